@@ -1,0 +1,76 @@
+"""The prepared table: a data set as workers see it, stored as Parquet under its content hash."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench._arrays import Floats, Ints
+from bench._atomic import replacing
+from bench._hashing import digest
+
+
+@dataclass(frozen=True)
+class Table:
+    # Rows by columns. A category is its index in `levels`; NaN is a missing cell of either kind.
+    values: Floats
+    columns: tuple[str, ...]
+    # Per column, the sorted levels of a category, or None for numbers.
+    levels: tuple[tuple[str, ...] | None, ...]
+    # Per row, an index into the sorted `classes`.
+    target: Ints
+    classes: tuple[str, ...]
+    # Fold and group columns, which are no features: per row, the rank of its value, from 0.
+    set_aside: dict[str, Ints] = field(default_factory=dict)
+
+    def content_hash(self) -> str:
+        """Identify what a job can see. The names of feature columns are left out."""
+        cells = hashlib.sha256()
+        for column in self.values.T:
+            # NaN and zero each have several bit patterns.
+            cells.update(np.where(np.isnan(column), np.nan, column + 0.0).astype("<f8").tobytes())
+        for codes in (self.target, *(self.set_aside[name] for name in sorted(self.set_aside))):
+            cells.update(codes.astype("<i8").tobytes())
+        return digest(cells.hexdigest(), self.levels, self.classes, sorted(self.set_aside))
+
+    def write(self, path: Path) -> None:
+        arrays = {f"x{index}": column for index, column in enumerate(self.values.T)}
+        arrays |= {f"aside{index}": codes for index, codes in enumerate(self.set_aside.values())}
+        about = {
+            "columns": self.columns,
+            "levels": self.levels,
+            "classes": self.classes,
+            "set_aside": list(self.set_aside),
+        }
+        stored = pa.table(arrays | {"target": self.target}, metadata={"benchgrid": json.dumps(about)})
+        with replacing(path) as draft:
+            pq.write_table(stored, draft, compression="zstd")
+
+    @classmethod
+    def read(cls, path: Path) -> Table:
+        with pq.ParquetFile(path) as file:
+            about = json.loads(file.schema_arrow.metadata[b"benchgrid"])
+
+            def column(name: str) -> Floats | Ints:
+                return np.array(file.read([name], use_threads=False).column(0))
+
+            values = np.empty((file.metadata.num_rows, len(about["columns"])), order="F")
+            for index in range(values.shape[1]):
+                values[:, index] = column(f"x{index}")
+            return cls(
+                values=values,
+                columns=tuple(about["columns"]),
+                levels=tuple(None if levels is None else tuple(levels) for levels in about["levels"]),
+                target=column("target").astype(np.int64),
+                classes=tuple(about["classes"]),
+                set_aside={
+                    name: column(f"aside{index}").astype(np.int64)
+                    for index, name in enumerate(about["set_aside"])
+                },
+            )

@@ -1,0 +1,38 @@
+"""The errors that reach users as one message, without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 20
+
+
+class BenchgridError(Exception):
+    """Base of benchgrid's own errors. The message names the cause and the mend."""
+
+    exit_code = 1
+
+
+class InputError(BenchgridError):
+    """A study file, data file, cluster file or argument is wrong."""
+
+    exit_code = 2
+
+
+class IncompleteRunError(BenchgridError):
+    """A run stopped before every job had a result. Finished results are kept."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is not a known `kind`, and suggest the nearest one."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    message = f"unknown {kind} {name!r}."
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    if nearest:
+        return f"{message} Did you mean {by_lower_case[nearest[0]]!r}?"
+    names = sorted(by_lower_case.values())
+    if not names:
+        return f"{message} There are none."
+    more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
+    return f"{message} Known: {', '.join(names[:_MOST_NAMES_LISTED])}{more}"

@@ -1,0 +1,96 @@
+"""Every path under BENCHGRID_HOME."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bench._atomic import write_text
+from bench._errors import InputError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FORMAT_VERSION = 1
+
+
+def require_known_format(version: int, what: object) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{what} has format version {version}, and this benchgrid reads up to version "
+            f"{FORMAT_VERSION}. Upgrade benchgrid; nothing was changed."
+        )
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls, root: str | os.PathLike[str] | None = None) -> Home:
+        """The home at `root`, else at BENCHGRID_HOME, else at ~/.benchgrid. Nothing is created."""
+        return cls(Path(root or os.environ.get("BENCHGRID_HOME") or "~/.benchgrid").expanduser().resolve())
+
+    @classmethod
+    def open(cls, root: str | os.PathLike[str] | None = None) -> Home:
+        """Like `locate`, but create the home if it is new and refuse one from a newer release."""
+        home = cls.locate(root)
+        stamp = home.root / "format-version"
+        if home.root.exists() and not home.root.is_dir():
+            raise InputError(f"{home.root} is a file. Set BENCHGRID_HOME to a folder.")
+        if not stamp.exists():
+            write_text(stamp, f"{FORMAT_VERSION}\n")
+        version = stamp.read_text(errors="replace").strip()
+        if not version.isdecimal():
+            raise InputError(f"{stamp} should hold a format version such as 1, but holds {version!r}.")
+        require_known_format(int(version), home.root)
+        return home
+
+    @property
+    def database(self) -> Path:
+        return self.root / "results.duckdb"
+
+    @property
+    def studies(self) -> Path:
+        return self.root / "studies"
+
+    @property
+    def clusters(self) -> Path:
+        return self.root / "clusters"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def records(self) -> Path:
+        return self.root / "records"
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def airflow(self) -> Path:
+        return self.root / "airflow"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    def table(self, content_hash: str) -> Path:
+        """Where the prepared table with this content lies."""
+        return self.data / "tables" / f"{content_hash}.parquet"
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes, which the system releases when its holder dies."""
+        from filelock import FileLock
+
+        (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / "locks" / f"{name}.lock")

@@ -1,0 +1,1 @@
+"""Study files: their schema, where they are found, and what they resolve to."""

@@ -1,0 +1,1 @@
+"""Hyper-parameter search: spaces and tuners."""

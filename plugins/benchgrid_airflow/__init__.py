@@ -1,0 +1,1 @@
+"""Everything in benchgrid that knows Airflow."""
