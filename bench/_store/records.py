@@ -1,0 +1,104 @@
+"""Record files: written by workers, checked and gathered into the home, read back as an index."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench._atomic import replacing
+from bench._errors import BenchgridError
+from bench._home import FORMAT_VERSION, Home
+from bench._store.tables import RECORD_FILE
+
+_STAMPED = RECORD_FILE.with_metadata({"benchgrid_format": str(FORMAT_VERSION)})
+# Bounds the memory that gathering takes, however many results arrive at once.
+_BATCH_BYTES = 32 * 2**20
+_BATCH_FILES = 1000
+
+
+def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(records, _STAMPED)
+
+
+def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as draft:
+        pq.write_table(
+            records.replace_schema_metadata(_STAMPED.metadata),
+            draft,
+            compression="zstd",
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+
+
+def read_records(path: Path) -> pa.Table | None:
+    """The file's records, or None if it is gone, cut off, damaged or of another kind."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            return file.read(use_threads=False).cast(_STAMPED)
+    except (OSError, ValueError, pa.ArrowException):
+        return None
+
+
+def record_files(home: Home) -> list[Path]:
+    return sorted(home.records.glob("[!.]*.parquet"))
+
+
+def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
+    """Some columns of every stored record."""
+    parts = [RECORD_FILE.empty_table().select(columns)]
+    # Pruning replaces files, and must not do so between the listing and the reading.
+    with home.lock("records"):
+        parts += [_read_stored(path, columns) for path in record_files(home)]
+    return pa.concat_tables(parts)
+
+
+def _read_stored(path: Path, columns: Sequence[str]) -> pa.Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read(columns, use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise BenchgridError(
+            f"{path} is damaged ({error}). Restore it, or move it away to have its jobs computed again."
+        ) from None
+
+
+def identities(records: pa.Table) -> list[tuple[str, str]]:
+    return list(zip(records["job_key"].to_pylist(), records["run_id"].to_pylist(), strict=True))
+
+
+def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
+    """Add the records that the home lacks, in few files, and return their number."""
+    added = 0
+    with home.lock("records"):
+        known: set[tuple[str, str]] = set()
+        for path in record_files(home):
+            known.update(identities(_read_stored(path, ["job_key", "run_id"])))
+        for batch in _batches(arrivals):
+            is_new = []
+            for identity in identities(batch):
+                is_new.append(identity not in known)
+                known.add(identity)
+            if any(is_new):
+                write_records(home.records / f"{secrets.token_hex(12)}.parquet", batch.filter(is_new))
+                added += sum(is_new)
+    return added
+
+
+def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        waiting.append(table)
+        size += table.nbytes
+        if size >= _BATCH_BYTES or len(waiting) >= _BATCH_FILES:
+            yield pa.concat_tables(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)
