@@ -1,0 +1,105 @@
+"""A file's cells, as every reader delivers them: named columns whose meaning is still open."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from bench._arrays import Ints
+from bench._errors import InputError, unknown_name
+
+
+@dataclass
+class Remarks:
+    """How a file was read, and what its owner should look at."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Cells:
+    # The file, as messages name it.
+    origin: str
+    names: list[str]
+    # Trimmed text, or numbers where the format has them. Null is a missing cell.
+    columns: list[pa.ChunkedArray]
+    # Per row, where it is in the file, counted in `unit`s from 1.
+    lines: Ints
+    unit: str = "line"
+    separator: str | None = None
+    # Positions of the columns that the file itself declares to be categories.
+    nominal: frozenset[int] = frozenset()
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}, {self.unit} {self.lines[row]}"
+
+    def find(self, reference: str, setting: str) -> list[int]:
+        """The positions of a name, of a name in another letter case, of a number, or of a range like 2-10."""
+        matches = [index for index, name in enumerate(self.names) if name == reference]
+        matches = matches or [index for index, name in enumerate(self.names) if fold(name) == fold(reference)]
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.origin}: {setting}: columns {listed([index + 1 for index in matches])} are all "
+                f"called {reference!r}. Give the position of the one you mean."
+            )
+        if matches:
+            return matches
+        if span := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", reference):
+            first, last = int(span[1]), int(span[2] or span[1])
+            if 1 <= first <= last <= len(self.names):
+                return list(range(first - 1, last))
+            raise InputError(
+                f"{self.origin}: {setting}: there is no column {reference}. "
+                f"Positions run from 1 to {len(self.names)}."
+            )
+        raise InputError(f"{self.origin}: {setting}: {unknown_name('column', reference, self.names)}")
+
+    def find_one(self, reference: str, setting: str) -> int:
+        positions = self.find(reference, setting)
+        if len(positions) > 1:
+            raise InputError(f"{self.origin}: {setting}: {reference} is a range. Name one column.")
+        return positions[0]
+
+    def find_all(self, references: Iterable[str], setting: str) -> set[int]:
+        return {position for reference in references for position in self.find(reference, setting)}
+
+
+def stack(parts: Sequence[Cells]) -> Cells:
+    """The rows of several files of one layout."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for part in parts:
+        if part.names != first.names:
+            raise InputError(f"{part.origin} has other columns than {first.origin}.")
+    columns = [
+        pa.chunked_array([chunk for column in same for chunk in column.chunks])
+        for same in zip(*(part.columns for part in parts), strict=True)
+    ]
+    lines = np.concatenate([part.lines for part in parts])
+    return Cells(f"{first.origin} or its sequels", first.names, columns, lines, first.unit, first.separator)
+
+
+def fold(name: str) -> str:
+    """A name without what people do not count as a difference: case, and spaces for underscores."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell(number: float) -> str:
+    """A number as a text file would have it, so that the label 1 is the same in every format."""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)

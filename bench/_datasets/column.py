@@ -1,0 +1,101 @@
+"""One column as its distinct values, which is all that deciding its type needs to look at."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench._arrays import Array, Bools, Floats, Ints
+from bench._datasets.cells import spell
+from bench._datasets.numbers import Parsed, parse
+
+_MISSING_ANYWHERE = ("", "?")
+_MISSING_AMONG_NUMBERS = pa.array(["na", "nan", "null"])
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # Text, or numbers where the format has them, in order of appearance. Missing cells are not among them.
+    distinct: pa.Array
+    # Per row, an index into `distinct`, or -1 for a missing cell.
+    codes: Array
+
+    @classmethod
+    def of(cls, name: str, cells: pa.ChunkedArray, markers: Sequence[str]) -> Column:
+        encoded = pc.dictionary_encode(cells).combine_chunks()
+        column = cls(name, encoded.dictionary, encoded.indices.fill_null(-1).to_numpy())
+        marked = parse(pa.array(markers, pa.string())).point
+        if not column.is_text:
+            numbers = column.distinct.to_numpy()
+            return column._without(np.isnan(numbers) | np.isin(numbers, marked))
+        column = column._without(pc.is_in(column.distinct, pa.array([*_MISSING_ANYWHERE, *markers])))
+        if not np.isnan(marked).all():
+            # The marker -999 also means -999.0.
+            column = column._without(
+                np.isin(column.parsed.point, marked) | np.isin(column.parsed.comma, marked)
+            )
+        return column
+
+    @property
+    def is_text(self) -> bool:
+        return bool(pa.types.is_string(self.distinct.type))
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        if self.is_text:
+            return parse(self.distinct)
+        numbers = np.asarray(self.distinct.to_numpy(), dtype=np.float64)
+        return Parsed(numbers, numbers)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+
+    def texts(self) -> list[str]:
+        if self.is_text:
+            # macOS writes an accented letter as two characters.
+            return [unicodedata.normalize("NFC", text) for text in self.distinct.to_pylist()]
+        return [
+            spell(float(value)) if isinstance(value, float) else str(value)
+            for value in self.distinct.to_pylist()
+        ]
+
+    def first(self, which: Bools) -> tuple[int, str]:
+        """The first row that holds one of the chosen distinct values, and that value."""
+        row = int(np.append(which, False)[self.codes].argmax())
+        return row, str(self.distinct[int(self.codes[row])].as_py())
+
+    def among_numbers(self) -> Column:
+        """The column with NA, NaN and null as missing cells."""
+        if not self.is_text:
+            return self
+        return self._without(pc.is_in(pc.ascii_lower(self.distinct), _MISSING_AMONG_NUMBERS))
+
+    def as_labels(self) -> Column:
+        """The column for use as categories: NA is a level like any other, unless the others are numbers."""
+        rest = self.among_numbers()
+        return rest if rest is not self and len(rest.distinct) and rest.parsed.is_number.all() else self
+
+    def spread(self, per_distinct: Array) -> Floats:
+        """Per row, the entry of its value; NaN for a missing cell."""
+        return np.asarray(np.append(per_distinct, np.nan)[self.codes], dtype=np.float64)
+
+    def levels(self) -> tuple[tuple[str, ...], Array]:
+        """The sorted levels, and per distinct value the index of its level."""
+        texts = self.texts()
+        ranks = {level: rank for rank, level in enumerate(sorted(set(texts)))}
+        return tuple(ranks), np.array([ranks[text] for text in texts], dtype=np.int64)
+
+    def _without(self, missing: Bools | pa.Array) -> Column:
+        kept = ~np.asarray(missing, dtype=bool)
+        if kept.all():
+            return self
+        recoded = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+        return Column(self.name, self.distinct.filter(kept), recoded[self.codes])

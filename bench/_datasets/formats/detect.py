@@ -1,0 +1,52 @@
+"""Choose the reader by a file's content: extensions are often wrong, and downloads have none."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from bench._datasets.cells import Cells, Remarks
+from bench._datasets.formats.delimited import read_delimited
+from bench._datasets.formats.encoding import choose_encoding
+from bench._datasets.formats.sheets import read_sheet
+from bench._datasets.reading import Reading
+from bench._errors import InputError
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD_CHARACTERS = 2**18
+
+
+def is_web_page(head: str) -> bool:
+    start = r"(?is)\W{0,3}?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
+    return bool(
+        re.match(start + r"<(!doctype\s+html|html|head|body|title|meta|script|h1|div|table)[\s>]", head)
+    )
+
+
+def read_cells(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
+    """Read a file that is not packed."""
+    cells = _read(path, origin, reading, remarks)
+    if reading.columns:
+        if len(reading.columns) != len(cells.names):
+            raise InputError(
+                f"{origin} has {len(cells.names)} columns, but `columns` names {len(reading.columns)}."
+            )
+        cells.names = list(reading.columns)
+    return cells
+
+
+def _read(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic in _WORKBOOK_MAGIC:
+        return read_sheet(path, origin, reading, remarks)
+    encoding = choose_encoding(path, origin, reading.encoding, remarks)
+    with path.open(encoding=encoding) as text:
+        head = text.read(_HEAD_CHARACTERS)
+    if is_web_page(head):
+        raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
+    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|%PDF)', head):
+        raise InputError(f"{origin} is JSON, XML or PDF. Save the table as CSV, Parquet, ARFF or xlsx.")
+    if head.startswith("version https://git-lfs"):
+        raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    return read_delimited(path, origin, encoding, reading, remarks)

@@ -1,0 +1,79 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+from __future__ import annotations
+
+import datetime
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from bench._datasets.cells import Cells, Remarks, fold, listed, spell
+from bench._datasets.formats.layout import arrange
+from bench._datasets.formats.rows import Rows
+from bench._datasets.reading import Reading
+from bench._errors import InputError, unknown_name
+
+# A sheet with fewer rows of two or more cells is taken for a cover or a legend.
+_TABLE_ROWS = 5
+
+
+def read_sheet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
+    try:
+        # From a stream, the library goes by the content rather than by the file's extension.
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            name, rows = _choose_sheet(book, origin, reading)
+    except CalamineError as error:
+        raise InputError(
+            f"{origin} cannot be opened as a workbook ({error}). Save it again, without a password."
+        ) from None
+    remarks.notes.append(f"Sheet: {name}.")
+    skipped = reading.skip_rows or 0
+    batch = Rows.of(rows[skipped:], range(skipped + 1, len(rows) + 1))
+    return arrange([batch], f"{origin}, sheet {name}", "row", reading, remarks)
+
+
+def _choose_sheet(book: CalamineWorkbook, origin: str, reading: Reading) -> tuple[str, list[list[str]]]:
+    if reading.sheet is not None:
+        by_reference = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
+        by_reference |= {fold(name): name for name in book.sheet_names}
+        name = by_reference.get(fold(reading.sheet))
+        if name is None:
+            raise InputError(f"{origin}: sheet: {unknown_name('sheet', reading.sheet, book.sheet_names)}")
+        return name, _text_rows(book.get_sheet_by_name(name))
+    sheets = {
+        about.name: _text_rows(book.get_sheet_by_name(about.name))
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    }
+    filled = {name: [sum(map(bool, row)) for row in rows] for name, rows in sheets.items()}
+    names = [name for name in sheets if any(filled[name])]
+    if not names:
+        raise InputError(f"{origin} has no sheet with data.")
+    tables = [name for name in names if sum(count >= 2 for count in filled[name]) >= _TABLE_ROWS] or names
+    if len(tables) > 1 and reading.target:
+        target = fold(reading.target)
+        tables = [
+            name for name in tables if any(target in map(fold, row) for row in sheets[name][:50])
+        ] or tables
+    if len(tables) > 1:
+        raise InputError(
+            f"{origin} has tables on the sheets {listed(tables, 20)}. Set `sheet` to one of them."
+        )
+    return tables[0], sheets[tables[0]]
+
+
+def _text_rows(sheet: CalamineSheet) -> list[list[str]]:
+    if sheet.start is None:
+        return []
+    # Rows keep their numbers, but the empty columns to the left are not built.
+    return [[] for _ in range(sheet.start[0])] + [list(map(_text, row)) for row in sheet.to_python()]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):
+        return spell(cell)
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return str(cell.date())
+    return str(cell)

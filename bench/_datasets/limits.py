@@ -1,0 +1,24 @@
+"""Sizes beyond which a data set is refused. docs/data.md states them."""
+
+GIB = 2**30
+
+DOWNLOAD_BYTES = 2 * GIB
+UNPACKED_BYTES = 4 * GIB
+# Tables shrink 3 to 100 times. Watching the ratio stops a bomb long before it has filled the disk.
+EXPANSION = 500
+EXPANSION_FREE_BYTES = 128 * 2**20
+# The .Z decoder works in memory and cannot be stopped midway.
+LZW_BYTES = 32 * 2**20
+# A .tar.gz counts as two.
+ARCHIVE_DEPTH = 5
+CODED_WIDTH = 100_000
+# Rows times coded width: 8 GB as the matrix that a learner is given.
+CODED_CELLS = 1_000_000_000
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB"):
+        if count < 1024:
+            return f"{count:.4g} {unit}"
+        count /= 1024
+    return f"{count:.4g} GiB"

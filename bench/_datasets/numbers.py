@@ -1,0 +1,71 @@
+"""Numbers as people write them: a decimal point or comma, thousands separators, a currency or percent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench._arrays import Bools, Floats
+
+# Space, no-break space, thin spaces and apostrophes group digits under either decimal mark.
+_GAPS = " \u00a0\u2009\u202f'\u2019"
+_UNITS = "%$€£¥₹"
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """Per text, its value under each decimal mark; NaN where it is no number under that mark."""
+
+    point: Floats
+    comma: Floats
+    # The currency or percent signs that were set aside.
+    units: tuple[str, ...] = ()
+
+    @property
+    def is_number(self) -> Bools:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    def under(self, mark: str) -> Floats:
+        return self.point if mark == "point" else self.comma
+
+    @property
+    def evident_mark(self) -> str | None:
+        """The mark under which all are numbers, if there is just one."""
+        marks = [mark for mark in ("point", "comma") if not np.isnan(self.under(mark)).any()]
+        return marks[0] if len(marks) == 1 else None
+
+
+def matches(texts: pa.Array, pattern: str) -> Bools:
+    return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def parse(texts: pa.Array) -> Parsed:
+    if matches(texts, _PLAIN).all():
+        point = np.asarray(pc.cast(texts, pa.float64()).to_numpy())
+        dotted = pc.match_substring(texts, ".").to_numpy(zero_copy_only=False)
+        if not dotted.any():
+            return Parsed(point, point)
+        # One text such as 0.5 settles the column, and spares parsing it a second time.
+        if not matches(texts.filter(dotted), r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all():
+            return Parsed(point, np.where(dotted, np.nan, point))
+    texts = pc.replace_substring(texts, "\u2212", "-")
+    bare = pc.replace_substring_regex(texts, rf"^([-+]?)[{_UNITS}][{_GAPS}]?|[{_GAPS}]?[{_UNITS}]$", r"\1")
+    bare = pc.replace_substring_regex(bare, r"^(?i)([-+]?)inf(inity)?$", r"\11e999")
+    parsed = Parsed(_values(bare, ".", ","), _values(bare, ",", "."))
+    numbers = texts.filter(parsed.is_number)
+    units = tuple(unit for unit in _UNITS if pc.any(pc.match_substring(numbers, unit)).as_py())
+    return Parsed(parsed.point, parsed.comma, units)
+
+
+def _values(texts: pa.Array, decimal: str, group: str) -> Floats:
+    # The last alternative is India's 12,34,567.
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}})"
+    valid = matches(texts, rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$")
+    digits = pc.replace_substring_regex(texts.filter(valid), f"[{group}{_GAPS}]", "")
+    values = np.full(len(texts), np.nan)
+    values[valid] = pc.cast(pc.replace_substring(digits, decimal, "."), pa.float64()).to_numpy()
+    return values

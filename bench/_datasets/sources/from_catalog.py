@@ -1,0 +1,84 @@
+"""The catalog's sets: downloaded by their recipes, or bundled with scikit-learn."""
+
+from __future__ import annotations
+
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from bench._datasets.catalog import Entry, Part
+from bench._datasets.cells import Cells, Remarks, stack
+from bench._datasets.errors import UnavailableError
+from bench._datasets.formats.detect import read_cells
+from bench._datasets.formats.unpack import unpack
+from bench._datasets.reading import Reading
+from bench._datasets.sources.downloads import Downloads, File, Remote, file_hash
+from bench._datasets.sources.source import Source
+from bench._errors import InputError
+
+
+def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloads) -> Source:
+    fingerprint: object
+    if entry.bundled:
+        fingerprint, load = [entry.bundled, version("scikit-learn")], partial(_load_bundled, entry)
+    elif entry.parts:
+        files = [downloads.get(Remote(part.url, part.sha256, settled=True)) for part in entry.parts]
+        fingerprint = [[file.sha256 for file in files], [part.model_dump() for part in entry.parts]]
+        load = partial(_load_parts, entry, files)
+    else:
+        raise UnavailableError("no public source is known.")
+    return Source(
+        name,
+        fingerprint,
+        entry.reading.amended(choices),
+        load,
+        entry.source,
+        entry.credit,
+        entry.licence,
+        entry.caveats,
+        shape=None if choices.choices() else entry.shape,
+    )
+
+
+def _load_bundled(entry: Entry, scratch: Path, remarks: Remarks) -> Cells:
+    from sklearn import datasets
+
+    bunch = getattr(datasets, str(entry.bundled))()
+    labels = np.asarray(bunch.target_names).astype(str)[bunch.target].tolist()
+    columns = [pa.chunked_array([column]) for column in (*bunch.data.T, labels)]
+    names = [*map(str, bunch.feature_names), "class"]
+    return Cells(entry.source, names, columns, np.arange(1, len(labels) + 1), "row")
+
+
+def _load_parts(entry: Entry, files: list[File], scratch: Path, remarks: Remarks) -> Cells:
+    try:
+        parts = zip(entry.parts, files, strict=True)
+        cells = stack([_load_part(part, file, entry.reading, scratch, remarks) for part, file in parts])
+    except InputError as error:
+        # The recipe is known to be right, so the fault lies with what the server sent.
+        raise UnavailableError(f"the download is not the file that the catalog describes: {error}") from None
+    if (
+        not all(part.sha256 or part.unpacked_sha256 for part in entry.parts)
+        and len(cells.lines) != entry.shape.rows
+    ):
+        raise UnavailableError(f"{entry.source} has {len(cells.lines):,} rows, not {entry.shape.rows:,}.")
+    return cells
+
+
+def _load_part(part: Part, file: File, reading: Reading, scratch: Path, remarks: Remarks) -> Cells:
+    def read(member: str | None, sha256: str | None, reading: Reading) -> Cells:
+        path, origin = unpack(file.path, file.origin, member, scratch)
+        if sha256 and (found := file_hash(path)) != sha256:
+            raise InputError(f"{origin} unpacks to a file with sha256 {found}, not {sha256}.")
+        return read_cells(path, origin, reading, remarks)
+
+    if part.labels is None:
+        return read(part.member, part.unpacked_sha256, reading)
+    unnamed = reading.model_copy(update={"columns": ()})
+    cells = read(part.member, part.unpacked_sha256, unnamed)
+    cells.columns += read(part.labels, part.labels_sha256, unnamed).columns
+    cells.names = list(reading.columns)
+    return cells

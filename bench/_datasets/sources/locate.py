@@ -1,0 +1,51 @@
+"""Get the files of a study's data set entry, by the route that it names."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from bench._datasets.catalog import load_catalog
+from bench._datasets.sources.downloads import Downloads, File, Remote, file_hash
+from bench._datasets.sources.from_catalog import catalog_source
+from bench._datasets.sources.source import Source, file_source
+from bench._datasets.sources.transfer import shown
+from bench._datasets.spec import DatasetSpec
+from bench._errors import InputError, unknown_name
+
+
+def address_of(spec: DatasetSpec) -> str:
+    """Where the entry comes from; empty for a catalog set without a source."""
+    if spec.catalog_name is not None:
+        return load_catalog()[spec.catalog_name].source
+    return shown(spec.url) if spec.url else str(spec.path)
+
+
+def expand(spec: DatasetSpec, downloads: Downloads) -> list[DatasetSpec]:
+    """The members of a suite; any other entry is its own only member."""
+    return [spec]
+
+
+def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
+    if spec.path is not None:
+        return file_source(spec.name, _local_file(spec.path, spec.sha256), spec)
+    if spec.url is not None:
+        return file_source(spec.name, downloads.get(Remote(spec.url, spec.sha256)), spec)
+    return catalog_source(spec.name, load_catalog()[str(spec.catalog_name)], spec, downloads)
+
+
+def _local_file(path: Path, expected: str | None) -> File:
+    try:
+        if not path.exists():
+            beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+            hint = f"In its folder: {unknown_name('file', path.name, beside)}" if beside else "Check `path`."
+            raise InputError(f"{path} does not exist. {hint}")
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Set `path` to the file that holds the table.")
+        sha256 = file_hash(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if expected and sha256 != expected:
+        raise InputError(
+            f"{path} has sha256 {sha256}, not {expected}. If it was meant to change, update `sha256`."
+        )
+    return File(path, sha256, str(path))

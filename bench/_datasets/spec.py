@@ -1,0 +1,118 @@
+"""One entry of a study's `datasets:` list. Airflow imports this at every parse, so it stays light."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from bench._datasets.catalog import load_catalog
+from bench._datasets.reading import Reading
+from bench._errors import unknown_name
+from bench._settings import PlainName
+
+_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_suite")
+_Id = Annotated[int, Field(gt=0)]
+
+
+def plain_name(text: str) -> str:
+    """The nearest name to `text` that is safe in paths and on command lines."""
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
+
+
+def _stem(file: str) -> str:
+    name = re.sub(r"(?i)\.(gz|bz2|xz|zst|z|zip)$", "", PurePosixPath(file).name)
+    return plain_name(PurePosixPath(name).stem)
+
+
+def _default_name(given: Mapping[str, Any]) -> str | None:
+    for key in ("uci", "openml", "openml_suite"):
+        if given.get(key) is not None:
+            return plain_name(f"{key.replace('_', '-')}-{given[key]}")
+    if given.get("url") is not None:
+        return _stem(unquote(re.split("[?#]", str(given["url"]))[0]))
+    for key in ("path", "catalog"):
+        if given.get(key) is not None:
+            return _stem(str(given[key]))
+    return None
+
+
+class DatasetSpec(Reading):
+    """A source, and how to read it. With no source, `name` is a name in the catalog."""
+
+    name: PlainName
+    catalog: str | None = None
+    path: Path | None = None
+    url: str | None = None
+    sha256: str | None = None
+    uci: _Id | None = None
+    openml: _Id | None = None
+    openml_suite: _Id | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_the_name(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            if given not in load_catalog() and re.search(r"[./\\]", given):
+                key = "url" if "://" in given else "path"
+                raise ValueError(f"{given!r} is not in the catalog. Write {{{key}: {given}, target: COLUMN}}")
+            _require_in_catalog(given)
+            return {"name": given}
+        if isinstance(given, Mapping) and given.get("name") is None and set(given) <= set(cls.model_fields):
+            name = _default_name(given)
+            if name is None:
+                raise ValueError(f"needs a catalog name, or one of {', '.join(_SOURCES)}")
+            return {**given, "name": name}
+        return given
+
+    @field_validator("url")
+    @classmethod
+    def _web_address(cls, given: str | None) -> str | None:
+        if given is not None and not (re.match("(?i)https?://", given) and urlsplit(given).hostname):
+            raise ValueError(f"expected http:// or https://, but got {given!r}. For a local file, use path")
+        return given
+
+    @field_validator("sha256")
+    @classmethod
+    def _hex_digest(cls, given: str | None) -> str | None:
+        if given is not None and not re.fullmatch("[0-9a-fA-F]{64}", given):
+            raise ValueError(f"expected the 64 hex digits that sha256sum prints, but got {given!r}")
+        return given and given.lower()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        sources = [key for key in _SOURCES if getattr(self, key) is not None]
+        if len(sources) > 1:
+            raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
+        if self.sha256 and not (self.url or self.path):
+            raise ValueError("sha256 pins a url or a path, and there is neither")
+        if self.openml_suite and self.choices():
+            raise ValueError(
+                f"{', '.join(self.choices())} cannot apply to a whole suite. List the set as {{openml: ID}}"
+            )
+        if self.catalog_name is not None:
+            _require_in_catalog(self.catalog_name)
+        return self
+
+    @property
+    def catalog_name(self) -> str | None:
+        """The catalog entry that this stands for, if any."""
+        return self.name if all(getattr(self, key) is None for key in _SOURCES) else self.catalog
+
+    def anchored(self, folder: Path) -> DatasetSpec:
+        """The same, with a relative `path` taken from `folder`."""
+        if self.path is None:
+            return self
+        path = self.path.expanduser() if self.path.parts[:1] == ("~",) else self.path
+        return self.model_copy(update={"path": (folder / path).absolute()})
+
+
+def _require_in_catalog(name: str) -> None:
+    if name not in load_catalog():
+        raise ValueError(unknown_name("data set", name, load_catalog()))
