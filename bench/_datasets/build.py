@@ -14,6 +14,7 @@ from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, counted, listed
 from bench._datasets.column import Column
 from bench._datasets.features import Feature, Interpreter, as_category
+from bench._datasets.pitfalls import find_pitfalls
 from bench._datasets.reading import Reading
 from bench._datasets.table import Table
 from bench._datasets.target import find_target, read_target
@@ -41,9 +42,12 @@ def build_table(cells: Cells, reading: Reading, set_aside: tuple[str, ...], rema
     if position in dropped:
         raise InputError(f"{cells.origin}: {target_name!r} is the target. Take it out of `drop`.")
     target = read_target(cells, position, reading, remarks)
+    if ignored := sorted(cells.ignored - {position, *aside.values()}):
+        marked = [cells.names[index] for index in ignored]
+        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
 
     cells = replace(cells, lines=cells.lines[target.kept])
-    unused = (dropped | {position}) - set(aside.values())
+    unused = (dropped | cells.ignored | {position}) - set(aside.values())
     columns = {}
     for index, name in enumerate(_unique_names(cells.names, remarks)):
         raw, cells.columns[index] = cells.columns[index], None
@@ -56,6 +60,7 @@ def build_table(cells: Cells, reading: Reading, set_aside: tuple[str, ...], rema
         cells, {i: column for i, column in columns.items() if i not in aside.values()}, reading, remarks
     )
     coded_width = _checked_width(features, cells)
+    remarks.warnings += find_pitfalls(features, target)
 
     pa.default_memory_pool().release_unused()
     values = np.empty((len(cells.lines), len(features)), order="F")
@@ -85,7 +90,7 @@ def _features(cells: Cells, columns: dict[int, Column], reading: Reading, remark
     categorical |= cells.nominal - numeric
     undecided = [column for index, column in columns.items() if index not in categorical | letters]
     interpreter = Interpreter(cells, undecided, reading.decimal, remarks)
-    features = []
+    features: list[Feature] = []
     for index, column in columns.items():
         if index in letters:
             features += map(as_category, _split_letters(column, cells))
@@ -106,8 +111,8 @@ def _split_letters(column: Column, cells: Cells) -> list[Column]:
     if uneven.any():
         row, text = column.first(uneven)
         raise InputError(
-            f"{cells.place(row)}: column {column.name!r} has {len(text)} letters, but {len(texts[0])} "
-            "above. `letters` needs strings of one length."
+            f"{cells.place(row)}: column {column.name!r} has {len(text)} letters here "
+            f"and {len(texts[0])} above. `letters` needs strings of one length."
         )
     strings = pa.array(texts, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
     return [

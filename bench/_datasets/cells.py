@@ -35,6 +35,8 @@ class Cells:
     separator: str | None = None
     # Positions of the columns that the file itself declares to be categories.
     nominal: frozenset[int] = frozenset()
+    # Positions of the columns that the file's publisher says are no features.
+    ignored: frozenset[int] = frozenset()
 
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.unit} {self.lines[row]}"

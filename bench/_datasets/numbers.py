@@ -13,7 +13,7 @@ from bench._arrays import Bools, Floats
 # Space, no-break space, thin spaces and apostrophes group digits under either decimal mark.
 _GAPS = " \u00a0\u2009\u202f'\u2019"
 _UNITS = "%$€£¥₹"
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def matches(texts: pa.Array, pattern: str) -> Bools:
 
 
 def parse(texts: pa.Array) -> Parsed:
-    if matches(texts, _PLAIN).all():
+    if matches(texts, PLAIN_NUMBER).all():
         point = np.asarray(pc.cast(texts, pa.float64()).to_numpy())
         dotted = pc.match_substring(texts, ".").to_numpy(zero_copy_only=False)
         if not dotted.any():

@@ -73,12 +73,11 @@ def read_target(cells: Cells, position: int, reading: Reading, remarks: Remarks)
 def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) -> list[str | None]:
     labels = column.texts()
     for name, gathered in reading.classes.items():
-        if not set(gathered) & set(labels):
-            problem = unknown_name("label", gathered[0], labels) if gathered else "lists no labels."
-            raise InputError(f"{cells.origin}: classes: {name}: {problem}")
+        if absent := [label for label in gathered if label not in labels]:
+            raise InputError(f"{cells.origin}: classes: {name}: {unknown_name('label', absent[0], labels)}")
     class_of = {label: name for name, gathered in reading.classes.items() for label in gathered}
     if others := [index for index, label in enumerate(labels) if label not in class_of]:
-        remarks.warnings.append(
+        remarks.notes.append(
             f"Left out {counted(int(column.counts[others].sum()), 'row')} whose label is in none of "
             f"`classes`: {listed([labels[index] for index in others])}."
         )

@@ -6,8 +6,10 @@ import re
 from pathlib import Path
 
 from bench._datasets.cells import Cells, Remarks
+from bench._datasets.formats.arff import is_arff, read_arff
 from bench._datasets.formats.delimited import read_delimited
 from bench._datasets.formats.encoding import choose_encoding
+from bench._datasets.formats.parquet import read_parquet
 from bench._datasets.formats.sheets import read_sheet
 from bench._datasets.reading import Reading
 from bench._errors import InputError
@@ -38,11 +40,15 @@ def read_cells(path: Path, origin: str, reading: Reading, remarks: Remarks) -> C
 def _read(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
     with path.open("rb") as file:
         magic = file.read(4)
+    if magic == b"PAR1":
+        return read_parquet(path, origin, reading, remarks)
     if magic in _WORKBOOK_MAGIC:
         return read_sheet(path, origin, reading, remarks)
     encoding = choose_encoding(path, origin, reading.encoding, remarks)
     with path.open(encoding=encoding) as text:
         head = text.read(_HEAD_CHARACTERS)
+    if is_arff(head):
+        return read_arff(path, origin, encoding, remarks)
     if is_web_page(head):
         raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
     if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|%PDF)', head):

@@ -14,7 +14,7 @@ from bench._arrays import Array, Ints
 
 @dataclass(frozen=True)
 class Rows:
-    """A batch of rows, none of them blank. Row i is `cells[starts[i]:][:lengths[i]]`."""
+    """A batch of rows. Row i is `cells[starts[i]:][:lengths[i]]`."""
 
     cells: pa.Array
     starts: Ints
@@ -22,13 +22,15 @@ class Rows:
     lines: Ints
 
     @classmethod
-    def of(cls, rows: pa.ListArray | Sequence[Sequence[str]], lines: Sequence[int]) -> Rows:
+    def of(
+        cls, rows: pa.ListArray | Sequence[Sequence[str]], lines: Sequence[int], *, keep_blank: bool = False
+    ) -> Rows:
         lists = rows if isinstance(rows, pa.Array) else pa.array(rows, pa.list_(pa.string()))
         cells = pc.utf8_trim_whitespace(lists.flatten())
         offsets = lists.offsets.to_numpy().astype(np.int64)
         filled_before = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
         everything = cls(cells, offsets[:-1], np.diff(offsets), np.asarray(lines, dtype=np.int64))
-        return everything.select(np.diff(filled_before[offsets]) > 0)
+        return everything if keep_blank else everything.select(np.diff(filled_before[offsets]) > 0)
 
     def __len__(self) -> int:
         return len(self.lines)

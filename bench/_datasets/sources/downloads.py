@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from bench._atomic import replacing, write_text
@@ -19,9 +19,7 @@ from bench._datasets.sources.transfer import PassingError, RefusedError, Unreach
 from bench._hashing import digest
 from bench._home import Home
 
-
-class NotCachedError(UnavailableError):
-    """A file is needed that is not in the cache, and the network is not to be used."""
+_Document = TypeVar("_Document")
 
 
 @dataclass(frozen=True)
@@ -55,60 +53,65 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 
 
 class Downloads:
-    """The files of one data set. Those without a hash wait in `scratch` until `keep` is called."""
+    """The files of one data set. Those without a hash or a check wait in `scratch` until `keep` is called."""
 
     def __init__(self, home: Home, scratch: Path, report: Callable[[str], None], *, online: bool) -> None:
         self._home = home
         self._scratch = scratch
         self._report = report
         self._online = online
-        self._waiting: dict[Remote, tuple[File, str | None]] = {}
+        self._at_hand: dict[Remote, File] = {}
+        # The ETags of the files that are not yet in the cache.
+        self._waiting: dict[Remote, str | None] = {}
         self._unreachable: dict[str, UnavailableError] = {}
         self.warnings: list[str] = []
 
-    def get(self, remote: Remote, check: Callable[[Path], None] | None = None) -> File:
-        if remote in self._waiting:
-            return self._waiting[remote][0]
+    def get(self, remote: Remote, check: Callable[[Path], object] | None = None) -> File:
+        """The file, from the cache where that will do. Each source is asked once at most."""
+        if remote not in self._at_hand:
+            self._at_hand[remote] = self._get(remote, check)
+        return self._at_hand[remote]
+
+    def _get(self, remote: Remote, check: Callable[[Path], object] | None) -> File:
         cached, etag = self._cached(remote)
         if cached and (remote.pinned or remote.settled or not self._online):
             return cached
         if not self._online:
-            raise NotCachedError(f"{shown(remote.url)} has not been downloaded yet.")
+            raise UnavailableError(f"{shown(remote.url)} has not been downloaded yet.")
         try:
             return self._download(remote, check, cached, etag)
         except UnavailableError as error:
-            problem = f"{shown(remote.url)}: {error}."
-            if cached is None:
-                raise (
-                    RefusedError(problem, error.status)
-                    if isinstance(error, RefusedError)
-                    else UnavailableError(problem)
-                ) from None
-            self.warnings.append(f"{problem} The copy from an earlier download is used.")
-            return cached
+            problem = f"{shown(remote.url)}: {str(error).rstrip('.')}."
+            if cached is not None:
+                self.warnings.append(f"{problem} The copy from an earlier download is used.")
+                return cached
+            if isinstance(error, RefusedError):
+                raise RefusedError(problem, error.status) from None
+            raise UnavailableError(problem) from None
 
-    def document(self, url: str, check: Callable[[Any], None]) -> Any:
-        """A service's JSON reply. `check` raises a lookup or type error if it lacks something."""
+    def document(self, url: str, parse: Callable[[bytes], _Document]) -> _Document:
+        """A service's reply. `parse` raises a ValueError for one that is not as documented."""
 
-        def check_file(path: Path) -> None:
+        def parse_file(path: Path) -> _Document:
             try:
-                check(json.loads(path.read_bytes()))
-            except (ValueError, LookupError, TypeError, AttributeError):
+                return parse(path.read_bytes())
+            except ValueError:
                 raise PassingError("the reply is not the JSON that the service documents") from None
 
-        return json.loads(self.get(Remote(url), check_file).path.read_bytes())
+        return parse_file(self.get(Remote(url), parse_file).path)
 
     def keep(self) -> None:
         """Move what was downloaded into the cache: it has been read with success."""
         while self._waiting:
-            remote, (file, etag) = self._waiting.popitem()
-            self._store(remote, file, etag)
+            remote, etag = self._waiting.popitem()
+            self._at_hand[remote] = self._store(remote, self._at_hand[remote], etag)
 
     def discard(self) -> None:
+        """Keep what was downloaded out of the cache: it could not be read."""
         self._waiting.clear()
 
     def _download(
-        self, remote: Remote, check: Callable[[Path], None] | None, cached: File | None, etag: str | None
+        self, remote: Remote, check: Callable[[Path], object] | None, cached: File | None, etag: str | None
     ) -> File:
         host, name = urlsplit(remote.url).netloc, shown(remote.url)
         if host in self._unreachable:
@@ -137,9 +140,9 @@ class Downloads:
         if cached and not reply.changed:
             return cached
         file = File(path, remote.sha256 or file_hash(path), name)
-        if remote.pinned:
-            return self._store(remote, file, None)
-        self._waiting[remote] = file, reply.etag
+        if remote.pinned or check:
+            return self._store(remote, file, reply.etag)
+        self._waiting[remote] = reply.etag
         return file
 
     def _blob(self, sha256: str) -> Path:

@@ -7,8 +7,10 @@ from pathlib import Path
 from bench._datasets.catalog import load_catalog
 from bench._datasets.sources.downloads import Downloads, File, Remote, file_hash
 from bench._datasets.sources.from_catalog import catalog_source
+from bench._datasets.sources.openml import openml_address, openml_source, suite_members
 from bench._datasets.sources.source import Source, file_source
 from bench._datasets.sources.transfer import shown
+from bench._datasets.sources.uci import uci_address, uci_source
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError, unknown_name
 
@@ -17,12 +19,16 @@ def address_of(spec: DatasetSpec) -> str:
     """Where the entry comes from; empty for a catalog set without a source."""
     if spec.catalog_name is not None:
         return load_catalog()[spec.catalog_name].source
+    if spec.uci:
+        return uci_address(spec.uci)
+    if spec.openml or spec.openml_suite:
+        return openml_address(spec)
     return shown(spec.url) if spec.url else str(spec.path)
 
 
 def expand(spec: DatasetSpec, downloads: Downloads) -> list[DatasetSpec]:
     """The members of a suite; any other entry is its own only member."""
-    return [spec]
+    return suite_members(spec, downloads) if spec.openml_suite else [spec]
 
 
 def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
@@ -30,6 +36,10 @@ def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
         return file_source(spec.name, _local_file(spec.path, spec.sha256), spec)
     if spec.url is not None:
         return file_source(spec.name, downloads.get(Remote(spec.url, spec.sha256)), spec)
+    if spec.uci:
+        return uci_source(spec.uci, spec, downloads)
+    if spec.openml:
+        return openml_source(spec.openml, spec, downloads)
     return catalog_source(spec.name, load_catalog()[str(spec.catalog_name)], spec, downloads)
 
 
