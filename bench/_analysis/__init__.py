@@ -1,0 +1,1 @@
+"""Statistics, time analysis and the comparison between runs. Each is computed once and stored."""

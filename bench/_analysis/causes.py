@@ -1,0 +1,103 @@
+"""What differs between the definitions of two runs, and which results each difference can explain."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bench._analysis.stored import StoredRun
+from bench._analysis.wording import Pipeline, Row, listed
+
+
+@dataclass(frozen=True)
+class Edit:
+    # data, code, settings, protocol, library, added or removed.
+    kind: str
+    detail: str
+    dataset: str | None = None
+    # None for an edit that concerns every pipeline.
+    pipeline: Pipeline | None = None
+
+    def explains(self, dataset: str, pipeline: Pipeline) -> bool:
+        return self.dataset in (None, dataset) and self.pipeline in (None, pipeline)
+
+    def __str__(self) -> str:
+        kind = "library version" if self.kind == "library" else self.kind
+        return f"changed {kind} ({self.detail})"
+
+
+def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:
+    found = [*_dataset_edits(before, after), *_pipeline_edits(before, after)]
+    if before.run["seed"] != after.run["seed"]:
+        found.append(Edit("protocol", f"seed {before.run['seed']} to {after.run['seed']}"))
+    if detail := json_difference(before.run["resampling"], after.run["resampling"]):
+        found.append(Edit("protocol", f"resampling: {detail}"))
+    return found
+
+
+def edit_rows(edits: list[Edit]) -> list[Row]:
+    """The rows of run_edits: an edit that many pipelines share is given once."""
+    affected: dict[tuple[str, str, str | None], list[str]] = {}
+    for edit in edits:
+        pipelines = affected.setdefault((edit.kind, edit.detail, edit.dataset), [])
+        pipelines += [str(edit.pipeline)] if edit.pipeline else []
+    return [
+        {"kind": kind, "detail": detail, "dataset": dataset, "pipelines": pipelines}
+        for (kind, detail, dataset), pipelines in affected.items()
+    ]
+
+
+def json_difference(before: str | None, after: str | None) -> str:
+    """Such as "cp 0.01 to 0.5" for two JSON objects; empty if they say the same."""
+    old, new = json.loads(before or "{}") or {}, json.loads(after or "{}") or {}
+    keys = [key for key in sorted({*old, *new}) if (key in old, old.get(key)) != (key in new, new.get(key))]
+    return listed([f"{key} {_spelled(old, key)} to {_spelled(new, key)}" for key in keys])
+
+
+def _spelled(values: dict[str, Any], key: str) -> str:
+    if key not in values:
+        return "unset"
+    return str(values[key]) if isinstance(values[key], str) else json.dumps(values[key], ensure_ascii=False)
+
+
+def _dataset_edits(before: StoredRun, after: StoredRun) -> Iterator[Edit]:
+    old, new = ({row["dataset"]: row for row in run.rows("run_datasets")} for run in (before, after))
+    yield from (Edit("removed", "data set", name) for name in old if name not in new)
+    for name, now in new.items():
+        then = old.get(name)
+        if then is None:
+            yield Edit("added", "data set", name)
+        elif then["content_hash"] and now["content_hash"] and then["content_hash"] != now["content_hash"]:
+            sizes = [
+                f"{size.replace('_', ' ')} {then[size]} to {now[size]}"
+                for size in ("rows", "numeric", "categorical", "classes", "missing_cells")
+                if then[size] != now[size]
+            ]
+            yield Edit("data", listed(sizes) or "other values in a table of the same shape", name)
+
+
+def _pipeline_edits(before: StoredRun, after: StoredRun) -> Iterator[Edit]:
+    old, new = (
+        {Pipeline(row["learner"], row["variant"]): row for row in run.rows("run_pipelines")}
+        for run in (before, after)
+    )
+    yield from (Edit("removed", "pipeline", pipeline=name) for name in old if name not in new)
+    tuning = json_difference(before.run["tuning"], after.run["tuning"])
+    for name, now in new.items():
+        then = old.get(name)
+        if then is None:
+            yield Edit("added", "pipeline", pipeline=name)
+            continue
+        space = json_difference(then["space"], now["space"])
+        is_tuned = name.variant == "auto" or bool(json.loads(now["space"] or "{}"))
+        code = "the source of the learner or a step" if then["code"] != now["code"] else ""
+        details = [
+            ("code", f"uses {then['uses']} to {now['uses']}" if then["uses"] != now["uses"] else code),
+            ("settings", json_difference(then["fixed"], now["fixed"])),
+            ("settings", space and f"search space: {space}"),
+            ("protocol", f"tuning: {tuning}" if tuning and is_tuned else ""),
+            ("library", json_difference(then["environment"], now["environment"])),
+        ]
+        yield from (Edit(kind, detail, pipeline=name) for kind, detail in details if detail)

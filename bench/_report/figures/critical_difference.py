@@ -1,0 +1,80 @@
+"""The critical-difference diagram. `bars` lists the places of the pipelines that each bar joins."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+
+from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, framed, label_inches, short
+
+# Beyond these, the lines of the classic form run into each other.
+_MOST_CLASSIC_PIPELINES = 12
+_MOST_CLASSIC_BARS = 10
+
+
+def diagram(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
+    fits = len(names) <= _MOST_CLASSIC_PIPELINES and len(bars) <= _MOST_CLASSIC_BARS
+    # In the classic form a bar joins all that it crosses, so none may skip a pipeline or a tie in rank.
+    plain = all(sum(ranks[bar[0]] <= rank <= ranks[bar[-1]] for rank in ranks) == len(bar) for bar in bars)
+    return (_classic if fits and plain else _listed)([short(name) for name in names], ranks, bars, critical)
+
+
+def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
+    k, half = len(names), math.ceil(len(names) / 2)
+    first_label = 0.28 + 0.11 * len(bars)
+    depth, side = first_label + 0.22 * half, label_inches(names) + 0.65
+    canvas, axes = framed(4.4 + 2 * side, depth + 0.75, left=side, right=side, bottom=0.0, top=0.75)
+    axes.set(xlim=(1, k), ylim=(depth, 0), xticks=range(1, k + 1), yticks=[])
+    axes.xaxis.tick_top()
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set_visible(True)
+    overhang = 0.03 * (k - 1)
+    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
+        is_left = place < half
+        y = first_label + 0.22 * (place if is_left else k - 1 - place)
+        edge = 1 - overhang if is_left else k + overhang
+        axes.plot([rank, rank, edge], [0, y, y], color=INK, linewidth=0.7, clip_on=False)
+        text, align = (f"{name}  {rank:.2f}", "right") if is_left else (f"{rank:.2f}  {name}", "left")
+        axes.text(edge + overhang * (-0.4 if is_left else 0.4), y, text, ha=align, va="center")
+    for number, bar in enumerate(bars):
+        ends = [ranks[bar[0]] - overhang / 3, ranks[bar[-1]] + overhang / 3]
+        axes.plot(ends, [0.15 + 0.11 * number] * 2, color=BLUE, linewidth=3, clip_on=False, zorder=3)
+    _ruler(axes, critical, k, -0.42)
+    return canvas
+
+
+def _listed(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
+    k, left = len(names), label_inches(names)
+    joins = min(0.14 * len(bars), 5.0)
+    width, height = left + 4.3 + joins, 0.17 * k + 1.2
+    canvas, axes = framed(width, height, left=left, right=joins + 0.3, bottom=0.45, top=0.75)
+    axes.set(xlim=(1 - 0.02 * k, 1.02 * k), ylim=(k - 0.5, -0.5), xlabel="mean rank")
+    axes.set_yticks(range(k), names)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.tick_params(labeltop=True, top=True)
+    axes.grid()
+    axes.plot(ranks, range(k), "o", color=INK, markersize=4)
+    _ruler(axes, critical, k, -3.0)
+    if bars:
+        box = axes.get_position()
+        side = canvas.add_axes((box.x1, box.y0, (joins + 0.2) / width, box.height))
+        side.set(xlim=(-1.5, len(bars)), ylim=axes.get_ylim())
+        side.set_axis_off()
+        side.hlines(range(k), -1.5, len(bars), color=FAINT, linewidth=0.8)
+        side.vlines(
+            range(len(bars)), [bar[0] for bar in bars], [bar[-1] for bar in bars], BLUE, linewidth=0.8
+        )
+        dots = [(number, place) for number, bar in enumerate(bars) for place in bar]
+        side.plot(*zip(*dots, strict=True), "o", color=BLUE, markersize=min(4.5, 55 * joins / len(bars)))
+    return canvas
+
+
+def _ruler(axes: Any, critical: float, k: int, y: float) -> None:
+    fits = critical <= k - 1
+    if fits:
+        axes.plot([1, 1 + critical], [y, y], "|-", color=GREY, clip_on=False)
+    text = f"Nemenyi's critical difference: {critical:.2f}{'' if fits else ', wider than the scale'}"
+    axes.annotate(text, (1, y), (0, 6), textcoords="offset points", annotation_clip=False)

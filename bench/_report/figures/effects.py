@@ -1,0 +1,62 @@
+"""The heat map of what each variant does to each learner on each data set."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.figure import Figure as Canvas
+
+from bench._analysis.wording import Row
+from bench._report.figures.canvas import INK, framed, label_inches, short
+from bench._report.parts import distinct
+
+_WIDEST_INCHES = 8.4
+# The scale's least reach, so that effects of next to nothing stay pale.
+_SMALLEST_SCALE = 0.05
+
+
+def heat_map(effects: list[Row]) -> Canvas:
+    datasets, learners, variants = (distinct(effects, key) for key in ("dataset", "learner", "variant"))
+    found = {(row["learner"], row["variant"]) for row in effects}
+    columns = [
+        (learner, variant) for learner in learners for variant in variants if (learner, variant) in found
+    ]
+    across, down = ({name: place for place, name in enumerate(names)} for names in (columns, datasets))
+    spots = np.array([(down[row["dataset"]], across[row["learner"], row["variant"]]) for row in effects])
+    values = np.full((len(datasets), len(columns)), np.nan)
+    values[spots[:, 0], spots[:, 1]] = [row["reduction"] for row in effects]
+
+    cell = max(min(0.6, _WIDEST_INCHES / len(columns)), 0.13)
+    body = (cell * len(columns), min(cell + 0.03, 0.3) * len(datasets))
+    names, titles = [short(name, 30) for name in datasets], [short(name, 24) for name in learners]
+    titles_fit = label_inches(titles) - 0.2 <= body[0] / len(learners)
+    variants_fit = label_inches(variants) - 0.1 <= cell
+    left, top = label_inches(names), 0.3 if titles_fit else label_inches(titles)
+    below = 0.3 if variants_fit else label_inches(variants)
+    size = (left + max(body[0], 2.8) + 0.3, top + body[1] + below + 0.65)
+    canvas, axes = framed(*size, left=left, right=size[0] - left - body[0], top=top, bottom=below + 0.65)
+
+    reach = max(float(np.nanmax(np.abs(values))), _SMALLEST_SCALE)
+    mesh = axes.pcolormesh(values, cmap="RdBu", vmin=-reach, vmax=reach)
+    axes.invert_yaxis()
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [variant for _, variant in columns])
+    axes.tick_params(axis="x", labelrotation=0 if variants_fit else 90, labelsize=7.5)
+    axes.set_yticks(np.arange(len(datasets)) + 0.5, names)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(True)
+    for learner, title in zip(learners, titles, strict=True):
+        own = [place for place, column in enumerate(columns) if column[0] == learner]
+        axes.axvline(own[0], color=INK, linewidth=0.6)
+        middle, turn = own[0] + len(own) / 2, 0 if titles_fit else 90
+        axes.text(middle, -0.25, title, ha="center", va="bottom", rotation=turn)
+
+    corrected, paper = (
+        np.array([row[key] in ("better", "worse") for row in effects]) for key in ("verdict", "paper_verdict")
+    )
+    for marked, face, ring in ((corrected, INK, "white"), (paper & ~corrected, "white", INK)):
+        y, x = spots[marked].T + 0.5
+        axes.plot(
+            x, y, "o", color=face, markeredgecolor=ring, markeredgewidth=0.5, markersize=3 + 2 * (face == INK)
+        )
+    legend = canvas.add_axes((left / size[0], 0.42 / size[1], 2.8 / size[0], 0.1 / size[1]))
+    canvas.colorbar(mesh, legend, orientation="horizontal", label="error reduction (blue: the variant helps)")
+    return canvas

@@ -1,0 +1,70 @@
+"""Accuracy against time, with the Pareto front."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from bench._analysis.wording import Row, duration, label
+from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, short
+
+_MOST_LABELS = 14
+
+
+def front(scores: list[Row], phase: str, axis_label: str) -> Canvas:
+    seconds, is_on_front = f"{phase}_seconds", f"pareto_{phase}"
+    timed = sorted((row for row in scores if row[seconds]), key=lambda row: row[seconds])
+    best = [row for row in timed if row[is_on_front]]
+    named = timed if len(timed) <= _MOST_LABELS else best[:: len(best) // (_MOST_LABELS + 1) + 1]
+    names = [short(label(row), 26) for row in named]
+    canvas, axes = framed(5.7, 3.3, left=0.65, bottom=0.48, right=label_inches(names), top=0.1)
+
+    def points(rows: list[Row]) -> tuple[list[float], list[float]]:
+        return [row[seconds] for row in rows], [row["accuracy"] for row in rows]
+
+    others = [row for row in timed if not row[is_on_front]]
+    axes.plot(*points([row for row in others if not row["failures"]]), "o", color=GREY, markersize=4)
+    axes.plot(*points([row for row in others if row["failures"]]), "x", color=GREY, markersize=5)
+    axes.plot(*points(best), "o-", color=BLUE, drawstyle="steps-post", linewidth=1.2, markersize=6)
+    log_time_axis(axes, "x", [row[seconds] for row in timed])
+    axes.set(xlabel=axis_label, ylabel="accuracy")
+    axes.margins(y=0.08)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    low, high = axes.get_ylim()
+    ordered = sorted(zip(named, names, strict=True), key=lambda entry: entry[0]["accuracy"])
+    heights = _spread([(row["accuracy"] - low) / (high - low) for row, _ in ordered], 0.058)
+    for (row, name), height in zip(ordered, heights, strict=True):
+        axes.annotate(
+            name,
+            (row[seconds], row["accuracy"]),
+            (1.03, height),
+            textcoords="axes fraction",
+            va="center",
+            fontsize=8,
+            color=BLUE if row[is_on_front] else INK,
+            arrowprops={"arrowstyle": "-", "color": "#c9ced6", "lw": 0.6, "relpos": (0, 0.5), "patchA": None},
+            zorder=1,
+        )
+    return canvas
+
+
+def log_time_axis(axes: Any, which: str, seconds: list[float]) -> None:
+    """A logarithmic axis that is labelled in ms and s, however narrow its range."""
+    low, high = min(seconds) / 1.7, max(seconds) * 1.7
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    axis = getattr(axes, f"{which}axis")
+    steps = (1, 2, 5) if high / low < 30 else (1, 3) if high / low < 300 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=6 if len(steps) == 1 else 99))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: duration(value)))
+    axis.set_minor_formatter(NullFormatter())
+    axes.tick_params(axis=which, which="minor", length=0)
+
+
+def _spread(wanted: list[float], gap: float) -> list[float]:
+    """Heights within 0 and 1 near the ascending `wanted`, at least `gap` apart."""
+    heights: list[float] = []
+    for height in wanted:
+        heights.append(max(height, heights[-1] + gap) if heights else height)
+    return [min(height, 0.98 - gap * (len(heights) - 1 - place)) for place, height in enumerate(heights)]

@@ -1,0 +1,92 @@
+"""What changed since the run before, and the trends over runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from bench._analysis.sentences import MEASURES
+from bench._analysis.stored import StoredRun
+from bench._analysis.wording import Row, label, listed, p_value
+from bench._report.figures.canvas import draw
+from bench._report.figures.curves import trend
+from bench._report.parts import DATASET, PIPELINE, Column, Gallery, Note, Part, Table, distinct, significant
+
+_MOST_TRENDS = 10
+_WORST_FIRST = {"worse": 0, "better": 1, "tie": 2, None: 3}
+
+
+def changes(stored: StoredRun) -> Iterator[Part]:
+    previous = stored.coverage()["previous_run_id"]
+    if previous is None:
+        return
+    edits, measured = stored.rows("run_edits"), stored.rows("run_changes")
+    unchanged = "" if edits else " Data, code, settings, protocol and library versions are the same."
+    yield Note(f"This run is compared with run {previous}, the last one that finished.{unchanged}")
+    if edits:
+        columns = [
+            Column("Kind", "kind"),
+            Column("Change", "detail"),
+            Column("Data set", lambda row: row["dataset"] or "all"),
+            Column("Pipelines", lambda row: listed(row["pipelines"]) or "all"),
+        ]
+        yield Table("edits", "What changed", "Differences in what defines the study.", columns, edits)
+    measured.sort(key=lambda row: _WORST_FIRST[row["verdict"]])
+    if decided := [row for row in measured if row["verdict"] in ("worse", "better")]:
+        caption = "Errors and times that moved by more than chance and a machine's drift explain."
+        yield _changes("significant-changes", "Significant changes", caption, decided, folded=False)
+    if measured:
+        caption = (
+            "There is no verdict where the same jobs only ran again, or for times from another processor."
+        )
+        yield _changes("changes", "All that was computed anew", caption, measured, folded=True)
+    yield from _trends(stored, [label(row) for row in decided])
+
+
+def _changes(name: str, title: str, caption: str, rows: list[Row], *, folded: bool) -> Table:
+    columns = [
+        PIPELINE,
+        DATASET,
+        Column(
+            "Measure", lambda row: MEASURES[row["measure"]] + ("" if row["measure"] == "error" else " (s)")
+        ),
+        Column("Before", "before", significant),
+        Column("After", "after", significant),
+        Column("p (Holm)", "holm_p", p_value),
+        Column("Verdict", "verdict"),
+        Column("Cause", "cause"),
+    ]
+    return Table(name, title, caption, columns, rows, folded=folded)
+
+
+def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
+    points = stored.rows("run_trends")
+    if len(distinct(points, "past_run_id")) < 2:
+        return
+    ranked = [label(row) for row in stored.rows("run_rankings", family="all")]
+    known = {label(row) for row in points}
+    names = [name for name in dict.fromkeys([*changed, *ranked]) if name in known]
+    shown = [row for row in points if label(row) in names[:_MOST_TRENDS]]
+    figures = [
+        draw(
+            f"trend-{measure.removesuffix('_seconds')}",
+            f"Trend of the {noun}",
+            "",
+            partial(trend, shown, names[:_MOST_TRENDS], measure, noun.capitalize()),
+        )
+        for measure, noun in MEASURES.items()
+        if any(row[measure] for row in shown)
+    ]
+    caption = "Means over the same data sets in every run; dates are in UTC."
+    if len(names) > _MOST_TRENDS:
+        caption += f" Shown are {_MOST_TRENDS} pipelines: those that changed significantly, then the leaders."
+    if figures:
+        yield Gallery("Trends", caption, figures)
+    columns = [
+        Column("Run", "past_run_id"),
+        PIPELINE,
+        Column("Error", "error", significant),
+        Column("Training time (s)", "train_seconds", significant),
+        Column("Prediction time (s)", "predict_seconds", significant),
+    ]
+    yield Table("trends", "The trends in numbers", "Oldest run first.", columns, points, folded=True)

@@ -1,0 +1,150 @@
+"""The verdicts and the error distributions on each data set."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from bench._analysis.stored import StoredRun
+from bench._analysis.wording import Row, label, listed, p_value
+from bench._report.figures.canvas import draw
+from bench._report.figures.errors import distribution
+from bench._report.parts import (
+    DATASET,
+    PIPELINE,
+    Column,
+    Gallery,
+    Part,
+    Table,
+    decimals,
+    signed,
+    whole,
+    yes_no,
+)
+
+_MOST_BOXES = 16
+_MOST_WIDE_FIGURES = 4
+# Beyond this, the pairs within data sets are a matter for SQL.
+_MOST_PAIRS = 1500
+
+
+def per_dataset(stored: StoredRun) -> Iterator[Part]:
+    by_dataset = _by_dataset(stored, "all")
+    if not by_dataset:
+        return
+    basic = _by_dataset(stored, "basic")
+    has_variants = any(row["variant"] != "none" for rows in by_dataset.values() for row in rows)
+    yield _verdicts(by_dataset, "verdicts", "Verdicts", folded=False)
+    if has_variants and any(len(rows) > 1 for rows in basic.values()):
+        yield _verdicts(basic, "verdicts-basic", "Verdicts among the basic learners alone", folded=True)
+    yield _distributions(by_dataset)
+    columns = [
+        DATASET,
+        PIPELINE,
+        Column("Rank", "rank", whole),
+        Column("Error", "error", decimals),
+        Column("95% from", "error_low", decimals),
+        Column("95% to", "error_high", decimals),
+        Column("Among best (corrected)", "among_best", yes_no),
+        Column("Among best (paper)", "paper_among_best", yes_no),
+        Column("Failed", "failures", whole),
+    ]
+    scores = [row for rows in by_dataset.values() for row in rows]
+    caption = "Means over the splits that all pipelines of the data set have."
+    yield Table("errors", "Each pipeline's error", caption, columns, scores, "among_best", folded=True)
+    if 0 < sum(len(rows) * (len(rows) - 1) // 2 for rows in by_dataset.values()) <= _MOST_PAIRS:
+        yield from _pair_tests(stored)
+
+
+def _by_dataset(stored: StoredRun, family: str) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    for row in stored.rows("run_dataset_scores", family=family):
+        found.setdefault(row["dataset"], []).append(row)
+    return {name: sorted(rows, key=lambda row: row["rank"]) for name, rows in found.items()}
+
+
+def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded: bool) -> Table:
+    def unbeaten(rows: list[Row], key: str) -> str | None:
+        names = [label(row) for row in rows if row[key]]
+        if rows[0][key] is None:
+            return "no verdict"
+        return f"all {len(rows)}" if len(names) == len(rows) else listed(names, 3)
+
+    verdicts = [
+        rows[0]
+        | {
+            "lowest": listed([label(row) for row in rows if row["rank"] == 1], 2),
+            "corrected": unbeaten(rows, "among_best"),
+            "paper": unbeaten(rows, "paper_among_best"),
+        }
+        for rows in by_dataset.values()
+    ]
+    columns = [
+        DATASET,
+        Column("Splits", "iterations", whole),
+        Column("Lowest error", "lowest"),
+        Column("Error", "error", decimals),
+    ]
+    caption = "A verdict needs two pipelines and two splits."
+    if any(row["friedman_p"] is not None for row in verdicts):
+        columns += [
+            Column("Among the best: corrected t-test", "corrected"),
+            Column("Among the best: paper's test", "paper"),
+            Column("Friedman p", "friedman_p", p_value),
+        ]
+        caption = (
+            "Among the best means that no other is significantly better. Go by the corrected t-test. The "
+            "paper's test, Friedman's with all pairs as in Bischl et al., takes overlapping splits to be "
+            "independent, and so finds differences that are not there."
+        )
+    return Table(name, title, caption, columns, verdicts, folded=folded)
+
+
+def _distributions(by_dataset: dict[str, list[Row]]) -> Gallery:
+    is_wide = len(by_dataset) <= _MOST_WIDE_FIGURES
+    figures = [
+        # The number keeps names apart that differ only in what a file name cannot hold.
+        draw(
+            f"errors-{number}-{re.sub('[^A-Za-z0-9]+', '-', name)[:40]}".rstrip("-"),
+            f"Errors on {name}",
+            "",
+            partial(distribution, name, _shown(rows), is_wide=is_wide),
+        )
+        for number, (name, rows) in enumerate(by_dataset.items(), start=1)
+    ]
+    scores = [row for rows in by_dataset.values() for row in rows]
+    caption = "Diamonds mark the mean error."
+    if any(row["iterations"] > 1 for row in scores):
+        caption += (
+            " Boxes span the middle half of the splits, and lines all of them. Blue is among the best by the "
+            "corrected t-test."
+        )
+    if any(row["failures"] for row in scores):
+        caption += " † Some jobs failed and count as the majority guess."
+    if any(len(rows) > _MOST_BOXES for rows in by_dataset.values()):
+        caption += f" Each learner is shown as it is and with its best variant, up to {_MOST_BOXES} rows."
+    return Gallery("Error distributions", caption, figures)
+
+
+def _shown(ranked: list[Row]) -> list[Row]:
+    if len(ranked) <= _MOST_BOXES:
+        return ranked
+    best = {row["learner"]: row for row in reversed(ranked)}
+    return [row for row in ranked if row["variant"] == "none" or row is best[row["learner"]]][:_MOST_BOXES]
+
+
+def _pair_tests(stored: StoredRun) -> Iterator[Table]:
+    columns = [
+        DATASET,
+        Column("First", partial(label, suffix="_a")),
+        Column("Second", partial(label, suffix="_b")),
+        Column("Error difference", "error_difference", signed),
+        Column("Corrected p (Holm)", "corrected_holm_p", p_value),
+        Column("Corrected verdict", "verdict"),
+        Column("Paper's p", "paper_p", p_value),
+        Column("Paper's verdict", "paper_verdict"),
+    ]
+    if pairs := [row for row in stored.rows("run_dataset_tests", family="all") if row["verdict"]]:
+        caption = "The first of each pair against the second, within a data set."
+        yield Table("dataset-tests", "p-values of each pair", caption, columns, pairs, folded=True)

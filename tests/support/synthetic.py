@@ -1,0 +1,250 @@
+"""Seeded made-up runs, written through the store's own functions."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from bench._analysis.stages import statistics, time_analysis
+from bench._hashing import digest
+from bench._store.database import publish
+from bench._store.records import gather, read_index, records_table
+from bench._store.run_tables import write_run_table
+
+VARIANTS = ["none", "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil"]
+STEP_SPACES = {
+    "ro": {"ro.alpha": {"low": 0.5, "high": 1.0, "log": False, "integer": False}},
+    "fil": {"fil.percentage": {"low": 0.7, "high": 1.0, "log": False, "integer": False}},
+}
+
+
+@dataclass
+class Learner:
+    error: float = 0.2
+    seconds: float = 0.05
+    code: str = "1"
+    fixed: dict = field(default_factory=dict)
+    space: dict = field(default_factory=dict)
+    # Step to the change of error that it brings.
+    effects: dict = field(default_factory=dict)
+
+
+@dataclass
+class Study:
+    """`adjust(job)` may return values that replace the made-up ones of a job's record."""
+
+    learners: dict
+    datasets: tuple = ("iris",)
+    variants: tuple = ("none",)
+    iterations: int = 10
+    name: str = "made-up"
+    seed: int = 1
+    rows: int = 1000
+    # Standard deviation of what a data set adds to a pipeline's error.
+    interaction: float = 0.0
+    data_versions: dict = field(default_factory=dict)
+    skipped: dict = field(default_factory=dict)
+    environment: dict = field(default_factory=lambda: {"numpy": "2.0", "scikit-learn": "1.8"})
+    tuning: dict = field(default_factory=lambda: {"tuner": "kriging", "folds": 3})
+    processor: str = "Made-up CPU"
+    points_per_parameter: int = 10
+    description: str = "Made-up results."
+    adjust: object = None
+
+    def space(self, learner, variant):
+        steps = [STEP_SPACES.get(step, {}) for step in variant.split("+")]
+        return {name: span for part in (self.learners[learner].space, *steps) for name, span in part.items()}
+
+
+def add_run(home, study, *, selected=None, lost=None, fresh=False, state="finished", analyse=True):
+    """Store a run and return its id. `selected(job)` narrows it, and `lost(job)` leaves holes in it."""
+    number = len(list(home.runs.glob("*")))
+    run_id, started = f"run-{number:03}", datetime(2026, 1, 5) + timedelta(weeks=number)
+    names = {"study": study.name, "run_id": run_id}
+    environment = json.dumps(study.environment)
+    index = read_index(home, ["job_key", "run_id", "environment"]).to_pylist()
+    stored = {
+        row["job_key"]: row["run_id"]
+        for row in sorted(index, key=lambda row: row["run_id"])
+        if row["environment"] == environment
+    }
+    manifest = []
+    for dataset in study.datasets:
+        records = []
+        for job in _jobs(study, dataset) if dataset not in study.skipped else ():
+            wanted = selected is None or selected(job)
+            source = (
+                run_id if wanted and (fresh or job["job_key"] not in stored) else stored.get(job["job_key"])
+            )
+            manifest.append(names | job | {"selected": wanted, "computed_by": source})
+            if source == run_id and not (lost and lost(job)):
+                made = {"run_id": run_id, "environment": environment, "finished_at": started}
+                records.append(made | _record(study, job, run_id))
+        gather(home, [records_table(records)])
+    write_run_table(home, run_id, "run_jobs", manifest)
+    write_run_table(home, run_id, "run_datasets", [names | _dataset(study, name) for name in study.datasets])
+    write_run_table(home, run_id, "run_pipelines", [names | row for row in _pipelines(study)])
+    run = {
+        "state": state,
+        "started_at": started,
+        "ended_at": started + timedelta(hours=1),
+        "cluster": "local",
+        "description": study.description,
+        "definition": f"name: {study.name}\n# {study.description}\n",
+        "seed": study.seed,
+        "resampling": json.dumps({"kind": "subsample", "iterations": study.iterations}),
+        "tuning": json.dumps(study.tuning),
+        "fresh": fresh,
+        "benchgrid_version": "0.1.0",
+    }
+    write_run_table(home, run_id, "runs", [names | run])
+    publish(home)
+    if analyse:
+        statistics(home, run_id)
+        time_analysis(home, run_id)
+    return run_id
+
+
+def failure(message="ValueError: class 'b' is singular", status="failed"):
+    """What `adjust` returns for a job that failed."""
+    times = dict.fromkeys(["train_seconds", "predict_seconds", "train_cpu_seconds", "predict_cpu_seconds"])
+    scores = {"error": 0.5, "accuracy": 0.5, "f1": 0.33, "auc": 0.5, "cross_entropy": 17.0}
+    return times | scores | {"status": status, "message": message, "params": None, "trace_error": None}
+
+
+def paper_sized_study(datasets=36, iterations=30, points_per_parameter=50):
+    """Shaped like the study of Bischl et al.: 64 pipelines, most of them tuned, one that often fails."""
+
+    def span(low, high, *, log=False, integer=False):
+        return {"low": low, "high": high, "log": log, "integer": integer}
+
+    wide = span(2**-10, 2**10, log=True)
+    learners = {
+        "lda": Learner(0.21, 0.002, effects={"ro": 0.005}),
+        "qda": Learner(0.25, 0.003, effects={"fil": -0.03, "ro": 0.02}),
+        "multinom": Learner(0.205, 0.02),
+        "naiveBayes": Learner(0.26, 0.001, effects={"pca": -0.05}),
+        "rbfsvm": Learner(0.16, 0.1, space={"C": wide, "sigma": wide}),
+        "nnet": Learner(0.25, 0.05, space={"decay": span(0.001, 0.1)}, effects={"pca": -0.06}),
+        "rpart": Learner(0.22, 0.004, space={"cp": span(0.001, 0.1), "minsplit": span(5, 50, integer=True)}),
+        "randomForest": Learner(0.165, 1.5, space={"ntree": span(100, 2000, integer=True)}),
+    }
+    stems = ["iris", "breast-tissue", "molecular-biology-promoters", "sonar", "german-credit", "spambase"]
+    names = tuple(f"{stems[number % len(stems)]}-{number}" for number in range(datasets))
+
+    def adjust(job):
+        if job["learner"] == "qda" and job["dataset"].startswith("molecular"):
+            return failure()
+        if (job["learner"], job["variant"], job["dataset"]) == ("nnet", "none", names[0]):
+            return failure("no result within 2h", "timeout") if job["iteration"] == 0 else None
+        return None
+
+    return Study(
+        learners,
+        names,
+        tuple(VARIANTS),
+        iterations,
+        interaction=0.025,
+        points_per_parameter=points_per_parameter,
+        adjust=adjust,
+    )
+
+
+def _random(*identity):
+    return np.random.default_rng(zlib.crc32(repr(identity).encode()))
+
+
+def _jobs(study, dataset):
+    for name, learner in study.learners.items():
+        for variant in study.variants:
+            space = study.space(name, variant)
+            method = [name, learner.code, learner.fixed, space, variant, study.tuning if space else None]
+            cell = digest(dataset, study.data_versions.get(dataset), study.seed, method)
+            for iteration in range(study.iterations):
+                job = {"dataset": dataset, "learner": name, "variant": variant, "iteration": iteration}
+                yield job | {"job_key": f"{cell}{iteration:03}"}
+
+
+def _record(study, job, run_id):
+    learner, dataset, steps = study.learners[job["learner"]], job["dataset"], job["variant"].split("+")
+    luck, clock = _random(job["job_key"]), _random(job["job_key"], run_id)
+    affinity = _random(dataset, job["learner"]).normal(size=4)
+    rate = learner.error + study.interaction * (affinity[0] + 2 * _random(dataset).normal())
+    for step, weight in zip(("ro", "pca", "fil"), affinity[1:], strict=True):
+        rate += (learner.effects.get(step, 0) + study.interaction * weight / 2) * (step in steps)
+    test_rows = study.rows // 5
+    error = luck.binomial(test_rows, np.clip(rate, 0, 1)) / test_rows
+    train, predict = learner.seconds * len(steps) * clock.lognormal(0, 0.1, 2) * [1, 0.1]
+    record = {
+        "job_key": job["job_key"],
+        "status": "ok",
+        "error": error,
+        "accuracy": 1 - error,
+        "f1": 0.98 * (1 - error),
+        "auc": 1 - error / 2,
+        "cross_entropy": 0.05 + 2 * error,
+        "train_seconds": train,
+        "train_cpu_seconds": train,
+        "predict_seconds": predict,
+        "predict_cpu_seconds": predict,
+        "job_cpu_seconds": 2 * train,
+        "train_rows": study.rows - test_rows,
+        "test_rows": test_rows,
+        "attributes": 10 * len(dataset),
+        "processor": study.processor,
+        **_search(study, job, luck, error),
+    }
+    return record | ((study.adjust and study.adjust(job)) or {})
+
+
+def _search(study, job, luck, error):
+    space = study.space(job["learner"], job["variant"])
+    points = study.points_per_parameter * len(space)
+    # The learners' own parameters end at their upper bound on iris.
+    on_bound = study.learners[job["learner"]].space if job["dataset"].startswith("iris") else {}
+    params = json.dumps(
+        {
+            name: span["high"] if name in on_bound else luck.uniform(span["low"], span["high"])
+            for name, span in space.items()
+        }
+    )
+    trace = error + luck.exponential(0.05, points)
+    return {"params": params, "evaluations": points, "trace_params": [params] * points, "trace_error": trace}
+
+
+def _dataset(study, name):
+    if name in study.skipped:
+        return {"dataset": name, "skipped": study.skipped[name]}
+    return {
+        "dataset": name,
+        "content_hash": digest(name, study.data_versions.get(name)),
+        "rows": study.rows,
+        "numeric": 10 * len(name),
+        "categorical": 0,
+        "coded_width": 10 * len(name),
+        "classes": 2,
+        "missing_cells": 0,
+        "unlabelled_rows": 0,
+        "source": f"{name}.csv",
+        "credit": "Made up for a test",
+        "licence": "CC0",
+        "caveats": [],
+        "warnings": [],
+    }
+
+
+def _pipelines(study):
+    pairs = [(name, variant) for name in study.learners for variant in study.variants]
+    for position, (name, variant) in enumerate(pairs):
+        yield {
+            "learner": name,
+            "variant": variant,
+            "position": position,
+            "uses": name,
+            "fixed": json.dumps(study.learners[name].fixed),
+            "space": json.dumps(study.space(name, variant)),
+            "code": study.learners[name].code,
+            "environment": json.dumps(study.environment),
+        }
