@@ -31,15 +31,15 @@ class Settings(BaseModel):
         return given
 
 
-def _seconds(given: object) -> float:
-    seconds = 0.0
+def seconds(given: object) -> float:
+    total = 0.0
     if isinstance(given, int | float) and not isinstance(given, bool):
-        seconds = float(given)
+        total = float(given)
     elif isinstance(given, str) and re.fullmatch(f"(?:{_DURATION_PART})+", given):
-        seconds = sum(float(n) * _SECONDS_PER_UNIT[unit] for n, unit in re.findall(_DURATION_PART, given))
-    if seconds <= 0:
+        total = sum(float(n) * _SECONDS_PER_UNIT[unit] for n, unit in re.findall(_DURATION_PART, given))
+    if total <= 0:
         raise ValueError(f"expected a duration such as 90s, 30m, 2h or 1d12h, but got {given!r}")
-    return seconds
+    return total
 
 
 def _plain_name(name: str) -> str:
@@ -48,7 +48,7 @@ def _plain_name(name: str) -> str:
     return name
 
 
-Seconds = Annotated[float, BeforeValidator(_seconds)]
+Seconds = Annotated[float, BeforeValidator(seconds)]
 # A name that is safe as a file name and as a DAG id.
 PlainName = Annotated[str, AfterValidator(_plain_name)]
 
@@ -120,3 +120,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     else:
         message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, but got {given!r}"
     return f"{field.lstrip('.')}: {message}" if field else message
+
+
+def settings_files(folder: Path) -> dict[str, Path]:
+    """The folder's YAML files by their stem, without editors' hidden ones."""
+    return {path.stem: path for path in sorted(folder.glob("[!.]*")) if path.suffix in (".yaml", ".yml")}

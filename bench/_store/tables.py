@@ -26,7 +26,7 @@ RECORDS = TableSchema(
         "error": ("DOUBLE", "Share of test rows that were misclassified"),
         "accuracy": ("DOUBLE", "1 - error"),
         "f1": ("DOUBLE", "F1, averaged over the classes for which it is defined"),
-        "auc": ("DOUBLE", "One-against-the-rest AUC, averaged over the classes for which it is defined"),
+        "auc": ("DOUBLE", "One-against-the-rest AUC, averaged over classes; NULL if one has no test row"),
         "cross_entropy": ("DOUBLE", "Mean negative log probability of the true class, clipped at 1e-15"),
         "train_seconds": ("DOUBLE", "Wall time of an uncached fit of steps and learner; NULL on failure"),
         "predict_seconds": ("DOUBLE", "Wall time to predict all test rows; NULL on failure"),

@@ -1,0 +1,18 @@
+"""Range checks for the parameters of learners and steps."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+
+
+def require_between(
+    name: str, value: object, low: float, high: float = math.inf, *, integer: bool = False, above: bool = False
+) -> None:
+    """With `above`, `low` itself is refused."""
+    is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
+    if is_number and low <= value <= high and not (above and value == low):  # type: ignore[operator]
+        return
+    lower = f"above {low:g}" if above else f"at least {low:g}"
+    upper = f" and at most {high:g}" if high < math.inf else ""
+    raise ValueError(f"{name} must be a {'whole ' * integer}number, {lower}{upper}, but is {value!r}")

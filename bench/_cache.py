@@ -1,0 +1,76 @@
+"""Work that the jobs of one data set and split share, kept within a bound on memory."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+DEFAULT_BYTES = 512 * 2**20
+_BULKY_BYTES = 64 * 2**10
+# What an entry's key and Python objects take.
+_ENTRY_BYTES = 600
+
+_Value = TypeVar("_Value")
+
+
+class _Shelf:
+    def __init__(self, capacity: int) -> None:
+        self.entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self.free = capacity
+
+    def add(self, key: Hashable, value: object, size: int) -> None:
+        self.entries[key] = (value, size)
+        self.free -= size
+        while self.free < 0:
+            self.free += self.entries.popitem(last=False)[1][1]
+
+
+class Cache:
+    """Drops what was used longest ago.
+
+    Matrices, which are big and quick to make, have a shelf of their own, so that they never push
+    out rankings and votes, which are small and slow to make. A capacity of 0 keeps nothing.
+    """
+
+    def __init__(self, capacity_bytes: int = DEFAULT_BYTES) -> None:
+        self._small = _Shelf(capacity_bytes // 2)
+        self._bulky = _Shelf(capacity_bytes // 2)
+
+    def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        for shelf in (self._small, self._bulky):
+            entry = shelf.entries.get(key)
+            if entry is not None:
+                shelf.entries.move_to_end(key)
+                return cast(_Value, entry[0])
+        value = compute()
+        size = _ENTRY_BYTES + _bytes_of(value)
+        (self._bulky if size > _BULKY_BYTES else self._small).add(key, value, size)
+        return value
+
+
+class Scope:
+    """The part of a cache that belongs to one input. A key must name all else that its value depends on."""
+
+    def __init__(self, cache: Cache | None = None, name: tuple[Hashable, ...] = ()) -> None:
+        self._cache = Cache(0) if cache is None else cache
+        self._name = name
+
+    def within(self, *name: Hashable) -> Scope:
+        return Scope(self._cache, self._name + name)
+
+    def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        return self._cache.get((self._name, key), compute)
+
+
+def _bytes_of(value: object) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, tuple | list):
+        return sum(map(_bytes_of, value))
+    if dataclasses.is_dataclass(value):
+        return sum(map(_bytes_of, vars(value).values()))
+    return 0

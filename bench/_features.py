@@ -1,0 +1,113 @@
+"""Feature matrices as learners and steps see them, and the coding that is learned from training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bench._arrays import Array, Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Features:
+    # Variables by rows, contiguous and without missing values. A category holds its level's number.
+    values: Floats
+    # Per variable: 0 for numbers, else the number of training levels. An unseen level has that number.
+    levels: Ints
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def variables(self) -> int:
+        return len(self.levels)
+
+    @property
+    def coded_width(self) -> int:
+        return int(np.maximum(self.levels, 1).sum())
+
+    @property
+    def dummy_width(self) -> int:
+        return self.coded_width - int(np.count_nonzero(self.levels))
+
+    @cached_property
+    def is_numeric(self) -> Bools:
+        return np.asarray(self.levels == 0)
+
+    @property
+    def numbers(self) -> Floats:
+        return self.values[self.is_numeric]
+
+    def take_rows(self, rows: Array) -> Features:
+        return Features(np.ascontiguousarray(self.values[:, rows]), self.levels)
+
+    def take_variables(self, variables: Array) -> Features:
+        return Features(self.values[variables], self.levels[variables])
+
+    def one_hot(self) -> Floats:
+        """Columns by rows, with a column for every level."""
+        return self._expand(np.zeros(self.variables, np.int64))
+
+    def dummies(self, *, intercept: bool = True) -> Floats:
+        """R's treatment coding. Without an intercept, the first category keeps all of its levels."""
+        first_levels = np.ones(self.variables, np.int64)
+        if not intercept:
+            first_levels[np.flatnonzero(self.levels)[:1]] = 0
+        return self._expand(first_levels)
+
+    def _expand(self, first_levels: Ints) -> Floats:
+        if self.is_numeric.all():
+            return self.values
+        blocks = [
+            np.arange(first, levels)[:, None] == values if levels else values[None]
+            for values, levels, first in zip(self.values, self.levels, first_levels, strict=True)
+        ]
+        return np.concatenate(blocks, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Medians for missing numbers, and the levels seen in training, missing being one of them."""
+
+    variables: Ints
+    medians: Floats
+    seen_levels: tuple[Floats | None, ...]
+
+    @classmethod
+    def learn(cls, cells: Floats, is_categorical: Bools) -> Coding:
+        """`cells` is rows by columns, with NaN for missing. Columns without any value are dropped."""
+        missing = np.isnan(cells)
+        variables = np.flatnonzero(~missing.all(axis=0))
+        if not len(variables):
+            raise ValueError("every column is empty in the training rows")
+        medians = np.zeros(len(variables))
+        seen_levels: list[Floats | None] = []
+        for place, column in enumerate(variables):
+            if is_categorical[column]:
+                seen_levels.append(np.unique(_missing_as_level(cells[:, column])))
+            else:
+                seen_levels.append(None)
+                medians[place] = np.median(cells[~missing[:, column], column])
+        return cls(variables, medians, tuple(seen_levels))
+
+    @cached_property
+    def levels(self) -> Ints:
+        return np.array([0 if seen is None else len(seen) for seen in self.seen_levels], np.int64)
+
+    def apply(self, cells: Floats) -> Features:
+        values = np.ascontiguousarray(cells.T[self.variables])
+        for place in np.flatnonzero(self.levels):
+            seen = self.seen_levels[place]
+            assert seen is not None
+            given = _missing_as_level(values[place])
+            nearest = np.minimum(np.searchsorted(seen, given), len(seen) - 1)
+            values[place] = np.where(seen[nearest] == given, nearest, len(seen))
+        np.copyto(values, self.medians[:, None], where=np.isnan(values))
+        return Features(values, self.levels)
+
+
+def _missing_as_level(codes: Floats) -> Floats:
+    return np.where(np.isnan(codes), np.inf, codes)

@@ -1,0 +1,99 @@
+"""How a study splits and tunes, and the resolved pipelines that workers run."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
+
+from bench._hashing import digest
+from bench._settings import Settings
+from bench._study.builtin_methods import AUTO, PAPER_VARIANTS, steps_of
+from bench._tuning.ranges import Range
+
+_KEYS_OF_KIND = {
+    "subsample": ("iterations", "test_fraction", "stratify", "groups"),
+    "cv": ("folds", "repeats", "stratify", "groups"),
+    "predefined": ("column", "groups"),
+}
+
+
+class Resampling(Settings):
+    kind: Literal["subsample", "cv", "predefined"] = "subsample"
+    iterations: Annotated[StrictInt, Field(ge=1)] = 30
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    folds: Annotated[StrictInt, Field(ge=2)] = 5
+    repeats: Annotated[StrictInt, Field(ge=1)] = 1
+    stratify: bool = False
+    groups: str | None = None
+    column: str | None = None
+
+    @model_validator(mode="after")
+    def _only_keys_of_its_kind(self) -> Self:
+        allowed = _KEYS_OF_KIND[self.kind]
+        foreign = sorted(self.model_fields_set - {"kind", *allowed})
+        if foreign:
+            raise ValueError(f"{foreign[0]} does not apply to kind {self.kind}, which takes {', '.join(allowed)}")
+        if self.kind == "predefined" and self.column is None:
+            raise ValueError("kind predefined needs `column`, the column that names each row's test fold")
+        return self
+
+    @property
+    def set_aside(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in (self.column, self.groups) if name is not None))
+
+    def describe(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind])}
+
+    def identity(self) -> dict[str, Any]:
+        """What defines a split beside its number. Asking for more splits changes none of the earlier ones."""
+        return {key: value for key, value in self.describe().items() if key not in ("iterations", "repeats")}
+
+
+class Tuning(Settings):
+    tuner: Literal["kriging", "skopt", "random"] = "kriging"
+    folds: Annotated[StrictInt, Field(ge=2, le=100)] = 3
+    initial_per_parameter: Annotated[StrictInt, Field(ge=1, le=1000)] = 10
+    steps_per_parameter: Annotated[StrictInt, Field(ge=0, le=1000)] = 40
+
+
+class Pipeline(BaseModel):
+    """A learner with one variant. Steps' parameters have dotted names, such as `ro.alpha`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    estimator: str
+    variant: str
+    fixed: dict[str, Any]
+    space: dict[str, Range]
+    # Revisions of our methods, and hashes of a user's own source.
+    code: dict[str, int | str]
+    # The distributions whose versions are the job's environment.
+    libraries: tuple[str, ...]
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.space) or self.variant == AUTO
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        return PAPER_VARIANTS if self.variant == AUTO else (self.variant,)
+
+    def space_of(self, variant: str) -> dict[str, Range]:
+        return {name: each for name, each in self.space.items() if applies(name, variant)}
+
+    def described_space(self) -> dict[str, Any]:
+        return {name: each.describe() for name, each in self.space.items()}
+
+    def method(self, tuning: Tuning) -> str:
+        """Hash of what this does to any data set."""
+        protocol = tuning.model_dump() if self.is_tuned else None
+        return digest(self.estimator, self.variant, self.fixed, self.described_space(), self.code, protocol)
+
+
+def applies(parameter: str, variant: str) -> bool:
+    return "." not in parameter or parameter.partition(".")[0] in steps_of(variant)
+
+
+def learner_part(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if "." not in name}

@@ -1,0 +1,1 @@
+"""One tree grower, behind rpart, randomForest and the importance filter."""

@@ -1,0 +1,73 @@
+"""Search spaces as a study file states them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+from pydantic import JsonValue, model_validator
+
+from bench._settings import Settings
+
+
+class Range(Settings):
+    """`{low, high}` with `log` and `integer` as options, or `{values}`, or a plain list of values."""
+
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    # Unless it is given, two whole bounds mean whole numbers.
+    integer: bool | None = None
+    values: tuple[JsonValue, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        return {"values": given} if isinstance(given, list) else given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.values is not None:
+            if self.low is not None or self.high is not None or self.log or self.integer:
+                raise ValueError("give either values, or low and high")
+            if not self.values or len(set(map(repr, self.values))) < len(self.values):
+                raise ValueError("values must name at least one value, each once")
+        elif self.low is None or self.high is None:
+            raise ValueError("give low and high, such as {low: 0.1, high: 1.0}, or a list of values")
+        elif self.low >= self.high:
+            raise ValueError(f"low ({self.low:g}) must be below high ({self.high:g})")
+        elif self.log and self.low <= 0:
+            raise ValueError(f"a log scale needs low above 0, but it is {self.low:g}")
+        elif self.integer and (self.low % 1 or self.high % 1):
+            raise ValueError("an integer range needs whole numbers for low and high")
+        return self
+
+    @property
+    def is_integer(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int) if self.integer is None else self.integer
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        assert self.low is not None
+        assert self.high is not None
+        return self.low, self.high
+
+    @property
+    def size(self) -> float:
+        """The number of values; infinite for real numbers."""
+        if self.values is not None:
+            return len(self.values)
+        return int(self.bounds[1] - self.bounds[0]) + 1 if self.is_integer else math.inf
+
+    def examples(self) -> list[Any]:
+        """The values that stand for the whole range when it is checked."""
+        if self.values is not None:
+            return list(self.values)
+        return [int(bound) if self.is_integer else float(bound) for bound in self.bounds]
+
+    def describe(self) -> dict[str, Any]:
+        if self.values is not None:
+            # By their text, so that the order in the file does not matter.
+            return {"values": sorted(self.values, key=repr)}
+        low, high = self.examples()
+        return {"low": low, "high": high, "log": self.log, "integer": self.is_integer}

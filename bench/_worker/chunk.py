@@ -1,0 +1,103 @@
+"""Run the jobs of one chunk, in the process that a learner may hang or crash."""
+
+from __future__ import annotations
+
+import ctypes
+import secrets
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from bench._cache import DEFAULT_BYTES, Cache, Scope
+from bench._datasets.table import Table
+from bench._store.records import records_table, write_records
+from bench._worker import journal
+from bench._worker.fitting import Cell
+from bench._worker.job import Record, failure_record, run_job
+from bench._worker.orders import Job, Plan, Workspace
+
+BETWEEN_JOBS = -1
+# Results wait in memory to be merged, up to this size.
+_MERGE_BYTES = 32 * 2**20
+
+
+class Pulse(ctypes.Structure):
+    """Shared with the supervisor: which job is running, and since when."""
+
+    _fields_ = (("position", ctypes.c_int64), ("since", ctypes.c_double))
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: str
+    message: str
+    seconds: float
+
+
+def run_chunk(
+    workspace: Workspace,
+    plan: Plan,
+    jobs: Sequence[Job],
+    journal_path: Path,
+    pulse: Pulse,
+    failures: Mapping[int, Failure],
+    cache_bytes: int = DEFAULT_BYTES,
+) -> None:
+    """`failures` has the places of jobs that took an earlier process down; they are recorded, not run."""
+    finished = journal.finished_jobs(journal_path)
+    unmerged: dict[Path, pa.Table] = {}
+    unmerged_bytes = 0
+    warm: set[int] = set()
+    current: Job | None = None
+    for position, job in enumerate(jobs):
+        if job.key in finished:
+            continue
+        if current is None or job.table != current.table:
+            table = Table.read(workspace.table(job.table))
+        if current is None or (job.table, job.iteration) != (current.table, current.iteration):
+            cell = Cell(plan, table, job.iteration, Scope(Cache(cache_bytes)))
+        current = job
+        journal.note(journal_path, journal.STARTED, job.key)
+        if position in failures:
+            failure = failures[position]
+            record = failure_record(cell, job, failure.status, failure.message, failure.seconds)
+        else:
+            pulse.since, pulse.position = time.monotonic(), position
+            record = _attempt(cell, job, warm=job.pipeline in warm)
+            pulse.position = BETWEEN_JOBS
+            warm.add(job.pipeline)
+
+        path = workspace.results / f"{job.key}.parquet"
+        records = unmerged[path] = records_table([record])
+        # A file that a power cut spoils is noticed at home, and its job runs again.
+        write_records(path, records, durable=False)
+        journal.note(journal_path, journal.FINISHED, job.key)
+        unmerged_bytes += records.nbytes
+        if unmerged_bytes > _MERGE_BYTES:
+            _merge(workspace, unmerged)
+            unmerged, unmerged_bytes = {}, 0
+    _merge(workspace, unmerged)
+
+
+def _attempt(cell: Cell, job: Job, *, warm: bool) -> Record:
+    started = time.process_time()
+    try:
+        return run_job(cell, job, warm=warm)
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        message = f"{type(error).__name__}: {error}"
+    return failure_record(cell, job, "failed", message, time.process_time() - started)
+
+
+def _merge(workspace: Workspace, files: Mapping[Path, pa.Table]) -> None:
+    """Replace the job files that have not been fetched yet with one file."""
+    waiting = [path for path in files if path.exists()]
+    if len(waiting) > 1:
+        merged = pa.concat_tables(files[path] for path in waiting).combine_chunks()
+        write_records(workspace.results / f"chunk-{secrets.token_hex(8)}.parquet", merged)
+        for path in waiting:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,33 @@
+"""A task's own account of its progress, one line per event.
+
+It lets a requeued task skip what it finished, and tells which job was running when a task died.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+STARTED = "started"
+FINISHED = "finished"
+OUT_OF_MEMORY = "out-of-memory"
+
+
+def note(path: Path, event: str, job_key: str) -> None:
+    with path.open("a") as journal:
+        journal.write(f"{event} {job_key}\n")
+
+
+def finished_jobs(path: Path) -> set[str]:
+    with suppress(FileNotFoundError):
+        return {key for event, key in _events(path.read_text()) if event == FINISHED}
+    return set()
+
+
+def interrupted_job(text: str) -> str | None:
+    events = _events(text)
+    return events[-1][1] if events and events[-1][0] != FINISHED else None
+
+
+def _events(text: str) -> list[tuple[str, str]]:
+    return [(event, key) for event, _, key in (line.partition(" ") for line in text.splitlines())]

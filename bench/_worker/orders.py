@@ -1,0 +1,93 @@
+"""What a run tells its workers, and the one place that names the files they exchange."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from bench._study.protocol import Pipeline, Resampling, Tuning
+
+
+class Plan(BaseModel):
+    """All that the jobs of a run have in common."""
+
+    model_config = ConfigDict(frozen=True)
+
+    run_id: str
+    seed: int
+    resampling: Resampling
+    tuning: Tuning
+    pipelines: tuple[Pipeline, ...]
+    job_timeout: float | None
+    outputs: tuple[str, ...]
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})
+
+
+class Job(NamedTuple):
+    key: str
+    # The data set's content hash.
+    table: str
+    iteration: int
+    # Place in the plan's pipelines.
+    pipeline: int
+    modelled_seconds: float
+
+
+def chunks_to_text(chunks: Iterable[Sequence[Job]]) -> str:
+    """A line per chunk, so that an array task parses only its own."""
+    return "".join(json.dumps(chunk) + "\n" for chunk in chunks)
+
+
+def chunk_from_line(line: str) -> list[Job]:
+    return [Job(*fields) for fields in json.loads(line)]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A run's folder where its jobs run. A task is one chunk of one submission."""
+
+    root: Path
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "plan.json"
+
+    @property
+    def own_code(self) -> Path:
+        return self.root / "code"
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def outbox(self) -> Path:
+        """Results that are on their way home."""
+        return self.root / "outbox"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    def table(self, content_hash: str) -> Path:
+        return self.tables / f"{content_hash}.parquet"
+
+    def chunks(self, submission: str) -> Path:
+        return self.root / "submissions" / f"{submission}.jsonl"
+
+    def log(self, submission: str, index: int | str) -> Path:
+        return self.logs / f"{submission}-{index}.log"
+
+    def journal(self, submission: str, index: int) -> Path:
+        return self.logs / f"{submission}-{index}.journal"
