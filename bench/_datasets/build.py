@@ -82,12 +82,7 @@ def _unique_names(names: list[str], remarks: Remarks) -> list[str]:
 def _features(cells: Cells, columns: dict[int, Column], reading: Reading, remarks: Remarks) -> list[Feature]:
     numeric = cells.find_all(reading.numeric, "numeric")
     letters = cells.find_all(reading.letters, "letters")
-    categorical = cells.find_all(reading.categorical, "categorical")
-    if both := sorted(numeric & categorical):
-        raise InputError(
-            f"{cells.origin}: {cells.names[both[0]]!r} is both `numeric` and `categorical`. Keep one."
-        )
-    categorical |= cells.nominal - numeric
+    categorical = (cells.find_all(reading.categorical, "categorical") | cells.nominal) - numeric
     undecided = [column for index, column in columns.items() if index not in categorical | letters]
     interpreter = Interpreter(cells, undecided, reading.decimal, remarks)
     features: list[Feature] = []
@@ -127,8 +122,8 @@ def _ranks(column: Column, cells: Cells) -> Ints:
     column = column.as_labels()
     if (column.codes < 0).any():
         raise InputError(
-            f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row needs "
-            "a fold or group. Fill it in, or remove the row."
+            f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row "
+            "needs a fold or group. Fill it in, or remove the row."
         )
     ranks = column.levels()[1]
     numbers = column.parsed.under(column.parsed.evident_mark or "point")

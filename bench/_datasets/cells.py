@@ -88,9 +88,14 @@ def stack(parts: Sequence[Cells]) -> Cells:
     return Cells(f"{first.origin} or its sequels", first.names, columns, lines, first.unit, first.separator)
 
 
+def as_seen(text: str) -> str:
+    """Text without the differences that do not show: kinds of space, zero-width marks, split accents."""
+    return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
+
+
 def fold(name: str) -> str:
     """A name without what people do not count as a difference: case, and spaces for underscores."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", as_seen(name))).strip().casefold()
 
 
 def listed(items: Sequence[object], most: int = 5) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Array, Bools, Floats, Ints
-from bench._datasets.cells import spell
+from bench._datasets.cells import as_seen, spell
 from bench._datasets.numbers import Parsed, parse
 
 _MISSING_ANYWHERE = ("", "?")
-_MISSING_AMONG_NUMBERS = pa.array(["na", "nan", "null"])
+_MISSING_AMONG_NUMBERS = ("na", "nan", "null")
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class Column:
 
     def texts(self) -> list[str]:
         if self.is_text:
-            # macOS writes an accented letter as two characters.
-            return [unicodedata.normalize("NFC", text) for text in self.distinct.to_pylist()]
+            return [as_seen(text) for text in self.distinct.to_pylist()]
         return [
             spell(float(value)) if isinstance(value, float) else str(value)
             for value in self.distinct.to_pylist()
@@ -72,15 +70,16 @@ class Column:
         row = int(np.append(which, False)[self.codes].argmax())
         return row, str(self.distinct[int(self.codes[row])].as_py())
 
+    @cached_property
     def among_numbers(self) -> Column:
         """The column with NA, NaN and null as missing cells."""
         if not self.is_text:
             return self
-        return self._without(pc.is_in(pc.ascii_lower(self.distinct), _MISSING_AMONG_NUMBERS))
+        return self._without(pc.is_in(pc.ascii_lower(self.distinct), pa.array(_MISSING_AMONG_NUMBERS)))
 
     def as_labels(self) -> Column:
         """The column for use as categories: NA is a level like any other, unless the others are numbers."""
-        rest = self.among_numbers()
+        rest = self.among_numbers
         return rest if rest is not self and len(rest.distinct) and rest.parsed.is_number.all() else self
 
     def spread(self, per_distinct: Array) -> Floats:
@@ -89,7 +88,8 @@ class Column:
 
     def levels(self) -> tuple[tuple[str, ...], Array]:
         """The sorted levels, and per distinct value the index of its level."""
-        texts = self.texts()
+        # Each program has its own spelling of true and false.
+        texts = [text.title() if text.lower() in ("true", "false") else text for text in self.texts()]
         ranks = {level: rank for rank, level in enumerate(sorted(set(texts)))}
         return tuple(ranks), np.array([ranks[text] for text in texts], dtype=np.int64)
 

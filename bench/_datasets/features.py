@@ -46,13 +46,13 @@ class Interpreter:
         self._cells = cells
         self._decimal = decimal
         self._remarks = remarks
-        self._marks_seen = {column.among_numbers().parsed.evident_mark for column in columns} - {None}
+        self._marks_seen = {column.among_numbers.parsed.evident_mark for column in columns} - {None}
         if "comma" in ({decimal} if decimal else self._marks_seen):
             remarks.notes.append("Decimal mark: comma.")
 
     def feature(self, column: Column, *, numeric: bool) -> Feature:
         """`numeric` is the user's word that the column holds numbers."""
-        rest = column.among_numbers()
+        rest = column.among_numbers
         is_number = rest.parsed.is_number
         if is_number.all():
             if not numeric and self._holds_codes(rest):
@@ -69,6 +69,7 @@ class Interpreter:
                 f"{counted(word_rows.sum(), 'other cell')}, such as {listed([word])}. Correct the file, or "
                 f"set `missing: [{listed([word])}]` if that means no value, or "
                 f"`categorical: [{column.name}]` if the column holds categories."
+                + (" If this row is the real header, set `skip_rows`." if row == 0 else "")
             )
         if is_number.any():
             self._remarks.warnings.append(
@@ -78,7 +79,7 @@ class Interpreter:
         return as_category(column)
 
     def _holds_codes(self, column: Column) -> bool:
-        if not column.is_text:
+        if not column.is_text or (column.parsed.point != np.round(column.parsed.point)).any():
             return False
         padded = matches(column.distinct, r"^0\d+$")
         if not (padded.any() and matches(column.distinct, r"^\d+$").all()):

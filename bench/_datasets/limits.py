@@ -11,6 +11,8 @@ EXPANSION_FREE_BYTES = 128 * 2**20
 LZW_BYTES = 32 * 2**20
 # A .tar.gz counts as two.
 ARCHIVE_DEPTH = 5
+# A sheet is held as the full rectangle around its cells.
+SHEET_CELLS = 100_000_000
 CODED_WIDTH = 100_000
 # Rows times coded width: 8 GB as the matrix that a learner is given.
 CODED_CELLS = 1_000_000_000

@@ -13,6 +13,10 @@ from bench._arrays import Bools, Floats
 # Space, no-break space, thin spaces and apostrophes group digits under either decimal mark.
 _GAPS = " \u00a0\u2009\u202f'\u2019"
 _UNITS = "%$€£¥₹"
+# The typographic minus, and the full-width signs and digits of East Asian keyboards.
+_TO_ASCII = {0x2212: ord("-")} | {wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}
+# Accountants write -5 as (5) or 5-.
+_ACCOUNTING_MINUS = r"^\((.+)\)$|^(.+)-$"
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -50,9 +54,13 @@ def parse(texts: pa.Array) -> Parsed:
         if not dotted.any():
             return Parsed(point, point)
         # One text such as 0.5 settles the column, and spares parsing it a second time.
-        if not matches(texts.filter(dotted), r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all():
+        if not matches(texts.take(np.flatnonzero(dotted)[:100]), r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all():
             return Parsed(point, np.where(dotted, np.nan, point))
-    texts = pc.replace_substring(texts, "\u2212", "-")
+    if matches(texts, "[\u2212\uff0b-\uff19]").any():
+        texts = pa.array([text.translate(_TO_ASCII) for text in texts.to_pylist()], pa.string())
+    # Where every text has this form, they are rather codes or open ranges.
+    if not matches(texts, _ACCOUNTING_MINUS).all():
+        texts = pc.replace_substring_regex(texts, _ACCOUNTING_MINUS, r"-\1\2")
     bare = pc.replace_substring_regex(texts, rf"^([-+]?)[{_UNITS}][{_GAPS}]?|[{_GAPS}]?[{_UNITS}]$", r"\1")
     bare = pc.replace_substring_regex(bare, r"^(?i)([-+]?)inf(inity)?$", r"\11e999")
     parsed = Parsed(_values(bare, ".", ","), _values(bare, ",", "."))

@@ -82,7 +82,7 @@ def _variety(feature: Feature) -> float:
 
 
 def _is_constant(feature: Feature) -> bool:
-    return bool(np.ptp(feature.meanings) == 0 and feature.column.codes.min() >= 0)
+    return bool(feature.meanings.min() == feature.meanings.max() and feature.column.codes.min() >= 0)
 
 
 def _holds_dates(feature: Feature) -> bool:
@@ -114,7 +114,8 @@ def _is_id(feature: Feature) -> bool:
     if feature.levels is not None:
         return True
     # Amounts can all differ too, but they neither rise row by row nor fill a range.
-    return variety == 1 and bool((np.diff(numbers) > 0).all() or np.ptp(numbers) < 2 * len(numbers))
+    rising = (numbers[1:] > numbers[:-1]).all()
+    return variety == 1 and bool(rising or numbers.max() < numbers.min() + 2 * len(numbers))
 
 
 def _leaks(feature: Feature, target: Target) -> bool:

@@ -18,7 +18,7 @@ from bench._hashing import digest
 from bench._home import Home
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 2
+READER_REVISION = 4
 
 
 class Prepared(BaseModel):

@@ -9,8 +9,18 @@ from pydantic import NonNegativeInt, field_validator
 
 from bench._settings import Settings
 
-WHITESPACE = "whitespace"
-SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": WHITESPACE}
+SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}
+# The settings that get at a file's cells, as against those that say what the cells mean.
+LAYOUT_SETTINGS = (
+    "member",
+    "sheet",
+    "encoding",
+    "separator",
+    "skip_rows",
+    "skip_footer",
+    "header",
+    "columns",
+)
 
 
 class Reading(Settings):

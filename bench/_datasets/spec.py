@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from bench._datasets.catalog import load_catalog
-from bench._datasets.reading import Reading
+from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import unknown_name
 from bench._settings import PlainName
 
@@ -98,6 +98,10 @@ class DatasetSpec(Reading):
             )
         if self.catalog_name is not None:
             _require_in_catalog(self.catalog_name)
+            if fixed := [key for key in LAYOUT_SETTINGS if key in self.choices()]:
+                raise ValueError(
+                    f"the catalog sets {', '.join(fixed)} for its own files. Add `path` for yours"
+                )
         return self
 
     @property

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, counted, listed
+from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed
 from bench._datasets.formats.rows import Rows
 from bench._datasets.numbers import PLAIN_NUMBER, matches
 from bench._errors import InputError
@@ -81,7 +81,7 @@ def _read_header(lines: Iterator[tuple[int, str]], origin: str) -> list[_Attribu
         declared = _ATTRIBUTE.fullmatch(text)
         if declared is None:
             raise InputError(f"{place}: expected `@attribute NAME TYPE`, but found {listed([text])}.")
-        name, kind = " ".join(_unquote(declared[1]).split()), declared[2]
+        name, kind = as_seen(_unquote(declared[1])), declared[2]
         if kind[0] == "{" and kind[-1] == "}":
             attributes.append(_Attribute(name, False, tuple(_split(kind[1:-1], place))))
         elif known := re.match(r"(?i)(?:(numeric|real|integer)|string|date)\b", kind):
@@ -126,8 +126,13 @@ def _read_sparse_row(text: str, omitted: list[str], place: str) -> list[str]:
 
 
 def _split(text: str, place: str) -> list[str]:
-    if "'" not in text and '"' not in text:
-        return [value.strip() for value in text.split(",")]
+    # Most rows have no comma inside quotes, and splitting them is much quicker than scanning them.
+    pieces = [piece.strip() for piece in text.split(",")]
+    quoted = [index for index, piece in enumerate(pieces) if piece.startswith(("'", '"'))]
+    if all(re.fullmatch(_QUOTED, pieces[index]) for index in quoted):
+        for index in quoted:
+            pieces[index] = _unquote(pieces[index])
+        return pieces
     if "," not in re.sub(_QUOTED, "", text) and not _VALUE.fullmatch(text):
         return [text]
     values, at = [], 0

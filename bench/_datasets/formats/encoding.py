@@ -27,8 +27,10 @@ def choose_encoding(path: Path, origin: str, given: str | None, remarks: Remarks
         head = file.read(4096)
     encoding = given or _evident(head)
     if encoding is None and b"\0" in head:
+        line = head[: head.index(0)].count(b"\n") + 1
         raise InputError(
-            f"{origin} is not a table that benchgrid reads. Save it as CSV, TSV, Parquet, ARFF, xlsx or xls."
+            f"{origin}, line {line}: holds a NUL byte, so the file is damaged or no text. "
+            "Save it as CSV, TSV, Parquet, ARFF, xlsx or xls."
         )
     if encoding and codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
@@ -68,8 +70,11 @@ def _first_failure(path: Path, encoding: str) -> tuple[int, bytes] | None:
             block = file.read(_BLOCK_BYTES)
             try:
                 line += decoder.decode(block, final=not block).count("\n")
-            except UnicodeError as error:
-                return line + block[: getattr(error, "start", 0)].count(b"\n"), block
+            except UnicodeDecodeError as error:
+                return line + error.object[: error.start].count(b"\n"), block
+            except UnicodeError:
+                # UTF-16 was asked for, and the byte order mark is missing.
+                return line, block
             if not block:
                 return None
 

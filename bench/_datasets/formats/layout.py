@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench._datasets.cells import Cells, Remarks, counted, listed
+from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed
 from bench._datasets.formats.header import count_title_rows, has_header
 from bench._datasets.formats.rows import Rows
 from bench._datasets.reading import Reading
@@ -26,7 +26,7 @@ def arrange(batches: list[Rows], origin: str, unit: str, reading: Reading, remar
         raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
     rows = (batch.row(index) for batch in batches for index in range(len(batch)))
     head = list(islice(rows, min(_HEAD_ROWS, len(lines))))
-    start = count_title_rows(head) if reading.skip_rows is None else 0
+    start = count_title_rows(head, reading) if reading.skip_rows is None else 0
     named = has_header(head[start], head[start + 1 :], reading, f"{origin}, {unit} {lines[start]}")
     if start:
         skipped = f"Skipped {counted(start, unit)} above the table, from {listed(head[0], 1)}."
@@ -58,7 +58,7 @@ def arrange(batches: list[Rows], origin: str, unit: str, reading: Reading, remar
         batch = batches.pop(0)
         for position, column in enumerate(chunks):
             column.append(batch.column(position))
-    names = [" ".join(name.split()) for name in [*header, *[""] * width][:width]]
+    names = [as_seen(name) for name in [*header, *[""] * width][:width]]
     columns = [pa.chunked_array(column, pa.string()) for column in chunks]
     kept = [
         index for index in range(width) if names[index] or pc.any(pc.not_equal(columns[index], "")).as_py()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks
+from bench._datasets.cells import Cells, Remarks, as_seen
 from bench._datasets.reading import Reading
 from bench._errors import InputError
 
@@ -28,7 +28,8 @@ def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) ->
                     f"{origin} has more than {limits.CODED_CELLS:,} cells, the limit. Use fewer rows."
                 )
             table = file.read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{origin} cannot be read as Parquet: {error} Save or download it again.") from None
     if not table.num_rows:
         raise InputError(f"{origin} has no rows of data.")
@@ -37,7 +38,7 @@ def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) ->
         [i for i, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
     )
     nominal = frozenset(i for i, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind))
-    names = [" ".join(name.split()) for name in table.column_names]
+    names = [as_seen(name) for name in table.column_names]
     cells = Cells(origin, names, [], np.arange(1, table.num_rows + 1), "row", nominal=nominal)
     dropped = cells.find_all(reading.drop, "drop")
     for index, column in enumerate(table.columns):

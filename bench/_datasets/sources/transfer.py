@@ -96,6 +96,8 @@ def download(
 
 def _attempt(url: str, into: Path, headers: Mapping[str, str], report: Callable[[str], None]) -> Reply:
     address = mirrored(url)
+    if _is_gzip(url):
+        headers = {**headers, "Accept-Encoding": "identity"}
     try:
         with httpx.Client(timeout=STALL_SECONDS, headers={"User-Agent": "benchgrid", **headers}) as client:
             # Followed by hand, so that a redirect to another host goes through the mirror too.
@@ -132,7 +134,7 @@ def _receive(response: httpx.Response, url: str, into: Path, report: Callable[[s
     reported = time.monotonic()
     _require_fits(total, url)
     with into.open("wb") as file:
-        for block in response.iter_bytes():
+        for block in response.iter_raw() if _is_gzip(url) else response.iter_bytes():
             _require_fits(file.tell() + len(block), url)
             file.write(block)
             if time.monotonic() - reported >= PROGRESS_SECONDS:
@@ -140,6 +142,11 @@ def _receive(response: httpx.Response, url: str, into: Path, report: Callable[[s
                 of_total = f" of {limits.size(total)}" if total else ""
                 report(f"{limits.size(response.num_bytes_downloaded)}{of_total}")
     return Reply(changed=True, etag=response.headers.get("etag"))
+
+
+def _is_gzip(url: str) -> bool:
+    """Some servers call such a file's compression a content encoding; undoing it would change the hash."""
+    return url.partition("?")[0].endswith((".gz", ".tgz"))
 
 
 def _require_fits(size: int, url: str) -> None:

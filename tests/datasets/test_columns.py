@@ -1,0 +1,146 @@
+"""What cells mean: types, missing values, the target, and the warnings about them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench._datasets import limits
+from bench._datasets.prepare import describe
+from bench._datasets.spec import DatasetSpec
+from bench._errors import InputError
+
+RANDOM = np.random.default_rng(0)
+LABELS = RANDOM.choice(["a", "b"], 60)
+NOISE = RANDOM.normal(size=60)
+
+
+def table(**columns):
+    rows = len(next(iter(columns.values())))
+    return pd.DataFrame({"noise": NOISE[:rows], "label": LABELS[:rows]} | columns).to_csv(index=False)
+
+
+def test_labels_and_levels_stay_as_typed(read):
+    result = read("zip,level,label\n01067,None,01\n1067,NA,1\n80331,null,None\n01067,x,NA\n")
+    assert result.column("zip") == ["01067", "1067", "80331", "01067"]
+    assert result.column("level") == ["None", "NA", "null", "x"]
+    assert result.table.classes == ("01", "1", "NA", "None")
+    assert "numeric: [zip]" in result.warnings
+    assert "'01', '1' count as different" in result.warnings
+
+
+def test_missing_markers_among_numbers(read):
+    content = "x,label\n" + "".join(f"{x},a\n{x},b\n" for x in ("NA", "NaN", "null", "?", "", "-999.0", "07"))
+    assert read(content, missing=[-999], numeric=["x"]).column("x") == [None] * 12 + [7, 7]
+
+
+def test_a_stray_word_never_makes_numbers_a_category(refusal):
+    assert "'unknown'" in refusal(table(x=["unknown"] * 40 + list(range(20))))
+    assert "line 61" in refusal(table(x=[0, 1] * 29 + [1, "l"]))
+
+
+def test_a_scale_with_words_is_a_category_with_a_warning(read):
+    result = read(table(doors=["2", "3", "4", "5more"] * 15))
+    assert result.prepared.categorical == ("doors",)
+    assert "mixes numbers with words" in result.warnings
+
+
+def test_rows_without_a_label_are_counted(read):
+    result = read("x,label\n1,0\n2,\n3,1\n4,?\n5,NA\n")
+    assert (result.column("x"), result.summary.unlabelled_rows) == ([1, 3], 3)
+    assert "3 rows without a label in 'label': line 3, 5, 6" in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "said"),
+    [
+        ("x,label\n" + "".join(f"1,{y % 300}\n" for y in range(900)), {}, "300 distinct numbers"),
+        (table(y=NOISE), {"target": "y"}, "regression"),
+        (table(y=[f"u{n}" for n in range(60)]), {"target": "y"}, "like an id"),
+        ("x,label\n1,a\n2,a\n", {}, "only the class 'a'"),
+        ("label\na\nb\n", {}, "no column besides the target"),
+        (table(x=NOISE), {"target": "lable"}, "Did you mean 'label'"),
+        (table(x=NOISE), {"drop": [9]}, "from 1 to 3"),
+        (table(x=NOISE), {"target": "label", "drop": ["label"]}, "out of `drop`"),
+        (table(x=NOISE), {"classes": {"one": ["a"], "two": ["c"]}}, "unknown label 'c'"),
+        (table(x=NOISE), {"columns": ["a", "b"]}, "3 columns, but `columns` names 2"),
+        ("x,y,y\n1,a,a\n2,b,b\n", {"target": "y"}, "Give the position"),
+        ("dna,label\nacg,a\nac,b\n", {"letters": ["dna"]}, "line 3"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_wrong_target_or_column_is_refused(content, settings, said, refusal):
+    assert said in refusal(content, **settings)
+
+
+def test_many_numbered_classes_can_be_vouched_for(read):
+    content = "x,label\n" + "".join(f"1,{y % 300}\n" for y in range(900))
+    assert read(content, categorical=["label"]).summary.classes == 300
+
+
+@pytest.mark.parametrize(
+    ("cells", "said"),
+    [
+        (range(1000, 1060), "like an id"),
+        (RANDOM.permutation(60), "like an id"),
+        ([f"C-{n}" for n in range(60)], "like an id"),
+        (LABELS, "leak"),
+        ((LABELS == "a") * 1, "leak"),
+        (np.where(LABELS == "a", 10, 0) + NOISE, "leak"),
+        (np.where(LABELS == "a", "gone", ""), "leak"),
+        (pd.date_range("2024-01-01", periods=60), "Dates"),
+        (pd.date_range("2024-01-01", periods=60).strftime("%d.%m.%Y"), "Dates"),
+        (pd.date_range("2024-01-01", periods=60).strftime("%Y%m%d"), "Dates"),
+        ([f"rang us up {n} times today" for n in range(60)], "Free text"),
+        ([f"{n % 20} kg" for n in range(60)], "unit"),
+        ([7] * 60, "Constant"),
+        ([""] * 60, "empty column"),
+    ],
+)
+def test_a_misleading_column_is_named(cells, said, read):
+    [warning] = read(table(suspect=cells)).summary.warnings
+    assert said in warning
+    assert "'suspect'" in warning
+    assert "noise" not in warning
+
+
+def test_ordinary_columns_raise_no_warning(read):
+    random = np.random.default_rng(1)
+    content = table(salary=random.choice(10**5, 60, replace=False), city=random.choice(list("uvw"), 60))
+    assert read(content).summary.warnings == ()
+
+
+def test_a_tiny_class_is_named(read):
+    assert "'rare' has 2 rows" in read(table(label=["a", "b"] * 29 + ["rare"] * 2)).warnings
+
+
+def test_the_coded_width_is_limited(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "CODED_WIDTH", 50)
+    assert "60 levels: set `drop: [user]`" in refusal(table(user=[f"u{n}" for n in range(60)]))
+
+
+def test_fold_and_group_columns_are_ranked_and_are_no_features(read, refusal):
+    content = "x,Fold,group,label\n1,10,b,a\n2,9,a,b\n3,-1,b,a\n"
+    result = read(content, set_aside=("fold", "group"))
+    assert result.table.columns == ("x",)
+    assert {name: ranks.tolist() for name, ranks in result.table.set_aside.items()} == {
+        "fold": [2, 1, 0],
+        "group": [1, 0, 1],
+    }
+    assert "line 3: column 'Fold' is empty" in refusal(content.replace("9", ""), set_aside=("fold",))
+    assert "unknown column 'site'" in refusal(content, set_aside=("site",))
+    assert "is the target" in refusal(content, target="label", set_aside=("label",))
+
+
+def test_a_local_file_is_read_again_only_when_it_changes(home, tmp_path):
+    path = tmp_path / "churn.csv"
+    with pytest.raises(InputError, match="does not exist"):
+        describe(DatasetSpec(path=path), home)
+    path.write_text("x,label\n1,a\n2,b\n")
+    [first] = describe(DatasetSpec(path=path), home)
+    written = home.table(first.content_hash).stat()
+    [renamed] = describe(DatasetSpec(path=path, name="other"), home)
+    assert (renamed.name, home.table(renamed.content_hash).stat().st_ino) == ("other", written.st_ino)
+    path.write_text("x,label\n1,a\n3,b\n")
+    assert describe(DatasetSpec(path=path), home)[0].content_hash != first.content_hash
+    with pytest.raises(InputError, match="update `sha256`"):
+        describe(DatasetSpec(path=path, sha256="a" * 64), home)
