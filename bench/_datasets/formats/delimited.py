@@ -36,7 +36,7 @@ def read_delimited(path: Path, origin: str, encoding: str, reading: Reading, rem
         batches = list(_batches(file, skipped + 1, separator, origin))
     remarks.notes.append(f"Separator: {SEPARATOR_NAMES.get(separator, separator)}.")
     cells = arrange(batches, origin, "line", reading, remarks)
-    if len(cells.names) == 1 and separator in cells.names[0]:
+    if len(cells.names) == 1 and separator != " " and separator in cells.names[0]:
         raise InputError(
             f"{origin} has whole rows in quotes, as when a spreadsheet saves a file that it opened as one "
             "column. Split the text into columns there, and save it again."
