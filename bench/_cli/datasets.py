@@ -135,9 +135,7 @@ def _source_keys(source: str) -> dict[str, object]:
     if Path(source).is_file() or re.search(r"[./\\]", source):
         return {"path": source}
     if source not in load_catalog():
-        raise InputError(
-            f"No file is called {source!r}, and: {unknown_name('data set', source, load_catalog())}"
-        )
+        raise InputError(unknown_name("data set or file", source, load_catalog()))
     return {"name": source}
 
 

@@ -7,8 +7,6 @@ UNPACKED_BYTES = 4 * GIB
 # Tables shrink 3 to 100 times. Watching the ratio stops a bomb long before it has filled the disk.
 EXPANSION = 500
 EXPANSION_FREE_BYTES = 128 * 2**20
-# The .Z decoder works in memory and cannot be stopped midway.
-LZW_BYTES = 32 * 2**20
 # A .tar.gz counts as two.
 ARCHIVE_DEPTH = 5
 # A sheet is held as the full rectangle around its cells.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bz2
 import gzip
-import io
 import lzma
 import re
 import secrets
@@ -13,13 +12,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
-from unlzw3 import unlzw
 
 from bench._datasets import limits
 from bench._datasets.cells import listed
+from bench._datasets.formats import lzw
 from bench._errors import InputError
 
 _BLOCK_BYTES = 2**20
@@ -28,18 +27,11 @@ _CLUTTER = re.compile(r"(?i)(^|/)(__MACOSX/|\.[^/.]|thumbs\.db$|desktop\.ini$)")
 _PROSE = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|index)$|\.(names|info|md|pdf|html?|docx?)$")
 
 
-def _open_lzw(path: Path) -> IO[bytes]:
-    if path.stat().st_size > limits.LZW_BYTES:
-        raise ValueError(f"a .Z file may have {limits.size(limits.LZW_BYTES)}; unpack it with gzip -d")
-    return io.BytesIO(unlzw(path.read_bytes()))
-
-
 _STREAMS: dict[bytes, Callable[[Path], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
-    rb"\x1f\x9d": _open_lzw,
 }
 
 
@@ -81,6 +73,9 @@ class _Peeler:
         for magic, open_stream in _STREAMS.items():
             if re.match(magic, head):
                 return self._copy(open_stream(path))
+        if head.startswith(b"\x1f\x9d"):
+            with path.open("rb") as file:
+                return self._write(lzw.decompress(file))
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return self._from_zip(path)
         if head[257:263] in (b"ustar\0", b"ustar "):
@@ -131,10 +126,15 @@ class _Peeler:
         return chosen[0]
 
     def _copy(self, stream: Any) -> Path:
-        path = self._scratch / secrets.token_hex(8)
-        with stream, path.open("wb") as file:
-            while block := stream.read(_BLOCK_BYTES):
-                self._require_fits(file.tell() + len(block))
+        with stream:
+            return self._write(iter(lambda: stream.read(_BLOCK_BYTES), b""))
+
+    def _write(self, blocks: Iterable[bytes]) -> Path:
+        path, size = self._scratch / secrets.token_hex(8), 0
+        with path.open("wb") as file:
+            for block in blocks:
+                size += len(block)
+                self._require_fits(size)
                 file.write(block)
         return path
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from bench._datasets.catalog import load_catalog
@@ -12,7 +13,7 @@ from bench._datasets.sources.source import Source, file_source
 from bench._datasets.sources.transfer import shown
 from bench._datasets.sources.uci import uci_address, uci_source
 from bench._datasets.spec import DatasetSpec
-from bench._errors import InputError, unknown_name
+from bench._errors import InputError
 
 
 def address_of(spec: DatasetSpec) -> str:
@@ -47,7 +48,8 @@ def _local_file(path: Path, expected: str | None) -> File:
     try:
         if not path.exists():
             beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-            hint = f"In its folder: {unknown_name('file', path.name, beside)}" if beside else "Check `path`."
+            nearest = get_close_matches(path.name, beside, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else "Check `path`."
             raise InputError(f"{path} does not exist. {hint}")
         if not path.is_file():
             raise InputError(f"{path} is not a file. Set `path` to the file that holds the table.")
