@@ -30,12 +30,12 @@ def best_block(present: Bools, weights: Ints) -> tuple[list[int], list[int]]:
     """
 
     def datasets_of(pipelines: frozenset[int]) -> Ints:
-        return np.flatnonzero(present[:, sorted(pipelines)].all(axis=1).any(axis=1))
+        return np.flatnonzero(np.any(np.all(present[:, sorted(pipelines)], axis=1), axis=-1))
 
     @cache
     def merit(pipelines: frozenset[int]) -> tuple[int, int, int, list[int]]:
         datasets, members = datasets_of(pipelines), sorted(pipelines)
-        weight = int(weights[np.ix_(datasets, members)].sum())
+        weight = int(weights[datasets][:, members].sum())
         return weight, len(datasets) * len(members), len(datasets), [-member for member in members]
 
     # A block that cannot grow has the pipelines that some splits have in common.

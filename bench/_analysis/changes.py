@@ -91,8 +91,9 @@ def _cause(edits: list[Edit], old: _Jobs, new: _Jobs) -> str | None:
     if library:
         causes.append(Edit("library", library))
     timed_out = (old["status"] == "timeout") != (new["status"] == "timeout")
-    limits = (side["timeout_seconds"][timed_out] for side in (old, new))
-    if not np.array_equal(*limits, equal_nan=True):
+    if not np.array_equal(
+        old["timeout_seconds"][timed_out], new["timeout_seconds"][timed_out], equal_nan=True
+    ):
         causes.append(Edit("protocol", "job_timeout"))
     return "; ".join(map(str, causes)) or None
 
@@ -127,7 +128,7 @@ def _time_change(phase: str, old: _Jobs, new: _Jobs) -> Row | None:
     if abs(row["after"] - row["before"]) < _SMALLEST_TIME_CHANGE_SECONDS:
         return row | {"p": 1.0}
     faster, slower = (old, new) if row["after"] > row["before"] else (new, old)
-    cpu_agrees = slower[cpu][comparable].sum() >= _TIME_MARGIN * faster[cpu][comparable].sum()
+    cpu_agrees = slower[cpu][comparable].sum() > _TIME_MARGIN * faster[cpu][comparable].sum()
     log_ratios = np.log(slower[wall][comparable] / faster[wall][comparable])
     return row | {"p": _beyond_zero_p(log_ratios - math.log(_TIME_MARGIN if cpu_agrees else _WAITING_MARGIN))}
 

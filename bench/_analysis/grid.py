@@ -87,7 +87,7 @@ class Group:
 
     def __getitem__(self, measure: str) -> Floats:
         """Shape (members, iterations)."""
-        return np.asarray(self.grid[measure][self.dataset][np.ix_(self.members, self.iterations)])
+        return np.asarray(self.grid[measure][self.dataset][self.members][:, self.iterations])
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ from bench._analysis import paired, ranks
 from bench._analysis.grid import Grid, Group
 from bench._analysis.intervals import error_interval
 from bench._analysis.wording import Row
-from bench._arrays import Floats, Ints
+from bench._arrays import Bools, Floats, Ints
 
 VERDICTS = {1: "better", 0: "tie", -1: "worse"}
 
@@ -97,7 +97,7 @@ def places(ranked: Floats) -> Ints:
     return np.asarray(1 + (ranked[:, None] > ranked).sum(axis=1))
 
 
-def _unbeaten(verdict: Ints, k: int) -> Ints:
+def _unbeaten(verdict: Ints, k: int) -> Bools:
     first, second = np.triu_indices(k, 1)
     return np.asarray(~np.isin(np.arange(k), np.concatenate([second[verdict > 0], first[verdict < 0]])))
 

@@ -54,7 +54,7 @@ def rank_block(family: str, block: list[Group], candidates: list[int], dataset_t
 
     tests = across_blocks(errors) if min(errors.shape) > 1 else None
     wins = _significant_wins(family, block, dataset_tests)
-    decided_by, among_best = _among_best(pipelines, tests, wins)
+    decided_by, among_best = _among_best(pipelines, errors, tests, wins)
     joined = bars(square(tests.differs, len(members))) if tests else []
     columns = {"rank": places(merit[order]), "mean_rank": mean_ranks[order], **_means(block)}
     rows = [
@@ -102,22 +102,26 @@ def _significant_wins(family: str, block: list[Group], dataset_tests: list[Row])
 
 
 def _among_best(
-    pipelines: list[Pipeline], tests: AcrossBlocks | None, wins: _Wins | None
+    pipelines: list[Pipeline], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
 ) -> tuple[str | None, list[bool | None]]:
-    """The test that decides, and who it cannot tell from the first of `pipelines`."""
+    """The test that decides, and whom it does not find worse than the first of `pipelines`."""
     leader = pipelines[0]
     if len(pipelines) == 1:
         return None, [True]
-    if tests and (tests.wilcoxon_can_decide or wins is None):
-        alike = (~square(tests.differs, len(pipelines))[0]).tolist()
-        return "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi", alike
+    if tests and tests.wilcoxon_can_decide:
+        # Head to head, a pipeline can beat one with a better mean rank.
+        gaps = errors.T - errors[:, 0]
+        is_behind = (np.sign(gaps) * ranks.rank_rows(np.abs(gaps))).sum(axis=1) > 0
+        return "wilcoxon", (~(square(tests.differs, len(pipelines))[0] & is_behind)).tolist()
     if wins is not None:
         return "corrected_t", [wins[leader, other] <= wins[other, leader] for other in pipelines]
+    if tests:
+        return "nemenyi", (~square(tests.differs, len(pipelines))[0]).tolist()
     return None, [None] * len(pipelines)
 
 
 def _extent(grid: Grid, block: list[Group], candidates: list[int]) -> Row:
-    has_results = grid.present[:, candidates].any(axis=2)
+    has_results = np.asarray(grid.present[:, candidates].any(axis=2))
     datasets, members = [group.dataset for group in block], block[0].members
     iterations = [len(group.iterations) for group in block]
     return {

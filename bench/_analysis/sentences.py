@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bench._analysis import winners
 from bench._analysis.stored import StoredRun
 from bench._analysis.wording import Row, counted, duration, label, listed, p_clause
 
@@ -27,8 +28,8 @@ def findings(stored: StoredRun) -> list[Finding]:
     board = stored.rows("run_rankings", family="all")
     changed = list(_since_last_run(stored, coverage))
     topics = {
-        "Best": _best(comparison, board),
-        "How sure": _certainty(stored, comparison, board),
+        "Best": winners.best(stored, comparison, board),
+        "How sure": winners.certainty(stored, comparison, board),
         "Pre-processing": _preprocessing(stored),
         "Time": _speed(stored, comparison, board),
         "Failures": _failures(stored, coverage),
@@ -43,8 +44,9 @@ def regression(change: Row) -> str:
     spell = "{:.3f}".format if change["measure"] == "error" else duration
     failing = change["measure"] == "error" and change["failures_after"] > change["failures_before"]
     failures = f", and {counted(change['failures_after'], 'job')} failed" if failing else ""
+    worse = "worse" if change["measure"] == "error" else "slower"
     return (
-        f"{label(change)} got {'worse' if change['measure'] == 'error' else 'slower'} on {change['dataset']}: "
+        f"{label(change)} got {worse} on {change['dataset']}: "
         f"its {MEASURES[change['measure']]} rose from {spell(change['before'])} to {spell(change['after'])} "
         f"({p_clause(change['holm_p'])}){failures}; cause: {change['cause']}."
     )
@@ -66,13 +68,6 @@ def left_out(comparison: Row) -> Iterator[str]:
         )
 
 
-def too_few_datasets(comparison: Row) -> str:
-    return (
-        f"Wilcoxon's test has too few data sets to decide; needs {comparison['datasets_needed']} "
-        f"for {comparison['pipelines']} pipelines, has {len(comparison['datasets'])}."
-    )
-
-
 def _gaps(stored: StoredRun, coverage: Row) -> Iterator[str]:
     if coverage["missing"]:
         yield (
@@ -80,69 +75,7 @@ def _gaps(stored: StoredRun, coverage: Row) -> Iterator[str]:
             f"{counted(coverage['selected'], 'job')}. Run it again to compute them."
         )
     if skipped := [row["dataset"] for row in stored.rows("run_datasets") if row["skipped"]]:
-        yield f"The run skipped {counted(len(skipped), 'data set')} that it could not get: {listed(skipped, 10)}."
-
-
-def _best(comparison: Row, board: list[Row]) -> Iterator[str]:
-    datasets, best = comparison["datasets"], board[0]
-    where = f"on {datasets[0]}" if len(datasets) == 1 else f"over {len(datasets)} data sets"
-    error = f"a mean error of {best['error']:.3f} (95% interval {best['error_low']:.3f} to {best['error_high']:.3f})"
-    first = [label(row) for row in board if row["rank"] == 1]
-    if len(board) == 1:
-        yield f"{label(best)} is the only pipeline ranked. It has {error} {where}."
-    elif len(first) > 1:
-        yield f"{listed(first)} tie for first place {where}, with {error}."
-    else:
-        yield f"{label(best)} ranks first of {len(board)} {where}, with {error}."
-    lowest = min(board, key=lambda row: row["error"])
-    if round(lowest["error"], 3) < round(best["error"], 3):
-        yield f"{label(lowest)} has the lowest mean error, {lowest['error']:.3f}, but a worse mean rank."
-
-
-def _certainty(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
-    if len(board) == 1:
-        return
-    leader, test = label(board[0]), comparison["among_best_by"]
-    alike = [label(row) for row in board[1:] if row["among_best"]]
-    behind = [label(row) for row in board[1:] if not row["among_best"]]
-    if test is None:
-        yield "One split gives no verdict on whether the differences are real. Use more iterations."
-    elif test == "corrected_t" and len(comparison["datasets"]) > 1:
-        yield from _per_dataset_verdicts(stored, leader, alike, behind)
-        yield too_few_datasets(comparison)
-    else:
-        name = {
-            "wilcoxon": "Wilcoxon's test across data sets",
-            "corrected_t": "the corrected t-test",
-            "nemenyi": "Nemenyi's test, which depends on who else takes part",
-        }[test]
-        if test == "nemenyi":
-            yield f"One split gives no verdict on a single data set. {too_few_datasets(comparison)}"
-        if not alike:
-            yield f"By {name}, {leader} is significantly better than {listed(behind)}."
-        else:
-            rest = f"; {listed(behind, 3)} {_is(behind)} significantly worse" if behind else ""
-            yield f"By {name}, {listed(alike)} cannot be told apart from {leader}{rest}."
-
-
-def _per_dataset_verdicts(
-    stored: StoredRun, leader: str, alike: list[str], behind: list[str]
-) -> Iterator[str]:
-    pairs = [row for row in stored.rows("run_overall_tests", family="all") if label(row, "_a") == leader]
-    decided = {label(row, "_b") for row in pairs if row["significant_wins"] or row["significant_losses"]}
-    opening = "By the corrected t-test, "
-    if same := [name for name in alike if name not in decided]:
-        yield f"{opening}{listed(same)} cannot be told apart from {leader} on any data set."
-        opening = ""
-    if rivals := [name for name in alike if name in decided]:
-        yield f"{opening}{leader} loses significantly at least as often as it wins against {listed(rivals)}."
-        opening = ""
-    if behind:
-        yield f"{opening}{leader} has more significant wins than losses against {listed(behind)}."
-
-
-def _is(names: list[str]) -> str:
-    return "is" if len(names) == 1 else "are"
+        yield f"The run skipped {counted(len(skipped), 'data set')}: {listed(skipped, 10)}."
 
 
 def _preprocessing(stored: StoredRun) -> Iterator[str]:
@@ -181,7 +114,8 @@ def _speed(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str
     if len(rivals) > 1:
         quickest = min(rivals, key=lambda row: row["predict_seconds"])
         if label(quickest) != label(winner):
-            yield f"Among the best, {label(quickest)} predicts fastest, in {duration(quickest['predict_seconds'])}."
+            seconds = duration(quickest["predict_seconds"])
+            yield f"Among the best, {label(quickest)} predicts fastest, in {seconds}."
     small = {row["dataset"] for row in stored.rows("run_dataset_times", too_small=True)}
     doubts = []
     if count := len(small & set(comparison["datasets"])):
@@ -210,7 +144,7 @@ def _failures(stored: StoredRun, coverage: Row) -> Iterator[str]:
 
 def _scope(coverage: Row, comparison: Row) -> Iterator[str]:
     if never_asked := coverage["jobs"] - coverage["results"] - coverage["missing"]:
-        yield f"The run left out {never_asked:,} of the study's {coverage['jobs']:,} jobs, which have no result."
+        yield f"The run was narrowed: {never_asked:,} of {coverage['jobs']:,} jobs have no result."
     yield from left_out(comparison)
 
 

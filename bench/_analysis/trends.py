@@ -11,7 +11,8 @@ _MOST_RUNS = 26
 def earlier_runs(stored: StoredRun) -> list[str]:
     """The study's most recent finished runs before this one, newest first."""
     found = stored.database.execute(
-        "SELECT run_id FROM runs WHERE study = ? AND run_id < ? AND state = 'finished' ORDER BY 1 DESC LIMIT ?",
+        """SELECT run_id FROM runs WHERE study = ? AND run_id < ? AND state = 'finished'
+        ORDER BY run_id DESC LIMIT ?""",
         [stored.run["study"], stored.run_id, _MOST_RUNS - 1],
     ).fetchall()
     return [run_id for (run_id,) in found]

@@ -25,7 +25,7 @@ def build_report(home: Home, run_id: str) -> Path:
         page = _template().render(
             run=stored.run, coverage=stored.coverage(), answer=answer, sections=sections
         )
-    folder = home.reports / stored.run["study"] / run_id
+    folder: Path = home.reports / stored.run["study"] / run_id
     files = {folder / name: content for name, content in _files(sections)}
     with home.lock(f"report-{run_id}"):
         for path, content in files.items():

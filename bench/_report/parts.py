@@ -13,6 +13,11 @@ def decimals(value: float) -> str:
     return f"{value:z.3f}"
 
 
+def score(value: float) -> str:
+    """Standardised scores span many orders of magnitude, and their order should stay visible."""
+    return f"{value:.0e}" if 0 < value < 0.0005 else decimals(value)
+
+
 def signed(value: float) -> str:
     return f"{value:+z.3f}"
 
@@ -39,6 +44,8 @@ class Column:
     # Named in CSV files, which hold the bare numbers.
     unit: str = ""
     centred: bool = False
+    # Gives a value's shade on the page: good, bad or even.
+    tone: Callable[[Any], str] | None = None
 
     def value(self, row: Row) -> Any:
         return row[self.source] if isinstance(self.source, str) else self.source(row)

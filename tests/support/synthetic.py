@@ -58,8 +58,20 @@ class Study:
         return {name: span for part in (self.learners[learner].space, *steps) for name, span in part.items()}
 
 
-def add_run(home, study, *, selected=None, lost=None, fresh=False, state="finished", analyse=True):
-    """Store a run and return its id. `selected(job)` narrows it, and `lost(job)` leaves holes in it."""
+def add_run(
+    home,
+    study,
+    *,
+    selected=None,
+    lost=None,
+    fresh=False,
+    state="finished",
+    stages=(statistics, time_analysis),
+):
+    """Store a run and return its id. `selected(job)` narrows it, and `lost(job)` leaves holes in it.
+
+    Without `stages` the run is not even published, which is quicker for one that only comes before another.
+    """
     number = len(list(home.runs.glob("*")))
     run_id, started = f"run-{number:03}", datetime(2026, 1, 5) + timedelta(weeks=number)
     names = {"study": study.name, "run_id": run_id}
@@ -71,18 +83,17 @@ def add_run(home, study, *, selected=None, lost=None, fresh=False, state="finish
         if row["environment"] == environment
     }
     manifest = []
-    for dataset in study.datasets:
-        records = []
-        for job in _jobs(study, dataset) if dataset not in study.skipped else ():
-            wanted = selected is None or selected(job)
-            source = (
-                run_id if wanted and (fresh or job["job_key"] not in stored) else stored.get(job["job_key"])
-            )
+
+    def results(dataset):
+        made = {"run_id": run_id, "environment": environment, "finished_at": started}
+        for job in _jobs(study, dataset):
+            wanted, known = selected is None or selected(job), stored.get(job["job_key"])
+            source = run_id if wanted and (fresh or not known) else known
             manifest.append(names | job | {"selected": wanted, "computed_by": source})
             if source == run_id and not (lost and lost(job)):
-                made = {"run_id": run_id, "environment": environment, "finished_at": started}
-                records.append(made | _record(study, job, run_id))
-        gather(home, [records_table(records)])
+                yield made | _record(study, job, run_id)
+
+    gather(home, (records_table(list(results(name))) for name in study.datasets if name not in study.skipped))
     write_run_table(home, run_id, "run_jobs", manifest)
     write_run_table(home, run_id, "run_datasets", [names | _dataset(study, name) for name in study.datasets])
     write_run_table(home, run_id, "run_pipelines", [names | row for row in _pipelines(study)])
@@ -100,10 +111,10 @@ def add_run(home, study, *, selected=None, lost=None, fresh=False, state="finish
         "benchgrid_version": "0.1.0",
     }
     write_run_table(home, run_id, "runs", [names | run])
-    publish(home)
-    if analyse:
-        statistics(home, run_id)
-        time_analysis(home, run_id)
+    if stages:
+        publish(home)
+    for stage in stages:
+        stage(home, run_id)
     return run_id
 
 
@@ -157,6 +168,8 @@ def _random(*identity):
 
 
 def _jobs(study, dataset):
+    """A key starts with four characters of the study's own, so that studies in one home share no results."""
+    prefix = digest(study.name)[:4]
     for name, learner in study.learners.items():
         for variant in study.variants:
             space = study.space(name, variant)
@@ -164,12 +177,12 @@ def _jobs(study, dataset):
             cell = digest(dataset, study.data_versions.get(dataset), study.seed, method)
             for iteration in range(study.iterations):
                 job = {"dataset": dataset, "learner": name, "variant": variant, "iteration": iteration}
-                yield job | {"job_key": f"{cell}{iteration:03}"}
+                yield job | {"job_key": f"{prefix}{cell}{iteration:03}"}
 
 
 def _record(study, job, run_id):
     learner, dataset, steps = study.learners[job["learner"]], job["dataset"], job["variant"].split("+")
-    luck, clock = _random(job["job_key"]), _random(job["job_key"], run_id)
+    luck, clock = _random(job["job_key"][4:]), _random(job["job_key"], run_id)
     affinity = _random(dataset, job["learner"]).normal(size=4)
     rate = learner.error + study.interaction * (affinity[0] + 2 * _random(dataset).normal())
     for step, weight in zip(("ro", "pca", "fil"), affinity[1:], strict=True):

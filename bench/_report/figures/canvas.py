@@ -25,13 +25,14 @@ _STYLE = {
     "svg.fonttype": "none",
     # Journals refuse the default, Type 3.
     "pdf.fonttype": 42,
+    # Embedding a font is the slowest part of a figure, so there is just one: no bold and no fallback.
+    "font.enable_last_resort": False,
     # A name with dollar signs is not a formula.
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.titlesize": 9.5,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "grid.color": FAINT,
@@ -49,8 +50,6 @@ def draw(name: str, title: str, caption: str, paint: Callable[[], Canvas]) -> Fi
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         canvas, svg, pdf = paint(), io.StringIO(), io.BytesIO()
         canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-        # The first rendering has settled the layout, which is the slow part.
-        canvas.set_layout_engine("none")
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Figure(name, title, caption, svg.getvalue(), pdf.getvalue())
 

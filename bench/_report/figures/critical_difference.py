@@ -37,7 +37,7 @@ def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critic
         y = first_label + 0.22 * (place if is_left else k - 1 - place)
         edge = 1 - overhang if is_left else k + overhang
         axes.plot([rank, rank, edge], [0, y, y], color=INK, linewidth=0.7, clip_on=False)
-        text, align = (f"{name}  {rank:.2f}", "right") if is_left else (f"{rank:.2f}  {name}", "left")
+        text, align = (f"{name} · {rank:.2f}", "right") if is_left else (f"{rank:.2f} · {name}", "left")
         axes.text(edge + overhang * (-0.4 if is_left else 0.4), y, text, ha=align, va="center")
     for number, bar in enumerate(bars):
         ends = [ranks[bar[0]] - overhang / 3, ranks[bar[-1]] + overhang / 3]

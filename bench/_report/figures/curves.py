@@ -18,7 +18,7 @@ _MOST_DATES = 5
 def convergence(learner: str, points: list[Row], variants: list[str]) -> Canvas:
     """`variants` are all that the report shows, so that each keeps its look from chart to chart."""
     own = [variant for variant in variants if variant in distinct(points, "variant")]
-    canvas, axes = framed(3.75, 2.4, left=0.65, bottom=0.45, right=label_inches(own) + 0.3, top=0.3)
+    canvas, axes = framed(4.0, 2.4, left=0.65, bottom=0.45, right=label_inches(own) + 0.3, top=0.3)
     lines = []
     for variant in own:
         curve = [row for row in points if row["variant"] == variant]
@@ -39,7 +39,7 @@ def trend(points: list[Row], names: list[str], measure: str, title: str) -> Canv
     runs = sorted({(row["past_run_id"], row["started_at"]) for row in points})
     place = {run_id: number for number, (run_id, _) in enumerate(runs)}
     labels = [short(name, 26) for name in names]
-    canvas, axes = framed(5.7, 2.7, left=0.65, bottom=0.45, right=label_inches(labels) + 0.45, top=0.3)
+    canvas, axes = framed(6.0, 2.7, left=0.65, bottom=0.45, right=label_inches(labels) + 0.45, top=0.3)
     lines = []
     for number, name in enumerate(names):
         own = [row for row in points if label(row) == name and row[measure] is not None]

@@ -25,7 +25,7 @@ def heat_map(effects: list[Row]) -> Canvas:
     values = np.full((len(datasets), len(columns)), np.nan)
     values[spots[:, 0], spots[:, 1]] = [row["reduction"] for row in effects]
 
-    cell = max(min(0.6, _WIDEST_INCHES / len(columns)), 0.13)
+    cell = max(min(1.0, _WIDEST_INCHES / len(columns)), 0.13)
     body = (cell * len(columns), min(cell + 0.03, 0.3) * len(datasets))
     names, titles = [short(name, 30) for name in datasets], [short(name, 24) for name in learners]
     titles_fit = label_inches(titles) - 0.2 <= body[0] / len(learners)
@@ -35,7 +35,8 @@ def heat_map(effects: list[Row]) -> Canvas:
     size = (left + max(body[0], 2.8) + 0.3, top + body[1] + below + 0.65)
     canvas, axes = framed(*size, left=left, right=size[0] - left - body[0], top=top, bottom=below + 0.65)
 
-    reach = max(float(np.nanmax(np.abs(values))), _SMALLEST_SCALE)
+    # The darkest colours would swallow the dots.
+    reach = 1.3 * max(float(np.nanmax(np.abs(values))), _SMALLEST_SCALE)
     mesh = axes.pcolormesh(values, cmap="RdBu", vmin=-reach, vmax=reach)
     axes.invert_yaxis()
     axes.set_xticks(np.arange(len(columns)) + 0.5, [variant for _, variant in columns])
@@ -52,11 +53,9 @@ def heat_map(effects: list[Row]) -> Canvas:
     corrected, paper = (
         np.array([row[key] in ("better", "worse") for row in effects]) for key in ("verdict", "paper_verdict")
     )
-    for marked, face, ring in ((corrected, INK, "white"), (paper & ~corrected, "white", INK)):
+    for marked, face, points in ((corrected, INK, 5), (paper & ~corrected, "none", 3.5)):
         y, x = spots[marked].T + 0.5
-        axes.plot(
-            x, y, "o", color=face, markeredgecolor=ring, markeredgewidth=0.5, markersize=3 + 2 * (face == INK)
-        )
+        axes.plot(x, y, "o", color=INK, markerfacecolor=face, markeredgewidth=0.5, markersize=points)
     legend = canvas.add_axes((left / size[0], 0.42 / size[1], 2.8 / size[0], 0.1 / size[1]))
     canvas.colorbar(mesh, legend, orientation="horizontal", label="error reduction (blue: the variant helps)")
     return canvas

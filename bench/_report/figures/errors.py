@@ -11,7 +11,7 @@ from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, 
 
 def distribution(dataset: str, scores: list[Row], *, is_wide: bool) -> Canvas:
     names = [short(label(row), 36 if is_wide else 26) + (" †" if row["failures"] else "") for row in scores]
-    size = (5.6 if is_wide else 3.75, 0.72 + (0.24 if is_wide else 0.17) * len(scores))
+    size = (6.0 if is_wide else 4.0, 0.72 + (0.24 if is_wide else 0.17) * len(scores))
     canvas, axes = framed(*size, left=label_inches(names), bottom=0.42, right=0.2, top=0.3)
     places = range(len(scores))
     colours = [BLUE if row["among_best"] else GREY for row in scores]
@@ -29,7 +29,7 @@ def distribution(dataset: str, scores: list[Row], *, is_wide: bool) -> Canvas:
     axes.set_xlim(left=max(axes.get_xlim()[0], -0.02 * axes.get_xlim()[1]))
     axes.set_yticks(places, names)
     axes.tick_params(axis="y", length=0, labelsize=8)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(7 if is_wide else 4, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
-    canvas.text(0.02, 1 - 0.2 / size[1], short(dataset, 40), fontweight="bold", fontsize=9.5)
+    canvas.text(0.02, 1 - 0.2 / size[1], short(dataset, 40), fontsize=10.5)
     return canvas

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.figure import Figure as Canvas
@@ -11,15 +12,16 @@ from bench._analysis.wording import Row, duration, label
 from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, short
 
 _MOST_LABELS = 14
+_MOST_STEPS_NAMED = 5
 
 
 def front(scores: list[Row], phase: str, axis_label: str) -> Canvas:
     seconds, is_on_front = f"{phase}_seconds", f"pareto_{phase}"
     timed = sorted((row for row in scores if row[seconds]), key=lambda row: row[seconds])
     best = [row for row in timed if row[is_on_front]]
-    named = timed if len(timed) <= _MOST_LABELS else best[:: len(best) // (_MOST_LABELS + 1) + 1]
+    named = timed if len(timed) <= _MOST_LABELS else _corners(best)
     names = [short(label(row), 26) for row in named]
-    canvas, axes = framed(5.7, 3.3, left=0.65, bottom=0.48, right=label_inches(names), top=0.1)
+    canvas, axes = framed(6.0, 3.3, left=0.65, bottom=0.48, right=label_inches(names), top=0.1)
 
     def points(rows: list[Row]) -> tuple[list[float], list[float]]:
         return [row[seconds] for row in rows], [row["accuracy"] for row in rows]
@@ -48,6 +50,13 @@ def front(scores: list[Row], phase: str, axis_label: str) -> Canvas:
             zorder=1,
         )
     return canvas
+
+
+def _corners(best: list[Row]) -> list[Row]:
+    """The points of a crowded front that are worth a name: its ends and its largest steps."""
+    steps = sorted(pairwise(best), key=lambda pair: pair[0]["accuracy"] - pair[1]["accuracy"])
+    chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MOST_STEPS_NAMED])]
+    return [row for row in best if row in chosen]
 
 
 def log_time_axis(axes: Any, which: str, seconds: list[float]) -> None:

@@ -69,7 +69,9 @@ def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded
         names = [label(row) for row in rows if row[key]]
         if rows[0][key] is None:
             return "no verdict"
-        return f"all {len(rows)}" if len(names) == len(rows) else listed(names, 3)
+        if len(names) == len(rows):
+            return f"all {len(rows)}"
+        return listed(names) if len(rows) <= _MOST_BOXES else f"{len(names)} of {len(rows)}"
 
     verdicts = [
         rows[0]
@@ -89,8 +91,8 @@ def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded
     caption = "A verdict needs two pipelines and two splits."
     if any(row["friedman_p"] is not None for row in verdicts):
         columns += [
-            Column("Among the best: corrected t-test", "corrected"),
-            Column("Among the best: paper's test", "paper"),
+            Column("Among the best (corrected)", "corrected"),
+            Column("Among the best (paper)", "paper"),
             Column("Friedman p", "friedman_p", p_value),
         ]
         caption = (

@@ -68,8 +68,9 @@ def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> Table:
         if row["variant"] == variant
     )
     caption = (
-        "Numbers of data sets, as in Table 4 of Bischl et al.: where the basic learner is among the best basic "
-        "ones, where a step improves it significantly (in brackets: worsens it), and where its best variant does."
+        "Numbers of data sets, as in Table 4 of Bischl et al.: where the basic learner is among the "
+        "best basic ones, where a step improves it significantly (in brackets: worsens it), and where its "
+        "best variant improves it."
     )
     if prefix:
         caption = "The same counts by the procedure of that paper, which is too eager on overlapping splits."
@@ -85,8 +86,8 @@ def _table_5(effects: list[Row]) -> Part:
     if not best:
         return Note("No variant reduces an error significantly, by either test.")
     caption = (
-        "As in Table 5 of Bischl et al.: each learner's largest reduction on a data set that either test finds "
-        "significant. The corrected t-test confirms the shaded rows."
+        "As in Table 5 of Bischl et al.: each learner's largest reduction on a data set that either "
+        "test finds significant. The corrected t-test confirms the shaded rows."
     )
     rows = list(best.values())
     return Table("bischl-table-5", "Largest gains", caption, _EFFECT_COLUMNS, rows, "sound", most_rows=15)

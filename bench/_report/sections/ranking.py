@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from bench._analysis.sentences import left_out, too_few_datasets
+from bench._analysis.sentences import left_out
 from bench._analysis.stored import StoredRun
+from bench._analysis.winners import too_few_datasets
 from bench._analysis.wording import Row, counted, duration, label, p_clause, p_value
 from bench._report.figures.canvas import draw
 from bench._report.figures.critical_difference import diagram
 from bench._report.parts import PIPELINE, Column, Note, Part, Table, crosstab, decimals, signed, whole, yes_no
 
-_MOST_IN_MATRIX = 10
+_MOST_IN_MATRIX = 12
+_LEADERS_IN_MATRIX = 8
 _AMONG_BEST = {
-    "wilcoxon": "Shaded rows cannot be told apart from the first by Wilcoxon's test with Holm's adjustment.",
-    "corrected_t": "The first has no surplus of significant wins over a shaded row, by the corrected t-test.",
+    "wilcoxon": "Shaded rows are not significantly worse than the first, by Wilcoxon's test with Holm.",
+    "corrected_t": "Shaded rows lose no more often than they win against the first, by the corrected t-test.",
     "nemenyi": "Shaded rows cannot be told apart from the first by Nemenyi's test.",
     None: "",
 }
@@ -72,7 +74,8 @@ def _board(stored: StoredRun, comparison: Row, name: str, title: str) -> Table:
     caption = (
         f"Means over {counted(len(comparison['datasets']), 'data set')} with {splits}"
         f"{' each, ordered by mean rank' if several else ''}. {_AMONG_BEST[comparison['among_best_by']]} "
-        "The intervals cover the luck of the splits; two may overlap and still differ. Click a heading to sort."
+        "The intervals cover the luck of the splits; two may overlap and still differ. "
+        "Click a heading to sort."
     )
     is_basic = comparison["family"] == "basic"
     if is_basic:
@@ -93,8 +96,11 @@ def _comparison(stored: StoredRun, comparison: Row, who: str, suffix: str) -> It
     caption = (
         f"Mean ranks over {len(comparison['datasets'])} data sets; lower is better. Friedman's test of no "
         f"difference at all gives {p_clause(comparison['friedman_p'])}, and in Iman and Davenport's form "
-        f"{p_clause(comparison['iman_davenport_p'])}. Pipelines that share a blue bar do not differ by {test}."
+        f"{p_clause(comparison['iman_davenport_p'])}. A blue bar joins pipelines that cannot be told apart "
+        f"by {test}."
     )
+    if any(bar[-1] - bar[0] >= len(bar) for bar in bars.values()):
+        caption += " It joins only those on which it has a dot."
     ranks = [row["mean_rank"] for row in board]
     paint = partial(diagram, names, ranks, list(bars.values()), comparison["critical_difference"])
     yield draw(f"critical-difference{suffix}", f"Critical differences{who}", caption, paint)
@@ -106,7 +112,7 @@ def _comparison(stored: StoredRun, comparison: Row, who: str, suffix: str) -> It
 
 
 def _matrices(names: list[str], pairs: list[Row], who: str, suffix: str) -> Iterator[Table]:
-    shown = names[:_MOST_IN_MATRIX]
+    shown = names if len(names) <= _MOST_IN_MATRIX else names[:_LEADERS_IN_MATRIX]
     cut = f" These are the first {len(shown)} of {len(names)}." if len(names) > len(shown) else ""
     has_verdicts = pairs[0]["significant_wins"] is not None
     kinds = [("significant_", "Significant wins, ties and losses", "by the corrected t-test")] * has_verdicts
@@ -125,9 +131,19 @@ def _matrices(names: list[str], pairs: list[Row], who: str, suffix: str) -> Iter
             f"{prefix.replace('_', '-')}win-tie-loss{suffix}",
             f"{title}{who}",
             f"Data sets on which the row wins, ties and loses against the column, {basis}.{cut}",
-            *crosstab("Pipeline", ((a, b, records.get((a, b))) for a in shown for b in shown), centred=True),
+            *crosstab(
+                "Pipeline",
+                ((a, b, records.get((a, b))) for a in shown for b in shown),
+                centred=True,
+                tone=_tone,
+            ),
             folded=has_verdicts and not prefix,
         )
+
+
+def _tone(record: str) -> str:
+    wins, _, losses = (int(count[:-1]) for count in record.split())
+    return "good" if wins > losses else "bad" if wins < losses else "even"
 
 
 def _pair_tests(pairs: list[Row], who: str, suffix: str) -> Table:

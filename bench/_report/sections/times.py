@@ -19,6 +19,7 @@ from bench._report.parts import (
     crosstab,
     decimals,
     distinct,
+    score,
     significant,
     whole,
     yes_no,
@@ -57,16 +58,16 @@ def times(stored: StoredRun) -> Iterator[Part]:
             for phase, (noun, _) in _PHASES.items()
         ]
         caption = (
-            "Means over the leaderboard's data sets. No pipeline is both faster and more accurate than one on "
-            "the blue front. A cross marks one with failed jobs, which stays off it."
+            "Means over the leaderboard's data sets. Nobody is both faster and more accurate than one "
+            "on the blue front. A cross marks one with failed jobs, which stays off it."
         )
         yield Gallery("Accuracy against time", caption, figures)
-    yield from (_standardised(scores, phase) for phase in _PHASES)
     yield Note(
-        "Do not rank by the paper's cross-entropy column: dividing a loss by exp(t) rewards slowness. "
-        "The entropy score, the paper's equation 3, does not have that fault.",
+        "Do not rank by the paper's cross-entropy column below: dividing a loss by exp(t) rewards "
+        "slowness. The entropy score, the paper's equation 3, does not have that fault.",
         True,
     )
+    yield from (_standardised(scores, phase) for phase in _PHASES)
     yield _table_4(cells, [label(row) for row in _ranked(scores, "predict")])
 
 
@@ -78,12 +79,12 @@ def _standardised(scores: list[Row], phase: str) -> Table:
     noun, number = _PHASES[phase]
     columns = [
         PIPELINE,
-        Column("Score", f"score_by_{phase}", decimals),
-        Column("Std. accuracy", f"accuracy_by_{phase}", decimals),
-        Column("Std. AUC", f"auc_by_{phase}", decimals),
-        Column("Std. F1", f"f1_by_{phase}", decimals),
-        Column("Std. entropy score", f"entropy_score_by_{phase}", decimals),
-        Column("Std. cross entropy (paper)", f"cross_entropy_by_{phase}", decimals),
+        Column("Score", f"score_by_{phase}", score),
+        Column("Std. accuracy", f"accuracy_by_{phase}", score),
+        Column("Std. AUC", f"auc_by_{phase}", score),
+        Column("Std. F1", f"f1_by_{phase}", score),
+        Column("Std. entropy score", f"entropy_score_by_{phase}", score),
+        Column("Std. cross entropy (paper)", f"cross_entropy_by_{phase}", score),
         Column("t", f"t_{phase}", significant),
         Column("Raw accuracy", "accuracy", decimals),
         Column("Raw time", f"{phase}_seconds", duration, "s"),
@@ -91,9 +92,9 @@ def _standardised(scores: list[Row], phase: str) -> Table:
         Column("Failed", "failures", whole),
     ]
     caption = (
-        f"As in Sethia's Table {number}: each metric divided by exp(t), where t is the {noun} time in seconds "
-        "per attribute and million rows. The score averages accuracy, AUC, F1 and entropy score. Shaded rows are "
-        "on the front."
+        f"As in Sethia's Table {number}: each metric divided by exp(t), where t is the {noun} time in "
+        "seconds per attribute and million rows. The score averages accuracy, AUC, F1 and entropy score. "
+        "Shaded rows are on the front."
     )
     title = f"Standardised by {noun} time"
     return Table(f"sethia-table-{number}", title, caption, columns, _ranked(scores, phase), f"pareto_{phase}")
@@ -101,18 +102,12 @@ def _standardised(scores: list[Row], phase: str) -> Table:
 
 def _table_4(cells: list[Row], order: list[str]) -> Table:
     names = list(dict.fromkeys([*order, *map(label, cells)]))
-    score = {(row["dataset"], label(row)): row["score_by_predict"] for row in cells}
-    pairs = [(dataset, name) for dataset in distinct(cells, "dataset") for name in names]
-    # The longer side runs down the page.
-    if len(names) > _MOST_IN_TABLE_4:
-        table = crosstab(
-            "Pipeline", ((name, data, score.get((data, name))) for data, name in pairs), spell=decimals
-        )
+    found = {(row["dataset"], label(row)): row["score_by_predict"] for row in cells}
+    entries = [(data, name, found.get((data, name))) for data in distinct(cells, "dataset") for name in names]
+    is_large = len(names) > _MOST_IN_TABLE_4
+    if is_large:
+        table = crosstab("Pipeline", ((name, data, value) for data, name, value in entries), spell=score)
     else:
-        table = crosstab(
-            "Data set", ((data, name, score.get((data, name))) for data, name in pairs), spell=decimals
-        )
+        table = crosstab("Data set", entries, spell=score)
     caption = "As in Sethia's Table 4: the score by prediction time on each data set."
-    return Table(
-        "sethia-table-4", "Scores per data set", caption, *table, folded=len(names) > _MOST_IN_TABLE_4
-    )
+    return Table("sethia-table-4", "Scores per data set", caption, *table, folded=is_large)

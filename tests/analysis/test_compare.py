@@ -1,0 +1,116 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from scipy import stats
+from typer.testing import CliRunner
+
+from bench._analysis.compare import compare
+from bench._cli import compare as command
+from bench._errors import InputError
+
+SCORES = pd.DataFrame(
+    np.random.default_rng(5).uniform(0.1, 0.2, (12, 3)) + np.array([0.2, 0, 0.01]), columns=[*"abc"]
+)
+SCORES = SCORES.round(6)
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(command.compare)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_the_result_agrees_with_scipy():
+    result = compare(SCORES)
+    assert result["friedman"]["p"] == pytest.approx(stats.friedmanchisquare(*SCORES.T.to_numpy()).pvalue)
+    raw = [stats.wilcoxon(SCORES[pair["a"]], SCORES[pair["b"]]).pvalue for pair in result["pairs"]]
+    assert [pair["wilcoxon_holm_p"] for pair in result["pairs"]] == pytest.approx(
+        [3 * raw[0], 3 * raw[0], raw[2]]
+    )
+    assert (result["decided_by"], [set(group) for group in result["groups"]]) == ("wilcoxon", [{"b", "c"}])
+
+
+def test_higher_is_better_turns_the_ranks_round():
+    assert compare(1 - SCORES, higher_is_better=True) == compare(SCORES)
+    assert next(iter(compare(SCORES, higher_is_better=True)["mean_ranks"])) == "a"
+
+
+@pytest.mark.parametrize(("scores", "p"), [([[1, 1]] * 3, 1.0), ([[1, 2]] * 4, stats.chi2.sf(4, 1))])
+def test_two_methods_that_tie_or_always_differ_give_valid_json(scores, p):
+    result = json.loads(json.dumps(compare(pd.DataFrame(scores)), allow_nan=False))
+    assert result["friedman"]["p"] == pytest.approx(p)
+
+
+def test_a_first_column_of_text_names_the_blocks():
+    assert compare(SCORES.rename(index="set {}".format).reset_index()) == compare(SCORES)
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"),
+    [
+        (SCORES[["a"]], "1 column"),
+        (SCORES[:1], "1 row"),
+        (pd.DataFrame(), "0 rows"),
+        (SCORES.set_axis([*"aab"], axis=1), "called 'a'"),
+        (SCORES.assign(b=SCORES.b.drop(3)), "column 'b' has 'nan' in row '3'"),
+        (SCORES.assign(c=np.inf), "column 'c' has 'inf'"),
+        (SCORES.to_numpy(), "DataFrame"),
+    ],
+)
+def test_a_wrong_table_is_refused(scores, message):
+    with pytest.raises(InputError, match=message):
+        compare(scores)
+
+
+NAMED = SCORES.rename(index="set{}".format).rename_axis("name")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SCORES.to_csv(index=False).encode(),
+        SCORES.to_csv().encode(),
+        NAMED.to_csv(sep=";", decimal=",").encode("utf-8-sig"),
+        NAMED.to_csv(sep="\t").encode("utf-16"),
+        f"Table 3: errors\n\n{NAMED.to_csv()}Average,0.3,0.1,0.2\n".encode(),
+        SCORES.rename(index=lambda row: 7 * row + 31).rename_axis("task_id").to_csv().encode(),
+        NAMED.assign(Mean=0.2).to_csv().encode(),
+        NAMED.to_parquet(),
+    ],
+    ids=["plain", "index", "semicolons", "utf-16", "title and means", "ids", "column of means", "parquet"],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    (tmp_path / "scores").write_bytes(content)
+    assert json.loads(run(tmp_path / "scores", "--format", "json").stdout) == compare(SCORES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("set,a,b\nx,0.1,0.2\ny,,0.3\nz,0.2,0.1\n", r"line 3: column 'a' has no score.*--drop"),
+        ("set,a,b\nx,0.1,0.2\ny,0.2,timeout\nz,0.2,0.1\n", "line 3: 'timeout' in column 'b'"),
+        ("a,b,c\n0.1 ± 0.2,0.1,0.2\n0.3 ± 0.1,0.2,0.1\n", "line 2: '0.1 ± 0.2' in column 'a'"),
+        ("a,b,c\nfailed,0.1,0.2\nfailed,0.3,0.2\n0.3,0.2,0.1\n", "line 2: 'failed' in column 'a'"),
+        ("set,a,b\nx,10%,0.2\ny,20%,0.3\n", "only some columns"),
+        ("set,a,b\nx,inf,0.2\ny,0.1,0.3\n", r"line 2: 'inf' in column 'a' is infinite.*--decimal\.$"),
+        ("set,method,error\nx,a,0.1\nx,b,0.2\n", "scores.csv: a comparison needs"),
+        (None, "cannot be read"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_place(tmp_path, text, message):
+    if text:
+        (tmp_path / "scores.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        run(tmp_path / "scores.csv")
+
+
+def test_a_column_that_is_left_out_is_named_and_can_be_kept(tmp_path):
+    (tmp_path / "ranks.csv").write_text("[red]a,b,c\n1,2,3\n2,1,3\n3,1,2\n")
+    guessed, kept = run(tmp_path / "ranks.csv"), run(tmp_path / "ranks.csv", "--numeric", "1")
+    assert "'[red]a' is left out" in guessed.stderr
+    assert "--numeric 1" in guessed.stderr
+    assert "[red]a" in kept.stdout
+    assert "too few blocks to decide; needs 7" in kept.stdout
