@@ -7,7 +7,13 @@ from numbers import Integral, Real
 
 
 def require_between(
-    name: str, value: object, low: float, high: float = math.inf, *, integer: bool = False, above: bool = False
+    name: str,
+    value: object,
+    low: float,
+    high: float = math.inf,
+    *,
+    integer: bool = False,
+    above: bool = False,
 ) -> None:
     """With `above`, `low` itself is refused."""
     is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)

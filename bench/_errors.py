@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _MOST_NAMES_LISTED = 20
 
@@ -22,6 +24,26 @@ class InputError(BenchgridError):
 
 class IncompleteRunError(BenchgridError):
     """A run stopped before every job had a result. Finished results are kept."""
+
+
+class RegressionError(BenchgridError):
+    """A study with `fail_on_regression` got significantly worse. Its results and report are stored."""
+
+
+@contextmanager
+def explained_os_errors() -> Iterator[None]:
+    """Turn the system's errors that a user can mend into ours."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise IncompleteRunError(
+                f"The disk is full{where}. Free some space and run the command again; finished results are kept."
+            ) from None
+        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR):
+            raise InputError(f"{error.strerror}{where}") from None
+        raise
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

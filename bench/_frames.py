@@ -45,7 +45,9 @@ def _cells(estimator: Any, X: Any, labels: dict[int, dict[str, int]], *, reset: 
             given = X.iloc[:, column]
             coded = np.array([codes.get(str(label), -1) for label in given], np.float64)
             X.isetitem(column, np.where(given.isna(), np.nan, coded))
-    return np.asarray(validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"))
+    return np.asarray(
+        validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+    )
 
 
 def coded_target(y: Any, features: Features) -> tuple[Array, Ints]:

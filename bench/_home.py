@@ -88,6 +88,10 @@ class Home:
         """Where the prepared table with this content lies."""
         return self.data / "tables" / f"{content_hash}.parquet"
 
+    def cluster_versions(self, cluster: str) -> Path:
+        """The library versions last seen on a cluster, so that `plan` need not connect."""
+        return self.scratch / "clusters" / f"{cluster}.json"
+
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes, which the system releases when its holder dies."""
         from filelock import FileLock

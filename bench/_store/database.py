@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import glob
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from bench._atomic import replacing
-from bench._errors import BenchgridError
+from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.analysis_tables import ANALYSIS_VIEWS
@@ -47,6 +49,18 @@ def connect(home: Home) -> duckdb.DuckDBPyConnection:
     if _stored_layout(home) != _layout(home):
         publish(home)
     return _open_published(home)
+
+
+@contextmanager
+def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A user's query, ready to be fetched."""
+    if not query.strip():
+        raise InputError("The query is empty. Try: SELECT * FROM leaderboard")
+    with connect(home) as database:
+        try:
+            yield database.execute(query, parameters)
+        except duckdb.Error as error:
+            raise InputError(str(error)) from None
 
 
 def publish(home: Home) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +25,25 @@ def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(records, _STAMPED)
 
 
+def records_as_bytes(records: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        records.replace_schema_metadata(_STAMPED.metadata),
+        sink,
+        compression="zstd",
+        use_dictionary=False,
+        write_statistics=False,
+        write_page_checksum=True,
+    )
+    return bytes(sink.getvalue())
+
+
 def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as draft:
-        pq.write_table(
-            records.replace_schema_metadata(_STAMPED.metadata),
-            draft,
-            compression="zstd",
-            use_dictionary=False,
-            write_statistics=False,
-            write_page_checksum=True,
-        )
+        draft.write_bytes(records_as_bytes(records))
 
 
-def read_records(path: Path) -> pa.Table | None:
+def read_records(path: Path | pa.BufferReader) -> pa.Table | None:
     """The file's records, or None if it is gone, cut off, damaged or of another kind."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
@@ -89,6 +95,19 @@ def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
                 write_records(home.records / f"{secrets.token_hex(12)}.parquet", batch.filter(is_new))
                 added += sum(is_new)
     return added
+
+
+def retain(home: Home, is_kept: Callable[[tuple[str, str]], bool]) -> None:
+    """Drop the other records. Each file is replaced whole, so an interruption loses none that is kept."""
+    with home.lock("records"):
+        for path in record_files(home):
+            kept = [is_kept(identity) for identity in identities(_read_stored(path, ["job_key", "run_id"]))]
+            if all(kept):
+                continue
+            if any(kept):
+                write_records(path, _read_stored(path, RECORD_FILE.names).filter(kept))
+            else:
+                path.unlink()
 
 
 def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

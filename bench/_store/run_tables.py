@@ -14,9 +14,7 @@ from bench._home import Home
 from bench._store.analysis_tables import ANALYSIS_TABLES
 from bench._store.tables import RUN_DATASETS, RUN_JOBS, RUN_PIPELINES, RUNS
 
-RUN_TABLES = {
-    table.name: table for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *ANALYSIS_TABLES)
-}
+RUN_TABLES = {table.name: table for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *ANALYSIS_TABLES)}
 
 
 def run_table_path(home: Home, run_id: str, name: str) -> Path:
@@ -47,3 +45,11 @@ def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[s
 def read_run_table(home: Home, run_id: str, name: str) -> pa.Table:
     with pq.ParquetFile(run_table_path(home, run_id, name)) as file:
         return file.read()
+
+
+def runs_by_study(home: Home) -> dict[str, list[str]]:
+    """Each study's runs, oldest first, imported ones included."""
+    runs: dict[str, list[str]] = {}
+    for run_id in sorted(path.parents[1].name for path in home.runs.glob(f"*/tables/{RUNS.name}.parquet")):
+        runs.setdefault(read_run_table(home, run_id, RUNS.name)["study"][0].as_py(), []).append(run_id)
+    return runs

@@ -69,7 +69,7 @@ RESULT_VIEWS = (
     View(
         "history",
         "The results of every run, reused ones included, with every stored measure.",
-        f"""SELECT j.*, r.* EXCLUDE (job_key, run_id)
+        """SELECT j.*, r.* EXCLUDE (job_key, run_id)
         FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _HISTORY_COMMENTS,
     ),

@@ -53,11 +53,15 @@ LEARNERS = {
     "rpart": LearnerSettings(
         "bench.learners.RPart", space={"cp": Range(low=0.001, high=0.1), "minsplit": Range(low=5, high=50)}
     ),
-    "randomForest": LearnerSettings("bench.learners.RandomForest", space={"ntree": Range(low=100, high=2000)}),
+    "randomForest": LearnerSettings(
+        "bench.learners.RandomForest", space={"ntree": Range(low=100, high=2000)}
+    ),
     "gaussian_nb": LearnerSettings("sklearn.naive_bayes.GaussianNB"),
     "lda_svd": LearnerSettings("sklearn.discriminant_analysis.LinearDiscriminantAnalysis", {"solver": "svd"}),
     "knn": LearnerSettings("sklearn.neighbors.KNeighborsClassifier", {"n_neighbors": 5}),
-    "adaboost": LearnerSettings("sklearn.ensemble.AdaBoostClassifier", {"n_estimators": 50, "learning_rate": 1.0}),
+    "adaboost": LearnerSettings(
+        "sklearn.ensemble.AdaBoostClassifier", {"n_estimators": 50, "learning_rate": 1.0}
+    ),
     "gradient_boosting": LearnerSettings(
         "sklearn.ensemble.GradientBoostingClassifier", {"n_estimators": 100, "learning_rate": 0.1}
     ),

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from bench._datasets.spec import plain_name
 from bench._errors import InputError, unknown_name
 from bench._home import Home
@@ -20,8 +22,8 @@ _BUILTIN = Path(__file__).parent / "builtin"
 class StudyFile:
     path: Path
     study: Study
-    # The file's settings, with those of the study that it extends.
-    content: dict[str, Any]
+    # The settings as YAML, with those of the study that the file extends.
+    text: str
 
 
 def study_paths(home: Home) -> dict[str, Path]:
@@ -50,7 +52,8 @@ def load_study(path: Path) -> StudyFile:
         content = _extended(path, content)
     study = validate(Study, content, path)
     anchored = tuple(dataset.anchored(path.parent) for dataset in study.datasets)
-    return StudyFile(path, study.model_copy(update={"datasets": anchored}), content)
+    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return StudyFile(path, study.model_copy(update={"datasets": anchored}), text)
 
 
 def _extended(path: Path, content: dict[str, Any]) -> dict[str, Any]:

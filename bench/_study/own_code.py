@@ -36,7 +36,9 @@ def trace_imports(dotted_names: Iterable[str], folder: Path) -> OwnCode:
         seen.add(module)
         location = None if module == "sklearn" else _own_location(module, folder)
         if location is None:
-            code.libraries.update(["scikit-learn"] if module == "sklearn" else _distributions().get(module, []))
+            code.libraries.update(
+                ["scikit-learn"] if module == "sklearn" else _distributions().get(module, [])
+            )
             continue
         for path in sorted(location.rglob("*.py")) if location.is_dir() else [location]:
             source = code.files[path.relative_to(location.parent).as_posix()] = path.read_bytes()
@@ -50,9 +52,14 @@ def importable(folder: Path, code: OwnCode) -> Iterator[None]:
     modules = {name.partition("/")[0].removesuffix(".py") for name in code.files}
 
     def unload() -> dict[str, object]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in modules}
+        return {
+            name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in modules
+        }
 
-    writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, bool(modules) or sys.dont_write_bytecode
+    writes_no_bytecode, sys.dont_write_bytecode = (
+        sys.dont_write_bytecode,
+        bool(modules) or sys.dont_write_bytecode,
+    )
     earlier = unload()
     sys.path.insert(0, str(folder))
     invalidate_caches()

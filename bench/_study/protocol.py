@@ -33,7 +33,9 @@ class Resampling(Settings):
         allowed = _KEYS_OF_KIND[self.kind]
         foreign = sorted(self.model_fields_set - {"kind", *allowed})
         if foreign:
-            raise ValueError(f"{foreign[0]} does not apply to kind {self.kind}, which takes {', '.join(allowed)}")
+            raise ValueError(
+                f"{foreign[0]} does not apply to kind {self.kind}, which takes {', '.join(allowed)}"
+            )
         if self.kind == "predefined" and self.column is None:
             raise ValueError("kind predefined needs `column`, the column that names each row's test fold")
         return self
@@ -41,6 +43,11 @@ class Resampling(Settings):
     @property
     def set_aside(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for name in (self.column, self.groups) if name is not None))
+
+    @property
+    def splits(self) -> int:
+        """For a predefined column only the data can tell; this is then the least."""
+        return {"subsample": self.iterations, "cv": self.folds * self.repeats, "predefined": 2}[self.kind]
 
     def describe(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind])}

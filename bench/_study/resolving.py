@@ -40,7 +40,9 @@ def resolve(file: StudyFile) -> tuple[list[NamedPipeline], dict[str, bytes]]:
                 learner = _with_real_ranges(learner)
                 _check(learner)
         except (Exception, SystemExit) as error:
-            cause = str(error) if type(error) in (ValueError, ImportError) else f"{type(error).__name__}: {error}"
+            cause = (
+                str(error) if type(error) in (ValueError, ImportError) else f"{type(error).__name__}: {error}"
+            )
             if isinstance(error, ModuleNotFoundError):
                 cause += ". Install it, or put the module beside the study file"
             problems.append(f"{file.path}: learners: {spec.name}: {cause}")

@@ -17,6 +17,7 @@ from bench._tuning.ranges import Range
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 _LONGEST_NAME = 100
+MOST_JOBS = 2_000_000
 
 
 class LearnerSpec(Settings):
@@ -37,15 +38,21 @@ class LearnerSpec(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.use not in LEARNERS and not ("." in self.use and all(map(str.isidentifier, self.use.split(".")))):
+        if self.use not in LEARNERS and not (
+            "." in self.use and all(map(str.isidentifier, self.use.split(".")))
+        ):
             raise ValueError(f"{unknown_name('learner', self.use, LEARNERS)} Or name a class as module.Class")
         if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _LONGEST_NAME):
-            raise ValueError(f"name must be one line of 1 to {_LONGEST_NAME} characters, but is {self.name!r}")
+            raise ValueError(
+                f"name must be one line of 1 to {_LONGEST_NAME} characters, but is {self.name!r}"
+            )
         for parameter in (*self.params, *self.tune):
             if parameter in self.params and parameter in self.tune:
                 raise ValueError(f"{parameter} is in both params and tune. Keep one of them")
             if not parameter.isidentifier():
-                raise ValueError(f"{parameter!r} is no parameter name. Steps are set under the study's `steps`")
+                raise ValueError(
+                    f"{parameter!r} is no parameter name. Steps are set under the study's `steps`"
+                )
         return self
 
 
@@ -57,7 +64,9 @@ def _step_parameter(lowest: float, tuned: Range) -> Any:
         given = Range.model_validate(given) if isinstance(given, Mapping | list) else given
         for value in given.examples() if isinstance(given, Range) else [given]:
             if type(value) not in (int, float) or not lowest <= value <= 1:
-                raise ValueError(f"expected `tune`, or a number or range within {lowest} and 1, but got {value!r}")
+                raise ValueError(
+                    f"expected `tune`, or a number or range within {lowest} and 1, but got {value!r}"
+                )
         return given
 
     return BeforeValidator(parse)
@@ -125,7 +134,9 @@ class Study(Settings):
     @classmethod
     def _expand_variants(cls, given: Any) -> Any:
         listed = given if isinstance(given, list | tuple) else [given]
-        names = [name for each in listed for name in (PAPER_VARIANTS if each == "all" else [variant_name(each)])]
+        names = [
+            name for each in listed for name in (PAPER_VARIANTS if each == "all" else [variant_name(each)])
+        ]
         if not names:
             raise ValueError("needs at least one variant, such as [none]")
         return tuple(dict.fromkeys(names))
@@ -148,8 +159,24 @@ class Study(Settings):
         from croniter import croniter
 
         if len(given.split()) != 5 or not croniter.is_valid(given):
-            raise ValueError(f'expected "@weekly", a cron line such as "0 3 * * 1", or 12h, but got {given!r}')
+            raise ValueError(
+                f'expected "@weekly", a cron line such as "0 3 * * 1", or 12h, but got {given!r}'
+            )
         return given
+
+    @model_validator(mode="after")
+    def _few_enough_jobs(self) -> Self:
+        require_few_enough(
+            len(self.datasets) * len(self.learners) * len(self.variants) * self.resampling.splits
+        )
+        return self
+
+
+def require_few_enough(jobs: int) -> None:
+    if jobs > MOST_JOBS:
+        raise ValueError(
+            f"the grid has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Split the study in several"
+        )
 
 
 def schedule_interval(schedule: str) -> float | None:

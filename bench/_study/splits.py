@@ -71,7 +71,9 @@ def _subsample(table: Table, resampling: Resampling, seed: int) -> Bools:
     unit, strata = _units(table, resampling, np.arange(len(table.target)), seed)
     # Spread each stratum evenly over one line, whose first stretch is then tested.
     offsets = np.random.default_rng(seed + 1).random(len(strata))
-    places = [(np.arange(len(each)) + offset) / len(each) for each, offset in zip(strata, offsets, strict=True)]
+    places = [
+        (np.arange(len(each)) + offset) / len(each) for each, offset in zip(strata, offsets, strict=True)
+    ]
     order = np.concatenate(strata)[np.argsort(np.concatenate(places), kind="stable")]
     tested_rows = np.cumsum(np.bincount(unit)[order])[:-1]
     count = 1 + np.abs(tested_rows - resampling.test_fraction * len(unit)).argmin()

@@ -90,7 +90,9 @@ def permutation_importance(features: Features, target: Ints, classes: int, seed:
     """Out-of-bag mean decrease in accuracy, divided by its standard error where that is not zero."""
     grower = _Grower(features, target, classes)
     losses = np.zeros((trees, features.variables))
-    kernels.permutation_losses(grower.data, grower.forest_rules, grower.work, grower.room_for(1), seed, losses)
+    kernels.permutation_losses(
+        grower.data, grower.forest_rules, grower.work, grower.room_for(1), seed, losses
+    )
     standard_error = losses.std(axis=0) / math.sqrt(trees)
     return np.asarray(losses.mean(axis=0) / np.where(standard_error > 0, standard_error, 1.0))
 

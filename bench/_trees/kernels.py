@@ -150,7 +150,9 @@ def _move_level(work: Workspace, node: int, level: int, sign: int, total: int, s
 
 
 @inlined
-def _best_subset(data: Training, work: Workspace, node: int, variable: int, total: int, smallest: int) -> float:
+def _best_subset(
+    data: Training, work: Workspace, node: int, variable: int, total: int, smallest: int
+) -> float:
     """Like `_best_threshold`, for a category. The best split is left in `work.side`."""
     classes, levels = data.classes, data.levels[variable]
     for level in range(levels + 1):
@@ -231,7 +233,9 @@ def _goes_right(nodes: Nodes, at: Any, value: float, levels: int) -> Any:
 
 
 @borrowing
-def _grow(data: Training, rules: Rules, work: Workspace, nodes: Nodes, root: int, seed: int, tree: int) -> int:
+def _grow(
+    data: Training, rules: Rules, work: Workspace, nodes: Nodes, root: int, seed: int, tree: int
+) -> int:
     """Grow one tree into `nodes` from `root` on, breadth first, and return its size."""
     p, n = data.values.shape
     work.random[0] = _u(seed) * _u(0xD1342543DE82EF95) + _u(tree) * _u(0xDA942042E4DD58B5)
@@ -435,7 +439,12 @@ def permutation_losses(
                     lost[permuted] -= arrived & (nodes.label[at] == data.target[walker])
                     split = _u(max(nodes.variable[at], 0))
                     own = data.values[split, walker]
-                    way = _goes_right(nodes, at, borrowed if split == permuted else own, 0 if arrived else data.levels[split])
+                    way = _goes_right(
+                        nodes,
+                        at,
+                        borrowed if split == permuted else own,
+                        0 if arrived else data.levels[split],
+                    )
                     detour_node[kept], detour_variable[kept] = nodes.left[at] + way, permuted
                     detour_row[kept], detour_value[kept] = walker, borrowed
                     kept += _u(not arrived)

@@ -159,7 +159,9 @@ class Kriging:
             return math.log(variance) + log_determinant / n, gradient / n
 
         bounds = [_LOG_SCALE_BOUNDS] * len(axes) + [_LOG_NUGGET_BOUNDS]
-        self._logs = fmin_l_bfgs_b(deviance, self._logs, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3)[0]
+        self._logs = fmin_l_bfgs_b(deviance, self._logs, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3)[
+            0
+        ]
 
 
 def _cholesky(correlation: Floats, log_nugget: float) -> Floats | None:

@@ -44,7 +44,9 @@ class Range(Settings):
 
     @property
     def is_integer(self) -> bool:
-        return isinstance(self.low, int) and isinstance(self.high, int) if self.integer is None else self.integer
+        return (
+            isinstance(self.low, int) and isinstance(self.high, int) if self.integer is None else self.integer
+        )
 
     @property
     def bounds(self) -> tuple[float, float]:

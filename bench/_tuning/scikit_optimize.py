@@ -33,7 +33,10 @@ class ScikitOptimize:
     def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
         told = len(self._optimizer.yi)
         new = [
-            [int(place * size) if size else float(place) for place, size in zip(point, self._sizes, strict=True)]
+            [
+                int(place * size) if size else float(place)
+                for place, size in zip(point, self._sizes, strict=True)
+            ]
             for point in points[told:]
         ]
         # A failed point's stand-in score moves as the search goes on.
@@ -42,5 +45,7 @@ class ScikitOptimize:
             warnings.simplefilter("ignore")
             self._optimizer.tell(new, scores[told:].tolist())
             wanted = self._optimizer.ask()
-        places = [(value + 0.5) / size if size else value for value, size in zip(wanted, self._sizes, strict=True)]
+        places = [
+            (value + 0.5) / size if size else value for value, size in zip(wanted, self._sizes, strict=True)
+        ]
         return self._space.snap(np.array([places], np.float64))

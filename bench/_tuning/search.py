@@ -44,7 +44,12 @@ class Evaluation:
 
 
 def search(
-    objective: Callable[[dict[str, Any]], float | None], space: Space, tuner: str, initial: int, steps: int, seed: int
+    objective: Callable[[dict[str, Any]], float | None],
+    space: Space,
+    tuner: str,
+    initial: int,
+    steps: int,
+    seed: int,
 ) -> list[Evaluation]:
     """Try `initial` + `steps` distinct points, or all that the space has."""
     random = np.random.default_rng(seed)

@@ -20,7 +20,9 @@ class Space:
         self.dimensions = len(self.names)
         self.size = math.prod(each.size for each in self.ranges)
         self._choices = {
-            axis: each.describe()["values"] for axis, each in enumerate(self.ranges) if each.values is not None
+            axis: each.describe()["values"]
+            for axis, each in enumerate(self.ranges)
+            if each.values is not None
         }
         self._discrete = [axis for axis, each in enumerate(self.ranges) if each.size < math.inf]
         self.is_categorical = np.isin(np.arange(self.dimensions), list(self._choices))
@@ -48,7 +50,9 @@ class Space:
 
     def grid(self) -> Iterator[Floats]:
         """Every point of a space without real parameters."""
-        starts = [0 if axis in self._choices else int(each.bounds[0]) for axis, each in enumerate(self.ranges)]
+        starts = [
+            0 if axis in self._choices else int(each.bounds[0]) for axis, each in enumerate(self.ranges)
+        ]
         axes = [range(start, start + int(each.size)) for start, each in zip(starts, self.ranges, strict=True)]
         for numbers in itertools.product(*axes):
             yield np.array([self._place(axis, np.float64(number)) for axis, number in enumerate(numbers)])

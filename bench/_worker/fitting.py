@@ -39,7 +39,9 @@ class Cell:
     @cached_property
     def inner_folds(self) -> list[tuple[Ints, Ints]]:
         plan = self.plan
-        return inner_folds(self.table, plan.resampling, self.train_rows, plan.tuning.folds, plan.seed, self.iteration)
+        return inner_folds(
+            self.table, plan.resampling, self.train_rows, plan.tuning.folds, plan.seed, self.iteration
+        )
 
     def seed(self, fold: int | None, user: str) -> int:
         return _seed(self.plan.seed, self.iteration, fold, user)
@@ -115,7 +117,12 @@ class Fitter:
 
         def count_errors() -> int:
             return self._model(fold, parameters)._count_errors(
-                processed.features, processed.target, len(training.labels), processed.apply(validation), truth, own
+                processed.features,
+                processed.target,
+                len(training.labels),
+                processed.apply(validation),
+                truth,
+                own,
             )
 
         return own.get(json.dumps(parameters), count_errors) / len(truth)
@@ -125,7 +132,9 @@ class Fitter:
         values = self._pipeline.fixed | chosen
         variant = values.pop("variant") if self._pipeline.variant == AUTO else self._pipeline.variant
         training = Training.learn(self._cell.table, cells, target)
-        processed = preprocess(training, steps_of(variant), values, self._cell.step_seeds(_OUTER_FOLD), Scope())
+        processed = preprocess(
+            training, steps_of(variant), values, self._cell.step_seeds(_OUTER_FOLD), Scope()
+        )
         model = self._model(_OUTER_FOLD, learner_part(values))
         model._fit(processed.features, processed.target, len(training.labels))
         return Fitted(training, processed, model)

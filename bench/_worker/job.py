@@ -34,7 +34,11 @@ def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
     best = best_of(trace) if trace else None
     chosen = best.parameters if best else {}
 
-    train, target, test = table.values[cell.train_rows], table.target[cell.train_rows], table.values[cell.test_rows]
+    train, target, test = (
+        table.values[cell.train_rows],
+        table.target[cell.train_rows],
+        table.values[cell.test_rows],
+    )
     fitted, training = timed(lambda: fitter.fit(chosen, train, target), warm=warm)
     predicted, predicting = timed(lambda: fitted.predict(test), warm=warm)
     record = _scored(cell, job, predicted, *_class_scores(fitted, test, len(table.classes)))
@@ -89,7 +93,9 @@ def _class_scores(fitted: Fitted, test: Floats, classes: int) -> tuple[Floats | 
     return widened(model._probabilities(features)), widened(model._decision_values(features))
 
 
-def _scored(cell: Cell, job: Job, predicted: Ints, probabilities: Floats | None, ranking: Floats | None) -> Record:
+def _scored(
+    cell: Cell, job: Job, predicted: Ints, probabilities: Floats | None, ranking: Floats | None
+) -> Record:
     plan, table, pipeline = cell.plan, cell.table, cell.plan.pipelines[job.pipeline]
     truth = table.target[cell.test_rows]
     record: Record = {

@@ -34,5 +34,7 @@ def score(
 
 def _auc(values: Floats, positive: np.ndarray) -> float:
     negatives = np.sort(values[~positive])
-    beaten = np.searchsorted(negatives, values[positive], "left") + np.searchsorted(negatives, values[positive], "right")
+    beaten = np.searchsorted(negatives, values[positive], "left") + np.searchsorted(
+        negatives, values[positive], "right"
+    )
     return float(beaten.mean() / (2 * len(negatives)))

@@ -57,14 +57,24 @@ class Preprocessed:
 
 
 def preprocess(
-    training: Training, steps: tuple[str, ...], values: Mapping[str, Any], seeds: Mapping[str, int], shared: Scope
+    training: Training,
+    steps: tuple[str, ...],
+    values: Mapping[str, Any],
+    seeds: Mapping[str, int],
+    shared: Scope,
 ) -> Preprocessed:
     features, target, classes = training.features, training.target, len(training.labels)
     rotation, variables = None, None
     whole: list[int] = []
     if "ro" in steps:
         kept, whole = inliers(
-            features, target, classes, values["ro.alpha"], values["ro.quantile"], seeds["ro"], shared.within("ro")
+            features,
+            target,
+            classes,
+            values["ro.alpha"],
+            values["ro.quantile"],
+            seeds["ro"],
+            shared.within("ro"),
         )
         if not kept.all():
             shared = shared.within("rows", np.packbits(kept).tobytes())
@@ -75,7 +85,9 @@ def preprocess(
     if "fil" in steps:
         count = _filter.kept_count(values["fil.percentage"], features.variables)
         if count < features.variables:
-            importance = shared.get("importance", lambda: _filter.importances(features, target, classes, seeds["fil"]))
+            importance = shared.get(
+                "importance", lambda: _filter.importances(features, target, classes, seeds["fil"])
+            )
             shared, variables = shared.within("fil", count), _filter.best_variables(importance, count)
     return Preprocessed(features, target, rotation, variables, whole, shared)
 

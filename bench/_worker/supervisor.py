@@ -29,7 +29,9 @@ _NEAR_MEMORY_LIMIT = 0.7
 class _Task:
     """One chunk, and the process that works on it now."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, submission: str, index: int, jobs: list[Job]) -> None:
+    def __init__(
+        self, workspace: Workspace, plan: Plan, submission: str, index: int, jobs: list[Job]
+    ) -> None:
         self._workspace, self._plan, self._jobs = workspace, plan, jobs
         self._journal, self._log = workspace.journal(submission, index), workspace.log(submission, index)
         self._pulse = Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))

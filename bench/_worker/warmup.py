@@ -14,11 +14,11 @@ import bench
 from bench._cache import Scope
 from bench._features import Features
 from bench._hashing import digest
+from bench._study.protocol import Pipeline
 from bench._trees import kernels
 from bench._tuning.ranges import Range
 from bench._tuning.search import search
 from bench._tuning.space import Space
-from bench._study.protocol import Pipeline
 from bench.learners import RBFSVM, NNet, RandomForest, RPart
 from bench.learners._base import Model
 from bench.steps._filter import importances
@@ -36,7 +36,9 @@ def _fitting(model: Model) -> Callable[[], object]:
 _EXERCISES: dict[str, Callable[[], object]] = {
     "ro": lambda: inliers(_FEATURES, _TARGET, 2, 0.75, 0.975, 0, Scope()),
     "fil": lambda: importances(_FEATURES, _TARGET, 2, 0),
-    "kriging": lambda: search(lambda point: point["x"], Space({"x": Range(low=0.0, high=1.0)}), "kriging", 4, 1, 0),
+    "kriging": lambda: search(
+        lambda point: point["x"], Space({"x": Range(low=0.0, high=1.0)}), "kriging", 4, 1, 0
+    ),
     "bench.learners.Multinom": _fitting(NNet(random_state=0)),
     "bench.learners.NNet": _fitting(NNet(random_state=0)),
     "bench.learners.RBFSVM": _fitting(RBFSVM()),

@@ -30,7 +30,9 @@ class NaiveBayes(Learner):
         squares = np.square(numbers - self._means[:, target]) @ members.T
         pooled = squares.sum(axis=1, keepdims=True) / max(features.rows - classes, 1)
         variances = squares / np.maximum(sizes - 1, 1)
-        self._variances = np.where(variances > DEPENDENT_BELOW, variances, np.maximum(pooled, _VARIANCE_FLOOR))
+        self._variances = np.where(
+            variances > DEPENDENT_BELOW, variances, np.maximum(pooled, _VARIANCE_FLOOR)
+        )
         self._offsets = np.log(sizes) - np.log(self._variances).sum(axis=0) / 2
         self._log_shares = {}
         for variable in np.flatnonzero(features.levels):

@@ -187,7 +187,9 @@ def minimise(net: Network, weights: Array, iterations: int) -> None:
             moved = False
             for index in range(size):
                 trial[index] = weights[index] + length * direction[index]
-                moved |= np.float64(10.0 + trial[index]).view(np.int64) != np.float64(10.0 + weights[index]).view(np.int64)
+                moved |= np.float64(10.0 + trial[index]).view(np.int64) != np.float64(
+                    10.0 + weights[index]
+                ).view(np.int64)
             if not moved:
                 break
             value = loss(net, trial)
@@ -225,7 +227,10 @@ def minimise(net: Network, weights: Array, iterations: int) -> None:
         restart = not curvature[updates] > 0 or updates >= 2 * size
         if not restart:
             stretch[updates] = 1 + _dot(image, change) / curvature[updates]
-            along, across = _dot(step, gradient) / curvature[updates], _dot(image, gradient) / curvature[updates]
+            along, across = (
+                _dot(step, gradient) / curvature[updates],
+                _dot(image, gradient) / curvature[updates],
+            )
             for index in range(size):
                 correction = (stretch[updates] * along - across) * step[index] - along * image[index]
                 direction[index] = -scaled[index] - correction

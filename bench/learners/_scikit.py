@@ -42,7 +42,12 @@ class ScikitModel(Model):
         predicted = np.asarray(self._estimator.predict(_matrix(features))).ravel()
         labels = predicted if predicted.dtype.kind in "iu" else require_finite(predicted.astype(np.float64))
         whole = labels.astype(np.int64)
-        if len(whole) != features.rows or whole.min() < 0 or whole.max() >= self._classes or (whole != labels).any():
+        if (
+            len(whole) != features.rows
+            or whole.min() < 0
+            or whole.max() >= self._classes
+            or (whole != labels).any()
+        ):
             raise ValueError("predict must return one of the training labels for each row")
         return whole
 

@@ -109,7 +109,9 @@ class RBFSVM(Learner):
         winners = np.where(margins > 0, self._pairs[:, 0], self._pairs[:, 1])
         classes = len(self._geometry.members)
         cells = winners + classes * np.arange(len(winners))[:, None]
-        return np.bincount(cells.ravel(), minlength=classes * len(winners)).reshape(-1, classes).argmax(axis=1)  # type: ignore[no-any-return]
+        return (
+            np.bincount(cells.ravel(), minlength=classes * len(winners)).reshape(-1, classes).argmax(axis=1)
+        )  # type: ignore[no-any-return]
 
     def _predict(self, features: Features) -> Ints:
         return self._elect(self._margins(features, Scope()))

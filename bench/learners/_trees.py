@@ -87,7 +87,8 @@ class RandomForest(Learner):
     ) -> int:
         seed = integer_seed(self.random_state)
         tally = shared.get(
-            seed, lambda: _Tally(np.zeros((test.rows, classes), np.int64), np.empty(_USUAL_MOST_TREES, np.int32))
+            seed,
+            lambda: _Tally(np.zeros((test.rows, classes), np.int64), np.empty(_USUAL_MOST_TREES, np.int32)),
         )
         if tally.trees < self.ntree:
             tally.errors = np.resize(tally.errors, max(self.ntree, len(tally.errors)))

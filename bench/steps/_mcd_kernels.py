@@ -126,7 +126,14 @@ def start(points: Array, shuffles: Array, means: Array, whitenings: Array, floor
 
 @vectorised
 def concentrate(
-    points: Array, columns: Array, h: int, steps: int, means: Array, whitenings: Array, scores: Array, floor: float
+    points: Array,
+    columns: Array,
+    h: int,
+    steps: int,
+    means: Array,
+    whitenings: Array,
+    scores: Array,
+    floor: float,
 ) -> None:
     """Improve each estimate by up to `steps` C-steps. `scores` gets the log determinants.
 

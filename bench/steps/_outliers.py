@@ -44,7 +44,8 @@ class _Class:
             return None
         h = _mcd.subset_size(alpha, n, p)
         raw_share, reweighted_share = (
-            (_mcd.small_sample_share(p, n, alpha, reweighted=stage) if h < n else 1.0) for stage in (False, True)
+            (_mcd.small_sample_share(p, n, alpha, reweighted=stage) if h < n else 1.0)
+            for stage in (False, True)
         )
         if self.largest_tie >= h or min(raw_share, reweighted_share) <= 0:
             return None
@@ -53,7 +54,9 @@ class _Class:
             return None
         central = raw < chdtri(p, 1 - PAPER_QUANTILE) * _mcd.consistency_factor(p, h / n) / raw_share
         count = int(np.count_nonzero(central))
-        reweighted = shared.get((h, count), lambda: _mcd.classical_distances(self.points, self.points[central]))
+        reweighted = shared.get(
+            (h, count), lambda: _mcd.classical_distances(self.points, self.points[central])
+        )
         if reweighted is None:
             return None
         factor = _mcd.consistency_factor(p, count / n) / reweighted_share if count < n else 1.0
@@ -69,7 +72,8 @@ def inliers(
     if not features.is_numeric.any():
         return kept, []
     groups = shared.get(
-        "classes", lambda: [_Class.of(features.numbers, np.flatnonzero(target == label)) for label in range(classes)]
+        "classes",
+        lambda: [_Class.of(features.numbers, np.flatnonzero(target == label)) for label in range(classes)],
     )
     for label, group in enumerate(groups):
         inside = group.inliers(alpha, quantile, seed, shared.within(label))
@@ -89,7 +93,9 @@ class OutlierRemoval(BaseEstimator):
     `inliers_` marks the rows that are kept.
     """
 
-    def __init__(self, alpha: float = 0.75, random_state: Any = None, *, quantile: float = PAPER_QUANTILE) -> None:
+    def __init__(
+        self, alpha: float = 0.75, random_state: Any = None, *, quantile: float = PAPER_QUANTILE
+    ) -> None:
         self.alpha = alpha
         self.random_state = random_state
         self.quantile = quantile
@@ -100,7 +106,9 @@ class OutlierRemoval(BaseEstimator):
         _, features = InputCoding.learn(self, X)
         classes, target = coded_target(y, features)
         seed = integer_seed(self.random_state)
-        self.inliers_, whole = inliers(features, target, len(classes), self.alpha, self.quantile, seed, Scope())
+        self.inliers_, whole = inliers(
+            features, target, len(classes), self.alpha, self.quantile, seed, Scope()
+        )
         self.whole_classes_ = classes[whole]
         return self
 

@@ -64,7 +64,9 @@ class PrincipalComponents(TransformerMixin, BaseEstimator):
         import pandas as pd
 
         names = [f"PC{number + 1}" for number in range(self.n_components_)]
-        return pd.concat([pd.DataFrame(components, X.index, names), X.iloc[:, list(self._coding.labels)]], axis=1)
+        return pd.concat(
+            [pd.DataFrame(components, X.index, names), X.iloc[:, list(self._coding.labels)]], axis=1
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -24,7 +24,9 @@ def mean_error(dataset, learner, variant):
     errors = []
     for seed in range(5 if learner in RANDOM else 1):
         for fold in range(5):
-            model = make_pipeline(*[PrincipalComponents()] * (variant == "pca"), LEARNERS[learner](5 * seed + fold))
+            model = make_pipeline(
+                *[PrincipalComponents()] * (variant == "pca"), LEARNERS[learner](5 * seed + fold)
+            )
             model.fit(X[folds != fold], y[folds != fold])
             errors.append(np.mean(model.predict(X[folds == fold]) != y[folds == fold]))
     return np.mean(errors)

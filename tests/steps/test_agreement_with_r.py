@@ -18,7 +18,9 @@ def test_removed_rows_overlap_those_of_r(dataset):
         step = OutlierRemoval(row.alpha, 1)
         ours = set(np.flatnonzero(step.fit_predict(X, y) == -1))
         whole += [(row.alpha, label) for label in step.whole_classes_]
-        theirs = {int(index) for index in row.always_removed.split() if y[int(index)] not in step.whole_classes_}
+        theirs = {
+            int(index) for index in row.always_removed.split() if y[int(index)] not in step.whole_classes_
+        }
         shared_rows += len(ours & theirs)
         all_rows += len(ours | theirs)
     assert shared_rows / all_rows >= 0.8

@@ -1,0 +1,3 @@
+from bench._cli.app import main
+
+main()

@@ -1,0 +1,64 @@
+"""The command's entry point: its sub-commands, and how errors become exit codes."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from bench._cli import clusters, compare, control, datasets, results, running
+from bench._errors import BenchgridError, explained_os_errors
+
+app = typer.Typer(
+    help="Which classifier is best on your data, whether the difference is real, and what it costs in time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    running.run,
+    running.plan,
+    running.up,
+    control.status,
+    control.cancel,
+    control.replay,
+    results.sql,
+    results.report,
+    compare.compare,
+    results.export,
+):
+    app.command()(command)
+app.command("import")(results.import_)
+app.command()(results.prune)
+app.add_typer(datasets.app, name="datasets")
+app.add_typer(clusters.app, name="cluster")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(metadata.version("benchgrid"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """All state lives under BENCHGRID_HOME (default ~/.benchgrid)."""
+
+
+def main() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        with explained_os_errors():
+            app(prog_name="benchgrid")
+    except BenchgridError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

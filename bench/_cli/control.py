@@ -1,0 +1,148 @@
+"""The commands `status`, `cancel` and `replay`."""
+
+from __future__ import annotations
+
+import json
+import traceback
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from bench._cli.terminal import print_table, say
+from bench._errors import BenchgridError, InputError
+from bench._home import Home
+
+if TYPE_CHECKING:
+    from bench._runs.state import RunState
+
+_Which = Annotated[
+    str | None, typer.Argument(metavar="[STUDY]", help="A study's name or file, or a run's id.")
+]
+_FAILURES_SHOWN = 5
+
+
+def _states(home: Home, which: str | None) -> list[RunState]:
+    from bench._runs.direct import stored_study
+    from bench._runs.state import run_states
+
+    states = run_states(home)
+    if which is None:
+        return states
+    if any(state.run_id == which for state in states):
+        return [state for state in states if state.run_id == which]
+    name, _ = stored_study(home, which)
+    return [state for state in states if state.study == name]
+
+
+def status(
+    which: _Which = None, output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table"
+) -> None:
+    """Show the progress and failures of active runs, and of each study's newest run."""
+    from bench._cluster.backend import ClusterError
+    from bench._runs.reconciling import refresh
+    from bench._runs.request import is_driving
+
+    home = Home.open()
+    states = _states(home, which)
+    newest = {state.study: state.run_id for state in states}
+    rows = []
+    for state in states:
+        if state.state != "running" and newest[state.study] != state.run_id:
+            continue
+        is_unattended = state.state == "running" and not is_driving(state.driver)
+        if is_unattended:
+            try:
+                state = refresh(home, state.run_id)
+            except ClusterError as error:
+                say(f"Run {state.run_id} is shown as last seen: {error}")
+            state.message = "no command is attached; run the study again to finish it"
+        rows.append(
+            {
+                name: getattr(state, name)
+                for name in ("study", "run_id", "state", "jobs", "done", "eta_seconds", "message")
+            }
+            | {
+                "cluster": state.cluster_name,
+                "progress": state.progress_line(),
+                "failures": _failures(home, state),
+            }
+        )
+    if output == "json":
+        print(json.dumps(rows))
+        return
+    if not rows:
+        print("No study has been run yet.")
+        return
+    columns = ("study", "run_id", "cluster", "state", "progress")
+    print_table(columns, [[row[name] for name in columns] for row in rows])
+    for row in rows:
+        if row["state"] == "incomplete":
+            print(f"\n{row['study']}: {row['message']}")
+        if row["failures"]:
+            print(f"\nLearner failures in {row['study']}:")
+            print_table(
+                list(row["failures"][0]), [list(each.values()) for each in row["failures"][:_FAILURES_SHOWN]]
+            )
+
+
+def _failures(home: Home, state: RunState) -> list[dict[str, Any]]:
+    from bench._store.database import connect, publish
+
+    publish(home)
+    with connect(home) as database:
+        result = database.execute(
+            """SELECT count(*) AS jobs, learner, status, min(job_key) AS example, min(message) AS message
+            FROM history WHERE run_id = ? AND selected AND status != 'ok'
+            GROUP BY learner, status, regexp_replace(message, '[0-9]+', '', 'g') ORDER BY jobs DESC, learner""",
+            [state.run_id],
+        )
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def cancel(
+    which: _Which = None,
+    every: Annotated[bool, typer.Option("--all", help="Cancel every active run.")] = False,
+) -> None:
+    """Stop a run and its tasks. Finished results are kept."""
+    from bench._runs import closing, finishing
+
+    home = Home.open()
+    active = [state for state in _states(home, which) if state.state == "running" or state.is_staged]
+    if len(active) > 1 and which is None and not every:
+        listed = ", ".join(f"{state.run_id} ({state.study})" for state in active)
+        raise InputError(f"Several runs are active: {listed}. Name one, or use --all.")
+    if not active:
+        print("No run is active.")
+    for state in active:
+        state = closing.cancel(home, state.run_id)
+        finishing.load(home, state.run_id)
+        if state.is_staged:
+            raise BenchgridError(state.message)
+        print(f"Cancelled run {state.run_id} of {state.study}.")
+
+
+def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its start.")]) -> None:
+    """Run one job in the foreground, and show its traceback if it fails. Nothing is stored."""
+    from bench._runs import replay as replaying
+
+    named, cell, job = replaying.find_job(Home.open(), job_key)
+    say("Replaying {dataset}, {learner}, {variant}, split {iteration}".format(**named))
+    try:
+        record = replaying.replay(cell, job)
+    except Exception:
+        traceback.print_exc()
+        raise typer.Exit(1) from None
+    shown = (
+        "status",
+        "error",
+        "f1",
+        "auc",
+        "cross_entropy",
+        "train_seconds",
+        "predict_seconds",
+        "params",
+        "notes",
+    )
+    for name in shown:
+        print(f"{name:16} {record[name]}")

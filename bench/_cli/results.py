@@ -1,0 +1,124 @@
+"""The commands that work on stored results: `sql`, `report`, `export`, `import` and `prune`."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import sys
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from bench import _api
+from bench._cli.running import Study
+from bench._cli.terminal import print_table
+from bench._errors import InputError
+from bench._home import Home
+
+_ROWS_AT_ONCE = 10_000
+_MOST_TABLE_ROWS = 1000
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL, such as: SELECT * FROM leaderboard")],
+    output: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
+) -> None:
+    """Query the results, read-only."""
+    from bench._store.database import querying
+
+    with querying(Home.open(), query) as result:
+        names = [column[0] for column in result.description or ()]
+        if output == "table":
+            rows = result.fetchmany(_MOST_TABLE_ROWS + 1)
+            print_table(names, rows[:_MOST_TABLE_ROWS])
+            if len(rows) > _MOST_TABLE_ROWS:
+                print(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. Use --format csv for all.")
+            return
+        every_row = (row for batch in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in batch)
+        if output == "csv":
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            writer.writerow(names)
+            writer.writerows(map(_inert, row) for row in every_row)
+            return
+        sys.stdout.write("[")
+        for number, row in enumerate(every_row):
+            sys.stdout.write(
+                ",\n" * bool(number) + json.dumps(_plain(dict(zip(names, row, strict=True))), default=str)
+            )
+        print("]")
+
+
+def _inert(value: Any) -> Any:
+    from bench._spreadsheets import as_text
+
+    return as_text(value) if isinstance(value, str) else value
+
+
+def _plain(value: Any) -> Any:
+    """JSON has neither decimals, nor NaN and infinity."""
+    if isinstance(value, dict):
+        return {str(name): _plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def report(
+    study: Study, run_id: Annotated[str | None, typer.Option("--run", help="Default: the newest run.")] = None
+) -> None:
+    """Build a report again from stored results, also of an unfinished run, and print its path."""
+    print(_api.report(study, run_id=run_id))
+
+
+def export(
+    study: Study, file: Annotated[Path, typer.Argument(dir_okay=False, help="The archive to write.")]
+) -> None:
+    """Write a study with its runs, results and provenance to one archive."""
+    from bench._runs.archive import export_study
+    from bench._runs.direct import stored_study
+
+    home = Home.open()
+    name, runs = stored_study(home, study)
+    records = export_study(home, name, runs, file)
+    print(f"Exported {len(runs):,} runs and {records:,} results of {name} to {file}")
+
+
+def import_(file: Annotated[Path, typer.Argument(help="An archive that `export` wrote.")]) -> None:
+    """Merge an exported study into this home. Its results are then reused like any others."""
+    from bench._runs.archive import import_study
+
+    imported = import_study(Home.open(), file)
+    print(f"Imported {imported.runs:,} new runs and {imported.records:,} new results of {imported.study}.")
+    print(f"Its study file is in {imported.folder}. Read it before you run it: a study can run any code.")
+
+
+def prune(
+    study: Annotated[str | None, typer.Argument(help="Default: every study.")] = None,
+    keep: Annotated[int, typer.Option(min=1, help="Finished runs to keep for each study.")] = 10,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+) -> None:
+    """Drop old runs, their reports, and the results that no other run uses."""
+    from bench._runs import pruning
+    from bench._runs.direct import stored_study
+
+    home = Home.open()
+    studies = [] if study is None else [stored_study(home, study)[0]]
+    going = pruning.what_goes(home, keep, studies)
+    if not going.runs:
+        print("Nothing to prune.")
+        return
+    print_table(("study", "run_id"), [(name, run) for run, name in going.runs.items()])
+    print(f"{len(going.runs):,} runs and {len(going.records):,} results would go.")
+    if dry_run:
+        return
+    if not yes and not sys.stdin.isatty():
+        raise InputError("Nothing was dropped. Add --yes to drop these.")
+    if yes or typer.confirm("Drop them?"):
+        gone = pruning.prune(home, keep, studies)
+        print(f"Dropped {len(gone.runs):,} runs and {len(gone.records):,} results.")

@@ -1,0 +1,100 @@
+"""Bringing results home, and the ways in which a run ends."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections import defaultdict
+
+from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
+from bench._home import Home
+from bench._runs.state import Run, RunState, State, utc
+from bench._store.records import gather, read_records
+from bench._store.run_tables import read_run_table, write_run_table
+
+_MOST_REASONS_SHOWN = 5
+
+
+def submission_name(run: Run, number: int) -> str:
+    return f"{SUBMISSION_PREFIX}{run.run_id}-{number}"
+
+
+def take_results(run: Run, backend: Backend) -> None:
+    """A damaged file is dropped, so its jobs count as missing."""
+    files = backend.collect()
+    if files:
+        gather(run.home, (records for records in map(read_records, files) if records is not None))
+        backend.acknowledge()
+
+
+def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
+    """End the run: cancel what is left of it, take its last results, and only then clean up."""
+    state.state, state.message, state.unreachable_since = outcome, message, None
+    if state.is_staged:
+        try:
+            own = {submission_name(run, number) for number in range(state.submitted)}
+            alive = own & {task.submission for task in backend.poll().live}
+            if alive:
+                backend.cancel(sorted(alive))
+            take_results(run, backend)
+            backend.clean()
+            state.is_staged, state.submissions = False, []
+            shutil.rmtree(run.workspace.chunks("").parent, ignore_errors=True)
+        except ClusterError as error:
+            state.message += f"\nThe cluster was not cleaned up ({error}); `benchgrid cancel` tries again."
+    run.save(state)
+    [row] = read_run_table(run.home, run.run_id, "runs").to_pylist()
+    ended = {"state": outcome, "message": state.message.strip() or None, "ended_at": utc(time.time())}
+    write_run_table(run.home, run.run_id, "runs", [row | ended])
+
+
+def cancel(home: Home, run_id: str) -> RunState:
+    """Stop the run's own tasks. Whoever drives the run fails at the next poll."""
+    return _stop(Run(home, run_id), "cancelled", "The run was cancelled.", tell_driver=True)
+
+
+def release(home: Home, run_id: str) -> RunState:
+    """The driver's last act, however it ends: nothing of the run stays behind in the queue."""
+    return _stop(
+        Run(home, run_id), "cancelled", "The run was stopped before its jobs were done.", tell_driver=False
+    )
+
+
+def detach(home: Home, run_id: str) -> None:
+    run = Run(home, run_id)
+    with run.lock():
+        run.save(run.read().model_copy(update={"driver": None}))
+
+
+def _stop(run: Run, outcome: State, message: str, *, tell_driver: bool) -> RunState:
+    with run.lock():
+        state = run.read()
+        is_running = state.state == "running"
+        state.cancel_requested = tell_driver and (is_running or state.cancel_requested)
+        if is_running or state.is_staged:
+            with run.backend() as backend:
+                earlier = state.message.partition("\nThe cluster was not")[0]
+                close(
+                    run,
+                    state,
+                    backend,
+                    outcome if is_running else state.state,
+                    message if is_running else earlier,
+                )
+        else:
+            run.save(state)
+        return state
+
+
+def abandoned_message(run: Run, state: RunState) -> str:
+    if not state.abandoned:
+        return ""
+    jobs = defaultdict(list)
+    for job in read_run_table(run.home, run.run_id, "run_jobs").to_pylist():
+        if job["job_key"] in state.abandoned:
+            jobs[state.abandoned[job["job_key"]]].append(job)
+    lines = [f"{len(state.abandoned):,} jobs were given up; the others are done."]
+    for reason, (first, *others) in list(jobs.items())[:_MOST_REASONS_SHOWN]:
+        named = "{job_key} ({dataset}, {learner}, {variant}, split {iteration})".format(**first)
+        lines.append(f"Job {named}{f' and {len(others):,} more' if others else ''}: {reason}")
+    return "\n".join([*lines, "`benchgrid replay JOB_KEY` runs a job in the foreground."])

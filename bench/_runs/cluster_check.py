@@ -1,0 +1,64 @@
+"""`cluster check`: every link, the last being a real job in a one-task array."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench._cluster.backend import ClusterError
+from bench._cluster.settings import Cluster, load_cluster
+from bench._cluster.setup import check_links, link
+from bench._errors import IncompleteRunError, InputError
+from bench._home import Home
+from bench._runs import closing, planning, reconciling
+from bench._runs.request import new_request
+
+_TRIAL_STUDY = """name: cluster-check
+datasets: [sklearn-iris]
+learners: [lda]
+resampling: {iterations: 1}
+"""
+_LONGEST_WAIT_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class _TrialHome(Home):
+    """Keeps the trial's result out of the user's database, and uses their clusters and connections."""
+
+    real: Home
+
+    @property
+    def clusters(self) -> Path:
+        return self.real.clusters
+
+    @property
+    def airflow(self) -> Path:
+        return self.real.airflow
+
+
+def slurm_cluster(home: Home, name: str) -> Cluster:
+    cluster = load_cluster(home, name)
+    if cluster is None:
+        raise InputError(f"`{name}` is this machine, which needs no set-up. Name a file in {home.clusters}.")
+    return cluster
+
+
+def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:
+    check_links(home, slurm_cluster(home, name), say)
+    with tempfile.TemporaryDirectory(dir=home.scratch) as folder, link("a one-job array", say):
+        trial = _TrialHome(Path(folder), home)
+        (trial.root / "trial.yaml").write_text(_TRIAL_STUDY)
+        run_id = planning.plan(
+            trial, new_request(trial, trial.root / "trial.yaml", cluster=name), lambda line: None
+        )
+        try:
+            state = reconciling.advance(trial, run_id, _LONGEST_WAIT_SECONDS, lambda state: None)
+        except IncompleteRunError as error:
+            raise ClusterError(str(error)) from None
+        finally:
+            closing.release(trial, run_id)
+        if state.state != "finished":
+            waited = f"not done after {_LONGEST_WAIT_SECONDS // 60} minutes: " * (state.state == "running")
+            raise ClusterError(waited + state.message)

@@ -1,0 +1,124 @@
+"""The fetch stage, and the data sets that planning works with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from bench._atomic import write_text
+from bench._datasets import prepare
+from bench._datasets.errors import UnavailableError
+from bench._datasets.spec import DatasetSpec
+from bench._datasets.summary import DatasetSummary
+from bench._errors import BenchgridError, IncompleteRunError, InputError, unknown_name
+from bench._hashing import digest
+from bench._home import Home
+from bench._runs.request import Request, driver_folder
+from bench._study.loading import load_study
+from bench._study.spec import Study
+
+
+class _Outcome(BaseModel):
+    summaries: list[DatasetSummary] = []
+    problem: str | None = None
+    is_unavailable: bool = False
+
+
+@dataclass(frozen=True)
+class StudyDataset:
+    summary: DatasetSummary
+    selected: bool
+    skipped: str | None = None
+
+
+def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The names that a narrowed run keeps; all of them if none is named."""
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"The study has no such entry: {unknown_name(kind, name, known)}")
+    return [name for name in known if name in wanted or not wanted]
+
+
+def datasets_to_fetch(request: Request) -> list[int]:
+    """Places in the study's list of data sets."""
+    return _selected_places(load_study(request.study).study, request)
+
+
+def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> None:
+    """A problem is only noted here, so that planning can name every set that has one."""
+    study = load_study(request.study).study
+    if place < len(study.datasets):
+        _fetch(home, request, study, study.datasets[place], say)
+
+
+def fetched_datasets(home: Home, request: Request, study: Study) -> list[StudyDataset]:
+    selected, datasets, failed = _selected_places(study, request), [], []
+    for place, spec in enumerate(study.datasets):
+        if place not in selected:
+            datasets += [StudyDataset(each, False) for each in _at_hand(home, study, spec)]
+            continue
+        noted = driver_folder(home, request.driver) / _note_name(study, spec)
+        if noted.exists():
+            outcome = _Outcome.model_validate_json(noted.read_bytes())
+        else:
+            outcome = _fetch(home, request, study, spec, lambda line: None)
+        datasets += [StudyDataset(each, True) for each in outcome.summaries]
+        if outcome.is_unavailable and request.skip_unavailable:
+            datasets += [StudyDataset(each, False, outcome.problem) for each in _at_hand(home, study, spec)]
+        elif outcome.problem:
+            failed.append(outcome)
+    problems = "\n".join(str(outcome.problem) for outcome in failed)
+    if not all(outcome.is_unavailable for outcome in failed):
+        raise InputError(problems)
+    if failed:
+        raise IncompleteRunError(f"{problems}\nTo go on without these data sets, use --skip-unavailable.")
+    if not any(dataset.selected for dataset in datasets):
+        skipped = "\n".join(dict.fromkeys(dataset.skipped for dataset in datasets if dataset.skipped))
+        raise IncompleteRunError(f"{skipped}\nNo data set is left to run on.")
+    return datasets
+
+
+def described_datasets(home: Home, request: Request, study: Study) -> list[StudyDataset]:
+    """As far as they are known without a download."""
+    selected, datasets, problems = _selected_places(study, request), [], []
+    for place, spec in enumerate(study.datasets):
+        try:
+            summaries = prepare.describe(spec, home, study.resampling.set_aside)
+        except InputError as error:
+            problems += [str(error)] * (place in selected)
+            continue
+        datasets += [StudyDataset(each, place in selected) for each in summaries]
+    if problems:
+        raise InputError("\n".join(problems))
+    return datasets
+
+
+def _selected_places(study: Study, request: Request) -> list[int]:
+    names = [spec.name for spec in study.datasets]
+    return [names.index(name) for name in chosen("data set", request.datasets, names)]
+
+
+def _fetch(
+    home: Home, request: Request, study: Study, spec: DatasetSpec, say: Callable[[str], None]
+) -> _Outcome:
+    try:
+        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.set_aside, say))
+    except (InputError, UnavailableError) as error:
+        outcome = _Outcome(problem=str(error), is_unavailable=isinstance(error, UnavailableError))
+    write_text(driver_folder(home, request.driver) / _note_name(study, spec), outcome.model_dump_json())
+    return outcome
+
+
+def _note_name(study: Study, spec: DatasetSpec) -> str:
+    return f"fetched-{digest(spec.model_dump(mode='json'), study.resampling.set_aside)}.json"
+
+
+def _at_hand(home: Home, study: Study, spec: DatasetSpec) -> list[DatasetSummary]:
+    """A set that this run leaves out must not stop it."""
+    try:
+        return prepare.describe(spec, home, study.resampling.set_aside)
+    except BenchgridError:
+        shape = dict.fromkeys(("rows", "numeric", "categorical", "coded_width", "classes"), 0)
+        return [DatasetSummary.model_validate({"name": spec.name, "content_hash": None, **shape})]

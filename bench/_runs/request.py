@@ -1,0 +1,76 @@
+"""What one run is asked to do, and who drives it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from pathlib import Path
+
+import psutil
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from bench._hashing import digest
+from bench._home import Home
+from bench._settings import validate
+from bench._study.loading import find_study
+
+_PROCESS = "process"
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    study: Path
+    # The command or the Airflow run that takes the run through its stages.
+    driver: str
+    # None leaves it to the study.
+    cluster: str | None = None
+    workers: PositiveInt | None = None
+    fresh: bool = False
+    retry_failed: bool = False
+    skip_unavailable: bool = False
+    # Empty means all.
+    datasets: tuple[str, ...] = ()
+    learners: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    iterations: PositiveInt | None = None
+
+
+def new_request(home: Home, study: str | os.PathLike[str], **options: object) -> Request:
+    """A request that this process drives."""
+    driver = f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}"
+    return validate(Request, {"study": find_study(home, study), "driver": driver, **options}, "options")
+
+
+def airflow_driver(dag_id: str, dag_run_id: str) -> str:
+    return f"airflow:{dag_id}:{dag_run_id}"
+
+
+def process_of(driver: str | None) -> int | None:
+    return int(driver.split(":")[1]) if driver and driver.startswith(f"{_PROCESS}:") else None
+
+
+def is_driving(driver: str | None) -> bool:
+    """An Airflow run always counts: it may be waiting for a scheduler that will come back."""
+    pid = process_of(driver)
+    if driver is None or pid is None:
+        return driver is not None
+    return driver.split(":")[3] == _start_of(pid)
+
+
+def driver_folder(home: Home, driver: str) -> Path:
+    """For what the stages hand on before the run has a folder of its own."""
+    return home.scratch / "drivers" / digest(driver)
+
+
+def _start_of(pid: int) -> str | None:
+    """Tells a process from a later one with its id. Counted from boot, so setting the clock changes nothing."""
+    try:
+        process = psutil.Process(pid)
+        return (
+            None
+            if process.status() == psutil.STATUS_ZOMBIE
+            else f"{process.create_time() - psutil.boot_time():.2f}"
+        )
+    except psutil.Error:
+        return None

@@ -1,0 +1,172 @@
+"""A run's folder: its mutable state, and the jobs that it must compute."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from bench._atomic import write_text
+from bench._cluster.backend import Backend
+from bench._cluster.settings import Cluster
+from bench._home import Home
+from bench._runs.request import is_driving, process_of
+from bench._worker.orders import Workspace
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+State = Literal["running", "finished", "incomplete", "cancelled"]
+
+
+class Submission(BaseModel):
+    name: str
+    # None where there are no limits.
+    seconds: float | None
+    megabytes: float | None
+    # Chunks that have neither delivered all their jobs nor been written off.
+    open_chunks: list[int]
+    # False until Slurm has been seen to have it.
+    confirmed: bool = False
+    # When each open chunk was first missed in the queue.
+    missed_since: dict[int, float] = {}
+
+
+class Setback(BaseModel):
+    """What a job's earlier losses mean for its next try."""
+
+    most_jobs: int
+    time_doublings: int = 0
+    memory_doublings: int = 0
+    strikes: int = 0
+
+
+class RunState(BaseModel):
+    run_id: str
+    study: str
+    # None while the run is detached.
+    driver: str | None
+    # Runs with the same one compute the same jobs in the same place.
+    fingerprint: str
+    cluster_name: str
+    cluster: dict[str, Any] | None
+    workers: int | None
+    fail_on_regression: bool
+    started_at: float
+    state: State = "running"
+    # Why the run stopped, or what it waits for.
+    message: str = ""
+    cancel_requested: bool = False
+    is_staged: bool = False
+    submitted: int = 0
+    submissions: list[Submission] = []
+    setbacks: dict[str, Setback] = {}
+    # Jobs that were given up, with the reason and the end of their log.
+    abandoned: dict[str, str] = {}
+    # Ceilings that the site turned out to have.
+    largest_array: int | None = None
+    most_doublings: tuple[int, int] = (64, 64)
+    unreachable_since: float | None = None
+    jobs: int
+    to_compute: int
+    missing: int
+    failed: int = 0
+    forecast_seconds: float
+    missing_forecast_seconds: float
+
+    @property
+    def done(self) -> int:
+        return self.jobs - self.missing
+
+    @property
+    def eta_seconds(self) -> float | None:
+        """The forecast of what is missing, at the pace that the run has shown."""
+        achieved = self.forecast_seconds - self.missing_forecast_seconds
+        if self.state != "running" or self.missing == self.to_compute or achieved <= 0:
+            return None
+        return self.missing_forecast_seconds * (time.time() - self.started_at) / achieved
+
+    def progress_line(self) -> str:
+        eta = self.eta_seconds
+        parts = [
+            f"{self.done:,} of {self.jobs:,} jobs",
+            f"{self.failed:,} failed" if self.failed else "",
+            "" if eta is None else f"ETA {duration_text(eta)}",
+            self.message if self.state == "running" else "",
+        ]
+        return ", ".join(filter(None, parts))
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def utc(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC).replace(tzinfo=None)
+
+
+class Run:
+    def __init__(self, home: Home, run_id: str) -> None:
+        self.home, self.run_id = home, run_id
+        self.folder = home.runs / run_id
+        self.workspace = Workspace(self.folder / "work")
+
+    @property
+    def todo_path(self) -> Path:
+        return self.folder / "todo.parquet"
+
+    @property
+    def was_planned_here(self) -> bool:
+        """An imported run has tables, but no state."""
+        return (self.folder / "state.json").exists()
+
+    def lock(self) -> BaseFileLock:
+        return self.home.lock(f"run-{self.run_id}")
+
+    def read(self) -> RunState:
+        return RunState.model_validate_json((self.folder / "state.json").read_bytes())
+
+    def save(self, state: RunState) -> None:
+        write_text(self.folder / "state.json", state.model_dump_json())
+
+    @contextmanager
+    def backend(self) -> Iterator[Backend]:
+        state = self.read()
+        cluster = None if state.cluster is None else Cluster.model_validate(state.cluster)
+        owner = process_of(state.driver) if is_driving(state.driver) else None
+        with open_backend(self, cluster, state.workers, owner) as backend:
+            yield backend
+
+
+@contextmanager
+def open_backend(
+    run: Run, cluster: Cluster | None, workers: int | None, owner: int | None
+) -> Iterator[Backend]:
+    from bench._cluster.local import LocalBackend
+    from bench._cluster.slurm import SlurmBackend
+
+    backend: Backend = (
+        LocalBackend(run.home, run.workspace, workers, owner)
+        if cluster is None
+        else SlurmBackend(run.home, run.workspace, run.run_id, cluster)
+    )
+    try:
+        yield backend
+    finally:
+        backend.close()
+
+
+def run_states(home: Home) -> list[RunState]:
+    """The runs that this home planned, oldest first. Imported runs have no state."""
+    return [Run(home, path.parent.name).read() for path in sorted(home.runs.glob("*/state.json"))]
+
+
+def run_of_driver(home: Home, driver: str) -> RunState | None:
+    return next((state for state in reversed(run_states(home)) if state.driver == driver), None)

@@ -1,0 +1,54 @@
+"""The jobs that a run must compute, with their forecast times."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bench._atomic import replacing
+from bench._cluster.backend import Limits
+from bench._cluster.packing import pack
+from bench._runs.state import Run
+from bench._study.protocol import Pipeline
+from bench._worker.orders import Job, Plan
+
+
+@dataclass(frozen=True)
+class Todo:
+    jobs: Sequence[Job]
+    forecast_seconds: Sequence[float]
+    pipelines: Sequence[Pipeline]
+
+    def write(self, run: Run) -> None:
+        columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}
+        with replacing(run.todo_path) as draft:
+            pq.write_table(
+                pa.table(columns | {"forecast_seconds": self.forecast_seconds}), draft, compression="zstd"
+            )
+
+    @classmethod
+    def read(cls, run: Run) -> Todo:
+        with pq.ParquetFile(run.todo_path) as file:
+            columns = file.read().to_pydict()
+        jobs = list(map(Job, *(columns[name] for name in Job._fields)))
+        return cls(
+            jobs,
+            columns["forecast_seconds"],
+            Plan.model_validate_json(run.workspace.plan.read_bytes()).pipelines,
+        )
+
+    def pack(
+        self, places: Iterable[int], limits: Limits, time_limit: float, most_jobs: int
+    ) -> list[list[Job]]:
+        places = list(places)
+        jobs = [self.jobs[place] for place in places]
+        # What is worth sharing is the tuning of steps on one split's inner folds.
+        shares = [pipeline.is_tuned and pipeline.variant != "none" for pipeline in self.pipelines]
+        groups = [(job.table, job.iteration) if shares[job.pipeline] else job.key for job in jobs]
+        seconds = [self.forecast_seconds[place] for place in places]
+        return [
+            [jobs[index] for index in chunk] for chunk in pack(seconds, groups, limits, time_limit, most_jobs)
+        ]
