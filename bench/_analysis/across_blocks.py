@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench._analysis import paired, ranks
+from bench._analysis.level import LEVEL
 from bench._arrays import Bools, Floats
 
 
@@ -26,12 +27,12 @@ class AcrossBlocks:
 
     @property
     def wilcoxon_can_decide(self) -> bool:
-        return self.wilcoxon_floor <= ranks.LEVEL
+        return self.wilcoxon_floor <= LEVEL
 
     @property
     def differs(self) -> Bools:
         """Which pairs differ: by Wilcoxon with Holm where that can reject at all, else by Nemenyi."""
-        return (self.wilcoxon_holm_p if self.wilcoxon_can_decide else self.nemenyi_p) <= ranks.LEVEL
+        return (self.wilcoxon_holm_p if self.wilcoxon_can_decide else self.nemenyi_p) <= LEVEL
 
 
 def across_blocks(scores: Floats) -> AcrossBlocks:

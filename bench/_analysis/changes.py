@@ -11,8 +11,9 @@ from scipy import stats
 
 from bench._analysis.causes import Edit, json_difference
 from bench._analysis.grid import Grid
+from bench._analysis.level import LEVEL
 from bench._analysis.paired import corrected_t_p, holm
-from bench._analysis.ranks import LEVEL, pair_differences
+from bench._analysis.ranks import pair_differences
 from bench._analysis.wording import Pipeline, Row
 from bench._arrays import Array, Floats
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bench._analysis.across_blocks import across_blocks, bars, square
-from bench._analysis.ranks import LEVEL
+from bench._analysis.level import LEVEL
 from bench._analysis.wording import counted
 from bench._arrays import Floats
 from bench._errors import InputError

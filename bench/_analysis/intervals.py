@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from bench._analysis.grid import Group
+from bench._analysis.level import LEVEL
 from bench._analysis.paired import corrected_variance
-from bench._analysis.ranks import LEVEL
 from bench._arrays import Floats
 
 

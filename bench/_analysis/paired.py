@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import stats
 
-from bench._analysis.ranks import LEVEL, float_noise, rank_rows
+from bench._analysis.level import LEVEL
+from bench._analysis.ranks import float_noise, rank_rows
 from bench._arrays import Floats
 
 # The sample sizes up to which scipy.stats.wilcoxon counts sign patterns by default.

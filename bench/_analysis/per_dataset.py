@@ -10,6 +10,7 @@ import numpy as np
 from bench._analysis import paired, ranks
 from bench._analysis.grid import Grid, Group
 from bench._analysis.intervals import error_interval
+from bench._analysis.level import LEVEL
 from bench._analysis.wording import Row
 from bench._arrays import Bools, Floats, Ints
 
@@ -36,9 +37,9 @@ def split_tests(errors: Floats, test_rows: float, train_rows: float) -> SplitTes
     differences, _ = ranks.pair_differences(errors)
     corrected_p = paired.corrected_t_p(differences, test_rows, train_rows)
     holm_p = paired.holm(corrected_p)
-    paper_differs = (paper_p <= ranks.LEVEL) & (friedman.p <= ranks.LEVEL)
+    paper_differs = (paper_p <= LEVEL) & (friedman.p <= LEVEL)
     paper_verdict = -np.sign(gaps).astype(np.int64) * paper_differs
-    verdict = -np.sign(differences.mean(axis=1)).astype(np.int64) * (holm_p <= ranks.LEVEL)
+    verdict = -np.sign(differences.mean(axis=1)).astype(np.int64) * (holm_p <= LEVEL)
     return SplitTests(friedman, gaps, paper_p, paper_verdict, corrected_p, holm_p, verdict)
 
 

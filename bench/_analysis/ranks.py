@@ -12,9 +12,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import stats
 
+from bench._analysis.level import LEVEL
 from bench._arrays import Floats
 
-LEVEL = 0.05
 _RELATIVE_NOISE = 1e-12
 # What 1 - accuracy can be off by, however small the result.
 _ABSOLUTE_NOISE = 1e-15

@@ -33,6 +33,7 @@ def findings(stored: StoredRun) -> list[Finding]:
         "Pre-processing": _preprocessing(stored),
         "Time": _speed(stored, comparison, board),
         "Failures": _failures(stored, coverage),
+        "Data": _data_warnings(stored),
         "Scope": _scope(coverage, comparison),
     }
     found += [finding for finding in changed if finding.is_warning]
@@ -140,6 +141,16 @@ def _failures(stored: StoredRun, coverage: Row) -> Iterator[str]:
         f"guess: {learners}."
     )
     yield f"The commonest cause: {causes[0]['message'].strip().splitlines()[0][:200].rstrip('.')}."
+
+
+def _data_warnings(stored: StoredRun) -> Iterator[str]:
+    """A column that gives the target away makes nonsense of all the rest."""
+    warned = [row for row in stored.rows("run_datasets") if row["warnings"]]
+    if len(warned) == 1 and len(warned[0]["warnings"]) == 1:
+        yield f"{warned[0]['dataset']}: {warned[0]['warnings'][0]}"
+    elif warned:
+        names = listed([row["dataset"] for row in warned])
+        yield f"Reading {names} gave warnings, which the report lists under Provenance."
 
 
 def _scope(coverage: Row, comparison: Row) -> Iterator[str]:

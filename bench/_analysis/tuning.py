@@ -12,7 +12,7 @@ import numpy as np
 from scipy import stats
 
 from bench._analysis.grid import Grid
-from bench._analysis.ranks import LEVEL
+from bench._analysis.level import LEVEL
 from bench._analysis.wording import Pipeline, Row
 from bench._arrays import Floats
 
@@ -43,8 +43,7 @@ def convergence(database: duckdb.DuckDBPyConnection, run_id: str) -> list[Row]:
         curve = _mean_best_so_far(found)
         shared = pipeline.columns() | {"jobs": len(found)}
         rows += [
-            shared | {"evaluation": step, "inner_error": error, "excess": error - curve[-1]}
-            for step, error in enumerate(curve, start=1)
+            shared | {"evaluation": step, "inner_error": error} for step, error in enumerate(curve, start=1)
         ]
     return rows
 

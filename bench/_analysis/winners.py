@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from bench._analysis.ranks import LEVEL
+from bench._analysis.level import LEVEL
 from bench._analysis.stored import StoredRun
 from bench._analysis.wording import Row, counted, label, listed
 

@@ -294,7 +294,6 @@ _CONVERGENCE = _table(
         "evaluation": ("BIGINT", "Points tried, from 1"),
         "jobs": ("BIGINT", "Searches with a stored trace"),
         "inner_error": ("DOUBLE", "Mean of the best cross-validated error so far"),
-        "excess": ("DOUBLE", "inner_error minus its value at the end"),
     },
 )
 _BOUNDS = _table(

@@ -5,8 +5,8 @@ Each is a nearest-centroid classifier on its own two of 16 independent, equally 
 
 import numpy as np
 
+from bench._analysis.level import LEVEL
 from bench._analysis.per_dataset import split_tests
-from bench._analysis.ranks import LEVEL
 
 LEARNERS = 8
 

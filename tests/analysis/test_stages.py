@@ -148,12 +148,15 @@ def test_a_ragged_grid_is_ranked_on_a_block_and_says_what_it_leaves_out(home):
 
 
 def test_an_unfinished_run_is_incomplete_and_uses_the_common_splits(home):
-    study = Study(THREE, ("iris", "gone"), skipped={"gone": "no source"})
+    study = Study(
+        THREE, ("iris", "gone"), skipped={"gone": "no source"}, warnings={"iris": ["It has an id."]}
+    )
     run = analysed(home, study, lost=lambda job: job["learner"] == "twin" and job["iteration"] >= 4)
     means = dict(query(home, "SELECT learner, avg(error) FROM results WHERE iteration < 4 GROUP BY ALL"))
     assert {row["learner"]: row["error"] for row in leaderboard(home, run)} == pytest.approx(means)
     for part in ("incomplete: results are missing for 6 of 30", "skipped 1 data set: gone", "out 12 results"):
         assert part in said(home, run)
+    assert "iris: It has an id." in summary(home, run)
 
 
 def test_a_run_without_results_replaces_the_older_one_in_the_views(home):

@@ -45,6 +45,7 @@ class Study:
     # Standard deviation of what a data set adds to a pipeline's error.
     interaction: float = 0.0
     data_versions: dict = field(default_factory=dict)
+    warnings: dict = field(default_factory=dict)
     skipped: dict = field(default_factory=dict)
     environment: dict = field(default_factory=lambda: {"numpy": "2.0", "scikit-learn": "1.8"})
     tuning: dict = field(default_factory=lambda: {"tuner": "kriging", "folds": 3})
@@ -244,7 +245,7 @@ def _dataset(study, name):
         "credit": "Made up for a test",
         "licence": "CC0",
         "caveats": [],
-        "warnings": [],
+        "warnings": study.warnings.get(name, []),
     }
 
 

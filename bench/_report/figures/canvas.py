@@ -14,8 +14,8 @@ from bench._report.parts import Figure
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, INK, GREY, FAINT = "#0072b2", "#d55e00", "#1c2430", "#8a929e", "#e6e9ed"
-_COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", ORANGE, "#56b4e9", "#000000")
-_MARKERS = "osD^vP"
+_COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", ORANGE, "#56b4e9", "#000000", GREY)
+_MARKERS = "osD^vPX"
 _LONGEST_LABEL = 36
 _INCHES_PER_CHARACTER = 0.068
 _STYLE = {
@@ -23,8 +23,6 @@ _STYLE = {
     # The page's text is set by the browser, which may lack the font that matplotlib brings.
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "svg.fonttype": "none",
-    # Journals refuse the default, Type 3.
-    "pdf.fonttype": 42,
     # Embedding a font is the slowest part of a figure, so there is just one: no bold and no fallback.
     "font.enable_last_resort": False,
     # A name with dollar signs is not a formula.
@@ -44,9 +42,13 @@ _STYLE = {
 }
 
 
-def draw(name: str, title: str, caption: str, paint: Callable[[], Canvas]) -> Figure:
+def draw(
+    name: str, title: str, caption: str, paint: Callable[[], Canvas], *, is_one_of_many: bool = False
+) -> Figure:
+    # Many journals refuse Type 3 fonts, but embedding TrueType takes as long as all the rest of a figure.
+    own = {"svg.hashsalt": name, "pdf.fonttype": 3 if is_one_of_many else 42}
     # Starting from the defaults keeps a user's matplotlibrc out. The salt makes the SVG's ids repeatable.
-    with style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
+    with style.context(["default", _STYLE | own]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         canvas, svg, pdf = paint(), io.StringIO(), io.BytesIO()
         canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
@@ -74,5 +76,5 @@ def framed(
 
 
 def series_look(number: int) -> dict[str, Any]:
-    """Colour and marker cycle at different lengths, so 42 series differ."""
+    """Colour and marker cycle at different lengths, so 56 series differ."""
     return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}

@@ -24,7 +24,7 @@ from bench._report.parts import (
 )
 
 _MOST_BOXES = 16
-_MOST_WIDE_FIGURES = 4
+_MOST_FIGURES_FOR_PRINT = 12
 # Beyond this, the pairs within data sets are a matter for SQL.
 _MOST_PAIRS = 1500
 
@@ -104,7 +104,8 @@ def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded
 
 
 def _distributions(by_dataset: dict[str, list[Row]]) -> Gallery:
-    is_wide = len(by_dataset) <= _MOST_WIDE_FIGURES
+    # The page holds two wide figures in a row, or three narrow ones.
+    is_wide = len(by_dataset) in (1, 2, 4)
     figures = [
         # The number keeps names apart that differ only in what a file name cannot hold.
         draw(
@@ -112,6 +113,7 @@ def _distributions(by_dataset: dict[str, list[Row]]) -> Gallery:
             f"Errors on {name}",
             "",
             partial(distribution, name, _shown(rows), is_wide=is_wide),
+            is_one_of_many=len(by_dataset) > _MOST_FIGURES_FOR_PRINT,
         )
         for number, (name, rows) in enumerate(by_dataset.items(), start=1)
     ]

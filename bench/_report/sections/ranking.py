@@ -71,9 +71,14 @@ def _board(stored: StoredRun, comparison: Row, name: str, title: str) -> Table:
     ]
     fewest, most = comparison["fewest_iterations"], comparison["most_iterations"]
     splits = counted(most, "split") if fewest == most else f"{fewest} to {most} splits"
+    shading = _AMONG_BEST[comparison["among_best_by"]]
+    if shading and not several:
+        shading = "Shaded rows are not significantly worse than the first, by the corrected t-test."
+    if shading:
+        shading += " That is no proof of being as good: errors that vary much are hard to tell apart."
     caption = (
         f"Means over {counted(len(comparison['datasets']), 'data set')} with {splits}"
-        f"{' each, ordered by mean rank' if several else ''}. {_AMONG_BEST[comparison['among_best_by']]} "
+        f"{' each, ordered by mean rank' if several else ''}. {shading} "
         "The intervals cover the luck of the splits; two may overlap and still differ. "
         "Click a heading to sort."
     )
