@@ -76,6 +76,9 @@ class Home:
     def reports(self) -> Path:
         return self.root / "reports"
 
+    def report(self, study: str, run_id: str) -> Path:
+        return self.reports / study / run_id / "report.html"
+
     @property
     def airflow(self) -> Path:
         return self.root / "airflow"

@@ -1,9 +1,12 @@
 import os
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from bench._home import Home
+from tests.support.slurm_lab import running_lab
+from tests.support.studies import Gate
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -17,5 +20,40 @@ def home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("AIRFLOW", "BENCHGRID"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("BENCHGRID_HOME", str(tmp_path / "home"))
+    # For the ssh provider, when a test imports it: the user's own Airflow must stay untouched.
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
     monkeypatch.setenv("BENCHGRID_MIRROR", "file:///no-mirror-was-set-up")
     return Home.open()
+
+
+@pytest.fixture(scope="session")
+def _session_lab():
+    with running_lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(_session_lab):
+    yield _session_lab
+    if "slurmctld" not in _session_lab.daemons:
+        _session_lab.start("slurmctld")
+    _session_lab.drain()
+
+
+@pytest.fixture
+def gate(tmp_path):
+    gate = Gate(tmp_path / "gate")
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system of 16 MB."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    mounted = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], capture_output=True)
+    if mounted.returncode:
+        pytest.skip("mounting a small file system needs root")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)

@@ -17,6 +17,7 @@ from bench._cli.running import Study
 from bench._cli.terminal import print_table
 from bench._errors import InputError
 from bench._home import Home
+from bench._spreadsheets import inert
 
 _ROWS_AT_ONCE = 10_000
 _MOST_TABLE_ROWS = 1000
@@ -40,8 +41,8 @@ def sql(
         every_row = (row for batch in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in batch)
         if output == "csv":
             writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(names)
-            writer.writerows(map(_inert, row) for row in every_row)
+            writer.writerow(map(inert, names))
+            writer.writerows(map(inert, row) for row in every_row)
             return
         sys.stdout.write("[")
         for number, row in enumerate(every_row):
@@ -49,12 +50,6 @@ def sql(
                 ",\n" * bool(number) + json.dumps(_plain(dict(zip(names, row, strict=True))), default=str)
             )
         print("]")
-
-
-def _inert(value: Any) -> Any:
-    from bench._spreadsheets import as_text
-
-    return as_text(value) if isinstance(value, str) else value
 
 
 def _plain(value: Any) -> Any:

@@ -37,7 +37,7 @@ def progress_display() -> Iterator[Callable[[RunState], None]]:
 
         def print_line(state: RunState) -> None:
             nonlocal last
-            if time.monotonic() - last > _PLAIN_PROGRESS_SECONDS:
+            if state.state == "running" and time.monotonic() - last > _PLAIN_PROGRESS_SECONDS:
                 last = time.monotonic()
                 say(state.progress_line())
 

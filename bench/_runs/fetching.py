@@ -46,11 +46,13 @@ def datasets_to_fetch(request: Request) -> list[int]:
     return _selected_places(load_study(request.study).study, request)
 
 
-def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> None:
-    """A problem is only noted here, so that planning can name every set that has one."""
+def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> str:
+    """Returns the set's name. A problem is only noted, so that planning can name every set that has one."""
     study = load_study(request.study).study
-    if place < len(study.datasets):
-        _fetch(home, request, study, study.datasets[place], say)
+    if place >= len(study.datasets):
+        raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
+    _fetch(home, request, study, study.datasets[place], say)
+    return study.datasets[place].name
 
 
 def fetched_datasets(home: Home, request: Request, study: Study) -> list[StudyDataset]:
@@ -66,7 +68,10 @@ def fetched_datasets(home: Home, request: Request, study: Study) -> list[StudyDa
             outcome = _fetch(home, request, study, spec, lambda line: None)
         datasets += [StudyDataset(each, True) for each in outcome.summaries]
         if outcome.is_unavailable and request.skip_unavailable:
-            datasets += [StudyDataset(each, False, outcome.problem) for each in _at_hand(home, study, spec)]
+            for each in _at_hand(home, study, spec):
+                # The members of a suite that did arrive are used.
+                arrived = spec.openml_suite is not None and each.content_hash is not None
+                datasets.append(StudyDataset(each, arrived, None if arrived else outcome.problem))
         elif outcome.problem:
             failed.append(outcome)
     problems = "\n".join(str(outcome.problem) for outcome in failed)

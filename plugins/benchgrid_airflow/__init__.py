@@ -1,1 +1,1 @@
-"""Everything in benchgrid that knows Airflow."""
+"""Everything in benchgrid that knows Airflow. Only `bundle.StudiesBundle` is public."""

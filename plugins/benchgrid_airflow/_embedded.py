@@ -1,0 +1,164 @@
+"""The embedded Airflow: one DAG run for `benchgrid run`, and its services for `benchgrid up`."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import signal
+import socket
+import sqlite3
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import httpx
+from filelock import Timeout
+
+from bench._atomic import write_text
+from bench._errors import BenchgridError, IncompleteRunError, InputError
+from bench._hashing import digest
+from bench._home import Home
+from bench._runs.closing import release
+from bench._runs.request import Request, driver_folder
+from bench._runs.state import Run, RunState, run_of_driver
+from benchgrid_airflow._environment import (
+    AIRFLOW,
+    REQUEST_VARIABLE,
+    USER,
+    airflow_environment,
+    database_file,
+    ensure_database,
+    password_file,
+)
+from benchgrid_airflow._mailbox import Mailbox
+from benchgrid_airflow._processes import children
+
+Say = Callable[[str], None]
+
+_SERVICES = {
+    "api-server": ["api-server"],
+    # Its log server would listen on every interface.
+    "scheduler": ["scheduler", "--skip-serve-logs"],
+    "dag-processor": ["dag-processor"],
+}
+_START_SECONDS = 300
+_COMMAND_LOGS_KEPT = 20
+
+
+class EmbeddedAirflow:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def run(self, request: Request, say: Say, on_progress: Callable[[RunState], None]) -> tuple[str, Path]:
+        home, mailbox = self._home, Mailbox(driver_folder(self._home, request.driver))
+        log = home.airflow / "logs" / "commands" / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(request.driver)[:6]}.log"
+        for old in sorted(log.parent.glob("*.log"))[:-_COMMAND_LOGS_KEPT]:
+            old.unlink(missing_ok=True)
+        try:
+            ensure_database(home)
+            mailbox.folder.mkdir(mode=0o700, parents=True)
+            write_text(mailbox.request, request.model_dump_json())
+            mailbox.messages.touch()
+            self._run_dag(request, mailbox, log, say, on_progress)
+            error = json.loads(mailbox.error.read_text() or "null") if mailbox.error.exists() else None
+        finally:
+            shutil.rmtree(mailbox.folder, ignore_errors=True)
+            state = run_of_driver(home, request.driver)
+            if state is not None and state.state == "running":
+                from bench._runs.finishing import load
+
+                release(home, state.run_id)
+                load(home, state.run_id)
+        # With a report the command goes on to show it, and then finds the error by itself.
+        if state is not None and home.report(state.study, state.run_id).exists() and state.state != "cancelled":
+            return state.run_id, home.report(state.study, state.run_id)
+        if error is None:
+            raise IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
+        raise (InputError if error[1] == InputError.exit_code else IncompleteRunError)(error[0])
+
+    def _run_dag(
+        self, request: Request, mailbox: Mailbox, log: Path, say: Say, on_progress: Callable[[RunState], None]
+    ) -> None:
+        # A copy has the connections, and keeps this run away from the scheduler of `up`.
+        private = mailbox.folder / "airflow.db"
+        with closing(sqlite3.connect(database_file(self._home))) as source, closing(sqlite3.connect(private)) as copy:
+            source.backup(copy)
+        environment = airflow_environment(self._home, database=private) | {REQUEST_VARIABLE: str(mailbox.request)}
+        run = None
+        # Airflow would take SIGTERM for the end of one task and go on. Any stage may be cut off safely.
+        with children(signal.SIGKILL) as processes, mailbox.messages.open() as messages:
+            dag = processes.start([sys.executable, "-P", "-m", "benchgrid_airflow._run_once"], environment, log)
+            while True:
+                has_ended = dag.poll() is not None
+                lines = messages.read().splitlines()
+                for line in lines:
+                    say(line)
+                # Planning ends with a message.
+                if run is None and lines and (state := run_of_driver(self._home, request.driver)):
+                    run = Run(self._home, state.run_id)
+                if run is not None:
+                    on_progress(run.read())
+                if has_ended:
+                    return
+                time.sleep(0.25)
+
+    def serve(self, port: int, say: Say) -> None:
+        try:
+            with self._home.lock("up").acquire(timeout=0), suppress(KeyboardInterrupt):
+                _require_free(port)
+                self._serve(port, say)
+        except Timeout:
+            raise InputError(f"`benchgrid up` is running already for {self._home.root}.") from None
+
+    def _serve(self, port: int, say: Say) -> None:
+        home, url = self._home, f"http://127.0.0.1:{port}"
+        say("Starting Airflow ...")
+        home.studies.mkdir(exist_ok=True)
+        ensure_database(home)
+        environment = airflow_environment(home, own_dags=True) | {
+            "AIRFLOW__API__PORT": str(port),
+            "AIRFLOW__API__BASE_URL": url,
+            "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
+            # This is the only scheduler, so the tasks of an earlier one need not wait five minutes.
+            "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
+            "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
+        }
+        logs = {name: home.airflow / "logs" / f"{name}.log" for name in _SERVICES}
+        with children(signal.SIGTERM) as processes:
+            services = {
+                name: processes.start([*AIRFLOW, *arguments], environment, logs[name])
+                for name, arguments in _SERVICES.items()
+            }
+            deadline: float | None = time.monotonic() + _START_SECONDS
+            while True:
+                for name, service in services.items():
+                    if service.poll() is not None:
+                        raise BenchgridError(f"Airflow's {name} has stopped. Its log is {logs[name]}")
+                if deadline is not None and _is_healthy(url):
+                    deadline = None
+                    password = json.loads(password_file(home).read_text())[USER]
+                    say(f"Airflow is ready at {url}\nuser: {USER}\npassword: {password}")
+                    say(f"Studies in {home.studies} appear as DAGs. Ctrl-C stops Airflow.")
+                if deadline is not None and time.monotonic() > deadline:
+                    raise BenchgridError(f"Airflow did not start. Its logs are in {home.airflow / 'logs'}")
+                processes.reap_adopted()
+                time.sleep(1)
+
+
+def _require_free(port: int) -> None:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+
+
+def _is_healthy(url: str) -> bool:
+    try:
+        health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).json()
+    except (httpx.HTTPError, ValueError):
+        return False
+    return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))

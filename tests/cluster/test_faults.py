@@ -1,0 +1,272 @@
+"""Faults caused for real, against Slurm and sshd. Each run must end as an undisturbed one does."""
+
+import os
+import shutil
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from bench import IncompleteRunError
+from bench._home import Home
+from bench._runs import finishing, reconciling
+from bench._runs.state import Run
+from tests.support.relay import relay_to
+from tests.support.studies import Gate, benchgrid, compute, plan_run, rows, scores, troubled, wait_for, write_study
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    gate, home = Gate(folder / "gate"), Home.open(folder / "home")
+    study = write_study(folder, learners=["gaussian_nb", gate.learner], resampling={"iterations": 3})
+    compute(home, study)
+    return study, gate, scores(home)
+
+
+class Trial:
+    """A run on the lab, one reconciling step at a time."""
+
+    def __init__(self, home, lab, undisturbed):
+        self.home, self.lab = home, lab
+        self.study, self.gate, self.expected = undisturbed
+
+    def plan(self, **cluster):
+        self.lab.write_cluster(self.home, **cluster)
+        self.run_id = plan_run(self.home, self.study, cluster="lab")
+        self.folder = self.lab.workdir / "runs" / self.run_id
+
+    def step(self):
+        return reconciling.advance(self.home, self.run_id, 0, lambda state: None)
+
+    def start_and_hold(self, **cluster):
+        """Returns the process that stands at the gate, in the second job of the only task."""
+        self.gate.close()
+        self.plan(**cluster)
+        self.step()
+        return psutil.Process(wait_for(self.gate.held)[0])
+
+    def run_tasks_to_their_end(self, **cluster):
+        self.plan(**cluster)
+        self.step()
+        wait_for(lambda: not self.lab.queue())
+
+    def finish(self):
+        self.gate.open()
+        state = reconciling.advance(self.home, self.run_id, 400, lambda state: None)
+        finishing.load(self.home, self.run_id)
+        assert state.state == "finished", state.message
+        assert scores(self.home) == self.expected
+        assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(6, 6)]
+        assert not self.folder.exists()
+        return state
+
+    def arrays(self):
+        return {name for name in self.lab.queue("%j|%F", "all") if self.run_id in name}
+
+
+@pytest.fixture
+def trial(home, lab, undisturbed):
+    trial = Trial(home, lab, undisturbed)
+    yield trial
+    trial.gate.open()
+    for path in trial.gate.folder.glob("held.*"):
+        path.unlink()
+
+
+def wrapped_sbatch(folder, once):
+    """Setup lines that put an sbatch first on the PATH, which runs `once` the first time."""
+    wrapper = folder / "sbatch"
+    real = shutil.which("sbatch")
+    wrapper.write_text(f'#!/bin/bash\nreal={real}\nmkdir {folder}/done 2>/dev/null || exec $real "$@"\n{once}\n')
+    wrapper.chmod(0o755)
+    return [f'export PATH={folder}:"$PATH"']
+
+
+def test_a_task_killed_with_signal_9(trial):
+    trial.start_and_hold().parent().kill()
+    assert trial.finish().submitted == 2
+
+
+def test_a_job_killed_once_from_outside_is_not_scored(trial):
+    trial.start_and_hold().kill()
+    assert trial.finish().submitted == 1
+
+
+def test_scancel_from_outside(trial, lab):
+    trial.start_and_hold()
+    lab.drain()
+    assert trial.finish().submitted == 2
+
+
+def test_the_controller_down_during_a_poll(trial, lab):
+    trial.start_and_hold()
+    lab.stop("slurmctld")
+    state = trial.step()
+    assert (state.state, state.submitted) == ("running", 1)
+    assert "Unable to contact slurm controller" in state.message
+    lab.start("slurmctld")
+    assert trial.finish().submitted == 1
+
+
+def test_the_controller_down_during_submit(trial, lab, tmp_path):
+    pid = lab.daemons["slurmctld"].pid
+    trial.plan(setup=wrapped_sbatch(tmp_path, f'kill {pid}; sleep 2; exec $real "$@"'))
+    assert "Unable to contact slurm controller" in trial.step().message
+    lab.stop("slurmctld")
+    lab.start("slurmctld")
+    assert not trial.finish().setbacks
+    assert len(trial.arrays()) == 1
+
+
+def test_sbatch_times_out_though_the_job_is_queued(trial, lab, tmp_path):
+    pid = lab.daemons["slurmctld"].pid
+    stall = f'kill -STOP {pid}; $real "$@"; code=$?; kill -CONT {pid}; exit $code'
+    trial.plan(setup=wrapped_sbatch(tmp_path, stall), result_delay="30s")
+    assert "Socket timed out" in trial.step().message
+    assert trial.finish().submitted == 1
+    assert len(trial.arrays()) == 1
+
+
+def test_the_connection_drops_in_mid_transfer(trial, lab):
+    with relay_to(lab.ssh_port) as relay:
+        trial.plan(ssh=lab.ssh(relay.port))
+        relay.cut_after["up"] = 30_000
+        assert "no answer" in trial.step().message
+        trial.step()
+        wait_for(lambda: not lab.queue())
+        # Ballast that compression cannot shrink puts the cut well inside the archive of results.
+        (trial.folder / "results" / "ballast.parquet").write_bytes(os.urandom(200_000))
+        relay.cut_after["down"] = 100_000
+        assert "no answer" in trial.step().message
+        assert relay.cuts == 2
+        assert trial.finish().submitted == 1
+
+
+def test_a_login_banner_and_a_talkative_sbatch(trial, lab, tmp_path):
+    scripts = [lab.folder / "home" / name for name in (".bashrc", ".bash_profile")]
+    for script in scripts:
+        script.write_text("echo 'Welcome! 42'; echo 'Quota: 3%' >&2; printf 'no line end'\n")
+    try:
+        trial.plan(setup=["echo loading modules", *wrapped_sbatch(tmp_path, 'echo This job will cost 5; $real "$@"')])
+        assert trial.finish().submitted == 1
+    finally:
+        for script in scripts:
+            script.unlink()
+
+
+def test_a_cut_off_parquet_file(trial):
+    trial.run_tasks_to_their_end()
+    [merged] = (trial.folder / "results").iterdir()
+    os.truncate(merged, merged.stat().st_size // 2)
+    assert trial.finish().submitted == 2
+
+
+def test_a_result_that_appears_late(trial, tmp_path):
+    trial.run_tasks_to_their_end(result_delay="5m")
+    [merged] = (trial.folder / "results").iterdir()
+    hidden = shutil.move(merged, tmp_path)
+    assert trial.step().missing == 6
+    shutil.move(hidden, merged)
+    assert trial.finish().submitted == 1
+
+
+def test_a_result_that_appears_after_its_job_went_back(trial, lab, tmp_path):
+    trial.run_tasks_to_their_end()
+    [merged] = (trial.folder / "results").iterdir()
+    hidden = shutil.move(merged, tmp_path)
+    wait_for(lambda: trial.step().submitted == 2)
+    wait_for(lambda: not lab.queue())
+    shutil.move(hidden, merged)
+    trial.finish()
+
+
+@pytest.mark.slow_fault
+def test_a_time_out_brings_more_time(trial, lab):
+    trial.start_and_hold(time_limit="1m")
+    wait_for(lambda: not lab.queue())
+    state = wait_for(lambda: (state := trial.step()).submitted == 2 and state)
+    assert [(each.seconds, len(each.open_chunks)) for each in state.submissions] == [(120, 2)]
+    trial.finish()
+
+
+@pytest.mark.slow_fault
+def test_more_time_than_the_partition_allows_is_taken_back(trial, lab):
+    trial.start_and_hold(time_limit="1m", partition="short")
+    wait_for(lambda: not lab.queue())
+    assert trial.finish().most_doublings[0] == 0
+
+
+@pytest.mark.slow_fault
+def test_a_requeue(trial, lab):
+    held = trial.start_and_hold()
+    lab.slurm("scontrol", "requeue", lab.queue()[0])
+    wait_for(lambda: not held.is_running())
+    assert trial.finish().submitted == 1
+
+
+def test_a_memory_kill_brings_more_memory(home, lab, tmp_path):
+    lab.write_cluster(home, memory="900M")
+    study = write_study(tmp_path, learners=["gaussian_nb", troubled("hog")], resampling={"iterations": 1})
+    state = compute(home, study, cluster="lab")
+    assert [each.memory_doublings for each in state.setbacks.values()] == [1]
+    assert rows("SELECT status FROM results") == [("ok",)] * 2
+
+
+def test_a_job_that_keeps_killing_its_chunk_is_isolated(home, lab, tmp_path):
+    lab.write_cluster(home)
+    learners = ["gaussian_nb", troubled("kill-task"), "lda_svd"]
+    state = compute(home, write_study(tmp_path, learners=learners, resampling={"iterations": 1}), cluster="lab")
+    assert state.state == "incomplete"
+    assert "(sklearn-iris, kill-task, none, split 0)" in state.message
+    assert "about to take the task down" in state.message
+    assert rows("SELECT learner, status FROM results ORDER BY 1") == [("gaussian_nb", "ok"), ("lda_svd", "ok")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"partition": "nowhere"}, "Invalid partition name"),
+        ({"partition": "short", "time_limit": "1h"}, "PartitionTimeLimit"),
+        ({"memory": "1T"}, "node configuration is not available"),
+    ],
+)
+def test_a_request_that_can_never_start_stops_the_run(trial, lab, settings, reason):
+    trial.plan(**settings)
+    with pytest.raises(IncompleteRunError, match=reason):
+        reconciling.advance(trial.home, trial.run_id, 120, lambda state: None)
+    assert Run(trial.home, trial.run_id).read().state == "incomplete"
+    assert not lab.queue()
+
+
+def fill(folder):
+    with suppress(OSError), (folder / "ballast").open("wb", buffering=0) as ballast:
+        while ballast.write(bytes(4096)):
+            pass
+
+
+def test_a_full_disk_on_the_cluster(trial, small_disk):
+    held = trial.start_and_hold(workdir=str(small_disk))
+    fill(small_disk)
+    trial.gate.open()
+    wait_for(lambda: not held.is_running())
+    with pytest.raises(IncompleteRunError, match="disk is full"):
+        reconciling.advance(trial.home, trial.run_id, 120, lambda state: None)
+    (small_disk / "ballast").unlink()
+    trial.plan(workdir=str(small_disk))
+    assert trial.finish().to_compute == 5
+
+
+def test_a_full_disk_at_home(lab, undisturbed, small_disk, monkeypatch):
+    monkeypatch.setenv("BENCHGRID_HOME", str(small_disk))
+    home, (study, _, expected) = Home.open(), undisturbed
+    lab.write_cluster(home)
+    benchgrid("run", study, "--cluster", "lab", "--detach")
+    wait_for(lambda: not lab.queue())
+    fill(small_disk)
+    failed = benchgrid("run", study, "--cluster", "lab", "--no-airflow", expect=1)
+    assert "disk is full" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    (small_disk / "ballast").unlink()
+    assert "Attached to run" in benchgrid("run", study, "--cluster", "lab", "--no-airflow").stderr
+    assert scores(home) == expected
