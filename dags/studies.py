@@ -27,4 +27,6 @@ def broken_dag(study: BrokenStudy) -> DAG:
 
 
 for found in discover():
-    globals()[f"study:{found.dag_id}"] = study_dag(found) if isinstance(found, KnownStudy) else broken_dag(found)
+    globals()[f"study:{found.dag_id}"] = (
+        study_dag(found) if isinstance(found, KnownStudy) else broken_dag(found)
+    )

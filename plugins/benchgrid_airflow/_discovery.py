@@ -65,9 +65,13 @@ class KnownStudy:
                 title="Cluster",
                 description="Where the jobs run. With local, they run where Airflow's tasks do.",
             ),
-            "fresh": _switch("Fresh", "Compute every job again, for new timings. Otherwise stored results are reused."),
+            "fresh": _switch(
+                "Fresh", "Compute every job again, for new timings. Otherwise stored results are reused."
+            ),
             "retry_failed": _switch("Retry failed", "Compute the jobs again in which a learner failed."),
-            "skip_unavailable": _switch("Skip unavailable", "Go on without data sets that cannot be downloaded."),
+            "skip_unavailable": _switch(
+                "Skip unavailable", "Go on without data sets that cannot be downloaded."
+            ),
         }
 
 
@@ -91,7 +95,11 @@ def discover() -> Iterator[KnownStudy | BrokenStudy]:
     for path in [request.study] if request else study_paths(home).values():
         try:
             study = load_study(path).study
-            error = f"{path}: name: {taken[study.name]} is called {study.name} too" if study.name in taken else None
+            error = (
+                f"{path}: name: {taken[study.name]} is called {study.name} too"
+                if study.name in taken
+                else None
+            )
         except BenchgridError as problem:
             error = str(problem)
         if error is None:

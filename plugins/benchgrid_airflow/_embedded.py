@@ -53,7 +53,12 @@ class EmbeddedAirflow:
 
     def run(self, request: Request, say: Say, on_progress: Callable[[RunState], None]) -> tuple[str, Path]:
         home, mailbox = self._home, Mailbox(driver_folder(self._home, request.driver))
-        log = home.airflow / "logs" / "commands" / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(request.driver)[:6]}.log"
+        log = (
+            home.airflow
+            / "logs"
+            / "commands"
+            / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(request.driver)[:6]}.log"
+        )
         for old in sorted(log.parent.glob("*.log"))[:-_COMMAND_LOGS_KEPT]:
             old.unlink(missing_ok=True)
         try:
@@ -72,7 +77,11 @@ class EmbeddedAirflow:
                 release(home, state.run_id)
                 load(home, state.run_id)
         # With a report the command goes on to show it, and then finds the error by itself.
-        if state is not None and home.report(state.study, state.run_id).exists() and state.state != "cancelled":
+        if (
+            state is not None
+            and home.report(state.study, state.run_id).exists()
+            and state.state != "cancelled"
+        ):
             return state.run_id, home.report(state.study, state.run_id)
         if error is None:
             raise IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
@@ -83,13 +92,20 @@ class EmbeddedAirflow:
     ) -> None:
         # A copy has the connections, and keeps this run away from the scheduler of `up`.
         private = mailbox.folder / "airflow.db"
-        with closing(sqlite3.connect(database_file(self._home))) as source, closing(sqlite3.connect(private)) as copy:
+        with (
+            closing(sqlite3.connect(database_file(self._home))) as source,
+            closing(sqlite3.connect(private)) as copy,
+        ):
             source.backup(copy)
-        environment = airflow_environment(self._home, database=private) | {REQUEST_VARIABLE: str(mailbox.request)}
+        environment = airflow_environment(self._home, database=private) | {
+            REQUEST_VARIABLE: str(mailbox.request)
+        }
         run = None
         # Airflow would take SIGTERM for the end of one task and go on. Any stage may be cut off safely.
         with children(signal.SIGKILL) as processes, mailbox.messages.open() as messages:
-            dag = processes.start([sys.executable, "-P", "-m", "benchgrid_airflow._run_once"], environment, log)
+            dag = processes.start(
+                [sys.executable, "-P", "-m", "benchgrid_airflow._run_once"], environment, log
+            )
             while True:
                 has_ended = dag.poll() is not None
                 lines = messages.read().splitlines()
@@ -153,7 +169,9 @@ def _require_free(port: int) -> None:
         try:
             probe.bind(("127.0.0.1", port))
         except OSError as error:
-            raise InputError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+            raise InputError(
+                f"Port {port} cannot be used ({error.strerror}). Choose another with --port."
+            ) from None
 
 
 def _is_healthy(url: str) -> bool:

@@ -42,7 +42,9 @@ def password_file(home: Home) -> Path:
     return home.airflow / "passwords.json"
 
 
-def airflow_environment(home: Home, *, database: Path | None = None, own_dags: bool = False) -> dict[str, str]:
+def airflow_environment(
+    home: Home, *, database: Path | None = None, own_dags: bool = False
+) -> dict[str, str]:
     """These win over airflow.cfg in the home, and over what the user has set for another Airflow."""
     keys = _secrets(home)
     settings = {
@@ -59,7 +61,9 @@ def airflow_environment(home: Home, *, database: Path | None = None, own_dags: b
         "core__simple_auth_manager_all_admins": "False",
         "core__simple_auth_manager_passwords_file": str(password_file(home)),
         "core__simple_auth_manager_users": f"{USER}:admin",
-        "dag_processor__dag_bundle_config_list": json.dumps([_STUDIES_BUNDLE] + [_OWN_DAGS_BUNDLE] * own_dags),
+        "dag_processor__dag_bundle_config_list": json.dumps(
+            [_STUDIES_BUNDLE] + [_OWN_DAGS_BUNDLE] * own_dags
+        ),
         "dag_processor__min_file_process_interval": "15",
         "dag_processor__refresh_interval": "30",
         "database__sql_alchemy_conn": f"sqlite:///{database or database_file(home)}",
@@ -79,9 +83,13 @@ def ensure_database(home: Home) -> None:
         if stamp.exists() and database_file(home).exists():
             return
         environment = os.environ | airflow_environment(home)
-        migrated = subprocess.run([*AIRFLOW, "db", "migrate"], env=environment, capture_output=True, text=True)
+        migrated = subprocess.run(
+            [*AIRFLOW, "db", "migrate"], env=environment, capture_output=True, text=True
+        )
         if migrated.returncode:
-            raise BenchgridError(f"Airflow could not set up its database:\n{(migrated.stdout + migrated.stderr)[-2000:]}")
+            raise BenchgridError(
+                f"Airflow could not set up its database:\n{(migrated.stdout + migrated.stderr)[-2000:]}"
+            )
         stamp.touch()
 
 
@@ -94,5 +102,8 @@ def _secrets(home: Home) -> dict[str, str]:
             home.airflow.chmod(0o700)
             write_text(password_file(home), json.dumps({USER: secrets.token_urlsafe(12)}))
             fernet = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
-            write_text(path, json.dumps({"fernet": fernet, "jwt": secrets.token_hex(64), "api": secrets.token_hex(32)}))
+            write_text(
+                path,
+                json.dumps({"fernet": fernet, "jwt": secrets.token_hex(64), "api": secrets.token_hex(32)}),
+            )
     return dict(json.loads(path.read_text()))

@@ -63,8 +63,15 @@ class SshShell:
         try:
             if jump and jumps < _MOST_JUMPS:
                 self._connect(_hook_for(jump), jump, jumps + 1)
-                hook.host_proxy = self._clients[-1].get_transport().open_channel(
-                    "direct-tcpip", (hook.remote_host, hook.port), ("127.0.0.1", 0), timeout=_CONNECT_SECONDS
+                hook.host_proxy = (
+                    self._clients[-1]
+                    .get_transport()
+                    .open_channel(
+                        "direct-tcpip",
+                        (hook.remote_host, hook.port),
+                        ("127.0.0.1", 0),
+                        timeout=_CONNECT_SECONDS,
+                    )
                 )
             self._clients.append(hook.get_conn())
         except (paramiko.SSHException, OSError, EOFError, ValueError) as error:
@@ -75,7 +82,9 @@ class SshShell:
 def _explained(address: str, error: Exception) -> ClusterError:
     text = str(error)
     if isinstance(error, paramiko.BadHostKeyException):
-        return ClusterError(f"the host key of {address} is not the known one. Ask the site whether it changed.")
+        return ClusterError(
+            f"the host key of {address} is not the known one. Ask the site whether it changed."
+        )
     if "known_hosts" in text:
         return ClusterError(
             f"the host key of {address} is unknown. Log in once with ssh and check it, or name a `known_hosts` file."
@@ -83,7 +92,8 @@ def _explained(address: str, error: Exception) -> ClusterError:
     if isinstance(error, FileNotFoundError | PermissionError):
         return ClusterError(f"the key for {address} cannot be read: {error}")
     is_refusal = isinstance(error, paramiko.AuthenticationException | ValueError) or any(
-        words in text for words in ("No authentication methods", "private key", "Invalid key", "key, expected")
+        words in text
+        for words in ("No authentication methods", "private key", "Invalid key", "key, expected")
     )
     if is_refusal and not any(words in text for words in ("timeout", "shut down")):
         return ClusterError(f"{address} refused the login ({text}). Check the user and the key.")
@@ -122,7 +132,9 @@ def _hook_from_connection(cluster: Cluster) -> Any:
             f"or as AIRFLOW_CONN_{name.upper()}."
         ) from None
     if hook.no_host_key_check or hook.allow_host_key_change:
-        raise ClusterError(f"the Airflow connection {name!r} turns the host key check off. Give it a `host_key` instead.")
+        raise ClusterError(
+            f"the Airflow connection {name!r} turns the host key check off. Give it a `host_key` instead."
+        )
     return hook
 
 
@@ -153,7 +165,9 @@ def _jump_host(settings: SshSettings) -> SshSettings | None:
             if address != "none":
                 jump = SshSettings.model_validate(address.strip()).model_copy(update={"jump": jump})
         return jump
-    inherited = {name: getattr(jump, name) or getattr(settings, name) for name in ("user", "key_file", "known_hosts")}
+    inherited = {
+        name: getattr(jump, name) or getattr(settings, name) for name in ("user", "key_file", "known_hosts")
+    }
     return jump.model_copy(update=inherited)
 
 

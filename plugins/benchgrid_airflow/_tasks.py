@@ -59,7 +59,9 @@ class WaitForJobs(BaseSensorOperator):
     template_fields = ("benchgrid_run",)
 
     def __init__(self, *, benchgrid_run: Any, **options: Any) -> None:
-        super().__init__(mode="reschedule", poke_interval=_POKE_INTERVAL_SECONDS, timeout=_YEAR_SECONDS, **options)
+        super().__init__(
+            mode="reschedule", poke_interval=_POKE_INTERVAL_SECONDS, timeout=_YEAR_SECONDS, **options
+        )
         self.benchgrid_run = benchgrid_run
 
     def poke(self, context: Context) -> bool:
@@ -68,8 +70,12 @@ class WaitForJobs(BaseSensorOperator):
         # Under a command there is no scheduler to give the slot to, and it would poke without a pause.
         seconds = math.inf if command_request() else 0
         with stage() as home:
-            state = advance(home, self.benchgrid_run, seconds, lambda state: self.log.info("%s", state.progress_line()))
-        self.poke_interval = min(max(_POKE_INTERVAL_SECONDS, (state.eta_seconds or 0) / 10), _LONGEST_POKE_INTERVAL_SECONDS)
+            state = advance(
+                home, self.benchgrid_run, seconds, lambda state: self.log.info("%s", state.progress_line())
+            )
+        self.poke_interval = min(
+            max(_POKE_INTERVAL_SECONDS, (state.eta_seconds or 0) / 10), _LONGEST_POKE_INTERVAL_SECONDS
+        )
         return state.state != "running"
 
 

@@ -12,7 +12,17 @@ from bench._home import Home
 from bench._runs import finishing, reconciling
 from bench._runs.state import Run
 from tests.support.relay import relay_to
-from tests.support.studies import Gate, benchgrid, compute, plan_run, rows, scores, troubled, wait_for, write_study
+from tests.support.studies import (
+    Gate,
+    benchgrid,
+    compute,
+    plan_run,
+    rows,
+    scores,
+    troubled,
+    wait_for,
+    write_study,
+)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +88,9 @@ def wrapped_sbatch(folder, once):
     """Setup lines that put an sbatch first on the PATH, which runs `once` the first time."""
     wrapper = folder / "sbatch"
     real = shutil.which("sbatch")
-    wrapper.write_text(f'#!/bin/bash\nreal={real}\nmkdir {folder}/done 2>/dev/null || exec $real "$@"\n{once}\n')
+    wrapper.write_text(
+        f'#!/bin/bash\nreal={real}\nmkdir {folder}/done 2>/dev/null || exec $real "$@"\n{once}\n'
+    )
     wrapper.chmod(0o755)
     return [f'export PATH={folder}:"$PATH"']
 
@@ -148,7 +160,9 @@ def test_a_login_banner_and_a_talkative_sbatch(trial, lab, tmp_path):
     for script in scripts:
         script.write_text("echo 'Welcome! 42'; echo 'Quota: 3%' >&2; printf 'no line end'\n")
     try:
-        trial.plan(setup=["echo loading modules", *wrapped_sbatch(tmp_path, 'echo This job will cost 5; $real "$@"')])
+        trial.plan(
+            setup=["echo loading modules", *wrapped_sbatch(tmp_path, 'echo This job will cost 5; $real "$@"')]
+        )
         assert trial.finish().submitted == 1
     finally:
         for script in scripts:
@@ -216,11 +230,16 @@ def test_a_memory_kill_brings_more_memory(home, lab, tmp_path):
 def test_a_job_that_keeps_killing_its_chunk_is_isolated(home, lab, tmp_path):
     lab.write_cluster(home)
     learners = ["gaussian_nb", troubled("kill-task"), "lda_svd"]
-    state = compute(home, write_study(tmp_path, learners=learners, resampling={"iterations": 1}), cluster="lab")
+    state = compute(
+        home, write_study(tmp_path, learners=learners, resampling={"iterations": 1}), cluster="lab"
+    )
     assert state.state == "incomplete"
     assert "(sklearn-iris, kill-task, none, split 0)" in state.message
     assert "about to take the task down" in state.message
-    assert rows("SELECT learner, status FROM results ORDER BY 1") == [("gaussian_nb", "ok"), ("lda_svd", "ok")]
+    assert rows("SELECT learner, status FROM results ORDER BY 1") == [
+        ("gaussian_nb", "ok"),
+        ("lda_svd", "ok"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -40,11 +40,13 @@ def test_the_dag_on_slurm_gives_the_local_scores(home, lab, tmp_path, monkeypatc
     compute(local, study)
     assert len(scores()) == 12
     assert scores() == scores(local)
-    assert not [path for path in home.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+    assert not [
+        path for path in home.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
+    ]
 
 
 def test_odd_paths_a_jump_host_and_setup_lines(home, lab, tmp_path):
-    workdir = "~/it's $(touch hacked) 100% \"odd\"; x"
+    workdir = '~/it\'s $(touch hacked) 100% "odd"; x'
     lab.write_cluster(
         home,
         workdir=workdir,
@@ -93,7 +95,9 @@ def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path)
         for seed, name in enumerate(("first", "second"))
     )
     benchgrid("run", first, "--cluster", "lab", "--detach")
-    attached = subprocess.Popen([*COMMAND, "run", second, "--cluster", "lab"], stderr=subprocess.PIPE, text=True)
+    attached = subprocess.Popen(
+        [*COMMAND, "run", second, "--cluster", "lab"], stderr=subprocess.PIPE, text=True
+    )
     wait_for(lambda: len(gate.held()) == 2)
     progress = {row["study"]: row for row in json.loads(benchgrid("status", "--format", "json").stdout)}
     assert (progress["first"]["done"], progress["first"]["jobs"]) == (1, 4)
@@ -123,7 +127,10 @@ def test_check_passes_every_link(home, lab):
     [
         (lambda lab: {"ssh": lab.ssh(free_port())}, "login.*no connection"),
         (lambda lab: {"ssh": lab.ssh() | {"known_hosts": None}}, "login.*host key .* is unknown"),
-        (lambda lab: {"ssh": lab.ssh() | {"key_file": str(lab.folder / "host_key")}}, "login.*refused the login"),
+        (
+            lambda lab: {"ssh": lab.ssh() | {"key_file": str(lab.folder / "host_key")}},
+            "login.*refused the login",
+        ),
         (lambda lab: {"setup": ["module load nothing"]}, "setup.*module"),
         (lambda lab: {"workdir": "/proc/nowhere"}, "workdir"),
         (lambda lab: {"python": "/no/python"}, "Python.*\n.*cluster setup"),
@@ -145,7 +152,9 @@ def test_a_changed_host_key_is_refused(home, lab, tmp_path):
 @pytest.mark.slow_fault
 def test_setup_builds_an_environment_without_airflow(home, lab, tmp_path):
     python = Path(sys.base_prefix) / "bin"
-    lab.write_cluster(home, python=None, workdir=str(tmp_path / "my work"), setup=[f'export PATH={python}:"$PATH"'])
+    lab.write_cluster(
+        home, python=None, workdir=str(tmp_path / "my work"), setup=[f'export PATH={python}:"$PATH"']
+    )
     benchgrid("cluster", "setup", "lab")
     assert "note:" not in benchgrid("cluster", "check", "lab").stdout
     assert not list((tmp_path / "my work" / "env").glob("lib/*/site-packages/airflow"))

@@ -44,7 +44,12 @@ def assert_undisturbed(up, run, expected):
 
 def test_the_sensor_cleared_and_then_airflow_killed_and_restarted(held, gate):
     up, run, expected = held
-    clearing = {"dag_run_id": run.rpartition("/")[2], "task_ids": ["wait"], "dry_run": False, "only_failed": False}
+    clearing = {
+        "dag_run_id": run.rpartition("/")[2],
+        "task_ids": ["wait"],
+        "dry_run": False,
+        "only_failed": False,
+    }
     cleared = up.api.post("/dags/tiny/clearTaskInstances", json=clearing | {"include_downstream": True})
     assert "wait" in [each["task_id"] for each in cleared.json()["task_instances"]]
     wait_for(lambda: up.state(f"{run}/taskInstances/wait") == "running")

@@ -44,7 +44,9 @@ def up(tmp_path_factory):
     write_study(home.studies, name="typo", learners=["lad"])
     (home.airflow / "dags").mkdir(parents=True)
     (home.airflow / "dags" / "follower.py").write_text(FOLLOWER)
-    clean = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "BENCHGRID"))}
+    clean = {
+        name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "BENCHGRID"))
+    }
     up = Up(home, clean | {"BENCHGRID_MIRROR": "file:///no-mirror-was-set-up"})
     try:
         up.start()
@@ -61,7 +63,9 @@ def test_a_study_triggered_through_rest_reaches_duckdb_and_a_following_dag(up):
     assert found == [("lda", 0, "ok"), ("lda", 1, "ok")]
     assert "2 of 2 jobs" in up.log(run, "wait")
     [followed] = wait_for(lambda: [each for each in up.runs("follower") if each["state"] == "success"])
-    told = up.api.get(f"/dags/follower/dagRuns/{followed['dag_run_id']}/taskInstances/follow/xcomEntries/return_value")
+    told = up.api.get(
+        f"/dags/follower/dagRuns/{followed['dag_run_id']}/taskInstances/follow/xcomEntries/return_value"
+    )
     assert told.json()["value"] == 2
 
 
@@ -123,7 +127,11 @@ def test_a_user_triggers_from_the_form_and_reads_the_report_in_its_tab(up):
     address = f"{up.url}/benchgrid/report/form/{quote(run['dag_run_id'])}"
     assert httpx.get(address).status_code == 401
     assert up.api.get(address).status_code == 200
-    for outside in ("form/..%2F..%2Fairflow%2Fsecrets.json", "..%2Fairflow/secrets.json", "form/%2Fetc%2Fpasswd"):
+    for outside in (
+        "form/..%2F..%2Fairflow%2Fsecrets.json",
+        "..%2Fairflow/secrets.json",
+        "form/%2Fetc%2Fpasswd",
+    ):
         assert up.api.get(f"{up.url}/benchgrid/report/{outside}").status_code == 404
 
 

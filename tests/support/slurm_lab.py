@@ -79,8 +79,15 @@ class Lab:
         self.environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
         self.daemons = {}
         host = socket.gethostname().partition(".")[0]
-        assert socket.gethostbyname(host).startswith("127."), f"Slurm would listen on {host}, which is not loopback"
-        values = vars(self) | {"host": host, "cpus": cpus, "controller_port": free_port(), "node_port": free_port()}
+        assert socket.gethostbyname(host).startswith("127."), (
+            f"Slurm would listen on {host}, which is not loopback"
+        )
+        values = vars(self) | {
+            "host": host,
+            "cpus": cpus,
+            "controller_port": free_port(),
+            "node_port": free_port(),
+        }
         for name in ("state", "spool", "home"):
             (folder / name).mkdir()
         (folder / "slurm.conf").write_text(SLURM_CONF.format(**values))
@@ -88,7 +95,9 @@ class Lab:
         (folder / "munge.key").write_bytes(os.urandom(1024))
         (folder / "munge.key").chmod(0o600)
         for name in ("host_key", "user_key"):
-            subprocess.run([program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", folder / name], check=True)
+            subprocess.run(
+                [program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", folder / name], check=True
+            )
         self.host_key = " ".join((folder / "host_key.pub").read_text().split()[:2])
 
     def start(self, name):
@@ -102,7 +111,11 @@ class Lab:
         }[name]
         with (folder / f"{name}.log").open("a") as log:
             self.daemons[name] = subprocess.Popen(
-                [program(name), *arguments], env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                [program(name), *arguments],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
 
     def stop(self, name):
@@ -132,7 +145,12 @@ class Lab:
         return {"host": "127.0.0.1", "port": port, "user": self.user, **files}
 
     def write_cluster(self, home, name="lab", **settings):
-        usual = {"ssh": self.ssh(), "workdir": str(self.workdir), "python": sys.executable, "result_delay": "0.1s"}
+        usual = {
+            "ssh": self.ssh(),
+            "workdir": str(self.workdir),
+            "python": sys.executable,
+            "result_delay": "0.1s",
+        }
         home.clusters.mkdir(exist_ok=True)
         given = {key: value for key, value in (usual | settings).items() if value is not None}
         (home.clusters / f"{name}.yaml").write_text(yaml.safe_dump(given))

@@ -18,7 +18,12 @@ def write_study(folder, **settings):
     """A study file with the module `troubled` beside it."""
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(__file__).with_name("troubled.py"), folder)
-    usual = {"name": "tiny", "datasets": ["sklearn-iris"], "learners": ["lda"], "resampling": {"iterations": 2}}
+    usual = {
+        "name": "tiny",
+        "datasets": ["sklearn-iris"],
+        "learners": ["lda"],
+        "resampling": {"iterations": 2},
+    }
     settings = usual | settings
     path = folder / f"{settings['name']}.yaml"
     path.write_text(yaml.safe_dump(settings))
