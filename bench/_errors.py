@@ -39,7 +39,8 @@ def explained_os_errors() -> Iterator[None]:
         where = f" ({error.filename})" if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise IncompleteRunError(
-                f"The disk is full{where}. Free some space and run the command again; finished results are kept."
+                f"The disk is full{where}. Free some space and run the command again; "
+                "finished results are kept."
             ) from None
         if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR):
             raise InputError(f"{error.strerror}{where}") from None

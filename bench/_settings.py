@@ -14,6 +14,7 @@ from bench._errors import InputError, unknown_name
 
 _SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*([smhd])\s*"
+_SLURM_DURATION = r"(?:(?P<d>\d+)-)?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d)"
 
 
 class Settings(BaseModel):
@@ -37,8 +38,10 @@ def seconds(given: object) -> float:
         total = float(given)
     elif isinstance(given, str) and re.fullmatch(f"(?:{_DURATION_PART})+", given):
         total = sum(float(n) * _SECONDS_PER_UNIT[unit] for n, unit in re.findall(_DURATION_PART, given))
+    elif isinstance(given, str) and (clock := re.fullmatch(_SLURM_DURATION, given)):
+        total = sum(int(n) * _SECONDS_PER_UNIT[unit] for unit, n in clock.groupdict("0").items())
     if total <= 0:
-        raise ValueError(f"expected a duration such as 90s, 30m, 2h or 1d12h, but got {given!r}")
+        raise ValueError(f"expected a duration such as 90s, 30m, 1d12h or 4:00:00, but got {given!r}")
     return total
 
 

@@ -1,5 +1,7 @@
 """One Airflow DAG per benchgrid study."""
 
+from typing import Any
+
 from airflow.sdk import DAG
 
 from benchgrid_airflow import _tasks as tasks
@@ -9,7 +11,7 @@ from benchgrid_airflow._discovery import BrokenStudy, KnownStudy, discover
 def study_dag(study: KnownStudy) -> DAG:
     with DAG(study.dag_id, **study.dag_options()) as dag:
         fetched = tasks.fetch.expand(place=tasks.choose_datasets())
-        run_id = tasks.plan()
+        run_id: Any = tasks.plan()
         waited = tasks.WaitForJobs(task_id="wait", benchgrid_run=run_id)
         loaded = tasks.load.override(outlets=[study.asset])(run_id)
 

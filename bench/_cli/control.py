@@ -45,7 +45,7 @@ def status(
     home = Home.open()
     states = _states(home, which)
     newest = {state.study: state.run_id for state in states}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for state in states:
         if state.state != "running" and newest[state.study] != state.run_id:
             continue
@@ -93,7 +93,8 @@ def _failures(home: Home, state: RunState) -> list[dict[str, Any]]:
         result = database.execute(
             """SELECT count(*) AS jobs, learner, status, min(job_key) AS example, min(message) AS message
             FROM history WHERE run_id = ? AND selected AND status != 'ok'
-            GROUP BY learner, status, regexp_replace(message, '[0-9]+', '', 'g') ORDER BY jobs DESC, learner""",
+            GROUP BY learner, status, regexp_replace(message, '[0-9]+', '', 'g')
+            ORDER BY jobs DESC, learner""",
             [state.run_id],
         )
         names = [column[0] for column in result.description]

@@ -116,6 +116,7 @@ def _print_leaderboard(home: Home, run_id: str) -> None:
         "rank",
         "learner",
         "variant",
+        "mean_rank",
         "accuracy",
         "train_seconds",
         "predict_seconds",

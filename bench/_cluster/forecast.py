@@ -102,8 +102,8 @@ def modelled_seconds(
         searches_rows = (
             "ro.alpha" in space and inner.rows / dataset.classes > dataset.numeric + 1 and dataset.numeric
         )
-        points = len(space) * (tuning.initial_per_parameter + tuning.steps_per_parameter)
-        points = min(points, math.prod(each.size for each in space.values()))
+        budget = len(space) * (tuning.initial_per_parameter + tuning.steps_per_parameter)
+        points = min(budget, math.prod(each.size for each in space.values()))
         row_sets = min(points, inner.rows / 8) if searches_rows else 1
         inputs = min(points, row_sets * (1 + 0.3 * variables if "fil.percentage" in space else 1))
         own = [key for key in space if "." not in key]

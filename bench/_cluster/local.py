@@ -44,7 +44,8 @@ class LocalBackend:
             jobs_per_chunk=1000,
             result_delay=0,
             patience=math.inf,
-            wanted_chunks=_CHUNKS_PER_WORKER * self._workers,
+            # Small chunks even out the load, which a single worker has no use for.
+            wanted_chunks=_CHUNKS_PER_WORKER * self._workers if self._workers > 1 else 1,
             shortest_chunk_seconds=0.5,
         )
 

@@ -55,8 +55,8 @@ class SlurmBackend:
         )
         if code:
             raise ClusterError(
-                f"the cluster has no working Python for benchgrid: {errors}\nRun `benchgrid cluster setup NAME`, "
-                "or set `python` in the cluster file."
+                f"the cluster has no working Python for benchgrid: {errors}\n"
+                "Run `benchgrid cluster setup NAME`, or set `python` in the cluster file."
             )
         return dict(json.loads(output.splitlines()[-1]))
 
@@ -143,7 +143,8 @@ class SlurmBackend:
     def examine(self, tasks: Sequence[Task], queue: Queue) -> list[Autopsy]:
         script = f"""cd {self._folder} || exit 0
             while read -r journal log; do
-                tail -n 2 "$journal" | tr -d '\\0'; printf '\\0'; tail -c 2000 "$log" | tr -d '\\0'; printf '\\0'
+                tail -n 2 "$journal" | tr -d '\\0'; printf '\\0'
+                tail -c 2000 "$log" | tr -d '\\0'; printf '\\0'
             done 2>/dev/null
             df -Pk . | awk 'END {{ print $4 }}'"""
         with self.remote.scratch_file() as names:

@@ -25,7 +25,8 @@ def build_report(home: Home, run_id: str) -> Path:
         page = _template().render(
             run=stored.run, coverage=stored.coverage(), answer=answer, sections=sections
         )
-    folder: Path = home.reports / stored.run["study"] / run_id
+    report = home.report(stored.run["study"], run_id)
+    folder = report.parent
     files = {folder / name: content for name, content in _files(sections)}
     with home.lock(f"report-{run_id}"):
         for path, content in files.items():
@@ -35,8 +36,8 @@ def build_report(home: Home, run_id: str) -> Path:
         for pattern in ("tables/*.csv", "tables/*.tex", "figures/*.svg", "figures/*.pdf"):
             for stale in set(folder.glob(pattern)) - set(files):
                 stale.unlink()
-        write_text(folder / "report.html", page)
-    return folder / "report.html"
+        write_text(report, page)
+    return report
 
 
 def _sections(stored: StoredRun) -> list[Section]:

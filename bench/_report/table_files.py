@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import csv
 import io
-import re
-from typing import Any
 
 from bench._report.parts import Table
+from bench._spreadsheets import inert
 
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -37,15 +34,11 @@ def as_csv(table: Table) -> bytes:
     headings = [
         f"{column.heading} ({column.unit})" if column.unit else column.heading for column in table.columns
     ]
-    writer.writerow(map(_inert, headings))
-    writer.writerows([_inert(column.value(row)) for column in table.columns] for row in table.rows)
+    writer.writerow(map(inert, headings))
+    writer.writerows([inert(column.value(row)) for column in table.columns] for row in table.rows)
     content = text.getvalue()
     # Excel needs the byte order mark to read UTF-8, but it trips simple readers, so ASCII goes without.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
-
-
-def _inert(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def as_latex(table: Table) -> bytes:

@@ -143,7 +143,8 @@ class _Step:
 
     def _review(self, queue: Queue, missing: dict[str, int]) -> set[str]:
         """Close the chunks that delivered or are lost. Returns the keys that the others may still bring."""
-        state, now, under_way = self._state, time.time(), set()
+        state, now = self._state, time.time()
+        under_way: set[str] = set()
         lost: dict[Task, tuple[Submission, list[Job], int]] = {}
         for submission in state.submissions:
             self._drop_if_blocked(submission, queue)

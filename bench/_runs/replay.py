@@ -44,7 +44,7 @@ def replay(cell: Cell, job: Job) -> dict[str, Any]:
 
 def _set_up(run: Run, named: dict[str, Any]) -> tuple[Cell, Job]:
     def row_of(table: str, *columns: str) -> dict[str, Any]:
-        rows = read_run_table(run.home, run.run_id, table).to_pylist()
+        rows: list[dict[str, Any]] = read_run_table(run.home, run.run_id, table).to_pylist()
         return next(row for row in rows if all(row[column] == named[column] for column in columns))
 
     content_hash = row_of("run_datasets", "dataset")["content_hash"]

@@ -64,7 +64,7 @@ def driver_folder(home: Home, driver: str) -> Path:
 
 
 def _start_of(pid: int) -> str | None:
-    """Tells a process from a later one with its id. Counted from boot, so setting the clock changes nothing."""
+    """Tells a process from a later one with its id. Counted from boot, as the clock may be set."""
     try:
         process = psutil.Process(pid)
         return (

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 from scipy.optimize import fmin_l_bfgs_b
 from scipy.special import ndtr
 
-from bench._arrays import Floats
+from bench._arrays import Bools, Floats
 from bench._compiled import vectorised
 from bench._tuning.space import Space
 
@@ -30,7 +30,7 @@ _LEADERS = 4
 
 
 @vectorised
-def _scaled_distances(a: Floats, b: Floats, scales: Floats, is_categorical: Floats) -> Floats:
+def _scaled_distances(a: Floats, b: Floats, scales: Floats, is_categorical: Bools) -> Floats:
     """sqrt(5) times the scaled distances between the rows of `a` and the columns of `b`."""
     distances = np.zeros((len(a), b.shape[1]))
     for i in range(len(a)):
@@ -159,9 +159,9 @@ class Kriging:
             return math.log(variance) + log_determinant / n, gradient / n
 
         bounds = [_LOG_SCALE_BOUNDS] * len(axes) + [_LOG_NUGGET_BOUNDS]
-        self._logs = fmin_l_bfgs_b(deviance, self._logs, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3)[
-            0
-        ]
+        self._logs, *_ = fmin_l_bfgs_b(
+            deviance, self._logs, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3
+        )
 
 
 def _cholesky(correlation: Floats, log_nugget: float) -> Floats | None:

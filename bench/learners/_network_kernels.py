@@ -47,7 +47,7 @@ def _exp(x: float) -> float:
     for coefficient in _EXP_SERIES:
         series = series * rest + coefficient
     two_to_power = np.int64((np.float64(power + _ROUNDING).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * two_to_power  # type: ignore[no-any-return]
+    return series * two_to_power
 
 
 @vectorised

@@ -109,9 +109,8 @@ class RBFSVM(Learner):
         winners = np.where(margins > 0, self._pairs[:, 0], self._pairs[:, 1])
         classes = len(self._geometry.members)
         cells = winners + classes * np.arange(len(winners))[:, None]
-        return (
-            np.bincount(cells.ravel(), minlength=classes * len(winners)).reshape(-1, classes).argmax(axis=1)
-        )  # type: ignore[no-any-return]
+        votes = np.bincount(cells.ravel(), minlength=classes * len(winners)).reshape(-1, classes)
+        return np.asarray(votes.argmax(axis=1))
 
     def _predict(self, features: Features) -> Ints:
         return self._elect(self._margins(features, Scope()))

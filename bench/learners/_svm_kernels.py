@@ -21,7 +21,7 @@ _MOST_STEPS = 10**7
 def _tagged(value: float, place: int) -> int:
     """An integer that sorts as `value` does and ends in `place`: a maximum runs on vectors, argmax not."""
     bits = np.float64(value).view(np.int64)
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~_PLACE | place  # type: ignore[no-any-return]
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~_PLACE | place  # type: ignore[return-value]
 
 
 @vectorised
@@ -43,7 +43,7 @@ def solve(kernel: Array, labels: Array, cost: float, coefficients: Array) -> flo
             gap = steepest - slope[row]
             can_fall = (coefficients[row] > low[row]) & (gap > 0)
             gain = np.float32(gap * gap) / (np.float32(1.0) - rising_row[row] + np.float32(1e-12))
-            best = max(best, _tagged(gain, row) if can_fall else _NONE)  # type: ignore[arg-type]
+            best = max(best, _tagged(gain, row) if can_fall else _NONE)
             violations += can_fall & (gap >= TOLERANCE)
         if violations == 0:
             break

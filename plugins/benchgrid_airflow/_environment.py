@@ -20,6 +20,7 @@ REQUEST_VARIABLE = "BENCHGRID_REQUEST"
 USER = "admin"
 AIRFLOW = (sys.executable, "-P", "-m", "airflow")
 
+_AUTH_MANAGER = "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager"
 _STUDIES_BUNDLE = {"name": "benchgrid", "classpath": "benchgrid_airflow.bundle.StudiesBundle", "kwargs": {}}
 _OWN_DAGS_BUNDLE = {
     "name": "dags-folder",
@@ -51,7 +52,7 @@ def airflow_environment(
         "api__host": "127.0.0.1",
         "api__secret_key": keys["api"],
         "api_auth__jwt_secret": keys["jwt"],
-        "core__auth_manager": "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager",
+        "core__auth_manager": _AUTH_MANAGER,
         "core__dags_are_paused_at_creation": "False",
         "core__dags_folder": str(home.airflow / "dags"),
         "core__executor": "LocalExecutor",

@@ -87,7 +87,8 @@ def _explained(address: str, error: Exception) -> ClusterError:
         )
     if "known_hosts" in text:
         return ClusterError(
-            f"the host key of {address} is unknown. Log in once with ssh and check it, or name a `known_hosts` file."
+            f"the host key of {address} is unknown. Log in once with ssh and check it, "
+            "or name a `known_hosts` file."
         )
     if isinstance(error, FileNotFoundError | PermissionError):
         return ClusterError(f"the key for {address} cannot be read: {error}")

@@ -5,15 +5,14 @@ python -m tests.speed.analysis verdicts [--datasets 2000]
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 
 from bench._home import Home
 from bench._store.database import publish
 from tests.analysis.equal_learners import false_verdict_rates
+from tests.speed.harness import measured
 from tests.support.synthetic import add_run, paper_sized_study
 
 STAGES = {
@@ -35,19 +34,14 @@ def timing(folder):
         code = (
             f"import sys, bench._home as h, {module} as m; m.{stage}(h.Home.open(sys.argv[1]), sys.argv[2])"
         )
-        before = _clocks()
-        subprocess.run([sys.executable, "-c", code, str(home.root), run_id], check=True)
-        wall, cpu = (end - start for start, end in zip(before, _clocks(), strict=True))
+        with measured() as took:
+            subprocess.run([sys.executable, "-c", code, str(home.root), run_id], check=True)
+        wall, cpu = took.wall, took.cpu
         totals = [totals[0] + wall, totals[1] + cpu]
         print(f"{stage:15}{wall:6.1f} s wall{cpu:6.1f} s CPU")
     print(f"{'in all':15}{totals[0]:6.1f} s wall{totals[1]:6.1f} s CPU")
     page = home.reports / "made-up" / run_id / "report.html"
     print(f"{page}: {page.stat().st_size / 1e6:.1f} MB")
-
-
-def _clocks():
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), children.ru_utime + children.ru_stime
 
 
 def verdicts(datasets):

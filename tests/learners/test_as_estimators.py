@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from bench import learners, steps
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(getattr(learners, name)() for name in learners.__all__),
+        steps.PrincipalComponents(),
+        steps.ImportanceFilter(),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_own_checks_pass(estimator):
+    outcomes = check_estimator(estimator, on_fail=None)
+    assert {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"} == {}
+
+
+def test_a_pipeline_takes_a_frame_with_categories_and_gaps():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": random.normal(size=120), "noise": random.normal(size=120)})
+    frame["colour"] = random.choice(["red", "green", "blue"], 120)
+    frame.loc[:3, "noise"] = np.nan
+    pipeline = make_pipeline(steps.PrincipalComponents(), steps.ImportanceFilter(0.7, 0), learners.RPart())
+    assert cross_val_score(pipeline, frame, np.where(frame.colour == "green", "yes", "no")).min() == 1
