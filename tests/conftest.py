@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from bench._home import Home
 from tests.support.slurm_lab import running_lab
@@ -12,6 +13,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """As in a worker. Idle BLAS threads spin, and starve the tests that run beside these."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -96,7 +96,7 @@ def build_grid(
             is_wanted = dataset.selected and place in selected
             wanted = min(count, request.iterations or count) if is_wanted else 0
             modelled = modelled_seconds(summary, pipeline, study.resampling, study.tuning, len(learners))
-            forecast = correction.apply(methods[place], modelled)
+            forecast = min(correction.apply(methods[place], modelled), study.job_timeout or np.inf)
             keys = job_keys(study, table, methods[place], count)
             for iteration, key in enumerate(keys):
                 candidates = stored.get(key, ())

@@ -54,7 +54,8 @@ class RBFSVM(Learner):
     """A C-SVM with the kernel exp(-sigma * squared distance), as kernlab::ksvm.
 
     Numbers are standardised and classes are set one against one. Probabilities come from Platt's
-    sigmoids on cross-validated decision values, coupled over the pairs.
+    sigmoids on cross-validated decision values, coupled over the pairs. `predict` goes by the vote,
+    which near a boundary can differ from the likeliest class.
     """
 
     def __init__(self, C: float = 1.0, sigma: float = 0.1) -> None:

@@ -109,7 +109,7 @@ def test_a_user_triggers_from_the_form_and_reads_the_report_in_its_tab(up):
         page.get_by_role("button", name="Trigger").first.click()
         form = page.get_by_role("dialog")
         for label in ("Data sets", "Learners", "Variants", "Iterations", "Cluster", "Fresh"):
-            form.get_by_text(label, exact=True).wait_for()
+            form.locator("label", has_text=label).first.wait_for()
         form.get_by_text("Compute every job again").wait_for()
         form.locator("input[name=element_iterations]").fill("1")
         form.locator("input[name=element_iterations]").blur()
