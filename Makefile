@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# A 1.x release with a wheel for this Python.
+OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
 
 .PHONY: install demo test test-faults lint speed
 
@@ -18,7 +20,11 @@ $(INSTALLED): requirements.txt pyproject.toml
 demo: install
 	$(BIN)/benchgrid run quickstart
 
-test: install
+# An old client, with which a test reads the database.
+.venv/duckdb-1: | $(INSTALLED)
+	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ duckdb==$(OLD_DUCKDB)
+
+test: install .venv/duckdb-1
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 test-faults: install

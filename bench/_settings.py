@@ -24,12 +24,14 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, Mapping):
-            unknown = [key for key in given if key not in cls.model_fields]
-            if unknown:
-                raise ValueError(" ".join(unknown_name("key", key, cls.model_fields) for key in unknown))
-        return given
+    def _known_keys_with_values(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        unknown = [key for key in given if key not in cls.model_fields]
+        if unknown:
+            raise ValueError(" ".join(unknown_name("key", key, cls.model_fields) for key in unknown))
+        # A key whose entries are all commented out means its default.
+        return {key: value for key, value in given.items() if value is not None}
 
 
 def seconds(given: object) -> float:
@@ -88,7 +90,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        hint = ". The file has no-break spaces; type plain ones" * (b"\xc2\xa0" in path.read_bytes())
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     if not isinstance(content, dict):

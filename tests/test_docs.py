@@ -67,7 +67,9 @@ def test_the_sql_recipes_give_rows(home):
             assert len(bench.sql(query).columns)
 
 
-@pytest.mark.parametrize("study", [*ROOT.glob("examples/*.yaml"), *ROOT.glob("docker/studies/*.yaml")], ids=str)
+@pytest.mark.parametrize(
+    "study", [*ROOT.glob("examples/*.yaml"), *ROOT.glob("docker/studies/*.yaml")], ids=str
+)
 def test_the_shipped_studies_are_valid(study):
     assert bench.plan(study, cluster="local").jobs >= 100
 

@@ -60,7 +60,7 @@ def compare(
         "skip_footer": skip_footer,
         "header": header,
     }
-    reading = validate(Reading, {key: value for key, value in settings.items() if value is not None}, file)
+    reading = validate(Reading, settings, file)
     remarks = Remarks()
     try:
         scores = read_scores(file, reading, remarks)

@@ -106,8 +106,7 @@ def show(
         "header": header,
         "columns": columns and columns.split(","),
     }
-    given = {key: value for key, value in settings.items() if value is not None}
-    spec = validate(DatasetSpec, _source_keys(source) | given, source)
+    spec = validate(DatasetSpec, _source_keys(source) | settings, source)
 
     from bench._datasets.prepare import fetch_in_detail
 

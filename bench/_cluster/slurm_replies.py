@@ -65,14 +65,10 @@ def _indices(text: str) -> list[int]:
     return [index for first, last in spans for index in range(int(first), int(last or first) + 1)]
 
 
-def is_passing(errors: str) -> bool:
-    return bool(_NO_ANSWER.search(errors))
-
-
 def submission_error(errors: str) -> ClusterError:
     if _TOO_MANY.search(errors):
         return TooManyTasksError(errors)
-    if is_passing(errors):
+    if _NO_ANSWER.search(errors):
         return UnreachableError(errors)
     return RefusedError(f"Slurm refuses the submission: {errors}")
 

@@ -120,7 +120,7 @@ def _some_of(title: str, names: Sequence[str]) -> Param:
         items={"type": "string", "enum": list(names)},
         examples=list(names),
         title=title,
-        description=f"Compute only these {title.lower()}. Leave it empty for all {len(names)}.",
+        description=f"Compute only these {title.lower()}. Leave it empty for all.",
     )
 
 

@@ -35,6 +35,11 @@ def test_sql_writes_json_and_csv_in_which_text_stays_text():
     assert benchgrid("sql", query, "--format=csv").stdout == "'@a,b,c,d\n'=1+1,-1.5,,nan\n"
 
 
+def test_text_that_the_terminal_cannot_show_is_escaped(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "caf\\xe9" in benchgrid("sql", "SELECT 'café'").stdout
+
+
 def test_the_python_api_and_plan_tell_the_same(tmp_path):
     study = write_study(tmp_path, learners=["lda", "sklearn.dummy.DummyClassifier"])
     result = bench.run(study, iterations=1)

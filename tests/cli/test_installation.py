@@ -19,7 +19,9 @@ def run(*command, **options):
 
 
 def build_wheel(folder):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run(
+        sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", folder, ROOT
+    )
     return next(folder.glob("*.whl"))
 
 

@@ -19,7 +19,9 @@ from bench import learners, steps
 )
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_own_checks_pass(estimator):
-    known = {"check_classifiers_train": "as in ksvm and SVC, the vote can differ from Platt's likeliest class"}
+    known = {
+        "check_classifiers_train": "as in ksvm and SVC, the vote can differ from Platt's likeliest class"
+    }
     is_svm = isinstance(estimator, learners.RBFSVM)
     outcomes = check_estimator(estimator, on_fail=None, expected_failed_checks=known if is_svm else None)
     assert {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"} == {}

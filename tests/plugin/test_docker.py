@@ -31,8 +31,12 @@ def test_the_node_gets_the_libraries_of_a_worker():
 def test_the_compose_file_is_valid_publishes_on_loopback_and_has_its_secrets(tmp_path):
     copy = shutil.copytree(DOCKER, tmp_path / "docker", ignore=shutil.ignore_patterns("secrets"))
     subprocess.run([copy / "make-secrets.sh"], check=True)
-    config = json.loads(subprocess.check_output([program("docker-compose"), "config", "--format=json"], cwd=copy))
-    assert [port["host_ip"] for each in config["services"].values() for port in each.get("ports", ())] == ["127.0.0.1"]
+    config = json.loads(
+        subprocess.check_output([program("docker-compose"), "config", "--format=json"], cwd=copy)
+    )
+    assert [port["host_ip"] for each in config["services"].values() for port in each.get("ports", ())] == [
+        "127.0.0.1"
+    ]
     assert {Path(each["file"]) for each in config["secrets"].values()} == set((copy / "secrets").iterdir())
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import bench
 from bench._home import Home
+from tests.support.needs import ROOT
 from tests.support.studies import benchgrid, compute, rows, write_study
 
 READER = """
@@ -49,24 +50,14 @@ def test_standardised_follows_sethias_equations(stored):
 
 
 def test_an_old_client_reads_everything_and_never_blocks_a_load(home, tmp_path):
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--target",
-        tmp_path / "old",
-        "duckdb==1.1.3",
-    ]
-    subprocess.run(install, check=True, capture_output=True)
+    old_client = ROOT / ".venv" / "duckdb-1"
+    if not old_client.exists():
+        pytest.skip("`make test` installs the old client")
     compute(home, write_study(tmp_path, learners=["rpart"]))
     names = [name for (name,) in rows("SHOW TABLES")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", READER, home.database], cwd=tmp_path / "old", **pipes
-    ) as reader:
-        assert reader.stdout.readline() == "1.1.3\n"
+    with subprocess.Popen([sys.executable, "-c", READER, home.database], cwd=old_client, **pipes) as reader:
+        assert reader.stdout.readline().startswith("1.")
         compute(home, write_study(tmp_path, learners=["rpart", "lda"]))
         queries = ["SELECT count(*) FROM results", *(f"SELECT * FROM {name} LIMIT 1" for name in names)]
         answers = reader.communicate("\n".join(queries))[0].splitlines()

@@ -46,6 +46,7 @@ def test_a_mistake_names_the_file_the_field_and_the_mend(tmp_path, settings, mes
         ("", "key: value"),
         ("- a", "key: value"),
         ("a: [1", "line"),
+        ("name:\xa0a\nseed: 1", "no-break spaces"),
         (PLAIN + "learners: [qda]", "learners.*twice"),
     ],
 )
@@ -59,6 +60,12 @@ def test_a_file_that_is_no_study_is_refused(tmp_path, text, message):
 def test_a_study_reads_alike_however_an_editor_saved_it(tmp_path, encoding):
     (tmp_path / "study.yaml").write_text(PLAIN, encoding=encoding, newline="\r\n")
     assert load_study(tmp_path / "study.yaml").study.description == "café"
+
+
+def test_a_key_without_a_value_means_its_default(tmp_path):
+    (tmp_path / "study.yaml").write_text(PLAIN + "tuning:\n  # folds: 5\nvariants:\n")
+    study = load_study(tmp_path / "study.yaml").study
+    assert (study.tuning.folds, study.variants) == (3, ("none",))
 
 
 def test_the_papers_studies_are_planned_without_a_download(home, tmp_path):

@@ -1,0 +1,38 @@
+"""What a release stored must open in every later one. The archive is never made again."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import bench
+from bench._home import Home
+from bench._runs.archive import import_study
+from tests.support.studies import rows
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    return tmp_path / "released"
+
+
+def assert_whole(home):
+    [(jobs, failures, error)] = rows("SELECT count(*), count(message), avg(error) FROM results", home)
+    assert (jobs, failures, error) == (12, 4, pytest.approx(0.272222, abs=1e-6))
+    counts = [rows(f"SELECT count(*) FROM {view}", home) for view in ("predictions", "traces", "leaderboard")]
+    assert counts == [[(360,)], [(24,)], [(6,)]]
+
+
+def test_a_home_opens_and_its_results_are_reused(released):
+    home = Home.open(released / "home")
+    assert_whole(home)
+    study = home.studies / "released.yaml"
+    study.write_text(study.read_text() + "reuse: any-version\n")
+    assert bench.run("released", home=home.root).computed == 0
+
+
+def test_an_export_imports(home, released):
+    import_study(home, released / "export.zip")
+    assert_whole(home)
