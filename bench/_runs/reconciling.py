@@ -105,6 +105,8 @@ def _count(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
     own = index.filter(pc.equal(index["run_id"], run.run_id))
     done = set(own["job_key"].to_pylist())
     missing = {job.key: place for place, job in enumerate(todo.jobs) if job.key not in done}
+    if len(missing) < state.missing:
+        state.last_result_at = time.time()
     state.missing, state.failed = len(missing), len(own.filter(pc.not_equal(own["status"], "ok")))
     state.missing_forecast_seconds = sum(todo.forecast_seconds[place] for place in missing.values())
     return missing

@@ -78,6 +78,7 @@ class RunState(BaseModel):
     failed: int = 0
     forecast_seconds: float
     missing_forecast_seconds: float
+    last_result_at: float | None = None
 
     @property
     def done(self) -> int:
@@ -85,11 +86,15 @@ class RunState(BaseModel):
 
     @property
     def eta_seconds(self) -> float | None:
-        """The forecast of what is missing, at the pace that the run has shown."""
+        """The forecast of what is missing, at the pace that the run had at its last result.
+
+        It counts down while a long job runs. Once overdue, it is as long again as the delay.
+        """
         achieved = self.forecast_seconds - self.missing_forecast_seconds
-        if self.state != "running" or self.missing == self.to_compute or achieved <= 0:
+        if self.state != "running" or self.last_result_at is None or achieved <= 0:
             return None
-        return self.missing_forecast_seconds * (time.time() - self.started_at) / achieved
+        pace = (self.last_result_at - self.started_at) / achieved
+        return abs(self.last_result_at + pace * self.missing_forecast_seconds - time.time())
 
     def progress_line(self) -> str:
         eta = self.eta_seconds
