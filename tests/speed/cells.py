@@ -10,9 +10,9 @@ from bench._study.builtin_methods import PAPER_VARIANTS
 from bench._study.protocol import Resampling
 from bench._study.splits import outer_split
 from tests.speed import baseline
-from tests.speed.harness import WHOLE_CELL, compile_kernels, measured, scratch_home, table_named
+from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home, table_named
 from tests.support.cells import PAPER_LEARNERS
-from tests.support.studies import compute, write_study
+from tests.support.studies import write_study
 
 SMALL = ["iris", "pima-indians-diabetes", "sonar", "vehicle"]
 OWN = {"use": "sklearn.neighbors.KNeighborsClassifier", "tune": {"n_neighbors": {"low": 1, "high": 30}}}
@@ -38,15 +38,20 @@ def compared(label, dataset, settings, learners, variants):
     return plain / ours.cpu
 
 
-def main(datasets):
+def whole_cells(datasets):
     compile_kernels()
     print(f"{'':26}{'baseline':>12}{'benchgrid':>11}{'ratio':>8}{'peak':>10}")
     ratios = {name: compared(name, name, WHOLE_CELL, PAPER_LEARNERS, PAPER_VARIANTS) for name in datasets}
     if ratios.keys() >= set(SMALL):
         print(f"geometric mean of the small sets: {statistics.geometric_mean(map(ratios.get, SMALL)):.0f}x")
+
+
+def own_learner():
     one_job = WHOLE_CELL | {"learners": [OWN], "variants": ["ro+pca+fil"]}
     compared("own learner, on Pima", SMALL[1], one_job, ["own"], one_job["variants"])
 
+
+def check_baseline():
     with scratch_home() as home:
         X, y = training_rows(home, SMALL[1])
     sampled = baseline.sampled_jobs(["lda"], "fil", X, y)["lda"]
@@ -57,4 +62,7 @@ def main(datasets):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        main(sys.argv[1:] or [*SMALL, "spambase"])
+        whole_cells(sys.argv[1:] or [*SMALL, "spambase"])
+        if not sys.argv[1:]:
+            own_learner()
+            check_baseline()

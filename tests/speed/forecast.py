@@ -2,9 +2,9 @@
 
 import bench
 from bench._study.builtin_methods import LEARNERS
-from tests.speed.harness import WHOLE_CELL, compile_kernels, measured, scratch_home
+from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home
 from tests.support.cells import PAPER_LEARNERS
-from tests.support.studies import compute, write_study
+from tests.support.studies import write_study
 
 # None of these sets was timed when the model's constants were chosen.
 STUDIES = {

@@ -1,5 +1,6 @@
 """What the benchmarks share: a scratch home on the mirror, and clocks."""
 
+import math
 import os
 import resource
 import tempfile
@@ -7,12 +8,15 @@ import time
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
+import psutil
+
 from bench._datasets.table import Table
 from bench._home import Home
+from bench._runs import finishing, reconciling
 from tests.support.cells import PAPER_LEARNERS, SMALL_BUDGET
 from tests.support.mirror import serve_mirror
 from tests.support.needs import SHARED
-from tests.support.studies import compute, rows, write_study
+from tests.support.studies import plan_run, rows, write_study
 
 WHOLE_CELL = {"learners": PAPER_LEARNERS, "variants": "all", "resampling": {"iterations": 1}}
 
@@ -26,6 +30,17 @@ def scratch_home():
     ):
         os.environ.update({"BENCHGRID_HOME": folder} | ({"BENCHGRID_MIRROR": mirror} if mirror else {}))
         yield Home.open()
+
+
+def compute(home, study, **options):
+    """From planning to load, however long it takes."""
+    run_id = plan_run(home, study, **options)
+    state = reconciling.advance(home, run_id, math.inf, lambda state: None)
+    assert state.state == "finished", state.message
+    finishing.load(home, run_id)
+    # A child's CPU time counts only once it has been reaped.
+    while psutil.Process().children():
+        time.sleep(0.01)
 
 
 def compile_kernels():

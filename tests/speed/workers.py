@@ -1,7 +1,7 @@
 """A second worker's gain and a job's overhead, on two idle cores: python -m tests.speed.workers"""
 
-from tests.speed.harness import WHOLE_CELL, compile_kernels, measured, scratch_home
-from tests.support.studies import benchgrid, compute, rows, write_study
+from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home
+from tests.support.studies import benchgrid, rows, write_study
 
 
 def two_workers():
