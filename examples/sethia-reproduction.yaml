@@ -1,5 +1,5 @@
 name: sethia-reproduction
-description: The study `sethia` with Poker's training file alone, and ten minutes for a job.
+description: The study sethia with Poker's training file alone, and ten minutes for a job.
 datasets: [adult, abalone, breast, bank, car, cover-type, human-activity-recognition, iris, poker-train, wine]
 learners:
   - gaussian_nb
