@@ -1,6 +1,6 @@
 """A job's CPU time, modelled from the data's shape and corrected by stored times.
 
-The constants are seconds on one 2.6 GHz core, as measured by tests/speed/forecast.py.
+The constants are seconds on one 2.6 GHz core. tests/speed/forecast.py checks them on other data sets.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class _Shape:
     @property
     def tree(self) -> float:
         """One of our own forest's trees."""
-        return 4.5e-9 * self.sorting * (1 + math.sqrt(self.variables))
+        return 5.5e-9 * self.sorting * (1 + math.sqrt(self.variables))
 
     @property
     def outputs(self) -> int:
@@ -104,14 +104,22 @@ def modelled_seconds(
         )
         budget = len(space) * (tuning.initial_per_parameter + tuning.steps_per_parameter)
         points = min(budget, math.prod(each.size for each in space.values()))
-        row_sets = min(points, inner.rows / 8) if searches_rows else 1
+        # Near alphas keep the same rows, and the search stays near its best.
+        row_sets = min(points, 1.2 * math.sqrt(inner.rows)) if searches_rows else 1
         inputs = min(points, row_sets * (1 + 0.3 * variables if "fil.percentage" in space else 1))
         own = [key for key in space if "." not in key]
         # A forest's votes serve every ntree.
         fits = inputs * 1.3 if own == ["ntree"] else points if own else inputs
         per_fold = fits * fit(inner, typical) + points * (2e-5 + 3e-5 * dataset.classes * ("ro" in steps))
         per_fold += (
-            ("fil" in steps) * bool(points) * row_sets * 1.3 * _FILTER_TREES * inner.tree * 2 / (sharers + 1)
+            ("fil" in steps)
+            * bool(points)
+            * row_sets
+            * 1.3
+            * _FILTER_TREES
+            * inner.tree
+            * 1.6
+            / (sharers + 1)
         )
         per_fold += bool(searches_rows) * row_sets * _mcd_seconds(inner, dataset.numeric) / (sharers + 1)
         seconds += tuning.folds * per_fold + points * _STEP_SECONDS[tuning.tuner]
