@@ -173,4 +173,6 @@ def _since_last_run(stored: StoredRun, coverage: Row) -> Iterator[Finding]:
         text = "No score or time got significantly worse since the run before"
         if not edits and not changes:
             text = "Nothing changed since the run before"
+            if computed := coverage["results"] - coverage["reused"]:
+                text = f"This run computed {counted(computed, 'result')}, and no earlier one changed"
         yield Finding("Since last run", f"{text}{f', and {better:,} got better' if better else ''}.")

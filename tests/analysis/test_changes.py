@@ -53,6 +53,13 @@ def test_an_unchanged_study_raises_no_alarm(runs):
     assert summary(runs.home, run)[-1] == "Nothing changed since the run before."
 
 
+def test_a_run_that_fills_in_a_narrowed_one_says_so(runs):
+    study = replace(STUDY, datasets=("first", "second"))
+    runs.earlier(study, selected=lambda job: job["dataset"] == "first")
+    last = summary(runs.home, runs.analysed(study))[-1]
+    assert last == f"This run computed {2 * study.iterations} results, and no earlier one changed."
+
+
 def test_fresh_timings_raise_no_alarm_however_busy_the_machine(runs):
     runs.earlier(STUDY)
     run = runs.analysed(replace(STUDY, adjust=slowed(20, 20)), fresh=True)
