@@ -15,6 +15,7 @@ from bench._analysis.stages import leaderboard, summary
 from bench._home import Home
 from bench._report.build import build_report
 from bench._report.parts import Column, Table
+from bench._report.sections.preprocessing import _table_5
 from bench._report.table_files import as_csv, as_latex
 from tests.support.needs import program
 from tests.support.synthetic import Learner, Study, add_run, failure, paper_sized_study
@@ -217,3 +218,12 @@ def test_building_again_gives_the_same_files_and_drops_stale_ones(home):
     (folder / "figures" / "errors-2-gone.svg").touch()
     build_report(home, run)
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == first
+
+
+def test_of_equal_gains_table_5_shows_the_confirmed_one():
+    gain = {"dataset": "d", "learner": "nnet", "paper_verdict": "better"}
+    effects = [
+        gain | {"variant": "pca+fil", "reduction": 0.1 + 0.2, "verdict": "tie"},
+        gain | {"variant": "pca", "reduction": 0.3, "verdict": "better"},
+    ]
+    assert [row["variant"] for row in _table_5(effects).rows] == ["pca"]

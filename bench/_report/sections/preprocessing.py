@@ -80,7 +80,8 @@ def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> Table:
 
 def _table_5(effects: list[Row]) -> Part:
     best: dict[tuple[str, str], Row] = {}
-    for row in sorted(effects, key=lambda row: -row["reduction"]):
+    # Among equal reductions, a confirmed one comes first.
+    for row in sorted(effects, key=lambda row: (-round(row["reduction"], 12), row["verdict"] != "better")):
         if "better" in (row["verdict"], row["paper_verdict"]):
             best.setdefault((row["dataset"], row["learner"]), row | {"sound": row["verdict"] == "better"})
     if not best:

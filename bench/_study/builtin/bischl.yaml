@@ -3,7 +3,7 @@ description: >-
   Bischl, Schiffner and Weihs, Benchmarking Classification Algorithms on High-Performance Computing
   Clusters: eight learners with eight kinds of pre-processing, under nested tuning. It has 35 of the
   paper's 36 data sets, because CoronaryHeartSurgery has no public source. If you have that file, add
-  it in a study that says `extends: bischl`.
+  it in a study that says "extends: bischl".
 datasets:
   - balance-scale
   - blood-transfusion
