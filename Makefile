@@ -22,7 +22,7 @@ demo: install
 
 # An old client, with which a test reads the database.
 .venv/duckdb-1: | $(INSTALLED)
-	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ duckdb==$(OLD_DUCKDB)
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ duckdb==$(OLD_DUCKDB)
 
 test: install .venv/duckdb-1
 	$(BIN)/pytest -q -n 2 --dist loadfile

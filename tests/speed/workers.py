@@ -4,18 +4,15 @@ from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, 
 from tests.support.studies import benchgrid, rows, write_study
 
 
-def two_workers():
+def two_workers(cells):
     walls = []
     for workers in (1, 2):
         with scratch_home() as home, measured() as took:
-            compute(
-                home,
-                write_study(home.studies, **WHOLE_CELL | {"resampling": {"iterations": 6}}),
-                workers=workers,
-            )
+            study = write_study(home.studies, **WHOLE_CELL | {"resampling": {"iterations": cells}})
+            compute(home, study, workers=workers)
         walls.append(took.wall)
-    print("6 Iris cells, from planning to load: {:.1f} s, and {:.1f} s with two workers".format(*walls))
-    print(f"ratio: {walls[0] / walls[1]:.2f}")
+        print(f"{cells} Iris cells, {workers} at a time: {took.wall:.1f} s, and {took.cpu:.1f} s of CPU")
+    print(f"ratio: {walls[0] / walls[1]:.2f}", flush=True)
 
 
 def overhead():
@@ -32,5 +29,6 @@ def overhead():
 
 if __name__ == "__main__":
     compile_kernels()
-    two_workers()
+    two_workers(6)
+    two_workers(16)
     overhead()
