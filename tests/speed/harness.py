@@ -12,11 +12,11 @@ import psutil
 
 from bench._datasets.table import Table
 from bench._home import Home
-from bench._runs import finishing, reconciling
+from tests.support import studies
 from tests.support.cells import PAPER_LEARNERS, SMALL_BUDGET
 from tests.support.mirror import serve_mirror
 from tests.support.needs import SHARED
-from tests.support.studies import plan_run, rows, write_study
+from tests.support.studies import rows, write_study
 
 WHOLE_CELL = {"learners": PAPER_LEARNERS, "variants": "all", "resampling": {"iterations": 1}}
 
@@ -34,10 +34,8 @@ def scratch_home():
 
 def compute(home, study, **options):
     """From planning to load, however long it takes."""
-    run_id = plan_run(home, study, **options)
-    state = reconciling.advance(home, run_id, math.inf, lambda state: None)
+    state = studies.compute(home, study, math.inf, **options)
     assert state.state == "finished", state.message
-    finishing.load(home, run_id)
     # A child's CPU time counts only once it has been reaped.
     while psutil.Process().children():
         time.sleep(0.01)

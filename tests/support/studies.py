@@ -40,12 +40,12 @@ def benchgrid(*arguments, expect=0):
     return finished
 
 
-def compute(home, study, **options):
+def compute(home, study, seconds=600, **options):
     """A run without its statistics and report, which take longer than tiny jobs do."""
     from bench._runs import finishing, reconciling
 
     run_id = plan_run(home, study, **options)
-    state = reconciling.advance(home, run_id, 600, lambda state: None)
+    state = reconciling.advance(home, run_id, seconds, lambda state: None)
     finishing.load(home, run_id)
     return state
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
+from bench._analysis.ranks import rank_rows
 from bench._analysis.stored import StoredRun
 from bench._analysis.wording import Row, p_value
 from bench._report.figures.canvas import draw
@@ -80,8 +83,9 @@ def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> Table:
 
 def _table_5(effects: list[Row]) -> Part:
     best: dict[tuple[str, str], Row] = {}
+    ranked = zip(rank_rows(np.array([-row["reduction"] for row in effects])), effects, strict=True)
     # Among equal reductions, a confirmed one comes first.
-    for row in sorted(effects, key=lambda row: (-round(row["reduction"], 12), row["verdict"] != "better")):
+    for _, row in sorted(ranked, key=lambda pair: (pair[0], pair[1]["verdict"] != "better")):
         if "better" in (row["verdict"], row["paper_verdict"]):
             best.setdefault((row["dataset"], row["learner"]), row | {"sound": row["verdict"] == "better"})
     if not best:
