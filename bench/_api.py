@@ -40,7 +40,7 @@ def run(
 
     from bench._analysis.stages import leaderboard
     from bench._runs.direct import run_directly
-    from bench._runs.finishing import require_success
+    from bench._runs.driving.finishing import require_success
     from bench._runs.request import new_request
     from bench._runs.state import Run
 
@@ -66,7 +66,7 @@ def run(
 
 def plan(study: _Path, *, cluster: str | None = None, home: _Path | None = None) -> Forecast:
     """Check a study and forecast its work. Nothing is downloaded, and no cluster is contacted."""
-    from bench._runs.planning import forecast
+    from bench._runs.planning.planner import forecast
     from bench._runs.request import new_request
 
     opened = Home.open(home)

@@ -12,7 +12,7 @@ import typer
 import bench
 from bench._cli.app import app
 from bench._cluster.settings import load_cluster
-from bench._runs import finishing
+from bench._runs.driving import finishing
 from tests.support.needs import ROOT
 from tests.support.studies import compute, rows
 

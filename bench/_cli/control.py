@@ -39,7 +39,7 @@ def status(
 ) -> None:
     """Show the progress and failures of active runs, and of each study's newest run."""
     from bench._cluster.backend import ClusterError
-    from bench._runs.reconciling import refresh
+    from bench._runs.driving.reconciling import refresh
     from bench._runs.request import is_driving
 
     home = Home.open()
@@ -106,7 +106,7 @@ def cancel(
     every: Annotated[bool, typer.Option("--all", help="Cancel every active run.")] = False,
 ) -> None:
     """Stop a run and its tasks. Finished results are kept."""
-    from bench._runs import closing, finishing
+    from bench._runs.driving import closing, finishing
 
     home = Home.open()
     active = [state for state in _states(home, which) if state.state == "running" or state.is_staged]
@@ -125,7 +125,7 @@ def cancel(
 
 def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its start.")]) -> None:
     """Run one job in the foreground, and show its traceback if it fails. Nothing is stored."""
-    from bench._runs import replay as replaying
+    from bench._runs.housekeeping import replay as replaying
 
     named, cell, job = replaying.find_job(Home.open(), job_key)
     say("Replaying {dataset}, {learner}, {variant}, split {iteration}".format(**named))

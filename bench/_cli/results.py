@@ -74,8 +74,8 @@ def export(
     study: Study, file: Annotated[Path, typer.Argument(dir_okay=False, help="The archive to write.")]
 ) -> None:
     """Write a study with its runs, results and provenance to one archive."""
-    from bench._runs.archive import export_study
     from bench._runs.direct import stored_study
+    from bench._runs.housekeeping.archive import export_study
 
     home = Home.open()
     name, runs = stored_study(home, study)
@@ -85,7 +85,7 @@ def export(
 
 def import_(file: Annotated[Path, typer.Argument(help="An archive that `export` wrote.")]) -> None:
     """Merge an exported study into this home. Its results are then reused like any others."""
-    from bench._runs.archive import import_study
+    from bench._runs.housekeeping.archive import import_study
 
     imported = import_study(Home.open(), file)
     print(f"Imported {imported.runs:,} new runs and {imported.records:,} new results of {imported.study}.")
@@ -99,8 +99,8 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
     """Drop old runs, their reports, and the results that no other run uses."""
-    from bench._runs import pruning
     from bench._runs.direct import stored_study
+    from bench._runs.housekeeping import pruning
 
     home = Home.open()
     studies = [] if study is None else [stored_study(home, study)[0]]

@@ -72,7 +72,9 @@ def run(
     iterations: _Iterations = None,
 ) -> None:
     """Run a study, and print its leaderboard and its report's path."""
-    from bench._runs import direct, finishing, planning
+    from bench._runs import direct
+    from bench._runs.driving import finishing
+    from bench._runs.planning import planner
     from bench._runs.request import new_request
 
     home = Home.open()
@@ -97,7 +99,7 @@ def run(
             if no_airflow:
                 run_id, report = direct.run_directly(home, request, say, show)
             else:
-                planning.check(home, request)
+                planner.check(home, request)
                 run_id, report = _airflow(home).run(request, say, show)
     except KeyboardInterrupt:
         raise IncompleteRunError(
@@ -149,7 +151,7 @@ def plan(
     output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
 ) -> None:
     """Check a study and forecast its work. Nothing is downloaded."""
-    from bench._runs.planning import forecast
+    from bench._runs.planning.planner import forecast
     from bench._runs.request import new_request
 
     home = Home.open()

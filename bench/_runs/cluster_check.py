@@ -12,7 +12,8 @@ from bench._cluster.settings import Cluster, load_cluster
 from bench._cluster.setup import check_links, link
 from bench._errors import IncompleteRunError, InputError
 from bench._home import Home
-from bench._runs import closing, planning, reconciling
+from bench._runs.driving import closing, reconciling
+from bench._runs.planning import planner
 from bench._runs.request import new_request
 
 _TRIAL_STUDY = """name: cluster-check
@@ -50,7 +51,7 @@ def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:
     with tempfile.TemporaryDirectory(dir=home.scratch) as folder, link("a one-job array", say):
         trial = _TrialHome(Path(folder), home)
         (trial.root / "trial.yaml").write_text(_TRIAL_STUDY)
-        run_id = planning.plan(
+        run_id = planner.plan(
             trial, new_request(trial, trial.root / "trial.yaml", cluster=name), lambda line: None
         )
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from bench._tuning.ranges import Range
+from bench._methods.ranges import Range
 
 STEPS = ("ro", "pca", "fil")
 PAPER_VARIANTS = ("none", "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil")
@@ -68,7 +68,7 @@ LEARNERS = {
     "decision_tree": LearnerSettings("sklearn.tree.DecisionTreeClassifier", {"min_samples_leaf": 7}),
     "random_forest_10": LearnerSettings("sklearn.ensemble.RandomForestClassifier", _SMALL_FOREST),
     "extra_trees": LearnerSettings("sklearn.ensemble.ExtraTreesClassifier", _SMALL_FOREST),
-    "logistic": LearnerSettings("bench.learners._logistic.SethiaLogistic"),
+    "logistic": LearnerSettings("bench._methods.learners.logistic.SethiaLogistic"),
     "linear_svm": LearnerSettings("sklearn.svm.LinearSVC", {"C": 1.0}),
 }
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
 
 from bench._hashing import digest
+from bench._methods.ranges import Range
 from bench._settings import Settings
 from bench._study.builtin_methods import AUTO, PAPER_VARIANTS, steps_of
-from bench._tuning.ranges import Range
 
 _KEYS_OF_KIND = {
     "subsample": ("iterations", "test_fraction", "stratify", "groups"),

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bench._errors import InputError
+from bench._methods.ranges import Range
 from bench._study.builtin_methods import AUTO, LEARNERS, REVISIONS, LearnerSettings, steps_of
 from bench._study.estimators import build_estimator, classes_named, import_object
 from bench._study.loading import StudyFile
 from bench._study.own_code import OwnCode, importable, trace_imports
 from bench._study.protocol import Pipeline, applies
 from bench._study.spec import LearnerSpec, Study
-from bench._tuning.ranges import Range
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 _LIBRARY_OF_METHOD = {"ro": "numba", "fil": "numba", "kriging": "numba", "skopt": "scikit-optimize"}

@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, Field, JsonValue, StrictInt, field_validat
 
 from bench._datasets.spec import DatasetSpec
 from bench._errors import unknown_name
+from bench._methods.ranges import Range
 from bench._settings import PlainName, Seconds, Settings, seconds
 from bench._study.builtin_methods import AUTO, LEARNERS, PAPER_VARIANTS, STEPS
 from bench._study.protocol import Resampling, Tuning
-from bench._tuning.ranges import Range
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 _LONGEST_NAME = 100

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from bench._cache import DEFAULT_BYTES, Cache, Scope
 from bench._datasets.table import Table
+from bench._methods.cache import DEFAULT_BYTES, Cache, Scope
 from bench._store.records import records_table, write_records
 from bench._worker import journal
 from bench._worker.fitting import Cell

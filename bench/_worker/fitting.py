@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Floats, Ints
-from bench._cache import Scope
 from bench._datasets.table import Table
-from bench._features import Features
 from bench._hashing import derive_seed, digest
+from bench._methods.cache import Scope
+from bench._methods.features import Features
+from bench._methods.learners.model import Learner, Model
+from bench._methods.learners.scikit import ScikitModel
+from bench._methods.tuners.search import Evaluation, search
+from bench._methods.tuners.space import Space
 from bench._study.builtin_methods import AUTO, steps_of
 from bench._study.estimators import build_estimator
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.splits import inner_folds, outer_split
-from bench._tuning.search import Evaluation, search
-from bench._tuning.space import Space
 from bench._worker.orders import Plan
 from bench._worker.preprocessing import Preprocessed, Training, preprocess
-from bench.learners._base import Learner, Model
-from bench.learners._scikit import ScikitModel
 
 _OUTER_FOLD = -1
 _seed = cache(derive_seed)

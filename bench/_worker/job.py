@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Floats, Ints
-from bench._tuning.search import best_of
+from bench._methods.learners.model import require_finite
+from bench._methods.tuners.search import best_of
 from bench._worker.environment import own_environment, processor
 from bench._worker.fitting import Cell, Fitted, Fitter
 from bench._worker.metrics import score
 from bench._worker.orders import Job
 from bench._worker.timing import timed
-from bench.learners._base import require_finite
 
 Record = dict[str, Any]
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Floats, Ints
-from bench._cache import Scope
 from bench._datasets.table import Table
-from bench._features import Coding, Features
-from bench.steps import _filter
-from bench.steps._outliers import inliers
-from bench.steps._pca import Rotation
+from bench._methods.cache import Scope
+from bench._methods.features import Coding, Features
+from bench._methods.steps import fil
+from bench._methods.steps.pca import Rotation
+from bench._methods.steps.ro import inliers
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,12 @@ def preprocess(
         shared = shared.within("pca")
         rotation, features = shared.get("rotated", lambda: _rotated(features))
     if "fil" in steps:
-        count = _filter.kept_count(values["fil.percentage"], features.variables)
+        count = fil.kept_count(values["fil.percentage"], features.variables)
         if count < features.variables:
             importance = shared.get(
-                "importance", lambda: _filter.importances(features, target, classes, seeds["fil"])
+                "importance", lambda: fil.importances(features, target, classes, seeds["fil"])
             )
-            shared, variables = shared.within("fil", count), _filter.best_variables(importance, count)
+            shared, variables = shared.within("fil", count), fil.best_variables(importance, count)
     return Preprocessed(features, target, rotation, variables, whole, shared)
 
 

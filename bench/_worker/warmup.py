@@ -11,18 +11,18 @@ import numpy as np
 from filelock import FileLock
 
 import bench
-from bench._cache import Scope
-from bench._features import Features
 from bench._hashing import digest
+from bench._methods.cache import Scope
+from bench._methods.features import Features
+from bench._methods.kernels import trees as kernels
+from bench._methods.learners.model import Model
+from bench._methods.ranges import Range
+from bench._methods.steps.fil import importances
+from bench._methods.steps.ro import inliers
+from bench._methods.tuners.search import search
+from bench._methods.tuners.space import Space
 from bench._study.protocol import Pipeline
-from bench._trees import kernels
-from bench._tuning.ranges import Range
-from bench._tuning.search import search
-from bench._tuning.space import Space
 from bench.learners import RBFSVM, NNet, RandomForest, RPart
-from bench.learners._base import Model
-from bench.steps._filter import importances
-from bench.steps._outliers import inliers
 
 _TARGET = np.arange(24) % 2
 _FEATURES = Features(np.random.default_rng(0).normal(size=(2, 24)), np.zeros(2, np.int64))
@@ -53,7 +53,9 @@ def warm_up(pipelines: Iterable[Pipeline]) -> None:
     A stamp marks finished work, so that later workers do not queue up at the lock.
     """
     folder = Path(kernels.grow_trees.stats.cache_path)  # type: ignore[attr-defined]
-    sources = sorted(path.stat().st_mtime for path in Path(bench.__file__).parent.glob("*/*kernels.py"))
+    sources = sorted(
+        path.stat().st_mtime for path in Path(bench.__file__).parent.glob("_methods/kernels/*.py")
+    )
     build = digest(numba.__version__, np.__version__, llvmlite.binding.get_host_cpu_name(), sources)
     for name in sorted({name for pipeline in pipelines for name in pipeline.code} & _EXERCISES.keys()):
         stamp = folder / f"compiled-{name}-{build}"

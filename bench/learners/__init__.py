@@ -4,10 +4,10 @@ Each behaves as the R function in its docstring does. They take arrays, or data 
 non-numeric columns are categories, and accept missing values.
 """
 
-from bench.learners._bayes import NaiveBayes
-from bench.learners._discriminant import LDA, QDA
-from bench.learners._networks import Multinom, NNet
-from bench.learners._svm import RBFSVM
-from bench.learners._trees import RandomForest, RPart
+from bench._methods.learners.discriminant import LDA, QDA
+from bench._methods.learners.naive_bayes import NaiveBayes
+from bench._methods.learners.networks import Multinom, NNet
+from bench._methods.learners.rbfsvm import RBFSVM
+from bench._methods.learners.trees import RandomForest, RPart
 
 __all__ = ["LDA", "QDA", "RBFSVM", "Multinom", "NNet", "NaiveBayes", "RPart", "RandomForest"]

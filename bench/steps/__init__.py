@@ -3,8 +3,8 @@
 They take arrays, or data frames whose non-numeric columns are categories, and accept missing values.
 """
 
-from bench.steps._filter import ImportanceFilter
-from bench.steps._outliers import OutlierRemoval
-from bench.steps._pca import PrincipalComponents
+from bench._methods.steps.fil import ImportanceFilter
+from bench._methods.steps.pca import PrincipalComponents
+from bench._methods.steps.ro import OutlierRemoval
 
 __all__ = ["ImportanceFilter", "OutlierRemoval", "PrincipalComponents"]

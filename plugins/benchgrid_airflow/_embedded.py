@@ -20,7 +20,7 @@ from bench._atomic import write_text
 from bench._errors import BenchgridError, IncompleteRunError, InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._runs.closing import release
+from bench._runs.driving.closing import release
 from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState, run_of_driver
 from benchgrid_airflow._environment import (
@@ -72,7 +72,7 @@ class EmbeddedAirflow:
             shutil.rmtree(mailbox.folder, ignore_errors=True)
             state = run_of_driver(home, request.driver)
             if state is not None and state.state == "running":
-                from bench._runs.finishing import load
+                from bench._runs.driving.finishing import load
 
                 release(home, state.run_id)
                 load(home, state.run_id)

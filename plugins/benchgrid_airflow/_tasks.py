@@ -20,17 +20,17 @@ _YEAR_SECONDS = 365 * 86400
 
 @task
 def choose_datasets() -> list[int]:
-    from bench._runs import fetching, planning
+    from bench._runs.planning import fetching, planner
 
     with stage() as home:
         request = current_request()
-        planning.check(home, request)
+        planner.check(home, request)
         return fetching.datasets_to_fetch(request)
 
 
 @task(map_index_template="{{ dataset }}", max_active_tis_per_dagrun=2)
 def fetch(place: int) -> None:
-    from bench._runs import fetching
+    from bench._runs.planning import fetching
 
     with stage() as home:
         context: Any = get_current_context()
@@ -39,15 +39,15 @@ def fetch(place: int) -> None:
 
 @task
 def plan() -> str:
-    from bench._runs import planning
+    from bench._runs.planning import planner
 
     with stage() as home:
-        return planning.plan(home, current_request(), say)
+        return planner.plan(home, current_request(), say)
 
 
 @task
 def submit(benchgrid_run: str) -> None:
-    from bench._runs.reconciling import advance
+    from bench._runs.driving.reconciling import advance
 
     with stage() as home:
         advance(home, benchgrid_run, 0, lambda state: print(state.progress_line()))
@@ -65,7 +65,7 @@ class WaitForJobs(BaseSensorOperator):
         self.benchgrid_run = benchgrid_run
 
     def poke(self, context: Context) -> bool:
-        from bench._runs.reconciling import advance
+        from bench._runs.driving.reconciling import advance
 
         # Under a command there is no scheduler to give the slot to, and it would poke without a pause.
         seconds = math.inf if command_request() else 0
@@ -81,7 +81,7 @@ class WaitForJobs(BaseSensorOperator):
 
 @task
 def cancel_leftovers() -> None:
-    from bench._runs import closing, finishing
+    from bench._runs.driving import closing, finishing
     from bench._runs.state import run_of_driver
 
     with stage() as home:
@@ -94,7 +94,7 @@ def cancel_leftovers() -> None:
 
 @task
 def load(benchgrid_run: str) -> None:
-    from bench._runs import finishing
+    from bench._runs.driving import finishing
 
     context = get_current_context()
     with stage() as home:
@@ -122,7 +122,7 @@ def time_analysis(benchgrid_run: str) -> None:
 @task
 def report(benchgrid_run: str) -> str:
     from bench._analysis.stages import summary
-    from bench._runs import finishing
+    from bench._runs.driving import finishing
 
     with stage() as home:
         path = finishing.report(home, benchgrid_run)

@@ -9,7 +9,7 @@ import pytest
 
 from bench import IncompleteRunError
 from bench._home import Home
-from bench._runs import finishing, reconciling
+from bench._runs.driving import finishing, reconciling
 from bench._runs.state import Run
 from tests.support.relay import relay_to
 from tests.support.studies import (

@@ -13,7 +13,7 @@ from bench._cluster.backend import ClusterError
 from bench._cluster.settings import load_cluster
 from bench._cluster.setup import check_links
 from bench._home import Home
-from bench._runs import closing, reconciling
+from bench._runs.driving import closing, reconciling
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, benchgrid, compute, plan_run, rows, scores, wait_for, write_study
 

@@ -5,8 +5,9 @@ import pytest
 
 import bench
 from bench._home import Home
-from bench._runs import finishing, pruning
-from bench._runs.archive import import_study
+from bench._runs.driving import finishing
+from bench._runs.housekeeping import pruning
+from bench._runs.housekeeping.archive import import_study
 from tests.support.studies import benchgrid, compute, rows, scores, troubled, write_study
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from bench._cluster.shell import Remote
 from bench._home import Home
-from bench._runs import finishing, reconciling
+from bench._runs.driving import finishing, reconciling
 from bench._runs.state import Run
 from bench._runs.todo import Todo
 from bench._store.records import read_records, record_files, write_records

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import wilcoxon
 from threadpoolctl import threadpool_limits
 
-from bench._cache import Cache, Scope
-from bench._tuning.search import TUNERS, best_of, search
-from bench._tuning.space import Space
+from bench._methods.cache import Cache, Scope
+from bench._methods.tuners.search import TUNERS, best_of, search
+from bench._methods.tuners.space import Space
 from bench._worker.fitting import Cell, Fitter
 from tests.speed.harness import scratch_home, table_named
 from tests.support.cells import plan_of

@@ -7,7 +7,7 @@ import pytest
 
 import bench
 from bench._home import Home
-from bench._runs.archive import import_study
+from bench._runs.housekeeping.archive import import_study
 from tests.support.studies import rows
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._runs.grid import job_keys
+from bench._runs.planning.grid import job_keys
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
 from tests.support.studies import write_study

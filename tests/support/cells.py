@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench._cache import Cache, Scope
 from bench._datasets.table import Table
+from bench._methods.cache import Cache, Scope
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
 from bench._worker.chunk import _attempt

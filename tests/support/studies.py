@@ -42,7 +42,7 @@ def benchgrid(*arguments, expect=0):
 
 def compute(home, study, seconds=600, **options):
     """A run without its statistics and report, which take longer than tiny jobs do."""
-    from bench._runs import finishing, reconciling
+    from bench._runs.driving import finishing, reconciling
 
     run_id = plan_run(home, study, **options)
     state = reconciling.advance(home, run_id, seconds, lambda state: None)
@@ -51,10 +51,10 @@ def compute(home, study, seconds=600, **options):
 
 
 def plan_run(home, study, **options):
-    from bench._runs import planning
+    from bench._runs.planning import planner
     from bench._runs.request import new_request
 
-    return planning.plan(home, new_request(home, study, **options), lambda line: None)
+    return planner.plan(home, new_request(home, study, **options), lambda line: None)
 
 
 def rows(query, home=None):

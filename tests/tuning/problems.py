@@ -3,8 +3,8 @@
 import numpy as np
 from skopt.benchmarks import branin
 
-from bench._tuning.ranges import Range
-from bench._tuning.space import Space
+from bench._methods.ranges import Range
+from bench._methods.tuners.space import Space
 
 _HEIGHTS = np.array([1.0, 1.2, 3.0, 3.2])
 _STEEPNESS = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._tuning.search import TUNERS, best_of, search
+from bench._methods.tuners.search import TUNERS, best_of, search
 from tests.tuning.problems import BRANIN, HARTMANN, space_of
 
 every_tuner = pytest.mark.parametrize("tuner", TUNERS)

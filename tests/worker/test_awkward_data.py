@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_iris
 
+from bench._methods.kernels.mcd import subset_size
 from bench.learners import LDA, QDA
 from bench.steps import OutlierRemoval
-from bench.steps._mcd import subset_size
 from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of
 
 RANDOM = np.random.default_rng(0)

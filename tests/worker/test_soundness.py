@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench._cache import Cache, Scope
+from bench._methods.cache import Cache, Scope
 from bench._worker.fitting import Cell, Fitter
 from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of, without_times
 
@@ -63,8 +63,8 @@ def test_noise_labels_give_chance_error_though_the_inner_error_flatters():
 
 @pytest.mark.parametrize("learner", ["rpart", "randomForest", "rbfsvm"])
 def test_the_short_cuts_of_tuning_count_what_a_plain_fit_does(learner, monkeypatch):
+    from bench._methods.learners.model import Model
     from bench.learners import RBFSVM, RandomForest, RPart
-    from bench.learners._base import Model
 
     plan, table = plan_of(learners=[learner], tuning={"steps_per_parameter": 0}), mixed_table(150)
     quick = run_cell(plan, table)[0]["trace_error"]

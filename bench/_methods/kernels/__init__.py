@@ -1,0 +1,1 @@
+"""Compiled loops and the numerical routines around them."""

@@ -1,0 +1,156 @@
+"""Compiled concentration steps of Fast MCD (Rousseeuw and Van Driessen 1999).
+
+`points` is (n, p) and `columns` its transpose, both standardised. An estimate is a mean and a
+whitening matrix W, with W'W the inverse covariance.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bench._arrays import Array
+from bench._methods.kernels.compiled import vectorised
+
+EXACT_FIT = -np.inf
+_u = np.uint64
+
+
+@vectorised
+def estimate(
+    points: Array, subset: Array, centred: Array, factor: Array, mean: Array, whitening: Array, floor: float
+) -> float:
+    """Estimate from the rows `subset`, and return the log determinant. An exact fit changes nothing."""
+    size, p = len(subset), points.shape[1]
+    centre = factor[p]
+    for j in range(p):
+        centre[j] = 0.0
+    for row in subset:
+        for j in range(p):
+            centre[j] += points[row, j]
+    for j in range(p):
+        centre[j] /= size
+    for index in range(size):
+        for j in range(p):
+            centred[index, j] = points[subset[index], j] - centre[j]
+    np.dot(centred[:size].T, centred[:size], factor[:p])
+    determinant, log_determinant = 1.0, 0.0
+    for i in range(p):
+        variance = factor[i, i] / (size - 1)
+        for j in range(i + 1):
+            rest = factor[i, j] / (size - 1)
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = rest * factor[j, j]
+            elif rest <= floor * variance or variance <= floor * floor:
+                return EXACT_FIT
+            else:
+                # The diagonal holds inverses.
+                factor[i, i] = 1.0 / np.sqrt(rest)
+                determinant *= rest
+                if not 1e-200 < determinant < 1e200:
+                    determinant, log_determinant = 1.0, log_determinant + np.log(determinant)
+    for i in range(p):
+        mean[i] = centre[i]
+        for j in range(p):
+            whitening[i, j] = 0.0
+        whitening[i, i] = factor[i, i]
+        for k in range(i):
+            weight = factor[i, k] * factor[i, i]
+            for j in range(k + 1):
+                whitening[i, j] -= weight * whitening[k, j]
+    return log_determinant + np.log(determinant)  # type: ignore[no-any-return]
+
+
+@vectorised
+def _distances(columns: Array, mean: Array, whitening: Array, whitened: Array, distances: Array) -> None:
+    p, n = columns.shape
+    np.dot(whitening, columns, whitened)
+    for row in range(n):
+        distances[row] = 0.0
+    for i in range(p):
+        shift = 0.0
+        for j in range(i + 1):
+            shift += whitening[i, j] * mean[j]
+        for row in range(n):
+            distances[row] += (whitened[i, row] - shift) ** 2
+
+
+@vectorised
+def _nearest(distances: Array, subset: Array) -> None:
+    """Fill `subset` with the nearest rows, in row order; earlier rows win ties.
+
+    Bisecting on the bit pattern counts on vectors, and so beats a selection that branches.
+    """
+    bits, size = distances.view(np.int64), len(subset)
+    low, high = bits[0], bits[0]
+    for row in range(len(bits)):
+        low, high = min(low, bits[row]), max(high, bits[row])
+    while low < high:
+        middle, within = low + (high - low) // 2, 0
+        for row in range(len(bits)):
+            within += bits[row] <= middle
+        if within < size:
+            low = middle + 1
+        else:
+            high = middle
+            if within == size:
+                break
+    ties = size
+    for row in range(len(bits)):
+        ties -= bits[row] < high
+    taken = 0
+    for row in range(len(bits)):
+        subset[_u(taken)] = row
+        tied = bits[row] == high
+        taken += (bits[row] < high) | (tied & (ties > 0))
+        ties -= tied
+        if taken == size:
+            break
+
+
+@vectorised
+def start(points: Array, shuffles: Array, means: Array, whitenings: Array, floor: float) -> None:
+    """One estimate per row of `shuffles`, from its first p + 1 rows, and more while they are singular."""
+    n, p = points.shape
+    centred, factor = np.empty((n, p)), np.empty((p + 1, p))
+    for trial in range(len(shuffles)):
+        size = p + 1
+        while (
+            estimate(points, shuffles[trial, :size], centred, factor, means[trial], whitenings[trial], floor)
+            == EXACT_FIT
+            and size < n
+        ):
+            size = min(n, size + 1 + (size - p) // 4)
+
+
+@vectorised
+def concentrate(
+    points: Array,
+    columns: Array,
+    h: int,
+    steps: int,
+    means: Array,
+    whitenings: Array,
+    scores: Array,
+    floor: float,
+) -> None:
+    """Improve each estimate by up to `steps` C-steps. `scores` gets the log determinants.
+
+    The first exact fit ends the work, as no estimate can beat it.
+    """
+    n, p = points.shape
+    centred, factor, whitened = np.empty((h, p)), np.empty((p + 1, p)), np.empty((p, n))
+    distances, subset = np.empty(n), np.empty(h, np.uint32)
+    for trial in range(len(means)):
+        scores[trial] = np.inf
+    for trial in range(len(means)):
+        for _ in range(steps):
+            _distances(columns, means[trial], whitenings[trial], whitened, distances)
+            _nearest(distances, subset)
+            before = scores[trial]
+            scores[trial] = estimate(points, subset, centred, factor, means[trial], whitenings[trial], floor)
+            if scores[trial] == EXACT_FIT:
+                return
+            if scores[trial] >= before:
+                break

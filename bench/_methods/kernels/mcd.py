@@ -1,0 +1,154 @@
+"""The minimum covariance determinant: Fast MCD's search, and the factors that make it unbiased."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtr, chdtri
+
+from bench._arrays import Floats
+from bench._methods.cache import Scope
+from bench._methods.collinearity import DEPENDENT_BELOW
+from bench._methods.kernels.concentration import EXACT_FIT, concentrate, estimate, start
+
+# The settings of Rousseeuw and Van Driessen (1999). The first step only grows a start to h rows.
+_STARTS = 500
+_FIRST_STEPS = 3
+_FINALISTS = 10
+_MOST_STEPS = 200
+_GROUP_ROWS = 300
+_MOST_GROUPS = 5
+
+# Pison, Van Aelst and Willems (2002) fit the bias at alpha 0.5 and 0.875 as 1 - exp(a) / n**b.
+# For p of 1 and 2 they give (a, b). For more, they give (c, d) with a bias of c / p**d, at
+# n = 2p² and at n = 3p².
+_RAW_BIAS = {
+    1: ((0.262024211897096, 0.604756680630497), (-0.351584646688712, 1.01646567502486)),
+    2: ((0.673292623522027, 0.691365864961895), (0.446537815635445, 1.06690782995919)),
+}
+_RAW_BIAS_BY_P = (
+    ((1.42764571687802, 1.26263336932151), (1.06141115981725, 1.28907991440387)),
+    ((0.455179464070565, 1.11192541278794), (0.294241208320834, 1.09649329149811)),
+)
+_REWEIGHTED_BIAS = {
+    1: ((1.11098143415027, 1.5182890270453), (-0.66046776772861, 0.88939595831888)),
+    2: ((3.11101712909049, 1.91401056721863), (0.79473550581058, 1.10081930350091)),
+}
+_REWEIGHTED_BIAS_BY_P = (
+    ((1.02842572724793, 1.67659883081926), (0.26800273450853, 1.35968562893582)),
+    ((0.544482443573914, 1.25994483222292), (0.343791072183285, 1.25159004257133)),
+)
+
+
+def subset_size(alpha: float, n: int, p: int) -> int:
+    """Equation 2 of Bischl, Schiffner and Weihs."""
+    half = (n + p + 1) // 2
+    return math.floor(2 * half - n + 2 * (n - half) * alpha)
+
+
+def consistency_factor(p: int, share: float) -> float:
+    """What the covariance of a normal sample's innermost `share` must be multiplied by."""
+    return float(share / chdtr(p + 2, chdtri(p, 1 - share)))
+
+
+def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> float:
+    """The share of the true covariance that the estimate reaches. Not positive if n is far too small."""
+    if p <= 2:
+        bias = [math.exp(a) / n**b for a, b in (_REWEIGHTED_BIAS if reweighted else _RAW_BIAS)[p]]
+    else:
+        along = math.log(n / (2 * p * p)) / math.log(3 / 2)
+        bias = [
+            (c2 / p**d2) ** (1 - along) * (c3 / p**d3) ** along
+            for (c2, d2), (c3, d3) in (_REWEIGHTED_BIAS_BY_P if reweighted else _RAW_BIAS_BY_P)
+        ]
+    if alpha <= 0.875:
+        return 1 - (bias[0] + (bias[1] - bias[0]) * (alpha - 0.5) / 0.375)  # type: ignore[no-any-return]
+    return 1 - bias[1] * (1 - alpha) / 0.125  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class _Estimates:
+    means: Floats
+    whitenings: Floats
+
+    @classmethod
+    def at_random(cls, points: Floats, count: int, random: np.random.Generator) -> _Estimates:
+        n, p = points.shape
+        shuffles = random.permuted(np.tile(np.arange(n, dtype=np.uint32), (count, 1)), axis=1)
+        # A start that stays singular keeps these values, and so begins with the central rows.
+        estimates = cls(np.zeros((count, p)), np.tile(np.eye(p), (count, 1, 1)))
+        start(points, shuffles, estimates.means, estimates.whitenings, DEPENDENT_BELOW)
+        return estimates
+
+    def improved(self, points: Floats, h: int, steps: int, keep: int) -> tuple[_Estimates, bool]:
+        """The best `keep` after C-steps, and whether the best is an exact fit."""
+        means, whitenings, scores = self.means.copy(), self.whitenings.copy(), np.empty(len(self.means))
+        columns = np.ascontiguousarray(points.T)
+        concentrate(points, columns, h, steps, means, whitenings, scores, DEPENDENT_BELOW)
+        # Equal scores are the same subset, found twice.
+        best = np.unique(scores, return_index=True)[1][:keep]
+        return _Estimates(means[best], whitenings[best]), bool(scores[best[0]] == EXACT_FIT)
+
+
+def raw_distances(points: Floats, h: int, seed: int, shared: Scope) -> Floats | None:
+    """Squared distances under the best `h` of the standardised `points` (n, p); None for an exact fit."""
+    n, p = points.shape
+    if h == n:
+        return classical_distances(points, points)
+    if p == 1:
+        windows = np.sort(points[:, 0])
+        sums, squares = (np.concatenate([[0], np.cumsum(windows**power)]) for power in (1, 2))
+        first = np.argmin(squares[h:] - squares[:-h] - (sums[h:] - sums[:-h]) ** 2 / h)
+        return classical_distances(points, windows[first : first + h, None])
+
+    groups = shared.get("starts", lambda: _starts(points, seed))
+    if len(groups) == 1:
+        finalists, exact = groups[0][1].improved(points, h, _FIRST_STEPS, _FINALISTS)
+        if exact:
+            return None
+    else:
+        winners = [
+            starts.improved(rows, len(rows) * h // n, _FIRST_STEPS, _FINALISTS)[0] for rows, starts in groups
+        ]
+        merged = np.concatenate([rows for rows, _ in groups])
+        pooled = _Estimates(
+            np.concatenate([each.means for each in winners]),
+            np.concatenate([each.whitenings for each in winners]),
+        )
+        finalists, exact = pooled.improved(merged, len(merged) * h // n, _FIRST_STEPS - 1, _FINALISTS)
+        if exact:
+            # It may hold for the sample only, and it cut the other estimates' turn short.
+            finalists = pooled
+    best, exact = finalists.improved(points, h, _MOST_STEPS, 1)
+    return None if exact else _squared_distances(points, best.means[0], best.whitenings[0])
+
+
+def _starts(points: Floats, seed: int) -> list[tuple[Floats, _Estimates]]:
+    """Random starts, which serve every h. A large class is searched in groups first."""
+    random = np.random.default_rng(seed)
+    n, p = points.shape
+    group_rows = max(_GROUP_ROWS, 5 * p)
+    count = min(n // group_rows, _MOST_GROUPS)
+    if count < 2:
+        return [(points, _Estimates.at_random(points, _STARTS, random))]
+    sample = random.permutation(n)[: _MOST_GROUPS * group_rows]
+    groups = [points[rows] for rows in np.array_split(sample, count)]
+    return [(rows, _Estimates.at_random(rows, _STARTS // count, random)) for rows in groups]
+
+
+def classical_distances(points: Floats, sample: Floats) -> Floats | None:
+    """Squared distances of `points` under the mean and covariance of `sample`; None if that is singular."""
+    size, p = sample.shape
+    if size <= p:
+        return None
+    mean, whitening = np.empty(p), np.empty((p, p))
+    rows, scratch = np.arange(size, dtype=np.uint32), (np.empty((size, p)), np.empty((p + 1, p)))
+    if estimate(np.ascontiguousarray(sample), rows, *scratch, mean, whitening, DEPENDENT_BELOW) == EXACT_FIT:
+        return None
+    return _squared_distances(points, mean, whitening)
+
+
+def _squared_distances(points: Floats, mean: Floats, whitening: Floats) -> Floats:
+    return np.asarray(np.square((points - mean) @ whitening.T).sum(axis=1))

@@ -1,0 +1,1 @@
+"""The built-in pre-processing steps."""

@@ -1,0 +1,74 @@
+"""The step `pca`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bench._arrays import Floats
+from bench._methods.collinearity import DEPENDENT_BELOW, standardising
+from bench._methods.features import Features
+from bench._methods.standalone import InputCoding
+
+
+@dataclass(frozen=True)
+class Rotation:
+    mean: Floats
+    # Components by numeric variables, with the standardising folded in.
+    loadings: Floats
+
+    @classmethod
+    def learn(cls, features: Features) -> Rotation:
+        mean, inverse_deviation = standardising(features.numbers)
+        if not inverse_deviation.any():
+            return cls(np.zeros_like(mean), np.eye(len(mean)))
+        scaled = (features.numbers - mean) * inverse_deviation
+        variances, directions = np.linalg.eigh(scaled @ scaled.T / (features.rows - 1))
+        # A component without variance is rounding noise, which scale-free learners would magnify.
+        directions = directions[:, variances > DEPENDENT_BELOW].T[::-1]
+        # The sign is arbitrary. With two variables all loadings tie, so a near-largest one decides.
+        leading = (np.abs(directions) > 0.99 * np.abs(directions).max(axis=1, keepdims=True)).argmax(axis=1)
+        signs = np.sign(directions[np.arange(len(directions)), leading])
+        return cls(mean, directions * signs[:, None] * inverse_deviation.T)
+
+    def apply(self, features: Features) -> Features:
+        """The components, then the categories."""
+        categories = ~features.is_numeric
+        return Features(
+            np.concatenate([self.loadings @ (features.numbers - self.mean), features.values[categories]]),
+            np.concatenate([np.zeros(len(self.loadings), np.int64), features.levels[categories]]),
+        )
+
+
+class PrincipalComponents(TransformerMixin, BaseEstimator):
+    """Standardise the numeric columns and replace them with all components that have any variance.
+
+    For a data frame with categories, `transform` returns a frame in which they follow unchanged.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._coding, features = InputCoding.learn(self, X)
+        self._rotation = Rotation.learn(features)
+        self.n_components_ = len(self._rotation.loadings)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        components = self._rotation.apply(self._coding.apply(self, X)).numbers.T
+        if not self._coding.labels:
+            return components
+        import pandas as pd
+
+        names = [f"PC{number + 1}" for number in range(self.n_components_)]
+        return pd.concat(
+            [pd.DataFrame(components, X.index, names), X.iloc[:, list(self._coding.labels)]], axis=1
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,1 @@
+"""The built-in tuners, and the search that they run in."""

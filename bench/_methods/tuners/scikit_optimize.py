@@ -1,0 +1,51 @@
+"""The tuner `skopt`: scikit-optimize's Gaussian process with expected improvement."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.tuners.space import Space
+
+
+class ScikitOptimize:
+    def __init__(self, space: Space, random: np.random.Generator) -> None:
+        from skopt import Optimizer
+        from skopt.space import Categorical, Real
+
+        self._space = space
+        self._sizes = [
+            int(each.size) if categorical else 0
+            for each, categorical in zip(space.ranges, space.is_categorical, strict=True)
+        ]
+        self._optimizer = Optimizer(
+            [Categorical(list(range(size))) if size else Real(0.0, 1.0) for size in self._sizes],
+            base_estimator="GP",
+            acq_func="EI",
+            n_initial_points=0,
+            model_queue_size=1,
+            random_state=int(random.integers(2**31)),
+        )
+
+    def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
+        told = len(self._optimizer.yi)
+        new = [
+            [
+                int(place * size) if size else float(place)
+                for place, size in zip(point, self._sizes, strict=True)
+            ]
+            for point in points[told:]
+        ]
+        # A failed point's stand-in score moves as the search goes on.
+        self._optimizer.yi[:] = scores[:told].tolist()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._optimizer.tell(new, scores[told:].tolist())
+            wanted = self._optimizer.ask()
+        places = [
+            (value + 0.5) / size if size else value for value, size in zip(wanted, self._sizes, strict=True)
+        ]
+        return self._space.snap(np.array([places], np.float64))

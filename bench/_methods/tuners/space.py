@@ -1,0 +1,79 @@
+"""A search space as the unit cube, one axis per parameter."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.ranges import Range
+
+
+class Space:
+    def __init__(self, ranges: Mapping[str, Range]) -> None:
+        self.names = sorted(ranges)
+        self.ranges = [ranges[name] for name in self.names]
+        self.dimensions = len(self.names)
+        self.size = math.prod(each.size for each in self.ranges)
+        self._choices = {
+            axis: each.describe()["values"]
+            for axis, each in enumerate(self.ranges)
+            if each.values is not None
+        }
+        self._discrete = [axis for axis, each in enumerate(self.ranges) if each.size < math.inf]
+        self.is_categorical = np.isin(np.arange(self.dimensions), list(self._choices))
+
+    def latin_hypercube(self, points: int, random: np.random.Generator) -> Floats:
+        strata = random.permuted(np.tile(np.arange(points), (self.dimensions, 1)), axis=1).T
+        return self.snap((strata + random.random(strata.shape)) / points)
+
+    def snap(self, points: Floats) -> Floats:
+        """Into the cube, and on discrete axes to the one place that stands for each value."""
+        points = np.clip(points, 0.0, 1.0)
+        for axis in self._discrete:
+            points[:, axis] = self._place(axis, self._number(axis, points[:, axis]))
+        return points
+
+    def parameters(self, point: Floats) -> dict[str, Any]:
+        chosen = {}
+        for axis, name in enumerate(self.names):
+            number = self._number(axis, point[axis])
+            if axis in self._choices:
+                chosen[name] = self._choices[axis][int(number)]
+            else:
+                chosen[name] = int(number) if self.ranges[axis].is_integer else float(number)
+        return chosen
+
+    def grid(self) -> Iterator[Floats]:
+        """Every point of a space without real parameters."""
+        starts = [
+            0 if axis in self._choices else int(each.bounds[0]) for axis, each in enumerate(self.ranges)
+        ]
+        axes = [range(start, start + int(each.size)) for start, each in zip(starts, self.ranges, strict=True)]
+        for numbers in itertools.product(*axes):
+            yield np.array([self._place(axis, np.float64(number)) for axis, number in enumerate(numbers)])
+
+    def _ends(self, axis: int) -> tuple[float, float]:
+        """An integer owns the half step on each side, so the outermost ones get their full share."""
+        each = self.ranges[axis]
+        low, high = (0.0, each.size - 1) if axis in self._choices else each.bounds
+        margin = 0.5 if each.size < math.inf else 0.0
+        return low - margin, high + margin
+
+    def _number(self, axis: int, place: Any) -> Any:
+        low, high = self._ends(axis)
+        each = self.ranges[axis]
+        number = low ** (1 - place) * high**place if each.log else low * (1 - place) + high * place
+        if each.size < math.inf:
+            return np.minimum(np.maximum(np.rint(number), low + 0.5), high - 0.5)
+        return min(max(number, low), high)
+
+    def _place(self, axis: int, number: Any) -> Any:
+        low, high = self._ends(axis)
+        if self.ranges[axis].log:
+            return np.log(number / low) / math.log(high / low)
+        return (number - low) / (high - low)

@@ -1,0 +1,1 @@
+"""Taking a planned run to its end."""

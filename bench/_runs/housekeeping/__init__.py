@@ -1,0 +1,1 @@
+"""Work on stored runs: export, import, pruning and replay."""

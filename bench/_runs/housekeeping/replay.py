@@ -1,0 +1,57 @@
+"""One job in the foreground, for finding out why it fails."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any
+
+import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
+
+from bench._datasets.table import Table
+from bench._errors import InputError
+from bench._home import Home
+from bench._methods.cache import Cache, Scope
+from bench._runs.state import Run, run_states
+from bench._store.run_tables import read_run_table
+from bench._worker.fitting import Cell
+from bench._worker.job import run_job
+from bench._worker.orders import Job, Plan
+from bench._worker.warmup import warm_up
+
+
+def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
+    """The job whose key starts with `key`, as the newest run that has it planned it."""
+    if not re.fullmatch("[0-9a-f]{6,32}", key):
+        raise InputError(f"{key!r} is no job key. Give at least 6 characters of one from the results view.")
+    for state in reversed(run_states(home)):
+        jobs = read_run_table(home, state.run_id, "run_jobs")
+        matches = jobs.filter(pc.starts_with(jobs["job_key"], key)).to_pylist()
+        if len({match["job_key"] for match in matches}) > 1:
+            raise InputError(f"Several job keys start with {key}. Give more of it.")
+        if matches:
+            return matches[0], *_set_up(Run(home, state.run_id), matches[0])
+    raise InputError(f"No run of this home has a job {key}.")
+
+
+def replay(cell: Cell, job: Job) -> dict[str, Any]:
+    """Nothing is stored, and nothing that the learner raises is caught."""
+    with threadpool_limits(1):
+        warm_up([cell.plan.pipelines[job.pipeline]])
+        return run_job(cell, job, warm=False)
+
+
+def _set_up(run: Run, named: dict[str, Any]) -> tuple[Cell, Job]:
+    def row_of(table: str, *columns: str) -> dict[str, Any]:
+        rows: list[dict[str, Any]] = read_run_table(run.home, run.run_id, table).to_pylist()
+        return next(row for row in rows if all(row[column] == named[column] for column in columns))
+
+    content_hash = row_of("run_datasets", "dataset")["content_hash"]
+    if content_hash is None or not run.home.table(content_hash).exists():
+        raise InputError(f"Data set {named['dataset']} is not at hand. Run the study to fetch it.")
+    sys.path.insert(0, str(run.workspace.own_code))
+    plan = Plan.model_validate_json(run.workspace.plan.read_bytes())
+    cell = Cell(plan, Table.read(run.home.table(content_hash)), named["iteration"], Scope(Cache()))
+    position = row_of("run_pipelines", "learner", "variant")["position"]
+    return cell, Job(named["job_key"], content_hash, named["iteration"], position, 0.0)

@@ -1,0 +1,200 @@
+"""A study's job grid: every job's key, and whether a stored result stands for it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench._cluster.forecast import Correction, modelled_seconds
+from bench._datasets.summary import DatasetSummary
+from bench._datasets.table import Table
+from bench._errors import InputError
+from bench._hashing import digest
+from bench._home import Home
+from bench._runs.planning.fetching import StudyDataset, chosen
+from bench._runs.request import Request
+from bench._store.records import read_index
+from bench._study.protocol import Pipeline, Resampling
+from bench._study.resolving import NamedPipeline
+from bench._study.spec import Study, require_few_enough, variant_name
+from bench._worker.environment import environment_text
+from bench._worker.orders import Job
+
+
+class _Stored(NamedTuple):
+    run_id: str
+    environment: str
+    status: str
+    timeout_seconds: float | None
+    stored_outputs: list[str]
+
+
+@dataclass
+class Grid:
+    # The columns of `run_jobs`, but for study and run.
+    columns: dict[str, list[Any]]
+    # What must be computed, each key once, with its forecast time.
+    todo: list[Job] = field(default_factory=list)
+    forecast_seconds: list[float] = field(default_factory=list)
+    selected: int = 0
+    finished: int = 0
+
+
+def job_keys(study: Study, content_hash: str, method: str, iterations: int) -> list[str]:
+    stem = digest(content_hash, study.seed, study.resampling.identity(), method)
+    return [
+        hashlib.sha256(f"{stem}:{iteration}".encode()).hexdigest()[:32] for iteration in range(iterations)
+    ]
+
+
+def selected_pipelines(request: Request, study: Study, pipelines: Sequence[NamedPipeline]) -> set[int]:
+    """The places of the pipelines that a narrowed run keeps."""
+    try:
+        variants = chosen("variant", [variant_name(each) for each in request.variants], study.variants)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    learners = chosen("learner", request.learners, [learner.name for learner in study.learners])
+    return {
+        place
+        for place, each in enumerate(pipelines)
+        if each.learner in learners and each.pipeline.variant in variants
+    }
+
+
+def build_grid(
+    home: Home,
+    run_id: str,
+    request: Request,
+    study: Study,
+    datasets: Sequence[StudyDataset],
+    pipelines: Sequence[NamedPipeline],
+    versions: Mapping[str, str],
+) -> Grid:
+    splits = [_count_splits(home, request, study.resampling, dataset) for dataset in datasets]
+    try:
+        require_few_enough(sum(splits) * len(pipelines))
+    except ValueError as error:
+        raise InputError(f"{request.study}: {error}") from None
+    selected = selected_pipelines(request, study, pipelines)
+    learners = {pipelines[place].learner for place in selected}
+    stored, correction = _stored_results(home)
+    methods = [each.pipeline.method(study.tuning) for each in pipelines]
+    environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
+
+    names = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
+    grid = Grid({name: [] for name in names})
+    planned: dict[str, tuple[Job, float]] = {}
+    for dataset, count in zip(datasets, splits, strict=True):
+        summary = dataset.summary
+        table = summary.content_hash or f"not fetched: {summary.name}"
+        for place, named in enumerate(pipelines):
+            pipeline = named.pipeline
+            is_wanted = dataset.selected and place in selected
+            wanted = min(count, request.iterations or count) if is_wanted else 0
+            modelled = modelled_seconds(summary, pipeline, study.resampling, study.tuning, len(learners))
+            forecast = min(correction.apply(methods[place], modelled), study.job_timeout or np.inf)
+            keys = job_keys(study, table, methods[place], count)
+            for iteration, key in enumerate(keys):
+                candidates = stored.get(key, ())
+                source = candidates[-1].run_id if candidates else None
+                if iteration < wanted:
+                    source = _reusable(candidates, request, study, pipeline, environments[place])
+                    grid.finished += source is not None
+                    if source is None:
+                        planned.setdefault(key, (Job(key, table, iteration, place, modelled), forecast))
+                grid.columns["computed_by"].append(source)
+            grid.selected += wanted
+            grid.columns["job_key"] += keys
+            grid.columns["iteration"] += range(count)
+            grid.columns["selected"] += [True] * wanted + [False] * (count - wanted)
+            for name, value in (
+                ("dataset", summary.name),
+                ("learner", named.learner),
+                ("variant", pipeline.variant),
+            ):
+                grid.columns[name] += [value] * count
+
+    sources = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
+    grid.columns["computed_by"] = [run_id if key in planned else source for key, source in sources]
+    # A chunk keeps this order, so it reads each table and makes each split once.
+    for job, forecast in sorted(planned.values(), key=lambda each: (each[0].table, each[0].iteration)):
+        grid.todo.append(job)
+        grid.forecast_seconds.append(forecast)
+    return grid
+
+
+def _stored_results(home: Home) -> tuple[dict[str, list[_Stored]], Correction]:
+    """Each key's records, the newest last, and what their times say of the cost model."""
+    costs = ("method", "modelled_seconds", "job_cpu_seconds")
+    index = read_index(home, ["job_key", "finished_at", *_Stored._fields, *costs])
+    index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
+    stored: dict[str, list[_Stored]] = {}
+    for key, *fields in zip(
+        *(index[name].to_pylist() for name in ("job_key", *_Stored._fields)), strict=True
+    ):
+        stored.setdefault(key, []).append(_Stored(*fields))
+    sums = (
+        index.select(costs)
+        .drop_null()
+        .group_by(costs[:2])
+        .aggregate([(costs[2], "sum"), (costs[2], "count")])
+    )
+    columns = (*costs[:2], f"{costs[2]}_sum", f"{costs[2]}_count")
+    return stored, Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
+
+
+def _reusable(
+    candidates: Sequence[_Stored], request: Request, study: Study, pipeline: Pipeline, environment: str
+) -> str | None:
+    """The run whose record makes computing the job unnecessary."""
+    fitting = [each for each in candidates if study.reuse == "any-version" or each.environment == environment]
+    if request.fresh or not fitting:
+        return None
+    newest = fitting[-1]
+    if newest.status != "ok" and request.retry_failed:
+        return None
+    if newest.status == "timeout" and (study.job_timeout or np.inf) > (newest.timeout_seconds or 0):
+        return None
+    if study.store.predictions and "predictions" not in newest.stored_outputs:
+        return None
+    if (
+        study.store.traces
+        and pipeline.is_tuned
+        and newest.status == "ok"
+        and "traces" not in newest.stored_outputs
+    ):
+        return None
+    return newest.run_id
+
+
+def _count_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> int:
+    summary = dataset.summary
+    table = None
+    if resampling.set_aside and summary.content_hash and home.table(summary.content_hash).exists():
+        table = Table.read(home.table(summary.content_hash))
+    problem = (
+        _split_problem(resampling, summary, table) if dataset.selected and summary.content_hash else None
+    )
+    if problem:
+        raise InputError(f"{request.study}: resampling: data set {summary.name} {problem}")
+    if resampling.column is None:
+        return resampling.splits
+    return int(table.set_aside[resampling.column].max()) + 1 if table else 1
+
+
+def _split_problem(resampling: Resampling, summary: DatasetSummary, table: Table | None) -> str | None:
+    groups = table.set_aside[resampling.groups] if table and resampling.groups else None
+    if table and resampling.column:
+        folds = table.set_aside[resampling.column]
+        if not folds.any():
+            return f"has one value in column {resampling.column!r}, and needs at least two folds"
+        if groups is not None and len(np.unique(groups * (folds.max() + 1) + folds)) > groups.max() + 1:
+            return f"has a group of {resampling.groups!r} that lies in two folds of {resampling.column!r}"
+        return None
+    units, noun = (summary.rows, "rows") if groups is None else (int(groups.max()) + 1, "groups")
+    needed = resampling.folds if resampling.kind == "cv" else 2
+    return f"has {units} {noun}, and these splits need at least {needed}" if units < needed else None

@@ -1,0 +1,181 @@
+"""The plan stage: from a study to a run's manifest."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from bench._atomic import write_text
+from bench._cluster.backend import Backend, UnreachableError
+from bench._cluster.local import LocalBackend
+from bench._cluster.settings import load_cluster
+from bench._cluster.slurm import limits_of
+from bench._errors import InputError
+from bench._hashing import digest
+from bench._home import Home
+from bench._outcomes import Forecast
+from bench._runs.driving.reconciling import rescue_orphans
+from bench._runs.planning.fetching import (
+    StudyDataset,
+    datasets_to_fetch,
+    described_datasets,
+    fetched_datasets,
+)
+from bench._runs.planning.grid import build_grid, selected_pipelines
+from bench._runs.planning.manifest import write_manifest, write_orders
+from bench._runs.request import Request, is_driving
+from bench._runs.state import Run, RunState, open_backend, run_states, utc
+from bench._runs.todo import Todo
+from bench._store.run_tables import read_run_table, runs_by_study
+from bench._study.loading import StudyFile, load_study
+from bench._study.resolving import NamedPipeline, resolve
+from bench._study.spec import require_distinct
+from bench._worker.environment import installed_versions
+
+_PROBE_PAUSES_SECONDS = (2, 5)
+
+
+def forecast(home: Home, request: Request) -> Forecast:
+    """Check the study. Neither the network nor a cluster is touched."""
+    file = load_study(request.study)
+    cluster_name = request.cluster or file.study.cluster
+    cluster = load_cluster(home, cluster_name)
+    pipelines, _ = resolve(file)
+    datasets = _with_known_hashes(home, file, described_datasets(home, request, file.study))
+    versions = installed_versions(_libraries(pipelines))
+    if cluster is not None and home.cluster_versions(cluster_name).exists():
+        versions |= json.loads(home.cluster_versions(cluster_name).read_text())
+    grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
+    run = Run(home, "")
+    limits = (
+        limits_of(cluster) if cluster else LocalBackend(home, run.workspace, request.workers, None).limits
+    )
+    todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
+    chunks = todo.pack(range(len(grid.todo)), limits, limits.usual.seconds, limits.jobs_per_chunk)
+    hours = sum(grid.forecast_seconds) / 3600
+    return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, _warnings(datasets))
+
+
+def check(home: Home, request: Request) -> None:
+    """Find mistakes in the study and the request before anything is downloaded."""
+    file = load_study(request.study)
+    load_cluster(home, request.cluster or file.study.cluster)
+    pipelines, _ = resolve(file)
+    selected_pipelines(request, file.study, pipelines)
+    datasets_to_fetch(request)
+
+
+def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
+    warnings = []
+    for dataset in datasets:
+        summary = dataset.summary
+        found = list(summary.warnings) if dataset.selected else []
+        if dataset.skipped:
+            found.append("left out, as it cannot be had")
+        elif dataset.selected and not summary.rows:
+            found.append("its shape is unknown until it is fetched, so the forecast leaves it out")
+        warnings += [f"{summary.name}: {warning}" for warning in found]
+    return warnings
+
+
+def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
+    """The id of a new run, or of an unfinished one that does the same and has no driver."""
+    file = load_study(request.study)
+    study, cluster_name = file.study, request.cluster or file.study.cluster
+    cluster = load_cluster(home, cluster_name)
+    pipelines, own_code = resolve(file)
+    datasets = _with_known_hashes(home, file, fetched_datasets(home, request, study))
+    for warning in _warnings(datasets):
+        say(f"Warning: {warning}")
+    with open_backend(Run(home, ""), cluster, request.workers, None) as backend:
+        versions = _probe(backend, _libraries(pipelines))
+    if cluster is not None:
+        write_text(home.cluster_versions(cluster_name), json.dumps(versions))
+    rescue_orphans(home)
+
+    with home.lock("planning"):
+        started = time.time()
+        run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
+        grid = build_grid(home, run.run_id, request, study, datasets, pipelines, versions)
+        place = None if cluster is None else cluster.as_written()
+        jobs = [grid.columns[name] for name in ("job_key", "dataset", "learner", "selected")]
+        terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
+        state = RunState(
+            run_id=run.run_id,
+            study=study.name,
+            driver=request.driver,
+            fingerprint=digest(study.name, jobs, terms),
+            cluster_name=cluster_name,
+            cluster=place,
+            workers=request.workers,
+            fail_on_regression=study.fail_on_regression,
+            started_at=started,
+            jobs=grid.selected,
+            to_compute=len(grid.todo),
+            missing=len(grid.todo),
+            forecast_seconds=sum(grid.forecast_seconds),
+            missing_forecast_seconds=sum(grid.forecast_seconds),
+        )
+        attached = _attach(home, request, state.fingerprint)
+        if attached:
+            say(f"Attached to run {attached}.")
+            return attached
+        try:
+            write_orders(run, file, pipelines, own_code, grid)
+            write_manifest(run, state, request, file, datasets, pipelines, grid, versions)
+            run.save(state)
+        except BaseException:
+            shutil.rmtree(run.folder, ignore_errors=True)
+            raise
+    say(f"Run {run.run_id}: {grid.selected:,} jobs, {len(grid.todo):,} to compute.")
+    return run.run_id
+
+
+def _libraries(pipelines: Sequence[NamedPipeline]) -> list[str]:
+    return sorted({library for each in pipelines for library in each.pipeline.libraries})
+
+
+def _probe(backend: Backend, libraries: list[str]) -> dict[str, str]:
+    for pause in _PROBE_PAUSES_SECONDS:
+        try:
+            return backend.versions(libraries)
+        except UnreachableError:
+            time.sleep(pause)
+    return backend.versions(libraries)
+
+
+def _with_known_hashes(home: Home, file: StudyFile, datasets: list[StudyDataset]) -> list[StudyDataset]:
+    """A set that is not at hand keeps the content of the study's last run, so its results stay in view."""
+    try:
+        require_distinct(dataset.summary.name for dataset in datasets)
+    except ValueError as error:
+        raise InputError(f"{file.path}: datasets: {error}") from None
+    earlier = runs_by_study(home).get(file.study.name)
+    rows = read_run_table(home, earlier[-1], "run_datasets").to_pylist() if earlier else []
+    known = {(row["dataset"], source): row["content_hash"] for row in rows for source in (row["source"], "")}
+
+    def filled(dataset: StudyDataset) -> StudyDataset:
+        summary = dataset.summary
+        content_hash = summary.content_hash or known.get((summary.name, summary.source))
+        return replace(dataset, summary=summary.model_copy(update={"content_hash": content_hash}))
+
+    return [filled(dataset) for dataset in datasets]
+
+
+def _attach(home: Home, request: Request, fingerprint: str) -> str | None:
+    for candidate in reversed(run_states(home)):
+        is_own = candidate.driver == request.driver
+        if (
+            candidate.fingerprint == fingerprint
+            and candidate.state == "running"
+            and (is_own or not is_driving(candidate.driver))
+        ):
+            run = Run(home, candidate.run_id)
+            with run.lock():
+                run.save(run.read().model_copy(update={"driver": request.driver, "workers": request.workers}))
+            return run.run_id
+    return None

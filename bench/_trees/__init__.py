@@ -1,1 +1,0 @@
-"""One tree grower, behind rpart, randomForest and the importance filter."""

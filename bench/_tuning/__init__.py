@@ -1,1 +1,0 @@
-"""Hyper-parameter search: spaces and tuners."""
