@@ -13,7 +13,8 @@ from typing import Any
 
 from bench._datasets.summary import DatasetSummary
 from bench._study.builtin_methods import steps_of
-from bench._study.protocol import Pipeline, Resampling, Tuning
+from bench._study.protocol import Pipeline, Tuning
+from bench._study.resampling import Resampling
 
 
 @dataclass(frozen=True)

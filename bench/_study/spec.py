@@ -13,7 +13,8 @@ from bench._errors import unknown_name
 from bench._methods.ranges import Range
 from bench._settings import PlainName, Seconds, Settings, seconds
 from bench._study.builtin_methods import AUTO, LEARNERS, PAPER_VARIANTS, STEPS
-from bench._study.protocol import Resampling, Tuning
+from bench._study.protocol import Tuning
+from bench._study.resampling import Resampling
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 _LONGEST_NAME = 100

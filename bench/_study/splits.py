@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from bench._arrays import Bools, Ints
+from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._hashing import derive_seed
-from bench._study.protocol import Resampling
+from bench._home import Home
+from bench._study.resampling import Resampling
 
 
 def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int) -> tuple[Ints, Ints]:
@@ -78,3 +80,29 @@ def _subsample(table: Table, resampling: Resampling, seed: int) -> Bools:
     tested_rows = np.cumsum(np.bincount(unit)[order])[:-1]
     count = 1 + np.abs(tested_rows - resampling.test_fraction * len(unit)).argmin()
     return np.isin(unit, order[:count])
+
+
+def count_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> int:
+    """With `check`, a data set that cannot be split raises ValueError."""
+    table = None
+    if resampling.set_aside and summary.content_hash and home.table(summary.content_hash).exists():
+        table = Table.read(home.table(summary.content_hash))
+    if check and summary.content_hash and (problem := _problem(resampling, summary, table)):
+        raise ValueError(problem)
+    if resampling.column is None:
+        return resampling.splits
+    return int(table.set_aside[resampling.column].max()) + 1 if table else 1
+
+
+def _problem(resampling: Resampling, summary: DatasetSummary, table: Table | None) -> str | None:
+    groups = table.set_aside[resampling.groups] if table and resampling.groups else None
+    if table and resampling.column:
+        folds = table.set_aside[resampling.column]
+        if not folds.any():
+            return f"has one value in column {resampling.column!r}, and needs at least two folds"
+        if groups is not None and len(np.unique(groups * (folds.max() + 1) + folds)) > groups.max() + 1:
+            return f"has a group of {resampling.groups!r} that lies in two folds of {resampling.column!r}"
+        return None
+    units, noun = (summary.rows, "rows") if groups is None else (int(groups.max()) + 1, "groups")
+    needed = resampling.folds if resampling.kind == "cv" else 2
+    return f"has {units} {noun}, and these splits need at least {needed}" if units < needed else None

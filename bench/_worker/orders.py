@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from bench._study.protocol import Pipeline, Resampling, Tuning
+from bench._study.protocol import Pipeline, Tuning
+from bench._study.resampling import Resampling
 
 
 class Plan(BaseModel):

@@ -7,7 +7,7 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from bench._study.builtin_methods import PAPER_VARIANTS
-from bench._study.protocol import Resampling
+from bench._study.resampling import Resampling
 from bench._study.splits import outer_split
 from tests.speed import baseline
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home, table_named

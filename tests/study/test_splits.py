@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._study.protocol import Resampling
+from bench._study.resampling import Resampling
 from bench._study.splits import inner_folds, outer_split
 from tests.support.cells import table_of
 

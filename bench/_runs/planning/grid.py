@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench._cluster.forecast import Correction, modelled_seconds
-from bench._datasets.summary import DatasetSummary
-from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, chosen
 from bench._runs.request import Request
 from bench._store.records import read_index
-from bench._study.protocol import Pipeline, Resampling
+from bench._study.protocol import Pipeline
+from bench._study.resampling import Resampling
 from bench._study.resolving import NamedPipeline
 from bench._study.spec import Study, require_few_enough, variant_name
+from bench._study.splits import count_splits
 from bench._worker.environment import environment_text
 from bench._worker.orders import Job
 
@@ -172,29 +172,7 @@ def _reusable(
 
 
 def _count_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> int:
-    summary = dataset.summary
-    table = None
-    if resampling.set_aside and summary.content_hash and home.table(summary.content_hash).exists():
-        table = Table.read(home.table(summary.content_hash))
-    problem = (
-        _split_problem(resampling, summary, table) if dataset.selected and summary.content_hash else None
-    )
-    if problem:
-        raise InputError(f"{request.study}: resampling: data set {summary.name} {problem}")
-    if resampling.column is None:
-        return resampling.splits
-    return int(table.set_aside[resampling.column].max()) + 1 if table else 1
-
-
-def _split_problem(resampling: Resampling, summary: DatasetSummary, table: Table | None) -> str | None:
-    groups = table.set_aside[resampling.groups] if table and resampling.groups else None
-    if table and resampling.column:
-        folds = table.set_aside[resampling.column]
-        if not folds.any():
-            return f"has one value in column {resampling.column!r}, and needs at least two folds"
-        if groups is not None and len(np.unique(groups * (folds.max() + 1) + folds)) > groups.max() + 1:
-            return f"has a group of {resampling.groups!r} that lies in two folds of {resampling.column!r}"
-        return None
-    units, noun = (summary.rows, "rows") if groups is None else (int(groups.max()) + 1, "groups")
-    needed = resampling.folds if resampling.kind == "cv" else 2
-    return f"has {units} {noun}, and these splits need at least {needed}" if units < needed else None
+    try:
+        return count_splits(home, resampling, dataset.summary, check=dataset.selected)
+    except ValueError as error:
+        raise InputError(f"{request.study}: resampling: data set {dataset.summary.name} {error}") from None
