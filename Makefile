@@ -1,27 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
 # A 1.x release with a wheel for this Python.
 OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
+TEST_EXTRAS := boosting,dev,postgres
 
 .PHONY: install demo test test-faults lint speed
 
-install: $(INSTALLED)
+# Installs $(1) at the pinned versions. uv only makes it quick; pip gives the same.
+install-pinned = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c requirements.txt -e '$(1)' \
+	|| $(BIN)/pip install --quiet -c requirements.txt -e '$(1)'
 
-# uv only makes the install quick; `pip install -r requirements.txt -e .` gives the same.
-$(INSTALLED): requirements.txt pyproject.toml
+install: .venv/installed-extras
+
+.venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "benchgrid needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e . \
-		|| $(BIN)/pip install --quiet -r requirements.txt -e .
+	$(call install-pinned,.)
 	touch $@
 
-demo: install
+.venv/installed-extras: .venv/installed
+	$(call install-pinned,.[$(TEST_EXTRAS)])
+	touch $@
+
+.venv/installed-peers: .venv/installed-extras
+	$(call install-pinned,.[benchmarks])
+	touch $@
+
+# The demo needs no extra, so it does not wait for them.
+demo: .venv/installed
 	$(BIN)/benchgrid run quickstart
 
 # An old client, with which a test reads the database.
-.venv/duckdb-1: | $(INSTALLED)
+.venv/duckdb-1: | .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ duckdb==$(OLD_DUCKDB)
 
 test: install .venv/duckdb-1
@@ -36,5 +47,5 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-speed: install
+speed: .venv/installed-peers
 	$(BIN)/python -m tests.speed.cells $(SETS)
