@@ -13,6 +13,8 @@ from bench._arrays import Ints
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, counted, listed
 from bench._datasets.column import Column
+from bench._datasets.column_kinds import type_of
+from bench._datasets.column_types import ColumnType, DateOrder
 from bench._datasets.features import Feature, Interpreter, as_category
 from bench._datasets.pitfalls import find_pitfalls
 from bench._datasets.reading import Reading
@@ -25,14 +27,25 @@ from bench._errors import InputError
 class Built:
     table: Table
     target_name: str
-    coded_width: int
+    column_types: tuple[ColumnType, ...]
+    # Per feature column, the columns that one-hot coding makes of it.
+    coded_widths: tuple[int, ...]
     unlabelled_rows: int
 
 
-def build_table(cells: Cells, reading: Reading, set_aside: tuple[str, ...], remarks: Remarks) -> Built:
+@dataclass(frozen=True)
+class Preparation:
+    """What a study asks of a table, beyond how its file is read."""
+
+    # The columns that define splits, and so are no features.
+    set_aside: tuple[str, ...] = ()
+    date_order: DateOrder | None = None
+
+
+def build_table(cells: Cells, reading: Reading, preparation: Preparation, remarks: Remarks) -> Built:
     """Empties `cells.columns` as it goes, so that a large file is not in memory twice."""
     dropped = cells.find_all(reading.drop, "drop")
-    aside = {name: cells.find_one(name, "the study's fold or group column") for name in set_aside}
+    aside = {name: cells.find_one(name, "the study's fold or group column") for name in preparation.set_aside}
     position = find_target(cells, reading, dropped | set(aside.values()), remarks)
     target_name = cells.names[position]
     if position in aside.values():
@@ -59,9 +72,23 @@ def build_table(cells: Cells, reading: Reading, set_aside: tuple[str, ...], rema
     features = _features(
         cells, {i: column for i, column in columns.items() if i not in aside.values()}, reading, remarks
     )
-    coded_width = _checked_width(features, cells)
+    declared = (cells.find_all(reading.categorical, "categorical") | cells.nominal) & set(columns)
+    categories = {columns[index].name for index in declared}
+    column_types = tuple(
+        type_of(
+            feature,
+            remarks,
+            is_declared_category=feature.column.name in categories,
+            date_order=preparation.date_order,
+        )
+        for feature in features
+    )
     remarks.warnings += find_pitfalls(features, target)
 
+    if len(cells.lines) * len(features) > limits.CODED_CELLS:
+        raise InputError(
+            f"{cells.origin} has more than {limits.CODED_CELLS:,} cells, the limit. Use fewer rows."
+        )
     pa.default_memory_pool().release_unused()
     values = np.empty((len(cells.lines), len(features)), order="F")
     for index, feature in enumerate(features):
@@ -69,7 +96,8 @@ def build_table(cells: Cells, reading: Reading, set_aside: tuple[str, ...], rema
     names = tuple(feature.column.name for feature in features)
     levels = tuple(feature.levels for feature in features)
     table = Table(values, names, levels, target.codes, target.classes, ranks)
-    return Built(table, target_name, coded_width, target.unlabelled_rows)
+    widths = tuple(feature.coded_width for feature in features)
+    return Built(table, target_name, column_types, widths, target.unlabelled_rows)
 
 
 def _unique_names(names: list[str], remarks: Remarks) -> list[str]:
@@ -131,18 +159,3 @@ def _ranks(column: Column, cells: Cells) -> Ints:
         # 10 comes after 9. The codes 01 and 1, and ids too long for a float, still stay apart.
         ranks = np.argsort(np.lexsort((ranks, numbers)))
     return np.asarray(ranks[column.codes], dtype=np.int64)
-
-
-def _checked_width(features: list[Feature], cells: Cells) -> int:
-    width, rows = sum(feature.coded_width for feature in features), len(cells.lines)
-    if width > limits.CODED_WIDTH or width * rows > limits.CODED_CELLS:
-        widest = max(features, key=lambda feature: feature.coded_width)
-        mend = "Use fewer rows or columns."
-        if widest.coded_width > width / 100:
-            name = widest.column.name
-            mend = f"Column {name!r} alone has {widest.coded_width:,} levels: set `drop: [{name}]`."
-        raise InputError(
-            f"{cells.origin} has {rows:,} rows and, after one-hot coding, {width:,} columns. The limits are "
-            f"{limits.CODED_WIDTH:,} columns and {limits.CODED_CELLS:,} cells. {mend}"
-        )
-    return width

@@ -36,7 +36,7 @@ def find_pitfalls(features: Sequence[Feature], target: Target) -> list[str]:
         "Constant, so of no use: {}.": _is_constant,
         "Dates or times, which learners see as unrelated categories or plain numbers: {}. "
         "Derive an age or a month from them, or `drop` them.": _holds_dates,
-        "Free text, which is read as one category per distinct text: {}. `drop` it.": _holds_free_text,
+        "Free text, which is read as one category per distinct text: {}. `drop` it.": holds_free_text,
         "Numbers with a unit or sign attached, which are read as categories: {}. "
         "Write them as plain numbers.": _holds_amounts,
         "Looks like an id, which can give the class away through the order of rows: {}. `drop` it.": _is_id,
@@ -94,7 +94,7 @@ def _holds_dates(feature: Feature) -> bool:
     return bool((np.isin(numbers % 100, range(1, 32)) & np.isin(numbers // 100 % 100, range(1, 13))).all())
 
 
-def _holds_free_text(feature: Feature) -> bool:
+def holds_free_text(feature: Feature) -> bool:
     varied = len(feature.meanings) >= _ENOUGH_ROWS / 2 and _variety(feature) > 0.2
     return varied and _share(feature, lambda level: level.count(" ") >= 3) > 0.5
 

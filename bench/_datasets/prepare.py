@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench._datasets.build import Preparation
 from bench._datasets.catalog import load_catalog
 from bench._datasets.errors import UnavailableError
+from bench._datasets.labels import positive_class
 from bench._datasets.prepared import Prepared, prepare_source
 from bench._datasets.sources.downloads import Downloads
 from bench._datasets.sources.locate import address_of, expand, locate
@@ -72,11 +74,14 @@ def describe(spec: DatasetSpec, home: Home, set_aside: tuple[str, ...] = ()) -> 
 def _prepare(
     spec: DatasetSpec, home: Home, set_aside: tuple[str, ...], downloads: Downloads, scratch: Path
 ) -> Prepared:
-    prepared = prepare_source(locate(spec, downloads), home, set_aside, scratch)
+    preparation = Preparation(set_aside, spec.date_order)
+    prepared = prepare_source(locate(spec, downloads), home, preparation, scratch)
     downloads.keep()
     warnings = (*downloads.warnings, *prepared.summary.warnings)
     downloads.warnings.clear()
-    return prepared.model_copy(update={"summary": prepared.summary.model_copy(update={"warnings": warnings})})
+    positive = positive_class(spec.positive, prepared.summary.class_counts, spec.name)
+    summary = prepared.summary.model_copy(update={"warnings": warnings, "positive": positive})
+    return prepared.model_copy(update={"summary": summary})
 
 
 def _expected(spec: DatasetSpec) -> DatasetSummary:

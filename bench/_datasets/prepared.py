@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
-from bench._datasets.build import build_table
+from bench._datasets.build import Preparation, build_table
 from bench._datasets.catalog import Shape
 from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
@@ -18,7 +19,7 @@ from bench._hashing import digest
 from bench._home import Home
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 4
+READER_REVISION = 5
 
 
 class Prepared(BaseModel):
@@ -33,15 +34,15 @@ class Prepared(BaseModel):
     table_bytes: int
 
 
-def prepare_source(source: Source, home: Home, set_aside: tuple[str, ...], scratch: Path) -> Prepared:
-    key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), sorted(set_aside))
+def prepare_source(source: Source, home: Home, preparation: Preparation, scratch: Path) -> Prepared:
+    key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), asdict(preparation))
     record = home.data / "prepared" / f"{key}.json"
     prepared = _recall(record, home)
     if prepared is None:
         with home.lock(f"prepare-{key}"):
             prepared = _recall(record, home)
             if prepared is None:
-                prepared = _read(source, home, set_aside, scratch)
+                prepared = _read(source, home, preparation, scratch)
                 write_text(record, prepared.model_dump_json())
     about = {
         "name": source.name,
@@ -62,9 +63,9 @@ def _recall(record: Path, home: Home) -> Prepared | None:
     return prepared if whole else None
 
 
-def _read(source: Source, home: Home, set_aside: tuple[str, ...], scratch: Path) -> Prepared:
+def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -> Prepared:
     remarks = Remarks()
-    built = build_table(source.load(scratch, remarks), source.reading, set_aside, remarks)
+    built = build_table(source.load(scratch, remarks), source.reading, preparation, remarks)
     table = built.table
     kinds = list(zip(table.columns, table.levels, strict=True))
     numeric = tuple(name for name, levels in kinds if levels is None)
@@ -72,11 +73,11 @@ def _read(source: Source, home: Home, set_aside: tuple[str, ...], scratch: Path)
         rows=len(table.target),
         numeric=len(numeric),
         categorical=len(kinds) - len(numeric),
-        coded_width=built.coded_width,
+        coded_width=sum(built.coded_widths),
         classes=len(table.classes),
         missing_cells=sum(int(np.isnan(column).sum()) for column in table.values.T),
     )
-    if source.shape and not set_aside and shape != source.shape:
+    if source.shape and not preparation.set_aside and shape != source.shape:
         raise UnavailableError(f"{source.address} gives {shape}, but the catalog expects {source.shape}.")
     content_hash = table.content_hash()
     table.write(home.table(content_hash))
@@ -85,6 +86,9 @@ def _read(source: Source, home: Home, set_aside: tuple[str, ...], scratch: Path)
         content_hash=content_hash,
         **shape.model_dump(),
         class_counts=dict(zip(table.classes, np.bincount(table.target).tolist(), strict=True)),
+        column_types=built.column_types,
+        widest_column=table.columns[int(np.argmax(built.coded_widths))],
+        widest_column_levels=max(built.coded_widths),
         unlabelled_rows=built.unlabelled_rows,
         warnings=tuple(dict.fromkeys(remarks.warnings)),
     )

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from bench._datasets.catalog import load_catalog
+from bench._datasets.column_types import DateOrder
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import unknown_name
 from bench._settings import PlainName
@@ -55,6 +56,11 @@ class DatasetSpec(Reading):
     openml: _Id | None = None
     openml_suite: _Id | None = None
 
+    # The class that precision and recall are about. By default the rarer of two.
+    positive: str | None = None
+    # Needed only where the dates themselves leave it open, as 01/02/2024 does.
+    date_order: DateOrder | None = None
+
     @model_validator(mode="before")
     @classmethod
     def _fill_in_the_name(cls, given: Any) -> Any:
@@ -70,6 +76,11 @@ class DatasetSpec(Reading):
                 raise ValueError(f"needs a catalog name, or one of {', '.join(_SOURCES)}")
             return {**given, "name": name}
         return given
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, given: object) -> object:
+        return given if given is None or isinstance(given, list | tuple | Mapping) else str(given)
 
     @field_validator("url")
     @classmethod
@@ -92,9 +103,10 @@ class DatasetSpec(Reading):
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
         if self.sha256 and not (self.url or self.path):
             raise ValueError("sha256 pins a url or a path, and there is neither")
-        if self.openml_suite and self.choices():
+        for_one_set = [*self.choices(), *(key for key in ("positive", "date_order") if getattr(self, key))]
+        if self.openml_suite and for_one_set:
             raise ValueError(
-                f"{', '.join(self.choices())} cannot apply to a whole suite. List the set as {{openml: ID}}"
+                f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"
             )
         if self.catalog_name is not None:
             _require_in_catalog(self.catalog_name)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench._datasets import limits
 from bench._datasets.prepare import describe
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
@@ -111,11 +110,6 @@ def test_ordinary_columns_raise_no_warning(read):
 
 def test_a_tiny_class_is_named(read):
     assert "'rare' has 2 rows" in read(table(label=["a", "b"] * 29 + ["rare"] * 2)).warnings
-
-
-def test_the_coded_width_is_limited(refusal, monkeypatch):
-    monkeypatch.setattr(limits, "CODED_WIDTH", 50)
-    assert "60 levels: set `drop: [user]`" in refusal(table(user=[f"u{n}" for n in range(60)]))
 
 
 def test_fold_and_group_columns_are_ranked_and_are_no_features(read, refusal):

@@ -1,0 +1,43 @@
+"""A prepared table as the data frame that its owner would expect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bench._arrays import Floats
+from bench._datasets.column_types import ColumnType
+from bench._datasets.dates import parse_dates
+from bench._datasets.table import Table
+
+
+def to_frame(table: Table, column_types: Sequence[ColumnType]) -> pd.DataFrame:
+    """Every row, numbered from 0. Names come from `column_types`, since files can share a stored table.
+
+    Integers and booleans with gaps are floats with NaN, which every learner understands.
+    """
+    columns = zip(table.values.T, table.levels, column_types, strict=True)
+    return pd.DataFrame({each.name: to_series(cells, levels, each) for cells, levels, each in columns})
+
+
+def to_series(cells: Floats, levels: Sequence[str] | None, column_type: ColumnType) -> pd.Series:
+    gaps = np.isnan(cells)
+    if levels is None:
+        is_integer = column_type.kind == "integer" and (cells == np.round(cells)).all()
+        return pd.Series(cells.astype(np.int64 if is_integer else np.float64))
+    # A gap has the code -1, and so takes the entry that is appended to the levels below.
+    codes = np.where(gaps, -1, cells).astype(np.int64)
+    if column_type.kind == "boolean":
+        truths = np.array([*(level == "True" for level in levels), np.nan])[codes]
+        return pd.Series(truths if gaps.any() else truths.astype(bool))
+    if column_type.kind == "date":
+        moments = parse_dates(levels, column_type.date_order or "ymd")
+        return pd.Series(np.append(moments, np.datetime64("NaT", "us"))[codes])
+    if column_type.kind == "text":
+        return pd.Series(np.array([*levels, None], dtype=object)[codes], dtype="str")
+    if column_type.numbered:
+        numbers = pd.Index(pd.to_numeric(list(levels)))
+        return pd.Series(pd.Categorical.from_codes(codes, numbers).reorder_categories(numbers.sort_values()))
+    return pd.Series(pd.Categorical.from_codes(codes, list(levels)))
