@@ -61,6 +61,8 @@ class RunState(BaseModel):
     state: State = "running"
     # Why the run stopped, or what it waits for.
     message: str = ""
+    # What the workers do before their first job, such as compiling. It stands in for the count of jobs.
+    preparing: str = ""
     cancel_requested: bool = False
     is_staged: bool = False
     submitted: int = 0
@@ -97,6 +99,8 @@ class RunState(BaseModel):
         return abs(self.last_result_at + pace * self.missing_forecast_seconds - time.time())
 
     def progress_line(self) -> str:
+        if self.state == "running" and self.preparing:
+            return self.preparing
         eta = self.eta_seconds
         parts = [
             f"{self.done:,} of {self.jobs:,} jobs",
@@ -126,6 +130,11 @@ class Run:
     @property
     def todo_path(self) -> Path:
         return self.folder / "todo.parquet"
+
+    @property
+    def heartbeat_path(self) -> Path:
+        """Touched by an Airflow task at each poll, since no process stands for a DAG run."""
+        return self.folder / "heartbeat"
 
     @property
     def was_planned_here(self) -> bool:
