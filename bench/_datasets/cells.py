@@ -37,6 +37,8 @@ class Cells:
     nominal: frozenset[int] = frozenset()
     # Positions of the columns that the file's publisher says are no features.
     ignored: frozenset[int] = frozenset()
+    # The publisher's official splits: each one's training rows and test rows, as positions from 0.
+    splits: tuple[tuple[Ints, Ints], ...] = ()
 
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.unit} {self.lines[row]}"

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, computed_field
 
 from bench._datasets.column_types import ColumnType
+
+Duplicates = Literal["keep", "drop", "group"]
 
 
 class DatasetSummary(BaseModel):
@@ -30,6 +34,11 @@ class DatasetSummary(BaseModel):
     widest_column_levels: int = 0
     missing_cells: int = 0
     unlabelled_rows: int = 0
+    # Rows of the source that repeat an earlier row, and what was done with them.
+    copied_rows: int = 0
+    duplicates: Duplicates = "keep"
+    # How many splits came with the data. They replace the study's resampling.
+    official_splits: int = 0
     source: str = ""
     credit: str = ""
     licence: str = ""
@@ -37,3 +46,15 @@ class DatasetSummary(BaseModel):
     caveats: tuple[str, ...] = ()
     # What reading it found: ids, leaks, dates, free text, tiny classes, rows without a label.
     warnings: tuple[str, ...] = ()
+    # Those of the warnings that make the scores doubtful: leaks, ids and copies.
+    doubts: tuple[str, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def class_labels(self) -> list[str]:
+        return list(self.class_counts)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def class_rows(self) -> list[int]:
+        return list(self.class_counts.values())

@@ -125,6 +125,13 @@ RUN_DATASETS = TableSchema(
         "licence": ("VARCHAR", "Terms of use, as far as they are known"),
         "caveats": ("VARCHAR[]", "What the catalog says of the set"),
         "warnings": ("VARCHAR[]", "What reading it found, such as an id column or a tiny class"),
+        "doubts": ("VARCHAR[]", "Those of the warnings that make the scores doubtful: leaks, ids and copies"),
+        "positive": ("VARCHAR", "The class that precision and recall are about"),
+        "class_labels": ("VARCHAR[]", "The classes, sorted"),
+        "class_rows": ("BIGINT[]", "Rows of each class, in the order of class_labels"),
+        "copied_rows": ("BIGINT", "Rows of the source that repeat an earlier row, label included"),
+        "duplicates": ("VARCHAR", "What was done with copied rows: keep, drop or group"),
+        "official_splits": ("BIGINT", "Splits that came with the data, and replace the study's; else 0"),
     },
 )
 
