@@ -30,24 +30,29 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def local_limits(workers: int | None) -> Limits:
+    workers = workers or available_cores()
+    return Limits(
+        usual=UNLIMITED,
+        caps=UNLIMITED,
+        array_size=sys.maxsize,
+        queued=sys.maxsize,
+        jobs_per_chunk=1000,
+        result_delay=0,
+        patience=math.inf,
+        # Small chunks even out the load, which a single worker has no use for.
+        wanted_chunks=_CHUNKS_PER_WORKER * workers if workers > 1 else 1,
+        shortest_chunk_seconds=0.5,
+    )
+
+
 class LocalBackend:
     """A submission is one pool process. It holds a file lock while it lives, which no reused id can fake."""
 
     def __init__(self, home: Home, workspace: Workspace, workers: int | None, owner: int | None) -> None:
         self._home, self._workspace, self._owner = home, workspace, owner
         self._workers = workers or available_cores()
-        self.limits = Limits(
-            usual=UNLIMITED,
-            caps=UNLIMITED,
-            array_size=sys.maxsize,
-            queued=sys.maxsize,
-            jobs_per_chunk=1000,
-            result_delay=0,
-            patience=math.inf,
-            # Small chunks even out the load, which a single worker has no use for.
-            wanted_chunks=_CHUNKS_PER_WORKER * self._workers if self._workers > 1 else 1,
-            shortest_chunk_seconds=0.5,
-        )
+        self.limits = local_limits(workers)
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
         return installed_versions(libraries)

@@ -128,10 +128,7 @@ def cluster_names(home: Home) -> list[str]:
     return list(dict.fromkeys([LOCAL, *settings_files(home.clusters)]))
 
 
-def load_cluster(home: Home, name: str) -> Cluster | None:
-    """None stands for this machine's own worker processes."""
-    if name == LOCAL:
-        return None
+def load_cluster(home: Home, name: str) -> Cluster:
     path = settings_files(home.clusters).get(name)
     if path is None:
         raise InputError(

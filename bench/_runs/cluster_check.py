@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench._cluster.backend import ClusterError
-from bench._cluster.settings import Cluster, load_cluster
+from bench._cluster.settings import LOCAL, Cluster, load_cluster
 from bench._cluster.setup import check_links, link
 from bench._errors import IncompleteRunError, InputError
 from bench._home import Home
@@ -40,10 +40,9 @@ class _TrialHome(Home):
 
 
 def slurm_cluster(home: Home, name: str) -> Cluster:
-    cluster = load_cluster(home, name)
-    if cluster is None:
+    if name == LOCAL:
         raise InputError(f"`{name}` is this machine, which needs no set-up. Name a file in {home.clusters}.")
-    return cluster
+    return load_cluster(home, name)
 
 
 def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from bench._atomic import write_text
 from bench._cluster.backend import Backend
-from bench._cluster.settings import Cluster
+from bench._cluster.sites import stored_site
 from bench._home import Home
 from bench._runs.request import is_driving, process_of
 from bench._worker.orders import Workspace
@@ -35,6 +35,10 @@ class Submission(BaseModel):
     confirmed: bool = False
     # When each open chunk was first missed in the queue.
     missed_since: dict[int, float] = {}
+    # The chunks that each task runs side by side.
+    chunks_per_task: int = 1
+    # Since when it waits for a reason that may or may not pass.
+    doubtful_since: float | None = None
 
 
 class Setback(BaseModel):
@@ -44,6 +48,8 @@ class Setback(BaseModel):
     time_doublings: int = 0
     memory_doublings: int = 0
     strikes: int = 0
+    # Preemptions and lost nodes, which are not the job's doing.
+    interruptions: int = 0
 
 
 class RunState(BaseModel):
@@ -73,6 +79,12 @@ class RunState(BaseModel):
     # Ceilings that the site turned out to have.
     largest_array: int | None = None
     most_doublings: tuple[int, int] = (64, 64)
+    # The size of the next array while the site's limit on submissions is felt.
+    next_array: int | None = None
+    # Since when the site has taken no task, though none of ours is in its queue.
+    turned_away_since: float | None = None
+    # How often the run's files were found gone from the cluster.
+    purges: int = 0
     unreachable_since: float | None = None
     jobs: int
     to_compute: int
@@ -153,28 +165,10 @@ class Run:
     @contextmanager
     def backend(self) -> Iterator[Backend]:
         state = self.read()
-        cluster = None if state.cluster is None else Cluster.model_validate(state.cluster)
+        site = stored_site(self.home, state.cluster_name, state.cluster, state.workers)
         owner = process_of(state.driver) if is_driving(state.driver) else None
-        with open_backend(self, cluster, state.workers, owner) as backend:
+        with closing(site.connect(self.workspace, self.run_id, owner)) as backend:
             yield backend
-
-
-@contextmanager
-def open_backend(
-    run: Run, cluster: Cluster | None, workers: int | None, owner: int | None
-) -> Iterator[Backend]:
-    from bench._cluster.local import LocalBackend
-    from bench._cluster.slurm import SlurmBackend
-
-    backend: Backend = (
-        LocalBackend(run.home, run.workspace, workers, owner)
-        if cluster is None
-        else SlurmBackend(run.home, run.workspace, run.run_id, cluster)
-    )
-    try:
-        yield backend
-    finally:
-        backend.close()
 
 
 def run_states(home: Home) -> list[RunState]:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import secrets
 import shutil
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 
-from bench._atomic import write_text
 from bench._cluster.backend import Backend, UnreachableError
-from bench._cluster.local import LocalBackend
-from bench._cluster.settings import load_cluster
-from bench._cluster.slurm import limits_of
+from bench._cluster.sites import load_site
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
@@ -28,13 +25,12 @@ from bench._runs.planning.fetching import (
 from bench._runs.planning.grid import build_grid, selected_pipelines
 from bench._runs.planning.manifest import write_manifest, write_orders
 from bench._runs.request import Request, is_driving
-from bench._runs.state import Run, RunState, open_backend, run_states, utc
+from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._study.loading import StudyFile, load_study
 from bench._study.resolving import NamedPipeline, resolve
 from bench._study.spec import require_distinct
-from bench._worker.environment import installed_versions
 
 _PROBE_PAUSES_SECONDS = (2, 5)
 
@@ -42,18 +38,12 @@ _PROBE_PAUSES_SECONDS = (2, 5)
 def forecast(home: Home, request: Request) -> Forecast:
     """Check the study. Neither the network nor a cluster is touched."""
     file = load_study(request.study)
-    cluster_name = request.cluster or file.study.cluster
-    cluster = load_cluster(home, cluster_name)
+    site = load_site(home, request.cluster or file.study.cluster, request.workers)
     pipelines, _ = resolve(file)
     datasets = _with_known_hashes(home, file, described_datasets(home, request, file.study))
-    versions = installed_versions(_libraries(pipelines))
-    if cluster is not None and home.cluster_versions(cluster_name).exists():
-        versions |= json.loads(home.cluster_versions(cluster_name).read_text())
+    versions = site.known_versions(_libraries(pipelines))
     grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
-    run = Run(home, "")
-    limits = (
-        limits_of(cluster) if cluster else LocalBackend(home, run.workspace, request.workers, None).limits
-    )
+    limits = site.limits
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
     chunks = todo.pack(range(len(grid.todo)), limits, limits.usual.seconds, limits.jobs_per_chunk)
     hours = sum(grid.forecast_seconds) / 3600
@@ -63,7 +53,7 @@ def forecast(home: Home, request: Request) -> Forecast:
 def check(home: Home, request: Request) -> None:
     """Find mistakes in the study and the request before anything is downloaded."""
     file = load_study(request.study)
-    load_cluster(home, request.cluster or file.study.cluster)
+    load_site(home, request.cluster or file.study.cluster)
     pipelines, _ = resolve(file)
     selected_pipelines(request, file.study, pipelines)
     datasets_to_fetch(request)
@@ -85,23 +75,22 @@ def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
 def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     """The id of a new run, or of an unfinished one that does the same and has no driver."""
     file = load_study(request.study)
-    study, cluster_name = file.study, request.cluster or file.study.cluster
-    cluster = load_cluster(home, cluster_name)
+    study = file.study
+    site = load_site(home, request.cluster or study.cluster, request.workers)
     pipelines, own_code = resolve(file)
     datasets = _with_known_hashes(home, file, fetched_datasets(home, request, study))
     for warning in _warnings(datasets):
         say(f"Warning: {warning}")
-    with open_backend(Run(home, ""), cluster, request.workers, None) as backend:
+    with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
         versions = _probe(backend, _libraries(pipelines))
-    if cluster is not None:
-        write_text(home.cluster_versions(cluster_name), json.dumps(versions))
+    site.remember_versions(versions)
     rescue_orphans(home)
 
     with home.lock("planning"):
         started = time.time()
         run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
         grid = build_grid(home, run.run_id, request, study, datasets, pipelines, versions)
-        place = None if cluster is None else cluster.as_written()
+        place = site.settings
         jobs = [grid.columns[name] for name in ("job_key", "dataset", "learner", "selected")]
         terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
         state = RunState(
@@ -109,7 +98,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             study=study.name,
             driver=request.driver,
             fingerprint=digest(study.name, jobs, terms),
-            cluster_name=cluster_name,
+            cluster_name=site.name,
             cluster=place,
             workers=request.workers,
             fail_on_regression=study.fail_on_regression,
