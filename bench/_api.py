@@ -88,12 +88,19 @@ def sql(query: str, parameters: Sequence[Any] = (), *, home: _Path | None = None
         return result.df()
 
 
-def compare(scores: pd.DataFrame, *, higher_is_better: bool = False) -> dict[str, Any]:
+def compare(
+    scores: pd.DataFrame,
+    *,
+    higher_is_better: bool = False,
+    control: str | None = None,
+    rope: float | None = None,
+) -> dict[str, Any]:
     """Test a table of scores, with a row per block (such as a data set) and a column per method.
 
     Returns what `benchgrid compare --format json` prints: `friedman` with `statistic` and `p`, and
-    `pairs`, each with `a`, `b`, `nemenyi_p` and `wilcoxon_holm_p`.
+    `pairs`, each with `a`, `b`, `nemenyi_p` and `wilcoxon_holm_p`. `control` names a method to compare the
+    others with, and `rope` is the largest difference in score that counts as equal.
     """
     from bench._analysis.compare import compare as compare_scores
 
-    return compare_scores(scores, higher_is_better=higher_is_better)
+    return compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from bench._analysis.names import PipelineName, Row
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Pipeline, Row, listed
+from bench._wording import listed
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,9 @@ class Edit:
     detail: str
     dataset: str | None = None
     # None for an edit that concerns every pipeline.
-    pipeline: Pipeline | None = None
+    pipeline: PipelineName | None = None
 
-    def explains(self, dataset: str, pipeline: Pipeline) -> bool:
+    def explains(self, dataset: str, pipeline: PipelineName) -> bool:
         return self.dataset in (None, dataset) and self.pipeline in (None, pipeline)
 
     def __str__(self) -> str:
@@ -80,7 +81,7 @@ def _dataset_edits(before: StoredRun, after: StoredRun) -> Iterator[Edit]:
 
 def _pipeline_edits(before: StoredRun, after: StoredRun) -> Iterator[Edit]:
     old, new = (
-        {Pipeline(row["learner"], row["variant"]): row for row in run.rows("run_pipelines")}
+        {PipelineName(row["learner"], row["variant"]): row for row in run.rows("run_pipelines")}
         for run in (before, after)
     )
     yield from (Edit("removed", "pipeline", pipeline=name) for name in old if name not in new)

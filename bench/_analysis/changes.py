@@ -10,12 +10,13 @@ import pandas as pd
 from scipy import stats
 
 from bench._analysis.causes import Edit, json_difference
-from bench._analysis.grid import Grid
-from bench._analysis.level import LEVEL
-from bench._analysis.paired import corrected_t_p, holm
-from bench._analysis.ranks import pair_differences
-from bench._analysis.wording import Pipeline, Row
+from bench._analysis.grid import ResultGrid
+from bench._analysis.names import PipelineName, Row
 from bench._arrays import Array, Floats
+from bench._stats.estimates import SplitLosses
+from bench._stats.level import LEVEL
+from bench._stats.paired import holm
+from bench._stats.ranks import pair_differences
 
 _JOB = ["dataset", "learner", "variant", "iteration"]
 _TIMES = ("train", "predict")
@@ -36,7 +37,7 @@ _ASSUMED_TIME_SPREAD = 0.25
 _Jobs = dict[str, Array]
 
 
-def changes(before: Grid, after: Grid, edits: list[Edit]) -> list[Row]:
+def changes(before: ResultGrid, after: ResultGrid, edits: list[Edit]) -> list[Row]:
     """The rows of run_changes, for each data set and pipeline whose results are not the very same."""
     rows = []
     for dataset, pipeline, old, new in _recomputed(before.jobs, after.jobs):
@@ -63,7 +64,9 @@ def changes(before: Grid, after: Grid, edits: list[Edit]) -> list[Row]:
     return rows
 
 
-def _recomputed(before: pd.DataFrame, after: pd.DataFrame) -> Iterator[tuple[str, Pipeline, _Jobs, _Jobs]]:
+def _recomputed(
+    before: pd.DataFrame, after: pd.DataFrame
+) -> Iterator[tuple[str, PipelineName, _Jobs, _Jobs]]:
     if before.empty or after.empty:
         return
     both = before[_JOB + _COMPARED].merge(after[_JOB + _COMPARED], on=_JOB, suffixes=("_old", "_new"))
@@ -72,7 +75,7 @@ def _recomputed(before: pd.DataFrame, after: pd.DataFrame) -> Iterator[tuple[str
     for (dataset, learner, variant), jobs in both.groupby(_JOB[:3]).indices.items():
         if differs[jobs].any():
             cell = [{name: values[jobs] for name, values in side.items()} for side in (old, new)]
-            yield dataset, Pipeline(learner, variant), cell[0], cell[1]
+            yield dataset, PipelineName(learner, variant), cell[0], cell[1]
 
 
 def _plain(column: pd.Series) -> Array:
@@ -106,7 +109,12 @@ def _error_change(old: _Jobs, new: _Jobs) -> Row | None:
     row = _means("error", old["error"], new["error"])
     rows = [(side["test_rows"].mean(), side["train_rows"].mean()) for side in (old, new)]
     if differences.size >= _FEWEST_SPLITS_FOR_T:
-        return row | {"p": max(float(corrected_t_p(differences, *sizes)[0]) for sizes in rows)}
+        return row | {
+            "p": max(
+                float(SplitLosses(differences, *sizes, 1 / sizes[0]).mean_of(differences).two_sided_p()[0])
+                for sizes in rows
+            )
+        }
     if differences.min() < 0 < differences.max():
         return row | {"p": 1.0}
     # The splits overlap, so together they count as no more than the test rows of one.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from bench._analysis.grid import Grid
-from bench._analysis.wording import Row
+from bench._analysis.grid import ResultGrid
+from bench._analysis.names import Row
 
 # Messages of one cause differ in counts and in quoted names.
 _DETAIL = re.compile(r"'[^']*'|\"[^\"]*\"|\d+(?:\.\d+)?")
 
 
-def failures_by_cause(grid: Grid) -> list[Row]:
+def failures_by_cause(grid: ResultGrid) -> list[Row]:
     """The rows of run_failures, the commonest cause first."""
     columns = ["job_key", "dataset", "learner", "variant", "status", "message"]
     causes: dict[tuple[str, str, str], list[Row]] = defaultdict(list)

@@ -9,19 +9,20 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from bench._analysis.wording import Pipeline
+from bench._analysis.names import PipelineName
 from bench._arrays import Bools, Floats, Ints
+from bench._stats.estimates import SplitLosses, share_variance
 
 
 @dataclass(frozen=True)
-class Grid:
+class ResultGrid:
     datasets: list[str]
-    pipelines: list[Pipeline]
+    pipelines: list[PipelineName]
     # The run's rows of standardised_history.
     jobs: pd.DataFrame
 
     @classmethod
-    def load(cls, database: duckdb.DuckDBPyConnection, run_id: str) -> Grid:
+    def load(cls, database: duckdb.DuckDBPyConnection, run_id: str) -> ResultGrid:
         datasets = database.execute("SELECT dataset FROM run_datasets WHERE run_id = ?", [run_id]).fetchall()
         pipelines = database.execute(
             "SELECT learner, variant FROM run_pipelines WHERE run_id = ? ORDER BY position", [run_id]
@@ -31,7 +32,7 @@ class Grid:
             ORDER BY dataset, learner, variant, iteration""",
             [run_id],
         ).df()
-        return cls([name for (name,) in datasets], [Pipeline(*row) for row in pipelines], jobs)
+        return cls([name for (name,) in datasets], [PipelineName(*row) for row in pipelines], jobs)
 
     @cached_property
     def places(self) -> tuple[Ints, Ints, Ints]:
@@ -41,7 +42,7 @@ class Grid:
         names = zip(self.jobs["learner"].tolist(), self.jobs["variant"].tolist(), strict=True)
         return (
             np.array([dataset[name] for name in self.jobs["dataset"].tolist()], dtype=np.int64),
-            np.array([pipeline[Pipeline(*name)] for name in names], dtype=np.int64),
+            np.array([pipeline[PipelineName(*name)] for name in names], dtype=np.int64),
             self.jobs["iteration"].to_numpy(dtype=np.int64),
         )
 
@@ -80,7 +81,7 @@ class Grid:
 class Group:
     """Pipelines that were run on the same splits of one data set."""
 
-    grid: Grid
+    grid: ResultGrid
     dataset: int
     members: list[int]
     iterations: Ints
@@ -94,8 +95,14 @@ class Group:
         return self.grid.datasets[self.dataset]
 
     @property
-    def pipelines(self) -> list[Pipeline]:
+    def pipelines(self) -> list[PipelineName]:
         return [self.grid.pipelines[member] for member in self.members]
+
+    @property
+    def errors(self) -> SplitLosses:
+        test_rows = self.typical("test_rows")
+        spread = share_variance(self["error"].mean(axis=1), test_rows)
+        return SplitLosses(self["error"], test_rows, self.typical("train_rows"), 1 / test_rows, None, spread)
 
     def typical(self, measure: str) -> float:
         return float(mean_of_known(self[measure].ravel()))

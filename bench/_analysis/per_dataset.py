@@ -3,47 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from bench._analysis import paired, ranks
-from bench._analysis.grid import Grid, Group
+from bench._analysis.grid import Group, ResultGrid
 from bench._analysis.intervals import error_interval
-from bench._analysis.level import LEVEL
-from bench._analysis.wording import Row
+from bench._analysis.names import Row
 from bench._arrays import Bools, Floats, Ints
+from bench._stats import ranks
+from bench._stats.all_pairs import SplitTests, split_tests
 
 VERDICTS = {1: "better", 0: "tie", -1: "worse"}
 
 
-@dataclass(frozen=True)
-class SplitTests:
-    """Arrays over pairs are in `np.triu_indices` order. A verdict is 1 if the first is better, -1 or 0."""
-
-    friedman: ranks.Omnibus
-    rank_sum_gap: Floats
-    paper_p: Floats
-    paper_verdict: Ints
-    corrected_p: Floats
-    corrected_holm_p: Floats
-    verdict: Ints
-
-
-def split_tests(errors: Floats, test_rows: float, train_rows: float) -> SplitTests:
-    """Both procedures for `errors` of shape (splits, pipelines), with two or more of each."""
-    ranked = ranks.rank_rows(errors)
-    friedman, gaps, paper_p = ranks.friedman(ranked), ranks.rank_sum_gaps(ranked), ranks.nemenyi_p(ranked)
-    differences, _ = ranks.pair_differences(errors)
-    corrected_p = paired.corrected_t_p(differences, test_rows, train_rows)
-    holm_p = paired.holm(corrected_p)
-    paper_differs = (paper_p <= LEVEL) & (friedman.p <= LEVEL)
-    paper_verdict = -np.sign(gaps).astype(np.int64) * paper_differs
-    verdict = -np.sign(differences.mean(axis=1)).astype(np.int64) * (holm_p <= LEVEL)
-    return SplitTests(friedman, gaps, paper_p, paper_verdict, corrected_p, holm_p, verdict)
-
-
-def per_dataset(grid: Grid) -> tuple[list[Row], list[Row]]:
+def per_dataset(grid: ResultGrid) -> tuple[list[Row], list[Row]]:
     """The rows of run_dataset_scores and of run_dataset_tests."""
     scores: list[Row] = []
     pairs: list[Row] = []
@@ -51,14 +24,14 @@ def per_dataset(grid: Grid) -> tuple[list[Row], list[Row]]:
         shared = {"dataset": group.name, "family": family, "iterations": len(group.iterations)}
         tests = None
         if len(group.members) > 1 and len(group.iterations) > 1:
-            tests = split_tests(group["error"].T, group.typical("test_rows"), group.typical("train_rows"))
+            tests = split_tests(group.errors)
             shared |= {"friedman_statistic": tests.friedman.statistic, "friedman_p": tests.friedman.p}
         scores += [shared | row for row in _scores(group, tests)]
         pairs += [shared | row for row in _pairs(group, tests)]
     return scores, pairs
 
 
-def _groups(grid: Grid) -> Iterator[tuple[str, Group]]:
+def _groups(grid: ResultGrid) -> Iterator[tuple[str, Group]]:
     variants: dict[str, list[int]] = {}
     for place, pipeline in enumerate(grid.pipelines):
         variants.setdefault(pipeline.learner, []).append(place)
@@ -87,7 +60,7 @@ def _scores(group: Group, tests: SplitTests | None) -> Iterator[Row]:
         "failures": group["failed"].sum(axis=1).astype(int),
     }
     if tests:
-        columns["among_best"] = _unbeaten(tests.verdict, k)
+        columns["among_best"] = _unbeaten(tests.holm_verdict, k)
         columns["paper_among_best"] = _unbeaten(tests.paper_verdict, k)
     for place, pipeline in enumerate(group.pipelines):
         yield pipeline.columns() | {name: values[place].item() for name, values in columns.items()}
@@ -109,7 +82,9 @@ def _pairs(group: Group, tests: SplitTests | None) -> Iterator[Row]:
         for name in ("rank_sum_gap", "paper_p", "corrected_p", "corrected_holm_p"):
             columns[name] = getattr(tests, name).tolist()
         for name in ("verdict", "paper_verdict"):
-            columns[name] = [VERDICTS[sign] for sign in getattr(tests, name).tolist()]
+            columns[name] = [
+                VERDICTS[sign] for sign in getattr(tests, name if "_" in name else "holm_verdict").tolist()
+            ]
     pipelines = group.pipelines
     for pair, (first, second) in enumerate(zip(*np.triu_indices(len(pipelines), 1), strict=True)):
         names = pipelines[first].columns("_a") | pipelines[second].columns("_b")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from statistics import fmean
 
-from bench._analysis.wording import Row
+from bench._analysis.names import Row
 
 _SEEN_FROM_B = {"better": "worse", "worse": "better", "tie": "tie", None: None}
 

@@ -8,13 +8,13 @@ from itertools import combinations
 
 import numpy as np
 
-from bench._analysis import ranks
-from bench._analysis.across_blocks import AcrossBlocks, across_blocks, bars, square
-from bench._analysis.grid import Grid, Group, mean_of_known
+from bench._analysis.grid import Group, ResultGrid, mean_of_known
 from bench._analysis.intervals import error_interval
+from bench._analysis.names import PipelineName, Row
 from bench._analysis.per_dataset import places
-from bench._analysis.wording import Pipeline, Row
 from bench._arrays import Floats
+from bench._stats import ranks
+from bench._stats.across_blocks import AcrossBlocks, across_blocks, bars, square
 
 _AVERAGED = (
     "accuracy",
@@ -28,7 +28,7 @@ _AVERAGED = (
     "accuracy_by_predict",
 )
 # (winner, loser) to the number of data sets on which the corrected test says so.
-_Wins = Counter[tuple[Pipeline, Pipeline]]
+_Wins = Counter[tuple[PipelineName, PipelineName]]
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,16 @@ def _significant_wins(family: str, block: list[Group], dataset_tests: list[Row])
     wins: _Wins = Counter()
     for row in tested:
         if row["verdict"] != "tie":
-            a, b = Pipeline(row["learner_a"], row["variant_a"]), Pipeline(row["learner_b"], row["variant_b"])
+            a, b = (
+                PipelineName(row["learner_a"], row["variant_a"]),
+                PipelineName(row["learner_b"], row["variant_b"]),
+            )
             wins[(a, b) if row["verdict"] == "better" else (b, a)] += 1
     return wins if tested else None
 
 
 def _among_best(
-    pipelines: list[Pipeline], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
+    pipelines: list[PipelineName], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
 ) -> tuple[str | None, list[bool | None]]:
     """The test that decides, and whom it does not find worse than the first of `pipelines`."""
     leader = pipelines[0]
@@ -120,7 +123,7 @@ def _among_best(
     return None, [None] * len(pipelines)
 
 
-def _extent(grid: Grid, block: list[Group], candidates: list[int]) -> Row:
+def _extent(grid: ResultGrid, block: list[Group], candidates: list[int]) -> Row:
     has_results = np.asarray(grid.present[:, candidates].any(axis=2))
     datasets, members = [group.dataset for group in block], block[0].members
     iterations = [len(group.iterations) for group in block]
@@ -157,7 +160,7 @@ def _omnibus(tests: AcrossBlocks) -> Row:
 
 
 def _pairs(
-    pipelines: list[Pipeline], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
+    pipelines: list[PipelineName], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
 ) -> list[Row]:
     differences, _ = ranks.pair_differences(errors)
     columns = {

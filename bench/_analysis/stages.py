@@ -6,12 +6,12 @@ import json
 
 import pyarrow as pa
 
-from bench._analysis import sentences
 from bench._analysis.blocks import complete_block
 from bench._analysis.causes import edit_rows, edits_between
 from bench._analysis.changes import changes
 from bench._analysis.failures import failures_by_cause
-from bench._analysis.grid import Grid
+from bench._analysis.grid import ResultGrid
+from bench._analysis.names import PipelineName, Row
 from bench._analysis.per_dataset import per_dataset
 from bench._analysis.preprocessing import effect_counts, effects
 from bench._analysis.rankings import rank_block
@@ -19,7 +19,6 @@ from bench._analysis.stored import StoredRun, open_run
 from bench._analysis.time_scores import dataset_time_scores, time_scores
 from bench._analysis.trends import earlier_runs, trends
 from bench._analysis.tuning import bound_warnings, convergence
-from bench._analysis.wording import Pipeline, Row
 from bench._home import Home
 from bench._store.database import publish
 from bench._store.run_tables import RUN_TABLES, write_run_table
@@ -28,7 +27,7 @@ from bench._store.run_tables import RUN_TABLES, write_run_table
 def statistics(home: Home, run_id: str) -> None:
     """Store the run's tests, rankings and failures, and its comparison with the run before."""
     with open_run(home, run_id) as stored:
-        grid = Grid.load(stored.database, run_id)
+        grid = ResultGrid.load(stored.database, run_id)
         scores, tests = per_dataset(grid)
         effect_rows = effects(scores, tests)
         rankings = [
@@ -49,7 +48,9 @@ def statistics(home: Home, run_id: str) -> None:
             "run_bars": [row for ranking in rankings for row in ranking.bars],
             "run_failures": failures_by_cause(grid),
             "run_edits": edit_rows(edits),
-            "run_changes": changes(Grid.load(stored.database, previous), grid, edits) if previous else [],
+            "run_changes": changes(ResultGrid.load(stored.database, previous), grid, edits)
+            if previous
+            else [],
             "run_trends": trends(stored, rankings[0].comparison["datasets"] if rankings else []),
             # Last, because the views take this row to mean that the other tables are there.
             "run_coverage": [_coverage(stored, grid) | {"previous_run_id": previous}],
@@ -60,9 +61,9 @@ def statistics(home: Home, run_id: str) -> None:
 def time_analysis(home: Home, run_id: str) -> None:
     """Store the run's time-standardised scores and Pareto fronts, and what its tuning achieved."""
     with open_run(home, run_id) as stored:
-        grid = Grid.load(stored.database, run_id)
+        grid = ResultGrid.load(stored.database, run_id)
         spaces = {
-            Pipeline(row["learner"], row["variant"]): json.loads(row["space"] or "{}")
+            PipelineName(row["learner"], row["variant"]): json.loads(row["space"] or "{}")
             for row in stored.rows("run_pipelines")
         }
         tables = {
@@ -83,20 +84,7 @@ def leaderboard(home: Home, run_id: str) -> list[Row]:
         return stored.rows("run_rankings", family="all")
 
 
-def regressions(home: Home, run_id: str) -> list[str]:
-    """A sentence for each score or time that is significantly worse than in the previous finished run."""
-    with open_run(home, run_id) as stored:
-        stored.coverage()
-        return [sentences.regression(row) for row in stored.rows("run_changes", verdict="worse")]
-
-
-def summary(home: Home, run_id: str) -> list[str]:
-    """The sentences that the report opens with."""
-    with open_run(home, run_id) as stored:
-        return [finding.text for finding in sentences.findings(stored)]
-
-
-def _coverage(stored: StoredRun, grid: Grid) -> Row:
+def _coverage(stored: StoredRun, grid: ResultGrid) -> Row:
     [(jobs, selected)] = stored.database.execute(
         "SELECT count(*), count(*) FILTER (selected) FROM run_jobs WHERE run_id = ?", [stored.run_id]
     ).fetchall()
@@ -110,7 +98,7 @@ def _coverage(stored: StoredRun, grid: Grid) -> Row:
     }
 
 
-def _costs(grid: Grid) -> Row:
+def _costs(grid: ResultGrid) -> Row:
     timed = grid.jobs[grid.jobs["status"] == "ok"]
     return {
         "cpu_seconds": float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),

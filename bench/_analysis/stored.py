@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from bench._analysis.wording import Row
+from bench._analysis.names import Row
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
 from bench._store.database import connect

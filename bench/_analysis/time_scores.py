@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench._analysis.grid import Grid, Group, mean_of_known
-from bench._analysis.ranks import float_noise, rank_rows
-from bench._analysis.wording import Pipeline, Row
+from bench._analysis.grid import Group, ResultGrid, mean_of_known
+from bench._analysis.names import PipelineName, Row
 from bench._arrays import Bools, Floats
+from bench._stats.ranks import float_noise, rank_rows
 
 _PHASES = ("train", "predict")
 _GAINS = ("accuracy", "f1", "auc")
@@ -38,7 +38,7 @@ def pareto_front(accuracy: Floats, seconds: Floats, eligible: Bools) -> Bools:
     return np.asarray(eligible & ~beats[eligible].any(axis=0))
 
 
-def dataset_time_scores(grid: Grid) -> list[Row]:
+def dataset_time_scores(grid: ResultGrid) -> list[Row]:
     """The rows of run_dataset_times: Table 4, with all that it is made of."""
     rows = []
     processors = grid.jobs[grid.jobs["status"] == "ok"].groupby("dataset")["processor"].unique()
@@ -77,7 +77,7 @@ def _scores(group: Group) -> dict[str, Floats]:
     return scores
 
 
-def _rows(pipelines: list[Pipeline], scores: dict[str, Floats], failures: Floats) -> list[Row]:
+def _rows(pipelines: list[PipelineName], scores: dict[str, Floats], failures: Floats) -> list[Row]:
     fronts = {
         f"pareto_{phase}": pareto_front(scores["accuracy"], scores[f"{phase}_seconds"], failures == 0)
         for phase in _PHASES

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row
 
 _MOST_RUNS = 26
 

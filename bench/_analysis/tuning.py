@@ -11,10 +11,10 @@ import duckdb
 import numpy as np
 from scipy import stats
 
-from bench._analysis.grid import Grid
-from bench._analysis.level import LEVEL
-from bench._analysis.wording import Pipeline, Row
+from bench._analysis.grid import ResultGrid
+from bench._analysis.names import PipelineName, Row
 from bench._arrays import Floats
+from bench._stats.level import LEVEL
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
 _EDGE = 0.02
@@ -32,12 +32,12 @@ def convergence(database: duckdb.DuckDBPyConnection, run_id: str) -> list[Row]:
     ).to_arrow_table()
     errors = traces["trace_error"].combine_chunks()
     points = np.split(errors.flatten().to_numpy(zero_copy_only=False), np.cumsum(errors.value_lengths()))
-    searches: dict[Pipeline, list[Floats]] = defaultdict(list)
+    searches: dict[PipelineName, list[Floats]] = defaultdict(list)
     for learner, variant, trace in zip(
         traces["learner"].to_pylist(), traces["variant"].to_pylist(), points, strict=False
     ):
         if not np.isnan(trace).all():
-            searches[Pipeline(learner, variant)].append(trace)
+            searches[PipelineName(learner, variant)].append(trace)
     rows = []
     for pipeline, found in sorted(searches.items()):
         curve = _mean_best_so_far(found)
@@ -57,12 +57,12 @@ def _mean_best_so_far(traces: list[Floats]) -> list[float]:
     return list(np.minimum.accumulate(filled, axis=1).mean(axis=0).tolist())
 
 
-def bound_warnings(grid: Grid, spaces: dict[Pipeline, Row]) -> list[Row]:
+def bound_warnings(grid: ResultGrid, spaces: dict[PipelineName, Row]) -> list[Row]:
     """The rows of run_bounds: where half of the searches or more end at one edge, and not by chance."""
     hits: dict[tuple[str, str, str, str, float, float], list[bool]] = defaultdict(list)
     jobs = grid.jobs[(grid.jobs["status"] == "ok") & grid.jobs["params"].notna()]
     for dataset, learner, variant, params in jobs[["dataset", "learner", "variant", "params"]].to_numpy():
-        space = spaces[Pipeline(learner, variant)]
+        space = spaces[PipelineName(learner, variant)]
         for parameter, value in json.loads(params).items() if space else ():
             for side, bound, chance, hit in _edges(space.get(parameter, {}), value):
                 if (parameter, bound) not in _NATURAL_LIMITS:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from bench._cli.comparison import print_comparison
 from bench._errors import InputError
 
 
@@ -28,6 +29,12 @@ def compare(
         bool, typer.Option("--higher-is-better", help="For scores such as accuracy; else they are losses.")
     ] = False,
     output: Annotated[Format, typer.Option("--format", help="For people, or for programs.")] = Format.TABLE,
+    control: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="Compare every other method with this one.")
+    ] = None,
+    rope: Annotated[
+        float | None, typer.Option(help="The largest difference in score that counts as equal.")
+    ] = None,
     drop: Annotated[list[str] | None, _setting("Leave out. Repeat for several.", "COLUMN")] = None,
     numeric: Annotated[
         list[str] | None, _setting("Read as scores, whatever it looks like.", "COLUMN")
@@ -69,13 +76,13 @@ def compare(
     for warning in remarks.warnings:
         typer.echo(f"Warning: {_as_options(warning)}", err=True)
     try:
-        result = compare_scores(scores, higher_is_better=higher_is_better)
+        result = compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     if output is Format.JSON:
         typer.echo(json.dumps(result, indent=2))
     else:
-        _print_for_people(result, higher_is_better)
+        print_comparison(result, higher_is_better)
 
 
 def _as_options(message: str) -> str:
@@ -88,44 +95,3 @@ def _as_options(message: str) -> str:
         lambda found: f"--{found[1].replace('_', '-')}{found[2] or ''}{found[3] or ''}",
         message,
     )
-
-
-def _print_for_people(result: dict[str, Any], higher_is_better: bool) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    from bench._analysis.wording import listed, p_clause, p_value
-
-    # Without markup, a method called [red] stays one.
-    console = Console(markup=False, highlight=False, emoji=False)
-    ranks, friedman = result["mean_ranks"], result["friedman"]
-    console.print(
-        f"{len(ranks)} methods over {result['blocks']:,} blocks; "
-        f"{'higher' if higher_is_better else 'lower'} scores are better.\n"
-        f"Friedman: chi-square {friedman['statistic']:.2f}, {p_clause(friedman['p'])} "
-        f"(Iman-Davenport: {p_clause(result['iman_davenport']['p'])}).\n"
-    )
-    ranking, pairs = (
-        Table("Method", "Mean rank", box=None),
-        Table("A", "B", "Wilcoxon-Holm p", "Nemenyi p", box=None),
-    )
-    for name, rank in ranks.items():
-        ranking.add_row(name, f"{rank:.2f}")
-    for pair in result["pairs"]:
-        pairs.add_row(pair["a"], pair["b"], p_value(pair["wilcoxon_holm_p"]), p_value(pair["nemenyi_p"]))
-    for column in (*ranking.columns, *pairs.columns):
-        column.overflow = "fold"
-    console.print(ranking, "", pairs, "")
-
-    test = "Wilcoxon's test with Holm's adjustment"
-    if result["decided_by"] == "nemenyi":
-        console.print(
-            f"{test} has too few blocks to decide; needs {result['blocks_needed']}.", soft_wrap=True
-        )
-        test = f"Nemenyi's test (critical difference {result['critical_difference']:.2f})"
-    best, *others = ranks
-    alike = [name for name in others if any({best, name} <= set(group) for group in result["groups"])]
-    verdict = (
-        f"{listed(alike, len(alike))} cannot be told apart from it" if alike else "it differs from all others"
-    )
-    console.print(f"{best} ranks first. By {test}, {verdict}.", soft_wrap=True)

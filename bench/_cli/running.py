@@ -111,7 +111,8 @@ def run(
 
 
 def _print_leaderboard(home: Home, run_id: str) -> None:
-    from bench._analysis.stages import leaderboard, summary
+    from bench._analysis.stages import leaderboard
+    from bench._report.answer import summary
 
     rows = leaderboard(home, run_id)
     columns = (

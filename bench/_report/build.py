@@ -8,12 +8,12 @@ from pathlib import Path
 
 import jinja2
 
-from bench._analysis.sentences import findings
 from bench._analysis.stored import StoredRun, open_run
 from bench._atomic import replacing, write_text
 from bench._home import Home
-from bench._report.parts import Figure, Gallery, Section, Table
+from bench._report.parts import Figure, Gallery, ReportTable, Section
 from bench._report.sections import changes, datasets, preprocessing, provenance, ranking, times, tuning
+from bench._report.sentences import findings
 from bench._report.table_files import as_csv, as_latex
 
 
@@ -62,7 +62,7 @@ def _files(sections: list[Section]) -> Iterator[tuple[str, bytes]]:
     for section in sections:
         for whole in section.parts:
             for part in whole.figures if isinstance(whole, Gallery) else [whole]:
-                if isinstance(part, Table):
+                if isinstance(part, ReportTable):
                     yield f"tables/{part.name}.csv", as_csv(part)
                     yield f"tables/{part.name}.tex", as_latex(part)
                 elif isinstance(part, Figure):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bench._analysis.wording import Row, label
+from bench._analysis.names import Row, label
 
 
 def decimals(value: float) -> str:
@@ -35,7 +35,7 @@ def yes_no(value: bool) -> str:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     heading: str
     # A key of the stored row, or a function of the row.
     source: str | Callable[[Row], Any]
@@ -55,17 +55,17 @@ class Column:
         return "" if value is None else (self.spell or str)(value)
 
 
-PIPELINE = Column("Pipeline", label)
-DATASET = Column("Data set", "dataset")
+PIPELINE = TableColumn("Pipeline", label)
+DATASET = TableColumn("Data set", "dataset")
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     # Stem of its files.
     name: str
     title: str
     caption: str
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[Row]
     # Key of the rows' truth value that makes them stand out.
     highlight: str | None = None
@@ -107,7 +107,7 @@ class Listing:
     text: str
 
 
-Part = Table | Figure | Gallery | Note | Listing
+Part = ReportTable | Figure | Gallery | Note | Listing
 
 
 @dataclass(frozen=True)
@@ -124,15 +124,15 @@ def distinct(rows: Iterable[Row], key: str) -> list[Any]:
 
 def crosstab(
     corner: str, cells: Iterable[tuple[str, str, Any]], **look: Any
-) -> tuple[list[Column], list[Row]]:
-    """The columns and rows of a table of (row name, column name, value). `look` goes to each Column."""
+) -> tuple[list[TableColumn], list[Row]]:
+    """The columns and rows of a table of (row name, column name, value). `look` goes to each TableColumn."""
     rows: dict[str, Row] = {}
     headings: dict[str, None] = {}
     for row_name, heading, value in cells:
         rows.setdefault(row_name, {"name": row_name, "cells": {}})["cells"][heading] = value
         headings[heading] = None
 
-    def column(heading: str) -> Column:
-        return Column(heading, lambda row: row["cells"].get(heading), **look)
+    def column(heading: str) -> TableColumn:
+        return TableColumn(heading, lambda row: row["cells"].get(heading), **look)
 
-    return [Column(corner, "name"), *map(column, headings)], list(rows.values())
+    return [TableColumn(corner, "name"), *map(column, headings)], list(rows.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 
-from bench._report.parts import Table
+from bench._report.parts import ReportTable
 from bench._spreadsheets import inert
 
 _LATEX = {
@@ -27,7 +27,7 @@ _LATEX = {
 }
 
 
-def as_csv(table: Table) -> bytes:
+def as_csv(table: ReportTable) -> bytes:
     """Numbers keep all their digits."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -41,7 +41,7 @@ def as_csv(table: Table) -> bytes:
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
 
 
-def as_latex(table: Table) -> bytes:
+def as_latex(table: ReportTable) -> bytes:
     """A tabular that needs no package."""
     alignment = "".join("c" if column.centred else "r" if column.spell else "l" for column in table.columns)
     cells = [[column.heading for column in table.columns]]

@@ -121,7 +121,7 @@ def time_analysis(benchgrid_run: str) -> None:
 
 @task
 def report(benchgrid_run: str) -> str:
-    from bench._analysis.stages import summary
+    from bench._report.answer import summary
     from bench._runs.driving import finishing
 
     with stage() as home:

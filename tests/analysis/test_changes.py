@@ -3,9 +3,10 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from bench._analysis.stages import regressions, statistics, summary
+from bench._analysis.stages import statistics
 from bench._analysis.stored import open_run
 from bench._home import Home
+from bench._report.answer import regressions, summary
 from tests.support.synthetic import Learner, Study, add_run, failure
 
 STUDY = Study({"mine": Learner(0.1, fixed={"depth": 5}), "other": Learner(0.2)}, ("iris", "wine"))

@@ -114,3 +114,28 @@ def test_a_column_that_is_left_out_is_named_and_can_be_kept(tmp_path):
     assert "--numeric 1" in guessed.stderr
     assert "[red]a" in kept.stdout
     assert "too few blocks to decide; needs 7" in kept.stdout
+
+
+def test_winning_ten_of_ten_against_nine_rivals_is_significant_for_a_control():
+    scores = pd.DataFrame(np.random.default_rng(0).uniform(0.2, 0.3, (10, 10))).assign(mine=0.1).iloc[:, 1:]
+    result = compare(scores, control="mine", rope=0.01)
+    assert (result["among_best"], result["decided_by"]) == (["mine"], "nemenyi")
+    for row in result["control"]["comparisons"]:
+        assert (row["verdict"], row["holm_p"]) == ("worse", pytest.approx(9 * 2 / 1024))
+        assert row["chance_worse"] > 0.99
+    assert max(result["elo"], key=lambda name: result["elo"][name]["rating"]) == "mine"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"control": "B"}, "mean 'b'"), ({"rope": -1}, "rope must")]
+)
+def test_a_wrong_control_or_rope_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        compare(SCORES, **options)
+
+
+def test_the_command_prints_the_verdict_the_ratings_and_the_control(tmp_path):
+    SCORES.to_csv(tmp_path / "scores.csv", index=False)
+    printed = run(tmp_path / "scores.csv", "--control", "a", "--rope", "0.01").stdout
+    for part in ("a is ruled out", "Elo (95% interval)", "Against a", "up to 0.01 count as equal"):
+        assert part in printed

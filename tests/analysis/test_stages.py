@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from bench._analysis.stages import leaderboard, regressions, statistics, summary
+from bench._analysis.stages import leaderboard, statistics
 from bench._analysis.stored import open_run
 from bench._errors import BenchgridError, InputError
+from bench._report.answer import regressions, summary
 from bench._store.analysis_tables import ANALYSIS_VIEWS
 from bench._store.database import connect, publish
 from tests.support.synthetic import Learner, Study, add_run, failure

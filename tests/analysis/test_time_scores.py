@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._analysis.stages import summary
 from bench._analysis.stored import open_run
 from bench._analysis.time_scores import entropy_score, pareto_front
+from bench._report.answer import summary
 from tests.support.synthetic import Learner, Study, add_run, failure
 
 

@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
-from bench._analysis.stages import leaderboard, summary
+from bench._analysis.stages import leaderboard
 from bench._home import Home
+from bench._report.answer import summary
 from bench._report.build import build_report
-from bench._report.parts import Column, Table
+from bench._report.parts import ReportTable, TableColumn
 from bench._report.sections.preprocessing import _table_5
 from bench._report.table_files import as_csv, as_latex
 from tests.support.needs import program
@@ -144,7 +145,9 @@ def test_every_table_and_figure_is_also_a_file(awkward, visit):
 
 @given(st.text(st.sampled_from([*"=+-@\t\r\n \"',a1é"]), min_size=1, max_size=6))
 def test_no_csv_cell_is_a_formula(text):
-    table = Table("t", "", "", [Column(text, "name"), Column("x", "x", str)], [{"name": text, "x": -0.5}])
+    table = ReportTable(
+        "t", "", "", [TableColumn(text, "name"), TableColumn("x", "x", str)], [{"name": text, "x": -0.5}]
+    )
     head, row = csv.reader(io.StringIO(as_csv(table).decode("utf-8-sig"), newline=""))
     assert head[0] == row[0] in (text, f"'{text}")
     assert not row[0].lstrip().startswith(tuple("=+-@"))
@@ -153,7 +156,9 @@ def test_no_csv_cell_is_a_formula(text):
 
 
 def test_latex_is_escaped():
-    table = Table("t", "a\nb", "", [Column("50%", "name")], [{"name": "[1] \\input{x} & $a_b^c$ #~\n\n"}])
+    table = ReportTable(
+        "t", "a\nb", "", [TableColumn("50%", "name")], [{"name": "[1] \\input{x} & $a_b^c$ #~\n\n"}]
+    )
     assert as_latex(table).decode().splitlines()[:6] == [
         "% a b",
         r"\begin{tabular}{l}",

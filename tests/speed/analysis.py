@@ -11,8 +11,8 @@ import tempfile
 
 from bench._home import Home
 from bench._store.database import publish
-from tests.analysis.equal_learners import false_verdict_rates
 from tests.speed.harness import measured
+from tests.stats.equal_learners import false_verdict_rates
 from tests.support.synthetic import add_run, paper_sized_study
 
 STAGES = {

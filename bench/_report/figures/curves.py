@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from bench._analysis.wording import Row, label
+from bench._analysis.names import Row, label
 from bench._report.figures.canvas import framed, label_inches, series_look, short
 from bench._report.figures.pareto import log_time_axis
 from bench._report.parts import distinct

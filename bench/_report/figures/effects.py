@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from bench._analysis.wording import Row
+from bench._analysis.names import Row
 from bench._report.figures.canvas import INK, framed, label_inches, short
 from bench._report.parts import distinct
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from bench._analysis.wording import Row, label
+from bench._analysis.names import Row, label
 from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, short
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from bench._analysis.wording import Row, duration, label
+from bench._analysis.names import Row, label
 from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, short
+from bench._wording import duration
 
 _MOST_LABELS = 14
 _MOST_STEPS_NAMED = 5

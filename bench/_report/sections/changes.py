@@ -5,12 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from bench._analysis.sentences import MEASURES
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, label, listed, p_value
 from bench._report.figures.canvas import draw
 from bench._report.figures.curves import trend
-from bench._report.parts import DATASET, PIPELINE, Column, Gallery, Note, Part, Table, distinct, significant
+from bench._report.parts import (
+    DATASET,
+    PIPELINE,
+    Gallery,
+    Note,
+    Part,
+    ReportTable,
+    TableColumn,
+    distinct,
+    significant,
+)
+from bench._report.sentences import MEASURES
+from bench._wording import listed, p_value
 
 _MOST_TRENDS = 10
 _WORST_FIRST = {"worse": 0, "better": 1, "tie": 2, None: 3}
@@ -25,12 +36,12 @@ def changes(stored: StoredRun) -> Iterator[Part]:
     yield Note(f"This run is compared with run {previous}, the last one that finished.{unchanged}")
     if edits:
         columns = [
-            Column("Kind", "kind"),
-            Column("Change", "detail"),
-            Column("Data set", lambda row: row["dataset"] or "all"),
-            Column("Pipelines", lambda row: listed(row["pipelines"]) or "all"),
+            TableColumn("Kind", "kind"),
+            TableColumn("Change", "detail"),
+            TableColumn("Data set", lambda row: row["dataset"] or "all"),
+            TableColumn("Pipelines", lambda row: listed(row["pipelines"]) or "all"),
         ]
-        yield Table("edits", "What changed", "Differences in what defines the study.", columns, edits)
+        yield ReportTable("edits", "What changed", "Differences in what defines the study.", columns, edits)
     measured.sort(key=lambda row: _WORST_FIRST[row["verdict"]])
     if decided := [row for row in measured if row["verdict"] in ("worse", "better")]:
         caption = "Errors and times that moved by more than chance and a machine's drift explain."
@@ -43,20 +54,20 @@ def changes(stored: StoredRun) -> Iterator[Part]:
     yield from _trends(stored, [label(row) for row in decided])
 
 
-def _changes(name: str, title: str, caption: str, rows: list[Row], *, folded: bool) -> Table:
+def _changes(name: str, title: str, caption: str, rows: list[Row], *, folded: bool) -> ReportTable:
     columns = [
         PIPELINE,
         DATASET,
-        Column(
+        TableColumn(
             "Measure", lambda row: MEASURES[row["measure"]] + ("" if row["measure"] == "error" else " (s)")
         ),
-        Column("Before", "before", significant),
-        Column("After", "after", significant),
-        Column("p (Holm)", "holm_p", p_value),
-        Column("Verdict", "verdict"),
-        Column("Cause", "cause"),
+        TableColumn("Before", "before", significant),
+        TableColumn("After", "after", significant),
+        TableColumn("p (Holm)", "holm_p", p_value),
+        TableColumn("Verdict", "verdict"),
+        TableColumn("Cause", "cause"),
     ]
-    return Table(name, title, caption, columns, rows, folded=folded)
+    return ReportTable(name, title, caption, columns, rows, folded=folded)
 
 
 def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
@@ -83,10 +94,10 @@ def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
     if figures:
         yield Gallery("Trends", caption, figures)
     columns = [
-        Column("Run", "past_run_id"),
+        TableColumn("Run", "past_run_id"),
         PIPELINE,
-        Column("Error", "error", significant),
-        Column("Training time (s)", "train_seconds", significant),
-        Column("Prediction time (s)", "predict_seconds", significant),
+        TableColumn("Error", "error", significant),
+        TableColumn("Training time (s)", "train_seconds", significant),
+        TableColumn("Prediction time (s)", "predict_seconds", significant),
     ]
-    yield Table("trends", "The trends in numbers", "Oldest run first.", columns, points, folded=True)
+    yield ReportTable("trends", "The trends in numbers", "Oldest run first.", columns, points, folded=True)

@@ -6,22 +6,23 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, label, listed, p_value
 from bench._report.figures.canvas import draw
 from bench._report.figures.errors import distribution
 from bench._report.parts import (
     DATASET,
     PIPELINE,
-    Column,
     Gallery,
     Part,
-    Table,
+    ReportTable,
+    TableColumn,
     decimals,
     signed,
     whole,
     yes_no,
 )
+from bench._wording import listed, p_value
 
 _MOST_BOXES = 16
 _MOST_FIGURES_FOR_PRINT = 12
@@ -42,17 +43,17 @@ def per_dataset(stored: StoredRun) -> Iterator[Part]:
     columns = [
         DATASET,
         PIPELINE,
-        Column("Rank", "rank", whole),
-        Column("Error", "error", decimals),
-        Column("95% from", "error_low", decimals),
-        Column("95% to", "error_high", decimals),
-        Column("Among best (corrected)", "among_best", yes_no),
-        Column("Among best (paper)", "paper_among_best", yes_no),
-        Column("Failed", "failures", whole),
+        TableColumn("Rank", "rank", whole),
+        TableColumn("Error", "error", decimals),
+        TableColumn("95% from", "error_low", decimals),
+        TableColumn("95% to", "error_high", decimals),
+        TableColumn("Among best (corrected)", "among_best", yes_no),
+        TableColumn("Among best (paper)", "paper_among_best", yes_no),
+        TableColumn("Failed", "failures", whole),
     ]
     scores = [row for rows in by_dataset.values() for row in rows]
     caption = "Means over the splits that all pipelines of the data set have."
-    yield Table("errors", "Each pipeline's error", caption, columns, scores, "among_best", folded=True)
+    yield ReportTable("errors", "Each pipeline's error", caption, columns, scores, "among_best", folded=True)
     if 0 < sum(len(rows) * (len(rows) - 1) // 2 for rows in by_dataset.values()) <= _MOST_PAIRS:
         yield from _pair_tests(stored)
 
@@ -64,7 +65,7 @@ def _by_dataset(stored: StoredRun, family: str) -> dict[str, list[Row]]:
     return {name: sorted(rows, key=lambda row: row["rank"]) for name, rows in found.items()}
 
 
-def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded: bool) -> Table:
+def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded: bool) -> ReportTable:
     def unbeaten(rows: list[Row], key: str) -> str | None:
         names = [label(row) for row in rows if row[key]]
         if rows[0][key] is None:
@@ -84,23 +85,23 @@ def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded
     ]
     columns = [
         DATASET,
-        Column("Splits", "iterations", whole),
-        Column("Lowest error", "lowest"),
-        Column("Error", "error", decimals),
+        TableColumn("Splits", "iterations", whole),
+        TableColumn("Lowest error", "lowest"),
+        TableColumn("Error", "error", decimals),
     ]
     caption = "A verdict needs two pipelines and two splits."
     if any(row["friedman_p"] is not None for row in verdicts):
         columns += [
-            Column("Among the best (corrected)", "corrected"),
-            Column("Among the best (paper)", "paper"),
-            Column("Friedman p", "friedman_p", p_value),
+            TableColumn("Among the best (corrected)", "corrected"),
+            TableColumn("Among the best (paper)", "paper"),
+            TableColumn("Friedman p", "friedman_p", p_value),
         ]
         caption = (
             "Among the best means that no other is significantly better. Go by the corrected t-test. The "
             "paper's test, Friedman's with all pairs as in Bischl et al., takes overlapping splits to be "
             "independent, and so finds differences that are not there."
         )
-    return Table(name, title, caption, columns, verdicts, folded=folded)
+    return ReportTable(name, title, caption, columns, verdicts, folded=folded)
 
 
 def _distributions(by_dataset: dict[str, list[Row]]) -> Gallery:
@@ -138,17 +139,17 @@ def _shown(ranked: list[Row]) -> list[Row]:
     return [row for row in ranked if row["variant"] == "none" or row is best[row["learner"]]][:_MOST_BOXES]
 
 
-def _pair_tests(stored: StoredRun) -> Iterator[Table]:
+def _pair_tests(stored: StoredRun) -> Iterator[ReportTable]:
     columns = [
         DATASET,
-        Column("First", partial(label, suffix="_a")),
-        Column("Second", partial(label, suffix="_b")),
-        Column("Error difference", "error_difference", signed),
-        Column("Corrected p (Holm)", "corrected_holm_p", p_value),
-        Column("Corrected verdict", "verdict"),
-        Column("Paper's p", "paper_p", p_value),
-        Column("Paper's verdict", "paper_verdict"),
+        TableColumn("First", partial(label, suffix="_a")),
+        TableColumn("Second", partial(label, suffix="_b")),
+        TableColumn("Error difference", "error_difference", signed),
+        TableColumn("Corrected p (Holm)", "corrected_holm_p", p_value),
+        TableColumn("Corrected verdict", "verdict"),
+        TableColumn("Paper's p", "paper_p", p_value),
+        TableColumn("Paper's verdict", "paper_verdict"),
     ]
     if pairs := [row for row in stored.rows("run_dataset_tests", family="all") if row["verdict"]]:
         caption = "The first of each pair against the second, within a data set."
-        yield Table("dataset-tests", "p-values of each pair", caption, columns, pairs, folded=True)
+        yield ReportTable("dataset-tests", "p-values of each pair", caption, columns, pairs, folded=True)

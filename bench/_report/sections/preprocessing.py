@@ -7,25 +7,36 @@ from functools import partial
 
 import numpy as np
 
-from bench._analysis.ranks import rank_rows
+from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, p_value
 from bench._report.figures.canvas import draw
 from bench._report.figures.effects import heat_map
-from bench._report.parts import DATASET, Column, Note, Part, Table, crosstab, decimals, distinct, signed
+from bench._report.parts import (
+    DATASET,
+    Note,
+    Part,
+    ReportTable,
+    TableColumn,
+    crosstab,
+    decimals,
+    distinct,
+    signed,
+)
+from bench._stats.ranks import rank_rows
+from bench._wording import p_value
 
 _SINGLE_STEPS = ("ro", "pca", "fil")
 _EFFECT_COLUMNS = (
     DATASET,
-    Column("Learner", "learner"),
-    Column("Variant", "variant"),
-    Column("Error without", "basic_error", decimals),
-    Column("Error with", "error", decimals),
-    Column("Reduction", "reduction", signed),
-    Column("Corrected verdict", "verdict"),
-    Column("Corrected p (Holm)", "corrected_holm_p", p_value),
-    Column("Paper's verdict", "paper_verdict"),
-    Column("Paper's p", "paper_p", p_value),
+    TableColumn("Learner", "learner"),
+    TableColumn("Variant", "variant"),
+    TableColumn("Error without", "basic_error", decimals),
+    TableColumn("Error with", "error", decimals),
+    TableColumn("Reduction", "reduction", signed),
+    TableColumn("Corrected verdict", "verdict"),
+    TableColumn("Corrected p (Holm)", "corrected_holm_p", p_value),
+    TableColumn("Paper's verdict", "paper_verdict"),
+    TableColumn("Paper's p", "paper_p", p_value),
 )
 
 
@@ -47,12 +58,12 @@ def preprocessing(stored: StoredRun) -> Iterator[Part]:
     )
     yield draw("effects", "Effects", caption, partial(heat_map, effects))
     ordered = sorted(effects, key=lambda row: -row["reduction"])
-    yield Table(
+    yield ReportTable(
         "effects", "Each effect", "The largest reductions first.", _EFFECT_COLUMNS, ordered, folded=True
     )
 
 
-def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> Table:
+def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> ReportTable:
     variants = distinct(counts, "variant")
     steps = [step for step in _SINGLE_STEPS if step in variants]
     steps += [variant for variant in variants if variant not in ("none", "any", *steps) and not steps]
@@ -78,7 +89,7 @@ def _table_4(counts: list[Row], prefix: str, test: str, name: str) -> Table:
     if prefix:
         caption = "The same counts by the procedure of that paper, which is too eager on overlapping splits."
     table = crosstab("Pre-processing", cells, centred=True)
-    return Table(f"bischl-table-4-{name}", f"How often it matters, by the {test}", caption, *table)
+    return ReportTable(f"bischl-table-4-{name}", f"How often it matters, by the {test}", caption, *table)
 
 
 def _table_5(effects: list[Row]) -> Part:
@@ -95,4 +106,6 @@ def _table_5(effects: list[Row]) -> Part:
         "test finds significant. The corrected t-test confirms the shaded rows."
     )
     rows = list(best.values())
-    return Table("bischl-table-5", "Largest gains", caption, _EFFECT_COLUMNS, rows, "sound", most_rows=15)
+    return ReportTable(
+        "bischl-table-5", "Largest gains", caption, _EFFECT_COLUMNS, rows, "sound", most_rows=15
+    )

@@ -6,50 +6,54 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, duration, listed
-from bench._report.parts import DATASET, PIPELINE, Column, Listing, Part, Table, whole
+from bench._report.parts import DATASET, PIPELINE, Listing, Part, ReportTable, TableColumn, whole
+from bench._wording import duration, listed
 
 
 def failures(stored: StoredRun) -> Iterator[Part]:
     columns = [
-        Column("Learner", "learner"),
-        Column("Jobs", "jobs", whole),
-        Column("Status", "status"),
-        Column("Cause", lambda row: row["message"][:500]),
-        Column("Data sets", lambda row: listed(row["datasets"])),
-        Column("Variants", lambda row: listed(row["variants"], 8)),
-        Column("Job key of one", "job_key"),
+        TableColumn("Learner", "learner"),
+        TableColumn("Jobs", "jobs", whole),
+        TableColumn("Status", "status"),
+        TableColumn("Cause", lambda row: row["message"][:500]),
+        TableColumn("Data sets", lambda row: listed(row["datasets"])),
+        TableColumn("Variants", lambda row: listed(row["variants"], 8)),
+        TableColumn("Job key of one", "job_key"),
     ]
     caption = (
         "A failed job is scored as the majority guess and has no times. The command benchgrid replay, with a "
         "job's key, shows its traceback."
     )
     if causes := stored.rows("run_failures"):
-        yield Table("failures", "Failures", caption, columns, causes)
+        yield ReportTable("failures", "Failures", caption, columns, causes)
 
 
 def provenance(stored: StoredRun) -> Iterator[Part]:
     facts = [{"name": name, "value": value} for name, value in _facts(stored) if value not in (None, "")]
-    columns = [Column("Fact", "name"), Column("Value", "value")]
-    yield Table("run", "Provenance", "How these results were made.", columns, facts)
+    columns = [TableColumn("Fact", "name"), TableColumn("Value", "value")]
+    yield ReportTable("run", "Provenance", "How these results were made.", columns, facts)
     datasets = stored.rows("run_datasets")
     columns = [
         DATASET,
-        *(Column(name.capitalize(), name, whole) for name in ("rows", "numeric", "categorical", "classes")),
-        Column("Missing cells", "missing_cells", whole),
-        Column("Notes", _notes),
+        *(
+            TableColumn(name.capitalize(), name, whole)
+            for name in ("rows", "numeric", "categorical", "classes")
+        ),
+        TableColumn("Missing cells", "missing_cells", whole),
+        TableColumn("Notes", _notes),
     ]
-    yield Table("datasets", "Data sets", "As they were read.", columns, datasets)
-    columns = [DATASET, *(Column(name.capitalize(), name) for name in ("credit", "licence", "source"))]
-    yield Table("credits", "Data credits", "Who collected and labelled the data.", columns, datasets)
+    yield ReportTable("datasets", "Data sets", "As they were read.", columns, datasets)
+    columns = [DATASET, *(TableColumn(name.capitalize(), name) for name in ("credit", "licence", "source"))]
+    yield ReportTable("credits", "Data credits", "Who collected and labelled the data.", columns, datasets)
     columns = [
         PIPELINE,
-        Column("Uses", "uses"),
-        Column("Fixed", lambda row: _settings(row["fixed"])),
-        Column("Tuned", lambda row: "; ".join(map(_search, json.loads(row["space"] or "{}").items()))),
+        TableColumn("Uses", "uses"),
+        TableColumn("Fixed", lambda row: _settings(row["fixed"])),
+        TableColumn("Tuned", lambda row: "; ".join(map(_search, json.loads(row["space"] or "{}").items()))),
     ]
-    yield Table(
+    yield ReportTable(
         "pipelines", "Pipelines", "Their settings.", columns, stored.rows("run_pipelines"), folded=True
     )
     if stored.run["definition"]:

@@ -5,13 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from bench._analysis.sentences import left_out
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.winners import too_few_datasets
-from bench._analysis.wording import Row, counted, duration, label, p_clause, p_value
 from bench._report.figures.canvas import draw
 from bench._report.figures.critical_difference import diagram
-from bench._report.parts import PIPELINE, Column, Note, Part, Table, crosstab, decimals, signed, whole, yes_no
+from bench._report.parts import (
+    PIPELINE,
+    Note,
+    Part,
+    ReportTable,
+    TableColumn,
+    crosstab,
+    decimals,
+    signed,
+    whole,
+    yes_no,
+)
+from bench._report.sentences import left_out
+from bench._report.winners import too_few_datasets
+from bench._wording import counted, duration, p_clause, p_value
 
 _MOST_IN_MATRIX = 12
 _LEADERS_IN_MATRIX = 8
@@ -51,23 +63,23 @@ def _separate_basic(stored: StoredRun) -> Row | None:
     return None if same and only_basic else basic
 
 
-def _board(stored: StoredRun, comparison: Row, name: str, title: str) -> Table:
+def _board(stored: StoredRun, comparison: Row, name: str, title: str) -> ReportTable:
     rows = stored.rows("run_rankings", family=comparison["family"])
     several = len(comparison["datasets"]) > 1
     columns = [
-        Column("Rank", "rank", whole),
+        TableColumn("Rank", "rank", whole),
         PIPELINE,
-        *([Column("Mean rank", "mean_rank", "{:.2f}".format)] if several else []),
-        Column("Error", "error", decimals),
-        Column("95% from", "error_low", decimals),
-        Column("95% to", "error_high", decimals),
-        Column("Among best", "among_best", yes_no),
-        Column("F1", "f1", decimals),
-        Column("AUC", "auc", decimals),
-        Column("Cross entropy", "cross_entropy", decimals),
-        Column("Train", "train_seconds", duration, "s"),
-        Column("Predict", "predict_seconds", duration, "s"),
-        Column("Failed", "failures", whole),
+        *([TableColumn("Mean rank", "mean_rank", "{:.2f}".format)] if several else []),
+        TableColumn("Error", "error", decimals),
+        TableColumn("95% from", "error_low", decimals),
+        TableColumn("95% to", "error_high", decimals),
+        TableColumn("Among best", "among_best", yes_no),
+        TableColumn("F1", "f1", decimals),
+        TableColumn("AUC", "auc", decimals),
+        TableColumn("Cross entropy", "cross_entropy", decimals),
+        TableColumn("Train", "train_seconds", duration, "s"),
+        TableColumn("Predict", "predict_seconds", duration, "s"),
+        TableColumn("Failed", "failures", whole),
     ]
     fewest, most = comparison["fewest_iterations"], comparison["most_iterations"]
     splits = counted(most, "split") if fewest == most else f"{fewest} to {most} splits"
@@ -85,7 +97,9 @@ def _board(stored: StoredRun, comparison: Row, name: str, title: str) -> Table:
     is_basic = comparison["family"] == "basic"
     if is_basic:
         caption = " ".join([caption, *left_out(comparison)])
-    return Table(name, title, caption, columns, rows, highlight="among_best", intervals=True, folded=is_basic)
+    return ReportTable(
+        name, title, caption, columns, rows, highlight="among_best", intervals=True, folded=is_basic
+    )
 
 
 def _comparison(stored: StoredRun, comparison: Row, who: str, suffix: str) -> Iterator[Part]:
@@ -116,7 +130,7 @@ def _comparison(stored: StoredRun, comparison: Row, who: str, suffix: str) -> It
     yield _pair_tests(pairs, who, suffix)
 
 
-def _matrices(names: list[str], pairs: list[Row], who: str, suffix: str) -> Iterator[Table]:
+def _matrices(names: list[str], pairs: list[Row], who: str, suffix: str) -> Iterator[ReportTable]:
     shown = names if len(names) <= _MOST_IN_MATRIX else names[:_LEADERS_IN_MATRIX]
     cut = f" These are the first {len(shown)} of {len(names)}." if len(names) > len(shown) else ""
     has_verdicts = pairs[0]["significant_wins"] is not None
@@ -132,7 +146,7 @@ def _matrices(names: list[str], pairs: list[Row], who: str, suffix: str) -> Iter
             # Letters, because a spreadsheet would take 3/1/2 for a date.
             records[label(row, "_a"), label(row, "_b")] = f"{wins}W {ties}T {losses}L"
             records[label(row, "_b"), label(row, "_a")] = f"{losses}W {ties}T {wins}L"
-        yield Table(
+        yield ReportTable(
             f"{prefix.replace('_', '-')}win-tie-loss{suffix}",
             f"{title}{who}",
             f"Data sets on which the row wins, ties and loses against the column, {basis}.{cut}",
@@ -151,18 +165,18 @@ def _tone(record: str) -> str:
     return "good" if wins > losses else "bad" if wins < losses else "even"
 
 
-def _pair_tests(pairs: list[Row], who: str, suffix: str) -> Table:
+def _pair_tests(pairs: list[Row], who: str, suffix: str) -> ReportTable:
     columns = [
-        Column("First", partial(label, suffix="_a")),
-        Column("Second", partial(label, suffix="_b")),
-        Column("Error difference", "error_difference", signed),
-        *(Column(name.capitalize(), name, whole) for name in ("wins", "ties", "losses")),
-        Column("Significant wins", "significant_wins", whole),
-        Column("Significant losses", "significant_losses", whole),
-        Column("Wilcoxon p (Holm)", "wilcoxon_holm_p", p_value),
-        Column("Nemenyi p", "nemenyi_p", p_value),
+        TableColumn("First", partial(label, suffix="_a")),
+        TableColumn("Second", partial(label, suffix="_b")),
+        TableColumn("Error difference", "error_difference", signed),
+        *(TableColumn(name.capitalize(), name, whole) for name in ("wins", "ties", "losses")),
+        TableColumn("Significant wins", "significant_wins", whole),
+        TableColumn("Significant losses", "significant_losses", whole),
+        TableColumn("Wilcoxon p (Holm)", "wilcoxon_holm_p", p_value),
+        TableColumn("Nemenyi p", "nemenyi_p", p_value),
     ]
     caption = "The first of each pair against the second, across data sets."
-    return Table(
+    return ReportTable(
         f"overall-tests{suffix}", f"p-values of each pair{who}", caption, columns, pairs, folded=True
     )

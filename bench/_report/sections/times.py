@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, counted, duration, label, listed
 from bench._report.figures.canvas import draw
 from bench._report.figures.pareto import front
 from bench._report.parts import (
     PIPELINE,
-    Column,
     Gallery,
     Note,
     Part,
-    Table,
+    ReportTable,
+    TableColumn,
     crosstab,
     decimals,
     distinct,
@@ -24,6 +24,7 @@ from bench._report.parts import (
     whole,
     yes_no,
 )
+from bench._wording import counted, duration, listed
 
 _PHASES = {"predict": ("prediction", 2), "train": ("training", 3)}
 _MOST_IN_TABLE_4 = 12
@@ -75,32 +76,34 @@ def _ranked(scores: list[Row], phase: str) -> list[Row]:
     return sorted(scores, key=lambda row: -(row[f"score_by_{phase}"] or 0.0))
 
 
-def _standardised(scores: list[Row], phase: str) -> Table:
+def _standardised(scores: list[Row], phase: str) -> ReportTable:
     noun, number = _PHASES[phase]
     columns = [
         PIPELINE,
-        Column("Score", f"score_by_{phase}", score),
-        Column("Std. accuracy", f"accuracy_by_{phase}", score),
-        Column("Std. AUC", f"auc_by_{phase}", score),
-        Column("Std. F1", f"f1_by_{phase}", score),
-        Column("Std. entropy score", f"entropy_score_by_{phase}", score),
-        Column("Std. cross entropy (paper)", f"cross_entropy_by_{phase}", score),
-        Column("t", f"t_{phase}", significant),
-        Column("Raw accuracy", "accuracy", decimals),
-        Column("Raw time", f"{phase}_seconds", duration, "s"),
-        Column("On front", f"pareto_{phase}", yes_no),
-        Column("Failed", "failures", whole),
+        TableColumn("Score", f"score_by_{phase}", score),
+        TableColumn("Std. accuracy", f"accuracy_by_{phase}", score),
+        TableColumn("Std. AUC", f"auc_by_{phase}", score),
+        TableColumn("Std. F1", f"f1_by_{phase}", score),
+        TableColumn("Std. entropy score", f"entropy_score_by_{phase}", score),
+        TableColumn("Std. cross entropy (paper)", f"cross_entropy_by_{phase}", score),
+        TableColumn("t", f"t_{phase}", significant),
+        TableColumn("Raw accuracy", "accuracy", decimals),
+        TableColumn("Raw time", f"{phase}_seconds", duration, "s"),
+        TableColumn("On front", f"pareto_{phase}", yes_no),
+        TableColumn("Failed", "failures", whole),
     ]
     caption = (
-        f"As in Sethia's Table {number}: each metric divided by exp(t), where t is the {noun} time in "
+        f"As in Sethia's ReportTable {number}: each metric divided by exp(t), where t is the {noun} time in "
         "seconds per attribute and million rows. The score averages accuracy, AUC, F1 and entropy score. "
         "Shaded rows are on the front."
     )
     title = f"Standardised by {noun} time"
-    return Table(f"sethia-table-{number}", title, caption, columns, _ranked(scores, phase), f"pareto_{phase}")
+    return ReportTable(
+        f"sethia-table-{number}", title, caption, columns, _ranked(scores, phase), f"pareto_{phase}"
+    )
 
 
-def _table_4(cells: list[Row], order: list[str]) -> Table:
+def _table_4(cells: list[Row], order: list[str]) -> ReportTable:
     names = list(dict.fromkeys([*order, *map(label, cells)]))
     found = {(row["dataset"], label(row)): row["score_by_predict"] for row in cells}
     entries = [(data, name, found.get((data, name))) for data in distinct(cells, "dataset") for name in names]
@@ -110,4 +113,4 @@ def _table_4(cells: list[Row], order: list[str]) -> Table:
     else:
         table = crosstab("Data set", entries, spell=score)
     caption = "As in Sethia's Table 4: the score by prediction time on each data set."
-    return Table("sethia-table-4", "Scores per data set", caption, *table, folded=is_large)
+    return ReportTable("sethia-table-4", "Scores per data set", caption, *table, folded=is_large)

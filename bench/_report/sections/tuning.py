@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, listed
 from bench._report.figures.canvas import draw
 from bench._report.figures.curves import convergence
-from bench._report.parts import DATASET, Column, Gallery, Note, Part, Table, distinct, whole
+from bench._report.parts import DATASET, Gallery, Note, Part, ReportTable, TableColumn, distinct, whole
+from bench._wording import listed
 
 _MOST_WARNINGS = 5
 
@@ -21,16 +22,16 @@ def tuning(stored: StoredRun) -> Iterator[Part]:
             f"The best values often sit on a bound, so a wider range may do better: {_edges(bounds)}.", True
         )
         columns = [
-            Column("Learner", "learner"),
-            Column("Parameter", "parameter"),
-            Column("Side", "side"),
-            Column("Bound", "bound", "{:g}".format),
+            TableColumn("Learner", "learner"),
+            TableColumn("Parameter", "parameter"),
+            TableColumn("Side", "side"),
+            TableColumn("Bound", "bound", "{:g}".format),
             DATASET,
-            Column("Searches", "jobs", whole),
-            Column("At the bound", "at_bound", whole),
+            TableColumn("Searches", "jobs", whole),
+            TableColumn("At the bound", "at_bound", whole),
         ]
         caption = "Where half of the searches or more ended within 2% of the range from one of its ends."
-        yield Table("bounds", "Searches that ended on a bound", caption, columns, bounds, folded=True)
+        yield ReportTable("bounds", "Searches that ended on a bound", caption, columns, bounds, folded=True)
     if points:
         pipelines = stored.rows("run_pipelines")
         variants, tuned = distinct(pipelines, "variant"), distinct(points, "learner")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bench._analysis.stages import regressions, statistics, time_analysis
+from bench._analysis.stages import statistics, time_analysis
 from bench._errors import IncompleteRunError, RegressionError
 from bench._home import Home
+from bench._report.answer import regressions
 from bench._runs.state import Run
 from bench._store.database import publish
 

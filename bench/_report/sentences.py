@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench._analysis import winners
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, counted, duration, label, listed, p_clause
+from bench._report import winners
+from bench._wording import counted, duration, listed, p_clause
 
 MEASURES = {"error": "error", "train_seconds": "training time", "predict_seconds": "prediction time"}
 _MOST_REGRESSIONS_SPELLED = 3

@@ -5,10 +5,20 @@ Each is a nearest-centroid classifier on its own two of 16 independent, equally 
 
 import numpy as np
 
-from bench._analysis.level import LEVEL
-from bench._analysis.per_dataset import split_tests
+from bench._stats.all_pairs import split_tests
+from bench._stats.estimates import SplitLosses
+from bench._stats.level import LEVEL
 
 LEARNERS = 8
+
+
+def error_rates(errors, test_rows, train_rows):
+    """`errors` has shape (splits, learners)."""
+    return SplitLosses(errors.T, test_rows, train_rows, 1 / test_rows)
+
+
+def all_pairs(errors, test_rows, train_rows):
+    return split_tests(error_rates(errors, test_rows, train_rows))
 
 
 def split_errors(random, rows, splits, advantage=0.0):
@@ -30,11 +40,11 @@ def false_verdict_rates(datasets, rows=300, splits=30, seed=1):
     """The shares of simulated data sets on which each procedure finds a difference."""
     random = np.random.default_rng(seed)
     found = [
-        split_tests(split_errors(random, rows, splits), rows // 5, rows - rows // 5) for _ in range(datasets)
+        all_pairs(split_errors(random, rows, splits), rows // 5, rows - rows // 5) for _ in range(datasets)
     ]
     return {
         "friedman": np.mean([tests.friedman.p <= LEVEL for tests in found]),
         "paper": np.mean([tests.paper_verdict.any() for tests in found]),
         "one_pair": np.mean([tests.corrected_p <= LEVEL for tests in found]),
-        "corrected": np.mean([tests.verdict.any() for tests in found]),
+        "corrected": np.mean([tests.holm_verdict.any() for tests in found]),
     }

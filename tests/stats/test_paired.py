@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bench._analysis import paired
-from bench._analysis.per_dataset import split_tests
-from bench._analysis.ranks import pair_differences
-from tests.analysis.equal_learners import false_verdict_rates, split_errors
+from bench._stats import paired
+from bench._stats.ranks import pair_differences
+from tests.stats.equal_learners import all_pairs, false_verdict_rates, split_errors
 
 
 @pytest.mark.parametrize("n", [2, 5, 9, 13, 14, 36, 50, 51, 120])
@@ -19,6 +18,11 @@ def test_wilcoxon_agrees_with_scipys_defaults(n, levels):
     differences, noise = pair_differences(scores)
     expected = [stats.wilcoxon(row).pvalue if row.any() else 1.0 for row in differences]
     assert paired.wilcoxon_p(differences, noise) == pytest.approx(expected, rel=1e-9)
+    if n != 13:
+        expected = [
+            stats.wilcoxon(row, alternative="less").pvalue if row.any() else 1.0 for row in differences
+        ]
+        assert paired.wilcoxon_below_zero_p(differences, noise) == pytest.approx(expected, rel=1e-9)
 
 
 def test_float_noise_does_not_split_tied_differences():
@@ -35,20 +39,24 @@ def test_holm_rejects_what_the_step_down_procedure_does(p, level):
     assert sorted(np.array(p)[paired.holm(np.array(p)) <= level]) == sorted(p)[:rejected]
 
 
+def corrected_p(differences):
+    return all_pairs(np.vstack([differences, 0 * differences]).T, 30, 120).corrected_p
+
+
 def test_the_corrected_test_is_the_paired_t_test_with_a_wider_variance():
     differences = np.random.default_rng(2).normal(0.02, 0.03, (1, 30))
     t = stats.ttest_1samp(differences[0], 0).statistic * np.sqrt((1 / 30) / (1 / 30 + 0.25))
-    assert paired.corrected_t_p(differences, 30, 120) == pytest.approx([2 * stats.t.sf(abs(t), 29)])
+    assert corrected_p(differences) == pytest.approx([2 * stats.t.sf(abs(t), 29)])
 
 
 def test_identical_scores_give_p_of_one():
-    tests = split_tests(np.tile([[0.1], [0.3], [0.2]], (1, 4)), 30, 120)
+    tests = all_pairs(np.tile([[0.1], [0.3], [0.2]], (1, 4)), 30, 120)
     assert (tests.friedman.p, set(tests.paper_p), set(tests.corrected_holm_p)) == (1, {1}, {1})
 
 
 def test_a_constant_difference_is_decided_by_its_size_and_the_number_of_splits():
     def p(rows, splits):
-        return paired.corrected_t_p(np.full((1, splits), rows / 30), 30, 120)[0]
+        return corrected_p(np.full((1, splits), rows / 30))[0]
 
     assert p(1, 2) > 0.05 > p(20, 2) > p(1, 30) > 0
 
@@ -67,5 +75,5 @@ def test_only_the_corrected_test_holds_its_level_with_equally_good_learners():
 
 
 def test_the_corrected_test_finds_a_better_learner():
-    tests = split_tests(split_errors(np.random.default_rng(1), 1000, 30, advantage=1.0), 200, 800)
-    assert tests.verdict[:7].tolist() == [1] * 7
+    tests = all_pairs(split_errors(np.random.default_rng(1), 1000, 30, advantage=1.0), 200, 800)
+    assert tests.holm_verdict[:7].tolist() == [1] * 7

@@ -1,4 +1,4 @@
-"""The comparison of several methods over several blocks, for `compare` and for a study's data sets."""
+"""All pairs of several methods over several blocks, as a critical-difference diagram shows them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench._analysis import paired, ranks
-from bench._analysis.level import LEVEL
 from bench._arrays import Bools, Floats
+from bench._stats import paired, ranks
+from bench._stats.level import LEVEL
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,13 @@ def across_blocks(scores: Floats) -> AcrossBlocks:
     """`scores` has two or more rows (blocks) and columns (methods); lower is better."""
     n, k = scores.shape
     ranked = ranks.rank_rows(scores)
-    wilcoxon_p = paired.wilcoxon_p(*ranks.pair_differences(scores))
+    # One method at a time, since all pairs at once would take k * k * n numbers many times over.
+    wilcoxon_p = np.concatenate(
+        [
+            paired.wilcoxon_p(*ranks.difference(scores.T[first], scores.T[first + 1 :]))
+            for first in range(k - 1)
+        ]
+    )
     return AcrossBlocks(
         mean_ranks=ranked.mean(axis=0),
         friedman=ranks.friedman(ranked),

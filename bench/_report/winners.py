@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from bench._analysis.level import LEVEL
+from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._analysis.wording import Row, counted, label, listed
+from bench._stats.level import LEVEL
+from bench._wording import counted, listed
 
 _MOST_NAMES = 6
 _TESTS = {

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from bench._analysis import ranks
-from bench._analysis.across_blocks import bars, square
-from bench._analysis.per_dataset import split_tests
+from bench._stats import ranks
+from bench._stats.across_blocks import bars, square
+from bench._stats.tails import range_tail
+from tests.stats.equal_learners import all_pairs
 from tests.support.needs import shared
 
 tables = arrays(
@@ -21,7 +22,7 @@ tables = arrays(
 def test_friedman_and_all_pairs_agree_with_r():
     errors = pd.read_csv(shared("reference/friedman_input.csv"))
     expected = pd.read_csv(shared("reference/friedman_expected.csv"))
-    tests = split_tests(errors.to_numpy(), 30, 120)
+    tests = all_pairs(errors.to_numpy(), 30, 120)
     first, second = np.triu_indices(errors.shape[1], 1)
     assert list(errors.columns[first] + errors.columns[second]) == list(expected.a + expected.b)
     assert tests.friedman.statistic == pytest.approx(expected.friedman_statistic[0], abs=1e-6)
@@ -80,6 +81,12 @@ def test_iman_davenport_is_the_analysis_of_variance_of_the_ranks():
 
 def test_full_agreement_has_its_exact_chance():
     assert ranks.iman_davenport(np.array([[1.0, 2, 3]] * 2)) == ranks.Omnibus(math.inf, pytest.approx(1 / 6))
+
+
+@pytest.mark.parametrize("k", [2, 8, 64, 500])
+def test_the_studentized_range_is_scipys(k):
+    widths = np.array([0.0, 0.5, 3.0, 5.5, 7.0])
+    assert range_tail(widths, k) == pytest.approx(stats.studentized_range.sf(widths, k, np.inf), abs=1e-9)
 
 
 def test_the_critical_difference_of_two_methods_is_the_normal_quantile():

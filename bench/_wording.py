@@ -1,26 +1,8 @@
-"""How pipelines, counts, lists and times are spelled in sentences, tables and figures."""
+"""How counts, lists and times are spelled in sentences, tables and figures."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-Row = dict[str, Any]
-
-
-class Pipeline(NamedTuple):
-    learner: str
-    variant: str
-
-    def __str__(self) -> str:
-        return self.learner if self.variant == "none" else f"{self.learner} ({self.variant})"
-
-    def columns(self, suffix: str = "") -> Row:
-        return {f"learner{suffix}": self.learner, f"variant{suffix}": self.variant}
-
-
-def label(row: Mapping[str, Any], suffix: str = "") -> str:
-    return str(Pipeline(row[f"learner{suffix}"], row[f"variant{suffix}"]))
+from collections.abc import Sequence
 
 
 def counted(number: int, noun: str) -> str:
@@ -45,3 +27,10 @@ def p_value(p: float) -> str:
 
 def p_clause(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def percent(share: float) -> str:
+    """Never rounded to a certainty that is not there."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

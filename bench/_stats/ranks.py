@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from scipy import stats
 
-from bench._analysis.level import LEVEL
-from bench._arrays import Floats
+from bench._arrays import Floats, Ints
+from bench._stats import tails
+from bench._stats.level import LEVEL
 
 _RELATIVE_NOISE = 1e-12
 # What 1 - accuracy can be off by, however small the result.
@@ -34,18 +33,33 @@ def rank_rows(scores: Floats, noise: Floats | None = None) -> Floats:
     order = np.argsort(scores, axis=-1)
     slack = np.take_along_axis(float_noise(scores) if noise is None else noise, order, axis=-1)
     gaps = np.diff(np.take_along_axis(scores, order, axis=-1), axis=-1)
-    levels = np.zeros(scores.shape)
-    steps = np.cumsum(gaps > np.maximum(slack[..., 1:], slack[..., :-1]), axis=-1)
-    np.put_along_axis(levels, order[..., 1:], steps, axis=-1)
-    return np.asarray(stats.rankdata(levels, axis=-1), dtype=float)
+    is_step = gaps > np.maximum(slack[..., 1:], slack[..., :-1])
+    edge = np.ones((*scores.shape[:-1], 1), dtype=bool)
+    place = np.arange(1, scores.shape[-1] + 1)
+    # In sorted order, each score finds the first and the last place of its run of ties.
+    first = np.maximum.accumulate(np.where(np.concatenate([edge, is_step], axis=-1), place, 0), axis=-1)
+    ends = np.where(np.concatenate([is_step, edge], axis=-1), place, place[-1])
+    last = np.minimum.accumulate(ends[..., ::-1], axis=-1)[..., ::-1]
+    ranks = np.empty(scores.shape)
+    np.put_along_axis(ranks, order, (first + last) / 2, axis=-1)
+    return ranks
+
+
+def race_places(ranked: Floats) -> Ints:
+    """Places as in a race: those who tie share the best of theirs."""
+    return np.asarray(1 + (ranked[:, None] > ranked).sum(axis=1))
+
+
+def difference(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """First minus second, with 0 where that is float noise, and the size of that noise."""
+    gaps, noise = first - second, np.maximum(float_noise(first), float_noise(second))
+    return np.where(np.abs(gaps) > noise, gaps, 0.0), noise
 
 
 def pair_differences(scores: Floats) -> tuple[Floats, Floats]:
-    """First minus second for each pair in `np.triu_indices` order, shape (pairs, n), and its noise."""
+    """The `difference` of each pair in `np.triu_indices` order, shape (pairs, n)."""
     first, second = np.triu_indices(scores.shape[1], 1)
-    by_method, slack = scores.T, float_noise(scores).T
-    differences, noise = by_method[first] - by_method[second], np.maximum(slack[first], slack[second])
-    return np.where(np.abs(differences) > noise, differences, 0.0), noise
+    return difference(scores.T[first], scores.T[second])
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ def friedman(ranks: Floats) -> Omnibus:
     if spread == 0:
         return Omnibus(0.0, 1.0)
     statistic = (k - 1) * float((centred.sum(axis=0) ** 2).sum()) / spread
-    return Omnibus(statistic, float(stats.chi2.sf(statistic, k - 1)))
+    return Omnibus(statistic, tails.chi_square_above(statistic, k - 1))
 
 
 def iman_davenport(ranks: Floats) -> Omnibus:
@@ -79,7 +93,7 @@ def iman_davenport(ranks: Floats) -> Omnibus:
         log_orders = math.lgamma(k + 1) - sum(math.lgamma(size + 1) for size in ties)
         return Omnibus(math.inf, math.exp(-(n - 1) * log_orders))
     statistic = (n - 1) * chi_square / (n * (k - 1) - chi_square)
-    return Omnibus(statistic, float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1))))
+    return Omnibus(statistic, tails.f_above(statistic, k - 1, (k - 1) * (n - 1)))
 
 
 def rank_sum_gaps(ranks: Floats) -> Floats:
@@ -93,15 +107,9 @@ def nemenyi_p(ranks: Floats) -> Floats:
     """Each pair's p-value in the all-pairs procedure of Nemenyi, as Hollander and Wolfe give it."""
     n, k = ranks.shape
     ranges = np.abs(rank_sum_gaps(ranks)) / math.sqrt(n * k * (k + 1) / 12)
-    return np.array([_range_tail(float(value), k) for value in ranges])
+    return tails.range_tail(ranges, k)
 
 
 def critical_difference(n: int, k: int) -> float:
     """The gap between two mean ranks at which `nemenyi_p` reaches the level."""
-    return float(stats.studentized_range.isf(LEVEL, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
-
-
-# Each value takes a numerical integral, and rank sums repeat from group to group.
-@lru_cache(maxsize=2**14)
-def _range_tail(value: float, k: int) -> float:
-    return float(np.clip(stats.studentized_range.sf(value, k, np.inf), 0, 1))
+    return tails.range_quantile(LEVEL, k) * math.sqrt(k * (k + 1) / (12 * n))

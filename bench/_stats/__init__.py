@@ -1,0 +1,1 @@
+"""Pure statistics on arrays of losses, where lower is better. Nothing here knows the store or a metric."""

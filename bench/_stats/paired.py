@@ -1,0 +1,86 @@
+"""Tests of paired differences. `differences` has a row per pair of methods and a column per block."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._stats.level import LEVEL
+from bench._stats.ranks import rank_rows
+from bench._stats.tails import normal_below
+
+# The sample sizes up to which scipy.stats.wilcoxon counts sign patterns by default.
+_EXACT_UP_TO = 50
+_EXACT_WITH_TIES_UP_TO = 13
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's step-down adjustment over one family of p-values."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def wilcoxon_p(differences: Floats, noise: Floats) -> Floats:
+    """Two-sided signed-rank p-values as scipy's defaults give them, but 1 where all differences are zero."""
+    ranks = _size_ranks(differences, noise)
+    smaller_sum = np.minimum((ranks * (differences > 0)).sum(axis=1), (ranks * (differences < 0)).sum(axis=1))
+    return np.minimum(1.0, 2 * _chance_of_at_most(smaller_sum, ranks))
+
+
+def wilcoxon_below_zero_p(differences: Floats, noise: Floats) -> Floats:
+    """One-sided signed-rank p-values, which are small where the differences are mostly negative."""
+    ranks = _size_ranks(differences, noise)
+    return _chance_of_at_most((ranks * (differences > 0)).sum(axis=1), ranks)
+
+
+def _size_ranks(differences: Floats, noise: Floats) -> Floats:
+    """The ranks of the absolute differences. Zeros are not ranked, and get 0."""
+    nonzero = differences != 0
+    ranks = rank_rows(np.where(nonzero, np.abs(differences), -1.0), np.where(nonzero, noise, 0.0))
+    return np.where(nonzero, ranks - (~nonzero).sum(axis=1, keepdims=True), 0.0)
+
+
+def _chance_of_at_most(sums: Floats, ranks: Floats) -> Floats:
+    """scipy tries every sign pattern of a small sample with ties. Counting them is the same and quicker."""
+    n = ranks.shape[1]
+    spread = np.sqrt((ranks**2).sum(axis=1) / 4)
+    z = np.divide(sums - ranks.sum(axis=1) / 2, spread, out=np.full(len(sums), np.inf), where=spread > 0)
+    p = normal_below(z)
+    # Doubled ranks are whole numbers, even where ties share one.
+    doubled, doubled_sums = np.rint(2 * np.sort(ranks, axis=1)).astype(int), np.rint(2 * sums).astype(int)
+    if n <= _EXACT_WITH_TIES_UP_TO:
+        for pair, pattern in enumerate(doubled.tolist()):
+            p[pair] = _signed_rank_cdf(tuple(pattern))[doubled_sums[pair]]
+    elif n <= _EXACT_UP_TO:
+        untied = tuple(range(2, 2 * n + 1, 2))
+        exact = (doubled == untied).all(axis=1)
+        p[exact] = _signed_rank_cdf(untied)[doubled_sums[exact]]
+    return p
+
+
+@lru_cache(maxsize=256)
+def _signed_rank_cdf(ranks: tuple[int, ...]) -> Floats:
+    """The distribution of the sum of those `ranks` that a fair coin picks."""
+    chances = np.zeros(sum(ranks) + 1)
+    chances[0] = 1.0
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    return np.cumsum(chances)
+
+
+def wilcoxon_floor(n: int, k: int) -> float:
+    """The smallest Holm-adjusted p-value that n blocks can give to a pair among k methods."""
+    return min(1.0, math.ldexp(math.comb(k, 2), 1 - n))
+
+
+def blocks_needed(k: int) -> int:
+    """The fewest blocks with which Wilcoxon's test and Holm's adjustment can tell any of k methods apart."""
+    n = 1
+    while wilcoxon_floor(n, k) > LEVEL:
+        n += 1
+    return n
