@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from bench._errors import InputError
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def require_known_format(version: int, what: object) -> None:
@@ -46,6 +47,10 @@ class Home:
         if not version.isdecimal():
             raise InputError(f"{stamp} should hold a format version such as 1, but holds {version!r}.")
         require_known_format(int(version), home.root)
+        if int(version) < FORMAT_VERSION:
+            # Older files are read as they are. The stamp keeps an older release away from the newer ones.
+            with suppress(OSError):
+                write_text(stamp, f"{FORMAT_VERSION}\n")
         return home
 
     @property

@@ -19,7 +19,9 @@ from bench._store.analysis_tables import ANALYSIS_VIEWS
 from bench._store.records import record_files, records_table, write_records
 from bench._store.run_tables import RUN_TABLES, run_table_files
 from bench._store.schema import TableSchema
-from bench._store.tables import RECORDS
+from bench._store.score_tables import SCORE_VIEWS
+from bench._store.scores import score_older_runs
+from bench._store.tables import RECORD_FILE, RECORDS
 from bench._store.views import RESULT_VIEWS, View, output_views
 
 _ABOUT = TableSchema(
@@ -65,8 +67,9 @@ def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator
 
 def publish(home: Home) -> None:
     """Bring the database up to date with the Parquet files, loading only what is new."""
+    score_older_runs(home)
     with home.lock("publish"), home.lock("records"):
-        _ensure_a_record_file(home)
+        _ensure_every_column(home)
         files = {_name(home, path): _signature(path) for path in record_files(home) + run_table_files(home)}
         loaded = _loaded_files(home)
         if loaded == files:
@@ -136,18 +139,24 @@ def _comment(database: duckdb.DuckDBPyConnection, kind: str, described: TableSch
 
 
 def _insert(database: duckdb.DuckDBPyConnection, table: TableSchema, paths: list[Path]) -> None:
-    columns = ", ".join(f'"{name}"' for name in table.columns)
     for start in range(0, len(paths), _FILES_PER_INSERT):
-        database.execute(
-            f'INSERT INTO "{table.name}" SELECT {columns} FROM read_parquet(?, hive_partitioning = false)',
-            [[glob.escape(str(path)) for path in paths[start : start + _FILES_PER_INSERT]]],
-        )
+        files = [glob.escape(str(path)) for path in paths[start : start + _FILES_PER_INSERT]]
+        # A column that is newer than all of these files stays NULL.
+        present = {
+            name for name, *_ in database.execute(f"DESCRIBE FROM {_parquet('?')}", [files]).fetchall()
+        }
+        columns = ", ".join(f'"{name}"' for name in table.columns if name in present)
+        database.execute(f'INSERT INTO "{table.name}" BY NAME SELECT {columns} FROM {_parquet("?")}', [files])
+
+
+def _parquet(files: str) -> str:
+    return f"read_parquet({files}, hive_partitioning = false, union_by_name = true)"
 
 
 def _views(home: Home) -> tuple[View, ...]:
     pattern = _literal(f"{glob.escape(str(home.records))}/*.parquet")
-    outputs = output_views(f"read_parquet({pattern}, hive_partitioning = false)")
-    return (*RESULT_VIEWS, *outputs, *ANALYSIS_VIEWS)
+    outputs = output_views(_parquet(pattern))
+    return (*RESULT_VIEWS, *SCORE_VIEWS, *outputs, *ANALYSIS_VIEWS)
 
 
 def _layout(home: Home) -> str:
@@ -188,10 +197,11 @@ def _loaded_files(home: Home) -> dict[str, str]:
         return dict(database.execute("SELECT path, signature FROM loaded_files").fetchall())
 
 
-def _ensure_a_record_file(home: Home) -> None:
-    """DuckDB refuses a pattern that matches no file."""
-    if not record_files(home):
-        write_records(home.records / "empty.parquet", records_table([]))
+def _ensure_every_column(home: Home) -> None:
+    """Views read record files in place, and DuckDB refuses a column that none of the files has."""
+    path = home.records / f"empty-{digest(RECORD_FILE.names)[:8]}.parquet"
+    if not path.exists():
+        write_records(path, records_table([]))
 
 
 def _name(home: Home, path: Path) -> str:

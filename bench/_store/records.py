@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ import pyarrow.parquet as pq
 from bench._atomic import replacing
 from bench._errors import BenchgridError
 from bench._home import FORMAT_VERSION, Home
+from bench._store.schema import conformed
 from bench._store.tables import RECORD_FILE
 
 _STAMPED = RECORD_FILE.with_metadata({"benchgrid_format": str(FORMAT_VERSION)})
 # Bounds the memory that gathering takes, however many results arrive at once.
 _BATCH_BYTES = 32 * 2**20
 _BATCH_FILES = 1000
+_REQUIRED = ("job_key", "run_id", "status")
 
 
 def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
@@ -47,7 +49,8 @@ def read_records(path: Path | pa.BufferReader) -> pa.Table | None:
     """The file's records, or None if it is gone, cut off, damaged or of another kind."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read(use_threads=False).cast(_STAMPED)
+            records = file.read(use_threads=False)
+        return conformed(records, _STAMPED) if set(_REQUIRED) <= set(records.column_names) else None
     except (OSError, ValueError, pa.ArrowException):
         return None
 
@@ -65,10 +68,35 @@ def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
     return pa.concat_tables(parts)
 
 
+def find_records(
+    home: Home, wanted: Collection[tuple[str, str]], columns: Sequence[str]
+) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+    """Some columns of the records with these job keys and runs. Lists of numbers come as numpy arrays."""
+    if not wanted:
+        return
+    with home.lock("records"):
+        for path in record_files(home):
+            stored = identities(_read_stored(path, ["job_key", "run_id"]))
+            places = [place for place, identity in enumerate(stored) if identity in wanted]
+            if places:
+                records = _read_stored(path, columns)
+                for place in places:
+                    yield stored[place], {name: _value(records[name][place]) for name in columns}
+
+
+def _value(cell: pa.Scalar) -> Any:
+    if cell.is_valid and pa.types.is_list(cell.type) and pa.types.is_primitive(cell.type.value_type):
+        return cell.values.to_numpy(zero_copy_only=False)
+    return cell.as_py()
+
+
 def _read_stored(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
         with pq.ParquetFile(path) as file:
-            return file.read(columns, use_threads=False)
+            stored = file.read(
+                [name for name in columns if name in file.schema_arrow.names], use_threads=False
+            )
+        return conformed(stored, pa.schema(map(RECORD_FILE.field, columns)))
     except (OSError, pa.ArrowException) as error:
         raise BenchgridError(
             f"{path} is damaged ({error}). Restore it, or move it away to have its jobs computed again."

@@ -12,9 +12,14 @@ import pyarrow.parquet as pq
 from bench._atomic import replacing
 from bench._home import Home
 from bench._store.analysis_tables import ANALYSIS_TABLES
+from bench._store.schema import conformed
+from bench._store.score_tables import SCORE_TABLES
 from bench._store.tables import RUN_DATASETS, RUN_JOBS, RUN_PIPELINES, RUNS
 
-RUN_TABLES = {table.name: table for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *ANALYSIS_TABLES)}
+RUN_TABLES = {
+    table.name: table
+    for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *SCORE_TABLES, *ANALYSIS_TABLES)
+}
 
 
 def run_table_path(home: Home, run_id: str, name: str) -> Path:
@@ -33,7 +38,7 @@ def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[s
     if not len(rows):
         table = schema.empty_table()
     elif isinstance(rows, pa.Table):
-        table = rows.select(schema.names).cast(schema)
+        table = conformed(rows, schema)
     elif isinstance(rows, Sequence):
         table = pa.Table.from_pylist(rows, schema)
     else:
@@ -42,9 +47,12 @@ def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[s
         pq.write_table(table, draft, compression="zstd")
 
 
-def read_run_table(home: Home, run_id: str, name: str) -> pa.Table:
-    with pq.ParquetFile(run_table_path(home, run_id, name)) as file:
-        return file.read()
+def read_run_table(home: Home, run_id: str, name: str, *, missing_ok: bool = False) -> pa.Table:
+    path, schema = run_table_path(home, run_id, name), RUN_TABLES[name].arrow
+    if missing_ok and not path.exists():
+        return schema.empty_table()
+    with pq.ParquetFile(path) as file:
+        return conformed(file.read(), schema)
 
 
 def runs_by_study(home: Home) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ _ARROW_TYPES = {
     "BIGINT": pa.int64(),
     "BIGINT[]": pa.list_(pa.int64()),
     "DOUBLE": pa.float64(),
+    "DOUBLE[]": pa.list_(pa.float64()),
     "BOOLEAN": pa.bool_(),
     "TIMESTAMP": pa.timestamp("us"),
 }
@@ -32,3 +33,12 @@ class TableSchema:
     @property
     def column_comments(self) -> dict[str, str]:
         return {name: comment for name, (_, comment) in self.columns.items()}
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """`table` in the shape of `schema`. A column that is newer than the table is NULL throughout."""
+    present = set(table.column_names)
+    columns = [
+        table[each.name] if each.name in present else pa.nulls(len(table), each.type) for each in schema
+    ]
+    return pa.Table.from_arrays(columns, schema.names).cast(schema)

@@ -11,9 +11,12 @@ RUN = {"run_id": ("VARCHAR", "Identifier of the run; later runs sort later")}
 DATASET = {"dataset": ("VARCHAR", "Name of the data set in the study")}
 PIPELINE = {
     "learner": ("VARCHAR", "Name of the learner in the study"),
-    "variant": ("VARCHAR", "Pre-processing: none, auto, or steps such as ro+pca+fil"),
+    "variant": ("VARCHAR", "Pre-processing: none, auto, or steps such as scale+pca"),
 }
 _JOB_KEY = {"job_key": ("VARCHAR", "Hash of all that defines the job; two names can share one")}
+
+# The metrics that have a column in `records`.
+METRIC_COLUMNS = ("error", "accuracy", "f1", "auc", "cross_entropy")
 
 RECORDS = TableSchema(
     "records",
@@ -36,7 +39,10 @@ RECORDS = TableSchema(
         "attributes": ("BIGINT", "Columns after one-hot coding, before the steps"),
         "evaluations": ("BIGINT", "Points that the tuner tried, those served from a cache included"),
         "params": ("VARCHAR", "The chosen parameters as a JSON object"),
-        "inner_error": ("DOUBLE", "Cross-validated error of the chosen parameters on the training rows"),
+        "inner_error": (
+            "DOUBLE",
+            "Cross-validated error of the chosen parameters, if tuned by error",
+        ),
         "notes": ("VARCHAR", "What the steps or the learner left undone, such as a class kept whole"),
         "train_cpu_seconds": ("DOUBLE", "CPU time beside train_seconds"),
         "predict_cpu_seconds": ("DOUBLE", "CPU time beside predict_seconds"),
@@ -50,6 +56,17 @@ RECORDS = TableSchema(
         "processor": ("VARCHAR", "Model of the processor that ran the job"),
         "environment": ("VARCHAR", "Versions of the libraries that the job used, as a JSON object"),
         "finished_at": ("TIMESTAMP", "When the job ended, in UTC"),
+        "tuned_by": ("VARCHAR", "The metric that the search went by; NULL for error, and without a search"),
+        "inner_score": ("DOUBLE", "Cross-validated value of that metric for the chosen parameters"),
+        "cut_short": (
+            "BOOLEAN",
+            "Whether time_limit ended the search, which then depends on the clock",
+        ),
+        "warnings": ("VARCHAR[]", "What the final fit warned of, such as that it did not converge"),
+        "cores": ("BIGINT", "Cores that the job had; NULL means one"),
+        "gpus": ("BIGINT", "GPUs that the job had; NULL means none"),
+        "score_ids": ("VARCHAR[]", "The metrics that score_values holds; the view scores is easier to read"),
+        "score_values": ("DOUBLE[]", "The scores that have no column of their own"),
     },
 )
 
@@ -65,6 +82,10 @@ RECORD_FILE = pa.schema(
         ("probabilities", pa.list_(pa.float32())),
         ("trace_params", pa.list_(pa.string())),
         ("trace_error", pa.list_(pa.float64())),
+        # In place of trace_error, for a search by another metric.
+        ("trace_score", pa.list_(pa.float64())),
+        ("train_class_rows", pa.list_(pa.int64())),
+        ("test_class_rows", pa.list_(pa.int64())),
     ]
 )
 
@@ -86,6 +107,8 @@ RUNS = TableSchema(
         "tuning": ("VARCHAR", "The tuning settings as a JSON object"),
         "fresh": ("BOOLEAN", "Whether stored results were ignored"),
         "benchgrid_version": ("VARCHAR", "The release that planned the run"),
+        "metric": ("VARCHAR", "The study's metric as a JSON object; NULL means error"),
+        "compare": ("VARCHAR", "The study's control and rope as a JSON object"),
     },
 )
 

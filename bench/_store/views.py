@@ -69,7 +69,7 @@ RESULT_VIEWS = (
     View(
         "history",
         "The results of every run, reused ones included, with every stored measure.",
-        """SELECT j.*, r.* EXCLUDE (job_key, run_id)
+        """SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values)
         FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _HISTORY_COMMENTS,
     ),
@@ -103,14 +103,15 @@ def output_views(record_files: str) -> tuple[View, ...]:
         "probabilities": "One probability per entry of classes; NULL if the learner gives none",
         "evaluation": "Place of the point in the search, from 1",
         "params": "The point as a JSON object",
-        "inner_error": "Its cross-validated error on the training rows; NULL if it failed",
+        "inner_error": "Its cross-validated error; NULL if it failed or the search went by another metric",
+        "inner_score": "Its cross-validated value of the metric that the search went by; NULL if it failed",
     }
     return (
         View(
             "record_outputs",
             "Each record's predictions and tuning trace as lists, read from the Parquet files.",
             f"""SELECT job_key, run_id, classes, test_row, truth, predicted, probabilities, trace_params,
-                trace_error FROM {record_files}""",
+                trace_error, coalesce(trace_score, trace_error) AS trace_score FROM {record_files}""",
             comments
             | {
                 "test_row": "Places of the test rows among the data set's labelled rows, from 0",
@@ -119,6 +120,7 @@ def output_views(record_files: str) -> tuple[View, ...]:
                 "probabilities": "Test row after test row, one probability per class",
                 "trace_params": "The points that the tuner tried, in order, as JSON objects",
                 "trace_error": "Their cross-validated errors; NULL for a point that failed",
+                "trace_score": "The same for the metric that the search went by, which may be another",
             },
         ),
         View(
@@ -138,8 +140,9 @@ def output_views(record_files: str) -> tuple[View, ...]:
         View(
             "traces",
             "One row per point that the tuner tried, for each job in results.",
-            f"""SELECT {names}, unnest(range(1, len(o.trace_error) + 1)) AS evaluation,
-                unnest(o.trace_params) AS params, unnest(o.trace_error) AS inner_error
+            f"""SELECT {names}, unnest(range(1, len(o.trace_params) + 1)) AS evaluation,
+                unnest(o.trace_params) AS params, unnest(o.trace_error) AS inner_error,
+                unnest(o.trace_score) AS inner_score
             FROM record_outputs o {join}""",
             comments,
         ),

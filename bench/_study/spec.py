@@ -13,6 +13,7 @@ from bench._errors import unknown_name
 from bench._methods.ranges import Range
 from bench._settings import PlainName, Seconds, Settings, seconds
 from bench._study.builtin_methods import AUTO, LEARNERS, PAPER_VARIANTS, STEPS
+from bench._study.metric import MetricSpec
 from bench._study.protocol import Tuning
 from bench._study.resampling import Resampling
 
@@ -93,6 +94,13 @@ class StepSettings(Settings):
         return {f"{step}.{name}": value for step, settings in self for name, value in settings}
 
 
+class Comparison(Settings):
+    # A learner's name, or a pipeline as the report calls it.
+    control: str | None = None
+    # Differences in the metric up to this size are of no practical interest.
+    rope: Annotated[float, Field(ge=0)] | None = None
+
+
 class Outputs(Settings):
     predictions: bool = True
     traces: bool = True
@@ -120,6 +128,8 @@ class Study(Settings):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 1
     datasets: tuple[DatasetSpec, ...]
     learners: tuple[LearnerSpec, ...]
+    metric: MetricSpec = MetricSpec(name="error")
+    compare: Comparison = Comparison()
     variants: tuple[str, ...] = ("none",)
     steps: StepSettings = StepSettings()
     resampling: Resampling = Resampling()

@@ -4,6 +4,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from sklearn.metrics import matthews_corrcoef
 
 import bench
 from bench._home import Home
@@ -36,3 +37,16 @@ def test_a_home_opens_and_its_results_are_reused(released):
 def test_an_export_imports(home, released):
     import_study(home, released / "export.zip")
     assert_whole(home)
+
+
+@pytest.mark.parametrize("source", ["home", "export"])
+def test_older_results_get_the_newer_metrics_from_their_predictions(home, released, source):
+    if source == "home":
+        home = Home.open(released / "home")
+    else:
+        import_study(home, released / "export.zip")
+    found = dict(rows("SELECT job_key, value FROM scores WHERE metric = 'mcc'", home))
+    predictions = bench.sql("FROM predictions", home=home.root).groupby("job_key")
+    expected = {key: matthews_corrcoef(job["truth"], job["predicted"]) for key, job in predictions}
+    assert len(expected) == 12
+    assert found == pytest.approx(expected)

@@ -23,6 +23,7 @@ from bench._runs.state import Run
 from bench._store.database import publish
 from bench._store.records import gather, read_records, record_files, records_as_bytes
 from bench._store.run_tables import RUN_TABLES, read_run_table, run_table_path, write_run_table
+from bench._store.schema import conformed
 
 _MANIFEST = "benchgrid.json"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
@@ -123,7 +124,7 @@ def _run_tables(archive: zipfile.ZipFile, study: str) -> Iterator[tuple[str, str
     """The table `runs` comes last, as it makes a run known."""
     for match in sorted(_matching(archive, _RUN_TABLE), key=lambda match: match[2] == "runs"):
         run, name = match.groups()
-        table = pq.read_table(pa.BufferReader(_read(archive, match[0]))).cast(RUN_TABLES[name].arrow)
+        table = conformed(pq.read_table(pa.BufferReader(_read(archive, match[0]))), RUN_TABLES[name].arrow)
         names = {
             (row["study"], row["run_id"])
             for row in table.group_by(["study", "run_id"]).aggregate([]).to_pylist()

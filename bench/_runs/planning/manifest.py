@@ -87,6 +87,8 @@ def write_manifest(
         "seed": study.seed,
         "resampling": json.dumps(study.resampling.describe()),
         "tuning": study.tuning.model_dump_json(),
+        "metric": study.metric.model_dump_json(exclude_defaults=True),
+        "compare": study.compare.model_dump_json(),
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),
     }

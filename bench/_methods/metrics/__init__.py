@@ -1,0 +1,1 @@
+"""The built-in metrics, and the kinds that a study defines for itself."""

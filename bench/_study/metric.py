@@ -1,0 +1,100 @@
+"""A study's metric: how it is written, and the method that it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from bench._hashing import digest
+from bench._settings import Settings
+from bench._study.estimators import import_object
+from bench._study.own_code import importable, trace_imports
+
+if TYPE_CHECKING:
+    from bench._methods.metrics.base import Metric
+
+
+class MetricSpec(Settings):
+    """A name, a cost matrix from truth to prediction, or a function."""
+
+    name: str
+    cost: dict[str, dict[str, float]] | None = None
+    use: str | None = None
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    needs: Literal["labels", "probabilities"] = "labels"
+    higher_is_better: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"use": given} if "." in given else {"name": given}
+        if not isinstance(given, Mapping):
+            return given
+        if isinstance(given.get("cost"), Mapping):
+            return {"name": "cost", **given, "cost": _keyed_by_text(given["cost"])}
+        if isinstance(given.get("use"), str):
+            return {"name": given["use"].rpartition(".")[2], **given}
+        return given
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.use is None:
+            if self.params or self.needs != "labels" or self.higher_is_better is not None:
+                raise ValueError("params, needs and higher_is_better describe a function, which `use` names")
+        elif self.cost is not None:
+            raise ValueError("give either cost or use")
+        elif "." not in self.use:
+            raise ValueError(
+                f"use: expected module.function. For a built-in metric, write `metric: {self.use}`"
+            )
+        elif self.higher_is_better is None:
+            raise ValueError(f"say which way is good, as in {{use: {self.use}, higher_is_better: true}}")
+        return self
+
+
+class ResolvedMetric(MetricSpec):
+    """As workers get it and runs store it."""
+
+    # For a function: a hash of the user's source, or of the versions of the libraries behind it.
+    source: str | None = None
+
+    def method(self, code_folder: Path | None = None) -> Metric:
+        """A function is imported at its first use: from `code_folder`, or else as any module is."""
+        from bench._methods import registry
+        from bench._methods.metrics.cost import cost_metric
+        from bench._methods.metrics.function import function_metric
+
+        if self.cost is not None:
+            return cost_metric(self.name, self.cost)
+        if self.use is None:
+            return registry.metric(self.name)
+        dotted = self.use
+
+        def load() -> Any:
+            if code_folder is None:
+                return import_object(dotted)
+            with importable(code_folder, trace_imports([dotted], code_folder)):
+                return import_object(dotted)
+
+        return function_metric(
+            id=f"function-{digest(dotted, self.params, self.needs, self.higher_is_better, self.source)[:16]}",
+            name=self.name,
+            load=load,
+            parameters=self.params,
+            needs=self.needs,
+            higher_is_better=bool(self.higher_is_better),
+        )
+
+
+ERROR = ResolvedMetric(name="error")
+
+
+def _keyed_by_text(given: Any) -> Any:
+    """YAML reads the labels 1 and true as a number and a boolean."""
+    if not isinstance(given, Mapping):
+        return given
+    return {str(label): _keyed_by_text(value) for label, value in given.items()}
