@@ -5,7 +5,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from benchgrid_airflow import _tasks as tasks
-from benchgrid_airflow._discovery import BrokenStudy, KnownStudy, discover
+from benchgrid_airflow._discovery import KnownStudy, discover
 
 
 def study_dag(study: KnownStudy) -> DAG:
@@ -17,18 +17,9 @@ def study_dag(study: KnownStudy) -> DAG:
 
         fetched >> run_id >> tasks.submit(run_id) >> waited >> loaded
         loaded >> [tasks.statistics(run_id), tasks.time_analysis(run_id)] >> tasks.report(run_id)
-        waited >> tasks.cancel_leftovers().as_teardown()
-    return dag
-
-
-def broken_dag(study: BrokenStudy) -> DAG:
-    """Shows the error where the study would be, and leaves the other DAGs alone."""
-    with DAG(study.dag_id, **study.dag_options()) as dag:
-        tasks.show_error(study.error)
+        waited >> tasks.cancel_leftovers()
     return dag
 
 
 for found in discover():
-    globals()[f"study:{found.dag_id}"] = (
-        study_dag(found) if isinstance(found, KnownStudy) else broken_dag(found)
-    )
+    globals()[f"study:{found.dag_id}"] = study_dag(found)

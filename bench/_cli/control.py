@@ -22,7 +22,6 @@ _FAILURES_SHOWN = 5
 
 
 def _states(home: Home, which: str | None) -> list[RunState]:
-    from bench._runs.direct import stored_study
     from bench._runs.state import run_states
 
     states = run_states(home)
@@ -30,6 +29,8 @@ def _states(home: Home, which: str | None) -> list[RunState]:
         return states
     if any(state.run_id == which for state in states):
         return [state for state in states if state.run_id == which]
+    from bench._runs.direct import stored_study
+
     name, _ = stored_study(home, which)
     return [state for state in states if state.study == name]
 
@@ -38,35 +39,17 @@ def status(
     which: _Which = None, output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table"
 ) -> None:
     """Show the progress and failures of active runs, and of each study's newest run."""
-    from bench._cluster.backend import ClusterError
-    from bench._runs.driving.reconciling import refresh
-    from bench._runs.request import is_driving
-
     home = Home.open()
     states = _states(home, which)
     newest = {state.study: state.run_id for state in states}
-    rows: list[dict[str, Any]] = []
-    for state in states:
-        if state.state != "running" and newest[state.study] != state.run_id:
-            continue
-        is_unattended = state.state == "running" and not is_driving(state.driver)
-        if is_unattended:
-            try:
-                state = refresh(home, state.run_id)
-            except ClusterError as error:
-                say(f"Run {state.run_id} is shown as last seen: {error}")
-            state.message = "no command is attached; run the study again to finish it"
-        rows.append(
-            {
-                name: getattr(state, name)
-                for name in ("study", "run_id", "state", "jobs", "done", "eta_seconds", "message")
-            }
-            | {
-                "cluster": state.cluster_name,
-                "progress": state.progress_line(),
-                "failures": _failures(home, state),
-            }
-        )
+    rows = [
+        _status_row(home, state)
+        for state in states
+        if state.state == "running" or newest[state.study] == state.run_id
+    ]
+    failures = _failures(home, [row["run_id"] for row in rows])
+    for row in rows:
+        row["failures"] = failures[row["run_id"]]
     if output == "json":
         print(json.dumps(rows))
         return
@@ -76,7 +59,7 @@ def status(
     columns = ("study", "run_id", "cluster", "state", "progress")
     print_table(columns, [[row[name] for name in columns] for row in rows])
     for row in rows:
-        if row["state"] == "incomplete":
+        if row["state"] in ("incomplete", "cancelled"):
             print(f"\n{row['study']}: {row['message']}")
         if row["failures"]:
             print(f"\nLearner failures in {row['study']}:")
@@ -85,20 +68,37 @@ def status(
             )
 
 
-def _failures(home: Home, state: RunState) -> list[dict[str, Any]]:
+def _status_row(home: Home, state: RunState) -> dict[str, Any]:
+    from bench._cluster.backend import ClusterError
+    from bench._runs.progress import observe
+
+    progress = observe(home, state)
+    if state.state == "running" and not progress.is_attended:
+        from bench._runs.driving.reconciling import refresh
+
+        try:
+            state = refresh(home, state.run_id)
+        except ClusterError as error:
+            say(f"Run {state.run_id} is shown as last seen: {error}")
+        progress = observe(home, state)
+    return {
+        **{name: getattr(state, name) for name in ("study", "run_id", "state", "jobs", "done")},
+        "eta_seconds": progress.eta_seconds,
+        "message": progress.message,
+        "cluster": state.cluster_name,
+        "progress": progress.line,
+    }
+
+
+def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
+    from bench._runs.progress import failures_so_far
     from bench._store.database import connect, publish
 
+    if not run_ids:
+        return {}
     publish(home)
     with connect(home) as database:
-        result = database.execute(
-            """SELECT count(*) AS jobs, learner, status, min(job_key) AS example, min(message) AS message
-            FROM history WHERE run_id = ? AND selected AND status != 'ok'
-            GROUP BY learner, status, regexp_replace(message, '[0-9]+', '', 'g')
-            ORDER BY jobs DESC, learner""",
-            [state.run_id],
-        )
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        return failures_so_far(database, run_ids)
 
 
 def cancel(

@@ -33,12 +33,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def progress_display() -> Iterator[Callable[[RunState], None]]:
     """A bar on a terminal; an occasional line elsewhere."""
     if not sys.stderr.isatty():
-        last = time.monotonic()
+        last, preparing = time.monotonic(), ""
 
         def print_line(state: RunState) -> None:
-            nonlocal last
-            if state.state == "running" and time.monotonic() - last > _PLAIN_PROGRESS_SECONDS:
-                last = time.monotonic()
+            nonlocal last, preparing
+            is_news = state.preparing not in ("", preparing)
+            if state.state == "running" and (is_news or time.monotonic() - last > _PLAIN_PROGRESS_SECONDS):
+                last, preparing = time.monotonic(), state.preparing
                 say(state.progress_line())
 
         yield print_line

@@ -15,6 +15,7 @@ from bench._settings import validate
 from bench._study.loading import find_study
 
 _PROCESS = "process"
+_AIRFLOW = "airflow"
 
 
 class Request(BaseModel):
@@ -43,7 +44,15 @@ def new_request(home: Home, study: str | os.PathLike[str], **options: object) ->
 
 
 def airflow_driver(dag_id: str, dag_run_id: str) -> str:
-    return f"airflow:{dag_id}:{dag_run_id}"
+    return f"{_AIRFLOW}:{dag_id}:{dag_run_id}"
+
+
+def dag_run_of(driver: str | None) -> tuple[str, str] | None:
+    """The ids of the DAG and of its run, if the driver is an Airflow run."""
+    if driver is None or not driver.startswith(f"{_AIRFLOW}:"):
+        return None
+    _, dag_id, dag_run_id = driver.split(":", 2)
+    return dag_id, dag_run_id
 
 
 def process_of(driver: str | None) -> int | None:

@@ -149,6 +149,16 @@ class Run:
         return self.folder / "heartbeat"
 
     @property
+    def pause_path(self) -> Path:
+        """Exists while the DAG that drives the run is paused."""
+        return self.folder / "paused"
+
+    def seconds_since_poll(self) -> float:
+        """Since an Airflow task last polled the run, or since it was planned."""
+        path = self.heartbeat_path if self.heartbeat_path.exists() else self.todo_path
+        return time.time() - path.stat().st_mtime
+
+    @property
     def was_planned_here(self) -> bool:
         """An imported run has tables, but no state."""
         return (self.folder / "state.json").exists()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,46 +11,63 @@ from typing import Any
 from airflow.sdk import Asset, Param
 
 from bench._cluster.settings import cluster_names
-from bench._datasets.spec import plain_name
-from bench._errors import BenchgridError
 from bench._home import Home
-from bench._study.loading import load_study, study_paths
-from bench._study.spec import Study, schedule_interval
-from benchgrid_airflow._context import STUDY_MACRO, command_request
+from bench._study.spec import schedule_interval
+from benchgrid_airflow._context import ERROR_MACRO, STUDY_MACRO, command_request
+from benchgrid_airflow._outlines import Outline, outlines
+
+_LONGEST_TITLE = 200
+_LONGEST_DESCRIPTION = 1000
 
 
 @dataclass(frozen=True)
 class KnownStudy:
-    dag_id: str
-    path: str
-    study: Study
+    """A broken study keeps its tasks, form and schedule: a run goes on, and a new one fails in plain view."""
+
+    outline: Outline
     clusters: list[str]
+
+    @property
+    def dag_id(self) -> str:
+        return self.outline.name
 
     @property
     def asset(self) -> Asset:
         return Asset(f"benchgrid-{self.dag_id}")
 
     def dag_options(self) -> dict[str, Any]:
-        study = self.study
+        study = self.outline
         interval = study.schedule and schedule_interval(study.schedule)
         return {
-            "description": study.description or None,
+            **self._captions(),
             "schedule": timedelta(seconds=interval) if interval else study.schedule,
             "catchup": False,
             "max_active_runs": 1,
-            "tags": ["benchgrid"],
             "params": self._form(),
-            "user_defined_macros": {STUDY_MACRO: self.path},
+            "user_defined_macros": {STUDY_MACRO: str(study.path), ERROR_MACRO: study.error},
             # Every task can be repeated safely. A command has a user watching, who should hear at once.
             "default_args": {"retries": 0 if command_request() else 3, "retry_delay": timedelta(seconds=20)},
         }
 
+    def _captions(self) -> dict[str, Any]:
+        study = self.outline
+        if study.error is None:
+            return {"description": study.description or None, "tags": ["benchgrid"]}
+        # The title is the only text that both the list of DAGs and a DAG's page show without a click.
+        cause = study.error.removeprefix(f"{study.path}:")
+        return {
+            "dag_display_name": textwrap.shorten(f"{study.name} is broken: {cause}", _LONGEST_TITLE),
+            "description": f"Broken: {study.error}"[:_LONGEST_DESCRIPTION],
+            "doc_md": f"This study's file has an error:\n\n{textwrap.indent(study.error, '    ')}",
+            "tags": ["benchgrid", "broken"],
+        }
+
     def _form(self) -> dict[str, Param]:
-        study = self.study
+        study = self.outline
         clusters = list(dict.fromkeys([*self.clusters, study.cluster]))
         return {
-            "datasets": _some_of("Data sets", [each.name for each in study.datasets]),
-            "learners": _some_of("Learners", [each.name for each in study.learners]),
+            "datasets": _some_of("Data sets", study.datasets),
+            "learners": _some_of("Learners", study.learners),
             "variants": _some_of("Variants", study.variants),
             "iterations": Param(
                 None,
@@ -75,42 +93,11 @@ class KnownStudy:
         }
 
 
-@dataclass(frozen=True)
-class BrokenStudy:
-    dag_id: str
-    error: str
-
-    def dag_options(self) -> dict[str, Any]:
-        quoted = "".join(f"    {line}\n" for line in self.error.splitlines())
-        return {
-            "description": f"Broken: {self.error}"[:1000],
-            "doc_md": f"This study's file has an error:\n\n{quoted}",
-            "tags": ["benchgrid", "broken"],
-        }
-
-
-def discover() -> Iterator[KnownStudy | BrokenStudy]:
+def discover() -> list[KnownStudy]:
     home, request = Home.locate(), command_request()
-    taken: dict[str, str] = {}
-    for path in [request.study] if request else study_paths(home).values():
-        try:
-            study = load_study(path).study
-            error = (
-                f"{path}: name: {taken[study.name]} is called {study.name} too"
-                if study.name in taken
-                else None
-            )
-        except BenchgridError as problem:
-            error = str(problem)
-        if error is None:
-            taken[study.name] = str(path)
-            yield KnownStudy(study.name, str(path), study, cluster_names(home))
-            continue
-        dag_id = plain_name(path.stem)
-        while dag_id in taken:
-            dag_id += "-broken"
-        taken[dag_id] = str(path)
-        yield BrokenStudy(dag_id, error)
+    found = [Outline.of(request.study)] if request else outlines(home)
+    clusters = cluster_names(home)
+    return [KnownStudy(outline, clusters) for outline in found]
 
 
 def _some_of(title: str, names: Sequence[str]) -> Param:

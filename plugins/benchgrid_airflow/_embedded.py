@@ -6,21 +6,19 @@ import json
 import shutil
 import signal
 import socket
-import sqlite3
+import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import httpx
 from filelock import Timeout
 
 from bench._atomic import write_text
 from bench._errors import BenchgridError, IncompleteRunError, InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._runs.driving.closing import release
 from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState, run_of_driver
 from benchgrid_airflow._environment import (
@@ -28,7 +26,6 @@ from benchgrid_airflow._environment import (
     REQUEST_VARIABLE,
     USER,
     airflow_environment,
-    database_file,
     ensure_database,
     password_file,
 )
@@ -59,19 +56,19 @@ class EmbeddedAirflow:
             / "commands"
             / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(request.driver)[:6]}.log"
         )
-        for old in sorted(log.parent.glob("*.log"))[:-_COMMAND_LOGS_KEPT]:
+        for old in sorted(log.parent.glob("????????T??????-??????.log"))[:-_COMMAND_LOGS_KEPT]:
             old.unlink(missing_ok=True)
         try:
-            ensure_database(home)
             mailbox.folder.mkdir(mode=0o700, parents=True)
             write_text(mailbox.request, request.model_dump_json())
             mailbox.messages.touch()
             self._run_dag(request, mailbox, log, say, on_progress)
-            error = json.loads(mailbox.error.read_text() or "null") if mailbox.error.exists() else None
+            error = mailbox.read_error()
         finally:
             shutil.rmtree(mailbox.folder, ignore_errors=True)
             state = run_of_driver(home, request.driver)
             if state is not None and state.state == "running":
+                from bench._runs.driving.closing import release
                 from bench._runs.driving.finishing import load
 
                 release(home, state.run_id)
@@ -83,29 +80,19 @@ class EmbeddedAirflow:
             and state.state != "cancelled"
         ):
             return state.run_id, home.report(state.study, state.run_id)
-        if error is None:
-            raise IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
-        raise (InputError if error[1] == InputError.exit_code else IncompleteRunError)(error[0])
+        raise error or IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
 
     def _run_dag(
         self, request: Request, mailbox: Mailbox, log: Path, say: Say, on_progress: Callable[[RunState], None]
     ) -> None:
-        # A copy has the connections, and keeps this run away from the scheduler of `up`.
-        private = mailbox.folder / "airflow.db"
-        with (
-            closing(sqlite3.connect(database_file(self._home))) as source,
-            closing(sqlite3.connect(private)) as copy,
-        ):
-            source.backup(copy)
-        environment = airflow_environment(self._home, database=private) | {
+        environment = airflow_environment(self._home, database=mailbox.database) | {
             REQUEST_VARIABLE: str(mailbox.request)
         }
         run = None
         # Airflow would take SIGTERM for the end of one task and go on. Any stage may be cut off safely.
         with children(signal.SIGKILL) as processes, mailbox.messages.open() as messages:
-            dag = processes.start(
-                [sys.executable, "-P", "-m", "benchgrid_airflow._run_once"], environment, log
-            )
+            command = [sys.executable, "-P", "-m", "benchgrid_airflow._run_once", str(mailbox.folder)]
+            dag = processes.start(command, environment, log)
             while True:
                 has_ended = dag.poll() is not None
                 lines = messages.read().splitlines()
@@ -118,7 +105,8 @@ class EmbeddedAirflow:
                     on_progress(run.read())
                 if has_ended:
                     return
-                time.sleep(0.25)
+                with suppress(subprocess.TimeoutExpired):
+                    dag.wait(0.25)
 
     def serve(self, port: int, say: Say) -> None:
         try:
@@ -175,6 +163,8 @@ def _require_free(port: int) -> None:
 
 
 def _is_healthy(url: str) -> bool:
+    import httpx
+
     try:
         health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).json()
     except (httpx.HTTPError, ValueError):

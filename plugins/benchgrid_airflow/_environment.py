@@ -63,7 +63,7 @@ def airflow_environment(
         "core__simple_auth_manager_passwords_file": str(password_file(home)),
         "core__simple_auth_manager_users": f"{USER}:admin",
         "dag_processor__dag_bundle_config_list": json.dumps(
-            [_STUDIES_BUNDLE] + [_OWN_DAGS_BUNDLE] * own_dags
+            [_STUDIES_BUNDLE, _OWN_DAGS_BUNDLE] if own_dags else [_STUDIES_BUNDLE]
         ),
         "dag_processor__min_file_process_interval": "15",
         "dag_processor__refresh_interval": "30",

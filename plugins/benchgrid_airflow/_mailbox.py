@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from bench._errors import BenchgridError, IncompleteRunError, InputError
+from bench._runs.request import Request
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,26 @@ class Mailbox:
         return self.folder / "messages.txt"
 
     @property
-    def error(self) -> Path:
-        """The first error's message and exit code."""
+    def database(self) -> Path:
+        """A copy of Airflow's database has the connections, and keeps the run from the scheduler of `up`."""
+        return self.folder / "airflow.db"
+
+    @property
+    def _error(self) -> Path:
         return self.folder / "error.json"
+
+    def read_request(self) -> Request:
+        return Request.model_validate_json(self.request.read_bytes())
+
+    def post_error(self, error: BenchgridError) -> None:
+        """Only the first error is kept, as the others follow from it."""
+        if not self._error.exists():
+            with suppress(OSError):
+                self._error.write_text(json.dumps([str(error), error.exit_code]))
+
+    def read_error(self) -> BenchgridError | None:
+        try:
+            message, exit_code = json.loads(self._error.read_text())
+        except (OSError, ValueError):
+            return None
+        return InputError(message) if exit_code == InputError.exit_code else IncompleteRunError(message)

@@ -13,6 +13,7 @@ from airflow.plugins_manager import AirflowPlugin
 from bench._home import Home
 from bench._runs.request import airflow_driver
 from bench._runs.state import run_of_driver
+from benchgrid_airflow._listener import SchedulerListener
 
 # The page gets an origin of its own, so that nothing in it could act as the logged-in user.
 _HEADERS = {"Content-Security-Policy": "sandbox allow-scripts", "Cache-Control": "no-store"}
@@ -63,6 +64,7 @@ class _LazyApp:
 
 class BenchgridPlugin(AirflowPlugin):
     name = "benchgrid"
+    listeners: ClassVar[list[Any]] = [SchedulerListener()]  # type: ignore[misc]
     fastapi_apps: ClassVar[list[Any]] = [{"app": _LazyApp(), "url_prefix": "/benchgrid", "name": "benchgrid"}]  # type: ignore[misc]
     external_views: ClassVar[list[Any]] = [  # type: ignore[misc]
         {

@@ -2,15 +2,62 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import runpy
+import sqlite3
 import sys
+from contextlib import closing
+from pathlib import Path
 
-from airflow.sdk import DAG
+from bench._errors import BenchgridError, explained_os_errors
+from bench._home import Home
+from benchgrid_airflow._environment import dags_folder, database_file, ensure_database
+from benchgrid_airflow._internals import serve_only_the_newest_task_api
+from benchgrid_airflow._mailbox import Mailbox
 
-from benchgrid_airflow._environment import dags_folder
+# Start-up makes over a million objects that stay, and at the usual threshold the collector would spend a
+# quarter of a short run on looking through them.
+_ALLOCATIONS_PER_COLLECTION = 500_000
 
-if __name__ == "__main__":
+
+def _prepare(mailbox: Mailbox) -> None:
+    """Mistakes in the study are found first, so that nobody waits for Airflow to hear of them."""
+    from bench._runs.planning import planner
+
+    home = Home.open()
+    planner.check(home, mailbox.read_request())
+    ensure_database(home)
+    _copy_database(database_file(home), mailbox.database)
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
+        original.backup(copy)
+
+
+def _run_dag() -> bool:
+    from airflow.sdk import DAG
+
+    serve_only_the_newest_task_api()
     defined = runpy.run_path(os.fspath(dags_folder() / "studies.py"))
     [dag] = [value for value in defined.values() if isinstance(value, DAG)]
-    sys.exit(dag.test().state != "success")
+    return bool(dag.test().state == "success")
+
+
+def main(mailbox: Mailbox) -> bool:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    try:
+        with explained_os_errors():
+            _prepare(mailbox)
+            return _run_dag()
+    except BenchgridError as error:
+        mailbox.post_error(error)
+        return False
+
+
+if __name__ == "__main__":
+    succeeded = main(Mailbox(Path(sys.argv[1])))
+    sys.stdout.flush()
+    # Everything is stored by now, and taking all those objects apart would take another second.
+    os._exit(0 if succeeded else 1)

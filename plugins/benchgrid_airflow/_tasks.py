@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import shutil
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context, get_current_context, task
 
-from bench._errors import InputError
+from bench._home import Home
 from bench._runs.request import driver_folder
+from bench._runs.state import Run, RunState, run_of_driver, run_states
 from benchgrid_airflow._context import command_request, current_driver, current_request, say, stage
 
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
@@ -39,18 +41,33 @@ def fetch(place: int) -> None:
 
 @task
 def plan() -> str:
+    from bench._runs.driving import closing
     from bench._runs.planning import planner
 
     with stage() as home:
-        return planner.plan(home, current_request(), say)
+        request = current_request()
+        run_id = planner.plan(home, request, say)
+        # Clearing a DAG run after an edit gives it a new run, and nobody would be left to poll the old one.
+        for state in run_states(home):
+            if state.driver == request.driver and state.state == "running" and state.run_id != run_id:
+                closing.release(home, state.run_id, "its DAG run was cleared and planned anew")
+        return run_id
+
+
+def _advance(home: Home, run_id: str, seconds: float) -> RunState:
+    from bench._runs.driving.reconciling import advance
+
+    def on_progress(state: RunState) -> None:
+        Run(home, run_id).heartbeat_path.touch()
+        print(state.progress_line())
+
+    return advance(home, run_id, seconds, on_progress)
 
 
 @task
 def submit(benchgrid_run: str) -> None:
-    from bench._runs.driving.reconciling import advance
-
     with stage() as home:
-        advance(home, benchgrid_run, 0, lambda state: print(state.progress_line()))
+        _advance(home, benchgrid_run, 0)
 
 
 class WaitForJobs(BaseSensorOperator):
@@ -65,24 +82,21 @@ class WaitForJobs(BaseSensorOperator):
         self.benchgrid_run = benchgrid_run
 
     def poke(self, context: Context) -> bool:
-        from bench._runs.driving.reconciling import advance
-
         # Under a command there is no scheduler to give the slot to, and it would poke without a pause.
         seconds = math.inf if command_request() else 0
         with stage() as home:
-            state = advance(
-                home, self.benchgrid_run, seconds, lambda state: self.log.info("%s", state.progress_line())
-            )
+            state = _advance(home, self.benchgrid_run, seconds)
         self.poke_interval = min(
             max(_POKE_INTERVAL_SECONDS, (state.eta_seconds or 0) / 10), _LONGEST_POKE_INTERVAL_SECONDS
         )
         return state.state != "running"
 
 
-@task
+# Not a teardown: while one is pending, "Mark as failed" leaves the run's state to the scheduler, which
+# counts the skipped tasks as a success. The warden stops the work of a run that was marked.
+@task(trigger_rule="all_done")
 def cancel_leftovers() -> None:
     from bench._runs.driving import closing, finishing
-    from bench._runs.state import run_of_driver
 
     with stage() as home:
         state = run_of_driver(home, current_driver())
@@ -124,19 +138,11 @@ def report(benchgrid_run: str) -> str:
     from bench._report.answer import summary
     from bench._runs.driving import finishing
 
+    # Drawing logs every glyph that it puts in a PDF.
+    for library in ("fontTools", "matplotlib"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     with stage() as home:
         path = finishing.report(home, benchgrid_run)
         print(*summary(home, benchgrid_run), path, sep="\n")
         finishing.require_success(home, benchgrid_run)
     return str(path)
-
-
-def show_error(error: str) -> None:
-    """The error stays out of the task's arguments, which Airflow would render as a template."""
-
-    @task(task_id="show_error")
-    def fail() -> None:
-        with stage():
-            raise InputError(error)
-
-    fail()

@@ -13,6 +13,7 @@ from bench._store.records import gather, read_records
 from bench._store.run_tables import read_run_table, write_run_table
 
 _MOST_REASONS_SHOWN = 5
+_CANCELLED = "The run was cancelled."
 
 
 def submission_name(run: Run, number: int) -> str:
@@ -29,7 +30,7 @@ def take_results(run: Run, backend: Backend) -> None:
 
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
     """End the run: cancel what is left of it, take its last results, and only then clean up."""
-    state.state, state.message, state.unreachable_since = outcome, message, None
+    state.state, state.message, state.preparing, state.unreachable_since = outcome, message, "", None
     if state.is_staged:
         try:
             own = {submission_name(run, number) for number in range(state.submitted)}
@@ -50,14 +51,22 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
 
 def cancel(home: Home, run_id: str) -> RunState:
     """Stop the run's own tasks. Whoever drives the run fails at the next poll."""
-    return _stop(Run(home, run_id), "cancelled", "The run was cancelled.", tell_driver=True)
+    return _stop(Run(home, run_id), "cancelled", _CANCELLED, tell_driver=True)
 
 
-def release(home: Home, run_id: str) -> RunState:
+def ask_to_cancel(home: Home, run_id: str) -> None:
+    """Leave the cancelling to the driver or the scheduler's warden, which run where the workers do."""
+    run = Run(home, run_id)
+    with run.lock():
+        state = run.read()
+        if state.state == "running":
+            run.save(state.model_copy(update={"cancel_requested": True}))
+
+
+def release(home: Home, run_id: str, cause: str = "") -> RunState:
     """The driver's last act, however it ends: nothing of the run stays behind in the queue."""
-    return _stop(
-        Run(home, run_id), "cancelled", "The run was stopped before its jobs were done.", tell_driver=False
-    )
+    message = f"The run was stopped before its jobs were done{f': {cause}' if cause else ''}."
+    return _stop(Run(home, run_id), "cancelled", message, tell_driver=False)
 
 
 def detach(home: Home, run_id: str) -> None:
@@ -70,6 +79,8 @@ def _stop(run: Run, outcome: State, message: str, *, tell_driver: bool) -> RunSt
     with run.lock():
         state = run.read()
         is_running = state.state == "running"
+        if is_running and state.cancel_requested:
+            message = _CANCELLED
         state.cancel_requested = tell_driver and (is_running or state.cancel_requested)
         if is_running or state.is_staged:
             with run.backend() as backend:

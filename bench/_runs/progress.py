@@ -1,0 +1,80 @@
+"""What can be said of a running run from outside: whether anybody attends to it, and how far it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from bench._home import Home
+from bench._runs.request import dag_run_of, is_driving
+from bench._runs.state import Run, RunState, duration_text
+
+if TYPE_CHECKING:
+    import duckdb
+
+# An Airflow task polls at least every two minutes, and may then have to wait for a slot.
+_LONGEST_SILENCE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Progress:
+    # Whether a command or an Airflow task is taking the run to its end.
+    is_attended: bool
+    eta_seconds: float | None
+    message: str
+    line: str
+
+
+def observe(home: Home, state: RunState) -> Progress:
+    """Gives no ETA for a run that nothing is known to work on. No cluster is contacted."""
+    if state.state != "running":
+        return Progress(False, None, state.message, state.progress_line())
+    run = Run(home, state.run_id)
+    neglect = _neglect(run, state)
+    is_idle = state.cluster is None and state.is_staged and state.missing > 0 and not _has_live_pool(run)
+    if state.cancel_requested:
+        message = "stopping"
+    elif is_idle:
+        message = f"no worker is running, and {neglect or 'the next poll takes stock'}"
+    elif neglect:
+        message = neglect
+    else:
+        return Progress(True, state.eta_seconds, state.message, state.progress_line())
+    stalled = state.model_copy(update={"message": message, "preparing": "", "last_result_at": None})
+    return Progress(not neglect, None, message, stalled.progress_line())
+
+
+def failures_so_far(
+    database: duckdb.DuckDBPyConnection, run_ids: list[str]
+) -> dict[str, list[dict[str, Any]]]:
+    """Each run's failed jobs by learner and cause, commonest first."""
+    found = database.execute(
+        """SELECT run_id, count(*) AS jobs, learner, status, min(job_key) AS example, min(message) AS message
+        FROM history WHERE run_id IN (SELECT unnest(?::VARCHAR[])) AND selected AND status != 'ok'
+        GROUP BY run_id, learner, status, regexp_replace(message, '[0-9]+', '', 'g')
+        ORDER BY jobs DESC, learner""",
+        [run_ids],
+    )
+    names = [column[0] for column in found.description[1:]]
+    failures: dict[str, list[dict[str, Any]]] = {run_id: [] for run_id in run_ids}
+    for run_id, *values in found.fetchall():
+        failures[run_id].append(dict(zip(names, values, strict=True)))
+    return failures
+
+
+def _neglect(run: Run, state: RunState) -> str:
+    if not is_driving(state.driver):
+        return "no command is attached; run the study again to finish it"
+    if dag_run_of(state.driver) is None:
+        return ""
+    if run.pause_path.exists():
+        return "its DAG is paused; unpause it to finish the run"
+    silence = run.seconds_since_poll()
+    if silence > _LONGEST_SILENCE_SECONDS:
+        return f"Airflow has not polled it for {duration_text(silence)}; is its scheduler up?"
+    return ""
+
+
+def _has_live_pool(run: Run) -> bool:
+    with run.backend() as backend:
+        return bool(backend.poll().live)

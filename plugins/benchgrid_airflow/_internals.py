@@ -1,0 +1,85 @@
+"""Every use of Airflow that is outside its public interface, apart from the SSH shell's.
+
+The bound on Airflow's version in pyproject.toml is for this file, and tests/plugin/test_internals.py shows
+whether it can be raised. Each function imports late, since most processes need none of them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+@dataclass(frozen=True)
+class DagRunStatus:
+    state: str
+    is_paused: bool
+    # The DAG is no longer defined, so the scheduler leaves its runs as they are.
+    is_stale: bool
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ("success", "failed")
+
+
+def dag_run_status(dag_id: str, dag_run_id: str) -> DagRunStatus | None:
+    """None if there is no such run. The public way, the REST API, would need a user's credentials."""
+    from airflow.models.dag import DagModel
+    from airflow.models.dagrun import DagRun
+    from airflow.utils.session import create_session
+    from sqlalchemy import select
+
+    query = (
+        select(DagRun.state, DagModel.is_paused, DagModel.is_stale)
+        .join(DagModel, DagModel.dag_id == DagRun.dag_id)
+        .where(DagRun.dag_id == dag_id, DagRun.run_id == dag_run_id)
+    )
+    with create_session(scoped=False) as session:
+        found = session.execute(query).first()
+    return None if found is None else DagRunStatus(*found)
+
+
+def fail_dag_run(dag_id: str, dag_run_id: str) -> None:
+    """What "Mark as failed" does in the UI."""
+    from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
+    from airflow.models.serialized_dag import SerializedDagModel
+    from airflow.utils.session import create_session
+
+    with create_session(scoped=False) as session:
+        dag = SerializedDagModel.get_dag(dag_id, session=session)
+        if dag is not None:
+            set_dag_run_state_to_failed(dag=dag, run_id=dag_run_id, commit=True, session=session)
+
+
+def login_dependency() -> Callable[..., Any]:
+    """A FastAPI dependency that gives the logged-in user, and refuses a request without one."""
+    from airflow.api_fastapi.core_api.security import get_user
+
+    return get_user
+
+
+def may_access_runs(user: Any, method: Literal["GET", "PUT"], dag_id: str) -> bool:
+    from airflow.api_fastapi.app import get_auth_manager
+    from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+    from airflow.models.dag import DagModel
+
+    details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
+    return get_auth_manager().is_authorized_dag(
+        method=method, access_entity=DagAccessEntity.RUN, details=details, user=user
+    )
+
+
+def serve_only_the_newest_task_api() -> None:
+    """Spare `DAG.test` the seconds in which it builds the task API once for each older client."""
+    from airflow.api_fastapi.execution_api import versions
+    from airflow.api_fastapi.execution_api.routes import execution_api_router as router
+    from airflow.sdk.api.datamodels._generated import API_VERSION
+    from cadwyn import HeadVersion, Version, VersionBundle
+    from cadwyn.route_generation import _DELETED_ROUTE_TAG as RETIRED
+
+    if versions.bundle.versions[0].value == API_VERSION:
+        versions.bundle = VersionBundle(HeadVersion(), Version(API_VERSION))
+        router.routes = [route for route in router.routes if RETIRED not in getattr(route, "tags", ())]

@@ -1,0 +1,56 @@
+"""What benchgrid does in Airflow's scheduler: it starts the warden, and notes on a DAG run why it failed."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import textwrap
+from typing import Any
+
+from airflow.listeners import hookimpl
+
+# Tells our notes from a user's, which are left alone.
+_NOTE_START = "benchgrid: "
+_LONGEST_NOTE = 1000
+
+
+class SchedulerListener:
+    def __init__(self) -> None:
+        self._warden: subprocess.Popen[bytes] | None = None
+
+    @hookimpl
+    def on_starting(self, component: Any) -> None:
+        # The component does not know yet what kind of job it is.
+        if sys.argv[1:2] == ["scheduler"] and self._warden is None:
+            command = [sys.executable, "-P", "-m", "benchgrid_airflow._warden", str(os.getpid())]
+            self._warden = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+
+    @hookimpl
+    def on_dag_run_running(self, dag_run: Any, msg: str) -> None:
+        _drop_own_note(dag_run)
+
+    @hookimpl
+    def on_dag_run_success(self, dag_run: Any, msg: str) -> None:
+        _drop_own_note(dag_run)
+
+    @hookimpl
+    def on_dag_run_failed(self, dag_run: Any, msg: str) -> None:
+        from bench._home import Home
+        from benchgrid_airflow._failures import FailureLog
+
+        failure = FailureLog(Home.locate(), dag_run.dag_id).of_run(dag_run.run_id)
+        if failure is not None and (not dag_run.note or dag_run.note.startswith(_NOTE_START)):
+            dag_run.note = failure_note(failure.message)
+
+
+def failure_note(message: str) -> str:
+    """Notes are Markdown, of which the run's header shows the first line."""
+    first, _, rest = message.partition("\n")
+    code = first.replace("`", "'")[: _LONGEST_NOTE - len(_NOTE_START) - 2]
+    return f"{_NOTE_START}`{code}`\n\n{textwrap.indent(rest, '    ')}".rstrip()[:_LONGEST_NOTE]
+
+
+def _drop_own_note(dag_run: Any) -> None:
+    if (dag_run.note or "").startswith(_NOTE_START):
+        dag_run.note = ""

@@ -1,0 +1,131 @@
+"""A process beside the scheduler that keeps benchgrid's runs and Airflow's DAG runs in agreement.
+
+No task can do that: Airflow starts none for a DAG run that was marked by hand, paused or deleted.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from bench._home import Home
+from bench._runs.request import dag_run_of, driver_folder
+from bench._runs.state import Run, RunState, run_states
+from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run
+
+_LOOK_SECONDS = 3
+_VISIT_SECONDS = 60
+# Another Airflow may use the same home. Its runs are unknown here, but its tasks keep polling them.
+_STRANGER_SILENCE_SECONDS = 600
+
+
+class Warden:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        # Runs whose DAG run has been seen under way in this Airflow.
+        self._watched: set[str] = set()
+        self._visited_at: dict[str, float] = {}
+        self._chores: dict[str, threading.Thread] = {}
+
+    def look(self) -> None:
+        self._chores = {run_id: chore for run_id, chore in self._chores.items() if chore.is_alive()}
+        for state in run_states(self._home):
+            is_of_concern = state.state == "running" or state.is_staged or state.run_id in self._watched
+            if is_of_concern and state.run_id not in self._chores and (chore := self._chore_for(state)):
+                # One cluster that does not answer must not hold up the other runs.
+                self._chores[state.run_id] = threading.Thread(target=chore, daemon=True)
+                self._chores[state.run_id].start()
+
+    def _chore_for(self, state: RunState) -> Callable[[], None] | None:
+        dag_run = dag_run_of(state.driver)
+        is_to_be_cancelled = state.cancel_requested and state.state == "running"
+        if dag_run is None:
+            return partial(self._cancel, state) if is_to_be_cancelled else None
+        status = dag_run_status(*dag_run)
+        if status is None and state.run_id not in self._watched and not self._is_forsaken(state):
+            return None
+        if status is None or status.has_ended or status.is_stale:
+            # A cluster that could not be cleaned up is tried again now and then.
+            if state.state != "running" and state.is_staged and not self._is_due(state):
+                return None
+            if not state.is_staged:
+                self._watched.discard(state.run_id)
+            return partial(self._end, state, dag_run, status)
+        self._watched.add(state.run_id)
+        if is_to_be_cancelled:
+            return partial(self._cancel, state)
+        if state.cancel_requested and status.is_paused:
+            # The next poll would fail the DAG run, but a paused DAG gets none.
+            return partial(fail_dag_run, *dag_run)
+        return self._mind_pause(state, status.is_paused and state.state == "running")
+
+    def _is_forsaken(self, state: RunState) -> bool:
+        return Run(self._home, state.run_id).seconds_since_poll() > _STRANGER_SILENCE_SECONDS
+
+    def _mind_pause(self, state: RunState, is_paused: bool) -> Callable[[], None] | None:
+        """The jobs that were submitted go on during a pause, so their results are still brought home."""
+        marker = Run(self._home, state.run_id).pause_path
+        if not is_paused:
+            marker.unlink(missing_ok=True)
+            return None
+        marker.touch()
+        return partial(self._collect, state) if state.missing and self._is_due(state) else None
+
+    def _is_due(self, state: RunState) -> bool:
+        """Whether the run's cluster may be visited again. If so, the visit counts from now."""
+        if time.time() - self._visited_at.get(state.run_id, 0) < _VISIT_SECONDS:
+            return False
+        self._visited_at[state.run_id] = time.time()
+        return True
+
+    def _collect(self, state: RunState) -> None:
+        from bench._runs.driving.reconciling import refresh
+
+        refresh(self._home, state.run_id)
+
+    def _cancel(self, state: RunState) -> None:
+        from bench._runs.driving.closing import cancel
+        from bench._store.database import publish
+
+        cancel(self._home, state.run_id)
+        publish(self._home)
+
+    def _end(self, state: RunState, dag_run: tuple[str, str], status: DagRunStatus | None) -> None:
+        from bench._runs.driving.closing import release
+        from bench._store.database import publish
+
+        if status is None:
+            cause = "its DAG run was deleted"
+        elif status.has_ended:
+            cause = f"its DAG run ended as {status.state}"
+        else:
+            cause = "its study's file is gone, or has another name now"
+            fail_dag_run(*dag_run)
+        if state.state == "running" or state.is_staged:
+            release(self._home, state.run_id, cause)
+        Run(self._home, state.run_id).pause_path.unlink(missing_ok=True)
+        shutil.rmtree(driver_folder(self._home, str(state.driver)), ignore_errors=True)
+        publish(self._home)
+
+
+def main(scheduler: int) -> None:
+    warden, last_error = Warden(Home.locate()), ""
+    while os.getppid() == scheduler:
+        try:
+            warden.look()
+            last_error = ""
+        except Exception as error:
+            # Airflow's database may be away for a moment, and nobody would start the warden again.
+            if repr(error) != last_error:
+                print(f"benchgrid's warden will try again after {error!r}", file=sys.stderr, flush=True)
+            last_error = repr(error)
+        time.sleep(_LOOK_SECONDS)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
