@@ -9,18 +9,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench._arrays import Ints
+from bench._arrays import Floats
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, counted, listed
 from bench._datasets.column import Column
 from bench._datasets.column_kinds import type_of
 from bench._datasets.column_types import ColumnType, DateOrder
+from bench._datasets.copies import Copies
 from bench._datasets.features import Feature, Interpreter, as_category
-from bench._datasets.pitfalls import find_pitfalls
+from bench._datasets.official_splits import roles_in_splits
+from bench._datasets.pitfalls import (
+    DOUBTFUL,
+    Pitfall,
+    class_warnings,
+    find_pitfalls,
+    held_out_parts,
+    warning_of,
+)
 from bench._datasets.reading import Reading
+from bench._datasets.set_aside import set_aside_codes
+from bench._datasets.split_columns import COPIES, SplitColumn, name_of
+from bench._datasets.summary import Duplicates
 from bench._datasets.table import Table
-from bench._datasets.target import find_target, read_target
+from bench._datasets.target import Target, find_target, read_target
 from bench._errors import InputError
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What a study asks of a table, beyond how its file is read."""
+
+    set_aside: tuple[SplitColumn, ...] = ()
+    date_order: DateOrder | None = None
+    duplicates: Duplicates = "keep"
 
 
 @dataclass(frozen=True)
@@ -31,60 +52,86 @@ class Built:
     # Per feature column, the columns that one-hot coding makes of it.
     coded_widths: tuple[int, ...]
     unlabelled_rows: int
-
-
-@dataclass(frozen=True)
-class Preparation:
-    """What a study asks of a table, beyond how its file is read."""
-
-    # The columns that define splits, and so are no features.
-    set_aside: tuple[str, ...] = ()
-    date_order: DateOrder | None = None
+    pitfalls: dict[Pitfall, list[str]]
+    # The warnings that make scores doubtful.
+    doubts: tuple[str, ...]
+    copied_rows: int = 0
+    copies_flatter: bool = False
 
 
 def build_table(cells: Cells, reading: Reading, preparation: Preparation, remarks: Remarks) -> Built:
     """Empties `cells.columns` as it goes, so that a large file is not in memory twice."""
-    dropped = cells.find_all(reading.drop, "drop")
-    aside = {name: cells.find_one(name, "the study's fold or group column") for name in preparation.set_aside}
-    position = find_target(cells, reading, dropped | set(aside.values()), remarks)
-    target_name = cells.names[position]
-    if position in aside.values():
-        raise InputError(
-            f"{cells.origin}: {target_name!r} is the target, so it cannot define folds or groups."
-        )
-    if position in dropped:
-        raise InputError(f"{cells.origin}: {target_name!r} is the target. Take it out of `drop`.")
-    target = read_target(cells, position, reading, remarks)
-    if ignored := sorted(cells.ignored - {position, *aside.values()}):
-        marked = [cells.names[index] for index in ignored]
-        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
-
+    aside = {
+        wanted: cells.find_one(name_of(wanted), "the study's fold, group or time column")
+        for wanted in preparation.set_aside
+    }
+    target_name, target, used = _choose_columns(cells, reading, set(aside.values()), remarks)
+    official_splits = roles_in_splits(cells)[:, target.kept] if cells.splits else None
     cells = replace(cells, lines=cells.lines[target.kept])
-    unused = (dropped | cells.ignored | {position}) - set(aside.values())
     columns = {}
-    for index, name in enumerate(_unique_names(cells.names, remarks)):
+    for index, name in enumerate(unique_names(cells.names, remarks)):
         raw, cells.columns[index] = cells.columns[index], None
-        if index not in unused:
+        if index in used:
             columns[index] = Column.of(
                 name, raw if target.kept.all() else raw.filter(target.kept), reading.missing
             )
-    ranks = {name: _ranks(columns[index], cells) for name, index in aside.items()}
-    features = _features(
-        cells, {i: column for i, column in columns.items() if i not in aside.values()}, reading, remarks
+    set_aside = dict(
+        set_aside_codes(wanted, columns[index], cells, preparation.date_order)
+        for wanted, index in aside.items()
     )
-    declared = (cells.find_all(reading.categorical, "categorical") | cells.nominal) & set(columns)
-    categories = {columns[index].name for index in declared}
-    column_types = tuple(
-        type_of(
-            feature,
-            remarks,
-            is_declared_category=feature.column.name in categories,
-            date_order=preparation.date_order,
-        )
-        for feature in features
-    )
-    remarks.warnings += find_pitfalls(features, target)
+    doubts = _tested_both_ways([columns[index] for wanted, index in aside.items() if isinstance(wanted, str)])
+    remarks.warnings += doubts
 
+    columns = {index: column for index, column in columns.items() if index not in aside.values()}
+    features = _features(cells, columns, reading, remarks)
+    declared = cells.find_all(reading.categorical, "categorical") | cells.nominal
+    categories = {column.name for index, column in columns.items() if index in declared}
+    column_types = tuple(
+        type_of(each, remarks, preparation.date_order, is_declared_category=each.column.name in categories)
+        for each in features
+    )
+    pitfalls = find_pitfalls(features, target)
+    remarks.warnings += [warning_of(*found) for found in pitfalls.items()] + class_warnings(target)
+    doubts += [warning_of(pitfall, names) for pitfall, names in pitfalls.items() if pitfall in DOUBTFUL]
+
+    names = tuple(feature.column.name for feature in features)
+    levels = tuple(feature.levels for feature in features)
+    values = _values(features, cells)
+    table = Table(values, names, levels, target.codes, target.classes, set_aside, official_splits)
+    widths = tuple(feature.coded_width for feature in features)
+    built = Built(table, target_name, column_types, widths, target.unlabelled_rows, pitfalls, tuple(doubts))
+    return _with_copies_handled(built, preparation.duplicates, remarks)
+
+
+def _choose_columns(
+    cells: Cells, reading: Reading, aside: set[int], remarks: Remarks
+) -> tuple[str, Target, set[int]]:
+    """The target's name, the target, and the positions of the other columns that are used."""
+    dropped = cells.find_all(reading.drop, "drop")
+    position = find_target(cells, reading, dropped | aside, remarks)
+    name = cells.names[position]
+    if position in aside:
+        raise InputError(f"{cells.origin}: {name!r} is the target, so it cannot define folds or groups.")
+    if position in dropped:
+        raise InputError(f"{cells.origin}: {name!r} is the target. Take it out of `drop`.")
+    target = read_target(cells, position, reading, remarks)
+    if ignored := sorted(cells.ignored - {position, *aside}):
+        marked = [cells.names[index] for index in ignored]
+        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
+    return name, target, set(range(len(cells.names))) - dropped - cells.ignored - {position} | aside
+
+
+def _tested_both_ways(fold_columns: list[Column]) -> list[str]:
+    return [
+        f"Column {column.name!r} divides the rows into training and test rows, but each part is tested in "
+        f"turn and the scores are averaged. For the one intended split, set `resampling: {{kind: predefined, "
+        f"column: {column.name}, test: [{parts[0]}]}}`."
+        for column in fold_columns
+        if len(column.distinct) < 10 and (parts := held_out_parts(column.levels()[0]))
+    ]
+
+
+def _values(features: list[Feature], cells: Cells) -> Floats:
     if len(cells.lines) * len(features) > limits.CODED_CELLS:
         raise InputError(
             f"{cells.origin} has more than {limits.CODED_CELLS:,} cells, the limit. Use fewer rows."
@@ -93,14 +140,29 @@ def build_table(cells: Cells, reading: Reading, preparation: Preparation, remark
     values = np.empty((len(cells.lines), len(features)), order="F")
     for index, feature in enumerate(features):
         values[:, index] = feature.column.spread(feature.meanings)
-    names = tuple(feature.column.name for feature in features)
-    levels = tuple(feature.levels for feature in features)
-    table = Table(values, names, levels, target.codes, target.classes, ranks)
-    widths = tuple(feature.coded_width for feature in features)
-    return Built(table, target_name, column_types, widths, target.unlabelled_rows)
+    return values
 
 
-def _unique_names(names: list[str], remarks: Remarks) -> list[str]:
+def _with_copies_handled(built: Built, duplicates: Duplicates, remarks: Remarks) -> Built:
+    table, copies = built.table, Copies(built.table)
+    count, flatter, doubts = int(copies.repeats.sum()), copies.flatter_scores(), built.doubts
+    found = f"{count:,} of {len(table.target):,} rows are copies of other rows"
+    if duplicates == "drop" and count:
+        table = table.only(~copies.repeats)
+        remarks.notes.append(f"{found}, and were left out.")
+    elif duplicates == "group" and (groups := copies.groups()) is not None:
+        table = replace(table, set_aside=table.set_aside | {COPIES: groups})
+        remarks.notes.append(f"{found}. Rows with the same features stay on one side of every split.")
+    elif flatter:
+        doubts += (
+            f"{found}. Learners are tested on rows that they were trained on, which flatters those that "
+            "memorise. Set `duplicates: group` to keep copies together, or `duplicates: drop`.",
+        )
+        remarks.warnings.append(doubts[-1])
+    return replace(built, table=table, doubts=doubts, copied_rows=count, copies_flatter=flatter)
+
+
+def unique_names(names: list[str], remarks: Remarks) -> list[str]:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         remarks.warnings.append(f"Several columns are called {listed(repeated)}; their positions were added.")
@@ -144,18 +206,3 @@ def _split_letters(column: Column, cells: Cells) -> list[Column]:
         )
         for at in range(len(texts[0]) if texts else 0)
     ]
-
-
-def _ranks(column: Column, cells: Cells) -> Ints:
-    column = column.as_labels()
-    if (column.codes < 0).any():
-        raise InputError(
-            f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row "
-            "needs a fold or group. Fill it in, or remove the row."
-        )
-    ranks = column.levels()[1]
-    numbers = column.parsed.under(column.parsed.evident_mark or "point")
-    if not np.isnan(numbers).any():
-        # 10 comes after 9. The codes 01 and 1, and ids too long for a float, still stay apart.
-        ranks = np.argsort(np.lexsort((ranks, numbers)))
-    return np.asarray(ranks[column.codes], dtype=np.int64)

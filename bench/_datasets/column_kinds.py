@@ -16,7 +16,7 @@ _LARGEST_EXACT = 2**53
 
 
 def type_of(
-    feature: Feature, remarks: Remarks, *, is_declared_category: bool, date_order: DateOrder | None
+    feature: Feature, remarks: Remarks, date_order: DateOrder | None, *, is_declared_category: bool
 ) -> ColumnType:
     name, levels = feature.column.name, feature.levels
     if levels is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -29,30 +30,61 @@ _DATE = re.compile(
     r"|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?"
 )
 _AMOUNT = re.compile(r"[-+(]?[\d.,]+\)? ?[^\d\s]{1,5}|[^\d\s]{1,3} [-+]?[\d.,]+")
+_TRAINING_PART = re.compile(r"(?i)train(ing)?([ _-]?(set|data))?")
+_TEST_PART = re.compile(r"(?i)(test(ing)?|hold[ _-]?out|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?")
+
+Pitfall = Literal["constant", "dates", "text", "amounts", "parts", "id", "leak"]
+# These make the scores doubtful. The others only waste a column.
+DOUBTFUL: tuple[Pitfall, ...] = ("id", "leak")
+_MESSAGES: dict[Pitfall, str] = {
+    "constant": "Constant, so of no use: {}.",
+    "dates": "Dates or times, which learners without `input: frame` see as unrelated categories or plain "
+    "numbers: {}. To predict later rows from earlier ones, set `resampling: {{kind: time, column: NAME}}`. "
+    "Otherwise derive an age or a month from them, or `drop` them.",
+    "text": "Free text, which learners without `input: frame` see as one category per distinct text: {}. "
+    "`drop` it.",
+    "amounts": "Numbers with a unit or sign attached, which are read as categories: {}. "
+    "Write them as plain numbers.",
+    "parts": "Looks like a division into training and test rows, but is used as a feature: {}. To keep that "
+    "division, set `resampling: {{kind: predefined, column: NAME, test: [VALUE]}}`. Otherwise `drop` it.",
+    "id": "Looks like an id, which can give the class away through the order of rows: {}. `drop` it.",
+    "leak": "Possible leak, as one column alone gives the target away: {}. "
+    "`drop` what is not known when the prediction is made.",
+}
 
 
-def find_pitfalls(features: Sequence[Feature], target: Target) -> list[str]:
-    checks: dict[str, Callable[[Feature], bool]] = {
-        "Constant, so of no use: {}.": _is_constant,
-        "Dates or times, which learners see as unrelated categories or plain numbers: {}. "
-        "Derive an age or a month from them, or `drop` them.": _holds_dates,
-        "Free text, which is read as one category per distinct text: {}. `drop` it.": holds_free_text,
-        "Numbers with a unit or sign attached, which are read as categories: {}. "
-        "Write them as plain numbers.": _holds_amounts,
-        "Looks like an id, which can give the class away through the order of rows: {}. `drop` it.": _is_id,
-        "Possible leak, as one column alone gives the target away: {}. "
-        "`drop` what is not known when the prediction is made.": lambda feature: _leaks(feature, target),
+def find_pitfalls(features: Sequence[Feature], target: Target) -> dict[Pitfall, list[str]]:
+    """The names of the columns that each pitfall concerns. A column counts for the first that applies."""
+    checks: dict[Pitfall, Callable[[Feature], bool]] = {
+        "constant": _is_constant,
+        "dates": _holds_dates,
+        "text": holds_free_text,
+        "amounts": _holds_amounts,
+        "parts": lambda feature: bool(held_out_parts(feature.levels or ())),
+        "id": _is_id,
+        "leak": lambda feature: _leaks(feature, target),
     }
-    found: dict[str, list[str]] = {message: [] for message in checks}
+    found: dict[Pitfall, list[str]] = {pitfall: [] for pitfall in checks}
     for feature in features:
-        message = next((message for message, applies in checks.items() if applies(feature)), None)
-        if message is not None:
-            found[message].append(feature.column.name)
-    warnings = [message.format(listed(names, 10)) for message, names in found.items() if names]
-    return warnings + _class_warnings(target)
+        pitfall = next((pitfall for pitfall, applies in checks.items() if applies(feature)), None)
+        if pitfall is not None:
+            found[pitfall].append(feature.column.name)
+    return {pitfall: names for pitfall, names in found.items() if names}
 
 
-def _class_warnings(target: Target) -> list[str]:
+def warning_of(pitfall: Pitfall, columns: Sequence[str]) -> str:
+    return _MESSAGES[pitfall].format(listed(columns, 10))
+
+
+def held_out_parts(levels: Sequence[str]) -> list[str]:
+    """If the levels are words such as train and test, those that are not for training."""
+    if not any(map(_TRAINING_PART.fullmatch, levels[:10])):
+        return []
+    others = [level for level in levels if not _TRAINING_PART.fullmatch(level)]
+    return others if all(map(_TEST_PART.fullmatch, others)) else []
+
+
+def class_warnings(target: Target) -> list[str]:
     warnings = []
     sizes = dict(zip(target.classes, np.bincount(target.codes).tolist(), strict=True))
     tiny = sorted((size, label) for label, size in sizes.items() if size < _TINY_CLASS_ROWS)

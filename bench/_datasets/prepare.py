@@ -15,6 +15,7 @@ from bench._datasets.prepared import Prepared, prepare_source
 from bench._datasets.sources.downloads import Downloads
 from bench._datasets.sources.locate import address_of, expand, locate
 from bench._datasets.spec import DatasetSpec
+from bench._datasets.split_columns import SplitColumn
 from bench._datasets.summary import DatasetSummary
 from bench._hashing import digest
 from bench._home import Home
@@ -23,17 +24,23 @@ Progress = Callable[[str], None]
 
 
 def fetch(
-    spec: DatasetSpec, home: Home, set_aside: tuple[str, ...] = (), on_progress: Progress | None = None
+    spec: DatasetSpec,
+    home: Home,
+    set_aside: tuple[SplitColumn, ...] = (),
+    on_progress: Progress | None = None,
 ) -> list[DatasetSummary]:
     """Download what is needed, write each table to `home.table(content_hash)`, and summarise it.
 
-    A suite gives several summaries. `set_aside` names fold and group columns, which are no features.
+    A suite gives several summaries. `set_aside` names the columns that splits are made from.
     """
     return [prepared.summary for prepared in fetch_in_detail(spec, home, set_aside, on_progress)]
 
 
 def fetch_in_detail(
-    spec: DatasetSpec, home: Home, set_aside: tuple[str, ...] = (), on_progress: Progress | None = None
+    spec: DatasetSpec,
+    home: Home,
+    set_aside: tuple[SplitColumn, ...] = (),
+    on_progress: Progress | None = None,
 ) -> list[Prepared]:
     # Whoever waits at this lock finds the files in the cache afterwards.
     with home.lock(f"fetch-{digest(address_of(spec))}"), _scratch(home) as scratch:
@@ -54,7 +61,7 @@ def fetch_in_detail(
     return done
 
 
-def describe(spec: DatasetSpec, home: Home, set_aside: tuple[str, ...] = ()) -> list[DatasetSummary]:
+def describe(spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...] = ()) -> list[DatasetSummary]:
     """Like `fetch`, without the network. A set that is not at hand has no `content_hash`."""
     with _scratch(home) as scratch:
         downloads = Downloads(home, scratch, _ignore, online=False)
@@ -72,9 +79,9 @@ def describe(spec: DatasetSpec, home: Home, set_aside: tuple[str, ...] = ()) -> 
 
 
 def _prepare(
-    spec: DatasetSpec, home: Home, set_aside: tuple[str, ...], downloads: Downloads, scratch: Path
+    spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...], downloads: Downloads, scratch: Path
 ) -> Prepared:
-    preparation = Preparation(set_aside, spec.date_order)
+    preparation = Preparation(set_aside, spec.date_order, spec.duplicates)
     prepared = prepare_source(locate(spec, downloads), home, preparation, scratch)
     downloads.keep()
     warnings = (*downloads.warnings, *prepared.summary.warnings)

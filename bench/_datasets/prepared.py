@@ -13,6 +13,7 @@ from bench._datasets.build import Preparation, build_table
 from bench._datasets.catalog import Shape
 from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
+from bench._datasets.pitfalls import Pitfall
 from bench._datasets.sources.source import Source
 from bench._datasets.summary import DatasetSummary
 from bench._hashing import digest
@@ -30,6 +31,10 @@ class Prepared(BaseModel):
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
     notes: tuple[str, ...]
+    # The columns that each pitfall concerns.
+    pitfalls: dict[Pitfall, list[str]]
+    # Whether the source has copies that would flatter scores if they were kept.
+    copies_flatter: bool
     # Tells a damaged table from a whole one without reading it.
     table_bytes: int
 
@@ -77,7 +82,8 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
         classes=len(table.classes),
         missing_cells=sum(int(np.isnan(column).sum()) for column in table.values.T),
     )
-    if source.shape and not preparation.set_aside and shape != source.shape:
+    is_as_published = not preparation.set_aside and preparation.duplicates != "drop"
+    if source.shape and is_as_published and shape != source.shape:
         raise UnavailableError(f"{source.address} gives {shape}, but the catalog expects {source.shape}.")
     content_hash = table.content_hash()
     table.write(home.table(content_hash))
@@ -89,6 +95,10 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
         column_types=built.column_types,
         widest_column=table.columns[int(np.argmax(built.coded_widths))],
         widest_column_levels=max(built.coded_widths),
+        copied_rows=built.copied_rows,
+        duplicates=preparation.duplicates,
+        official_splits=0 if table.official_splits is None else len(table.official_splits),
+        doubts=built.doubts,
         unlabelled_rows=built.unlabelled_rows,
         warnings=tuple(dict.fromkeys(remarks.warnings)),
     )
@@ -98,5 +108,7 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
         numeric=numeric,
         categorical=tuple(name for name, levels in kinds if levels is not None),
         notes=tuple(dict.fromkeys(remarks.notes)),
+        pitfalls=built.pitfalls,
+        copies_flatter=built.copies_flatter,
         table_bytes=home.table(content_hash).stat().st_size,
     )

@@ -14,6 +14,7 @@ from pydantic import Field, field_validator, model_validator
 from bench._datasets.catalog import load_catalog
 from bench._datasets.column_types import DateOrder
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
+from bench._datasets.summary import Duplicates
 from bench._errors import unknown_name
 from bench._settings import PlainName
 
@@ -60,6 +61,7 @@ class DatasetSpec(Reading):
     positive: str | None = None
     # Needed only where the dates themselves leave it open, as 01/02/2024 does.
     date_order: DateOrder | None = None
+    duplicates: Duplicates = "keep"
 
     @model_validator(mode="before")
     @classmethod
@@ -104,6 +106,8 @@ class DatasetSpec(Reading):
         if self.sha256 and not (self.url or self.path):
             raise ValueError("sha256 pins a url or a path, and there is neither")
         for_one_set = [*self.choices(), *(key for key in ("positive", "date_order") if getattr(self, key))]
+        if self.duplicates != "keep":
+            for_one_set.append("duplicates")
         if self.openml_suite and for_one_set:
             raise ValueError(
                 f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"

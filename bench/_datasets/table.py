@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench._arrays import Floats, Ints
+from bench._arrays import Array, Bools, Floats, Ints
 from bench._atomic import replacing
 from bench._hashing import digest
 
@@ -26,8 +26,19 @@ class Table:
     # Per row, an index into the sorted `classes`.
     target: Ints
     classes: tuple[str, ...]
-    # Fold and group columns, which are no features: per row, the rank of its value, from 0.
+    # What splits are made from, and no features: per row, the rank of its fold, group or time, from 0.
     set_aside: dict[str, Ints] = field(default_factory=dict)
+    # Splits by rows, where the source brings its own: each row's role, as `official_splits` numbers them.
+    official_splits: Array | None = None
+
+    def only(self, rows: Bools) -> Table:
+        return replace(
+            self,
+            values=np.asfortranarray(self.values[rows]),
+            target=self.target[rows],
+            set_aside={name: codes[rows] for name, codes in self.set_aside.items()},
+            official_splits=None if self.official_splits is None else self.official_splits[:, rows],
+        )
 
     def content_hash(self) -> str:
         """Identify what a job can see. The names of feature columns are left out."""
@@ -37,11 +48,15 @@ class Table:
             cells.update(np.where(np.isnan(column), np.nan, column + 0.0).astype("<f8").tobytes())
         for codes in (self.target, *(self.set_aside[name] for name in sorted(self.set_aside))):
             cells.update(codes.astype("<i8").tobytes())
+        if self.official_splits is not None:
+            cells.update(self.official_splits.tobytes())
         return digest(cells.hexdigest(), self.levels, self.classes, sorted(self.set_aside))
 
     def write(self, path: Path) -> None:
         arrays = {f"x{index}": column for index, column in enumerate(self.values.T)}
         arrays |= {f"aside{index}": codes for index, codes in enumerate(self.set_aside.values())}
+        splits = () if self.official_splits is None else self.official_splits
+        arrays |= {f"split{index}": roles for index, roles in enumerate(splits)}
         about = {
             "columns": self.columns,
             "levels": self.levels,
@@ -63,6 +78,7 @@ class Table:
             values = np.empty((file.metadata.num_rows, len(about["columns"])), order="F")
             for index in range(values.shape[1]):
                 values[:, index] = column(f"x{index}")
+            splits = [column(name) for name in file.schema_arrow.names if name.startswith("split")]
             return cls(
                 values=values,
                 columns=tuple(about["columns"]),
@@ -73,4 +89,5 @@ class Table:
                     name: column(f"aside{index}").astype(np.int64)
                     for index, name in enumerate(about["set_aside"])
                 },
+                official_splits=np.array(splits, np.int8) if splits else None,
             )

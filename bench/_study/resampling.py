@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, field_validator, model_validator
 
-from bench._settings import Settings
+from bench._datasets.split_columns import HoldoutColumn, SplitColumn, TimeColumn
+from bench._settings import Settings, seconds
 
 _KEYS_OF_KIND = {
     "subsample": ("iterations", "test_fraction", "stratify", "groups"),
     "cv": ("folds", "repeats", "stratify", "groups"),
-    "predefined": ("column", "groups"),
+    "predefined": ("column", "groups", "test", "stratify"),
+    "time": ("column", "folds", "gap"),
 }
+# These enter job keys only when they are used, so that results from before they existed stay reusable.
+_ONLY_WHEN_USED = {"predefined": ("test", "stratify")}
 
 
 class Resampling(Settings):
-    kind: Literal["subsample", "cv", "predefined"] = "subsample"
+    kind: Literal["subsample", "cv", "predefined", "time"] = "subsample"
     iterations: Annotated[StrictInt, Field(ge=1)] = 30
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Annotated[StrictInt, Field(ge=2)] = 5
@@ -24,6 +28,27 @@ class Resampling(Settings):
     stratify: bool = False
     groups: str | None = None
     column: str | None = None
+    # The values of `column` that mark the test rows of a single, fixed split.
+    test: tuple[str, ...] = ()
+    # What lies unused between training and test rows: a number of rows, or a duration such as 7d.
+    gap: int | str = 0
+
+    @field_validator("test", mode="before")
+    @classmethod
+    def _values_as_text(cls, given: Any) -> Any:
+        listed = given if isinstance(given, list | tuple) else [given]
+        if not listed:
+            raise ValueError("needs the value that marks a test row, such as [test]")
+        return sorted({str(value) for value in listed})
+
+    @field_validator("gap", mode="before")
+    @classmethod
+    def _rows_or_duration(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            seconds(given)
+        elif type(given) is not int or given < 0:
+            raise ValueError(f"expected a number of rows or a duration such as 7d, but got {given!r}")
+        return given
 
     @model_validator(mode="after")
     def _only_keys_of_its_kind(self) -> Self:
@@ -35,19 +60,33 @@ class Resampling(Settings):
             )
         if self.kind == "predefined" and self.column is None:
             raise ValueError("kind predefined needs `column`, the column that names each row's test fold")
+        if self.gap_seconds is not None and self.column is None:
+            raise ValueError("a `gap` that is a duration needs `column`, the column of dates")
         return self
 
     @property
-    def set_aside(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for name in (self.column, self.groups) if name is not None))
+    def gap_seconds(self) -> float | None:
+        return seconds(self.gap) if isinstance(self.gap, str) else None
+
+    @property
+    def set_aside(self) -> tuple[SplitColumn, ...]:
+        column: SplitColumn | None = self.column
+        if self.column is not None and self.kind == "time":
+            column = TimeColumn(self.column, as_duration=self.gap_seconds is not None)
+        elif self.column is not None and self.test:
+            column = HoldoutColumn(self.column, self.test)
+        return tuple(dict.fromkeys(each for each in (column, self.groups) if each is not None))
 
     @property
     def splits(self) -> int:
-        """For a predefined column only the data can tell; this is then the least."""
-        return {"subsample": self.iterations, "cv": self.folds * self.repeats, "predefined": 2}[self.kind]
+        """For a column of folds only the data can tell; this is then the least."""
+        if self.kind == "predefined":
+            return 1 if self.test else 2
+        return self.iterations if self.kind == "subsample" else self.folds * self.repeats
 
     def describe(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind])}
+        unused = [key for key in _ONLY_WHEN_USED.get(self.kind, ()) if not getattr(self, key)]
+        return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind]) if key not in unused}
 
     def identity(self) -> dict[str, Any]:
         """What defines a split beside its number. Asking for more splits changes none of the earlier ones."""

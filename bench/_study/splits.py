@@ -4,105 +4,148 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench._arrays import Bools, Ints
+from bench._arrays import Ints
+from bench._datasets.official_splits import TEST, TRAINING
+from bench._datasets.split_columns import COPIES, HELD_OUT
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._hashing import derive_seed
 from bench._home import Home
+from bench._study.random_splits import random_folds, random_subsample
 from bench._study.resampling import Resampling
+from bench._study.time_splits import forward_splits, in_time_order
 
 
 def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int) -> tuple[Ints, Ints]:
-    """Training rows and test rows, each in the table's order."""
-    rows = np.arange(len(table.target))
-    if resampling.column is not None:
+    """Training rows and test rows, each in the table's order. Under `time`, training rows go by time."""
+    rows, stratify = np.arange(len(table.target)), resampling.stratify
+    if table.official_splits is not None:
+        roles = table.official_splits[iteration]
+        return _without_copies(table, rows[roles == TRAINING], rows[roles == TEST])
+    if resampling.kind == "time":
+        return _without_copies(table, *forward_splits(table, resampling, rows, resampling.folds)[iteration])
+    if resampling.test:
+        is_test = table.set_aside[HELD_OUT] == 1
+    elif resampling.column is not None:
         is_test = table.set_aside[resampling.column] == iteration
     elif resampling.kind == "cv":
         repeat, fold = divmod(iteration, resampling.folds)
-        is_test = _folds(table, resampling, rows, resampling.folds, derive_seed(seed, repeat, "cv")) == fold
+        groups, seed = _groups(table, resampling), derive_seed(seed, repeat, "cv")
+        is_test = random_folds(table.target, groups, resampling.folds, seed, stratify=stratify) == fold
     else:
-        is_test = _subsample(table, resampling, derive_seed(seed, iteration, "subsample"))
-    return rows[~is_test], rows[is_test]
+        groups, seed = _groups(table, resampling), derive_seed(seed, iteration, "subsample")
+        is_test = random_subsample(table.target, groups, resampling.test_fraction, seed, stratify=stratify)
+    return _without_copies(table, rows[~is_test], rows[is_test])
+
+
+def all_rows(table: Table, resampling: Resampling) -> Ints:
+    """The training rows of a final model, in the order that a split would give them."""
+    rows = np.arange(len(table.target))
+    return in_time_order(table, rows) if resampling.kind == "time" else rows
 
 
 def inner_folds(
     table: Table, resampling: Resampling, train: Ints, count: int, seed: int, iteration: int
 ) -> list[tuple[Ints, Ints]]:
-    """Splits of the training rows. With fewer rows or groups than `count`, there are fewer."""
-    folds = _folds(table, resampling, train, count, derive_seed(seed, iteration, "inner"))
+    """Splits of the training rows. With fewer rows, groups or times than `count` needs, there are fewer."""
+    if resampling.kind == "time":
+        splits = [_without_copies(table, *each) for each in forward_splits(table, resampling, train, count)]
+        return [(earlier, later) for earlier, later in splits if len(earlier)]
+    groups = _groups(table, resampling)
+    folds = random_folds(
+        table.target[train],
+        None if groups is None else groups[train],
+        count,
+        derive_seed(seed, iteration, "inner"),
+        # OpenML's splits are stratified, and a study has no place to say so.
+        stratify=resampling.stratify or table.official_splits is not None,
+    )
     used = np.unique(folds)
     return [(train[folds != fold], train[folds == fold]) for fold in used] if len(used) > 1 else []
 
 
-def _units(table: Table, resampling: Resampling, rows: Ints, seed: int) -> tuple[Ints, list[Ints]]:
-    """Each row's unit (its group, or itself), and the units of each stratum in random order.
+def _groups(table: Table, resampling: Resampling) -> Ints | None:
+    """Per row, a number that it shares with the rows that must stay on its side of a split."""
+    named = table.set_aside[resampling.groups] if resampling.groups else None
+    copies = table.set_aside.get(COPIES)
+    if named is None or copies is None:
+        return copies if named is None else named
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
 
-    A group belongs to the stratum of its most frequent class.
-    """
-    unit = np.arange(len(rows))
-    if resampling.groups is not None:
-        unit = np.unique(table.set_aside[resampling.groups][rows], return_inverse=True)[1]
-    shuffled = np.random.default_rng(seed).permutation(unit.max() + 1)
-    if not resampling.stratify:
-        return unit, [shuffled]
-    counts = np.zeros((len(shuffled), len(table.classes)), np.int32)
-    np.add.at(counts, (unit, table.target[rows]), 1)
-    stratum = counts.argmax(axis=1)[shuffled]
-    return unit, [shuffled[stratum == label] for label in np.unique(stratum)]
-
-
-def _folds(table: Table, resampling: Resampling, rows: Ints, count: int, seed: int) -> Ints:
-    unit, strata = _units(table, resampling, rows, seed)
-    order = np.concatenate(strata)
-    fold = np.empty(len(order), np.int64)
-    if resampling.groups is None:
-        fold[order] = np.arange(len(order)) % count
-        return fold[unit]
-    # Each group goes to the fold that has the fewest rows of its stratum, and then the fewest rows.
-    sizes, totals = np.bincount(unit), np.zeros(count, np.int64)
-    for stratum in strata:
-        filled = np.zeros(count, np.int64)
-        for group in stratum:
-            chosen = fold[group] = np.lexsort((totals, filled))[0]
-            filled[chosen] += sizes[group]
-            totals[chosen] += sizes[group]
-    return fold[unit]
+    # Two named groups that hold copies of one row become one group.
+    first_copy = named.max() + 1
+    nodes = first_copy + copies.max() + 1
+    links = coo_array((np.ones(len(named)), (named, first_copy + copies)), shape=(nodes, nodes))
+    return np.asarray(connected_components(links, directed=False)[1][named], dtype=np.int64)
 
 
-def _subsample(table: Table, resampling: Resampling, seed: int) -> Bools:
-    unit, strata = _units(table, resampling, np.arange(len(table.target)), seed)
-    # Spread each stratum evenly over one line, whose first stretch is then tested.
-    offsets = np.random.default_rng(seed + 1).random(len(strata))
-    places = [
-        (np.arange(len(each)) + offset) / len(each) for each, offset in zip(strata, offsets, strict=True)
-    ]
-    order = np.concatenate(strata)[np.argsort(np.concatenate(places), kind="stable")]
-    tested_rows = np.cumsum(np.bincount(unit)[order])[:-1]
-    count = 1 + np.abs(tested_rows - resampling.test_fraction * len(unit)).argmin()
-    return np.isin(unit, order[:count])
+def _without_copies(table: Table, train: Ints, test: Ints) -> tuple[Ints, Ints]:
+    """A split that the data dictates can part grouped copies. Those of a test row then leave training."""
+    if COPIES not in table.set_aside:
+        return train, test
+    copies = table.set_aside[COPIES]
+    return train[~np.isin(copies[train], copies[test])], test
 
 
 def count_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> int:
     """With `check`, a data set that cannot be split raises ValueError."""
+    is_by_data = bool(resampling.set_aside or summary.official_splits or resampling.kind == "time")
     table = None
-    if resampling.set_aside and summary.content_hash and home.table(summary.content_hash).exists():
-        table = Table.read(home.table(summary.content_hash))
-    if check and summary.content_hash and (problem := _problem(resampling, summary, table)):
-        raise ValueError(problem)
-    if resampling.column is None:
-        return resampling.splits
-    return int(table.set_aside[resampling.column].max()) + 1 if table else 1
+    path = home.table(summary.content_hash) if summary.content_hash else None
+    if (is_by_data or summary.duplicates == "group") and path and path.exists():
+        table = Table.read(path)
+    count = summary.official_splits or resampling.splits
+    if resampling.kind == "predefined" and not resampling.test and not summary.official_splits:
+        count = int(table.set_aside[str(resampling.column)].max()) + 1 if table else 1
+    if check and summary.content_hash:
+        if table is None:
+            _require_enough(resampling, summary.rows, "rows")
+        else:
+            _check(table, resampling, count)
+    return count
 
 
-def _problem(resampling: Resampling, summary: DatasetSummary, table: Table | None) -> str | None:
-    groups = table.set_aside[resampling.groups] if table and resampling.groups else None
-    if table and resampling.column:
-        folds = table.set_aside[resampling.column]
-        if not folds.any():
-            return f"has one value in column {resampling.column!r}, and needs at least two folds"
-        if groups is not None and len(np.unique(groups * (folds.max() + 1) + folds)) > groups.max() + 1:
-            return f"has a group of {resampling.groups!r} that lies in two folds of {resampling.column!r}"
-        return None
-    units, noun = (summary.rows, "rows") if groups is None else (int(groups.max()) + 1, "groups")
+def _check(table: Table, resampling: Resampling, count: int) -> None:
+    if table.official_splits is not None:
+        if resampling.set_aside or resampling.kind == "time":
+            raise ValueError(
+                "brings its own splits, which heed neither a column nor time. List it as {openml: ID}"
+            )
+    elif resampling.kind == "time":
+        found = len(forward_splits(table, resampling, np.arange(len(table.target)), count))
+        if found < count:
+            raise ValueError(f"has {found + 1} distinct times, and {count} folds need at least {count + 1}")
+    elif resampling.kind == "predefined":
+        _check_column(table, resampling)
+    else:
+        groups = _groups(table, resampling)
+        noun = "groups" if resampling.groups else "distinct rows"
+        _require_enough(resampling, len(table.target if groups is None else np.unique(groups)), noun)
+        return
+    for iteration in range(count):
+        train, test = outer_split(table, resampling, 0, iteration)
+        if not (len(train) and len(test)):
+            mend = ". Lower `gap` or `folds`" if resampling.gap else ""
+            raise ValueError(
+                f"has no {'test' if len(train) else 'training'} rows in split {iteration + 1}{mend}"
+            )
+
+
+def _check_column(table: Table, resampling: Resampling) -> None:
+    column = str(resampling.column)
+    folds = table.set_aside[HELD_OUT if resampling.test else column]
+    if resampling.test and folds.all():
+        raise ValueError(f"has only test rows in column {column!r}. Leave a value out of `test`")
+    if not folds.any():
+        raise ValueError(f"has one value in column {column!r}, and needs at least two folds")
+    if resampling.groups:
+        groups = table.set_aside[resampling.groups]
+        if len(np.unique(groups * (folds.max() + 1) + folds)) > len(np.unique(groups)):
+            raise ValueError(f"has a group of {resampling.groups!r} that lies in two folds of {column!r}")
+
+
+def _require_enough(resampling: Resampling, units: int, noun: str) -> None:
     needed = resampling.folds if resampling.kind == "cv" else 2
-    return f"has {units} {noun}, and these splits need at least {needed}" if units < needed else None
+    if units < needed:
+        raise ValueError(f"has {units} {noun}, and these splits need at least {needed}")

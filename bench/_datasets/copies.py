@@ -1,0 +1,91 @@
+"""Copied rows. A learner that is tested on a copy of a training row is rewarded for its memory.
+
+Rows are compared by 64-bit hashes: among ten million rows, two differing ones share a hash once in
+some 400,000 tables.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bench._arrays import Array, Bools, Floats, Ints
+from bench._datasets.split_columns import TIME
+from bench._datasets.table import Table
+
+# Fewer copies than both of these, in every class, hardly move a score.
+_LEAST_SHARE = 0.05
+_LEAST_ROWS = 5
+# Copies are doubted where they are this many times as common as near-copies would suggest. Correlated
+# columns alone make them over 20 times as common in the catalog's blood-transfusion.
+_EXCESS = 50
+_SAMPLED_ROWS = 50_000
+_SAMPLED_COLUMNS = 100
+
+
+class Copies:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._features = np.zeros(len(table.target), np.uint64)
+        for place, column in enumerate(table.values.T):
+            self._features += _hashes(column, place)
+        # The same values at another time are another event.
+        if TIME in table.set_aside:
+            self._features += _hashes(table.set_aside[TIME], -2)
+        self.repeats: Bools = np.ones(len(table.target), bool)
+        self.repeats[np.unique(self._features + _hashes(table.target, -3), return_index=True)[1]] = False
+
+    def groups(self) -> Ints | None:
+        """Per row, a number that it shares with rows of the same features. None if all rows differ."""
+        _, firsts, groups = np.unique(self._features, return_index=True, return_inverse=True)
+        if len(firsts) == len(groups):
+            return None
+        return np.asarray(np.argsort(np.argsort(firsts))[groups], dtype=np.int64)
+
+    def flatter_scores(self) -> bool:
+        """Whether there are many, splits can part them, and they are no natural feature of the table."""
+        target = self._table.target
+        copied = np.bincount(target, weights=self.repeats)
+        are_many = ((copied >= _LEAST_ROWS) & (copied >= _LEAST_SHARE * np.bincount(target))).any()
+        return bool(are_many and not self._stay_together() and not self._are_natural())
+
+    def _stay_together(self) -> bool:
+        distinct = len(np.unique(self._features))
+        return any(
+            len(np.unique(self._features + _hashes(codes, -4))) == distinct
+            for codes in self._table.set_aside.values()
+        )
+
+    def _are_natural(self) -> bool:
+        """Where rows are equal by chance, rows that differ in just one column are common too.
+
+        Take the pairs of rows that agree in all columns but perhaps one. By chance they agree in that one
+        about as often as any two rows do. Copying makes them agree far more often.
+        """
+        values, random = self._table.values, np.random.default_rng(0)
+        rows = random.permutation(len(values))[:_SAMPLED_ROWS]
+        whole, pairs = self._features[rows], len(rows) * (len(rows) - 1) / 2
+        equal_pairs = _equal_pairs(whole)
+        observed = expected = 0.0
+        for place in random.permutation(values.shape[1])[:_SAMPLED_COLUMNS].tolist():
+            column = _hashes(values[rows, place], place)
+            chance = _equal_pairs(column) / pairs
+            near_pairs = _equal_pairs(whole - column) - equal_pairs
+            # The two sides of a Mantel-Haenszel odds ratio, pooled over the columns.
+            observed += equal_pairs * (1 - chance)
+            expected += near_pairs * chance
+        return observed <= _EXCESS * expected
+
+
+def _equal_pairs(hashes: Array) -> float:
+    counts = np.unique(hashes, return_counts=True)[1].astype(np.float64)
+    return float((counts * (counts - 1)).sum() / 2)
+
+
+def _hashes(cells: Floats | Ints, salt: int) -> Array:
+    """SplitMix64's finaliser. A row's hash is the sum of its cells', so one column can be taken out again."""
+    # NaN and zero each have several bit patterns.
+    bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
+    bits = bits + np.uint64((salt * 0x9E3779B97F4A7C15) % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
