@@ -13,7 +13,7 @@ from bench._cluster.backend import ClusterError
 from bench._errors import IncompleteRunError, InputError, unknown_name
 from bench._home import Home
 from bench._runs.driving import closing, finishing, reconciling
-from bench._runs.planning import fetching, planner
+from bench._runs.planning import planner
 from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState
 from bench._store.database import publish
@@ -55,8 +55,6 @@ def submit_and_detach(home: Home, request: Request, say: Say) -> RunState:
 def _prepare(home: Home, request: Request, say: Say) -> str:
     planner.check(home, request)
     try:
-        for place in fetching.datasets_to_fetch(request):
-            fetching.fetch(home, request, place, say)
         return planner.plan(home, request, say)
     finally:
         shutil.rmtree(driver_folder(home, request.driver), ignore_errors=True)

@@ -5,30 +5,36 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from bench._datasets.spec import plain_name
 from bench._errors import InputError, unknown_name
 from bench._home import Home
-from bench._settings import read_yaml, settings_files, validate
+from bench._settings import settings_files, validate
+from bench._study.extending import BUILTIN_FOLDER, merged_with_bases
 from bench._study.spec import Study
-
-_BUILTIN = Path(__file__).parent / "builtin"
+from bench._yaml import as_yaml, read_yaml
 
 
 @dataclass(frozen=True)
 class StudyFile:
     path: Path
     study: Study
-    # The settings as YAML, with those of the study that the file extends.
+    # The settings as YAML, with those of the studies that the file extends.
     text: str
+    # Where the user's own modules may lie: beside this file, and beside those that it extends.
+    folders: tuple[Path, ...]
+    # False if the study is only called after its file.
+    declares_name: bool
+
+    @property
+    def origin(self) -> str:
+        """Where the study comes from, which helps to tell it from another of its name."""
+        return "built-in" if self.path.parent == BUILTIN_FOLDER else str(self.path.resolve())
 
 
 def study_paths(home: Home) -> dict[str, Path]:
     """The known study files by their stem. One in the home stands in for a built-in one of its name."""
-    return settings_files(_BUILTIN) | settings_files(home.studies)
+    return settings_files(BUILTIN_FOLDER) | settings_files(home.studies)
 
 
 def find_study(home: Home, reference: str | os.PathLike[str]) -> Path:
@@ -41,37 +47,29 @@ def find_study(home: Home, reference: str | os.PathLike[str]) -> Path:
     if path.suffix in (".yaml", ".yml") or len(path.parts) > 1:
         raise InputError(f"{path}: no such study file")
     for candidate in known.values():
-        if _declared_name(candidate) == reference:
+        if name_in(candidate) == reference:
             return candidate
     raise InputError(unknown_name("study", str(reference), known))
 
 
 def load_study(path: Path) -> StudyFile:
-    content = {"name": plain_name(path.stem), **read_yaml(path)}
-    if content.get("extends") is not None:
-        content = _extended(path, content)
-    study = validate(Study, content, path)
+    written = read_yaml(path)
+    content, bases = merged_with_bases({"name": plain_name(path.stem), **written}, path)
+    files = [base for base in bases if base.parent != BUILTIN_FOLDER]
+    study = validate(Study, content, f"{path} (with {', '.join(map(str, files))})" if files else path)
     anchored = tuple(dataset.anchored(path.parent) for dataset in study.datasets)
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    return StudyFile(path, study.model_copy(update={"datasets": anchored}), text)
+    return StudyFile(
+        path=path,
+        study=study.model_copy(update={"datasets": anchored}),
+        text=as_yaml(content),
+        folders=tuple(dict.fromkeys(each.parent for each in [path, *files])),
+        declares_name="name" in written,
+    )
 
 
-def _extended(path: Path, content: dict[str, Any]) -> dict[str, Any]:
-    """Data sets and learners are added to the built-in study's; any other key replaces its own."""
-    builtin = settings_files(_BUILTIN)
-    if str(content["extends"]) not in builtin:
-        raise InputError(f"{path}: extends: {unknown_name('built-in study', content['extends'], builtin)}")
-    base = read_yaml(builtin[content["extends"]])
-    merged = base | {"description": ""} | content
-    for key in ("datasets", "learners"):
-        if isinstance(content.get(key), list):
-            merged[key] = base[key] + content[key]
-    del merged["extends"]
-    return merged
-
-
-def _declared_name(path: Path) -> object:
+def name_in(path: Path) -> str | None:
+    """The name of the study in this file; None if the file is gone or cannot be read."""
     try:
-        return read_yaml(path).get("name")
+        return str(read_yaml(path).get("name", plain_name(path.stem)))
     except InputError:
         return None

@@ -77,7 +77,7 @@ class ResolvedMetric(MetricSpec):
         def load() -> Any:
             if code_folder is None:
                 return import_object(dotted)
-            with importable(code_folder, trace_imports([dotted], code_folder)):
+            with importable([code_folder], trace_imports([dotted], [code_folder])):
                 return import_object(dotted)
 
         return function_metric(

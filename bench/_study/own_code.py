@@ -6,7 +6,7 @@ import ast
 import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +14,7 @@ from importlib import invalidate_caches, metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from bench._errors import InputError
 from bench._hashing import digest
 
 
@@ -27,28 +28,28 @@ class OwnCode:
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()})
 
 
-def trace_imports(dotted_names: Iterable[str], folder: Path) -> OwnCode:
+def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCode:
     """Follow imports from the given modules. Whatever is not an installed library is the user's own."""
     code = OwnCode()
     waiting, seen = {name.partition(".")[0] for name in dotted_names}, {"bench", *sys.stdlib_module_names}
     while waiting := waiting - seen:
         module = waiting.pop()
         seen.add(module)
-        location = None if module == "sklearn" else _own_location(module, folder)
+        location = None if module == "sklearn" else _own_location(module, folders)
         if location is None:
             code.libraries.update(
                 ["scikit-learn"] if module == "sklearn" else _distributions().get(module, [])
             )
             continue
-        for path in sorted(location.rglob("*.py")) if location.is_dir() else [location]:
-            source = code.files[path.relative_to(location.parent).as_posix()] = path.read_bytes()
+        for name, source in _sources(location).items():
+            code.files[name] = source
             waiting.update(_imported_by(source))
     return code
 
 
 @contextmanager
-def importable(folder: Path, code: OwnCode) -> Iterator[None]:
-    """Import from `folder` for a while, leaving nothing behind that would hide a later edit."""
+def importable(folders: Sequence[Path], code: OwnCode) -> Iterator[None]:
+    """Import from `folders` for a while, leaving nothing behind that would hide a later edit."""
     modules = {name.partition("/")[0].removesuffix(".py") for name in code.files}
 
     def unload() -> dict[str, object]:
@@ -61,28 +62,48 @@ def importable(folder: Path, code: OwnCode) -> Iterator[None]:
         bool(modules) or sys.dont_write_bytecode,
     )
     earlier = unload()
-    sys.path.insert(0, str(folder))
+    sys.path[:0] = map(str, folders)
     invalidate_caches()
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        for folder in folders:
+            sys.path.remove(str(folder))
         unload()
         sys.modules.update(earlier)  # type: ignore[arg-type]
         sys.dont_write_bytecode = writes_no_bytecode
 
 
-def _own_location(module: str, folder: Path) -> Path | None:
+def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
     invalidate_caches()
-    spec = PathFinder.find_spec(module, [str(folder), *sys.path])
+    beside = [found for folder in folders if (found := _find(module, [str(folder)])) and _sources(found)]
+    # Workers get one folder of modules, where one of the two would silently stand in for the other.
+    for other in beside[1:]:
+        if _sources(other) != _sources(beside[0]):
+            raise InputError(
+                f"{beside[0]} and {other} are different modules of one name. A study and the files that "
+                "it extends share their modules, so rename one of them."
+            )
+    location = _find(module, [*map(str, folders), *sys.path])
+    if location is None:
+        return None
+    if location.parent in folders:
+        return beside[0] if beside else location
+    installed = {"site-packages", "dist-packages"} & set(location.parts)
+    return None if installed or location.is_relative_to(sysconfig.get_path("purelib")) else location
+
+
+def _find(module: str, search_path: list[str]) -> Path | None:
+    spec = PathFinder.find_spec(module, search_path)
     if spec is None:
         return None
     packages = list(spec.submodule_search_locations or [])
-    location = Path(packages[0] if packages else str(spec.origin))
-    installed = {"site-packages", "dist-packages"} & set(location.parts)
-    if location.parent != folder and (installed or location.is_relative_to(sysconfig.get_path("purelib"))):
-        return None
-    return location
+    return Path(packages[0] if packages else str(spec.origin))
+
+
+def _sources(location: Path) -> dict[str, bytes]:
+    paths = sorted(location.rglob("*.py")) if location.is_dir() else [location]
+    return {path.relative_to(location.parent).as_posix(): path.read_bytes() for path in paths}
 
 
 def _imported_by(source: bytes) -> Iterator[str]:

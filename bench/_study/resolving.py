@@ -34,9 +34,9 @@ def resolve(file: StudyFile) -> tuple[list[NamedPipeline], dict[str, bytes]]:
     for spec in file.study.learners:
         learner = _with_defaults(spec)
         values = [learner.fixed, *(each.examples() for each in learner.space.values())]
-        own = trace_imports([learner.estimator, *classes_named(values)], file.path.parent)
+        own = trace_imports([learner.estimator, *classes_named(values)], file.folders)
         try:
-            with importable(file.path.parent, own):
+            with importable(file.folders, own):
                 learner = _with_real_ranges(learner)
                 _check(learner)
         except (Exception, SystemExit) as error:

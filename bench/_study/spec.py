@@ -65,7 +65,7 @@ def _step_parameter(lowest: float, tuned: Range) -> Any:
         given = tuned if given == "tune" else given
         given = Range.model_validate(given) if isinstance(given, Mapping | list) else given
         for value in given.examples() if isinstance(given, Range) else [given]:
-            if type(value) not in (int, float) or not lowest <= value <= 1:
+            if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= 1:
                 raise ValueError(
                     f"expected `tune`, or a number or range within {lowest} and 1, but got {value!r}"
                 )

@@ -12,9 +12,9 @@ from bench._datasets.spec import plain_name
 from bench._errors import BenchgridError
 from bench._hashing import digest
 from bench._home import Home
-from bench._settings import read_yaml
 from bench._study.loading import load_study, study_paths
 from bench._study.spec import Study
+from bench._yaml import read_yaml
 
 
 class Outline(BaseModel):

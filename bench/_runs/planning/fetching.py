@@ -55,7 +55,10 @@ def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) 
     return study.datasets[place].name
 
 
-def fetched_datasets(home: Home, request: Request, study: Study) -> list[StudyDataset]:
+def fetched_datasets(
+    home: Home, request: Request, study: Study, say: Callable[[str], None]
+) -> list[StudyDataset]:
+    """Fetches the sets that no fetch task has."""
     selected, datasets, failed = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         if place not in selected:
@@ -65,7 +68,7 @@ def fetched_datasets(home: Home, request: Request, study: Study) -> list[StudyDa
         if noted.exists():
             outcome = _Outcome.model_validate_json(noted.read_bytes())
         else:
-            outcome = _fetch(home, request, study, spec, lambda line: None)
+            outcome = _fetch(home, request, study, spec, say)
         datasets += [StudyDataset(each, True) for each in outcome.summaries]
         if outcome.is_unavailable and request.skip_unavailable:
             for each in _at_hand(home, study, spec):
@@ -102,7 +105,8 @@ def described_datasets(home: Home, request: Request, study: Study) -> list[Study
 
 def _selected_places(study: Study, request: Request) -> list[int]:
     names = [spec.name for spec in study.datasets]
-    return [names.index(name) for name in chosen("data set", request.datasets, names)]
+    kept = set(chosen("data set", request.datasets, names))
+    return [place for place, name in enumerate(names) if name in kept]
 
 
 def _fetch(

@@ -78,7 +78,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
     pipelines, own_code = resolve(file)
-    datasets = _with_known_hashes(home, file, fetched_datasets(home, request, study))
+    datasets = _with_known_hashes(home, file, fetched_datasets(home, request, study, say))
     for warning in _warnings(datasets):
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:

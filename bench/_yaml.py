@@ -1,0 +1,187 @@
+"""YAML as people mean it: 1e-3 is a number, `no` and 4:00:00 are text, and a repeated key is an error."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bench._errors import InputError
+
+# Counted with every alias written out, since a few nested ones can stand for gigabytes.
+MOST_CHARACTERS = 1_000_000
+MOST_LEVELS = 50
+MOST_DIGITS = 100
+
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_VALUES = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(?:0|[1-9][0-9_]*)",
+    "float": r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": "<<",
+}
+
+
+class _Spelt:
+    """A number that remembers how it was typed, because as a label 2.10 is not 2.1."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _SpeltFloat(_Spelt, float):
+    pass
+
+
+class _SpeltInt(_Spelt, int):
+    pass
+
+
+class _PastLimitError(yaml.MarkedYAMLError):
+    def __init__(self, problem: str, mark: Any) -> None:
+        super().__init__(problem=problem, problem_mark=mark)
+
+
+class _Loader(yaml.SafeLoader):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self._level = 0
+        self._deepest = 0
+        self._added_by_aliases = 0
+        # The characters and levels that each finished anchor stands for.
+        self._anchored: dict[str, tuple[int, int]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent):
+            self._count_alias(event)
+            return super().compose_node(parent, index)
+        deepest, added = self._deepest, self._added_by_aliases
+        self._level += 1
+        self._deepest = self._level
+        self._require_within_limits(event)
+        node: Any = super().compose_node(parent, index)
+        self._level -= 1
+        if event.anchor is not None:
+            characters = node.end_mark.index - node.start_mark.index + self._added_by_aliases - added
+            self._anchored[event.anchor] = (characters, self._deepest - self._level)
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _count_alias(self, event: Any) -> None:
+        if event.anchor in self.anchors and event.anchor not in self._anchored:
+            raise _PastLimitError(f"the alias *{event.anchor} lies inside its own anchor", event.start_mark)
+        characters, levels = self._anchored.get(event.anchor, (0, 0))
+        self._added_by_aliases += characters
+        self._deepest = max(self._deepest, self._level + levels)
+        self._require_within_limits(event)
+
+    def _require_within_limits(self, event: Any) -> None:
+        if self._deepest > MOST_LEVELS:
+            problem = f"lists and blocks are nested deeper than the limit of {MOST_LEVELS} levels"
+            raise _PastLimitError(problem, event.start_mark)
+        if event.end_mark.index + self._added_by_aliases > MOST_CHARACTERS:
+            problem = f"with its aliases written out, it passes the limit of {MOST_CHARACTERS:,} characters"
+            raise _PastLimitError(problem, event.start_mark)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # 2.1 and 2.10, or 1 and true, are one key in Python, and 1 and "1" are one label.
+        seen: dict[object, str] = {}
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            value = key.value if key.tag == f"{_TAG}merge" else self.construct_object(key)
+            earlier = seen.get(key.value, seen.get(value) if isinstance(value, Hashable) else None)
+            if earlier == key.value:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
+            if earlier is not None:
+                problem = f"the keys {earlier} and {key.value} are equal. If they are labels, quote them"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            seen[key.value] = seen[value] = key.value
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        is_number = isinstance(node, yaml.ScalarNode) and node.tag in (f"{_TAG}int", f"{_TAG}float")
+        if is_number and len(node.value) > MOST_DIGITS:
+            raise _PastLimitError(
+                f"a number is longer than the limit of {MOST_DIGITS} digits", node.start_mark
+            )
+        try:
+            value = super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):
+            # What PyYAML raises for a value that does not fit its tag, such as `!!int x`.
+            problem = f"the value is no {node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark) from None
+        if not is_number or str(value) == node.value:
+            return value
+        spelt = _SpeltInt(value) if isinstance(value, int) else _SpeltFloat(value)
+        spelt.text = node.value
+        return spelt
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes every text that `_Loader` or a stock parser would take for something else."""
+
+    def represent_spelt(self, number: _Spelt) -> yaml.Node:
+        return self.represent_scalar(_TAG + ("int" if isinstance(number, int) else "float"), number.text)
+
+    def represent_real(self, number: float) -> yaml.Node:
+        node = self.represent_float(number)
+        # A plain .inf would be read as text. Quotes make the dumper write the tag.
+        node.style = None if math.isfinite(number) else "'"
+        return node
+
+
+_Dumper.add_representer(float, _Dumper.represent_real)
+_Dumper.add_multi_representer(_Spelt, _Dumper.represent_spelt)
+_Loader.yaml_implicit_resolvers = {}
+for _kind, _pattern in _PLAIN_VALUES.items():
+    for _resolver in (_Loader, _Dumper):
+        _resolver.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(content) > MOST_CHARACTERS:
+        raise InputError(f"{path}: larger than the limit of 1 MB for a study or cluster file")
+    return parse_yaml(content, path)
+
+
+def parse_yaml(content: bytes, origin: object) -> dict[str, Any]:
+    try:
+        # Given bytes, the parser recognises UTF-16 and byte order marks by itself.
+        parsed = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        place = f"{origin}, line {error.problem_mark.line + 1}" if error.problem_mark else origin
+        if isinstance(error, _PastLimitError):
+            raise InputError(f"{place}: {error.problem}") from None
+        raise InputError(f"{place}: not valid YAML: {error.problem}{_hint(content)}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{origin}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    if not isinstance(parsed, dict):
+        raise InputError(f"{origin}: expected lines of the form `key: value`{_hint(content)}")
+    return parsed
+
+
+def _hint(content: bytes) -> str:
+    if "\N{NO-BREAK SPACE}".encode() in content:
+        return ". The file has no-break spaces; type plain ones"
+    if b"\t" in content:
+        return ". The file has tabs; YAML takes only spaces"
+    return ""
+
+
+def as_yaml(content: Mapping[str, Any]) -> str:
+    """Text that reads back as `content`."""
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
