@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -26,8 +26,16 @@ class RefusedError(ClusterError):
     """A submission that can never start."""
 
 
-class TooManyTasksError(ClusterError):
-    """A submission that a smaller or later one may replace."""
+class ArrayTooLargeError(ClusterError):
+    """The site takes no array of this size."""
+
+
+class QueueFullError(ClusterError):
+    """The site takes no more tasks for now. Fewer may fit, or the same ones later."""
+
+
+class PurgedError(ClusterError):
+    """Files that were brought to where jobs run are gone."""
 
 
 class Resources(NamedTuple):
@@ -38,25 +46,55 @@ class Resources(NamedTuple):
 UNLIMITED = Resources(math.inf, math.inf)
 
 
+class Hardware(NamedTuple):
+    """What one job needs."""
+
+    cores: int = 1
+    gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Order:
+    """Asks to start the chunks that the workspace holds under a submission's name."""
+
+    submission: str
+    chunks: int
+    # The first task runs so many of the first chunks side by side, and so on.
+    chunks_per_task: int
+    resources: Resources
+    hardware: Hardware
+
+    @property
+    def tasks(self) -> int:
+        return math.ceil(self.chunks / self.chunks_per_task)
+
+
 class Task(NamedTuple):
     submission: str
-    chunk: int
+    number: int
 
 
 class Ending(StrEnum):
     OUT_OF_TIME = "ran out of time"
     OUT_OF_MEMORY = "ran out of memory"
+    INTERRUPTED = "was preempted or lost its node"
     OTHER = "ended early"
 
 
 @dataclass(frozen=True)
 class Queue:
-    # Tasks that wait or run, with the scheduler's word for their state.
-    live: dict[Task, str]
+    # Tasks that wait or run, with the scheduler's word for their state if there is a scheduler.
+    live: dict[Task, str] = field(default_factory=dict)
     # Live tasks that will never start, with the reason.
-    blocked: dict[Task, str]
+    blocked: dict[Task, str] = field(default_factory=dict)
+    # Live tasks that wait for a reason that is lasting at some sites, and passes at others.
+    doubtful: dict[Task, str] = field(default_factory=dict)
+    # Live tasks that the scheduler failed to start, and has put aside.
+    parked: set[Task] = field(default_factory=set)
     # Tasks whose end the scheduler still remembers.
-    ended: dict[Task, str]
+    ended: dict[Task, str] = field(default_factory=dict)
+    # What workers are doing before their first job.
+    preparing: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,6 +116,11 @@ class Limits:
     # How many chunks keep the place busy, and the shortest one that is worth starting.
     wanted_chunks: int
     shortest_chunk_seconds: float
+    workers_per_task: int = 1
+
+    def chunks_per_task(self, hardware: Hardware) -> int:
+        """A task's GPUs serve one job at a time."""
+        return 1 if hardware.gpus else max(1, self.workers_per_task // hardware.cores)
 
 
 class Backend(Protocol):
@@ -89,8 +132,7 @@ class Backend(Protocol):
     def stage(self, tables: Collection[str]) -> None:
         """Bring code, plan and the tables with these hashes to where jobs run."""
 
-    def submit(self, submission: str, chunks: int, resources: Resources) -> None:
-        """Start the chunks that the workspace holds under this name."""
+    def submit(self, order: Order) -> None: ...
 
     def poll(self) -> Queue: ...
 
@@ -99,7 +141,8 @@ class Backend(Protocol):
 
     def acknowledge(self) -> None: ...
 
-    def examine(self, tasks: Sequence[Task], queue: Queue) -> list[Autopsy]: ...
+    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+        """What became of these chunks, each given with its task. Raises PurgedError."""
 
     def cancel(self, submissions: Collection[str]) -> None: ...
 

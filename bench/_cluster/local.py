@@ -11,12 +11,25 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 import bench
-from bench._cluster.backend import UNLIMITED, Autopsy, Ending, Limits, Queue, Resources, Task
+from bench._cluster.backend import (
+    UNLIMITED,
+    Autopsy,
+    Ending,
+    Hardware,
+    Limits,
+    Order,
+    Queue,
+    RefusedError,
+    Task,
+)
+from bench._cluster.machine import available_cores, available_gpus, shortfall
 from bench._home import Home
 from bench._worker.environment import installed_versions
 from bench._worker.orders import Workspace
@@ -24,10 +37,6 @@ from bench._worker.orders import Workspace
 _CHUNKS_PER_WORKER = 16
 _LOG_TAIL_CHARACTERS = 2000
 _STOP_SECONDS = 10
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def local_limits(workers: int | None) -> Limits:
@@ -47,7 +56,10 @@ def local_limits(workers: int | None) -> Limits:
 
 
 class LocalBackend:
-    """A submission is one pool process. It holds a file lock while it lives, which no reused id can fake."""
+    """A submission is one pool process. It holds a file lock while it lives, which no reused id can fake.
+
+    The jobs of a pool need the same hardware. A run's pools take turns, so that each has the whole machine.
+    """
 
     def __init__(self, home: Home, workspace: Workspace, workers: int | None, owner: int | None) -> None:
         self._home, self._workspace, self._owner = home, workspace, owner
@@ -65,17 +77,18 @@ class LocalBackend:
             link.unlink(missing_ok=True)
             link.symlink_to(os.path.relpath(self._home.table(content_hash), link.parent))
 
-    def submit(self, submission: str, chunks: int, resources: Resources) -> None:
-        command = [sys.executable, "-P", "-m", "bench._worker", str(self._workspace.root), submission]
-        command += [f"--workers={self._workers}"] + [f"--owner={self._owner}"] * (self._owner is not None)
+    def submit(self, order: Order) -> None:
+        workspace, name = self._workspace, order.submission
+        command = [sys.executable, "-P", "-m", "bench._worker", str(workspace.root), name]
+        command += self._seating(order.hardware)
+        command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
+        if self._owner is not None:
+            command.append(f"--owner={self._owner}")
         search_path = [str(Path(bench.__file__).parents[1]), os.environ.get("PYTHONPATH")]
-        with (
-            self._pool_file(submission).open("w") as lock,
-            self._workspace.log(submission, "pool").open("w") as log,
-        ):
+        with self._pool_file(name).open("w") as lock, workspace.log(name, "pool").open("w") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             pool = subprocess.Popen(
-                command,
+                [*command, f"--holds={lock.fileno()}"],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -83,15 +96,27 @@ class LocalBackend:
                 start_new_session=True,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
             )
-            lock.write(f"{pool.pid} {chunks}")
+            lock.write(f"{pool.pid} {order.chunks}")
         threading.Thread(target=pool.wait, daemon=True).start()
+
+    def _seating(self, hardware: Hardware) -> list[str]:
+        """Options for as many workers as the cores and GPUs have room for."""
+        if lacking := shortfall(hardware, self._workers):
+            raise RefusedError(f"a learner {lacking}")
+        workers = max(1, self._workers // hardware.cores)
+        options = [f"--cores={hardware.cores}"]
+        if hardware.gpus:
+            devices = available_gpus()
+            workers = min(workers, len(devices) // hardware.gpus)
+            for first in range(0, workers * hardware.gpus, hardware.gpus):
+                options.append(f"--gpus={','.join(devices[first : first + hardware.gpus])}")
+        return [*options, f"--workers={workers}"]
 
     def poll(self) -> Queue:
         pools = self._live_pools()
         return Queue(
-            {Task(name, index): "RUNNING" for name, (_, chunks) in pools.items() for index in range(chunks)},
-            {},
-            {},
+            live={Task(name, index): "" for name, (_, chunks) in pools.items() for index in range(chunks)},
+            preparing="".join(_text(self._news_file(name)) for name in pools),
         )
 
     def collect(self) -> list[Path]:
@@ -104,41 +129,48 @@ class LocalBackend:
     def acknowledge(self) -> None:
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, tasks: Sequence[Task], queue: Queue) -> list[Autopsy]:
-        workspace = self._workspace
-        return [
-            Autopsy(
-                Ending.OTHER,
-                _text(workspace.journal(*task)),
-                (_text(workspace.log(task.submission, "pool")) + _text(workspace.log(*task)))[
-                    -_LOG_TAIL_CHARACTERS:
-                ],
-            )
-            for task in tasks
-        ]
+    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+        workspace, autopsies = self._workspace, []
+        for (name, _), chunk in lost:
+            log = _text(workspace.log(name, "pool")) + _text(workspace.log(name, chunk))
+            journal = _text(workspace.journal(name, chunk))
+            autopsies.append(Autopsy(Ending.OTHER, journal, log[-_LOG_TAIL_CHARACTERS:]))
+        return autopsies
 
     def cancel(self, submissions: Collection[str]) -> None:
+        def pools() -> list[int]:
+            return [pid for name, (pid, _) in self._live_pools().items() if name in submissions]
+
+        # A pool ends its workers' process groups, but a learner's child may have left its group.
+        descendants = []
+        for pid in pools():
+            with suppress(psutil.NoSuchProcess):
+                descendants += psutil.Process(pid).children(recursive=True)
         for how in (signal.SIGTERM, signal.SIGKILL):
-            for name, (pid, _) in self._live_pools().items():
-                if name in submissions:
-                    with suppress(ProcessLookupError):
-                        os.killpg(pid, how)
-            self.pause(_STOP_SECONDS)
+            for pid in pools():
+                # macOS refuses to signal a group of which only zombies are left.
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(pid, how)
+            _wait_while(pools, _STOP_SECONDS)
+        for process in descendants:
+            with suppress(psutil.Error):
+                process.kill()
 
     def clean(self) -> None:
         for folder in (self._workspace.results, self._workspace.logs, self._workspace.tables):
             shutil.rmtree(folder, ignore_errors=True)
 
     def pause(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and self._live_pools():
-            time.sleep(0.05)
+        _wait_while(self._live_pools, seconds)
 
     def close(self) -> None:
         """Nothing is held open."""
 
     def _pool_file(self, submission: str) -> Path:
         return self._workspace.logs / f"{submission}.pool"
+
+    def _news_file(self, submission: str) -> Path:
+        return self._workspace.logs / f"{submission}.news"
 
     def _live_pools(self) -> dict[str, tuple[int, int]]:
         """Submission to process id and number of chunks."""
@@ -151,6 +183,12 @@ class LocalBackend:
                     pid, chunks = map(int, lock.read().split())
                     live[path.stem] = (pid, chunks)
         return live
+
+
+def _wait_while(condition: Callable[[], object], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and condition():
+        time.sleep(0.05)
 
 
 def _text(path: Path) -> str:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
+from bench._cluster.sbatch_options import last_value
 from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._settings import Seconds, Settings, read_yaml, settings_files, validate
 
 LOCAL = "local"
 _MEGABYTES_PER_UNIT = {"M": 1, "G": 1024, "T": 1024**2}
-_ADDRESS = re.compile(r"(?:(?P<user>.+)@)?(?P<host>[^@:\s]+)(?::(?P<port>\d+))?")
+_ADDRESS = re.compile(r"(?:(?P<user>.+)@)?(?P<host>[^@:\s]+|\[[^\]\s]+\])(?::(?P<port>\d+))?")
 # Unless the file gives caps, recovery may ask for this many times the usual time and memory.
 _DEFAULT_CAP = 8
+# Stands for `memory: null`, since any other key without a value means its default.
+_LEFT_TO_SITE = object()
+# Stored with a run only when they are used, so that a run from before they existed can be attached to.
+_LATER_KEYS = {"workers_per_task": 1, "gpu_sbatch_options": []}
 
 
 def _megabytes(given: object) -> int:
@@ -25,6 +31,10 @@ def _megabytes(given: object) -> int:
     if not match or float(match[1]) * _MEGABYTES_PER_UNIT[match[2]] < 1:
         raise ValueError(f"expected an amount such as 500M or 4G, but got {given!r}")
     return round(float(match[1]) * _MEGABYTES_PER_UNIT[match[2]])
+
+
+def _megabytes_or_none(given: object) -> int | None:
+    return None if given is _LEFT_TO_SITE else _megabytes(given)
 
 
 _Megabytes = Annotated[int, BeforeValidator(_megabytes)]
@@ -48,7 +58,7 @@ class SshSettings(Settings):
             match = _ADDRESS.fullmatch(given)
             if not match:
                 raise ValueError(f"expected user@host:port or a block with `host`, but got {given!r}")
-            return match.groupdict()
+            return match.groupdict() | {"host": match["host"].strip("[]")}
         return given
 
     def anchored(self, folder: Path) -> SshSettings:
@@ -66,9 +76,12 @@ class Cluster(Settings):
     account: _Line | None = None
     qos: _Line | None = None
     sbatch_options: tuple[_Line, ...] = ()
+    # Added for learners that need a GPU.
+    gpu_sbatch_options: tuple[_Line, ...] = ()
+    workers_per_task: _Count = 1
     setup: tuple[str, ...] = ()
     time_limit: Seconds = 4 * 3600
-    memory: _Megabytes = 4096
+    memory: Annotated[int | None, BeforeValidator(_megabytes_or_none)] = 4096
     max_time_limit: Seconds | None = None
     max_memory: _Megabytes | None = None
     max_array_size: _Count = 1000
@@ -76,17 +89,22 @@ class Cluster(Settings):
     max_jobs_per_chunk: _Count | None = None
     # How long a file may take to show on the login node after its task has ended.
     result_delay: Seconds = 60
-    # How long the cluster may stay out of reach before a run gives up.
+    # How long the cluster may stay out of reach, or start nothing, before a run gives up.
     patience: Seconds = 6 * 3600
 
-    @field_validator("setup", "sbatch_options", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_null_memory(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.get("memory", "") is None:
+            return {**given, "memory": _LEFT_TO_SITE}
+        return given
+
+    @field_validator("setup", "sbatch_options", "gpu_sbatch_options", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
-            return [
-                f"--{str(name).lstrip('-')}" + (f"={value}" * (value is not True))
-                for name, value in given.items()
-            ]
+            options = {f"--{str(name).lstrip('-')}": value for name, value in given.items()}
+            return [name if value is True else f"{name}={value}" for name, value in options.items()]
         return [given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
@@ -99,9 +117,9 @@ class Cluster(Settings):
             raise ValueError(
                 "workdir must not hold a backslash, which Slurm drops from the names of its logs"
             )
-        if self.time_cap < self.time_limit or self.memory_cap < self.memory:
+        if self.time_cap < self.time_limit or self.memory_cap < (self.task_memory or 0):
             raise ValueError("max_time_limit and max_memory must not be below time_limit and memory")
-        for option in self.sbatch_options:
+        for option in (*self.sbatch_options, *self.gpu_sbatch_options):
             if not option.startswith("-"):
                 raise ValueError(
                     f"sbatch_options: expected an option such as --constraint=x, but got {option!r}"
@@ -113,15 +131,33 @@ class Cluster(Settings):
         return self.max_time_limit or _DEFAULT_CAP * self.time_limit
 
     @property
-    def memory_cap(self) -> int:
-        return self.max_memory or _DEFAULT_CAP * self.memory
+    def task_memory(self) -> int | None:
+        """Megabytes for --mem. None leaves the memory to the site or to `sbatch_options`."""
+        if _memory_per_unit(self.sbatch_options):
+            return None
+        # The default suits one worker, and only where nothing else is said.
+        is_default_unfit = self.workers_per_task > 1 or last_value(self.sbatch_options, "--mem")
+        return None if is_default_unfit and "memory" not in self.model_fields_set else self.memory
+
+    @property
+    def memory_cap(self) -> float:
+        if self.task_memory is None:
+            return math.inf
+        return self.max_memory or _DEFAULT_CAP * self.task_memory
 
     def as_written(self) -> dict[str, Any]:
-        """Settings that validate to this again."""
-        amounts = {name: getattr(self, name) for name in ("memory", "max_memory")}
-        return self.model_dump(mode="json") | {
-            name: f"{amount}M" for name, amount in amounts.items() if amount
-        }
+        """Settings that validate to the same cluster again."""
+        written = self.model_dump(mode="json")
+        for name, amount in (("memory", self.task_memory), ("max_memory", self.max_memory)):
+            written[name] = None if amount is None else f"{amount}M"
+        for name, default in _LATER_KEYS.items():
+            if written[name] == default:
+                del written[name]
+        return written
+
+
+def _memory_per_unit(options: Sequence[str]) -> bool:
+    return last_value(options, "--mem-per-cpu", "--mem-per-gpu") is not None
 
 
 def cluster_names(home: Home) -> list[str]:
@@ -135,4 +171,6 @@ def load_cluster(home: Home, name: str) -> Cluster:
             f"{unknown_name('cluster', name, cluster_names(home))} (cluster files lie in {home.clusters})"
         )
     cluster = validate(Cluster, read_yaml(path), path)
+    if "memory" in cluster.model_fields_set and cluster.memory and _memory_per_unit(cluster.sbatch_options):
+        raise InputError(f"{path}: Slurm takes `memory` or --mem-per-cpu or --mem-per-gpu. Remove one.")
     return cluster.model_copy(update={"ssh": cluster.ssh and cluster.ssh.anchored(path.parent)})

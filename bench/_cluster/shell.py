@@ -56,9 +56,10 @@ def quote_path(path: str) -> str:
     return f'"$HOME"/{shlex.quote(path[2:])}' if path.startswith("~/") else shlex.quote(path)
 
 
-def setup_script(lines: Sequence[str]) -> str:
+def setup_script(lines: Sequence[str], *, strict: bool = True) -> str:
     """The site's own lines. They must neither read our input nor write into our replies."""
-    return "".join(f"{{ {line}\n}} </dev/null >&2 || exit {_SETUP_FAILED}\n" for line in lines)
+    on_failure = f"exit {_SETUP_FAILED}" if strict else "true"
+    return "".join(f"{{ {line}\n}} </dev/null >&2 || {on_failure}\n" for line in lines)
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,16 @@ class Reply:
 
 
 class Remote:
-    """Runs bash scripts through a shell."""
+    """Runs bash scripts through a shell, after the `setup` lines. Unless `strict`, those may fail."""
 
     def __init__(self, shell: Shell, setup: Sequence[str], scratch: Path) -> None:
         self._shell, self._setup, self._scratch = shell, setup, scratch
 
     @contextmanager
-    def reply(self, script: str, stdin: IO[bytes] | None = None) -> Iterator[Reply]:
+    def reply(self, script: str, stdin: IO[bytes] | None = None, *, strict: bool = True) -> Iterator[Reply]:
         marker = f"benchgrid-{secrets.token_hex(8)}"
         framed = (
-            f"echo {marker}; echo {marker} >&2\n(\n{setup_script(self._setup)}{script}\n)\n"
+            f"echo {marker}; echo {marker} >&2\n(\n{setup_script(self._setup, strict=strict)}{script}\n)\n"
             f"printf '\\n{marker} %d\\n' $?"
         )
         # Base64 passes through any login shell, csh and fish included.
@@ -94,9 +95,11 @@ class Remote:
                 raise ClusterError(f"a `setup` line of the cluster file failed: {errors}")
             yield Reply(code, received, errors)
 
-    def attempt(self, script: str, stdin: IO[bytes] | None = None) -> tuple[int, str, str]:
+    def attempt(
+        self, script: str, stdin: IO[bytes] | None = None, *, strict: bool = True
+    ) -> tuple[int, str, str]:
         """Exit code, output and errors."""
-        with self.reply(script, stdin) as reply:
+        with self.reply(script, stdin, strict=strict) as reply:
             return reply.code, reply.output.read().decode(errors="replace"), reply.errors
 
     def run(self, purpose: str, script: str, stdin: IO[bytes] | None = None) -> str:

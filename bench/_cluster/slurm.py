@@ -13,24 +13,29 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import bench
-from bench._cluster import slurm_replies
+from bench._cluster import slurm_commands, slurm_replies
 from bench._cluster.backend import (
+    ArrayTooLargeError,
     Autopsy,
     ClusterError,
     Limits,
+    Order,
+    PurgedError,
     Queue,
     Resources,
     Task,
     UnreachableError,
 )
 from bench._cluster.settings import Cluster
-from bench._cluster.shell import Remote, open_shell, quote_path, setup_script
+from bench._cluster.shell import Remote, open_shell, quote_path
 from bench._hashing import digest
 from bench._home import Home
 from bench._worker.orders import Workspace
 
 # The remote workspace's files, as seen from its own folder.
 _THERE = Workspace(Path())
+# Names all that was uploaded, so that a purge of the scratch file system shows.
+_INVENTORY = "inventory"
 _VERSIONS_PROGRAM = """import importlib.metadata as m, json, sys
 found = {}
 for name in sys.argv[1:]:
@@ -39,15 +44,19 @@ for name in sys.argv[1:]:
 print(json.dumps(found))"""
 _SHORTEST_POLL_SECONDS = 1.0
 _FULL_BELOW_KILOBYTES = 1024
+_PURGED = 96
 
 
 class SlurmBackend:
+    """Watching and stopping tasks go on after a failed `setup` line, whose files may have been purged."""
+
     def __init__(self, home: Home, workspace: Workspace, run_id: str, cluster: Cluster) -> None:
         self._home, self._workspace, self._cluster = home, workspace, cluster
         self.remote = Remote(open_shell(home, cluster), cluster.setup, home.scratch)
         self._folder = quote_path(f"{cluster.workdir}/runs/{run_id}")
         self.python = quote_path(cluster.python or f"{cluster.workdir}/env/bin/python")
         self.limits = limits_of(cluster)
+        self._has_arrays = True
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
         code, output, errors = self.remote.attempt(
@@ -68,48 +77,48 @@ class SlurmBackend:
         )
         # One folder per release, shared by all runs, so that its kernels are compiled once.
         shared = quote_path(f"{self._cluster.workdir}/code/{release}")
-        files = {f"library/{name}": path for name, path in sources.items()}
-        files |= {str(_THERE.table(name)): self._home.table(name) for name in tables}
-        files |= self._local_files(self._workspace.plan, *self._workspace.own_code.rglob("*.py"))
+        own_code = [path for path in self._workspace.own_code.rglob("*") if path.is_file()]
+        inputs = {str(_THERE.table(name)): self._home.table(name) for name in tables}
+        inputs |= self._local_files(self._workspace.plan, *own_code)
+        inventory = self._workspace.root / _INVENTORY
+        names = [str(_THERE.logs), *inputs, *(f"release/{name}" for name in sources)]
+        inventory.write_text("".join(f"{name}\0" for name in names))
         self._upload(
-            files,
+            {f"library/{name}": path for name, path in sources.items()}
+            | inputs
+            | self._local_files(inventory),
             f"""mkdir -p {_THERE.results} {_THERE.outbox} {_THERE.logs} "$(dirname {shared})" || exit
-            [ -d {shared} ] || mv -T library {shared} || [ -d {shared} ] || exit
+            if [ -d {shared} ] || ! mv -T library {shared}; then
+                # Other runs may be using it, so only what a purge took is put back.
+                tar -cf - -C library . | tar -xmof - --skip-old-files -C {shared} || exit
+            fi
             rm -rf library && ln -sfn {shared} release""",
         )
 
-    def submit(self, submission: str, chunks: int, resources: Resources) -> None:
-        self._upload(self._local_files(self._workspace.chunks(submission)), "true")
-        cluster = self._cluster
-        named = {"partition": cluster.partition, "account": cluster.account, "qos": cluster.qos}
-        options = [
-            "--cpus-per-task=1",
-            *(f"--{name}={value}" for name, value in named.items() if value),
-            *(word for option in cluster.sbatch_options for word in _option_words(option)),
-            f"--job-name={submission}",
-            f"--array=0-{chunks - 1}",
-            f"--time={math.ceil(resources.seconds / 60)}",
-            f"--mem={resources.megabytes:.0f}M",
-            "--open-mode=append",
-        ]
-        script = (
-            f"#!/bin/bash -l\n{setup_script(cluster.setup)}cd {self._folder} || exit\n"
-            'export PYTHONPATH="$PWD/release${PYTHONPATH:+:$PYTHONPATH}"\n'
-            f'exec {self.python} -P -m bench._worker . {submission} --chunk="$SLURM_ARRAY_TASK_ID"\n'
+    def submit(self, order: Order) -> None:
+        self._upload(
+            self._local_files(self._workspace.chunks(order.submission)),
+            f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(order.submission)} >>{_INVENTORY}",
         )
-        # Slurm expands % in the whole path of the log, the working folder included.
-        log = f'--output="${{PWD//%/%%}}"/{_THERE.log(submission, "%a")}'
+        try:
+            self._sbatch(order, as_array=self._has_arrays or order.tasks > 1)
+        except ArrayTooLargeError:
+            if order.tasks > 1:
+                raise
+            # The site has MaxArraySize=0.
+            self._has_arrays = False
+            self._sbatch(order, as_array=False)
+
+    def _sbatch(self, order: Order, *, as_array: bool) -> None:
         # The job's id is never parsed: sites print all sorts of things. Tasks are found by name.
         code, _, errors = self.remote.attempt(
-            f"cd {self._folder} && printf %s {shlex.quote(script)} | sbatch {shlex.join(options)} {log}"
+            slurm_commands.sbatch(self._cluster, order, self._folder, self.python, as_array=as_array)
         )
         if code:
             raise slurm_replies.submission_error(errors)
 
     def poll(self) -> Queue:
-        code, listing, errors = self.remote.attempt(
-            f'squeue -u "$(id -un)" -a -h -r -t all -o {shlex.quote(slurm_replies.SQUEUE_FORMAT)}'
-        )
+        code, listing, errors = self.remote.attempt(slurm_commands.squeue(self._cluster), strict=False)
         if code:
             # The shell's own codes say that there is no such command; any other failure may pass.
             raise (ClusterError if code in (126, 127) else UnreachableError)(f"squeue failed: {errors}")
@@ -120,9 +129,10 @@ class SlurmBackend:
         shutil.rmtree(inbox, ignore_errors=True)
         inbox.mkdir(parents=True)
         script = f"""cd {self._folder} 2>/dev/null || exit 0
+            mkdir -p {_THERE.outbox} || exit
             find {_THERE.results} -name '[!.]*.parquet' -exec mv -t {_THERE.outbox} {{}} + 2>/dev/null
             tar -cf - -C {_THERE.outbox} ."""
-        with self.remote.reply(script) as reply:
+        with self.remote.reply(script, strict=False) as reply:
             if reply.code:
                 raise UnreachableError(f"fetching results failed: {reply.errors}")
             if not reply.output.read(1):
@@ -137,42 +147,52 @@ class SlurmBackend:
         return sorted(inbox.iterdir())
 
     def acknowledge(self) -> None:
-        self.remote.run("removing fetched results", f"find {self._folder}/{_THERE.outbox} -type f -delete")
+        # What stays comes again, and is known at home by then.
+        self.remote.attempt(f"find {self._folder}/{_THERE.outbox} -type f -delete", strict=False)
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, tasks: Sequence[Task], queue: Queue) -> list[Autopsy]:
-        script = f"""cd {self._folder} || exit 0
-            while read -r journal log; do
-                tail -n 2 "$journal" | tr -d '\\0'; printf '\\0'
-                tail -c 2000 "$log" | tr -d '\\0'; printf '\\0'
+    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+        script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
+            while read -r file; do
+                tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'
             done 2>/dev/null
             df -Pk . | awk 'END {{ print $4 }}'"""
         with self.remote.scratch_file() as names:
-            names.write("".join(f"{_THERE.journal(*task)} {_THERE.log(*task)}\n" for task in tasks).encode())
+            for (name, number), chunk in lost:
+                files = (
+                    _THERE.journal(name, chunk),
+                    _THERE.log(name, chunk),
+                    slurm_commands.log(name, number),
+                )
+                names.write("".join(f"{file}\n" for file in files).encode())
             names.seek(0)
-            *texts, free = self.remote.run("reading logs", script, names).split("\0")
-        if len(texts) != 2 * len(tasks):
-            raise ClusterError(
-                f"the run's folder below {self._cluster.workdir} is gone. Run the study again."
-            )
+            code, output, errors = self.remote.attempt(script, names)
+        if code == _PURGED:
+            raise PurgedError(f"files of the run are gone from {self._cluster.workdir}: {errors[:300]}")
+        *texts, free = output.split("\0")
+        if code or len(texts) != 3 * len(lost):
+            raise ClusterError(f"reading logs failed on the cluster: {errors[-2000:]}")
         if free.strip().isdigit() and int(free) < _FULL_BELOW_KILOBYTES:
             raise ClusterError(f"the cluster's disk is full at {self._cluster.workdir}. Free some space.")
-        return [
-            Autopsy(slurm_replies.ending(queue.ended.get(task, ""), journal, log), journal, log)
-            for task, journal, log in zip(tasks, texts[::2], texts[1::2], strict=True)
-        ]
+        autopsies = []
+        for place, (task, _) in enumerate(lost):
+            journal, chunk_log, task_log = texts[3 * place : 3 * place + 3]
+            log = chunk_log + slurm_replies.last_start(task_log)
+            autopsies.append(
+                Autopsy(slurm_replies.ending(queue.ended.get(task, ""), journal, log), journal, log)
+            )
+        return autopsies
 
     def cancel(self, submissions: Collection[str]) -> None:
-        loop = (
-            f'for name in {shlex.join(submissions)}; do scancel -u "$(id -un)" --name="$name" || exit; done'
+        code, _, errors = self.remote.attempt(
+            slurm_commands.scancel(self._cluster, submissions), strict=False
         )
-        code, _, errors = self.remote.attempt(loop)
         if code:
             raise UnreachableError(f"scancel failed: {errors}")
 
     def clean(self) -> None:
         # A task that is still being killed may write into the folder; then a little of it stays.
-        self.remote.attempt(f"rm -rf {self._folder}")
+        self.remote.attempt(f"rm -rf {self._folder}", strict=False)
 
     def pause(self, seconds: float) -> None:
         time.sleep(max(seconds, _SHORTEST_POLL_SECONDS))
@@ -194,20 +214,18 @@ class SlurmBackend:
 
 
 def limits_of(cluster: Cluster) -> Limits:
+    workers = cluster.workers_per_task
     return Limits(
         # Slurm rounds limits up to minutes.
-        usual=Resources(math.ceil(cluster.time_limit / 60) * 60, cluster.memory),
+        usual=Resources(math.ceil(cluster.time_limit / 60) * 60, cluster.task_memory or math.inf),
         caps=Resources(math.ceil(cluster.time_cap / 60) * 60, cluster.memory_cap),
         array_size=cluster.max_array_size,
         queued=cluster.max_queued,
         jobs_per_chunk=cluster.max_jobs_per_chunk or 5000,
         result_delay=cluster.result_delay,
         patience=cluster.patience,
-        wanted_chunks=min(500, cluster.max_queued),
-        shortest_chunk_seconds=60,
+        # About 500 cores at a time, in at least eight tasks, and a minute of work for each task.
+        wanted_chunks=workers * min(max(500 // workers, 8), cluster.max_queued),
+        shortest_chunk_seconds=60 / workers,
+        workers_per_task=workers,
     )
-
-
-def _option_words(option: str) -> list[str]:
-    """`--name=a b` is one word, and `-C a b` two."""
-    return [option] if "=" in option.split()[0] else option.split(maxsplit=1)

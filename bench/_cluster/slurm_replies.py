@@ -6,16 +6,19 @@ import re
 
 from bench._cluster.backend import (
     SUBMISSION_PREFIX,
+    ArrayTooLargeError,
     ClusterError,
     Ending,
     Queue,
+    QueueFullError,
     RefusedError,
     Task,
-    TooManyTasksError,
     UnreachableError,
 )
 
-SQUEUE_FORMAT = "%j|%K|%T|%r"
+SQUEUE_FORMAT = "%j|%K|%T|%r|%P"
+# A task's script prints this first. A requeued task appends to its log, and only its last start counts.
+TASK_STARTED = "benchgrid: the task starts"
 
 # A state that is not listed here counts as alive.
 _FINAL_STATES = {
@@ -31,50 +34,82 @@ _FINAL_STATES = {
 }
 # Reasons for which a task stays pending for ever.
 _NEVER_STARTS = re.compile(
-    r"Partition(Config|TimeLimit|NodeLimit)|BadConstraints|Invalid(Account|QOS)|\w+NotAllowed|DependencyNeverSatisfied"
-    r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
+    r"Partition(Config|TimeLimit)|MaxMemPerLimit|BadConstraints|\w+NotAllowed|DependencyNeverSatisfied"
+    r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|ReservationDeleted"
 )
+# Slurm 23.11 without accounting calls healthy tasks' accounts invalid until its backfill starts them.
+# A partition is also short of nodes while they are down, and may be closed only for maintenance.
+_MAY_PASS = re.compile(r"Invalid(Account|QOS)|Partition(NodeLimit|Inactive)|ReservationInvalid")
+# Holds that Slurm itself puts on a task after its node failed to start it.
+_PARKED = re.compile(r"JobHoldMaxRequeue|.*requeued[ _]held")
 _NO_ANSWER = re.compile(
     r"Socket timed out|Unable to contact|Unexpected message|Zero Bytes|Connection (refused|reset|timed out)"
     r"|temporarily una|Transport endpoint|[Cc]ommunication|standby mode|Protocol authentication error"
 )
-_TOO_MANY = re.compile(r"MaxSubmit|GrpSubmit|Invalid job array specification")
+_QUEUE_FULL = re.compile(r"MaxSubmit|GrpSubmit")
+_INTERRUPTED_STATES = {"BOOT_FAIL", "NODE_FAIL", "PREEMPTED"}
+_INTERRUPTED_LOG = re.compile(r"DUE TO (PREEMPTION|NODE FAILURE|JOB REQUEUE)")
 _OUT_OF_MEMORY = re.compile(r"OUT_OF_MEMORY|oom[-_]kill|[Ee]xceeded (job )?memory limit|out-of-memory")
 
 
 def parse_queue(listing: str) -> Queue:
-    queue = Queue({}, {}, {})
+    queue = Queue()
     for line in listing.splitlines():
         fields = line.strip().split("|")
-        if len(fields) != 4 or not fields[0].startswith(SUBMISSION_PREFIX):
+        if len(fields) < 4 or not fields[0].startswith(SUBMISSION_PREFIX):
             continue
-        name, indices, state, reason = fields
+        name, indices, state, reason, *partitions = fields
         for task in (Task(name, index) for index in _indices(indices)):
             if state in _FINAL_STATES:
                 queue.ended[task] = state
-                continue
-            queue.live[task] = f"{state} ({reason})" if state == "PENDING" and reason != "None" else state
-            if state == "PENDING" and _NEVER_STARTS.fullmatch(reason):
-                queue.blocked[task] = reason
+            elif state == "PENDING" and reason != "None":
+                _note_pending(queue, task, reason, has_choice="," in "".join(partitions))
+            else:
+                queue.live[task] = state
     return queue
+
+
+def _note_pending(queue: Queue, task: Task, reason: str, *, has_choice: bool) -> None:
+    """A task with a choice of partitions shows the reason of one, and may yet start in another."""
+    queue.live[task] = f"PENDING ({reason})"
+    if _NEVER_STARTS.fullmatch(reason) and not has_choice:
+        queue.blocked[task] = reason
+    elif _NEVER_STARTS.fullmatch(reason) or _MAY_PASS.fullmatch(reason):
+        queue.doubtful[task] = reason
+    elif _PARKED.fullmatch(reason):
+        queue.parked.add(task)
 
 
 def _indices(text: str) -> list[int]:
     """One index, as `squeue -r` gives. Tasks that were cancelled before they started can stay a range."""
+    if text == "N/A":
+        # A job that is no array is its submission's only task.
+        return [0]
     spans = re.findall(r"(\d+)(?:-(\d+))?", text.partition("%")[0])
     return [index for first, last in spans for index in range(int(first), int(last or first) + 1)]
 
 
 def submission_error(errors: str) -> ClusterError:
-    if _TOO_MANY.search(errors):
-        return TooManyTasksError(errors)
+    if "Invalid job array specification" in errors:
+        return ArrayTooLargeError(errors)
+    if _QUEUE_FULL.search(errors):
+        return QueueFullError(errors)
     if _NO_ANSWER.search(errors):
         return UnreachableError(errors)
-    return RefusedError(f"Slurm refuses the submission: {errors}")
+    message = f"Slurm refuses the submission: {errors}"
+    if re.search(r"\bmem(ory)?\b", errors, re.IGNORECASE):
+        message += "\nAsk for less `memory`, or write `memory: null` if the site sets it by itself."
+    return RefusedError(message)
+
+
+def last_start(task_log: str) -> str:
+    return task_log.rpartition(f"{TASK_STARTED}\n")[2]
 
 
 def ending(state: str, journal: str, log: str) -> Ending:
     """The logs tell it too, as a site without accounting forgets a task's state within minutes."""
+    if state in _INTERRUPTED_STATES or _INTERRUPTED_LOG.search(log):
+        return Ending.INTERRUPTED
     if state == "TIMEOUT" or "DUE TO TIME LIMIT" in log:
         return Ending.OUT_OF_TIME
     return Ending.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(f"{state} {journal} {log}") else Ending.OTHER

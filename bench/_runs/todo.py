@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench._atomic import replacing
-from bench._cluster.backend import Limits
+from bench._cluster.backend import Hardware, Limits
 from bench._cluster.packing import pack
 from bench._runs.state import Run
 from bench._study.protocol import Pipeline
@@ -40,10 +41,19 @@ class Todo:
             Plan.model_validate_json(run.workspace.plan.read_bytes()).pipelines,
         )
 
+    def hardware(self, job: Job) -> Hardware:
+        return Hardware()
+
     def pack(
         self, places: Iterable[int], limits: Limits, time_limit: float, most_jobs: int
     ) -> list[list[Job]]:
-        places = list(places)
+        """Chunks whose jobs need the same hardware."""
+        alike = defaultdict(list)
+        for place in places:
+            alike[self.hardware(self.jobs[place])].append(place)
+        return [chunk for each in alike.values() for chunk in self._pack(each, limits, time_limit, most_jobs)]
+
+    def _pack(self, places: list[int], limits: Limits, time_limit: float, most_jobs: int) -> list[list[Job]]:
         jobs = [self.jobs[place] for place in places]
         # What is worth sharing is the tuning of steps on one split's inner folds.
         shares = [pipeline.is_tuned and pipeline.variant != "none" for pipeline in self.pipelines]

@@ -3,15 +3,32 @@
 from __future__ import annotations
 
 import argparse
+import fcntl
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
-from bench._worker.environment import ONE_THREAD
-from bench._worker.orders import Plan, Workspace, chunk_from_line
+from bench._atomic import write_text
+from bench._worker.environment import GPU_VARIABLE, thread_limits
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("submission")
+    parser.add_argument("--chunk", type=int, help="run only one chunk for each worker, from this one on")
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--cores", type=int, default=1, help="threads of each worker")
+    parser.add_argument("--gpus", action="append", help="one worker's GPUs; give it once for each worker")
+    parser.add_argument("--owner", type=int, help="stop when this process has ended")
+    parser.add_argument("--holds", type=int, help="the descriptor of a lock that shows this process alive")
+    parser.add_argument("--turn", type=Path, help="wait until no other pool holds this file's lock")
+    parser.add_argument("--news", type=Path, help="say in this file what is being compiled")
+    return parser.parse_args()
 
 
 def _while_alive(owner: int | None) -> Callable[[], bool]:
@@ -33,26 +50,33 @@ def _while_alive(owner: int | None) -> Callable[[], bool]:
     return is_alive
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workspace", type=Path)
-    parser.add_argument("submission")
-    parser.add_argument("--chunk", type=int, help="run only this chunk")
-    parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--owner", type=int, help="stop when this process has ended")
-    options = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    is_wanted = _while_alive(options.owner)
+def _keep_from_children(lock: IO[str]) -> IO[str]:
+    """A lock is held while any process has it open, and a learner's child may outlive the pool."""
+    os.set_inheritable(lock.fileno(), False)
+    os.register_at_fork(after_in_child=lock.close)
+    return lock
 
-    os.environ.update(ONE_THREAD)
+
+def _tell(news: Path | None, text: str) -> None:
+    """The run shows this text in place of its count of jobs, until it is emptied."""
+    if news is not None:
+        write_text(news, text)
+
+
+def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
+    # Libraries read their thread limits when they load, so they are imported only now.
+    os.environ.update(thread_limits(options.cores))
     from bench._study.estimators import import_object
+    from bench._worker.orders import Plan, Workspace, chunk_from_line
     from bench._worker.supervisor import supervise
     from bench._worker.warmup import warm_up
 
     workspace = Workspace(options.workspace.resolve())
     plan = Plan.model_validate_json(workspace.plan.read_bytes())
     lines = workspace.chunks(options.submission).read_text().splitlines()
-    indices = range(len(lines)) if options.chunk is None else [options.chunk]
+    indices = range(len(lines))
+    if options.chunk is not None:
+        indices = indices[options.chunk : options.chunk + options.workers]
     chunks = {index: chunk_from_line(lines[index]) for index in indices}
     used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
 
@@ -61,9 +85,22 @@ def main() -> int:
     for pipeline in used:
         import_object(pipeline.estimator)
     warm_up(used)
+    _tell(options.news, "")
     # Thousands of fits would fill the logs with the same convergence warning.
     warnings.simplefilter("ignore")
-    return 0 if supervise(workspace, plan, options.submission, chunks, options.workers, is_wanted) else 1
+    seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
+    return supervise(workspace, plan, options.submission, chunks, seats, is_wanted)
+
+
+def main() -> int:
+    options = _options()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    is_wanted = _while_alive(options.owner)
+    if options.holds is not None:
+        _keep_from_children(os.fdopen(options.holds, "w"))
+    if options.turn is not None:
+        fcntl.flock(_keep_from_children(options.turn.open("w")), fcntl.LOCK_EX)
+    return 0 if _work(options, is_wanted) else 1
 
 
 if __name__ == "__main__":

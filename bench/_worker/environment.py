@@ -10,18 +10,20 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-# A worker is one core. These must be set before the libraries load.
-ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-        "LOKY_MAX_CPU_COUNT",
-    ),
-    "1",
+GPU_VARIABLE = "CUDA_VISIBLE_DEVICES"
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
 )
+
+
+def thread_limits(cores: int) -> dict[str, str]:
+    """Environment variables that hold libraries to a worker's cores, if set before the libraries load."""
+    return dict.fromkeys(_THREAD_VARIABLES, str(cores))
 
 
 def installed_versions(libraries: Iterable[str]) -> dict[str, str]:

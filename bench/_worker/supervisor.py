@@ -3,38 +3,51 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import mmap
 import os
-import resource
 import signal
 import sys
 import time
 import traceback
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NoReturn
 
-from bench._worker import journal
+from bench._worker import clock, journal
 from bench._worker.chunk import BETWEEN_JOBS, Failure, Pulse, run_chunk
+from bench._worker.groups import ProcessGroup
 from bench._worker.orders import Job, Plan, Workspace
 
 _WATCH_SECONDS = 0.02
-_PR_SET_PDEATHSIG = 1
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-# A process that is killed above this share of its memory limit was killed for its memory.
+# A process that is killed above this part of its share of the task's memory was killed for its memory.
 _NEAR_MEMORY_LIMIT = 0.7
 
 
-class _Task:
+@dataclass(frozen=True)
+class _Pool:
+    """What the chunks of one supervisor have in common."""
+
+    workspace: Workspace
+    plan: Plan
+    submission: str
+    megabytes_per_worker: float
+    # The reading and the writing end of the pipe that tells process groups of the supervisor's death.
+    lifeline: tuple[int, int]
+
+
+class _Worker:
     """One chunk, and the process that works on it now."""
 
-    def __init__(
-        self, workspace: Workspace, plan: Plan, submission: str, index: int, jobs: list[Job]
-    ) -> None:
-        self._workspace, self._plan, self._jobs = workspace, plan, jobs
-        self._journal, self._log = workspace.journal(submission, index), workspace.log(submission, index)
+    def __init__(self, pool: _Pool, index: int, jobs: list[Job], seat: Mapping[str, str]) -> None:
+        self._pool, self._jobs, self.seat = pool, jobs, seat
+        self._journal = pool.workspace.journal(pool.submission, index)
+        self._log = pool.workspace.log(pool.submission, index)
         self._pulse = Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))
+        self._clock = clock.AwakeClock()
         self._failures: dict[int, Failure] = {}
         self._kills: Counter[int] = Counter()
         self.succeeded = False
@@ -42,25 +55,27 @@ class _Task:
 
     def _start(self) -> None:
         self._pulse.position = BETWEEN_JOBS
-        supervisor = os.getpid()
+        self._position, self._job_seconds, self._is_stopped = BETWEEN_JOBS, 0.0, False
+        self.group = ProcessGroup(self._pool.lifeline[0])
         self._pid = os.fork()
         if self._pid == 0:
-            self._work(supervisor)
+            self._work()
+        self.group.add(self._pid)
 
-    def _work(self, supervisor: int) -> NoReturn:
-        code = 1
+    def _work(self) -> NoReturn:
+        code, pool = 1, self._pool
         try:
-            # A group of its own, so that what a learner starts can be ended with it.
-            os.setpgid(0, 0)
+            self.group.add(0)
+            for end in pool.lifeline:
+                os.close(end)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            if sys.platform == "linux":
-                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            os.environ.update(self.seat)
+            clock.follow(self._clock)
             log = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
             os.dup2(log, 1)
             os.dup2(log, 2)
-            if os.getppid() == supervisor:
-                run_chunk(self._workspace, self._plan, self._jobs, self._journal, self._pulse, self._failures)
-                code = 0
+            run_chunk(pool.workspace, pool.plan, self._jobs, self._journal, self._pulse, self._failures)
+            code = 0
         except BaseException:
             traceback.print_exc()
         finally:
@@ -68,30 +83,34 @@ class _Task:
                 sys.stdout.flush()
             os._exit(code)
 
-    def kill(self) -> None:
-        for send in (os.killpg, os.kill):
-            with suppress(ProcessLookupError, PermissionError):
-                send(self._pid, signal.SIGKILL)
-
     def is_running(self) -> bool:
         """Look at the process, and start another after a learner took it down."""
-        position = self._pulse.position
-        seconds, limit = time.monotonic() - self._pulse.since, self._plan.job_timeout
-        # Looking without reaping keeps the id from being reused before the group is killed.
-        has_ended = os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
-        is_overdue = not has_ended and position != BETWEEN_JOBS and limit is not None and seconds > limit
-        if not (has_ended or is_overdue):
-            return True
-        self.kill()
-        _, status, usage = os.wait4(self._pid, 0)
-        if is_overdue:
-            self._failures[position] = Failure("timeout", f"stopped after job_timeout, {limit:g} s", seconds)
-        elif not self._can_go_on(os.waitstatus_to_exitcode(status), usage, seconds):
-            return False
-        self._start()
+        self._count_time()
+        pid, status, usage = os.wait4(self._pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+        limit = self._pool.plan.job_timeout or math.inf
+        if pid and (os.WIFEXITED(status) or os.WIFSIGNALED(status)):
+            self.group.kill()
+            if not self._can_go_on(os.waitstatus_to_exitcode(status), usage.ru_maxrss / 1024):
+                return False
+            self._start()
+        elif pid:
+            self._is_stopped = os.WIFSTOPPED(status)
+        elif self._position != BETWEEN_JOBS and self._job_seconds > limit:
+            self.group.kill()
+            # A learner may have taken the process out of its group.
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
+            message = f"stopped after job_timeout, {limit:g} s"
+            self._failures[self._position] = Failure("timeout", message, self._job_seconds)
+            self._start()
         return True
 
-    def _can_go_on(self, code: int, usage: resource.struct_rusage, seconds: float) -> bool:
+    def _count_time(self) -> None:
+        awake, position = self._clock.tick(is_stopped=self._is_stopped), self._pulse.position
+        self._job_seconds = self._job_seconds + awake if position == self._position else 0.0
+        self._position = position
+
+    def _can_go_on(self, code: int, peak_megabytes: float) -> bool:
         position = self._pulse.position
         if position == BETWEEN_JOBS:
             self.succeeded = code == 0
@@ -100,8 +119,7 @@ class _Task:
         if code < 0:
             message = f"the learner's process died of {signal.strsignal(-code)} (signal {-code})"
         if -code in _SENT_FROM_OUTSIDE:
-            limit_megabytes = float(os.environ.get("SLURM_MEM_PER_NODE") or "inf")
-            if usage.ru_maxrss / 1024 > _NEAR_MEMORY_LIMIT * limit_megabytes:
+            if peak_megabytes > _NEAR_MEMORY_LIMIT * self._pool.megabytes_per_worker:
                 journal.note(self._journal, journal.OUT_OF_MEMORY, self._jobs[position].key)
                 return False
             # Once may be someone else's doing, and must not be scored against the learner.
@@ -109,8 +127,17 @@ class _Task:
             if self._kills[position] == 1:
                 return True
             message += " twice. Did it run out of memory?"
-        self._failures[position] = Failure("failed", message, seconds)
+        self._failures[position] = Failure("failed", message, self._job_seconds)
         return True
+
+
+def _task_megabytes() -> float:
+    """The memory that Slurm grants this task. It gives 0 for all of a node's."""
+    per_node, per_cpu, cpus = (
+        float(os.environ.get(name) or 0)
+        for name in ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE")
+    )
+    return per_node or per_cpu * cpus or math.inf
 
 
 def supervise(
@@ -118,22 +145,29 @@ def supervise(
     plan: Plan,
     submission: str,
     chunks: Mapping[int, list[Job]],
-    workers: int,
+    seats: Sequence[Mapping[str, str]],
     is_wanted: Callable[[], bool],
 ) -> bool:
-    """Run the chunks in order, `workers` at a time. Returns whether every one came to its end."""
-    waiting, succeeded = deque(chunks), True
-    running: list[_Task] = []
+    """Run the chunks in order, one in each seat. Returns whether every one came to its end.
+
+    A seat is the environment variables that give a worker its own part of the machine.
+    """
+    pool = _Pool(workspace, plan, submission, _task_megabytes() / min(len(seats), len(chunks)), os.pipe())
+    waiting, free, succeeded = deque(chunks), deque(seats), True
+    running: list[_Worker] = []
     try:
         while (waiting or running) and is_wanted():
-            while waiting and len(running) < workers:
+            while waiting and free:
                 index = waiting.popleft()
-                running.append(_Task(workspace, plan, submission, index, chunks[index]))
+                running.append(_Worker(pool, index, chunks[index], free.popleft()))
             time.sleep(_WATCH_SECONDS)
-            for task in [task for task in running if not task.is_running()]:
-                running.remove(task)
-                succeeded &= task.succeeded
+            for worker in [worker for worker in running if not worker.is_running()]:
+                running.remove(worker)
+                free.append(worker.seat)
+                succeeded &= worker.succeeded
         return succeeded and not (waiting or running)
     finally:
-        for task in running:
-            task.kill()
+        for worker in running:
+            worker.group.kill()
+        for end in pool.lifeline:
+            os.close(end)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from bench._worker.clock import paused_seconds
+
 # A call is repeated at least three times if it is under _SHORT, and up to five while under _BUDGET in all.
 _SHORT_SECONDS = 0.1
 _BUDGET_SECONDS = 0.005
@@ -30,9 +32,12 @@ def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
     walls: list[float] = []
     cpus: list[float] = []
     while True:
+        paused = paused_seconds()
         cpu, wall = time.process_time(), time.perf_counter()
         value = call()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        # A suspension does not count. If the supervisor alone was held up, the CPU time shows it.
+        wall = min(wall, max(wall - (paused_seconds() - paused), cpu))
         if not warm and wall < _COLD_MATTERS_SECONDS:
             warm = True
             continue

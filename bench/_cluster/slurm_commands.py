@@ -1,0 +1,121 @@
+"""Slurm's commands as shell scripts."""
+
+from __future__ import annotations
+
+import math
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from bench._cluster.backend import Order
+from bench._cluster.sbatch_options import last_value, words
+from bench._cluster.settings import Cluster
+from bench._cluster.shell import setup_script
+from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
+from bench._worker.orders import Workspace
+
+# Defaults from the user's login would hide our tasks, spare them from scancel, or divert their logs.
+# A cluster that is named for sbatch alone must hold for all three commands.
+_WITHOUT_LOGIN_DEFAULTS = """export -n SBATCH_ARRAY_INX SBATCH_ERROR SBATCH_WAIT ${!SQUEUE_@} ${!SCANCEL_@}
+[ -z "${SBATCH_CLUSTERS-}" ] || export SLURM_CLUSTERS=$SBATCH_CLUSTERS
+"""
+_GPU_OPTIONS = ("--gpus", "-G", "--gpus-per-node", "--gpus-per-task", "--gpus-per-socket")
+_MEMORY_OPTIONS = ("--mem", "--mem-per-cpu", "--mem-per-gpu")
+
+
+def log(submission: str, task: int | str) -> Path:
+    """Where Slurm writes a task's output, within the run's folder. Each chunk has a log of its own too."""
+    return Workspace(Path()).log(submission, f"task-{task}")
+
+
+def sbatch(cluster: Cluster, order: Order, folder: str, python: str, *, as_array: bool) -> str:
+    """`folder` and `python` are shell text."""
+    options, first_chunk, task = _options(cluster, order), "0", "0"
+    if as_array:
+        options.append(f"--array=0-{order.tasks - 1}")
+        first_chunk, task = f"$((SLURM_ARRAY_TASK_ID * {order.chunks_per_task}))", "%a"
+    worker = f"{python} -P -m bench._worker . {order.submission} --chunk={first_chunk}"
+    worker += f" --workers={order.chunks_per_task}"
+    if order.hardware.cores > 1:
+        worker += f" --cores={order.hardware.cores}"
+    script = (
+        f"#!/bin/bash -l\necho {shlex.quote(TASK_STARTED)}\n{setup_script(cluster.setup)}"
+        f"cd {folder} || exit\n"
+        f'export PYTHONPATH="$PWD/release${{PYTHONPATH:+:$PYTHONPATH}}"\nexec {worker}\n'
+    )
+    # Slurm expands % in the whole path of the log, the working folder included.
+    output = f'--output="${{PWD//%/%%}}"/{log(order.submission, task)}'
+    return (
+        f"{_WITHOUT_LOGIN_DEFAULTS}"
+        f"cd {folder} && printf %s {shlex.quote(script)} | sbatch {shlex.join(options)} {output}"
+    )
+
+
+def _options(cluster: Cluster, order: Order) -> list[str]:
+    """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
+    cores, gpus = max(cluster.workers_per_task, order.hardware.cores), order.hardware.gpus
+    for_gpus = cluster.gpu_sbatch_options if gpus else ()
+    given = (*cluster.sbatch_options, *for_gpus)
+    named = {"partition": cluster.partition, "account": cluster.account, "qos": cluster.qos}
+    options = [f"--{name}={value}" for name, value in named.items() if value]
+    options += words(given)
+
+    given_cores = last_value(given, "--cpus-per-task", "-c") or ""
+    if not (given_cores.isdecimal() and int(given_cores) >= cores):
+        options.append(f"--cpus-per-task={cores}")
+    if gpus and last_value(given, *_GPU_OPTIONS) is None:
+        options.append(f"--gres={_with_gpus(last_value(given, '--gres'), gpus)}")
+    if math.isfinite(order.resources.megabytes) and last_value(for_gpus, *_MEMORY_OPTIONS) is None:
+        options.append(f"--mem={order.resources.megabytes:.0f}M")
+    minutes = math.ceil(order.resources.seconds / 60)
+    return [*options, f"--job-name={order.submission}", f"--time={minutes}", "--open-mode=append"]
+
+
+def _with_gpus(generic_resources: str | None, gpus: int) -> str:
+    """The user's --gres with this many GPUs, of the model that it names."""
+    kept, model = [], "gpu"
+    for entry in generic_resources.split(",") if generic_resources else ():
+        if entry.split(":")[0] == "gpu":
+            model = re.sub(r":\d+$", "", entry)
+        else:
+            kept.append(entry)
+    return ",".join([*kept, f"{model}:{gpus}"])
+
+
+def squeue(cluster: Cluster) -> str:
+    return _on_each_cluster(cluster, [_own_tasks(SQUEUE_FORMAT)])
+
+
+def scancel(cluster: Cluster, submissions: Collection[str]) -> str:
+    return _on_each_cluster(
+        cluster, [f'scancel -u "$(id -un)" --name={shlex.quote(name)}' for name in submissions]
+    )
+
+
+def granted_cpus(cluster: Cluster, submission: str) -> str:
+    """Prints the CPUs that a submission's only task was given, and then its node's threads per core."""
+    task = f"{_own_tasks('%C %N')} --name={shlex.quote(submission)}"
+    return f"""granted() {{
+        read -r cpus node < <({task} "$@" | grep -v ^CLUSTER)
+        [ -z "$node" ] || echo "$cpus" "$(sinfo -h -a -n "$node" -o %Z "$@" | tail -n 1)"
+    }}
+    {_on_each_cluster(cluster, ["granted"])}"""
+
+
+def _own_tasks(fields: str) -> str:
+    return f'squeue -u "$(id -un)" -a -h -r -t all -o {shlex.quote(fields)}'
+
+
+def _on_each_cluster(cluster: Cluster, commands: Sequence[str]) -> str:
+    """One login may serve several clusters. They are asked one by one, as scancel takes only the first."""
+    names: list[str] = []
+    for given in (cluster.sbatch_options, (*cluster.sbatch_options, *cluster.gpu_sbatch_options)):
+        listed = last_value(given, "--clusters", "--cluster", "-M")
+        # The empty word stands for the login's own cluster.
+        names += map(shlex.quote, listed.split(",")) if listed else ['${usual:-""}']
+    body = "".join(f'{command} ${{each:+--clusters="$each"}} || exit\n' for command in commands)
+    return (
+        f"{_WITHOUT_LOGIN_DEFAULTS}usual=${{SLURM_CLUSTERS-}}; usual=${{usual//,/ }}\n"
+        f"for each in {' '.join(dict.fromkeys(names))}; do true\n{body}done"
+    )

@@ -1,0 +1,140 @@
+"""Submitting the jobs that wait, as far as the queue has room for them."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+from bench._atomic import write_text
+from bench._cluster.backend import (
+    ArrayTooLargeError,
+    Backend,
+    Hardware,
+    Order,
+    Queue,
+    QueueFullError,
+    RefusedError,
+    Resources,
+    Task,
+)
+from bench._runs.driving import recovery
+from bench._runs.driving.closing import submission_name
+from bench._runs.state import Run, RunState, Submission, duration_text
+from bench._runs.todo import Todo
+from bench._worker.orders import Job, chunks_to_text
+
+
+class _TaskShape(NamedTuple):
+    """What the tasks of one array have in common."""
+
+    resources: Resources
+    hardware: Hardware
+    chunks_per_task: int
+
+
+class Feeder:
+    def __init__(self, run: Run, state: RunState, backend: Backend, todo: Todo, queue: Queue) -> None:
+        self._run, self._state, self._backend, self._todo = run, state, backend, todo
+        self._limits = backend.limits
+        unseen = [
+            Task(each.name, chunk // each.chunks_per_task)
+            for each in state.submissions
+            if not each.confirmed
+            for chunk in each.open_chunks
+        ]
+        self._queued = len(queue.live.keys() | unseen)
+        self._was_turned_away = False
+
+    def feed(self, waiting: list[int]) -> None:
+        if self._queued >= self._limits.queued:
+            return
+        for shape, chunks in self._pack(waiting).items():
+            if not self._submit_all(shape, chunks):
+                return
+
+    def _pack(self, waiting: list[int]) -> dict[_TaskShape, list[list[Job]]]:
+        state, limits = self._state, self._limits
+        alike: dict[tuple[int, _TaskShape], list[int]] = defaultdict(list)
+        for place in waiting:
+            job = self._todo.jobs[place]
+            setback, hardware = state.setbacks.get(job.key), self._todo.hardware(job)
+            most_jobs = min(limits.jobs_per_chunk, setback.most_jobs) if setback else limits.jobs_per_chunk
+            per_task = 1 if recovery.needs_own_task(setback) else limits.chunks_per_task(hardware)
+            shape = _TaskShape(recovery.resources_for(state, setback, limits), hardware, per_task)
+            alike[most_jobs, shape].append(place)
+        chunks: dict[_TaskShape, list[list[Job]]] = defaultdict(list)
+        for (most_jobs, shape), places in sorted(alike.items()):
+            chunks[shape] += self._todo.pack(places, limits, limits.usual.seconds, most_jobs)
+        return chunks
+
+    def _submit_all(self, shape: _TaskShape, chunks: list[list[Job]]) -> bool:
+        """False if the rest must wait for the next poll."""
+        state, limits = self._state, self._limits
+        while chunks and (room := limits.queued - self._queued) > 0:
+            wanted = math.ceil(len(chunks) / shape.chunks_per_task)
+            tasks = min(
+                wanted, room, limits.array_size, state.largest_array or room, state.next_array or room
+            )
+            try:
+                self._submit(shape, chunks[: tasks * shape.chunks_per_task])
+            except ArrayTooLargeError:
+                if tasks == 1:
+                    raise
+                state.largest_array = tasks // 2
+            except QueueFullError as error:
+                self._was_turned_away, state.next_array = True, max(1, tasks // 2)
+                if tasks == 1:
+                    self._wait_for_room(error)
+                    return False
+            except RefusedError:
+                if not recovery.lower_ceiling(state, shape.resources, limits):
+                    raise
+                return False
+            else:
+                chunks = chunks[tasks * shape.chunks_per_task :]
+                self._queued += tasks
+                state.turned_away_since = None
+                # Slurm does not say how much room there is, so arrays grow until one is turned away.
+                if tasks == state.next_array and not self._was_turned_away:
+                    state.next_array = 2 * tasks
+        return not chunks
+
+    def _wait_for_room(self, refusal: QueueFullError) -> None:
+        state, now = self._state, time.time()
+        if self._queued:
+            state.turned_away_since = None
+            state.message = ", ".join(filter(None, [state.message, "the site takes no more tasks for now"]))
+            return
+        state.turned_away_since = state.turned_away_since or now
+        waited = now - state.turned_away_since
+        state.message = f"the site has taken no task for {duration_text(waited)}: {refusal}"
+        if waited >= self._limits.patience:
+            raise RefusedError(state.message)
+
+    def _submit(self, shape: _TaskShape, chunks: list[list[Job]]) -> None:
+        run, state = self._run, self._state
+        name = submission_name(run, state.submitted)
+        seconds, megabytes = (None if math.isinf(amount) else amount for amount in shape.resources)
+        submission = Submission(
+            name=name,
+            seconds=seconds,
+            megabytes=megabytes,
+            open_chunks=list(range(len(chunks))),
+            chunks_per_task=shape.chunks_per_task,
+        )
+        write_text(run.workspace.chunks(name), chunks_to_text(chunks))
+        # Recorded first: sbatch may fail to answer and queue the array all the same.
+        state.submitted += 1
+        state.submissions.append(submission)
+        run.save(state)
+        try:
+            self._backend.submit(
+                Order(name, len(chunks), shape.chunks_per_task, shape.resources, shape.hardware)
+            )
+        except (ArrayTooLargeError, QueueFullError, RefusedError):
+            state.submissions.pop()
+            state.submitted -= 1
+            raise
+        submission.confirmed = True

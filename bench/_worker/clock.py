@@ -1,0 +1,51 @@
+"""A clock that stands still while a job is suspended, so that no learner pays for a scheduler's pause."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import time
+
+# A supervisor looks many times a second. After a longer silence it has been suspended, with its jobs.
+_LONGEST_SILENCE_SECONDS = 1.0
+
+
+class _Readings(ctypes.Structure):
+    _fields_ = (("last_tick", ctypes.c_double), ("paused", ctypes.c_double))
+
+
+class AwakeClock:
+    """The supervisor ticks it, and the processes that it forks read it."""
+
+    def __init__(self) -> None:
+        self._shared = _Readings.from_buffer(mmap.mmap(-1, ctypes.sizeof(_Readings)))
+        self._shared.last_tick = time.monotonic()
+
+    def tick(self, *, is_stopped: bool) -> float:
+        """The seconds for which the job has been awake since the last tick."""
+        now = time.monotonic()
+        elapsed = now - self._shared.last_tick
+        was_paused = is_stopped or elapsed > _LONGEST_SILENCE_SECONDS
+        if was_paused:
+            self._shared.paused += elapsed
+        self._shared.last_tick = now
+        return 0.0 if was_paused else elapsed
+
+    def paused_seconds(self) -> float:
+        # The job may wake before its supervisor has counted the pause.
+        silence = time.monotonic() - self._shared.last_tick
+        return float(self._shared.paused + (silence if silence > _LONGEST_SILENCE_SECONDS else 0.0))
+
+
+_own: AwakeClock | None = None
+
+
+def follow(clock: AwakeClock) -> None:
+    """Make this the clock of the process, and of those that it forks."""
+    global _own
+    _own = clock
+
+
+def paused_seconds() -> float:
+    """How long this process has been suspended in all. Without a supervisor that is not known."""
+    return 0.0 if _own is None else _own.paused_seconds()
