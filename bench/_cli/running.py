@@ -72,9 +72,7 @@ def run(
     iterations: _Iterations = None,
 ) -> None:
     """Run a study, and print its leaderboard and its report's path."""
-    from bench._runs import direct
     from bench._runs.driving import finishing
-    from bench._runs.planning import planner
     from bench._runs.request import new_request
 
     home = Home.open()
@@ -90,16 +88,19 @@ def run(
         **_narrowing(datasets, learners, variants),
     )
     if detach:
-        state = direct.submit_and_detach(home, request, say)
+        from bench._runs.direct import submit_and_detach
+
+        state = submit_and_detach(home, request, say)
         print(f"Run {state.run_id} is on {state.cluster_name}: {state.progress_line()}.")
         print("Run the same command without --detach to submit what is left, wait, and get the report.")
         return
     try:
         with progress_display() as show:
             if no_airflow:
-                run_id, report = direct.run_directly(home, request, say, show)
+                from bench._runs.direct import run_directly
+
+                run_id, report = run_directly(home, request, say, show)
             else:
-                planner.check(home, request)
                 run_id, report = _airflow(home).run(request, say, show)
     except KeyboardInterrupt:
         raise IncompleteRunError(

@@ -167,12 +167,19 @@ class Study(Settings):
             return given
         if given.startswith("@"):
             raise ValueError(unknown_name("schedule", given, _SCHEDULE_PRESETS))
-        from croniter import croniter
+        from croniter import CroniterBadDateError, croniter
 
         if len(given.split()) != 5 or not croniter.is_valid(given):
             raise ValueError(
                 f'expected "@weekly", a cron line such as "0 3 * * 1", or 12h, but got {given!r}'
             )
+        try:
+            croniter(given).get_next()
+        except CroniterBadDateError:
+            raise ValueError(
+                f"{given!r} would never run: no date has that day and month. "
+                "The fields are minute, hour, day, month and weekday"
+            ) from None
         return given
 
     @model_validator(mode="after")

@@ -27,6 +27,7 @@ PLAIN = "description: café\ndatasets: [sklearn-iris]\nlearners: [lda]\n"
         ({"learners": ["sklearn.svm.SVR"]}, "not a scikit-learn classifier"),
         ({"learners": ["absent.Thing"]}, "beside the study file"),
         ({"job_timeout": "soon"}, "job_timeout"),
+        ({"schedule": "0 0 31 2 *"}, "would never run"),
         ({"schedule": "@weakly"}, "Did you mean '@weekly'"),
         ({"resampling": {"iterations": 10**9}}, "the limit is 2,000,000"),
         ({"name": "../up"}, "name"),
