@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from bench._arrays import Floats
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, counted, listed
 from bench._datasets.column import Column
-from bench._datasets.column_kinds import type_of
+from bench._datasets.column_kinds import column_types_of
 from bench._datasets.column_types import ColumnType, DateOrder
 from bench._datasets.copies import Copies
 from bench._datasets.features import Feature, Interpreter, as_category
@@ -28,6 +29,7 @@ from bench._datasets.pitfalls import (
 )
 from bench._datasets.reading import Reading
 from bench._datasets.set_aside import set_aside_codes
+from bench._datasets.source_layout import SourceLayout
 from bench._datasets.split_columns import COPIES, SplitColumn, name_of
 from bench._datasets.summary import Duplicates
 from bench._datasets.table import Table
@@ -42,6 +44,8 @@ class Preparation:
     set_aside: tuple[SplitColumn, ...] = ()
     date_order: DateOrder | None = None
     duplicates: Duplicates = "keep"
+    text: tuple[str, ...] = ()
+    ordered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,16 @@ class Built:
     pitfalls: dict[Pitfall, list[str]]
     # The warnings that make scores doubtful.
     doubts: tuple[str, ...]
+    layout: SourceLayout
     copied_rows: int = 0
     copies_flatter: bool = False
 
 
 def build_table(cells: Cells, reading: Reading, preparation: Preparation, remarks: Remarks) -> Built:
     """Empties `cells.columns` as it goes, so that a large file is not in memory twice."""
+    # Asked first, so that an unknown column is reported under the setting that names it.
+    texts = cells.find_all(preparation.text, "text")
+    orders = {cells.find_one(name, "ordered"): order for name, order in preparation.ordered.items()}
     aside = {
         wanted: cells.find_one(name_of(wanted), "the study's fold, group or time column")
         for wanted in preparation.set_aside
@@ -69,7 +77,8 @@ def build_table(cells: Cells, reading: Reading, preparation: Preparation, remark
     official_splits = roles_in_splits(cells)[:, target.kept] if cells.splits else None
     cells = replace(cells, lines=cells.lines[target.kept])
     columns = {}
-    for index, name in enumerate(unique_names(cells.names, remarks)):
+    all_names = unique_names(cells.names, remarks)
+    for index, name in enumerate(all_names):
         raw, cells.columns[index] = cells.columns[index], None
         if index in used:
             columns[index] = Column.of(
@@ -83,12 +92,16 @@ def build_table(cells: Cells, reading: Reading, preparation: Preparation, remark
     remarks.warnings += doubts
 
     columns = {index: column for index, column in columns.items() if index not in aside.values()}
+    reading = reading.amended(Reading(categorical=(*preparation.text, *preparation.ordered)))
     features = _features(cells, columns, reading, remarks)
     declared = cells.find_all(reading.categorical, "categorical") | cells.nominal
-    categories = {column.name for index, column in columns.items() if index in declared}
-    column_types = tuple(
-        type_of(each, remarks, preparation.date_order, is_declared_category=each.column.name in categories)
-        for each in features
+    column_types = column_types_of(
+        features,
+        remarks,
+        preparation.date_order,
+        categories={all_names[index] for index in declared},
+        texts={all_names[index] for index in texts},
+        orders={all_names[index]: order for index, order in orders.items()},
     )
     pitfalls = find_pitfalls(features, target)
     remarks.warnings += [warning_of(*found) for found in pitfalls.items()] + class_warnings(target)
@@ -99,7 +112,10 @@ def build_table(cells: Cells, reading: Reading, preparation: Preparation, remark
     values = _values(features, cells)
     table = Table(values, names, levels, target.codes, target.classes, set_aside, official_splits)
     widths = tuple(feature.coded_width for feature in features)
-    built = Built(table, target_name, column_types, widths, target.unlabelled_rows, pitfalls, tuple(doubts))
+    layout = SourceLayout.of(all_names, target_name, features, reading, cells)
+    built = Built(
+        table, target_name, column_types, widths, target.unlabelled_rows, pitfalls, tuple(doubts), layout
+    )
     return _with_copies_handled(built, preparation.duplicates, remarks)
 
 

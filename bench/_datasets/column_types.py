@@ -20,3 +20,5 @@ class ColumnType(BaseModel):
     date_order: DateOrder | None = None
     # For a category whose source stores numbers, so that its levels are 1 and 2 rather than "1" and "2".
     numbered: bool = False
+    # For a category whose levels have an order: the levels, lowest first.
+    order: tuple[str, ...] = ()

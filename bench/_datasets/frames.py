@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bench._arrays import Floats
+from bench._arrays import Floats, Ints
 from bench._datasets.column_types import ColumnType
 from bench._datasets.dates import parse_dates
 from bench._datasets.table import Table
@@ -37,7 +37,21 @@ def to_series(cells: Floats, levels: Sequence[str] | None, column_type: ColumnTy
         return pd.Series(np.append(moments, np.datetime64("NaT", "us"))[codes])
     if column_type.kind == "text":
         return pd.Series(np.array([*levels, None], dtype=object)[codes], dtype="str")
-    if column_type.numbered:
-        numbers = pd.Index(pd.to_numeric(list(levels)))
-        return pd.Series(pd.Categorical.from_codes(codes, numbers).reorder_categories(numbers.sort_values()))
-    return pd.Series(pd.Categorical.from_codes(codes, list(levels)))
+    return pd.Series(_categorical(codes, levels, column_type))
+
+
+def _categorical(codes: Ints, levels: Sequence[str], column_type: ColumnType) -> pd.Categorical:
+    categorical = pd.Categorical.from_codes(codes, list(levels))
+    if column_type.order:
+        # Rows to predict can bring levels that the order lacks.
+        categorical = categorical.set_categories(
+            list(dict.fromkeys([*column_type.order, *levels])), ordered=True
+        )
+    if not column_type.numbered:
+        return categorical
+    categorical = categorical.rename_categories(pd.to_numeric(categorical.categories))
+    return (
+        categorical
+        if column_type.order
+        else categorical.reorder_categories(categorical.categories.sort_values())
+    )

@@ -81,7 +81,7 @@ def describe(spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...] =
 def _prepare(
     spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...], downloads: Downloads, scratch: Path
 ) -> Prepared:
-    preparation = Preparation(set_aside, spec.date_order, spec.duplicates)
+    preparation = Preparation(set_aside, spec.date_order, spec.duplicates, spec.text, spec.ordered)
     prepared = prepare_source(locate(spec, downloads), home, preparation, scratch)
     downloads.keep()
     warnings = (*downloads.warnings, *prepared.summary.warnings)

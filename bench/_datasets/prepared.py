@@ -14,6 +14,7 @@ from bench._datasets.catalog import Shape
 from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.pitfalls import Pitfall
+from bench._datasets.source_layout import SourceLayout
 from bench._datasets.sources.source import Source
 from bench._datasets.summary import DatasetSummary
 from bench._hashing import digest
@@ -35,6 +36,7 @@ class Prepared(BaseModel):
     pitfalls: dict[Pitfall, list[str]]
     # Whether the source has copies that would flatter scores if they were kept.
     copies_flatter: bool
+    layout: SourceLayout
     # Tells a damaged table from a whole one without reading it.
     table_bytes: int
 
@@ -109,6 +111,7 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
         categorical=tuple(name for name, levels in kinds if levels is not None),
         notes=tuple(dict.fromkeys(remarks.notes)),
         pitfalls=built.pitfalls,
+        layout=built.layout,
         copies_flatter=built.copies_flatter,
         table_bytes=home.table(content_hash).stat().st_size,
     )

@@ -62,6 +62,10 @@ class DatasetSpec(Reading):
     # Needed only where the dates themselves leave it open, as 01/02/2024 does.
     date_order: DateOrder | None = None
     duplicates: Duplicates = "keep"
+    # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
+    text: tuple[str, ...] = ()
+    # Categories whose levels have an order, lowest first.
+    ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
 
     @model_validator(mode="before")
     @classmethod
@@ -105,7 +109,10 @@ class DatasetSpec(Reading):
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
         if self.sha256 and not (self.url or self.path):
             raise ValueError("sha256 pins a url or a path, and there is neither")
-        for_one_set = [*self.choices(), *(key for key in ("positive", "date_order") if getattr(self, key))]
+        for_one_set = [
+            *self.choices(),
+            *(key for key in ("positive", "date_order", "text", "ordered") if getattr(self, key)),
+        ]
         if self.duplicates != "keep":
             for_one_set.append("duplicates")
         if self.openml_suite and for_one_set:
