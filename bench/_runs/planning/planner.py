@@ -30,7 +30,7 @@ from bench._runs.todo import Todo
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._study.loading import StudyFile, load_study
 from bench._study.resolving import NamedPipeline, resolve
-from bench._study.spec import require_distinct
+from bench._study.spec import Study, require_distinct
 
 _PROBE_PAUSES_SECONDS = (2, 5)
 
@@ -97,7 +97,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=digest(study.name, jobs, terms),
+            fingerprint=digest(study.name, jobs, terms, *_judging(study)),
             cluster_name=site.name,
             cluster=place,
             workers=request.workers,
@@ -109,7 +109,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             forecast_seconds=sum(grid.forecast_seconds),
             missing_forecast_seconds=sum(grid.forecast_seconds),
         )
-        attached = _attach(home, request, state.fingerprint)
+        attached = _attach(home, state)
         if attached:
             say(f"Attached to run {attached}.")
             return attached
@@ -155,16 +155,24 @@ def _with_known_hashes(home: Home, file: StudyFile, datasets: list[StudyDataset]
     return [filled(dataset) for dataset in datasets]
 
 
-def _attach(home: Home, request: Request, fingerprint: str) -> str | None:
-    for candidate in reversed(run_states(home)):
-        is_own = candidate.driver == request.driver
-        if (
-            candidate.fingerprint == fingerprint
-            and candidate.state == "running"
-            and (is_own or not is_driving(candidate.driver))
-        ):
+def _judging(study: Study) -> list[str]:
+    """Nothing for the defaults, so that a run that an older release detached is still recognised."""
+    chosen = study.model_dump(mode="json", include={"metric", "compare"}, exclude_defaults=True)
+    return [digest(chosen)] if chosen else []
+
+
+def _attach(home: Home, planned: RunState) -> str | None:
+    """A cleared DAG run gets its finished run back, which a new one would be compared with and find equal."""
+    states = run_states(home)
+    own = next((state for state in reversed(states) if state.driver == planned.driver), None)
+    for candidate in reversed(states):
+        if candidate.fingerprint != planned.fingerprint:
+            continue
+        is_own = candidate is own and candidate.state in ("running", "finished")
+        if is_own or (candidate.state == "running" and not is_driving(candidate.driver)):
             run = Run(home, candidate.run_id)
+            taken_over = planned.model_dump(include={"driver", "workers", "fail_on_regression"})
             with run.lock():
-                run.save(run.read().model_copy(update={"driver": request.driver, "workers": request.workers}))
+                run.save(run.read().model_copy(update=taken_over))
             return run.run_id
     return None
