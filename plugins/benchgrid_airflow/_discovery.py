@@ -66,7 +66,7 @@ class KnownStudy:
         study = self.outline
         clusters = list(dict.fromkeys([*self.clusters, study.cluster]))
         return {
-            "datasets": _some_of("Data sets", study.datasets),
+            "datasets": _some_of("Data sets", study.datasets, are_all_known=not study.has_suite),
             "learners": _some_of("Learners", study.learners),
             "variants": _some_of("Variants", study.variants),
             "iterations": Param(
@@ -100,11 +100,11 @@ def discover() -> list[KnownStudy]:
     return [KnownStudy(outline, clusters) for outline in found]
 
 
-def _some_of(title: str, names: Sequence[str]) -> Param:
+def _some_of(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:
     return Param(
         None,
         type=["array", "null"],
-        items={"type": "string", "enum": list(names)},
+        items={"type": "string", "enum": list(names)} if are_all_known else {"type": "string"},
         examples=list(names),
         title=title,
         description=f"Compute only these {title.lower()}. Leave it empty for all.",

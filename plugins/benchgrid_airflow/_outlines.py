@@ -24,6 +24,8 @@ class Outline(BaseModel):
     schedule: str | None = None
     cluster: str = "local"
     datasets: list[str] = []
+    # The members of an OpenML suite are data sets too, but are not known before it is fetched.
+    has_suite: bool = False
     learners: list[str] = []
     variants: list[str] = []
     # What is wrong with the file. The other fields are then those of its last sound version.
@@ -39,6 +41,7 @@ class Outline(BaseModel):
             schedule=study.schedule,
             cluster=study.cluster,
             datasets=[each.name for each in study.datasets],
+            has_suite=any(each.openml_suite is not None for each in study.datasets),
             learners=[each.name for each in study.learners],
             variants=list(study.variants),
         )
