@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import reprlib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -62,8 +63,15 @@ def brief(given: object) -> str:
     return _brief.repr(given)
 
 
+def is_name_letter(character: str) -> bool:
+    """A letter or digit of any script, a mark such as the vowel signs of Hindi, or - and _."""
+    return character.isalnum() or unicodedata.category(character).startswith("M") or character in "-_"
+
+
 def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name) or ".." in name:
+    # File systems count a name's bytes.
+    fits = len(name) <= 100 and len(name.encode(errors="replace")) <= 240
+    if not (fits and name[:1].isalnum() and all(map(is_name_letter, name.replace(".", "")))) or ".." in name:
         raise ValueError(f"{brief(name)} must be 1 to 100 letters, digits, '-', '_' or '.', such as my-study")
     return name
 

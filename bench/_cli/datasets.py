@@ -127,7 +127,7 @@ def _class_and_labels(text: str) -> tuple[str, list[str]]:
 def _source_keys(source: str) -> dict[str, object]:
     from bench._datasets.catalog import load_catalog
 
-    if service := re.fullmatch(r"(uci|openml):(\d+)", source):
+    if service := re.fullmatch(r"(uci|openml|openml_task):(\d+)", source):
         return {service[1]: service[2]}
     if "://" in source:
         return {"url": source}

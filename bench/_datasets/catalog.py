@@ -25,6 +25,8 @@ class Part(Settings):
     # A second member of the archive, with one label per row.
     labels: str | None = None
     labels_sha256: str | None = None
+    # Where UCI's zip file has the table, if neither `member` nor the file's name says so.
+    archive_member: str | None = None
 
 
 class Shape(Settings):
@@ -44,6 +46,8 @@ class Entry(Settings):
     bundled: str | None = None
     reading: Reading = Reading()
     uci: int | None = None
+    # The name of the zip file in which UCI offers all files of the set.
+    archive: str | None = None
     credit: str = ""
     licence: str = ""
     caveats: tuple[str, ...] = ()
@@ -58,6 +62,18 @@ class Entry(Settings):
             str(given.get("columns", "")),
         )
         return given | {"columns": text.split()}
+
+    def from_archive(self) -> Entry:
+        """The same set under the same hashes, taken from UCI's zip file."""
+        url = f"https://archive.ics.uci.edu/static/public/{self.uci}/{self.archive}.zip"
+        parts = []
+        for part in self.parts:
+            member = part.archive_member or part.member or part.url.rpartition("/")[2]
+            moved = {"url": url, "member": member, "sha256": None}
+            parts.append(
+                part.model_copy(update=moved | {"unpacked_sha256": part.unpacked_sha256 or part.sha256})
+            )
+        return self.model_copy(update={"parts": tuple(parts)})
 
     @property
     def source(self) -> str:

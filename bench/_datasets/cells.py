@@ -37,6 +37,8 @@ class Cells:
     nominal: frozenset[int] = frozenset()
     # Positions of the columns that the file's publisher says are no features.
     ignored: frozenset[int] = frozenset()
+    # Positions of the columns that the file itself declares to be what is predicted.
+    targets: frozenset[int] = frozenset()
     # The publisher's official splits: each one's training rows and test rows, as positions from 0.
     splits: tuple[tuple[Ints, Ints], ...] = ()
 
@@ -70,6 +72,12 @@ class Cells:
             raise InputError(f"{self.origin}: {setting}: {reference} is a range. Name one column.")
         return positions[0]
 
+    def find_present(self, names: Iterable[str]) -> frozenset[int]:
+        """The positions of those names in a publisher's description that the file really has."""
+        exact = set(names)
+        loosely = {fold(name) for name in exact - set(self.names)}
+        return frozenset(at for at, name in enumerate(self.names) if name in exact or fold(name) in loosely)
+
     def find_all(self, references: Iterable[str], setting: str) -> set[int]:
         return {position for reference in references for position in self.find(reference, setting)}
 
@@ -88,6 +96,11 @@ def stack(parts: Sequence[Cells]) -> Cells:
     ]
     lines = np.concatenate([part.lines for part in parts])
     return Cells(f"{first.origin} or its sequels", first.names, columns, lines, first.unit, first.separator)
+
+
+def text_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
+    cells = pa.array(rows, pa.list_(pa.string(), width)).flatten()
+    return [cells.take(np.arange(position, len(cells), width)) for position in range(width)]
 
 
 def as_seen(text: str) -> str:

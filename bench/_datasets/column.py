@@ -15,7 +15,8 @@ from bench._datasets.cells import as_seen, spell
 from bench._datasets.numbers import Parsed, parse
 
 _MISSING_ANYWHERE = ("", "?")
-_MISSING_AMONG_NUMBERS = ("na", "nan", "null")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
+MISSING_AMONG_NUMBERS = ("na", "n/a", "<na>", "nan", "null", *_SPREADSHEET_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,10 @@ class Column:
 
     @cached_property
     def among_numbers(self) -> Column:
-        """The column with NA, NaN and null as missing cells."""
+        """The column with NA, #N/A and their like as missing cells."""
         if not self.is_text:
             return self
-        return self._without(pc.is_in(pc.ascii_lower(self.distinct), pa.array(_MISSING_AMONG_NUMBERS)))
+        return self._without(pc.is_in(pc.ascii_lower(self.distinct), pa.array(MISSING_AMONG_NUMBERS)))
 
     def as_labels(self) -> Column:
         """The column for use as categories: NA is a level like any other, unless the others are numbers."""

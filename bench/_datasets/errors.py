@@ -1,7 +1,27 @@
-"""The error of a data set that cannot be had."""
+"""The errors of a data set that cannot be had."""
 
 from bench._errors import BenchgridError
 
 
 class UnavailableError(BenchgridError):
     """A source cannot be reached, or does not deliver what it should. The message has the mend."""
+
+
+class PassingError(UnavailableError):
+    """A failure that another attempt may not meet."""
+
+    def __init__(self, problem: str, pause_seconds: float = 0) -> None:
+        super().__init__(problem)
+        self.pause_seconds = pause_seconds
+
+
+class SilentHostError(PassingError):
+    """The host does not answer at all."""
+
+
+class DownloadRefusedError(UnavailableError):
+    """The server says that it has no such thing, or will not give it."""
+
+    def __init__(self, problem: str, status: int) -> None:
+        super().__init__(problem)
+        self.status = status

@@ -17,6 +17,12 @@ from bench._errors import InputError
 _SCALE_VALUES = 7
 _SCALE_WORD_SHARE = 0.15
 _SCALE_WORD_ROWS = 3
+# Codes such as ticket numbers: more different words than slips and marks for "unknown" would explain.
+_CODE_WORDS = 10
+_FEW_CODE_WORDS = 3
+_FEW_CODES_SHARE = 0.1
+# "<5", "12 kg", "7*" and "3-Jan" are amounts that were spoilt, not codes.
+_SPOILT_AMOUNT = r"^[<>≤≥~]|^[-+]?[\d.,]+([ -]?[\pL°/]*\p{Ll}.*|\*+)$"
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ def as_category(column: Column) -> Feature:
     column = column.as_labels()
     levels, meanings = column.levels()
     return Feature(column, meanings, levels)
+
+
+def _has_many_codes(column: Column) -> bool:
+    words = ~column.parsed.is_number & ~matches(column.distinct, _SPOILT_AMOUNT)
+    with_digits = words & matches(column.distinct, r"\d")
+    are_common = column.counts[with_digits].sum() >= _FEW_CODES_SHARE * column.counts.sum()
+    return bool(words.sum() >= _CODE_WORDS or (with_digits.sum() >= _FEW_CODE_WORDS and are_common))
 
 
 class Interpreter:
@@ -63,6 +76,12 @@ class Interpreter:
         common = max(_SCALE_WORD_ROWS, _SCALE_WORD_SHARE * len(column.codes))
         is_scale = len(is_number) <= _SCALE_VALUES and word_rows.min() >= common
         row, word = rest.first(~is_number)
+        if not numeric and is_number.any() and _has_many_codes(rest):
+            self._remarks.warnings.append(
+                f"Column {column.name!r} mixes numbers with codes such as {listed([word])} and is read as "
+                "categories."
+            )
+            return as_category(column)
         if numeric or (mostly_numbers and not is_scale):
             raise InputError(
                 f"{self._cells.place(row)}: column {column.name!r} has {counted(number_rows, 'number')} and "

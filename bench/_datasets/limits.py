@@ -1,5 +1,7 @@
 """Sizes beyond which a data set is refused. docs/data.md states them."""
 
+from bench._errors import InputError
+
 GIB = 2**30
 
 DOWNLOAD_BYTES = 2 * GIB
@@ -9,11 +11,14 @@ EXPANSION = 500
 EXPANSION_FREE_BYTES = 128 * 2**20
 # A .tar.gz counts as two.
 ARCHIVE_DEPTH = 5
-# A sheet is held as the full rectangle around its cells.
-SHEET_CELLS = 100_000_000
 CODED_WIDTH = 100_000
 # Rows times coded width: 8 GB as the matrix that a learner is given.
 CODED_CELLS = 1_000_000_000
+
+
+def require_cells(rows: int, columns: int, origin: str) -> None:
+    if rows * columns > CODED_CELLS:
+        raise InputError(f"{origin} has more than {CODED_CELLS:,} cells, the limit. Use fewer rows.")
 
 
 def size(count: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,10 +13,12 @@ from bench._datasets.errors import UnavailableError
 from bench._datasets.labels import positive_class
 from bench._datasets.prepared import Prepared, prepare_source
 from bench._datasets.sources.downloads import Downloads
-from bench._datasets.sources.locate import address_of, expand, locate
+from bench._datasets.sources.locate import address_of, locate
+from bench._datasets.sources.suites import suite_members
 from bench._datasets.spec import DatasetSpec
 from bench._datasets.split_columns import SplitColumn
 from bench._datasets.summary import DatasetSummary
+from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 
@@ -28,31 +30,20 @@ def fetch(
     home: Home,
     set_aside: tuple[SplitColumn, ...] = (),
     on_progress: Progress | None = None,
+    only: Collection[str] = (),
 ) -> list[DatasetSummary]:
     """Download what is needed, write each table to `home.table(content_hash)`, and summarise it.
 
-    A suite gives several summaries. `set_aside` names the columns that splits are made from.
+    A suite gives a summary for each member, or for those named in `only`. `set_aside` names the columns that
+    splits are made from.
     """
-    return [prepared.summary for prepared in fetch_in_detail(spec, home, set_aside, on_progress)]
-
-
-def fetch_in_detail(
-    spec: DatasetSpec,
-    home: Home,
-    set_aside: tuple[SplitColumn, ...] = (),
-    on_progress: Progress | None = None,
-) -> list[Prepared]:
-    # Whoever waits at this lock finds the files in the cache afterwards.
-    with home.lock(f"fetch-{digest(address_of(spec))}"), _scratch(home) as scratch:
-        downloads = Downloads(home, scratch, on_progress or _ignore, online=True)
-        try:
-            members = expand(spec, downloads)
-        except UnavailableError as error:
-            raise UnavailableError(_explain(spec, error)) from None
+    with _fetching(spec, home, on_progress) as (downloads, scratch):
         done, problems = [], []
-        for member in members:
+        for member, refusal in _members(spec, downloads):
+            if only and member.name not in only:
+                continue
             try:
-                done.append(_prepare(member, home, set_aside, downloads, scratch))
+                done.append(_summarise(spec, member, refusal, home, set_aside, downloads, scratch))
             except UnavailableError as error:
                 downloads.discard()
                 problems.append(_explain(member, error))
@@ -61,21 +52,73 @@ def fetch_in_detail(
     return done
 
 
+def fetch_in_detail(
+    spec: DatasetSpec,
+    home: Home,
+    set_aside: tuple[SplitColumn, ...] = (),
+    on_progress: Progress | None = None,
+) -> list[Prepared]:
+    """Like `fetch`, for an entry that is no suite."""
+    with _fetching(spec, home, on_progress) as (downloads, scratch):
+        try:
+            return [_prepare(spec, home, set_aside, downloads, scratch)]
+        except UnavailableError as error:
+            raise UnavailableError(_explain(spec, error)) from None
+
+
 def describe(spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...] = ()) -> list[DatasetSummary]:
     """Like `fetch`, without the network. A set that is not at hand has no `content_hash`."""
     with _scratch(home) as scratch:
         downloads = Downloads(home, scratch, _ignore, online=False)
         try:
-            members = expand(spec, downloads)
+            members = _members(spec, downloads)
         except UnavailableError:
             return [_expected(spec)]
         summaries = []
-        for member in members:
+        for member, refusal in members:
             try:
-                summaries.append(_prepare(member, home, set_aside, downloads, scratch).summary)
+                summaries.append(_summarise(spec, member, refusal, home, set_aside, downloads, scratch))
             except UnavailableError:
                 summaries.append(_expected(member))
         return summaries
+
+
+@contextmanager
+def _fetching(
+    spec: DatasetSpec, home: Home, on_progress: Progress | None
+) -> Iterator[tuple[Downloads, Path]]:
+    # Whoever waits at this lock finds the files in the cache afterwards.
+    with home.lock(f"fetch-{digest(address_of(spec))}"), _scratch(home) as scratch:
+        yield Downloads(home, scratch, on_progress or _ignore, online=True), scratch
+
+
+def _members(spec: DatasetSpec, downloads: Downloads) -> list[tuple[DatasetSpec, str | None]]:
+    """Any entry but a suite is its own only member."""
+    try:
+        return suite_members(spec, downloads) if spec.openml_suite else [(spec, None)]
+    except UnavailableError as error:
+        raise UnavailableError(f"{spec.name}: {error} Try again later, or set BENCHGRID_MIRROR.") from None
+
+
+def _summarise(
+    spec: DatasetSpec,
+    member: DatasetSpec,
+    refusal: str | None,
+    home: Home,
+    set_aside: tuple[SplitColumn, ...],
+    downloads: Downloads,
+    scratch: Path,
+) -> DatasetSummary:
+    if refusal is None:
+        try:
+            return _prepare(member, home, set_aside, downloads, scratch).summary
+        except InputError as error:
+            if not spec.openml_suite:
+                raise
+            downloads.discard()
+            key = "openml_task" if member.openml_task else "openml"
+            refusal = f"{error} Settings need an entry of its own, {{{key}: {getattr(member, key)}}}"
+    return _expected(member).model_copy(update={"left_out": refusal})
 
 
 def _prepare(

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -16,14 +16,17 @@ from bench._datasets.column_types import DateOrder
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._datasets.summary import Duplicates
 from bench._errors import unknown_name
-from bench._settings import PlainName
+from bench._settings import PlainName, is_name_letter
 
-_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_suite")
+_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]
 
 
 def plain_name(text: str) -> str:
-    """The nearest name to `text` that is safe in paths and on command lines."""
+    """The nearest name that is safe in paths and on command lines. Latin names lose their accents."""
+    if any(letter.isalpha() and "LATIN" not in unicodedata.name(letter, "") for letter in text):
+        kept = "".join(each if is_name_letter(each) else " " for each in unicodedata.normalize("NFC", text))
+        return "-".join(kept.split()).strip("-_")[:60]
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
 
@@ -34,7 +37,7 @@ def _stem(file: str) -> str:
 
 
 def _default_name(given: Mapping[str, Any]) -> str | None:
-    for key in ("uci", "openml", "openml_suite"):
+    for key in ("uci", "openml", "openml_task", "openml_suite"):
         if given.get(key) is not None:
             return plain_name(f"{key.replace('_', '-')}-{given[key]}")
     if given.get("url") is not None:
@@ -55,7 +58,10 @@ class DatasetSpec(Reading):
     sha256: str | None = None
     uci: _Id | None = None
     openml: _Id | None = None
+    openml_task: _Id | None = None
     openml_suite: _Id | None = None
+    # Whose splits apply. By default a task has OpenML's, and the members of a suite have the study's.
+    splits: Literal["official", "study"] | None = None
 
     # The class that precision and recall are about. By default the rarer of two.
     positive: str | None = None
@@ -113,8 +119,8 @@ class DatasetSpec(Reading):
             *self.choices(),
             *(key for key in ("positive", "date_order", "text", "ordered") if getattr(self, key)),
         ]
-        if self.duplicates != "keep":
-            for_one_set.append("duplicates")
+        if self.splits and not (self.openml_task or self.openml_suite):
+            raise ValueError("splits applies to an openml_task or an openml_suite, and there is neither")
         if self.openml_suite and for_one_set:
             raise ValueError(
                 f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"

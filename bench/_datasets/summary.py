@@ -39,6 +39,8 @@ class DatasetSummary(BaseModel):
     duplicates: Duplicates = "keep"
     # How many splits came with the data. They replace the study's resampling.
     official_splits: int = 0
+    # Why this member of a suite takes no part, such as its being a regression task.
+    left_out: str | None = None
     source: str = ""
     credit: str = ""
     licence: str = ""

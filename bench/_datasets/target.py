@@ -32,7 +32,14 @@ def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remark
     """The target's position. Unless it is named, the columns in `taken` are out of the question."""
     if reading.target is not None:
         return cells.find_one(reading.target, "target")
-    free = [index for index in range(len(cells.names)) if index not in taken]
+    if declared := sorted(cells.targets - taken):
+        if len(declared) > 1:
+            names = listed([cells.names[index] for index in declared])
+            raise InputError(
+                f"{cells.origin} declares the targets {names}. Set `target`, and `drop` the others."
+            )
+        return declared[0]
+    free = [index for index in range(len(cells.names)) if index not in taken | cells.ignored]
     if not free:
         raise InputError(f"{cells.origin}: no column is left for the target. Shorten `drop`.")
     usual = [index for index in free if fold(cells.names[index]) in _USUAL_NAMES]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._datasets.formats import delimited
+from bench._datasets.formats import delimited, header
 from bench._errors import InputError
 
 ROWS = [
@@ -131,12 +131,16 @@ def test_a_doubtful_file_is_refused_with_the_setting_that_resolves_it(content, s
         ("Report,2024\nx,class\n1,a\n2,b\n", "real header, set `skip_rows`"),
         ("<html><body>a,b\n1,2</body></html>", "web page"),
         ('[{"x": 1, "class": "a"}]', "JSON"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "no text"),
-        (b"\xef\xbb\xbfx,class\n1,a\n2,\xe9\n", "line 3: not utf-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "a .png file"),
+        ("x,class\n1,a\n2,b\n3,a\n4,\0b\n" + "5,a\n" * 40, "line 5: holds a NUL"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_line(content, said, refusal):
     assert said in refusal(content)
+
+
+def test_a_byte_that_is_not_of_the_given_encoding_is_refused_with_its_line(refusal):
+    assert "line 3: not utf-8" in refusal(b"\xef\xbb\xbfx,class\n1,a\n2,\xe9\n", encoding="utf-8")
 
 
 def test_other_columns_settle_a_doubtful_decimal_mark(read):
@@ -148,10 +152,14 @@ def test_other_columns_settle_a_doubtful_decimal_mark(read):
 
 
 def test_a_cell_can_span_two_batches(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_BATCH_CHARACTERS", 8)
-    result = read('note,class\nplain,a\n"some long\ntext, here",b\n\nplain,a\nlast,\n')
-    assert result.column("note") == ["plain", "some long text, here", "plain"]
-    assert "line 7" in result.warnings
+    monkeypatch.setattr(delimited, "_BATCH_CELLS", 2)
+    monkeypatch.setattr(header, "HEAD_ROWS", 3)
+    result = read(
+        'note,class\nplain,a\nplain,b\n,\n"some long\ntext, here",b\n\nplain,a\nnote,class\nlast,\n'
+    )
+    assert result.column("note") == ["plain", "plain", "some long text, here", "plain"]
+    assert "repeated header on line 9" in result.warnings
+    assert "without a label in 'class': line 10" in result.warnings
 
 
 WORDS = st.text("abé ,;|\"'\n", max_size=6).map(lambda rest: " ".join(f"w{rest}".split()))

@@ -99,7 +99,7 @@ def test_redirects_are_followed_through_the_mirror(home, site):
 
 def test_a_redirect_loop_ends(home, site):
     site.answer(URL, (302, b"", {"Location": URL}))
-    with pytest.raises(UnavailableError, match="redirects more than"):
+    with pytest.raises(UnavailableError, match=r"leads nowhere.*redirects"):
         fetch(PINNED, home)
 
 

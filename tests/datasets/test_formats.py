@@ -141,7 +141,7 @@ def test_a_cell_in_the_far_corner_of_a_sheet_is_refused(refusal):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"] = book.active["ZZ200000"] = 1
     book.save(file)
-    assert "column ZZ and row 200,000" in refusal(file.getvalue())
+    assert "140400000 cells requested, max 100000000" in refusal(file.getvalue())
 
 
 def test_a_parquet_column_of_lists_must_be_dropped(read, refusal):

@@ -1,10 +1,10 @@
-import io
 import random
 import subprocess
 
 import pytest
 
-from bench._datasets.formats.lzw import decompress
+from bench._datasets import limits
+from bench._datasets.formats.unpack import unpack
 from tests.support.needs import program
 
 
@@ -22,20 +22,22 @@ def pack(choose_code, count, most_bits):
 
 
 @pytest.mark.parametrize("most_bits", [10, 12, 16])
-def test_random_codes_with_clears_decode_as_in_gzip(most_bits):
+def test_random_codes_with_clears_decode_as_in_gzip(most_bits, tmp_path):
     draw = random.Random(most_bits)
     file = pack(
         lambda top: 256 if top > 256 and draw.random() < 2e-4 else draw.randint(0, top), 30_000, most_bits
     )
     expected = subprocess.run([program("gzip"), "-d"], input=file, capture_output=True, check=True).stdout
-    assert b"".join(decompress(io.BytesIO(file))) == expected
+    (tmp_path / "packed").write_bytes(file)
+    assert unpack(tmp_path / "packed", "packed", None, tmp_path)[0].read_bytes() == expected
 
 
-def test_a_bomb_is_refused(refusal):
+def test_a_bomb_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 2**20)
     two_gigabytes = pack(lambda top: top, 65_000, 16)
-    assert "unpacks to more than 128 MiB" in refusal(two_gigabytes)
+    assert "unpacks to more than 1 MiB" in refusal(two_gigabytes)
 
 
 @pytest.mark.parametrize("file", [b"\x1f\x9d", b"\x1f\x9d\x90\xff\xff\xff"])
 def test_a_damaged_file_is_refused(file, refusal):
-    assert "cannot be unpacked: the .Z" in refusal(file)
+    assert "cannot be unpacked" in refusal(file)

@@ -20,7 +20,10 @@ from bench._settings import validate
         ({"openml_suite": 99}, "openml-suite-99"),
         ({"url": "https://data.test/a/my%20set.csv.gz?raw=1", "sha256": "AB" * 32}, "my-set"),
         ({"path": "data/Kündigung 2024.xlsx", "target": 3, "separator": "tab"}, "Kundigung-2024"),
-        ({"path": "数据.csv", "classes": {"a": [1, 2]}}, "data"),
+        ({"path": "数据.csv", "classes": {"a": [1, 2]}}, "数据"),
+        ({"path": "Клиенты (2024).csv"}, "Клиенты-2024"),
+        ({"path": "ग्राहक.csv"}, "ग्राहक"),
+        ({"openml_task": 31, "splits": "study"}, "openml-task-31"),
         ({"name": "coronary-heart-surgery", "path": "own.csv"}, "coronary-heart-surgery"),
     ],
 )

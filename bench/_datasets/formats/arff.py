@@ -1,21 +1,21 @@
-"""Weka's ARFF, dense or sparse. SciPy's reader stumbles over quoted levels, `?` and sparse rows."""
+"""Weka's ARFF and KEEL's form of it. SciPy's reader stumbles over quoted levels, `?` and sparse rows."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed
-from bench._datasets.formats.rows import Rows
-from bench._datasets.numbers import PLAIN_NUMBER, matches
+from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed, text_columns
+from bench._datasets.column import MISSING_AMONG_NUMBERS
+from bench._datasets.numbers import PLAIN_NUMBER
 from bench._errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -36,52 +36,55 @@ class _Attribute:
 
 
 def is_arff(head: str) -> bool:
-    lines = (line.strip().lower() for line in head.splitlines())
-    return next((line for line in lines if line and line[0] != "%"), "").startswith(
-        ("@relation", "@attribute")
-    )
+    return bool(re.match(r"(?i)(?:\s|%.*)*+@(relation|attribute)", head))
 
 
-def read_arff(path: Path, origin: str, encoding: str, remarks: Remarks) -> Cells:
-    with path.open(encoding=encoding) as file:
-        bare = (_COMMENT.sub(r"\1", text) if "%" in text else text for text in file)
-        lines = ((number, text.strip()) for number, text in enumerate(bare, 1) if text.strip("\x1a \t\n"))
-        attributes = _read_header(lines, origin)
-        omitted = [each.levels[0] if each.levels else "0" if each.numeric else "" for each in attributes]
-        chunks: list[list[pa.Array]] = [[] for _ in attributes]
-        numbers: list[int] = []
-        while batch := list(islice(lines, 1 + _BATCH_CELLS // len(attributes))):
-            numbers += [number for number, _ in batch]
-            if len(numbers) * len(attributes) > limits.CODED_CELLS:
-                raise InputError(f"{origin} has more than {limits.CODED_CELLS:,} cells, the limit.")
-            values = [_read_row(text, omitted, f"{origin}, line {number}") for number, text in batch]
-            rows = Rows.of(values, numbers[-len(batch) :], keep_blank=True)
-            for position, attribute in enumerate(attributes):
-                chunks[position].append(_checked(rows, position, attribute, origin))
+def read_arff(file: TextIO, origin: str, missing: Sequence[str], remarks: Remarks) -> Cells:
+    bare = (_COMMENT.sub(r"\1", text) if "%" in text else text for text in file)
+    lines = ((number, text.strip()) for number, text in enumerate(bare, 1) if text.strip("\x1a \t\n"))
+    attributes, roles = _read_header(lines, origin)
+    omitted = [each.levels[0] if each.levels else "0" if each.numeric else "" for each in attributes]
+    chunks: list[list[pa.Array]] = [[] for _ in attributes]
+    numbers: list[int] = []
+    while batch := dict(islice(lines, 1 + _BATCH_CELLS // len(attributes))):
+        numbers += batch
+        limits.require_cells(len(numbers), len(attributes), origin)
+        rows = [_read_row(text, omitted, f"{origin}, line {number}") for number, text in batch.items()]
+        for chunk, attribute, cells in zip(
+            chunks, attributes, text_columns(rows, len(attributes)), strict=True
+        ):
+            chunk.append(_checked(cells, attribute, missing, list(batch), origin))
     if not numbers:
         raise InputError(f"{origin} has no rows of data.")
-    remarks.notes.append("Format: ARFF.")
-    return Cells(
-        origin,
-        [attribute.name for attribute in attributes],
-        [pa.chunked_array(column) for column in chunks],
-        np.array(numbers, dtype=np.int64),
-        nominal=frozenset(index for index, attribute in enumerate(attributes) if not attribute.numeric),
-    )
+    remarks.notes.append("Format: KEEL." if roles else "Format: ARFF.")
+    names, columns = [attribute.name for attribute in attributes], list(map(pa.chunked_array, chunks))
+    table = Cells(origin, names, columns, np.array(numbers, dtype=np.int64))
+    table.nominal = frozenset(index for index, attribute in enumerate(attributes) if not attribute.numeric)
+    table.targets = table.find_present(roles.get("output", []))
+    # Published files misspell inputs now and then, and no feature is to be lost by that.
+    if len(inputs := table.find_present(roles.get("input", []))) == len(roles.get("input", [None])):
+        table.ignored = frozenset(range(len(names))) - inputs - (table.targets or {len(names) - 1})
+    return table
 
 
-def _read_header(lines: Iterator[tuple[int, str]], origin: str) -> list[_Attribute]:
+def _read_header(
+    lines: Iterator[tuple[int, str]], origin: str
+) -> tuple[list[_Attribute], dict[str, list[str]]]:
+    """The attributes, and those that KEEL lists as input and output."""
     attributes: list[_Attribute] = []
+    roles: dict[str, list[str]] = {}
     for number, text in lines:
         place = f"{origin}, line {number}"
         if text.lower() == "@data" and attributes:
-            return attributes
-        if text.lower().startswith("@relation"):
+            return attributes, roles
+        if role := re.fullmatch(r"(?i)@(input|output)s?\s+(.*)", text):
+            roles[role[1].lower()] = _split(role[2], place)
+        if role or text.lower().startswith("@relation"):
             continue
         declared = _ATTRIBUTE.fullmatch(text)
         if declared is None:
             raise InputError(f"{place}: expected `@attribute NAME TYPE`, but found {listed([text])}.")
-        name, kind = as_seen(_unquote(declared[1])), declared[2]
+        name, kind = as_seen(unquote(declared[1])), declared[2]
         if kind[0] == "{" and kind[-1] == "}":
             attributes.append(_Attribute(name, False, tuple(_split(kind[1:-1], place))))
         elif known := re.match(r"(?i)(?:(numeric|real|integer)|string|date)\b", kind):
@@ -102,7 +105,7 @@ def _read_row(text: str, omitted: list[str], place: str) -> list[str]:
     row = _split(text, place)
     if len(row) == 1:
         # Weka also takes tabs and spaces between values.
-        row = [_unquote(value) for value in re.findall(rf"{_QUOTED}|\S+", text)]
+        row = [unquote(value) for value in re.findall(rf"{_QUOTED}|\S+", text)]
     if len(row) != len(omitted):
         raise InputError(
             f"{place}: {counted(len(row), 'value')} for {len(omitted)} attributes. "
@@ -121,7 +124,7 @@ def _read_sparse_row(text: str, omitted: list[str], place: str) -> list[str]:
             raise InputError(
                 f"{place}: expected an index from 0 to {len(row) - 1} and a value at {listed([inner[at:]])}."
             )
-        row[int(pair[1])], at = _unquote(pair[2]), pair.end()
+        row[int(pair[1])], at = unquote(pair[2]), pair.end()
     return row
 
 
@@ -131,13 +134,13 @@ def _split(text: str, place: str) -> list[str]:
     quoted = [index for index, piece in enumerate(pieces) if piece.startswith(("'", '"'))]
     if all(re.fullmatch(_QUOTED, pieces[index]) for index in quoted):
         for index in quoted:
-            pieces[index] = _unquote(pieces[index])
+            pieces[index] = unquote(pieces[index])
         return pieces
     if "," not in re.sub(_QUOTED, "", text) and not _VALUE.fullmatch(text):
         return [text]
     values, at = [], 0
     while value := _VALUE.match(text, at):
-        values.append(_unquote(value[1]))
+        values.append(unquote(value[1]))
         if not value[2]:
             return values
         at = value.end()
@@ -146,26 +149,26 @@ def _split(text: str, place: str) -> list[str]:
     )
 
 
-def _unquote(text: str) -> str:
+def unquote(text: str) -> str:
     if re.fullmatch(_QUOTED, text):
         text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1])
     return text.strip()
 
 
-def _checked(rows: Rows, position: int, attribute: _Attribute, origin: str) -> pa.Array:
-    cells = rows.column(position)
+def _checked(
+    cells: pa.Array, attribute: _Attribute, missing: Sequence[str], lines: list[int], origin: str
+) -> pa.Array:
+    blank = pc.is_in(cells, pa.array(["", "?", "<null>", *missing]))
     if attribute.numeric:
-        missing = matches(cells, r"(?i)^(\??|na|nan|null)$")
-        valid, expected = missing | matches(cells, PLAIN_NUMBER), "a number"
+        blank = pc.or_(blank, pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_AMONG_NUMBERS)))
+        valid, expected = pc.match_substring_regex(cells, PLAIN_NUMBER), "a number"
     elif attribute.levels is not None:
-        valid = np.asarray(pc.is_in(cells, pa.array([*attribute.levels, "?", ""])), dtype=bool)
-        expected = f"one of {listed(attribute.levels)}"
+        valid, expected = pc.is_in(cells, pa.array(attribute.levels)), f"one of {listed(attribute.levels)}"
     else:
-        return cells
-    if not valid.all():
-        index = int(valid.argmin())
+        return pc.if_else(blank, None, cells)
+    if (index := pc.index(pc.or_(blank, valid), False).as_py()) >= 0:
         raise InputError(
-            f"{origin}, line {rows.lines[index]}: {attribute.name!r} is {listed([cells[index].as_py()])}, "
-            f"but its @attribute line asks for {expected}. Correct either; a missing value is written ?."
+            f"{origin}, line {lines[index]}: {attribute.name!r} is {listed([cells[index].as_py()])}, but its "
+            f"@attribute line asks for {expected}. Correct either, or list it under `missing`."
         )
-    return pc.if_else(missing, None, cells).cast(pa.float64()) if attribute.numeric else cells
+    return pc.if_else(blank, None, cells).cast(pa.float64() if attribute.numeric else pa.string())

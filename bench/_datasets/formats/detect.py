@@ -2,65 +2,69 @@
 
 from __future__ import annotations
 
-import re
+import tempfile
 from pathlib import Path
 
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.formats.arff import is_arff, read_arff
 from bench._datasets.formats.delimited import read_delimited
 from bench._datasets.formats.encoding import choose_encoding
+from bench._datasets.formats.foreign import refuse_foreign_bytes, refuse_foreign_text
+from bench._datasets.formats.libsvm import is_libsvm, read_libsvm
 from bench._datasets.formats.parquet import read_parquet
 from bench._datasets.formats.sheets import read_sheet
+from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
 from bench._errors import InputError
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ROW_SETTINGS = ("separator", "skip_rows", "skip_footer", "header")
-_HEAD_CHARACTERS = 2**18
+_HEAD_SIZE = 2**18
 
 
-def is_web_page(head: str) -> bool:
-    start = r"(?is)\W{0,3}?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
-    return bool(
-        re.match(start + r"<(!doctype\s+html|html|head|body|title|meta|script|h1|div|table)[\s>]", head)
-    )
+def read_file(path: Path, reading: Reading, remarks: Remarks) -> Cells:
+    """The cells of a local file in any format, packed or not."""
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_cells(*unpack(path, str(path), reading.member, Path(scratch)), reading, remarks)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def read_cells(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
     """Read a file that is not packed."""
-    cells = _read(path, origin, reading, remarks)
-    if reading.columns:
-        if len(reading.columns) != len(cells.names):
-            raise InputError(
-                f"{origin} has {len(cells.names)} columns, but `columns` names {len(reading.columns)}."
-            )
-        cells.names = list(reading.columns)
+    with path.open("rb") as file:
+        head = file.read(_HEAD_SIZE)
+    refuse_foreign_bytes(head, origin)
+    if head.startswith(b"PAR1"):
+        _refuse(reading, ("sheet", "encoding", *_ROW_SETTINGS), origin, "Parquet")
+        cells = read_parquet(path, origin, reading, remarks)
+    elif head.startswith(_WORKBOOK_MAGIC):
+        _refuse(reading, ("encoding", "separator"), origin, "a workbook")
+        cells = read_sheet(path, origin, reading, remarks)
+    else:
+        _refuse(reading, ("sheet",), origin, "text")
+        cells = _read_text(path, origin, reading, remarks)
+    if reading.columns and len(reading.columns) != len(cells.names):
+        raise InputError(
+            f"{origin} has {len(cells.names)} columns, but `columns` names {len(reading.columns)}."
+        )
+    cells.names = list(reading.columns or cells.names)
     return cells
 
 
-def _read(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
-        _refuse(reading, ("sheet", "encoding", *_ROW_SETTINGS), origin, "Parquet")
-        return read_parquet(path, origin, reading, remarks)
-    if magic in _WORKBOOK_MAGIC:
-        _refuse(reading, ("encoding", "separator"), origin, "a workbook")
-        return read_sheet(path, origin, reading, remarks)
-    encoding = choose_encoding(path, origin, reading.encoding, remarks)
-    with path.open(encoding=encoding) as text:
-        head = text.read(_HEAD_CHARACTERS)
-    if is_arff(head):
-        _refuse(reading, ("sheet", *_ROW_SETTINGS), origin, "ARFF")
-        return read_arff(path, origin, encoding, remarks)
-    if is_web_page(head):
-        raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
-    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|%PDF)', head):
-        raise InputError(f"{origin} is JSON, XML or PDF. Save the table as CSV, Parquet, ARFF or xlsx.")
-    if head.startswith("version https://git-lfs"):
-        raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
-    _refuse(reading, ("sheet",), origin, "text")
-    return read_delimited(path, origin, encoding, reading, remarks)
+def _read_text(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
+    with path.open(encoding=choose_encoding(path, origin, reading.encoding, remarks)) as file:
+        head = file.read(_HEAD_SIZE)
+        file.seek(0)
+        refuse_foreign_text(head, origin)
+        if is_arff(head):
+            _refuse(reading, _ROW_SETTINGS, origin, "ARFF")
+            return read_arff(file, origin, reading.missing, remarks)
+        if is_libsvm(head) and reading.separator is None:
+            _refuse(reading, _ROW_SETTINGS, origin, "libsvm")
+            return read_libsvm(file, origin, remarks)
+        return read_delimited(file, head, origin, reading, remarks)
 
 
 def _refuse(reading: Reading, settings: tuple[str, ...], origin: str, kind: str) -> None:

@@ -4,18 +4,77 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
-from bench._datasets.cells import fold, listed
+from bench._datasets.cells import Remarks, counted, fold, listed
+from bench._datasets.column import MISSING_AMONG_NUMBERS
+from bench._datasets.formats.orange import declaration_rows
 from bench._datasets.reading import Reading
 from bench._errors import InputError
 
+HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")  # noqa: RUF001
 _MOST_TITLE_ROWS = 20
 _BLANK = ("", "?")
 
+# The number of a row's line, and its cells.
+Row = tuple[int, list[str]]
 
-def count_title_rows(head: list[list[str]], reading: Reading) -> int:
-    """How many of the first rows are titles and remarks above the table."""
+
+@dataclass(frozen=True)
+class Heading:
+    # Empty if the table has no header.
+    names: list[str]
+    has_row_names: bool
+    declarations: list[list[str]]
+    # The rows of data that were read to judge all this.
+    body: list[Row]
+
+
+def read_heading(
+    rows: Iterator[Row], origin: str, unit: str, reading: Reading, remarks: Remarks, *, like_r: bool = False
+) -> Heading:
+    trimmed = ((line, [cell.strip() for cell in cells]) for line, cells in rows)
+    numbered = list(islice((row for row in trimmed if any(row[1])), HEAD_ROWS))
+    lines, head = [line for line, _ in numbered], [cells for _, cells in numbered]
+    if len(head) < 2:
+        raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
+    if reading.header is not False and (declared := declaration_rows(head, lines)):
+        remarks.notes.append("Format: Orange, with types and roles under the header.")
+        return Heading(head[0], False, declared, numbered[1 + len(declared) :])
+    start = _count_title_rows(head, reading) if reading.skip_rows is None else 0
+    first, body, place = head[start], head[start + 1 :], f"{unit} {lines[start]}"
+    row_names = reading.header is not False and _has_row_names(first, body, like_r)
+    named = row_names or _has_header(first, body, reading, f"{origin}, {place}")
+    if start:
+        skipped = f"Skipped {counted(start, unit)} above the table, from {listed(head[0], 1)}."
+        (remarks.notes if named else remarks.warnings).append(f"{skipped} `skip_rows` overrides that.")
+    if named:
+        remarks.notes.append(f"Column names: {place}.")
+        return Heading(["row names", *first] if row_names else first, row_names, [], numbered[start + 1 :])
+    if reading.header is None and not reading.columns:
+        remarks.warnings.append(
+            f"{place.capitalize()} looks like data, so the columns are numbered. "
+            "If it holds their names, set `header: true`."
+        )
+    return Heading([], False, [], numbered[start:])
+
+
+def _has_row_names(header: list[str], body: list[list[str]], like_r: bool) -> bool:
+    """R's write.table starts each row, but not the header, with a name or a number."""
+    if not body or any(len(row) != len(header) + 1 for row in body) or not any(row[-1] for row in body):
+        return False
+    names = [row[0] for row in body]
+    if like_r and not any(map(_NUMBER.fullmatch, header)):
+        return len(set(names)) == len(names) and not any(
+            re.fullmatch(r"-?\d*[.,]\d\d+", name) for name in names
+        )
+    return names == [str(number) for number in range(1, len(body) + 1)]
+
+
+def _count_title_rows(head: list[list[str]], reading: Reading) -> int:
     # The later rows are the table for certain. A column counts when any of them uses it.
     used = len({position for row in head[len(head) // 2 :] for position, cell in enumerate(row) if cell})
     start = next((index for index, row in enumerate(head) if _filled(row) > max(1, used / 2)), 0)
@@ -57,7 +116,7 @@ def _all_new_words(row: list[str], body: list[list[str]]) -> bool:
     return not any(_NUMBER.fullmatch(cell) or cell in _below(body, at) for at, cell in enumerate(row))
 
 
-def has_header(first: list[str], body: list[list[str]], reading: Reading, place: str) -> bool:
+def _has_header(first: list[str], body: list[list[str]], reading: Reading, place: str) -> bool:
     if reading.header is not None:
         return reading.header
     if _names_target(first, reading):
@@ -77,7 +136,7 @@ def has_header(first: list[str], body: list[list[str]], reading: Reading, place:
                 votes["new word"] += 1
         elif _NUMBER.fullmatch(cell):
             votes["number"] += 1
-        elif cell.lower() not in ("na", "nan", "null"):
+        elif cell.lower() not in MISSING_AMONG_NUMBERS:
             votes["name over numbers"] += 1
     for_data = votes["number"] + votes["recurs"]
     for_names = votes["name over numbers"] + votes["new word"]

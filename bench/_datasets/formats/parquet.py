@@ -23,32 +23,39 @@ def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) ->
     try:
         with pq.ParquetFile(path) as file:
             # Parquet can hold billions of equal cells in a few bytes.
-            if file.metadata.num_rows * file.metadata.num_columns > limits.CODED_CELLS:
-                raise InputError(
-                    f"{origin} has more than {limits.CODED_CELLS:,} cells, the limit. Use fewer rows."
-                )
+            limits.require_cells(file.metadata.num_rows, file.metadata.num_columns, origin)
             table = file.read(use_threads=False)
         table.validate(full=True)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+        remarks.notes.append("Format: Parquet.")
+        return table_cells(table, origin, reading)
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"{origin} cannot be read as Parquet: {error} Save or download it again.") from None
+
+
+def table_cells(table: pa.Table, origin: str, reading: Reading) -> Cells:
+    """The cells of an Arrow table. If pandas made it, its index is no feature."""
     if not table.num_rows:
         raise InputError(f"{origin} has no rows of data.")
-    remarks.notes.append("Format: Parquet.")
     table = table.select(
         [i for i, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
     )
-    nominal = frozenset(i for i, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind))
-    names = [as_seen(name) for name in table.column_names]
-    cells = Cells(origin, names, [], np.arange(1, table.num_rows + 1), "row", nominal=nominal)
-    dropped = cells.find_all(reading.drop, "drop")
-    for index, column in enumerate(table.columns):
+    cells = Cells(origin, list(map(as_seen, table.column_names)), [], np.arange(1, table.num_rows + 1), "row")
+    about = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
+    cells.ignored = cells.find_present(name for name in about["index_columns"] if isinstance(name, str))
+    # Parquet keeps categories of text only. Of the others, pandas leaves a note.
+    noted = cells.find_present(
+        str(each["name"]) for each in about["columns"] if each["pandas_type"] == "categorical"
+    )
+    cells.nominal = noted | {i for i, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)}
+    unused = cells.find_all(reading.drop, "drop") | cells.ignored
+    for index, (name, column) in enumerate(zip(cells.names, table.columns, strict=True)):
         try:
             cells.columns.append(_plain(column))
         except pa.ArrowException:
-            if index not in dropped:
+            if index not in unused:
                 raise InputError(
-                    f"{origin}: column {names[index]!r} holds {column.type}, which is neither a number nor "
-                    f"text. Set `drop: [{names[index]}]`."
+                    f"{origin}: column {name!r} holds {column.type}, which is neither a number nor text. "
+                    f"Set `drop: [{name}]`."
                 ) from None
             cells.columns.append(pa.chunked_array([pa.nulls(len(column), pa.string())]))
     return cells

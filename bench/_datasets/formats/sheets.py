@@ -3,67 +3,39 @@
 from __future__ import annotations
 
 import datetime
-import re
-import zipfile
-import zlib
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, fold, listed, spell
-from bench._datasets.formats.layout import arrange
-from bench._datasets.formats.rows import Rows
+from bench._datasets.formats.header import read_heading
+from bench._datasets.formats.layout import Layout
 from bench._datasets.reading import Reading
 from bench._errors import InputError, unknown_name
 
 # A sheet with fewer rows of two or more cells is taken for a cover or a legend.
 _TABLE_ROWS = 5
-_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,8})"[^>]*(?<!/)>')
 
 
 def read_sheet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
     try:
-        _refuse_far_cells(path, origin)
         # From a stream, the library goes by the content rather than by the file's extension.
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             name, rows = _choose_sheet(book, origin, reading)
     except BaseException as error:
         # On some damaged files the library panics, with an exception class that cannot be imported.
-        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+        if not isinstance(error, CalamineError | OSError) and type(error).__name__ != "PanicException":
             raise
         raise InputError(
-            f"{origin} cannot be opened as a workbook ({error}). Save it again, without a password."
+            f"{origin} cannot be opened as a workbook ({error}). Clear any cell that lies far outside the "
+            "table, and save it again without a password."
         ) from None
     remarks.notes.append(f"Sheet: {name}.")
-    skipped = reading.skip_rows or 0
-    batch = Rows.of(rows[skipped:], range(skipped + 1, len(rows) + 1))
-    return arrange([batch], f"{origin}, sheet {name}", "row", reading, remarks)
-
-
-def _refuse_far_cells(path: Path, origin: str) -> None:
-    """One forgotten cell in the far corner of an xlsx sheet would make the library run out of memory."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as book:
-        for name in book.namelist():
-            if not name.startswith("xl/worksheets/"):
-                continue
-            letters, rows = {b"A"}, 0
-            with book.open(name) as sheet:
-                rest = b""
-                while block := sheet.read(2**22):
-                    found = _FILLED_CELL.findall(rest + block)
-                    letters.update(column for column, _ in found)
-                    rows, rest = max(rows, int(found[-1][1]) if found else 0), block[-200:]
-            last = max(letters, key=lambda column: (len(column), column))
-            width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(last)))
-            if rows * width > limits.SHEET_CELLS:
-                raise InputError(
-                    f"{origin} has a sheet that reaches column {last.decode()} and row {rows:,}, and the "
-                    f"limit is {limits.SHEET_CELLS:,} cells. Clear what lies outside the table, or use CSV."
-                )
+    filled = [row for row in list(enumerate(rows, 1))[reading.skip_rows :] if any(map(str.strip, row[1]))]
+    body, origin = iter(filled[: -reading.skip_footer or None]), f"{origin}, sheet {name}"
+    layout = Layout(read_heading(body, origin, "row", reading, remarks), origin, "row")
+    layout.add_rows(body)
+    return layout.cells(remarks)
 
 
 def _choose_sheet(book: CalamineWorkbook, origin: str, reading: Reading) -> tuple[str, list[list[str]]]:

@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import filetype
 import pyarrow as pa
+import uncompresspy
 
 from bench._datasets import limits
 from bench._datasets.cells import listed
-from bench._datasets.formats import lzw
 from bench._errors import InputError
 
 _BLOCK_BYTES = 2**20
@@ -26,12 +27,12 @@ _DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.Ba
 _CLUTTER = re.compile(r"(?i)(^|/)(__MACOSX/|\.[^/.]|thumbs\.db$|desktop\.ini$)")
 _PROSE = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|index)$|\.(names|info|md|pdf|html?|docx?)$")
 
-
-_STREAMS: dict[bytes, Callable[[Path], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY&SY": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, compression="zstd"),
+_STREAMS: dict[str, Callable[[Path], Any]] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zst": lambda path: pa.input_stream(path, compression="zstd"),
+    "Z": uncompresspy.open,
 }
 
 
@@ -68,19 +69,13 @@ class _Peeler:
 
     def peel(self, path: Path) -> Path | None:
         """The file one layer down, or None if `path` is not packed."""
-        with path.open("rb") as file:
-            head = file.read(512)
-        for magic, open_stream in _STREAMS.items():
-            if re.match(magic, head):
-                return self._copy(open_stream(path))
-        if head.startswith(b"\x1f\x9d"):
-            with path.open("rb") as file:
-                return self._write(lzw.decompress(file))
-        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        kind = filetype.archive_match(path)
+        if kind and kind.extension in _STREAMS:
+            return self._copy(_STREAMS[kind.extension](path))
+        if kind and kind.extension == "zip":
             return self._from_zip(path)
-        if head[257:263] in (b"ustar\0", b"ustar "):
-            return self._from_tar(path)
-        return None
+        # By its magic bytes alone, a table with "mustard" in the wrong place would be a tar file.
+        return self._from_tar(path) if tarfile.is_tarfile(path) else None
 
     def _from_zip(self, path: Path) -> Path | None:
         with zipfile.ZipFile(path) as archive:
@@ -126,15 +121,10 @@ class _Peeler:
         return chosen[0]
 
     def _copy(self, stream: Any) -> Path:
-        with stream:
-            return self._write(iter(lambda: stream.read(_BLOCK_BYTES), b""))
-
-    def _write(self, blocks: Iterable[bytes]) -> Path:
-        path, size = self._scratch / secrets.token_hex(8), 0
-        with path.open("wb") as file:
-            for block in blocks:
-                size += len(block)
-                self._require_fits(size)
+        path = self._scratch / secrets.token_hex(8)
+        with stream, path.open("wb") as file:
+            while block := stream.read(_BLOCK_BYTES):
+                self._require_fits(file.tell() + len(block))
                 file.write(block)
         return path
 

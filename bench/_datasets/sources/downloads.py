@@ -4,39 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import json
-import secrets
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 from bench._atomic import replacing, write_text
-from bench._datasets.errors import UnavailableError
-from bench._datasets.formats.detect import is_web_page
-from bench._datasets.sources.transfer import PassingError, RefusedError, UnreachableError, download, shown
+from bench._datasets.errors import PassingError, SilentHostError, UnavailableError
+from bench._datasets.formats.foreign import is_web_page
+from bench._datasets.sources.transfer import ATTEMPTS, Report, download, retrying, shown
 from bench._hashing import digest
 from bench._home import Home
 
 _Document = TypeVar("_Document")
+# Raises PassingError for a body that is not the file.
+_Check = Callable[[Path], object]
 
 
 @dataclass(frozen=True)
-class Remote:
+class Link:
     url: str
     sha256: str | None = None
     md5: str | None = None
-    # The catalog checks its files in other ways where it has no hash, so a cached one stays valid.
+    # What lies at this address never changes, so a cached copy stays valid without a hash.
     settled: bool = False
-
-    @property
-    def key(self) -> str:
-        return digest(self.url, self.sha256, self.md5, self.settled)
-
-    @property
-    def pinned(self) -> bool:
-        return bool(self.sha256 or self.md5)
 
 
 @dataclass(frozen=True)
@@ -55,132 +49,109 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 class Downloads:
     """The files of one data set. Those without a hash or a check wait in `scratch` until `keep` is called."""
 
-    def __init__(self, home: Home, scratch: Path, report: Callable[[str], None], *, online: bool) -> None:
-        self._home = home
-        self._scratch = scratch
-        self._report = report
-        self._online = online
-        self._at_hand: dict[Remote, File] = {}
+    def __init__(self, home: Home, scratch: Path, report: Report, *, online: bool) -> None:
+        self._folder, self._scratch = home.data / "downloads", scratch
+        self._report, self._online = report, online
+        self._at_hand: dict[Link, File] = {}
         # The ETags of the files that are not yet in the cache.
-        self._waiting: dict[Remote, str | None] = {}
-        self._unreachable: dict[str, UnavailableError] = {}
+        self._waiting: dict[Link, str | None] = {}
+        self._silent_hosts: dict[str, str] = {}
         self.warnings: list[str] = []
 
-    def get(self, remote: Remote, check: Callable[[Path], object] | None = None) -> File:
+    def get(self, link: Link, check: _Check | None = None) -> File:
         """The file, from the cache where that will do. Each source is asked once at most."""
-        if remote not in self._at_hand:
-            self._at_hand[remote] = self._get(remote, check)
-        return self._at_hand[remote]
+        if link not in self._at_hand:
+            self._at_hand[link] = self._get(link, check)
+        return self._at_hand[link]
 
-    def _get(self, remote: Remote, check: Callable[[Path], object] | None) -> File:
-        cached, etag = self._cached(remote)
-        if cached and (remote.pinned or remote.settled or not self._online):
-            return cached
-        if not self._online:
-            raise UnavailableError(f"{shown(remote.url)} has not been downloaded yet.")
-        try:
-            return self._download(remote, check, cached, etag)
-        except UnavailableError as error:
-            problem = f"{shown(remote.url)}: {str(error).rstrip('.')}."
-            if cached is not None:
-                self.warnings.append(f"{problem} The copy from an earlier download is used.")
-                return cached
-            if isinstance(error, RefusedError):
-                raise RefusedError(problem, error.status) from None
-            raise UnavailableError(problem) from None
+    def has(self, link: Link) -> bool:
+        return self._receipt(link).exists()
 
     def document(self, url: str, parse: Callable[[bytes], _Document]) -> _Document:
-        """A service's reply. `parse` raises a ValueError for one that is not as documented."""
+        """A service's reply. `parse` fails on one that is not as documented."""
 
         def parse_file(path: Path) -> _Document:
             try:
                 return parse(path.read_bytes())
-            except ValueError:
+            except (ValueError, LookupError, TypeError, AttributeError):
                 raise PassingError("the reply is not the JSON that the service documents") from None
 
-        return parse_file(self.get(Remote(url), parse_file).path)
+        return parse_file(self.get(Link(url), parse_file).path)
 
     def keep(self) -> None:
         """Move what was downloaded into the cache: it has been read with success."""
         while self._waiting:
-            remote, etag = self._waiting.popitem()
-            self._at_hand[remote] = self._store(remote, self._at_hand[remote], etag)
+            link, etag = self._waiting.popitem()
+            self._at_hand[link] = self._store(link, self._at_hand[link], etag)
 
     def discard(self) -> None:
         """Keep what was downloaded out of the cache: it could not be read."""
         self._waiting.clear()
 
-    def _download(
-        self, remote: Remote, check: Callable[[Path], object] | None, cached: File | None, etag: str | None
-    ) -> File:
-        host, name = urlsplit(remote.url).netloc, shown(remote.url)
-        if host in self._unreachable:
-            raise self._unreachable[host]
-
-        def check_body(path: Path) -> None:
-            _check_body(path, remote)
-            if check:
-                check(path)
-
-        path = self._scratch / secrets.token_hex(8)
-        self._report(f"{'checking' if cached else 'downloading'} {name}")
-        try:
-            reply = download(
-                remote.url,
-                path,
-                check=check_body,
-                report=lambda line: self._report(f"{name}: {line}"),
-                etag=etag,
-                # With a copy at hand, waiting out an outage is not worth the delay.
-                attempts=2 if cached else None,
-            )
-        except UnreachableError as error:
-            self._unreachable[host] = error
-            raise
-        if cached and not reply.changed:
+    def _get(self, link: Link, check: _Check | None) -> File:
+        cached, etag = self._cached(link)
+        if cached and (link.sha256 or link.md5 or link.settled or not self._online):
             return cached
-        file = File(path, remote.sha256 or file_hash(path), name)
-        if remote.pinned or check:
-            return self._store(remote, file, reply.etag)
-        self._waiting[remote] = reply.etag
+        name, host = shown(link.url), urlsplit(link.url).netloc
+        if not self._online:
+            raise UnavailableError(f"{name} has not been downloaded yet.")
+        try:
+            if host in self._silent_hosts:
+                raise UnavailableError(self._silent_hosts[host])
+            self._report(f"{'checking' if cached else 'downloading'} {name}")
+            # With a copy at hand, waiting out an outage is not worth the delay.
+            retry = retrying(2 if cached else ATTEMPTS, lambda line: self._report(f"{name}: {line}"))
+            return retry(self._download, link, check, cached, etag)
+        except UnavailableError as error:
+            if isinstance(error, SilentHostError):
+                self._silent_hosts[host] = str(error)
+            error.args = (f"{name}: {str(error).rstrip('.')}.",)
+            if cached is None:
+                raise
+            self.warnings.append(f"{error} The copy from an earlier download is used.")
+            return cached
+
+    def _download(self, link: Link, check: _Check | None, cached: File | None, etag: str | None) -> File:
+        path, name = self._scratch / self._receipt(link).stem, shown(link.url)
+        reply = download(link.url, path, etag, lambda line: self._report(f"{name}: {line}"))
+        if cached and reply.status_code == 304:
+            return cached
+        _check_body(path, link)
+        if check:
+            check(path)
+        file = File(path, link.sha256 or file_hash(path), name)
+        if link.sha256 or link.md5 or check:
+            return self._store(link, file, reply.headers.get("etag"))
+        self._waiting[link] = reply.headers.get("etag")
         return file
 
-    def _blob(self, sha256: str) -> Path:
-        return self._home.data / "downloads" / sha256
+    def _receipt(self, link: Link) -> Path:
+        return self._folder / f"{digest(*astuple(link))}.json"
 
-    def _receipt(self, remote: Remote) -> Path:
-        return self._home.data / "downloads" / f"{remote.key}.json"
-
-    def _cached(self, remote: Remote) -> tuple[File | None, str | None]:
-        try:
-            receipt = (
-                {"sha256": remote.sha256} if remote.sha256 else json.loads(self._receipt(remote).read_bytes())
-            )
-            sha256 = receipt["sha256"]
-            if file_hash(self._blob(sha256)) == sha256:
-                return File(self._blob(sha256), sha256, shown(remote.url)), receipt.get("etag")
-        except (OSError, ValueError, LookupError, TypeError):
-            # A damaged cache is an empty one.
-            pass
+    def _cached(self, link: Link) -> tuple[File | None, str | None]:
+        # A damaged cache is an empty one.
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            receipt = {"sha256": link.sha256} if link.sha256 else json.loads(self._receipt(link).read_bytes())
+            path = self._folder / receipt["sha256"]
+            if file_hash(path) == path.name:
+                return File(path, path.name, shown(link.url)), receipt.get("etag")
         return None, None
 
-    def _store(self, remote: Remote, file: File, etag: str | None) -> File:
-        with replacing(self._blob(file.sha256)) as draft:
+    def _store(self, link: Link, file: File, etag: str | None) -> File:
+        with replacing(self._folder / file.sha256) as draft:
             shutil.move(file.path, draft)
-        write_text(
-            self._receipt(remote), json.dumps({"url": file.origin, "sha256": file.sha256, "etag": etag})
-        )
-        return File(self._blob(file.sha256), file.sha256, file.origin)
+        write_text(self._receipt(link), json.dumps({"url": file.origin, "sha256": file.sha256, "etag": etag}))
+        return File(self._folder / file.sha256, file.sha256, file.origin)
 
 
-def _check_body(path: Path, remote: Remote) -> None:
+def _check_body(path: Path, link: Link) -> None:
     with path.open("rb") as file:
         head = file.read(4096)
     if not head:
         raise PassingError("the server sent an empty file")
     if is_web_page(head.decode(errors="replace")):
         raise PassingError("the server sent a web page in place of the file")
-    for algorithm, expected in (("sha256", remote.sha256), ("md5", remote.md5)):
+    for algorithm, expected in (("sha256", link.sha256), ("md5", link.md5)):
         if expected and (found := file_hash(path, algorithm)) != expected:
             raise PassingError(
                 f"the file's {algorithm} is {found}, not {expected}: it has changed or is cut off"

@@ -15,7 +15,7 @@ from bench._datasets.errors import UnavailableError
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
-from bench._datasets.sources.downloads import Downloads, File, Remote, file_hash
+from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.source import Source
 from bench._errors import InputError
 
@@ -25,7 +25,7 @@ def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloa
     if entry.bundled:
         fingerprint, load = [entry.bundled, version("scikit-learn")], partial(_load_bundled, entry)
     elif entry.parts:
-        files = [downloads.get(Remote(part.url, part.sha256, settled=True)) for part in entry.parts]
+        entry, files = _download(entry, downloads)
         fingerprint = [[file.sha256 for file in files], [part.model_dump() for part in entry.parts]]
         load = partial(_load_parts, entry, files)
     else:
@@ -41,6 +41,22 @@ def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloa
         entry.caveats,
         shape=None if choices.choices() else entry.shape,
     )
+
+
+def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:
+    """The files from their own addresses or else from UCI's archive, and the entry that describes them."""
+    routes, problems = [entry, entry.from_archive()] if entry.archive else [entry], []
+    # The route that worked before needs no network.
+    for route in sorted(routes, key=lambda route: not downloads.has(_link(route.parts[-1]))):
+        try:
+            return route, [downloads.get(_link(part)) for part in route.parts]
+        except UnavailableError as error:
+            problems.append(str(error))
+    raise UnavailableError(" ".join(problems))
+
+
+def _link(part: Part) -> Link:
+    return Link(part.url, part.sha256, settled=True)
 
 
 def _load_bundled(entry: Entry, scratch: Path, remarks: Remarks) -> Cells:

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from bench._datasets.catalog import load_catalog
-from bench._datasets.sources.downloads import Downloads, File, Remote, file_hash
+from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.from_catalog import catalog_source
-from bench._datasets.sources.openml import openml_address, openml_source, suite_members
+from bench._datasets.sources.openml import openml_address, openml_source
 from bench._datasets.sources.source import Source, file_source
 from bench._datasets.sources.transfer import shown
 from bench._datasets.sources.uci import uci_address, uci_source
@@ -22,32 +22,27 @@ def address_of(spec: DatasetSpec) -> str:
         return load_catalog()[spec.catalog_name].source
     if spec.uci:
         return uci_address(spec.uci)
-    if spec.openml or spec.openml_suite:
+    if spec.openml or spec.openml_task or spec.openml_suite:
         return openml_address(spec)
     return shown(spec.url) if spec.url else str(spec.path)
-
-
-def expand(spec: DatasetSpec, downloads: Downloads) -> list[DatasetSpec]:
-    """The members of a suite; any other entry is its own only member."""
-    return suite_members(spec, downloads) if spec.openml_suite else [spec]
 
 
 def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
     if spec.path is not None:
         return file_source(spec.name, _local_file(spec.path, spec.sha256), spec)
     if spec.url is not None:
-        return file_source(spec.name, downloads.get(Remote(spec.url, spec.sha256)), spec)
+        return file_source(spec.name, downloads.get(Link(spec.url, spec.sha256)), spec)
     if spec.uci:
         return uci_source(spec.uci, spec, downloads)
-    if spec.openml:
-        return openml_source(spec.openml, spec, downloads)
+    if spec.openml or spec.openml_task:
+        return openml_source(spec, downloads)
     return catalog_source(spec.name, load_catalog()[str(spec.catalog_name)], spec, downloads)
 
 
 def _local_file(path: Path, expected: str | None) -> File:
     try:
         if not path.exists():
-            beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+            beside = [other.name for other in path.parent.glob("*")]
             nearest = get_close_matches(path.name, beside, n=1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else "Check `path`."
             raise InputError(f"{path} does not exist. {hint}")

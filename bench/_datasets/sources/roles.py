@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from bench._datasets.cells import Cells, Remarks, fold, listed
+from bench._datasets.cells import Cells, Remarks, listed
 from bench._datasets.sources.source import Source
 from bench._errors import InputError
 
@@ -29,18 +29,10 @@ class Roles:
 
         def load(scratch: Path, remarks: Remarks) -> Cells:
             cells = source.load(scratch, remarks)
-            cells.nominal |= _positions(cells, self.nominal)
-            cells.ignored = _positions(cells, ignored)
+            cells.nominal |= cells.find_present(self.nominal)
+            cells.ignored |= cells.find_present(ignored)
             return cells
 
         target = source.reading.target or self.targets[0]
         reading = source.reading.model_copy(update={"target": target})
         return replace(source, fingerprint=[source.fingerprint, asdict(self)], reading=reading, load=load)
-
-
-def _positions(cells: Cells, names: list[str]) -> frozenset[int]:
-    # A description may list columns that its file lacks.
-    loosely = {fold(name) for name in set(names) - set(cells.names)}
-    return frozenset(
-        index for index, name in enumerate(cells.names) if name in names or fold(name) in loosely
-    )

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pydantic import BaseModel, field_validator
 
 from bench._datasets.catalog import load_catalog
+from bench._datasets.errors import DownloadRefusedError, PassingError
 from bench._datasets.reading import Reading
-from bench._datasets.sources.downloads import Downloads, Remote
+from bench._datasets.sources.downloads import Downloads, Link
 from bench._datasets.sources.roles import Roles
 from bench._datasets.sources.source import Source, file_source
-from bench._datasets.sources.transfer import PassingError, RefusedError
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 
@@ -26,7 +26,7 @@ class _Variable(BaseModel):
     type: str | None = None
 
 
-class _Description(BaseModel):
+class _UciDescription(BaseModel):
     name: str
     data_url: str | None = None
     target_col: list[str] | None = None
@@ -39,12 +39,12 @@ class _Description(BaseModel):
         return [given] if given and isinstance(given, str) else given or None
 
 
-class _Reply(BaseModel):
+class _UciReply(BaseModel):
     """The API has a status of its own, inside a reply whose HTTP status is 200."""
 
     status: int
     message: str | None = None
-    data: _Description | None = None
+    data: _UciDescription | None = None
 
 
 def uci_address(number: int) -> str:
@@ -54,7 +54,7 @@ def uci_address(number: int) -> str:
 def uci_source(number: int, spec: DatasetSpec, downloads: Downloads) -> Source:
     try:
         about = downloads.document(f"{_HOST}/api/dataset?id={number}", _description)
-    except RefusedError as error:
+    except DownloadRefusedError as error:
         if error.status not in (400, 404):
             raise
         raise InputError(
@@ -71,16 +71,16 @@ def uci_source(number: int, spec: DatasetSpec, downloads: Downloads) -> Source:
         nominal=[each.name for each in variables if each.type in ("Categorical", "Binary")],
     )
     roles.require_target(spec.target, spec.name)
-    source = file_source(spec.name, downloads.get(Remote(about.data_url)), _STANDARD_CSV.amended(spec))
+    source = file_source(spec.name, downloads.get(Link(about.data_url)), _STANDARD_CSV.amended(spec))
     credit = ", ".join([*(about.creators or []), about.name, "UCI Machine Learning Repository"])
     return replace(roles.applied_to(source), address=uci_address(number), credit=credit)
 
 
-def _description(body: bytes) -> _Description:
-    reply = _Reply.model_validate_json(body)
+def _description(body: bytes) -> _UciDescription:
+    reply = _UciReply.model_validate_json(body)
     if reply.status != 200:
         problem = f"UCI answered {reply.status}: {reply.message or 'no such data set'}"
-        raise PassingError(problem) if reply.status >= 500 else RefusedError(problem, reply.status)
+        raise PassingError(problem) if reply.status >= 500 else DownloadRefusedError(problem, reply.status)
     if reply.data is None:
         raise ValueError("no data")
     return reply.data

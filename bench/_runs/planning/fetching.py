@@ -69,19 +69,24 @@ def fetched_datasets(
             outcome = _Outcome.model_validate_json(noted.read_bytes())
         else:
             outcome = _fetch(home, request, study, spec, say)
-        datasets += [StudyDataset(each, True) for each in outcome.summaries]
-        if outcome.is_unavailable and request.skip_unavailable:
-            for each in _at_hand(home, study, spec):
-                # The members of a suite that did arrive are used.
-                arrived = spec.openml_suite is not None and each.content_hash is not None
-                datasets.append(StudyDataset(each, arrived, None if arrived else outcome.problem))
-        elif outcome.problem:
+        if outcome.problem and not (outcome.is_unavailable and request.skip_unavailable):
             failed.append(outcome)
+        elif spec.openml_suite:
+            # The members that did arrive are used, and so are those that earlier runs fetched.
+            fetched = {each.name: each for each in outcome.summaries}
+            for each in _at_hand(home, study, spec):
+                problem = None if each.content_hash else outcome.problem
+                datasets.append(_chosen_or_not(fetched.get(each.name, each), spec, request, problem))
+        elif outcome.problem:
+            datasets += [StudyDataset(each, False, outcome.problem) for each in _at_hand(home, study, spec)]
+        else:
+            datasets += [StudyDataset(each, True) for each in outcome.summaries]
     problems = "\n".join(str(outcome.problem) for outcome in failed)
     if not all(outcome.is_unavailable for outcome in failed):
         raise InputError(problems)
     if failed:
         raise IncompleteRunError(f"{problems}\nTo go on without these data sets, use --skip-unavailable.")
+    _require_known_members(study, request, datasets)
     if not any(dataset.selected for dataset in datasets):
         skipped = "\n".join(dict.fromkeys(dataset.skipped for dataset in datasets if dataset.skipped))
         raise IncompleteRunError(f"{skipped}\nNo data set is left to run on.")
@@ -95,25 +100,56 @@ def described_datasets(home: Home, request: Request, study: Study) -> list[Study
         try:
             summaries = prepare.describe(spec, home, study.resampling.set_aside)
         except InputError as error:
-            problems += [str(error)] * (place in selected)
+            if place in selected:
+                problems.append(str(error))
             continue
-        datasets += [StudyDataset(each, place in selected) for each in summaries]
+        datasets += [_chosen_or_not(each, spec, request, None) for each in summaries]
     if problems:
         raise InputError("\n".join(problems))
+    _require_known_members(study, request, datasets)
     return datasets
 
 
 def _selected_places(study: Study, request: Request) -> list[int]:
     names = [spec.name for spec in study.datasets]
+    members = _wanted_members(study, request)
+    if members and any(spec.openml_suite for spec in study.datasets):
+        wanted = request.datasets
+        return [
+            place for place, spec in enumerate(study.datasets) if spec.openml_suite or spec.name in wanted
+        ]
     kept = set(chosen("data set", request.datasets, names))
     return [place for place, name in enumerate(names) if name in kept]
+
+
+def _wanted_members(study: Study, request: Request) -> list[str]:
+    """The names in a narrowed run that are no entry of the study, and so must belong to a suite."""
+    entries = {spec.name for spec in study.datasets}
+    return [name for name in request.datasets if name not in entries]
+
+
+def _chosen_or_not(
+    summary: DatasetSummary, spec: DatasetSpec, request: Request, problem: str | None
+) -> StudyDataset:
+    if request.datasets and not {spec.name, summary.name} & set(request.datasets):
+        return StudyDataset(summary, False)
+    skipped = f"{summary.name}: {summary.left_out}." if summary.left_out else problem
+    return StudyDataset(summary, skipped is None, skipped)
+
+
+def _require_known_members(study: Study, request: Request, datasets: list[StudyDataset]) -> None:
+    known = [dataset.summary.name for dataset in datasets]
+    # A suite that has not been fetched stands under its own name, and may hold any member.
+    if not any(spec.openml_suite and spec.name in known for spec in study.datasets):
+        chosen("data set", _wanted_members(study, request), known)
 
 
 def _fetch(
     home: Home, request: Request, study: Study, spec: DatasetSpec, say: Callable[[str], None]
 ) -> _Outcome:
+    only = () if spec.name in request.datasets else request.datasets
     try:
-        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.set_aside, say))
+        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.set_aside, say, only))
     except (InputError, UnavailableError) as error:
         outcome = _Outcome(problem=str(error), is_unavailable=isinstance(error, UnavailableError))
     write_text(driver_folder(home, request.driver) / _note_name(study, spec), outcome.model_dump_json())

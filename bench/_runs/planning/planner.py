@@ -65,7 +65,7 @@ def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
         summary = dataset.summary
         found = list(summary.warnings) if dataset.selected else []
         if dataset.skipped:
-            found.append("left out, as it cannot be had")
+            found.append(f"left out: {summary.left_out or 'it cannot be had'}")
         elif dataset.selected and not summary.rows:
             found.append("its shape is unknown until it is fetched, so the forecast leaves it out")
         warnings += [f"{summary.name}: {warning}" for warning in found]
