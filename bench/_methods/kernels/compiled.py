@@ -12,22 +12,31 @@ import numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# No kernel is called from C, and the wrapper for that takes time to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def compiled(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
 def vectorised(function: _Function) -> _Function:
     """Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning."""
     flags = {"reassoc", "contract", "nsz"}
-    return cast(_Function, numba.njit(cache=True, error_model="numpy", fastmath=flags)(function))
-
-
-def inlined(function: _Function) -> _Function:
-    """A part of another kernel, too small or too hot to be worth a call."""
-    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(_Function, numba.njit(cache=True, fastmath=flags, **_OPTIONS)(function))
 
 
 def borrowing(function: _Function) -> _Function:
     """For a kernel that allocates nothing: it skips numba's reference counting, which halves its time."""
-    return cast(_Function, numba.njit(cache=True, error_model="numpy", _nrt=False)(function))
+    return cast(_Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
+def subroutine(function: _Function) -> _Function:
+    """A part of a kernel that allocates nothing. It costs no call, and Python cannot call it."""
+    jit = numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+    return cast(_Function, jit(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A few lines that take on their caller's rules of arithmetic. Slower to compile than a subroutine."""
+    return cast(_Function, numba.njit(inline="always", **_OPTIONS)(function))

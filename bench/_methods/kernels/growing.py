@@ -10,58 +10,25 @@ import numpy as np
 
 from bench._arrays import Array, Floats, Ints
 from bench._methods.features import Features
-from bench._methods.kernels import trees as kernels
-from bench._methods.kernels.trees import LEAF, Buffers, Nodes, Rules, SortedRows
+from bench._methods.kernels import walking
+from bench._methods.kernels.binning import binned
+from bench._methods.kernels.tree_arrays import (
+    LEAF,
+    BinBuffers,
+    Detours,
+    LevelBuffers,
+    Nodes,
+    OutOfBag,
+    Rules,
+    TreeBuffers,
+)
+from bench._methods.kernels.trees import grow_trees
 
 # Room for nodes in one call of the grower.
 _BATCH_NODES = 2**17
+# Enough to keep the processor busy, and few enough to stay in its cache.
+_DETOURS_AT_ONCE = 1024
 _RPART_DEEPEST = 30
-
-
-class _Grower:
-    def __init__(self, features: Features, target: Ints, classes: int) -> None:
-        p, n = features.values.shape
-        order = np.argsort(features.values, axis=1, kind="stable").astype(np.uint32)
-        position = np.empty_like(order)
-        np.put_along_axis(position, order, np.arange(n, dtype=np.uint32)[None], axis=1)
-        ascending = np.take_along_axis(features.values, order, axis=1)
-        self.data = SortedRows(
-            features.values, features.levels, order, position, ascending, target.astype(np.uint32), classes
-        )
-        self.nodes_per_tree = 2 * n + 1
-        self.forest_rules = Rules(math.isqrt(p), 2, 1, n, True)
-        levels = int(features.levels.max()) + 1
-        self._level_words = (levels + 63) // 64 if levels > 1 else 0
-        self.work = Buffers(
-            random=np.zeros(1, np.uint64),
-            weight=np.empty(n, np.int64),
-            rows=np.empty(n + 1, np.uint32),
-            # Blocks of words are a power of two long, so the last one can overhang.
-            bits=np.zeros(n // 32 + 2, np.uint64),
-            span=np.empty((self.nodes_per_tree, 3), np.int64),
-            counts=np.empty((self.nodes_per_tree, classes), np.int64),
-            moved=np.empty(classes, np.int64),
-            variables=np.empty(p, np.int64),
-            table=np.empty((levels, classes + 1), np.int64),
-            present=np.empty(levels, np.int64),
-            share=np.empty(levels),
-            side=np.zeros(levels, np.int64),
-        )
-
-    def room_for(self, trees: int) -> Nodes:
-        size = trees * self.nodes_per_tree
-        return Nodes(
-            np.empty(size, np.int32),
-            np.empty(size),
-            np.empty((size, self._level_words), np.uint64),
-            np.empty(size, np.uint32),
-            np.empty(size, np.uint32),
-        )
-
-    def grow(self, rules: Rules, room: Nodes, seed: int, first: int, count: int) -> Trees:
-        roots = np.empty(count, np.int64)
-        used = kernels.grow_trees(self.data, rules, self.work, room, seed, first, roots)
-        return Trees(Nodes(*(array[:used].copy() for array in room)), roots)
 
 
 @dataclass(frozen=True)
@@ -71,28 +38,111 @@ class Trees:
 
     def vote(self, features: Features, votes: Ints, truth: Ints | None = None) -> Array:
         """Add to `votes` (rows, classes). Given the truth, return the wrong rows after each tree."""
-        errors = np.empty(0 if truth is None else len(self.roots), np.int32)
-        truth = np.zeros(features.rows, np.int64) if truth is None else truth
-        kernels.vote(self.nodes, self.roots, features.values, features.levels, votes, truth, errors)
-        return errors
+        errors, scratch = np.empty(len(self.roots), np.int32), np.empty((3, features.rows), np.uint32)
+        compared = np.zeros(features.rows, np.int64) if truth is None else truth
+        walking.vote(
+            self.nodes, self.roots, features.values, features.levels, votes, compared, errors, scratch
+        )
+        return errors[:0] if truth is None else errors
+
+
+class _Grower:
+    """The memory in which trees on the same rows grow, `batch` at a time."""
+
+    def __init__(self, features: Features, target: Ints, classes: int, trees: int) -> None:
+        p, n = features.values.shape
+        most_nodes, levels = 2 * n + 1, int(features.levels.max()) + 1
+        self.bins = binned(features, target, classes)
+        self.forest_rules = Rules(math.isqrt(p), 2, 1, n, True)
+        self.batch = max(1, min(trees, _BATCH_NODES // most_nodes))
+        self.work = TreeBuffers(
+            random=np.zeros(1, np.uint64),
+            copies=np.empty(n, np.uint8),
+            sample=np.empty(n + 1, np.uint64),
+            variables=np.empty(p, np.uint64),
+            span=np.empty((most_nodes, 3), np.int64),
+            counts=np.empty((most_nodes + 2, classes), np.int64),
+            spent=np.empty((most_nodes, _words(p)), np.uint64),
+            moved=np.empty(classes, np.int64),
+        )
+        self._hit = BinBuffers(
+            rows=np.zeros(n, np.uint32),
+            bits=np.zeros(_words(n), np.uint64),
+            summaries=np.zeros(_words(_words(n)), np.uint64),
+        )
+        self._by_level = LevelBuffers(
+            table=np.empty((levels, classes + 1), np.int64),
+            present=np.empty(levels, np.int64),
+            share=np.empty(levels),
+            side=np.zeros(levels, np.int64),
+        )
+        room = self.batch * most_nodes
+        self._room = Nodes(
+            variable=np.empty(room, np.int32),
+            threshold=np.empty(room),
+            right_levels=np.empty((room, _words(levels) if levels > 1 else 0), np.uint64),
+            left=np.empty(room, np.uint32),
+            label=np.empty(room, np.uint32),
+        )
+
+    def out_of_bag(self, trees: int) -> OutOfBag:
+        p, n = self.bins.of_row.shape
+        return OutOfBag(
+            np.empty(trees, np.int64), np.empty((trees, n), np.uint32), np.empty((trees, p), np.uint32)
+        )
+
+    def grow(self, rules: Rules, seed: int, trees: range, left_out: OutOfBag | None = None) -> Trees:
+        roots = np.empty(len(trees), np.int64)
+        left_out = self.out_of_bag(0) if left_out is None else left_out
+        used = grow_trees(
+            self.bins,
+            rules,
+            self.work,
+            self._hit,
+            self._by_level,
+            self._room,
+            left_out,
+            seed,
+            trees.start,
+            roots,
+        )
+        return Trees(Nodes(*(array[:used].copy() for array in self._room)), roots)
+
+    def batches(self, trees: range) -> Iterator[range]:
+        return (trees[start : start + self.batch] for start in range(0, len(trees), self.batch))
+
+
+def _words(bits: int) -> int:
+    return (bits + 63) // 64
 
 
 def grow_forest(features: Features, target: Ints, classes: int, seed: int, trees: range) -> Iterator[Trees]:
     """The given stretch of the endless forest that `seed` defines, in batches."""
-    grower = _Grower(features, target, classes)
-    batch = max(1, _BATCH_NODES // grower.nodes_per_tree)
-    room = grower.room_for(batch)
-    for first in trees[::batch]:
-        yield grower.grow(grower.forest_rules, room, seed, first, min(batch, trees.stop - first))
+    grower = _Grower(features, target, classes, len(trees))
+    for batch in grower.batches(trees):
+        yield grower.grow(grower.forest_rules, seed, batch)
 
 
 def permutation_importance(features: Features, target: Ints, classes: int, seed: int, trees: int) -> Floats:
     """Out-of-bag mean decrease in accuracy, divided by its standard error where that is not zero."""
-    grower = _Grower(features, target, classes)
-    losses = np.zeros((trees, features.variables))
-    kernels.permutation_losses(
-        grower.data, grower.forest_rules, grower.work, grower.room_for(1), seed, losses
-    )
+    grower, p = _Grower(features, target, classes, trees), features.variables
+    room = _DETOURS_AT_ONCE + p
+    detours = Detours(*np.empty((3, room), np.uint32), value=np.empty(room), last_row=np.empty(p, np.int64))
+    losses = np.empty((trees, p))
+    for batch in grower.batches(range(trees)):
+        left_out, lost = grower.out_of_bag(len(batch)), np.zeros((len(batch), p), np.int64)
+        grown = grower.grow(grower.forest_rules, seed, batch, left_out)
+        walking.count_permutation_losses(
+            grown.nodes,
+            grown.roots,
+            left_out,
+            features.values,
+            features.levels,
+            grower.bins.target,
+            detours,
+            lost,
+        )
+        losses[batch.start : batch.stop] = lost / np.maximum(left_out.sizes, 1)[:, None]
     standard_error = losses.std(axis=0) / math.sqrt(trees)
     return np.asarray(losses.mean(axis=0) / np.where(standard_error > 0, standard_error, 1.0))
 
@@ -105,10 +155,10 @@ class Tree:
 
     @classmethod
     def grow(cls, features: Features, target: Ints, classes: int, smallest_split: int) -> Tree:
-        grower = _Grower(features, target, classes)
+        grower = _Grower(features, target, classes, trees=1)
         smallest_leaf = max(1, round(smallest_split / 3))
         rules = Rules(features.variables, smallest_split, smallest_leaf, _RPART_DEEPEST, False)
-        nodes = grower.grow(rules, grower.room_for(1), 0, 0, 1).nodes
+        nodes = grower.grow(rules, 0, range(1)).nodes
         return cls(nodes, grower.work.counts[: len(nodes.label)].copy())
 
     def pruned(self, cp: float) -> Tree:
@@ -126,5 +176,5 @@ class Tree:
 
     def leaf_counts(self, features: Features) -> Ints:
         leaves, active = np.empty((2, features.rows), np.uint32)
-        kernels.descend(self.nodes, features.values, features.levels, 0, leaves, active)
+        walking.descend(self.nodes, features.values, features.levels, 0, leaves, active)
         return self.counts[leaves]

@@ -1,453 +1,437 @@
-"""Compiled loops that grow Gini trees and send rows down them.
+"""Compiled loops that grow Gini trees.
 
-n rows, p variables, K classes. Variables are sorted once for all trees. To visit a node's rows in
-the order of a variable, each row sets the bit of its sorted position, and the bits are read back:
-no node ever sorts. Tree t draws from a stream of its own, so a forest contains every smaller one.
+No node sorts. Its rows are counted into a variable's bins, each bin that is hit sets a bit, and the bits
+are read back in order. Tree t draws from a stream of its own, so a forest contains every smaller one.
+
+A split's score is sum(left²) / n_left + sum(right²) / n_right over the class counts. Gini's gain grows
+with it. Stored results depend on the order of the draws and on the first of equal scores winning.
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numba import boolean
-from numba.extending import intrinsic
 
 from bench._arrays import Array
-from bench._methods.kernels.compiled import borrowing, compiled, inlined
+from bench._methods.kernels.compiled import borrowing, subroutine
+from bench._methods.kernels.instructions import lowest_bit, prefetch
+from bench._methods.kernels.tree_arrays import (
+    LEAF,
+    BinBuffers,
+    Bins,
+    LevelBuffers,
+    Nodes,
+    OutOfBag,
+    Rules,
+    TreeBuffers,
+)
 
-LEAF = -1
 # Beyond this many levels and two classes, trying every subset takes too long.
 _MOST_LEVELS_EXHAUSTIVE = 12
-_ONE = np.uint64(1)
+# In a node of fewer rows the score has no rounding error, so nothing can beat a split into pure halves.
+_EXACT_SCORES_BELOW = 2**17
+# The score of a variable that can split neither the node nor any node below it.
+_CANNOT_SPLIT = -1.0
 # Unsigned indices spare numba its check for negative ones.
-_u = np.uint64
+_u: Any = np.uint64
+_i: Any = np.int64
+_ONE = _u(1)
 
 
-class SortedRows(NamedTuple):
-    values: Array  # (p, n)
-    levels: Array  # (p,) 0 for numbers
-    order: Array  # (p, n) the row at each sorted position
-    position: Array  # (p, n) the sorted position of each row
-    ascending: Array  # (p, n) the value at each sorted position
-    target: Array  # (n,)
-    classes: int
+@subroutine
+def _bit(place: Any) -> Any:
+    """The bit for `place` within its word of 64."""
+    return _ONE << (place & _u(63))
 
 
-class Rules(NamedTuple):
-    variables_per_split: int
-    smallest_split: int
-    smallest_leaf: int
-    deepest: int
-    # A forest's tree takes a bootstrap sample, draws variables, and splits even without a gain.
-    randomised: bool
+@subroutine
+def _unpack(entry: Any) -> tuple[Any, Any, Any]:
+    """The row, class and number of copies in an entry of the sample."""
+    return entry >> _u(32), entry >> _u(8) & _u(0xFFFFFF), _i(entry & _u(0xFF))
 
 
-class Nodes(NamedTuple):
-    variable: Array  # LEAF, or the variable that splits
-    threshold: Array  # a number above it goes right
-    right_levels: Array  # (nodes, words) a level whose bit is set goes right
-    left: Array  # the right child follows the left one
-    label: Array
-
-
-class Buffers(NamedTuple):
-    random: Array  # (1,) state of the generator
-    weight: Array  # (n,) copies of each row in the sample
-    rows: Array  # (n,) the sample's rows, each node's together
-    bits: Array  # a bit per sorted position, all clear between uses
-    span: Array  # (nodes, 3) start and end in rows, and depth
-    counts: Array  # (nodes, K)
-    moved: Array  # (K,) counts on one side of a candidate split
-    variables: Array  # (p,)
-    table: Array  # (levels, K + 1) class counts per level, and their sum
-    present: Array  # (levels,)
-    share: Array  # (levels,)
-    side: Array  # (levels,) 1 for the right side in the best split of the last category
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _lowest_bit(typing_context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(boolean, True))
-
-    return word(word), emit
-
-
-@inlined
-def _draw(state: Array, bound: int) -> int:
+@subroutine
+def _draw(state: Array, bound: int) -> Any:
     """A number below `bound`, by SplitMix64."""
     state[0] += _u(0x9E3779B97F4A7C15)
     z = state[0]
     z = (z ^ (z >> _u(30))) * _u(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> _u(27))) * _u(0x94D049BB133111EB)
-    return np.int64(((z >> _u(32)) * _u(bound)) >> _u(32))  # type: ignore[return-value]
+    return _i(((z >> _u(32)) * _u(bound)) >> _u(32))
 
 
-@inlined
-def _best_threshold(
-    data: SortedRows, work: Buffers, node: int, variable: int, total: int, smallest: int, shift: Any
-) -> tuple[float, float]:
-    """The best of sum(left²)/n_left + sum(right²)/n_right, which Gini's gain grows with, and its cut."""
-    v, at = _u(variable), _u(node)
-    blocks = _u(0)
-    for index in range(work.span[at, 0], work.span[at, 1]):
-        place = _u(data.position[v, work.rows[_u(index)]])
-        work.bits[place >> _u(6)] |= _ONE << (place & _u(63))
-        blocks |= _ONE << (place >> _u(6) >> shift)
-    left_squares, right_squares, left_rows = 0, 0, 0
-    for label in range(data.classes):
-        work.moved[label] = 0
-        right_squares += work.counts[at, label] ** 2
-    best, below, above, previous = 0.0, _u(0), _u(0), _u(0)
-    last_value = np.inf
-    while blocks:
-        word_at = _lowest_bit(blocks) << shift
-        blocks &= blocks - _ONE
-        block_end = word_at + (_ONE << shift)
-        while word_at < block_end:
-            word = work.bits[word_at]
-            work.bits[word_at] = 0
-            while word:
-                place = (word_at << _u(6)) + _lowest_bit(word)
-                word &= word - _ONE
-                value = data.ascending[v, place]
-                right_rows = total - left_rows
-                score = (float(left_squares) * right_rows + float(right_squares) * left_rows) / (
-                    left_rows * right_rows
-                )
-                better = (value > last_value) & (min(left_rows, right_rows) >= smallest) & (score > best)
-                best = score if better else best
-                below = previous if better else below
-                above = place if better else above
-                row = data.order[v, place]
-                label, weight = data.target[row], work.weight[row]
-                moved = work.moved[label]
-                left_squares += weight * (2 * moved + weight)
-                right_squares -= weight * (2 * (work.counts[at, label] - moved) - weight)
-                work.moved[label] = moved + weight
-                left_rows += weight
-                previous, last_value = place, value
-            word_at += _ONE
-    low, high = data.ascending[v, below], data.ascending[v, above]
-    middle = low / 2 + high / 2
-    return best, middle if middle < high else low
-
-
-@inlined
-def _move_level(work: Buffers, node: int, level: int, sign: int, total: int, smallest: int) -> float:
-    """Move a level to the right side or back, and score the split."""
-    right_rows, left_squares, right_squares = 0, 0, 0
-    for label in range(len(work.moved)):
-        work.moved[label] += sign * work.table[level, label]
-        right_rows += work.moved[label]
-        right_squares += work.moved[label] ** 2
-        left_squares += (work.counts[node, label] - work.moved[label]) ** 2
-    left_rows = total - right_rows
-    if min(left_rows, right_rows) < smallest:
-        return 0.0
+@subroutine
+def _score(left_squares: int, left_rows: int, right_squares: int, right_rows: int) -> float:
     return (float(left_squares) * right_rows + float(right_squares) * left_rows) / (left_rows * right_rows)
 
 
-@inlined
+@subroutine
+def _count_into_bins(bin_of: Array, rank_and_label: Array, sample: Array, hit: BinBuffers) -> tuple[Any, Any]:
+    """Fill `hit`. Returns its first summary, which is left out of the array, and the highest bin.
+
+    The three loops do the same, but keep the top word in a register where one word is enough.
+    """
+    bins, top, highest = len(rank_and_label), _u(0), _u(0)
+    if bins <= 64:
+        for index in range(len(sample)):
+            row, _, copies = _unpack(sample[index])
+            at = _u(bin_of[row])
+            hit.rows[at] += copies
+            top, highest = top | _bit(at), max(highest, at)
+        hit.bits[0] = top
+        return _ONE, highest
+    if bins <= 64 * 64:
+        for index in range(len(sample)):
+            row, _, copies = _unpack(sample[index])
+            at = _u(bin_of[row])
+            hit.rows[at] += copies
+            hit.bits[at >> _u(6)] |= _bit(at)
+            top, highest = top | _bit(at >> _u(6)), max(highest, at)
+        return top, highest
+    for index in range(len(sample)):
+        row, _, copies = _unpack(sample[index])
+        at = _u(bin_of[row])
+        hit.rows[at] += copies
+        hit.bits[at >> _u(6)] |= _bit(at)
+        hit.summaries[at >> _u(12)] |= _bit(at >> _u(6))
+        # So many bins do not stay in the cache, and `_best_cut` would wait for each.
+        prefetch(rank_and_label[at].ctypes.data)
+        highest = max(highest, at)
+    top, hit.summaries[0] = hit.summaries[0], 0
+    return top, highest
+
+
+@subroutine
+def _best_cut(
+    rank_and_label: Array,
+    hit: BinBuffers,
+    summary: Any,
+    highest: Any,
+    counts: Array,
+    moved: Array,
+    smallest: int,
+) -> tuple[float, Any, Any]:
+    """Empty `hit` into the left side, bin by bin. Returns the best score and the bins around its cut."""
+    left_squares, left_rows, right_squares, right_rows = 0, 0, 0, 0
+    for label in range(len(counts)):
+        moved[label] = 0
+        right_squares += counts[label] * counts[label]
+        right_rows += counts[label]
+    # `around` holds two bins, one in each half.
+    best, around = 0, _u(0)
+    block, previous, previous_rank = _u(0), _u(0), -1
+    while True:
+        while not summary:
+            block += _ONE
+            summary, hit.summaries[block] = hit.summaries[block], 0
+        # Take the lowest bit. The processor could not predict a branch here, so there is none.
+        word_at = (block << _u(6)) + lowest_bit(summary)
+        word = hit.bits[word_at]
+        at = (word_at << _u(6)) + lowest_bit(word)
+        word &= word - _ONE
+        hit.bits[word_at] = word
+        summary &= summary - _u(word == 0)
+
+        rank, label = _i(rank_and_label[at, 0]), rank_and_label[at, 1]
+        score = _score(left_squares, left_rows, right_squares, right_rows)
+        allowed = (rank != previous_rank) & (min(left_rows, right_rows) >= smallest)
+        # Positive numbers sort as their bits do, and integers are chosen without a branch.
+        score_bits = np.float64(score).view(np.int64) * allowed
+        around = previous << _u(32) | at if score_bits > best else around
+        best = max(best, score_bits)
+
+        rows, hit.rows[at] = _i(hit.rows[at]), 0
+        if at == highest:
+            return (
+                _i(best).view(np.float64) if best else _CANNOT_SPLIT,
+                around >> _u(32),
+                around & _u(2**32 - 1),
+            )
+        left_squares += rows * (2 * moved[label] + rows)
+        right_squares -= rows * (2 * (counts[label] - moved[label]) - rows)
+        moved[label] += rows
+        left_rows, right_rows = left_rows + rows, right_rows - rows
+        previous, previous_rank = at, rank
+
+
+@subroutine
+def _threshold(value: Array, below: Any, above: Any, randomised: bool) -> tuple[float, Any]:
+    """The number between two bins, and the first bin that goes right."""
+    low, high = value[below], value[above]
+    middle = low / 2 + high / 2
+    threshold = middle if middle < high else low
+    if not randomised:
+        # A value on the cut goes left in randomForest, and right in rpart.
+        threshold = np.nextafter(threshold, -np.inf)
+    first_right = below + _ONE
+    while first_right and value[first_right - _ONE] > threshold:
+        first_right -= _ONE
+    return threshold, first_right
+
+
+@subroutine
+def _move_level(of_level: Array, sign: int, counts: Array, moved: Array, smallest: int) -> float:
+    """Move a level's class counts to the right side or back, and score the split."""
+    left_squares, left_rows, right_squares, right_rows = 0, 0, 0, 0
+    for label in range(len(counts)):
+        moved[label] += sign * of_level[label]
+        left, right = counts[label] - moved[label], moved[label]
+        left_squares, left_rows = left_squares + left * left, left_rows + left
+        right_squares, right_rows = right_squares + right * right, right_rows + right
+    if min(left_rows, right_rows) < smallest:
+        return 0.0
+    return _score(left_squares, left_rows, right_squares, right_rows)
+
+
+@subroutine
 def _best_subset(
-    data: SortedRows, work: Buffers, node: int, variable: int, total: int, smallest: int
+    level_of: Array,
+    levels: int,
+    sample: Array,
+    work: LevelBuffers,
+    counts: Array,
+    moved: Array,
+    smallest: int,
 ) -> float:
-    """Like `_best_threshold`, for a category. The best split is left in `work.side`."""
-    classes, levels = data.classes, data.levels[variable]
+    """The best score of a category. Its split is left in `work.side`."""
+    classes = len(counts)
     for level in range(levels + 1):
         for label in range(classes + 1):
             work.table[level, label] = 0
-    for index in range(work.span[node, 0], work.span[node, 1]):
-        row = work.rows[_u(index)]
-        level = np.int64(data.values[_u(variable), row])  # type: ignore[assignment]
-        work.table[_u(level), data.target[row]] += work.weight[row]
-        work.table[_u(level), _u(classes)] += work.weight[row]
+    for index in range(len(sample)):
+        row, own_label, copies = _unpack(sample[index])
+        work.table[level_of[row], own_label] += copies
+        work.table[level_of[row], _u(classes)] += copies
     present, classes_here = 0, 0
     for level in range(levels):
         work.present[present] = level
         present += work.table[level, classes] > 0
+    if present == 1:
+        return _CANNOT_SPLIT
     for label in range(classes):
-        work.moved[label] = 0
-        classes_here += work.counts[node, label] > 0
+        moved[label] = 0
+        classes_here += counts[label] > 0
     best = 0.0
     if classes_here > 2 and present <= _MOST_LEVELS_EXHAUSTIVE:
         subset, best_subset = 0, 0
         # A Gray code: each subset differs from the last in one level.
         for step in range(1, 1 << (present - 1)):
-            flipped = np.int64(_lowest_bit(_u(step)))
-            subset ^= 1 << flipped  # type: ignore[assignment]
+            flipped = _i(lowest_bit(_u(step)))
+            subset ^= 1 << flipped
             sign = 1 if subset >> flipped & 1 else -1
-            score = _move_level(work, node, work.present[flipped], sign, total, smallest)
+            score = _move_level(work.table[work.present[flipped]], sign, counts, moved, smallest)
             if score > best:
                 best, best_subset = score, subset
         for index in range(present):
             work.side[work.present[index]] = best_subset >> index & 1
-    else:
-        # For two classes, the best subset is a cut in the levels' order by one class's share.
-        for label in range(classes):
-            if work.counts[node, label] == 0:
-                continue
+        return best
+    # For two classes, the best subset is a cut in the levels' order by one class's share.
+    for label in range(classes):
+        if counts[label] == 0:
+            continue
+        for index in range(present):
+            level = work.present[index]
+            share = work.table[level, label] / work.table[level, classes]
+            slot = index
+            while slot > 0 and work.share[slot - 1] > share:
+                work.share[slot], work.present[slot] = work.share[slot - 1], work.present[slot - 1]
+                slot -= 1
+            work.share[slot], work.present[slot] = share, level
+        for other in range(classes):
+            moved[other] = 0
+        cut = -1
+        for index in range(present - 1):
+            score = _move_level(work.table[work.present[index]], _i(1), counts, moved, smallest)
+            if score > best:
+                best, cut = score, index
+        if cut >= 0:
             for index in range(present):
-                level = work.present[index]
-                share = work.table[level, label] / work.table[level, classes]
-                slot = index
-                while slot > 0 and work.share[slot - 1] > share:
-                    work.share[slot], work.present[slot] = work.share[slot - 1], work.present[slot - 1]
-                    slot -= 1
-                work.share[slot], work.present[slot] = share, level
-            for other in range(classes):
-                work.moved[other] = 0
-            cut = -1
-            for index in range(present - 1):
-                score = _move_level(work, node, work.present[index], 1, total, smallest)
-                if score > best:
-                    best, cut = score, index
-            for index in range(present if cut >= 0 else 0):
                 work.side[work.present[index]] = index <= cut
-            if classes_here == 2:
-                break
+        if classes_here == 2:
+            break
     return best
 
 
-@inlined
-def _store_subset(data: SortedRows, work: Buffers, nodes: Nodes, at: int, variable: int, total: int) -> None:
+@subroutine
+def _store_subset(work: LevelBuffers, levels: int, total: int, right_levels: Array) -> None:
     """Levels that the node has not seen follow the larger side."""
-    levels = data.levels[variable]
     right_rows = 0
     for level in range(levels):
-        right_rows += work.table[level, data.classes] * work.side[level]
-    for word in range(nodes.right_levels.shape[1]):
-        nodes.right_levels[at, word] = 0
+        right_rows += work.table[level, -1] * work.side[level]
+    for word in range(len(right_levels)):
+        right_levels[word] = 0
     for level in range(levels + 1):
-        right = work.side[level] == 1 if work.table[level, data.classes] else 2 * right_rows > total
-        nodes.right_levels[at, level >> 6] |= _u(right) << _u(level & 63)
+        right = work.side[level] == 1 if work.table[level, -1] else 2 * right_rows > total
+        right_levels[level >> 6] |= _u(right) << _u(level & 63)
 
 
-@inlined
-def _goes_right(nodes: Nodes, at: Any, value: float, levels: int) -> Any:
-    if levels:
-        level = _u(np.int64(value))
-        return nodes.right_levels[at, level >> _u(6)] >> (level & _u(63)) & _ONE
-    return _u(value > nodes.threshold[at])
-
-
-@borrowing
-def _grow(
-    data: SortedRows, rules: Rules, work: Buffers, nodes: Nodes, root: int, seed: int, tree: int
-) -> int:
-    """Grow one tree into `nodes` from `root` on, breadth first, and return its size."""
-    p, n = data.values.shape
-    work.random[0] = _u(seed) * _u(0xD1342543DE82EF95) + _u(tree) * _u(0xDA942042E4DD58B5)
+@subroutine
+def _plant(target: Array, work: TreeBuffers, randomised: bool) -> None:
+    """Put a new tree's rows in its root."""
+    n = len(target)
     for row in range(n):
-        work.weight[row] = 0 if rules.randomised else 1
-    for _ in range(n if rules.randomised else 0):
-        work.weight[_u(_draw(work.random, n))] += 1
-    for variable in range(p):
+        work.copies[row] = 0 if randomised else 1
+    if randomised:
+        for _ in range(n):
+            work.copies[_u(_draw(work.random, n))] += 1
+    for variable in range(len(work.variables)):
         work.variables[variable] = variable
-    for label in range(data.classes):
+    for label in range(work.counts.shape[1]):
         work.counts[0, label] = 0
+    for word in range(work.spent.shape[1]):
+        work.spent[0, word] = 0
     sampled = 0
     for row in range(n):
-        work.rows[_u(sampled)] = row
-        sampled += work.weight[row] > 0
-        work.counts[0, data.target[row]] += work.weight[row]
+        work.sample[_u(sampled)] = _u(row) << _u(32) | _u(target[row]) << _u(8) | _u(work.copies[row])
+        sampled += work.copies[row] > 0
+        work.counts[0, target[row]] += work.copies[row]
     work.span[0, 0], work.span[0, 1], work.span[0, 2] = 0, sampled, 0
-    shift = _u(0)
-    while n > 4096 << np.int64(shift):
-        shift += _ONE
-
-    node, size = -1, 1
-    while node + 1 < size:
-        node += 1
-        at = root + node
-        total, squares, most, majority = 0, 0, -1, 0
-        for label in range(data.classes):
-            count = work.counts[node, label]
-            total += count
-            squares += count * count
-            majority = label if count > most else majority
-            most = max(most, count)
-        nodes.variable[at], nodes.label[at] = LEAF, majority
-        if most == total or total < rules.smallest_split or work.span[node, 2] >= rules.deepest:
-            continue
-
-        best = 0.0 if rules.randomised else squares / total * (1 + 1e-12)
-        chosen = LEAF
-        for attempt in range(rules.variables_per_split):
-            pick = attempt + _draw(work.random, p - attempt) if rules.randomised else attempt
-            variable = work.variables[pick]
-            work.variables[pick] = work.variables[attempt]
-            work.variables[attempt] = variable
-            if data.levels[variable]:
-                score = _best_subset(data, work, node, variable, total, rules.smallest_leaf)
-                if score > best:
-                    best, chosen = score, variable
-                    _store_subset(data, work, nodes, at, variable, total)
-            else:
-                score, cut = _best_threshold(data, work, node, variable, total, rules.smallest_leaf, shift)
-                if score > best:
-                    best, chosen = score, variable
-                    # A value on the cut goes left in randomForest, and right in rpart.
-                    nodes.threshold[at] = cut if rules.randomised else np.nextafter(cut, -np.inf)
-        if chosen == LEAF:
-            if rules.randomised:
-                # Identical rows with different labels: no class may win all such ties.
-                tied = 0
-                for label in range(data.classes):
-                    if work.counts[node, label] == most:
-                        tied += 1
-                        if _draw(work.random, tied) == 0:
-                            nodes.label[at] = label
-            continue
-
-        start, end = work.span[node, 0], work.span[node, 1]
-        for label in range(data.classes):
-            work.counts[size, label] = work.counts[size + 1, label] = 0
-        middle, levels = _u(start), data.levels[chosen]
-        for index in range(start, end):
-            row = work.rows[_u(index)]
-            right = _goes_right(nodes, _u(at), data.values[_u(chosen), row], levels)
-            work.rows[_u(index)] = work.rows[middle]
-            work.rows[middle] = row
-            middle += _ONE - right
-            work.counts[_u(size) + right, data.target[row]] += work.weight[row]
-        if np.int64(middle) == start or np.int64(middle) == end:
-            continue
-        work.span[size, 0], work.span[size, 1] = start, middle
-        work.span[size + 1, 0], work.span[size + 1, 1] = middle, end
-        work.span[size, 2] = work.span[size + 1, 2] = work.span[node, 2] + 1
-        nodes.variable[at], nodes.left[at] = chosen, root + size
-        size += 2
-    return size
 
 
-@compiled
-def grow_trees(
-    data: SortedRows, rules: Rules, work: Buffers, nodes: Nodes, seed: int, first: int, roots: Array
-) -> int:
-    """Grow trees `first`, `first` + 1, ..., one per entry of `roots`. Returns the number of nodes."""
-    used = np.int64(0)
-    for index in range(len(roots)):
-        roots[index] = used
-        used += _grow(data, rules, work, nodes, used, seed, first + index)  # type: ignore[arg-type]
-    return used  # type: ignore[return-value]
+@subroutine
+def _partition(
+    bin_of: Array, is_category: bool, first_right: Any, right_levels: Array, sample: Array, children: Array
+) -> Any:
+    """Put the left child's rows first, count both children's classes, and return the left child's size."""
+    for label in range(children.shape[1]):
+        children[0, label] = children[1, label] = 0
+    middle = _u(0)
+    for index in range(len(sample)):
+        entry = sample[index]
+        row, label, copies = _unpack(entry)
+        at = _u(bin_of[row])
+        right = _u(right_levels[at >> _u(6)] & _bit(at) != 0 if is_category else at >= first_right)
+        sample[index] = sample[middle]
+        sample[middle] = entry
+        middle += _ONE - right
+        children[right, label] += copies
+    return _i(middle)
+
+
+@subroutine
+def _draw_majority(counts: Array, most: int, state: Array) -> int:
+    """One of the classes with `most` rows, so that no class wins every tie between identical rows."""
+    tied, winner = 0, 0
+    for label in range(len(counts)):
+        if counts[label] == most:
+            tied += 1
+            if _draw(state, tied) == 0:
+                winner = label
+    return winner
+
+
+@subroutine
+def _set_aside(work: TreeBuffers, left_out: OutOfBag, tree: int) -> None:
+    """Shuffle the rows that the sample missed. A random offset then pairs each with a random other one."""
+    rows, size = left_out.rows[tree], 0
+    for row in range(len(work.copies)):
+        rows[size] = row
+        size += work.copies[row] == 0
+    left_out.sizes[tree] = size
+    if size < 2:
+        return
+    for index in range(size - 1):
+        other = index + _draw(work.random, size - index)
+        rows[index], rows[other] = rows[other], rows[index]
+    for variable in range(len(work.variables)):
+        left_out.offsets[tree, variable] = 1 + _draw(work.random, size - 1)
 
 
 @borrowing
-def descend(nodes: Nodes, values: Array, levels: Array, root: int, leaves: Array, active: Array) -> None:
-    """Find every row's leaf. All rows take one step at a time, so the processor overlaps their work."""
-    for row in range(len(leaves)):
-        leaves[row], active[row] = root, row
-    remaining = _u(len(leaves) if nodes.variable[root] != LEAF else 0)
-    while remaining:
-        kept = _u(0)
-        for index in range(remaining):
-            row = active[index]
-            at = leaves[row]
-            variable = _u(nodes.variable[at])
-            at = nodes.left[at] + _goes_right(nodes, at, values[variable, row], levels[variable])
-            leaves[row], active[kept] = at, row
-            kept += _u(nodes.variable[at] != LEAF)
-        remaining = kept
+def grow_trees(
+    bins: Bins,
+    rules: Rules,
+    work: TreeBuffers,
+    hit: BinBuffers,
+    by_level: LevelBuffers,
+    nodes: Nodes,
+    left_out: OutOfBag,
+    seed: int,
+    first: int,
+    roots: Array,
+) -> int:
+    """Grow trees `first`, `first` + 1, ... breadth first, one for each entry of `roots`.
 
-
-@compiled
-def vote(
-    nodes: Nodes, roots: Array, values: Array, levels: Array, votes: Array, truth: Array, errors: Array
-) -> None:
-    """Add the trees' votes. If `errors` is not empty, it gets the count of wrong rows after each tree."""
-    rows, classes = votes.shape
-    leaves, active = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
-    leader = np.zeros(rows, np.uint32)
-    for row in range(rows):
-        for label in range(classes):
-            if votes[row, label] > votes[row, leader[row]]:
-                leader[row] = label
-    for tree in range(len(roots)):
-        descend(nodes, values, levels, roots[tree], leaves, active)
-        wrong = 0
-        for row in range(rows):
-            label, ahead = nodes.label[leaves[row]], leader[row]
-            votes[row, label] += 1
-            # The first class wins a tie, as in argmax.
-            if votes[row, label] + (label < ahead) > votes[row, ahead]:
-                leader[row] = label
-            wrong += leader[row] != truth[row]
-        if len(errors):
-            errors[tree] = wrong
-
-
-@compiled
-def permutation_losses(
-    data: SortedRows, rules: Rules, work: Buffers, nodes: Nodes, seed: int, losses: Array
-) -> None:
-    """Fill `losses` (trees, p) with the out-of-bag accuracy that permuting each variable costs.
-
-    A row's prediction can change only from the first node where the borrowed value turns the other
-    way, so only those detours are walked.
+    Fills `left_out` unless it is empty, and returns the number of nodes.
     """
-    p, n = data.values.shape
-    bag, offset = np.empty(2 * n, np.uint32), np.empty(p, np.uint32)
-    turned_for = np.empty(p, np.int64)
-    detour_node, detour_variable = np.empty(n * 8 + p + 1, np.uint32), np.empty(n * 8 + p + 1, np.uint32)
-    detour_row, detour_value = np.empty(n * 8 + p + 1, np.uint32), np.empty(n * 8 + p + 1)
-    lost = np.empty(p, np.int64)
-    for tree in range(len(losses)):
-        _grow(data, rules, work, nodes, np.int64(0), seed, tree)  # type: ignore[arg-type]
-        size = 0
-        for row in range(n):
-            bag[size] = row
-            size += work.weight[row] == 0
-        if size < 2:
-            continue
-        for index in range(size - 1):
-            other = index + _draw(work.random, size - index)
-            bag[index], bag[other] = bag[other], bag[index]
-        for index in range(size):
-            bag[size + index] = bag[index]
-        # In a shuffled bag, a random rotation pairs each row with a random other one.
-        for variable in range(p):
-            offset[variable] = 1 + _draw(work.random, size - 1)
-            turned_for[variable], lost[variable] = -1, 0
-
-        waiting = _u(0)
-        for index in range(size):
-            row, at, first_detour = bag[index], _u(0), waiting
-            while nodes.variable[at] != LEAF:
-                split = _u(nodes.variable[at])
-                borrowed = data.values[split, bag[_u(index) + offset[split]]]
-                own_way = _goes_right(nodes, at, data.values[split, row], data.levels[split])
-                other_way = _goes_right(nodes, at, borrowed, data.levels[split])
-                turns = (own_way != other_way) & (turned_for[split] != index)
-                turned_for[split] = index if turns else turned_for[split]
-                detour_node[waiting], detour_variable[waiting] = nodes.left[at] + other_way, split
-                detour_row[waiting], detour_value[waiting] = row, borrowed
-                waiting += _u(turns)
-                at = nodes.left[at] + own_way
-            if nodes.label[at] == data.target[row]:
-                for detour in range(first_detour, waiting):
-                    lost[detour_variable[detour]] += 1
-            if index + 1 < size and waiting < n * 8:
+    p, root = len(bins.levels), 0
+    for tree in range(len(roots)):
+        roots[tree] = root
+        work.random[0] = _u(seed) * _u(0xD1342543DE82EF95) + _u(first + tree) * _u(0xDA942042E4DD58B5)
+        _plant(bins.target, work, rules.randomised)
+        node, size = -1, 1
+        while node + 1 < size:
+            node += 1
+            at, counts, spent = _u(root + node), work.counts[_u(node)], work.spent[_u(node)]
+            start, end, depth = work.span[_u(node), 0], work.span[_u(node), 1], work.span[_u(node), 2]
+            total, squares, most, majority = 0, 0, -1, 0
+            for label in range(len(counts)):
+                total += counts[label]
+                squares += counts[label] * counts[label]
+                majority = label if counts[label] > most else majority
+                most = max(most, counts[label])
+            nodes.variable[at], nodes.label[at] = LEAF, majority
+            if most == total or total < rules.smallest_split or depth >= rules.deepest:
                 continue
-            while waiting:
-                kept = _u(0)
-                for detour in range(waiting):
-                    at, permuted = _u(detour_node[detour]), detour_variable[detour]
-                    walker, borrowed = detour_row[detour], detour_value[detour]
-                    arrived = nodes.variable[at] == LEAF
-                    lost[permuted] -= arrived & (nodes.label[at] == data.target[walker])
-                    split = _u(max(nodes.variable[at], 0))
-                    own = data.values[split, walker]
-                    way = _goes_right(
-                        nodes,
-                        at,
-                        borrowed if split == permuted else own,
-                        0 if arrived else data.levels[split],
+
+            sample = work.sample[start:end]
+            best = 0.0 if rules.randomised else squares / total * (1 + 1e-12)
+            unbeatable = total if total < _EXACT_SCORES_BELOW else np.inf
+            chosen, below, above = LEAF, _u(0), _u(0)
+            for attempt in range(rules.variables_per_split):
+                pick = _u(attempt + _draw(work.random, p - attempt) if rules.randomised else attempt)
+                variable = work.variables[pick]
+                work.variables[pick] = work.variables[attempt]
+                work.variables[attempt] = variable
+                if best >= unbeatable or spent[variable >> _u(6)] & _bit(variable):
+                    continue
+                bin_of, levels = bins.of_row[variable], bins.levels[variable]
+                if levels:
+                    score = _best_subset(
+                        bin_of, levels, sample, by_level, counts, work.moved, rules.smallest_leaf
                     )
-                    detour_node[kept], detour_variable[kept] = nodes.left[at] + way, permuted
-                    detour_row[kept], detour_value[kept] = walker, borrowed
-                    kept += _u(not arrived)
-                waiting = kept
-        for variable in range(p):
-            losses[tree, variable] = lost[variable] / size
+                    if score > best:
+                        best, chosen = score, _i(variable)
+                        _store_subset(by_level, levels, total, nodes.right_levels[at])
+                else:
+                    own = bins.rank_and_label[bins.first[variable] : bins.first[variable + _ONE]]
+                    summary, highest = _count_into_bins(bin_of, own, sample, hit)
+                    score, low, high = _best_cut(
+                        own, hit, summary, highest, counts, work.moved, rules.smallest_leaf
+                    )
+                    if score > best:
+                        best, chosen, below, above = score, _i(variable), low, high
+                spent[variable >> _u(6)] |= _u(score == _CANNOT_SPLIT) << (variable & _u(63))
+            if chosen == LEAF:
+                if rules.randomised:
+                    nodes.label[at] = _draw_majority(counts, most, work.random)
+                continue
+
+            is_category, first_right = bins.levels[chosen] > 0, _u(0)
+            if not is_category:
+                values = bins.value[bins.first[chosen] :]
+                nodes.threshold[at], first_right = _threshold(values, below, above, rules.randomised)
+            middle = start + _partition(
+                bins.of_row[chosen],
+                is_category,
+                first_right,
+                nodes.right_levels[at],
+                sample,
+                work.counts[size:],
+            )
+            if middle in (start, end):
+                continue
+            nodes.variable[at], nodes.left[at] = chosen, root + size
+            for side in range(2):
+                child = _u(size + side)
+                work.span[child, 0] = middle if side else start
+                work.span[child, 1] = end if side else middle
+                work.span[child, 2] = depth + 1
+                for word in range(len(spent)):
+                    work.spent[child, word] = spent[word]
+            size += 2
+        root += size
+        if len(left_out.sizes):
+            _set_aside(work, left_out, tree)
+    return root
