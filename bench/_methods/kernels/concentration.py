@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from bench._arrays import Array
-from bench._methods.kernels.compiled import vectorised
+from bench._methods.kernels.compiled import subroutine, vectorised
 
 EXACT_FIT = -np.inf
 _u = np.uint64
@@ -76,13 +76,14 @@ def _distances(columns: Array, mean: Array, whitening: Array, whitened: Array, d
             distances[row] += (whitened[i, row] - shift) ** 2
 
 
-@vectorised
-def _nearest(distances: Array, subset: Array) -> None:
-    """Fill `subset` with the nearest rows, in row order; earlier rows win ties.
+@subroutine
+def _nearest(bits: Array, subset: Array, is_inside: Array) -> bool:
+    """Fill all but the last place of `subset` with the nearest rows, in row order; earlier rows win ties.
 
-    Bisecting on the bit pattern counts on vectors, and so beats a selection that branches.
+    Marks them in `is_inside`, and says whether that changed. The cut is found by bisection on the
+    distances' `bits`: each count runs on vectors, which beats quickselect.
     """
-    bits, size = distances.view(np.int64), len(subset)
+    size = len(subset) - 1
     low, high = bits[0], bits[0]
     for row in range(len(bits)):
         low, high = min(low, bits[row]), max(high, bits[row])
@@ -99,14 +100,16 @@ def _nearest(distances: Array, subset: Array) -> None:
     ties = size
     for row in range(len(bits)):
         ties -= bits[row] < high
-    taken = 0
+    taken, changed = 0, False
     for row in range(len(bits)):
         subset[_u(taken)] = row
         tied = bits[row] == high
-        taken += (bits[row] < high) | (tied & (ties > 0))
+        inside = (bits[row] < high) | (tied & (ties > 0))
+        changed |= inside != is_inside[row]
+        is_inside[row] = inside
+        taken += inside
         ties -= tied
-        if taken == size:
-            break
+    return changed
 
 
 @vectorised
@@ -141,15 +144,21 @@ def concentrate(
     """
     n, p = points.shape
     centred, factor, whitened = np.empty((h, p)), np.empty((p + 1, p)), np.empty((p, n))
-    distances, subset = np.empty(n), np.empty(h, np.uint32)
+    distances, bits = np.empty(n), np.empty(n, np.int64)
+    subset, is_inside = np.empty(h + 1, np.uint32), np.empty(n, np.bool_)
     for trial in range(len(means)):
         scores[trial] = np.inf
     for trial in range(len(means)):
-        for _ in range(steps):
+        for step in range(steps):
             _distances(columns, means[trial], whitenings[trial], whitened, distances)
-            _nearest(distances, subset)
+            for row in range(n):
+                bits[row] = np.float64(distances[row]).view(np.int64)
+            if not _nearest(bits, subset, is_inside) and step > 0:
+                break
             before = scores[trial]
-            scores[trial] = estimate(points, subset, centred, factor, means[trial], whitenings[trial], floor)
+            scores[trial] = estimate(
+                points, subset[:h], centred, factor, means[trial], whitenings[trial], floor
+            )
             if scores[trial] == EXACT_FIT:
                 return
             if scores[trial] >= before:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from bench._arrays import Floats
+from bench._arrays import Array, Floats
 from bench._methods.cache import Scope
 from bench._methods.collinearity import DEPENDENT_BELOW
 from bench._methods.kernels.concentration import EXACT_FIT, concentrate, estimate, start
+from bench._methods.kernels.screening import Screen
 
 # The settings of Rousseeuw and Van Driessen (1999). The first step only grows a start to h rows.
 _STARTS = 500
@@ -74,9 +75,8 @@ class _Estimates:
     whitenings: Floats
 
     @classmethod
-    def at_random(cls, points: Floats, count: int, random: np.random.Generator) -> _Estimates:
-        n, p = points.shape
-        shuffles = random.permuted(np.tile(np.arange(n, dtype=np.uint32), (count, 1)), axis=1)
+    def started(cls, points: Floats, shuffles: Array) -> _Estimates:
+        count, p = len(shuffles), points.shape[1]
         # A start that stays singular keeps these values, and so begins with the central rows.
         estimates = cls(np.zeros((count, p)), np.tile(np.eye(p), (count, 1, 1)))
         start(points, shuffles, estimates.means, estimates.whitenings, DEPENDENT_BELOW)
@@ -103,39 +103,57 @@ def raw_distances(points: Floats, h: int, seed: int, shared: Scope) -> Floats | 
         first = np.argmin(squares[h:] - squares[:-h] - (sums[h:] - sums[:-h]) ** 2 / h)
         return classical_distances(points, windows[first : first + h, None])
 
-    groups = shared.get("starts", lambda: _starts(points, seed))
-    if len(groups) == 1:
-        finalists, exact = groups[0][1].improved(points, h, _FIRST_STEPS, _FINALISTS)
+    groups = min(n // _group_rows(p), _MOST_GROUPS)
+    if groups < 2:
+        finalists, exact = _starts(points, h, seed, shared).improved(points, h, _FIRST_STEPS, _FINALISTS)
         if exact:
             return None
     else:
-        winners = [
-            starts.improved(rows, len(rows) * h // n, _FIRST_STEPS, _FINALISTS)[0] for rows, starts in groups
-        ]
-        merged = np.concatenate([rows for rows, _ in groups])
-        pooled = _Estimates(
-            np.concatenate([each.means for each in winners]),
-            np.concatenate([each.whitenings for each in winners]),
-        )
-        finalists, exact = pooled.improved(merged, len(merged) * h // n, _FIRST_STEPS - 1, _FINALISTS)
-        if exact:
-            # It may hold for the sample only, and it cut the other estimates' turn short.
-            finalists = pooled
+        finalists = _best_of_groups(shared.get("groups", lambda: _started_groups(points, groups, seed)), h, n)
     best, exact = finalists.improved(points, h, _MOST_STEPS, 1)
     return None if exact else _squared_distances(points, best.means[0], best.whitenings[0])
 
 
-def _starts(points: Floats, seed: int) -> list[tuple[Floats, _Estimates]]:
-    """Random starts, which serve every h. A large class is searched in groups first."""
+def _group_rows(p: int) -> int:
+    return max(_GROUP_ROWS, 5 * p)
+
+
+def _shuffles(n: int, count: int, random: np.random.Generator) -> Array:
+    return random.permuted(np.tile(np.arange(n, dtype=np.uint32), (count, 1)), axis=1)
+
+
+def _starts(points: Floats, h: int, seed: int, shared: Scope) -> _Estimates:
+    """The random starts of a class that is searched whole, without those that cannot become finalists."""
+    shuffles = shared.get("shuffles", lambda: _shuffles(len(points), _STARTS, np.random.default_rng(seed)))
+    screen = shared.get("screen", lambda: Screen.of(points, shuffles))
+    if screen is None:
+        return shared.get("starts", lambda: _Estimates.started(points, shuffles))
+    return _Estimates.started(points, shuffles[screen.contenders(h, _FIRST_STEPS, _FINALISTS)])
+
+
+def _started_groups(points: Floats, count: int, seed: int) -> list[tuple[Floats, _Estimates]]:
+    """A large class is first searched in groups of its rows, each with its own starts."""
     random = np.random.default_rng(seed)
     n, p = points.shape
-    group_rows = max(_GROUP_ROWS, 5 * p)
-    count = min(n // group_rows, _MOST_GROUPS)
-    if count < 2:
-        return [(points, _Estimates.at_random(points, _STARTS, random))]
-    sample = random.permutation(n)[: _MOST_GROUPS * group_rows]
+    sample = random.permutation(n)[: _MOST_GROUPS * _group_rows(p)]
     groups = [points[rows] for rows in np.array_split(sample, count)]
-    return [(rows, _Estimates.at_random(rows, _STARTS // count, random)) for rows in groups]
+    return [
+        (rows, _Estimates.started(rows, _shuffles(len(rows), _STARTS // count, random))) for rows in groups
+    ]
+
+
+def _best_of_groups(groups: list[tuple[Floats, _Estimates]], h: int, n: int) -> _Estimates:
+    winners = [
+        starts.improved(rows, len(rows) * h // n, _FIRST_STEPS, _FINALISTS)[0] for rows, starts in groups
+    ]
+    merged = np.concatenate([rows for rows, _ in groups])
+    pooled = _Estimates(
+        np.concatenate([each.means for each in winners]),
+        np.concatenate([each.whitenings for each in winners]),
+    )
+    finalists, exact = pooled.improved(merged, len(merged) * h // n, _FIRST_STEPS - 1, _FINALISTS)
+    # An exact fit may hold for the sample only, and it cut the other estimates' turn short.
+    return pooled if exact else finalists
 
 
 def classical_distances(points: Floats, sample: Floats) -> Floats | None:
