@@ -85,6 +85,11 @@ class Home:
         return self.reports / study / run_id / "report.html"
 
     @property
+    def from_python(self) -> Path:
+        """Studies that were given as dicts, with their frames and objects."""
+        return self.root / "from-python"
+
+    @property
     def airflow(self) -> Path:
         return self.root / "airflow"
 

@@ -185,3 +185,11 @@ def _hint(content: bytes) -> str:
 def as_yaml(content: Mapping[str, Any]) -> str:
     """Text that reads back as `content`."""
     return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def as_flow(value: object) -> str:
+    """One line that reads back as `value`."""
+    text: str = yaml.dump(
+        [value], Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=True, width=math.inf
+    )
+    return text.strip()[1:-1]

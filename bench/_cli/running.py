@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 import typer
 
-from bench._cli.terminal import print_table, progress_display, say
+from bench._cli.terminal import print_table, say
 from bench._errors import IncompleteRunError
 from bench._home import Home
+from bench._runs.progress_bar import progress_display
 
 if TYPE_CHECKING:
     from bench._runs.request import Request

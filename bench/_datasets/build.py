@@ -194,7 +194,7 @@ def _features(cells: Cells, columns: dict[int, Column], reading: Reading, remark
     features: list[Feature] = []
     for index, column in columns.items():
         if index in letters:
-            features += map(as_category, _split_letters(column, cells))
+            features += map(as_category, split_letters(column, cells))
         elif index in categorical:
             features.append(as_category(column))
         else:
@@ -206,7 +206,7 @@ def _features(cells: Cells, columns: dict[int, Column], reading: Reading, remark
     return [feature for feature in features if len(feature.meanings)]
 
 
-def _split_letters(column: Column, cells: Cells) -> list[Column]:
+def split_letters(column: Column, cells: Cells) -> list[Column]:
     texts = column.texts()
     uneven = np.array([len(text) != len(texts[0]) for text in texts], dtype=bool)
     if uneven.any():

@@ -84,11 +84,21 @@ def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Arr
         return np.asarray(column.distinct.to_numpy())
     texts = column.texts()
     numbers = column.parsed.under(column.parsed.evident_mark or "point")
-    if not np.isnan(numbers).any() and not all(map(_MONTH_WITH_A_POINT.fullmatch, texts)):
+    if all(map(_MONTH_WITH_A_POINT.fullmatch, texts)):
+        return dates_of(column, cells, date_order)
+    if not np.isnan(numbers).any():
         return numbers
     periods = [match for text in texts if (match := _QUARTER_OR_WEEK.fullmatch(text))]
     if len(periods) == len(texts):
         return np.array([100 * int(period[1]) + int(period[2]) for period in periods])
+    if np.isnan(numbers).mean() < 0.5:
+        raise _no_time(*column.first(np.isnan(numbers)), column, cells)
+    return dates_of(column, cells, date_order)
+
+
+def dates_of(column: Column, cells: Cells, date_order: DateOrder | None) -> Array:
+    """Per distinct value, its moment."""
+    texts = column.texts()
     readings = readings_of(texts, date_order)
     if len(readings) == 1:
         return next(iter(readings.values()))
@@ -97,14 +107,15 @@ def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Arr
         row, text = column.first(first != second)
         raise InputError(
             f"{cells.place(row)}: the date {text!r} in column {column.name!r} can be read in several ways. "
-            f"Set {' or '.join(f'`date_order: {order}`' for order in readings)} on the data set."
+            f"Set {' or '.join(f'`date_order: {order}`' for order in readings)}."
         )
     orders: tuple[DateOrder, ...] = (date_order,) if date_order else ("ymd", "dmy", "mdy")
     # The order that gets furthest points to the cell at fault.
-    row, text = max(column.first(np.isnat(parse_dates(texts, order))) for order in orders)
-    if np.isnan(numbers).mean() < 0.5:
-        row, text = column.first(np.isnan(numbers))
-    raise InputError(
-        f"{cells.place(row)}: {text!r} in column {column.name!r} is no time of the same kind as the others. "
-        "A time column holds numbers, or dates such as 2024-12-31 with day, month and year in one order."
+    raise _no_time(*max(column.first(np.isnat(parse_dates(texts, order))) for order in orders), column, cells)
+
+
+def _no_time(row: int, text: str, column: Column, cells: Cells) -> InputError:
+    return InputError(
+        f"{cells.place(row)}: {text!r} in column {column.name!r} is no time of the expected kind. Write "
+        "dates such as 2024-12-31, with day, month and year in one order, and do not mix them with numbers."
     )

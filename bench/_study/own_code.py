@@ -17,6 +17,9 @@ from pathlib import Path
 from bench._errors import InputError
 from bench._hashing import digest
 
+# Objects from a notebook travel as a pickle beside a module of this prefix, which holds their fingerprint.
+PARCEL_PREFIX, PARCEL_SUFFIX = "notebook_", ".parcel"
+
 
 @dataclass
 class OwnCode:
@@ -25,13 +28,19 @@ class OwnCode:
     libraries: set[str] = field(default_factory=set)
 
     def hash(self) -> str:
-        return digest({name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()})
+        sources = {name: content for name, content in self.files.items() if not name.endswith(PARCEL_SUFFIX)}
+        return digest({name: hashlib.sha256(content).hexdigest() for name, content in sources.items()})
 
 
 def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCode:
     """Follow imports from the given modules. Whatever is not an installed library is the user's own."""
     code = OwnCode()
     waiting, seen = {name.partition(".")[0] for name in dotted_names}, {"bench", *sys.stdlib_module_names}
+    if "__main__" in waiting:
+        raise InputError(
+            "A study file cannot name a class or function of __main__, which no worker can import. Move it "
+            "to a module beside the file, or give bench.run the study as a dict with the object in it."
+        )
     while waiting := waiting - seen:
         module = waiting.pop()
         seen.add(module)
@@ -43,7 +52,9 @@ def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCo
             continue
         for name, source in _sources(location).items():
             code.files[name] = source
-            waiting.update(_imported_by(source))
+            waiting.update(imported_by(source))
+        if module.startswith(PARCEL_PREFIX) and (parcel := location.with_suffix(PARCEL_SUFFIX)).is_file():
+            code.files[parcel.name] = parcel.read_bytes()
     return code
 
 
@@ -106,7 +117,7 @@ def _sources(location: Path) -> dict[str, bytes]:
     return {path.relative_to(location.parent).as_posix(): path.read_bytes() for path in paths}
 
 
-def _imported_by(source: bytes) -> Iterator[str]:
+def imported_by(source: bytes) -> Iterator[str]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):

@@ -46,7 +46,7 @@ class Resampling(Settings):
     def _rows_or_duration(cls, given: Any) -> Any:
         if isinstance(given, str):
             seconds(given)
-        elif type(given) is not int or given < 0:
+        elif isinstance(given, bool) or not isinstance(given, int) or given < 0:
             raise ValueError(f"expected a number of rows or a duration such as 7d, but got {given!r}")
         return given
 
