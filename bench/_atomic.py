@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# DuckDB keeps its log beside a draft.
+_DRAFT = re.compile(r"\.[0-9a-f]{12}\.tmp(\.wal)?")
 
 
 @contextmanager
@@ -25,6 +29,13 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what killed writers left behind. The caller holds the lock that the folder's writers take."""
+    for path in folder.glob(".*.tmp*"):
+        if _DRAFT.fullmatch(path.name) and path.is_file():
+            path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import difflib
 import errno
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 _MOST_NAMES_LISTED = 20
 
@@ -22,12 +24,22 @@ class InputError(BenchgridError):
     exit_code = 2
 
 
+class DamagedFileError(BenchgridError):
+    """A file in the home is damaged, and cannot be rebuilt."""
+
+
 class IncompleteRunError(BenchgridError):
     """A run stopped before every job had a result. Finished results are kept."""
 
 
 class RegressionError(BenchgridError):
     """A study with `fail_on_regression` got significantly worse. Its results and report are stored."""
+
+
+@cache
+def warn(text: str) -> None:
+    """Tell of a fault that the command goes on past, once in each process."""
+    print(f"Warning: {text}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -66,6 +66,10 @@ class Home:
         return self.root / "clusters"
 
     @property
+    def imported(self) -> Path:
+        return self.root / "imported"
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 

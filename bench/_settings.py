@@ -68,7 +68,7 @@ def is_name_letter(character: str) -> bool:
     return character.isalnum() or unicodedata.category(character).startswith("M") or character in "-_"
 
 
-def _plain_name(name: str) -> str:
+def require_plain_name(name: str) -> str:
     # File systems count a name's bytes.
     fits = len(name) <= 100 and len(name.encode(errors="replace")) <= 240
     if not (fits and name[:1].isalnum() and all(map(is_name_letter, name.replace(".", "")))) or ".." in name:
@@ -78,7 +78,7 @@ def _plain_name(name: str) -> str:
 
 Seconds = Annotated[float, BeforeValidator(seconds)]
 # A name that is safe as a file name and as a DAG id.
-PlainName = Annotated[str, AfterValidator(_plain_name)]
+PlainName = Annotated[str, AfterValidator(require_plain_name)]
 
 
 _Model = TypeVar("_Model", bound=BaseModel)

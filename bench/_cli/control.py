@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from bench._cli.terminal import print_table, say
-from bench._errors import BenchgridError, InputError
+from bench._errors import BenchgridError, DamagedFileError, InputError
 from bench._home import Home
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _status_row(home: Home, state: RunState) -> dict[str, Any]:
 
         try:
             state = refresh(home, state.run_id)
-        except ClusterError as error:
+        except (ClusterError, DamagedFileError) as error:
             say(f"Run {state.run_id} is shown as last seen: {error}")
         progress = observe(home, state)
     return {

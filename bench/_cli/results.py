@@ -83,12 +83,17 @@ def export(
     print(f"Exported {len(runs):,} runs and {records:,} results of {name} to {file}")
 
 
-def import_(file: Annotated[Path, typer.Argument(help="An archive that `export` wrote.")]) -> None:
+def import_(
+    file: Annotated[Path, typer.Argument(help="An archive that `export` wrote.")],
+    name: Annotated[str | None, typer.Option(help="Import the study under this name.")] = None,
+) -> None:
     """Merge an exported study into this home. Its results are then reused like any others."""
     from bench._runs.housekeeping.archive import import_study
 
-    imported = import_study(Home.open(), file)
+    imported = import_study(Home.open(), file, name)
     print(f"Imported {imported.runs:,} new runs and {imported.records:,} new results of {imported.study}.")
+    for remark in imported.remarks:
+        print(remark)
     print(f"Its study file is in {imported.folder}. Read it before you run it: a study can run any code.")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from bench._atomic import write_text
@@ -61,10 +62,11 @@ class SlurmSite(Site):
         return SlurmBackend(self._home, workspace, run_id, self._cluster)
 
     def known_versions(self, libraries: Collection[str]) -> dict[str, str]:
-        last_seen = self._home.cluster_versions(self.name)
-        return installed_versions(libraries) | (
-            json.loads(last_seen.read_text()) if last_seen.exists() else {}
-        )
+        versions = installed_versions(libraries)
+        # The next run on the cluster writes the file again.
+        with suppress(FileNotFoundError, ValueError):
+            versions |= json.loads(self._home.cluster_versions(self.name).read_text())
+        return versions
 
     def remember_versions(self, versions: Mapping[str, str]) -> None:
         write_text(self._home.cluster_versions(self.name), json.dumps(versions))

@@ -19,6 +19,7 @@ from bench._datasets.sources.source import Source
 from bench._datasets.summary import DatasetSummary
 from bench._hashing import digest
 from bench._home import Home
+from bench._sealed import seal_holds
 
 # Raise this when the same file and settings would give another table, note or warning.
 READER_REVISION = 5
@@ -37,8 +38,6 @@ class Prepared(BaseModel):
     # Whether the source has copies that would flatter scores if they were kept.
     copies_flatter: bool
     layout: SourceLayout
-    # Tells a damaged table from a whole one without reading it.
-    table_bytes: int
 
 
 def prepare_source(source: Source, home: Home, preparation: Preparation, scratch: Path) -> Prepared:
@@ -64,7 +63,7 @@ def prepare_source(source: Source, home: Home, preparation: Preparation, scratch
 def _recall(record: Path, home: Home) -> Prepared | None:
     try:
         prepared = Prepared.model_validate_json(record.read_bytes())
-        whole = home.table(str(prepared.summary.content_hash)).stat().st_size == prepared.table_bytes
+        whole = seal_holds(home.table(str(prepared.summary.content_hash)))
     except (OSError, ValidationError):
         return None
     return prepared if whole else None
@@ -113,5 +112,4 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
         pitfalls=built.pitfalls,
         layout=built.layout,
         copies_flatter=built.copies_flatter,
-        table_bytes=home.table(content_hash).stat().st_size,
     )

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench._arrays import Array, Bools, Floats, Ints
-from bench._atomic import replacing
 from bench._hashing import digest
+from bench._sealed import write_sealed
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class Table:
             "set_aside": list(self.set_aside),
         }
         stored = pa.table(arrays | {"target": self.target}, metadata={"benchgrid": json.dumps(about)})
-        with replacing(path) as draft:
-            pq.write_table(stored, draft, compression="zstd")
+        write_sealed(path, stored)
 
     @classmethod
     def read(cls, path: Path) -> Table:

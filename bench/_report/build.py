@@ -9,8 +9,8 @@ from pathlib import Path
 import jinja2
 
 from bench._analysis.stored import StoredRun, open_run
-from bench._atomic import replacing, write_text
 from bench._home import Home
+from bench._report.folder import write_report
 from bench._report.parts import Figure, Gallery, ReportTable, Section
 from bench._report.sections import changes, datasets, preprocessing, provenance, ranking, times, tuning
 from bench._report.sentences import findings
@@ -26,17 +26,8 @@ def build_report(home: Home, run_id: str) -> Path:
             run=stored.run, coverage=stored.coverage(), answer=answer, sections=sections
         )
     report = home.report(stored.run["study"], run_id)
-    folder = report.parent
-    files = {folder / name: content for name, content in _files(sections)}
     with home.lock(f"report-{run_id}"):
-        for path, content in files.items():
-            with replacing(path, durable=False) as draft:
-                draft.write_bytes(content)
-        # An earlier report of this run, made while it was under way, may have had other parts.
-        for pattern in ("tables/*.csv", "tables/*.tex", "figures/*.svg", "figures/*.pdf"):
-            for stale in set(folder.glob(pattern)) - set(files):
-                stale.unlink()
-        write_text(report, page)
+        write_report(report, page, dict(_files(sections)))
     return report
 
 

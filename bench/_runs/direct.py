@@ -14,6 +14,7 @@ from bench._errors import IncompleteRunError, InputError, unknown_name
 from bench._home import Home
 from bench._runs.driving import closing, finishing, reconciling
 from bench._runs.planning import planner
+from bench._runs.planning.namesakes import runs_of_file
 from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState
 from bench._store.database import publish
@@ -64,16 +65,18 @@ def stored_study(home: Home, reference: str | os.PathLike[str]) -> tuple[str, li
     """A study's name and its runs, oldest first. Its file is not needed if the name is given."""
     runs = runs_by_study(home)
     name = str(reference)
-    if name not in runs:
-        try:
-            name = load_study(find_study(home, reference)).study.name
-        except InputError:
-            if Path(reference).suffix in (".yaml", ".yml") or not runs:
-                raise
-            raise InputError(unknown_name("study", name, runs)) from None
+    if name in runs:
+        return name, runs[name]
+    try:
+        file = load_study(find_study(home, reference))
+    except InputError:
+        if Path(reference).suffix in (".yaml", ".yml") or not runs:
+            raise
+        raise InputError(unknown_name("study", name, runs)) from None
+    name = file.study.name
     if name not in runs:
         raise InputError(f"Study {name} has not been run yet. Start it with `benchgrid run {reference}`.")
-    return name, runs[name]
+    return name, runs_of_file(home, file, runs[name])
 
 
 def report_again(home: Home, reference: str | os.PathLike[str], run_id: str | None) -> Path:

@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
 from bench._cluster.backend import Backend
 from bench._cluster.sites import stored_site
+from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._runs.request import is_driving, process_of
 from bench._worker.orders import Workspace
@@ -140,6 +141,10 @@ class Run:
         self.workspace = Workspace(self.folder / "work")
 
     @property
+    def state_path(self) -> Path:
+        return self.folder / "state.json"
+
+    @property
     def todo_path(self) -> Path:
         return self.folder / "todo.parquet"
 
@@ -161,16 +166,25 @@ class Run:
     @property
     def was_planned_here(self) -> bool:
         """An imported run has tables, but no state."""
-        return (self.folder / "state.json").exists()
+        return self.state_path.exists()
 
     def lock(self) -> BaseFileLock:
         return self.home.lock(f"run-{self.run_id}")
 
     def read(self) -> RunState:
-        return RunState.model_validate_json((self.folder / "state.json").read_bytes())
+        try:
+            return RunState.model_validate_json(self.state_path.read_bytes())
+        except ValidationError:
+            # It reads Parquet, which takes long to import.
+            from bench._runs.lost_state import rebuilt_state
+
+            state = RunState.model_validate(rebuilt_state(self.home, self.run_id, self.workspace))
+            self.save(state)
+            warn(f"{self.state_path} was damaged, and has been rebuilt from the run's other files.")
+            return state
 
     def save(self, state: RunState) -> None:
-        write_text(self.folder / "state.json", state.model_dump_json())
+        write_text(self.state_path, state.model_dump_json())
 
     @contextmanager
     def backend(self) -> Iterator[Backend]:
@@ -183,7 +197,16 @@ class Run:
 
 def run_states(home: Home) -> list[RunState]:
     """The runs that this home planned, oldest first. Imported runs have no state."""
-    return [Run(home, path.parent.name).read() for path in sorted(home.runs.glob("*/state.json"))]
+    states = []
+    for path in sorted(home.runs.glob("*/state.json")):
+        try:
+            states.append(Run(home, path.parent.name).read())
+        except DamagedFileError as error:
+            warn(f"{path} is damaged too: {error}")
+        except FileNotFoundError:
+            # It has just been pruned.
+            continue
+    return states
 
 
 def run_of_driver(home: Home, driver: str) -> RunState | None:

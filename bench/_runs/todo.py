@@ -7,12 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pydantic import ValidationError
 
-from bench._atomic import replacing
 from bench._cluster.backend import Hardware, Limits
 from bench._cluster.packing import pack
+from bench._errors import DamagedFileError
 from bench._runs.state import Run
+from bench._sealed import read_sealed, write_sealed
 from bench._study.protocol import Pipeline
 from bench._worker.orders import Job, Plan
 
@@ -25,20 +26,24 @@ class Todo:
 
     def write(self, run: Run) -> None:
         columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}
-        with replacing(run.todo_path) as draft:
-            pq.write_table(
-                pa.table(columns | {"forecast_seconds": self.forecast_seconds}), draft, compression="zstd"
-            )
+        write_sealed(run.todo_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds}))
 
     @classmethod
     def read(cls, run: Run) -> Todo:
-        with pq.ParquetFile(run.todo_path) as file:
-            columns = file.read().to_pydict()
-        jobs = list(map(Job, *(columns[name] for name in Job._fields)))
-        return cls(
-            jobs,
-            columns["forecast_seconds"],
-            Plan.model_validate_json(run.workspace.plan.read_bytes()).pipelines,
+        path = run.todo_path
+        try:
+            table = read_sealed(path.read_bytes())
+            if table is not None:
+                path, columns = run.workspace.plan, table.to_pydict()
+                jobs = list(map(Job, *(columns[name] for name in Job._fields)))
+                return cls(
+                    jobs, columns["forecast_seconds"], Plan.model_validate_json(path.read_bytes()).pipelines
+                )
+        except (FileNotFoundError, ValidationError):
+            pass
+        raise DamagedFileError(
+            f"{path} is damaged or missing, so run {run.run_id} cannot go on. A new run of its study "
+            "reuses what is finished."
         )
 
     def hardware(self, job: Job) -> Hardware:

@@ -6,22 +6,32 @@ import glob
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from bench._atomic import replacing
+from bench._atomic import remove_drafts, replacing
 from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.analysis_tables import ANALYSIS_VIEWS
-from bench._store.records import record_files, records_table, write_records
+from bench._store.published import (
+    is_corruption,
+    is_readable,
+    literal,
+    note_as_readable,
+    open_published,
+    spare_what_is_not_ours,
+    write_ahead_log,
+)
+from bench._store.records import RECORD_FILE_PATTERN, ensure_every_column, record_files
 from bench._store.run_tables import RUN_TABLES, run_table_files
 from bench._store.schema import TableSchema
 from bench._store.score_tables import SCORE_VIEWS
 from bench._store.scores import score_older_runs
-from bench._store.tables import RECORD_FILE, RECORDS
+from bench._store.tables import RECORDS
 from bench._store.views import RESULT_VIEWS, View, output_views
 
 _ABOUT = TableSchema(
@@ -46,11 +56,23 @@ _WRITER_CONFIG: dict[str, str] = {"storage_compatibility_version": "v1.0.0"}
 _FILES_PER_INSERT = 200
 
 
-def connect(home: Home) -> duckdb.DuckDBPyConnection:
+@contextmanager
+def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     """A read-only connection to the newest published database."""
-    if _stored_layout(home) != _layout(home):
+    loaded = _loaded_files(home)
+    present = {_name(home, path) for path in record_files(home)}
+    if not loaded or any(_is_record_file(home, name) and name not in present for name in loaded):
         publish(home)
-    return _open_published(home)
+    try:
+        with open_published(home.database) as database:
+            yield database
+    except duckdb.Error as error:
+        if not is_corruption(error):
+            raise
+        publish(home, anew=True)
+        raise BenchgridError(
+            f"{home.database} was damaged, and has been built again. Repeat the command."
+        ) from None
 
 
 @contextmanager
@@ -58,44 +80,56 @@ def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator
     """A user's query, ready to be fetched."""
     if not query.strip():
         raise InputError("The query is empty. Try: SELECT * FROM leaderboard")
-    with connect(home) as database:
-        try:
+    # For its warnings: the answer may lack a damaged run.
+    run_table_files(home)
+    try:
+        with connect(home) as database:
             yield database.execute(query, parameters)
-        except duckdb.Error as error:
-            raise InputError(str(error)) from None
+    except duckdb.Error as error:
+        raise InputError(str(error)) from None
 
 
-def publish(home: Home) -> None:
+def publish(home: Home, *, anew: bool = False) -> None:
     """Bring the database up to date with the Parquet files, loading only what is new."""
     score_older_runs(home)
     with home.lock("publish"), home.lock("records"):
-        _ensure_every_column(home)
-        files = {_name(home, path): _signature(path) for path in record_files(home) + run_table_files(home)}
-        loaded = _loaded_files(home)
+        ensure_every_column(home)
+        paths = chain(record_files(home), *run_table_files(home).values())
+        files = {_name(home, path): _signature(path) for path in paths}
+        loaded = {} if anew else _loaded_files(home)
         if loaded == files:
             return
         # Run tables are replaced run by run, but the rows of a record file cannot be told apart.
         if any(
-            name not in files or (name.startswith(home.records.name) and files[name] != signature)
+            name not in files or (_is_record_file(home, name) and files[name] != signature)
             for name, signature in loaded.items()
         ):
             loaded = {}
-        for leftover in home.root.glob(".*.tmp*"):
-            leftover.unlink(missing_ok=True)
+        remove_drafts(home.root)
         try:
-            with replacing(home.database) as draft:
-                if loaded:
-                    shutil.copyfile(home.database, draft)
-                _build(home, draft, files, loaded)
-                # A log left by a user's killed writer would not match the new file.
-                stale_log = home.database.with_name(f"{home.database.name}.wal")
-                if stale_log.exists():
-                    stale_log.replace(stale_log.with_suffix(".wal.stale"))
+            try:
+                _replace(home, files, loaded)
+            except duckdb.Error as error:
+                if not is_corruption(error):
+                    raise
+                _replace(home, files, {})
         except duckdb.Error as error:
             raise BenchgridError(
                 f"{home.database} could not be updated: {error}. The results themselves are kept in "
                 f"{home.records}, and the next run or report loads them."
             ) from None
+
+
+def _replace(home: Home, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
+    with replacing(home.database) as draft:
+        if loaded:
+            shutil.copyfile(home.database, draft)
+        _build(home, draft, files, loaded)
+        # The log of a user's writer holds what the copy lacks, and would not match the new file.
+        if not loaded or write_ahead_log(home.database).exists():
+            spare_what_is_not_ours(home)
+            write_ahead_log(home.database).unlink(missing_ok=True)
+    note_as_readable(home)
 
 
 def _build(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
@@ -131,9 +165,9 @@ def _create(home: Home, database: duckdb.DuckDBPyConnection) -> None:
 
 
 def _comment(database: duckdb.DuckDBPyConnection, kind: str, described: TableSchema | View) -> None:
-    statements = [f'COMMENT ON {kind} "{described.name}" IS {_literal(described.comment)}']
+    statements = [f'COMMENT ON {kind} "{described.name}" IS {literal(described.comment)}']
     for column, *_ in database.execute(f'DESCRIBE "{described.name}"').fetchall():
-        comment = _literal(described.column_comments[column])
+        comment = literal(described.column_comments[column])
         statements.append(f'COMMENT ON COLUMN "{described.name}"."{column}" IS {comment}')
     database.execute(";".join(statements))
 
@@ -154,7 +188,7 @@ def _parquet(files: str) -> str:
 
 
 def _views(home: Home) -> tuple[View, ...]:
-    pattern = _literal(f"{glob.escape(str(home.records))}/*.parquet")
+    pattern = literal(f"{glob.escape(str(home.records))}/{RECORD_FILE_PATTERN}")
     outputs = output_views(_parquet(pattern))
     return (*RESULT_VIEWS, *SCORE_VIEWS, *outputs, *ANALYSIS_VIEWS)
 
@@ -166,42 +200,23 @@ def _layout(home: Home) -> str:
     )
 
 
-def _open_published(home: Home) -> duckdb.DuckDBPyConnection:
-    # Opening by path would hand back an older file that this process still has open.
-    database = duckdb.connect()
-    try:
-        database.execute(f"ATTACH {_literal(str(home.database))} AS benchgrid (READ_ONLY); USE benchgrid")
-    except duckdb.Error:
-        database.close()
-        raise
-    return database
-
-
-def _stored_layout(home: Home) -> str | None:
-    """None if the database is absent, damaged or locked; then it is simply built again."""
-    if not home.database.exists():
-        return None
-    try:
-        with _open_published(home) as database:
-            [(version,)] = database.execute("SELECT format_version FROM about").fetchall()
-            require_known_format(version, home.database)
-            return str(database.execute("SELECT layout FROM about").fetchall()[0][0])
-    except duckdb.Error:
-        return None
-
-
 def _loaded_files(home: Home) -> dict[str, str]:
-    if _stored_layout(home) != _layout(home):
+    """Empty if the database must be built from the start."""
+    if not is_readable(home):
         return {}
-    with _open_published(home) as database:
-        return dict(database.execute("SELECT path, signature FROM loaded_files").fetchall())
+    try:
+        with open_published(home.database) as database:
+            for (version,) in database.execute("SELECT format_version FROM about").fetchall():
+                require_known_format(version, home.database)
+            if database.execute("SELECT layout FROM about").fetchall() != [(_layout(home),)]:
+                return {}
+            return dict(database.execute("SELECT path, signature FROM loaded_files").fetchall())
+    except duckdb.Error:
+        return {}
 
 
-def _ensure_every_column(home: Home) -> None:
-    """Views read record files in place, and DuckDB refuses a column that none of the files has."""
-    path = home.records / f"empty-{digest(RECORD_FILE.names)[:8]}.parquet"
-    if not path.exists():
-        write_records(path, records_table([]))
+def _is_record_file(home: Home, name: str) -> bool:
+    return name.startswith(f"{home.records.name}/")
 
 
 def _name(home: Home, path: Path) -> str:
@@ -211,7 +226,3 @@ def _name(home: Home, path: Path) -> str:
 def _signature(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

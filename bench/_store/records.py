@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench._atomic import replacing
-from bench._errors import BenchgridError
+from bench._atomic import remove_drafts, replacing
+from bench._errors import DamagedFileError, warn
+from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home
+from bench._sealed import UNREADABLE, read_sealed, seal_holds, sealed_bytes
+from bench._store.checking import damaged_among
 from bench._store.schema import conformed
 from bench._store.tables import RECORD_FILE
 
@@ -21,6 +25,10 @@ _STAMPED = RECORD_FILE.with_metadata({"benchgrid_format": str(FORMAT_VERSION)})
 _BATCH_BYTES = 32 * 2**20
 _BATCH_FILES = 1000
 _REQUIRED = ("job_key", "run_id", "status")
+_NAME_DIGITS = 24
+# Any other file in the folder is not ours, and is neither read nor pruned.
+RECORD_FILE_PATTERN = "[0-9a-f]" * _NAME_DIGITS + ".parquet"
+_DAMAGED = ".damaged"
 
 
 def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
@@ -28,16 +36,8 @@ def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
 
 
 def records_as_bytes(records: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        records.replace_schema_metadata(_STAMPED.metadata),
-        sink,
-        compression="zstd",
-        use_dictionary=False,
-        write_statistics=False,
-        write_page_checksum=True,
-    )
-    return bytes(sink.getvalue())
+    stamped = records.replace_schema_metadata(_STAMPED.metadata)
+    return sealed_bytes(stamped, use_dictionary=False, write_statistics=False)
 
 
 def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> None:
@@ -45,18 +45,49 @@ def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> Non
         draft.write_bytes(records_as_bytes(records))
 
 
-def read_records(path: Path | pa.BufferReader) -> pa.Table | None:
+def read_records(path: Path) -> pa.Table | None:
     """The file's records, or None if it is gone, cut off, damaged or of another kind."""
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            records = file.read(use_threads=False)
-        return conformed(records, _STAMPED) if set(_REQUIRED) <= set(records.column_names) else None
-    except (OSError, ValueError, pa.ArrowException):
+        return records_from_bytes(path.read_bytes())
+    except OSError:
+        return None
+
+
+def records_from_bytes(content: bytes) -> pa.Table | None:
+    records = read_sealed(content)
+    if records is None or not set(_REQUIRED) <= set(records.column_names):
+        return None
+    try:
+        return conformed(records, _STAMPED)
+    except UNREADABLE:
         return None
 
 
 def record_files(home: Home) -> list[Path]:
-    return sorted(home.records.glob("[!.]*.parquet"))
+    """The sound ones. A damaged file is renamed, so that views skip it and its jobs count as missing."""
+    paths = sorted(home.records.glob(RECORD_FILE_PATTERN))
+    damaged = damaged_among(home, "records", paths, _is_sound)
+    for path in damaged:
+        with suppress(FileNotFoundError):
+            path.replace(path.with_name(path.name + _DAMAGED))
+    for path in sorted(home.records.glob(RECORD_FILE_PATTERN + _DAMAGED)):
+        warn(
+            f"{path.with_suffix('')} is damaged, so its results are left out until their studies are run "
+            f"or imported again. It is kept as {path.name}; delete that to end this warning."
+        )
+    return [path for path in paths if path not in damaged]
+
+
+def _is_sound(path: Path) -> bool:
+    holds = seal_holds(path)
+    return records_from_bytes(path.read_bytes()) is not None if holds is None else holds
+
+
+def ensure_every_column(home: Home) -> None:
+    """Views read record files in place, and DuckDB refuses a column that none of the files has."""
+    path = home.records / f"{digest(RECORD_FILE.names)[:_NAME_DIGITS]}.parquet"
+    if not path.exists() or not seal_holds(path):
+        write_records(path, records_table([]))
 
 
 def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
@@ -92,13 +123,13 @@ def _value(cell: pa.Scalar) -> Any:
 
 def _read_stored(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read(
                 [name for name in columns if name in file.schema_arrow.names], use_threads=False
             )
         return conformed(stored, pa.schema(map(RECORD_FILE.field, columns)))
-    except (OSError, pa.ArrowException) as error:
-        raise BenchgridError(
+    except UNREADABLE as error:
+        raise DamagedFileError(
             f"{path} is damaged ({error}). Restore it, or move it away to have its jobs computed again."
         ) from None
 
@@ -120,7 +151,9 @@ def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
                 is_new.append(identity not in known)
                 known.add(identity)
             if any(is_new):
-                write_records(home.records / f"{secrets.token_hex(12)}.parquet", batch.filter(is_new))
+                write_records(
+                    home.records / f"{secrets.token_hex(_NAME_DIGITS // 2)}.parquet", batch.filter(is_new)
+                )
                 added += sum(is_new)
     return added
 
@@ -128,6 +161,7 @@ def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
 def retain(home: Home, is_kept: Callable[[tuple[str, str]], bool]) -> None:
     """Drop the other records. Each file is replaced whole, so an interruption loses none that is kept."""
     with home.lock("records"):
+        remove_drafts(home.records)
         for path in record_files(home):
             kept = [is_kept(identity) for identity in identities(_read_stored(path, ["job_key", "run_id"]))]
             if all(kept):

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from bench._atomic import replacing
+from bench._errors import DamagedFileError, warn
 from bench._home import Home
+from bench._sealed import UNREADABLE, read_sealed, seal_holds, write_sealed
 from bench._store.analysis_tables import ANALYSIS_TABLES
+from bench._store.checking import damaged_among
 from bench._store.schema import conformed
 from bench._store.score_tables import SCORE_TABLES
 from bench._store.tables import RUN_DATASETS, RUN_JOBS, RUN_PIPELINES, RUNS
 
+# What planning writes. The other tables can be computed again from these and the records.
+MANIFEST = tuple(table.name for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES))
 RUN_TABLES = {
     table.name: table
     for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *SCORE_TABLES, *ANALYSIS_TABLES)
@@ -26,10 +30,35 @@ def run_table_path(home: Home, run_id: str, name: str) -> Path:
     return home.runs / run_id / "tables" / f"{name}.parquet"
 
 
-def run_table_files(home: Home) -> list[Path]:
-    """The table files of every run that was planned to the end."""
-    planned = (path.parent for path in home.runs.glob(f"*/tables/{RUNS.name}.parquet"))
-    return sorted(path for folder in planned for path in folder.glob("*.parquet") if path.stem in RUN_TABLES)
+def planned_runs(home: Home) -> list[str]:
+    """Every run that was planned to the end, oldest first, whether or not its files are sound."""
+    return sorted(path.parents[1].name for path in home.runs.glob(f"*/tables/{RUNS.name}.parquet"))
+
+
+def run_table_files(home: Home) -> dict[str, list[Path]]:
+    """Each run's sound table files. A run whose manifest is damaged beyond repair is left out."""
+    files = {run_id: _table_files(home, run_id) for run_id in planned_runs(home)}
+    every_file = [path for paths in files.values() for path in paths]
+    suspect = set(damaged_among(home, "run-tables", every_file, _is_sound))
+    suspect |= {path for path in every_file if path.stem in MANIFEST and not path.exists()}
+    for path in sorted(suspect):
+        run_id = path.parents[1].name
+        if run_id not in files or _read_or_restore(home, run_id, path.stem) is not None:
+            continue
+        # Otherwise it is being pruned.
+        if run_table_path(home, run_id, RUNS.name).exists():
+            warn(_beyond_repair(path))
+        if path.stem in MANIFEST:
+            del files[run_id]
+        else:
+            files[run_id].remove(path)
+    return files
+
+
+def _table_files(home: Home, run_id: str) -> list[Path]:
+    folder = run_table_path(home, run_id, RUNS.name).parent
+    present = {path.stem for path in folder.glob("*.parquet")}
+    return [folder / f"{name}.parquet" for name in RUN_TABLES if name in present or name in MANIFEST]
 
 
 def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[str, Any]] | Any) -> None:
@@ -43,21 +72,79 @@ def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[s
         table = pa.Table.from_pylist(rows, schema)
     else:
         table = pa.Table.from_pandas(rows, schema, preserve_index=False).replace_schema_metadata()
-    with replacing(run_table_path(home, run_id, name)) as draft:
-        pq.write_table(table, draft, compression="zstd")
+    write_sealed(run_table_path(home, run_id, name), table)
 
 
 def read_run_table(home: Home, run_id: str, name: str, *, missing_ok: bool = False) -> pa.Table:
-    path, schema = run_table_path(home, run_id, name), RUN_TABLES[name].arrow
-    if missing_ok and not path.exists():
-        return schema.empty_table()
-    with pq.ParquetFile(path) as file:
-        return conformed(file.read(), schema)
+    """With `missing_ok`, a table that is absent or lost reads as empty, for the caller to compute again."""
+    path = run_table_path(home, run_id, name)
+    table = _read_or_restore(home, run_id, name) if path.exists() or name in MANIFEST else None
+    if table is not None:
+        return table
+    if missing_ok:
+        return RUN_TABLES[name].arrow.empty_table()
+    raise DamagedFileError(_beyond_repair(path))
+
+
+def run_table_from_bytes(name: str, content: bytes) -> pa.Table | None:
+    """None if the content is damaged."""
+    table = read_sealed(content)
+    if table is None or (name == RUNS.name and len(table) != 1):
+        return None
+    try:
+        return conformed(table, RUN_TABLES[name].arrow)
+    except UNREADABLE:
+        return None
 
 
 def runs_by_study(home: Home) -> dict[str, list[str]]:
     """Each study's runs, oldest first, imported ones included."""
     runs: dict[str, list[str]] = {}
-    for run_id in sorted(path.parents[1].name for path in home.runs.glob(f"*/tables/{RUNS.name}.parquet")):
-        runs.setdefault(read_run_table(home, run_id, RUNS.name)["study"][0].as_py(), []).append(run_id)
+    for run_id in run_table_files(home):
+        # It is empty if the run has just been pruned.
+        for study in read_run_table(home, run_id, RUNS.name, missing_ok=True)["study"].to_pylist():
+            runs.setdefault(study, []).append(run_id)
     return runs
+
+
+def used_records(home: Home, runs: Iterable[str]) -> set[tuple[str, str]]:
+    """The job key and the computing run of every record that these runs refer to."""
+    used: set[tuple[str, str]] = set()
+    for run_id in runs:
+        jobs = read_run_table(home, run_id, RUN_JOBS.name)
+        used.update(zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True))
+    return used
+
+
+def _is_sound(path: Path) -> bool:
+    holds = seal_holds(path)
+    return run_table_from_bytes(path.stem, path.read_bytes()) is not None if holds is None else holds
+
+
+def _read_or_restore(home: Home, run_id: str, name: str) -> pa.Table | None:
+    path = run_table_path(home, run_id, name)
+    with suppress(FileNotFoundError):
+        if (table := run_table_from_bytes(name, path.read_bytes())) is not None:
+            return table
+    # Without this table the run is pruned, and must not come back.
+    if not run_table_path(home, run_id, RUNS.name).exists():
+        return None
+    # DuckDB takes long to import, and most readers never need it.
+    from bench._store.published import published_copy
+
+    copy = published_copy(home, path, run_id)
+    if copy is None:
+        return None
+    write_run_table(home, run_id, name, copy)
+    warn(f"{path} was damaged or missing, and has been restored from {home.database.name}.")
+    return conformed(copy, RUN_TABLES[name].arrow)
+
+
+def _beyond_repair(path: Path) -> str:
+    run = path.parents[1]
+    if path.stem not in MANIFEST:
+        return f"{path} is damaged or missing. `benchgrid report STUDY --run {run.name}` computes it again."
+    return (
+        f"{path} is damaged or missing, so run {run.name} is left out. Restore the file, or delete {run}; "
+        "the next run of its study reuses the results."
+    )

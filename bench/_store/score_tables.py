@@ -33,16 +33,18 @@ SCORE_TABLES = (_METRICS, _LATER_SCORES, _NO_SKILL)
 _COMMENTS = RUN_JOBS.column_comments | _LATER_SCORES.column_comments | _METRICS.column_comments
 _FROM_A_COLUMN = " ".join(f"WHEN '{name}' THEN r.{name}" for name in METRIC_COLUMNS)
 
+_SCORE = f"""CASE m.score_id {_FROM_A_COLUMN}
+    ELSE coalesce(r.score_values[list_position(r.score_ids, m.score_id)], l.value) END AS value"""
+_RECORDS_AND_METRICS = """JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
+    JOIN run_metrics m ON m.run_id = j.run_id AND m.dataset = j.dataset"""
+
 SCORE_VIEWS = (
     View(
         "scores_history",
         "A row for each job of every run and each of the run's metrics. A failed job is the majority guess.",
         f"""SELECT j.study, j.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
-            CASE m.score_id {_FROM_A_COLUMN}
-                ELSE coalesce(r.score_values[list_position(r.score_ids, m.score_id)], l.value) END AS value,
-            m.metric_id, m.score_id, j.computed_by
-        FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
-        JOIN run_metrics m ON m.run_id = j.run_id AND m.dataset = j.dataset
+            {_SCORE}, m.metric_id, m.score_id, j.computed_by
+        FROM run_jobs j {_RECORDS_AND_METRICS}
         LEFT JOIN run_later_scores l
             ON l.run_id = j.run_id AND l.job_key = j.job_key AND l.score_id = m.score_id""",
         _COMMENTS,
@@ -50,8 +52,11 @@ SCORE_VIEWS = (
     View(
         "scores",
         "A row for each job in results and each metric: the built-in ones and the study's own.",
-        """SELECT study, computed_by AS run_id, job_key, dataset, learner, variant, iteration, metric, value
-        FROM scores_history WHERE run_id IN (SELECT run_id FROM latest_runs)""",
+        f"""SELECT j.study, r.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
+            {_SCORE}
+        FROM current_jobs j {_RECORDS_AND_METRICS}
+        LEFT JOIN run_later_scores l
+            ON l.run_id = j.used_by AND l.job_key = j.job_key AND l.score_id = m.score_id""",
         _COMMENTS | {"run_id": "The run that computed the result"},
     ),
 )

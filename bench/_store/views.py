@@ -56,14 +56,28 @@ RESULT_VIEWS = (
         RUN_JOBS.column_comments,
     ),
     View(
-        "results",
-        "The newest result for each job of each study's current whole grid.",
-        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}
+        "current_jobs",
+        "Each study's current whole grid, with the record that the study last used for each job.",
+        f"""SELECT j.study, j.run_id, {_NAMES}, u.computed_by, u.used_by
         FROM run_jobs j JOIN latest_runs l ON l.run_id = j.run_id
         JOIN (
-            SELECT * FROM records
-            QUALIFY row_number() OVER (PARTITION BY job_key ORDER BY finished_at DESC, run_id DESC) = 1
-        ) r ON r.job_key = j.job_key""",
+            SELECT h.study, h.job_key, arg_max(h.computed_by, h.run_id) AS computed_by,
+                max(h.run_id) AS used_by
+            FROM run_jobs h JOIN records r ON r.job_key = h.job_key AND r.run_id = h.computed_by
+            GROUP BY h.study, h.job_key
+        ) u ON u.study = j.study AND u.job_key = j.job_key""",
+        RUN_JOBS.column_comments
+        | {
+            "run_id": "The study's newest run",
+            "computed_by": "The run that computed the record",
+            "used_by": "The newest run of the study that has a result for the job",
+        },
+    ),
+    View(
+        "results",
+        "The study's newest result for each job of its current whole grid. No other study changes it.",
+        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}
+        FROM current_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _RESULT_COMMENTS,
     ),
     View(

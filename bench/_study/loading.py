@@ -14,6 +14,8 @@ from bench._study.extending import BUILTIN_FOLDER, merged_with_bases
 from bench._study.spec import Study
 from bench._yaml import as_yaml, read_yaml
 
+BUILT_IN = "built-in"
+
 
 @dataclass(frozen=True)
 class StudyFile:
@@ -29,7 +31,12 @@ class StudyFile:
     @property
     def origin(self) -> str:
         """Where the study comes from, which helps to tell it from another of its name."""
-        return "built-in" if self.path.parent == BUILTIN_FOLDER else str(self.path.resolve())
+        if self.path.parent == BUILTIN_FOLDER:
+            return BUILT_IN
+        # A study that is given in Python gets a new file whenever it changes.
+        if self.path.parents[2:3] and self.path.parents[2].name == "from-python":
+            return f"python:{Path.cwd()}"
+        return str(self.path.resolve())
 
 
 def study_paths(home: Home) -> dict[str, Path]:

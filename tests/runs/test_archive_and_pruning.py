@@ -49,7 +49,7 @@ def test_an_import_gives_the_same_answers_and_a_second_changes_nothing(home, exp
 @pytest.mark.parametrize(
     ("member", "content", "message"),
     [
-        ("benchgrid.json", json.dumps({"format_version": 2, "study": "tiny"}), "format version 2"),
+        ("benchgrid.json", json.dumps({"format_version": 99, "study": "tiny"}), "format version 99"),
         ("benchgrid.json", json.dumps({"format_version": 1, "study": "../up"}), "no study name"),
         ("records/more.parquet", "cut off", "damaged"),
     ],

@@ -4,6 +4,7 @@ The large study is planned for real. Its records are those of the small one unde
 """
 
 import math
+import secrets
 import subprocess
 import sys
 from collections import Counter
@@ -79,7 +80,7 @@ def copy_records(source, home, run_id):
             own, keys = keys[: len(records)], keys[len(records) :]
             records = records.set_column(0, "job_key", pa.array(own, pa.string()))
             records = records.set_column(1, "run_id", pa.repeat(run_id, len(own)))
-            write_records(home.records / f"{len(keys)}-{path.name}", records)
+            write_records(home.records / f"{secrets.token_hex(12)}.parquet", records)
 
 
 def main(home, lab):

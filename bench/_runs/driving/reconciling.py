@@ -17,8 +17,7 @@ from bench._home import Home
 from bench._runs.driving.closing import abandoned_message, close, take_results
 from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.reviewing import review
-from bench._runs.request import is_driving
-from bench._runs.state import Run, RunState, duration_text, run_states
+from bench._runs.state import Run, RunState, duration_text
 from bench._runs.todo import Todo
 from bench._store.records import read_index
 
@@ -54,13 +53,6 @@ def refresh(home: Home, run_id: str) -> RunState:
             _count(run, state, Todo.read(run))
             run.save(state)
     return state
-
-
-def rescue_orphans(home: Home) -> None:
-    """Take in what was finished for commands that were killed, so that no other run computes it again."""
-    for state in run_states(home):
-        if state.state == "running" and state.cluster is None and not is_driving(state.driver):
-            refresh(home, state.run_id)
 
 
 def _reconcile(run: Run, backend: Backend) -> RunState:

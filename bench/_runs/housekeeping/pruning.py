@@ -4,13 +4,27 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
+from bench._atomic import remove_drafts
+from bench._errors import warn
 from bench._home import Home
-from bench._runs.state import run_states
+from bench._report.folder import remove_report
+from bench._runs.housekeeping.study_files import IMPORTED_CODE
+from bench._runs.planning.namesakes import files_in_use, stored_traits
+from bench._runs.state import Run, run_states
 from bench._store.database import publish
+from bench._store.lineage import lines_of
 from bench._store.records import identities, read_index, retain
-from bench._store.run_tables import read_run_table, runs_by_study
+from bench._store.run_tables import (
+    RUN_TABLES,
+    planned_runs,
+    read_run_table,
+    run_table_path,
+    runs_by_study,
+    used_records,
+)
 
 
 @dataclass(frozen=True)
@@ -24,36 +38,42 @@ class Pruning:
 def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
     """Of `studies`, or of all if none is named, everything older than the newest `keep` finished runs."""
     active = {state.run_id for state in run_states(home) if state.state == "running" or state.is_staged}
-    going, staying = {}, []
-    for study, runs in runs_by_study(home).items():
-        finished = [
-            run for run in runs if read_run_table(home, run, "runs")["state"][0].as_py() == "finished"
-        ]
-        oldest_kept = (finished or runs)[-keep:][0]
-        for run in runs:
-            if run < oldest_kept and run not in active and (study in studies or not studies):
-                going[run] = study
-            else:
-                staying.append(run)
+    stored = runs_by_study(home)
+    going = {
+        run: study
+        for study, runs in stored.items()
+        if (study in studies or not studies) and len(runs) > keep
+        for run in _old_runs(home, study, keep)
+        if run not in active
+    }
+    staying = [run for runs in stored.values() for run in runs if run not in going]
+    if len(going) + len(staying) < len(planned_runs(home)):
+        warn("No results are dropped while a run is damaged, as it may use any of them.")
+        return Pruning(going, set(), set())
+    unused = set(identities(read_index(home, ["job_key", "run_id"]))) - used_records(home, staying)
+    return Pruning(going, unused, _tables_of(home, going) - _tables_of(home, staying))
 
-    def tables_of(runs: Collection[str]) -> set[str]:
-        return {
-            each
-            for run in runs
-            for each in read_run_table(home, run, "run_datasets")["content_hash"].to_pylist()
-            if each
-        }
 
-    used: set[tuple[str, str]] = set()
-    for run in staying:
-        jobs = read_run_table(home, run, "run_jobs")
-        used.update(zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True))
-    index = read_index(home, ["job_key", "run_id", "finished_at"])
-    stored = identities(index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")]))
-    # The view `results` shows a key's newest record, whichever run computed it.
-    newest = dict(stored)
-    used |= {(key, newest[key]) for key, _ in used if key in newest}
-    return Pruning(going, set(stored) - used, tables_of(going) - tables_of(staying))
+def _old_runs(home: Home, study: str, keep: int) -> list[str]:
+    """Unrelated studies of one name count apart, and each file that still has the name keeps a run."""
+    traits = stored_traits(home, study)
+    states = {run: read_run_table(home, run, "runs")["state"][0].as_py() for run in traits}
+
+    def newest(runs: list[str], count: int) -> list[str]:
+        return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
+
+    old = {run for line in lines_of(traits) for run in line if run < newest(line, keep)[0]}
+    for file in files_in_use(study, (each.origin for each in traits.values())):
+        old -= set(newest([run for run in traits if traits[run].origin == file], 1))
+    return sorted(old)
+
+
+def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
+    return {
+        content_hash
+        for run in runs
+        for content_hash in read_run_table(home, run, "run_datasets")["content_hash"].drop_null().to_pylist()
+    }
 
 
 def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
@@ -62,12 +82,24 @@ def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
         pruning = what_goes(home, keep, studies)
         with home.lock("publish"):
             for run, study in pruning.runs.items():
-                (home.runs / run / "tables" / "runs.parquet").unlink()
-                (home.runs / run / "state.json").unlink(missing_ok=True)
-                shutil.rmtree(home.runs / run)
-                shutil.rmtree(home.reports / study / run, ignore_errors=True)
+                remove_report(home.report(study, run))
+                _remove_run(Run(home, run))
         retain(home, lambda identity: identity not in pruning.records)
         for content_hash in pruning.tables:
             home.table(content_hash).unlink(missing_ok=True)
     publish(home)
     return pruning
+
+
+def _remove_run(run: Run) -> None:
+    """A file of the user's stays, with its folder."""
+    # The first two make the run unknown, so an interruption leaves no half of one in view.
+    tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
+    for path in (run.state_path, *tables, run.todo_path, run.heartbeat_path, run.pause_path):
+        path.unlink(missing_ok=True)
+    for folder in (run.workspace.root, run.folder / IMPORTED_CODE):
+        shutil.rmtree(folder, ignore_errors=True)
+    for folder in (tables[0].parent, run.folder):
+        remove_drafts(folder)
+        with suppress(OSError):
+            folder.rmdir()

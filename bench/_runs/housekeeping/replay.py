@@ -14,7 +14,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods.cache import Cache, Scope
 from bench._runs.state import Run, run_states
-from bench._store.run_tables import read_run_table
+from bench._store.run_tables import read_run_table, run_table_files
 from bench._worker.fitting import Cell
 from bench._worker.job import run_job
 from bench._worker.orders import Job, Plan
@@ -25,7 +25,8 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
     """The job whose key starts with `key`, as the newest run that has it planned it."""
     if not re.fullmatch("[0-9a-f]{6,32}", key):
         raise InputError(f"{key!r} is no job key. Give at least 6 characters of one from the results view.")
-    for state in reversed(run_states(home)):
+    sound = run_table_files(home)
+    for state in reversed([state for state in run_states(home) if state.run_id in sound]):
         jobs = read_run_table(home, state.run_id, "run_jobs")
         matches = jobs.filter(pc.starts_with(jobs["job_key"], key)).to_pylist()
         if len({match["job_key"] for match in matches}) > 1:

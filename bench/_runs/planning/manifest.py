@@ -84,6 +84,7 @@ def write_manifest(
         "cluster": state.cluster_name,
         "description": study.description,
         "definition": file.text,
+        "origin": file.origin,
         "seed": study.seed,
         "resampling": json.dumps(study.resampling.describe()),
         "tuning": study.tuning.model_dump_json(),

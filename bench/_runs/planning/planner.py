@@ -15,7 +15,6 @@ from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._outcomes import Forecast
-from bench._runs.driving.reconciling import rescue_orphans
 from bench._runs.planning.fetching import (
     StudyDataset,
     datasets_to_fetch,
@@ -24,15 +23,19 @@ from bench._runs.planning.fetching import (
 )
 from bench._runs.planning.grid import build_grid, selected_pipelines
 from bench._runs.planning.manifest import write_manifest, write_orders
+from bench._runs.planning.namesakes import check_name
+from bench._runs.planning.orphans import rescue_orphans, settle_orphans
 from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
-from bench._store.run_tables import read_run_table, runs_by_study
+from bench._store.records import record_files
+from bench._store.run_tables import read_run_table, run_table_files, runs_by_study
 from bench._study.loading import StudyFile, load_study
 from bench._study.resolving import NamedPipeline, resolve
 from bench._study.spec import Study, require_distinct
 
 _PROBE_PAUSES_SECONDS = (2, 5)
+_JOB_COLUMNS = ("job_key", "dataset", "learner")
 
 
 def forecast(home: Home, request: Request) -> Forecast:
@@ -40,14 +43,14 @@ def forecast(home: Home, request: Request) -> Forecast:
     file = load_study(request.study)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
     pipelines, _ = resolve(file)
-    datasets = _with_known_hashes(home, file, described_datasets(home, request, file.study))
+    datasets, warnings = _beside_earlier_runs(home, file, described_datasets(home, request, file.study))
     versions = site.known_versions(_libraries(pipelines))
     grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
     limits = site.limits
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
     chunks = todo.pack(range(len(grid.todo)), limits, limits.usual.seconds, limits.jobs_per_chunk)
     hours = sum(grid.forecast_seconds) / 3600
-    return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, _warnings(datasets))
+    return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, warnings)
 
 
 def check(home: Home, request: Request) -> None:
@@ -57,6 +60,10 @@ def check(home: Home, request: Request) -> None:
     pipelines, _ = resolve(file)
     selected_pipelines(request, file.study, pipelines)
     datasets_to_fetch(request)
+    # These warn of damaged files, which the user would miss in the log of an Airflow task.
+    record_files(home)
+    run_table_files(home)
+    run_states(home)
 
 
 def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
@@ -78,26 +85,26 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
     pipelines, own_code = resolve(file)
-    datasets = _with_known_hashes(home, file, fetched_datasets(home, request, study, say))
-    for warning in _warnings(datasets):
+    datasets, warnings = _beside_earlier_runs(home, file, fetched_datasets(home, request, study, say))
+    for warning in warnings:
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
         versions = _probe(backend, _libraries(pipelines))
     site.remember_versions(versions)
-    rescue_orphans(home)
+    rescue_orphans(home, {dataset.summary.content_hash for dataset in datasets}, say)
 
     with home.lock("planning"):
         started = time.time()
         run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
         grid = build_grid(home, run.run_id, request, study, datasets, pipelines, versions)
         place = site.settings
-        jobs = [grid.columns[name] for name in ("job_key", "dataset", "learner", "selected")]
+        jobs = [grid.columns[name] for name in _JOB_COLUMNS]
         terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
         state = RunState(
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=digest(study.name, jobs, terms, *_judging(study)),
+            fingerprint=digest(study.name, [*jobs, grid.columns["selected"]], terms, *_judging(study)),
             cluster_name=site.name,
             cluster=place,
             workers=request.workers,
@@ -109,7 +116,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             forecast_seconds=sum(grid.forecast_seconds),
             missing_forecast_seconds=sum(grid.forecast_seconds),
         )
-        attached = _attach(home, state)
+        attached = _attach(home, state, jobs)
         if attached:
             say(f"Attached to run {attached}.")
             return attached
@@ -121,6 +128,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             shutil.rmtree(run.folder, ignore_errors=True)
             raise
     say(f"Run {run.run_id}: {grid.selected:,} jobs, {len(grid.todo):,} to compute.")
+    settle_orphans(home, state, {job.key for job in grid.todo}, say)
     return run.run_id
 
 
@@ -137,13 +145,22 @@ def _probe(backend: Backend, libraries: list[str]) -> dict[str, str]:
     return backend.versions(libraries)
 
 
-def _with_known_hashes(home: Home, file: StudyFile, datasets: list[StudyDataset]) -> list[StudyDataset]:
-    """A set that is not at hand keeps the content of the study's last run, so its results stay in view."""
+def _beside_earlier_runs(
+    home: Home, file: StudyFile, datasets: list[StudyDataset]
+) -> tuple[list[StudyDataset], list[str]]:
+    """The data sets to plan with, and warnings about them and about the study's name."""
     try:
         require_distinct(dataset.summary.name for dataset in datasets)
     except ValueError as error:
         raise InputError(f"{file.path}: datasets: {error}") from None
-    earlier = runs_by_study(home).get(file.study.name)
+    earlier = runs_by_study(home).get(file.study.name, [])
+    about_name = check_name(home, file, earlier, datasets)
+    datasets = _with_known_hashes(home, earlier, datasets)
+    return datasets, about_name + _warnings(datasets)
+
+
+def _with_known_hashes(home: Home, earlier: list[str], datasets: list[StudyDataset]) -> list[StudyDataset]:
+    """A set that is not at hand keeps the content of the study's last run, so its results stay in view."""
     rows = read_run_table(home, earlier[-1], "run_datasets").to_pylist() if earlier else []
     known = {(row["dataset"], source): row["content_hash"] for row in rows for source in (row["source"], "")}
 
@@ -161,7 +178,7 @@ def _judging(study: Study) -> list[str]:
     return [digest(chosen)] if chosen else []
 
 
-def _attach(home: Home, planned: RunState) -> str | None:
+def _attach(home: Home, planned: RunState, jobs: list[list[str]]) -> str | None:
     """A cleared DAG run gets its finished run back, which a new one would be compared with and find equal."""
     states = run_states(home)
     own = next((state for state in reversed(states) if state.driver == planned.driver), None)
@@ -169,10 +186,20 @@ def _attach(home: Home, planned: RunState) -> str | None:
         if candidate.fingerprint != planned.fingerprint:
             continue
         is_own = candidate is own and candidate.state in ("running", "finished")
-        if is_own or (candidate.state == "running" and not is_driving(candidate.driver)):
+        is_orphan = candidate.state == "running" and not is_driving(candidate.driver)
+        if is_own or (is_orphan and _is_in_view(home, candidate, jobs)):
             run = Run(home, candidate.run_id)
             taken_over = planned.model_dump(include={"driver", "workers", "fail_on_regression"})
             with run.lock():
                 run.save(run.read().model_copy(update=taken_over))
             return run.run_id
     return None
+
+
+def _is_in_view(home: Home, orphan: RunState, jobs: list[list[str]]) -> bool:
+    """The views show the grid of a study's newest run, which may have been planned from another edit."""
+    runs = runs_by_study(home).get(orphan.study, [])
+    if orphan.run_id not in runs:
+        return False
+    newest = read_run_table(home, runs[-1], "run_jobs")
+    return [newest[name].to_pylist() for name in _JOB_COLUMNS] == jobs

@@ -1,0 +1,50 @@
+"""A report's folder, in which a user may keep notes and files beside ours."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from bench._atomic import replacing, write_text
+
+_LIST = ".written-by-benchgrid"
+# Format 1 kept no list, but wrote each table and each figure in two formats.
+_PAIRS = (("tables/*.csv", ".tex"), ("figures/*.svg", ".pdf"))
+
+
+def write_report(page: Path, text: str, files: Mapping[str, bytes]) -> None:
+    """`files` go by their path below the page's folder."""
+    folder, names = page.parent, {*files, page.name}
+    # An earlier report of this run, made while it was under way, may have had other parts.
+    for stale in _written(folder) - names:
+        (folder / stale).unlink(missing_ok=True)
+    write_text(folder / _LIST, "\n".join(sorted(names)))
+    for name, content in files.items():
+        with replacing(folder / name, durable=False) as draft:
+            draft.write_bytes(content)
+    write_text(page, text)
+
+
+def remove_report(page: Path) -> None:
+    folder = page.parent
+    names = [*_written(folder), page.name, _LIST]
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+    for emptied in sorted({(folder / name).parent for name in names}, reverse=True):
+        with suppress(OSError):
+            emptied.rmdir()
+
+
+def _written(folder: Path) -> set[str]:
+    """Those that are still there."""
+    if (folder / _LIST).exists():
+        listed = set((folder / _LIST).read_text(encoding="utf-8", errors="replace").splitlines())
+        return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()} & listed
+    return {
+        each.relative_to(folder).as_posix()
+        for pattern, suffix in _PAIRS
+        for path in folder.glob(pattern)
+        if path.with_suffix(suffix).exists()
+        for each in (path, path.with_suffix(suffix))
+    }

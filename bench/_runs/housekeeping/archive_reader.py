@@ -1,0 +1,133 @@
+"""Reading an export, which may be damaged or come from anyone."""
+
+from __future__ import annotations
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from bench._errors import InputError
+from bench._home import require_known_format
+from bench._runs.housekeeping.study_files import study_file_name
+from bench._settings import brief, require_plain_name
+from bench._store.records import records_from_bytes
+from bench._store.run_tables import MANIFEST, RUN_TABLES, run_table_from_bytes
+from bench._yaml import as_yaml, parse_yaml
+
+ABOUT_MEMBER = "benchgrid.json"
+_RUN_TABLE = re.compile(r"runs/(\d{8}T\d{9}-[0-9a-f]{4})/\w+\.parquet")
+_MODULE = re.compile(r"study/((?:\w[\w .-]*/)*\w[\w .-]*\.py)")
+_LARGEST_MEMBER_BYTES = 2**30
+# zipfile raises the last two for a flipped bit that reads as encryption or an unknown compression.
+_UNSOUND = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
+
+
+class ArchiveReader:
+    def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
+        self.path, self._archive = path, archive
+        about = json.loads(self._read(ABOUT_MEMBER))
+        require_known_format(about["format_version"], path)
+        try:
+            self._exported_as: str = require_plain_name(about["study"])
+        except ValueError:
+            raise ValueError(f"{brief(about['study'])} is no study name") from None
+        # Set it to read the study under another name.
+        self.study = self._exported_as
+        self._members = set(archive.namelist())
+        self.runs = sorted({match[1] for match in map(_RUN_TABLE.fullmatch, self._members) if match})
+
+    def check(self) -> None:
+        if not self.runs:
+            raise ValueError("it has no run")
+        # Opening a member compares its two stored names, so that a damaged name cannot hide it.
+        for member in self._archive.infolist():
+            self._archive.open(member).close()
+        for run in self.runs:
+            self.tables(run)
+        self.study_files()
+        for _ in self.records():
+            pass
+
+    def tables(self, run: str) -> dict[str, pa.Table]:
+        names = [name for name in RUN_TABLES if name in MANIFEST or _member(run, name) in self._members]
+        return {name: self.table(run, name) for name in names}
+
+    def table(self, run: str, name: str) -> pa.Table:
+        member = _member(run, name)
+        table = run_table_from_bytes(name, self._read(member))
+        if table is None:
+            raise ValueError(f"{member} is damaged")
+        owners = table.group_by(["study", "run_id"]).aggregate([]).to_pylist()
+        if any(owner != {"study": self._exported_as, "run_id": run} for owner in owners):
+            raise ValueError(f"{member} belongs to another run")
+        # A content hash becomes a file's name.
+        if name == "run_datasets" and not all(
+            re.fullmatch("[0-9a-f]*", each or "") for each in table["content_hash"].to_pylist()
+        ):
+            raise ValueError(f"{member} has a content hash that is none")
+        return table if self.study == self._exported_as else self._renamed(table)
+
+    def records(self) -> Iterator[pa.Table]:
+        for member in self._archive.namelist():
+            if member.startswith("records/") and member.endswith(".parquet"):
+                records = records_from_bytes(self._read(member))
+                if records is None:
+                    raise ValueError(f"{member} is damaged")
+                yield records
+
+    def study_files(self) -> dict[str, bytes]:
+        """The study file and the modules of the newest run, by their path."""
+        matches = filter(None, map(_MODULE.fullmatch, sorted(self._members)))
+        definition = self.table(self.runs[-1], "runs")["definition"][0].as_py() or ""
+        modules = {match[1]: self._read(match[0]) for match in matches}
+        return modules | {study_file_name(self.study): definition.encode()}
+
+    def _renamed(self, table: pa.Table) -> pa.Table:
+        columns = {name: table[name] for name in table.column_names}
+        columns["study"] = pa.repeat(self.study, len(table))
+        if "definition" in columns:
+            settings = parse_yaml(table["definition"][0].as_py().encode(), self.path)
+            columns["definition"] = [as_yaml(settings | {"name": self.study})]
+        return pa.table(columns, table.schema)
+
+    def _read(self, member: str) -> bytes:
+        if self._archive.getinfo(member).file_size > _LARGEST_MEMBER_BYTES:
+            raise ValueError(f"{member} is larger than 1 GB")
+        return self._archive.read(member)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[ArchiveReader]:
+    """The export, once all of it has been found sound."""
+    with ExitStack() as stack:
+        try:
+            reader = ArchiveReader(path, stack.enter_context(zipfile.ZipFile(path)))
+            reader.check()
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            raise InputError(f"{error.filename}: {error.strerror}") from None
+        except _UNSOUND as error:
+            raise InputError(f"{path} is not a whole benchgrid export: {error}") from None
+        yield reader
+
+
+def is_export(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except _UNSOUND:
+        return False
+    # An export to which the user has added files is no longer only ours.
+    return ABOUT_MEMBER in names and all(
+        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet", name) or name == ABOUT_MEMBER
+        for name in names
+    )
+
+
+def _member(run: str, table: str) -> str:
+    return f"runs/{run}/{table}.parquet"

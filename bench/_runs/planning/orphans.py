@@ -1,0 +1,78 @@
+"""Work of runs that nobody drives, because they were detached or their command was killed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from bench._cluster.backend import ClusterError
+from bench._errors import DamagedFileError
+from bench._home import Home
+from bench._runs.driving import closing, reconciling
+from bench._runs.request import is_driving
+from bench._runs.state import Run, RunState, run_states
+from bench._runs.todo import Todo
+from bench._store.run_tables import read_run_table
+
+
+def rescue_orphans(home: Home, tables: Collection[str | None], say: Callable[[str], None]) -> None:
+    """Take in what they have finished, so that it is not computed again.
+
+    A cluster is asked only about runs on one of these tables, as no other can have a job in common.
+    """
+    for state in run_states(home):
+        if is_driving(state.driver) or not (state.state == "running" or state.is_staged):
+            continue
+        try:
+            if state.cluster is None or _uses_any(home, state, tables):
+                _take_results(home, state, say)
+        except (ClusterError, DamagedFileError) as error:
+            say(f"Warning: what run {state.run_id} has finished may be computed again: {error}")
+
+
+def _uses_any(home: Home, state: RunState, tables: Collection[str | None]) -> bool:
+    used = read_run_table(home, state.run_id, "run_datasets")["content_hash"].drop_null()
+    return not set(used.to_pylist()).isdisjoint(tables)
+
+
+def _take_results(home: Home, state: RunState, say: Callable[[str], None]) -> None:
+    if state.state != "running":
+        # It was stopped while its cluster was out of reach.
+        closing.release(home, state.run_id)
+        return
+    try:
+        Todo.read(Run(home, state.run_id))
+    except DamagedFileError as error:
+        say(f"Warning: {error}")
+        closing.release(home, state.run_id, "its orders are damaged")
+    else:
+        reconciling.refresh(home, state.run_id)
+
+
+def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: Callable[[str], None]) -> None:
+    """After a new run is planned: end its study's orphans that are done, and tell of work done twice."""
+    for state in run_states(home):
+        if state.study != new.study or state.state != "running" or is_driving(state.driver):
+            continue
+        run = Run(home, state.run_id)
+        try:
+            if not state.missing:
+                _end(run, new.run_id)
+            elif state.driver is None and any(job.key in computing for job in Todo.read(run).jobs):
+                say(
+                    f"Warning: the detached run {state.run_id} has unfinished jobs that this run computes "
+                    f"too. `benchgrid cancel {state.run_id}` stops it."
+                )
+        except DamagedFileError as error:
+            say(f"Warning: {error}")
+
+
+def _end(run: Run, successor: str) -> None:
+    """Not as finished: it was never checked for regressions, so it must not become their baseline."""
+    # The command of a fresh run would compute everything again, if it found no run to attach to.
+    if read_run_table(run.home, run.run_id, "runs")["fresh"][0].as_py():
+        return
+    with run.lock():
+        state = run.read()
+        if state.state == "running" and not is_driving(state.driver):
+            with run.backend() as backend:
+                closing.close(run, state, backend, "cancelled", f"Run {successor} took over its results.")

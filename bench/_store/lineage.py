@@ -1,0 +1,89 @@
+"""Which runs under one name are really one study.
+
+A name is often just a file's stem, so unrelated studies can share it. A *line* is a chain of runs in
+which each continues an earlier one. Runs are compared, and pruned, only within their line.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import duckdb
+
+_DATASET_COLUMNS = ("dataset", "content_hash", "source", "numeric", "categorical", "classes")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a study is recognised by."""
+
+    # None for a run of format 1.
+    origin: str | None
+    learners: frozenset[str]
+    # Each data set's content, and its name with its source.
+    datasets: frozenset[object]
+    # Each data set's name and columns, which stay when its rows are renewed.
+    shapes: frozenset[object]
+
+    @classmethod
+    def of(cls, origin: str | None, learners: Iterable[str], datasets: Sequence[Mapping[str, Any]]) -> Traits:
+        """`datasets` are rows of run_datasets."""
+        contents = {row["content_hash"] for row in datasets if row["content_hash"]}
+        sources = {(row["dataset"], row["source"]) for row in datasets}
+        shapes = {(row["dataset"], row["numeric"], row["categorical"], row["classes"]) for row in datasets}
+        return cls(origin, frozenset(learners), frozenset(contents | sources), frozenset(shapes))
+
+    def surely_continues(self, earlier: Traits) -> bool:
+        """The same file however edited, or a moved or cloned one that kept a data set and a learner."""
+        if self.origin is not None and self.origin == earlier.origin:
+            return True
+        return bool(self.learners & earlier.learners and self.datasets & earlier.datasets)
+
+    def continues(self, earlier: Traits) -> bool:
+        """Also a clone with renewed data. Format 1 never checked a name, so there it must be sure."""
+        if self.surely_continues(earlier):
+            return True
+        return bool(earlier.origin and self.learners & earlier.learners and self.shapes & earlier.shapes)
+
+
+def traits_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str, Traits]:
+    """By run, oldest first."""
+
+    def fetch(columns: str, table: str) -> list[tuple[Any, ...]]:
+        query = f"SELECT DISTINCT run_id, {columns} FROM {table} WHERE study = ? ORDER BY run_id"
+        return database.execute(query, [study]).fetchall()
+
+    learners, datasets = defaultdict(list), defaultdict(list)
+    for run_id, learner in fetch("learner", "run_pipelines"):
+        learners[run_id].append(learner)
+    for run_id, *values in fetch(", ".join(f'"{name}"' for name in _DATASET_COLUMNS), "run_datasets"):
+        datasets[run_id].append(dict(zip(_DATASET_COLUMNS, values, strict=True)))
+    return {
+        run_id: Traits.of(origin, learners[run_id], datasets[run_id])
+        for run_id, origin in fetch("origin", "runs")
+    }
+
+
+def lines_of(runs: Mapping[str, Traits]) -> list[list[str]]:
+    """Each line's runs, oldest first."""
+    line_of: dict[str, list[str]] = {}
+    lines: list[list[str]] = []
+    for run_id, traits in runs.items():
+        continued = next((each for each in reversed(line_of) if traits.surely_continues(runs[each])), None)
+        continued = continued or next(
+            (each for each in reversed(line_of) if traits.continues(runs[each])), None
+        )
+        if continued is None:
+            lines.append([])
+        line_of[run_id] = lines[-1] if continued is None else line_of[continued]
+        line_of[run_id].append(run_id)
+    return lines
+
+
+def line_with(database: duckdb.DuckDBPyConnection, study: str, run_id: str) -> list[str]:
+    """The runs of this run's line, oldest first."""
+    return next(line for line in lines_of(traits_of_runs(database, study)) if run_id in line)
