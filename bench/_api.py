@@ -94,13 +94,22 @@ def compare(
     higher_is_better: bool = False,
     control: str | None = None,
     rope: float | None = None,
+    method: str | Sequence[str] = (),
+    block: str | Sequence[str] = (),
+    score: str | None = None,
 ) -> dict[str, Any]:
     """Test a table of scores, with a row per block (such as a data set) and a column per method.
+
+    A long table, with a row per method and block or per run, works too. `method`, `block` and `score` name
+    its columns where their names leave that open. Repeated runs are averaged.
 
     Returns what `benchgrid compare --format json` prints: `friedman` with `statistic` and `p`, and
     `pairs`, each with `a`, `b`, `nemenyi_p` and `wilcoxon_holm_p`. `control` names a method to compare the
     others with, and `rope` is the largest difference in score that counts as equal.
     """
     from bench._analysis.compare import compare as compare_scores
+    from bench._analysis.score_file import frame_scores
 
+    roles = {"method": method, "block": block, "score": score}
+    scores = frame_scores(scores, roles, higher_is_better=higher_is_better)
     return compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench._cli import reader_options as options
 from bench._errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -18,25 +18,13 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List the catalog, or see how a data set is read.", no_args_is_help=True)
 
 
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-_Format = Annotated[Format, typer.Option("--format", help="For people, or for programs.")]
-
-
-def _setting(text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reader settings", show_default=False)
-
-
 @app.command("list")
-def list_catalog(output: _Format = Format.TABLE) -> None:
+def list_catalog(output: options.Output = "table") -> None:
     """List the data sets that a study can name."""
     from bench._datasets.catalog import load_catalog
 
     catalog = load_catalog()
-    if output is Format.JSON:
+    if output == "json":
         about = {"papers", "credit", "licence", "caveats"}
         _print_json(
             [
@@ -63,25 +51,30 @@ def list_catalog(output: _Format = Format.TABLE) -> None:
 def show(
     source: Annotated[
         str,
-        typer.Argument(metavar="NAME_OR_FILE", help="A catalog name, a file, a URL, uci:ID or openml:ID."),
+        typer.Argument(
+            metavar="NAME_OR_FILE", help="A catalog name, file, URL, uci:ID, openml:ID or openml_task:ID."
+        ),
     ],
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")] = None,
-    drop: Annotated[list[str] | None, _setting("Leave out. Repeat for several.", "COLUMN")] = None,
-    categorical: Annotated[list[str] | None, _setting("Read as categories.", "COLUMN")] = None,
-    numeric: Annotated[list[str] | None, _setting("Read as numbers.", "COLUMN")] = None,
-    letters: Annotated[list[str] | None, _setting("Split into one category per letter.", "COLUMN")] = None,
-    missing: Annotated[list[str] | None, _setting("A text that means no value.", "TEXT")] = None,
-    classes: Annotated[list[str] | None, _setting("Gather labels in a class.", "CLASS=A,B")] = None,
-    member: Annotated[str | None, _setting("The file inside an archive.")] = None,
-    sheet: Annotated[str | None, _setting("The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, _setting("Such as utf-8 or cp1250.")] = None,
-    separator: Annotated[str | None, _setting("A character, tab or whitespace.")] = None,
-    decimal: Annotated[str | None, _setting("point or comma.")] = None,
-    skip_rows: Annotated[int | None, _setting("Lines above the table.")] = None,
-    skip_footer: Annotated[int | None, _setting("Filled lines under the table.")] = None,
-    header: Annotated[bool | None, _setting("Whether the first row holds names.")] = None,
-    columns: Annotated[str | None, _setting("Names for all columns.", "A,B,C")] = None,
-    output: _Format = Format.TABLE,
+    drop: options.Drop = None,
+    categorical: Annotated[list[str] | None, options.setting("Read as categories.", "COLUMN")] = None,
+    numeric: Annotated[list[str] | None, options.setting("Read as numbers.", "COLUMN")] = None,
+    letters: Annotated[
+        list[str] | None, options.setting("Split into one category per letter.", "COLUMN")
+    ] = None,
+    missing: Annotated[list[str] | None, options.setting("A text that means no value.", "TEXT")] = None,
+    classes: Annotated[list[str] | None, options.setting("Gather labels in a class.", "CLASS=A,B")] = None,
+    member: options.Member = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.DecimalMark = None,
+    skip_rows: options.SkipRows = None,
+    skip_footer: options.SkipFooter = None,
+    header: options.Header = None,
+    columns: Annotated[str | None, options.setting("Names for all columns.", "A,B,C")] = None,
+    date_order: Annotated[str | None, options.setting("dmy, mdy or ymd, for dates like 01/02/2024.")] = None,
+    output: options.Output = "table",
 ) -> None:
     """Read a data set as a study would, and say what was found."""
     from bench._datasets.spec import DatasetSpec
@@ -105,13 +98,14 @@ def show(
         "skip_footer": skip_footer,
         "header": header,
         "columns": columns and columns.split(","),
+        "date_order": date_order,
     }
     spec = validate(DatasetSpec, _source_keys(source) | settings, source)
 
     from bench._datasets.prepare import fetch_in_detail
 
     [prepared] = fetch_in_detail(spec, Home.open(), on_progress=lambda line: typer.echo(line, err=True))
-    if output is Format.JSON:
+    if output == "json":
         _print_json(_facts(prepared))
     else:
         _print_for_people(prepared)
@@ -151,7 +145,7 @@ def _facts(prepared: Prepared) -> dict[str, object]:
         "notes": prepared.notes,
         **summary.model_dump(
             include={"unlabelled_rows", "coded_width", "content_hash", "source", "credit", "licence"}
-            | {"caveats", "warnings"}
+            | {"caveats", "warnings", "positive", "copied_rows", "official_splits"}
         ),
     }
 
@@ -173,6 +167,7 @@ def _print_for_people(prepared: Prepared) -> None:
         "Categorical": _some(list(prepared.categorical)),
         "Coded width": f"{summary.coded_width:,}",
         "Missing cells": f"{summary.missing_cells:,}",
+        "Official splits": f"{summary.official_splits:,}" if summary.official_splits else "",
         "Credit": summary.credit,
         "Licence": summary.licence,
     }
@@ -190,7 +185,8 @@ def _print_for_people(prepared: Prepared) -> None:
 
 
 def _some(items: list[str], most: int = 40) -> str:
-    return f"{len(items):,}: {', '.join(items[:most])}{', ...' * (len(items) > most)}" if items else "none"
+    more = ", ..." if len(items) > most else ""
+    return f"{len(items):,}: {', '.join(items[:most])}{more}" if items else "none"
 
 
 def _print_json(content: object) -> None:

@@ -92,11 +92,11 @@ def test_files_as_people_save_them(tmp_path, content):
     [
         ("set,a,b\nx,0.1,0.2\ny,,0.3\nz,0.2,0.1\n", r"line 3: column 'a' has no score.*--drop"),
         ("set,a,b\nx,0.1,0.2\ny,0.2,timeout\nz,0.2,0.1\n", "line 3: 'timeout' in column 'b'"),
-        ("a,b,c\n0.1 ± 0.2,0.1,0.2\n0.3 ± 0.1,0.2,0.1\n", "line 2: '0.1 ± 0.2' in column 'a'"),
+        ("a,b,c\n0.1 to 0.2,0.1,0.2\n0.3 ± 0.1,0.2,0.1\n", "line 2: '0.1 to 0.2' in column 'a'"),
         ("a,b,c\nfailed,0.1,0.2\nfailed,0.3,0.2\n0.3,0.2,0.1\n", "line 2: 'failed' in column 'a'"),
         ("set,a,b\nx,10%,0.2\ny,20%,0.3\n", "only some columns"),
         ("set,a,b\nx,inf,0.2\ny,0.1,0.3\n", r"line 2: 'inf' in column 'a' is infinite.*--decimal\.$"),
-        ("set,method,error\nx,a,0.1\nx,b,0.2\n", "scores.csv: a comparison needs"),
+        ("dataset,method,error\nx,a,0.1\nx,b,0.2\n", "scores.csv: a comparison needs"),
         (None, "cannot be read"),
     ],
 )

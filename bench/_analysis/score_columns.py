@@ -1,0 +1,87 @@
+"""The columns of a table of scores: which hold numbers, and the numbers themselves."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench._analysis.score_names import means
+from bench._arrays import Bools, Floats
+from bench._datasets.cells import Cells, Remarks
+from bench._datasets.column import Column
+from bench._datasets.features import Interpreter
+from bench._errors import InputError
+
+# 0.91 ± 0.02, 0.91 +/- 0.02, $0.91 \pm 0.02$, 0.91 (0.02) and 0.91 [0.89, 0.93], perhaps with a star.
+MEAN_AND_SPREAD = (
+    r"^[$*]*([-+−]?[\d.,]+(?:[eE][-+]?\d+)?\s*%?)\s*"  # noqa: RUF001
+    r"(?:\$?(?:±|\+/?-|\\pm)\$?\s*[\d.,][-+\d.,eE]*\s*%?|[(\[][-+±/\d.,;eE%\s]+[)\]])[$*\s]*$"
+)
+
+
+def means_only(cells: Cells, position: int) -> Column:
+    """The column, with a cell such as 0.91 ± 0.02 read as its mean."""
+    raw = cells.columns[position]
+    if pa.types.is_string(raw.type):
+        raw = pc.utf8_trim_whitespace(pc.replace_substring_regex(raw, MEAN_AND_SPREAD, r"\1"))
+    return Column.of(cells.names[position], raw, ()).among_numbers
+
+
+def labels(cells: Cells, position: int) -> list[str]:
+    column = Column.of(cells.names[position], cells.columns[position], ())
+    texts = [*column.texts(), ""]
+    return [texts[code] for code in column.codes]
+
+
+def holds_text(column: Column, least_numbers: float = 0.5) -> bool:
+    is_number = column.parsed.is_number
+    # A column with a cell such as "0.21?" holds scores, and is refused later.
+    has_decimals = any(re.match(r"[-+]?\d*[.,]\d", text) for text in column.texts())
+    return not has_decimals and is_number.sum() < max(min(1, len(is_number)), least_numbers * len(is_number))
+
+
+def numbers_the_rows(column: Column) -> bool:
+    values = column.spread(column.parsed.point)
+    return bool(len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all())
+
+
+def only_rows(cells: Cells, kept: Bools) -> Cells:
+    return replace(cells, columns=[column.filter(kept) for column in cells.columns], lines=cells.lines[kept])
+
+
+def without_summaries(cells: Cells, position: int, remarks: Remarks) -> Cells:
+    """Papers and spreadsheets put a row of means under the blocks."""
+    blocks = labels(cells, position)
+    summaries = {block for block in set(blocks) if means(block, "summary")}
+    kept = np.array([block not in summaries for block in blocks])
+    for line in cells.lines[~kept]:
+        remarks.warnings.append(f"Left out {cells.unit} {line}, which sums up the others.")
+    return only_rows(cells, kept)
+
+
+def scores_in(columns: list[Column], cells: Cells, decimal: str | None, remarks: Remarks) -> Floats:
+    """Rows by columns. Every cell must hold a number."""
+    for column in columns:
+        if not column.parsed.is_number.all():
+            row, text = column.first(~column.parsed.is_number)
+            raise InputError(
+                f"{cells.place(row)}: {text!r} in column {column.name!r} is not a number. Correct it, or "
+                "leave the column out with `drop`."
+            )
+        if (column.codes < 0).any():
+            raise InputError(
+                f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} has no score. Every "
+                "method needs one in every block: fill it in, delete the row, or leave the column out with "
+                "`drop`."
+            )
+    if len({column.parsed.units for column in columns}) > 1:
+        raise InputError(
+            f"{cells.origin}: only some columns have a % or currency sign. Write all scores alike."
+        )
+    interpreter = Interpreter(cells, columns, decimal, remarks)
+    scores = [column.spread(interpreter.numbers(column)) for column in columns]
+    return np.array(scores).reshape(len(columns), len(cells.lines)).T
