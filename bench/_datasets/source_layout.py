@@ -31,13 +31,17 @@ class SourceLayout(BaseModel):
     ) -> SourceLayout:
         numbers = [each.column for each in features if each.levels is None and each.column.is_text]
         has_commas = any(column.parsed.evident_mark == "comma" for column in numbers)
-        are_numbered = list(columns) == [f"column {place + 1}" for place in range(len(columns))]
         return cls(
             columns=tuple(columns),
             target=target,
-            has_header=not (reading.header is False or reading.columns or are_numbered),
+            has_header=not (reading.header is False or reading.columns or are_numbered(columns)),
             missing=reading.missing,
             letters=tuple(columns[place] for place in sorted(cells.find_all(reading.letters, "letters"))),
             encoding=reading.encoding,
             decimal=reading.decimal or ("comma" if has_commas else None),
         )
+
+
+def are_numbered(columns: Sequence[str]) -> bool:
+    """Whether these are the names that a reader gives to columns without a header."""
+    return list(columns) == [f"column {place + 1}" for place in range(len(columns))]

@@ -27,6 +27,10 @@ class OwnCode:
     files: dict[str, bytes] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
 
+    @property
+    def modules(self) -> set[str]:
+        return {name.partition("/")[0].removesuffix(".py") for name in self.files}
+
     def hash(self) -> str:
         sources = {name: content for name, content in self.files.items() if not name.endswith(PARCEL_SUFFIX)}
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in sources.items()})
@@ -61,7 +65,7 @@ def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCo
 @contextmanager
 def importable(folders: Sequence[Path], code: OwnCode) -> Iterator[None]:
     """Import from `folders` for a while, leaving nothing behind that would hide a later edit."""
-    modules = {name.partition("/")[0].removesuffix(".py") for name in code.files}
+    modules = code.modules
 
     def unload() -> dict[str, object]:
         return {

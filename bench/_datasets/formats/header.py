@@ -39,7 +39,7 @@ def read_heading(
     trimmed = ((line, [cell.strip() for cell in cells]) for line, cells in rows)
     numbered = list(islice((row for row in trimmed if any(row[1])), HEAD_ROWS))
     lines, head = [line for line, _ in numbered], [cells for _, cells in numbered]
-    if len(head) < 2:
+    if len(head) < (1 if reading.header is False else 2):
         raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
     if reading.header is not False and (declared := declaration_rows(head, lines)):
         remarks.notes.append("Format: Orange, with types and roles under the header.")
