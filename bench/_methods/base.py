@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +19,38 @@ class Method:
     libraries: tuple[str, ...] = ()
     #: Runs the method's compiled kernels once, so that no job is timed while they compile.
     warm_up: Callable[[], object] | None = None
+
+
+# What a learner or a step is handed: coded numbers, or a data frame with the table's own columns.
+InputKind = Literal["matrix", "frame"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of some training rows. Cost models turn it into seconds on one 2.6 GHz core."""
+
+    rows: float
+    numeric: int
+    variables: int
+    #: Columns after one-hot coding.
+    width: int
+    classes: int
+
+    @property
+    def cells(self) -> float:
+        return self.rows * self.width
+
+    @property
+    def sorting(self) -> float:
+        """Comparisons to sort one column."""
+        return self.rows * math.log2(self.rows + 1)
+
+    @property
+    def outputs(self) -> int:
+        """Two classes share one output."""
+        return self.classes if self.classes > 2 else 1
+
+    @property
+    def tree_seconds(self) -> float:
+        """One tree of our own forest."""
+        return 5.5e-9 * self.sorting * (1 + math.sqrt(self.variables))

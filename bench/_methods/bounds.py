@@ -21,4 +21,5 @@ def require_between(
         return
     lower = f"above {low:g}" if above else f"at least {low:g}"
     upper = f" and at most {high:g}" if high < math.inf else ""
-    raise ValueError(f"{name} must be a {'whole ' * integer}number, {lower}{upper}, but is {value!r}")
+    kind = "whole number" if integer else "number"
+    raise ValueError(f"{name} must be a {kind}, {lower}{upper}, but is {value!r}")

@@ -7,8 +7,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 DEFAULT_BYTES = 512 * 2**20
 _BULKY_BYTES = 64 * 2**10
 # What an entry's key and Python objects take.
@@ -67,10 +65,12 @@ class Scope:
 
 
 def _bytes_of(value: object) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
+    if hasattr(value, "nbytes"):
+        return int(value.nbytes)
+    if hasattr(value, "memory_usage"):
+        return int(value.memory_usage().sum())
     if isinstance(value, tuple | list):
         return sum(map(_bytes_of, value))
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return sum(map(_bytes_of, vars(value).values()))
     return 0

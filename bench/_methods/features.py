@@ -17,6 +17,24 @@ class Features:
     # Per variable: 0 for numbers, else the number of training levels. An unseen level has that number.
     levels: Ints
 
+    @classmethod
+    def of_numbers(cls, matrix: Floats) -> Features:
+        """From rows by columns."""
+        return cls(np.ascontiguousarray(matrix.T, np.float64), np.zeros(matrix.shape[1], np.int64))
+
+    @classmethod
+    def from_matrix(cls, matrix: Floats, levels: Ints) -> Features:
+        """The inverse of `matrix`. A mixture of levels becomes the strongest one."""
+        blocks = np.split(np.asarray(matrix, np.float64).T, np.cumsum(np.maximum(levels, 1))[:-1])
+        values = [
+            np.where(block.any(axis=0), block.argmax(axis=0), count) if count else block[0]
+            for block, count in zip(blocks, levels, strict=True)
+        ]
+        return cls(np.array(values, np.float64), levels)
+
+    def __len__(self) -> int:
+        return self.rows
+
     @property
     def rows(self) -> int:
         return int(self.values.shape[1])
@@ -50,6 +68,10 @@ class Features:
     def one_hot(self) -> Floats:
         """Columns by rows, with a column for every level."""
         return self._expand(np.zeros(self.variables, np.int64))
+
+    def matrix(self) -> Floats:
+        """A new array of rows by one-hot columns, as scikit-learn wants it."""
+        return np.array(self.one_hot().T, order="C")
 
     def dummies(self, *, intercept: bool = True) -> Floats:
         """R's treatment coding. Without an intercept, the first category keeps all of its levels."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import JsonValue, model_validator
 
+from bench._methods.building import written_value
 from bench._settings import Settings
 
 
@@ -19,11 +21,22 @@ class Range(Settings):
     # Unless it is given, two whole bounds mean whole numbers.
     integer: bool | None = None
     values: tuple[JsonValue, ...] | None = None
+    # The parameter is set only where each of these others has one of the values listed for it.
+    when: dict[str, list[JsonValue]] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, given: Any) -> Any:
-        return {"values": given} if isinstance(given, list) else given
+        given = {"values": given} if isinstance(given, list | tuple) else given
+        if not isinstance(given, Mapping):
+            return given
+        expanded = dict(given)
+        if isinstance(given.get("values"), list | tuple):
+            expanded["values"] = [written_value(value) for value in given["values"]]
+        if isinstance(given.get("when"), Mapping):
+            conditions = given["when"].items()
+            expanded["when"] = {name: each if isinstance(each, list) else [each] for name, each in conditions}
+        return expanded
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,8 +81,23 @@ class Range(Settings):
         return [int(bound) if self.is_integer else float(bound) for bound in self.bounds]
 
     def describe(self) -> dict[str, Any]:
+        """Lists are sorted by their text, so that the order in the file does not matter."""
+        described: dict[str, Any]
         if self.values is not None:
-            # By their text, so that the order in the file does not matter.
-            return {"values": sorted(self.values, key=repr)}
-        low, high = self.examples()
-        return {"low": low, "high": high, "log": self.log, "integer": self.is_integer}
+            described = {"values": sorted(self.values, key=repr)}
+        else:
+            low, high = self.examples()
+            described = {"low": low, "high": high, "log": self.log, "integer": self.is_integer}
+        if self.when:
+            described["when"] = {name: sorted(values, key=repr) for name, values in self.when.items()}
+        return described
+
+
+def active(point: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
+    """The point without the parameters whose `when` it does not meet."""
+
+    def is_active(name: str) -> bool:
+        conditions = ranges[name].when or {}
+        return all(is_active(other) and point[other] in values for other, values in conditions.items())
+
+    return {name: value for name, value in point.items() if is_active(name)}

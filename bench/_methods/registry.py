@@ -4,12 +4,50 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bench._errors import unknown_name
-from bench._methods.metrics.base import Metric
+from bench._methods.base import InputKind
 
-# Each name is a file in the folder of its kind, which defines METHOD.
+if TYPE_CHECKING:
+    from bench._methods.learners.base import Learner
+    from bench._methods.metrics.base import Metric
+    from bench._methods.steps.base import Step
+    from bench._methods.tuners.base import Tuner
+
+# The name in a study, and the file that defines its METHOD, in the folder of its kind.
+LEARNERS = {
+    "lda": "lda",
+    "qda": "qda",
+    "multinom": "multinom",
+    "naiveBayes": "naive_bayes",
+    "rbfsvm": "rbfsvm",
+    "nnet": "nnet",
+    "rpart": "rpart",
+    "randomForest": "random_forest",
+    "gaussian_nb": "gaussian_nb",
+    "lda_svd": "lda_svd",
+    "knn": "knn",
+    "adaboost": "adaboost",
+    "gradient_boosting": "gradient_boosting",
+    "decision_tree": "decision_tree",
+    "random_forest_10": "random_forest_10",
+    "extra_trees": "extra_trees",
+    "logistic": "logistic",
+    "linear_svm": "linear_svm",
+}
+STEPS = {
+    "ro": "ro",
+    "pca": "pca",
+    "fil": "fil",
+    "scale": "scale",
+}
+TUNERS = {
+    "kriging": "kriging",
+    "skopt": "scikit_optimize",
+    "random": "random_search",
+}
+# A metric's file has its name.
 METRICS = (
     "error",
     "accuracy",
@@ -28,6 +66,47 @@ METRICS = (
 
 def _load(folder: str, file: str) -> Any:
     return import_module(f"bench._methods.{folder}.{file}").METHOD
+
+
+@cache
+def learner(name: str) -> Learner:
+    """A built-in learner by its name or id, or any class or factory by its dotted name."""
+    from bench._methods.learners.base import Learner
+
+    if name in LEARNERS:
+        return cast(Learner, _load("learners", LEARNERS[name]))
+    for each in map(learner, LEARNERS) if name.startswith("bench.") else ():
+        if each.id == name:
+            return each.untuned()
+    return Learner(id=name, estimator=name)
+
+
+def priced_like(dotted: str) -> Learner:
+    """The built-in learner whose cost model suits a class."""
+    alike = (each for each in map(learner, LEARNERS) if dotted in (each.estimator, *each.similar))
+    return next(alike, learner(dotted))
+
+
+@cache
+def step(name: str, input: InputKind = "matrix") -> Step:
+    """A built-in step by its name, or any transformer or sampler by its dotted name."""
+    from bench._methods.steps.base import Step
+    from bench._methods.steps.scikit import ScikitStep
+
+    if name in STEPS:
+        return cast(Step, _load("steps", STEPS[name]))
+    return ScikitStep(id=name, estimator=name, input=input)
+
+
+def natural_limits(parameter: str) -> tuple[float, ...]:
+    """The ends of a step's parameter, such as `ro.alpha`, beyond which no wider range exists."""
+    name, _, own_name = parameter.partition(".")
+    return step(name).natural_limits.get(own_name, ()) if name in STEPS else ()
+
+
+@cache
+def tuner(name: str) -> Tuner:
+    return cast("Tuner", _load("tuners", TUNERS[name]))
 
 
 @cache

@@ -21,9 +21,13 @@ class InputCoding:
 
     labels: dict[int, dict[str, int]]
     coding: Coding
+    # For an array whose categories are one-hot coded: each variable's number of levels.
+    one_hot_levels: Ints | None = None
 
     @classmethod
-    def learn(cls, estimator: Any, X: Any) -> tuple[InputCoding, Features]:
+    def learn(
+        cls, estimator: Any, X: Any, one_hot_levels: Ints | None = None
+    ) -> tuple[InputCoding, Features]:
         labels = {}
         for column, dtype in enumerate(X.dtypes if hasattr(X, "iloc") else ()):
             if dtype.kind not in _NUMERIC_KINDS:
@@ -31,10 +35,22 @@ class InputCoding:
                 labels[column] = {label: code for code, label in enumerate(seen)}
         cells = _cells(estimator, X, labels, reset=True)
         coding = Coding.learn(cells, np.isin(np.arange(cells.shape[1]), list(labels)))
+        if one_hot_levels is not None and not labels and _is_one_hot(cells, one_hot_levels):
+            return cls(labels, coding, one_hot_levels), Features.from_matrix(cells, one_hot_levels)
         return cls(labels, coding), coding.apply(cells)
 
     def apply(self, estimator: Any, X: Any) -> Features:
-        return self.coding.apply(_cells(estimator, X, self.labels, reset=False))
+        cells = _cells(estimator, X, self.labels, reset=False)
+        if self.one_hot_levels is not None:
+            return Features.from_matrix(cells, self.one_hot_levels)
+        return self.coding.apply(cells)
+
+
+def _is_one_hot(cells: Floats, levels: Ints) -> bool:
+    """A subclass may have changed the columns before it passed them on."""
+    if not levels.any() or cells.shape[1] != np.maximum(levels, 1).sum():
+        return False
+    return np.array_equal(Features.from_matrix(cells, levels).matrix(), cells)
 
 
 def _cells(estimator: Any, X: Any, labels: dict[int, dict[str, int]], *, reset: bool) -> Floats:

@@ -35,7 +35,7 @@ class Todo:
             table = read_sealed(path.read_bytes())
             if table is not None:
                 path, columns = run.workspace.plan, table.to_pydict()
-                jobs = list(map(Job, *(columns[name] for name in Job._fields)))
+                jobs = list(map(Job, *(columns[name] for name in Job._fields if name in columns)))
                 return cls(
                     jobs, columns["forecast_seconds"], Plan.model_validate_json(path.read_bytes()).pipelines
                 )
@@ -47,7 +47,8 @@ class Todo:
         )
 
     def hardware(self, job: Job) -> Hardware:
-        return Hardware()
+        pipeline = self.pipelines[job.pipeline]
+        return Hardware(pipeline.cores, pipeline.gpus)
 
     def pack(
         self, places: Iterable[int], limits: Limits, time_limit: float, most_jobs: int

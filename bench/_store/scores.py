@@ -36,7 +36,7 @@ def run_metric(home: Home, run_id: str, name: str | None = None) -> Metric:
     written = read_run_table(home, run_id, "runs")["metric"][0].as_py()
     own = ResolvedMetric.model_validate_json(written) if written else ERROR
     if name in (None, own.name):
-        return own.method(home.runs / run_id / "work" / "code")
+        return own.method([home.runs / run_id / "work" / "code"])
     try:
         return registry.metric(str(name))
     except ValueError as error:

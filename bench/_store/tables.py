@@ -172,5 +172,10 @@ RUN_PIPELINES = TableSchema(
         "space": ("VARCHAR", "Tuned parameters as JSON: name to {low, high, log, integer} or {values}"),
         "code": ("VARCHAR", "Hash of a user's own source and of the revisions of built-in methods"),
         "environment": ("VARCHAR", "Library versions where the jobs run, as a JSON object"),
+        "tuning": ("VARCHAR", "Its tuning settings as a JSON object; NULL if it is not tuned"),
+        "options": (
+            "VARCHAR",
+            "As a JSON object, where used: input, own_steps, tuned_by, varied, cores, gpus",
+        ),
     },
 )

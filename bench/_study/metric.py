@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from bench._hashing import digest
+from bench._methods.building import import_object
 from bench._settings import Settings
-from bench._study.estimators import import_object
 from bench._study.own_code import importable, trace_imports
 
 if TYPE_CHECKING:
@@ -62,8 +62,8 @@ class ResolvedMetric(MetricSpec):
     # For a function: a hash of the user's source, or of the versions of the libraries behind it.
     source: str | None = None
 
-    def method(self, code_folder: Path | None = None) -> Metric:
-        """A function is imported at its first use: from `code_folder`, or else as any module is."""
+    def method(self, folders: Sequence[Path] = ()) -> Metric:
+        """A function is imported at its first use: from `folders`, or else as any module is."""
         from bench._methods import registry
         from bench._methods.metrics.cost import cost_metric
         from bench._methods.metrics.function import function_metric
@@ -75,9 +75,9 @@ class ResolvedMetric(MetricSpec):
         dotted = self.use
 
         def load() -> Any:
-            if code_folder is None:
+            if not folders:
                 return import_object(dotted)
-            with importable([code_folder], trace_imports([dotted], [code_folder])):
+            with importable(folders, trace_imports([dotted], folders)):
                 return import_object(dotted)
 
         return function_metric(

@@ -2,21 +2,73 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
-from bench._hashing import digest
+from bench._errors import unknown_name
+from bench._methods import registry
+from bench._methods.base import InputKind
+from bench._methods.building import names_used
 from bench._methods.ranges import Range
-from bench._settings import Settings
-from bench._study.builtin_methods import AUTO, PAPER_VARIANTS, steps_of
+from bench._settings import Seconds, Settings
+from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
+from bench._study.variants import AUTO, PAPER_VARIANTS, steps_of
+
+if TYPE_CHECKING:
+    from bench._methods.learners.base import Learner
+    from bench._methods.steps.base import Step
 
 
 class Tuning(Settings):
-    tuner: Literal["kriging", "skopt", "random"] = "kriging"
+    """A key that is added here enters job keys only where it differs from its default."""
+
+    tuner: str = "kriging"
     folds: Annotated[StrictInt, Field(ge=2, le=100)] = 3
     initial_per_parameter: Annotated[StrictInt, Field(ge=1, le=1000)] = 10
     steps_per_parameter: Annotated[StrictInt, Field(ge=0, le=1000)] = 40
+    # Points in all, in place of the two numbers above.
+    evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
+    time_limit: Seconds | None = None
+    # By default the study's.
+    metric: MetricSpec | None = None
+
+    @field_validator("tuner")
+    @classmethod
+    def _known_tuner(cls, given: str) -> str:
+        if given not in registry.TUNERS:
+            raise ValueError(unknown_name("value", given, registry.TUNERS))
+        return given
+
+    def overridden(self, other: Tuning) -> Tuning:
+        """With the keys that `other` states. A budget per parameter replaces one in all."""
+        stated = {name: getattr(other, name) for name in other.model_fields_set}
+        if stated.keys() & {"initial_per_parameter", "steps_per_parameter"}:
+            stated.setdefault("evaluations", None)
+        return self.model_copy(update=stated)
+
+    def budget(self, parameters: int) -> tuple[int, int]:
+        """The points of the first design, and those that the tuner proposes after it."""
+        initial = self.initial_per_parameter * parameters
+        if self.evaluations is None:
+            return initial, self.steps_per_parameter * parameters
+        # A third goes to the design, and enough for a tuner to tell the parameters apart.
+        initial = min(initial, self.evaluations, max(self.evaluations // 3, parameters + 1))
+        return initial, self.evaluations - initial
+
+    def describe(self) -> dict[str, Any]:
+        always = {"tuner", "folds", "initial_per_parameter", "steps_per_parameter"}
+        return self.model_dump(mode="json", include=always) | self.model_dump(
+            mode="json", exclude_defaults=True
+        )
+
+
+class OwnStep(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    use: str
+    input: InputKind
 
 
 class Pipeline(BaseModel):
@@ -24,7 +76,9 @@ class Pipeline(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
+    # The learner's id, and the built-in name behind it, if there is one.
     estimator: str
+    builtin: str | None = None
     variant: str
     fixed: dict[str, Any]
     space: dict[str, Range]
@@ -32,6 +86,14 @@ class Pipeline(BaseModel):
     code: dict[str, int | str]
     # The distributions whose versions are the job's environment.
     libraries: tuple[str, ...]
+    tuning: Tuning
+    tuned_by: ResolvedMetric = ERROR
+    own_steps: dict[str, OwnStep] = {}
+    input: InputKind = "matrix"
+    # The parameters of a `grid`, which stay out of the seed.
+    varied: tuple[str, ...] = ()
+    cores: int = 1
+    gpus: int = 0
 
     @property
     def is_tuned(self) -> bool:
@@ -41,21 +103,42 @@ class Pipeline(BaseModel):
     def candidates(self) -> tuple[str, ...]:
         return PAPER_VARIANTS if self.variant == AUTO else (self.variant,)
 
+    @property
+    def reads_frames(self) -> bool:
+        return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
+
+    def learner(self) -> Learner:
+        learner = registry.learner(self.builtin or self.estimator)
+        return learner if learner.id == self.estimator else learner.untuned()
+
+    def steps(self, variant: str) -> dict[str, Step]:
+        own = {name: registry.step(step.use, step.input) for name, step in self.own_steps.items()}
+        return {name: own.get(name) or registry.step(name) for name in steps_of(variant)}
+
     def space_of(self, variant: str) -> dict[str, Range]:
         return {name: each for name, each in self.space.items() if applies(name, variant)}
 
     def described_space(self) -> dict[str, Any]:
         return {name: each.describe() for name, each in self.space.items()}
 
-    def method(self, tuning: Tuning) -> str:
-        """Hash of what this does to any data set."""
-        protocol = tuning.model_dump() if self.is_tuned else None
-        return digest(self.estimator, self.variant, self.fixed, self.described_space(), self.code, protocol)
+    def foreign_names(self, step: str | None = None) -> list[str]:
+        """The dotted names behind the learner, or an own step, that are neither ours nor scikit-learn's."""
+        values = self.fixed | {name: each.examples() for name, each in self.space.items()}
+        if step is None:
+            names = [self.estimator, *names_used(learner_part(values))]
+        else:
+            names = [self.own_steps[step].use, *names_used(step_part(values, step))]
+        return [name for name in names if not name.startswith(("bench.", "sklearn."))]
 
 
 def applies(parameter: str, variant: str) -> bool:
     return "." not in parameter or parameter.partition(".")[0] in steps_of(variant)
 
 
-def learner_part(parameters: dict[str, Any]) -> dict[str, Any]:
+def learner_part(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if "." not in name}
+
+
+def step_part(parameters: Mapping[str, Any], step: str) -> dict[str, Any]:
+    prefix = f"{step}."
+    return {name.removeprefix(prefix): value for name, value in parameters.items() if name.startswith(prefix)}

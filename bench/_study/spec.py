@@ -2,96 +2,48 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, StrictInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from bench._datasets.spec import DatasetSpec
 from bench._errors import unknown_name
+from bench._methods import registry
 from bench._methods.ranges import Range
-from bench._settings import PlainName, Seconds, Settings, seconds
-from bench._study.builtin_methods import AUTO, LEARNERS, PAPER_VARIANTS, STEPS
+from bench._settings import PlainName, Seconds, Settings, brief, seconds
+from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricSpec
 from bench._study.protocol import Tuning
 from bench._study.resampling import Resampling
+from bench._study.variants import ALL, AUTO, NONE, PAPER_VARIANTS, steps_of, variant_name
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
-_LONGEST_NAME = 100
 MOST_JOBS = 2_000_000
 
 
-class LearnerSpec(Settings):
-    name: str
-    use: str
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    tune: dict[str, Range] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_in(cls, given: Any) -> Any:
-        given = {"use": given} if isinstance(given, str) else given
-        if isinstance(given, Mapping) and isinstance(given.get("use"), str):
-            return {"name": given["use"].rpartition(".")[2], **given}
-        if isinstance(given, Mapping) and given.get("name") in list(LEARNERS):
-            return {"use": given["name"], **given}
-        return given
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.use not in LEARNERS and not (
-            "." in self.use and all(map(str.isidentifier, self.use.split(".")))
-        ):
-            raise ValueError(f"{unknown_name('learner', self.use, LEARNERS)} Or name a class as module.Class")
-        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _LONGEST_NAME):
-            raise ValueError(
-                f"name must be one line of 1 to {_LONGEST_NAME} characters, but is {self.name!r}"
-            )
-        for parameter in (*self.params, *self.tune):
-            if parameter in self.params and parameter in self.tune:
-                raise ValueError(f"{parameter} is in both params and tune. Keep one of them")
-            if not parameter.isidentifier():
-                raise ValueError(
-                    f"{parameter!r} is no parameter name. Steps are set under the study's `steps`"
-                )
-        return self
+def _number_or_range(given: Any) -> Any:
+    if isinstance(given, Mapping | list):
+        return Range.model_validate(given)
+    if isinstance(given, int | float) and not isinstance(given, bool):
+        return float(given)
+    if given != "tune":
+        raise ValueError(f"expected `tune`, a number or a range, but got {brief(given)}")
+    return given
 
 
-def _step_parameter(lowest: float, tuned: Range) -> Any:
-    """A number fixes the parameter, a range tunes it, and the word `tune` takes the usual range."""
-
-    def parse(given: Any) -> Any:
-        given = tuned if given == "tune" else given
-        given = Range.model_validate(given) if isinstance(given, Mapping | list) else given
-        for value in given.examples() if isinstance(given, Range) else [given]:
-            if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= 1:
-                raise ValueError(
-                    f"expected `tune`, or a number or range within {lowest} and 1, but got {value!r}"
-                )
-        return given
-
-    return BeforeValidator(parse)
-
-
-_ALPHA, _QUANTILE, _PERCENTAGE = (Range(low=low, high=1.0) for low in (0.5, 0.9, 0.7))
-
-
-class OutlierSettings(Settings):
-    alpha: Annotated[float | Range, _step_parameter(0.5, _ALPHA)] = _ALPHA
-    quantile: Annotated[float | Range, _step_parameter(0.5, _QUANTILE)] = 0.975
-
-
-class FilterSettings(Settings):
-    percentage: Annotated[float | Range, _step_parameter(0.001, _PERCENTAGE)] = _PERCENTAGE
-
-
-class StepSettings(Settings):
-    ro: OutlierSettings = OutlierSettings()
-    fil: FilterSettings = FilterSettings()
-
-    def parameters(self) -> dict[str, float | Range]:
-        return {f"{step}.{name}": value for step, settings in self for name, value in settings}
+_BUILTIN_STEPS = TypeAdapter(dict[str, dict[str, Annotated[Any, BeforeValidator(_number_or_range)]]])
+_OWN_STEPS = TypeAdapter(dict[str, StepSpec])
 
 
 class Comparison(Settings):
@@ -110,16 +62,6 @@ class Outputs(Settings):
         return [name for name, is_wanted in self if is_wanted]
 
 
-def variant_name(given: object) -> str:
-    """The steps always run in one order, so `pca+ro` is `ro+pca`."""
-    parts = [part.strip() for part in str(given).split("+")]
-    if parts in (["none"], [AUTO]):
-        return parts[0]
-    if set(parts) <= set(STEPS) and len(set(parts)) == len(parts):
-        return "+".join(step for step in STEPS if step in parts)
-    raise ValueError(unknown_name("variant", given, (*PAPER_VARIANTS, AUTO)))
-
-
 class Study(Settings):
     name: PlainName
     description: str = ""
@@ -130,8 +72,9 @@ class Study(Settings):
     learners: tuple[LearnerSpec, ...]
     metric: MetricSpec = MetricSpec(name="error")
     compare: Comparison = Comparison()
-    variants: tuple[str, ...] = ("none",)
-    steps: StepSettings = StepSettings()
+    # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
+    steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)
+    variants: tuple[str, ...] = (NONE,)
     resampling: Resampling = Resampling()
     tuning: Tuning = Tuning()
     job_timeout: Seconds | None = None
@@ -141,16 +84,43 @@ class Study(Settings):
     schedule: str | None = None
     fail_on_regression: bool = False
 
+    @field_validator("steps", mode="plain")
+    @classmethod
+    def _known_steps(cls, given: Any) -> dict[str, StepSpec | dict[str, Any]]:
+        if not isinstance(given, Mapping):
+            raise ValueError(
+                f"expected a block such as {{name: {{use: module.Class}}}}, but got {brief(given)}"
+            )
+        steps = {str(name): spec for name, spec in given.items() if spec is not None}
+        builtin = _BUILTIN_STEPS.validate_python(
+            {name: _builtin_step(name, spec) for name, spec in steps.items() if name in registry.STEPS}
+        )
+        own = _OWN_STEPS.validate_python(
+            {name: _own_step(name, spec) for name, spec in steps.items() if name not in builtin}
+        )
+        return {**builtin, **own}
+
     @field_validator("variants", mode="before")
     @classmethod
-    def _expand_variants(cls, given: Any) -> Any:
+    def _expand_variants(cls, given: Any, info: ValidationInfo) -> Any:
         listed = given if isinstance(given, list | tuple) else [given]
+        if "steps" not in info.data:
+            # The steps are wrong, and their own message says how.
+            return ()
         names = [
-            name for each in listed for name in (PAPER_VARIANTS if each == "all" else [variant_name(each)])
+            name
+            for each in listed
+            for name in (PAPER_VARIANTS if each == ALL else [variant_name(each, info.data["steps"])])
         ]
         if not names:
             raise ValueError("needs at least one variant, such as [none]")
         return tuple(dict.fromkeys(names))
+
+    @field_validator("learners")
+    @classmethod
+    def _distinct_members(cls, given: tuple[LearnerSpec, ...]) -> tuple[LearnerSpec, ...]:
+        require_distinct(name for entry in given for name, _ in entry.members())
+        return given
 
     @field_validator("datasets", "learners")
     @classmethod
@@ -184,10 +154,36 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _few_enough_jobs(self) -> Self:
-        require_few_enough(
-            len(self.datasets) * len(self.learners) * len(self.variants) * self.resampling.splits
-        )
+        learners = sum(entry.size for entry in self.learners)
+        require_few_enough(len(self.datasets) * learners * len(self.variants) * self.resampling.splits)
         return self
+
+    @model_validator(mode="after")
+    def _own_steps_are_used(self) -> Self:
+        used = {step for variant in self.variants for step in steps_of(variant)}
+        if "variants" not in self.model_fields_set:
+            for name in self.steps.keys() - used - registry.STEPS.keys():
+                raise ValueError(f"steps: {name} is in no variant. Add `variants: [none, {name}]`")
+        return self
+
+
+def _builtin_step(name: str, given: Any) -> Any:
+    if isinstance(given, str) or (isinstance(given, Mapping) and "use" in given):
+        raise ValueError(f"{name} is a built-in step. Give your own another name")
+    if not isinstance(given, Mapping):
+        return given
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _own_step(name: str, given: Any) -> Any:
+    if isinstance(given, Mapping) and "use" not in given:
+        raise ValueError(f"{unknown_name('step', name, registry.STEPS)} A step of your own needs `use`")
+    if not re.fullmatch(r"\w[\w-]{0,49}", name) or name in (NONE, AUTO, ALL, "any"):
+        raise ValueError(
+            f"{name!r} cannot name a step. Use letters, digits, '-' and '_'. The words none, auto, all "
+            "and any are taken"
+        )
+    return given
 
 
 def require_few_enough(jobs: int) -> None:

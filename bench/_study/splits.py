@@ -9,8 +9,8 @@ from bench._datasets.official_splits import TEST, TRAINING
 from bench._datasets.split_columns import COPIES, HELD_OUT
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
-from bench._hashing import derive_seed
 from bench._home import Home
+from bench._study.identity import split_seed
 from bench._study.random_splits import random_folds, random_subsample
 from bench._study.resampling import Resampling
 from bench._study.time_splits import forward_splits, in_time_order
@@ -30,10 +30,10 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
         is_test = table.set_aside[resampling.column] == iteration
     elif resampling.kind == "cv":
         repeat, fold = divmod(iteration, resampling.folds)
-        groups, seed = _groups(table, resampling), derive_seed(seed, repeat, "cv")
+        groups, seed = _groups(table, resampling), split_seed(seed, repeat, "cv")
         is_test = random_folds(table.target, groups, resampling.folds, seed, stratify=stratify) == fold
     else:
-        groups, seed = _groups(table, resampling), derive_seed(seed, iteration, "subsample")
+        groups, seed = _groups(table, resampling), split_seed(seed, iteration, "subsample")
         is_test = random_subsample(table.target, groups, resampling.test_fraction, seed, stratify=stratify)
     return _without_copies(table, rows[~is_test], rows[is_test])
 
@@ -56,7 +56,7 @@ def inner_folds(
         table.target[train],
         None if groups is None else groups[train],
         count,
-        derive_seed(seed, iteration, "inner"),
+        split_seed(seed, iteration, "inner"),
         # OpenML's splits are stratified, and a study has no place to say so.
         stratify=resampling.stratify or table.official_splits is not None,
     )

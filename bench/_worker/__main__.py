@@ -7,7 +7,6 @@ import fcntl
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
@@ -66,7 +65,6 @@ def _tell(news: Path | None, text: str) -> None:
 def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     # Libraries read their thread limits when they load, so they are imported only now.
     os.environ.update(thread_limits(options.cores))
-    from bench._study.estimators import import_object
     from bench._worker.orders import Plan, Workspace, chunk_from_line
     from bench._worker.supervisor import supervise
     from bench._worker.warmup import warm_up
@@ -81,13 +79,8 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
 
     sys.path.insert(0, str(workspace.own_code))
-    # A class that cannot be imported here is a fault of the installation, not a learner's result.
-    for pipeline in used:
-        import_object(pipeline.estimator)
-    warm_up(used)
+    warm_up(used, lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"))
     _tell(options.news, "")
-    # Thousands of fits would fill the logs with the same convergence warning.
-    warnings.simplefilter("ignore")
     seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
     return supervise(workspace, plan, options.submission, chunks, seats, is_wanted)
 

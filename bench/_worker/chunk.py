@@ -6,17 +6,23 @@ import ctypes
 import secrets
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import sklearn
 
 from bench._datasets.table import Table
+from bench._hashing import digest
+from bench._methods.building import import_object
 from bench._methods.cache import DEFAULT_BYTES, Cache, Scope
 from bench._store.records import records_table, write_records
+from bench._study.identity import learner_hash
+from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
-from bench._worker.fitting import Cell
+from bench._worker.cell import Cell
 from bench._worker.job import Record, failure_record, run_job
 from bench._worker.orders import Job, Plan, Workspace
 
@@ -46,20 +52,26 @@ def run_chunk(
     pulse: Pulse,
     failures: Mapping[int, Failure],
     cache_bytes: int = DEFAULT_BYTES,
-) -> None:
-    """`failures` has the places of jobs that took an earlier process down; they are recorded, not run."""
+) -> bool:
+    """Run the jobs that may share this process with the first unfinished one. True if no other is left.
+
+    `failures` has the places of jobs that took an earlier process down; they are recorded, not run.
+    """
     finished = journal.finished_jobs(journal_path)
+    left = {position: job for position, job in enumerate(jobs) if job.key not in finished}
+    companies = {place: _company(plan.pipelines[place]) for place in {job.pipeline for job in left.values()}}
+    company = next((companies[job.pipeline] for job in left.values()), None)
+    own = {position: job for position, job in left.items() if companies[job.pipeline] == company}
+    _import_foreign_code(plan, {job.pipeline for job in own.values()})
     unmerged: dict[Path, pa.Table] = {}
     unmerged_bytes = 0
     warm: set[int] = set()
     current: Job | None = None
-    for position, job in enumerate(jobs):
-        if job.key in finished:
-            continue
+    for position, job in own.items():
         if current is None or job.table != current.table:
             table = Table.read(workspace.table(job.table))
-        if current is None or (job.table, job.iteration) != (current.table, current.iteration):
-            cell = Cell(plan, table, job.iteration, Scope(Cache(cache_bytes)))
+        if current is None or _cell_of(job) != _cell_of(current):
+            cell = Cell(plan, table, job.iteration, Scope(Cache(cache_bytes)), plan.views[job.view])
         current = job
         journal.note(journal_path, journal.STARTED, job.key)
         if position in failures:
@@ -81,12 +93,42 @@ def run_chunk(
             _merge(workspace, unmerged)
             unmerged, unmerged_bytes = {}, 0
     _merge(workspace, unmerged)
+    return len(own) == len(left)
+
+
+def _cell_of(job: Job) -> tuple[str, int, int]:
+    return job.table, job.view, job.iteration
+
+
+def _company(pipeline: Pipeline) -> str:
+    """Jobs share a process only if this is equal.
+
+    Other people's code can change any setting of its process, even by being imported. So it meets no other
+    learner or step of that kind, nor a job that does without it.
+    """
+    learner = learner_hash(pipeline) if pipeline.foreign_names() else None
+    steps = {
+        step: [names, step_part(pipeline.fixed, step)]
+        for step in pipeline.own_steps
+        if (names := pipeline.foreign_names(step))
+    }
+    return digest(learner, steps)
+
+
+def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
+    """A class that cannot be imported here is a fault of the installation, not a learner's result."""
+    for pipeline in (plan.pipelines[place] for place in places):
+        names = [name for step in (None, *pipeline.own_steps) for name in pipeline.foreign_names(step)]
+        for name in filter(None, [*names, pipeline.tuned_by.use, plan.metric.use]):
+            import_object(name)
 
 
 def _attempt(cell: Cell, job: Job, *, warm: bool) -> Record:
     started = time.process_time()
     try:
-        return run_job(cell, job, warm=warm)
+        # Whatever the learner sets, its next job starts as this one did.
+        with np.errstate(), sklearn.config_context():
+            return run_job(cell, job, warm=warm)
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         message = f"{type(error).__name__}: {error}"

@@ -4,120 +4,183 @@ from __future__ import annotations
 
 import json
 import time
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
-from bench._arrays import Floats, Ints
-from bench._methods.learners.model import require_finite
-from bench._methods.tuners.search import best_of
+from bench._methods import registry
+from bench._methods.features import Coding
+from bench._methods.metrics.base import Predictions
+from bench._methods.metrics.no_skill import guess
+from bench._store.tables import METRIC_COLUMNS
+from bench._study.identity import method_hash
+from bench._study.metric import ERROR
+from bench._study.protocol import Pipeline
+from bench._worker.cell import Cell
 from bench._worker.environment import own_environment, processor
-from bench._worker.fitting import Cell, Fitted, Fitter
-from bench._worker.metrics import score
+from bench._worker.fitting import Fitter
 from bench._worker.orders import Job
 from bench._worker.timing import timed
+from bench._worker.tuning import Tuned, tune
 
 Record = dict[str, Any]
 
 _LONGEST_MESSAGE = 2000
+_LONGEST_WARNING = 300
+_MOST_WARNINGS = 5
+# These are for the authors of the code, and say nothing of the fit.
+_IGNORED_WARNINGS = (
+    DeprecationWarning,
+    PendingDeprecationWarning,
+    FutureWarning,
+    ImportWarning,
+    ResourceWarning,
+)
 
 
 def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
     """Raises whatever the learner raises. `warm` says that this process has run the pipeline before."""
     started = time.process_time()
-    table, pipeline = cell.table, cell.plan.pipelines[job.pipeline]
-    fitter = Fitter(cell, pipeline)
+    pipeline = cell.plan.pipelines[job.pipeline]
     tuning_started = time.perf_counter()
-    trace = fitter.tune()
-    tuning_seconds = time.perf_counter() - tuning_started if trace else 0.0
-    best = best_of(trace) if trace else None
-    chosen = best.parameters if best else {}
+    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
+    with warnings.catch_warnings(action="ignore"):
+        tuned = tune(cell, pipeline)
+    tuning_seconds = time.perf_counter() - tuning_started if tuned.trace else 0.0
 
-    train, target, test = (
-        table.values[cell.train_rows],
-        table.target[cell.train_rows],
-        table.values[cell.test_rows],
+    fitter, test = (
+        Fitter(cell, pipeline, tuned.chosen),
+        cell.raw(cell.test_rows, as_frame=pipeline.reads_frames),
     )
-    fitted, training = timed(lambda: fitter.fit(chosen, train, target), warm=warm)
-    predicted, predicting = timed(lambda: fitted.predict(test), warm=warm)
-    record = _scored(cell, job, predicted, *_class_scores(fitted, test, len(table.classes)))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        fitted, training = timed(fitter.fit, warm=warm)
+        predicted, predicting = timed(lambda: fitted.predict(test), warm=warm)
+        fitted.calibrate()
+        scores = fitted.class_scores(test)
+    record = _scored(
+        cell, job, Predictions(cell.classes, cell.table.target[cell.test_rows], predicted, *scores)
+    )
 
-    notes = []
-    if fitted.steps.whole_classes:
-        names = [table.classes[label] for label in fitted.training.labels[fitted.steps.whole_classes]]
-        notes.append(f"ro left degenerate classes whole: {', '.join(names)}")
-    if best and best.score is None:
+    notes = list(fitted.notes)
+    if tuned.trace and tuned.loss is None:
         notes.append("no point could be scored on the inner folds, so the first one was used")
-    if "traces" in cell.plan.outputs and trace:
-        record["trace_params"] = [json.dumps(each.parameters) for each in trace]
-        record["trace_error"] = [each.score for each in trace]
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
-    return record | {
-        "status": "ok",
-        "notes": "; ".join(notes) or None,
-        "tuning_seconds": tuning_seconds,
-        "attributes": fitted.training.features.coded_width,
-        "evaluations": len(trace),
-        "params": json.dumps(chosen),
-        "inner_error": best.score if best else None,
-        "job_cpu_seconds": time.process_time() - started,
-    }
+    coding = fitted.transformations[0]
+    if not isinstance(coding, Coding):
+        coding = Coding.learn(cell.table.values[cell.train_rows], cell.is_categorical)
+    return (
+        record
+        | _of_search(cell, pipeline, tuned)
+        | {
+            "status": "ok",
+            "notes": "; ".join(notes) or None,
+            "warnings": [_plain(text, _LONGEST_WARNING) for text in (*tuned.warnings, *_distinct(caught))],
+            "tuning_seconds": tuning_seconds,
+            "attributes": int(np.maximum(coding.levels, 1).sum()),
+            "job_cpu_seconds": time.process_time() - started,
+        }
+    )
 
 
 def failure_record(cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
     """The learner's failure, scored as the majority guess. Its probabilities are the class shares."""
-    table = cell.table
-    shares = np.bincount(table.target[cell.train_rows], minlength=len(table.classes)) / len(cell.train_rows)
-    tested = len(cell.test_rows)
-    return _scored(cell, job, np.full(tested, shares.argmax()), np.tile(shares, (tested, 1)), None) | {
+    target = cell.table.target
+    shares = np.bincount(target[cell.train_rows], minlength=len(cell.table.classes)) / len(cell.train_rows)
+    return _scored(cell, job, guess(cell.classes, target[cell.test_rows], int(shares.argmax()), shares)) | {
         "status": status,
-        "message": message[:_LONGEST_MESSAGE].encode(errors="replace").decode(),
+        "message": _plain(message, _LONGEST_MESSAGE),
+        "warnings": [],
         "job_cpu_seconds": cpu_seconds,
     }
 
 
-def _class_scores(fitted: Fitted, test: Floats, classes: int) -> tuple[Floats | None, Floats | None]:
-    """Probabilities and decision values, with a column for every class of the data set."""
-    labels, model, features = fitted.training.labels, fitted.model, fitted.features(test)
-    model._calibrate(fitted.steps.features, fitted.steps.target, len(labels))
+def _of_search(cell: Cell, pipeline: Pipeline, tuned: Tuned) -> Record:
+    metric, is_by_error = pipeline.tuned_by.method(), pipeline.tuned_by.name == ERROR.name
 
-    def widened(output: Floats | None) -> Floats | None:
-        if output is None:
-            return None
-        full = np.zeros((features.rows, classes))
-        full[:, labels] = require_finite(output)
-        return full
+    def as_score(loss: float | None) -> float | None:
+        return None if loss is None else metric.loss(loss)
 
-    return widened(model._probabilities(features)), widened(model._decision_values(features))
-
-
-def _scored(
-    cell: Cell, job: Job, predicted: Ints, probabilities: Floats | None, ranking: Floats | None
-) -> Record:
-    plan, table, pipeline = cell.plan, cell.table, cell.plan.pipelines[job.pipeline]
-    truth = table.target[cell.test_rows]
     record: Record = {
-        **score(truth, predicted, len(table.classes), probabilities, ranking),
+        "evaluations": len(tuned.trace),
+        "params": json.dumps(tuned.chosen),
+        "tuned_by": None if is_by_error else metric.name,
+        "inner_error": tuned.loss if is_by_error else None,
+        "inner_score": as_score(tuned.loss),
+        "cut_short": tuned.cut_short,
+    }
+    if "traces" in cell.plan.outputs and tuned.trace:
+        record["trace_params"] = [json.dumps(each.parameters) for each in tuned.trace]
+        record["trace_error" if is_by_error else "trace_score"] = [
+            as_score(each.score) for each in tuned.trace
+        ]
+    return record
+
+
+def _scored(cell: Cell, job: Job, predictions: Predictions) -> Record:
+    plan, table, pipeline = cell.plan, cell.table, cell.plan.pipelines[job.pipeline]
+    probabilities = (
+        None if predictions.probabilities is None else predictions.probabilities.astype(np.float32)
+    )
+    record: Record = {
+        **{name: registry.metric(name).score(predictions) for name in METRIC_COLUMNS},
+        **_other_scores(cell, predictions, probabilities),
         "job_key": job.key,
         "run_id": plan.run_id,
         "train_rows": len(cell.train_rows),
         "test_rows": len(cell.test_rows),
+        "classes": table.classes,
+        "train_class_rows": np.bincount(table.target[cell.train_rows], minlength=len(table.classes)),
+        "test_class_rows": predictions.true_rows,
         "modelled_seconds": job.modelled_seconds,
-        "method": pipeline.method(plan.tuning),
+        "method": method_hash(pipeline),
         "timeout_seconds": plan.job_timeout,
         "stored_outputs": plan.outputs,
+        "cores": pipeline.cores,
+        "gpus": pipeline.gpus,
         "processor": processor(),
         "environment": own_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),
     }
     if "predictions" in plan.outputs:
         record |= {
-            "classes": table.classes,
             "test_row": cell.test_rows.astype(np.int32),
-            "truth": truth.astype(np.int32),
-            "predicted": predicted.astype(np.int32),
-            "probabilities": None if probabilities is None else probabilities.astype(np.float32).ravel(),
+            "truth": predictions.truth.astype(np.int32),
+            "predicted": predictions.predicted.astype(np.int32),
+            "probabilities": None if probabilities is None else probabilities.ravel(),
         }
     return record
+
+
+def _other_scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
+    """From the probabilities as they are stored, so that computing one later gives the same value."""
+    as_stored = replace(
+        predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
+    )
+    scores = {}
+    for metric in (*registry.builtin_metrics(), cell.plan.metric.method()):
+        score_id = metric.score_id(cell.view.positive)
+        # A metric that raises is no failure of the learner. The run tries it again, and says why.
+        if score_id not in METRIC_COLUMNS and score_id not in scores:
+            with suppress(Exception):
+                scores[score_id] = metric.score(as_stored)
+    return {"score_ids": list(scores), "score_values": list(scores.values())}
+
+
+def _distinct(caught: Iterable[warnings.WarningMessage]) -> list[str]:
+    """Each warning's first paragraph, in one line."""
+    texts = []
+    for each in caught:
+        if not issubclass(each.category, _IGNORED_WARNINGS):
+            paragraph = str(each.message).strip().partition("\n\n")[0]
+            texts.append(f"{each.category.__name__}: {' '.join(paragraph.split())}")
+    return list(dict.fromkeys(texts))[:_MOST_WARNINGS]
+
+
+def _plain(text: str, longest: int) -> str:
+    return text[:longest].encode(errors="replace").decode()

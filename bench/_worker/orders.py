@@ -6,12 +6,23 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from bench._study.protocol import Pipeline, Tuning
+from bench._datasets.column_types import ColumnType
+from bench._study.metric import ERROR, ResolvedMetric
+from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
+
+
+class TableView(BaseModel):
+    """What a study says of a table beyond its content, which several data sets can share."""
+
+    model_config = ConfigDict(frozen=True)
+
+    column_types: tuple[ColumnType, ...] = ()
+    positive: str | None = None
 
 
 class Plan(BaseModel):
@@ -22,10 +33,20 @@ class Plan(BaseModel):
     run_id: str
     seed: int
     resampling: Resampling
-    tuning: Tuning
     pipelines: tuple[Pipeline, ...]
     job_timeout: float | None
     outputs: tuple[str, ...]
+    metric: ResolvedMetric = ERROR
+    # One for each of the study's data sets.
+    views: tuple[TableView, ...] = (TableView(),)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        """It had one `tuning` for all pipelines."""
+        if "tuning" not in given:
+            return given
+        return given | {"pipelines": [{"tuning": given["tuning"], **each} for each in given["pipelines"]]}
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})
@@ -39,6 +60,8 @@ class Job(NamedTuple):
     # Place in the plan's pipelines.
     pipeline: int
     modelled_seconds: float
+    # Place in the plan's views.
+    view: int = 0
 
 
 def chunks_to_text(chunks: Iterable[Sequence[Job]]) -> str:

@@ -1,97 +1,84 @@
-"""Coding and the steps `ro`, `pca` and `fil`, learned from one set of training rows."""
+"""From raw training rows to what the learner is fitted on: the coding, then one step after another."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench._arrays import Floats, Ints
-from bench._datasets.table import Table
+from bench._arrays import Bools, Ints
+from bench._methods.base import InputKind
 from bench._methods.cache import Scope
 from bench._methods.features import Coding, Features
-from bench._methods.steps import fil
-from bench._methods.steps.pca import Rotation
-from bench._methods.steps.ro import inliers
+from bench._methods.foreign import Context
+from bench._methods.frames import TrainingLevels
+from bench._methods.steps.base import Learned, Rows, Step, Transformation
+from bench._methods.steps.on_frames import coded, learn_on_frame
+from bench._study.protocol import step_part
+
+
+class OneClassError(ValueError):
+    """The split's fault, and not the learner's."""
 
 
 @dataclass(frozen=True)
 class Training:
-    coding: Coding
-    features: Features
+    coding: Transformation
+    # Features, or a frame.
+    data: Any
     # The data set's classes that have a training row; `target` counts among these.
-    labels: Ints
+    trained: Ints
     target: Ints
 
     @classmethod
-    def learn(cls, table: Table, cells: Floats, target: Ints) -> Training:
-        coding = Coding.learn(cells, np.array([levels is not None for levels in table.levels]))
+    def learn(cls, raw: Any, target: Ints, is_categorical: Bools) -> Training:
+        coding = (
+            Coding.learn(raw, is_categorical) if isinstance(raw, np.ndarray) else TrainingLevels.learn(raw)
+        )
         present = np.bincount(target) > 0
         if present.sum() < 2:
-            raise ValueError("the training rows hold only one class")
-        return cls(coding, coding.apply(cells), np.flatnonzero(present), (np.cumsum(present) - 1)[target])
+            raise OneClassError("the training rows hold only one class")
+        return cls(coding, coding.apply(raw), np.flatnonzero(present), (np.cumsum(present) - 1)[target])
 
 
-@dataclass(frozen=True)
-class Preprocessed:
-    """What the steps made of the training rows, and what they do to test rows."""
+class Preprocessed(NamedTuple):
+    rows: Rows
+    # What the steps do to test rows. A sampler does nothing to them.
+    transformations: list[Transformation]
+    notes: list[str]
 
-    _features: Features
-    target: Ints
-    _rotation: Rotation | None
-    _variables: Ints | None
-    # Places in `Training.labels` of the classes that `ro` left whole.
-    whole_classes: list[int]
-    # Settings that lead to the same rows and variables lead to the same scope.
-    shared: Scope
-
-    @property
-    def features(self) -> Features:
-        return self._features if self._variables is None else self._features.take_variables(self._variables)
-
-    def apply(self, test: Features) -> Features:
-        test = test if self._rotation is None else self._rotation.apply(test)
-        return test if self._variables is None else test.take_variables(self._variables)
+    def apply(self, data: Any) -> Any:
+        for transformation in self.transformations:
+            data = transformation.apply(data)
+        return data
 
 
 def preprocess(
     training: Training,
-    steps: tuple[str, ...],
+    steps: Mapping[str, Step],
     values: Mapping[str, Any],
-    seeds: Mapping[str, int],
+    learner_input: InputKind,
+    context_of: Callable[[str], Context],
     shared: Scope,
 ) -> Preprocessed:
-    features, target, classes = training.features, training.target, len(training.labels)
-    rotation, variables = None, None
-    whole: list[int] = []
-    if "ro" in steps:
-        kept, whole = inliers(
-            features,
-            target,
-            classes,
-            values["ro.alpha"],
-            values["ro.quantile"],
-            seeds["ro"],
-            shared.within("ro"),
-        )
-        if not kept.all():
-            shared = shared.within("rows", np.packbits(kept).tobytes())
-            features, target = shared.get("kept", lambda: (features.take_rows(kept), target[kept]))
-    if "pca" in steps and features.is_numeric.any():
-        shared = shared.within("pca")
-        rotation, features = shared.get("rotated", lambda: _rotated(features))
-    if "fil" in steps:
-        count = fil.kept_count(values["fil.percentage"], features.variables)
-        if count < features.variables:
-            importance = shared.get(
-                "importance", lambda: fil.importances(features, target, classes, seeds["fil"])
-            )
-            shared, variables = shared.within("fil", count), fil.best_variables(importance, count)
-    return Preprocessed(features, target, rotation, variables, whole, shared)
-
-
-def _rotated(features: Features) -> tuple[Rotation, Features]:
-    rotation = Rotation.learn(features)
-    return rotation, rotation.apply(features)
+    """A frame stays one for as long as a later step, or the learner, takes frames."""
+    rows = Rows(training.data, training.target, shared)
+    inputs = [*(step.input for step in steps.values()), learner_input]
+    done: list[Learned] = []
+    for place, (name, step) in enumerate([*steps.items(), ("", None)]):
+        is_frame = not isinstance(rows.data, Features)
+        if is_frame and "frame" not in inputs[place:]:
+            done.append(coded(rows))
+            rows, is_frame = done[-1].rows, False
+        if step is None:
+            break
+        parameters, context = step_part(values, name), context_of(step.id)
+        if is_frame and step.input == "matrix":
+            done.append(learn_on_frame(step, rows, parameters, context))
+        else:
+            done.append(step.learn(rows, parameters, context))
+        rows = done[-1].rows
+    transformations = [each.transformation for each in done if each.transformation is not None]
+    return Preprocessed(rows, transformations, [note for each in done for note in each.notes])

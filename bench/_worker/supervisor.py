@@ -22,6 +22,8 @@ from bench._worker.groups import ProcessGroup
 from bench._worker.orders import Job, Plan, Workspace
 
 _WATCH_SECONDS = 0.02
+# The exit code of a process that leaves the rest of its chunk to a fresh one.
+_MORE_JOBS_LEFT = 75
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # A process that is killed above this part of its share of the task's memory was killed for its memory.
 _NEAR_MEMORY_LIMIT = 0.7
@@ -74,8 +76,10 @@ class _Worker:
             log = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
             os.dup2(log, 1)
             os.dup2(log, 2)
-            run_chunk(pool.workspace, pool.plan, self._jobs, self._journal, self._pulse, self._failures)
-            code = 0
+            is_done = run_chunk(
+                pool.workspace, pool.plan, self._jobs, self._journal, self._pulse, self._failures
+            )
+            code = 0 if is_done else _MORE_JOBS_LEFT
         except BaseException:
             traceback.print_exc()
         finally:
@@ -114,7 +118,7 @@ class _Worker:
         position = self._pulse.position
         if position == BETWEEN_JOBS:
             self.succeeded = code == 0
-            return False
+            return code == _MORE_JOBS_LEFT
         message = f"the learner ended its process with exit code {code}"
         if code < 0:
             message = f"the learner's process died of {signal.strsignal(-code)} (signal {-code})"

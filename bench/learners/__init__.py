@@ -4,10 +4,13 @@ Each behaves as the R function in its docstring does. They take arrays, or data 
 non-numeric columns are categories, and accept missing values.
 """
 
-from bench._methods.learners.discriminant import LDA, QDA
+from bench._methods.learners.lda import LDA
+from bench._methods.learners.multinom import Multinom
 from bench._methods.learners.naive_bayes import NaiveBayes
-from bench._methods.learners.networks import Multinom, NNet
+from bench._methods.learners.nnet import NNet
+from bench._methods.learners.qda import QDA
+from bench._methods.learners.random_forest import RandomForest
 from bench._methods.learners.rbfsvm import RBFSVM
-from bench._methods.learners.trees import RandomForest, RPart
+from bench._methods.learners.rpart import RPart
 
 __all__ = ["LDA", "QDA", "RBFSVM", "Multinom", "NNet", "NaiveBayes", "RPart", "RandomForest"]

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from bench.learners import LDA, QDA, RBFSVM, Multinom, NaiveBayes, NNet, RandomForest, RPart
@@ -24,9 +26,9 @@ def mean_error(dataset, learner, variant):
     errors = []
     for seed in range(5 if learner in RANDOM else 1):
         for fold in range(5):
-            model = make_pipeline(
-                *[PrincipalComponents()] * (variant == "pca"), LEARNERS[learner](5 * seed + fold)
-            )
+            model = LEARNERS[learner](5 * seed + fold)
+            if variant == "pca":
+                model = make_pipeline(PrincipalComponents(), model)
             model.fit(X[folds != fold], y[folds != fold])
             errors.append(np.mean(model.predict(X[folds == fold]) != y[folds == fold]))
     return np.mean(errors)
@@ -49,6 +51,22 @@ def test_errors_agree_with_r(dataset, learner):
         else:
             tolerance = 0.015 + 3 * row.sd_over_seeds
         assert mean_error(dataset, learner, row.variant) == pytest.approx(row.error, abs=tolerance), row
+
+
+# Wrong test rows in all, with row i in fold i mod 5, from R 4.5.3 with MASS, e1071, kernlab and rpart.
+WRONG_ROWS_IN_R = {
+    load_wine: {"lda": 2, "qda": 1, "naiveBayes": 5, "rbfsvm": 3, "rpart": 17},
+    load_breast_cancer: {"lda": 26, "qda": 23, "naiveBayes": 36, "rbfsvm": 14, "rpart": 40},
+}
+
+
+@pytest.mark.parametrize("learner", WRONG_ROWS_IN_R[load_wine])
+@pytest.mark.parametrize("load", WRONG_ROWS_IN_R)
+def test_errors_on_bundled_data_agree_with_r(load, learner):
+    X, y = load(return_X_y=True)
+    predicted = cross_val_predict(LEARNERS[learner](0), X, y, cv=PredefinedSplit(np.arange(len(y)) % 5))
+    tolerance = 0.015 * len(y) if learner in ("rbfsvm", "rpart") else 0
+    assert np.count_nonzero(predicted != y) == pytest.approx(WRONG_ROWS_IN_R[load][learner], abs=tolerance)
 
 
 def threenorm(rows, p, random):

@@ -1,7 +1,7 @@
 """Forecasts in an empty home beside the measured CPU time: python -m tests.speed.forecast"""
 
 import bench
-from bench._study.builtin_methods import LEARNERS
+from bench._methods.registry import LEARNERS
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home
 from tests.support.cells import PAPER_LEARNERS
 from tests.support.studies import write_study

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.stats import wilcoxon
 from threadpoolctl import threadpool_limits
 
+from bench._methods import registry
 from bench._methods.cache import Cache, Scope
-from bench._methods.tuners.search import TUNERS, best_of, search
+from bench._methods.tuners.search import best_of, search
 from bench._methods.tuners.space import Space
-from bench._worker.fitting import Cell, Fitter
+from bench._worker.cell import Cell
+from bench._worker.tuning import NestedSearch
 from tests.speed.harness import scratch_home, table_named
 from tests.support.cells import plan_of
 from tests.tuning.problems import BRANIN, HARTMANN
@@ -21,19 +23,26 @@ def inner_errors(learner, dataset):
     """A problem for each seed, on that split's training rows."""
     with scratch_home() as home:
         plan, table = plan_of(learners=[learner]), table_named(home, dataset)
-    fitters = [Fitter(Cell(plan, table, seed, Scope(Cache())), plan.pipelines[0]) for seed in SEEDS]
+    fitters = [NestedSearch(Cell(plan, table, seed, Scope(Cache())), plan.pipelines[0]) for seed in SEEDS]
     space = Space(plan.pipelines[0].space)
-    return [(lambda point, fitter=fitter: fitter.inner_error("none", point), space) for fitter in fitters]
+    return [(lambda point, fitter=fitter: fitter.loss("none", point), space) for fitter in fitters]
 
 
 def compare(name, problems):
     best = {}
-    for tuner in TUNERS:
+    for tuner in registry.TUNERS:
         started = time.process_time()
         best[tuner] = np.array(
             [
                 best_of(
-                    search(objective, space, tuner, 10 * space.dimensions, 40 * space.dimensions, seed)
+                    search(
+                        objective,
+                        space,
+                        registry.tuner(tuner),
+                        10 * space.dimensions,
+                        40 * space.dimensions,
+                        seed,
+                    )
                 ).score
                 for seed, (objective, space) in enumerate(problems)
             ]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._runs.planning.grid import job_keys
+from bench._study.identity import job_keys, method_hash
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
 from tests.support.studies import write_study
@@ -17,9 +17,13 @@ USUAL = {"learners": ["rpart"], "variants": ["ro+fil"], "resampling": {"iteratio
 def keys(content="content", **written):
     with tempfile.TemporaryDirectory() as folder:
         file = load_study(write_study(Path(folder), **(USUAL | written)))
-        methods = [each.pipeline.method(file.study.tuning) for each in resolve(file)[0]]
+        methods = [method_hash(each.pipeline) for each in resolve(file).pipelines]
     study = file.study
-    return {key for method in methods for key in job_keys(study, content, method, study.resampling.splits)}
+    return {
+        key
+        for method in methods
+        for key in job_keys(content, study.seed, study.resampling, method, {}, study.resampling.splits)
+    }
 
 
 @settings(max_examples=20)

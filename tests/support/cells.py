@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bench._datasets.column_types import ColumnType
 from bench._datasets.table import Table
 from bench._methods.cache import Cache, Scope
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
+from bench._worker.cell import Cell
 from bench._worker.chunk import _attempt
-from bench._worker.fitting import Cell
-from bench._worker.orders import Job, Plan
+from bench._worker.orders import Job, Plan, TableView
 from tests.support.studies import write_study
 
 SMALL_BUDGET = {"initial_per_parameter": 2, "steps_per_parameter": 1}
@@ -42,14 +43,24 @@ def mixed_table(rows=90, seed=0):
 def plan_of(**settings):
     with tempfile.TemporaryDirectory() as folder:
         file = load_study(write_study(Path(folder), **({"tuning": SMALL_BUDGET} | settings)))
-        pipelines = tuple(each.pipeline for each in resolve(file)[0])
-    protocol = {name: getattr(file.study, name) for name in ("seed", "resampling", "tuning", "job_timeout")}
-    return Plan(run_id="run", pipelines=pipelines, outputs=("predictions", "traces"), **protocol)
+        resolved = resolve(file)
+        pipelines = tuple(each.pipeline for each in resolved.pipelines)
+    protocol = {name: getattr(file.study, name) for name in ("seed", "resampling", "job_timeout")}
+    return Plan(
+        run_id="run",
+        pipelines=pipelines,
+        metric=resolved.metric,
+        outputs=("predictions", "traces"),
+        **protocol,
+    )
 
 
-def run_cell(plan, table, iteration=0, order=None, cache=None):
+def run_cell(plan, table, iteration=0, order=None, cache=None, positive=None):
     """The records, by the pipeline's place. The jobs share one cache, as in a chunk."""
-    cell = Cell(plan, table, iteration, Scope(cache or Cache()))
+    kinds = ["number" if levels is None else "category" for levels in table.levels]
+    types = [ColumnType(name=name, kind=kind) for name, kind in zip(table.columns, kinds, strict=True)]
+    view = TableView(column_types=types, positive=positive)
+    cell = Cell(plan, table, iteration, Scope(cache or Cache()), view)
     order = range(len(plan.pipelines)) if order is None else order
     return {place: _attempt(cell, Job("key", "table", iteration, place, 0), warm=True) for place in order}
 

@@ -5,10 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._methods.tuners.search import TUNERS, best_of, search
+from bench._methods import registry
+from bench._methods.tuners.search import best_of, search
 from tests.tuning.problems import BRANIN, HARTMANN, space_of
 
-every_tuner = pytest.mark.parametrize("tuner", TUNERS)
+every_tuner = pytest.mark.parametrize(
+    "tuner", list(map(registry.tuner, registry.TUNERS)), ids=registry.TUNERS
+)
 
 
 @every_tuner
@@ -50,6 +53,8 @@ def test_the_design_has_one_point_in_each_stratum(seed, points):
 @pytest.mark.parametrize(("regret", "space"), [BRANIN, HARTMANN])
 def test_kriging_finds_the_minimum(regret, space):
     assert (
-        best_of(search(regret, space, "kriging", 10 * space.dimensions, 40 * space.dimensions, 0)).score
+        best_of(
+            search(regret, space, registry.tuner("kriging"), 10 * space.dimensions, 40 * space.dimensions, 0)
+        ).score
         < 1e-3
     )

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from bench._methods.cache import Cache, Scope
-from bench._worker.fitting import Cell, Fitter
+from bench._worker.cell import Cell
+from bench._worker.tuning import NestedSearch
 from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of, without_times
 
 
@@ -15,7 +16,7 @@ from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, 
 def whole_cell():
     plan, table = plan_of(learners=[*PAPER_LEARNERS, "knn"], variants="all"), mixed_table()
     records = run_cell(plan, table)
-    assert [record["status"] for record in records.values()].count("ok") >= 64
+    assert {(record["status"], record.get("message")) for record in records.values()} == {("ok", None)}
     return plan, table, {place: without_times(record) for place, record in records.items()}
 
 
@@ -62,15 +63,19 @@ def test_noise_labels_give_chance_error_though_the_inner_error_flatters():
 
 
 @pytest.mark.parametrize("learner", ["rpart", "randomForest", "rbfsvm"])
-def test_the_short_cuts_of_tuning_count_what_a_plain_fit_does(learner, monkeypatch):
+@pytest.mark.parametrize("metric", ["error", "mcc", "auc", "brier"])
+def test_the_short_cuts_of_tuning_give_what_a_plain_fit_does(learner, metric, monkeypatch):
     from bench._methods.learners.model import Model
     from bench.learners import RBFSVM, RandomForest, RPart
 
-    plan, table = plan_of(learners=[learner], tuning={"steps_per_parameter": 0}), mixed_table(150)
-    quick = run_cell(plan, table)[0]["trace_error"]
+    plan, table = plan_of(learners=[learner], metric=metric, tuning={"evaluations": 6}), mixed_table(150)
+    trace = "trace_error" if metric == "error" else "trace_score"
+    quick = run_cell(plan, table)[0][trace]
+    assert len(quick) == 6
+    assert None not in quick
     for kind in (RBFSVM, RandomForest, RPart):
-        monkeypatch.setattr(kind, "_count_errors", Model._count_errors)
-    assert run_cell(plan, table)[0]["trace_error"] == quick
+        monkeypatch.setattr(kind, "_validate", Model._validate)
+    assert run_cell(plan, table)[0][trace] == quick
 
 
 def test_the_budget_is_ten_plus_forty_points_a_parameter():
@@ -92,9 +97,9 @@ def test_a_filter_that_keeps_everything_equals_no_filter():
 def test_auto_takes_the_variant_with_the_least_inner_error():
     plan, table = plan_of(learners=["naiveBayes"], variants=["all", "auto"]), mixed_table()
     *singles, auto = run_cell(plan, table).values()
-    fitters = [Fitter(Cell(plan, table, 0, Scope()), each) for each in plan.pipelines[:8]]
+    fitters = [NestedSearch(Cell(plan, table, 0, Scope()), each) for each in plan.pipelines[:8]]
     inner = [
-        record["inner_error"] or fitter.inner_error(pipeline.variant, {})
+        record["inner_error"] or fitter.loss(pipeline.variant, {})
         for record, fitter, pipeline in zip(singles, fitters, plan.pipelines, strict=False)
     ]
     assert json.loads(auto["params"])["variant"] == plan.pipelines[np.argmin(inner)].variant

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from bench._methods.learners.base import Learner
+
 
 class SethiaLogistic(LogisticRegression):
     """L2-penalised, with liblinear for two classes and newton-cg for more."""
@@ -19,3 +21,13 @@ class SethiaLogistic(LogisticRegression):
     def fit(self, X: Any, y: Any) -> Any:
         self.solver = "liblinear" if len(np.unique(y)) == 2 else "newton-cg"
         return super().fit(X, y)
+
+
+METHOD = Learner(
+    id="bench.learners._logistic.SethiaLogistic",
+    revision=1,
+    libraries=("numba",),
+    estimator=f"{__name__}.SethiaLogistic",
+    fit_seconds=lambda shape, parameters: 5e-3 + 5e-7 * shape.cells * shape.outputs,
+    similar=("sklearn.linear_model.LogisticRegression",),
+)

@@ -1,79 +1,122 @@
-"""The contract between a pipeline and a learner."""
+"""What a job calls to fit a learner and to hear its answers."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from bench._arrays import Array, Floats, Ints
+from bench._arrays import Floats, Ints
 from bench._methods.cache import Scope
 from bench._methods.features import Features
-from bench._methods.standalone import InputCoding, coded_target
+from bench._methods.metrics import error
+from bench._methods.metrics.base import Classes, Metric, Predictions
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An inner fold after the steps. A learner that takes frames finds frames in place of the features."""
+
+    train: Features
+    target: Ints
+    validation: Features
+    #: The validation rows' classes, as places among all of the data set's.
+    truth: Ints
+    #: The places of the classes that have a training row. `target` and a model's outputs count among these.
+    trained: Ints
+    classes: Classes
+    metric: Metric
+    #: For work that other points can use: it belongs to these rows and this learner's fixed settings.
+    shared: Scope
+
+    @property
+    def class_count(self) -> int:
+        return len(self.trained)
+
+    @property
+    def validation_target(self) -> Ints:
+        """The truth counted as `target` is, with -1 for a class that has no training row."""
+        places = np.full(len(self.classes.labels), -1)
+        places[self.trained] = np.arange(self.class_count)
+        return places[self.truth]
+
+    def loss_of_labels(self, predicted: Ints) -> float | None:
+        """None, here and below, if the validation rows leave the metric undefined."""
+        return self._loss(Predictions(self.classes, self.truth, self.trained[predicted]))
+
+    def loss_of_scores(self, scores: Floats) -> float | None:
+        """`scores` are probabilities, or decision values if the metric only ranks."""
+        full = widened(scores, self.trained, len(self.classes.labels))
+        return self._loss(Predictions(self.classes, self.truth, self.trained[scores.argmax(axis=1)], full))
+
+    def _loss(self, predictions: Predictions) -> float | None:
+        score = self.metric.score(predictions)
+        return None if score is None else self.metric.loss(score)
+
+
+@dataclass(frozen=True)
+class Validation:
+    loss: float | None
+    #: What the final fit may want to know, such as the best number of rounds.
+    findings: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Model:
-    """What a pipeline calls. Targets count from 0, and each of the `classes` has a training row."""
+    """The hooks start with `_` because our public classifiers inherit them.
+
+    A target counts from 0, and each of its `classes` has a training row.
+    """
 
     def _fit(self, features: Features, target: Ints, classes: int) -> None:
         raise NotImplementedError
 
     def _calibrate(self, features: Features, target: Ints, classes: int) -> None:
-        """Work that only probabilities need. It follows `_fit`, and is neither timed nor tuned."""
+        """Work that only probabilities need. It follows `_fit`, and is not timed."""
 
     def _probabilities(self, features: Features) -> Floats | None:
+        """Rows by classes, or None if the learner gives none."""
         raise NotImplementedError
 
     def _predict(self, features: Features) -> Ints:
         probabilities = self._probabilities(features)
         assert probabilities is not None
-        return require_finite(probabilities).argmax(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(require_finite(probabilities).argmax(axis=1))
 
     def _decision_values(self, features: Features) -> Floats | None:
         """What AUC ranks by, where that is not the probabilities."""
         return None
 
-    def _count_errors(
-        self, train: Features, target: Ints, classes: int, test: Features, truth: Ints, shared: Scope
-    ) -> int:
-        """Wrong test rows after `_fit` and `_predict`. An override may take a short cut to the same count.
+    def _validate(self, fold: Fold) -> Validation:
+        """Fit and score. An override may take a short cut to the same loss."""
+        self._fit(fold.train, fold.target, fold.class_count)
+        return self._score_on(fold)
 
-        `shared` belongs to these rows, these variables and this learner's fixed settings.
-        """
-        self._fit(train, target, classes)
-        return int(np.count_nonzero(self._predict(test) != truth))
+    def _score_on(self, fold: Fold) -> Validation:
+        if fold.metric.needs == "labels":
+            return Validation(fold.loss_of_labels(self._predict(fold.validation)))
+        scores = self._decision_values(fold.validation) if fold.metric.needs == "ranking" else None
+        if scores is None:
+            self._calibrate(fold.train, fold.target, fold.class_count)
+            scores = self._probabilities(fold.validation)
+        if scores is None:
+            raise ValueError(f"{fold.metric.name} needs predict_proba or decision_function")
+        return Validation(fold.loss_of_scores(scores))
 
 
-class Learner(Model, ClassifierMixin, BaseEstimator):
-    """Gives a model scikit-learn's interface."""
+def fit_small_example(model: Model) -> None:
+    """A warm-up: it reaches the model's kernels."""
+    target, classes = np.arange(24) % 2, Classes(("a", "b"))
+    features = Features(np.random.default_rng(0).normal(size=(2, 24)), np.zeros(2, np.int64))
+    model._validate(Fold(features, target, features, target, np.arange(2), classes, error.METHOD, Scope()))
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._check_parameters()
-        self._coding, features = InputCoding.learn(self, X)
-        self.classes_, target = coded_target(y, features)
-        if len(self.classes_) < 2:
-            raise ValueError("the training rows hold only one class")
-        self._fit(features, target, len(self.classes_))
-        self._calibrate(features, target, len(self.classes_))
-        return self
 
-    def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return np.asarray(self.classes_[self._predict(self._coding.apply(self, X))])
-
-    def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return np.asarray(self._probabilities(self._coding.apply(self, X)))
-
-    def _check_parameters(self) -> None:
-        """Raise ValueError for a parameter that is out of range."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+def widened(scores: Floats, trained: Ints, classes: int) -> Floats:
+    """With a column for every class of the data set."""
+    full = np.zeros((len(scores), classes))
+    full[:, trained] = require_finite(scores)
+    return full
 
 
 def require_finite(output: Floats) -> Floats:

@@ -7,14 +7,16 @@ import numpy as np
 from bench._arrays import Floats, Ints
 from bench._methods.collinearity import DEPENDENT_BELOW, standardising
 from bench._methods.features import Features
-from bench._methods.learners.model import Learner, softmax
+from bench._methods.learners.base import Learner
+from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.model import softmax
 
 _SHARE_FOR_ZERO = 0.001
 # In units of the column's overall variance.
 _VARIANCE_FLOOR = 1e-6
 
 
-class NaiveBayes(Learner):
+class NaiveBayes(Classifier):
     """Naive Bayes, as e1071::naiveBayes.
 
     Numbers are Gaussian, and categories use frequency tables in which a zero becomes 0.001.
@@ -51,3 +53,12 @@ class NaiveBayes(Learner):
         for variable, log_shares in self._log_shares.items():
             scores += log_shares[features.values[variable].astype(np.int64)]
         return softmax(scores)
+
+
+METHOD = Learner(
+    id="bench.learners.NaiveBayes",
+    revision=1,
+    libraries=("numba",),
+    estimator="bench.learners.NaiveBayes",
+    fit_seconds=lambda shape, parameters: 2e-4 + 1.5e-8 * shape.cells,
+)

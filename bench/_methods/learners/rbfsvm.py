@@ -14,7 +14,10 @@ from bench._methods.collinearity import standardising
 from bench._methods.features import Features
 from bench._methods.kernels import platt
 from bench._methods.kernels.smo import TOLERANCE, solve
-from bench._methods.learners.model import Learner
+from bench._methods.learners.base import Learner
+from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.model import Fold, Validation, fit_small_example
+from bench._methods.ranges import Range
 
 # Up to here whole kernel matrices fit in memory; libsvm, which computes rows on demand, takes the rest.
 _MOST_ROWS_IN_MEMORY = 5000
@@ -50,7 +53,7 @@ class _Geometry:
         return _squared_distances(_points(features.take_rows(rows), self.centre, self.scale), self.points)
 
 
-class RBFSVM(Learner):
+class RBFSVM(Classifier):
     """A C-SVM with the kernel exp(-sigma * squared distance), as kernlab::ksvm.
 
     Numbers are standardised and classes are set one against one. Probabilities come from Platt's
@@ -116,11 +119,17 @@ class RBFSVM(Learner):
     def _predict(self, features: Features) -> Ints:
         return self._elect(self._margins(features, Scope()))
 
-    def _count_errors(
-        self, train: Features, target: Ints, classes: int, test: Features, truth: Ints, shared: Scope
-    ) -> int:
-        self._fit_pairs(shared.get("geometry", lambda: _Geometry.of(train, target, classes)))
-        return int(np.count_nonzero(self._elect(self._margins(test, shared)) != truth))
+    def _validate(self, fold: Fold) -> Validation:
+        """The distances serve every C and sigma."""
+        self._fit_pairs(
+            fold.shared.get("geometry", lambda: _Geometry.of(fold.train, fold.target, fold.class_count))
+        )
+        if fold.metric.needs == "labels":
+            return Validation(fold.loss_of_labels(self._elect(self._margins(fold.validation, fold.shared))))
+        if fold.metric.needs == "ranking" and fold.class_count == 2:
+            # One sigmoid would leave the order of the rows as it is.
+            return Validation(fold.loss_of_scores(self._margins(fold.validation, fold.shared) * [1, -1]))
+        return self._score_on(fold)
 
     def _calibrate(self, features: Features, target: Ints, classes: int) -> None:
         points, self._sigmoids = self._geometry.points, []
@@ -155,3 +164,19 @@ def _squared_distances(a: Floats, b: Floats) -> Array:
     distances += np.square(a).sum(axis=1)[:, None]
     distances += np.square(b).sum(axis=1)
     return np.asarray(np.clip(distances, 0, 1e30, out=distances).astype(np.float32))
+
+
+_RANGE = Range(low=2.0**-10, high=2.0**10, log=True)
+
+METHOD = Learner(
+    id="bench.learners.RBFSVM",
+    revision=1,
+    libraries=("numba",),
+    estimator="bench.learners.RBFSVM",
+    space={"C": _RANGE, "sigma": _RANGE},
+    similar=("sklearn.svm.SVC", "sklearn.svm.NuSVC"),
+    fit_seconds=lambda shape, parameters: (
+        1e-4 * shape.classes + shape.rows**2 * (1.5e-8 + 2e-11 * shape.width)
+    ),
+    warm_up=lambda: fit_small_example(RBFSVM()),
+)

@@ -9,7 +9,7 @@ def _precision(predictions: Predictions) -> float | None:
     positive = predictions.classes.positive
     if not predictions.true_rows[positive]:
         return None
-    return float(predictions.right_rows[positive] / max(predictions.predicted_rows[positive], 1))
+    return int(predictions.right_rows[positive]) / max(int(predictions.predicted_rows[positive]), 1)
 
 
 METHOD = Metric(

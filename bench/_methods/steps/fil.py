@@ -1,7 +1,9 @@
-"""The step `fil`."""
+"""The step `fil`, which keeps the variables that a forest finds most important."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +11,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bench._arrays import Array, Floats, Ints
+from bench._methods.base import Shape
 from bench._methods.bounds import require_between
 from bench._methods.features import Features
+from bench._methods.foreign import Context
+from bench._methods.frames import Frame, FrameCoding
 from bench._methods.kernels.growing import permutation_importance
+from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
+from bench._methods.steps.base import Learned, Rows, Step, small_example
 
 TREES = 1000
+# A tree with its permuted out-of-bag rows costs this many plain trees.
+_PERMUTING_FACTOR = 2.0
 
 
 def importances(features: Features, target: Ints, classes: int, seed: int) -> Floats:
@@ -67,3 +76,49 @@ class ImportanceFilter(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
+
+
+@dataclass(frozen=True)
+class _Selection:
+    variables: Ints
+
+    def apply(self, features: Features) -> Features:
+        return features.take_variables(self.variables)
+
+    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
+        return frame.iloc[:, coding.coding.variables[self.variables]]
+
+
+class _Filter(Step):
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+        features, count = rows.data, kept_count(parameters["percentage"], rows.data.variables)
+        if count == features.variables:
+            return Learned(rows)
+        importance = rows.shared.get(
+            "importance", lambda: importances(features, rows.target, len(context.trained), context.seed)
+        )
+        selection = _Selection(best_variables(importance, count))
+        return Learned(
+            Rows(selection.apply(features), rows.target, rows.shared.within(self.id, count)), selection
+        )
+
+    def check(self, parameters: Mapping[str, Any]) -> None:
+        require_between("percentage", parameters["percentage"], 0.001, 1)
+
+    def seconds(self, shape: Shape) -> float:
+        return TREES * shape.tree_seconds * _PERMUTING_FACTOR
+
+    def outcomes(self, shape: Shape, tuned: Collection[str]) -> float:
+        return 1 + 0.3 * shape.variables if tuned else 1
+
+
+METHOD = _Filter(
+    id="fil",
+    revision=1,
+    libraries=("numba",),
+    estimator="bench.steps.ImportanceFilter",
+    ranges={"percentage": Range(low=0.7, high=1.0)},
+    natural_limits={"percentage": (1.0,)},
+    learns_once=True,
+    warm_up=lambda: importances(*small_example(), 2, 0),
+)

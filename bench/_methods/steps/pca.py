@@ -1,7 +1,8 @@
-"""The step `pca`."""
+"""The step `pca`, which replaces the numbers with their principal components."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from bench._arrays import Floats
 from bench._methods.collinearity import DEPENDENT_BELOW, standardising
 from bench._methods.features import Features
+from bench._methods.foreign import Context
+from bench._methods.frames import Frame, FrameCoding, as_frame
 from bench._methods.standalone import InputCoding
+from bench._methods.steps.base import Learned, Rows, Step
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,13 @@ class Rotation:
         return Features(
             np.concatenate([self.loadings @ (features.numbers - self.mean), features.values[categories]]),
             np.concatenate([np.zeros(len(self.loadings), np.int64), features.levels[categories]]),
+        )
+
+    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
+        components = self.apply(coding.apply(frame)).numbers.T
+        names = [f"PC{number + 1}" for number in range(len(self.loadings))]
+        return as_frame(components, names).join(
+            frame[coding.names].drop(columns=coding.numeric_names), rsuffix=" (own)"
         )
 
 
@@ -72,3 +83,13 @@ class PrincipalComponents(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class _Rotate(Step):
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+        if not rows.data.is_numeric.any():
+            return Learned(rows)
+        return rows.transformed((self.id,), lambda: Rotation.learn(rows.data))
+
+
+METHOD = _Rotate(id="pca", revision=1, estimator="bench.steps.PrincipalComponents")

@@ -1,7 +1,9 @@
-"""The step `ro`."""
+"""The step `ro`, which drops each class's outliers from the training rows."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,15 +12,21 @@ from scipy.special import chdtri
 from sklearn.base import BaseEstimator
 
 from bench._arrays import Bools, Floats, Ints
+from bench._methods.base import Shape
 from bench._methods.bounds import require_between
 from bench._methods.cache import Scope
 from bench._methods.collinearity import independent_variables, standardising
 from bench._methods.features import Features
+from bench._methods.foreign import Context
 from bench._methods.kernels import mcd
+from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
+from bench._methods.steps.base import Learned, Rows, Step, small_example
 
 # The small-sample factors hold for this quantile, so reweighting uses it whatever the final cut is.
 PAPER_QUANTILE = 0.975
+# Of one Fast MCD search, for the cost model.
+_CONCENTRATION_STEPS = 1500
 
 
 @dataclass(frozen=True)
@@ -120,3 +128,52 @@ class OutlierRemoval(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
+
+
+class _RemoveOutliers(Step):
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+        alpha, quantile, shared = parameters["alpha"], parameters["quantile"], rows.shared
+        kept, whole = inliers(
+            rows.data,
+            rows.target,
+            len(context.trained),
+            alpha,
+            quantile,
+            context.seed,
+            shared.within(self.id),
+        )
+        names = ", ".join(context.labels[context.trained[label]] for label in whole)
+        notes = (f"ro left degenerate classes whole: {names}",) if whole else ()
+        if kept.all():
+            return Learned(rows, notes=notes)
+        # Many alphas keep the same rows, and then share all later work.
+        shared = shared.within("rows", np.packbits(kept).tobytes())
+        features, target = shared.get("kept", lambda: (rows.data.take_rows(kept), rows.target[kept]))
+        return Learned(Rows(features, target, shared), origins=np.flatnonzero(kept), notes=notes)
+
+    def check(self, parameters: Mapping[str, Any]) -> None:
+        for name, value in parameters.items():
+            require_between(name, value, 0.5, 1)
+
+    def seconds(self, shape: Shape) -> float:
+        rows = min(shape.rows / max(shape.classes, 1), 400)
+        if rows <= shape.numeric + 1:
+            return 0.0
+        return shape.classes * _CONCENTRATION_STEPS * (1e-6 + rows * (1e-8 + 2e-10 * shape.numeric**2))
+
+    def outcomes(self, shape: Shape, tuned: Collection[str]) -> float:
+        has_work = shape.numeric > 0 and shape.rows / max(shape.classes, 1) > shape.numeric + 1
+        # Near alphas keep the same rows, and the search stays near its best.
+        return 1.2 * math.sqrt(shape.rows) if has_work and "alpha" in tuned else 1
+
+
+METHOD = _RemoveOutliers(
+    id="ro",
+    revision=1,
+    libraries=("numba",),
+    estimator="bench.steps.OutlierRemoval",
+    fixed={"quantile": PAPER_QUANTILE},
+    ranges={"alpha": Range(low=0.5, high=1.0), "quantile": Range(low=0.9, high=1.0)},
+    natural_limits={"alpha": (0.5, 1.0), "quantile": (1.0,)},
+    warm_up=lambda: inliers(*small_example(), 2, 0.75, PAPER_QUANTILE, 0, Scope()),
+)

@@ -18,6 +18,9 @@ from scipy.special import ndtr
 
 from bench._arrays import Bools, Floats
 from bench._methods.kernels.compiled import vectorised
+from bench._methods.ranges import Range
+from bench._methods.tuners.base import Tuner
+from bench._methods.tuners.search import search
 from bench._methods.tuners.space import Space
 
 _REFIT_GROWTH = 1.25
@@ -168,3 +171,12 @@ def _cholesky(correlation: Floats, log_nugget: float) -> Floats | None:
     correlation.flat[:: len(correlation) + 1] += math.exp(log_nugget)
     factor, failed = dpotrf(correlation.T, lower=True, clean=True, overwrite_a=True)
     return None if failed else factor
+
+
+def _warm_up() -> None:
+    search(lambda point: point["x"], Space({"x": Range(low=0.0, high=1.0)}), METHOD, 4, 1, 0)
+
+
+METHOD = Tuner(
+    id="kriging", revision=1, libraries=("numba",), proposer=Kriging, step_seconds=6e-4, warm_up=_warm_up
+)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bench._arrays import Floats
+from bench._methods.tuners.base import Tuner
 from bench._methods.tuners.space import Space
 
 
@@ -49,3 +50,8 @@ class ScikitOptimize:
             (value + 0.5) / size if size else value for value, size in zip(wanted, self._sizes, strict=True)
         ]
         return self._space.snap(np.array([places], np.float64))
+
+
+METHOD = Tuner(
+    id="skopt", revision=1, libraries=("scikit-optimize",), proposer=ScikitOptimize, step_seconds=0.2
+)

@@ -3,37 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from bench._arrays import Floats
-from bench._methods.tuners.kriging import Kriging
-from bench._methods.tuners.scikit_optimize import ScikitOptimize
+from bench._methods.tuners.base import Tuner
 from bench._methods.tuners.space import Space
 
 _RANDOM_TRIES = 200
-
-
-class Tuner(Protocol):
-    def __init__(self, space: Space, random: np.random.Generator) -> None: ...
-
-    def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
-        """Points of the unit cube, the most wanted first, given all so far. Lower scores are better."""
-
-
-class RandomSearch:
-    def __init__(self, space: Space, random: np.random.Generator) -> None:
-        self._space, self._random = space, random
-
-    def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
-        return self._space.snap(self._random.random((1, self._space.dimensions)))
-
-
-TUNERS: dict[str, type[Tuner]] = {"kriging": Kriging, "skopt": ScikitOptimize, "random": RandomSearch}
 
 
 @dataclass(frozen=True)
@@ -46,20 +27,23 @@ class Evaluation:
 def search(
     objective: Callable[[dict[str, Any]], float | None],
     space: Space,
-    tuner: str,
+    tuner: Tuner,
     initial: int,
     steps: int,
     seed: int,
+    is_out_of_time: Callable[[], bool] = lambda: False,
 ) -> list[Evaluation]:
-    """Try `initial` + `steps` distinct points, or all that the space has."""
+    """Try `initial` + `steps` distinct points, or all that the space has. Lower scores are better."""
     random = np.random.default_rng(seed)
     design = space.latin_hypercube(initial, random)
-    proposer = TUNERS[tuner](space, random)
+    proposer = tuner.proposer(space, random)
     budget = int(min(initial + steps, space.size))
     points, scores = np.empty((budget, space.dimensions)), np.empty(budget)
     trace: list[Evaluation] = []
     seen: set[str] = set()
     for done in range(budget):
+        if is_out_of_time():
+            break
         wanted = [design[done]] if done < initial else proposer.propose(points[:done], _finite(scores[:done]))
         for point in chain(wanted, _any_points(space, random)):
             parameters = space.parameters(point)

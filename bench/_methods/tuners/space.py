@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Floats
-from bench._methods.ranges import Range
+from bench._methods.ranges import Range, active
 
 
 class Space:
@@ -24,6 +24,7 @@ class Space:
             for axis, each in enumerate(self.ranges)
             if each.values is not None
         }
+        self._conditional = ranges if any(each.when for each in self.ranges) else None
         self._discrete = [axis for axis, each in enumerate(self.ranges) if each.size < math.inf]
         self.is_categorical = np.isin(np.arange(self.dimensions), list(self._choices))
 
@@ -46,7 +47,7 @@ class Space:
                 chosen[name] = self._choices[axis][int(number)]
             else:
                 chosen[name] = int(number) if self.ranges[axis].is_integer else float(number)
-        return chosen
+        return chosen if self._conditional is None else active(chosen, self._conditional)
 
     def grid(self) -> Iterator[Floats]:
         """Every point of a space without real parameters."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,16 +10,18 @@ import numpy as np
 
 from bench._cluster.forecast import Correction, modelled_seconds
 from bench._errors import InputError
-from bench._hashing import digest
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, chosen
+from bench._runs.planning.suiting import seen_of
 from bench._runs.request import Request
 from bench._store.records import read_index
+from bench._study.identity import job_keys, method_hash
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
 from bench._study.resolving import NamedPipeline
-from bench._study.spec import Study, require_few_enough, variant_name
+from bench._study.spec import Study, require_few_enough
 from bench._study.splits import count_splits
+from bench._study.variants import variant_name
 from bench._worker.environment import environment_text
 from bench._worker.orders import Job
 
@@ -34,7 +35,7 @@ class _Stored(NamedTuple):
 
 
 @dataclass
-class Grid:
+class JobGrid:
     # The columns of `run_jobs`, but for study and run.
     columns: dict[str, list[Any]]
     # What must be computed, each key once, with its forecast time.
@@ -44,24 +45,20 @@ class Grid:
     finished: int = 0
 
 
-def job_keys(study: Study, content_hash: str, method: str, iterations: int) -> list[str]:
-    stem = digest(content_hash, study.seed, study.resampling.identity(), method)
-    return [
-        hashlib.sha256(f"{stem}:{iteration}".encode()).hexdigest()[:32] for iteration in range(iterations)
-    ]
-
-
 def selected_pipelines(request: Request, study: Study, pipelines: Sequence[NamedPipeline]) -> set[int]:
     """The places of the pipelines that a narrowed run keeps."""
     try:
-        variants = chosen("variant", [variant_name(each) for each in request.variants], study.variants)
+        variants = chosen(
+            "variant", [variant_name(each, study.steps) for each in request.variants], study.variants
+        )
     except ValueError as error:
         raise InputError(str(error)) from None
-    learners = chosen("learner", request.learners, [learner.name for learner in study.learners])
+    names = dict.fromkeys(name for each in pipelines for name in (each.entry, each.learner))
+    learners = set(chosen("learner", request.learners, list(names)))
     return {
         place
         for place, each in enumerate(pipelines)
-        if each.learner in learners and each.pipeline.variant in variants
+        if {each.entry, each.learner} & learners and each.pipeline.variant in variants
     }
 
 
@@ -73,7 +70,7 @@ def build_grid(
     datasets: Sequence[StudyDataset],
     pipelines: Sequence[NamedPipeline],
     versions: Mapping[str, str],
-) -> Grid:
+) -> JobGrid:
     splits = [_count_splits(home, request, study.resampling, dataset) for dataset in datasets]
     try:
         require_few_enough(sum(splits) * len(pipelines))
@@ -82,22 +79,24 @@ def build_grid(
     selected = selected_pipelines(request, study, pipelines)
     learners = {pipelines[place].learner for place in selected}
     stored, correction = _stored_results(home)
-    methods = [each.pipeline.method(study.tuning) for each in pipelines]
+    methods = [method_hash(each.pipeline) for each in pipelines]
     environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
 
     names = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
-    grid = Grid({name: [] for name in names})
+    grid = JobGrid({name: [] for name in names})
     planned: dict[str, tuple[Job, float]] = {}
-    for dataset, count in zip(datasets, splits, strict=True):
+    for view, (dataset, count) in enumerate(zip(datasets, splits, strict=True)):
         summary = dataset.summary
         table = summary.content_hash or f"not fetched: {summary.name}"
         for place, named in enumerate(pipelines):
             pipeline = named.pipeline
             is_wanted = dataset.selected and place in selected
             wanted = min(count, request.iterations or count) if is_wanted else 0
-            modelled = modelled_seconds(summary, pipeline, study.resampling, study.tuning, len(learners))
+            modelled = modelled_seconds(summary, pipeline, study.resampling, len(learners))
             forecast = min(correction.apply(methods[place], modelled), study.job_timeout or np.inf)
-            keys = job_keys(study, table, methods[place], count)
+            keys = job_keys(
+                table, study.seed, study.resampling, methods[place], seen_of(summary, named), count
+            )
             for iteration, key in enumerate(keys):
                 candidates = stored.get(key, ())
                 source = candidates[-1].run_id if candidates else None
@@ -105,12 +104,12 @@ def build_grid(
                     source = _reusable(candidates, request, study, pipeline, environments[place])
                     grid.finished += source is not None
                     if source is None:
-                        planned.setdefault(key, (Job(key, table, iteration, place, modelled), forecast))
+                        planned.setdefault(key, (Job(key, table, iteration, place, modelled, view), forecast))
                 grid.columns["computed_by"].append(source)
             grid.selected += wanted
             grid.columns["job_key"] += keys
             grid.columns["iteration"] += range(count)
-            grid.columns["selected"] += [True] * wanted + [False] * (count - wanted)
+            grid.columns["selected"] += [iteration < wanted for iteration in range(count)]
             for name, value in (
                 ("dataset", summary.name),
                 ("learner", named.learner),
@@ -121,7 +120,9 @@ def build_grid(
     sources = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
     grid.columns["computed_by"] = [run_id if key in planned else source for key, source in sources]
     # A chunk keeps this order, so it reads each table and makes each split once.
-    for job, forecast in sorted(planned.values(), key=lambda each: (each[0].table, each[0].iteration)):
+    for job, forecast in sorted(
+        planned.values(), key=lambda each: (each[0].table, each[0].view, each[0].iteration)
+    ):
         grid.todo.append(job)
         grid.forecast_seconds.append(forecast)
     return grid

@@ -10,34 +10,43 @@ import pyarrow as pa
 
 from bench._atomic import write_text
 from bench._hashing import digest
+from bench._methods import registry
 from bench._runs.planning.fetching import StudyDataset
-from bench._runs.planning.grid import Grid
+from bench._runs.planning.grid import JobGrid
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
 from bench._runs.todo import Todo
 from bench._store.run_tables import write_run_table
+from bench._store.scores import metric_rows
+from bench._study.identity import options
 from bench._study.loading import StudyFile
-from bench._study.resolving import NamedPipeline
+from bench._study.resolving import Resolved
 from bench._worker.environment import environment_text
-from bench._worker.orders import Plan
+from bench._worker.orders import Plan, TableView
 
 
 def write_orders(
-    run: Run, file: StudyFile, pipelines: Sequence[NamedPipeline], own_code: dict[str, bytes], grid: Grid
+    run: Run, file: StudyFile, resolved: Resolved, datasets: Sequence[StudyDataset], grid: JobGrid
 ) -> None:
-    study = file.study
+    study, reads_frames = file.study, any(each.pipeline.reads_frames for each in resolved.pipelines)
     orders = Plan(
         run_id=run.run_id,
         seed=study.seed,
         resampling=study.resampling,
-        tuning=study.tuning,
-        pipelines=tuple(each.pipeline for each in pipelines),
+        pipelines=tuple(each.pipeline for each in resolved.pipelines),
         job_timeout=study.job_timeout,
         outputs=tuple(study.store.wanted),
+        metric=resolved.metric,
+        views=tuple(
+            TableView(
+                column_types=each.summary.column_types if reads_frames else (), positive=each.summary.positive
+            )
+            for each in datasets
+        ),
     )
     write_text(run.workspace.plan, orders.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
-    for name, source in own_code.items():
+    for name, source in resolved.files.items():
         (run.workspace.own_code / name).parent.mkdir(parents=True, exist_ok=True)
         (run.workspace.own_code / name).write_bytes(source)
     Todo(grid.todo, grid.forecast_seconds, orders.pipelines).write(run)
@@ -49,8 +58,8 @@ def write_manifest(
     request: Request,
     file: StudyFile,
     datasets: Sequence[StudyDataset],
-    pipelines: Sequence[NamedPipeline],
-    grid: Grid,
+    resolved: Resolved,
+    grid: JobGrid,
     versions: dict[str, str],
 ) -> None:
     home, study, names = run.home, file.study, {"study": state.study, "run_id": run.run_id}
@@ -73,10 +82,17 @@ def write_manifest(
             "space": json.dumps(each.pipeline.described_space(), sort_keys=True),
             "code": digest(each.pipeline.code),
             "environment": environment_text(each.pipeline.libraries, versions),
+            "tuning": json.dumps(each.pipeline.tuning.describe()) if each.pipeline.is_tuned else None,
+            "options": json.dumps(options(each.pipeline), sort_keys=True),
         }
-        for position, each in enumerate(pipelines)
+        for position, each in enumerate(resolved.pipelines)
     ]
     write_run_table(home, run.run_id, "run_pipelines", pipeline_rows)
+    metrics = {each.id: each for each in (*registry.builtin_metrics(), resolved.metric.method())}.values()
+    scored = [
+        row for each in datasets for row in metric_rows(each.summary.name, each.summary.positive, metrics)
+    ]
+    write_run_table(home, run.run_id, "run_metrics", [names | row for row in scored])
     # Last, because this table is what makes the run known to the database.
     about = {
         "state": state.state,
@@ -87,8 +103,8 @@ def write_manifest(
         "origin": file.origin,
         "seed": study.seed,
         "resampling": json.dumps(study.resampling.describe()),
-        "tuning": study.tuning.model_dump_json(),
-        "metric": study.metric.model_dump_json(exclude_defaults=True),
+        "tuning": json.dumps(study.tuning.describe()),
+        "metric": resolved.metric.model_dump_json(exclude_defaults=True),
         "compare": study.compare.model_dump_json(),
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),

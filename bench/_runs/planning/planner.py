@@ -25,13 +25,14 @@ from bench._runs.planning.grid import build_grid, selected_pipelines
 from bench._runs.planning.manifest import write_manifest, write_orders
 from bench._runs.planning.namesakes import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
+from bench._runs.planning.suiting import checked_against
 from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
 from bench._store.records import record_files
 from bench._store.run_tables import read_run_table, run_table_files, runs_by_study
 from bench._study.loading import StudyFile, load_study
-from bench._study.resolving import NamedPipeline, resolve
+from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
 
 _PROBE_PAUSES_SECONDS = (2, 5)
@@ -42,8 +43,11 @@ def forecast(home: Home, request: Request) -> Forecast:
     """Check the study. Neither the network nor a cluster is touched."""
     file = load_study(request.study)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
-    pipelines, _ = resolve(file)
-    datasets, warnings = _beside_earlier_runs(home, file, described_datasets(home, request, file.study))
+    resolved = resolve(file)
+    pipelines = resolved.pipelines
+    datasets, warnings = _beside_earlier_runs(
+        home, file, resolved, described_datasets(home, request, file.study)
+    )
     versions = site.known_versions(_libraries(pipelines))
     grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
     limits = site.limits
@@ -57,7 +61,8 @@ def check(home: Home, request: Request) -> None:
     """Find mistakes in the study and the request before anything is downloaded."""
     file = load_study(request.study)
     load_site(home, request.cluster or file.study.cluster)
-    pipelines, _ = resolve(file)
+    resolved = resolve(file)
+    pipelines = resolved.pipelines
     selected_pipelines(request, file.study, pipelines)
     datasets_to_fetch(request)
     # These warn of damaged files, which the user would miss in the log of an Airflow task.
@@ -84,8 +89,11 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     file = load_study(request.study)
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
-    pipelines, own_code = resolve(file)
-    datasets, warnings = _beside_earlier_runs(home, file, fetched_datasets(home, request, study, say))
+    resolved = resolve(file)
+    pipelines = resolved.pipelines
+    datasets, warnings = _beside_earlier_runs(
+        home, file, resolved, fetched_datasets(home, request, study, say)
+    )
     for warning in warnings:
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
@@ -121,8 +129,8 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             say(f"Attached to run {attached}.")
             return attached
         try:
-            write_orders(run, file, pipelines, own_code, grid)
-            write_manifest(run, state, request, file, datasets, pipelines, grid, versions)
+            write_orders(run, file, resolved, datasets, grid)
+            write_manifest(run, state, request, file, datasets, resolved, grid, versions)
             run.save(state)
         except BaseException:
             shutil.rmtree(run.folder, ignore_errors=True)
@@ -146,7 +154,7 @@ def _probe(backend: Backend, libraries: list[str]) -> dict[str, str]:
 
 
 def _beside_earlier_runs(
-    home: Home, file: StudyFile, datasets: list[StudyDataset]
+    home: Home, file: StudyFile, resolved: Resolved, datasets: list[StudyDataset]
 ) -> tuple[list[StudyDataset], list[str]]:
     """The data sets to plan with, and warnings about them and about the study's name."""
     try:
@@ -156,6 +164,7 @@ def _beside_earlier_runs(
     earlier = runs_by_study(home).get(file.study.name, [])
     about_name = check_name(home, file, earlier, datasets)
     datasets = _with_known_hashes(home, earlier, datasets)
+    datasets = checked_against(file, resolved, datasets)
     return datasets, about_name + _warnings(datasets)
 
 

@@ -1,0 +1,57 @@
+"""What a learner is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from bench._methods.base import InputKind, Method, Shape
+from bench._methods.building import build_estimator
+from bench._methods.foreign import Context
+from bench._methods.ranges import Range
+
+if TYPE_CHECKING:
+    from bench._methods.learners.model import Model
+
+
+def scikit_forest_seconds(shape: Shape, parameters: Mapping[str, Any], per_cell: float = 1.2e-8) -> float:
+    trees: float = parameters.get("n_estimators", 100)
+    return trees * (1.2e-3 + per_cell * shape.sorting * math.sqrt(shape.width))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(Method):
+    """A classifier with its usual settings. A user's class becomes one with no more than its name."""
+
+    #: The dotted name of the class, or of a function that returns an instance.
+    estimator: str
+    #: Parameters and ranges that hold unless the study gives others.
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Range] = field(default_factory=dict)
+    #: Keys of `tuning` that hold unless the study gives others.
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    input: InputKind = "matrix"
+    #: The cost of one fit and prediction, given typical values of the numeric parameters.
+    fit_seconds: Callable[[Shape, Mapping[str, Any]], float] = scikit_forest_seconds
+    #: Other classes that cost about as much, by their dotted names.
+    similar: tuple[str, ...] = ()
+    #: Parameters of which one fit serves every value.
+    free_parameters: tuple[str, ...] = ()
+
+    def untuned(self) -> Learner:
+        """What `tune: false` stands for. It needs another id if it would fit differently."""
+        return replace(self, space={})
+
+    def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
+        """A model that is not fitted yet."""
+        from bench._methods.learners.scikit import as_model
+
+        return as_model(build_estimator(self.estimator, parameters), context)
+
+    def final_parameters(
+        self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]
+    ) -> dict[str, Any]:
+        """What to fit on all training rows, given the best point and what it found on each inner fold."""
+        return dict(best)

@@ -1,0 +1,109 @@
+"""Any scikit-learn transformer, or sampler in the manner of imbalanced-learn, as a step."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats, Ints
+from bench._methods.base import Shape
+from bench._methods.building import build_estimator
+from bench._methods.features import Coding, Features
+from bench._methods.foreign import Context, adapt, seed_global_generators
+from bench._methods.frames import Frame, FrameCoding, as_frame
+from bench._methods.steps.base import Learned, Rows, Step
+
+
+class ScikitStep(Step):
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+        shared = rows.shared.within(self.id, self.input, json.dumps(parameters, sort_keys=True))
+
+        def learn_once() -> Learned:
+            estimator = adapt(build_estimator(self.estimator, parameters), context)
+            seed_global_generators(context.seed)
+            learn = _sample if hasattr(estimator, "fit_resample") else _transform
+            return learn(estimator, rows._replace(shared=shared))
+
+        return shared.get("learned", learn_once)
+
+    def seconds(self, shape: Shape) -> float:
+        return 3e-3 + 2e-7 * shape.cells
+
+
+def _sample(sampler: Any, rows: Rows) -> Learned:
+    is_matrix = isinstance(rows.data, Features)
+    sampled, target = sampler.fit_resample(_copy(rows.data), rows.target.copy())
+    target = np.asarray(target, np.int64).ravel()
+    if len(target) != sampled.shape[0] or not np.array_equal(np.unique(target), np.unique(rows.target)):
+        raise ValueError(
+            f"{type(sampler).__name__} must return a label for each row, and rows of every class"
+        )
+    if not is_matrix:
+        return Learned(Rows(as_frame(sampled, rows.data.columns), target, rows.shared))
+    matrix = _dense(sampled)
+    places = {row.tobytes(): place for place, row in enumerate(rows.data.matrix())}
+    origins: Ints = np.array([places.get(row.tobytes(), -1) for row in matrix], np.int64)
+    return Learned(Rows(Features.from_matrix(matrix, rows.data.levels), target, rows.shared), origins=origins)
+
+
+def _transform(transformer: Any, rows: Rows) -> Learned:
+    # A target encoder's fit_transform differs from fit and transform, and keeps a row's own label out.
+    if hasattr(transformer, "fit_transform"):
+        output = transformer.fit_transform(_copy(rows.data), rows.target.copy())
+    else:
+        transformer.fit(_copy(rows.data), rows.target.copy())
+        output = transformer.transform(_copy(rows.data))
+    if output.shape[0] != len(rows.target):
+        raise ValueError(
+            f"{type(transformer).__name__} changed the number of rows. For that, write fit_resample"
+        )
+    if not isinstance(rows.data, Features):
+        return Learned(rows._replace(data=as_frame(output, _names(transformer))), _OnFrames(transformer))
+    matrix = _dense(output)
+    coding = Coding.learn(matrix, np.zeros(matrix.shape[1], bool))
+    return Learned(rows._replace(data=coding.apply(matrix)), OnMatrices(transformer, coding))
+
+
+@dataclass(frozen=True)
+class _OnFrames:
+    transformer: Any
+
+    def apply(self, frame: Frame) -> Frame:
+        return as_frame(self.transformer.transform(frame.copy()), _names(self.transformer))
+
+
+@dataclass(frozen=True)
+class OnMatrices:
+    transformer: Any
+    # Fills the gaps that the transformer leaves.
+    coding: Coding
+
+    def apply(self, features: Features) -> Features:
+        return self.coding.apply(_dense(self.transformer.transform(features.matrix())))
+
+    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
+        return self.named(self.apply(coding.apply(frame)), coding)
+
+    def named(self, output: Features, coding: FrameCoding) -> Frame:
+        names = _names(self.transformer, coding.one_hot_names)
+        return as_frame(output.matrix(), None if names is None else np.asarray(names)[self.coding.variables])
+
+
+def _names(transformer: Any, given: list[str] | None = None) -> Any:
+    try:
+        return transformer.get_feature_names_out(given)
+    except AttributeError:
+        # A composite has the method even if one of its parts lacks it.
+        return None
+
+
+def _copy(data: Any) -> Any:
+    return data.matrix() if isinstance(data, Features) else data.copy()
+
+
+def _dense(output: Any) -> Floats:
+    return np.ascontiguousarray(output.toarray() if hasattr(output, "toarray") else output, np.float64)

@@ -1,0 +1,26 @@
+"""What a tuner is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.base import Method
+from bench._methods.tuners.space import Space
+
+
+class Proposer(Protocol):
+    def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
+        """Points of the unit cube, the most wanted first, given all so far. Lower scores are better."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuner(Method):
+    #: Starts one search. All of its randomness must come from the generator.
+    proposer: Callable[[Space, np.random.Generator], Proposer]
+    #: The cost of proposing one point.
+    step_seconds: float

@@ -1,0 +1,134 @@
+"""The entries of a study's `learners` and `steps`."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, StrictInt, model_validator
+
+from bench._errors import unknown_name
+from bench._methods import registry
+from bench._methods.base import InputKind
+from bench._methods.building import is_reference, written_value
+from bench._methods.ranges import Range
+from bench._settings import Settings
+from bench._study.protocol import Tuning
+
+_LONGEST_NAME = 100
+_LARGEST_GRID = 1000
+
+_Value = Annotated[JsonValue, BeforeValidator(written_value)]
+
+
+class LearnerResources(Settings):
+    cores: Annotated[StrictInt, Field(ge=1, le=4096)] = 1
+    gpus: Annotated[StrictInt, Field(ge=0, le=64)] = 0
+
+
+class LearnerSpec(Settings):
+    name: str
+    use: str
+    params: dict[str, _Value] = Field(default_factory=dict)
+    tune: dict[str, Range] = Field(default_factory=dict)
+    # Written as `tune: false`.
+    untuned: bool = False
+    grid: dict[str, Annotated[list[_Value], Field(min_length=1)]] = Field(default_factory=dict)
+    tuning: Tuning = Tuning()
+    # By default the learner's own, which is a matrix for all but some presets.
+    input: InputKind | None = None
+    resources: LearnerResources = LearnerResources()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        given = {"use": given} if isinstance(given, str) else given
+        if not isinstance(given, Mapping):
+            return given
+        if isinstance(given.get("tune"), bool):
+            given = {**given, "tune": {}, "untuned": not given["tune"]}
+        if isinstance(given.get("use"), str):
+            return {"name": given["use"].rpartition(".")[2], **given}
+        if given.get("name") in list(registry.LEARNERS):
+            return {"use": given["name"], **given}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.use not in registry.LEARNERS and not _is_dotted(self.use):
+            raise ValueError(
+                f"{unknown_name('learner', self.use, registry.LEARNERS)} Or name a class as module.Class"
+            )
+        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _LONGEST_NAME):
+            raise ValueError(
+                f"name must be one line of 1 to {_LONGEST_NAME} characters, but is {self.name!r}"
+            )
+        _check_parameter_names({"params": self.params, "tune": self.tune, "grid": self.grid})
+        if self.size > _LARGEST_GRID:
+            raise ValueError(
+                f"grid has {self.size:,} learners, and the limit is {_LARGEST_GRID:,}. Use `tune`"
+            )
+        return self
+
+    @property
+    def size(self) -> int:
+        """The number of learners that this stands for."""
+        return math.prod(map(len, self.grid.values()))
+
+    def members(self) -> list[tuple[str, dict[str, Any]]]:
+        """Each learner's name, and its values of the grid."""
+        points = [dict(zip(self.grid, each, strict=True)) for each in itertools.product(*self.grid.values())]
+        if not self.grid:
+            return [(self.name, {})]
+        # No commas, as they separate the names after --learners.
+        labels = [" ".join(f"{name}={_short(value)}" for name, value in point.items()) for point in points]
+        return [(f"{self.name}[{label}]", point) for label, point in zip(labels, points, strict=True)]
+
+
+class StepSpec(Settings):
+    """A user's transformer or sampler."""
+
+    use: str
+    params: dict[str, _Value] = Field(default_factory=dict)
+    tune: dict[str, Range] = Field(default_factory=dict)
+    input: InputKind = "matrix"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        return {"use": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not _is_dotted(self.use):
+            raise ValueError(f"use: expected module.Class, but got {self.use!r}")
+        _check_parameter_names({"params": self.params, "tune": self.tune})
+        return self
+
+
+def _is_dotted(name: str) -> bool:
+    return "." in name and all(map(str.isidentifier, name.split(".")))
+
+
+def _check_parameter_names(blocks: Mapping[str, Iterable[str]]) -> None:
+    seen: dict[str, str] = {}
+    for block, names in blocks.items():
+        for name in names:
+            if name in seen:
+                raise ValueError(f"{name} is in both {seen[name]} and {block}. Keep one of them")
+            # A pipeline's step may be called onehot-1, as make_pipeline does.
+            if not name.replace("-", "_").isidentifier():
+                raise ValueError(f"{name!r} is no parameter name. Steps are set under the study's `steps`")
+            seen[name] = block
+
+
+def _short(value: Any) -> str:
+    if is_reference(value) and not value.get("params"):
+        return str(value["use"].rpartition(".")[2])
+    if isinstance(value, dict) and list(value) == ["pairs"]:
+        value = dict(map(tuple, value["pairs"]))
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
+    return text.replace(",", "").replace(": ", ":")

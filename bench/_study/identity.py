@@ -1,0 +1,84 @@
+"""Job keys and seeds. Stored results depend on every detail here, and tests/methods/test_pins.py holds them.
+
+A setting that is newer than format 1 counts only where it is used, so that earlier results stay reusable.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from bench._hashing import derive_seed, digest
+from bench._study.protocol import Pipeline, learner_part
+from bench._study.resampling import Resampling
+
+# In every key. It covers splits, coding and the scores that have a column in `records`.
+JOB_REVISION = 1
+# The fold of the final fit.
+OUTER_FOLD = -1
+
+_OPTIONS = {"own_steps", "input", "varied", "cores", "gpus"}
+
+
+def options(pipeline: Pipeline) -> dict[str, Any]:
+    """The newer settings that the pipeline uses."""
+    return pipeline.model_dump(mode="json", include={*_OPTIONS, "tuned_by"}, exclude_defaults=True)
+
+
+def method_hash(pipeline: Pipeline) -> str:
+    """What the pipeline does to any data set."""
+    tuning = pipeline.tuning.describe() if pipeline.is_tuned else None
+    parts = [
+        pipeline.estimator,
+        pipeline.variant,
+        pipeline.fixed,
+        pipeline.described_space(),
+        pipeline.code,
+        tuning,
+    ]
+    used = options(pipeline)
+    # What a cost matrix or a function is called changes no result.
+    if pipeline.tuned_by.cost is not None or pipeline.tuned_by.use is not None:
+        del used["tuned_by"]["name"]
+    return digest(*parts, used) if used else digest(*parts)
+
+
+def job_keys(
+    content_hash: str,
+    seed: int,
+    resampling: Resampling,
+    method: str,
+    seen: Mapping[str, Any],
+    iterations: int,
+) -> list[str]:
+    """`seen` is what the pipeline takes from the data set beyond its content, such as the columns' names."""
+    parts = [content_hash, seed, resampling.identity(), method]
+    stem = digest(*parts, seen) if seen else digest(*parts)
+    return [
+        hashlib.sha256(f"{stem}:{iteration}".encode()).hexdigest()[:32] for iteration in range(iterations)
+    ]
+
+
+def learner_hash(pipeline: Pipeline) -> str:
+    """The learner's class and fixed settings, whatever the variant."""
+    return digest(pipeline.estimator, learner_part(pipeline.fixed))
+
+
+def seeded_as(pipeline: Pipeline) -> str:
+    """As `learner_hash`, but the same for all learners of a grid."""
+    shared = {
+        name: value for name, value in learner_part(pipeline.fixed).items() if name not in pipeline.varied
+    }
+    return digest(pipeline.estimator, shared)
+
+
+@cache
+def method_seed(study_seed: int, iteration: int, fold: int | None, user: str) -> int:
+    """`user` is a step's id or a learner's `seeded_as`. A search has no fold."""
+    return derive_seed(study_seed, iteration, fold, user)
+
+
+def split_seed(study_seed: int, number: int, purpose: str) -> int:
+    return derive_seed(study_seed, number, purpose)

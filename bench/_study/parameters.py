@@ -1,0 +1,146 @@
+"""An estimator's parameters, checked before any job runs: a mistake must not pass for a learner's failure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+from bench._errors import unknown_name
+from bench._methods import registry
+from bench._methods.boosters import ignored_parameters
+from bench._methods.building import (
+    build_estimator,
+    declared_parameters,
+    import_object,
+    is_reference,
+    parts_of,
+)
+from bench._methods.ranges import Range, active
+
+
+@dataclass(frozen=True)
+class Parameters:
+    estimator: str
+    fixed: dict[str, Any]
+    space: dict[str, Range]
+
+    def spelt_out(self) -> Parameters:
+        """With classes in place of built-in names, and each `when` on a fixed parameter settled."""
+        fixed, space = _with_classes(self.fixed), {}
+        for name, each in self.space.items():
+            conditions = self._conditions_of(name, [])
+            if conditions is not None:
+                values = None if each.values is None else tuple(_with_classes(list(each.values)))
+                space[name] = each.model_copy(
+                    update={"values": values, "when": _with_classes(conditions) or None}
+                )
+        return replace(self, fixed=fixed, space=space)
+
+    def with_real_ranges(self) -> Parameters:
+        """{low: 1, high: 10} means real numbers for a parameter that takes them."""
+        space = dict(self.space)
+        for name, each in self.space.items():
+            if each.is_integer and each.integer is None and self._takes_reals(name):
+                space[name] = each.model_copy(update={"integer": False})
+        return replace(self, space=space)
+
+    def examples(self) -> Iterator[Any]:
+        """Estimators that, between them, have each listed value and each end of a range."""
+        yield self._built({})
+        for name, each in self.space.items():
+            for value in each.examples()[0 if each.when else 1 :]:
+                yield self._built({name: value})
+
+    def _built(self, chosen: Mapping[str, Any]) -> Any:
+        point = {name: each.examples()[0] for name, each in self.space.items()}
+        waiting = list(chosen)
+        for name in waiting:
+            for other, values in (self.space[name].when or {}).items():
+                point[other] = values[0]
+                waiting.append(other)
+        return build_estimator(self.estimator, self.fixed | active(point | dict(chosen), self.space))
+
+    def _conditions_of(self, name: str, depending: list[str]) -> dict[str, list[Any]] | None:
+        """Those on tuned parameters. None if the parameter is never used."""
+        if name in depending:
+            raise ValueError(f"tune: {name}: `when` goes round in a circle")
+        left = {}
+        for other, values in (self.space[name].when or {}).items():
+            if other in self.fixed:
+                if self.fixed[other] not in values:
+                    return None
+                continue
+            if other not in self.space:
+                raise ValueError(
+                    f"tune: {name}: when: {unknown_name('parameter', other, [*self.fixed, *self.space])}"
+                )
+            listed = self.space[other].values or ()
+            if not values or any(value not in listed for value in values):
+                raise ValueError(f"tune: {name}: when: {other} must be tuned over a list that has {values}")
+            if self._conditions_of(other, [*depending, name]) is None:
+                return None
+            left[other] = values
+        return left
+
+    def _takes_reals(self, name: str) -> bool:
+        is_unit_range = self.space[name].bounds == (0, 1)
+        prefix, separator, own_name = name.rpartition("__")
+        whole = self._built({name: self.space[name].examples()[-1]})
+        owner = parts_of(whole).get(prefix + separator, whole)
+        factory = import_object(self.estimator)
+        declared = (declared_parameters(type(owner)) | ({} if prefix else declared_parameters(factory))).get(
+            own_name
+        )
+        if declared is not None and isinstance(declared.default, float):
+            return True
+        # scikit-learn states its parameters' types here, and nowhere in public.
+        constraints = getattr(owner, "_parameter_constraints", {}).get(own_name, ())
+        kinds = {
+            getattr(each, "type", each)
+            for each in constraints
+            if hasattr(each, "type") or isinstance(each, type)
+        }
+        if kinds & {Real, Integral}:
+            return Integral not in kinds
+        annotated = set(re.findall(r"\b(?:int|float)\b", str(declared.annotation))) if declared else set()
+        if len(annotated) == 1:
+            return "float" in annotated
+        return is_unit_range and not (declared and isinstance(declared.default, int))
+
+
+def check_values(estimator: Any) -> None:
+    """Raise for a name or a value that the estimator, or one nested in it, would refuse or ignore."""
+    for prefix, part in parts_of(estimator).items():
+        if not hasattr(part, "get_params"):
+            continue
+        ignored, known = ignored_parameters(part)
+        if ignored:
+            raise ValueError(
+                unknown_name("parameter", prefix + ignored[0], [prefix + name for name in known])
+            )
+        if hasattr(part, "_check_parameters"):
+            part._check_parameters()
+        # scikit-learn has no public way to check parameters without fitting.
+        elif hasattr(part, "_parameter_constraints") and hasattr(part, "_validate_params"):
+            part._validate_params()
+
+
+def _with_classes(value: Any) -> Any:
+    """{use: rpart} inside another estimator is that learner's class with its usual settings."""
+    if isinstance(value, list):
+        return [_with_classes(part) for part in value]
+    if not isinstance(value, dict):
+        return value
+    value = {key: _with_classes(part) for key, part in value.items()}
+    if not is_reference(value) or "." in value["use"]:
+        return value
+    if value["use"] in registry.STEPS:
+        return value | {"use": registry.step(value["use"]).estimator}
+    if value["use"] not in registry.LEARNERS:
+        known = [*registry.LEARNERS, *registry.STEPS]
+        raise ValueError(f"{unknown_name('learner or step', value['use'], known)} Or write module.Class")
+    learner = registry.learner(value["use"]).untuned()
+    return {"use": learner.estimator, "params": {**learner.fixed, **value.get("params", {})}}

@@ -1,0 +1,87 @@
+"""What planning must know of an estimator that only a look at the object tells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+from bench._methods import registry
+from bench._methods.boosters import is_from
+from bench._methods.building import import_object, parts_of
+from bench._methods.foreign import keyed_by_class
+from bench._methods.learners.base import Learner
+from bench._methods.steps.base import Step
+
+# Parameters that list columns, in scikit-learn and the boosting libraries.
+_COLUMN_LISTS = ("categorical_features", "categorical_feature", "cat_features", "text_features")
+# Raise it when `adapt_catboost` changes results.
+_CATBOOST_REVISION = 1
+
+
+@dataclass
+class Traits:
+    selects_by_name: bool = False
+    selects_by_position: bool = False
+    needs_frame: bool = False
+    has_only_labels: bool = False
+    # The keys of each mapping from classes, such as class_weight, by the parameter's name.
+    class_keys: list[tuple[str, list[Any]]] = field(default_factory=list)
+    # Entries of the pipeline's `code`, for our own methods inside it.
+    revisions: dict[str, int] = field(default_factory=dict)
+
+    def add(self, estimator: Any) -> None:
+        parts = parts_of(estimator)
+        for columns in _column_lists(estimator):
+            listed = (
+                list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
+            )
+            self.selects_by_name |= any(isinstance(each, str) for each in listed)
+            self.selects_by_position |= any(isinstance(each, Integral | slice) for each in listed)
+            # make_column_selector refuses an array.
+            self.needs_frame |= type(columns).__name__ == "make_column_selector"
+        self.needs_frame |= is_from(estimator, "catboost") and bool(
+            estimator.get_params().get("cat_features")
+        )
+        self.has_only_labels |= not (
+            hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        )
+        self.class_keys += [(name, list(keys)) for name, keys in keyed_by_class(estimator).items()]
+        for prefix, part in parts.items():
+            if is_from(part, "catboost"):
+                self.revisions["catboost"] = _CATBOOST_REVISION
+            for method in _builtins_behind(part):
+                is_subclass = not prefix and type(part) is not import_object(method.estimator)
+                # Results of format 1, which left these revisions out, stand. Only a subclass's were wrong.
+                if method.revision and (method.revision > 1 or is_subclass):
+                    self.revisions[method.id] = method.revision
+
+
+def _column_lists(estimator: Any) -> Iterator[Any]:
+    """Those of the part that is handed the data. Later parts of a pipeline see what it made of them."""
+    while isinstance(getattr(estimator, "steps", None), list | tuple) and estimator.steps:
+        estimator = estimator.steps[0][1]
+    given = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    yield from (entry[2] for entry in given.get("transformers") or () if len(entry) == 3)
+    for name in _COLUMN_LISTS:
+        # A word such as from_dtype is no column.
+        if given.get(name) is not None and not isinstance(given[name], str):
+            yield given[name]
+    for name, value in given.items():
+        if name in ("estimator", "base_estimator"):
+            yield from _column_lists(value)
+        elif name in ("estimators", "transformer_list") and isinstance(value, list):
+            for entry in value:
+                yield from _column_lists(entry[1])
+
+
+def _builtins_behind(part: Any) -> list[Learner | Step]:
+    if not is_from(part, "bench"):
+        return []
+    methods: list[Learner | Step] = [
+        *map(registry.learner, registry.LEARNERS),
+        *map(registry.step, registry.STEPS),
+    ]
+    ours = [method for method in methods if method.estimator.startswith("bench.")]
+    return [method for method in ours if import_object(method.estimator) in type(part).__mro__]

@@ -1,0 +1,173 @@
+"""The nested search of one pipeline on one outer split."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bench._methods import registry
+from bench._methods.foreign import Context
+from bench._methods.learners.model import Fold, Validation
+from bench._methods.tuners.search import Evaluation, best_of, search
+from bench._methods.tuners.space import Space
+from bench._study.identity import learner_hash, seeded_as
+from bench._study.protocol import Pipeline, learner_part
+from bench._study.variants import AUTO
+from bench._worker.cell import Cell
+from bench._worker.clock import paused_seconds
+from bench._worker.preprocessing import OneClassError, Training, preprocess
+
+
+class SearchError(Exception):
+    """The learner raised at every value of its parameters."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    # Every point that was tried, with its loss.
+    trace: list[Evaluation]
+    # The parameters of the final fit, and the loss of the point behind them.
+    chosen: dict[str, Any]
+    loss: float | None
+    cut_short: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+def tune(cell: Cell, pipeline: Pipeline) -> Tuned:
+    return NestedSearch(cell, pipeline).run() if pipeline.is_tuned else Tuned([], {}, None)
+
+
+class NestedSearch:
+    def __init__(self, cell: Cell, pipeline: Pipeline) -> None:
+        self._cell, self._pipeline, self._tuning = cell, pipeline, pipeline.tuning
+        self._learner, self._metric = pipeline.learner(), pipeline.tuned_by.method()
+        self._seeded_as = seeded_as(pipeline)
+        self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id)
+        self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
+        self._folds = cell.shared.get(
+            ("folds", self._tuning.folds), lambda: cell.inner_folds(self._tuning.folds)
+        )
+        self._scopes = [
+            cell.shared.within(self._tuning.folds, fold, pipeline.reads_frames)
+            for fold in range(len(self._folds))
+        ]
+        self._contexts: dict[tuple[int, str], Context] = {}
+        self._findings: dict[str, list[Mapping[str, Any]]] = {}
+        self._errors: list[Exception] = []
+        self._started = time.monotonic() - paused_seconds()
+        self._has_a_score = self._cut_short = False
+
+    def run(self) -> Tuned:
+        """Under `auto`, each variant gets a search of its own."""
+        trace: list[Evaluation] = []
+        for variant in self._pipeline.candidates:
+            label = {"variant": variant} if self._pipeline.variant == AUTO else {}
+            trace += [Evaluation(each.parameters | label, each.score) for each in self._search(variant)]
+        best = best_of(trace)
+        warnings = self._warnings(trace, best)
+        point = {name: value for name, value in best.parameters.items() if name != "variant" or not label}
+        findings = self._findings.get(_name(best.parameters["variant"] if label else variant, point), [])
+        final = self._learner.final_parameters(learner_part(point), findings)
+        return Tuned(trace, best.parameters | final, best.score, self._cut_short, warnings)
+
+    def _search(self, variant: str) -> list[Evaluation]:
+        space = Space(self._pipeline.space_of(variant))
+        if not space.dimensions:
+            return [] if self._is_out_of_time() else [Evaluation({}, self.loss(variant, {}))]
+        return search(
+            partial(self.loss, variant),
+            space,
+            registry.tuner(self._tuning.tuner),
+            *self._tuning.budget(space.dimensions),
+            self._cell.seed(None, self._seeded_as),
+            self._is_out_of_time,
+        )
+
+    def _is_out_of_time(self) -> bool:
+        """Never before a point has a score, so that there is a best one to keep."""
+        limit = self._tuning.time_limit
+        if limit is not None and self._has_a_score:
+            self._cut_short |= time.monotonic() - paused_seconds() - self._started > limit
+        return self._cut_short
+
+    def loss(self, variant: str, point: dict[str, Any]) -> float | None:
+        """The mean over the inner folds that define the metric. None if the learner fails on one."""
+        values = self._pipeline.fixed | point
+        try:
+            folds = [self._validate(fold, variant, values) for fold in range(len(self._folds))]
+        except Exception as error:
+            self._errors.append(error.with_traceback(None))
+            return None
+        losses = [each.loss for each in folds if each.loss is not None]
+        if not losses:
+            return None
+        self._has_a_score = True
+        self._findings[_name(variant, point)] = [each.findings for each in folds]
+        # Equal counts in other folds are the same loss, not one that is better by a rounding.
+        return round(sum(losses) / len(losses), 12)
+
+    def _validate(self, fold: int, variant: str, values: dict[str, Any]) -> Validation:
+        cell, shared = self._cell, self._scopes[fold]
+        training, validation, truth = shared.get("coded rows", lambda: self._coded_fold(fold))
+
+        def context_of(user: str) -> Context:
+            if (fold, user) not in self._contexts:
+                # Steps are shared between learners, so they have one core whatever the learner has.
+                cores = self._pipeline.cores if user == self._seeded_as else 1
+                self._contexts[fold, user] = cell.context(fold, user, training.trained, cores)
+            return self._contexts[fold, user]
+
+        steps = preprocess(training, self._steps[variant], values, self._pipeline.input, context_of, shared)
+        rows, parameters = steps.rows, learner_part(values)
+        own = rows.shared.within(self._own_scope, self._seeded_as)
+
+        def validate() -> Validation:
+            given = Fold(
+                rows.data,
+                rows.target,
+                steps.apply(validation),
+                truth,
+                training.trained,
+                cell.classes,
+                self._metric,
+                own,
+            )
+            return self._learner.model(parameters, context_of(self._seeded_as))._validate(given)
+
+        return own.get(json.dumps(parameters), validate)
+
+    def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
+        cell, (train, test), as_frame = self._cell, self._folds[fold], self._pipeline.reads_frames
+        training = Training.learn(
+            cell.raw(train, as_frame=as_frame), cell.table.target[train], cell.is_categorical
+        )
+        return training, training.coding.apply(cell.raw(test, as_frame=as_frame)), cell.table.target[test]
+
+    def _warnings(self, trace: list[Evaluation], best: Evaluation) -> tuple[str, ...]:
+        if not self._errors:
+            if best.score is not None:
+                return ()
+            cause = (
+                f"no inner fold defines {self._metric.name}"
+                if self._folds
+                else "the rows are too few for inner folds"
+            )
+            return (f"Not tuned, as {cause}",)
+        first = self._errors[0]
+        cause = f"{type(first).__name__}: {first}"
+        if best.score is not None:
+            return (
+                f"{len(self._errors)} of {len(trace)} points failed on the inner folds. The first: {cause}",
+            )
+        # Where only steps are tuned, the learner may just need more rows than an inner fold has.
+        if learner_part(self._pipeline.space) and not isinstance(first, OneClassError):
+            raise SearchError(f"all {len(trace)} points failed on the inner folds. The first: {cause}")
+        return (f"Not tuned, as every point failed on the inner folds. The first: {cause}",)
+
+
+def _name(variant: str, point: Mapping[str, Any]) -> str:
+    return f"{variant} {point!r}"
