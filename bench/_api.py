@@ -73,11 +73,17 @@ def plan(study: _Path, *, cluster: str | None = None, home: _Path | None = None)
     return forecast(opened, new_request(opened, study, cluster=cluster))
 
 
-def report(study: _Path, *, run_id: str | None = None, home: _Path | None = None) -> Path:
-    """Build the report of a study's newest run, or of `run_id`, from the results that exist by now."""
+def report(
+    study: _Path, *, run_id: str | None = None, metric: str | None = None, home: _Path | None = None
+) -> Path:
+    """Build the report of a study's newest run, or of `run_id`, from the results that exist by now.
+
+    With `metric`, the stored predictions are judged by that metric. No job is computed, the report goes into
+    a folder of its own, and the database keeps the verdicts by the study's metric.
+    """
     from bench._runs.direct import report_again
 
-    return report_again(Home.open(home), study, run_id)
+    return report_again(Home.open(home), study, run_id, metric)[0]
 
 
 def sql(query: str, parameters: Sequence[Any] = (), *, home: _Path | None = None) -> pd.DataFrame:

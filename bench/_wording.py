@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 
@@ -34,3 +35,38 @@ def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def shortened(names: Sequence[str], longest: int) -> list[str]:
+    """Labels that fit, and that differ wherever the names do."""
+    plain = ["".join(letter if letter.isprintable() else " " for letter in name) for name in names]
+    alike: dict[str, list[int]] = {}
+    for place, name in enumerate(plain):
+        alike.setdefault(_both_ends(name, longest), []).append(place)
+    labels = [""] * len(plain)
+    for text, places in alike.items():
+        group = [plain[place] for place in places]
+        for place, name in zip(places, group, strict=True):
+            labels[place] = text if len(group) == 1 else _where_it_differs(name, group, longest)
+    counts = Counter(labels)
+    return [
+        text if counts[text] == 1 else _both_ends(f"{text} #{place + 1}", longest)
+        for place, text in enumerate(labels)
+    ]
+
+
+def _both_ends(name: str, longest: int) -> str:
+    tail = (longest - 1) // 2
+    return name if len(name) <= longest else f"{name[: longest - 1 - tail]}…{name[-tail:]}"
+
+
+def _where_it_differs(name: str, group: list[str], longest: int) -> str:
+    """The name's start, and then the stretch in which the group's names part."""
+    head = longest // 3
+    shared = next(
+        (place for place, letters in enumerate(zip(*group, strict=False)) if len(set(letters)) > 1),
+        min(map(len, group)),
+    )
+    start = max(head, shared - head // 2)
+    text = f"{name[:head]}…{name[start:]}"
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from bench._analysis.grid import Group, ResultGrid
+from bench._analysis.grid import ResultGrid, SplitGroup
 from bench._arrays import Bools, Ints
 
 # The best block is NP-hard to find. Narrowed runs leave a handful of candidates, and all are tried;
@@ -14,7 +14,7 @@ from bench._arrays import Bools, Ints
 _CANDIDATES_KEPT = 200
 
 
-def complete_block(grid: ResultGrid, candidates: list[int], *, prefer_selected: bool) -> list[Group]:
+def complete_block(grid: ResultGrid, candidates: list[int], *, prefer_selected: bool) -> list[SplitGroup]:
     """One group per data set of the block, all with the same pipelines. Empty if there are no results."""
     present = grid.present[:, candidates]
     selected = np.nansum(grid["selected"][:, candidates], axis=2).astype(np.int64)

@@ -35,6 +35,8 @@ def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:
         found.append(Edit("protocol", f"seed {before.run['seed']} to {after.run['seed']}"))
     if detail := json_difference(before.run["resampling"], after.run["resampling"]):
         found.append(Edit("protocol", f"resampling: {detail}"))
+    if detail := json_difference(*(run.run["metric"] or '{"name": "error"}' for run in (before, after))):
+        found.append(Edit("protocol", f"metric: {detail}"))
     return found
 
 
@@ -43,7 +45,8 @@ def edit_rows(edits: list[Edit]) -> list[Row]:
     affected: dict[tuple[str, str, str | None], list[str]] = {}
     for edit in edits:
         pipelines = affected.setdefault((edit.kind, edit.detail, edit.dataset), [])
-        pipelines += [str(edit.pipeline)] if edit.pipeline else []
+        if edit.pipeline:
+            pipelines.append(str(edit.pipeline))
     return [
         {"kind": kind, "detail": detail, "dataset": dataset, "pipelines": pipelines}
         for (kind, detail, dataset), pipelines in affected.items()

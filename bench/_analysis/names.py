@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from bench._arrays import Array
 
 Row = dict[str, Any]
 
@@ -25,3 +28,12 @@ class PipelineName(NamedTuple):
 
 def label(row: Mapping[str, Any], suffix: str = "") -> str:
     return str(PipelineName.of(row, suffix))
+
+
+def pipeline_rows(pipelines: Sequence[PipelineName], columns: Mapping[str, Array]) -> list[Row]:
+    """A row for each pipeline, from columns that have a value for each."""
+    lists = {name: values.tolist() for name, values in columns.items()}
+    return [
+        pipeline.columns() | {name: values[place] for name, values in lists.items()}
+        for place, pipeline in enumerate(pipelines)
+    ]

@@ -7,37 +7,39 @@ from statistics import fmean
 
 from bench._analysis.names import Row
 
-_SEEN_FROM_B = {"better": "worse", "worse": "better", "tie": "tie", None: None}
+_REVERSED = {"better": "worse", "worse": "better", "tie": "tie", None: None}
 
 
 def effects(dataset_scores: list[Row], dataset_tests: list[Row]) -> list[Row]:
     """The rows of run_effects."""
-    scores = {
-        (row["dataset"], row["learner"], row["variant"]): row
-        for row in dataset_scores
-        if row["family"] == "variants"
-    }
+    scores = {(row["family"], row["dataset"], row["learner"], row["variant"]): row for row in dataset_scores}
     groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for test in dataset_tests:
-        if test["family"] != "variants" or "none" not in (test["variant_a"], test["variant_b"]):
+    for pair in dataset_tests:
+        if pair["family"] != "variants" or "none" not in (pair["variant_a"], pair["variant_b"]):
             continue
-        cell, is_second = (test["dataset"], test["learner_a"]), test["variant_a"] == "none"
-        score = scores[*cell, test["variant_b" if is_second else "variant_a"]]
-        verdicts = {name: test.get(name) for name in ("verdict", "paper_verdict")}
-        groups[cell].append(
-            test
-            | score
-            | {name: _SEEN_FROM_B[verdict] if is_second else verdict for name, verdict in verdicts.items()}
-            | {
-                "basic_error": scores[*cell, "none"]["error"],
-                "reduction": test["error_difference"] if is_second else 0.0 - test["error_difference"],
-            }
-        )
+        test = reversed_pair(pair) if pair["variant_a"] == "none" else pair
+        cell, variant = (test["dataset"], test["learner_a"]), test["variant_a"]
+        own, basic = (scores["variants", *cell, name] for name in (variant, "none"))
+        # The scores behind the pair's verdict are those on the splits that all pipelines have.
+        judged, judged_basic = (scores.get(("all", *cell, name), {}) for name in (variant, "none"))
+        row = test | own | {"basic_error": basic["error"], "reduction": 0.0 - test["error_difference"]}
+        row |= {"score": judged.get("score"), "basic_score": judged_basic.get("score")}
+        groups[cell].append(row | {"basic_failures": basic["failures"]})
     for rows in groups.values():
         best = min(rows, key=lambda row: (row["rank"], row["mean_rank"]))
         for row in rows:
             row["best_variant"] = row is best
     return [row for rows in groups.values() for row in rows]
+
+
+def reversed_pair(pair: Row) -> Row:
+    """The same test with a and b swapped."""
+    swapped = {
+        f"{name}_{new}": pair[f"{name}_{old}"] for name in ("learner", "variant") for old, new in ("ab", "ba")
+    }
+    swapped |= {name: _REVERSED[pair.get(name)] for name in ("verdict", "holm_verdict", "paper_verdict")}
+    swapped |= {name: 0.0 - pair[name] for name in ("gain", "error_difference") if pair.get(name) is not None}
+    return pair | swapped
 
 
 def effect_counts(dataset_scores: list[Row], effect_rows: list[Row]) -> list[Row]:
@@ -58,17 +60,18 @@ def effect_counts(dataset_scores: list[Row], effect_rows: list[Row]) -> list[Row
     ]
     tested: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in effect_rows:
-        if row["verdict"] is not None:
-            for variant in (row["variant"], "any") if row["best_variant"] else (row["variant"],):
-                tested[row["learner"], variant].append(row)
+        if row.get("holm_verdict") is not None:
+            tested[row["learner"], row["variant"]].append(row)
+            if row["best_variant"]:
+                tested[row["learner"], "any"].append(row)
     return counts + [
         {
             "learner": learner,
             "variant": variant,
             "datasets": len(rows),
             "mean_reduction": fmean(row["reduction"] for row in rows),
-            "improved": sum(row["verdict"] == "better" for row in rows),
-            "worsened": sum(row["verdict"] == "worse" for row in rows),
+            "improved": sum(row["holm_verdict"] == "better" for row in rows),
+            "worsened": sum(row["holm_verdict"] == "worse" for row in rows),
             "paper_improved": sum(row["paper_verdict"] == "better" for row in rows),
             "paper_worsened": sum(row["paper_verdict"] == "worse" for row in rows),
         }

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterator
 
 import numpy as np
 
-from bench._analysis.grid import Group, ResultGrid, mean_of_known
-from bench._analysis.intervals import error_interval
-from bench._analysis.names import PipelineName, Row
-from bench._analysis.per_dataset import places
-from bench._arrays import Floats
-from bench._stats import ranks
+from bench._analysis.blocks import complete_block
+from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
+from bench._analysis.names import PipelineName, Row, pipeline_rows
+from bench._analysis.per_dataset import unranked
+from bench._analysis.standing import MOST_FOR_ALL_PAIRS, Standing, score_columns, stored_pairs
+from bench._arrays import Array, Ints
+from bench._stats import elo, ranks
 from bench._stats.across_blocks import AcrossBlocks, across_blocks, bars, square
+from bench._stats.contest import ample_blocks
+from bench._stats.pareto import pareto_front
 
 _AVERAGED = (
     "accuracy",
@@ -23,124 +24,125 @@ _AVERAGED = (
     "cross_entropy",
     "train_seconds",
     "predict_seconds",
+    "train_seconds_per_row",
+    "predict_seconds_per_row",
     "tuning_seconds",
     "accuracy_by_train",
     "accuracy_by_predict",
 )
-# (winner, loser) to the number of data sets on which the corrected test says so.
-_Wins = Counter[tuple[PipelineName, PipelineName]]
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """The rows of run_comparisons, run_rankings, run_overall_tests and run_bars for one family."""
+def overall_standing(grid: ResultGrid, family: str, control: PipelineName | None) -> Standing | None:
+    """On the largest complete block of the pipelines that have a successful job."""
+    candidates = [member for member in _candidates(grid, family) if grid.earned[:, member].any()]
+    block = complete_block(grid, candidates, prefer_selected=family == "all")
+    if not block:
+        return None
+    has_success = np.any([group.of(grid.earned).any(axis=1) for group in block], axis=0)
+    ranked = np.array(block[0].members)[has_success].tolist()
+    return Standing.of([group.only(ranked) for group in block], control) if ranked else None
 
-    comparison: Row
-    pipelines: list[Row]
-    pairs: list[Row]
-    bars: list[Row]
 
-
-def rank_block(family: str, block: list[Group], candidates: list[int], dataset_tests: list[Row]) -> Ranking:
-    grid = block[0].grid
-    errors = np.array([group["error"].mean(axis=1) for group in block])
-    mean_ranks = ranks.rank_rows(errors).mean(axis=0)
-    # Mean ranks differ by at least 1 / (2n), so the second term only breaks their ties.
-    merit = mean_ranks + ranks.rank_rows(errors.mean(axis=0)) / (4 * errors.size)
-    order = np.argsort(merit, kind="stable")
-    members = [block[0].members[place] for place in order]
-    block = [Group(grid, group.dataset, members, group.iterations) for group in block]
-    errors, pipelines = errors[:, order], block[0].pipelines
-
-    tests = across_blocks(errors) if min(errors.shape) > 1 else None
-    wins = _significant_wins(family, block, dataset_tests)
-    decided_by, among_best = _among_best(pipelines, errors, tests, wins)
-    joined = bars(square(tests.differs, len(members))) if tests else []
-    columns = {"rank": places(merit[order]), "mean_rank": mean_ranks[order], **_means(block)}
-    rows = [
-        {
-            "family": family,
-            **pipeline.columns(),
-            **{name: values[place].item() for name, values in columns.items()},
-            "datasets": len(block),
-            "among_best": among_best[place],
-        }
-        for place, pipeline in enumerate(pipelines)
+def ranking_rows(grid: ResultGrid, family: str, standing: Standing | None) -> list[Row]:
+    """The rows of run_rankings. Pipelines without any successful job come last, and have no rank."""
+    hopeless = [
+        member
+        for member in _candidates(grid, family)
+        if grid.has_result[:, member].any() and not grid.earned[:, member].any()
     ]
-    comparison = {"family": family, "among_best_by": decided_by} | _extent(grid, block, candidates)
-    pairs = [{"family": family} | row for row in _pairs(pipelines, errors, tests, wins)]
-    bar_rows = [
-        {"family": family, "bar": number, **pipelines[place].columns()}
-        for number, bar in enumerate(joined)
-        for place in bar
-    ]
-    return Ranking(comparison | (_omnibus(tests) if tests else {}), rows, pairs, bar_rows)
+    rows = unranked(grid, list(range(len(grid.datasets))), hopeless)
+    if standing:
+        columns = standing.columns() | _means(standing.block)
+        columns["mean_rank"] = ranks.rank_rows(standing.mean_losses).mean(axis=0)
+        if family == "all":
+            columns |= _ratings(standing)
+        is_sound = columns["failures"] + columns["unscored"] == 0
+        for phase in ("train", "predict"):
+            seconds = columns[f"{phase}_seconds_per_row"]
+            columns[f"on_{phase}_front"] = pareto_front(standing.losses, seconds, is_sound)
+        rows = [
+            row | {"datasets": len(standing.block)} for row in pipeline_rows(standing.pipelines, columns)
+        ] + rows
+    return [{"family": family} | row for row in rows]
 
 
-def _means(block: list[Group]) -> dict[str, Floats]:
-    means = dict(zip(("error", "error_low", "error_high"), error_interval(block), strict=True))
-    for measure in _AVERAGED:
-        means[measure] = mean_of_known(np.array([mean_of_known(group[measure]) for group in block]), axis=0)
-    means["failures"] = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
-    return means
-
-
-def _significant_wins(family: str, block: list[Group], dataset_tests: list[Row]) -> _Wins | None:
-    """None if no data set of the block has a verdict."""
-    datasets = {group.name for group in block}
-    tested = [
-        row
-        for row in dataset_tests
-        if row["family"] == family and row["dataset"] in datasets and "verdict" in row
-    ]
-    wins: _Wins = Counter()
-    for row in tested:
-        if row["verdict"] != "tie":
-            a, b = (
-                PipelineName(row["learner_a"], row["variant_a"]),
-                PipelineName(row["learner_b"], row["variant_b"]),
-            )
-            wins[(a, b) if row["verdict"] == "better" else (b, a)] += 1
-    return wins if tested else None
-
-
-def _among_best(
-    pipelines: list[PipelineName], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
-) -> tuple[str | None, list[bool | None]]:
-    """The test that decides, and whom it does not find worse than the first of `pipelines`."""
-    leader = pipelines[0]
-    if len(pipelines) == 1:
-        return None, [True]
-    if tests and tests.wilcoxon_can_decide:
-        # Head to head, a pipeline can beat one with a better mean rank.
-        gaps = errors.T - errors[:, 0]
-        is_behind = (np.sign(gaps) * ranks.rank_rows(np.abs(gaps))).sum(axis=1) > 0
-        return "wilcoxon", (~(square(tests.differs, len(pipelines))[0] & is_behind)).tolist()
-    if wins is not None:
-        return "corrected_t", [wins[leader, other] <= wins[other, leader] for other in pipelines]
+def across_datasets(
+    family: str,
+    standing: Standing,
+    main: Standing,
+    by_dataset: dict[str, Standing],
+    control: PipelineName | None,
+) -> dict[str, list[Row]]:
+    """The family's rows of run_comparisons, run_overall_tests and run_bars. Verdicts are those of `main`."""
+    k = len(standing.pipelines)
+    tests = across_blocks(standing.mean_losses) if min(standing.mean_losses.shape) > 1 else None
+    comparison = _extent(standing, family) | {"among_best_by": standing.test}
+    joined = []
+    if k > 1:
+        comparison["datasets_to_generalise"] = ample_blocks(k)
     if tests:
-        return "nemenyi", (~square(tests.differs, len(pipelines))[0]).tolist()
-    return None, [None] * len(pipelines)
+        comparison |= _omnibus(tests)
+        if k <= MOST_FOR_ALL_PAIRS:
+            comparison["bars_by"] = "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi"
+            joined = bars(square(tests.differs, k))
+    tables = {
+        "run_comparisons": [comparison],
+        "run_overall_tests": list(_pairs(standing, tests, main, by_dataset, control)),
+        "run_bars": [
+            {"bar": number, **standing.pipelines[place].columns()}
+            for number, bar in enumerate(joined)
+            for place in bar
+        ],
+    }
+    return {name: [{"family": family} | row for row in rows] for name, rows in tables.items()}
 
 
-def _extent(grid: ResultGrid, block: list[Group], candidates: list[int]) -> Row:
-    has_results = np.asarray(grid.present[:, candidates].any(axis=2))
+def _candidates(grid: ResultGrid, family: str) -> list[int]:
+    return grid.everything if family == "all" else grid.basic
+
+
+def _means(block: list[SplitGroup]) -> dict[str, Array]:
+    columns = score_columns(block)
+    for measure in _AVERAGED:
+        columns[measure] = mean_of_known(np.array([mean_of_known(group[measure]) for group in block]), axis=0)
+    columns["timed_datasets"] = np.sum([(group["failed"] == 0).any(axis=1) for group in block], axis=0)
+    columns["cores"] = np.max(
+        [np.nan_to_num(group["cores"], nan=1).max(axis=1) for group in block], axis=0
+    ).astype(int)
+    return columns
+
+
+def _ratings(standing: Standing) -> dict[str, Array]:
+    if len(standing.block) < elo.FEWEST_DATASETS or len(standing.pipelines) < 2:
+        return {}
+    # A job without a score of its own loses to every job that has one.
+    games = [
+        np.where(group.of(group.grid.earned), group.splits.losses, 2 * np.abs(group.splits.losses).max() + 1)
+        for group in standing.block
+    ]
+    return dict(zip(("elo", "elo_low", "elo_high"), elo.elo(games), strict=True))
+
+
+def _extent(standing: Standing, family: str) -> Row:
+    block, grid = standing.block, standing.block[0].grid
+    candidates = _candidates(grid, family)
     datasets, members = [group.dataset for group in block], block[0].members
     iterations = [len(group.iterations) for group in block]
     return {
         "datasets": [group.name for group in block],
         "pipelines": len(members),
+        "no_skill": grid.sign * float(np.mean([group.no_skill.mean() for group in block])) + 0.0,
         "fewest_iterations": min(iterations),
         "most_iterations": max(iterations),
         "left_out_datasets": [
             name
             for place, name in enumerate(grid.datasets)
-            if has_results[place].any() and place not in datasets
+            if place not in datasets and grid.present[place, candidates].any()
         ],
         "left_out_pipelines": [
             str(grid.pipelines[member])
-            for place, member in enumerate(candidates)
-            if has_results[:, place].any() and member not in members
+            for member in candidates
+            if member not in members and grid.earned[:, member].any()
         ],
         "left_out_jobs": int(grid.present[np.ix_(datasets, members)].sum()) - sum(iterations) * len(members),
     }
@@ -155,26 +157,46 @@ def _omnibus(tests: AcrossBlocks) -> Row:
         "critical_difference": tests.critical_difference,
         "wilcoxon_floor": tests.wilcoxon_floor,
         "datasets_needed": tests.blocks_needed,
-        "bars_by": "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi",
     }
+
+
+def _significant_wins(standing: Standing, by_dataset: dict[str, Standing]) -> Ints | None:
+    """On how many of its data sets the row beats the column. None if none of them has a verdict."""
+    wins, has_verdicts = np.zeros((len(standing.pipelines),) * 2, dtype=np.int64), False
+    for group in standing.block:
+        within = by_dataset.get(group.name)
+        if within and within.contest:
+            shared = [name for name in standing.pipelines if name in within.place_of]
+            here, there = ([each.place_of[name] for name in shared] for each in (standing, within))
+            wins[np.ix_(here, here)] += within.contest.beats[np.ix_(there, there)]
+            has_verdicts = True
+    return wins if has_verdicts else None
 
 
 def _pairs(
-    pipelines: list[PipelineName], errors: Floats, tests: AcrossBlocks | None, wins: _Wins | None
-) -> list[Row]:
-    differences, _ = ranks.pair_differences(errors)
-    columns = {
-        "error_difference": differences.mean(axis=1),
-        "wins": (differences < 0).sum(axis=1),
-        "ties": (differences == 0).sum(axis=1),
-        "losses": (differences > 0).sum(axis=1),
-    }
-    if tests:
-        columns |= {name: getattr(tests, name) for name in ("nemenyi_p", "wilcoxon_p", "wilcoxon_holm_p")}
-    return [
-        a.columns("_a")
-        | b.columns("_b")
-        | {name: values[pair].item() for name, values in columns.items()}
-        | ({} if wins is None else {"significant_wins": wins[a, b], "significant_losses": wins[b, a]})
-        for pair, (a, b) in enumerate(combinations(pipelines, 2))
-    ]
+    standing: Standing,
+    tests: AcrossBlocks | None,
+    main: Standing,
+    by_dataset: dict[str, Standing],
+    control: PipelineName | None,
+) -> Iterator[Row]:
+    pipelines, significant = standing.pipelines, _significant_wins(standing, by_dataset)
+    errors = np.mean([group["error"].mean(axis=1) for group in standing.block], axis=0)
+    error_gaps, _ = ranks.difference(errors[:, None], errors)
+    ranked = ranks.rank_rows(standing.mean_losses)
+    wins = (ranked[:, :, None] < ranked[:, None, :]).sum(axis=0)
+    for pair, first, second in stored_pairs(pipelines, control):
+        a, b = pipelines[first], pipelines[second]
+        won, lost = int(wins[first, second]), int(wins[second, first])
+        row = a.columns("_a") | b.columns("_b") | main.verdict(a, b)
+        row |= {"wins": won, "ties": len(ranked) - won - lost, "losses": lost}
+        row["error_difference"] = float(error_gaps[first, second])
+        if tests:
+            row |= {
+                name: float(getattr(tests, name)[pair])
+                for name in ("nemenyi_p", "wilcoxon_p", "wilcoxon_holm_p")
+            }
+        if significant is not None:
+            row["significant_wins"] = int(significant[first, second])
+            row["significant_losses"] = int(significant[second, first])
+        yield row

@@ -1,35 +1,50 @@
-"""Reading one run's stored tables."""
+"""One run's tables, read from their Parquet files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
-import duckdb
+import pyarrow as pa
 
 from bench._analysis.names import Row
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
-from bench._store.database import connect
+from bench._store.run_tables import read_run_table, run_table_path
 
 
 class StoredRun:
-    def __init__(self, database: duckdb.DuckDBPyConnection, run_id: str) -> None:
-        self.database = database
-        self.run_id = run_id
-        found = self.rows("runs")
-        if not found:
+    """`unsaved` tables stand in for the stored ones, as for a report by another metric."""
+
+    def __init__(
+        self,
+        home: Home,
+        run_id: str,
+        unsaved: Mapping[str, pa.Table] | None = None,
+        *,
+        is_by_another_metric: bool = False,
+    ) -> None:
+        if not run_table_path(home, run_id, "runs").exists():
             raise InputError(f"there is no run {run_id!r}. The table `runs` lists them.")
-        self.run = found[0]
+        self.home, self.run_id = home, run_id
+        self.is_judged_anew = unsaved is not None
+        self.is_by_another_metric = is_by_another_metric
+        self._unsaved = unsaved or {}
+        self._rows: dict[str, list[Row]] = {}
+        [self.run] = self.rows("runs")
 
     def rows(self, table: str, **equal: Any) -> list[Row]:
-        """The run's rows in their stored order. Table and column names are ours, never a user's."""
-        conditions = "".join(f' AND "{column}" = ?' for column in equal)
-        sql = f'SELECT * FROM "{table}" WHERE run_id = ?{conditions} ORDER BY rowid'
-        found = self.database.execute(sql, [self.run_id, *equal.values()])
-        names = [column[0] for column in found.description]
-        return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+        """The rows that have these values, in their stored order. They are shared: do not change them."""
+        if table not in self._rows:
+            self._rows[table] = self._read(table)
+        return [row for row in self._rows[table] if all(row[key] == value for key, value in equal.items())]
+
+    def _read(self, table: str) -> list[Row]:
+        if table in self._unsaved:
+            return list(self._unsaved[table].to_pylist())
+        if not run_table_path(self.home, self.run_id, table).exists():
+            return []
+        return list(read_run_table(self.home, self.run_id, table).to_pylist())
 
     def comparison(self, family: str) -> Row | None:
         return next(iter(self.rows("run_comparisons", family=family)), None)
@@ -42,9 +57,3 @@ class StoredRun:
                 f"`benchgrid report {self.run['study']} --run {self.run_id}` does that."
             )
         return found[0]
-
-
-@contextmanager
-def open_run(home: Home, run_id: str) -> Iterator[StoredRun]:
-    with connect(home) as database:
-        yield StoredRun(database, run_id)

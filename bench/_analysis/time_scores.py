@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench._analysis.grid import Group, ResultGrid, mean_of_known
-from bench._analysis.names import PipelineName, Row
-from bench._arrays import Bools, Floats
-from bench._stats.ranks import float_noise, rank_rows
+from bench._analysis.blocks import complete_block
+from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
+from bench._analysis.names import PipelineName, Row, pipeline_rows
+from bench._arrays import Floats
+from bench._stats.pareto import pareto_front
+from bench._stats.ranks import float_noise
 
 _PHASES = ("train", "predict")
 _GAINS = ("accuracy", "f1", "auc")
 _AVERAGED = (
     "accuracy",
     *(f"{phase}_seconds" for phase in _PHASES),
+    *(f"{phase}_seconds_per_row" for phase in _PHASES),
+    "tuning_seconds",
     *(f"t_{phase}" for phase in _PHASES),
     *(f"{metric}_by_{phase}" for metric in (*_GAINS, "cross_entropy") for phase in _PHASES),
 )
@@ -29,15 +33,6 @@ def entropy_score(cross_entropy: Floats) -> Floats:
     return np.asarray(1 - (cross_entropy - known.min()) / np.ptp(known))
 
 
-def pareto_front(accuracy: Floats, seconds: Floats, eligible: Bools) -> Bools:
-    """The eligible pipelines that no eligible other beats in one respect while matching them in the other."""
-    eligible = eligible & ~np.isnan(seconds)
-    level = rank_rows(accuracy)
-    matches = (level[:, None] >= level) & (seconds[:, None] <= seconds)
-    beats = matches & ~matches.T
-    return np.asarray(eligible & ~beats[eligible].any(axis=0))
-
-
 def dataset_time_scores(grid: ResultGrid) -> list[Row]:
     """The rows of run_dataset_times: Table 4, with all that it is made of."""
     rows = []
@@ -46,6 +41,8 @@ def dataset_time_scores(grid: ResultGrid) -> list[Row]:
         if group := grid.group(dataset, grid.everything):
             shared = {
                 "dataset": name,
+                "train_rows": round(group.typical("train_rows")),
+                "test_rows": round(group.typical("test_rows")),
                 "too_small": group.typical("attributes") * group.typical("test_rows") < _FEWEST_CELLS_TO_TIME,
                 "processors": sorted(model for model in processors.get(name, []) if isinstance(model, str)),
             }
@@ -55,8 +52,9 @@ def dataset_time_scores(grid: ResultGrid) -> list[Row]:
     return rows
 
 
-def time_scores(block: list[Group]) -> list[Row]:
+def time_scores(grid: ResultGrid) -> list[Row]:
     """The rows of run_time_scores: Tables 2 and 3."""
+    block = complete_block(grid, grid.everything, prefer_selected=True)
     if not block:
         return []
     scores = [_scores(group) for group in block]
@@ -64,7 +62,7 @@ def time_scores(block: list[Group]) -> list[Row]:
     return _rows(block[0].pipelines, means, np.sum([group["failed"].sum(axis=1) for group in block], axis=0))
 
 
-def _scores(group: Group) -> dict[str, Floats]:
+def _scores(group: SplitGroup) -> dict[str, Floats]:
     scores = {name: mean_of_known(group[name]) for name in _AVERAGED}
     failed = group["failed"] == 1
     # The majority guess of a failed job must not stretch the scale on which the others are measured.
@@ -79,11 +77,17 @@ def _scores(group: Group) -> dict[str, Floats]:
 
 def _rows(pipelines: list[PipelineName], scores: dict[str, Floats], failures: Floats) -> list[Row]:
     fronts = {
-        f"pareto_{phase}": pareto_front(scores["accuracy"], scores[f"{phase}_seconds"], failures == 0)
+        f"pareto_{phase}": pareto_front(-scores["accuracy"], scores[f"{phase}_seconds"], failures == 0)
         for phase in _PHASES
     }
-    columns = {**scores, **fronts, "failures": failures.astype(int)}
-    return [
-        pipeline.columns() | {name: values[place].item() for name, values in columns.items()}
-        for place, pipeline in enumerate(pipelines)
-    ]
+    return pipeline_rows(pipelines, {**scores, **fronts, "failures": failures.astype(int)})
+
+
+def costs(grid: ResultGrid) -> Row:
+    """The row of run_costs."""
+    timed = grid.jobs[grid.jobs["status"] == "ok"]
+    return {
+        "cpu_seconds": float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),
+        "processors": sorted(timed["processor"].dropna().unique()),
+        "environments": sorted(grid.jobs["environment"].dropna().unique()),
+    }

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 
 import duckdb
 import numpy as np
-from scipy import stats
 
 from bench._analysis.grid import ResultGrid
 from bench._analysis.names import PipelineName, Row
 from bench._arrays import Floats
 from bench._stats.level import LEVEL
+from bench._stats.tails import binomial_at_least
+from bench._store.scores import run_metric
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
 _EDGE = 0.02
@@ -22,30 +23,38 @@ _EDGE = 0.02
 _NATURAL_LIMITS = {("fil.percentage", 1.0), ("ro.alpha", 0.5), ("ro.alpha", 1.0), ("ro.quantile", 1.0)}
 
 
-def convergence(database: duckdb.DuckDBPyConnection, run_id: str) -> list[Row]:
+def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[Row]:
     """The rows of run_convergence."""
+    if not any(_spaces(grid).values()):
+        return []
     traces = database.sql(
-        """SELECT h.learner, h.variant, o.trace_error
+        """SELECT h.learner, h.variant, coalesce(h.tuned_by, 'error') AS tuned_by, o.trace_score
         FROM history h JOIN record_outputs o ON o.job_key = h.job_key AND o.run_id = h.computed_by
-        WHERE h.run_id = ? AND h.status = 'ok' AND len(o.trace_error) > 0""",
-        params=[run_id],
+        WHERE h.run_id = ? AND h.status = 'ok' AND len(o.trace_score) > 0
+        ORDER BY h.dataset, h.iteration""",
+        params=[grid.stored.run_id],
     ).to_arrow_table()
-    errors = traces["trace_error"].combine_chunks()
-    points = np.split(errors.flatten().to_numpy(zero_copy_only=False), np.cumsum(errors.value_lengths()))
-    searches: dict[PipelineName, list[Floats]] = defaultdict(list)
-    for learner, variant, trace in zip(
-        traces["learner"].to_pylist(), traces["variant"].to_pylist(), points, strict=False
-    ):
+    scores = traces["trace_score"].combine_chunks()
+    points = np.split(scores.flatten().to_numpy(zero_copy_only=False), np.cumsum(scores.value_lengths()))
+    searches: dict[tuple[str, str, str], list[Floats]] = defaultdict(list)
+    names = (traces[name].to_pylist() for name in ("learner", "variant", "tuned_by"))
+    for learner, variant, tuned_by, trace in zip(*names, points, strict=False):
         if not np.isnan(trace).all():
-            searches[PipelineName(learner, variant)].append(trace)
+            searches[learner, variant, tuned_by].append(trace)
     rows = []
-    for pipeline, found in sorted(searches.items()):
-        curve = _mean_best_so_far(found)
-        shared = pipeline.columns() | {"jobs": len(found)}
-        rows += [
-            shared | {"evaluation": step, "inner_error": error} for step, error in enumerate(curve, start=1)
-        ]
+    for (learner, variant, tuned_by), found in sorted(searches.items()):
+        sign = run_metric(grid.stored.home, grid.stored.run_id, tuned_by).loss(1.0)
+        shared = {"learner": learner, "variant": variant, "jobs": len(found), "tuned_by": tuned_by}
+        for step, loss in enumerate(_mean_best_so_far([sign * trace for trace in found]), start=1):
+            inner = {"inner_score": sign * loss, "inner_error": loss if tuned_by == "error" else None}
+            rows.append(shared | inner | {"evaluation": step})
     return rows
+
+
+def _spaces(grid: ResultGrid) -> dict[PipelineName, Row]:
+    return {
+        PipelineName.of(row): json.loads(row["space"] or "{}") for row in grid.stored.rows("run_pipelines")
+    }
 
 
 def _mean_best_so_far(traces: list[Floats]) -> list[float]:
@@ -57,9 +66,10 @@ def _mean_best_so_far(traces: list[Floats]) -> list[float]:
     return list(np.minimum.accumulate(filled, axis=1).mean(axis=0).tolist())
 
 
-def bound_warnings(grid: ResultGrid, spaces: dict[PipelineName, Row]) -> list[Row]:
+def bound_warnings(grid: ResultGrid) -> list[Row]:
     """The rows of run_bounds: where half of the searches or more end at one edge, and not by chance."""
     hits: dict[tuple[str, str, str, str, float, float], list[bool]] = defaultdict(list)
+    spaces = _spaces(grid)
     jobs = grid.jobs[(grid.jobs["status"] == "ok") & grid.jobs["params"].notna()]
     for dataset, learner, variant, params in jobs[["dataset", "learner", "variant", "params"]].to_numpy():
         space = spaces[PipelineName(learner, variant)]
@@ -71,7 +81,7 @@ def bound_warnings(grid: ResultGrid, spaces: dict[PipelineName, Row]) -> list[Ro
     return [
         dict(zip(names, key, strict=False)) | {"jobs": len(ends), "at_bound": sum(ends)}
         for key, ends in sorted(hits.items())
-        if 2 * sum(ends) >= len(ends) and stats.binom.sf(sum(ends) - 1, len(ends), key[-1]) <= LEVEL
+        if 2 * sum(ends) >= len(ends) and binomial_at_least(sum(ends), len(ends), key[-1]) <= LEVEL
     ]
 
 

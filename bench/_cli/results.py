@@ -12,9 +12,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from bench import _api
 from bench._cli.running import Study
-from bench._cli.terminal import print_table
+from bench._cli.terminal import print_table, say
 from bench._errors import InputError
 from bench._home import Home
 from bench._spreadsheets import inert
@@ -64,10 +63,20 @@ def _plain(value: Any) -> Any:
 
 
 def report(
-    study: Study, run_id: Annotated[str | None, typer.Option("--run", help="Default: the newest run.")] = None
+    study: Study,
+    run_id: Annotated[str | None, typer.Option("--run", help="Default: the newest run.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="Judge the stored predictions by this metric, such as auc.")
+    ] = None,
 ) -> None:
     """Build a report again from stored results, also of an unfinished run, and print its path."""
-    print(_api.report(study, run_id=run_id))
+    from bench._report.text import answer_lines
+    from bench._runs.direct import report_again
+
+    path, answer = report_again(Home.open(), study, run_id, metric)
+    # Scripts take all of standard output to be the path.
+    say("\n".join(answer_lines(answer, sys.stderr)))
+    print(path)
 
 
 def export(

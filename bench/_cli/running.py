@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import entry_points
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 import typer
 
-from bench._cli.terminal import print_table, say
+from bench._cli.terminal import say
 from bench._errors import IncompleteRunError
 from bench._home import Home
 from bench._runs.progress_bar import progress_display
@@ -27,7 +28,6 @@ _Names = Annotated[str, typer.Option(help="Compute only these, separated by comm
 _Iterations = Annotated[int | None, typer.Option(min=1, help="Compute only the first splits.")]
 _Fresh = Annotated[bool, typer.Option("--fresh", help="Compute every job again, for new timings.")]
 _RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Compute failed jobs again.")]
-_LEADERBOARD_ROWS = 20
 
 
 class Orchestrator(Protocol):
@@ -72,7 +72,7 @@ def run(
     variants: _Names = "",
     iterations: _Iterations = None,
 ) -> None:
-    """Run a study, and print its leaderboard and its report's path."""
+    """Run a study, and print its answer, its leaderboard and its report's path."""
     from bench._runs.driving import finishing
     from bench._runs.request import new_request
 
@@ -107,38 +107,20 @@ def run(
         raise IncompleteRunError(
             "Interrupted. Finished results are kept; the same command goes on from there."
         ) from None
-    _print_leaderboard(home, run_id)
+    _print_answer(home, run_id)
     print(report, flush=True)
     finishing.require_success(home, run_id)
 
 
-def _print_leaderboard(home: Home, run_id: str) -> None:
-    from bench._analysis.stages import leaderboard
-    from bench._report.answer import summary
+def _print_answer(home: Home, run_id: str) -> None:
+    from bench._analysis.stored import StoredRun
+    from bench._report.answer import answer
+    from bench._report.text import answer_lines, leaderboard_lines
 
-    rows = leaderboard(home, run_id)
-    columns = (
-        "rank",
-        "learner",
-        "variant",
-        "mean_rank",
-        "accuracy",
-        "train_seconds",
-        "predict_seconds",
-        "accuracy_by_predict",
-    )
-    shown = [
-        [
-            *(float(f"{row[name]:.4g}") if isinstance(row[name], float) else row[name] for name in columns),
-            row["failures"],
-        ]
-        for row in rows[:_LEADERBOARD_ROWS]
-    ]
-    print("Leaderboard")
-    print_table([*columns, "failures"], shown)
-    if len(rows) > len(shown):
-        print(f"... and {len(rows) - len(shown)} more in the report")
-    print("", *summary(home, run_id), "\nReport:", sep="\n")
+    print(*answer_lines(answer(home, run_id), sys.stdout), sep="\n", end="\n\n")
+    if board := list(leaderboard_lines(StoredRun(home, run_id))):
+        print(*board, sep="\n", end="\n\n")
+    print("Report:")
 
 
 def plan(

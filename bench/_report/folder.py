@@ -26,8 +26,15 @@ def write_report(page: Path, text: str, files: Mapping[str, bytes]) -> None:
     write_text(page, text)
 
 
+def by_metric(page: Path, metric: str) -> Path:
+    """Where the same run's report by another metric goes."""
+    return page.parent / f"by-{metric}" / page.name
+
+
 def remove_report(page: Path) -> None:
     folder = page.parent
+    for listing in folder.glob(f"by-*/{_LIST}"):
+        remove_report(listing.with_name(page.name))
     names = [*_written(folder), page.name, _LIST]
     for name in names:
         (folder / name).unlink(missing_ok=True)

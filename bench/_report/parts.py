@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from bench._analysis.names import Row, label
@@ -13,21 +14,12 @@ def decimals(value: float) -> str:
     return f"{value:z.3f}"
 
 
-def score(value: float) -> str:
-    """Standardised scores span many orders of magnitude, and their order should stay visible."""
-    return f"{value:.0e}" if 0 < value < 0.0005 else decimals(value)
-
-
-def signed(value: float) -> str:
-    return f"{value:+z.3f}"
-
-
 def significant(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def whole(value: int) -> str:
-    return f"{value:,}"
+def whole(value: float) -> str:
+    return f"{value:,.0f}"
 
 
 def yes_no(value: bool) -> str:
@@ -46,17 +38,28 @@ class TableColumn:
     centred: bool = False
     # Gives a value's shade on the page: good, bad or even.
     tone: Callable[[Any], str] | None = None
+    # Gives what follows the number in a row, such as its spread.
+    suffix: Callable[[Row], str] | None = None
+    is_bold: Callable[[Row], bool] | None = None
+    # Left out of LaTeX, where room is scarce.
+    is_minor: bool = False
 
     def value(self, row: Row) -> Any:
-        return row[self.source] if isinstance(self.source, str) else self.source(row)
+        return row.get(self.source) if isinstance(self.source, str) else self.source(row)
 
     def text(self, row: Row) -> str:
         value = self.value(row)
-        return "" if value is None else (self.spell or str)(value)
+        text = "" if value is None else (self.spell or str)(value)
+        return text + self.suffix(row) if self.suffix else text
+
+    @property
+    def is_text(self) -> bool:
+        return self.spell is None and not self.centred
 
 
 PIPELINE = TableColumn("Pipeline", label)
 DATASET = TableColumn("Data set", "dataset")
+FAILED = TableColumn("Failed", "failures", whole)
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,18 @@ class ReportTable:
     rows: Sequence[Row]
     # Key of the rows' truth value that makes them stand out.
     highlight: str | None = None
-    # Whether the page draws each row's error interval.
+    # Whether the page draws each row's interval, from score_low to score_high.
     intervals: bool = False
     # Whether the page shows it only on a click.
     folded: bool = False
     # How many rows the page shows. The files have all.
     most_rows: int = 300
+    # The test behind its verdicts, which its files name.
+    test: str = ""
+    # A row to hold the others against, which the page keeps under them.
+    footer: Row | None = None
+    # How many of the first columns say what a row is about. They stay in view, and repeat in each band.
+    naming_columns: int = 1
 
 
 @dataclass(frozen=True)
@@ -82,8 +91,9 @@ class Figure:
     name: str
     title: str
     caption: str
-    svg: str = field(repr=False)
-    pdf: bytes = field(repr=False)
+    # Gives a matplotlib figure. Its arguments are plain data, and all that the drawing depends on.
+    paint: partial[Any]
+    is_one_of_many: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,8 @@ class Gallery:
     title: str
     caption: str
     figures: Sequence[Figure]
+    # How many the page shows without a click.
+    most_open: int = 12
 
 
 @dataclass(frozen=True)
@@ -122,10 +134,17 @@ def distinct(rows: Iterable[Row], key: str) -> list[Any]:
     return list(dict.fromkeys(row[key] for row in rows))
 
 
+def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
+    found: dict[Any, list[Row]] = {}
+    for row in rows:
+        found.setdefault(row[key], []).append(row)
+    return found
+
+
 def crosstab(
     corner: str, cells: Iterable[tuple[str, str, Any]], **look: Any
 ) -> tuple[list[TableColumn], list[Row]]:
-    """The columns and rows of a table of (row name, column name, value). `look` goes to each TableColumn."""
+    """The columns and rows of a table of (row name, column name, value). `look` goes to each column."""
     rows: dict[str, Row] = {}
     headings: dict[str, None] = {}
     for row_name, heading, value in cells:

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import csv
 import io
+import math
+import re
+from collections.abc import Iterator, Sequence
 
-from bench._report.parts import ReportTable
+from bench._analysis.names import Row
+from bench._report.bands import COLUMN_GAP, bands, column_width, text_width
+from bench._report.parts import ReportTable, TableColumn
 from bench._spreadsheets import inert
 
+# The text block of the article class on A4, in points and in lines of small type.
+_TEXT_WIDTH = 345.0
+_MOST_LINES = 52
+_WIDEST_NAMES = 190.0
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -24,31 +33,76 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}",
     '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "µ": r"$\mu$",
+    "†": r"$\dagger$",
 }
 
 
 def as_csv(table: ReportTable) -> bytes:
-    """Numbers keep all their digits."""
+    """Numbers keep all their digits. A last column names the test, if there is one."""
+    columns = [*table.columns, TableColumn("Test", lambda row: table.test)] if table.test else table.columns
     text = io.StringIO()
     writer = csv.writer(text)
-    headings = [
-        f"{column.heading} ({column.unit})" if column.unit else column.heading for column in table.columns
-    ]
-    writer.writerow(map(inert, headings))
-    writer.writerows([inert(column.value(row)) for column in table.columns] for row in table.rows)
+    writer.writerow(inert(f"{each.heading} ({each.unit})" if each.unit else each.heading) for each in columns)
+    writer.writerows([inert(column.value(row)) for column in columns] for row in table.rows)
     content = text.getvalue()
     # Excel needs the byte order mark to read UTF-8, but it trips simple readers, so ASCII goes without.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
 
 
 def as_latex(table: ReportTable) -> bytes:
-    """A tabular that needs no package."""
-    alignment = "".join("c" if column.centred else "r" if column.spell else "l" for column in table.columns)
-    cells = [[column.heading for column in table.columns]]
-    cells += [[column.text(row) for column in table.columns] for row in table.rows]
-    head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in cells)
-    lines = [f"% {_latex(table.title)}", rf"\begin{{tabular}}{{{alignment}}}", r"\hline", head, r"\hline"]
-    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}", ""]).encode()
+    """Tabulars that need no package. A table that is wider or longer than a page becomes several."""
+    columns = [column for column in table.columns if not column.is_minor]
+    widths = [column_width(column, table.rows) for column in columns]
+    squeeze = min(1.0, _WIDEST_NAMES / max(1.0, sum(widths[: table.naming_columns])))
+    widths[: table.naming_columns] = [width * squeeze for width in widths[: table.naming_columns]]
+    lines = [
+        f"% {_latex(table.title)}",
+        rf"\begingroup\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2:g}pt}}",
+    ]
+    for band in bands(widths, table.naming_columns, _TEXT_WIDTH):
+        lines += _tabulars([(columns[place], widths[place]) for place in band], table.rows)
+    if table.test:
+        lines.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright Test: {_latex(table.test)}.}}\par")
+    return "\n".join([*lines, r"\endgroup", ""]).encode()
+
+
+def _tabulars(columns: list[tuple[TableColumn, float]], rows: Sequence[Row]) -> Iterator[str]:
+    alignment = "".join("l" if column.is_text else "c" if column.centred else "r" for column, _ in columns)
+    head = " & ".join(_fitted(column.heading, column, width, "b") for column, width in columns)
+    pages: list[list[str]] = [[]]
+    height = 0
+    for row in rows:
+        cells, lines = [], 1
+        for column, width in columns:
+            text = column.text(row)
+            cell = _fitted(text, column, width, "t")
+            cells.append(rf"\textbf{{{cell}}}" if column.is_bold and column.is_bold(row) else cell)
+            if column.is_text:
+                lines = max(lines, math.ceil(text_width(text) / max(width, 1.0) - 1e-9))
+        height += lines
+        if height > _MOST_LINES and pages[-1]:
+            pages.append([])
+            height = lines
+        pages[-1].append(" & ".join(cells) + r" \\")
+    for body in pages:
+        yield from (rf"\noindent\begin{{tabular}}{{{alignment}}}", r"\hline", head + r" \\", r"\hline", *body)
+        yield from (r"\hline", r"\end{tabular}\par\medskip")
+
+
+def _fitted(text: str, column: TableColumn, width: float, anchor: str) -> str:
+    """Text that is wider than its column goes into a box, where it may break even within a long word."""
+    if text_width(text) <= width + 1e-6:
+        return _latex(text)
+    words = [
+        _latex(word)
+        if text_width(word) <= width
+        else r"\allowbreak{}".join(map(_latex, re.findall("(?s).{1,3}", word)))
+        for word in text.split()
+    ]
+    align = r"\raggedright" if column.is_text else r"\centering" if column.centred else r"\raggedleft"
+    return rf"\parbox[{anchor}]{{{width:.1f}pt}}{{{align}\strut {' '.join(words)}\strut}}"
 
 
 def _latex(text: str) -> str:

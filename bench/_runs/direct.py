@@ -12,6 +12,7 @@ from pathlib import Path
 from bench._cluster.backend import ClusterError
 from bench._errors import IncompleteRunError, InputError, unknown_name
 from bench._home import Home
+from bench._report.sentences.findings import Finding
 from bench._runs.driving import closing, finishing, reconciling
 from bench._runs.planning import planner
 from bench._runs.planning.namesakes import runs_of_file
@@ -38,7 +39,6 @@ def run_directly(
             finishing.load(home, run_id)
         raise
     finishing.load(home, run_id)
-    finishing.analyse(home, run_id)
     return run_id, finishing.report(home, run_id)
 
 
@@ -79,7 +79,9 @@ def stored_study(home: Home, reference: str | os.PathLike[str]) -> tuple[str, li
     return name, runs_of_file(home, file, runs[name])
 
 
-def report_again(home: Home, reference: str | os.PathLike[str], run_id: str | None) -> Path:
+def report_again(
+    home: Home, reference: str | os.PathLike[str], run_id: str | None, metric: str | None = None
+) -> tuple[Path, list[Finding]]:
     name, runs = stored_study(home, reference)
     if run_id is not None and run_id not in runs:
         raise InputError(f"Study {name}: {unknown_name('run', run_id, runs)}")
@@ -89,5 +91,4 @@ def report_again(home: Home, reference: str | os.PathLike[str], run_id: str | No
         with suppress(ClusterError):
             reconciling.refresh(home, run_id)
     publish(home)
-    finishing.analyse(home, run_id)
-    return finishing.report(home, run_id)
+    return finishing.conclude(home, run_id, metric)

@@ -85,6 +85,11 @@ class SplitLosses:
         gaps, _ = difference(self.losses[method], self.losses)
         return gaps if self.stand_ins is None else np.where(self.stand_ins[method], np.maximum(gaps, 0), gaps)
 
+    def gains_over(self, reference: Floats) -> Floats:
+        """A loss for each split minus each method's, shape (k, n). A stand-in gains nothing."""
+        gains, _ = difference(reference, self.losses)
+        return gains if self.stand_ins is None else np.where(self.stand_ins, np.minimum(gains, 0), gains)
+
     def mean_gaps(self, method: int) -> Estimate:
         if self.splits == 1:
             return self._by_rows(self.gaps(method), self._row_variance[method] + self._row_variance)
@@ -99,9 +104,7 @@ class SplitLosses:
 
     def beats_p(self, reference: Floats) -> Floats:
         """One-sided p-values that each method's loss is below `reference`, which has one per split."""
-        gaps, _ = difference(self.losses, reference)
-        if self.stand_ins is not None:
-            gaps = np.where(self.stand_ins, np.maximum(gaps, 0), gaps)
+        gaps = -self.gains_over(reference)
         if self.splits < FEWEST_SPLITS_FOR_T and np.isfinite(self._row_variance).all():
             # The splits overlap, so together they count as no more than the test rows of one.
             by_rows = self._by_rows(gaps, self._row_variance).below_zero_p()

@@ -34,6 +34,28 @@ _ERROR = {
     "error_low": ("DOUBLE", "Lower limit of its 95% interval, corrected for overlapping splits"),
     "error_high": ("DOUBLE", "Upper limit of that interval"),
 }
+_METRIC = {
+    "metric": ("VARCHAR", "The metric that ranks and tests; NULL in runs of format 1, which went by error")
+}
+_SCORE = {
+    **_METRIC,
+    "score": ("DOUBLE", "Its mean, with failed jobs as the majority guess; NULL without a successful job"),
+    "score_low": ("DOUBLE", "Lower limit of its 95% interval, corrected for overlapping splits"),
+    "score_high": ("DOUBLE", "Upper limit of that interval"),
+    "unscored": ("BIGINT", "Successful jobs for which the metric is undefined; they count as guessing"),
+    "beaten_by": ("VARCHAR", "The pipeline that rules this one out most clearly"),
+}
+_ONE_VERDICT = {
+    "gain": ("DOUBLE", "By how much the first has the better mean score; negative if it has the worse"),
+    "adjusted_p": (
+        "DOUBLE",
+        "The p-value behind verdict: one-sided times k - 1, or Holm's against a control",
+    ),
+}
+_PER_ROW = {
+    "train_seconds_per_row": ("DOUBLE", "Mean training time for a training row"),
+    "predict_seconds_per_row": ("DOUBLE", "Mean prediction time for a test row"),
+}
 _FAILURES = {"failures": ("BIGINT", "Jobs behind this row that failed or timed out")}
 _SECONDS = {
     "train_seconds": ("DOUBLE", "Mean training time of the jobs that did not fail"),
@@ -41,9 +63,12 @@ _SECONDS = {
 }
 _VERDICTS = {
     "paper_p": ("DOUBLE", "p-value of Hollander and Wolfe's all-pairs procedure, as in Bischl et al."),
-    "paper_verdict": ("VARCHAR", "As verdict, by that procedure after a significant Friedman test"),
+    "paper_verdict": ("VARCHAR", "better, worse or tie by that procedure, after a significant Friedman test"),
     "corrected_p": ("DOUBLE", "p-value of Nadeau and Bengio's corrected t-test"),
     "corrected_holm_p": ("DOUBLE", "corrected_p with Holm's adjustment over the pairs of the group"),
+}
+_HOLM_VERDICT = {
+    "holm_verdict": ("VARCHAR", "better, worse or tie by corrected_holm_p, for the papers' tables")
 }
 _TIME_SCORES = {**PIPELINE, "accuracy": ("DOUBLE", "Mean raw accuracy"), **_SECONDS, **_FAILURES} | {
     name.format(phase): (kind, comment.format(phase))
@@ -73,16 +98,25 @@ _COVERAGE = _table(
         "missing": ("BIGINT", "Selected jobs without a result; above 0, the study is incomplete"),
         "reused": ("BIGINT", "Results that another run computed"),
         **_FAILURES,
-        "previous_run_id": ("VARCHAR", "The finished run that this one is compared with"),
+        "previous_run_id": ("VARCHAR", "The study's last finished run before this one"),
+        **_METRIC,
+        "metric_label": ("VARCHAR", "What sentences call the metric"),
+        "higher_is_better": ("BOOLEAN", "The metric's direction"),
+        "undefined_splits": ("BIGINT", "Splits on which the metric is undefined for every successful job"),
+        "undefined_datasets": ("VARCHAR[]", "The data sets that have such splits"),
+        "unasked": ("BIGINT", "Jobs without a result because the run was narrowed"),
+        "unasked_datasets": ("VARCHAR[]", "Data sets that have only such jobs"),
+        "unasked_pipelines": ("VARCHAR[]", "Pipelines that have only such jobs"),
+        "partly_asked_datasets": ("VARCHAR[]", "Data sets on which the other pipelines have some"),
     },
 )
 _DATASET_SCORES = _table(
     "run_dataset_scores",
-    "Each pipeline's error on each data set, once for each family that it is compared in.",
+    "Each pipeline's score on each data set, once for each family that it is compared in.",
     {
         **_GROUP,
         **PIPELINE,
-        "rank": ("BIGINT", "Place in the group by mean error, from 1; ties share one"),
+        "rank": ("BIGINT", "Place by mean score, from 1; ties share one; NULL without a successful job"),
         "mean_rank": ("DOUBLE", "Mean rank in the group over the splits"),
         **_ERROR,
         "error_min": ("DOUBLE", "Lowest error of a split"),
@@ -91,8 +125,16 @@ _DATASET_SCORES = _table(
         "error_q3": ("DOUBLE", "Upper quartile of the splits' errors"),
         "error_max": ("DOUBLE", "Highest error of a split"),
         **_FAILURES,
-        "among_best": ("BOOLEAN", "Nobody in the group is better by the corrected test; NULL without a test"),
+        "among_best": ("BOOLEAN", "Nobody is better: by verdict in family all, else by holm_verdict"),
         "paper_among_best": ("BOOLEAN", "The same by the procedure of Bischl et al."),
+        **_SCORE,
+        "score_sd": ("DOUBLE", "Standard deviation of the splits' scores"),
+        "score_min": ("DOUBLE", "Lowest score of a split"),
+        "score_q1": ("DOUBLE", "Lower quartile of the splits' scores"),
+        "score_median": ("DOUBLE", "Median of the splits' scores"),
+        "score_q3": ("DOUBLE", "Upper quartile of the splits' scores"),
+        "score_max": ("DOUBLE", "Highest score of a split"),
+        "beats_no_skill": ("BOOLEAN", "Significantly better than guessing; for family all"),
     },
 )
 _DATASET_TESTS = _table(
@@ -103,7 +145,9 @@ _DATASET_TESTS = _table(
         **_PAIR,
         "rank_sum_gap": ("DOUBLE", "Rank sum of a over the splits minus that of b"),
         **_VERDICTS,
-        "verdict": ("VARCHAR", "a is better, worse or a tie by corrected_holm_p at 0.05; NULL for one split"),
+        "verdict": ("VARCHAR", "a is better, worse or a tie, the same in every family; NULL for one split"),
+        **_ONE_VERDICT,
+        **_HOLM_VERDICT,
     },
 )
 _EFFECTS = _table(
@@ -118,15 +162,22 @@ _EFFECTS = _table(
         "reduction": ("DOUBLE", "basic_error - error"),
         "best_variant": (
             "BOOLEAN",
-            "This variant has the learner's lowest error on the data set, none aside",
+            "This variant has the learner's best score on the data set, none aside",
         ),
         **_VERDICTS,
-        "verdict": ("VARCHAR", "The variant is better, worse or a tie by corrected_holm_p at 0.05"),
+        "verdict": ("VARCHAR", "The variant is better, worse or a tie, as in run_dataset_tests"),
+        **_ONE_VERDICT,
+        **_HOLM_VERDICT,
+        **_METRIC,
+        "basic_score": ("DOUBLE", "Mean score without pre-processing; NULL without a successful job"),
+        "score": ("DOUBLE", "Mean score with the variant; NULL without a successful job"),
+        "basic_failures": ("BIGINT", "Failed jobs without pre-processing"),
+        "failures": ("BIGINT", "Failed jobs with the variant"),
     },
 )
 _EFFECT_COUNTS = _table(
     "run_effect_counts",
-    "Bischl et al.'s Table 4: counts of data sets, by the corrected test and by the paper's.",
+    "Bischl et al.'s Table 4: counts of data sets, by holm_verdict and by the paper's test.",
     {
         **_LEARNER,
         "variant": ("VARCHAR", "A variant, or any for the best variant on each data set"),
@@ -155,7 +206,7 @@ _COMPARISONS = _table(
         "left_out_datasets": ("VARCHAR[]", "Data sets with results that are outside the block"),
         "left_out_pipelines": ("VARCHAR[]", "Pipelines with results that are outside the block"),
         "left_out_jobs": ("BIGINT", "Results within the block on splits that some pipeline lacks"),
-        "friedman_statistic": ("DOUBLE", "Friedman statistic over the data sets' mean errors"),
+        "friedman_statistic": ("DOUBLE", "Friedman statistic over the data sets' mean scores"),
         "friedman_p": ("DOUBLE", "Its p-value"),
         "iman_davenport_statistic": ("DOUBLE", "Its F form; infinite if all data sets rank alike"),
         "iman_davenport_p": ("DOUBLE", "The p-value of the F form"),
@@ -163,7 +214,12 @@ _COMPARISONS = _table(
         "wilcoxon_floor": ("DOUBLE", "The smallest wilcoxon_holm_p that so many data sets can give"),
         "datasets_needed": ("BIGINT", "Data sets with which that floor is below 0.05"),
         "bars_by": ("VARCHAR", "The test behind run_bars: wilcoxon, or nemenyi with too few data sets"),
-        "among_best_by": ("VARCHAR", "The test behind among_best: wilcoxon, corrected_t or nemenyi"),
+        "among_best_by": (
+            "VARCHAR",
+            "The test behind among_best: wilcoxon or corrected_t (nemenyi in format 1)",
+        ),
+        "datasets_to_generalise": ("BIGINT", "Data sets from which wilcoxon takes over from corrected_t"),
+        "no_skill": ("DOUBLE", "The mean score of guessing on the block"),
     },
 )
 _RANKINGS = _table(
@@ -171,9 +227,12 @@ _RANKINGS = _table(
     "The pipelines in order, with means over the data sets of a complete block.",
     {
         **_FAMILY,
-        "rank": ("BIGINT", "Place by mean_rank and then by error, from 1; ties share one"),
+        "rank": (
+            "BIGINT",
+            "Place by mean_rank, then by score; 1 is never ruled out; NULL if all jobs failed",
+        ),
         **PIPELINE,
-        "mean_rank": ("DOUBLE", "Mean over the data sets of the rank by mean error"),
+        "mean_rank": ("DOUBLE", "Mean over the data sets of the rank by mean score"),
         **_ERROR,
         "accuracy": ("DOUBLE", "1 - error"),
         "f1": ("DOUBLE", "Mean macro F1, where defined"),
@@ -185,7 +244,16 @@ _RANKINGS = _table(
         "accuracy_by_predict": _TIME_SCORES["accuracy_by_predict"],
         "datasets": ("BIGINT", "Data sets in the means"),
         **_FAILURES,
-        "among_best": ("BOOLEAN", "Not found worse than the first, see run_comparisons; NULL without a test"),
+        "among_best": ("BOOLEAN", "No other is found better, see run_comparisons; NULL without a test"),
+        **_SCORE,
+        "elo": ("DOUBLE", "Bradley-Terry rating with mean 1000; NULL with fewer than eight data sets"),
+        "elo_low": ("DOUBLE", "Lower limit of its 95% interval, from resampling the data sets"),
+        "elo_high": ("DOUBLE", "Upper limit of that interval"),
+        **_PER_ROW,
+        "timed_datasets": ("BIGINT", "Data sets in the mean times: those with a successful job"),
+        "cores": ("BIGINT", "The most cores that one of its jobs had"),
+        "on_train_front": ("BOOLEAN", "None is both better and faster to train; never with a failure"),
+        "on_predict_front": ("BOOLEAN", "The same for prediction"),
     },
 )
 _OVERALL_TESTS = _table(
@@ -194,14 +262,16 @@ _OVERALL_TESTS = _table(
     {
         **_FAMILY,
         **_PAIR,
-        "wins": ("BIGINT", "Data sets on which a has the lower mean error"),
+        "wins": ("BIGINT", "Data sets on which a has the better mean score"),
         "ties": ("BIGINT", "Data sets on which both have the same"),
-        "losses": ("BIGINT", "Data sets on which a has the higher"),
-        "significant_wins": ("BIGINT", "Data sets on which a is better by the corrected test"),
-        "significant_losses": ("BIGINT", "Data sets on which a is worse by the corrected test"),
+        "losses": ("BIGINT", "Data sets on which a has the worse"),
+        "significant_wins": ("BIGINT", "Data sets on which a is better by verdict"),
+        "significant_losses": ("BIGINT", "Data sets on which a is worse by verdict"),
         "nemenyi_p": ("DOUBLE", "p-value of Nemenyi's test on the mean ranks"),
-        "wilcoxon_p": ("DOUBLE", "p-value of Wilcoxon's signed-rank test on the mean errors"),
+        "wilcoxon_p": ("DOUBLE", "p-value of Wilcoxon's signed-rank test on the mean scores"),
         "wilcoxon_holm_p": ("DOUBLE", "wilcoxon_p with Holm's adjustment over the family's pairs"),
+        "verdict": ("VARCHAR", "a is better, worse or a tie on the leaderboard; NULL without a test"),
+        **_ONE_VERDICT,
     },
 )
 _BARS = _table(
@@ -222,6 +292,84 @@ _FAILURE_CAUSES = _table(
         "variants": ("VARCHAR[]", "Their variants"),
     },
 )
+_WARNINGS = _table(
+    "run_warnings",
+    "What successful jobs warned of, by learner and cause, and the searches that a time limit ended.",
+    {
+        **_LEARNER,
+        "kind": ("VARCHAR", "warning or cut_short"),
+        **{
+            name: _FAILURE_CAUSES.columns[name]
+            for name in ("message", "job_key", "jobs", "datasets", "variants")
+        },
+    },
+)
+_BASELINES = _table(
+    "run_baselines",
+    "Each data set's class shares, and the score of the best answer that ignores the features.",
+    {
+        **DATASET,
+        "no_skill": ("DOUBLE", "Mean score of that answer on the splits that the pipelines are compared on"),
+        "beaten": ("BOOLEAN", "Some pipeline is significantly better; NULL without a test"),
+        "positive": ("VARCHAR", "The positive class, if the metric depends on one"),
+        "class_labels": ("VARCHAR[]", "The classes, sorted"),
+        "class_shares": ("DOUBLE[]", "Their shares of the rows"),
+        "hides_rare_class": ("BOOLEAN", "The classes are imbalanced, and the metric counts all rows alike"),
+    },
+)
+_CONTROL_TESTS = _table(
+    "run_control_tests",
+    "Each pipeline against the study's control, on each data set and over all.",
+    {
+        "dataset": ("VARCHAR", "The data set; NULL for the leaderboard's data sets together"),
+        **PIPELINE,
+        "control": ("VARCHAR", "The control; the leader if the study gives only a rope"),
+        "rope": ("DOUBLE", "The largest difference in score that counts as equal"),
+        **_ONE_VERDICT,
+        "verdict": (
+            "VARCHAR",
+            "The pipeline is better than the control, worse or a tie; NULL without a test",
+        ),
+        "verdict_by": ("VARCHAR", "wilcoxon or corrected_t"),
+        "chance_better": ("DOUBLE", "Posterior chance that it is better by more than the rope"),
+        "chance_equal": ("DOUBLE", "Posterior chance that the difference lies within the rope"),
+        "chance_worse": ("DOUBLE", "Posterior chance that it is worse by more than the rope"),
+        "chances_by": ("VARCHAR", "The Bayesian test: correlated_t on one data set, signed_rank on several"),
+    },
+)
+_POOLED = {**DATASET, **PIPELINE, "iterations": ("BIGINT", "Splits whose test rows are taken together")}
+_CURVES = _table(
+    "run_curves",
+    "ROC, precision-recall and calibration curves of each data set's leaders.",
+    {
+        **_POOLED,
+        "curve": ("VARCHAR", "roc, precision_recall or calibration"),
+        "positive": ("VARCHAR", "The class that it is about; NULL if all are pooled, each against the rest"),
+        "positive_share": ("DOUBLE", "The share of positive cases, which is the precision of guessing"),
+        "x": ("DOUBLE[]", "False positive rate, recall, or stated probability"),
+        "y": ("DOUBLE[]", "True positive rate, precision, or observed share"),
+    },
+)
+_CONFUSIONS = _table(
+    "run_confusions",
+    "The cells of the confusion matrices of each data set's leaders, but for those that are 0.",
+    {
+        **_POOLED,
+        "truth": ("VARCHAR", "The true class"),
+        "predicted": ("VARCHAR", "The predicted class"),
+        "rows": ("BIGINT", "Test rows; a row counts once for each split that tests it"),
+    },
+)
+_ANSWERS = _table(
+    "run_answers",
+    "The sentences that a run's report opens with.",
+    {
+        "position": ("BIGINT", "Place in the answer, from 0"),
+        "topic": ("VARCHAR", "The heading that it stands under"),
+        "text": ("VARCHAR", "The sentence"),
+        "is_warning": ("BOOLEAN", "Whether it casts doubt on the answer, or raises an alarm"),
+    },
+)
 _EDITS = _table(
     "run_edits",
     "How the study differs from the previous finished run.",
@@ -234,11 +382,11 @@ _EDITS = _table(
 )
 _CHANGES = _table(
     "run_changes",
-    "Errors and times that were computed anew and differ from the previous finished run.",
+    "Scores, times and failures that were computed anew and differ from the last run that has them.",
     {
         **DATASET,
         **PIPELINE,
-        "measure": ("VARCHAR", "error, train_seconds or predict_seconds"),
+        "measure": ("VARCHAR", "The metric's name, train_seconds, predict_seconds or failures"),
         "iterations": ("BIGINT", "Splits compared"),
         "before": ("DOUBLE", "Mean in the previous run"),
         "after": ("DOUBLE", "Mean in this run"),
@@ -246,8 +394,9 @@ _CHANGES = _table(
         "failures_after": ("BIGINT", "Failed jobs in this run"),
         "cause": ("VARCHAR", "The edits that can explain it; NULL if the same jobs only ran again"),
         "p": ("DOUBLE", "p-value of the change; NULL without a cause, and for times of other processors"),
-        "holm_p": ("DOUBLE", "p with Holm's adjustment over the run's errors, or over its times"),
-        "verdict": ("VARCHAR", "worse (a regression), better or tie by holm_p at 0.05; NULL without a test"),
+        "holm_p": ("DOUBLE", "p with Holm's adjustment over the run's scores, or over its times"),
+        "verdict": ("VARCHAR", "worse (a regression), better or tie; by holm_p, but failures need no test"),
+        "previous_run_id": ("VARCHAR", "The run that before describes"),
     },
 )
 _TRENDS = _table(
@@ -260,6 +409,9 @@ _TRENDS = _table(
         "datasets": ("BIGINT", "Data sets in the means"),
         "error": _ERROR["error"],
         **_SECONDS,
+        **_METRIC,
+        "score": ("DOUBLE", "Its mean, with failed jobs as the majority guess"),
+        **_FAILURES,
     },
 )
 _COSTS = _table(
@@ -284,16 +436,22 @@ _DATASET_TIMES = _table(
         **_TIME_SCORES,
         "too_small": ("BOOLEAN", "Test rows times attributes are under 10,000, so call overhead decides"),
         "processors": ("VARCHAR[]", "The processor models behind the data set's times"),
+        "train_rows": ("BIGINT", "Mean training rows of a split"),
+        "test_rows": ("BIGINT", "Mean test rows of a split"),
+        **_PER_ROW,
+        "tuning_seconds": _RANKINGS.columns["tuning_seconds"],
     },
 )
 _CONVERGENCE = _table(
     "run_convergence",
-    "The best inner error so far after each evaluation, averaged over a pipeline's searches.",
+    "The best inner score so far after each evaluation, averaged over a pipeline's searches.",
     {
         **PIPELINE,
         "evaluation": ("BIGINT", "Points tried, from 1"),
         "jobs": ("BIGINT", "Searches with a stored trace"),
-        "inner_error": ("DOUBLE", "Mean of the best cross-validated error so far"),
+        "inner_error": ("DOUBLE", "Mean of the best cross-validated error so far, if searches went by error"),
+        "tuned_by": ("VARCHAR", "The metric that the searches went by"),
+        "inner_score": ("DOUBLE", "Mean of its best cross-validated value so far"),
     },
 )
 _BOUNDS = _table(
@@ -315,12 +473,20 @@ ANALYSIS_TABLES: tuple[TableSchema, ...] = (
     *(_COVERAGE, _DATASET_SCORES, _DATASET_TESTS, _EFFECTS, _EFFECT_COUNTS, _COMPARISONS, _RANKINGS),
     *(_OVERALL_TESTS, _BARS, _FAILURE_CAUSES, _EDITS, _CHANGES, _TRENDS),
     *(_COSTS, _MEAN_TIME_SCORES, _DATASET_TIMES, _CONVERGENCE, _BOUNDS),
+    *(_WARNINGS, _BASELINES, _CONTROL_TESTS, _CURVES, _CONFUSIONS, _ANSWERS),
 )
 
 
 def _newest(name: str, table: TableSchema, marker: TableSchema, *, family: str | None = None) -> View:
     """`marker` has a row for every analysed run, so an empty table never lets an older run show through."""
     columns, condition = ("* EXCLUDE (family)", f" AND family = '{family}'") if family else ("*", "")
+    if "score_low" in table.columns:
+        # Format 1 knew no other metric than error.
+        scores = (
+            f"CASE WHEN metric IS NULL THEN error{end} ELSE score{end} END AS score{end}"
+            for end in ("", "_low", "_high")
+        )
+        columns += f" REPLACE (coalesce(metric, 'error') AS metric, {', '.join(scores)})"
     return View(
         name,
         f"{table.comment} For each study's newest analysed run; {table.name} has every run.",
@@ -338,6 +504,9 @@ ANALYSIS_VIEWS: tuple[View, ...] = (
     _newest("dataset_tests", _DATASET_TESTS, _COVERAGE),
     _newest("preprocessing_effects", _EFFECTS, _COVERAGE),
     _newest("changes", _CHANGES, _COVERAGE),
+    _newest("baselines", _BASELINES, _COVERAGE),
+    _newest("control_tests", _CONTROL_TESTS, _COVERAGE),
+    _newest("answers", _ANSWERS, _COVERAGE),
     _newest("time_scores", _MEAN_TIME_SCORES, _COSTS),
     _newest("dataset_time_scores", _DATASET_TIMES, _COSTS),
 )

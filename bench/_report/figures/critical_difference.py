@@ -5,28 +5,30 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
-
-from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, framed, label_inches, short
+from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, Canvas, footnote, framed, label_inches
+from bench._wording import shortened
 
 # Beyond these, the lines of the classic form run into each other.
 _MOST_CLASSIC_PIPELINES = 12
 _MOST_CLASSIC_BARS = 10
 
 
-def diagram(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
+def diagram(
+    names: list[str], ranks: list[float], bars: list[list[int]], critical: float, test: str
+) -> Canvas:
     fits = len(names) <= _MOST_CLASSIC_PIPELINES and len(bars) <= _MOST_CLASSIC_BARS
     # In the classic form a bar joins all that it crosses, so none may skip a pipeline or a tie in rank.
     plain = all(sum(ranks[bar[0]] <= rank <= ranks[bar[-1]] for rank in ranks) == len(bar) for bar in bars)
-    return (_classic if fits and plain else _listed)([short(name) for name in names], ranks, bars, critical)
+    canvas = (_classic if fits and plain else _listed)(shortened(names, 36), ranks, bars, critical)
+    footnote(canvas, f"Bars: no difference by {test}")
+    return canvas
 
 
 def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
     k, half = len(names), math.ceil(len(names) / 2)
     first_label = 0.28 + 0.11 * len(bars)
     depth, side = first_label + 0.22 * half, label_inches(names) + 0.65
-    canvas, axes = framed(4.4 + 2 * side, depth + 0.75, left=side, right=side, bottom=0.0, top=0.75)
+    canvas, axes = framed(4.4 + 2 * side, depth + 0.9, left=side, right=side, bottom=0.15, top=0.75)
     axes.set(xlim=(1, k), ylim=(depth, 0), xticks=range(1, k + 1), yticks=[])
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
@@ -49,11 +51,11 @@ def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critic
 def _listed(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
     k, left = len(names), label_inches(names)
     joins = min(0.14 * len(bars), 5.0)
-    width, height = left + 4.3 + joins, 0.17 * k + 1.2
-    canvas, axes = framed(width, height, left=left, right=joins + 0.3, bottom=0.45, top=0.75)
+    width, height = left + 4.3 + joins, 0.17 * k + 1.38
+    canvas, axes = framed(width, height, left=left, right=joins + 0.3, bottom=0.63, top=0.75)
     axes.set(xlim=(1 - 0.02 * k, 1.02 * k), ylim=(k - 0.5, -0.5), xlabel="mean rank")
     axes.set_yticks(range(k), names)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.locator_params(axis="x", integer=True)
     axes.tick_params(labeltop=True, top=True)
     axes.grid()
     axes.plot(ranks, range(k), "o", color=INK, markersize=4)

@@ -1,47 +1,45 @@
-"""Accuracy against time, with the Pareto front."""
+"""The score against time, with the Pareto front."""
 
 from __future__ import annotations
 
 from itertools import pairwise
 from typing import Any
 
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
 from bench._analysis.names import Row, label
-from bench._report.figures.canvas import BLUE, GREY, INK, framed, label_inches, short
-from bench._wording import duration
+from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, short
+from bench._report.spelling import per_row
+from bench._wording import shortened
 
 _MOST_LABELS = 14
 _MOST_STEPS_NAMED = 5
 
 
-def front(scores: list[Row], phase: str, axis_label: str) -> Canvas:
-    seconds, is_on_front = f"{phase}_seconds", f"pareto_{phase}"
+def front(scores: list[Row], phase: str, axis_label: str, metric: str) -> Canvas:
+    seconds, is_on_front = f"{phase}_seconds_per_row", f"on_{phase}_front"
     timed = sorted((row for row in scores if row[seconds]), key=lambda row: row[seconds])
     best = [row for row in timed if row[is_on_front]]
     named = timed if len(timed) <= _MOST_LABELS else _corners(best)
-    names = [short(label(row), 26) for row in named]
-    canvas, axes = framed(6.0, 3.3, left=0.65, bottom=0.48, right=label_inches(names), top=0.1)
+    names = shortened([label(row) for row in named], 26)
+    canvas, axes = framed(6.0, 3.3, left=0.7, bottom=0.48, right=label_inches(names), top=0.1)
 
     def points(rows: list[Row]) -> tuple[list[float], list[float]]:
-        return [row[seconds] for row in rows], [row["accuracy"] for row in rows]
+        return [row[seconds] for row in rows], [row["score"] for row in rows]
 
     others = [row for row in timed if not row[is_on_front]]
     axes.plot(*points([row for row in others if not row["failures"]]), "o", color=GREY, markersize=4)
     axes.plot(*points([row for row in others if row["failures"]]), "x", color=GREY, markersize=5)
     axes.plot(*points(best), "o-", color=BLUE, drawstyle="steps-post", linewidth=1.2, markersize=6)
     log_time_axis(axes, "x", [row[seconds] for row in timed])
-    axes.set(xlabel=axis_label, ylabel="accuracy")
+    axes.set(xlabel=axis_label, ylabel=short(metric))
     axes.margins(y=0.08)
     axes.ticklabel_format(axis="y", useOffset=False)
     low, high = axes.get_ylim()
-    ordered = sorted(zip(named, names, strict=True), key=lambda entry: entry[0]["accuracy"])
-    heights = _spread([(row["accuracy"] - low) / (high - low) for row, _ in ordered], 0.058)
+    ordered = sorted(zip(named, names, strict=True), key=lambda entry: entry[0]["score"])
+    heights = _spread([(row["score"] - low) / (high - low) for row, _ in ordered], 0.058)
     for (row, name), height in zip(ordered, heights, strict=True):
         axes.annotate(
             name,
-            (row[seconds], row["accuracy"]),
+            (row[seconds], row["score"]),
             (1.03, height),
             textcoords="axes fraction",
             va="center",
@@ -55,19 +53,21 @@ def front(scores: list[Row], phase: str, axis_label: str) -> Canvas:
 
 def _corners(best: list[Row]) -> list[Row]:
     """The points of a crowded front that are worth a name: its ends and its largest steps."""
-    steps = sorted(pairwise(best), key=lambda pair: pair[0]["accuracy"] - pair[1]["accuracy"])
+    steps = sorted(pairwise(best), key=lambda pair: -abs(pair[0]["score"] - pair[1]["score"]))
     chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MOST_STEPS_NAMED])]
     return [row for row in best if row in chosen]
 
 
 def log_time_axis(axes: Any, which: str, seconds: list[float]) -> None:
-    """A logarithmic axis that is labelled in ms and s, however narrow its range."""
+    """A logarithmic axis that is labelled in units of time, however narrow its range."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
     low, high = min(seconds) / 1.7, max(seconds) * 1.7
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     axis = getattr(axes, f"{which}axis")
     steps = (1, 2, 5) if high / low < 30 else (1, 3) if high / low < 300 else (1,)
     axis.set_major_locator(LogLocator(subs=steps, numticks=6 if len(steps) == 1 else 99))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: duration(value)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: per_row(value)))
     axis.set_minor_formatter(NullFormatter())
     axes.tick_params(axis=which, which="minor", length=0)
 

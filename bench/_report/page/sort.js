@@ -8,7 +8,8 @@ function sortBy(heading) {
   const rows = [...body.rows].sort((first, second) => {
     const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
     // Empty cells come last in either direction.
-    if (!a.textContent || !b.textContent) return !a.textContent - !b.textContent;
+    const [noA, noB] = [a, b].map((cell) => !cell.textContent || (cell.matches(".number") && !cell.dataset.value));
+    if (noA || noB) return noA - noB;
     const order = a.dataset.value ? a.dataset.value - b.dataset.value : byText(a.textContent, b.textContent);
     return ascending ? order : -order;
   });

@@ -1,4 +1,4 @@
-"""The verdicts and the error distributions on each data set."""
+"""The verdicts and the scores on each data set."""
 
 from __future__ import annotations
 
@@ -6,130 +6,141 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from bench._analysis.names import Row, label
+from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._report.figures.canvas import draw
-from bench._report.figures.errors import distribution
+from bench._report.figures.scores import distribution
 from bench._report.parts import (
     DATASET,
+    FAILED,
     PIPELINE,
+    Figure,
     Gallery,
     Part,
     ReportTable,
     TableColumn,
-    decimals,
-    signed,
+    grouped,
     whole,
     yes_no,
 )
-from bench._wording import listed, p_value
+from bench._report.sections.leaderboard import PAIR, VERDICT, named_test, score_columns
+from bench._report.sections.matrices import results_table, wins_table
+from bench._report.spelling import class_shares, heading, metric_label, named, score_text
+from bench._wording import shortened
 
 _MOST_BOXES = 16
-_MOST_FIGURES_FOR_PRINT = 12
+_MOST_NAMED = 6
+MOST_FIGURES_FOR_PRINT = 12
 # Beyond this, the pairs within data sets are a matter for SQL.
-_MOST_PAIRS = 1500
+MOST_PAIRS = 1500
 
 
 def per_dataset(stored: StoredRun) -> Iterator[Part]:
-    by_dataset = _by_dataset(stored, "all")
-    if not by_dataset:
+    scores = stored.rows("run_dataset_scores", family="all")
+    ranked = grouped((row for row in scores if row["rank"]), "dataset")
+    if not ranked:
         return
-    basic = _by_dataset(stored, "basic")
-    has_variants = any(row["variant"] != "none" for rows in by_dataset.values() for row in rows)
-    yield _verdicts(by_dataset, "verdicts", "Verdicts", folded=False)
-    if has_variants and any(len(rows) > 1 for rows in basic.values()):
-        yield _verdicts(basic, "verdicts-basic", "Verdicts among the basic learners alone", folded=True)
-    yield _distributions(by_dataset)
+    baselines = {row["dataset"]: row for row in stored.rows("run_baselines")}
+    has_verdicts = any(len(rows) > 1 and rows[0]["among_best"] is not None for rows in ranked.values())
+    test = named_test(stored, "corrected_t" if has_verdicts else None)
+    yield _verdicts(stored, ranked, baselines, test)
+    yield results_table(stored, scores, baselines)
+    yield _distributions(stored, ranked, baselines)
+    if len(ranked) > 1:
+        yield from wins_table(stored, test)
     columns = [
         DATASET,
         PIPELINE,
         TableColumn("Rank", "rank", whole),
-        TableColumn("Error", "error", decimals),
-        TableColumn("95% from", "error_low", decimals),
-        TableColumn("95% to", "error_high", decimals),
-        TableColumn("Among best (corrected)", "among_best", yes_no),
-        TableColumn("Among best (paper)", "paper_among_best", yes_no),
-        TableColumn("Failed", "failures", whole),
+        *score_columns(stored),
+        TableColumn("SD", "score_sd", score_text),
+        TableColumn("Among best", "among_best", yes_no),
+        TableColumn("Beaten by", "beaten_by"),
+        FAILED,
     ]
-    scores = [row for rows in by_dataset.values() for row in rows]
     caption = "Means over the splits that all pipelines of the data set have."
-    yield ReportTable("errors", "Each pipeline's error", caption, columns, scores, "among_best", folded=True)
-    if 0 < sum(len(rows) * (len(rows) - 1) // 2 for rows in by_dataset.values()) <= _MOST_PAIRS:
-        yield from _pair_tests(stored)
+    rows = [row for own in grouped(scores, "dataset").values() for row in own]
+    title = "Each pipeline's score"
+    yield ReportTable(
+        "errors", title, caption, columns, rows, "among_best", folded=True, test=test, naming_columns=2
+    )
+    if test and len(ranked) > 1 and count_pairs(stored) <= MOST_PAIRS:
+        pairs = [row for row in stored.rows("run_dataset_tests", family="all") if row["verdict"]]
+        caption = f"The first of each pair against the second, within a data set. Test: {test}."
+        title, columns = "The verdict on each pair", [DATASET, *PAIR, *VERDICT]
+        yield ReportTable(
+            "dataset-tests", title, caption, columns, pairs, folded=True, test=test, naming_columns=3
+        )
 
 
-def _by_dataset(stored: StoredRun, family: str) -> dict[str, list[Row]]:
-    found: dict[str, list[Row]] = {}
-    for row in stored.rows("run_dataset_scores", family=family):
-        found.setdefault(row["dataset"], []).append(row)
-    return {name: sorted(rows, key=lambda row: row["rank"]) for name, rows in found.items()}
+def count_pairs(stored: StoredRun) -> int:
+    scores = grouped(stored.rows("run_dataset_scores", family="all"), "dataset")
+    return sum(len(rows) * (len(rows) - 1) // 2 for rows in scores.values())
 
 
-def _verdicts(by_dataset: dict[str, list[Row]], name: str, title: str, *, folded: bool) -> ReportTable:
-    def unbeaten(rows: list[Row], key: str) -> str | None:
-        names = [label(row) for row in rows if row[key]]
-        if rows[0][key] is None:
-            return "no verdict"
-        if len(names) == len(rows):
-            return f"all {len(rows)}"
-        return listed(names) if len(rows) <= _MOST_BOXES else f"{len(names)} of {len(rows)}"
+def figure_name(kind: str, number: int, dataset: str) -> str:
+    """The number keeps names apart that differ only in what a file name cannot hold."""
+    return f"{kind}-{number}-{re.sub('[^A-Za-z0-9]+', '-', dataset)[:40]}".rstrip("-")
 
-    verdicts = [
-        rows[0]
-        | {
-            "lowest": listed([label(row) for row in rows if row["rank"] == 1], 2),
-            "corrected": unbeaten(rows, "among_best"),
-            "paper": unbeaten(rows, "paper_among_best"),
-        }
-        for rows in by_dataset.values()
+
+def _verdicts(
+    stored: StoredRun, ranked: dict[str, list[Row]], baselines: dict[str, Row], test: str
+) -> ReportTable:
+    rows = [
+        own[0]
+        | baselines[name]
+        | {"first": named([row for row in own if row["rank"] == 1], 2), "unbeaten": _unbeaten(own)}
+        for name, own in ranked.items()
     ]
     columns = [
         DATASET,
+        TableColumn("Class shares", class_shares),
         TableColumn("Splits", "iterations", whole),
-        TableColumn("Lowest error", "lowest"),
-        TableColumn("Error", "error", decimals),
+        TableColumn("First", "first"),
+        TableColumn(heading(metric_label(stored)), "score", score_text),
+        TableColumn("Guessing", "no_skill", score_text),
+        TableColumn("Guessing is beaten", "beaten", yes_no),
     ]
-    caption = "A verdict needs two pipelines and two splits."
-    if any(row["friedman_p"] is not None for row in verdicts):
-        columns += [
-            TableColumn("Among the best (corrected)", "corrected"),
-            TableColumn("Among the best (paper)", "paper"),
-            TableColumn("Friedman p", "friedman_p", p_value),
-        ]
-        caption = (
-            "Among the best means that no other is significantly better. Go by the corrected t-test. The "
-            "paper's test, Friedman's with all pairs as in Bischl et al., takes overlapping splits to be "
-            "independent, and so finds differences that are not there."
-        )
-    return ReportTable(name, title, caption, columns, verdicts, folded=folded)
+    if any(row["positive"] is not None for row in rows):
+        columns.insert(2, TableColumn("Positive class", "positive"))
+    caption = "Guessing is the no-skill baseline: the one answer that does best on the training rows."
+    if test:
+        columns.append(TableColumn("Among the best", "unbeaten"))
+        caption += " Each data set is judged on its own here, so one may differ from the leaderboard."
+    return ReportTable("verdicts", "Verdicts", caption, columns, rows, test=test)
 
 
-def _distributions(by_dataset: dict[str, list[Row]]) -> Gallery:
+def _unbeaten(rows: list[Row]) -> str:
+    unbeaten = [row for row in rows if row["among_best"]]
+    if rows[0]["among_best"] is None:
+        return "no verdict"
+    if len(unbeaten) == len(rows) > 2:
+        return f"all {len(rows)} that are ranked"
+    return named(unbeaten) if len(unbeaten) <= _MOST_NAMED else f"{len(unbeaten)} of {len(rows)}"
+
+
+def _distributions(stored: StoredRun, ranked: dict[str, list[Row]], baselines: dict[str, Row]) -> Gallery:
     # The page holds two wide figures in a row, or three narrow ones.
-    is_wide = len(by_dataset) in (1, 2, 4)
+    paint, metric = partial(distribution, is_wide=len(ranked) in (1, 2, 4)), metric_label(stored)
+    titles = dict(zip(ranked, shortened(list(ranked), 40), strict=True))
     figures = [
-        # The number keeps names apart that differ only in what a file name cannot hold.
-        draw(
-            f"errors-{number}-{re.sub('[^A-Za-z0-9]+', '-', name)[:40]}".rstrip("-"),
-            f"Errors on {name}",
+        Figure(
+            figure_name("errors", number, name),
+            f"Scores on {name}",
             "",
-            partial(distribution, name, _shown(rows), is_wide=is_wide),
-            is_one_of_many=len(by_dataset) > _MOST_FIGURES_FOR_PRINT,
+            partial(paint, titles[name], _shown(rows), metric, baselines[name]["no_skill"]),
+            is_one_of_many=len(ranked) > MOST_FIGURES_FOR_PRINT,
         )
-        for number, (name, rows) in enumerate(by_dataset.items(), start=1)
+        for number, (name, rows) in enumerate(ranked.items(), start=1)
     ]
-    scores = [row for rows in by_dataset.values() for row in rows]
-    caption = "Diamonds mark the mean error."
+    scores = [row for rows in ranked.values() for row in rows]
+    caption = "Diamonds mark the mean, and a dashed line guessing, where that is near."
     if any(row["iterations"] > 1 for row in scores):
-        caption += (
-            " Boxes span the middle half of the splits, and lines all of them. Blue is among the best by the "
-            "corrected t-test."
-        )
+        caption += " Boxes span the middle half of the splits, and lines all of them. Blue is among the best."
     if any(row["failures"] for row in scores):
-        caption += " † Some jobs failed and count as the majority guess."
-    if any(len(rows) > _MOST_BOXES for rows in by_dataset.values()):
+        caption += " † Some jobs failed and count as guessing."
+    if any(len(rows) > _MOST_BOXES for rows in ranked.values()):
         caption += f" Each learner is shown as it is and with its best variant, up to {_MOST_BOXES} rows."
-    return Gallery("Error distributions", caption, figures)
+    return Gallery("Scores from split to split", caption, figures, most_open=12 if len(figures) <= 12 else 6)
 
 
 def _shown(ranked: list[Row]) -> list[Row]:
@@ -137,19 +148,3 @@ def _shown(ranked: list[Row]) -> list[Row]:
         return ranked
     best = {row["learner"]: row for row in reversed(ranked)}
     return [row for row in ranked if row["variant"] == "none" or row is best[row["learner"]]][:_MOST_BOXES]
-
-
-def _pair_tests(stored: StoredRun) -> Iterator[ReportTable]:
-    columns = [
-        DATASET,
-        TableColumn("First", partial(label, suffix="_a")),
-        TableColumn("Second", partial(label, suffix="_b")),
-        TableColumn("Error difference", "error_difference", signed),
-        TableColumn("Corrected p (Holm)", "corrected_holm_p", p_value),
-        TableColumn("Corrected verdict", "verdict"),
-        TableColumn("Paper's p", "paper_p", p_value),
-        TableColumn("Paper's verdict", "paper_verdict"),
-    ]
-    if pairs := [row for row in stored.rows("run_dataset_tests", family="all") if row["verdict"]]:
-        caption = "The first of each pair against the second, within a data set."
-        yield ReportTable("dataset-tests", "p-values of each pair", caption, columns, pairs, folded=True)

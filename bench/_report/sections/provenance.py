@@ -13,21 +13,29 @@ from bench._wording import duration, listed
 
 
 def failures(stored: StoredRun) -> Iterator[Part]:
-    columns = [
+    if causes := stored.rows("run_failures"):
+        caption = (
+            "A failed job is scored as the majority guess and has no times. The command benchgrid replay, "
+            "with a job's key, shows its traceback."
+        )
+        yield ReportTable(
+            "failures", "Failures", caption, _cause_columns(TableColumn("Status", "status")), causes
+        )
+    if causes := stored.rows("run_warnings"):
+        caption = "These jobs succeeded and are scored as usual, but may not show the learner at its best."
+        yield ReportTable("warnings", "Warnings", caption, _cause_columns(), causes)
+
+
+def _cause_columns(*further: TableColumn) -> list[TableColumn]:
+    return [
         TableColumn("Learner", "learner"),
         TableColumn("Jobs", "jobs", whole),
-        TableColumn("Status", "status"),
+        *further,
         TableColumn("Cause", lambda row: row["message"][:500]),
         TableColumn("Data sets", lambda row: listed(row["datasets"])),
         TableColumn("Variants", lambda row: listed(row["variants"], 8)),
         TableColumn("Job key of one", "job_key"),
     ]
-    caption = (
-        "A failed job is scored as the majority guess and has no times. The command benchgrid replay, with a "
-        "job's key, shows its traceback."
-    )
-    if causes := stored.rows("run_failures"):
-        yield ReportTable("failures", "Failures", caption, columns, causes)
 
 
 def provenance(stored: StoredRun) -> Iterator[Part]:
@@ -69,6 +77,8 @@ def _facts(stored: StoredRun) -> Iterator[tuple[str, Any]]:
     yield "Ran on", run["cluster"]
     yield "Results", f"{coverage['results']:,}, of which {coverage['reused']:,} were reused from other runs"
     yield "Seed", run["seed"]
+    yield "Metric", _settings(run["metric"]).removeprefix("name: ") or "error"
+    yield "Comparison", _settings(run["compare"])
     yield "Resampling", _settings(run["resampling"])
     yield "Tuning", _settings(run["tuning"])
     for costs in stored.rows("run_costs"):
@@ -86,8 +96,13 @@ def _facts(stored: StoredRun) -> Iterator[tuple[str, Any]]:
 
 
 def _notes(dataset: Row) -> str:
-    skipped = [f"Skipped: {dataset['skipped']}"] if dataset["skipped"] else []
-    notes = [*skipped, *(dataset["warnings"] or []), *(dataset["caveats"] or [])]
+    notes = [*(dataset["warnings"] or []), *(dataset["caveats"] or [])]
+    if dataset["skipped"]:
+        notes.insert(0, f"Skipped: {dataset['skipped']}")
+    if dataset["copied_rows"] and dataset["duplicates"] != "keep":
+        notes.append(
+            f"{dataset['copied_rows']:,} copied rows were handled by `duplicates: {dataset['duplicates']}`"
+        )
     return " ".join(f"{note.rstrip('.')}." for note in notes)
 
 

@@ -7,12 +7,24 @@ from functools import partial
 
 from bench._analysis.names import Row
 from bench._analysis.stored import StoredRun
-from bench._report.figures.canvas import draw
 from bench._report.figures.curves import convergence
-from bench._report.parts import DATASET, Gallery, Note, Part, ReportTable, TableColumn, distinct, whole
-from bench._wording import listed
+from bench._report.parts import (
+    DATASET,
+    Figure,
+    Gallery,
+    Note,
+    Part,
+    ReportTable,
+    TableColumn,
+    distinct,
+    grouped,
+    whole,
+)
+from bench._report.sections.datasets import MOST_FIGURES_FOR_PRINT
+from bench._wording import listed, shortened
 
 _MOST_WARNINGS = 5
+_MOST_CHARTS = 24
 
 
 def tuning(stored: StoredRun) -> Iterator[Part]:
@@ -34,21 +46,27 @@ def tuning(stored: StoredRun) -> Iterator[Part]:
         yield ReportTable("bounds", "Searches that ended on a bound", caption, columns, bounds, folded=True)
     if points:
         pipelines = stored.rows("run_pipelines")
-        variants, tuned = distinct(pipelines, "variant"), distinct(points, "learner")
+        variants, by_learner = distinct(pipelines, "variant"), grouped(points, "learner")
+        leaders = distinct([*stored.rows("run_rankings", family="all"), *points], "learner")
+        tuned = [learner for learner in leaders if learner in by_learner][:_MOST_CHARTS]
+        titles = dict(zip(tuned, shortened(tuned, 30), strict=True))
         figures = [
-            draw(
+            Figure(
                 f"convergence-{number}",
                 f"Convergence of {learner}",
                 "",
-                partial(convergence, learner, [row for row in points if row["learner"] == learner], variants),
+                partial(convergence, titles[learner], by_learner[learner], variants),
+                is_one_of_many=len(by_learner) > MOST_FIGURES_FOR_PRINT,
             )
             for number, learner in enumerate(distinct(pipelines, "learner"), start=1)
             if learner in tuned
         ]
         caption = (
-            "The best cross-validated error so far, averaged over data sets and splits. A curve that still "
-            "falls at its end asks for a larger budget. Inner errors flatter; judge by the test errors."
+            "The best cross-validated score so far, averaged over data sets and splits. A curve that still "
+            "improves at its end asks for a larger budget. Inner scores flatter; judge by the test scores."
         )
+        if len(by_learner) > len(tuned):
+            caption += f" These are the first {len(tuned)} of {len(by_learner)} tuned learners."
         yield Gallery("Convergence", caption, figures)
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bench._analysis.stages import statistics, time_analysis
 from bench._errors import IncompleteRunError, RegressionError
 from bench._home import Home
 from bench._report.answer import regressions
+from bench._report.sentences.findings import Finding
 from bench._runs.state import Run
 from bench._store.database import publish
+from bench._store.scores import score_run
 
 
 def load(home: Home, run_id: str) -> dict[str, str | int]:
     """Publish the database. Returns what a DAG that follows it is told."""
+    score_run(home, run_id)
     publish(home)
     state = Run(home, run_id).read()
     return {
@@ -25,15 +27,27 @@ def load(home: Home, run_id: str) -> dict[str, str | int]:
 
 
 def analyse(home: Home, run_id: str) -> None:
-    statistics(home, run_id)
-    time_analysis(home, run_id)
+    from bench._analysis import stages
+
+    stages.analyse(home, run_id)
+    publish(home)
 
 
 def report(home: Home, run_id: str) -> Path:
-    # Drawing takes long to import, and most commands never draw.
-    from bench._report.build import build_report
+    return conclude(home, run_id)[0]
 
-    return build_report(home, run_id)
+
+def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, list[Finding]]:
+    """Analyse a loaded run unless its verdicts are final, write its report, and publish both."""
+    # These take long to import, and most commands neither analyse nor draw.
+    from bench._analysis import stages
+    from bench._report.build import report_and_answer
+
+    try:
+        stages.analyse(home, run_id)
+        return report_and_answer(stages.judged(home, run_id, metric))
+    finally:
+        publish(home)
 
 
 def require_success(home: Home, run_id: str) -> None:

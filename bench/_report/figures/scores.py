@@ -1,0 +1,52 @@
+"""The scores of one data set's splits, as box plots."""
+
+from __future__ import annotations
+
+from bench._analysis.names import Row, label
+from bench._report.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Canvas,
+    footnote,
+    framed,
+    label_inches,
+    short,
+)
+from bench._wording import shortened
+
+
+def distribution(
+    title: str, scores: list[Row], metric: str, no_skill: float | None, *, is_wide: bool
+) -> Canvas:
+    names = shortened([label(row) for row in scores], 36 if is_wide else 26)
+    names = [f"{name} †" if row["failures"] else name for name, row in zip(names, scores, strict=True)]
+    size = (6.0 if is_wide else 4.0, 0.9 + (0.24 if is_wide else 0.17) * len(scores))
+    canvas, axes = framed(*size, left=label_inches(names), bottom=0.6, right=0.25, top=0.3)
+    places = range(len(scores))
+    colours = [BLUE if row["among_best"] else GREY for row in scores]
+
+    def column(name: str) -> list[float]:
+        return [row[name] for row in scores]
+
+    axes.hlines(places, column("score_min"), column("score_max"), colors=colours, linewidth=0.9)
+    axes.hlines(places, column("score_q1"), column("score_q3"), colors=colours, linewidth=7)
+    axes.plot(column("score_median"), places, "|", color="white", markersize=7)
+    axes.plot(
+        column("score"), places, "D", color=INK, markeredgecolor="white", markeredgewidth=0.5, markersize=4
+    )
+    low, high = axes.get_xlim()
+    # Far from the pipelines, the line would squeeze them into a corner.
+    if no_skill is not None and 2 * low - high <= no_skill <= 2 * high - low:
+        axes.axvline(no_skill, color=ORANGE, linewidth=1, linestyle="--")
+    axes.set(ylim=(len(scores) - 0.4, -0.6), xlabel=short(metric))
+    axes.set_yticks(places, names)
+    axes.tick_params(axis="y", length=0, labelsize=8)
+    axes.locator_params(axis="x", nbins=6 if is_wide else 3, steps=[1, 2, 5, 10])
+    axes.ticklabel_format(axis="x", useOffset=False)
+    axes.grid(axis="x")
+    canvas.text(0.02, 1 - 0.2 / size[1], title, fontsize=10.5)
+    if len(scores) > 1 and scores[0]["among_best"] is not None:
+        footnote(canvas, "Blue: not ruled out by the corrected t-test against the best")
+    return canvas

@@ -1,0 +1,1 @@
+"""A run's answer in plain sentences, from its stored tables."""
