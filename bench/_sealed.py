@@ -54,12 +54,12 @@ def read_sealed(content: bytes) -> pa.Table | None:
 
 
 def _looks_whole(table: pa.Table, footer: pq.FileMetaData) -> bool:
-    """The footer states the rows and the columns twice. A renamed column would read as an absent one."""
+    """The footer states the rows and the columns twice, which shows a changed name or type."""
     table.validate(full=True)
     if len(table) != footer.num_rows:
         return False
     second = (footer.metadata or {}).get(b"ARROW:schema")
-    return not second or pa.ipc.read_schema(pa.py_buffer(b64decode(second))).names == table.column_names
+    return not second or pa.ipc.read_schema(pa.py_buffer(b64decode(second))) == table.schema
 
 
 def seal_holds(path: Path) -> bool | None:

@@ -23,6 +23,7 @@ class Traits:
 
     # None for a run of format 1.
     origin: str | None
+    # Each learner's name, and what it uses.
     learners: frozenset[str]
     # Each data set's content, and its name with its source.
     datasets: frozenset[object]
@@ -58,8 +59,8 @@ def traits_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str,
         return database.execute(query, [study]).fetchall()
 
     learners, datasets = defaultdict(list), defaultdict(list)
-    for run_id, learner in fetch("learner", "run_pipelines"):
-        learners[run_id].append(learner)
+    for run_id, *name_and_class in fetch("learner, uses", "run_pipelines"):
+        learners[run_id] += filter(None, name_and_class)
     for run_id, *values in fetch(", ".join(f'"{name}"' for name in _DATASET_COLUMNS), "run_datasets"):
         datasets[run_id].append(dict(zip(_DATASET_COLUMNS, values, strict=True)))
     return {

@@ -27,7 +27,7 @@ def check_name(
     stored = list(stored_traits(home, name).values())
     own = Traits.of(
         file.origin,
-        (learner.name for learner in file.study.learners),
+        (each for learner in file.study.learners for each in (learner.name, learner.use)),
         [each.summary.model_dump() | {"dataset": each.summary.name} for each in datasets],
     )
     rivals = files_in_use(name, (each.origin for each in reversed(stored) if each.origin != file.origin))

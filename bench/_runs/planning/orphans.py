@@ -51,7 +51,8 @@ def _take_results(home: Home, state: RunState, say: Callable[[str], None]) -> No
 def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: Callable[[str], None]) -> None:
     """After a new run is planned: end its study's orphans that are done, and tell of work done twice."""
     for state in run_states(home):
-        if state.study != new.study or state.state != "running" or is_driving(state.driver):
+        is_earlier = state.study == new.study and state.run_id != new.run_id
+        if not is_earlier or state.state != "running" or is_driving(state.driver):
             continue
         run = Run(home, state.run_id)
         try:
