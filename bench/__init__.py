@@ -4,7 +4,7 @@ The public API is what `bench`, `bench.learners` and `bench.steps` list in `__al
 names start with an underscore may change in any release.
 """
 
-from bench._api import compare, plan, report, run, sql
+from bench._api import compare, fit, plan, report, run, sql
 from bench._errors import BenchgridError, IncompleteRunError, InputError, RegressionError
 from bench._outcomes import Forecast, RunResult
 
@@ -16,6 +16,7 @@ __all__ = [
     "RegressionError",
     "RunResult",
     "compare",
+    "fit",
     "plan",
     "report",
     "run",

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench._errors import InputError
 from bench._home import Home
 from bench._outcomes import Forecast, RunResult
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bench._model.classifier import FittedClassifier
+
 _Path = str | os.PathLike[str]
+_Study = _Path | Mapping[str, Any]
 
 
 def run(
-    study: _Path,
+    study: _Study,
     *,
     cluster: str | None = None,
     workers: int | None = None,
@@ -28,62 +34,109 @@ def run(
     learners: Sequence[str] = (),
     variants: Sequence[str] = (),
     iterations: int | None = None,
+    progress: bool = True,
     home: _Path | None = None,
 ) -> RunResult:
     """Run a study to its report, as `benchgrid run --no-airflow` does with the same options.
 
-    `study` is a built-in name, a name in the home's `studies/`, or a file. `home` defaults to
-    BENCHGRID_HOME. Raises InputError, IncompleteRunError or RegressionError; a learner's failure is
-    a result and raises nothing.
+    `study` is a built-in name, a name in the home's `studies/`, a file, or a dict with a file's keys. In a
+    dict, a data set can be a `frame`, and `use` can be an estimator, a class or a function. `progress`
+    shows a bar in a notebook or on a terminal. `home` defaults to BENCHGRID_HOME. Raises InputError,
+    IncompleteRunError or RegressionError; a learner's failure is a result and raises nothing.
     """
     import pandas as pd
 
     from bench._analysis.stages import leaderboard
+    from bench._notebook.given_study import note_run
+    from bench._notebook.progress import watching
+    from bench._report.answer import answer
     from bench._runs.direct import run_directly
     from bench._runs.driving.finishing import require_success
     from bench._runs.request import new_request
     from bench._runs.state import Run
 
     opened = Home.open(home)
-    request = new_request(
-        opened,
-        study,
-        cluster=cluster,
-        workers=workers,
-        fresh=fresh,
-        retry_failed=retry_failed,
-        skip_unavailable=skip_unavailable,
-        datasets=datasets,
-        learners=learners,
-        variants=variants,
-        iterations=iterations,
-    )
-    run_id, path = run_directly(opened, request, lambda line: None, lambda state: None)
+    with watching(is_wanted=progress) as watcher, _reference(opened, study) as reference:
+        request = new_request(
+            opened,
+            reference,
+            cluster=cluster,
+            workers=workers,
+            fresh=fresh,
+            retry_failed=retry_failed,
+            skip_unavailable=skip_unavailable,
+            datasets=datasets,
+            learners=learners,
+            variants=variants,
+            iterations=iterations,
+        )
+        run_id, path = run_directly(opened, request, watcher.say, watcher.on_progress)
+    if isinstance(study, Mapping):
+        note_run(request.study, run_id)
     require_success(opened, run_id)
-    state = Run(opened, run_id).read()
-    return RunResult(run_id, state.jobs, state.to_compute, pd.DataFrame(leaderboard(opened, run_id)), path)
+    state, findings = Run(opened, run_id).read(), answer(opened, run_id)
+    return RunResult(
+        run_id=run_id,
+        jobs=state.jobs,
+        computed=state.to_compute,
+        leaderboard=pd.DataFrame(leaderboard(opened, run_id)),
+        report=path,
+        study=state.study,
+        answer=tuple(finding.text for finding in findings),
+        _findings=tuple(findings),
+        _home=opened,
+    )
 
 
-def plan(study: _Path, *, cluster: str | None = None, home: _Path | None = None) -> Forecast:
+def plan(study: _Study, *, cluster: str | None = None, home: _Path | None = None) -> Forecast:
     """Check a study and forecast its work. Nothing is downloaded, and no cluster is contacted."""
     from bench._runs.planning.planner import forecast
     from bench._runs.request import new_request
 
     opened = Home.open(home)
-    return forecast(opened, new_request(opened, study, cluster=cluster))
+    with _reference(opened, study) as reference:
+        return forecast(opened, new_request(opened, reference, cluster=cluster))
 
 
 def report(
-    study: _Path, *, run_id: str | None = None, metric: str | None = None, home: _Path | None = None
+    study: _Study, *, run_id: str | None = None, metric: str | None = None, home: _Path | None = None
 ) -> Path:
     """Build the report of a study's newest run, or of `run_id`, from the results that exist by now.
 
     With `metric`, the stored predictions are judged by that metric. No job is computed, the report goes into
     a folder of its own, and the database keeps the verdicts by the study's metric.
     """
+    from bench._notebook.given_study import DEFAULT_NAME
     from bench._runs.direct import report_again
 
+    if isinstance(study, Mapping):
+        study = str(study.get("name") or DEFAULT_NAME)
     return report_again(Home.open(home), study, run_id, metric)[0]
+
+
+def fit(
+    study: _Study,
+    *,
+    dataset: str | None = None,
+    learner: str | None = None,
+    variant: str | None = None,
+    home: _Path | None = None,
+) -> FittedClassifier:
+    """Tune and fit one pipeline on all rows of a data set, by the study's own protocol.
+
+    `study` is as for `run`, or the name of a study that has been run. The pipeline is the last run's leader
+    on the data set, among those that `learner` and `variant` leave. `dataset` is needed if there are several.
+    Returns a scikit-learn classifier that takes the raw columns by name and returns the data's own labels.
+    """
+    from bench._model.from_study import fit_study
+
+    opened = Home.open(home)
+    doubts: list[str] = []
+    with _reference(opened, study) as reference:
+        model = fit_study(opened, reference, dataset, learner, variant, doubts.append)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    return model
 
 
 def sql(query: str, parameters: Sequence[Any] = (), *, home: _Path | None = None) -> pd.DataFrame:
@@ -119,3 +172,17 @@ def compare(
     roles = {"method": method, "block": block, "score": score}
     scores = frame_scores(scores, roles, higher_is_better=higher_is_better)
     return compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)
+
+
+@contextmanager
+def _reference(home: Home, study: _Study) -> Iterator[_Path]:
+    """A name or a file. A dict becomes a file in the home."""
+    if isinstance(study, str | os.PathLike):
+        yield study
+    elif isinstance(study, Mapping):
+        from bench._notebook.given_study import as_study_file
+
+        with as_study_file(home, study) as path:
+            yield path
+    else:
+        raise InputError(f"A study is a name, a file or a dict, but got a {type(study).__name__}.")

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from bench._cli import clusters, compare, control, datasets, results, running
+from bench._cli import clusters, compare, control, datasets, models, results, running, starting
 from bench._errors import BenchgridError, explained_os_errors
 
 app = typer.Typer(
@@ -21,8 +21,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    starting.init,
     running.run,
     running.plan,
+    models.fit,
+    models.predict,
     running.up,
     control.status,
     control.cancel,

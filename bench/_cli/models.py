@@ -1,0 +1,71 @@
+"""The commands `fit` and `predict`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bench._cli.settings_option import SetOption, parsed_settings, pointing_to_set
+from bench._cli.terminal import say
+from bench._home import Home
+
+
+def fit(
+    study: Annotated[str, typer.Argument(help="A study's file, or the name of one that has been run.")],
+    output: Annotated[Path, typer.Option(help="The model file. Only an earlier model is replaced.")],
+    dataset: Annotated[str | None, typer.Option(help="Needed if the study has several.")] = None,
+    learner: Annotated[str | None, typer.Option(help="Default: the leader on the data set.")] = None,
+    variant: Annotated[str | None, typer.Option(help="Default: the learner's best.")] = None,
+) -> None:
+    """Tune and fit the leader, or a named pipeline, on all rows, and print the model's path last."""
+    from bench._model.files import require_replaceable, save_model
+    from bench._model.from_study import fit_study
+
+    output = output.expanduser()
+    require_replaceable(output)
+    model = fit_study(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
+    save_model(model, output)
+    print(f"Fitted {model.recipe!r}, on all rows.")
+    print(f"Parameters: {json.dumps(model.params_, ensure_ascii=False)}")
+    if model.estimate_ is not None:
+        print(_estimate_line(model.estimate_))
+    print(
+        f"A model file runs code when it is loaded, so trust it as you would a program.\n\nModel:\n{output}"
+    )
+
+
+def _estimate_line(estimate: dict[str, Any]) -> str:
+    line = f"Expected {estimate['metric']} on new rows: {estimate['score']:.3f}"
+    if estimate["score_low"] is not None:
+        line += f" (95% interval {estimate['score_low']:.3f} to {estimate['score_high']:.3f})"
+    return f"{line}, by the benchmark."
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file that `fit` wrote. Trust it as you would code.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table with the model's columns, in any format that we read.")
+    ],
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column to copy to the output, such as an id. Repeatable.")
+    ] = None,
+    settings: SetOption = None,
+) -> None:
+    """Print CSV with each row's predicted class and the probability of each class."""
+    from bench._model.files import load_model
+    from bench._model.predicting import predictions_csv
+
+    loaded = load_model(model.expanduser())
+    with pointing_to_set():
+        text = predictions_csv(
+            loaded,
+            file.expanduser(),
+            parsed_settings(settings),
+            keep or [],
+            lambda text: say(f"Warning: {text}"),
+        )
+    sys.stdout.buffer.write(text.encode())

@@ -1,0 +1,1 @@
+"""Fitted models: a study's pipeline, trained on all rows, that predicts new ones."""

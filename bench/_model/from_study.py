@@ -1,0 +1,210 @@
+"""From a study to its fitted model: which data set, which pipeline, and what the benchmark expects of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from bench._datasets.cells import counted, fold, listed
+from bench._datasets.prepare import fetch_in_detail
+from bench._datasets.prepared import Prepared
+from bench._datasets.spec import DatasetSpec
+from bench._datasets.table import Table
+from bench._errors import BenchgridError, InputError, unknown_name
+from bench._home import Home
+from bench._methods.building import names_used
+from bench._model.benchmark import Benchmark, PipelineKey, last_benchmark
+from bench._model.carried_code import CarriedCode
+from bench._model.classifier import FittedClassifier
+from bench._model.columns import TrainedColumns
+from bench._model.labels import own_labels
+from bench._model.recipe import Recipe
+from bench._notebook.given_study import file_of_run
+from bench._runs.planning.fetching import StudyDataset
+from bench._runs.planning.suiting import checked_against, seen_of
+from bench._store.run_tables import read_run_table, runs_by_study
+from bench._study.identity import job_keys, method_hash
+from bench._study.loading import StudyFile, find_study, load_study
+from bench._study.own_code import trace_imports
+from bench._study.resolving import NamedPipeline, Resolved, resolve
+from bench._worker.orders import Plan
+
+Warn = Callable[[str], None]
+
+
+def fit_study(
+    home: Home,
+    reference: str | os.PathLike[str],
+    dataset: str | None,
+    learner: str | None,
+    variant: str | None,
+    warn: Warn,
+) -> FittedClassifier:
+    file = load_study(_study_path(home, reference))
+    study, resolved = file.study, resolve(file)
+    spec, prepared = _dataset(home, file, dataset)
+    summary = prepared.summary
+    candidates = _candidates(resolved, learner, variant)
+    keys = {
+        name: job_keys(
+            str(summary.content_hash),
+            study.seed,
+            study.resampling,
+            method_hash(named.pipeline),
+            seen_of(summary, named),
+            1,
+        )[0]
+        for name, named in candidates.items()
+    }
+    benchmark = last_benchmark(home, runs_by_study(home).get(study.name, []), summary.name)
+    chosen = (
+        next(iter(candidates)) if len(candidates) == 1 else _leader(benchmark, keys, resolved, study.name)
+    )
+    named = candidates[chosen]
+    [checked] = checked_against(file, Resolved([named], resolved.metric, {}), [StudyDataset(summary, True)])
+    for doubt in checked.summary.doubts:
+        warn(doubt)
+    estimate = _estimate(benchmark, chosen, keys[chosen], warn)
+
+    table = Table.read(home.table(str(summary.content_hash)))
+    recipe = _recipe(file, resolved, named, spec, prepared, table)
+    try:
+        return FittedClassifier(recipe)._train(recipe, table, estimate=estimate)
+    except BenchgridError:
+        raise
+    except Exception as error:
+        raise BenchgridError(f"{named.learner} failed to fit: {type(error).__name__}: {error}") from error
+
+
+def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
+    """The name of a study that has been run stands for the file or the dict that it was run from."""
+    for run_id in reversed(runs_by_study(home).get(str(reference), [])):
+        origin = read_run_table(home, run_id, "runs")["origin"][0].as_py()
+        path = file_of_run(home, str(reference), run_id) or Path(origin or "")
+        if path.is_absolute() and path.is_file():
+            return path
+    try:
+        return find_study(home, reference)
+    except InputError:
+        if str(reference) not in runs_by_study(home):
+            raise
+        raise InputError(
+            f"The file of study {reference} is gone. Give the study's file or dict instead."
+        ) from None
+
+
+def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, Prepared]:
+    specs = file.study.datasets
+    if name is None and len(specs) > 1:
+        raise InputError(_which_dataset(file, [spec.name for spec in specs]))
+    # Which sets a suite holds shows only once it is fetched.
+    fitting = [spec for spec in specs if name in (None, spec.name)] or [
+        spec for spec in specs if spec.openml_suite
+    ]
+    found = {
+        prepared.summary.name: (spec, prepared)
+        for spec in fitting
+        for prepared in fetch_in_detail(spec, home, file.study.resampling.set_aside)
+    }
+    if name is None and len(found) != 1:
+        raise InputError(_which_dataset(file, list(found)))
+    if name is not None and name not in found:
+        raise InputError(unknown_name("data set", name, [*found, *(spec.name for spec in specs)]))
+    return found[name or next(iter(found))]
+
+
+def _which_dataset(file: StudyFile, names: list[str]) -> str:
+    return f"Study {file.study.name} has several data sets. Name the dataset to fit: {listed(names, 10)}."
+
+
+def _candidates(
+    resolved: Resolved, learner: str | None, variant: str | None
+) -> dict[PipelineKey, NamedPipeline]:
+    pipelines = resolved.pipelines
+    if learner is not None:
+        known = {name for each in pipelines for name in (each.learner, each.entry)}
+        if learner not in known:
+            raise InputError(unknown_name("learner", learner, known))
+        pipelines = [each for each in pipelines if learner in (each.learner, each.entry)]
+    if variant is not None:
+        by_steps = {frozenset(each.pipeline.variant.split("+")): each.pipeline.variant for each in pipelines}
+        variants = {each.pipeline.variant for each in pipelines}
+        meant = variant if variant in variants else by_steps.get(frozenset(variant.split("+")))
+        if meant is None:
+            raise InputError(unknown_name("variant", variant, variants))
+        pipelines = [each for each in pipelines if each.pipeline.variant == meant]
+    return {(each.learner, each.pipeline.variant): each for each in pipelines}
+
+
+def _leader(
+    benchmark: Benchmark | None, keys: dict[PipelineKey, str], resolved: Resolved, study: str
+) -> PipelineKey:
+    mend = "Run the study first, or name the learner and the variant."
+    if benchmark is None:
+        raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
+    is_current = all(benchmark.keys.get(name) == key for name, key in keys.items())
+    if not is_current or benchmark.metric != resolved.metric.name:
+        raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
+    leader = next((name for name in benchmark.estimates if name in keys), None)
+    if leader is None:
+        raise InputError(f"Study {study} has no leader, as no job on this data set has succeeded. {mend}")
+    return leader
+
+
+def _estimate(
+    benchmark: Benchmark | None, chosen: PipelineKey, key: str, warn: Warn
+) -> dict[str, object] | None:
+    if benchmark is None or benchmark.keys.get(chosen) != key or chosen not in benchmark.estimates:
+        warn(f"Nothing is known of how good {chosen[0]} is, as no run has scored it as it now stands.")
+        return None
+    estimate = benchmark.estimates[chosen]
+    if estimate["failures"]:
+        warn(f"The estimate counts {counted(estimate['failures'], 'failed job')} of {chosen[0]} as guesses.")
+    if benchmark.beats_no_skill[chosen] is False:
+        warn(f"The benchmark did not show {chosen[0]} to be better than guessing.")
+    return estimate
+
+
+def _recipe(
+    file: StudyFile,
+    resolved: Resolved,
+    named: NamedPipeline,
+    spec: DatasetSpec,
+    prepared: Prepared,
+    table: Table,
+) -> Recipe:
+    study, summary = file.study, prepared.summary
+    plan = Plan(
+        run_id="",
+        seed=study.seed,
+        resampling=study.resampling,
+        pipelines=(named.pipeline,),
+        job_timeout=None,
+        outputs=(),
+    )
+    return Recipe(
+        study=study.name,
+        definition=file.text,
+        dataset=summary.name,
+        learner=named.learner,
+        variant=named.pipeline.variant,
+        plan=plan,
+        code=CarriedCode(_files_of(named, file)),
+        columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
+        classes=table.classes,
+        labels=own_labels(table.classes, are_strings=fold(prepared.target) in map(fold, spec.text)),
+        positive=summary.positive,
+        duplicates=spec.duplicates,
+        date_order=spec.date_order,
+    )
+
+
+def _files_of(named: NamedPipeline, file: StudyFile) -> dict[str, bytes]:
+    """The user's modules that this one pipeline needs."""
+    pipeline = named.pipeline
+    values = [pipeline.fixed, *(each.examples() for each in pipeline.space.values())]
+    used = [pipeline.estimator, *(step.use for step in pipeline.own_steps.values()), *names_used(values)]
+    if pipeline.tuned_by.use is not None:
+        used.append(pipeline.tuned_by.use)
+    return trace_imports([name for name in used if "." in name], file.folders).files

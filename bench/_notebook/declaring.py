@@ -1,0 +1,201 @@
+"""From Python objects to the words of a study file.
+
+`SVC(C=2)` becomes {use: sklearn.svm.SVC, params: {C: 2}}, and so has the keys and results of that file.
+What has no such words goes into the entry's parcel.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from bench._errors import InputError, unknown_name
+from bench._methods.building import declared_parameters
+from bench._notebook.fingerprint import fingerprint
+from bench._notebook.parcel import Parcel
+from bench._notebook.pickling import is_importable
+
+# A longer list would drown the study's text, in the report and in SQL.
+_LONGEST_WRITTEN = 100
+# In a study file, mappings with these keys stand for something else.
+_RESERVED_KEYS = {"use", "tuple", "pairs"}
+_MAIN = "__main__."
+_CHOICES = ("tune", "grid")
+_LISTS = (list, tuple, range, np.ndarray)
+
+
+class Declarer:
+    """For one learner, step or metric."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self.parcel = Parcel(place)
+
+    def entry(self, given: Any) -> Any:
+        if isinstance(given, str) and not given.startswith(_MAIN):
+            return given
+        settings = dict(given) if isinstance(given, Mapping) else {"use": given}
+        if isinstance(settings.get("use"), str) and settings["use"].startswith(_MAIN):
+            settings["use"] = self._from_main(settings["use"].removeprefix(_MAIN))
+        if settings.get("use") is None or isinstance(settings["use"], str):
+            return self._settings(settings)
+        if isinstance(settings["use"], (int, float, *_LISTS, Mapping)):
+            raise InputError(
+                f"{self._place}: expected a name, a class or an estimator, but got {settings['use']!r}"
+            )
+        chosen = [settings.get(key) for key in ("params", *_CHOICES)]
+        overridden = {name for each in chosen if isinstance(each, Mapping) for name in each}
+        reference = self._reference(settings.pop("use"), overridden)
+        written = self._settings(settings)
+        if "params" in reference and isinstance(written.get("params") or {}, dict):
+            written["params"] = reference["params"] | (written.get("params") or {})
+        # Changed in place, because the parcel fills in `use` later.
+        reference.update(written)
+        return reference
+
+    def _from_main(self, name: str) -> Any:
+        defined = vars(sys.modules["__main__"])
+        if name not in defined:
+            raise InputError(f"{self._place}: {unknown_name('name in __main__:', name, defined)}")
+        return defined[name]
+
+    def _settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        written = {}
+        for key, value in settings.items():
+            if key == "params" and isinstance(value, Mapping):
+                written[key] = {name: self._value(each, is_typed=True) for name, each in value.items()}
+            elif key in _CHOICES and isinstance(value, Mapping):
+                written[key] = {name: self._choices(each, f"{key}: {name}") for name, each in value.items()}
+            else:
+                written[key] = plain(value, f"{self._place}: {key}")
+        return written
+
+    def _choices(self, given: Any, place: str) -> Any:
+        if isinstance(given, _LISTS):
+            return [self._value(each, is_typed=True) for each in given]
+        if isinstance(given, Mapping) and isinstance(given.get("values"), _LISTS):
+            others = {key: value for key, value in given.items() if key != "values"}
+            return {
+                "values": self._choices(given["values"], place),
+                **plain(others, f"{self._place}: {place}"),
+            }
+        if hasattr(given, "rvs"):
+            raise InputError(
+                f"{self._place}: {place}: write a distribution as {{'low': 0.01, 'high': 10, 'log': True}}"
+            )
+        return plain(given, f"{self._place}: {place}")
+
+    def _reference(self, used: Any, overridden: set[str]) -> dict[str, Any]:
+        """What `use` names: a class, a function or an estimator."""
+        if isinstance(used, type | FunctionType) or not (hasattr(used, "fit") or hasattr(used, "get_params")):
+            name = _public_name(used)
+            return {"use": name} if name else self.parcel.callable(used)
+        used = _unfitted(used)
+        parameters = _changed_parameters(used)
+        if parameters is None:
+            return self.parcel.value(used)
+        reference = self._reference(type(used), set())
+        kept = {name: self._value(value) for name, value in parameters.items() if name not in overridden}
+        if kept:
+            reference["params"] = kept
+        return reference
+
+    def _value(self, value: Any, *, is_typed: bool = False) -> Any:
+        """`is_typed` says that the user wrote the value into the study, where {use: ...} has its meaning."""
+        value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+        if (
+            value is None
+            or type(value) in (bool, int, str)
+            or (type(value) is float and math.isfinite(value))
+        ):
+            return value
+        if type(value) in (list, tuple) and len(value) <= _LONGEST_WRITTEN:
+            parts = [self._value(part, is_typed=is_typed) for part in value]
+            return parts if type(value) is list else {"tuple": parts}
+        if type(value) is dict and is_typed and "use" in value:
+            return self.entry(value)
+        if (
+            type(value) is dict
+            and len(value) <= _LONGEST_WRITTEN
+            and (is_typed or not _RESERVED_KEYS & set(value))
+        ):
+            keys = [key.item() if isinstance(key, np.generic) else key for key in value]
+            if all(type(key) in (bool, int, float, str) for key in keys):
+                return {
+                    key: self._value(part, is_typed=is_typed)
+                    for key, part in zip(keys, value.values(), strict=True)
+                }
+        if hasattr(value, "get_params") and not isinstance(value, type):
+            return self._reference(value, set())
+        return self.parcel.value(value)
+
+
+def plain(value: Any, place: str) -> Any:
+    """A setting that holds no code, as YAML can write it."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {plain(key, place): plain(part, f"{place}: {key}") for key, part in value.items()}
+    if isinstance(value, list | tuple | range | set | frozenset):
+        parts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return [plain(part, place) for part in parts]
+    if hasattr(value, "__fspath__"):
+        return value.__fspath__()
+    if hasattr(value, "total_seconds"):
+        return f"{value.total_seconds():f}s"
+    for kind in (bool, int, float, str):
+        if isinstance(value, kind):
+            return str.__str__(value) if isinstance(value, str) else kind(value)
+    if value is not None:
+        raise InputError(
+            f"{place}: expected text, a number, a list or a dict, but got a {type(value).__name__}"
+        )
+    return None
+
+
+def _public_name(used: Any) -> str | None:
+    """The shortest name that imports it: sklearn.svm.SVC, and not sklearn.svm._classes.SVC."""
+    module, name = getattr(used, "__module__", None), getattr(used, "__qualname__", "")
+    if not isinstance(module, str) or not is_importable(module):
+        return None
+    parts = module.split(".")
+    parents = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+    for candidate in ("bench.learners", "bench.steps", *parents):
+        if vars(sys.modules.get(candidate, sys)).get(name) is used:
+            return f"{candidate}.{name}"
+    return None
+
+
+def _unfitted(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    # CatBoost's classifier, for one, cannot always be cloned.
+    with suppress(RuntimeError, TypeError):
+        return clone(estimator)
+    return estimator
+
+
+def _changed_parameters(estimator: Any) -> dict[str, Any] | None:
+    """None if they do not describe the estimator in full, as after `set_output`."""
+    # Any failure just means that the estimator travels whole.
+    with suppress(Exception):
+        declared = declared_parameters(type(estimator))
+        changed = {
+            name: value
+            for name, value in estimator.get_params(deep=False).items()
+            if not _is_default(value, declared[name].default if name in declared else inspect.Parameter.empty)
+        }
+        if fingerprint(type(estimator)(**changed)) == fingerprint(estimator):
+            return changed
+    return None
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    is_simple = isinstance(default, bool | int | float | str | tuple)
+    return value is default or (is_simple and type(value) is type(default) and repr(value) == repr(default))

@@ -1,0 +1,139 @@
+"""A hash of an object and of all the code and values that it uses, the same in every process.
+
+It follows the steps that pickling takes, so whatever can reach a worker counts. It leaves out what
+varies between equal objects: file names, line numbers, addresses, caches and the order of sets.
+"""
+
+from __future__ import annotations
+
+import dis
+import hashlib
+import io
+import pickle
+import sys
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from bench._notebook.pickling import CodePickler, is_importable
+
+_PLAIN = (type(None), bool, int, float, complex, str, type(...), type(NotImplemented))
+_INCIDENTAL = {
+    "__file__",
+    "__package__",
+    "__path__",
+    "__firstlineno__",
+    "__slotnames__",
+    "_cloudpickle_submodules",
+}
+_MEANING_OF_CODE = (
+    "co_code",
+    "co_consts",
+    "co_names",
+    "co_varnames",
+    "co_freevars",
+    "co_cellvars",
+    "co_argcount",
+    "co_posonlyargcount",
+    "co_kwonlyargcount",
+    "co_exceptiontable",
+)
+# Of a code object's flags, those that say whether it takes *args and **kwargs, and whether it yields.
+_CALLING_FLAGS = 0x04 | 0x08 | 0x20
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    hash: str
+    # What it takes from modules counts by name here. Their source or version must be added.
+    modules: frozenset[str]
+
+
+def fingerprint(value: object) -> Fingerprint:
+    """Raises what pickling the value would, or PicklingError if a worker could not load it."""
+    walk = _Walk(CodePickler(io.BytesIO()), set(), {})
+    walk.add(value)
+    return Fingerprint(walk.hash.hexdigest()[:32], frozenset(walk.modules))
+
+
+class _Walk:
+    def __init__(self, pickler: CodePickler, modules: set[str], seen: dict[int, tuple[int, object]]) -> None:
+        self.hash, self.modules = hashlib.sha256(), modules
+        # Holds on to each object, so that no other gets its id.
+        self._pickler, self._seen = pickler, seen
+
+    def add(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _PLAIN:
+            self._write(kind.__name__, hex(value) if kind is int else repr(value))
+        elif kind in (bytes, bytearray, pickle.PickleBuffer):
+            self._write("bytes", hashlib.sha256(bytes(value)).hexdigest())
+        elif kind is tuple:
+            self._add_all("tuple", value)
+        elif kind in (set, frozenset):
+            self._write(kind.__name__, *sorted(map(self._apart, value)))
+        elif kind is CodeType:
+            self._add_code(value)
+        elif isinstance(value, np.dtype):
+            self._write("dtype", repr(value))
+        elif id(value) in self._seen:
+            self._write("seen", str(self._seen[id(value)][0]))
+        else:
+            self._seen[id(value)] = (len(self._seen), value)
+            self._add_object(value)
+
+    def _add_object(self, value: Any) -> None:
+        if type(value) is list:
+            self._add_all("list", value)
+        elif type(value) is dict:
+            items = [item for item in value.items() if not (type(item[0]) is str and item[0] in _INCIDENTAL)]
+            self._add_all("dict", items)
+        elif isinstance(value, ModuleType) and value.__name__ in sys.modules:
+            self._add_name(value.__name__, "")
+        else:
+            self._add_reduced(value)
+
+    def _add_reduced(self, value: Any) -> None:
+        reduced = self._pickler.reducer_override(value)
+        if reduced is NotImplemented and isinstance(value, type | FunctionType):
+            reduced = value.__qualname__
+        elif reduced is NotImplemented:
+            reducer = self._pickler.dispatch_table.get(type(value))
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            self._add_name(pickle.whichmodule(value, reduced), reduced)  # type: ignore[attr-defined]
+            return
+        # The fourth and fifth parts are iterators over a list's or a mapping's items.
+        self._add_all(
+            "object", [tuple(part or ()) if place in (3, 4) else part for place, part in enumerate(reduced)]
+        )
+
+    def _add_name(self, module: str, name: str) -> None:
+        if module not in self.modules and not is_importable(module):
+            raise pickle.PicklingError(
+                f"{name or 'the module'} travels only by its name, and a worker cannot import {module}"
+            )
+        self.modules.add(module)
+        self._write("name", module, name)
+
+    def _add_code(self, code: CodeType) -> None:
+        self._add_all(
+            "code", [code.co_flags & _CALLING_FLAGS, *(getattr(code, part) for part in _MEANING_OF_CODE)]
+        )
+        imported = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+        self.modules.update(module for module in imported if is_importable(module))
+
+    def _apart(self, value: object) -> str:
+        walk = _Walk(self._pickler, self.modules, dict(self._seen) if type(value) not in _PLAIN else {})
+        walk.add(value)
+        return walk.hash.hexdigest()
+
+    def _add_all(self, kind: str, parts: Any) -> None:
+        self._write(kind, str(len(parts)))
+        for part in parts:
+            self.add(part)
+
+    def _write(self, *texts: str) -> None:
+        self.hash.update(repr(texts).encode())

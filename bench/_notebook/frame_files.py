@@ -1,0 +1,76 @@
+"""A data set entry with a `frame`, as a Parquet file and the entry that reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from bench._datasets.arrow_tables import as_arrow, is_string
+from bench._datasets.cells import as_seen, fold, spell
+from bench._datasets.numbers import parse
+from bench._errors import InputError
+from bench._notebook.declaring import plain
+
+_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
+# The settings by which the user says what a column is.
+_DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
+
+
+def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[dict[str, Any], bytes]:
+    if others := [key for key in _SOURCES if key in given]:
+        raise InputError(
+            f"{place}: has frame and {others[0]}, but a data set has one source. Keep one of them"
+        )
+    if np.ndim(given.get("target")):
+        raise InputError(
+            f"{place}: target: expected a column's name. Add the labels with frame.assign(label=y)"
+        )
+    entry = {"name": "data", **plain({key: given[key] for key in given if key != "frame"}, place)}
+    table = as_arrow(given["frame"], f"{place}: frame")
+    declared = {
+        fold(str(name))
+        for key in _DECLARING
+        if isinstance(entry.get(key), list | dict)
+        for name in entry[key]
+    }
+    texts, orders = [], {}
+    for name, column in zip(map(as_seen, table.column_names), table.columns, strict=True):
+        if fold(name) in declared:
+            continue
+        if is_string(column.type) and not _holds_amounts(column):
+            texts.append(name)
+        elif pa.types.is_dictionary(column.type) and column.type.ordered:
+            orders[name] = _levels(column)
+    # Without these, the reader would go by what the cells look like, as it must in a text file.
+    if texts and isinstance(entry.get("text", []), list):
+        entry["text"] = list(dict.fromkeys([*entry.get("text", []), *texts]))
+    if orders and isinstance(entry.get("ordered", {}), dict):
+        entry["ordered"] = orders | entry.get("ordered", {})
+    file = pa.BufferOutputStream()
+    try:
+        pq.write_table(table, file)
+    except pa.ArrowException as error:
+        raise InputError(f"{place}: frame: has a column that Parquet cannot hold: {error}") from None
+    return entry | {"path": file_name}, file.getvalue().to_pybytes()
+
+
+def _holds_amounts(column: pa.ChunkedArray) -> bool:
+    """One blank cell makes pandas read a column of fractions as strings."""
+    texts = pc.unique(pc.utf8_trim_whitespace(column)).drop_null()
+    texts = texts.filter(pc.invert(pc.is_in(texts, pa.array(["", "?"]))))
+    if not len(texts) or np.isnan(parse(texts[:100]).point).any():
+        return False
+    numbers = parse(texts).point
+    return bool(not np.isnan(numbers).any() and (numbers != np.round(numbers)).any())
+
+
+def _levels(column: pa.ChunkedArray) -> list[str]:
+    levels = column.to_pandas().cat.categories.tolist()
+    if isinstance(column.type.value_type, pa.ExtensionType):
+        levels = column.chunk(0).dictionary.to_pandas().tolist()
+    return [spell(level) if isinstance(level, float) else as_seen(str(level)) for level in levels]

@@ -1,0 +1,145 @@
+"""A study that is given as a dict becomes a study file in the home, with its frames and code beside it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bench._atomic import replacing, write_text
+from bench._datasets.spec import plain_name
+from bench._errors import InputError
+from bench._hashing import digest
+from bench._home import Home
+from bench._notebook.declaring import Declarer, plain
+from bench._study.own_code import PARCEL_SUFFIX, imported_by, trace_imports
+from bench._yaml import as_yaml
+
+_FILE_NAME = "study.yaml"
+_LAST_RUN = "last-run"
+DEFAULT_NAME = "study"
+# Each version holds a copy of the frames. Runs that are being planned need the latest ones.
+_KEPT_VERSIONS = 5
+
+
+@contextmanager
+def as_study_file(home: Home, given: Mapping[str, Any]) -> Iterator[Path]:
+    """Messages from inside the block speak of the dict, and not of the files that stand for it."""
+    files: dict[str, bytes] = {}
+    content = _content(given, files)
+    path = _store(home, plain_name(str(content["name"])), content, files)
+    try:
+        yield path
+    except InputError as error:
+        message = re.sub(rf"{re.escape(str(path.parent))}/frame-(\d+)\.parquet", r"datasets[\1]", str(error))
+        raise InputError(message.replace(str(path), f"Study {content['name']}")) from None
+
+
+def note_run(path: Path, run_id: str) -> None:
+    """Lets `fit` find the dict behind a study's name."""
+    write_text(path.parent.parent / _LAST_RUN, f"{run_id} {path.parent.name}")
+
+
+def file_of_run(home: Home, study: str, run_id: str) -> Path | None:
+    """The file that stands for the dict, if this is the study's last run from one."""
+    folder = home.from_python / plain_name(study)
+    last_run, version = _last_run(folder)
+    return folder / version / _FILE_NAME if last_run == run_id else None
+
+
+def _last_run(folder: Path) -> tuple[str, str]:
+    note = folder / _LAST_RUN
+    run_id, _, version = note.read_text().partition(" ") if note.is_file() else ("", "", "")
+    return run_id, version
+
+
+def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any]:
+    def declared(entry: Any, place: str) -> Any:
+        declarer = Declarer(place)
+        written = declarer.entry(entry)
+        files.update(declarer.parcel.sealed())
+        return written
+
+    content: dict[str, Any] = {"name": DEFAULT_NAME}
+    for key, value in given.items():
+        if value is None:
+            continue
+        if key in ("datasets", "learners") and not isinstance(value, list | tuple):
+            raise InputError(f"{key}: expected a list, but got a {type(value).__name__}")
+        if key == "datasets":
+            content[key] = [_dataset(entry, number, files) for number, entry in enumerate(value)]
+        elif key == "learners":
+            content[key] = [declared(entry, f"learners[{number}]") for number, entry in enumerate(value)]
+        elif key == "steps" and isinstance(value, Mapping):
+            content[key] = {name: declared(entry, f"steps: {name}") for name, entry in value.items()}
+        elif key == "metric":
+            content[key] = declared(value, key)
+        elif key == "tuning" and isinstance(value, Mapping) and value.get("metric") is not None:
+            rest = plain({name: value[name] for name in value if name != "metric"}, key)
+            content[key] = rest | {"metric": declared(value["metric"], "tuning: metric")}
+        else:
+            content[key] = plain(value, key)
+    if isinstance(content.get("extends"), str) and Path(content["extends"]).expanduser().is_file():
+        content["extends"] = str(Path(content["extends"]).expanduser().absolute())
+    return content
+
+
+def _dataset(entry: Any, number: int, files: dict[str, bytes]) -> Any:
+    place = f"datasets[{number}]"
+    if hasattr(entry, "columns"):
+        raise InputError(f"{place}: give a frame as {{'frame': frame, 'target': COLUMN}}")
+    if isinstance(entry, Mapping) and "frame" in entry:
+        from bench._notebook.frame_files import frame_entry
+
+        name = f"frame-{number}.parquet"
+        written, files[name] = frame_entry(entry, place, name)
+        return written
+    written = plain(entry, place)
+    if isinstance(written, dict) and isinstance(written.get("path"), str):
+        written["path"] = str(Path(written["path"]).expanduser().absolute())
+    return written
+
+
+def _store(home: Home, name: str, content: dict[str, Any], files: dict[str, bytes]) -> Path:
+    # The user's modules are copied, so that a later process needs neither this folder nor this search path.
+    files = files | _own_modules(content, files) | {_FILE_NAME: as_yaml(content).encode()}
+    # Equal objects can have different pickles, and their modules already hold their fingerprints.
+    hashes = {
+        key: hashlib.sha256(file).hexdigest()
+        for key, file in files.items()
+        if not key.endswith(PARCEL_SUFFIX)
+    }
+    folder = home.from_python / name / digest(hashes)[:16]
+    with home.lock(f"from-python-{name}"):
+        for file_name, file in files.items():
+            with replacing(folder / file_name) as draft:
+                draft.write_bytes(file)
+        os.utime(folder)
+        versions = sorted(folder.parent.glob("*/"), key=lambda version: version.stat().st_mtime_ns)
+        for version in versions[:-_KEPT_VERSIONS]:
+            if version.name != _last_run(folder.parent)[1]:
+                shutil.rmtree(version, ignore_errors=True)
+    return folder / _FILE_NAME
+
+
+def _own_modules(content: dict[str, Any], files: dict[str, bytes]) -> dict[str, bytes]:
+    names = [name for name in _dotted_names(content) if f"{name.partition('.')[0]}.py" not in files]
+    names += [module for name, file in files.items() if name.endswith(".py") for module in imported_by(file)]
+    return trace_imports(names, [Path.cwd()]).files
+
+
+def _dotted_names(content: dict[str, Any]) -> Iterator[str]:
+    def below(value: Any) -> Iterator[str]:
+        if isinstance(value, dict) and isinstance(value.get("use"), str):
+            yield value["use"]
+        for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            yield from below(part)
+
+    steps = content["steps"].values() if isinstance(content.get("steps"), dict) else ()
+    short = [*content.get("learners", ()), *steps, content.get("metric")]
+    return (name for name in [*short, *below(content)] if isinstance(name, str) and "." in name)

@@ -1,0 +1,98 @@
+"""The objects of one learner, step or metric that no study file can spell.
+
+They become a small module beside the study, which loads them from a pickle beside itself. From there on
+they are the user's own code like any other. The module's source holds their fingerprint and imports what
+they import, so job keys follow every edit. The pickle reaches workers, but no key, record or export.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+from bench._errors import InputError
+from bench._hashing import digest
+from bench._notebook.fingerprint import fingerprint
+from bench._notebook.pickling import pickled
+from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX
+
+_LOADER = '''"""Objects that were given in Python, with the fingerprint {fingerprint}."""
+
+import copy as _copy
+import pathlib as _pathlib
+import pickle as _pickle
+import sys as _sys
+
+if _sys.version_info[:2] != {version}:
+    raise ImportError("objects from a notebook run only under its own Python, {version[0]}.{version[1]}")
+_objects = _pickle.loads(_pathlib.Path(__file__).with_suffix("{suffix}").read_bytes())
+
+
+def _what_they_import():
+    import {modules}
+'''
+_AS_IT_IS = "\n\n{name} = _objects[{place}]\n"
+_FROM_A_FACTORY = "\n\ndef {name}():\n    return _copy.deepcopy(_objects[{place}])\n"
+
+
+class Parcel:
+    def __init__(self, place: str) -> None:
+        """`place` names the entry of the study, for messages."""
+        self._place = place
+        self._objects: list[Any] = []
+        self._definitions: list[str] = []
+        self._references: dict[str, dict[str, Any]] = {}
+
+    def callable(self, value: Any) -> dict[str, Any]:
+        """{use: NAME} for a class or a function. NAME is filled in by `sealed`."""
+        return self._add(value, getattr(value, "__name__", ""), _AS_IT_IS)
+
+    def value(self, value: Any) -> dict[str, Any]:
+        """{use: NAME} for a function that returns a copy of the value."""
+        return self._add(value, getattr(value, "__name__", type(value).__name__), _FROM_A_FACTORY)
+
+    def sealed(self) -> dict[str, bytes]:
+        """The files, by name."""
+        if not self._objects:
+            return {}
+        try:
+            content, mark = pickled(self._objects), fingerprint(self._objects)
+        except (pickle.PicklingError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+            raise InputError(
+                f"{self._place}: cannot be sent to a worker process: {error}. Look at the globals that its "
+                "code uses: open files, connections and locks must be made inside a function."
+            ) from None
+        identity = digest(mark.hash, self._definitions, sys.version_info[:2], _our_sources(mark.modules))
+        modules = {module.partition(".")[0] for module in mark.modules} - set(sys.stdlib_module_names)
+        source = _LOADER.format(
+            fingerprint=identity,
+            version=sys.version_info[:2],
+            suffix=PARCEL_SUFFIX,
+            modules=", ".join(sorted({"cloudpickle", *modules})),
+        )
+        module = f"{PARCEL_PREFIX}{identity[:12]}"
+        for name, reference in self._references.items():
+            reference["use"] = f"{module}.{name}"
+        return {
+            f"{module}.py": (source + "".join(self._definitions)).encode(),
+            module + PARCEL_SUFFIX: content,
+        }
+
+    def _add(self, value: Any, name: object, template: str) -> dict[str, Any]:
+        name = str(name).strip("_")
+        name = name if name.isidentifier() and name.isascii() else "function"
+        if name in self._references:
+            name = f"{name}_{len(self._objects)}"
+        self._definitions.append(template.format(name=name, place=len(self._objects)))
+        self._objects.append(value)
+        self._references[name] = {"use": name}
+        return self._references[name]
+
+
+def _our_sources(modules: frozenset[str]) -> list[str]:
+    """A built-in method among the objects has its revision in its source file."""
+    ours = sorted(name for name in modules if name.startswith("bench._methods."))
+    return [hashlib.sha256(Path(str(sys.modules[name].__file__)).read_bytes()).hexdigest() for name in ours]

@@ -1,0 +1,1 @@
+"""A first study for a table, as `benchgrid init` writes it."""

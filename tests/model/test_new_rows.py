@@ -1,0 +1,124 @@
+"""Rows to predict are read as the training rows were, whatever they look like on their own."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bench._datasets.cells import Remarks
+from bench._datasets.frames import to_frame
+from bench._datasets.prepare import fetch_in_detail
+from bench._datasets.reading import Reading
+from bench._datasets.spec import DatasetSpec
+from bench._datasets.table import Table
+from bench._errors import InputError
+from bench._model.columns import TrainedColumns
+from bench._model.labels import own_labels
+from bench._model.new_rows import file_cells, frame_cells
+
+TRAINING = """zip,amount,plan,member,joined,label
+007,1.5,basic,true,25/12/2023,a
+012,2,None,false,01/02/2024,b
+007,,gold,false,03/02/2024,a
+"""
+
+
+@pytest.fixture
+def trained(tmp_path, home):
+    def trained(content=TRAINING, **settings):
+        (tmp_path / "training").write_text(content)
+        [prepared] = fetch_in_detail(DatasetSpec(path=tmp_path / "training", **settings), home)
+        table = Table.read(home.table(prepared.summary.content_hash))
+        return TrainedColumns.of(table, prepared.summary.column_types, prepared.layout), table
+
+    return trained
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(columns, content, remarks=None):
+        (tmp_path / "new").write_bytes(content.encode() if isinstance(content, str) else content)
+        remarks = remarks or Remarks()
+        return columns.read(file_cells(tmp_path / "new", columns, Reading(), remarks), remarks)
+
+    return read
+
+
+def test_the_training_file_reads_as_it_did_by_every_route(trained, read):
+    columns, table = trained()
+    frame = pd.read_csv(io.StringIO(TRAINING), parse_dates=["joined"], dayfirst=True)
+    shuffled = frame[frame.columns[::-1]].rename(columns={"zip": "ZIP"}).assign(extra="x")
+    workbook = io.BytesIO()
+    shuffled.to_excel(workbook, index=False)
+    for found in (
+        read(columns, TRAINING),
+        read(columns, shuffled.to_csv(sep=";", decimal=",")),
+        read(columns, shuffled.to_parquet()),
+        read(columns, workbook.getvalue()),
+        columns.read(frame_cells(shuffled, columns), Remarks()),
+        columns.read(frame_cells(frame.drop(columns="label").to_numpy(), columns), Remarks()),
+    ):
+        np.testing.assert_array_equal(found.values, table.values)
+        assert found.levels == table.levels
+
+
+def test_one_row_takes_its_types_from_training(trained, read):
+    columns, _ = trained()
+    remarks = Remarks()
+    frame = to_frame(
+        read(columns, "zip,amount,plan,member,joined\n12,NA,7,1,04/05/2024\n", remarks), columns.types
+    )
+    assert frame.iloc[0].drop("amount").tolist() == ["012", "7", True, pd.Timestamp("2024-05-04")]
+    assert frame["amount"].isna().all()
+    assert remarks.warnings == ["Column 'plan' has levels that training did not have, in 1 row: '7'."]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "amount",
+            "amuont",
+            "lacks 1 column that the model needs: 'amount'. If 'amuont' is 'amount', rename",
+        ),
+        ("012,2", "012,two", "line 3: column 'amount' held numbers in training, but has 'two'"),
+        ("true", "perhaps", "line 2: column 'member' held true or false in training"),
+        ("01/02/2024", "soon", "line 3: 'soon' in column 'joined' is no time"),
+    ],
+)
+def test_what_cannot_be_read_as_in_training_is_explained(trained, read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(trained()[0], TRAINING.replace(old, new))
+
+
+def test_the_decimal_mark_and_the_markers_of_training_hold(trained, read):
+    columns, _ = trained("x;y;label\n1,5;1;a\n-99;2;b\n", missing=["-99"])
+    np.testing.assert_array_equal(read(columns, "x;y\n1,234;-99\n").values, [[1.234, np.nan]])
+    np.testing.assert_array_equal(read(columns, "x,y\n0.5,1.234\n").values, [[0.5, 1.234]])
+
+
+def test_a_file_without_a_header_may_lack_the_target(trained, read):
+    columns, _ = trained("1,a,5\n2,b,6\n3,a,7\n", target="2")
+    assert read(columns, "8,9\n").values.tolist() == read(columns, "8,a,9\n").values.tolist() == [[8, 9]]
+    with pytest.raises(InputError, match="has 4 columns and no header"):
+        read(columns, "1,2,3,4\n5,6,7,8\n")
+
+
+def test_strings_of_letters_are_split_as_in_training(trained, read):
+    columns, table = trained("dna,n,label\nAC,1,a\nGT,2,b\n", letters=["dna"])
+    assert read(columns, "n,dna\n2,GT\n").values.tolist() == table.values[1:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (("-1", "10"), [-1, 10]),
+        (("FALSE", "TRUE"), [False, True]),
+        (("0.0", "1.5"), [0.0, 1.5]),
+        (("01", "2"), ["01", "2"]),
+        (("2.1", "2.10"), ["2.1", "2.10"]),
+    ],
+)
+def test_labels_come_back_as_what_they_were(labels, expected):
+    assert repr(own_labels(labels, are_strings=False).tolist()) == repr(expected)
