@@ -1,6 +1,10 @@
 FROM python:3.11-slim-bookworm AS base
 # sshd refuses a locked account; `*` is no password, but not a lock.
 RUN useradd --create-home --shell /bin/bash --password '*' bench
+# LightGBM needs OpenMP.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libgomp1 openssh-client \
+    && rm -rf /var/lib/apt/lists/*
 COPY requirements.txt /source/
 
 FROM base AS slurm
@@ -8,7 +12,8 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends slurmctld slurmd slurm-client munge openssh-server \
     && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* /etc/munge/munge.key
 RUN pip install --no-cache-dir -c /source/requirements.txt \
-    filelock numba numpy pyarrow pydantic pyyaml scikit-learn scikit-optimize scipy threadpoolctl
+    filelock numba numpy pyarrow pydantic pyyaml scikit-learn scikit-optimize scipy threadpoolctl \
+    cloudpickle pandas
 COPY docker/slurm.sh /
 ENTRYPOINT ["/slurm.sh"]
 

@@ -36,6 +36,8 @@ SlurmdParameters=config_overrides
 NodeName=$host CPUs=$(nproc) RealMemory=$(awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo)
 PartitionName=main Nodes=ALL Default=YES State=UP
 CONF
+# On a host with cgroup v2, slurmd would need systemd's D-Bus and refuse to start. No cgroup is used here.
+echo CgroupPlugin=cgroup/v1 >"$state/cgroup.conf"
 cat >"$state/sshd.conf" <<CONF
 ListenAddress ${LISTEN:-127.0.0.1}:${SSH_PORT:-22}
 HostKey $state/host_key

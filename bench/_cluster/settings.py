@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_v
 from bench._cluster.sbatch_options import last_value
 from bench._errors import InputError, unknown_name
 from bench._home import Home
-from bench._settings import Seconds, Settings, read_yaml, settings_files, validate
+from bench._settings import Seconds, Settings, settings_files, validate
+from bench._yaml import read_yaml
 
 LOCAL = "local"
 _MEGABYTES_PER_UNIT = {"M": 1, "G": 1024, "T": 1024**2}

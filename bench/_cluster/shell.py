@@ -7,6 +7,7 @@ import mmap
 import re
 import secrets
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from bench._cluster.backend import ClusterError, UnreachableError
+from bench._cluster.openssh import OpenSshShell
 from bench._cluster.settings import Cluster
 from bench._home import Home
 
@@ -46,6 +48,8 @@ class LoginNodeShell:
 def open_shell(home: Home, cluster: Cluster) -> Shell:
     if cluster.ssh is None and cluster.ssh_connection is None:
         return LoginNodeShell()
+    if cluster.ssh is not None and shutil.which("ssh"):
+        return OpenSshShell(cluster.ssh)
     # The library must not import Airflow, whose ssh provider makes the connection.
     factory: Callable[[Home, Cluster], Shell] = entry_points(group="benchgrid.shells")["ssh"].load()
     return factory(home, cluster)

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench._cluster.backend import ClusterError
+from bench._cluster.links import check_links, link, note_idle_cores
 from bench._cluster.settings import LOCAL, Cluster, load_cluster
-from bench._cluster.setup import check_links, link
 from bench._errors import IncompleteRunError, InputError
 from bench._home import Home
 from bench._runs.driving import closing, reconciling
 from bench._runs.planning import planner
 from bench._runs.request import new_request
+from bench._runs.state import Run
 
 _TRIAL_STUDY = """name: cluster-check
 datasets: [sklearn-iris]
@@ -46,7 +47,8 @@ def slurm_cluster(home: Home, name: str) -> Cluster:
 
 
 def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:
-    check_links(home, slurm_cluster(home, name), say)
+    cluster = slurm_cluster(home, name)
+    check_links(home, cluster, say)
     with tempfile.TemporaryDirectory(dir=home.scratch) as folder, link("a one-job array", say):
         trial = _TrialHome(Path(folder), home)
         (trial.root / "trial.yaml").write_text(_TRIAL_STUDY)
@@ -59,6 +61,8 @@ def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:
             raise ClusterError(str(error)) from None
         finally:
             closing.release(trial, run_id)
+        if state.state == "running":
+            raise ClusterError(f"not done after {_LONGEST_WAIT_SECONDS // 60} minutes: {state.message}")
         if state.state != "finished":
-            waited = f"not done after {_LONGEST_WAIT_SECONDS // 60} minutes: " * (state.state == "running")
-            raise ClusterError(waited + state.message)
+            raise ClusterError(state.message)
+        note_idle_cores(home, cluster, closing.submission_name(Run(trial, run_id), state.submitted - 1), say)

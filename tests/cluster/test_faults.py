@@ -4,84 +4,23 @@ import os
 import shutil
 from contextlib import suppress
 
-import psutil
 import pytest
 
 from bench import IncompleteRunError
 from bench._home import Home
-from bench._runs.driving import finishing, reconciling
+from bench._runs.driving import reconciling
 from bench._runs.state import Run
+from tests.support.processes import supervisor_of
 from tests.support.relay import relay_to
 from tests.support.studies import (
-    Gate,
     benchgrid,
     compute,
-    plan_run,
     rows,
     scores,
     troubled,
     wait_for,
     write_study,
 )
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-    gate, home = Gate(folder / "gate"), Home.open(folder / "home")
-    study = write_study(folder, learners=["gaussian_nb", gate.learner], resampling={"iterations": 3})
-    compute(home, study)
-    return study, gate, scores(home)
-
-
-class Trial:
-    """A run on the lab, one reconciling step at a time."""
-
-    def __init__(self, home, lab, undisturbed):
-        self.home, self.lab = home, lab
-        self.study, self.gate, self.expected = undisturbed
-
-    def plan(self, **cluster):
-        self.lab.write_cluster(self.home, **cluster)
-        self.run_id = plan_run(self.home, self.study, cluster="lab")
-        self.folder = self.lab.workdir / "runs" / self.run_id
-
-    def step(self):
-        return reconciling.advance(self.home, self.run_id, 0, lambda state: None)
-
-    def start_and_hold(self, **cluster):
-        """Returns the process that stands at the gate, in the second job of the only task."""
-        self.gate.close()
-        self.plan(**cluster)
-        self.step()
-        return psutil.Process(wait_for(self.gate.held)[0])
-
-    def run_tasks_to_their_end(self, **cluster):
-        self.plan(**cluster)
-        self.step()
-        wait_for(lambda: not self.lab.queue())
-
-    def finish(self):
-        self.gate.open()
-        state = reconciling.advance(self.home, self.run_id, 400, lambda state: None)
-        finishing.load(self.home, self.run_id)
-        assert state.state == "finished", state.message
-        assert scores(self.home) == self.expected
-        assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(6, 6)]
-        assert not self.folder.exists()
-        return state
-
-    def arrays(self):
-        return {name for name in self.lab.queue("%j|%F", "all") if self.run_id in name}
-
-
-@pytest.fixture
-def trial(home, lab, undisturbed):
-    trial = Trial(home, lab, undisturbed)
-    yield trial
-    trial.gate.open()
-    for path in trial.gate.folder.glob("held.*"):
-        path.unlink()
 
 
 def wrapped_sbatch(folder, once):
@@ -96,7 +35,7 @@ def wrapped_sbatch(folder, once):
 
 
 def test_a_task_killed_with_signal_9(trial):
-    trial.start_and_hold().parent().kill()
+    supervisor_of(trial.start_and_hold()).kill()
     assert trial.finish().submitted == 2
 
 

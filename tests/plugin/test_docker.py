@@ -14,7 +14,7 @@ import httpx
 import psutil
 import pytest
 
-from bench._cluster.setup import WORKER_LIBRARIES
+from bench._cluster.setup import OCCASIONAL_LIBRARIES, WORKER_LIBRARIES
 from tests.support.airflow_up import AirflowApi
 from tests.support.needs import ROOT, program
 from tests.support.slurm_lab import free_port, is_listening
@@ -24,7 +24,7 @@ DOCKER = ROOT / "docker"
 
 
 def test_the_node_gets_the_libraries_of_a_worker():
-    assert " ".join(WORKER_LIBRARIES) in (DOCKER / "Dockerfile").read_text()
+    assert {*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES} <= set((DOCKER / "Dockerfile").read_text().split())
 
 
 @pytest.mark.slow_fault
@@ -48,6 +48,36 @@ def stop(process):
     for each in [process, *started]:
         with suppress(psutil.NoSuchProcess):
             each.kill()
+
+
+@pytest.mark.slow_fault
+def test_the_node_runs_a_job_on_a_host_with_cgroup_v2():
+    """In a mount namespace that shows cgroups as Docker does there: version 2, read-only, with no D-Bus."""
+    program("slurmctld")
+    mount = "mount -t cgroup2 -o ro cgroup2 /sys/fs/cgroup"
+    if subprocess.run(["unshare", "--mount", "sh", "-c", mount], capture_output=True).returncode:
+        pytest.skip("a mount namespace with cgroup v2 needs root")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="node-")))
+        subprocess.run([DOCKER / "make-secrets.sh", folder / "secrets"], check=True)
+        environment = os.environ | {
+            name: str(free_port()) for name in ("CONTROLLER_PORT", "NODE_PORT", "SSH_PORT")
+        }
+        environment |= {"SECRETS": f"{folder}/secrets", "STATE": str(folder), "SSH_USER": getpass.getuser()}
+        node = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$0"', DOCKER / "slurm.sh"], env=environment
+        )
+        stack.callback(stop, node)
+        wait_for(lambda: node.poll() is not None or is_listening(int(environment["NODE_PORT"])))
+        assert node.poll() is None
+        subprocess.run(
+            ["sbatch", "--wait", "--mem=10M", "--output=said", "--wrap=echo hello"],
+            env=environment | {"SLURM_CONF": f"{folder}/slurm.conf"},
+            cwd=folder,
+            check=True,
+            timeout=120,
+        )
+        assert (folder / "said").read_text() == "hello\n"
 
 
 def start_postgres(start, folder, password, port):

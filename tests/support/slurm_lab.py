@@ -16,24 +16,23 @@ from tests.support.needs import program
 from tests.support.studies import wait_for
 
 SLURM_CONF = """
-ClusterName=lab
+ClusterName={name}
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={controller_port}
-SlurmdPort={node_port}
 SlurmUser={user}
 SlurmdUser={user}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-AuthInfo=socket={folder}/munge.sock
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+AuthInfo=socket={folder}/munge.sock,cred_expire=30
+StateSaveLocation={folder}/state-{name}
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/slurmctld-{name}.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 MailProg=/bin/true
 MpiDefault=none
 ReturnToService=2
 KillWait=5
 MessageTimeout=4
-MaxArraySize=201
+MaxArraySize={array_size}
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
@@ -44,9 +43,27 @@ JobAcctGatherParams=OverMemoryKill
 JobAcctGatherFrequency=task=2
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
-NodeName={host} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=64000
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+JobSubmitPlugins=lua
+GresTypes=gpu
+{nodes}
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=short Nodes=ALL MaxTime=1 State=UP
+PartitionName=lean Nodes=ALL MaxMemPerNode=1000 State=UP
+PartitionName=whole Nodes=ALL OverSubscribe=EXCLUSIVE State=UP
+PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
+{more}
+"""
+SITE_RULES = """
+function slurm_job_submit(job, partitions, user)
+    if job.partition == "whole" and job.min_mem_per_node ~= nil then
+        slurm.log_user("--mem is not allowed here")
+        return slurm.ERROR
+    end
+    return slurm.SUCCESS
+end
+function slurm_job_modify(job, record, partitions, user) return slurm.SUCCESS end
 """
 SSHD_CONF = """
 ListenAddress 127.0.0.1:{ssh_port}
@@ -73,25 +90,24 @@ def is_listening(port):
 
 
 class Lab:
-    def __init__(self, folder, cpus):
+    def __init__(self, folder, cpus, array_size=201):
         self.folder, self.user, self.ssh_port = folder, getpass.getuser(), free_port()
+        self.cpus, self.array_size = cpus, array_size
         self.workdir = folder / "work"
         self.environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
         self.daemons = {}
-        host = socket.gethostname().partition(".")[0]
-        assert socket.gethostbyname(host).startswith("127."), (
-            f"Slurm would listen on {host}, which is not loopback"
+        self.host = socket.gethostname().partition(".")[0]
+        assert socket.gethostbyname(self.host).startswith("127."), (
+            f"Slurm would listen on {self.host}, which is not loopback"
         )
-        values = vars(self) | {
-            "host": host,
-            "cpus": cpus,
-            "controller_port": free_port(),
-            "node_port": free_port(),
-        }
-        for name in ("state", "spool", "home"):
-            (folder / name).mkdir()
-        (folder / "slurm.conf").write_text(SLURM_CONF.format(**values))
-        (folder / "sshd.conf").write_text(SSHD_CONF.format(**values))
+        (folder / "home").mkdir()
+        (folder / "job_submit.lua").write_text(SITE_RULES)
+        # Slurm hands out any device as a GPU.
+        for name in ("gpu0", "gpu1"):
+            (folder / name).symlink_to("/dev/null")
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+        (folder / "sshd.conf").write_text(SSHD_CONF.format(**vars(self)))
         (folder / "munge.key").write_bytes(os.urandom(1024))
         (folder / "munge.key").chmod(0o600)
         for name in ("host_key", "user_key"):
@@ -100,18 +116,35 @@ class Lab:
             )
         self.host_key = " ".join((folder / "host_key.pub").read_text().split()[:2])
 
-    def start(self, name):
+    def configure(self, name="lab", file="slurm.conf", nodes=("node1",), more=""):
+        hardware = f"CPUs={self.cpus} RealMemory=64000 Gres=gpu:2"
+        lines = [
+            f"NodeName={node} NodeHostname={self.host} NodeAddr=127.0.0.1 Port={free_port()} {hardware}"
+            for node in nodes
+        ]
+        values = {"name": name, "controller_port": free_port(), "nodes": "\n".join(lines), "more": more}
+        (self.folder / file).write_text(SLURM_CONF.format(**vars(self), **values))
+
+    def open(self):
+        self.configure()
+        for name in ("slurmctld", "slurmd", "sshd"):
+            self.start(name)
+
+    def command(self, name):
         folder = self.folder
         munge_files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         arguments = {
             "munged": ["-F", "--force", f"--socket={folder}/munge.sock", *munge_files],
             "slurmctld": ["-D"],
-            "slurmd": ["-D"],
+            "slurmd": ["-D", "-N", "node1"],
             "sshd": ["-D", "-e", "-f", folder / "sshd.conf"],
         }[name]
-        with (folder / f"{name}.log").open("a") as log:
+        return [program(name), *arguments]
+
+    def start(self, name, command=None):
+        with (self.folder / f"{name}.log").open("a") as log:
             self.daemons[name] = subprocess.Popen(
-                [program(name), *arguments],
+                command or self.command(name),
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -152,12 +185,11 @@ class Lab:
             "result_delay": "0.1s",
         }
         home.clusters.mkdir(exist_ok=True)
-        given = {key: value for key, value in (usual | settings).items() if value is not None}
-        (home.clusters / f"{name}.yaml").write_text(yaml.safe_dump(given))
+        (home.clusters / f"{name}.yaml").write_text(yaml.safe_dump(usual | settings))
 
 
 @contextmanager
-def running_lab(cpus=2):
+def running_lab(cpus=2, kind=Lab, **options):
     for name in ("munged", "slurmctld", "slurmd", "sbatch", "sshd"):
         program(name)
     if os.geteuid() == 0:
@@ -166,12 +198,11 @@ def running_lab(cpus=2):
         # Short, because a socket's path is limited to about 100 characters.
         folder = Path(tempfile.mkdtemp(prefix="lab-"))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        lab = Lab(folder, cpus)
+        lab = kind(folder, cpus, **options)
         stack.callback(lambda: [lab.stop(name) for name in reversed(list(lab.daemons))])
         lab.start("munged")
         wait_for((folder / "munge.sock").exists)
-        for name in ("slurmctld", "slurmd", "sshd"):
-            lab.start(name)
+        lab.open()
         wait_for(lambda: "idle" in lab.slurm("sinfo", "-h") and is_listening(lab.ssh_port))
         stack.callback(lab.drain)
         yield lab

@@ -1,0 +1,62 @@
+"""The user's OpenSSH configuration, as the `ssh` program itself reads it."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+from bench._cluster.backend import ClusterError
+from bench._cluster.settings import SshSettings
+
+MOST_JUMPS = 5
+
+
+def moved_folder() -> Path | None:
+    """~/.ssh, if HOME leads elsewhere than the account's entry, which alone OpenSSH goes by."""
+    folder = Path.home() / ".ssh"
+    return folder if folder.is_dir() and Path.home() != Path(pwd.getpwuid(os.getuid()).pw_dir) else None
+
+
+def destination(settings: SshSettings) -> list[str]:
+    """The last arguments of an `ssh` command, up to the host."""
+    arguments = []
+    if (folder := moved_folder()) and (folder / "config").is_file():
+        arguments += ["-F", str(folder / "config")]
+    if settings.user:
+        arguments += ["-l", settings.user]
+    if settings.port:
+        arguments += ["-p", str(settings.port)]
+    return [*arguments, "--", settings.host]
+
+
+def configured(settings: SshSettings) -> dict[str, list[str]]:
+    """The values of each option that applies to this host, by its name in lower case."""
+    shown = subprocess.run(
+        ["ssh", "-G", *destination(settings)], stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    if shown.returncode:
+        raise ClusterError(f"ssh cannot read its settings for {settings.host}: {shown.stderr.strip()}")
+    options = defaultdict(list)
+    for line in shown.stdout.splitlines():
+        name, _, value = line.partition(" ")
+        options[name].append(value)
+    return dict(options)
+
+
+def jump_host(settings: SshSettings, proxy_jump: str | None) -> SshSettings | None:
+    """The host before this one: the cluster file's, which inherits its login, or else that of ProxyJump."""
+    jump = settings.jump
+    if jump is not None:
+        names = ("user", "key_file", "known_hosts")
+        return jump.model_copy(
+            update={name: getattr(jump, name) or getattr(settings, name) for name in names}
+        )
+    if proxy_jump and proxy_jump != "none":
+        for address in proxy_jump.split(","):
+            jump = SshSettings.model_validate(address.strip().removeprefix("ssh://")).model_copy(
+                update={"jump": jump}
+            )
+    return jump

@@ -1,0 +1,103 @@
+"""The pool of local workers: what it leaves behind, what a pause costs, and where it runs."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from bench._runs.driving import closing, finishing, reconciling
+from tests.support import sprawling
+from tests.support.processes import has_ended, supervisor_of
+from tests.support.studies import plan_run, rows, wait_for, write_study
+
+# What Python 3.11 and 3.12 have on Linux and lack on macOS.
+LINUX_ONLY = [
+    *(f"os.{name}" for name in dir(os) if name.startswith(("sched_get", "sched_set", "posix_f", "eventfd"))),
+    *(f"os.{name}" for name in ("waitid", "pidfd_open", "memfd_create", "pipe2", "fdatasync", "O_TMPFILE")),
+    *(f"signal.{name}" for name in ("pidfd_send_signal", "sigwaitinfo", "sigtimedwait")),
+    "resource.prlimit",
+]
+WITHOUT_LINUX = f"""import ctypes, os, resource, signal
+for name in {LINUX_ONLY}:
+    module, _, call = name.partition(".")
+    vars(globals()[module]).pop(call, None)
+find = ctypes.CDLL.__getitem__
+ctypes.CDLL.__getitem__ = lambda library, name: find(library, "no_prctl" if name == "prctl" else name)
+"""
+
+
+def step(home, run_id, seconds=0):
+    return reconciling.advance(home, run_id, seconds, lambda state: None)
+
+
+@pytest.fixture
+def start_forking(home, tmp_path):
+    children = []
+
+    def start(**parameters):
+        shutil.copy(sprawling.__file__, tmp_path)
+        learner = {"use": "sprawling.Forking", "params": {"folder": str(tmp_path), **parameters}}
+        run_id = plan_run(home, write_study(tmp_path, learners=[learner], resampling={"iterations": 1}))
+        step(home, run_id)
+        [file] = wait_for(lambda: list(tmp_path.glob("child.*")))
+        children.append(psutil.Process(int(file.suffix[1:])))
+        return run_id, children[-1]
+
+    yield start
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+
+
+def test_a_killed_pool_takes_a_learners_child_along_and_the_run_goes_on(home, start_forking):
+    run_id, child = start_forking()
+    supervisor_of(child).kill()
+    wait_for(lambda: has_ended(child), 30)
+    assert step(home, run_id, 120).state == "finished"
+
+
+def test_cancel_ends_a_learners_child_that_has_left_its_group(home, start_forking):
+    run_id, child = start_forking(own_session=True)
+    closing.cancel(home, run_id)
+    wait_for(lambda: has_ended(child), 30)
+
+
+@pytest.mark.slow_fault
+def test_a_child_that_outlives_a_killed_pool_holds_no_lock(home, start_forking):
+    run_id, child = start_forking(own_session=True)
+    supervisor_of(child).kill()
+    assert step(home, run_id, 60).state == "finished"
+
+
+def test_jobs_run_without_the_calls_that_macos_lacks(home, tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "sitecustomize.py").write_text(WITHOUT_LINUX)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
+    run_id = plan_run(home, write_study(tmp_path))
+    for name in LINUX_ONLY:
+        monkeypatch.delattr(name, raising=False)
+    state = step(home, run_id, 120)
+    assert (state.state, state.failed) == ("finished", 0), state.message
+
+
+@pytest.mark.slow_fault
+def test_a_stopped_worker_is_not_timed_out_though_its_pool_runs(home, gate, tmp_path):
+    gate.close()
+    study = write_study(tmp_path, learners=[gate.learner], resampling={"iterations": 1}, job_timeout="5s")
+    run_id = plan_run(home, study)
+    step(home, run_id)
+    worker = psutil.Process(wait_for(gate.held)[0])
+    stopped = supervisor_of(worker).children(recursive=True)
+    for process in stopped:
+        process.suspend()
+    time.sleep(6)
+    gate.open()
+    for process in stopped:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+    step(home, run_id, 120)
+    finishing.load(home, run_id)
+    assert rows("SELECT status, train_seconds < 5 FROM results") == [("ok", True)]
