@@ -70,8 +70,11 @@ def parts_of(estimator: Any) -> dict[str, Any]:
 def declared_parameters(factory: Any) -> dict[str, inspect.Parameter]:
     """Those of the constructor, and of the base classes' constructors that it passes keywords on to."""
     found: dict[str, inspect.Parameter] = {}
-    for base in getattr(factory, "__mro__", [factory]):
-        declared = {} if base is object else _declared(base)
+    bases = [factory]
+    if isinstance(factory, type):
+        bases = [base for base in factory.__mro__[:-1] if "__init__" in vars(base)]
+    for base in bases:
+        declared = _declared(base)
         found = {name: each for name, each in declared.items() if each.kind in _BY_NAME} | found
         if not any(each.kind is each.VAR_KEYWORD for each in declared.values()):
             break

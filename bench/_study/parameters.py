@@ -29,7 +29,7 @@ class Parameters:
 
     def spelt_out(self) -> Parameters:
         """With classes in place of built-in names, and each `when` on a fixed parameter settled."""
-        fixed, space = _with_classes(self.fixed), {}
+        fixed, space = {name: _with_classes(value) for name, value in self.fixed.items()}, {}
         for name, each in self.space.items():
             conditions = self._conditions_of(name, [])
             if conditions is not None:

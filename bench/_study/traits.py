@@ -14,7 +14,8 @@ from bench._methods.foreign import keyed_by_class
 from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
 
-# Parameters that list columns, in scikit-learn and the boosting libraries.
+_KNOWN_PACKAGES = ("sklearn", "imblearn", "lightgbm", "xgboost", "catboost")
+# Parameters that list columns, in those packages.
 _COLUMN_LISTS = ("categorical_features", "categorical_feature", "cat_features", "text_features")
 # Raise it when `adapt_catboost` changes results.
 _CATBOOST_REVISION = 1
@@ -62,7 +63,10 @@ def _column_lists(estimator: Any) -> Iterator[Any]:
     """Those of the part that is handed the data. Later parts of a pipeline see what it made of them."""
     while isinstance(getattr(estimator, "steps", None), list | tuple) and estimator.steps:
         estimator = estimator.steps[0][1]
-    given = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    # A user's own class may mean anything by these names, or make a frame itself.
+    if type(estimator).__module__.partition(".")[0] not in _KNOWN_PACKAGES:
+        return
+    given = estimator.get_params(deep=False)
     yield from (entry[2] for entry in given.get("transformers") or () if len(entry) == 3)
     for name in _COLUMN_LISTS:
         # A word such as from_dtype is no column.
