@@ -15,8 +15,8 @@ _RARE_SHARE = 0.2
 _UNEVEN_RATIO = 2
 _FOLDS = 5
 # By the most rows that it suits: repeats of the cross-validation, and points that each search tries.
-_BUDGETS = ((2_000, 3, 12), (10_000, 2, 10), (100_000, 1, 8))
-_LARGEST_BUDGET = (1, 4)
+_BUDGETS = ((2_000, 3, 15), (10_000, 2, 15), (100_000, 1, 10))
+_LARGEST_BUDGET = (1, 5)
 _MOST_FOREST_ROWS = 100_000
 
 
@@ -76,7 +76,7 @@ def choose_learners(summary: DatasetSummary) -> list[Choice]:
     if width <= limits.CODED_WIDTH and width * summary.rows <= limits.CODED_CELLS:
         learners.append(Choice("elastic_net", "logistic regression: simple, and often enough"))
         if summary.rows <= _MOST_FOREST_ROWS:
-            learners.append(Choice("randomForest", "strong with hardly any tuning"))
+            learners.append(Choice({"use": "randomForest", "tune": False}, "strong without tuning"))
     if find_spec("lightgbm"):
         return [*learners, Choice("lightgbm", "boosted trees, which win on most tables")]
     return [*learners, Choice("hist_gradient_boosting", "boosted trees, which win on most tables")]

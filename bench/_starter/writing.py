@@ -64,8 +64,8 @@ def _text(prepared: Prepared, advice: ColumnAdvice, dataset_lines: list[str]) ->
     for reason, resampling in advice.other_splits:
         lines += [*_comment(reason), f"# resampling: {as_flow(resampling)}"]
     lines += ["", "learners:"]
-    lines += [f"  - {each.value:<24}# {each.reason}" for each in protocol.choose_learners(summary)]
-    lines += [f"  # - {each.value:<22}# {each.reason}" for each in protocol.further_learners()]
+    lines += [f"  - {as_flow(each.value):<36}# {each.reason}" for each in protocol.choose_learners(summary)]
+    lines += [f"  # - {as_flow(each.value):<34}# {each.reason}" for each in protocol.further_learners()]
     lines += ["", *_setting("tuning", protocol.choose_tuning(summary))]
     return "\n".join(lines) + "\n"
 

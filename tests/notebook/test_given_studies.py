@@ -117,6 +117,15 @@ def test_an_edit_to_a_function_that_an_estimator_calls_gives_new_results(home, n
     assert run() == (2, 30)
 
 
+@pytest.mark.slow_fault
+def test_a_notebooks_objects_run_on_slurm(home, lab, notebook):
+    lab.write_cluster(home)
+    learner = {"use": notebook["Stump"], "input": "frame"}
+    result = bench.run(study_of(learner, "lda"), cluster="lab")
+    assert rows("SELECT cluster FROM runs") == [("lab",)]
+    assert result.scores.query("learner == 'Stump' and metric == 'error'")["value"].tolist() == [0, 0]
+
+
 def test_an_edit_to_a_module_that_a_notebook_uses_changes_the_key(home, notebook, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

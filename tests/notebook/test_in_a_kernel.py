@@ -1,4 +1,4 @@
-"""The example notebook in a real kernel, and a notebook's objects on a real Slurm."""
+"""The example notebook in a real kernel."""
 
 import zipfile
 
