@@ -81,6 +81,9 @@ class LocalBackend:
         workspace, name = self._workspace, order.submission
         command = [sys.executable, "-P", "-m", "bench._worker", str(workspace.root), name]
         command += self._seating(order.hardware)
+        if order.hardware.gpus:
+            # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
+            command.append(f"--turn={self._home.lock('gpus').lock_file}")
         command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
         if self._owner is not None:
             command.append(f"--owner={self._owner}")

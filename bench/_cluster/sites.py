@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from bench._atomic import write_text
-from bench._cluster.backend import Backend, Limits
+from bench._cluster.backend import Backend, Hardware, Limits
 from bench._cluster.local import LocalBackend, local_limits
+from bench._cluster.machine import shortfall
 from bench._cluster.settings import LOCAL, Cluster, load_cluster
 from bench._cluster.slurm import SlurmBackend, limits_of
 from bench._home import Home
@@ -31,6 +32,10 @@ class Site(ABC):
         """Where it can, the back end stops its work when the process `owner` ends."""
 
     @abstractmethod
+    def shortfall(self, hardware: Hardware) -> str | None:
+        """Why a job with these needs cannot run there, as words to follow its learner's name."""
+
+    @abstractmethod
     def known_versions(self, libraries: Collection[str]) -> dict[str, str]:
         """The libraries' versions there, as far as is known here."""
 
@@ -46,6 +51,9 @@ class LocalSite(Site):
     def connect(self, workspace: Workspace, run_id: str, owner: int | None) -> Backend:
         return LocalBackend(self._home, workspace, self._workers, owner)
 
+    def shortfall(self, hardware: Hardware) -> str | None:
+        return shortfall(hardware, self._workers)
+
     def known_versions(self, libraries: Collection[str]) -> dict[str, str]:
         return installed_versions(libraries)
 
@@ -60,6 +68,10 @@ class SlurmSite(Site):
 
     def connect(self, workspace: Workspace, run_id: str, owner: int | None) -> Backend:
         return SlurmBackend(self._home, workspace, run_id, self._cluster)
+
+    def shortfall(self, hardware: Hardware) -> str | None:
+        """Only Slurm knows, and it says so at submission."""
+        return None
 
     def known_versions(self, libraries: Collection[str]) -> dict[str, str]:
         versions = installed_versions(libraries)

@@ -25,7 +25,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--gpus", action="append", help="one worker's GPUs; give it once for each worker")
     parser.add_argument("--owner", type=int, help="stop when this process has ended")
     parser.add_argument("--holds", type=int, help="the descriptor of a lock that shows this process alive")
-    parser.add_argument("--turn", type=Path, help="wait until no other pool holds this file's lock")
+    parser.add_argument("--turn", type=Path, action="append", help="wait until no other pool holds this lock")
     parser.add_argument("--news", type=Path, help="say in this file what is being compiled")
     return parser.parse_args()
 
@@ -91,8 +91,8 @@ def main() -> int:
     is_wanted = _while_alive(options.owner)
     if options.holds is not None:
         _keep_from_children(os.fdopen(options.holds, "w"))
-    if options.turn is not None:
-        fcntl.flock(_keep_from_children(options.turn.open("w")), fcntl.LOCK_EX)
+    for turn in options.turn or ():
+        fcntl.flock(_keep_from_children(turn.open("w")), fcntl.LOCK_EX)
     return 0 if _work(options, is_wanted) else 1
 
 

@@ -72,6 +72,15 @@ def test_a_child_that_outlives_a_killed_pool_holds_no_lock(home, start_forking):
     assert step(home, run_id, 60).state == "finished"
 
 
+@pytest.mark.slow_fault
+def test_progress_says_what_is_being_compiled(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "empty"))
+    run_id = plan_run(home, write_study(tmp_path, learners=["lda", "rpart"]))
+    line = wait_for(lambda: (line := step(home, run_id).progress_line()) != "0 of 4 jobs" and line)
+    closing.cancel(home, run_id)
+    assert line == "compiling the kernels of RPart (first run only)"
+
+
 def test_jobs_run_without_the_calls_that_macos_lacks(home, tmp_path, monkeypatch):
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "sitecustomize.py").write_text(WITHOUT_LINUX)

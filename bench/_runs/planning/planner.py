@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from bench._cluster.backend import Backend, UnreachableError
-from bench._cluster.sites import load_site
+from bench._cluster.backend import Backend, Hardware, UnreachableError
+from bench._cluster.sites import Site, load_site
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
@@ -34,6 +34,7 @@ from bench._store.run_tables import read_run_table, run_table_files, runs_by_stu
 from bench._study.loading import StudyFile, load_study
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
+from bench._worker.orders import Job
 
 _PROBE_PAUSES_SECONDS = (2, 5)
 _JOB_COLUMNS = ("job_key", "dataset", "learner")
@@ -50,6 +51,7 @@ def forecast(home: Home, request: Request) -> Forecast:
     )
     versions = site.known_versions(_libraries(pipelines))
     grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
+    warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
     limits = site.limits
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
     chunks = todo.pack(range(len(grid.todo)), limits, limits.usual.seconds, limits.jobs_per_chunk)
@@ -105,6 +107,8 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         started = time.time()
         run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
         grid = build_grid(home, run.run_id, request, study, datasets, pipelines, versions)
+        if shortfalls := _shortfalls(site, pipelines, grid.todo):
+            raise InputError("\n".join(f"{file.path}: {each}" for each in shortfalls))
         place = site.settings
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
         terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
@@ -138,6 +142,13 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     say(f"Run {run.run_id}: {grid.selected:,} jobs, {len(grid.todo):,} to compute.")
     settle_orphans(home, state, {job.key for job in grid.todo}, say)
     return run.run_id
+
+
+def _shortfalls(site: Site, pipelines: Sequence[NamedPipeline], jobs: Sequence[Job]) -> list[str]:
+    """The learners with jobs to compute that the site has too few cores or GPUs for."""
+    needed = (pipelines[place] for place in sorted({job.pipeline for job in jobs}))
+    needs = {each.learner: Hardware(each.pipeline.cores, each.pipeline.gpus) for each in needed}
+    return [f"learner {name} {reason}" for name in needs if (reason := site.shortfall(needs[name]))]
 
 
 def _libraries(pipelines: Sequence[NamedPipeline]) -> list[str]:
