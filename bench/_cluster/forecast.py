@@ -24,6 +24,8 @@ _POINT_SECONDS = 2e-5
 _STEP_SECONDS = 2e-5
 # A fit that serves every value of its parameters is made for the largest.
 _LARGEST_FIT = 1.3
+# The share of the folds after the first that a point still runs under `drop_losers`.
+_SURVIVING = 0.45
 
 
 def modelled_seconds(
@@ -75,7 +77,8 @@ def _search_seconds(
         per_fold += points * fit
     else:
         per_fold += tables * fit * (_LARGEST_FIT if own else 1)
-    return tuning.folds * per_fold + points * registry.tuner(tuning.tuner).step_seconds
+    folds = 1 + (tuning.folds - 1) * _SURVIVING if tuning.drop_losers else tuning.folds
+    return folds * per_fold + points * registry.tuner(tuning.tuner).step_seconds
 
 
 class Correction:

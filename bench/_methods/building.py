@@ -107,6 +107,11 @@ def is_reference(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("use"), str) and set(value) <= {"use", "params"}
 
 
+def built_values(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """For a learner that hands its parameters to a library itself."""
+    return {name: _built(value) for name, value in parameters.items()}
+
+
 def _built(value: Any) -> Any:
     if isinstance(value, list):
         return [tuple(part) if _is_named_part(part) else part for part in map(_built, value)]

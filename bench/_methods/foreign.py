@@ -39,18 +39,23 @@ def adapt(estimator: Any, context: Context) -> Any:
         # Only the outermost, or each of its threads would start as many again.
         changes |= dict.fromkeys(sorted(_unset(given, "n_jobs"), key=len)[:1], context.cores)
     for name, by_class in keyed_by_class(estimator).items():
-        places = places_of(list(by_class), context.labels)
-        changes[name] = {
-            context.trained.index(place): value
-            for place, value in zip(places, by_class.values(), strict=True)
-            if place in context.trained
-        }
+        changes[name] = by_trained_class(by_class, context)
     if changes:
         estimator.set_params(**changes)
     for part in parts_of(estimator).values():
         if is_from(part, "catboost"):
             adapt_catboost(part, context.seed, context.cores)
     return estimator
+
+
+def by_trained_class(by_class: Mapping[Any, Any], context: Context) -> dict[int, Any]:
+    """From the data's labels as keys to the numbers that the target has."""
+    places = places_of(list(by_class), context.labels)
+    return {
+        context.trained.index(place): value
+        for place, value in zip(places, by_class.values(), strict=True)
+        if place in context.trained
+    }
 
 
 def seed_global_generators(seed: int) -> None:

@@ -35,6 +35,12 @@ LEARNERS = {
     "extra_trees": "extra_trees",
     "logistic": "logistic",
     "linear_svm": "linear_svm",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
+    "catboost": "catboost",
+    "hist_gradient_boosting": "hist_gradient_boosting",
+    "elastic_net": "elastic_net",
+    "baseline": "baseline",
 }
 STEPS = {
     "ro": "ro",
@@ -46,6 +52,7 @@ TUNERS = {
     "kriging": "kriging",
     "skopt": "scikit_optimize",
     "random": "random_search",
+    "compass": "compass",
 }
 # A metric's file has its name.
 METRICS = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, StrictInt, model_validator
@@ -77,6 +77,19 @@ class LearnerSpec(Settings):
     def size(self) -> int:
         """The number of learners that this stands for."""
         return math.prod(map(len, self.grid.values()))
+
+    def renamed(self, usual_name: Callable[[str], str]) -> LearnerSpec:
+        """With one name for a parameter that its library knows by several."""
+        written: dict[str, str] = {}
+        for name in (*self.params, *self.tune, *self.grid):
+            other = written.setdefault(usual_name(name), name)
+            if other != name:
+                raise ValueError(f"{other} and {name} are the same parameter. Keep one of them")
+        blocks = {
+            block: {usual_name(name): value for name, value in getattr(self, block).items()}
+            for block in ("params", "tune", "grid")
+        }
+        return self.model_copy(update=blocks)
 
     def members(self) -> list[tuple[str, dict[str, Any]]]:
         """Each learner's name, and its values of the grid."""

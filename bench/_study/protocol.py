@@ -31,6 +31,7 @@ class Tuning(Settings):
     # Points in all, in place of the two numbers above.
     evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
     time_limit: Seconds | None = None
+    drop_losers: bool = False
     # By default the study's.
     metric: MetricSpec | None = None
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,9 @@ class _Resolver:
         metric: ResolvedMetric,
     ) -> Iterator[NamedPipeline]:
         method = registry.learner(spec.use).untuned() if spec.untuned else registry.learner(spec.use)
+        _require_library(method)
+        spec = spec.renamed(method.usual_name)
+        point = {method.usual_name(parameter): value for parameter, value in point.items()}
         learner = self._learner(method, spec, spec.params | point)
         tuning = Tuning(**method.tuning).overridden(self._study.tuning).overridden(spec.tuning)
         tuned_by = self._metric(tuning.metric) if tuning.metric else metric
@@ -190,6 +194,15 @@ class _Resolver:
     def _raise_problems(self) -> None:
         if self._problems:
             raise InputError("\n".join(self._problems))
+
+
+def _require_library(method: Learner) -> None:
+    library = method.estimator.partition(".")[0]
+    if method.extra and find_spec(library) is None:
+        raise ValueError(
+            f"{library} is not installed. Run `make install` in benchgrid's folder, or there: "
+            f"pip install '.[{method.extra}]'"
+        )
 
 
 def _require_classifier(estimator: Any, dotted: str) -> None:

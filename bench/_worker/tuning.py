@@ -12,6 +12,7 @@ from typing import Any
 from bench._methods import registry
 from bench._methods.foreign import Context
 from bench._methods.learners.model import Fold, Validation
+from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import Evaluation, best_of, search
 from bench._methods.tuners.space import Space
 from bench._study.identity import learner_hash, seeded_as
@@ -57,6 +58,7 @@ class NestedSearch:
         ]
         self._contexts: dict[tuple[int, str], Context] = {}
         self._findings: dict[str, list[Mapping[str, Any]]] = {}
+        self._races = {variant: Race() for variant in pipeline.candidates}
         self._errors: list[Exception] = []
         self._started = time.monotonic() - paused_seconds()
         self._has_a_score = self._cut_short = False
@@ -75,7 +77,7 @@ class NestedSearch:
         return Tuned(trace, best.parameters | final, best.score, self._cut_short, warnings)
 
     def _search(self, variant: str) -> list[Evaluation]:
-        space = Space(self._pipeline.space_of(variant))
+        space = Space(self._pipeline.space_of(variant), self._learner.first_point)
         if not space.dimensions:
             return [] if self._is_out_of_time() else [Evaluation({}, self.loss(variant, {}))]
         return search(
@@ -95,16 +97,27 @@ class NestedSearch:
         return self._cut_short
 
     def loss(self, variant: str, point: dict[str, Any]) -> float | None:
-        """The mean over the inner folds that define the metric. None if the learner fails on one."""
-        values = self._pipeline.fixed | point
-        try:
-            folds = [self._validate(fold, variant, values) for fold in range(len(self._folds))]
-        except Exception as error:
-            self._errors.append(error.with_traceback(None))
-            return None
+        """The mean over the inner folds that define the metric. None if the learner fails on one.
+
+        For a point that is dropped, it is an estimate.
+        """
+        values, race = self._pipeline.fixed | point, self._races[variant]
+        folds: list[Validation] = []
+        for fold in range(len(self._folds)):
+            if self._tuning.drop_losers:
+                estimate = race.losing_estimate([each.loss for each in folds])
+                if estimate is not None:
+                    return estimate
+            try:
+                folds.append(self._validate(fold, variant, values))
+            except Exception as error:
+                self._errors.append(error.with_traceback(None))
+                return None
         losses = [each.loss for each in folds if each.loss is not None]
         if not losses:
             return None
+        if self._tuning.drop_losers:
+            race.finish([each.loss for each in folds])
         self._has_a_score = True
         self._findings[_name(variant, point)] = [each.findings for each in folds]
         # Equal counts in other folds are the same loss, not one that is better by a rounding.

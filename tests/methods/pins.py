@@ -11,11 +11,12 @@ from sklearn.datasets import load_wine
 
 from bench._methods import registry
 from bench._study.identity import job_keys, method_hash, method_seed, seeded_as
-from tests.support.cells import plan_of, run_cell, table_of
+from tests.support.cells import PRESETS, plan_of, run_cell, table_of
 
 PINS = Path(__file__).with_name("pins.json")
 CASES = {
     **{name: {"learners": [name]} for name in registry.LEARNERS},
+    **{name: {"learners": [name], "metric": "log_loss", "tuning": {"evaluations": 3}} for name in PRESETS},
     **{
         name: {"learners": ["naiveBayes"], "variants": [name]}
         for name in (*registry.STEPS, "ro+pca+fil", "auto")

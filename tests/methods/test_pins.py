@@ -1,6 +1,7 @@
 """Stored results are reused by key, so results may change only together with a revision."""
 
 import json
+from importlib import import_module
 
 import pytest
 
@@ -9,6 +10,8 @@ from tests.methods.pins import CASES, PINS, outcome
 
 @pytest.mark.parametrize("name", CASES)
 def test_keys_seeds_parameters_and_predictions_are_as_pinned(name):
+    if name == "xgboost" and not import_module(name).__version__.startswith("3.2."):
+        pytest.skip("pinned with XGBoost 3.2, and another release may draw other rows")
     pinned, found = json.loads(PINS.read_text()).get(name), outcome(CASES[name])
     assert pinned, "a new method needs a pin: python -m tests.methods.pins"
     assert found["revisions"] == pinned["revisions"], "renew the pin: python -m tests.methods.pins"

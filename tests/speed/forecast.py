@@ -3,7 +3,7 @@
 import bench
 from bench._methods.registry import LEARNERS
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home
-from tests.support.cells import PAPER_LEARNERS
+from tests.support.cells import PAPER_LEARNERS, PRESETS
 from tests.support.studies import write_study
 
 # None of these sets was timed when the model's constants were chosen.
@@ -12,7 +12,7 @@ STUDIES = {
     "basic learners": WHOLE_CELL
     | {"variants": "none", "datasets": ["king-rook-vs-king-pawn", "sklearn-digits"]},
     "untuned learners": {
-        "learners": [name for name in LEARNERS if name not in PAPER_LEARNERS],
+        "learners": [name for name in LEARNERS if name not in (*PAPER_LEARNERS, *PRESETS, "baseline")],
         "datasets": ["splice", "waveform5000", "sklearn-wdbc"],
         "resampling": {"iterations": 1},
     },

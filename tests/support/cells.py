@@ -17,6 +17,8 @@ from tests.support.studies import write_study
 
 SMALL_BUDGET = {"initial_per_parameter": 2, "steps_per_parameter": 1}
 PAPER_LEARNERS = ["lda", "qda", "multinom", "naiveBayes", "rbfsvm", "nnet", "rpart", "randomForest"]
+BOOSTERS = ["lightgbm", "xgboost", "catboost", "hist_gradient_boosting"]
+PRESETS = [*BOOSTERS, "elastic_net"]
 
 
 def table_of(values, target, categorical=(), **set_aside):

@@ -30,6 +30,8 @@ class Learner(Method):
     #: Parameters and ranges that hold unless the study gives others.
     fixed: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Range] = field(default_factory=dict)
+    #: Where every search starts, with the parameter that matters most first.
+    first_point: Mapping[str, Any] = field(default_factory=dict)
     #: Keys of `tuning` that hold unless the study gives others.
     tuning: Mapping[str, Any] = field(default_factory=dict)
     input: InputKind = "matrix"
@@ -39,6 +41,12 @@ class Learner(Method):
     similar: tuple[str, ...] = ()
     #: Parameters of which one fit serves every value.
     free_parameters: tuple[str, ...] = ()
+    #: The extra of benchgrid that installs the estimator's library.
+    extra: str | None = None
+
+    def usual_name(self, parameter: str) -> str:
+        """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""
+        return parameter
 
     def untuned(self) -> Learner:
         """What `tune: false` stands for. It needs another id if it would fit differently."""

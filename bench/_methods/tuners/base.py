@@ -24,3 +24,5 @@ class Tuner(Method):
     proposer: Callable[[Space, np.random.Generator], Proposer]
     #: The cost of proposing one point.
     step_seconds: float
+    #: Whether it starts from a Latin hypercube, or from one point.
+    needs_design: bool = True

@@ -1,4 +1,4 @@
-"""The search that every tuner runs in: a Latin hypercube, then one proposed point at a time."""
+"""The search that every tuner runs in: a first design, then one proposed point at a time."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def search(
 ) -> list[Evaluation]:
     """Try `initial` + `steps` distinct points, or all that the space has. Lower scores are better."""
     random = np.random.default_rng(seed)
-    design = space.latin_hypercube(initial, random)
+    design = _design(space, tuner, initial, random)
     proposer = tuner.proposer(space, random)
     budget = int(min(initial + steps, space.size))
     points, scores = np.empty((budget, space.dimensions)), np.empty(budget)
@@ -44,7 +44,8 @@ def search(
     for done in range(budget):
         if is_out_of_time():
             break
-        wanted = [design[done]] if done < initial else proposer.propose(points[:done], _finite(scores[:done]))
+        in_design = done < len(design)
+        wanted = [design[done]] if in_design else proposer.propose(points[:done], _finite(scores[:done]))
         for point in chain(wanted, _any_points(space, random)):
             parameters = space.parameters(point)
             if repr(parameters) not in seen:
@@ -62,6 +63,15 @@ def search(
 def best_of(trace: list[Evaluation]) -> Evaluation:
     """The first among the best. If every point failed, the first point."""
     return min(trace, key=lambda evaluation: math.inf if evaluation.score is None else evaluation.score)
+
+
+def _design(space: Space, tuner: Tuner, points: int, random: np.random.Generator) -> Floats:
+    if not tuner.needs_design:
+        return space.first_point()[None]
+    design = space.latin_hypercube(points, random)
+    if space.first:
+        design[0] = space.first_point()
+    return design
 
 
 def _finite(scores: Floats) -> Floats:

@@ -14,7 +14,8 @@ from bench._methods.ranges import Range, active
 
 
 class Space:
-    def __init__(self, ranges: Mapping[str, Range]) -> None:
+    def __init__(self, ranges: Mapping[str, Range], first: Mapping[str, Any] | None = None) -> None:
+        """`first` has good values to start from, the most important parameter's first."""
         self.names = sorted(ranges)
         self.ranges = [ranges[name] for name in self.names]
         self.dimensions = len(self.names)
@@ -27,6 +28,21 @@ class Space:
         self._conditional = ranges if any(each.when for each in self.ranges) else None
         self._discrete = [axis for axis, each in enumerate(self.ranges) if each.size < math.inf]
         self.is_categorical = np.isin(np.arange(self.dimensions), list(self._choices))
+        self.first = {name: value for name, value in (first or {}).items() if name in ranges}
+        # Those without a good value come before all others, since they have most to gain.
+        ordered = [*(name for name in self.names if name not in self.first), *self.first]
+        self.axes_by_importance = [self.names.index(name) for name in ordered]
+
+    def first_point(self) -> Floats:
+        """As near to the good values as the ranges allow, and otherwise in their middle."""
+        point = np.full(self.dimensions, 0.5)
+        for name, value in self.first.items():
+            axis = self.names.index(name)
+            if axis not in self._choices:
+                point[axis] = self._place(axis, np.clip(value, *self.ranges[axis].bounds))
+            elif value in self._choices[axis]:
+                point[axis] = self._place(axis, self._choices[axis].index(value))
+        return np.asarray(self.snap(point[None])[0])
 
     def latin_hypercube(self, points: int, random: np.random.Generator) -> Floats:
         strata = random.permuted(np.tile(np.arange(points), (self.dimensions, 1)), axis=1).T

@@ -1,0 +1,1 @@
+"""What the four presets of boosted trees share."""

@@ -1,0 +1,116 @@
+"""A model of boosted trees, whatever the library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bench._arrays import Floats, Ints
+from bench._methods.boosting.cells import CellCoding
+from bench._methods.boosting.schedule import Schedule
+from bench._methods.cache import Scope
+from bench._methods.features import Features
+from bench._methods.foreign import Context
+from bench._methods.learners.model import Fold, Model, Validation
+
+# On few rows, most of a round goes into scanning bins, and fine ones fit no better.
+_FEW_ROWS, _COARSE_BINS = 2000, 63
+
+
+@dataclass(frozen=True)
+class Examples:
+    cells: Floats
+    #: The places of the columns that are categories.
+    categories: list[int]
+    #: Counts from 0. Among validation rows, -1 is a class without training rows.
+    target: Ints
+    classes: int
+
+    def of_known_classes(self) -> Examples:
+        known = self.target >= 0
+        return Examples(self.cells[known], self.categories, self.target[known], self.classes)
+
+
+class BoostedTrees(Model):
+    """A subclass trains, stops early and predicts with one library, which it imports only then."""
+
+    #: The library's names for the number of rounds and of bins.
+    rounds_name: ClassVar[str]
+    bins_name: ClassVar[str]
+
+    def __init__(self, parameters: Mapping[str, Any], context: Context, *, stops_early: bool) -> None:
+        self._parameters, self._context = dict(parameters), context
+        self._stops_early = stops_early and self.rounds_name not in parameters
+
+    def _most_levels(self, parameters: Mapping[str, Any]) -> int | None:
+        """The library's limit for one category, if it has one. The rarest levels then count as gaps."""
+        return None
+
+    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+        raise NotImplementedError
+
+    def _probabilities_of(self, cells: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _stop_early(
+        self,
+        parameters: dict[str, Any],
+        train: Examples,
+        validation: Examples,
+        schedule: Schedule,
+        shared: Scope,
+    ) -> tuple[Floats, int]:
+        """The validation rows' probabilities at the best round, and its number."""
+        raise NotImplementedError
+
+    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+        self._coding = CellCoding.learn(features, self._most_levels(self._parameters))
+        self._train(
+            self._parameters, Examples(self._coding.apply(features), self._coding.categories, target, classes)
+        )
+
+    def _probabilities(self, features: Features) -> Floats:
+        return self._probabilities_of(self._coding.apply(features))
+
+    def _validate(self, fold: Fold) -> Validation:
+        if not self._stops_early:
+            return super()._validate(fold)
+        schedule = Schedule(self._parameters.get("learning_rate"))
+        is_coarse = len(fold.target) < _FEW_ROWS and self.bins_name not in self._parameters
+        bins = {self.bins_name: _COARSE_BINS} if is_coarse else {}
+        parameters = self._parameters | bins | {"learning_rate": schedule.rate}
+        most_levels = self._most_levels(parameters)
+        train, validation = fold.shared.get(("examples", most_levels), lambda: _examples(fold, most_levels))
+        probabilities, rounds = self._stop_early(parameters, train, validation, schedule, fold.shared)
+        findings = {"rounds": rounds, "schedule": schedule, "bins": bins}
+        return Validation(fold.loss_of_scores(probabilities), findings)
+
+
+def _examples(fold: Fold, most_levels: int | None) -> tuple[Examples, Examples]:
+    coding = CellCoding.learn(fold.train, most_levels)
+    return (
+        Examples(coding.apply(fold.train), coding.categories, fold.target, fold.class_count),
+        Examples(coding.apply(fold.validation), coding.categories, fold.validation_target, fold.class_count),
+    )
+
+
+def by_class(output: Floats) -> Floats:
+    """A new array of rows by classes. For two classes, the libraries give only the second's probability."""
+    if output.ndim == 2:
+        return np.array(output, np.float64)
+    both = np.empty((len(output), 2))
+    both[:, 1] = output
+    both[:, 0] = 1 - both[:, 1]
+    return both
+
+
+@dataclass(frozen=True)
+class Binned:
+    """A fold in a library's own form, which all points share. It tells the cache its size."""
+
+    train: Any
+    validation: Any
+    nbytes: int

@@ -1,0 +1,64 @@
+"""A library of boosted trees as a learner."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bench._methods.base import InputKind, Shape
+from bench._methods.boosting.model import BoostedTrees
+from bench._methods.building import built_values
+from bench._methods.foreign import Context
+from bench._methods.learners.base import Learner
+from bench._methods.tuners.compass import quick_tuning
+
+_TYPICAL_ROUNDS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoostingPreset(Learner):
+    """Parameters have the names of the library's class, which checks them. `trees` does the fitting."""
+
+    trees: type[BoostedTrees]
+    stops_early: bool = True
+    input: InputKind = "frame"
+    tuning: Mapping[str, Any] = field(default_factory=lambda: quick_tuning(3))
+    #: The library's other names for the parameters that the preset sets, by the name that it uses.
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Parameters that would be at odds with the preset's own coding and early stopping.
+    reserved: Sequence[str] = ()
+
+    def untuned(self) -> Learner:
+        """The library's defaults, also where a step's parameters are tuned."""
+        plain = self.id.removesuffix(".defaults")
+        return replace(self, id=f"{plain}.defaults", fixed={}, space={}, stops_early=False)
+
+    def usual_name(self, parameter: str) -> str:
+        if parameter in self.reserved:
+            raise ValueError(
+                f"the preset sees to {parameter} itself. To set it, use the class {self.estimator} instead"
+            )
+        return next((name for name, others in self.aliases.items() if parameter in others), parameter)
+
+    def model(self, parameters: Mapping[str, Any], context: Context) -> BoostedTrees:
+        return self.trees(built_values(parameters), context, stops_early=self.stops_early)
+
+    def final_parameters(
+        self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]
+    ) -> dict[str, Any]:
+        stopped = [each for each in findings if each]
+        if not stopped:
+            return dict(best)
+        rate, rounds = stopped[0]["schedule"].final([each["rounds"] for each in stopped])
+        # The last fold is the largest in a split by time.
+        return {**best, **stopped[-1]["bins"], "learning_rate": rate, self.trees.rounds_name: rounds}
+
+
+def boosting_seconds(
+    shape: Shape, parameters: Mapping[str, Any], per_tree: float, per_column: float, per_cell: float
+) -> float:
+    """A tree costs something whatever the table, then the scan of each column's bins, then their filling."""
+    given = [parameters[name] for name in ("n_estimators", "iterations", "max_iter") if name in parameters]
+    rounds: float = given[0] if given else _TYPICAL_ROUNDS
+    return rounds * shape.outputs * (per_tree + shape.variables * (per_column + per_cell * shape.rows))

@@ -1,0 +1,89 @@
+"""scikit-learn's boosted trees, which need no extra."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.base import Shape
+from bench._methods.boosting.model import BoostedTrees, Examples
+from bench._methods.boosting.preset import BoostingPreset, boosting_seconds
+from bench._methods.boosting.schedule import Schedule
+from bench._methods.cache import Scope
+from bench._methods.foreign import adapt
+from bench._methods.ranges import Range
+
+
+class HistogramTrees(BoostedTrees):
+    rounds_name, bins_name = "max_iter", "max_bins"
+
+    def _most_levels(self, parameters: Mapping[str, Any]) -> int:
+        """Each level needs a bin."""
+        return int(parameters.get("max_bins", 255))
+
+    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+        self._classifier = self._unfitted(parameters, train).fit(_without_empty_columns(train), train.target)
+
+    def _probabilities_of(self, cells: Floats) -> Floats:
+        return np.asarray(self._classifier.predict_proba(cells))
+
+    def _stop_early(
+        self,
+        parameters: dict[str, Any],
+        train: Examples,
+        validation: Examples,
+        schedule: Schedule,
+        shared: Scope,
+    ) -> tuple[Floats, int]:
+        stopping = {
+            "early_stopping": True,
+            "max_iter": schedule.most_rounds,
+            "n_iter_no_change": schedule.fixed_patience,
+        }
+        known = validation.of_known_classes()
+        classifier = self._unfitted(parameters | stopping, train).fit(
+            _without_empty_columns(train), train.target, X_val=known.cells, y_val=known.target
+        )
+        # The first score is that of no tree at all.
+        best = int(classifier.validation_score_[1:].argmax())
+        return next(islice(classifier.staged_predict_proba(validation.cells), best, None)), best + 1
+
+    def _unfitted(self, parameters: dict[str, Any], train: Examples) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        classifier = HistGradientBoostingClassifier(
+            categorical_features=train.categories or None, **parameters
+        )
+        return adapt(classifier, self._context)
+
+
+def _without_empty_columns(train: Examples) -> Floats:
+    """scikit-learn cannot bin a column that has only gaps. A constant one tells as little."""
+    return np.where(np.isnan(train.cells).all(axis=0), 0.0, train.cells)
+
+
+def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
+    return boosting_seconds(shape, parameters, per_tree=7e-4, per_column=8e-6, per_cell=6e-9)
+
+
+METHOD = BoostingPreset(
+    id="bench.presets.hist_gradient_boosting",
+    revision=1,
+    estimator="sklearn.ensemble.HistGradientBoostingClassifier",
+    trees=HistogramTrees,
+    # Left on, it would hold rows back from the final fit of a large table.
+    fixed={"early_stopping": False},
+    space={
+        "max_leaf_nodes": Range(low=2, high=128, log=True),
+        "max_features": Range(low=0.1, high=1.0),
+        "min_samples_leaf": Range(low=2, high=64, log=True),
+        "l2_regularization": Range(low=0.001, high=30.0, log=True),
+    },
+    first_point={"max_leaf_nodes": 9, "max_features": 0.5, "min_samples_leaf": 11, "l2_regularization": 0.3},
+    reserved=("categorical_features", "early_stopping", "n_iter_no_change", "scoring", "validation_fraction"),
+    fit_seconds=_fit_seconds,
+)

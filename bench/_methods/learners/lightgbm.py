@@ -1,0 +1,187 @@
+"""LightGBM, through its own interface: the bins of a fold are made once, and each round is ours to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.base import Shape
+from bench._methods.boosting.model import Binned, BoostedTrees, Examples, by_class
+from bench._methods.boosting.preset import BoostingPreset, boosting_seconds
+from bench._methods.boosting.schedule import Schedule, log_loss_on
+from bench._methods.cache import Scope
+from bench._methods.foreign import by_trained_class
+from bench._methods.ranges import Range
+
+_DEFAULT_ROUNDS = 100
+# These leave the bins alone. Points that differ in any other parameter get bins of their own.
+_OF_TREES = frozenset(
+    {
+        *("num_leaves", "max_depth", "extra_trees", "min_child_samples", "min_child_weight", "path_smooth"),
+        *("colsample_bytree", "subsample", "reg_alpha", "reg_lambda", "min_split_gain", "learning_rate"),
+    }
+)
+
+
+class LightGBMTrees(BoostedTrees):
+    rounds_name, bins_name = "n_estimators", "max_bin"
+
+    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+        import lightgbm
+
+        self._booster = lightgbm.Booster(self._native(parameters, train), self._dataset(parameters, train))
+        for _ in range(parameters.get("n_estimators", _DEFAULT_ROUNDS)):
+            self._booster.update()
+        self._booster.free_dataset()
+
+    def _probabilities_of(self, cells: Floats) -> Floats:
+        return by_class(self._booster.predict(cells, num_threads=self._context.cores))
+
+    def _stop_early(
+        self,
+        parameters: dict[str, Any],
+        train: Examples,
+        validation: Examples,
+        schedule: Schedule,
+        shared: Scope,
+    ) -> tuple[Floats, int]:
+        import lightgbm
+
+        of_bins = {name: value for name, value in parameters.items() if name not in _OF_TREES}
+
+        def make_bins() -> Binned:
+            dataset = self._dataset(of_bins, train).construct()
+            # The loss is computed here, so LightGBM needs no true labels.
+            held_out = dataset.create_valid(
+                validation.cells, np.zeros(len(validation.target)), params=dataset.params
+            )
+            return Binned(dataset, held_out.construct(), 2 * (train.cells.size + validation.cells.size))
+
+        binned = shared.get(("bins", repr(of_bins)), make_bins)
+        booster = lightgbm.Booster(self._native(parameters, train), binned.train)
+        booster.add_valid(binned.validation, "validation")
+
+        def predict() -> Floats:
+            """`Booster.predict` would walk every tree again. A metric is handed the running sums."""
+            outputs = []
+
+            def keep(output: Floats, dataset: Any) -> list[Any]:
+                outputs.append(by_class(output))
+                return []
+
+            booster.eval_valid(keep)
+            return outputs[0]
+
+        weights = self._class_weights(parameters, train) * _native_weights(parameters, train)
+        return schedule.stop_early(booster.update, predict, log_loss_on(validation.target, weights))
+
+    def _dataset(self, parameters: dict[str, Any], train: Examples) -> Any:
+        import lightgbm
+
+        return lightgbm.Dataset(
+            train.cells,
+            train.target,
+            weight=self._class_weights(parameters, train)[train.target],
+            categorical_feature=train.categories,
+            params=self._native(parameters, train),
+        )
+
+    def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
+        native = {
+            "objective": "binary" if train.classes == 2 else "multiclass",
+            "num_class": 1 if train.classes == 2 else train.classes,
+            "metric": "None",
+            "verbose": -1,
+            "random_state": self._context.seed % 2**31,
+            "n_jobs": self._context.cores,
+            "feature_pre_filter": False,
+            "deterministic": True,
+            # Left alone, LightGBM times both ways of summing and takes the quicker, and they round apart.
+            "force_col_wise": not parameters.get("force_row_wise", False),
+        }
+        native |= {name: value for name, value in parameters.items() if value is not None}
+        if "goss" in (native.get("boosting_type"), native.get("data_sample_strategy")):
+            # It draws rows in its own way, and refuses bagging.
+            native["subsample_freq"] = 0
+        for name in ("n_estimators", "class_weight", "importance_type"):
+            native.pop(name, None)
+        return native
+
+    def _class_weights(self, parameters: dict[str, Any], train: Examples) -> Floats:
+        given = parameters.get("class_weight") or {}
+        if given == "balanced":
+            return np.asarray(len(train.target) / (train.classes * np.bincount(train.target)))
+        weights = by_trained_class(given, self._context)
+        return np.array([weights.get(label, 1.0) for label in range(train.classes)], np.float64)
+
+
+def _native_weights(parameters: dict[str, Any], train: Examples) -> Floats:
+    """Those that LightGBM applies itself. A stop that ignored them would come at the first round."""
+    if train.classes > 2:
+        return np.ones(train.classes)
+    if parameters.get("is_unbalance"):
+        return np.asarray(1 / np.bincount(train.target))
+    return np.array([1.0, parameters.get("scale_pos_weight", 1.0)])
+
+
+def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
+    return boosting_seconds(shape, parameters, per_tree=3e-5, per_column=4e-6, per_cell=4e-9)
+
+
+METHOD = BoostingPreset(
+    id="bench.presets.lightgbm",
+    revision=1,
+    estimator="lightgbm.LGBMClassifier",
+    extra="boosting",
+    trees=LightGBMTrees,
+    fixed={
+        "subsample": 0.85,
+        "subsample_freq": 1,
+        "path_smooth": 5,
+        "max_cat_to_onehot": 16,
+        "min_data_per_group": 10,
+    },
+    space={
+        "num_leaves": Range(low=2, high=128, log=True),
+        "extra_trees": Range(values=(False, True)),
+        "colsample_bytree": Range(low=0.2, high=1.0),
+        "min_child_samples": Range(low=2, high=64, log=True),
+        "reg_lambda": Range(low=0.001, high=30.0, log=True),
+    },
+    first_point={
+        "num_leaves": 9,
+        "extra_trees": False,
+        "colsample_bytree": 0.64,
+        "min_child_samples": 11,
+        "reg_lambda": 0.3,
+    },
+    aliases={
+        "n_estimators": (
+            *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
+            *("num_rounds", "nrounds", "num_boost_round", "max_iter"),
+        ),
+        "learning_rate": ("eta", "shrinkage_rate"),
+        "num_leaves": ("num_leaf", "max_leaves", "max_leaf", "max_leaf_nodes"),
+        "extra_trees": ("extra_tree",),
+        "colsample_bytree": ("feature_fraction", "sub_feature"),
+        "min_child_samples": ("min_data_in_leaf", "min_data_per_leaf", "min_data", "min_samples_leaf"),
+        "reg_lambda": ("lambda_l2", "lambda", "l2_regularization"),
+        "subsample": ("bagging_fraction", "sub_row", "bagging"),
+        "subsample_freq": ("bagging_freq",),
+        "max_bin": ("max_bins",),
+        "boosting_type": ("boosting", "boost"),
+        "is_unbalance": ("unbalance", "unbalanced_sets"),
+        "random_state": ("seed", "random_seed"),
+        "verbose": ("verbosity",),
+    },
+    reserved=(
+        *("objective", "num_class", "metric", "categorical_feature"),
+        *("early_stopping", "early_stopping_round", "early_stopping_rounds", "n_iter_no_change"),
+    ),
+    fit_seconds=_fit_seconds,
+    warm_up=lambda: import_module("lightgbm"),
+)

@@ -1,0 +1,125 @@
+"""XGBoost, through its own interface: the bins of a fold are made once, and each round is ours to stop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.base import Shape
+from bench._methods.boosting.model import Binned, BoostedTrees, Examples, by_class
+from bench._methods.boosting.preset import BoostingPreset, boosting_seconds
+from bench._methods.boosting.schedule import Schedule, log_loss_on
+from bench._methods.cache import Scope
+from bench._methods.ranges import Range
+
+_DEFAULT_ROUNDS = 100
+
+
+class XGBoostTrees(BoostedTrees):
+    rounds_name, bins_name = "n_estimators", "max_bin"
+
+    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+        import xgboost
+
+        self._booster = xgboost.train(
+            self._native(parameters, train),
+            self._matrix(train.cells, train.target, train.categories),
+            parameters.get("n_estimators", _DEFAULT_ROUNDS),
+        )
+
+    def _probabilities_of(self, cells: Floats) -> Floats:
+        return _exact(self._booster.predict(self._matrix(cells, None, self._coding.categories)))
+
+    def _stop_early(
+        self,
+        parameters: dict[str, Any],
+        train: Examples,
+        validation: Examples,
+        schedule: Schedule,
+        shared: Scope,
+    ) -> tuple[Floats, int]:
+        import xgboost
+
+        def make_bins() -> Binned:
+            """A matrix keeps the bins that its first booster makes."""
+            return Binned(
+                self._matrix(train.cells, train.target, train.categories),
+                self._matrix(validation.cells, None, train.categories),
+                10 * (train.cells.size + validation.cells.size),
+            )
+
+        binned = shared.get(("bins", parameters.get("max_bin"), parameters.get("tree_method")), make_bins)
+        # The booster keeps running sums for the matrices that are named here.
+        booster = xgboost.Booster(self._native(parameters, train), [binned.train, binned.validation])
+        rounds, weights = count(), np.ones(train.classes)
+        if train.classes == 2:
+            weights[1] = parameters.get("scale_pos_weight") or 1.0
+        return schedule.stop_early(
+            lambda: booster.update(binned.train, next(rounds)),
+            lambda: by_class(booster.predict(binned.validation, validate_features=False)),
+            log_loss_on(validation.target, weights),
+        )
+
+    def _matrix(self, cells: Floats, target: Any, categories: list[int]) -> Any:
+        import xgboost
+
+        kinds = np.full(cells.shape[1], "q")
+        kinds[categories] = "c"
+        return xgboost.DMatrix(
+            cells,
+            target,
+            # The kinds are read again at every round, so they are left out where they say nothing.
+            feature_types=kinds.tolist() if categories else None,
+            enable_categorical=True,
+            nthread=self._context.cores,
+        )
+
+    def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
+        native: dict[str, Any] = {"random_state": self._context.seed, "n_jobs": self._context.cores}
+        if train.classes == 2:
+            native["objective"] = "binary:logistic"
+        else:
+            native |= {"objective": "multi:softprob", "num_class": train.classes}
+        native |= {name: value for name, value in parameters.items() if value is not None}
+        for name in ("n_estimators", "importance_type", "enable_categorical"):
+            native.pop(name, None)
+        return native
+
+
+def _exact(output: Floats) -> Floats:
+    """XGBoost computes in 32 bits, so its rows miss a sum of 1."""
+    probabilities = by_class(output)
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+
+def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
+    return boosting_seconds(shape, parameters, per_tree=2e-4, per_column=5e-6, per_cell=4e-9)
+
+
+METHOD = BoostingPreset(
+    id="bench.presets.xgboost",
+    revision=1,
+    estimator="xgboost.XGBClassifier",
+    extra="boosting",
+    trees=XGBoostTrees,
+    fixed={"subsample": 0.85, "max_cat_to_onehot": 16},
+    space={
+        "max_depth": Range(low=1, high=12, log=True),
+        "colsample_bylevel": Range(low=0.1, high=1.0),
+        "min_child_weight": Range(low=0.02, high=30.0, log=True),
+        "reg_lambda": Range(low=0.01, high=50.0, log=True),
+    },
+    first_point={"max_depth": 3, "colsample_bylevel": 0.5, "min_child_weight": 0.5, "reg_lambda": 1.0},
+    aliases={"learning_rate": ("eta",), "reg_lambda": ("lambda",), "random_state": ("seed",)},
+    reserved=(
+        *("objective", "num_class", "eval_metric", "early_stopping_rounds", "callbacks"),
+        *("feature_types", "feature_weights", "missing"),
+    ),
+    fit_seconds=_fit_seconds,
+    warm_up=lambda: import_module("xgboost"),
+)
