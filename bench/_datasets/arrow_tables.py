@@ -34,6 +34,9 @@ def _from_pandas(frame: pd.DataFrame) -> pa.Table:
             frame[name] = column.sparse.to_dense()
         elif isinstance(column.dtype, pd.PeriodDtype):
             frame[name] = column.dt.to_timestamp()
+        elif isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind not in "iuf":
+            # Such as the intervals of pandas.cut.
+            frame[name] = column.cat.rename_categories([str(level) for level in column.cat.categories])
         elif column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
             frame[name] = column.astype("str")
     # An index that is also a column, or that has no name, says nothing new.

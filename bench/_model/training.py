@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from threadpoolctl import threadpool_limits
 
 from bench._arrays import Floats, Ints
@@ -32,12 +33,16 @@ class Trained:
     column_types: tuple[ColumnType, ...] | None
     parameters: dict[str, Any]
     has_probabilities: bool
+    # scikit-learn's setting at the time of the fit, which the process that predicts may not share.
+    transform_output: str
 
     def predict(self, table: Table) -> Ints:
-        return self.fitted.predict(self._raw(table))
+        with config_context(transform_output=self.transform_output):
+            return self.fitted.predict(self._raw(table))
 
     def probabilities(self, table: Table) -> Floats:
-        return np.asarray(self.fitted.class_scores(self._raw(table))[0])
+        with config_context(transform_output=self.transform_output):
+            return np.asarray(self.fitted.class_scores(self._raw(table))[0])
 
     def _raw(self, table: Table) -> Any:
         return table.values if self.column_types is None else to_frame(table, self.column_types)
@@ -59,7 +64,13 @@ def train(recipe: Recipe, table: Table, split: int) -> Trained:
     for warning in tuned.warnings:
         warnings.warn(warning, stacklevel=2)
     column_types = recipe.columns.types if pipeline.reads_frames else None
-    return Trained(fitted, column_types, pipeline.fixed | tuned.chosen, probabilities is not None)
+    return Trained(
+        fitted,
+        column_types,
+        pipeline.fixed | tuned.chosen,
+        probabilities is not None,
+        get_config()["transform_output"],
+    )
 
 
 @contextmanager

@@ -50,6 +50,11 @@ class Declarer:
             raise InputError(
                 f"{self._place}: expected a name, a class or an estimator, but got {settings['use']!r}"
             )
+        if type(settings["use"]).__module__ == "sklearn.metrics._scorer":
+            raise InputError(
+                f"{self._place}: give a scorer's name, or its function as in "
+                "{'use': fbeta_score, 'params': {'beta': 2}, 'higher_is_better': True}"
+            )
         chosen = [settings.get(key) for key in ("params", *_CHOICES)]
         overridden = {name for each in chosen if isinstance(each, Mapping) for name in each}
         reference = self._reference(settings.pop("use"), overridden)
@@ -134,7 +139,19 @@ class Declarer:
                 }
         if hasattr(value, "get_params") and not isinstance(value, type):
             return self._reference(value, set())
-        return self.parcel.value(value)
+        name = _public_name(value) if _needs_arguments(value) else None
+        return {"use": name} if name else self.parcel.value(value)
+
+
+def _needs_arguments(value: Any) -> bool:
+    """In a study file, the name of a function without any stands for what the function returns."""
+    if not isinstance(value, FunctionType):
+        return False
+    try:
+        inspect.signature(value).bind()
+    except TypeError:
+        return True
+    return False
 
 
 def plain(value: Any, place: str) -> Any:
@@ -173,11 +190,17 @@ def _public_name(used: Any) -> str | None:
 
 
 def _unfitted(estimator: Any) -> Any:
-    from sklearn.base import clone
+    from sklearn import clone, get_config
 
-    # CatBoost's classifier, for one, cannot always be cloned.
-    with suppress(RuntimeError, TypeError):
-        return clone(estimator)
+    try:
+        estimator = clone(estimator)
+    except (RuntimeError, TypeError):
+        # CatBoost's classifier, for one, cannot always be cloned.
+        return estimator
+    # What `set_config` has said in this process would not reach a worker.
+    output = get_config()["transform_output"]
+    if output != "default" and hasattr(estimator, "set_output"):
+        estimator.set_output(transform=output)
     return estimator
 
 

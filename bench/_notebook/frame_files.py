@@ -42,7 +42,10 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
     for name, column in zip(map(as_seen, table.column_names), table.columns, strict=True):
         if fold(name) in declared:
             continue
-        if is_string(column.type) and not _holds_amounts(column):
+        is_target = fold(name) == fold(str(entry.get("target")))
+        # Labels such as "0" and "1" must come back from a model as strings.
+        has_string_labels = is_target and is_string(getattr(column.type, "value_type", column.type))
+        if has_string_labels or (is_string(column.type) and not _holds_amounts(column)):
             texts.append(name)
         elif pa.types.is_dictionary(column.type) and column.type.ordered:
             orders[name] = _levels(column)
@@ -70,7 +73,5 @@ def _holds_amounts(column: pa.ChunkedArray) -> bool:
 
 
 def _levels(column: pa.ChunkedArray) -> list[str]:
-    levels = column.to_pandas().cat.categories.tolist()
-    if isinstance(column.type.value_type, pa.ExtensionType):
-        levels = column.chunk(0).dictionary.to_pandas().tolist()
+    levels = column.unify_dictionaries().chunk(0).dictionary.to_pylist() if column.num_chunks else []
     return [spell(level) if isinstance(level, float) else as_seen(str(level)) for level in levels]

@@ -17,7 +17,7 @@ from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._notebook.declaring import Declarer, plain
-from bench._study.own_code import PARCEL_SUFFIX, imported_by, trace_imports
+from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX, imported_by, trace_imports
 from bench._yaml import as_yaml
 
 _FILE_NAME = "study.yaml"
@@ -37,6 +37,7 @@ def as_study_file(home: Home, given: Mapping[str, Any]) -> Iterator[Path]:
         yield path
     except InputError as error:
         message = re.sub(rf"{re.escape(str(path.parent))}/frame-(\d+)\.parquet", r"datasets[\1]", str(error))
+        message = re.sub(rf"\b{PARCEL_PREFIX}[0-9a-f]{{12}}\.", "", message)
         raise InputError(message.replace(str(path), f"Study {content['name']}")) from None
 
 
