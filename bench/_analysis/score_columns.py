@@ -54,8 +54,8 @@ def only_rows(cells: Cells, kept: Bools) -> Cells:
 
 
 def without_summaries(cells: Cells, position: int, remarks: Remarks) -> Cells:
-    """Papers and spreadsheets put a row of means under the blocks."""
-    blocks = labels(cells, position)
+    """Papers and spreadsheets put a row of means under the blocks, which `position` names."""
+    blocks = [block or first for block, first in zip(labels(cells, position), labels(cells, 0), strict=True)]
     summaries = {block for block in set(blocks) if means(block, "summary")}
     kept = np.array([block not in summaries for block in blocks])
     for line in cells.lines[~kept]:

@@ -12,6 +12,8 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import cachetools
+
 import bench
 from bench._cluster import slurm_commands, slurm_replies
 from bench._cluster.backend import (
@@ -70,8 +72,13 @@ class SlurmBackend:
         return dict(json.loads(output.splitlines()[-1]))
 
     def stage(self, tables: Collection[str]) -> None:
-        package = Path(bench.__file__).parent
-        sources = {f"bench/{path.relative_to(package)}": path for path in sorted(package.rglob("*.py"))}
+        # cachetools is plain Python, and travels along so that no cluster's environment has to have it.
+        packages = [Path(package.__path__[0]) for package in (bench, cachetools)]
+        sources = {
+            str(path.relative_to(package.parent)): path
+            for package in packages
+            for path in sorted(package.rglob("*.py"))
+        }
         release = digest(
             {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in sources.items()}
         )

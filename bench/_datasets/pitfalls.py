@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -33,7 +34,7 @@ _AMOUNT = re.compile(r"[-+(]?[\d.,]+\)? ?[^\d\s]{1,5}|[^\d\s]{1,3} [-+]?[\d.,]+"
 _TRAINING_PART = re.compile(r"(?i)train(ing)?([ _-]?(set|data))?")
 _TEST_PART = re.compile(r"(?i)(test(ing)?|hold[ _-]?out|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?")
 
-Pitfall = Literal["constant", "dates", "text", "amounts", "parts", "id", "leak"]
+Pitfall = Literal["constant", "dates", "text", "amounts", "parts", "id", "leak", "spellings"]
 # These make the scores doubtful. The others only waste a column.
 DOUBTFUL: tuple[Pitfall, ...] = ("id", "leak")
 _MESSAGES: dict[Pitfall, str] = {
@@ -50,6 +51,8 @@ _MESSAGES: dict[Pitfall, str] = {
     "id": "Looks like an id, which can give the class away through the order of rows: {}. `drop` it.",
     "leak": "Possible leak, as one column alone gives the target away: {}. "
     "`drop` what is not known when the prediction is made.",
+    "spellings": "Levels that differ only in letter case, character width or a final point count as "
+    "different: {}. If they are one, correct the file.",
 }
 
 
@@ -63,6 +66,7 @@ def find_pitfalls(features: Sequence[Feature], target: Target) -> dict[Pitfall, 
         "parts": lambda feature: bool(held_out_parts(feature.levels or ())),
         "id": _is_id,
         "leak": lambda feature: _leaks(feature, target),
+        "spellings": _has_levels_alike,
     }
     found: dict[Pitfall, list[str]] = {pitfall: [] for pitfall in checks}
     for feature in features:
@@ -115,6 +119,12 @@ def _variety(feature: Feature) -> float:
 
 def _is_constant(feature: Feature) -> bool:
     return bool(feature.meanings.min() == feature.meanings.max() and feature.column.codes.min() >= 0)
+
+
+def _has_levels_alike(feature: Feature) -> bool:
+    # Single letters are often codes whose case matters.
+    words = [level for level in feature.levels or () if len(level) > 1]
+    return len({unicodedata.normalize("NFKC", word).casefold().rstrip(".") for word in words}) < len(words)
 
 
 def _holds_dates(feature: Feature) -> bool:

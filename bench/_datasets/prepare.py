@@ -13,7 +13,8 @@ from bench._datasets.errors import UnavailableError
 from bench._datasets.labels import positive_class
 from bench._datasets.prepared import Prepared, prepare_source
 from bench._datasets.sources.downloads import Downloads
-from bench._datasets.sources.locate import address_of, locate
+from bench._datasets.sources.locate import locate
+from bench._datasets.sources.source import address_of
 from bench._datasets.sources.suites import suite_members
 from bench._datasets.spec import DatasetSpec
 from bench._datasets.split_columns import SplitColumn

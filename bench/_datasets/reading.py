@@ -70,6 +70,16 @@ class Reading(Settings):
             raise ValueError(f"unknown encoding {given!r}. Common ones: utf-8, utf-16, cp1252") from None
         return given
 
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _truth_as_text(cls, given: object) -> object:
+        """YAML reads the labels true and false as no text."""
+        if isinstance(given, dict):
+            return {cls._truth_as_text(name): cls._truth_as_text(labels) for name, labels in given.items()}
+        if isinstance(given, list):
+            return list(map(cls._truth_as_text, given))
+        return str(given).lower() if isinstance(given, bool) else given
+
     @field_validator("classes")
     @classmethod
     def _each_label_once(cls, given: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:

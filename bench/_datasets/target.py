@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from bench._arrays import Bools, Ints
 from bench._datasets.cells import Cells, Remarks, counted, fold, listed
 from bench._datasets.column import Column
+from bench._datasets.labels import find_label
 from bench._datasets.reading import Reading
 from bench._errors import InputError, unknown_name
 
@@ -79,10 +81,17 @@ def read_target(cells: Cells, position: int, reading: Reading, remarks: Remarks)
 
 def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) -> list[str | None]:
     labels = column.texts()
+    class_of: dict[str, str] = {}
     for name, gathered in reading.classes.items():
-        if absent := [label for label in gathered if label not in labels]:
-            raise InputError(f"{cells.origin}: classes: {name}: {unknown_name('label', absent[0], labels)}")
-    class_of = {label: name for name, gathered in reading.classes.items() for label in gathered}
+        for typed in gathered:
+            # +1 may find the label 1, and true the label TRUE, but 2.10 is never 2.1.
+            label = typed
+            if re.fullmatch(r"(?i)\+\d+|true|false", typed):
+                label = find_label(typed, labels) or typed
+            if label not in labels:
+                raise InputError(f"{cells.origin}: classes: {name}: {unknown_name('label', typed, labels)}")
+            if class_of.setdefault(label, name) != name:
+                raise InputError(f"{cells.origin}: classes: the label {label!r} is in two classes.")
     if others := [index for index, label in enumerate(labels) if label not in class_of]:
         remarks.notes.append(
             f"Left out {counted(int(column.counts[others].sum()), 'row')} whose label is in none of "

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from operator import itemgetter
 from typing import Any, TypeVar, cast
+
+from cachetools import LRUCache
 
 DEFAULT_BYTES = 512 * 2**20
 _BULKY_BYTES = 64 * 2**10
@@ -13,18 +15,6 @@ _BULKY_BYTES = 64 * 2**10
 _ENTRY_BYTES = 600
 
 _Value = TypeVar("_Value")
-
-
-class _Shelf:
-    def __init__(self, capacity: int) -> None:
-        self.entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self.free = capacity
-
-    def add(self, key: Hashable, value: object, size: int) -> None:
-        self.entries[key] = (value, size)
-        self.free -= size
-        while self.free < 0:
-            self.free += self.entries.popitem(last=False)[1][1]
 
 
 class Cache:
@@ -35,18 +25,19 @@ class Cache:
     """
 
     def __init__(self, capacity_bytes: int = DEFAULT_BYTES) -> None:
-        self._small = _Shelf(capacity_bytes // 2)
-        self._bulky = _Shelf(capacity_bytes // 2)
+        # An entry is a value and its size.
+        self._small: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity_bytes // 2, itemgetter(1))
+        self._bulky: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity_bytes // 2, itemgetter(1))
 
     def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         for shelf in (self._small, self._bulky):
-            entry = shelf.entries.get(key)
-            if entry is not None:
-                shelf.entries.move_to_end(key)
-                return cast(_Value, entry[0])
+            if key in shelf:
+                return cast(_Value, shelf[key][0])
         value = compute()
         size = _ENTRY_BYTES + _bytes_of(value)
-        (self._bulky if size > _BULKY_BYTES else self._small).add(key, value, size)
+        shelf = self._bulky if size > _BULKY_BYTES else self._small
+        if size <= shelf.maxsize:
+            shelf[key] = (value, size)
         return value
 
 

@@ -8,6 +8,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+
 from bench._analysis.names import Row
 from bench._report.bands import COLUMN_GAP, bands, column_width, text_width
 from bench._report.parts import ReportTable, TableColumn
@@ -17,13 +19,8 @@ from bench._spreadsheets import inert
 _TEXT_WIDTH = 345.0
 _MOST_LINES = 52
 _WIDEST_NAMES = 190.0
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
+# What pylatexenc leaves as it is, though it would not print as typed in a table.
+_OWN_ESCAPES = {
     "|": r"\textbar{}",
     # At the start of a row, these would be read as options of the \\ before it.
     "[": "{[}",
@@ -33,10 +30,12 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}",
     '"': r"\texttt{\char34}",
-    "±": r"$\pm$",
-    "µ": r"$\mu$",
-    "†": r"$\dagger$",
 }
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, str.maketrans(_OWN_ESCAPES)), "defaults"],
+    replacement_latex_protection="braces-after-macro",
+    unknown_char_warning=False,
+)
 
 
 def as_csv(table: ReportTable) -> bytes:
@@ -106,4 +105,4 @@ def _fitted(text: str, column: TableColumn, width: float, anchor: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character if character.isprintable() else " ") for character in text)
+    return str(_ENCODER.unicode_to_latex("".join(each if each.isprintable() else " " for each in text)))

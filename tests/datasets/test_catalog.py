@@ -1,6 +1,10 @@
 import csv
 import gzip
+import io
+import json
 import re
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +20,9 @@ from tests.support.mirror import serve_mirror
 from tests.support.needs import shared
 
 CATALOG = load_catalog()
+# Job keys depend on these, so they never change.
+HASHES = json.loads(Path(__file__).with_name("catalog_hashes.json").read_text())
+REPACKED = "data/repacked/archive.ics.uci.edu"
 NOT_SERVED = ("coronary-heart-surgery", "phoneme", "poker")
 SERVED = [name for name, entry in CATALOG.items() if entry.parts and name not in NOT_SERVED]
 
@@ -50,6 +57,7 @@ def test_the_catalog_holds_the_sets_of_both_papers_with_their_credit():
 @pytest.mark.parametrize("name", SERVED)
 def test_a_set_has_the_measured_shape(name, home, mirror):
     row, summary = measured(name.removesuffix("-train")), fetch_one(home, name)
+    assert summary.content_hash == HASHES[name]
     found = (summary.rows, summary.numeric, summary.categorical, summary.missing_cells)
     assert found == tuple(int(row[key]) for key in ("rows", "num", "cat", "missing_cells"))
     assert summary.classes == (2 if name in ("abalone", "heart-cleveland") else int(row["classes"]))
@@ -102,6 +110,44 @@ def test_an_archive_with_another_table_inside_is_not_cached(home, site):
     assert not list(home.data.rglob("*"))
 
 
+def in_archive(name, change=lambda content: content):
+    """UCI's zip file of a set, made from the files at its old addresses."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("Index", "Index of the folder")
+        for part in CATALOG[name].parts:
+            content = shared(f"data/mirror/{part.url.removeprefix('https://')}").read_bytes()
+            archive.writestr(part.url.rpartition("/")[2], change(content))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "content"),
+    [
+        ("vehicle", "149/statlog+vehicle+silhouettes.zip", lambda: in_archive("vehicle")),
+        (
+            "bank",
+            "222/bank+marketing.zip",
+            lambda: shared(f"{REPACKED}/static/public/222/bank+marketing.zip").read_bytes(),
+        ),
+    ],
+)
+def test_ucis_archive_stands_in_for_its_old_addresses(name, address, content, home, site):
+    site.answer(f"https://archive.ics.uci.edu/static/public/{address}", content())
+    summary = fetch_one(home, name)
+    assert summary.content_hash == HASHES[name]
+    site.requests.clear()
+    assert (fetch_one(home, name), site.requests) == (summary, [])
+
+
+def test_a_changed_file_in_ucis_archive_is_refused_and_not_cached(home, site):
+    changed = in_archive("iris", lambda content: content.replace(b"5.1", b"5.2"))
+    site.answer("https://archive.ics.uci.edu/static/public/53/iris.zip", changed)
+    with pytest.raises(UnavailableError, match=f"not {CATALOG['iris'].parts[0].sha256}"):
+        fetch_one(home, "iris")
+    assert not list(home.data.rglob("*"))
+
+
 def test_a_cached_set_needs_no_network_and_no_second_reading(home, mirror, monkeypatch):
     before = [fetch_one(home, name) for name in ("iris", "saheart")]
     monkeypatch.setenv("BENCHGRID_MIRROR", "file:///gone")
@@ -130,6 +176,7 @@ def test_the_set_without_a_source_asks_for_a_file(home):
 @pytest.mark.parametrize("name", [name for name, entry in CATALOG.items() if entry.bundled])
 def test_a_bundled_set_needs_no_download(name, home):
     [summary] = describe(DatasetSpec(name=name), home)
+    assert summary.content_hash == HASHES[name]
     assert Table.read(home.table(summary.content_hash)).values.shape == (summary.rows, summary.numeric)
 
 

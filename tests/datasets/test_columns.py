@@ -7,6 +7,7 @@ import pytest
 from bench._datasets.prepare import describe
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._yaml import parse_yaml
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.choice(["a", "b"], 60)
@@ -35,6 +36,35 @@ def test_missing_markers_among_numbers(read):
 def test_a_stray_word_never_makes_numbers_a_category(refusal):
     assert "'unknown'" in refusal(table(x=["unknown"] * 40 + list(range(20))))
     assert "line 61" in refusal(table(x=[0, 1] * 29 + [1, "l"]))
+
+
+@pytest.mark.parametrize("mark", ["n/a", "N/A", "#N/A", "#DIV/0!", "<NA>"])
+def test_the_marks_of_people_and_spreadsheets_are_missing_among_numbers_only(mark, read):
+    result = read(f"x,word,label\n1.5,{mark},a\n{mark},b,b\n")
+    assert (result.column("x"), result.column("word")) == ([1.5, None], [mark, "b"])
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [[f"PC {n}" for n in range(15)], ["A/5 21", "C85", "V57"] * 2, list("ABCDEFGHJK")],
+    ids=["tickets", "few", "letters"],
+)
+def test_numbers_with_many_codes_are_a_category_with_a_warning(codes, read):
+    result = read(table(ticket=[*range(3000, 3060 - len(codes)), *codes]))
+    assert result.prepared.categorical == ("ticket",)
+    assert "'ticket' mixes numbers with codes" in result.warnings
+
+
+@pytest.mark.parametrize("form", ["{} kg", "<{}", "{}-Jan", "{}*"])
+def test_spoilt_amounts_are_no_codes(form, refusal):
+    assert "line 47" in refusal(table(x=[*range(45), *map(form.format, range(15))]))
+
+
+def test_labels_in_classes_stay_as_typed(read, refusal):
+    content = "x,label\n1,2.1\n2,2.10\n3,2.10\n4,1\n5,TRUE\n"
+    classes = parse_yaml(b"{old: [2.1, +1], 2.10: [2.10], yes: [true]}", "study")
+    assert read(content, classes=classes).summary.class_counts == {"2.10": 2, "old": 2, "yes": 1}
+    assert "unknown label '2.10'" in refusal(content.replace("2.10", "2.1"), classes=classes)
 
 
 def test_a_scale_with_words_is_a_category_with_a_warning(read):
@@ -91,6 +121,7 @@ def test_many_numbered_classes_can_be_vouched_for(read):
         (pd.date_range("2024-01-01", periods=60).strftime("%Y%m%d"), "Dates"),
         ([f"rang us up {n} times today" for n in range(60)], "Free text"),
         ([f"{n % 20} kg" for n in range(60)], "unit"),
+        (["Oslo", "Rome", "oslo"] * 20, "letter case"),
         ([7] * 60, "Constant"),
         ([""] * 60, "empty column"),
     ],

@@ -85,6 +85,18 @@ def test_other_scripts_are_recognised_with_a_warning(encoding, words, read):
     assert "set `encoding`" in result.warnings
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("word", ["décédé", "España", "20°C", "£5 note", "não", "Tromsø"])
+def test_accents_and_signs_are_not_taken_for_another_script(word, encoding, read):
+    assert read(f"x,class\n{word},a\n{word},b\n".encode(encoding)).column("x") == [word, word]
+
+
+def test_a_quoted_cell_may_be_very_long(read):
+    essay = "word, and\n" * 14_000
+    result = read(f'note,class\n"{essay}",a\nshort,b\n')
+    assert result.column("note") == [" ".join(essay.split()), "short"]
+
+
 def test_a_file_without_names_keeps_its_first_row(read):
     result = read(text(ROWS[1:]), target=4)
     assert result.hash == read(CLEAN).hash
@@ -94,6 +106,7 @@ def test_a_file_without_names_keeps_its_first_row(read):
 def test_row_numbers_without_a_name_do_not_shift_the_header(read):
     from_r = text([ROWS[0], *([str(number), *row] for number, row in enumerate(ROWS[1:], 1))])
     from_pandas = "," + from_r
+    assert read(from_r).hash == read(CLEAN).hash
     assert {read(file, drop=[1]).hash for file in (from_r, from_pandas)} == {read(CLEAN).hash}
 
 

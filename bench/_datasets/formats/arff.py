@@ -50,10 +50,8 @@ def read_arff(file: TextIO, origin: str, missing: Sequence[str], remarks: Remark
         numbers += batch
         limits.require_cells(len(numbers), len(attributes), origin)
         rows = [_read_row(text, omitted, f"{origin}, line {number}") for number, text in batch.items()]
-        for chunk, attribute, cells in zip(
-            chunks, attributes, text_columns(rows, len(attributes)), strict=True
-        ):
-            chunk.append(_checked(cells, attribute, missing, list(batch), origin))
+        for at, cells in enumerate(text_columns(rows, len(attributes))):
+            chunks[at].append(_checked(cells, attributes[at], missing, list(batch), origin))
     if not numbers:
         raise InputError(f"{origin} has no rows of data.")
     remarks.notes.append("Format: KEEL." if roles else "Format: ARFF.")
@@ -62,8 +60,9 @@ def read_arff(file: TextIO, origin: str, missing: Sequence[str], remarks: Remark
     table.nominal = frozenset(index for index, attribute in enumerate(attributes) if not attribute.numeric)
     table.targets = table.find_present(roles.get("output", []))
     # Published files misspell inputs now and then, and no feature is to be lost by that.
-    if len(inputs := table.find_present(roles.get("input", []))) == len(roles.get("input", [None])):
-        table.ignored = frozenset(range(len(names))) - inputs - (table.targets or {len(names) - 1})
+    inputs = table.find_present(roles.get("input", names))
+    if table.targets and len(inputs) == len(roles.get("input", names)):
+        table.ignored = frozenset(range(len(names))) - inputs - table.targets
     return table
 
 

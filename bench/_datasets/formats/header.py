@@ -41,19 +41,18 @@ def read_heading(
     lines, head = [line for line, _ in numbered], [cells for _, cells in numbered]
     if len(head) < (1 if reading.header is False else 2):
         raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
-    if reading.header is not False and (declared := declaration_rows(head, lines)):
-        remarks.notes.append("Format: Orange, with types and roles under the header.")
-        return Heading(head[0], False, declared, numbered[1 + len(declared) :])
     start = _count_title_rows(head, reading) if reading.skip_rows is None else 0
-    first, body, place = head[start], head[start + 1 :], f"{unit} {lines[start]}"
+    declared = declaration_rows(head[start:], lines[start:])
+    first, body, place = head[start], head[start + 1 + len(declared) :], f"{unit} {lines[start]}"
     row_names = reading.header is not False and _has_row_names(first, body, like_r)
-    named = row_names or _has_header(first, body, reading, f"{origin}, {place}")
+    named = bool(row_names or declared) or _has_header(first, body, reading, f"{origin}, {place}")
     if start:
         skipped = f"Skipped {counted(start, unit)} above the table, from {listed(head[0], 1)}."
         (remarks.notes if named else remarks.warnings).append(f"{skipped} `skip_rows` overrides that.")
     if named:
         remarks.notes.append(f"Column names: {place}.")
-        return Heading(["row names", *first] if row_names else first, row_names, [], numbered[start + 1 :])
+        names = ["row names", *first] if row_names else first
+        return Heading(names, row_names, declared, numbered[len(head) - len(body) :])
     if reading.header is None and not reading.columns:
         remarks.warnings.append(
             f"{place.capitalize()} looks like data, so the columns are numbered. "
@@ -69,7 +68,7 @@ def _has_row_names(header: list[str], body: list[list[str]], like_r: bool) -> bo
     names = [row[0] for row in body]
     if like_r and not any(map(_NUMBER.fullmatch, header)):
         return len(set(names)) == len(names) and not any(
-            re.fullmatch(r"-?\d*[.,]\d\d+", name) for name in names
+            re.fullmatch(r"-?\d*\.\d\d+", name) for name in names
         )
     return names == [str(number) for number in range(1, len(body) + 1)]
 

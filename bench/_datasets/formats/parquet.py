@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,6 @@ from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, as_seen
 from bench._datasets.reading import Reading
 from bench._errors import InputError
-
-# What pandas calls an index without a name: the rows' old positions.
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
@@ -36,17 +32,15 @@ def table_cells(table: pa.Table, origin: str, reading: Reading) -> Cells:
     """The cells of an Arrow table. If pandas made it, its index is no feature."""
     if not table.num_rows:
         raise InputError(f"{origin} has no rows of data.")
-    table = table.select(
-        [i for i, name in enumerate(table.column_names) if not _PANDAS_INDEX.fullmatch(name)]
-    )
+    # An index without a name holds only the rows' old positions.
+    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     cells = Cells(origin, list(map(as_seen, table.column_names)), [], np.arange(1, table.num_rows + 1), "row")
     about = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
     cells.ignored = cells.find_present(name for name in about["index_columns"] if isinstance(name, str))
     # Parquet keeps categories of text only. Of the others, pandas leaves a note.
-    noted = cells.find_present(
-        str(each["name"]) for each in about["columns"] if each["pandas_type"] == "categorical"
-    )
-    cells.nominal = noted | {i for i, kind in enumerate(table.schema.types) if pa.types.is_dictionary(kind)}
+    noted = [str(each["name"]) for each in about["columns"] if each["pandas_type"] == "categorical"]
+    coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    cells.nominal = cells.find_present(map(as_seen, noted + coded))
     unused = cells.find_all(reading.drop, "drop") | cells.ignored
     for index, (name, column) in enumerate(zip(cells.names, table.columns, strict=True)):
         try:

@@ -86,9 +86,7 @@ class _Peeler:
                 return None
             chosen = files[self._choose(files)]
             self._require_fits(chosen.file_size)
-            if chosen.flag_bits & 1:
-                raise InputError(f"{self.origin} needs a password. Unpack it first.")
-            return self._copy(archive.open(chosen))
+            return self._copy(archive.open(chosen.filename))
 
     def _from_tar(self, path: Path) -> Path:
         with tarfile.open(path, "r:") as archive:

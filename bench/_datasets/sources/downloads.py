@@ -95,17 +95,19 @@ class Downloads:
         name, host = shown(link.url), urlsplit(link.url).netloc
         if not self._online:
             raise UnavailableError(f"{name} has not been downloaded yet.")
+        # With a copy at hand, waiting out an outage is not worth the delay.
+        attempts = 2 if cached else ATTEMPTS
         try:
             if host in self._silent_hosts:
                 raise UnavailableError(self._silent_hosts[host])
             self._report(f"{'checking' if cached else 'downloading'} {name}")
-            # With a copy at hand, waiting out an outage is not worth the delay.
-            retry = retrying(2 if cached else ATTEMPTS, lambda line: self._report(f"{name}: {line}"))
+            retry = retrying(attempts, lambda line: self._report(f"{name}: {line}"))
             return retry(self._download, link, check, cached, etag)
         except UnavailableError as error:
             if isinstance(error, SilentHostError):
                 self._silent_hosts[host] = str(error)
-            error.args = (f"{name}: {str(error).rstrip('.')}.",)
+            tried = f" ({attempts} attempts)" if isinstance(error, PassingError) else ""
+            error.args = (f"{name}: {str(error).rstrip('.')}{tried}.",)
             if cached is None:
                 raise
             self.warnings.append(f"{error} The copy from an earlier download is used.")
@@ -151,8 +153,6 @@ def _check_body(path: Path, link: Link) -> None:
         raise PassingError("the server sent an empty file")
     if is_web_page(head.decode(errors="replace")):
         raise PassingError("the server sent a web page in place of the file")
-    for algorithm, expected in (("sha256", link.sha256), ("md5", link.md5)):
-        if expected and (found := file_hash(path, algorithm)) != expected:
-            raise PassingError(
-                f"the file's {algorithm} is {found}, not {expected}: it has changed or is cut off"
-            )
+    for kind, expected in (("sha256", link.sha256), ("md5", link.md5)):
+        if expected and (found := file_hash(path, kind)) != expected:
+            raise PassingError(f"the file's {kind} is {found}, not {expected}: it has changed or is cut off")

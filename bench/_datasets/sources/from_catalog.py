@@ -6,13 +6,13 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from bench._datasets.catalog import Entry, Part
 from bench._datasets.cells import Cells, Remarks, stack
 from bench._datasets.errors import UnavailableError
 from bench._datasets.formats.detect import read_cells
+from bench._datasets.formats.parquet import table_cells
 from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
@@ -63,10 +63,8 @@ def _load_bundled(entry: Entry, scratch: Path, remarks: Remarks) -> Cells:
     from sklearn import datasets
 
     bunch = getattr(datasets, str(entry.bundled))()
-    labels = np.asarray(bunch.target_names).astype(str)[bunch.target].tolist()
-    columns = [pa.chunked_array([column]) for column in (*bunch.data.T, labels)]
-    names = [*map(str, bunch.feature_names), "class"]
-    return Cells(entry.source, names, columns, np.arange(1, len(labels) + 1), "row")
+    columns = [*bunch.data.T, bunch.target_names[bunch.target].astype(str)]
+    return table_cells(pa.table(columns, [*map(str, bunch.feature_names), "class"]), entry.source, Reading())
 
 
 def _load_parts(entry: Entry, files: list[File], scratch: Path, remarks: Remarks) -> Cells:
@@ -76,10 +74,8 @@ def _load_parts(entry: Entry, files: list[File], scratch: Path, remarks: Remarks
     except InputError as error:
         # The recipe is known to be right, so the fault lies with what the server sent.
         raise UnavailableError(f"the download is not the file that the catalog describes: {error}") from None
-    if (
-        not all(part.sha256 or part.unpacked_sha256 for part in entry.parts)
-        and len(cells.lines) != entry.shape.rows
-    ):
+    # Some files have no hash to check.
+    if len(cells.lines) != entry.shape.rows:
         raise UnavailableError(f"{entry.source} has {len(cells.lines):,} rows, not {entry.shape.rows:,}.")
     return cells
 

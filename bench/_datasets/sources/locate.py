@@ -8,32 +8,20 @@ from pathlib import Path
 from bench._datasets.catalog import load_catalog
 from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.from_catalog import catalog_source
-from bench._datasets.sources.openml import openml_address, openml_source
-from bench._datasets.sources.source import Source, file_source
-from bench._datasets.sources.transfer import shown
-from bench._datasets.sources.uci import uci_address, uci_source
+from bench._datasets.sources.openml import openml_source
+from bench._datasets.sources.source import Roles, Source, file_source
+from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 
 
-def address_of(spec: DatasetSpec) -> str:
-    """Where the entry comes from; empty for a catalog set without a source."""
-    if spec.catalog_name is not None:
-        return load_catalog()[spec.catalog_name].source
-    if spec.uci:
-        return uci_address(spec.uci)
-    if spec.openml or spec.openml_task or spec.openml_suite:
-        return openml_address(spec)
-    return shown(spec.url) if spec.url else str(spec.path)
-
-
 def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
     if spec.path is not None:
-        return file_source(spec.name, _local_file(spec.path, spec.sha256), spec)
+        return file_source(spec, _local_file(spec.path, spec.sha256), Roles())
     if spec.url is not None:
-        return file_source(spec.name, downloads.get(Link(spec.url, spec.sha256)), spec)
+        return file_source(spec, downloads.get(Link(spec.url, spec.sha256)), Roles())
     if spec.uci:
-        return uci_source(spec.uci, spec, downloads)
+        return uci_source(spec, downloads)
     if spec.openml or spec.openml_task:
         return openml_source(spec, downloads)
     return catalog_source(spec.name, load_catalog()[str(spec.catalog_name)], spec, downloads)

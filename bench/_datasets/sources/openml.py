@@ -7,21 +7,16 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from bench._arrays import Ints
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import Downloads, File, Link
-from bench._datasets.sources.openml_api import SITE, OpenmlFeatures, OpenmlSet, OpenmlTask, ask
-from bench._datasets.sources.roles import Roles
-from bench._datasets.sources.source import Source, file_source
+from bench._datasets.sources.openml_api import OpenmlFeatures, OpenmlSet, OpenmlTask, ask
+from bench._datasets.sources.source import Roles, Source, file_source
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
-
-
-def openml_address(spec: DatasetSpec) -> str:
-    page = "d" if spec.openml else "t" if spec.openml_task else "s"
-    return f"{SITE}/{page}/{spec.openml or spec.openml_task or spec.openml_suite}"
 
 
 def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
@@ -33,7 +28,7 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
     targets = task.targets if task else _names(about.default_target_attribute)
     # A task's type vouches for its classes, however many they are.
     roles = Roles(targets, _names(about.row_id_attribute + about.ignore_attribute), targets if task else [])
-    roles.require_target(spec.target, spec.name)
+    spec = roles.with_target(spec)
     try:
         file = downloads.get(Link(_working(about.url), md5=about.md5_checksum))
     except UnavailableError as arff_error:
@@ -44,13 +39,13 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
         except UnavailableError as error:
             raise UnavailableError(f"{arff_error} Nor can the Parquet copy be had: {error}") from None
         nominal = [each["name"] for each in features if each["data_type"] != "numeric"]
-        roles = replace(roles, nominal=roles.nominal + nominal)
-    source = roles.applied_to(file_source(spec.name, file, spec))
+        roles = replace(roles, nominal=[*roles.nominal, *nominal])
+    source = file_source(spec, file, roles)
     if task and spec.splits != "study":
-        source = _with_splits(source, downloads.get(Link(_working(*task.splits_url), settled=True)))
+        url = _working(task.estimation_procedure.get("data_splits_url"))
+        source = _with_splits(source, downloads.get(Link(url, settled=True)))
     return replace(
         source,
-        address=openml_address(spec),
         credit=", ".join([*about.creator, about.name, "OpenML"]),
         licence=about.licence or "",
         caveats=() if about.status == "active" else (f"OpenML lists this version as {about.status}.",),
@@ -60,25 +55,25 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
 def _with_splits(source: Source, file: File) -> Source:
     def load(scratch: Path, remarks: Remarks) -> Cells:
         try:
-            listing = read_cells(file.path, file.origin, Reading(), Remarks())
-            rows = pa.table(listing.columns, listing.names).to_pandas()
-            rows["rowid"] = rows["rowid"].astype(int)
-            splits = [split for _, split in rows.groupby(["repeat", "fold"])]
-            # The file has no checksum, but all its splits divide the same rows.
-            if len({len(split) for split in splits}) > 1:
-                raise ValueError("they differ in size, so the file may be cut off")
-            parts = tuple(
-                (split.rowid[split.type == "TRAIN"].to_numpy(), split.rowid[split.type == "TEST"].to_numpy())
-                for split in splits
-            )
+            splits = _read_splits(file)
         except (InputError, LookupError, ValueError) as error:
             raise UnavailableError(f"{file.origin} does not hold the task's splits: {error}.") from None
-        return replace(source.load(scratch, remarks), splits=parts)
+        return replace(source.load(scratch, remarks), splits=splits)
 
     return replace(source, fingerprint=[source.fingerprint, file.sha256], load=load)
 
 
-def _working(url: str | None = None) -> str:
+def _read_splits(file: File) -> tuple[tuple[Ints, Ints], ...]:
+    cells = read_cells(file.path, file.origin, Reading(), Remarks())
+    rows = pa.table(cells.columns, cells.names).to_pandas().astype({"rowid": int})
+    splits = rows.set_index("type").groupby(["repeat", "fold"])["rowid"]
+    # The file has no checksum, but all its splits divide the same rows.
+    if splits.size().nunique() > 1:
+        raise ValueError("they differ in size, so the file may be cut off")
+    return tuple((split[["TRAIN"]].to_numpy(), split[["TEST"]].to_numpy()) for _, split in splits)
+
+
+def _working(url: str | None) -> str:
     if not url:
         raise UnavailableError("OpenML gives no address for the file.")
     # OpenML's own descriptions still name a host that has stopped working.

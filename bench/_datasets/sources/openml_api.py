@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import AliasPath, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AliasPath, BaseModel, Field, model_validator
 
 from bench._datasets.errors import DownloadRefusedError
 from bench._datasets.sources.downloads import Downloads
+from bench._datasets.sources.source import OneOrMore
 from bench._errors import InputError
 
-SITE = "https://www.openml.org"
-
-_Item = TypeVar("_Item")
 _Reply = TypeVar("_Reply", bound=BaseModel)
-# The JSON is made from XML, where a list of one is just its item.
-_OneOrMore = Annotated[
-    list[_Item], BeforeValidator(lambda given: given if isinstance(given, list) else [given] if given else [])
-]
 
 
 class OpenmlSet(BaseModel):
@@ -27,25 +21,23 @@ class OpenmlSet(BaseModel):
     url: str | None = None
     parquet_url: str | None = None
     md5_checksum: str | None = None
-    default_target_attribute: _OneOrMore[str] = []
-    row_id_attribute: _OneOrMore[str] = []
-    ignore_attribute: _OneOrMore[str] = []
-    creator: _OneOrMore[str] = []
+    default_target_attribute: OneOrMore[str] = []
+    row_id_attribute: OneOrMore[str] = []
+    ignore_attribute: OneOrMore[str] = []
+    creator: OneOrMore[str] = []
     licence: str | None = None
     status: str = "active"
 
 
 class OpenmlFeatures(BaseModel):
-    feature: _OneOrMore[dict[str, Any]]
+    feature: OneOrMore[dict[str, Any]]
 
 
 class OpenmlTask(BaseModel):
     task_type: str
     data_id: int = Field(validation_alias=AliasPath("data_set", "data_set_id"))
-    targets: _OneOrMore[str] = Field([], validation_alias=AliasPath("data_set", "target_feature"))
-    splits_url: _OneOrMore[str] = Field(
-        [], validation_alias=AliasPath("estimation_procedure", "data_splits_url")
-    )
+    targets: OneOrMore[str] = Field([], validation_alias=AliasPath("data_set", "target_feature"))
+    estimation_procedure: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -60,8 +52,8 @@ class OpenmlTask(BaseModel):
 
 
 class OpenmlSuite(BaseModel):
-    data_ids: _OneOrMore[int] = Field(validation_alias=AliasPath("data", "data_id"))
-    task_ids: _OneOrMore[int] = Field([], validation_alias=AliasPath("tasks", "task_id"))
+    data_ids: OneOrMore[int] = Field(validation_alias=AliasPath("data", "data_id"))
+    task_ids: OneOrMore[int] = Field([], validation_alias=AliasPath("tasks", "task_id"))
 
 
 def ask(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
@@ -71,8 +63,8 @@ def ask(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
         return model.model_validate(content)
 
     try:
-        return downloads.document(f"{SITE}/api/v1/json/{route}", parse)
+        return downloads.document(f"https://www.openml.org/api/v1/json/{route}", parse)
     except DownloadRefusedError as error:
         if error.status == 412 and re.search("(?i)unknown|not exist", str(error)):
-            raise InputError(f"{error} Check the id on {SITE}.") from None
+            raise InputError(f"{error} Check the id on openml.org.") from None
         raise

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated, TypeVar
 
-from bench._datasets.catalog import Shape
-from bench._datasets.cells import Cells, Remarks
+from pydantic import BeforeValidator
+
+from bench._datasets.catalog import Shape, load_catalog
+from bench._datasets.cells import Cells, Remarks, listed
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import File
+from bench._datasets.sources.transfer import shown
+from bench._datasets.spec import DatasetSpec
+from bench._errors import InputError
+
+_PAGES = {
+    "uci": "https://archive.ics.uci.edu/dataset",
+    "openml": "https://www.openml.org/d",
+    "openml_task": "https://www.openml.org/t",
+    "openml_suite": "https://www.openml.org/s",
+}
+_Item = TypeVar("_Item")
+# The services write a list of one as just its item.
+OneOrMore = Annotated[
+    list[_Item], BeforeValidator(lambda given: given if isinstance(given, list) else [given] if given else [])
+]
 
 
 @dataclass(frozen=True)
@@ -30,8 +48,38 @@ class Source:
     shape: Shape | None = None
 
 
-def file_source(name: str, file: File, reading: Reading) -> Source:
-    def load(scratch: Path, remarks: Remarks) -> Cells:
-        return read_cells(*unpack(file.path, file.origin, reading.member, scratch), reading, remarks)
+@dataclass(frozen=True)
+class Roles:
+    """What a service says of a file's columns. The user's settings go before it."""
 
-    return Source(name, file.sha256, reading, load, file.origin)
+    targets: Sequence[str] = ()
+    # Ids, and whatever else the donors say is no feature.
+    ignored: Sequence[str] = ()
+    nominal: Sequence[str] = ()
+
+    def with_target(self, spec: DatasetSpec) -> DatasetSpec:
+        if spec.target is None and len(self.targets) != 1:
+            found = f"the targets {listed(self.targets, 20)}" if self.targets else "no target"
+            raise InputError(f"{spec.name}: the service names {found}. Set `target` to the one to predict.")
+        return spec.model_copy(update={"target": spec.target or self.targets[0]})
+
+
+def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
+    def load(scratch: Path, remarks: Remarks) -> Cells:
+        cells = read_cells(*unpack(file.path, file.origin, spec.member, scratch), spec, remarks)
+        cells.nominal |= cells.find_present(roles.nominal)
+        cells.ignored |= cells.find_present(roles.ignored)
+        # Alternative targets usually give each other away.
+        if len(roles.targets) > 1:
+            cells.ignored |= cells.find_present(roles.targets)
+        return cells
+
+    return Source(spec.name, [file.sha256, asdict(roles)], spec, load, address_of(spec))
+
+
+def address_of(spec: DatasetSpec) -> str:
+    """Where the entry comes from; empty for a catalog set without a source."""
+    if spec.catalog_name is not None:
+        return load_catalog()[spec.catalog_name].source
+    pages = (f"{page}/{getattr(spec, key)}" for key, page in _PAGES.items() if getattr(spec, key))
+    return next(pages, shown(spec.url) if spec.url else str(spec.path))

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ _LONGEST_PAUSE_SECONDS = 60
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 # OpenML sends "high server load" with status 412, like all its errors, in JSON or in XML.
 _OPENML_IS_BUSY = re.compile(r"code\W+107\b")
+# Loading the certificates takes longer than most of a suite's many small requests.
+_certificates = cache(httpx.create_ssl_context)
 
 Report = Callable[[str], None]
 
@@ -42,15 +45,12 @@ def retrying(attempts: int, report: Report) -> tenacity.Retrying:
     def error(state: tenacity.RetryCallState) -> Any:
         return state.outcome and state.outcome.exception()
 
-    def give_up(state: tenacity.RetryCallState) -> None:
-        raise type(error(state))(f"{error(state)} ({attempts} attempts)")
-
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(PassingError),
         stop=tenacity.stop_after_attempt(attempts),
         wait=lambda state: min(max(backoff(state), error(state).pause_seconds), _LONGEST_PAUSE_SECONDS),
         before_sleep=lambda state: report(f"{error(state)}; trying again in {state.upcoming_sleep:.0f} s"),
-        retry_error_callback=give_up,
+        reraise=True,
     )
 
 
@@ -59,13 +59,11 @@ def download(url: str, into: Path, etag: str | None, report: Report) -> httpx.Re
     # Some servers call a gzip file's compression a content encoding. Undoing it would change the hash.
     is_gzip = url.partition("?")[0].endswith((".gz", ".tgz"))
     headers = {"User-Agent": "benchgrid", "Accept-Encoding": "identity" if is_gzip else "gzip"}
-    if etag:
-        headers["If-None-Match"] = etag
+    headers |= {"If-None-Match": etag} if etag else {}
+    client = httpx.Client(timeout=STALL_SECONDS, verify=_certificates(), follow_redirects=True)
+    client.event_hooks["request"].append(_redirect_to_mirror)
     try:
-        with (
-            httpx.Client(timeout=STALL_SECONDS, event_hooks={"request": [_redirect_to_mirror]}) as client,
-            client.stream("GET", _mirrored(httpx.URL(url)), headers=headers, follow_redirects=True) as reply,
-        ):
+        with client, client.stream("GET", _mirrored(httpx.URL(url)), headers=headers) as reply:
             if reply.status_code == 200:
                 _receive(reply, reply.iter_raw() if is_gzip else reply.iter_bytes(), url, into, report)
             elif not (etag and reply.status_code == 304):
@@ -105,9 +103,8 @@ def _receive(reply: httpx.Response, blocks: Iterator[bytes], url: str, into: Pat
             file.write(block)
             if time.monotonic() - reported >= PROGRESS_SECONDS:
                 reported = time.monotonic()
-                report(
-                    limits.size(reply.num_bytes_downloaded) + (f" of {limits.size(total)}" if total else "")
-                )
+                of_total = f" of {limits.size(total)}" if total else ""
+                report(f"{limits.size(reply.num_bytes_downloaded)}{of_total}")
 
 
 def _failure(reply: httpx.Response) -> UnavailableError:

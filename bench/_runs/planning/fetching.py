@@ -31,6 +31,7 @@ class StudyDataset:
     summary: DatasetSummary
     selected: bool
     skipped: str | None = None
+    in_suite: bool = False
 
 
 def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -134,7 +135,7 @@ def _chosen_or_not(
     if request.datasets and not {spec.name, summary.name} & set(request.datasets):
         return StudyDataset(summary, False)
     skipped = f"{summary.name}: {summary.left_out}." if summary.left_out else problem
-    return StudyDataset(summary, skipped is None, skipped)
+    return StudyDataset(summary, skipped is None, skipped, in_suite=spec.openml_suite is not None)
 
 
 def _require_known_members(study: Study, request: Request, datasets: list[StudyDataset]) -> None:

@@ -33,7 +33,8 @@ def checked_against(
     for dataset in datasets:
         summary = dataset.summary
         if dataset.selected and not all(named.pipeline.reads_frames for named in resolved.pipelines):
-            require_codable(summary)
+            dataset = _unless_too_wide(dataset)
+            summary = dataset.summary
         if dataset.selected and summary.class_counts:
             try:
                 for metric in metrics:
@@ -46,6 +47,19 @@ def checked_against(
         update = {"warnings": summary.warnings + doubts, "doubts": summary.doubts + doubts}
         checked.append(replace(dataset, summary=summary.model_copy(update=update)))
     return checked
+
+
+def _unless_too_wide(dataset: StudyDataset) -> StudyDataset:
+    """A suite cannot drop one member's columns, so it goes on without that member."""
+    try:
+        require_codable(dataset.summary)
+    except InputError as error:
+        if not dataset.in_suite:
+            raise
+        reason = "one-hot coding would make it too wide. Learners with `input: frame` can take it"
+        summary = dataset.summary.model_copy(update={"left_out": reason})
+        return replace(dataset, summary=summary, selected=False, skipped=str(error))
+    return dataset
 
 
 def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
