@@ -109,6 +109,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
         message = f"expected a list such as [a, b], but got {brief(given)}"
     elif problem["type"] == "model_type":
         message = f"expected a block such as {{key: value}}, but got {brief(given)}"
+    elif problem["type"] == "int_type" and isinstance(given, str) and given.isdecimal():
+        message = f"expected a whole number without quotes or leading zeros, but got {brief(given)}"
     else:
         message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, but got {brief(given)}"
     if len(message) > _LONGEST_MESSAGE:

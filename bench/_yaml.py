@@ -177,6 +177,8 @@ def parse_yaml(content: bytes, origin: object) -> dict[str, Any]:
 def _hint(content: bytes) -> str:
     if "\N{NO-BREAK SPACE}".encode() in content:
         return ". The file has no-break spaces; type plain ones"
+    if content.lstrip().startswith(b"```"):
+        return ". Remove the lines of ``` around it"
     if b"\t" in content:
         return ". The file has tabs; YAML takes only spaces"
     return ""

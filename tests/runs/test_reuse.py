@@ -87,12 +87,11 @@ def test_two_runs_at_once_leave_every_job_once(home, tmp_path):
 
 
 @pytest.mark.parametrize("harm", ["remove", "spoil", "move"])
-def test_the_database_is_built_again_from_the_records(home, tmp_path, harm):
-    compute(home, write_study(tmp_path))
-    before = scores()
+def test_the_database_is_built_again_from_the_records(stored, tmp_path, harm):
+    home, before = stored.home, scores()
     if harm == "move":
         home = Home.open(shutil.move(home.root, tmp_path / "it's [moved]"))
     else:
         home.database.unlink() if harm == "remove" else home.database.write_text("spoilt")
     assert scores(home) == before
-    assert rows("SELECT count(*) FROM predictions", home) == [(60,)]
+    assert rows("SELECT count(*) FROM predictions", home) == [(4 * 30 + 2 * 36,)]

@@ -15,12 +15,12 @@ from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._runs.housekeeping import study_files
 from bench._runs.housekeeping.archive_reader import ABOUT_MEMBER, ArchiveReader, is_export, reading
-from bench._runs.planning.namesakes import stored_traits
+from bench._runs.planning.namesakes import stored_likenesses
 from bench._runs.state import Run
 from bench._sealed import sealed_bytes
 from bench._settings import require_plain_name
 from bench._store.database import publish
-from bench._store.lineage import traits_of_runs
+from bench._store.lineage import likeness_of_runs
 from bench._store.records import gather, identities, read_records, record_files, records_as_bytes
 from bench._store.run_tables import (
     MANIFEST,
@@ -117,8 +117,10 @@ def _continues(home: Home, archive: ArchiveReader, name: str) -> bool:
     with duckdb.connect() as database:
         for table in ("runs", "run_datasets", "run_pipelines"):
             database.register(table, pa.concat_tables(archive.table(run, table) for run in archive.runs))
-        arriving = traits_of_runs(database, archive.study).values()
-    return any(new.surely_continues(old) for old in stored_traits(home, name).values() for new in arriving)
+        arriving = likeness_of_runs(database, archive.study).values()
+    return any(
+        new.surely_continues(old) for old in stored_likenesses(home, name).values() for new in arriving
+    )
 
 
 def _store_run(home: Home, run: str, tables: dict[str, pa.Table]) -> bool:

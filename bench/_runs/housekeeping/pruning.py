@@ -12,7 +12,7 @@ from bench._errors import warn
 from bench._home import Home
 from bench._report.folder import remove_report
 from bench._runs.housekeeping.study_files import IMPORTED_CODE
-from bench._runs.planning.namesakes import files_in_use, stored_traits
+from bench._runs.planning.namesakes import files_in_use, stored_likenesses
 from bench._runs.state import Run, run_states
 from bench._store.database import publish
 from bench._store.lineage import lines_of
@@ -56,15 +56,15 @@ def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
 
 def _old_runs(home: Home, study: str, keep: int) -> list[str]:
     """Unrelated studies of one name count apart, and each file that still has the name keeps a run."""
-    traits = stored_traits(home, study)
-    states = {run: read_run_table(home, run, "runs")["state"][0].as_py() for run in traits}
+    likenesses = stored_likenesses(home, study)
+    states = {run: read_run_table(home, run, "runs")["state"][0].as_py() for run in likenesses}
 
     def newest(runs: list[str], count: int) -> list[str]:
         return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
 
-    old = {run for line in lines_of(traits) for run in line if run < newest(line, keep)[0]}
-    for file in files_in_use(study, (each.origin for each in traits.values())):
-        old -= set(newest([run for run in traits if traits[run].origin == file], 1))
+    old = {run for line in lines_of(likenesses) for run in line if run < newest(line, keep)[0]}
+    for file in files_in_use(study, (each.origin for each in likenesses.values())):
+        old -= set(newest([run for run in likenesses if likenesses[run].origin == file], 1))
     return sorted(old)
 
 

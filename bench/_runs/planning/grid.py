@@ -4,34 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bench._cluster.forecast import Correction, modelled_seconds
 from bench._errors import InputError
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, chosen
+from bench._runs.planning.reuse import Need, Reuse
 from bench._runs.planning.suiting import seen_of
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
-from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
-from bench._study.resolving import NamedPipeline
+from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study, require_few_enough
 from bench._study.splits import count_splits
 from bench._study.variants import variant_name
 from bench._worker.environment import environment_text
 from bench._worker.orders import Job
 
-
-class _Stored(NamedTuple):
-    run_id: str
-    environment: str
-    status: str
-    timeout_seconds: float | None
-    stored_outputs: list[str]
+_COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
 
 
 @dataclass
@@ -68,9 +63,10 @@ def build_grid(
     request: Request,
     study: Study,
     datasets: Sequence[StudyDataset],
-    pipelines: Sequence[NamedPipeline],
+    resolved: Resolved,
     versions: Mapping[str, str],
 ) -> JobGrid:
+    pipelines, metric = resolved.pipelines, resolved.metric.method()
     splits = [_count_splits(home, request, study.resampling, dataset) for dataset in datasets]
     try:
         require_few_enough(sum(splits) * len(pipelines))
@@ -78,7 +74,8 @@ def build_grid(
         raise InputError(f"{request.study}: {error}") from None
     selected = selected_pipelines(request, study, pipelines)
     learners = {pipelines[place].learner for place in selected}
-    stored, correction = _stored_results(home)
+    index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
+    reuse, correction = Reuse(home, request, study, index), _correction(index)
     methods = [method_hash(each.pipeline) for each in pipelines]
     environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
 
@@ -97,11 +94,12 @@ def build_grid(
             keys = job_keys(
                 table, study.seed, study.resampling, methods[place], seen_of(summary, named), count
             )
+            need = Need(pipeline, environments[place], metric.score_id(summary.positive))
             for iteration, key in enumerate(keys):
-                candidates = stored.get(key, ())
-                source = candidates[-1].run_id if candidates else None
-                if iteration < wanted:
-                    source = _reusable(candidates, request, study, pipeline, environments[place])
+                if iteration >= wanted:
+                    source = reuse.for_left_out_job(key)
+                else:
+                    source = reuse.for_wanted_job(key, need)
                     grid.finished += source is not None
                     if source is None:
                         planned.setdefault(key, (Job(key, table, iteration, place, modelled, view), forecast))
@@ -128,48 +126,12 @@ def build_grid(
     return grid
 
 
-def _stored_results(home: Home) -> tuple[dict[str, list[_Stored]], Correction]:
-    """Each key's records, the newest last, and what their times say of the cost model."""
-    costs = ("method", "modelled_seconds", "job_cpu_seconds")
-    index = read_index(home, ["job_key", "finished_at", *_Stored._fields, *costs])
-    index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
-    stored: dict[str, list[_Stored]] = {}
-    for key, *fields in zip(
-        *(index[name].to_pylist() for name in ("job_key", *_Stored._fields)), strict=True
-    ):
-        stored.setdefault(key, []).append(_Stored(*fields))
-    sums = (
-        index.select(costs)
-        .drop_null()
-        .group_by(costs[:2])
-        .aggregate([(costs[2], "sum"), (costs[2], "count")])
-    )
-    columns = (*costs[:2], f"{costs[2]}_sum", f"{costs[2]}_count")
-    return stored, Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
-
-
-def _reusable(
-    candidates: Sequence[_Stored], request: Request, study: Study, pipeline: Pipeline, environment: str
-) -> str | None:
-    """The run whose record makes computing the job unnecessary."""
-    fitting = [each for each in candidates if study.reuse == "any-version" or each.environment == environment]
-    if request.fresh or not fitting:
-        return None
-    newest = fitting[-1]
-    if newest.status != "ok" and request.retry_failed:
-        return None
-    if newest.status == "timeout" and (study.job_timeout or np.inf) > (newest.timeout_seconds or 0):
-        return None
-    if study.store.predictions and "predictions" not in newest.stored_outputs:
-        return None
-    if (
-        study.store.traces
-        and pipeline.is_tuned
-        and newest.status == "ok"
-        and "traces" not in newest.stored_outputs
-    ):
-        return None
-    return newest.run_id
+def _correction(index: pa.Table) -> Correction:
+    """What the stored records' times say of the cost model."""
+    times = index.select(_COSTS).drop_null().group_by(["method", "modelled_seconds"])
+    sums = times.aggregate([("job_cpu_seconds", "sum"), ("job_cpu_seconds", "count")])
+    columns = ("method", "modelled_seconds", "job_cpu_seconds_sum", "job_cpu_seconds_count")
+    return Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
 
 
 def _count_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> int:

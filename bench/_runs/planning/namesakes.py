@@ -9,7 +9,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, described_datasets
 from bench._runs.request import new_request
-from bench._store.lineage import Traits, lines_of, traits_of_runs
+from bench._store.lineage import Likeness, likeness_of_runs, lines_of
 from bench._store.run_tables import read_run_table
 from bench._study.loading import BUILT_IN, StudyFile, name_in
 
@@ -24,8 +24,8 @@ def check_name(
     if not runs or read_run_table(home, runs[-1], "runs")["origin"][0].as_py() == file.origin:
         return []
     name = file.study.name
-    stored = list(stored_traits(home, name).values())
-    own = Traits.of(
+    stored = list(stored_likenesses(home, name).values())
+    own = Likeness.of(
         file.origin,
         (each for learner in file.study.learners for each in (learner.name, learner.use)),
         [each.summary.model_dump() | {"dataset": each.summary.name} for each in datasets],
@@ -57,8 +57,8 @@ def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
     origins = {read_run_table(home, run, "runs")["origin"][0].as_py() for run in runs}
     if origins == {file.origin}:
         return runs
-    stored = stored_traits(home, file.study.name)
-    own = [run for run, traits in stored.items() if traits.origin == file.origin]
+    stored = stored_likenesses(home, file.study.name)
+    own = [run for run, likeness in stored.items() if likeness.origin == file.origin]
     if own:
         return next(line for line in lines_of(stored) if own[-1] in line)
     if files_in_use(file.study.name, origins):
@@ -67,13 +67,13 @@ def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
     return runs
 
 
-def stored_traits(home: Home, study: str) -> dict[str, Traits]:
+def stored_likenesses(home: Home, study: str) -> dict[str, Likeness]:
     # DuckDB takes long to import, and a study that stays in its place never needs it here.
     from bench._store.database import connect, publish
 
     publish(home)
     with connect(home) as database:
-        return traits_of_runs(database, study)
+        return likeness_of_runs(database, study)
 
 
 def files_in_use(name: str, origins: Iterable[str | None]) -> list[str]:

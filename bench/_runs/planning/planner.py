@@ -50,7 +50,7 @@ def forecast(home: Home, request: Request) -> Forecast:
         home, file, resolved, described_datasets(home, request, file.study)
     )
     versions = site.known_versions(_libraries(pipelines))
-    grid = build_grid(home, "", request, file.study, datasets, pipelines, versions)
+    grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
     warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
     limits = site.limits
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
@@ -106,7 +106,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     with home.lock("planning"):
         started = time.time()
         run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
-        grid = build_grid(home, run.run_id, request, study, datasets, pipelines, versions)
+        grid = build_grid(home, run.run_id, request, study, datasets, resolved, versions)
         if shortfalls := _shortfalls(site, pipelines, grid.todo):
             raise InputError("\n".join(f"{file.path}: {each}" for each in shortfalls))
         place = site.settings

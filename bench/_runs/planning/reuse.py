@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench._home import Home
 from bench._runs.request import Request
 from bench._store.run_tables import read_run_table, runs_by_study
+from bench._store.tables import METRIC_COLUMNS, RECORDS
+from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
 
 
@@ -20,15 +23,37 @@ class _Candidate(NamedTuple):
     status: str
     timeout_seconds: float | None
     stored_outputs: list[str]
+    # None in format 1.
+    cores: int | None
+    point_was_unscored: bool
+    # Joined into one text, which takes far less memory than a list for each record.
+    score_ids: str
+
+
+class Need(NamedTuple):
+    """What a job asks of its record."""
+
+    pipeline: Pipeline
+    environment: str
+    score_id: str
 
 
 class Reuse:
-    COLUMNS = ("job_key", "finished_at", *_Candidate._fields)
+    COLUMNS = (
+        "job_key",
+        "finished_at",
+        "notes",
+        *(name for name in _Candidate._fields if name in RECORDS.columns),
+    )
 
     def __init__(self, home: Home, request: Request, study: Study, index: pa.Table) -> None:
         """`index` has the `COLUMNS` of every stored record."""
         self._request, self._study = request, study
         index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
+        unscored = pc.match_substring(index["notes"], "no point could be scored").fill_null(False)
+        index = index.append_column("point_was_unscored", unscored)
+        score_ids = pc.binary_join(index["score_ids"], "\n").fill_null("")
+        index = index.drop_columns("score_ids").append_column("score_ids", score_ids)
         # Each key's records, the newest last.
         self._candidates: dict[str, list[_Candidate]] = {}
         columns = (index[name].to_pylist() for name in ("job_key", *_Candidate._fields))
@@ -43,12 +68,12 @@ class Reuse:
                 zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True)
             )
 
-    def for_wanted_job(self, key: str, environment: str, *, is_tuned: bool) -> str | None:
+    def for_wanted_job(self, key: str, need: Need) -> str | None:
         """The run whose record makes computing the job unnecessary."""
         if self._request.fresh:
             return None
         candidates = self._candidates.get(key, ())
-        return self._best(key, [each for each in candidates if self._will_do(each, environment, is_tuned)])
+        return self._best(key, [each for each in candidates if self._will_do(each, need)])
 
     def for_left_out_job(self, key: str) -> str | None:
         """A job that a narrowed run leaves out keeps the result that it had."""
@@ -65,15 +90,27 @@ class Reuse:
         preferred = [each for each in candidates if each.status == "ok" or each.run_id in self._own_runs]
         return (preferred or candidates)[-1].run_id if candidates else None
 
-    def _will_do(self, record: _Candidate, environment: str, is_tuned: bool) -> bool:
+    def _will_do(self, record: _Candidate, need: Need) -> bool:
         study = self._study
-        if study.reuse == "exact" and record.environment != environment:
+        if study.reuse == "exact" and record.environment != need.environment:
             return False
         if record.status != "ok" and self._request.retry_failed:
             return False
         if record.status == "timeout" and (study.job_timeout or math.inf) > (record.timeout_seconds or 0):
             return False
-        if study.store.predictions and "predictions" not in record.stored_outputs:
+        if record.cores is None and _was_format_1s_fault(record, need.pipeline):
             return False
-        wants_traces = study.store.traces and is_tuned and record.status == "ok"
+        if "predictions" not in record.stored_outputs:
+            has_score = need.score_id in METRIC_COLUMNS or need.score_id in record.score_ids.split("\n")
+            if study.store.predictions or not has_score:
+                return False
+        wants_traces = study.store.traces and need.pipeline.is_tuned and record.status == "ok"
         return not wants_traces or "traces" in record.stored_outputs
+
+
+def _was_format_1s_fault(record: _Candidate, pipeline: Pipeline) -> bool:
+    """Format 1 spoilt mappings and tuples in settings, and took a search without a score for a result."""
+    if record.status != "failed":
+        return record.point_was_unscored and bool(learner_part(pipeline.space))
+    listed = [value for each in pipeline.space.values() for value in each.values or ()]
+    return any(isinstance(value, dict | list) for value in [*pipeline.fixed.values(), *listed])
