@@ -4,7 +4,7 @@ BIN := .venv/bin
 OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
 TEST_EXTRAS := boosting,dev,postgres
 
-.PHONY: install demo test test-faults lint speed
+.PHONY: install demo test test-faults lint speed speed-boosting
 
 # Installs $(1) at the pinned versions. uv only makes it quick; pip gives the same.
 install-pinned = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c requirements.txt -e '$(1)' \
@@ -47,5 +47,8 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-speed: .venv/installed-peers
+speed: install
 	$(BIN)/python -m tests.speed.cells $(SETS)
+
+speed-boosting: .venv/installed-peers
+	$(BIN)/python -m tests.speed.boosting $(SETS)

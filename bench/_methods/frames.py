@@ -36,6 +36,9 @@ class TrainingLevels:
         """A level keeps its code from training, and unseen ones follow."""
         frame = frame.reset_index(drop=True)
         for name, seen in self.levels.items():
+            # The usual case, in which pandas would take longer than a small fit to change nothing.
+            if frame[name].dtype.name == "category" and frame[name].dtype.categories.equals(seen):
+                continue
             column = frame[name].astype("category").cat.remove_unused_categories()
             unseen = column.cat.categories.difference(seen)
             frame[name] = column.cat.set_categories(seen.append(unseen) if len(unseen) else seen)

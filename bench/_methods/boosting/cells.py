@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench._arrays import Floats
+from bench._arrays import Floats, Ints
 from bench._methods.features import Features
 from bench._methods.frames import Frame
 
@@ -19,8 +19,8 @@ _MICROSECONDS_A_DAY = 86_400e6
 class CellCoding:
     """Dates become days. Text is a category of the values that repeat. Any other level counts as a gap."""
 
-    # By the place of a category's column: its levels, as a pandas index.
-    levels: dict[int, Any]
+    # By the place of a category's column: the number of each level.
+    levels: dict[int, dict[Any, int]]
 
     @classmethod
     def learn(cls, data: Frame | Features, most_levels: int | None) -> CellCoding:
@@ -62,19 +62,23 @@ def _as_frame(data: Frame | Features) -> Frame:
     return pd.DataFrame(data.values.T).astype(dict.fromkeys(np.flatnonzero(data.levels), "category"))
 
 
-def _frequent_levels(column: Any, most: int | None) -> Any:
-    categorical = column.astype("category").array
-    rows = np.bincount(categorical.codes[categorical.codes >= 0], minlength=len(categorical.categories))
+def _frequent_levels(column: Any, most: int | None) -> dict[Any, int]:
+    codes, levels = _factorised(column)
+    rows = np.bincount(codes[codes >= 0], minlength=len(levels))
     least_rows = 1 if column.dtype.name == "category" else 2
     kept = np.argsort(-rows, kind="stable")[:most]
-    return categorical.categories[np.sort(kept[rows[kept] >= least_rows])]
+    return {levels[code]: number for number, code in enumerate(np.sort(kept[rows[kept] >= least_rows]))}
 
 
-def _codes(column: Any, levels: Any) -> Floats:
-    categorical = column.astype("category").array
-    # A gap has the code -1, and so takes the entry that is appended here.
-    codes = np.append(levels.get_indexer(categorical.categories), -1)[categorical.codes]
-    return np.where(codes < 0, np.nan, codes)
+def _codes(column: Any, numbers: dict[Any, int]) -> Floats:
+    codes, levels = _factorised(column)
+    # A gap has the code -1, and so takes the last entry.
+    return np.asarray(np.array([*(numbers.get(level, np.nan) for level in levels), np.nan])[codes])
+
+
+def _factorised(column: Any) -> tuple[Ints, list[Any]]:
+    categorical = (column if column.dtype.name == "category" else column.astype("category")).array
+    return categorical.codes, categorical.categories.tolist()
 
 
 def _days(column: Any) -> Floats:
