@@ -15,8 +15,9 @@ _RARE_SHARE = 0.2
 _UNEVEN_RATIO = 2
 _FOLDS = 5
 # By the most rows that it suits: repeats of the cross-validation, and points that each search tries.
-_BUDGETS = ((2_000, 3, 15), (10_000, 2, 15), (100_000, 1, 10))
-_LARGEST_BUDGET = (1, 5)
+# None leaves those to the presets, which try 12 to 15.
+_BUDGETS = ((2_000, 3, None), (10_000, 2, None), (100_000, 1, 8))
+_LARGEST_BUDGET = (1, 4)
 _MOST_FOREST_ROWS = 100_000
 
 
@@ -63,11 +64,16 @@ def choose_resampling(summary: DatasetSummary, groups: str | None) -> Choice:
 
 
 def choose_tuning(summary: DatasetSummary) -> Choice:
-    return Choice(
-        {"evaluations": _budget(summary)[1]},
-        f"Settings that each learner tries in each split: a quick search for {summary.rows:,} rows. "
-        "More take longer, and may gain a little.",
+    """The value is None where the presets' own budgets suit."""
+    points = _budget(summary)[1]
+    if points is None:
+        return Choice(
+            None, f"Each learner brings a small tuning budget, which suits {summary.rows:,} rows. For more:"
+        )
+    reason = (
+        f"Settings that each learner tries in each split: few, as fits on {summary.rows:,} rows are slow."
     )
+    return Choice({"evaluations": points}, reason)
 
 
 def choose_learners(summary: DatasetSummary) -> list[Choice]:
@@ -88,6 +94,6 @@ def further_learners() -> list[Choice]:
     return [Choice(name, reason) for name, reason in reasons.items() if find_spec(name)]
 
 
-def _budget(summary: DatasetSummary) -> tuple[int, int]:
+def _budget(summary: DatasetSummary) -> tuple[int, int | None]:
     fitting = ((repeats, points) for rows, repeats, points in _BUDGETS if summary.rows <= rows)
     return next(fitting, _LARGEST_BUDGET)

@@ -66,7 +66,9 @@ def _text(prepared: Prepared, advice: ColumnAdvice, dataset_lines: list[str]) ->
     lines += ["", "learners:"]
     lines += [f"  - {as_flow(each.value):<36}# {each.reason}" for each in protocol.choose_learners(summary)]
     lines += [f"  # - {as_flow(each.value):<34}# {each.reason}" for each in protocol.further_learners()]
-    lines += ["", *_setting("tuning", protocol.choose_tuning(summary))]
+    tuning = protocol.choose_tuning(summary)
+    lines += ["", *_comment(tuning.reason)]
+    lines.append(f"tuning: {as_flow(tuning.value)}" if tuning.value else "# tuning: {evaluations: 50}")
     return "\n".join(lines) + "\n"
 
 

@@ -1,0 +1,98 @@
+"""`benchgrid init`: the study that it writes for a table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import bench
+from bench._cli.app import app
+from bench._study.loading import load_study
+from bench._yaml import parse_yaml
+
+ROWS = 200
+
+
+def table(labels=("a", "b"), **columns):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(ROWS, 3)).round(3), columns=["u", "v", "w"])
+    return frame.assign(**columns, y=random.permutation(np.resize(labels, ROWS)))
+
+
+@pytest.fixture
+def init(tmp_path):
+    def init(frame, *options, target="y"):
+        frame.to_csv(tmp_path / "my table.csv", index=False)
+        words = ["init", str(tmp_path / "my table.csv"), "--target", target, *map(str, options)]
+        printed = CliRunner().invoke(app, words, catch_exceptions=False).stdout
+        path = tmp_path / printed.splitlines()[-1]
+        return load_study(path).study, path
+
+    return init
+
+
+@pytest.mark.parametrize(
+    ("labels", "metric"),
+    [("ab", "auc"), ("aaaaaaaaab", "pr_auc"), ("abc", "accuracy"), ("aaaaabc", "balanced_accuracy")],
+)
+def test_the_metric_suits_the_class_balance(init, labels, metric):
+    study, path = init(table(list(labels)))
+    assert (study.metric.name, study.resampling.stratify) == (metric, True)
+    assert study.learners[0].name == "baseline"
+    assert path.name == "my-table.yaml"
+
+
+def test_ids_go_and_the_copies_that_they_hid_are_grouped(init):
+    study, path = init(pd.concat([table()] * 2).assign(row_id=range(2 * ROWS)))
+    assert (study.datasets[0].drop, study.datasets[0].duplicates) == (("row_id",), "group")
+    assert "200 rows are copies" in path.read_text()
+    assert bench.plan(path).warnings == []
+
+
+def test_rows_of_one_patient_stay_together(init):
+    assert init(table(patient_id=np.arange(ROWS) // 4))[0].resampling.groups == "patient_id"
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [(pd.date_range("2024-01-01", periods=ROWS), "time"), (["train"] * 150 + ["test"] * 50, "predefined")],
+)
+def test_the_split_that_it_hints_at_works(init, cells, kind):
+    _, path = init(table(when=cells))
+    path.write_text(path.read_text().replace("\nresampling:", "\n#").replace("# resampling:", "resampling:"))
+    assert load_study(path).study.resampling.kind == kind
+    assert bench.plan(path).jobs
+
+
+def test_a_leak_is_pointed_out_and_left_to_the_user(init):
+    study, path = init(table().assign(refund=lambda frame: frame["y"] == "a"))
+    assert "# Check: Possible leak" in path.read_text()
+    assert not study.datasets[0].drop
+
+
+def test_awkward_names_and_labels_stay_text(init):
+    name = "résultat: #1, [x]"
+    study, _ = init(table(["2.10", "2.1", "2.1"], no=range(ROWS)).rename(columns={"y": name}), target=name)
+    assert (study.datasets[0].target, study.datasets[0].positive, study.datasets[0].drop) == (
+        name,
+        "2.10",
+        ("no",),
+    )
+
+
+def test_it_overwrites_nothing(init, tmp_path):
+    _, path = init(table())
+    path.write_text("mine")
+    with pytest.raises(bench.InputError, match="init overwrites nothing"):
+        init(table())
+    assert path.read_text() == "mine"
+    study, _ = init(table(), "--output", tmp_path / "studies" / "other.yaml")
+    assert study.datasets[0].path.samefile(tmp_path / "my table.csv")
+
+
+def test_a_setting_that_a_message_asks_for_can_be_given(init):
+    frame = table(age=["unknown", *(20 + row % 40 for row in range(ROWS - 1))])
+    with pytest.raises(bench.InputError, match=r"(?s)`missing: \['unknown'\]`.*--set 'KEY: VALUE'"):
+        init(frame)
+    _, path = init(frame, "--set", "missing: ['unknown']")
+    assert parse_yaml(path.read_bytes(), path)["datasets"][0]["missing"] == ["unknown"]
