@@ -12,6 +12,7 @@ from bench._hashing import digest
 from bench._methods.building import import_object
 from bench._settings import Settings
 from bench._study.own_code import importable, trace_imports
+from bench._study.process_settings import settings_restored
 
 if TYPE_CHECKING:
     from bench._methods.metrics.base import Metric
@@ -77,7 +78,7 @@ class ResolvedMetric(MetricSpec):
         def load() -> Any:
             if not folders:
                 return import_object(dotted)
-            with importable(folders, trace_imports([dotted], folders)):
+            with importable(folders, trace_imports([dotted], folders)), settings_restored():
                 return import_object(dotted)
 
         return function_metric(

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
-
-import numpy as np
 
 from bench._errors import InputError, unknown_name
 from bench._hashing import digest
@@ -25,9 +22,10 @@ from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
 from bench._study.own_code import OwnCode, importable, trace_imports
 from bench._study.parameters import Parameters, check_values
+from bench._study.process_settings import settings_restored
 from bench._study.protocol import OwnStep, Pipeline, Tuning
 from bench._study.traits import Traits
-from bench._study.variants import AUTO, steps_of
+from bench._study.variants import AUTO, NONE, steps_of
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 
@@ -90,6 +88,9 @@ class _Resolver:
             for name, point in spec.members():
                 with self._noting(f"learners: {name}"):
                     pipelines += self._pipelines(name, spec, point, steps, metric)
+        self._raise_problems()
+        with self._noting("compare: control"):
+            _require_control(study.compare.control, pipelines)
         self._raise_problems()
         return Resolved(pipelines, metric, self._files)
 
@@ -176,8 +177,7 @@ class _Resolver:
     def _importing(self, dotted_names: Iterable[str]) -> Iterator[OwnCode]:
         own = trace_imports(dotted_names, self._file.folders)
         self._files |= own.files
-        # What a module sets when it is imported must not outlast the check.
-        with importable(self._file.folders, own), warnings.catch_warnings(action="ignore"), np.errstate():
+        with importable(self._file.folders, own), settings_restored():
             yield own
 
     @contextmanager
@@ -194,6 +194,16 @@ class _Resolver:
     def _raise_problems(self) -> None:
         if self._problems:
             raise InputError("\n".join(self._problems))
+
+
+def _require_control(control: str | None, pipelines: list[NamedPipeline]) -> None:
+    """A learner's name, or a pipeline's as the report writes it."""
+    known = [each.learner for each in pipelines]
+    known += [
+        f"{each.learner} ({each.pipeline.variant})" for each in pipelines if each.pipeline.variant != NONE
+    ]
+    if control is not None and control not in known:
+        raise ValueError(unknown_name("learner", control, known))
 
 
 def _require_library(method: Learner) -> None:

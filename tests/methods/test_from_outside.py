@@ -115,6 +115,7 @@ def test_a_learners_process_wide_settings_reach_no_other_learner(home, customers
         ),
         ({"learners": [{"use": "outside.picking", "params": {"columns": ["age"]}}]}, "Add `input: frame`"),
         ({"learners": ["outside.by_type"]}, "Add `input: frame`"),
+        ({"compare": {"control": "lad"}}, "compare: control: .*Did you mean 'lda'"),
         ({"steps": {"clip": "outside.Clip"}}, "clip is in no variant"),
         ({"steps": {"clip": "outside.Plain"}, "variants": ["clip"]}, "neither a transformer"),
         ({"steps": {"clip": "outside.Clip"}, "variants": ["scale+clp"]}, "Did you mean 'clip'"),
