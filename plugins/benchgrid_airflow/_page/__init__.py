@@ -1,0 +1,1 @@
+"""The results page at /benchgrid/, which Airflow's API server serves."""

@@ -1,0 +1,161 @@
+"""What the page takes from the published database: answers, leaderboards and trends."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import duckdb
+
+from bench._home import Home
+from bench._runs.progress import failures_so_far
+from bench._store.database import connect
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Answer:
+    """An analysed run's verdict. One that an older release analysed has a leaderboard, but no sentences."""
+
+    sentences: list[Row] = field(default_factory=list)
+    # Best first. A row's `trend` has its scores in the study's recent runs, oldest first.
+    leaderboard: list[Row] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [row["text"] for row in self.sentences if row["is_warning"]]
+
+    @property
+    def leader(self) -> Row | None:
+        return next((row for row in self.leaderboard if row["rank"] == 1), None)
+
+    def about(self, *topics: str) -> list[str]:
+        return [row["text"] for row in self.sentences if row["topic"] in topics and not row["is_warning"]]
+
+
+@dataclass(frozen=True)
+class Standings:
+    """A running run's pipelines, on the splits that all those with a score have finished."""
+
+    metric: str
+    higher_is_better: bool
+    splits: int
+    rows: list[Row]
+    failures: list[Row]
+
+
+class Published:
+    """One version of the database. It is read once, as an open page asks again every few seconds."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._answers: dict[str, Answer] = {}
+        self._standings: dict[str, Standings] = {}
+        with connect(home) as database:
+            self.runs = {row["run_id"]: row for row in _rows(database, _RUNS)}
+
+    def answers(self, run_ids: list[str]) -> dict[str, Answer]:
+        """The answers of those runs that have been analysed."""
+        analysed = [each for each in run_ids if each in self.runs and self.runs[each]["is_analysed"]]
+        if unread := [run_id for run_id in analysed if run_id not in self._answers]:
+            with connect(self._home) as database:
+                self._answers |= _read_answers(database, unread)
+        return {run_id: self._answers[run_id] for run_id in analysed}
+
+    def standings(self, run_id: str) -> Standings | None:
+        if run_id in self.runs and run_id not in self._standings:
+            with connect(self._home) as database:
+                self._standings[run_id] = _read_standings(self._home, database, run_id)
+        return self._standings.get(run_id)
+
+
+def published(home: Home) -> Published:
+    status = home.database.stat() if home.database.exists() else None
+    return _published(home, status and (status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=1)
+def _published(home: Home, version: object) -> Published:
+    return Published(home)
+
+
+_RUNS = """
+    SELECT r.study, r.run_id, r.state, r.message, r.started_at, r.cluster, r.description,
+        c.run_id IS NOT NULL AS is_analysed, c.selected AS jobs, c.selected - c.missing AS done, c.failures,
+        l.learner, l.variant, l.metric, l.score
+    FROM runs r LEFT JOIN run_coverage c USING (run_id)
+    LEFT JOIN (
+        SELECT run_id, learner, variant, coalesce(metric, 'error') AS metric,
+            CASE WHEN metric IS NULL THEN error ELSE score END AS score
+        FROM run_rankings WHERE family = 'all' AND rank = 1
+        QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY rowid) = 1
+    ) l USING (run_id)"""
+
+_STANDINGS = """
+    WITH scored AS (
+        SELECT learner, variant, dataset, iteration, value FROM scores_history
+        WHERE run_id = {run} AND metric_id = {metric} AND value IS NOT NULL
+    ), shared AS (
+        SELECT dataset, iteration FROM scored GROUP BY ALL
+        HAVING count(*) = (SELECT count(DISTINCT (learner, variant)) FROM scored)
+    ), means AS (
+        SELECT learner, variant, avg(value) AS score FROM (
+            SELECT learner, variant, dataset, avg(value) AS value
+            FROM scored JOIN shared USING (dataset, iteration) GROUP BY ALL
+        ) GROUP BY ALL
+    ), counts AS (
+        SELECT j.learner, j.variant, count(*) AS jobs, count(r.status) AS done,
+            count(*) FILTER (r.status != 'ok') AS failures
+        FROM run_jobs j LEFT JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
+        WHERE j.run_id = {run} AND j.computed_by IS NOT NULL GROUP BY ALL
+    )
+    SELECT *, (SELECT count(*) FROM shared) AS splits FROM counts LEFT JOIN means USING (learner, variant)
+    ORDER BY failures = done, score {direction} NULLS LAST, learner, variant"""
+
+
+def _read_answers(database: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, Answer]:
+    chosen = f"run_id IN ({', '.join(map(_literal, run_ids))})"
+    answers = {run_id: Answer() for run_id in run_ids}
+    for row in _rows(database, f"SELECT * FROM run_answers WHERE {chosen} ORDER BY position"):
+        answers[row["run_id"]].sentences.append(row)
+    trends = defaultdict(list)
+    for row in _rows(database, f"SELECT * FROM run_trends WHERE {chosen} ORDER BY past_run_id"):
+        trends[row["run_id"], row["learner"], row["variant"]].append(row)
+    ranked = f"SELECT * FROM run_rankings WHERE {chosen} AND family = 'all' ORDER BY rank NULLS LAST, rowid"
+    for row in _rows(database, ranked):
+        # A run of format 1 was judged by its error.
+        column = "score" if row["metric"] else "error"
+        points = trends[row["run_id"], row["learner"], row["variant"]]
+        answers[row["run_id"]].leaderboard.append(
+            row
+            | {f"score{end}": row[f"{column}{end}"] for end in ("", "_low", "_high")}
+            | {"metric": row["metric"] or "error"}
+            | {"trend": [point[column] for point in points if point[column] is not None]}
+        )
+    return answers
+
+
+def _read_standings(home: Home, database: duckdb.DuckDBPyConnection, run_id: str) -> Standings:
+    from bench._store.scores import run_metric
+
+    metric = run_metric(home, run_id)
+    direction = "DESC" if metric.higher_is_better else "ASC"
+    rows = _rows(
+        database, _STANDINGS.format(run=_literal(run_id), metric=_literal(metric.id), direction=direction)
+    )
+    failures = failures_so_far(database, [run_id])[run_id]
+    return Standings(metric.name, metric.higher_is_better, rows[0]["splits"] if rows else 0, rows, failures)
+
+
+def _rows(database: duckdb.DuckDBPyConnection, query: str) -> list[Row]:
+    found = database.execute(query)
+    names = [column[0] for column in found.description]
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+def _literal(text: str) -> str:
+    """For its first query with parameters DuckDB imports pandas, which takes most of a second."""
+    return str(duckdb.ConstantExpression(text))

@@ -1,0 +1,70 @@
+"""Turns the templates into responses."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from bench._analysis.names import label
+from bench._wording import counted, duration
+
+SPARKLINE_WIDTH, SPARKLINE_HEIGHT = 120, 24
+# Scores that differ by less than this share of their size are drawn nearly flat, not as a cliff.
+_SMALLEST_DRAWN_RANGE = 0.05
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    nonce = secrets.token_urlsafe(16)
+    page = _TEMPLATES.get_template(f"{template}.html.jinja").render(
+        root=request.scope["root_path"], nonce=nonce, **values
+    )
+    # The page shares Airflow's origin, so only its own script may run.
+    policy = (
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; "
+        "img-src data:; frame-ancestors 'self'"
+    )
+    return HTMLResponse(page, status, {"Content-Security-Policy": policy, "Cache-Control": "no-store"})
+
+
+def sparkline_points(scores: Sequence[float]) -> list[tuple[float, float]]:
+    middle = (min(scores) + max(scores)) / 2
+    span = max(max(scores) - min(scores), _SMALLEST_DRAWN_RANGE * abs(middle)) or 1
+    step = SPARKLINE_WIDTH / (len(scores) - 1)
+    return [
+        (round(place * step, 1), round(SPARKLINE_HEIGHT * (0.5 - (score - middle) / span), 1))
+        for place, score in enumerate(scores)
+    ]
+
+
+def _score(value: float | None) -> str:
+    if value is None:
+        return ""
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    score=_score,
+    pipeline=label,
+    counted=counted,
+    sparkline_points=sparkline_points,
+    seconds=lambda seconds: "" if seconds is None else duration(seconds),
+    number=lambda number: "" if number is None else f"{number:,}",
+    segment=lambda text: quote(text, safe=""),
+)
+_TEMPLATES.globals.update(sparkline_width=SPARKLINE_WIDTH, sparkline_height=SPARKLINE_HEIGHT)

@@ -1,0 +1,146 @@
+"""The page's addresses. Each needs a login, and the permission to see the runs of the study's DAG."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, FastAPI, Header, Request, Response
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+
+from bench._errors import BenchgridError
+from bench._home import Home
+from bench._runs.request import airflow_driver
+from bench._runs.state import run_of_driver
+from benchgrid_airflow._failures import FailureLog
+from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
+from benchgrid_airflow._page.catching_up import CatchUp
+from benchgrid_airflow._page.downloads import REPORT, grouped, report_files
+from benchgrid_airflow._page.overview import Overview
+from benchgrid_airflow._page.rendering import render
+
+# A report gets an origin of its own, so that nothing in it could act as the logged-in user.
+_FILE_HEADERS = {
+    "Content-Security-Policy": "sandbox allow-scripts",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Visitor:
+    """The logged-in user of one request, and what they may see."""
+
+    def __init__(self, request: Request, user: Annotated[Any, Depends(login_dependency())]) -> None:
+        self._request, self._user = request, user
+        self.home = Home.locate()
+
+    def may_see(self, study: str) -> bool:
+        return may_access_runs(self._user, "GET", study)
+
+    def may_stop(self, study: str) -> bool:
+        return may_access_runs(self._user, "PUT", study)
+
+    def require(self, method: Literal["GET", "PUT"], study: str) -> None:
+        if not may_access_runs(self._user, method, study):
+            raise HTTPException(403, "Your permissions in Airflow do not allow this.")
+
+    def overview(self) -> Overview:
+        overview = Overview(self.home)
+        _catch_up.start_if_behind(overview.states.values())
+        return overview
+
+    def study_of(self, overview: Overview, run_id: str) -> str:
+        """A run that the user may not see is like one that does not exist."""
+        study = overview.study_of(run_id)
+        if study is None or not self.may_see(study):
+            raise HTTPException(404, "There is no such run.")
+        return study
+
+    def downloads(self, study: str, run_id: str) -> dict[str, Any]:
+        files = report_files(self.home, study, run_id)
+        return {"has_report": REPORT in files, "downloads": grouped(list(files))}
+
+    def render(self, template: str, status: int = 200, **values: Any) -> Response:
+        return render(self._request, template, status, may_stop=self.may_stop, **values)
+
+
+_Visitor = Annotated[Visitor, Depends()]
+_catch_up = CatchUp()
+app = FastAPI(openapi_url=None, dependencies=[Depends(login_dependency())])
+
+
+@app.exception_handler(HTTPException)
+def _refusal(request: Request, error: HTTPException) -> Response:
+    text = "Log in to Airflow to see this page." if error.status_code == 401 else error.detail
+    return render(request, "message", error.status_code, text=text)
+
+
+@app.exception_handler(BenchgridError)
+def _trouble(request: Request, error: BenchgridError) -> Response:
+    return render(request, "message", 500, text=str(error))
+
+
+@app.get("/")
+def index(visitor: _Visitor) -> Response:
+    return visitor.render("index", studies=visitor.overview().studies(visitor.may_see))
+
+
+@app.get("/studies/{name}")
+def study(visitor: _Visitor, name: str) -> Response:
+    visitor.require("GET", name)
+    found = visitor.overview().studies(lambda each: each == name)
+    if not found:
+        raise HTTPException(404, f"{name} is not a benchgrid study.")
+    answered = found[0].answered
+    files = visitor.downloads(name, answered.run_id) if answered else {}
+    return visitor.render("study", study=found[0], **files)
+
+
+@app.get("/runs/{run_id}")
+def run(visitor: _Visitor, run_id: str) -> Response:
+    overview = visitor.overview()
+    files = visitor.downloads(visitor.study_of(overview, run_id), run_id)
+    return visitor.render("run", run=overview.run(run_id), **files)
+
+
+@app.get("/runs/{run_id}/files/{name:path}")
+def file(visitor: _Visitor, run_id: str, name: str, download: bool = False) -> Response:
+    files = report_files(visitor.home, visitor.study_of(Overview(visitor.home), run_id), run_id)
+    if name not in files:
+        raise HTTPException(404, "The run's report has no such file.")
+    is_shown = name == REPORT and not download
+    return FileResponse(files[name], headers=_FILE_HEADERS, filename=None if is_shown else files[name].name)
+
+
+@app.post("/runs/{run_id}/stop")
+def stop(visitor: _Visitor, run_id: str, x_requested_with: Annotated[str, Header()] = "") -> Response:
+    from bench._runs.driving.closing import ask_to_cancel
+
+    # A form on another site can send the login's cookie, but no header.
+    if not x_requested_with:
+        raise HTTPException(403, "A request to stop a run needs the header X-Requested-With.")
+    overview = Overview(visitor.home)
+    visitor.require("PUT", visitor.study_of(overview, run_id))
+    if run_id in overview.states:
+        ask_to_cancel(visitor.home, run_id)
+    return Response(status_code=204)
+
+
+@app.get("/report/{dag_id}/{dag_run_id:path}")
+def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
+    """A DAG run's report, and until there is one its progress or its error."""
+    visitor.require("GET", dag_id)
+    home = visitor.home
+    state = run_of_driver(home, airflow_driver(dag_id, dag_run_id))
+    failure = FailureLog(home, dag_id).of_run(dag_run_id)
+    files = report_files(home, state.study, state.run_id) if state else {}
+    is_explained_there = failure is None or failure.task_id == "report"
+    if state and state.state != "running" and REPORT in files and is_explained_there:
+        return FileResponse(files[REPORT], headers=_FILE_HEADERS)
+    status = dag_run_status(dag_id, dag_run_id)
+    return visitor.render(
+        "dag_run",
+        200 if state or failure else 404,
+        run=state and visitor.overview().run(state.run_id),
+        failure=failure,
+        has_report=REPORT in files,
+        is_under_way=status is not None and not status.has_ended,
+    )
