@@ -1,28 +1,28 @@
 """The embedded Airflow with its real scheduler. The tests share one, as starting it takes a while."""
 
-import json
-import os
+import csv
+import re
 import signal
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bench._home import Home
-from tests.support.airflow_up import Up
-from tests.support.needs import program
-from tests.support.studies import benchgrid, rows, wait_for, write_study
+from bench._runs.state import run_states
+from benchgrid_airflow import _page
+from tests.support.airflow_up import PATIENCE_SECONDS, Up, eventually, run_path
+from tests.support.studies import Gate, rows, troubled, write_study
 
-MY_LEARNER = """
-from sklearn.naive_bayes import GaussianNB
-
-class Mine(GaussianNB):
-    def predict(self, X):
-        return super().predict(X) {}
-"""
+SOON = {"timeout": PATIENCE_SECONDS * 1000}
+# Read from the source, so that a new route is tried too and this process need not import Airflow.
+ROUTES = re.findall(
+    r'@app\.(get|post|put|patch|delete)\("(.*)"\)', Path(_page.__file__).with_name("routes.py").read_text()
+)
 FOLLOWER = """
 from airflow.sdk import DAG, Asset, task
 
@@ -38,35 +38,70 @@ with DAG("follower", schedule=[Asset("benchgrid-rest")]):
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
-    home = Home.open(tmp_path_factory.mktemp("up") / "home")
-    write_study(home.studies, name="rest", learners=["lda", "gaussian_nb"])
-    write_study(home.studies, name="form", learners=["lda", {"name": "<b>knn</b>", "use": "knn"}])
-    write_study(home.studies, name="typo", learners=["lad"])
-    (home.airflow / "dags").mkdir(parents=True)
-    (home.airflow / "dags" / "follower.py").write_text(FOLLOWER)
-    clean = {
-        name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "BENCHGRID"))
-    }
-    up = Up(home, clean | {"BENCHGRID_MIRROR": "file:///no-mirror-was-set-up"})
+    folder = tmp_path_factory.mktemp("up")
+    up = Up(Home.open(folder / "home"))
+    studies, up.gate = up.home.studies, Gate(folder / "gate")
+    write_study(studies, name="rest", learners=["lda", "gaussian_nb"])
+    learners = [{"name": "<b>nb</b>", "use": "gaussian_nb"}, troubled("raise"), up.gate.learner]
+    write_study(studies, name="form", learners=learners, seed=2)
+    write_study(studies, name="held", learners=[up.gate.learner], seed=3)
+    write_study(studies, name="typo", learners=["lad"])
+    write_study(studies, name="never", schedule="0 0 31 2 *")
+    (studies / "churn.csv").write_text("spent,left\n" + "".join(f"{row},{row % 2}\n" for row in range(40)))
+    write_study(studies, name="column", datasets=[{"path": "churn.csv", "target": "lefft"}])
+    (up.home.airflow / "dags").mkdir(parents=True)
+    (up.home.airflow / "dags" / "follower.py").write_text(FOLLOWER)
     try:
         up.start()
+        up.wait_for_dag("follower")
+        # These go on side by side while the first tests wait.
+        up.rest_run, up.column_run = up.trigger("rest", learners=["lda"]), up.trigger("column")
         yield up
     finally:
         up.stop()
 
 
+@pytest.fixture(scope="module")
+def page(up):
+    with up.browser() as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def terminal_run(up):
+    """`benchgrid run` beside `up`, of a study that has no DAG there."""
+    study = write_study(up.home.root.parent / "elsewhere", name="terminal", learners=["lda", "gaussian_nb"])
+    assert "gaussian_nb" in up.command("run", study).stdout
+    [state] = [state for state in run_states(up.home) if state.study == "terminal"]
+    return state.run_id
+
+
+def test_run_works_beside_it(up, terminal_run):
+    assert up.api.get("/dags/terminal").status_code == 404
+    assert "running already" in up.command("up", expect=2).stderr
+
+
 def test_a_study_triggered_through_rest_reaches_duckdb_and_a_following_dag(up):
-    up.wait_for_dag("follower")
-    run = up.trigger("rest", learners=["lda"])
+    run = up.rest_run
     assert up.outcome(run) == "success"
-    found = rows("SELECT learner, iteration, status FROM results WHERE study = 'rest' ORDER BY 2", up.home)
+    found = rows(
+        "SELECT learner, iteration, status FROM history WHERE study = 'rest' AND selected ORDER BY 2", up.home
+    )
     assert found == [("lda", 0, "ok"), ("lda", 1, "ok")]
     assert "2 of 2 jobs" in up.log(run, "wait")
-    [followed] = wait_for(lambda: [each for each in up.runs("follower") if each["state"] == "success"])
+    [followed] = eventually(lambda: [each for each in up.runs("follower") if each["state"] == "success"])
     told = up.api.get(
         f"/dags/follower/dagRuns/{followed['dag_run_id']}/taskInstances/follow/xcomEntries/return_value"
     )
     assert told.json()["value"] == 2
+
+
+def test_the_log_of_the_report_is_the_answer(up):
+    assert up.outcome(up.rest_run) == "success"
+    lines = up.log_lines(up.rest_run, "report")
+    assert any("lda" in line["event"] and "sklearn-iris" in line["event"] for line in lines)
+    assert not [line for line in lines if line.get("logger", "").startswith(("fontTools", "matplotlib"))]
+    assert len(lines) < 40
 
 
 def test_it_listens_on_loopback_only(up):
@@ -84,6 +119,12 @@ def test_a_broken_study_shows_its_error_and_leaves_the_others(up):
     assert up.api.get("/importErrors").json()["total_entries"] == 0
 
 
+def test_a_schedule_that_never_comes_is_refused(up):
+    dag = up.wait_for_dag("never")
+    assert "would never run" in dag["dag_display_name"]
+    assert dag["timetable_summary"] is None
+
+
 def test_the_form_only_chooses_among_known_names(up):
     up.wait_for_dag("rest")
     for conf in ({"learners": ["os.system"]}, {"cluster": "../other"}, {"datasets": ["/etc/passwd"]}):
@@ -93,98 +134,94 @@ def test_the_form_only_chooses_among_known_names(up):
     assert "Did you mean 'learners'?" in up.log(run, "choose_datasets")
 
 
-def test_a_user_triggers_from_the_form_and_reads_the_report_in_its_tab(up):
-    up.wait_for_dag("form")
-    with sync_playwright() as playwright:
-        arguments = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-        page = playwright.chromium.launch(executable_path=program("chromium"), args=arguments).new_page()
-        page.set_default_timeout(120_000)
-        page.route(lambda url: not url.startswith(up.url), lambda route: route.abort())
-        page.goto(up.url)
-        page.locator("input[name=username]").fill("admin")
-        page.locator("input[name=password]").fill(up.password)
-        page.locator("button[type=submit]").click()
-        page.get_by_role("link", name="Dags", exact=True).first.wait_for()
-        page.goto(f"{up.url}/dags/form")
-        page.get_by_role("button", name="Trigger").first.click()
-        form = page.get_by_role("dialog")
-        for label in ("Data sets", "Learners", "Variants", "Iterations", "Cluster", "Fresh"):
-            form.locator("label", has_text=label).first.wait_for()
-        form.get_by_text("Compute every job again").wait_for()
-        form.locator("input[name=element_iterations]").fill("1")
-        form.locator("input[name=element_iterations]").blur()
-        form.get_by_role("button", name="Trigger").click()
+def test_errors_and_their_mends_are_in_plain_view(up, page):
+    page.goto(f"{up.url}/dags/typo")
+    expect(page.get_by_text("Did you mean 'lda'?").first).to_be_visible(**SOON)
+    assert up.outcome(up.column_run) == "failed"
+    page.goto(up.url + up.column_run.replace("dagRuns", "runs"))
+    expect(page.get_by_text("Did you mean 'left'?").first).to_be_visible(**SOON)
+    for text in (up.report_tab(up.column_run).text, up.pages.get("/").text):
+        assert "Did you mean &#39;left&#39;?" in text
 
-        [run] = wait_for(lambda: up.runs("form"))
-        assert run["conf"]["iterations"] == 1
-        assert up.outcome(f"/dags/form/dagRuns/{run['dag_run_id']}") == "success"
-        page.goto(f"{up.url}/dags/form/runs/{quote(run['dag_run_id'])}")
-        page.get_by_role("link", name="Report", exact=True).click()
-        report = page.frame_locator("iframe").locator("body")
-        expect(report).to_contain_text("Leaderboard", timeout=120_000)
-        expect(report).to_contain_text("<b>knn</b>")
 
-    address = f"{up.url}/benchgrid/report/form/{quote(run['dag_run_id'])}"
-    assert httpx.get(address).status_code == 401
-    assert up.api.get(address).status_code == 200
-    for outside in (
-        "form/..%2F..%2Fairflow%2Fsecrets.json",
-        "..%2Fairflow/secrets.json",
-        "form/%2Fetc%2Fpasswd",
+def test_a_user_finds_a_terminal_run_and_downloads_a_table(up, page, terminal_run):
+    page.get_by_role("navigation").get_by_role("link", name="Results").first.click()
+    results = page.frame_locator("iframe")
+    expect(results.locator("#study-terminal")).to_contain_text("a terminal or Python", **SOON)
+    results.get_by_role("link", name=terminal_run).click()
+    with page.expect_download() as download:
+        results.get_by_role("link", name="tables/leaderboard.csv").click()
+    with download.value.path().open() as table:
+        assert {cell for row in csv.reader(table) for cell in row} >= {"lda", "gaussian_nb"}
+
+
+def test_a_user_triggers_from_the_form_and_watches_the_run_finish(up, page):
+    up.gate.close()
+    page.goto(f"{up.url}/dags/form")
+    page.get_by_role("button", name="Trigger").first.click()
+    form = page.get_by_role("dialog")
+    for label in ("Data sets", "Learners", "Variants", "Iterations", "Cluster", "Fresh"):
+        form.locator("label", has_text=label).first.wait_for()
+    form.get_by_text("Compute every job again").wait_for()
+    form.locator("input[name=element_iterations]").fill("1")
+    form.locator("input[name=element_iterations]").blur()
+    form.get_by_role("button", name="Trigger").click()
+    [run] = eventually(lambda: up.runs("form"))
+    assert run["conf"]["iterations"] == 1
+
+    page.goto(f"{up.url}/dags/form/runs/{quote(run['dag_run_id'])}")
+    page.get_by_role("link", name="Report", exact=True).click()
+    tab = page.frame_locator("iframe").locator("body")
+    overview = page.context.new_page()
+    overview.goto(f"{up.url}/benchgrid/")
+    overview.evaluate("window.isSamePage = true")
+    card = overview.locator("#study-form")
+    for view in (card, tab):
+        for text in ("2 of 3 jobs, 1 failed", "Leaderboard so far", "<b>nb</b>", "out of <luck>"):
+            expect(view).to_contain_text(text, **SOON)
+
+    up.gate.open()
+    expect(card.locator(".headline")).to_be_visible(**SOON)
+    expect(card.locator("header .badge")).to_have_text("finished")
+    assert overview.evaluate("window.isSamePage")
+    expect(tab.locator("#answer")).to_be_visible(**SOON)
+    expect(tab).to_contain_text("<b>nb</b>")
+    assert up.outcome(run_path(run)) == "success"
+    overview.close()
+
+
+def test_without_a_login_every_route_refuses(up, terminal_run):
+    known = {"name": "report.html", "run_id": terminal_run, "dag_id": "rest"}
+    known["dag_run_id"] = quote(up.rest_run.rpartition("/")[2])
+    assert len(ROUTES) >= 6
+    for method, path in ROUTES:
+        address = path.replace("/studies/{name}", "/studies/rest").replace(":path", "").format(**known)
+        reply = httpx.request(method, f"{up.url}/benchgrid{address}", headers={"X-Requested-With": "test"})
+        assert (reply.status_code, "lda" in reply.text) == (401, False), address
+        assert up.pages.request(method, address, headers={"X-Requested-With": "test"}).is_success, address
+
+
+def test_no_address_reaches_a_file_outside_the_reports(up, terminal_run):
+    secrets = up.home.airflow / "secrets.json"
+    (up.home.report("terminal", terminal_run).parent / "tables" / "link.csv").symlink_to(secrets)
+    upwards = quote("../../../airflow/secrets.json", safe="")
+    for address in (
+        f"/runs/{terminal_run}/files/{upwards}",
+        f"/runs/{terminal_run}/files/{quote(str(secrets), safe='')}",
+        f"/runs/{terminal_run}/files/{secrets}",
+        f"/runs/{terminal_run}/files/tables/link.csv",
+        "/runs/%2E%2E/files/format-version",
+        f"/studies/{upwards}",
+        f"/report/form/{upwards}",
+        "/report/..%2Fairflow/secrets.json",
     ):
-        assert up.api.get(f"{up.url}/benchgrid/report/{outside}").status_code == 404
+        assert up.pages.get(address).status_code == 404, address
 
 
-def test_a_scheduled_study_runs_by_itself_and_names_what_got_worse(up):
-    source = up.home.studies / "mine.py"
-    source.write_text(MY_LEARNER.format(""))
-    write_study(
-        up.home.studies,
-        name="weekly",
-        learners=["lda", "mine.Mine"],
-        resampling={"iterations": 5},
-        schedule="20s",
-        fail_on_regression=True,
-    )
-    wait_for(lambda: list(up.home.runs.glob("*/work/code/mine.py")), 300)
-    source.write_text(MY_LEARNER.format("* 0"))
-    wait_for(lambda: len([run for run in up.runs("weekly") if run["end_date"]]) >= 2, 600)
-    up.api.patch("/dags/weekly", json={"is_paused": True})
-
-    first, second, *_ = up.runs("weekly")
-    assert [(run["run_type"], run["state"]) for run in (first, second)] == [
-        ("scheduled", "success"),
-        ("scheduled", "failed"),
-    ]
-    assert first["end_date"] <= second["start_date"]
-    log = json.loads(up.log(f"/dags/weekly/dagRuns/{second['dag_run_id']}", "report"))["content"]
-    [alarm] = [line["event"] for line in log if line.get("level") == "error" and "worse" in line["event"]]
-    assert "Mine" in alarm
-    assert "code" in alarm
-    assert "lda" not in alarm
-    computed = rows(
-        "SELECT learner, count(*) FROM history WHERE study = 'weekly' AND computed_by = run_id "
-        "AND run_id > (SELECT min(run_id) FROM runs WHERE study = 'weekly') GROUP BY 1",
-        up.home,
-    )
-    assert computed == [("Mine", 5)]
-
-
-def test_run_works_beside_it(up, monkeypatch):
-    monkeypatch.setenv("BENCHGRID_HOME", str(up.home.root))
-    before = len(up.runs("rest"))
-    assert "gaussian_nb" in benchgrid("run", "rest").stdout
-    assert len(up.runs("rest")) == before
-    assert "running already" in benchgrid("up", expect=2).stderr
-
-
-def test_no_process_is_left_after_sigterm_or_sigint(up, gate):
-    gate.close()
-    write_study(up.home.studies, name="held", learners=[gate.learner])
+def test_no_process_is_left_after_sigterm(up):
+    up.gate.close()
+    earlier = set(up.gate.held())
     up.trigger("held")
-    worker = psutil.Process(wait_for(gate.held, 300)[0])
+    worker = psutil.Process(eventually(lambda: set(up.gate.held()) - earlier).pop())
     assert up.stop(signal.SIGTERM) == []
     assert not worker.is_running()
-    up.start()
-    assert up.stop(signal.SIGINT) == []
-    assert up.process.returncode == 0

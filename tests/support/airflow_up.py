@@ -1,32 +1,66 @@
 """`benchgrid up` as a user starts it, and its REST API."""
 
+import json
+import os
 import re
 import signal
 import subprocess
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
+from urllib.parse import quote
 
 import httpx
 import psutil
+from playwright.sync_api import sync_playwright
 
+from tests.support.needs import program
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, wait_for
 
+PATIENCE_SECONDS = 900
+
+
+def eventually(condition):
+    """Asks seldom, since each request takes time from the scheduler."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {condition}"
+        time.sleep(2)
+    return value
+
+
+def environment_for(home):
+    """Free of the user's own Airflow, and with downloads going to a file URL that no client fetches."""
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "BENCHGRID"))
+    }
+    return kept | {"BENCHGRID_HOME": str(home.root), "BENCHGRID_MIRROR": "file:///no-mirror-was-set-up"}
+
 
 class AirflowApi:
-    def log_in(self, url, password):
+    def log_in(self, url, password, user="admin"):
         self.url, self.password = url, password
-        token = httpx.post(f"{url}/auth/token", json={"username": "admin", "password": password}, timeout=60)
+        token = httpx.post(f"{url}/auth/token", json={"username": user, "password": password}, timeout=120)
         headers = {"Authorization": f"Bearer {token.json()['access_token']}"}
-        self.api = httpx.Client(base_url=f"{url}/api/v2", headers=headers, timeout=60)
+        # No connection is kept, as the server may close one just when it is used again.
+        options = {"headers": headers, "timeout": 120, "limits": httpx.Limits(max_keepalive_connections=0)}
+        self.api = httpx.Client(base_url=f"{url}/api/v2", **options)
+        self.pages = httpx.Client(base_url=f"{url}/benchgrid", **options)
 
     def wait_for_dag(self, dag_id):
-        wait_for(lambda: self.api.get(f"/dags/{dag_id}").status_code == 200)
+        eventually(lambda: self.api.get(f"/dags/{dag_id}").status_code == 200)
         return self.api.get(f"/dags/{dag_id}").json()
 
     def trigger(self, dag_id, **conf):
         self.wait_for_dag(dag_id)
         reply = self.api.post(f"/dags/{dag_id}/dagRuns", json={"logical_date": None, "conf": conf})
-        return f"/dags/{dag_id}/dagRuns/{reply.raise_for_status().json()['dag_run_id']}"
+        return run_path(reply.raise_for_status().json())
+
+    def pause(self, dag_id):
+        self.api.patch(f"/dags/{dag_id}", json={"is_paused": True}).raise_for_status()
+
+    def mark(self, run, state):
+        self.api.patch(run, json={"state": state}).raise_for_status()
 
     def runs(self, dag_id):
         return self.api.get(f"/dags/{dag_id}/dagRuns", params={"order_by": "id"}).json()["dag_runs"]
@@ -35,17 +69,53 @@ class AirflowApi:
         return self.api.get(path).json().get("state")
 
     def outcome(self, run):
-        return wait_for(lambda: (state := self.state(run)) in ("success", "failed") and state, 600)
+        return eventually(lambda: (state := self.state(run)) in ("success", "failed") and state)
 
     def log(self, run, task):
         attempt = self.api.get(f"{run}/taskInstances/{task}").json()["try_number"]
         return self.api.get(f"{run}/taskInstances/{task}/logs/{attempt}").text
 
+    def log_lines(self, run, task):
+        return json.loads(self.log(run, task))["content"]
+
+    def report_tab(self, run):
+        _, _, dag_id, _, dag_run_id = run.split("/")
+        return self.pages.get(f"/report/{dag_id}/{quote(dag_run_id)}")
+
+    @contextmanager
+    def browser(self):
+        """A Chromium page that is logged in, and can reach nothing but this Airflow."""
+        with sync_playwright() as playwright:
+            arguments = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+            chromium = playwright.chromium.launch(executable_path=program("chromium"), args=arguments)
+            context = chromium.new_context()
+            context.set_default_timeout(180_000)
+            context.route(lambda url: not url.startswith(self.url), lambda route: route.abort())
+            page = context.new_page()
+            page.goto(self.url)
+            page.locator("input[name=username]").fill("admin")
+            page.locator("input[name=password]").fill(self.password)
+            page.locator("button[type=submit]").click()
+            page.get_by_role("link", name="Dags", exact=True).first.wait_for()
+            yield page
+
+
+def run_path(dag_run):
+    return f"/dags/{dag_run['dag_id']}/dagRuns/{dag_run['dag_run_id']}"
+
 
 class Up(AirflowApi):
-    def __init__(self, home, environment):
+    def __init__(self, home):
         self.home, self.port = home, free_port()
-        self._environment = environment | {"BENCHGRID_HOME": str(home.root)}
+        self._environment = environment_for(home)
+
+    def command(self, *arguments, expect=0):
+        """`benchgrid` in a terminal, on the same home."""
+        finished = subprocess.run(
+            [*COMMAND, *arguments], env=self._environment, capture_output=True, text=True
+        )
+        assert finished.returncode == expect, finished.stdout + finished.stderr
+        return finished
 
     def start(self):
         output = self.home.root / "up.txt"
