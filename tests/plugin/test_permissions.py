@@ -1,16 +1,10 @@
 """The page shows only what the user's DAG permissions allow, in a real API server."""
 
-import json
-import subprocess
-from contextlib import suppress
 
-import httpx
 import pytest
 
 import bench
-from benchgrid_airflow._environment import AIRFLOW, airflow_environment, ensure_database, password_file
-from tests.support.airflow_up import AirflowApi, environment_for, eventually
-from tests.support.slurm_lab import free_port
+from tests.support.airflow_up import api_server
 from tests.support.studies import plan_run, write_study
 
 pytestmark = pytest.mark.slow_fault
@@ -28,32 +22,10 @@ class PerDag(SimpleAuthManager):
 
 @pytest.fixture
 def viewer(home, tmp_path):
-    ensure_database(home)
     (tmp_path / "per_dag.py").write_text(MANAGER)
-    password_file(home).write_text(json.dumps({"viewer": "viewer's password"}))
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    settings = {
-        "PYTHONPATH": str(tmp_path),
-        "AIRFLOW__API__PORT": str(port),
-        "AIRFLOW__CORE__AUTH_MANAGER": "per_dag.PerDag",
-        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": "viewer:viewer",
-    }
-    environment = environment_for(home) | airflow_environment(home) | settings
-
-    def is_up():
-        assert server.poll() is None
-        with suppress(httpx.HTTPError):
-            return httpx.get(f"{url}/api/v2/version").is_success
-
-    with subprocess.Popen([*AIRFLOW, "api-server"], env=environment) as server:
-        try:
-            eventually(is_up)
-            airflow = AirflowApi()
-            airflow.log_in(url, "viewer's password", "viewer")
-            yield airflow.pages
-        finally:
-            server.terminate()
+    settings = {"PYTHONPATH": str(tmp_path), "AIRFLOW__CORE__AUTH_MANAGER": "per_dag.PerDag"}
+    with api_server(home, "viewer", settings) as airflow:
+        yield airflow.pages
 
 
 def test_a_viewer_sees_only_the_permitted_studies_and_stops_nothing(home, viewer):

@@ -13,6 +13,7 @@ import httpx
 import psutil
 from playwright.sync_api import sync_playwright
 
+from benchgrid_airflow._environment import AIRFLOW, airflow_environment, ensure_database, password_file
 from tests.support.needs import program
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, wait_for
@@ -102,6 +103,34 @@ class AirflowApi:
 
 def run_path(dag_run):
     return f"/dags/{dag_run['dag_id']}/dagRuns/{dag_run['dag_run_id']}"
+
+
+@contextmanager
+def api_server(home, role="admin", settings=None):
+    """Airflow's web server alone, which is all that the pages need."""
+    ensure_database(home)
+    password_file(home).write_text(json.dumps({role: "only for a test"}))
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    own = {"AIRFLOW__API__PORT": str(port), "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{role}:{role}"}
+    environment = environment_for(home) | airflow_environment(home) | own | (settings or {})
+
+    def is_up():
+        assert airflow.process.poll() is None, log.read_text()
+        with suppress(httpx.HTTPError):
+            return httpx.get(f"{url}/api/v2/version").is_success
+
+    airflow, log = AirflowApi(), home.airflow / "api-server.log"
+    with log.open("w") as output:
+        command = [*AIRFLOW, "api-server"]
+        airflow.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+    try:
+        eventually(is_up)
+        airflow.log_in(url, "only for a test", role)
+        yield airflow
+    finally:
+        airflow.process.terminate()
+        airflow.process.wait()
 
 
 class Up(AirflowApi):

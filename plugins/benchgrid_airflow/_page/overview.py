@@ -36,8 +36,8 @@ class RunEntry:
     answer: Answer | None = None
 
     @property
-    def is_analysed(self) -> bool:
-        return bool(self.stored and self.stored["is_analysed"]) and self.progress is None
+    def has_answer(self) -> bool:
+        return bool(self.stored and self.stored["has_answer"]) and self.progress is None
 
 
 @dataclass
@@ -54,7 +54,7 @@ class StudyEntry:
 
     def __post_init__(self) -> None:
         self.running = [run for run in self.runs if run.progress]
-        self.answered = next((run for run in self.runs if run.is_analysed), None)
+        self.answered = next((run for run in self.runs if run.has_answer), None)
 
     @property
     def description(self) -> str:
@@ -117,7 +117,7 @@ class Overview:
 
     def run(self, run_id: str) -> RunEntry:
         run = self._entry(run_id)
-        self._add_answers([run] if run.is_analysed else [])
+        self._add_answers([run] if run.has_answer else [])
         return run
 
     def _study(self, name: str, outline: Outline | None, run_ids: list[str]) -> StudyEntry:
@@ -143,7 +143,7 @@ class Overview:
             jobs=state.jobs,
             done=state.done,
             # The state counts only the failures that the run computed itself.
-            failures=row["failures"] if row and row["is_analysed"] and not is_running else state.failed,
+            failures=row["failures"] if row and row["has_answer"] and not is_running else state.failed,
             stored=row,
             progress=observe(self._home, state) if is_running else None,
             standings=self._published.standings(run_id) if is_running else None,

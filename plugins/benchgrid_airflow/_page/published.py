@@ -58,12 +58,11 @@ class Published:
             self.runs = {row["run_id"]: row for row in _rows(database, _RUNS)}
 
     def answers(self, run_ids: list[str]) -> dict[str, Answer]:
-        """The answers of those runs that have been analysed."""
-        analysed = [each for each in run_ids if each in self.runs and self.runs[each]["is_analysed"]]
-        if unread := [run_id for run_id in analysed if run_id not in self._answers]:
+        """For runs that have one."""
+        if unread := [run_id for run_id in run_ids if run_id not in self._answers]:
             with connect(self._home) as database:
                 self._answers |= _read_answers(database, unread)
-        return {run_id: self._answers[run_id] for run_id in analysed}
+        return {run_id: self._answers[run_id] for run_id in run_ids}
 
     def standings(self, run_id: str) -> Standings | None:
         if run_id in self.runs and run_id not in self._standings:
@@ -84,7 +83,9 @@ def _published(home: Home, version: object) -> Published:
 
 _RUNS = """
     SELECT r.study, r.run_id, r.state, r.message, r.started_at, r.cluster, r.description,
-        c.run_id IS NOT NULL AS is_analysed, c.selected AS jobs, c.selected - c.missing AS done, c.failures,
+        r.run_id IN (SELECT run_id FROM run_answers UNION SELECT run_id FROM run_rankings WHERE metric IS NULL)
+            AS has_answer,
+        c.selected AS jobs, c.selected - c.missing AS done, c.failures,
         l.learner, l.variant, l.metric, l.score
     FROM runs r LEFT JOIN run_coverage c USING (run_id)
     LEFT JOIN (
