@@ -1,6 +1,5 @@
 """The page shows only what the user's DAG permissions allow, in a real API server."""
 
-
 import pytest
 
 import bench

@@ -83,8 +83,9 @@ def _published(home: Home, version: object) -> Published:
 
 _RUNS = """
     SELECT r.study, r.run_id, r.state, r.message, r.started_at, r.cluster, r.description,
-        r.run_id IN (SELECT run_id FROM run_answers UNION SELECT run_id FROM run_rankings WHERE metric IS NULL)
-            AS has_answer,
+        r.run_id IN (
+            SELECT run_id FROM run_answers UNION SELECT run_id FROM run_rankings WHERE metric IS NULL
+        ) AS has_answer,
         c.selected AS jobs, c.selected - c.missing AS done, c.failures,
         l.learner, l.variant, l.metric, l.score
     FROM runs r LEFT JOIN run_coverage c USING (run_id)
