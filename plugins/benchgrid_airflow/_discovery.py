@@ -14,7 +14,7 @@ from bench._cluster.settings import cluster_names
 from bench._home import Home
 from bench._study.spec import schedule_interval
 from benchgrid_airflow._context import ERROR_MACRO, STUDY_MACRO, command_request
-from benchgrid_airflow._outlines import Outline, outlines
+from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
 
 _LONGEST_TITLE = 200
 _LONGEST_DESCRIPTION = 1000
@@ -29,7 +29,7 @@ class KnownStudy:
 
     @property
     def dag_id(self) -> str:
-        return self.outline.name
+        return dag_id_of(self.outline.name)
 
     @property
     def asset(self) -> Asset:
@@ -52,7 +52,11 @@ class KnownStudy:
     def _captions(self) -> dict[str, Any]:
         study = self.outline
         if study.error is None:
-            return {"description": study.description or None, "tags": ["benchgrid"]}
+            return {
+                "dag_display_name": study.name,
+                "description": study.description or None,
+                "tags": ["benchgrid"],
+            }
         # The title is the only text that both the list of DAGs and a DAG's page show without a click.
         cause = study.error.removeprefix(f"{study.path}:")
         return {

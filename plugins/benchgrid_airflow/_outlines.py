@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,6 +46,11 @@ class Outline(BaseModel):
             learners=[each.name for each in study.learners],
             variants=list(study.variants),
         )
+
+
+def dag_id_of(study: str) -> str:
+    """The study's name. Airflow refuses the combining marks of scripts such as Thai, so those are spelled."""
+    return re.sub(r"[^\w.-]", lambda mark: f"_{ord(mark[0]):x}", study)
 
 
 def outlines(home: Home) -> list[Outline]:

@@ -46,6 +46,7 @@ def up(tmp_path_factory):
     write_study(studies, name="form", learners=learners, seed=2)
     write_study(studies, name="held", learners=[up.gate.learner], seed=3)
     write_study(studies, name="typo", learners=["lad"])
+    write_study(studies, name="ข้อมูล")
     write_study(studies, name="never", schedule="0 0 31 2 *")
     (studies / "churn.csv").write_text("spent,left\n" + "".join(f"{row},{row % 2}\n" for row in range(40)))
     write_study(studies, name="column", datasets=[{"path": "churn.csv", "target": "lefft"}])
@@ -117,6 +118,11 @@ def test_a_broken_study_shows_its_error_and_leaves_the_others(up):
     assert "unknown learner 'lad'. Did you mean 'lda'?" in up.wait_for_dag("typo")["description"]
     assert up.wait_for_dag("quickstart")["tags"][0]["name"] == "benchgrid"
     assert up.api.get("/importErrors").json()["total_entries"] == 0
+
+
+def test_a_name_that_airflow_refuses_gets_a_dag_all_the_same(up):
+    [dag] = [dag for dag in up.api.get("/dags").json()["dags"] if dag["dag_display_name"] == "ข้อมูล"]
+    assert "ข้อมูล" in up.pages.get(f"/studies/{dag['dag_id']}").raise_for_status().text
 
 
 def test_a_schedule_that_never_comes_is_refused(up):

@@ -12,7 +12,7 @@ from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
 from bench._runs.state import RunState, run_states, utc
 from benchgrid_airflow._failures import FailureLog, TaskFailure
-from benchgrid_airflow._outlines import Outline, outlines
+from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
 from benchgrid_airflow._page.published import Answer, Published, Row, Standings, published
 
 
@@ -122,7 +122,7 @@ class Overview:
 
     def _study(self, name: str, outline: Outline | None, run_ids: list[str]) -> StudyEntry:
         runs = [self._entry(run_id) for run_id in run_ids]
-        failure = FailureLog(self._home, name).newest()
+        failure = FailureLog(self._home, dag_id_of(name)).newest()
         if failure and runs and utc(failure.failed_at) < runs[0].started_at:
             failure = None
         return StudyEntry(name, outline, runs, failure)

@@ -12,6 +12,7 @@ from bench._runs.request import airflow_driver
 from bench._runs.state import run_of_driver
 from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
+from benchgrid_airflow._outlines import dag_id_of
 from benchgrid_airflow._page.catching_up import CatchUp
 from benchgrid_airflow._page.downloads import REPORT, grouped, report_files
 from benchgrid_airflow._page.overview import Overview
@@ -33,13 +34,13 @@ class Visitor:
         self.home = Home.locate()
 
     def may_see(self, study: str) -> bool:
-        return may_access_runs(self._user, "GET", study)
+        return may_access_runs(self._user, "GET", dag_id_of(study))
 
     def may_stop(self, study: str) -> bool:
-        return may_access_runs(self._user, "PUT", study)
+        return may_access_runs(self._user, "PUT", dag_id_of(study))
 
     def require(self, method: Literal["GET", "PUT"], study: str) -> None:
-        if not may_access_runs(self._user, method, study):
+        if not may_access_runs(self._user, method, dag_id_of(study)):
             raise HTTPException(403, "Your permissions in Airflow do not allow this.")
 
     def overview(self) -> Overview:
@@ -86,11 +87,11 @@ def index(visitor: _Visitor) -> Response:
 @app.get("/studies/{name}")
 def study(visitor: _Visitor, name: str) -> Response:
     visitor.require("GET", name)
-    found = visitor.overview().studies(lambda each: each == name)
+    found = visitor.overview().studies(lambda each: dag_id_of(each) == dag_id_of(name))
     if not found:
         raise HTTPException(404, f"{name} is not a benchgrid study.")
     answered = found[0].answered
-    files = visitor.downloads(name, answered.run_id) if answered else {}
+    files = visitor.downloads(answered.study, answered.run_id) if answered else {}
     return visitor.render("study", study=found[0], **files)
 
 
