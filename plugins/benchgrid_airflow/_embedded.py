@@ -23,6 +23,7 @@ from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState, run_of_driver
 from benchgrid_airflow._environment import (
     AIRFLOW,
+    PRELOAD_VARIABLE,
     REQUEST_VARIABLE,
     USER,
     airflow_environment,
@@ -129,6 +130,9 @@ class EmbeddedAirflow:
             "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
             "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
         }
+        # Elsewhere it is not safe to fork after those libraries have been loaded.
+        if sys.platform == "linux":
+            environment[PRELOAD_VARIABLE] = "1"
         logs = {name: home.airflow / "logs" / f"{name}.log" for name in _SERVICES}
         with children(signal.SIGTERM) as processes:
             services = {
@@ -166,6 +170,8 @@ def _is_healthy(url: str) -> bool:
     import httpx
 
     try:
+        # The tasks' API is built at its first request, which would outlast a task's patience.
+        httpx.get(f"{url}/execution/health", trust_env=False, timeout=_START_SECONDS)
         health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).json()
     except (httpx.HTTPError, ValueError):
         return False

@@ -17,6 +17,8 @@ from bench._home import Home
 
 # Names the file with the request of a `benchgrid run`; the DAG file then defines that study alone.
 REQUEST_VARIABLE = "BENCHGRID_REQUEST"
+# Tells the embedded scheduler to import what benchgrid's tasks need. Another Airflow's is left as it is.
+PRELOAD_VARIABLE = "BENCHGRID_PRELOAD"
 USER = "admin"
 AIRFLOW = (sys.executable, "-P", "-m", "airflow")
 

@@ -1,6 +1,6 @@
-"""Every use of Airflow that is outside its public interface, apart from the SSH shell's.
+"""Every use of Airflow that is outside its public interface.
 
-The bound on Airflow's version in pyproject.toml is for this file, and tests/plugin/test_internals.py shows
+The bound on Airflow's version in pyproject.toml is for this file, and the tests in tests/plugin show
 whether it can be raised. Each function imports late, since most processes need none of them.
 """
 
@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+# Outside a task, only this switch in the environment lets a hook read connections from Airflow's database.
+SERVER_CONTEXT = {"_AIRFLOW_PROCESS_CONTEXT": "server"}
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,25 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib import import_module
 from typing import Any
 
 from airflow.listeners import hookimpl
 
+from benchgrid_airflow._environment import PRELOAD_VARIABLE
+from benchgrid_airflow._internals import SERVER_CONTEXT
+
 # Tells our notes from a user's, which are left alone.
 _NOTE_START = "benchgrid: "
 _LONGEST_NOTE = 1000
+_USED_BY_TASKS = (
+    "bench._runs.planning.planner",
+    "bench._runs.driving.finishing",
+    "bench._analysis.stages",
+    "bench._report.build",
+    "sklearn.base",
+    "numba",
+)
 
 
 class SchedulerListener:
@@ -24,7 +36,11 @@ class SchedulerListener:
         # The component does not know yet what kind of job it is.
         if sys.argv[1:2] == ["scheduler"] and self._warden is None:
             command = [sys.executable, "-P", "-m", "benchgrid_airflow._warden", str(os.getpid())]
-            self._warden = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+            self._warden = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, env=os.environ | SERVER_CONTEXT
+            )
+            if PRELOAD_VARIABLE in os.environ:
+                _preload()
 
     @hookimpl
     def on_dag_run_running(self, dag_run: Any, msg: str) -> None:
@@ -42,6 +58,12 @@ class SchedulerListener:
         failure = FailureLog(Home.locate(), dag_run.dag_id).of_run(dag_run.run_id)
         if failure is not None and (not dag_run.note or dag_run.note.startswith(_NOTE_START)):
             dag_run.note = failure_note(failure.message)
+
+
+def _preload() -> None:
+    """Tasks are forked from the scheduler, and each would otherwise spend seconds on these imports."""
+    for module in _USED_BY_TASKS:
+        import_module(module)
 
 
 def failure_note(message: str) -> str:

@@ -20,6 +20,7 @@ from bench._cluster.settings import Cluster
 from bench._cluster.shell import Shell
 from bench._home import Home
 from benchgrid_airflow._environment import airflow_environment, ensure_database
+from benchgrid_airflow._internals import SERVER_CONTEXT
 
 
 class SshShell:
@@ -46,8 +47,7 @@ def _helper_environment(home: Home, cluster: Cluster) -> dict[str, str]:
         if cluster.ssh_connection is not None:
             ensure_database(home)
         environment |= airflow_environment(home)
-    # Outside a task only this private switch lets a hook read Airflow's database.
-    return environment | {"_AIRFLOW_PROCESS_CONTEXT": "server", "AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL"}
+    return environment | SERVER_CONTEXT | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL"}
 
 
 class _HelperShell:

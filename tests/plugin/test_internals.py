@@ -28,6 +28,7 @@ def test_other_modules_import_only_airflows_public_interface():
         imported = [node.module for node in ast.walk(ast.parse(path.read_text())) if hasattr(node, "module")]
         private = [name for name in imported if name.startswith("airflow.") and not name.startswith(PUBLIC)]
         assert not private or path.name == "_internals.py", (path, private)
+        assert "_AIRFLOW_" not in path.read_text() or path.name == "_internals.py", path
 
 
 def test_the_bound_admits_only_the_minor_release_that_is_tested():

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
@@ -18,7 +19,7 @@ from tests.support.needs import program
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, wait_for
 
-PATIENCE_SECONDS = 900
+PATIENCE_SECONDS = 600
 
 
 def eventually(condition):
@@ -38,6 +39,21 @@ def environment_for(home):
     return kept | {"BENCHGRID_HOME": str(home.root), "BENCHGRID_MIRROR": "file:///no-mirror-was-set-up"}
 
 
+class _OneWriterClient(httpx.Client):
+    """On SQLite, Airflow answers 500 to a change that meets another one. A user would press again."""
+
+    _writing = threading.Lock()
+
+    def request(self, method, *arguments, **options):
+        if method == "GET":
+            return super().request(method, *arguments, **options)
+        with self._writing:
+            for _ in range(3):
+                if (reply := super().request(method, *arguments, **options)).status_code != 500:
+                    break
+            return reply
+
+
 class AirflowApi:
     def log_in(self, url, password, user="admin"):
         self.url, self.password = url, password
@@ -45,7 +61,7 @@ class AirflowApi:
         headers = {"Authorization": f"Bearer {token.json()['access_token']}"}
         # No connection is kept, as the server may close one just when it is used again.
         options = {"headers": headers, "timeout": 120, "limits": httpx.Limits(max_keepalive_connections=0)}
-        self.api = httpx.Client(base_url=f"{url}/api/v2", **options)
+        self.api = _OneWriterClient(base_url=f"{url}/api/v2", **options)
         self.pages = httpx.Client(base_url=f"{url}/benchgrid", **options)
 
     def wait_for_dag(self, dag_id):
