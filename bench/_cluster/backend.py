@@ -102,6 +102,8 @@ class Autopsy:
     ending: Ending
     journal: str
     log: str
+    # The likely mend, if the end looks like a fault of the set-up.
+    hint: str = ""
 
 
 @dataclass(frozen=True)

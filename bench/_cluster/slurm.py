@@ -47,6 +47,8 @@ print(json.dumps(found))"""
 _SHORTEST_POLL_SECONDS = 1.0
 _FULL_BELOW_KILOBYTES = 1024
 _PURGED = 96
+# A script travels as one argument, which Linux limits to 128 KB.
+_NAMES_PER_COMMAND = 200
 
 
 class SlurmBackend:
@@ -58,7 +60,7 @@ class SlurmBackend:
         self._folder = quote_path(f"{cluster.workdir}/runs/{run_id}")
         self.python = quote_path(cluster.python or f"{cluster.workdir}/env/bin/python")
         self.limits = limits_of(cluster)
-        self._has_arrays = True
+        self._has_arrays = cluster.max_array_size > 1
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
         code, output, errors = self.remote.attempt(
@@ -181,21 +183,18 @@ class SlurmBackend:
             raise ClusterError(f"reading logs failed on the cluster: {errors[-2000:]}")
         if free.strip().isdigit() and int(free) < _FULL_BELOW_KILOBYTES:
             raise ClusterError(f"the cluster's disk is full at {self._cluster.workdir}. Free some space.")
-        autopsies = []
-        for place, (task, _) in enumerate(lost):
-            journal, chunk_log, task_log = texts[3 * place : 3 * place + 3]
-            log = chunk_log + slurm_replies.last_start(task_log)
-            autopsies.append(
-                Autopsy(slurm_replies.ending(queue.ended.get(task, ""), journal, log), journal, log)
-            )
-        return autopsies
+        return [
+            slurm_replies.autopsy(queue.ended.get(task, ""), *texts[3 * place : 3 * place + 3])
+            for place, (task, _) in enumerate(lost)
+        ]
 
     def cancel(self, submissions: Collection[str]) -> None:
-        code, _, errors = self.remote.attempt(
-            slurm_commands.scancel(self._cluster, submissions), strict=False
-        )
-        if code:
-            raise UnreachableError(f"scancel failed: {errors}")
+        names = list(submissions)
+        for first in range(0, len(names), _NAMES_PER_COMMAND):
+            script = slurm_commands.scancel(self._cluster, names[first : first + _NAMES_PER_COMMAND])
+            code, _, errors = self.remote.attempt(script, strict=False)
+            if code:
+                raise UnreachableError(f"scancel failed: {errors}")
 
     def clean(self) -> None:
         # A task that is still being killed may write into the folder; then a little of it stays.

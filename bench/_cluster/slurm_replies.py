@@ -7,6 +7,7 @@ import re
 from bench._cluster.backend import (
     SUBMISSION_PREFIX,
     ArrayTooLargeError,
+    Autopsy,
     ClusterError,
     Ending,
     Queue,
@@ -102,14 +103,21 @@ def submission_error(errors: str) -> ClusterError:
     return RefusedError(message)
 
 
-def last_start(task_log: str) -> str:
-    return task_log.rpartition(f"{TASK_STARTED}\n")[2]
+def autopsy(state: str, journal: str, chunk_log: str, task_log: str) -> Autopsy:
+    """`state` is empty if Slurm has forgotten the task, as it does within minutes. The logs tell it too."""
+    log = chunk_log + task_log.rpartition(f"{TASK_STARTED}\n")[2]
+    hint = ""
+    if not task_log and not chunk_log and state != "CANCELLED":
+        hint = "The task left no log. Do the compute nodes see the workdir, and does squeue list the task?"
+    elif absent := re.search(r"ModuleNotFoundError: No module named '(\w+)", log):
+        hint = f"The cluster lacks {absent[1]}. `benchgrid cluster setup NAME --with PACKAGE` adds a package."
+    last_event = journal.rstrip().rpartition("\n")[2]
+    return Autopsy(_ending(state, last_event, log), journal, log, hint)
 
 
-def ending(state: str, journal: str, log: str) -> Ending:
-    """The logs tell it too, as a site without accounting forgets a task's state within minutes."""
+def _ending(state: str, last_event: str, log: str) -> Ending:
     if state in _INTERRUPTED_STATES or _INTERRUPTED_LOG.search(log):
         return Ending.INTERRUPTED
     if state == "TIMEOUT" or "DUE TO TIME LIMIT" in log:
         return Ending.OUT_OF_TIME
-    return Ending.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(f"{state} {journal} {log}") else Ending.OTHER
+    return Ending.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(f"{state} {last_event} {log}") else Ending.OTHER

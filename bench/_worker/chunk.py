@@ -32,9 +32,9 @@ _MERGE_BYTES = 32 * 2**20
 
 
 class Pulse(ctypes.Structure):
-    """Shared with the supervisor: which job is running, and since when."""
+    """Shared with the supervisor: which job is running."""
 
-    _fields_ = (("position", ctypes.c_int64), ("since", ctypes.c_double))
+    _fields_ = (("position", ctypes.c_int64),)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def run_chunk(
             failure = failures[position]
             record = failure_record(cell, job, failure.status, failure.message, failure.seconds)
         else:
-            pulse.since, pulse.position = time.monotonic(), position
+            pulse.position = position
             record = _attempt(cell, job, warm=job.pipeline in warm)
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)

@@ -49,3 +49,8 @@ def follow(clock: AwakeClock) -> None:
 def paused_seconds() -> float:
     """How long this process has been suspended in all. Without a supervisor that is not known."""
     return 0.0 if _own is None else _own.paused_seconds()
+
+
+def awake_seconds() -> float:
+    """Like time.monotonic, without the time spent suspended."""
+    return time.monotonic() - paused_seconds()

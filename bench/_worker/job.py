@@ -22,6 +22,7 @@ from bench._study.identity import method_hash
 from bench._study.metric import ERROR
 from bench._study.protocol import Pipeline
 from bench._worker.cell import Cell
+from bench._worker.clock import awake_seconds
 from bench._worker.environment import own_environment, processor
 from bench._worker.fitting import Fitter
 from bench._worker.orders import Job
@@ -47,11 +48,11 @@ def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
     """Raises whatever the learner raises. `warm` says that this process has run the pipeline before."""
     started = time.process_time()
     pipeline = cell.plan.pipelines[job.pipeline]
-    tuning_started = time.perf_counter()
+    tuning_started = awake_seconds()
     # The search tries bad points on purpose, so only the final fit's warnings mean anything.
     with warnings.catch_warnings(action="ignore"):
         tuned = tune(cell, pipeline)
-    tuning_seconds = time.perf_counter() - tuning_started if tuned.trace else 0.0
+    tuning_seconds = max(0.0, awake_seconds() - tuning_started) if tuned.trace else 0.0
 
     fitter, test = (
         Fitter(cell, pipeline, tuned.chosen),

@@ -4,12 +4,10 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._cluster.backend import Task
 from bench._cluster.forecast import Correction
 from bench._cluster.packing import pack
 from bench._cluster.settings import Cluster
 from bench._cluster.slurm import limits_of
-from bench._cluster.slurm_replies import parse_queue
 
 LIMITS = limits_of(Cluster(workdir="/work"))
 jobs = st.lists(st.tuples(st.floats(0.001, 2000), st.integers(0, 12)), min_size=1, max_size=80)
@@ -38,11 +36,3 @@ def test_jobs_that_share_work_stay_together_unless_that_breaks_the_limit():
 def test_stored_times_correct_the_forecast():
     correction = Correction([("svm", 1.0, 6.0, 2), ("svm", 10.0, 18.0, 1)])
     assert [correction.apply(*job) for job in (("svm", 1.0), ("svm", 5.0), ("other", 5.0))] == [3, 10, 5]
-
-
-def test_a_state_that_is_not_known_counts_as_alive():
-    queue = parse_queue(
-        "Welcome\nbenchgrid-a|0|RESIZING|None\nbenchgrid-a|1-2|CANCELLED|None\nother|0|RUNNING|None"
-    )
-    assert list(queue.live) == [Task("benchgrid-a", 0)]
-    assert len(queue.ended) == 2

@@ -42,8 +42,9 @@ def test_a_logins_defaults_neither_hide_tasks_nor_spare_them(trial, lab):
 
 def test_tasks_that_a_site_hides_are_not_left_in_its_queue(trial, lab):
     trial.plan(sbatch_options=["--hold"], setup=["squeue() { true; }"])
-    assert reconciling.advance(trial.home, trial.run_id, 120, lambda state: None).state == "incomplete"
+    state = reconciling.advance(trial.home, trial.run_id, 120, lambda state: None)
     assert not lab.queue()
+    assert "does squeue list the task?" in state.message
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def write_off(
     if autopsy.ending is Ending.INTERRUPTED:
         _count_interruption(state, [job for job in missing if job.key == culprit], autopsy)
         return
-    log = autopsy.log.strip() or "(the log is empty)"
+    log = "\n".join(filter(None, [autopsy.log.strip() or "(the log is empty)", autopsy.hint]))
     for job in missing:
         setback = state.setbacks.setdefault(job.key, Setback(most_jobs=len(missing)))
         before = resources_for(state, setback, limits)
