@@ -5,7 +5,7 @@ YAML knows only lists, mappings and plain values. These forms stand for the rest
     {use: module.Class, params: {...}}    an estimator, or whatever a factory function returns
     {use: module.function}                the function itself, if it has arguments that `params` leaves open
     {tuple: [1, 2]}                       a tuple, where the parameter's default does not show that it is one
-    {pairs: [[0, 1], [1, 5]]}             a mapping whose keys are not text, as the study reader passes it on
+    {__items__: [[0, 1], [1, 5]]}         a mapping whose keys are not text, as the study reader passes it on
 """
 
 from __future__ import annotations
@@ -100,7 +100,7 @@ def written_value(value: Any) -> Any:
         return value
     if all(isinstance(key, str) for key in value):
         return {key: written_value(part) for key, part in value.items()}
-    return {"pairs": [[key, written_value(value[key])] for key in sorted(value, key=repr)]}
+    return {"__items__": [[key, written_value(value[key])] for key in sorted(value, key=repr)]}
 
 
 def is_reference(value: Any) -> bool:
@@ -121,8 +121,8 @@ def _built(value: Any) -> Any:
         return _referred(value["use"], value.get("params", {}))
     if list(value) == ["tuple"] and isinstance(value["tuple"], list):
         return tuple(_built(value["tuple"]))
-    if list(value) == ["pairs"] and isinstance(value["pairs"], list):
-        return {key: _built(part) for key, part in value["pairs"]}
+    if list(value) == ["__items__"] and isinstance(value["__items__"], list):
+        return {key: _built(part) for key, part in value["__items__"]}
     return {key: _built(part) for key, part in value.items()}
 
 

@@ -25,7 +25,7 @@ from bench._notebook.pickling import is_importable
 # A longer list would drown the study's text, in the report and in SQL.
 _LONGEST_WRITTEN = 100
 # In a study file, mappings with these keys stand for something else.
-_RESERVED_KEYS = {"use", "tuple", "pairs"}
+_RESERVED_KEYS = {"use", "tuple", "__items__"}
 _MAIN = "__main__."
 _CHOICES = ("tune", "grid")
 _LISTS = (list, tuple, range, np.ndarray)

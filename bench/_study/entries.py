@@ -141,7 +141,7 @@ def _check_parameter_names(blocks: Mapping[str, Iterable[str]]) -> None:
 def _short(value: Any) -> str:
     if is_reference(value) and not value.get("params"):
         return str(value["use"].rpartition(".")[2])
-    if isinstance(value, dict) and list(value) == ["pairs"]:
-        value = dict(map(tuple, value["pairs"]))
+    if isinstance(value, dict) and list(value) == ["__items__"]:
+        value = dict(map(tuple, value["__items__"]))
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
     return text.replace(",", "").replace(": ", ":")

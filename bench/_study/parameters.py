@@ -96,6 +96,8 @@ class Parameters:
         )
         if declared is not None and isinstance(declared.default, float):
             return True
+        if declared is not None and isinstance(declared.default, int) and not is_unit_range:
+            return False
         # scikit-learn states its parameters' types here, and nowhere in public.
         constraints = getattr(owner, "_parameter_constraints", {}).get(own_name, ())
         kinds = {

@@ -117,13 +117,15 @@ def test_a_pipelines_step_can_be_swapped_and_searched():
         ("catboost.CatBoostClassifier", "subsample", 1, False),
         ("outside.scaled", "clf__l1_ratio", 1, False),
         ("outside.scaled", "clf__max_iter", 9, True),
+        ("knn", "p", 3, True),
         ("sklearn.linear_model.SGDClassifier", "verbose", 1, True),
     ],
 )
 def test_whole_bounds_mean_whole_numbers_only_where_the_parameter_takes_them(
     use, parameter, high, is_integer
 ):
-    plan = plan_of(learners=[{"use": use, "tune": {parameter: {"low": 0, "high": high}}}])
+    low = 0 if high == 1 else 1
+    plan = plan_of(learners=[{"use": use, "tune": {parameter: {"low": low, "high": high}}}])
     assert plan.pipelines[0].space[parameter].is_integer == is_integer
 
 
