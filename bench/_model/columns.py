@@ -83,6 +83,9 @@ class TrainedColumns:
                     date_order=date_order,
                 )
         names = tuple(each.name for each in self.types)
+        is_empty = np.isnan(values).all(axis=0) & ~np.array(self.had_gaps)
+        if empty := [names[place] for place in np.flatnonzero(is_empty)]:
+            remarks.warnings.append(f"Empty here, but never in training: {listed(empty)}.")
         return Table(values, names, tuple(all_levels), np.zeros(len(values), np.int64), ())
 
     def with_missing(self, markers: tuple[str, ...]) -> TrainedColumns:

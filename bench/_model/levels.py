@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from bench._arrays import Array, Floats
-from bench._datasets.cells import Cells, Remarks, counted, listed
+from bench._datasets.cells import Cells, Remarks, counted, fold, listed
 from bench._datasets.column import Column
 from bench._datasets.column_types import ColumnType, DateOrder
 from bench._datasets.dates import parse_dates, readings_of
@@ -17,6 +17,8 @@ from bench._errors import InputError
 
 # We read these as levels, and pandas.read_csv as gaps.
 _WORDS_FOR_GAPS = ("NA", "N/A", "n/a", "#N/A", "None", "NULL", "null", "NaN", "nan", "<NA>")
+# Among more strings than this, such as names or remarks, a new one is no news.
+_FEW_LEVELS = 50
 _TRUTHS: dict[Hashable, str] = {
     "false": "False",
     "no": "False",
@@ -54,7 +56,9 @@ def match_levels(
     if len(gap_words) == 1 and not had_gaps:
         values[np.isnan(values)] = places[gap_words[0]]
     unseen = list(places)[len(levels) :]
-    if unseen and column_type.kind == "category":
+    if unseen and (
+        column_type.kind == "category" or (column_type.kind == "text" and len(levels) <= _FEW_LEVELS)
+    ):
         rows = counted(int((values >= len(levels)).sum()), "row")
         remarks.warnings.append(
             f"Column {column.name!r} has levels that training did not have, in {rows}: {listed(unseen)}."
@@ -63,7 +67,7 @@ def match_levels(
 
 
 def _as_levels(texts: list[str], levels: Sequence[str]) -> list[str]:
-    """A frame or a spreadsheet turns the code 007 into 7, and true into TRUE."""
+    """A frame or a spreadsheet turns the code 007 into 7, and people type Basic for basic."""
     known = set(levels)
     if known.issuperset(texts):
         return texts
@@ -79,7 +83,7 @@ def _meaning(text: str) -> Hashable:
     try:
         number = float(text)
     except ValueError:
-        return text.lower() if text.lower() in _TRUTHS else text
+        return fold(text)
     # Long codes that differ in their last digits are one float.
     return number if abs(number) < 2**53 else text
 

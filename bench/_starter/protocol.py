@@ -33,7 +33,7 @@ def choose_metric(summary: DatasetSummary) -> Choice:
     if len(counts) == 2 and counts[smallest] < _RARE_SHARE * summary.rows and summary.positive == smallest:
         return Choice(
             "pr_auc",
-            f"Only {share}, so accuracy would reward a model that never predicts it. The area under the "
+            f"The class {share}, so accuracy would reward a model that never predicts it. The area under the "
             "precision-recall curve measures how well those rows are found.",
         )
     if len(counts) == 2:

@@ -40,7 +40,7 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
     [first] = fetch_in_detail(spec, home)
     advice = advise_on_columns(first, Table.read(home.table(str(first.summary.content_hash))))
     # An id hides copies, so these show only once it is dropped.
-    spec = spec.model_copy(update={"drop": (*spec.drop, *advice.drop)})
+    spec = spec.model_copy(update={"drop": (*spec.drop, *(_as_setting(name, first) for name in advice.drop))})
     [prepared] = fetch_in_detail(spec, home, (advice.groups,) if advice.groups else ())
     if prepared.copies_flatter and "duplicates" not in settings:
         spec = spec.model_copy(update={"duplicates": "group"})
@@ -52,6 +52,12 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     return Starter(path, text, prepared.summary.warnings)
+
+
+def _as_setting(column: str, prepared: Prepared) -> str:
+    """Columns that share a name have had their positions added to it, and only those find them."""
+    position = prepared.layout.columns.index(column) + 1
+    return str(position) if column.endswith(f" ({position})") else column
 
 
 def _text(prepared: Prepared, advice: ColumnAdvice, dataset_lines: list[str]) -> str:

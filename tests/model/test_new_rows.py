@@ -92,6 +92,13 @@ def test_what_cannot_be_read_as_in_training_is_explained(trained, read, old, new
         read(trained()[0], TRAINING.replace(old, new))
 
 
+def test_a_level_in_other_letters_is_the_same_and_an_emptied_column_is_pointed_out(trained, read):
+    (columns, _), remarks = trained(), Remarks()
+    frame = to_frame(read(columns, "zip,amount,plan,member,joined\n007,1,GOLD,no,\n", remarks), columns.types)
+    assert frame["plan"].tolist() == ["gold"]
+    assert remarks.warnings == ["Empty here, but never in training: 'joined'."]
+
+
 def test_the_decimal_mark_and_the_markers_of_training_hold(trained, read):
     columns, _ = trained("x;y;label\n1,5;1;a\n-99;2;b\n", missing=["-99"])
     np.testing.assert_array_equal(read(columns, "x;y\n1,234;-99\n").values, [[1.234, np.nan]])
