@@ -1,6 +1,7 @@
 """Decorators for hot loops, which numba compiles once and keeps on disk.
 
-numba notices a change to a kernel's own file only, so a kernel never calls one in another file.
+numba notices a change to a kernel's own file only. So a file that compiles in code from others carries their
+digest in a comment, and tests/kernels/test_compiled.py says when that is out of date.
 """
 
 from __future__ import annotations
@@ -14,10 +15,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # No kernel is called from C, and the wrapper for that takes time to compile.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def compiled(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
 def vectorised(function: _Function) -> _Function:

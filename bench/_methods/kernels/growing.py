@@ -66,7 +66,7 @@ class _Grower:
             moved=np.empty(classes, np.int64),
         )
         self._hit = BinBuffers(
-            rows=np.zeros(n, np.uint32),
+            rows=np.zeros(max(n, 2 * classes), np.uint32),
             bits=np.zeros(_words(n), np.uint64),
             summaries=np.zeros(_words(_words(n)), np.uint64),
         )
@@ -127,7 +127,8 @@ def permutation_importance(features: Features, target: Ints, classes: int, seed:
     """Out-of-bag mean decrease in accuracy, divided by its standard error where that is not zero."""
     grower, p = _Grower(features, target, classes, trees), features.variables
     room = _DETOURS_AT_ONCE + p
-    detours = Detours(*np.empty((3, room), np.uint32), value=np.empty(room), last_row=np.empty(p, np.int64))
+    node, row, variable = np.empty((3, room), np.uint32)
+    detours = Detours(node, row, variable, value=np.empty(room), last_row=np.empty(p, np.int64))
     losses = np.empty((trees, p))
     for batch in grower.batches(range(trees)):
         left_out, lost = grower.out_of_bag(len(batch)), np.zeros((len(batch), p), np.int64)

@@ -5,6 +5,8 @@ followed by one weight per input of that unit. With a `baseline`, class 0 has no
 own and scores 0.
 """
 
+# The kernel files that this one imports have the digest aeedd3a4: see `compiled`.
+
 from __future__ import annotations
 
 import math
@@ -14,6 +16,7 @@ import numpy as np
 
 from bench._arrays import Array
 from bench._methods.kernels.compiled import inlined, vectorised
+from bench._methods.kernels.primitives import exp
 
 # R's nnet: its line search, its two stopping rules, and where its logistic function saturates.
 _STEP_SHRINK = 0.2
@@ -21,10 +24,6 @@ _SUFFICIENT_DECREASE = 1e-4
 _LOSS_TOLERANCE = 1e-4
 _RELATIVE_TOLERANCE = 1e-8
 _SATURATION = 15.0
-
-# Added to a number, it leaves the nearest integer in the low bits.
-_ROUNDING = 1.5 * 2.0**52
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 class Network(NamedTuple):
@@ -35,19 +34,6 @@ class Network(NamedTuple):
     scratch: Array  # (2, n)
     baseline: int  # 1 or 0
     decay: float
-
-
-@inlined
-def _exp(x: float) -> float:
-    """exp to 1e-14, in a form that runs on vectors; the C library's takes one number at a time."""
-    x = x if x > -700.0 else -700.0
-    power = np.floor(x * 1.4426950408889634 + 0.5)
-    rest = x - power * 0.6931471805599453
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    two_to_power = np.int64((np.float64(power + _ROUNDING).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * two_to_power
 
 
 @vectorised
@@ -84,7 +70,7 @@ def loss(net: Network, weights: Array) -> float:
     for unit in range(len(hidden)):
         for row in range(n):
             total = hidden[unit, row]
-            logistic = 1.0 / (1.0 + _exp(-total if total > -_SATURATION else _SATURATION))
+            logistic = 1.0 / (1.0 + exp(-total if total > -_SATURATION else _SATURATION))
             hidden[unit, row] = 0.0 if total < -_SATURATION else 1.0 if total > _SATURATION else logistic
     _layer(weights, start, hidden if len(hidden) else net.inputs, scores, net.baseline)
     for row in range(n * net.baseline):
@@ -99,7 +85,7 @@ def loss(net: Network, weights: Array) -> float:
         for row in range(n):
             below_top = scores[label, row] - scratch[0, row]
             result -= truth[label, row] * below_top
-            scores[label, row] = _exp(below_top)
+            scores[label, row] = exp(below_top)
             scratch[1, row] += scores[label, row]
     for label in range(classes):
         for row in range(n):

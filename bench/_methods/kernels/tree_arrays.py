@@ -14,12 +14,17 @@ class Bins(NamedTuple):
 
     A bin holds the rows that have the same class and the same value of one numeric variable. A variable's
     bins are numbered from 0 in the order of their values. A category's bins are its levels.
+
+    An indicator is a number with at most two values. Its rows take a bit each, so that many indicators stay
+    in the processor's cache. A row's bin is then its class, plus K if it has the higher value.
     """
 
-    of_row: Array  # (p, n) each row's bin
+    of_row: Array  # (p, n) each row's bin, except for indicators
+    is_indicator: Array  # (p,)
+    is_high: Array  # (p, n / 8) bits
     first: Array  # (p + 1,) where a variable's bins start in the next two arrays
     value: Array  # (bins,)
-    rank_and_label: Array  # (bins, 2) bins of equal value have equal rank
+    rank_and_label: Array  # (bins,) in the high and low half of a word; equal values have equal rank
     levels: Array  # (p,) 0 for numbers
     target: Array  # (n,)
     classes: int
@@ -64,7 +69,7 @@ class TreeBuffers(NamedTuple):
 class BinBuffers(NamedTuple):
     """One node's rows by the bins of one variable. All three are zero between uses."""
 
-    rows: Array  # (n,) rows in each bin
+    rows: Array  # in each bin
     bits: Array  # a bit for each bin that has rows
     summaries: Array  # a bit for each word of `bits` that is not zero
 

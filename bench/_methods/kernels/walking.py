@@ -3,6 +3,8 @@
 Many rows take one step at a time, so that the processor overlaps their waits for memory.
 """
 
+# The kernel files that this one imports have the digest 9172ecf3: see `compiled`.
+
 from __future__ import annotations
 
 from typing import Any
@@ -11,18 +13,16 @@ import numpy as np
 
 from bench._arrays import Array
 from bench._methods.kernels.compiled import borrowing, subroutine
+from bench._methods.kernels.primitives import u64
 from bench._methods.kernels.tree_arrays import LEAF, Detours, Nodes, OutOfBag
-
-# Unsigned indices spare numba its check for negative ones.
-_u: Any = np.uint64
 
 
 @subroutine
 def _goes_right(nodes: Nodes, at: Any, value: float, levels: int) -> Any:
     if levels:
-        level = _u(np.int64(value))
-        return nodes.right_levels[at, level >> _u(6)] >> (level & _u(63)) & _u(1)
-    return _u(value > nodes.threshold[at])
+        level = u64(np.int64(value))
+        return nodes.right_levels[at, level >> u64(6)] >> (level & u64(63)) & u64(1)
+    return u64(value > nodes.threshold[at])
 
 
 @borrowing
@@ -30,16 +30,16 @@ def descend(nodes: Nodes, values: Array, levels: Array, root: int, leaves: Array
     """Fill `leaves` with every row's leaf. `active` is scratch of the same size."""
     for row in range(len(leaves)):
         leaves[row], active[row] = root, row
-    remaining = _u(len(leaves) if nodes.variable[root] != LEAF else 0)
+    remaining = u64(len(leaves) if nodes.variable[root] != LEAF else 0)
     while remaining:
-        kept = _u(0)
+        kept = u64(0)
         for index in range(remaining):
             row = active[index]
-            at = _u(leaves[row])
-            variable = _u(nodes.variable[at])
+            at = u64(leaves[row])
+            variable = u64(nodes.variable[at])
             at = nodes.left[at] + _goes_right(nodes, at, values[variable, row], levels[variable])
             leaves[row], active[kept] = at, row
-            kept += _u(nodes.variable[at] != LEAF)
+            kept += u64(nodes.variable[at] != LEAF)
         remaining = kept
 
 
@@ -81,19 +81,19 @@ def _finish_detours(
 ) -> None:
     """Walk the first `waiting` detours to their leaves. One that ends in the right class is no loss."""
     while waiting:
-        kept = _u(0)
+        kept = u64(0)
         for index in range(waiting):
-            at, permuted = _u(detours.node[index]), detours.variable[index]
+            at, permuted = u64(detours.node[index]), detours.variable[index]
             row, borrowed = detours.row[index], detours.value[index]
             arrived = nodes.variable[at] == LEAF
             lost[permuted] -= arrived & (nodes.label[at] == target[row])
-            split = _u(max(nodes.variable[at], 0))
+            split = u64(max(nodes.variable[at], 0))
             own = values[split, row]
             value = borrowed if split == permuted else own
             way = _goes_right(nodes, at, value, 0 if arrived else levels[split])
             detours.node[kept], detours.variable[kept] = nodes.left[at] + way, permuted
             detours.row[kept], detours.value[kept] = row, borrowed
-            kept += _u(not arrived)
+            kept += u64(not arrived)
         waiting = kept
 
 
@@ -115,17 +115,17 @@ def count_permutation_losses(
     """
     p = len(levels)
     for tree in range(len(roots)):
-        bag, size, offsets = left_out.rows[tree], _u(left_out.sizes[tree]), left_out.offsets[tree]
+        bag, size, offsets = left_out.rows[tree], u64(left_out.sizes[tree]), left_out.offsets[tree]
         if size < 2:
             continue
         for variable in range(p):
             detours.last_row[variable] = -1
-        waiting = _u(0)
+        waiting = u64(0)
         for index in range(left_out.sizes[tree]):
-            row, at, first_detour = bag[index], _u(roots[tree]), waiting
+            row, at, first_detour = bag[index], u64(roots[tree]), waiting
             while nodes.variable[at] != LEAF:
-                split = _u(nodes.variable[at])
-                lender = _u(index) + offsets[split]
+                split = u64(nodes.variable[at])
+                lender = u64(index) + offsets[split]
                 # Past the end of the bag, start again: an unsigned difference below zero is huge.
                 borrowed = values[split, bag[min(lender, lender - size)]]
                 own_way = _goes_right(nodes, at, values[split, row], levels[split])
@@ -134,12 +134,12 @@ def count_permutation_losses(
                 detours.last_row[split] = row if turns else detours.last_row[split]
                 detours.node[waiting], detours.variable[waiting] = nodes.left[at] + other_way, split
                 detours.row[waiting], detours.value[waiting] = row, borrowed
-                waiting += _u(turns)
+                waiting += u64(turns)
                 at = nodes.left[at] + own_way
             if nodes.label[at] == target[row]:
                 for detour in range(first_detour, waiting):
                     lost[tree, detours.variable[detour]] += 1
             # The next row can add a detour for each variable.
-            if _u(index + 1) == size or waiting >= _u(len(detours.node) - p):
+            if u64(index + 1) == size or waiting >= u64(len(detours.node) - p):
                 _finish_detours(nodes, values, levels, target, detours, waiting, lost[tree])
-                waiting = _u(0)
+                waiting = u64(0)

@@ -1,12 +1,31 @@
-"""Processor instructions that numba has no name for. After a change here, delete the kernels' cache."""
+"""Operations that numba lacks, for any kernel to use."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import boolean
 from numba.extending import intrinsic
+
+from bench._methods.kernels.compiled import inlined, subroutine
+
+# Unsigned indices spare numba its check for negative ones.
+u64: Any = np.uint64
+i64: Any = np.int64
+ONE = u64(1)
+
+# Added to a number, it leaves the nearest integer in the low bits.
+_ROUNDING = 1.5 * 2.0**52
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+
+@subroutine
+def bit(place: Any) -> Any:
+    """The bit for `place` within its word of 64."""
+    return ONE << (place & u64(63))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -34,3 +53,16 @@ def prefetch(typing_context: Any, address: Any) -> Any:
         return arguments[0]
 
     return address(address), emit
+
+
+@inlined
+def exp(x: float) -> float:
+    """exp to 1e-14, in a form that runs on vectors; the C library's takes one number at a time."""
+    x = x if x > -700.0 else -700.0
+    power = np.floor(x * 1.4426950408889634 + 0.5)
+    rest = x - power * 0.6931471805599453
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * rest + coefficient
+    two_to_power = np.int64((np.float64(power + _ROUNDING).view(np.int64) + 1023) << 52).view(np.float64)
+    return series * two_to_power
