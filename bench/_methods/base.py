@@ -19,6 +19,8 @@ class Method:
     libraries: tuple[str, ...] = ()
     #: Runs the method's compiled kernels once, so that no job is timed while they compile.
     warm_up: Callable[[], object] | None = None
+    #: A number of rows, and the same for the kernels that only longer tables need.
+    warm_up_beyond: tuple[int, Callable[[], object]] | None = None
 
 
 # What a learner or a step is handed: coded numbers, or a data frame with the table's own columns.

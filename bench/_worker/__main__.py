@@ -67,7 +67,7 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     os.environ.update(thread_limits(options.cores))
     from bench._worker.orders import Plan, Workspace, chunk_from_line
     from bench._worker.supervisor import supervise
-    from bench._worker.warmup import warm_up
+    from bench._worker.warmup import most_rows_among, warm_up
 
     workspace = Workspace(options.workspace.resolve())
     plan = Plan.model_validate_json(workspace.plan.read_bytes())
@@ -79,7 +79,12 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
 
     sys.path.insert(0, str(workspace.own_code))
-    warm_up(used, lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"))
+    tables = {workspace.table(job.table) for jobs in chunks.values() for job in jobs}
+    warm_up(
+        used,
+        lambda: most_rows_among(tables),
+        lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"),
+    )
     _tell(options.news, "")
     seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
     return supervise(workspace, plan, options.submission, chunks, seats, is_wanted)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 
 from bench._hashing import digest
@@ -17,7 +20,11 @@ from bench._methods.steps.base import Step
 from bench._study.protocol import Pipeline
 
 
-def warm_up(pipelines: Iterable[Pipeline], on_compile: Callable[[str], None] = lambda name: None) -> None:
+def warm_up(
+    pipelines: Iterable[Pipeline],
+    most_rows: Callable[[], int],
+    on_compile: Callable[[str], None] = lambda name: None,
+) -> None:
     """Of many workers that start together one compiles, and the others wait and then load its work.
 
     A stamp marks finished work, so that later workers do not queue up at the lock.
@@ -27,16 +34,37 @@ def warm_up(pipelines: Iterable[Pipeline], on_compile: Callable[[str], None] = l
         # Loaded once here, and not again by every process that is forked.
         if isinstance(method, Learner | Step) and method.estimator.startswith(("bench.", "sklearn.")):
             import_object(method.estimator)
-    exercises = {name: method.warm_up for name, method in sorted(methods.items()) if method.warm_up}
-    for name, exercise in exercises.items():
-        stamp = _stamp(name) if "numba" in methods[name].libraries else None
+    for method, name, exercise in _exercises(methods.values(), most_rows):
+        stamp = _stamp(name) if "numba" in method.libraries else None
         if stamp is not None and not stamp.exists():
-            on_compile(name.rpartition(".")[2])
+            on_compile(method.id.rpartition(".")[2])
             with FileLock(stamp.with_name("compiling.lock")):
                 if not stamp.exists():
                     exercise()
                     stamp.touch()
         exercise()
+
+
+def most_rows_among(tables: Iterable[Path]) -> int:
+    most = 0
+    for table in tables:
+        # The jobs of a table that cannot be read will report it.
+        with suppress(OSError, pa.ArrowInvalid):
+            most = max(most, pq.read_metadata(table).num_rows)
+    return most
+
+
+def _exercises(
+    methods: Iterable[Method], most_rows: Callable[[], int]
+) -> Iterator[tuple[Method, str, Callable[[], object]]]:
+    """Each with its method, and a name for its stamp."""
+    for method in sorted(methods, key=lambda each: each.id):
+        if method.warm_up:
+            yield method, method.id, method.warm_up
+        if method.warm_up_beyond:
+            rows, exercise = method.warm_up_beyond
+            if most_rows() > rows:
+                yield method, f"{method.id}-beyond-{rows}", exercise
 
 
 def _methods_of(pipeline: Pipeline) -> list[Method]:

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from bench._arrays import Array, Floats, Ints
 from bench._methods.bounds import require_between
-from bench._methods.cache import Scope
 from bench._methods.collinearity import standardising
 from bench._methods.features import Features
-from bench._methods.kernels import platt
-from bench._methods.kernels.smo import TOLERANCE, solve
+from bench._methods.kernels import gaussian, large_smo, platt, smo
 from bench._methods.learners.base import Learner
 from bench._methods.learners.classifier import Classifier
 from bench._methods.learners.model import Fold, Validation, fit_small_example
 from bench._methods.ranges import Range
 
-# Up to here whole kernel matrices fit in memory; libsvm, which computes rows on demand, takes the rest.
+# Up to here whole kernel matrices are kept in memory. The two solvers stop at slightly different points, so
+# moving this limit changes results.
 _MOST_ROWS_IN_MEMORY = 5000
-_TEST_ROWS_AT_ONCE = 2048
 _CALIBRATION_FOLDS = 3
-# Below this exponent come subnormal numbers, which are slow.
-_LOWEST_EXPONENT = np.float32(-80)
 
 
 @dataclass(frozen=True)
@@ -42,15 +38,11 @@ class _Geometry:
         centre, scale = standardising(features.numbers)
         points = _points(features, centre, scale)[np.argsort(target, kind="stable")]
         members = np.split(np.arange(features.rows), np.cumsum(np.bincount(target, minlength=classes))[:-1])
-        distances = None
-        if features.rows <= _MOST_ROWS_IN_MEMORY:
-            distances = _squared_distances(points, points)
-            np.fill_diagonal(distances, 0)
+        distances = gaussian.distances_among(points) if features.rows <= _MOST_ROWS_IN_MEMORY else None
         return cls(centre, scale, points, members, distances)
 
-    def distances_from(self, features: Features, start: int) -> Array:
-        rows = np.arange(start, min(start + _TEST_ROWS_AT_ONCE, features.rows))
-        return _squared_distances(_points(features.take_rows(rows), self.centre, self.scale), self.points)
+    def points_of(self, features: Features) -> Floats:
+        return _points(features, self.centre, self.scale)
 
 
 class RBFSVM(Classifier):
@@ -86,28 +78,29 @@ class RBFSVM(Classifier):
         return np.concatenate([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
 
     def _solve(self, rows: Ints, labels: Floats) -> tuple[Floats, float]:
-        coefficients, distances = np.zeros(len(rows)), self._geometry.distances
-        if distances is None:
-            from sklearn.svm import SVC
+        geometry, cost, sigma = self._geometry, float(self.C), float(self.sigma)
+        if geometry.distances is None:
+            return large_smo.solve(geometry.points[rows], labels, cost, sigma)
+        coefficients, kernel = np.zeros(len(rows)), gaussian.kernel_among(geometry.distances, rows, sigma)
+        return coefficients, smo.solve(kernel, labels, cost, coefficients)
 
-            fitted = SVC(C=self.C, gamma=self.sigma, tol=TOLERANCE).fit(self._geometry.points[rows], labels)
-            coefficients[fitted.support_] = fitted.dual_coef_[0]
-            return coefficients, float(fitted.intercept_[0])
-        if len(rows) < len(distances):
-            distances = distances[rows].take(rows, axis=1)
-        return coefficients, solve(self._kernel(distances), labels, float(self.C), coefficients)
-
-    def _kernel(self, distances: Array) -> Array:
-        exponents = distances * np.float32(-self.sigma)
-        return np.asarray(np.exp(np.maximum(exponents, _LOWEST_EXPONENT, out=exponents), out=exponents))
-
-    def _margins(self, features: Features, shared: Scope) -> Floats:
+    def _margins(self, features: Features) -> Floats:
         """Rows by pairs; positive for the pair's first class."""
-        blocks = []
-        for start in range(0, features.rows, _TEST_ROWS_AT_ONCE):
-            distances = shared.get(start, lambda: self._geometry.distances_from(features, start))  # noqa: B023
-            blocks.append(self._kernel(distances).astype(np.float64) @ self._coefficients + self._biases)
-        return np.concatenate(blocks)
+        geometry = self._geometry
+        sums = gaussian.kernel_sums(
+            geometry.points_of(features), geometry.points, self._coefficients, self.sigma
+        )
+        return sums + self._biases
+
+    def _validation_margins(self, fold: Fold) -> Floats:
+        geometry = self._geometry
+        if geometry.distances is None:
+            return self._margins(fold.validation)
+        blocks = fold.shared.get(
+            "validation distances",
+            lambda: list(gaussian.distance_blocks(geometry.points_of(fold.validation), geometry.points)),
+        )
+        return gaussian.kernel_sums_at(blocks, self._coefficients, self.sigma) + self._biases
 
     def _elect(self, margins: Floats) -> Ints:
         winners = np.where(margins > 0, self._pairs[:, 0], self._pairs[:, 1])
@@ -117,7 +110,7 @@ class RBFSVM(Classifier):
         return np.asarray(votes.argmax(axis=1))
 
     def _predict(self, features: Features) -> Ints:
-        return self._elect(self._margins(features, Scope()))
+        return self._elect(self._margins(features))
 
     def _validate(self, fold: Fold) -> Validation:
         """The distances serve every C and sigma."""
@@ -125,10 +118,10 @@ class RBFSVM(Classifier):
             fold.shared.get("geometry", lambda: _Geometry.of(fold.train, fold.target, fold.class_count))
         )
         if fold.metric.needs == "labels":
-            return Validation(fold.loss_of_labels(self._elect(self._margins(fold.validation, fold.shared))))
+            return Validation(fold.loss_of_labels(self._elect(self._validation_margins(fold))))
         if fold.metric.needs == "ranking" and fold.class_count == 2:
             # One sigmoid would leave the order of the rows as it is.
-            return Validation(fold.loss_of_scores(self._margins(fold.validation, fold.shared) * [1, -1]))
+            return Validation(fold.loss_of_scores(self._validation_margins(fold) * [1, -1]))
         return self._score_on(fold)
 
     def _calibrate(self, features: Features, target: Ints, classes: int) -> None:
@@ -141,29 +134,22 @@ class RBFSVM(Classifier):
                 if len(set(labels[folds != fold])) < 2:
                     continue
                 coefficients, bias = self._solve(known, labels[folds != fold])
-                for start in range(0, len(held_out), _TEST_ROWS_AT_ONCE):
-                    block = held_out[start : start + _TEST_ROWS_AT_ONCE]
-                    kernel = self._kernel(_squared_distances(points[rows[block]], points[known]))
-                    margins[block] = kernel @ coefficients + bias
+                margins[held_out] = bias + gaussian.kernel_sums(
+                    points[rows[held_out]], points[known], coefficients, self.sigma
+                )
             self._sigmoids.append(platt.fit_sigmoid(margins, labels > 0))
+        # Nothing is solved after this, and the distances would be most of a saved model.
+        self._geometry = replace(self._geometry, distances=None)
 
     def _probabilities(self, features: Features) -> Floats:
         slopes, offsets = np.array(self._sigmoids).T
-        return platt.couple(self._margins(features, Scope()) * slopes + offsets, self._pairs)
+        return platt.couple(self._margins(features) * slopes + offsets, self._pairs)
 
 
 def _points(features: Features, centre: Floats, scale: Floats) -> Floats:
     values = features.values.copy()
     values[features.is_numeric] = (features.numbers - centre) * scale
     return np.ascontiguousarray(Features(values, features.levels).dummies(intercept=False).T)
-
-
-def _squared_distances(a: Floats, b: Floats) -> Array:
-    distances = a @ b.T
-    distances *= -2
-    distances += np.square(a).sum(axis=1)[:, None]
-    distances += np.square(b).sum(axis=1)
-    return np.asarray(np.clip(distances, 0, 1e30, out=distances).astype(np.float32))
 
 
 _RANGE = Range(low=2.0**-10, high=2.0**10, log=True)
@@ -179,4 +165,5 @@ METHOD = Learner(
         1e-4 * shape.classes + shape.rows**2 * (1.5e-8 + 2e-11 * shape.width)
     ),
     warm_up=lambda: fit_small_example(RBFSVM()),
+    warm_up_beyond=(_MOST_ROWS_IN_MEMORY, large_smo.warm_up),
 )
