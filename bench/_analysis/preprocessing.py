@@ -17,7 +17,7 @@ def effects(dataset_scores: list[Row], dataset_tests: list[Row]) -> list[Row]:
     for pair in dataset_tests:
         if pair["family"] != "variants" or "none" not in (pair["variant_a"], pair["variant_b"]):
             continue
-        test = reversed_pair(pair) if pair["variant_a"] == "none" else pair
+        test = _reversed(pair) if pair["variant_a"] == "none" else pair
         cell, variant = (test["dataset"], test["learner_a"]), test["variant_a"]
         own, basic = (scores["variants", *cell, name] for name in (variant, "none"))
         # The scores behind the pair's verdict are those on the splits that all pipelines have.
@@ -32,7 +32,34 @@ def effects(dataset_scores: list[Row], dataset_tests: list[Row]) -> list[Row]:
     return [row for rows in groups.values() for row in rows]
 
 
-def reversed_pair(pair: Row) -> Row:
+def step_effects(dataset_scores: list[Row], dataset_tests: list[Row]) -> list[Row]:
+    """The rows of run_step_effects: the pairs of one learner's variants that differ in a single step."""
+    failures = {
+        (row["dataset"], row["learner"], row["variant"]): row["failures"]
+        for row in dataset_scores
+        if row["family"] == "variants"
+    }
+    rows = []
+    for pair in dataset_tests:
+        if pair["family"] != "variants" or pair.get("gain") is None:
+            continue
+        test = pair if len(_steps(pair["variant_a"])) > len(_steps(pair["variant_b"])) else _reversed(pair)
+        cell, variant, without = (test["dataset"], test["learner_a"]), test["variant_a"], test["variant_b"]
+        steps = _steps(variant)
+        added = [
+            step for place, step in enumerate(steps) if steps[:place] + steps[place + 1 :] == _steps(without)
+        ]
+        if added:
+            names = {"learner": cell[1], "step": added[0], "variant": variant, "without": without}
+            rows.append(test | names | {"failures": failures[*cell, variant] + failures[*cell, without]})
+    return rows
+
+
+def _steps(variant: str) -> list[str]:
+    return [] if variant == "none" else variant.split("+")
+
+
+def _reversed(pair: Row) -> Row:
     """The same test with a and b swapped."""
     swapped = {
         f"{name}_{new}": pair[f"{name}_{old}"] for name in ("learner", "variant") for old, new in ("ab", "ba")

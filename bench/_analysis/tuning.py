@@ -13,14 +13,13 @@ import numpy as np
 from bench._analysis.grid import ResultGrid
 from bench._analysis.names import PipelineName, Row
 from bench._arrays import Floats
+from bench._methods.registry import natural_limits
 from bench._stats.level import LEVEL
 from bench._stats.tails import binomial_at_least
 from bench._store.scores import run_metric
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
 _EDGE = 0.02
-# No wider range exists beyond these, so there is nothing to warn of.
-_NATURAL_LIMITS = {("fil.percentage", 1.0), ("ro.alpha", 0.5), ("ro.alpha", 1.0), ("ro.quantile", 1.0)}
 
 
 def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[Row]:
@@ -75,7 +74,8 @@ def bound_warnings(grid: ResultGrid) -> list[Row]:
         space = spaces[PipelineName(learner, variant)]
         for parameter, value in json.loads(params).items() if space else ():
             for side, bound, chance, hit in _edges(space.get(parameter, {}), value):
-                if (parameter, bound) not in _NATURAL_LIMITS:
+                # No wider range exists beyond a natural limit, so there is nothing to warn of.
+                if bound not in natural_limits(parameter):
                     hits[learner, parameter, side, dataset, bound, chance].append(hit)
     names = ("learner", "parameter", "side", "dataset", "bound")
     return [

@@ -12,7 +12,7 @@ from bench._analysis.grid import ResultGrid
 from bench._analysis.names import Row
 from bench._analysis.per_dataset import dataset_standings, per_dataset
 from bench._analysis.predictions import leaders_predictions
-from bench._analysis.preprocessing import effect_counts, effects
+from bench._analysis.preprocessing import effect_counts, effects, step_effects
 from bench._store.scores import run_metric
 
 
@@ -28,6 +28,7 @@ def verdict_tables(grid: ResultGrid) -> dict[str, list[Row]]:
         "run_dataset_tests": tests,
         "run_effects": effect_rows,
         "run_effect_counts": effect_counts(scores, effect_rows),
+        "run_step_effects": step_effects(scores, tests),
         "run_curves": curves,
         "run_confusions": confusions,
         "run_baselines": baselines(grid, by_dataset, scores, confusions),

@@ -32,7 +32,7 @@ from bench._report.sections import (
 from bench._report.sentences.findings import Finding, findings
 from bench._report.table_files import as_csv, as_latex
 
-_SECTIONS = (
+SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),
     ("control", "Against the control", control.control),
     ("datasets", "Per data set", datasets.per_dataset),
@@ -68,7 +68,7 @@ def report_and_answer(stored: StoredRun) -> tuple[Path, list[Finding]]:
     if previous := stored.coverage()["previous_run_id"]:
         earlier.append(home.report(stored.run["study"], previous).parent)
     sections = [
-        Section(anchor, title, parts) for anchor, title, make in _SECTIONS if (parts := list(make(stored)))
+        Section(anchor, title, parts) for anchor, title, make in SECTIONS if (parts := list(make(stored)))
     ]
     files = dict(_files(sections, stored.run_id, [report.parent, *earlier]))
     page = _template().render(

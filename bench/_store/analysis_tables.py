@@ -175,6 +175,19 @@ _EFFECTS = _table(
         "failures": ("BIGINT", "Failed jobs with the variant"),
     },
 )
+_STEP_EFFECTS = _table(
+    "run_step_effects",
+    "Each variant against the same learner's variant that lacks one of its steps.",
+    {
+        **DATASET,
+        **PIPELINE,
+        "step": ("VARCHAR", "The step that the two differ in"),
+        "without": ("VARCHAR", "The variant that lacks it"),
+        "verdict": _EFFECTS.columns["verdict"],
+        **_ONE_VERDICT,
+        "failures": ("BIGINT", "Failed jobs of the two together"),
+    },
+)
 _EFFECT_COUNTS = _table(
     "run_effect_counts",
     "Bischl et al.'s Table 4: counts of data sets, by holm_verdict and by the paper's test.",
@@ -473,7 +486,7 @@ ANALYSIS_TABLES: tuple[TableSchema, ...] = (
     *(_COVERAGE, _DATASET_SCORES, _DATASET_TESTS, _EFFECTS, _EFFECT_COUNTS, _COMPARISONS, _RANKINGS),
     *(_OVERALL_TESTS, _BARS, _FAILURE_CAUSES, _EDITS, _CHANGES, _TRENDS),
     *(_COSTS, _MEAN_TIME_SCORES, _DATASET_TIMES, _CONVERGENCE, _BOUNDS),
-    *(_WARNINGS, _BASELINES, _CONTROL_TESTS, _CURVES, _CONFUSIONS, _ANSWERS),
+    *(_STEP_EFFECTS, _WARNINGS, _BASELINES, _CONTROL_TESTS, _CURVES, _CONFUSIONS, _ANSWERS),
 )
 
 

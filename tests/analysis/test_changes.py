@@ -1,38 +1,12 @@
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 
-from bench._analysis.stages import statistics
-from bench._analysis.stored import open_run
-from bench._home import Home
 from bench._report.answer import regressions, summary
-from tests.support.synthetic import Learner, Study, add_run, failure
+from tests.support.synthetic import Learner, Study, failure
 
 STUDY = Study({"mine": Learner(0.1, fixed={"depth": 5}), "other": Learner(0.2)}, ("iris", "wine"))
-
-
-@pytest.fixture(scope="module")
-def shared_home(tmp_path_factory):
-    return Home.open(tmp_path_factory.mktemp("changes"))
-
-
-@pytest.fixture
-def runs(shared_home, request):
-    """Each test has a study of its own in one home, since a new database takes long."""
-    return Runs(shared_home, re.sub(r"\W", "-", request.node.name))
-
-
-@dataclass
-class Runs:
-    home: Home
-    name: str
-
-    def earlier(self, study, **options):
-        return add_run(self.home, replace(study, name=self.name + study.name), stages=(), **options)
-
-    def analysed(self, study, **options):
-        return add_run(self.home, replace(study, name=self.name + study.name), stages=[statistics], **options)
 
 
 def with_mine(study, **changes):
@@ -65,8 +39,7 @@ def test_fresh_timings_raise_no_alarm_however_busy_the_machine(runs):
     runs.earlier(STUDY)
     run = runs.analysed(replace(STUDY, adjust=slowed(20, 20)), fresh=True)
     assert regressions(runs.home, run) == []
-    with open_run(runs.home, run) as stored:
-        changes = stored.rows("run_changes", measure="train_seconds")
+    changes = runs.rows(run, "run_changes", measure="train_seconds")
     assert [(row["after"] > 10 * row["before"], row["verdict"]) for row in changes] == [(True, None)] * 4
 
 
@@ -132,9 +105,41 @@ def test_only_finished_runs_of_the_same_study_are_compared_and_trends_keep_their
     run = runs.analysed(replace(with_mine(STUDY, code="3"), datasets=("iris", "wine", "new")))
     assert regressions(runs.home, run) == []
     assert summary(runs.home, run)[-1].endswith("and 2 got better.")
-    with open_run(runs.home, run) as stored:
-        edits = [(row["kind"], row["dataset"], row["pipelines"]) for row in stored.rows("run_edits")]
-        trend = stored.rows("run_trends", learner="other")
+    edits = [(row["kind"], row["dataset"], row["pipelines"]) for row in runs.rows(run, "run_edits")]
+    trend = runs.rows(run, "run_trends", learner="other")
     assert edits == [("added", "new", []), ("code", None, ["mine"])]
     assert [row["past_run_id"] for row in trend] == [first, run]
     assert trend[0]["error"] == pytest.approx(trend[1]["error"])
+
+
+def test_new_failures_are_a_regression_even_where_guessing_scores_better(runs):
+    study = with_mine(replace(STUDY, datasets=("iris",)), error=0.8)
+    runs.earlier(study)
+    failing = replace(with_mine(study, code="2"), adjust=lambda job: failure() if job["iteration"] else None)
+    run = runs.analysed(failing)
+    [text] = regressions(runs.home, run)
+    assert text.startswith(
+        "mine got worse on iris: 9 of its 10 jobs failed, against 0 before; cause: changed code"
+    )
+    assert not runs.rows(run, "run_changes", verdict="better")
+
+
+@pytest.mark.parametrize("narrowing", [{"learner": "other"}, {"iteration": 0}], ids=str)
+def test_a_narrowed_run_in_between_hides_no_regression(runs, narrowing):
+    first, broken = runs.earlier(STUDY), with_mine(STUDY, error=0.9, code="2")
+    runs.earlier(broken, selected=lambda job: narrowing.items() <= job.items())
+    found = regressions(runs.home, runs.analysed(broken))
+    assert [("mine got worse" in text, f"in run {first}" in text) for text in found] == [(True, True)] * 2
+
+
+@pytest.mark.parametrize("iterations", [1, 10])
+def test_alarms_go_by_the_studys_metric(runs, iterations):
+    study = replace(STUDY, datasets=("iris",), iterations=iterations, has_predictions=True)
+    runs.earlier(study)
+    edited = replace(with_mine(study, code="2"), metric="recall")
+    edited.adjust = lambda job: {"score_values": [0.2] * 7}
+    run = runs.analysed(edited)
+    [text] = regressions(runs.home, run)
+    assert re.match(r"mine got worse on iris: its recall fell from 0\.\d+ to 0.200", text)
+    before, after = runs.rows(run, "run_trends", learner="mine")
+    assert (before["score"], after["score"]) == pytest.approx((1 - before["error"], 0.2))

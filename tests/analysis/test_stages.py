@@ -1,12 +1,10 @@
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
 
-from bench._analysis.stages import leaderboard, statistics
-from bench._analysis.stored import open_run
+from bench._analysis.stages import leaderboard
 from bench._errors import BenchgridError, InputError
 from bench._report.answer import regressions, summary
 from bench._store.analysis_tables import ANALYSIS_VIEWS
@@ -14,16 +12,10 @@ from bench._store.database import connect, publish
 from tests.support.synthetic import Learner, Study, add_run, failure
 
 THREE = {"poor": Learner(0.4), "good": Learner(0.1), "twin": Learner(0.1)}
-analysed = partial(add_run, stages=[statistics])
 
 
 def sets(count):
     return tuple(f"set{number}" for number in range(count))
-
-
-def rows(home, run_id, table, **equal):
-    with open_run(home, run_id) as stored:
-        return stored.rows(table, **equal)
 
 
 def query(home, sql):
@@ -31,79 +23,78 @@ def query(home, sql):
         return database.execute(sql).fetchall()
 
 
-def said(home, run_id):
-    return " ".join(summary(home, run_id))
-
-
-def test_the_leaderboard_is_the_mean_of_the_results(home):
-    run = analysed(home, Study(THREE, sets(8)))
-    board = leaderboard(home, run)
-    means = dict(query(home, "SELECT learner, avg(error) FROM results GROUP BY ALL"))
+def test_the_leaderboard_is_the_mean_of_the_results(runs):
+    run = runs.analysed(Study(THREE, sets(8)))
+    board = leaderboard(runs.home, run)
+    means = dict(runs.query("SELECT learner, avg(error) FROM results WHERE {study} GROUP BY ALL"))
     assert {row["learner"]: row["error"] for row in board} == pytest.approx(means)
     assert [(row["rank"], row["among_best"]) for row in board] == [(1, True), (2, True), (3, False)]
     assert all(row["error_low"] < THREE[row["learner"]].error < row["error_high"] for row in board)
-    assert query(home, "SELECT learner FROM leaderboard") == [(row["learner"],) for row in board]
-    assert "By Wilcoxon's test" in said(home, run)
-    assert "significantly better than poor" in said(home, run)
-    assert {row["learner"] for row in rows(home, run, "run_bars", family="all")} == {"good", "twin"}
+    assert runs.query("SELECT learner FROM leaderboard WHERE {study}") == [(row["learner"],) for row in board]
+    assert "hold for other data sets like these 8" in runs.said(run)
+    assert "poor is ruled out" in runs.said(run)
+    assert {row["learner"] for row in runs.rows(run, "run_bars", family="all")} == {"good", "twin"}
 
 
-def test_too_few_data_sets_lead_with_the_verdicts_per_data_set(home):
-    run = analysed(home, Study(THREE, sets(3)))
-    [comparison] = rows(home, run, "run_comparisons", family="all")
+def test_few_data_sets_are_pooled_and_the_claim_is_about_them(runs):
+    run = runs.analysed(Study(THREE, sets(3)))
+    [comparison] = runs.rows(run, "run_comparisons", family="all")
     assert (comparison["bars_by"], comparison["among_best_by"]) == ("nemenyi", "corrected_t")
-    text = said(home, run)
-    assert text.index("corrected t-test") < text.index("too few data sets to decide; needs 7")
-    assert [row["among_best"] for row in leaderboard(home, run)] == [True, True, False]
-    pairs = rows(home, run, "run_overall_tests", family="all", learner_b="poor")
+    assert "these 3 data sets taken together; a claim about other data would take 8" in runs.said(run)
+    assert [row["among_best"] for row in leaderboard(runs.home, run)] == [True, True, False]
+    pairs = runs.rows(run, "run_overall_tests", family="all", learner_b="poor")
     assert [(row["wins"], row["significant_wins"], row["significant_losses"]) for row in pairs] == [
         (3, 3, 0)
     ] * 2
 
 
-def test_one_split_gives_an_interval_but_no_verdict(home):
-    run = analysed(home, Study(THREE, variants=("none", "pca"), iterations=1))
-    board = leaderboard(home, run)
+def test_one_split_gives_an_interval_but_no_verdict(runs):
+    run = runs.analysed(Study(THREE, variants=("none", "pca"), iterations=1))
+    board = leaderboard(runs.home, run)
     assert {row["among_best"] for row in board} == {None}
     assert all(0.03 < row["error_high"] - row["error"] < 0.08 for row in board)
-    assert query(home, "SELECT DISTINCT verdict, paper_verdict FROM dataset_tests") == [(None, None)]
-    assert "One split gives no verdict" in said(home, run)
+    assert runs.query("SELECT DISTINCT verdict, paper_verdict FROM dataset_tests WHERE {study}") == [
+        (None, None)
+    ]
+    assert "One split gives no verdict" in runs.said(run)
 
 
 @pytest.mark.parametrize("datasets", [1, 7])
-def test_if_all_tie_all_are_among_the_best(home, datasets):
+def test_if_all_tie_all_are_among_the_best(runs, datasets):
     def same_errors(job):
         return {"error": [0.1, 0.2, 0.3][job["iteration"]] + 1e-17 * len(job["variant"])}
 
-    run = analysed(home, Study({"a": Learner()}, sets(datasets), ("none", "pca"), 3, adjust=same_errors))
-    assert [(row["rank"], row["among_best"]) for row in leaderboard(home, run)] == [(1, True)] * 2
-    tests = query(home, "SELECT DISTINCT friedman_p, paper_p, corrected_holm_p, verdict FROM dataset_tests")
+    run = runs.analysed(Study({"a": Learner()}, sets(datasets), ("none", "pca"), 3, adjust=same_errors))
+    assert [(row["rank"], row["among_best"]) for row in leaderboard(runs.home, run)] == [(1, True)] * 2
+    tests = runs.query(
+        "SELECT DISTINCT friedman_p, paper_p, corrected_holm_p, verdict FROM dataset_tests WHERE {study}"
+    )
     assert tests == [(1, 1, 1, "tie")]
-    assert "tie for first place" in said(home, run)
-    assert "no significant difference" in said(home, run)
+    assert "tie for first place" in runs.said(run)
+    assert "no significant difference" in runs.said(run)
 
 
-def test_a_pipeline_that_beats_the_leader_head_to_head_is_not_called_worse(home):
+def test_first_place_does_not_go_to_a_pipeline_that_loses_head_to_head(runs):
     def errors(job):
         number = int(job["dataset"][3:])
         sharp = 0.9 if number < 10 else 0.1 - number / 1000
         return {"error": {"steady": 0.11, "sharp": sharp}.get(job["learner"], 0.5)}
 
     learners = {name: Learner() for name in ["steady", "sharp", *"abcdefghij"]}
-    run = analysed(home, Study(learners, sets(90), iterations=1, adjust=errors))
-    assert [(row["learner"], row["among_best"]) for row in leaderboard(home, run)[:3]] == [
-        ("steady", True),
+    run = runs.analysed(Study(learners, sets(90), iterations=1, adjust=errors))
+    assert [(row["learner"], row["among_best"]) for row in leaderboard(runs.home, run)[:3]] == [
         ("sharp", True),
+        ("steady", False),
         ("a", False),
     ]
-    assert "steady loses head to head against sharp" in said(home, run)
+    assert "A better mean rank does not put steady first" in runs.said(run)
 
 
-def test_tables_4_and_5_count_what_pre_processing_does(home):
+def test_tables_4_and_5_count_what_pre_processing_does(runs):
     learners = {"helped": Learner(0.4, effects={"pca": -0.25}), "hurt": Learner(0.1, effects={"ro": 0.25})}
     # With none in the middle, it is the first of some pairs and the second of others.
-    run = analysed(home, Study(learners, sets(3), ("ro", "none", "pca"), 20))
-    counts = {(row["learner"], row["variant"]): row for row in rows(home, run, "run_effect_counts")}
+    run = runs.analysed(Study(learners, sets(3), ("ro", "none", "pca"), 20))
+    counts = {(row["learner"], row["variant"]): row for row in runs.rows(run, "run_effect_counts")}
     assert [counts[name, "none"]["among_best"] for name in learners] == [0, 3]
     for prefix in ("", "paper_"):
         assert (
@@ -111,61 +102,66 @@ def test_tables_4_and_5_count_what_pre_processing_does(home):
         )
         assert counts["hurt", "ro"][f"{prefix}worsened"] == 3
     assert counts["hurt", "any"]["improved"] == counts["helped", "ro"]["worsened"] == 0
-    effects = rows(home, run, "run_effects")
+    effects = runs.rows(run, "run_effects")
     assert all(row["reduction"] == pytest.approx(row["basic_error"] - row["error"]) for row in effects)
-    assert "helped significantly in 3 and hurt in 3" in said(home, run)
+    assert "helped significantly in 3 and hurt in 3" in runs.said(run)
 
 
-def test_a_failure_counts_in_the_mean_and_is_named(home):
+def test_a_failure_counts_in_the_mean_and_is_named(runs):
     def fail(job):
         if job["learner"] == "good" and job["iteration"] < 2:
             return failure(f"class 'c{job['iteration']}' has {job['iteration']} rows")
         return {"error": 0.1}
 
-    run = analysed(home, Study(THREE, adjust=fail))
-    last = leaderboard(home, run)[-1]
+    run = runs.analysed(Study(THREE, adjust=fail))
+    last = leaderboard(runs.home, run)[-1]
     assert (last["learner"], last["failures"], last["error"]) == ("good", 2, pytest.approx(0.18))
-    assert [(row["learner"], row["jobs"]) for row in rows(home, run, "run_failures")] == [("good", 2)]
-    assert "2 of 30 jobs failed" in said(home, run)
+    assert [(row["learner"], row["jobs"]) for row in runs.rows(run, "run_failures")] == [("good", 2)]
+    assert "2 of 30 jobs failed" in runs.said(run)
 
 
-def test_a_narrowed_run_hides_nothing(home):
+def test_a_narrowed_run_hides_nothing(runs):
     study = Study(THREE, sets(2))
-    whole = analysed(home, study)
-    narrowed = analysed(home, study, selected=lambda job: job["learner"] == "poor" and job["iteration"] < 2)
-    assert [row | {"run_id": whole} for row in leaderboard(home, narrowed)] == leaderboard(home, whole)
+    whole = runs.analysed(study)
+    narrowed = runs.analysed(study, selected=lambda job: job["learner"] == "poor" and job["iteration"] < 2)
+    assert [row | {"run_id": whole} for row in leaderboard(runs.home, narrowed)] == leaderboard(
+        runs.home, whole
+    )
 
 
-def test_a_ragged_grid_is_ranked_on_a_block_and_says_what_it_leaves_out(home):
+def test_a_ragged_grid_is_ranked_on_a_block_and_says_what_it_leaves_out(runs):
     study = Study(THREE, sets(5), ("none", "pca", "ro"))
-    add_run(home, study, selected=lambda job: job["variant"] == "none", stages=())
-    run = analysed(home, study, selected=lambda job: job["dataset"] == "set0")
-    everything, basic = rows(home, run, "run_comparisons")
+    runs.analysed(study, selected=lambda job: job["variant"] == "none", stages=())
+    run = runs.analysed(study, selected=lambda job: job["dataset"] == "set0")
+    everything, basic = runs.rows(run, "run_comparisons")
     assert (everything["datasets"], everything["pipelines"]) == (["set0"], 9)
     assert (len(basic["datasets"]), basic["pipelines"]) == (5, 3)
-    assert "leaves out 4 data sets (set1, set2, set3 and set4)" in said(home, run)
-    assert "incomplete" not in said(home, run)
-    assert query(home, "SELECT count(*) FROM dataset_scores") == [(9 + 4 * 3,)]
+    assert "leaves out 4 data sets (set1, set2, set3 and set4)" in runs.said(run)
+    assert "incomplete" not in runs.said(run)
+    assert runs.query("SELECT count(*) FROM dataset_scores WHERE {study}") == [(9 + 4 * 3,)]
 
 
-def test_an_unfinished_run_is_incomplete_and_uses_the_common_splits(home):
+def test_an_unfinished_run_is_incomplete_and_uses_the_common_splits(runs):
     study = Study(
         THREE, ("iris", "gone"), skipped={"gone": "no source"}, warnings={"iris": ["It has an id."]}
     )
-    run = analysed(home, study, lost=lambda job: job["learner"] == "twin" and job["iteration"] >= 4)
-    means = dict(query(home, "SELECT learner, avg(error) FROM results WHERE iteration < 4 GROUP BY ALL"))
-    assert {row["learner"]: row["error"] for row in leaderboard(home, run)} == pytest.approx(means)
+    run = runs.analysed(study, lost=lambda job: job["learner"] == "twin" and job["iteration"] >= 4)
+    means = dict(
+        runs.query("SELECT learner, avg(error) FROM results WHERE {study} AND iteration < 4 GROUP BY ALL")
+    )
+    assert {row["learner"]: row["error"] for row in leaderboard(runs.home, run)} == pytest.approx(means)
     for part in ("incomplete: results are missing for 6 of 30", "skipped 1 data set: gone", "out 12 results"):
-        assert part in said(home, run)
-    assert "iris: It has an id." in summary(home, run)
+        assert part in runs.said(run)
+    assert "iris: It has an id." in summary(runs.home, run)
 
 
 def test_a_run_without_results_replaces_the_older_one_in_the_views(home):
     add_run(home, Study(THREE))
     add_run(home, Study(THREE, name="other"))
     run = add_run(home, Study(THREE, seed=2), lost=lambda job: True, state="cancelled")
+    publish(home)
     assert (leaderboard(home, run), regressions(home, run)) == ([], [])
-    assert "no results" in said(home, run)
+    assert "no results" in summary(home, run)[0]
     for view in ANALYSIS_VIEWS:
         assert set(query(home, f"SELECT study FROM {view.name}")) <= {("other",)}
     assert query(home, "SELECT count(*) FROM leaderboard") == [(3,)]
@@ -192,7 +188,7 @@ def test_both_stages_can_run_at_once(home):
     assert query(home, "SELECT count(*) FROM leaderboard JOIN time_scores USING (learner)") == [(3,)]
 
 
-def test_convergence_carries_the_best_forward_and_bounds_are_found(home):
+def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
     span = {"low": 0.001, "high": 1000.0, "log": True, "integer": False}
     traces = [[np.nan, 0.4, 0.5, 0.2], [0.3, 0.1]]
 
@@ -205,9 +201,9 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(home):
         }
 
     learner = Learner(space={"edge": span, "middle": span})
-    run = add_run(home, Study({"a": learner}, variants=("fil",), iterations=2, adjust=searches))
-    assert [row["inner_error"] for row in rows(home, run, "run_convergence")] == pytest.approx(
+    run = runs.analysed(Study({"a": learner}, variants=("fil",), iterations=2, adjust=searches))
+    assert [row["inner_error"] for row in runs.rows(run, "run_convergence")] == pytest.approx(
         [0.4, 0.25, 0.25, 0.15]
     )
-    found = [(row["parameter"], row["side"], row["at_bound"]) for row in rows(home, run, "run_bounds")]
+    found = [(row["parameter"], row["side"], row["at_bound"]) for row in runs.rows(run, "run_bounds")]
     assert found == [("edge", "low", 2)]

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench._analysis.stored import open_run
-from bench._analysis.time_scores import entropy_score, pareto_front
-from bench._report.answer import summary
+from bench._analysis.stored import StoredRun
+from bench._analysis.time_scores import entropy_score
+from bench._report.parts import Note
+from bench._report.sections.times import times
+from bench._stats.pareto import pareto_front
 from tests.support.synthetic import Learner, Study, add_run, failure
 
 
@@ -25,7 +27,7 @@ def test_the_front_holds_exactly_the_undominated(points):
         ok and not any(rival and a >= mine and s <= time and (a, s) != (mine, time) for a, s, rival in points)
         for mine, time, ok in points
     ]
-    assert pareto_front(accuracy / 4, seconds.astype(float), eligible).tolist() == expected
+    assert pareto_front(-accuracy / 4, seconds.astype(float), eligible).tolist() == expected
 
 
 def test_tables_2_to_4_by_hand(home):
@@ -52,9 +54,9 @@ def test_tables_2_to_4_by_hand(home):
 
     learners = dict.fromkeys(["fast", "slow", "fragile", "mute"], Learner())
     run = add_run(home, Study(learners, ("a", "b"), iterations=1, adjust=adjust))
-    with open_run(home, run) as stored:
-        cells = {(row["dataset"], row["learner"]): row for row in stored.rows("run_dataset_times")}
-        means = {row["learner"]: row for row in stored.rows("run_time_scores")}
+    stored = StoredRun(home, run)
+    cells = {(row["dataset"], row["learner"]): row for row in stored.rows("run_dataset_times")}
+    means = {row["learner"]: row for row in stored.rows("run_time_scores")}
     fragile = (0.99 + 0.6 + 0.7 + 0.5) / 4 / math.exp(0.5)
     assert {name: cells["a", name]["score_by_predict"] for name in learners} == pytest.approx(
         {
@@ -71,6 +73,9 @@ def test_tables_2_to_4_by_hand(home):
         (2, 0.8 / math.exp(2))
     )
     assert [name for name in learners if means[name]["pareto_predict"]] == ["fast", "slow"]
-    text = " ".join(summary(home, run))
-    for part in ("fast is fastest for its accuracy", "2 small data sets", "different processors"):
-        assert part in text
+    assert (cells["a", "fast"]["test_rows"], cells["a", "fast"]["predict_seconds_per_row"]) == (100, 1e-5)
+    timed = {row["learner"]: row["timed_datasets"] for row in stored.rows("run_rankings", family="all")}
+    assert (timed["fast"], timed["fragile"]) == (2, 1)
+    notes = " ".join(part.text for part in times(stored) if isinstance(part, Note))
+    for part in ("Too small to time well: a and b", "different processors"):
+        assert part in notes

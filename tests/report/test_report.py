@@ -1,5 +1,8 @@
 import csv
 import io
+import re
+import shutil
+import subprocess
 import threading
 from dataclasses import replace
 from functools import partial
@@ -12,12 +15,16 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 from bench._analysis.stages import leaderboard
+from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._report.answer import summary
 from bench._report.build import build_report
+from bench._report.figures import drawing
 from bench._report.parts import ReportTable, TableColumn
-from bench._report.sections.preprocessing import _table_5
+from bench._report.sections.bischl import table_5
 from bench._report.table_files import as_csv, as_latex
+from bench._report.text import leaderboard_lines
+from bench._wording import shortened
 from tests.support.needs import program
 from tests.support.synthetic import Learner, Study, add_run, failure, paper_sized_study
 
@@ -77,13 +84,28 @@ def awkward(tmp_path_factory):
         FORMULA: Learner(0.2, 0.003),
         MATH: Learner(0.4, 0.09, space=space, effects={"pca": -0.25}),
     }
-    study = Study(learners, (f"iris {MATH}", CLOSING), ("none", "pca"), description=MARKUP)
+    study = Study(
+        learners,
+        (f"iris {MATH}", CLOSING),
+        ("none", "pca"),
+        description=MARKUP,
+        compare={"control": MARKUP, "rope": 0.01},
+        has_predictions=True,
+    )
     study.adjust = lambda job: failure(MARKUP) if (job["learner"], job["iteration"]) == (FORMULA, 0) else None
     add_run(home, study, stages=())
     run = add_run(
         home, replace(study, learners=learners | {FORMULA: Learner(0.7, 0.003, fixed={"a": MARKUP})})
     )
     return home, run, build_report(home, run)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    home = Home.open(tmp_path_factory.mktemp("large"))
+    return build_report(
+        home, add_run(home, paper_sized_study(datasets=2, iterations=2, points_per_parameter=0))
+    )
 
 
 def sections(page):
@@ -96,8 +118,8 @@ def test_the_page_opens_with_the_answer_and_needs_nothing_else(awkward, visit):
     assert path == home.reports / "made-up" / run / "report.html"
     assert page.locator("#answer dd").all_text_contents() == summary(home, run)
     assert sections(page) == [
-        *("leaderboard", "datasets", "across", "preprocessing", "time", "tuning", "changes", "failures"),
-        "provenance",
+        *("leaderboard", "control", "datasets", "predictions", "preprocessing", "time", "tuning", "changes"),
+        *("failures", "papers", "provenance"),
     ]
     assert events == ["report.html"]
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -117,7 +139,9 @@ def test_users_text_stays_text_on_the_page(awkward, visit):
 def test_the_leaderboard_sorts_by_value_in_the_sandbox(awkward, visit):
     home, run, path = awkward
     page, _ = visit(path)
-    by_time = [row["rank"] for row in sorted(leaderboard(home, run), key=lambda row: row["train_seconds"])]
+    by_time = [
+        row["rank"] for row in sorted(leaderboard(home, run), key=lambda row: row["train_seconds_per_row"])
+    ]
     for expected in (by_time, by_time[::-1]):
         page.locator("#table-leaderboard").get_by_role("button", name="Train").click()
         assert (
@@ -157,16 +181,85 @@ def test_no_csv_cell_is_a_formula(text):
 
 def test_latex_is_escaped():
     table = ReportTable(
-        "t", "a\nb", "", [TableColumn("50%", "name")], [{"name": "[1] \\input{x} & $a_b^c$ #~\n\n"}]
+        "t", "a\nb", "", [TableColumn("50%", "name")], [{"name": "[1] \\x{} & $a_b^c$ #~\n\n"}]
     )
-    assert as_latex(table).decode().splitlines()[:6] == [
-        "% a b",
-        r"\begin{tabular}{l}",
-        r"\hline",
+    lines = as_latex(table).decode().splitlines()
+    assert lines[0] == "% a b"
+    assert lines[4:7] == [
         r"50\% \\",
         r"\hline",
-        r"{[}1] \textbackslash{}input\{x\} \& \$a\_b\textasciicircum{}c\$ \#\textasciitilde{}   \\",
+        r"{[}1] \textbackslash{}x\{\} \& \$a\_b\textasciicircum{}c\$ \#\textasciitilde{}   \\",
     ]
+
+
+def test_every_latex_table_compiles_and_fits_an_a4_article(awkward, large, tmp_path):
+    # pdfLaTeX has no Chinese.
+    tables = [
+        file.read_text().replace("猫", "")
+        for page in (awkward[2], large)
+        for file in page.parent.glob("*/*.tex")
+    ]
+    document = [r"\documentclass[a4paper]{article}\begin{document}", *tables, r"\end{document}"]
+    (tmp_path / "all.tex").write_text("\n".join(document))
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert log.returncode == 0, log.stdout[-2000:]
+    assert "Overfull" not in (tmp_path / "all.log").read_text(errors="replace")
+    results = (large.parent / "tables/results.tex").read_text()
+    assert re.search(r"\\textbf\{0\.\d+ \$\\pm\$ 0\.\d+\}", results)
+
+
+def test_exported_tables_and_diagrams_name_their_test(awkward):
+    folder = awkward[2].parent
+    for name in (
+        "leaderboard.csv",
+        "leaderboard.tex",
+        "control.csv",
+        "effects.tex",
+        "significant-win-tie-loss.csv",
+    ):
+        assert "against the best" in (folder / "tables" / name).read_text()
+    assert "by Nemenyi" in (folder / "figures/critical-difference.svg").read_text()
+    assert "corrected t-test" in (folder / "figures/effects.svg").read_text()
+
+
+def test_print_loses_no_column_and_no_folded_table(awkward, large, visit):
+    for path in (awkward[2], large):
+        page, _ = visit(path)
+        headings = set(page.locator(".scroll th").all_text_contents())
+        # A4 within its margins.
+        page.set_viewport_size({"width": 703, "height": 1000})
+        page.emulate_media(media="print")
+        printed = page.locator("th").evaluate_all(
+            """cells => cells.filter(cell => cell.checkVisibility()).map(cell =>
+                [cell.textContent, cell.getBoundingClientRect().right, getComputedStyle(cell).position])"""
+        )
+        assert {text for text, _, _ in printed} == headings
+        assert [cell for cell in printed if cell[1] > 703.5 or cell[2] != "static"] == []
+
+
+def test_on_a_phone_the_names_stay_in_view(awkward, visit):
+    page, _ = visit(awkward[2])
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.locator("#table-leaderboard").evaluate("table => table.parentElement.scrollLeft = 9999")
+    box = page.locator("#table-leaderboard td", has_text=MARKUP).bounding_box()
+    assert 0 <= box["x"] < box["x"] + box["width"] < 200
+
+
+@given(st.lists(st.text("ab\n", max_size=30), unique=True, max_size=6), st.integers(8, 20))
+def test_shortened_labels_fit_and_stay_distinct(middles, longest):
+    labels = shortened([f"a long start {middle} and a long end" for middle in middles], longest)
+    assert len(set(labels)) == len(middles)
+    assert all(len(text) <= longest for text in labels)
+
+
+def test_the_printed_leaderboard_fits_100_columns(home):
+    learners = {f"{'gradient_boosting_' * 3}{depth}{'_tuned' * 9}": Learner() for depth in range(3)}
+    study = Study(learners, metric="f1_positive", adjust=lambda job: None if job["iteration"] else failure())
+    lines = list(leaderboard_lines(StoredRun(home, add_run(home, study))))
+    assert max(map(len, lines)) <= 100
+    assert len({line.split()[1] for line in lines[2:]}) == 3
 
 
 TWO = {"a": Learner(0.1), "b": Learner(0.3)}
@@ -175,10 +268,10 @@ TWO = {"a": Learner(0.1), "b": Learner(0.3)}
 @pytest.mark.parametrize(
     ("study", "lost", "expected"),
     [
-        (Study(TWO), None, ["leaderboard", "datasets", "time"]),
-        (Study({"a": Learner(0.0)}, iterations=1), None, ["leaderboard", "datasets", "time"]),
-        (Study(TWO, ("x", "y"), iterations=1), None, ["leaderboard", "across", "datasets", "time"]),
-        (Study(TWO, adjust=lambda job: failure()), None, ["leaderboard", "datasets", "failures"]),
+        (Study(TWO), None, ["leaderboard", "datasets", "time", "papers"]),
+        (Study({"a": Learner(0.0)}, iterations=1), None, ["leaderboard", "datasets", "time", "papers"]),
+        (Study(TWO, ("x", "y"), iterations=1), None, ["leaderboard", "datasets", "time", "papers"]),
+        (Study(TWO, adjust=lambda job: failure()), None, ["failures"]),
         (Study(TWO), lambda job: True, []),
     ],
     ids=["two learners", "one job", "one split", "all fail", "no results"],
@@ -190,9 +283,8 @@ def test_sections_that_do_not_apply_are_left_out(home, visit, study, lost, expec
     assert not {"nan", "None"} & set(page.locator("body").text_content().split())
 
 
-def test_64_pipelines_fit_the_page_and_their_labels_do_not_collide(home, visit):
-    study = paper_sized_study(datasets=2, iterations=2, points_per_parameter=0)
-    page, _ = visit(build_report(home, add_run(home, study)))
+def test_64_pipelines_fit_the_page_and_their_labels_do_not_collide(large, visit):
+    page, _ = visit(large)
     assert page.locator("#table-leaderboard tbody tr").count() == 64
     faults = page.locator(".picture svg").evaluate_all(
         """pictures => pictures.flatMap(picture => {
@@ -216,19 +308,30 @@ def test_64_pipelines_fit_the_page_and_their_labels_do_not_collide(home, visit):
     )
 
 
-def test_building_again_gives_the_same_files_and_drops_stale_ones(home):
+def test_drawing_again_gives_the_same_files_and_a_rerun_draws_nothing(home, monkeypatch):
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
     run = add_run(home, Study(TWO))
     folder = build_report(home, run).parent
-    first = {path: path.read_bytes() for path in folder.rglob("*.*")}
-    (folder / "figures" / "errors-2-gone.svg").touch()
+    first = files(folder)
+    shutil.rmtree(folder / "figures")
     build_report(home, run)
-    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == first
+    assert files(folder) == first
+    drawn, render = [], drawing._render
+    monkeypatch.setattr(drawing, "_render", lambda figure: drawn.append(figure.name) or render(figure))
+    assert files(build_report(home, add_run(home, Study(TWO))).parent / "figures") == files(
+        folder / "figures"
+    )
+    assert drawn == []
+    build_report(home, add_run(home, Study(TWO, seed=2)))
+    assert "errors-1-iris" in drawn
 
 
 def test_of_equal_gains_table_5_shows_the_confirmed_one():
-    gain = {"dataset": "d", "learner": "nnet", "paper_verdict": "better"}
+    gain = {"dataset": "d", "learner": "nnet", "paper_verdict": "better", "failures": 0}
     effects = [
-        gain | {"variant": "pca+fil", "reduction": 0.1 + 0.2, "verdict": "tie"},
-        gain | {"variant": "pca", "reduction": 0.3, "verdict": "better"},
+        gain | {"variant": "pca+fil", "gain": 0.1 + 0.2, "holm_verdict": "tie"},
+        gain | {"variant": "pca", "gain": 0.3, "holm_verdict": "better"},
     ]
-    assert [row["variant"] for row in _table_5(effects).rows] == ["pca"]
+    assert [row["variant"] for row in table_5(effects, []).rows] == ["pca"]

@@ -1,6 +1,8 @@
-"""Times the analysis and the report of 69,120 made-up jobs, and simulates false verdicts.
+"""Measures the analysis and the report of made-up jobs, and simulates how often verdicts are right.
 
 python -m tests.speed.analysis timing [--home FOLDER]
+python -m tests.speed.analysis wide [--home FOLDER]
+python -m tests.speed.analysis best [--studies 300]
 python -m tests.speed.analysis verdicts [--datasets 2000]
 """
 
@@ -8,57 +10,86 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 
 from bench._home import Home
 from bench._store.database import publish
+from bench._store.scores import score_run
 from tests.speed.harness import measured
 from tests.stats.equal_learners import false_verdict_rates
-from tests.support.synthetic import add_run, paper_sized_study
+from tests.stats.simulation import rates
+from tests.support.synthetic import Learner, Study, add_run, paper_sized_study
 
+_PRINT_PEAK = "import tests.speed.harness as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
 STAGES = {
     "statistics": "bench._analysis.stages",
     "time_analysis": "bench._analysis.stages",
-    "build_report": "bench._report.build",
+    "report": "bench._runs.driving.finishing",
 }
 
 
-def timing(folder):
+def timing(folder, study):
     """Each stage runs in a new process, as under Airflow, so imports and publishing count."""
     home = Home.open(folder)
     if not home.runs.exists():
-        add_run(home, paper_sized_study(), stages=())
+        score_run(home, add_run(home, study, stages=()))
     publish(home)
     run_id = max(path.name for path in home.runs.iterdir())
     totals = [0.0, 0.0]
     for stage, module in STAGES.items():
         code = (
-            f"import sys, bench._home as h, {module} as m; m.{stage}(h.Home.open(sys.argv[1]), sys.argv[2])"
+            f"import sys, bench._home as h, {module} as m; m.{stage}(h.Home.open(sys.argv[1]), "
+            f"sys.argv[2]); {_PRINT_PEAK}"
         )
         with measured() as took:
             subprocess.run([sys.executable, "-c", code, str(home.root), run_id], check=True)
         wall, cpu = took.wall, took.cpu
         totals = [totals[0] + wall, totals[1] + cpu]
-        print(f"{stage:15}{wall:6.1f} s wall{cpu:6.1f} s CPU")
-    print(f"{'in all':15}{totals[0]:6.1f} s wall{totals[1]:6.1f} s CPU")
+        print(f"{stage:15}{wall:6.1f} s wall{cpu:6.1f} s CPU", flush=True)
+    print(f"{'in all':26}{totals[0]:6.1f} s wall{totals[1]:6.1f} s CPU")
     page = home.reports / "made-up" / run_id / "report.html"
     print(f"{page}: {page.stat().st_size / 1e6:.1f} MB")
+
+
+def wide_study():
+    """500 pipelines on 50 data sets."""
+    learners = {f"learner-{number}": Learner(0.15 + number / 2000) for number in range(250)}
+    datasets = tuple(f"set-{number}" for number in range(50))
+    return Study(learners, datasets, ("none", "pca"), 5, interaction=0.02, compare={"control": "learner-9"})
+
+
+def best(studies):
+    print("learner   sets  metric  worse ruled out  a best one stays  one of 12 equals stays")
+    for learner in ("stable", "unstable"):
+        for datasets in (1, 3, 20):
+            for metric, shares in rates(studies, datasets, learner).items():
+                print(
+                    f"{learner:9}{datasets:5}  {metric:6}" + "".join(f"{share:17.1%}" for share in shares),
+                    flush=True,
+                )
 
 
 def verdicts(datasets):
     print("rows  splits  Friedman  paper's pairs  corrected, one pair  corrected with Holm")
     for rows, splits in ((100, 30), (300, 30), (1000, 30), (300, 10), (300, 5)):
-        rates = false_verdict_rates(datasets, rows=rows, splits=splits)
-        print(f"{rows:4}{splits:8}" + "".join(f"{rate:14.1%}" for rate in rates.values()))
+        shares = false_verdict_rates(datasets, rows=rows, splits=splits)
+        print(f"{rows:4}{splits:8}" + "".join(f"{rate:14.1%}" for rate in shares.values()))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["timing", "verdicts"])
+    parser.add_argument("what", choices=["timing", "wide", "best", "verdicts"])
     parser.add_argument("--home", help="keep the made-up results and the report here")
     parser.add_argument("--datasets", type=int, default=2000)
+    parser.add_argument("--studies", type=int, default=300)
     arguments = parser.parse_args()
     if arguments.what == "verdicts":
         verdicts(arguments.datasets)
+    elif arguments.what == "best":
+        best(arguments.studies)
     else:
+        study = (
+            wide_study() if arguments.what == "wide" else replace(paper_sized_study(), has_predictions=True)
+        )
         with tempfile.TemporaryDirectory() as scratch:
-            timing(arguments.home or scratch)
+            timing(arguments.home or scratch, study)

@@ -1,23 +1,32 @@
 """Seeded made-up runs, written through the store's own functions."""
 
 import json
+import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import numpy as np
 
-from bench._analysis.stages import statistics, time_analysis
+from bench._analysis.stages import analyse
+from bench._analysis.stored import StoredRun
 from bench._hashing import digest
-from bench._store.database import publish
+from bench._home import Home
+from bench._methods import registry
+from bench._report.answer import summary
+from bench._store.database import connect, publish
 from bench._store.records import gather, read_index, records_table
 from bench._store.run_tables import write_run_table
+from bench._store.scores import score_run
+from bench._store.tables import METRIC_COLUMNS
 
 VARIANTS = ["none", "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil"]
 STEP_SPACES = {
     "ro": {"ro.alpha": {"low": 0.5, "high": 1.0, "log": False, "integer": False}},
     "fil": {"fil.percentage": {"low": 0.7, "high": 1.0, "log": False, "integer": False}},
 }
+_CLASSES = ["no", "yes"]
+_OTHER_SCORES = [each.score_id("yes") for each in registry.builtin_metrics() if each.id not in METRIC_COLUMNS]
 
 
 @dataclass
@@ -52,6 +61,13 @@ class Study:
     processor: str = "Made-up CPU"
     points_per_parameter: int = 10
     description: str = "Made-up results."
+    metric: str = "error"
+    compare: dict = field(default_factory=dict)
+    resampling: dict = field(default_factory=lambda: {"kind": "subsample"})
+    # Of the classes no and yes, in a thousand rows.
+    class_rows: tuple = (500, 500)
+    doubts: dict = field(default_factory=dict)
+    has_predictions: bool = False
     adjust: object = None
 
     def space(self, learner, variant):
@@ -67,7 +83,7 @@ def add_run(
     lost=None,
     fresh=False,
     state="finished",
-    stages=(statistics, time_analysis),
+    stages=(analyse,),
 ):
     """Store a run and return its id. `selected(job)` narrows it, and `lost(job)` leaves holes in it.
 
@@ -106,17 +122,49 @@ def add_run(
         "description": study.description,
         "definition": f"name: {study.name}\n# {study.description}\n",
         "seed": study.seed,
-        "resampling": json.dumps({"kind": "subsample", "iterations": study.iterations}),
+        "resampling": json.dumps(study.resampling | {"iterations": study.iterations}),
+        "metric": json.dumps({"name": study.metric}),
+        "compare": json.dumps(study.compare),
         "tuning": json.dumps(study.tuning),
         "fresh": fresh,
         "benchgrid_version": "0.1.0",
     }
     write_run_table(home, run_id, "runs", [names | run])
     if stages:
+        score_run(home, run_id)
         publish(home)
     for stage in stages:
         stage(home, run_id)
     return run_id
+
+
+@dataclass
+class MadeUpRuns:
+    """The runs of one test, in a home that it shares with others."""
+
+    home: Home
+    name: str
+
+    def __post_init__(self):
+        self.name = re.sub(r"\W", "-", self.name)
+
+    def earlier(self, study, **options):
+        return self.analysed(study, stages=(), **options)
+
+    def analysed(self, study, **options):
+        return add_run(self.home, replace(study, name=self.name + study.name), **options)
+
+    def rows(self, run_id, table, **equal):
+        return StoredRun(self.home, run_id).rows(table, **equal)
+
+    def said(self, run_id):
+        return " ".join(summary(self.home, run_id))
+
+    def query(self, sql):
+        """`{study}` stands for the condition that a row is of this test's study."""
+        publish(self.home)
+        with connect(self.home) as database:
+            return database.execute(sql.format(study=f"study = '{self.name}made-up'")).fetchall()
 
 
 def failure(message="ValueError: class 'b' is singular", status="failed"):
@@ -208,9 +256,29 @@ def _record(study, job, run_id):
         "test_rows": test_rows,
         "attributes": 10 * len(dataset),
         "processor": study.processor,
+        "classes": _CLASSES,
+        "train_class_rows": [rows * (study.rows - test_rows) // 1000 for rows in study.class_rows],
+        "test_class_rows": [rows * test_rows // 1000 for rows in study.class_rows],
+        "score_ids": _OTHER_SCORES,
+        "score_values": [1 - error] * len(_OTHER_SCORES),
         **_search(study, job, luck, error),
     }
+    if study.has_predictions:
+        record |= _predictions(record, luck)
     return record | ((study.adjust and study.adjust(job)) or {})
+
+
+def _predictions(record, luck):
+    """They have the record's error."""
+    truth = np.repeat([0, 1], record["test_class_rows"])
+    predicted = truth ^ (luck.permutation(len(truth)) < round(record["error"] * len(truth)))
+    of_yes = np.abs(predicted - luck.beta(1, 4, len(truth)) / 2)
+    probabilities = np.column_stack([1 - of_yes, of_yes]).ravel().astype(np.float32)
+    return {
+        "truth": truth.astype(np.int32),
+        "predicted": predicted.astype(np.int32),
+        "probabilities": probabilities,
+    }
 
 
 def _search(study, job, luck, error):
@@ -245,7 +313,11 @@ def _dataset(study, name):
         "credit": "Made up for a test",
         "licence": "CC0",
         "caveats": [],
-        "warnings": study.warnings.get(name, []),
+        "warnings": study.warnings.get(name, []) + study.doubts.get(name, []),
+        "doubts": study.doubts.get(name, []),
+        "positive": "yes",
+        "class_labels": _CLASSES,
+        "class_rows": list(study.class_rows),
     }
 
 

@@ -59,8 +59,6 @@ def heat_map(effects: list[Row], metric: str) -> Canvas:
     if any(row["verdict"] for row in effects):
         footnote(canvas, "Dots: corrected t-test, one-sided at 0.05 / (pipelines - 1)")
     legend = canvas.add_axes((left / size[0], 0.6 / size[1], 2.8 / size[0], 0.1 / size[1]))
-    canvas.colorbar(
-        mesh, legend, orientation="horizontal", label=f"gain in {short(metric, 24)} (blue: it helps)"
-    )
+    canvas.colorbar(mesh, legend, orientation="horizontal", label=f"improvement in {short(metric, 24)}")
     legend.locator_params(nbins=4)
     return canvas

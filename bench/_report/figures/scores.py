@@ -38,7 +38,7 @@ def distribution(
     )
     low, high = axes.get_xlim()
     # Far from the pipelines, the line would squeeze them into a corner.
-    if no_skill is not None and 2 * low - high <= no_skill <= 2 * high - low:
+    if no_skill is not None and low - (high - low) / 2 <= no_skill <= high + (high - low) / 2:
         axes.axvline(no_skill, color=ORANGE, linewidth=1, linestyle="--")
     axes.set(ylim=(len(scores) - 0.4, -0.6), xlabel=short(metric))
     axes.set_yticks(places, names)

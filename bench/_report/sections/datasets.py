@@ -66,7 +66,7 @@ def per_dataset(stored: StoredRun) -> Iterator[Part]:
     if test and len(ranked) > 1 and count_pairs(stored) <= MOST_PAIRS:
         pairs = [row for row in stored.rows("run_dataset_tests", family="all") if row["verdict"]]
         caption = f"The first of each pair against the second, within a data set. Test: {test}."
-        title, columns = "The verdict on each pair", [DATASET, *PAIR, *VERDICT]
+        title, columns = "The verdict on each pair, per data set", [DATASET, *PAIR, *VERDICT]
         yield ReportTable(
             "dataset-tests", title, caption, columns, pairs, folded=True, test=test, naming_columns=3
         )
@@ -114,7 +114,7 @@ def _unbeaten(rows: list[Row]) -> str:
     if rows[0]["among_best"] is None:
         return "no verdict"
     if len(unbeaten) == len(rows) > 2:
-        return f"all {len(rows)} that are ranked"
+        return f"all {len(rows)} ranked"
     return named(unbeaten) if len(unbeaten) <= _MOST_NAMED else f"{len(unbeaten)} of {len(rows)}"
 
 

@@ -31,8 +31,7 @@ def results_table(stored: StoredRun, scores: list[Row], baselines: dict[str, Row
         TableColumn("Guessing", "no_skill", score_text),
     ]
     caption = (
-        f"Mean {metric_label(stored)} ± its standard deviation over the splits. The first of each row is "
-        "bold."
+        f"Mean {metric_label(stored)} ± its standard deviation over the splits. The best of each row is bold."
     )
     if any(row["failures"] and row["rank"] for row in scores):
         caption += " † Some jobs failed and count as guessing."

@@ -31,16 +31,23 @@ def effect_scores(stored: StoredRun) -> list[TableColumn]:
 def preprocessing(stored: StoredRun) -> Iterator[Part]:
     effects = stored.rows("run_effects")
     scored = [row for row in effects if row["gain"] is not None]
-    if not scored:
+    steps = stored.rows("run_step_effects")
+    if not scored and not steps:
         return
     metric = metric_label(stored)
-    test = named_test(stored, "corrected_t" if any(row["verdict"] for row in scored) else None)
+    test = named_test(stored, "corrected_t" if any(row["verdict"] for row in scored + steps) else None)
     yield Note(
-        "A variant names the steps that run before the learner, in order. Each is compared with the same "
-        f"learner without pre-processing. A gain is the difference in {metric}, positive where the variant "
-        "helps."
+        "A variant names the steps that run before the learner, in order. A gain is the improvement in "
+        f"{metric}: positive where the variant helps."
     )
-    yield _by_variant(scored, test)
+    if scored:
+        yield _tally(
+            scored, "variant", "Each variant is compared with the same learner without pre-processing.", test
+        )
+    if any(row["without"] != "none" for row in steps):
+        yield _tally(steps, "step", "Each variant is compared with the one that lacks just this step.", test)
+    if not scored:
+        return
     caption = (
         "Blue means that the variant helps, and red that it hurts. A dot marks a significant difference."
     )
@@ -69,12 +76,12 @@ def preprocessing(stored: StoredRun) -> Iterator[Part]:
 
 
 def has_failures(effect: Row) -> bool:
-    return bool(effect["failures"] or effect["basic_failures"])
+    return bool(effect["failures"] or effect.get("basic_failures"))
 
 
-def _by_variant(effects: list[Row], test: str) -> ReportTable:
+def _tally(effects: list[Row], key: str, comparison: str, test: str) -> ReportTable:
     rows = []
-    for variant, own in grouped(effects, "variant").items():
+    for name, own in grouped(effects, key).items():
         gains, verdicts = (
             [row["gain"] for row in own if not has_failures(row)],
             [row["verdict"] for row in own],
@@ -82,7 +89,7 @@ def _by_variant(effects: list[Row], test: str) -> ReportTable:
         counts = {verdict: verdicts.count(verdict) for verdict in ("better", "tie", "worse")}
         rows.append(
             {
-                "variant": variant,
+                key: name,
                 "cases": len(own),
                 "failing": len(own) - len(gains),
                 "gain": fmean(gains) if gains else None,
@@ -90,15 +97,15 @@ def _by_variant(effects: list[Row], test: str) -> ReportTable:
             | counts
         )
     columns = [
-        TableColumn("Variant", "variant"),
+        TableColumn(key.capitalize(), key),
         TableColumn("Cases", "cases", whole),
         TableColumn("Mean gain", "gain", gain_text),
     ]
     if test:
         headings = {"better": "Helps", "tie": "No clear difference", "worse": "Hurts"}
         columns += [TableColumn(text, verdict, whole) for verdict, text in headings.items()]
-    caption = "A case is one learner on one data set."
+    caption = f"{comparison} A case is one such pair on one data set."
     if any(row["failing"] for row in rows):
         columns.append(TableColumn("With failed jobs", "failing", whole))
         caption += " The mean gain leaves out the cases with failed jobs."
-    return ReportTable("variants", "Each variant", caption, columns, rows, test=test)
+    return ReportTable(f"{key}s", f"Each {key}", caption, columns, rows, test=test)

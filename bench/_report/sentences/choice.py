@@ -127,7 +127,7 @@ def _speed(factor: float) -> str:
     return f"{factor:,.0f} times as fast" if factor >= 10 else f"{factor:.1f} times as fast"
 
 
-def close_behind(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
+def not_ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
     alike = [row for row in board if row["among_best"] and row["rank"] > 1]
     if comparison["among_best_by"] and alike:
         low, high = (score_text(pick(row["score"] for row in alike)) for pick in (min, max))
@@ -141,7 +141,8 @@ def close_behind(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterat
 def ruled_out(comparison: Row, board: list[Row]) -> Iterator[str]:
     beaten = [row for row in board if row["among_best"] is False]
     if len(beaten) == 1:
-        yield f"{named(beaten)} is ruled out: {beaten[0]['beaten_by']} is significantly better."
+        rivals = [row for row in board if label(row) == beaten[0]["beaten_by"]]
+        yield f"{named(beaten)} is ruled out: {named(rivals)} is significantly better."
     elif beaten:
         yield f"{named(beaten)} are ruled out: for each, another pipeline is significantly better."
     elif comparison["among_best_by"]:

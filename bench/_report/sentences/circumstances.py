@@ -45,7 +45,7 @@ def _claim(comparison: Row, *, is_fixed: bool) -> Iterator[str]:
     elif test:
         yield (
             f"The verdicts hold for these {datasets} data sets taken together; a claim about other data "
-            f"would take {comparison['datasets_to_generalise']}. {risk}"
+            f"would take {comparison['datasets_to_generalise']} sets. {risk}"
         )
     elif comparison["most_iterations"] == 1 and is_fixed:
         yield (

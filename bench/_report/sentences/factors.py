@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
+from bench._report.parts import grouped
 from bench._report.spelling import metric_label, named, score_text
 from bench._wording import counted, percent
 
+_MOST_STEPS = 5
 _AGAINST_CONTROL = {
     "better": "Significantly better than {}",
     "tie": "No clear difference from {}",
@@ -45,6 +47,26 @@ def control(stored: StoredRun, board: list[Row]) -> Iterator[str]:
 
 
 def preprocessing(stored: StoredRun) -> Iterator[str]:
+    yield from _variants(stored)
+    yield from _steps(stored)
+
+
+def _steps(stored: StoredRun) -> Iterator[str]:
+    """Where variants have several steps, a comparison with no pre-processing cannot tell which one acts."""
+    tested = [row for row in stored.rows("run_step_effects") if row["verdict"]]
+    if all(row["without"] == "none" for row in tested):
+        return
+    for step, rows in list(grouped(tested, "step").items())[:_MOST_STEPS]:
+        verdicts = [row["verdict"] for row in rows]
+        failing = sum(row["verdict"] != "tie" and row["failures"] > 0 for row in rows)
+        caveat = f"; failed jobs take part in {failing} of these" if failing else ""
+        yield (
+            f"Adding {step} helped significantly in {verdicts.count('better')} of "
+            f"{counted(len(rows), 'case')}, and hurt in {verdicts.count('worse')}{caveat}."
+        )
+
+
+def _variants(stored: StoredRun) -> Iterator[str]:
     effects = stored.rows("run_effects")
     tested = [row for row in effects if row["verdict"]]
     if not tested:

@@ -33,7 +33,7 @@ def findings(stored: StoredRun) -> list[Finding]:
     answer = {
         "Best": choice.best(stored, comparison, board),
         "Cheaper": choice.cheaper(stored, comparison, board),
-        "Close behind": choice.close_behind(stored, comparison, board),
+        "Not ruled out": choice.not_ruled_out(stored, comparison, board),
         "Ruled out": choice.ruled_out(comparison, board),
         "How sure": circumstances.certainty(stored, comparison),
         "Control": factors.control(stored, board),

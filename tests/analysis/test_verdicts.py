@@ -1,0 +1,178 @@
+"""What the answer says of guessing, failures, metrics, the control and special splits."""
+
+import pytest
+
+from bench._analysis.stages import judged, leaderboard
+from bench._report.answer import answer
+from tests.support.synthetic import Learner, Study, failure
+
+THREE = {"poor": Learner(0.4), "good": Learner(0.1), "twin": Learner(0.1, seconds=0.005)}
+
+
+def board(runs, run, *columns):
+    return [tuple(row[name] for name in ("learner", *columns)) for row in leaderboard(runs.home, run)]
+
+
+def test_the_answer_opens_with_what_to_use_and_what_is_cheaper(runs):
+    def errors(job):
+        return {
+            "error": {"good": 0.1, "twin": 0.102, "poor": 0.4}[job["learner"]] + job["iteration"] % 2 / 50
+        }
+
+    def wobbling(job):
+        return {"error": errors(job)["error"] + (job["learner"] == "twin") * (job["iteration"] % 3 - 1) / 100}
+
+    run = runs.analysed(Study(THREE, adjust=wobbling))
+    found = {finding.topic: finding.text for finding in reversed(answer(runs.home, run))}
+    assert answer(runs.home, run)[0].text == "Use good: it ranks first of 3 on iris."
+    assert found["Cheaper"].startswith("twin is about as good")
+    assert found["Ruled out"] == "poor is ruled out: good is significantly better."
+    assert "against 0.500 for the baseline of guessing" in runs.said(run)
+    assert not {"Wilcoxon's", "t-test", "paper", "Holm"} & set(runs.said(run).split())
+
+
+def test_a_learner_that_never_fits_is_not_ranked_even_where_guessing_wins(runs):
+    study = Study({"broken": Learner(), "weak": Learner(0.6)})
+    study.adjust = lambda job: failure() if job["learner"] == "broken" else None
+    run = runs.analysed(study)
+    assert board(runs, run, "rank", "among_best") == [("weak", 1, True), ("broken", None, False)]
+    assert board(runs, run, "score", "error")[1] == ("broken", None, 0.5)
+    assert answer(runs.home, run)[0].text.startswith("On iris, no pipeline beats the baseline")
+    assert "broken failed in every job, and is not ranked" in runs.said(run)
+    assert "Use " not in runs.said(run)
+
+
+def test_failures_do_not_carry_a_pipeline_to_first_place(runs):
+    def adjust(job):
+        if job["learner"] == "flaky":
+            return failure() if job["iteration"] else {"error": 0.7}
+        return {"error": 0.6}
+
+    run = runs.analysed(Study({"flaky": Learner(), "steady": Learner()}, adjust=adjust))
+    assert board(runs, run, "rank", "among_best") == [("steady", 1, True), ("flaky", 2, True)]
+    assert "would put flaky [9 failed jobs] ahead" in runs.said(run)
+
+
+def test_a_run_without_a_success_says_just_that(runs):
+    run = runs.analysed(Study(THREE, variants=("none", "pca"), adjust=lambda job: failure("No luck")))
+    assert (
+        runs.said(run)
+        == "No job succeeded: 60 jobs failed, so nothing is ranked. The commonest cause: No luck."
+    )
+    assert {row[1:] for row in board(runs, run, "rank", "among_best")} == {(None, False)}
+
+
+def test_a_gain_that_comes_from_crashes_says_so(runs):
+    study = Study({"a": Learner(0.1)}, variants=("none", "pca"), iterations=30)
+    study.adjust = lambda job: failure() if job["variant"] == "none" and job["iteration"] > 2 else None
+    said = runs.said(runs.analysed(study))
+    assert "In 1 of these, failed jobs are part of the difference" in said
+    assert "largest gain" not in said
+
+
+def test_each_step_is_judged_by_the_variants_that_differ_in_it_alone(runs):
+    learners = {"a": Learner(0.4, effects={"pca": -0.25})}
+    run = runs.analysed(Study(learners, variants=("ro", "ro+pca", "fil", "pca+fil")))
+    effects = [(row["step"], row["without"], row["verdict"]) for row in runs.rows(run, "run_step_effects")]
+    assert effects == [("pca", "ro", "better"), ("pca", "fil", "better")]
+    assert "Adding pca helped significantly in 2 of 2 cases, and hurt in 0." in runs.said(run)
+
+
+def test_error_on_imbalanced_classes_is_doubted_first(runs):
+    study = Study({"a": Learner(0.02), "b": Learner(0.04)}, class_rows=(950, 50), has_predictions=True)
+    run = runs.analysed(study)
+    first, _, command = answer(runs.home, run)[:3]
+    assert (first.is_warning, "5% of the rows are 'yes'" in first.text) == (True, True)
+    assert command.text.endswith(f"benchgrid report {runs.name}made-up --metric balanced_accuracy")
+    assert not judged(runs.home, run, "auc").rows("run_baselines", hides_rare_class=True)
+
+
+def test_doubts_about_the_data_stand_before_the_answer(runs):
+    run = runs.analysed(Study(THREE, doubts={"iris": ["180 of 240 rows are copies."]}))
+    assert answer(runs.home, run)[0] == ("Doubtful data", "iris: 180 of 240 rows are copies.", True)
+    assert runs.said(run).count("copies") == 1
+    assert "Use " not in runs.said(run)
+
+
+def test_the_studys_metric_ranks_and_the_old_columns_keep_their_meaning(runs):
+    def adjust(job):
+        return {"auc": {"poor": 0.9, "good": 0.7, "twin": 0.69}[job["learner"]] + job["iteration"] % 2 / 100}
+
+    run = runs.analysed(Study(THREE, metric="auc", adjust=adjust))
+    top = leaderboard(runs.home, run)[0]
+    assert board(runs, run, "among_best") == [("poor", True), ("good", False), ("twin", False)]
+    assert (top["metric"], top["score"], top["error"]) == ("auc", top["auc"], pytest.approx(0.4, abs=0.03))
+    assert top["score_low"] < top["score"] < top["score_high"]
+    assert "higher is better" in runs.said(run)
+
+
+def test_where_a_metric_is_undefined_no_pipeline_profits(runs):
+    def adjust(job):
+        learner, split = job["learner"], job["iteration"]
+        return {"auc": None if split == 0 or learner == "poor" or (learner, split) == ("twin", 1) else 0.95}
+
+    run = runs.analysed(Study(THREE, metric="auc", adjust=adjust))
+    assert board(runs, run, "score", "unscored") == [
+        ("good", pytest.approx(0.95), 0),
+        ("twin", pytest.approx(0.9), 1),
+        ("poor", None, 10),
+    ]
+    for part in ("1 split of iris gave no value for AUC", "any value for AUC: poor", "Some jobs of twin"):
+        assert part in runs.said(run)
+
+
+def test_the_control_gets_verdicts_chances_and_elo(runs):
+    study = Study(THREE, tuple(f"set{n}" for n in range(8)), compare={"control": "twin", "rope": 0.02})
+    run = runs.analysed(study)
+    good, poor = runs.rows(run, "run_control_tests", dataset=None)
+    assert (good["verdict"], poor["verdict"], poor["chances_by"]) == ("tie", "worse", "signed_rank")
+    assert poor["adjusted_p"] == pytest.approx(2 * 2 / 2**8)
+    assert min(good["chance_equal"], poor["chance_worse"]) > 0.99
+    assert {row["chances_by"] for row in runs.rows(run, "run_control_tests", dataset="set0")} == {
+        "correlated_t"
+    }
+    assert "Significantly worse than twin: poor." in runs.said(run)
+    *_, second, last = leaderboard(runs.home, run)
+    assert last["elo_high"] < 1000 < second["elo_low"]
+
+
+def test_a_fixed_holdout_has_an_interval_from_its_rows_and_no_verdict(runs):
+    holdout = {"kind": "predefined", "column": "split", "test": ["test"]}
+    run = runs.analysed(Study(THREE, iterations=1, metric="auc", resampling=holdout, has_predictions=True))
+    assert "A single fixed holdout gives no verdict" in runs.said(run)
+    for row in leaderboard(runs.home, run):
+        assert (row["among_best"], 0.01 < row["score"] - row["score_low"] < 0.1) == (None, True)
+
+
+def test_splits_in_time_say_what_the_test_assumes(runs):
+    said = runs.said(runs.analysed(Study(THREE, iterations=4, resampling={"kind": "time", "folds": 4})))
+    assert "go forward in time" in said
+    assert "From period to period" in said
+
+
+def test_warnings_and_searches_cut_short_are_named(runs):
+    def adjust(job):
+        if job["learner"] == "good":
+            return {"warnings": [f"ConvergenceWarning: stopped after {job['iteration']} steps"]}
+        return {"cut_short": job["learner"] == "twin" and job["iteration"] < 3}
+
+    said = runs.said(runs.analysed(Study(THREE, adjust=adjust)))
+    assert "10 jobs of good warned: ConvergenceWarning" in said
+    assert "cut searches short (3 of twin)" in said
+
+
+def test_a_narrowed_run_names_what_is_missing_and_a_skipped_set_is_no_narrowing(runs):
+    study = Study(THREE, ("a", "b", "gone"), skipped={"gone": "no source"})
+    run = runs.analysed(study, selected=lambda job: job["dataset"] == "a" and job["learner"] != "poor")
+    assert "narrowed, and 40 jobs never ran: all on b; all of poor." in runs.said(run)
+    assert "narrowed" not in runs.said(runs.analysed(study))
+
+
+def test_the_leaders_predictions_are_stored(runs):
+    run = runs.analysed(Study(THREE, has_predictions=True))
+    for row in leaderboard(runs.home, run):
+        cells = runs.rows(run, "run_confusions", learner=row["learner"])
+        wrong = sum(cell["rows"] for cell in cells if cell["truth"] != cell["predicted"])
+        assert wrong / sum(cell["rows"] for cell in cells) == pytest.approx(row["error"])
+        curves = [curve["curve"] for curve in runs.rows(run, "run_curves", learner=row["learner"])]
+        assert curves == ["roc", "precision_recall", "calibration"]

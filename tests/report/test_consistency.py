@@ -1,0 +1,187 @@
+"""On random grids with failures and holes, no two statements of the main page contradict each other."""
+
+import re
+import zlib
+
+import numpy as np
+import pytest
+
+from bench._analysis import stages
+from bench._analysis.names import label
+from bench._analysis.stored import StoredRun
+from bench._report.build import SECTIONS
+from bench._report.parts import ReportTable
+from bench._report.sentences.findings import findings
+from bench._report.spelling import score_text
+from bench._report.text import leaderboard_lines
+from bench._store.database import publish
+from tests.support.synthetic import Learner, Study, add_run, failure
+
+_NAME = re.compile(r"L\d(?: \(\w+\))?")
+_REVERSED = {"better": "worse", "worse": "better"}
+
+
+def random_run(home, seed):
+    random = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[random.integers(len(options))]
+
+    def happens(chance, *identity):
+        return zlib.crc32(repr((seed, identity)).encode()) / 2**32 < chance
+
+    def adjust(job):
+        pipeline = job["learner"], job["variant"]
+        if (
+            happens(crashes, *job.values())
+            or happens(crashes, pipeline)
+            or happens(crashes, pipeline, job["dataset"])
+        ):
+            return failure()
+        is_undefined = happens(gaps, job["dataset"], job["iteration"]) or happens(gaps, *job.values(), "auc")
+        return {"auc": None} if is_undefined else None
+
+    def is_asked(job):
+        return not happens(narrowing, job["dataset"], job["learner"])
+
+    crashes, gaps, holes, narrowing = (
+        pick(0, 0.1, 0.3, 0.6),
+        pick(0, 0.1),
+        pick(0, 0, 0.03, 0.3),
+        pick(0, 0, 0.2),
+    )
+    learners = {
+        f"L{number}": Learner(
+            pick(0.1, 0.12, 0.2, 0.5, 0.6), pick(0.001, 0.1), effects={"pca": pick(-0.08, 0, 0.1)}
+        )
+        for number in range(pick(1, 2, 3, 4))
+    }
+    study = Study(
+        learners,
+        tuple(f"set{number}" for number in range(pick(1, 1, 2, 3, 12))),
+        pick(("none",), ("none", "pca")),
+        pick(1, 2, 6, 10),
+        name=f"grid-{seed}",
+        interaction=pick(0, 0.05),
+        metric=pick("error", "auc"),
+        compare=pick({}, {"control": "L0", "rope": 0.01}, {"rope": 0.02}),
+        adjust=adjust,
+    )
+    return add_run(
+        home, study, selected=is_asked, lost=lambda job: happens(holes, *job.values(), "lost"), stages=()
+    )
+
+
+def pair_verdicts(tables, control):
+    """Every verdict that a table shows, as (data set or None, first, second, verdict)."""
+    for name in ("pairs", "dataset-tests"):
+        for row in tables.get(name, []):
+            yield row.get("Data set"), row["First"], row["Second"], row["Verdict"]
+    for name in ("control", "control-per-dataset"):
+        for row in tables.get(name, []):
+            yield row.get("Data set"), row["Pipeline"], control, row["Verdict"]
+    for row in tables.get("effects", []):
+        yield row["Data set"], f"{row['Learner']} ({row['Variant']})", row["Learner"], row["Verdict"]
+
+
+def check(stored):
+    found = findings(stored)
+    parts = [part for anchor, _, make in SECTIONS if anchor != "papers" for part in make(stored)]
+    tables = {
+        part.name: [{column.heading: column.text(row) for column in part.columns} for row in part.rows]
+        for part in parts
+        if isinstance(part, ReportTable)
+    }
+    assert not re.search(r"\b(nan|None|inf)\b(?! of the)", f"{[finding.text for finding in found]}{tables}")
+    board = {label(row): row for row in stored.rows("run_rankings", family="all")}
+    if stored.comparison("all") is None:
+        assert not any(row["rank"] for row in board.values())
+        assert {finding.topic for finding in found} <= {"Best", "Incomplete"}
+        return 0
+    datasets = stored.comparison("all")["datasets"]
+    scopes = {None: board}
+    for row in stored.rows("run_dataset_scores", family="all"):
+        scopes.setdefault(row["dataset"], {})[label(row)] = row
+    control = next((row["control"] for row in stored.rows("run_control_tests")), None)
+    verdicts = {}
+    for dataset, first, second, verdict in pair_verdicts(tables, control):
+        # With one data set, a verdict on it is also the leaderboard's.
+        scope = None if [dataset] == datasets and scopes[dataset].keys() == board.keys() else dataset
+        assert verdicts.setdefault((scope, first, second), verdict) == verdict
+        assert verdicts.setdefault((scope, second, first), _REVERSED.get(verdict, verdict)) == _REVERSED.get(
+            verdict, verdict
+        )
+    for scope, rows in scopes.items():
+        check_ranking(
+            stored,
+            rows,
+            {key[1:] for key, verdict in verdicts.items() if key[0] == scope and verdict == "worse"},
+            scope,
+        )
+    check_answer(found, board, verdicts, control)
+    printed = [_NAME.search(line)[0] for line in list(leaderboard_lines(stored))[2:]]
+    assert printed == [row["Pipeline"] for row in tables["leaderboard"]] == list(board)
+    return len(verdicts)
+
+
+def check_ranking(stored, rows, beaten, dataset):
+    sign = -1 if stored.coverage()["higher_is_better"] else 1
+    is_by_means = dataset or stored.comparison("all")["among_best_by"] == "corrected_t"
+    for loser, winner in beaten:
+        assert (rows[loser]["among_best"], rows[loser]["rank"] > 1) == (False, True)
+        assert not is_by_means or sign * rows[winner]["score"] < sign * rows[loser]["score"]
+    for name, row in rows.items():
+        assert (row["rank"] is None) == (row["score"] is None)
+        if row["rank"] is None:
+            assert not row["among_best"]
+        elif row["among_best"] is False and dataset is None:
+            assert (name, row["beaten_by"]) in beaten
+        if dataset and row["rank"]:
+            assert row["failures"] + row["unscored"] < row["iterations"]
+        if row["score_low"] is not None:
+            assert row["score_low"] - 1e-12 <= row["score"] <= row["score_high"] + 1e-12
+
+
+def check_answer(found, board, verdicts, control):
+    said = {}
+    for finding in found:
+        said.setdefault(finding.topic, []).append(finding.text)
+
+    def names(topic, until):
+        return _NAME.findall(said[topic][0].split(until)[0]) if topic in said else []
+
+    first = [name for name, row in board.items() if row["rank"] == 1]
+    assert _NAME.findall(said["Best"][0]) == first
+    assert score_text(board[first[0]]["score"]) in said["Best"][1]
+    assert names("Ruled out", " ruled out") == [
+        n for n, row in board.items() if row["rank"] and row["among_best"] is False
+    ]
+    assert names("Not ruled out", " may be") == [
+        n for n, row in board.items() if row["among_best"] and n not in first
+    ]
+    for name in names("Cheaper", " is about"):
+        assert (board[name]["among_best"], board[name]["failures"]) == (True, 0)
+    if said["Best"][0].startswith("Use"):
+        assert (board[first[0]]["among_best"], board[first[0]]["failures"]) == (True, 0)
+    for text in said.get("Control", []):
+        if claim := re.match(r"(?:Significantly (\w+) than|(No clear difference) from) .*?: (.*)", text):
+            assert {verdicts[None, name, control] for name in _NAME.findall(claim[3])} == {
+                claim[1] or claim[2].lower()
+            }
+    for topic in ("Best", "Not ruled out", "Ruled out", "Control"):
+        text = " ".join(said.get(topic, []))
+        for name in _NAME.findall(text):
+            assert not board[name]["failures"] or "failed job" in text
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.slow_fault)], ids=len
+)
+def test_no_two_statements_contradict_each_other(home, seeds):
+    runs = [random_run(home, seed) for seed in seeds]
+    publish(home)
+    verdicts = 0
+    for run in runs:
+        stages.analyse(home, run)
+        verdicts += check(StoredRun(home, run))
+    assert verdicts > 10 * len(runs)
