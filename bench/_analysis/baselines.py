@@ -32,6 +32,7 @@ def baselines(
                 "dataset": name,
                 "no_skill": grid.sign * float(group.no_skill.mean()) + 0.0,
                 "beaten": None if verdicts[name] == {None} else True in verdicts[name],
+                "splits_won": int((group.splits.gains_over(group.no_skill)[0] > 0).sum()),
                 "positive": None if grid.metric.positive == "ignored" else grid.positive(group.dataset),
                 "class_labels": list(counts),
                 "class_shares": shares,

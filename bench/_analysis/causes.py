@@ -88,19 +88,22 @@ def _pipeline_edits(before: StoredRun, after: StoredRun) -> Iterator[Edit]:
         for run in (before, after)
     )
     yield from (Edit("removed", "pipeline", pipeline=name) for name in old if name not in new)
-    tuning = json_difference(before.run["tuning"], after.run["tuning"])
     for name, now in new.items():
         then = old.get(name)
         if then is None:
             yield Edit("added", "pipeline", pipeline=name)
             continue
         space = json_difference(then["space"], now["space"])
-        is_tuned = name.variant == "auto" or bool(json.loads(now["space"] or "{}"))
+        # Format 1 stored no options, and only the study's tuning.
+        options = json_difference(then["options"], now["options"]) if then["options"] else ""
+        tuning = json_difference(then["tuning"] or before.run["tuning"], now["tuning"] or after.run["tuning"])
+        is_tuned = now["tuning"] or json.loads(now["space"] or "{}")
         code = "the source of the learner or a step" if then["code"] != now["code"] else ""
         details = [
             ("code", f"uses {then['uses']} to {now['uses']}" if then["uses"] != now["uses"] else code),
             ("settings", json_difference(then["fixed"], now["fixed"])),
             ("settings", space and f"search space: {space}"),
+            ("settings", options),
             ("protocol", f"tuning: {tuning}" if tuning and is_tuned else ""),
             ("library", json_difference(then["environment"], now["environment"])),
         ]

@@ -20,7 +20,7 @@ from bench._home import Home
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
 from bench._store.database import connect, publish
-from bench._store.run_tables import RUN_TABLES, write_run_table
+from bench._store.run_tables import RUN_TABLES, run_table_path, write_run_table
 from bench._store.scores import run_metric, score_run
 from bench._store.tables import METRIC_COLUMNS
 
@@ -170,4 +170,6 @@ def _as_arrow(stored: StoredRun, tables: _Tables) -> dict[str, pa.Table]:
 
 def _store(home: Home, run_id: str, tables: dict[str, pa.Table]) -> None:
     for name, table in tables.items():
-        write_run_table(home, run_id, name, table)
+        # Most runs leave many tables empty, and every file costs time to write and to publish.
+        if len(table) or run_table_path(home, run_id, name).exists():
+            write_run_table(home, run_id, name, table)

@@ -7,6 +7,7 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
@@ -104,5 +105,6 @@ def _fitted(text: str, column: TableColumn, width: float, anchor: str) -> str:
     return rf"\parbox[{anchor}]{{{width:.1f}pt}}{{{align}\strut {' '.join(words)}\strut}}"
 
 
+@lru_cache(maxsize=2**14)
 def _latex(text: str) -> str:
     return str(_ENCODER.unicode_to_latex("".join(each if each.isprintable() else " " for each in text)))

@@ -324,6 +324,7 @@ _BASELINES = _table(
         **DATASET,
         "no_skill": ("DOUBLE", "Mean score of that answer on the splits that the pipelines are compared on"),
         "beaten": ("BOOLEAN", "Some pipeline is significantly better; NULL without a test"),
+        "splits_won": ("BIGINT", "Splits on which the data set's leader is ahead of it"),
         "positive": ("VARCHAR", "The positive class, if the metric depends on one"),
         "class_labels": ("VARCHAR[]", "The classes, sorted"),
         "class_shares": ("DOUBLE[]", "Their shares of the rows"),

@@ -20,7 +20,7 @@ from tests.stats.equal_learners import false_verdict_rates
 from tests.stats.simulation import rates
 from tests.support.synthetic import Learner, Study, add_run, paper_sized_study
 
-_PRINT_PEAK = "import tests.speed.harness as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
+_PRINT_PEAK = "import tests.speed.reading as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
 STAGES = {
     "statistics": "bench._analysis.stages",
     "time_analysis": "bench._analysis.stages",

@@ -136,6 +136,13 @@ def not_ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Itera
             f"{named(alike)} may be the best too ({metric_label(stored)} {scores}): no other pipeline is "
             "significantly better, which is no proof of being as good."
         )
+        sign = -1 if stored.coverage()["higher_is_better"] else 1
+        last = max(alike, key=lambda row: sign * row["score"])
+        if any(row["among_best"] is False and sign * row["score"] < sign * last["score"] for row in board):
+            yield (
+                f"{label(last)} scores worse than some that are ruled out, but trails less steadily: "
+                "its gap to the others varies too much to be sure of."
+            )
 
 
 def ruled_out(comparison: Row, board: list[Row]) -> Iterator[str]:

@@ -27,7 +27,7 @@ def no_answer(stored: StoredRun) -> Iterator[str]:
         )
 
 
-def is_no_better_than_guessing(stored: StoredRun, leader: Row, baseline: Row) -> bool:
+def is_no_better_than_guessing(stored: StoredRun, baseline: Row, leader: Row) -> bool:
     """By the mean scores alone."""
     if baseline["no_skill"] is None:
         return False
@@ -43,7 +43,7 @@ def unbeaten_baselines(stored: StoredRun) -> list[tuple[Row, Row]]:
         (baseline, leader)
         for baseline, leader in pairs
         if baseline["beaten"] is False
-        or (baseline["beaten"] is None and is_no_better_than_guessing(stored, leader, baseline))
+        or (baseline["beaten"] is None and is_no_better_than_guessing(stored, baseline, leader))
     ]
 
 
@@ -52,24 +52,52 @@ def dataset_leaders(stored: StoredRun) -> dict[str, Row]:
 
 
 def no_skill(stored: StoredRun) -> Iterator[str]:
-    unbeaten = unbeaten_baselines(stored)
-    if len(unbeaten) == 1:
-        [(baseline, leader)] = unbeaten
-        clearly = "" if is_no_better_than_guessing(stored, leader, baseline) else "clearly "
+    found = [pair for pair in unbeaten_baselines(stored) if is_no_better_than_guessing(stored, *pair)]
+    if not found:
+        return
+    names = listed([baseline["dataset"] for baseline, _ in found])
+    text = f"On {names}, no pipeline beats the baseline of guessing, which gives every row the same answer."
+    yield f"{text} {_both_scores(stored, *found[0])}" if len(found) == 1 else text
+    yield from _other_metric(stored)
+
+
+def unproven(stored: StoredRun) -> Iterator[str]:
+    """Where the leader is ahead of guessing, but the splits are too few or vary too much to be sure."""
+    found = [pair for pair in unbeaten_baselines(stored) if not is_no_better_than_guessing(stored, *pair)]
+    if not found:
+        return
+    names = listed([baseline["dataset"] for baseline, _ in found])
+    if len(found) > 1:
+        yield f"On {names}, the lead over the baseline of guessing could be chance."
+        return
+    [(baseline, leader)] = found
+    splits = counted(leader["iterations"], "split")
+    if baseline["splits_won"] == leader["iterations"] > 1:
         yield (
-            f"On {baseline['dataset']}, no pipeline {clearly}beats the baseline of guessing, which gives "
-            f"every row the same answer. The best {metric_label(stored)} is {score_text(leader['score'])}, "
-            f"and guessing gets {score_text(baseline['no_skill'])}."
+            f"On {names}, {label(leader)} is ahead of the baseline of guessing in all {splits}, but they are "
+            f"too few, or vary too much, to prove it. {_both_scores(stored, baseline, leader)}"
         )
-    elif unbeaten:
-        names = listed([baseline["dataset"] for baseline, _ in unbeaten])
+    else:
         yield (
-            f"On {names}, no pipeline clearly beats the baseline of guessing, which gives every row the same "
-            "answer."
+            f"On {names}, no pipeline clearly beats the baseline of guessing: the lead could be chance. "
+            f"{_both_scores(stored, baseline, leader)}"
         )
-    if unbeaten and not stored.rows("run_baselines", hides_rare_class=True):
+        if not any(no_skill(stored)):
+            yield from _other_metric(stored)
+
+
+def _both_scores(stored: StoredRun, baseline: Row, leader: Row) -> str:
+    return (
+        f"The best {metric_label(stored)} is {score_text(leader['score'])}, and guessing gets "
+        f"{score_text(baseline['no_skill'])}."
+    )
+
+
+def _other_metric(stored: StoredRun) -> Iterator[str]:
+    # The warning on a rare class gives a command of its own.
+    if not stored.rows("run_baselines", hides_rare_class=True):
         other = "balanced_accuracy" if stored.coverage()["metric"] == "auc" else "auc"
-        yield f"Another metric may show a skill that this one misses: {_command(stored, other)}"
+        yield f"To see whether another metric finds some skill: {_command(stored, other)}"
 
 
 def rare_class(stored: StoredRun) -> Iterator[str]:

@@ -24,6 +24,7 @@ def findings(stored: StoredRun) -> list[Finding]:
         )
     warnings = {
         "No skill": doubts.no_skill(stored),
+        "Unproven": doubts.unproven(stored),
         "Rare class": doubts.rare_class(stored),
         "Doubtful data": doubts.data(stored),
         "Incomplete": doubts.gaps(stored),
