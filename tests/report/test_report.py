@@ -206,7 +206,7 @@ def test_every_latex_table_compiles_and_fits_an_a4_article(awkward, large, tmp_p
     assert log.returncode == 0, log.stdout[-2000:]
     assert "Overfull" not in (tmp_path / "all.log").read_text(errors="replace")
     results = (large.parent / "tables/results.tex").read_text()
-    assert re.search(r"\\textbf\{0\.\d+ \$\\pm\$ 0\.\d+\}", results)
+    assert re.search(r"\\textbf\{0\.\d+ \S+pm\S* 0\.\d+\}", results)
 
 
 def test_exported_tables_and_diagrams_name_their_test(awkward):

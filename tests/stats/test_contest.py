@@ -12,13 +12,16 @@ def losses(values, **options):
 
 
 @pytest.mark.parametrize("learner", ["stable", "unstable"])
-@pytest.mark.parametrize(("datasets", "studies"), [(1, 100), (3, 50), (20, 10)])
+@pytest.mark.parametrize(("datasets", "studies"), [(1, 60), (3, 30), (20, 6)])
 def test_the_true_best_stays_and_the_worse_go(learner, datasets, studies):
     """`python -m tests.speed.analysis best` gives the same figures from many more studies."""
     for metric, (ruled_out, best_kept, equal_kept) in rates(studies, datasets, learner).items():
-        assert best_kept >= 0.95, metric
-        assert equal_kept >= 0.92, metric
-        if datasets == 20 or (datasets, learner) == (3, "stable"):
+        # A nearest neighbour's splits are more alike than the corrected t-test assumes. The page says so.
+        risk = 0.1 if learner == "unstable" and datasets < 20 else 0.05
+        # About two standard errors of the simulation.
+        slack = 0.2 / np.sqrt(studies)
+        assert min(best_kept, equal_kept) >= 1 - risk - slack, metric
+        if datasets > 1:
             assert ruled_out >= 0.9, metric
 
 

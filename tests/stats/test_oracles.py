@@ -29,8 +29,7 @@ def test_the_signed_rank_test_agrees_with_baycomp(datasets, rope):
     baycomp = pytest.importorskip("baycomp")
     gains = np.random.default_rng(datasets).normal(0.006, 0.02, datasets)
     expected = baycomp.two_on_multiple(gains, 0 * gains, rope, nsamples=10_000, random_state=1)
-    better, equal, worse = bayes.signed_rank(gains[None], rope)[0]
-    assert ([better, equal, worse] if rope else [better, worse]) == pytest.approx(expected, abs=0.015)
+    assert bayes.signed_rank(gains[None], rope)[0] == pytest.approx(expected, abs=0.015)
 
 
 def test_elo_agrees_with_a_logistic_regression_on_the_games():

@@ -37,7 +37,9 @@ def certainty(stored: StoredRun, comparison: Row) -> Iterator[str]:
 
 def _claim(comparison: Row, *, is_fixed: bool) -> Iterator[str]:
     test, datasets = comparison["among_best_by"], len(comparison["datasets"])
-    risk = "The risk of ruling out the true best is about 1 in 20."
+    risk = "The risk of ruling out the true best is about 1 in 20"
+    # The correction for overlapping splits falls short for a nearest-neighbour learner.
+    risk += "." if test == "wilcoxon" else ", and up to twice that for a very unstable learner."
     if test == "wilcoxon":
         yield f"The verdicts hold for other data sets like these {datasets}. {risk}"
     elif test and datasets == 1:

@@ -43,7 +43,7 @@ def control(stored: StoredRun, board: list[Row]) -> Iterator[str]:
             f"{closest['control']}, {within}and {worse} that it is worse."
         )
     elif asked and closest["verdict"] is None:
-        yield f"There is no verdict against {closest['control']}."
+        yield f"There is no verdict against {named([ranked[closest['control']]])}."
 
 
 def preprocessing(stored: StoredRun) -> Iterator[str]:
