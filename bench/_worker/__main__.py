@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import fcntl
+import importlib
 import os
 import signal
 import sys
@@ -79,6 +80,9 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
 
     sys.path.insert(0, str(workspace.own_code))
+    if any(pipeline.reads_frames for pipeline in used):
+        # A cluster may lack it, which must fail the task and not be stored as a learner's result.
+        importlib.import_module("pandas")
     tables = {workspace.table(job.table) for jobs in chunks.values() for job in jobs}
     warm_up(
         used,

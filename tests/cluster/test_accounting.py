@@ -1,5 +1,7 @@
 """A site with two nodes, accounting, limits on submissions and a second cluster."""
 
+from contextlib import suppress
+
 import psutil
 import pytest
 
@@ -45,19 +47,16 @@ def test_a_limit_of_no_submissions_ends_the_run(trial):
         reconciling.advance(trial.home, trial.run_id, 15, lambda state: None)
 
 
-def lose_node(lab, daemon, workers):
-    """As a power cut does: the node's daemon and its tasks are gone, and nobody is told."""
-    tasks = [
-        [worker, *worker.parents()[: [each.name() for each in worker.parents()].index("slurmstepd") + 1]]
-        for worker in workers
-    ]
+def lose_node(lab, daemon, worker):
+    """As a power cut does: the node's daemon and its task are gone, and nobody is told."""
+    step = next(each for each in worker.parents() if each.name() == "slurmstepd")
+    task = [step, *step.children(recursive=True)]
     lost = lab.daemons.pop(daemon)
     lost.kill()
     lost.wait()
-    for process in (process for task in tasks for process in reversed(task)):
-        process.suspend()
-    for process in (process for task in tasks for process in task):
-        process.kill()
+    for process in task:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, gate, tmp_path):
@@ -65,8 +64,7 @@ def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, ga
     calm = Home.open(tmp_path / "calm")
     compute(calm, study)
     gate.close()
-    before = set(gate.held())
-    lab.write_cluster(home, qos="capped", max_jobs_per_chunk=3)
+    lab.write_cluster(home, qos="capped", max_jobs_per_chunk=3, sbatch_options=["--no-requeue"])
     run_id = plan_run(home, study, cluster="lab")
     queued = []
 
@@ -76,10 +74,10 @@ def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, ga
         return state
 
     assert "takes no more tasks for now" in step().message
-    wait_for(lambda: step() and len(set(gate.held()) - before) == 2)
-    held = [psutil.Process(pid) for pid in set(gate.held()) - before]
+    wait_for(lambda: step() and len(gate.held()) == 2)
+    held = [psutil.Process(pid) for pid in gate.held()]
     [on_node2] = [worker for worker in held if worker.environ()["SLURMD_NODENAME"] == "node2"]
-    lose_node(lab, "node2", [on_node2])
+    lose_node(lab, "node2", on_node2)
     gate.open()
 
     state = reconciling.advance(home, run_id, 400, lambda state: queued.append(len(lab.queue())))
@@ -87,7 +85,7 @@ def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, ga
     assert state.state == "finished", state.message
     assert scores(home) == scores(calm)
     assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(12, 12)]
-    assert not any(setback.strikes for setback in state.setbacks.values())
+    assert [(each.interruptions, each.strikes) for each in state.setbacks.values()] == [(1, 0)]
     assert max(queued) == MOST_SUBMITTED
     assert lab.node_states()[1].startswith("down")
     ends = wait_for(lambda: "NODE_FAIL" in (ends := lab.slurm("sacct", "-DXnPo", "State,NodeList")) and ends)

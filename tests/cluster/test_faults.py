@@ -135,18 +135,12 @@ def test_a_result_that_appears_after_its_job_went_back(trial, lab, tmp_path):
 
 
 @pytest.mark.slow_fault
-def test_a_time_out_brings_more_time(trial, lab):
-    trial.start_and_hold(time_limit="1m")
+def test_a_time_out_brings_more_time_which_is_taken_back_if_the_partition_forbids_it(trial, lab):
+    trial.start_and_hold(time_limit="1m", partition="short")
     wait_for(lambda: not lab.queue())
     state = wait_for(lambda: (state := trial.step()).submitted == 2 and state)
     assert [(each.seconds, len(each.open_chunks)) for each in state.submissions] == [(120, 2)]
-    trial.finish()
-
-
-@pytest.mark.slow_fault
-def test_more_time_than_the_partition_allows_is_taken_back(trial, lab):
-    trial.start_and_hold(time_limit="1m", partition="short")
-    wait_for(lambda: not lab.queue())
+    assert lab.queue("%l") == ["2:00"] * 2
     assert trial.finish().most_doublings[0] == 0
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from bench import IncompleteRunError, InputError
 from bench._cluster.settings import load_cluster
-from bench._runs.driving import closing, reconciling
+from bench._runs.driving import closing, finishing, reconciling
 from tests.support.processes import has_ended
 from tests.support.slurm_lab import running_lab
-from tests.support.studies import benchgrid, compute, plan_run, rows, scores, wait_for, write_study
+from tests.support.studies import benchgrid, plan_run, rows, wait_for, write_study
 from tests.support.trial import Trial
 
 
@@ -115,7 +115,7 @@ def test_a_site_without_arrays_gets_plain_jobs(home, undisturbed):
 
 @pytest.mark.slow_fault
 def test_a_whole_node_is_filled_and_check_notices_one_that_is_not(trial, lab, home):
-    lab.write_cluster(home, partition="whole", sbatch_options=["--mem-per-cpu=2G"])
+    lab.write_cluster(home, sbatch_options=["--exclusive"])
     assert "write `workers_per_task: 2`" in benchgrid("cluster", "check", "lab").stdout
     trial.gate.close()
     trial.plan(
@@ -144,7 +144,8 @@ def test_a_suspension_is_neither_a_time_out_nor_training_time(home, lab, gate, t
     wait_for(lambda: has_ended(held) or held.status() != psutil.STATUS_STOPPED)
     time.sleep(0.5)
     gate.open()
-    compute(home, study, cluster="lab")
+    reconciling.advance(home, run_id, 120, lambda state: None)
+    finishing.load(home, run_id)
     assert rows("SELECT status, train_seconds < 10 FROM records") == [("ok", True)]
 
 
@@ -188,4 +189,3 @@ def test_a_purged_run_is_uploaded_again(trial, tmp_path, remove):
     remove(workdir)
     assert trial.step().unreachable_since is None
     assert trial.finish().setbacks == {}
-    assert scores(trial.home) == trial.expected

@@ -41,6 +41,8 @@ def test_the_compose_file_is_valid_publishes_on_loopback_and_has_its_secrets(tmp
 
 
 def stop(process):
+    if process.poll() is not None:
+        return
     started = psutil.Process(process.pid).children(recursive=True)
     process.terminate()
     with suppress(subprocess.TimeoutExpired):

@@ -38,8 +38,9 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
 
 def replay(cell: Cell, job: Job) -> dict[str, Any]:
     """Nothing is stored, and nothing that the learner raises is caught."""
-    with threadpool_limits(1):
-        warm_up([cell.plan.pipelines[job.pipeline]], lambda: len(cell.table.target))
+    pipeline = cell.plan.pipelines[job.pipeline]
+    with threadpool_limits(pipeline.cores):
+        warm_up([pipeline], lambda: len(cell.table.target))
         return run_job(cell, job, warm=False)
 
 
