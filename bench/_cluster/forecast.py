@@ -1,7 +1,7 @@
 """A job's CPU time, modelled from the data's shape and corrected by stored times.
 
 Each method brings its own costs, in seconds on one 2.6 GHz core.
- tests/speed/forecast.py checks them on other data sets.
+tests/speed/forecast.py checks them on other data sets.
 """
 
 from __future__ import annotations
@@ -65,13 +65,15 @@ def _search_seconds(
     points = (
         min(sum(tuning.budget(len(space))), math.prod(each.size for each in space.values())) if space else 1
     )
-    # How many different tables the steps so far make of one fold.
-    tables, per_fold = 1.0, points * _POINT_SECONDS
+    # How many different tables the steps so far make of one fold, and how far other learners meet the same.
+    tables, overlap, per_fold = 1.0, 1.0, points * _POINT_SECONDS
     for name, step in pipeline.steps(variant).items():
-        outcomes = min(points, tables * step.outcomes(shape, step_part(space, name)))
-        per_fold += (tables if step.learns_once else outcomes) * step.seconds(shape) / (sharers + 1)
+        tuned = step_part(space, name)
+        outcomes = min(points, tables * step.outcomes(shape, tuned))
+        own_share = 1 / (1 + overlap * (sharers - 1))
+        per_fold += (tables if step.learns_once else outcomes) * step.seconds(shape) * own_share
         per_fold += points * _STEP_SECONDS * shape.classes
-        tables = outcomes
+        tables, overlap = outcomes, overlap * step.overlap(shape, tuned)
     own = learner_part(space).keys()
     if own - set(learner.free_parameters):
         per_fold += points * fit

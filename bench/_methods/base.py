@@ -54,5 +54,6 @@ class Shape:
 
     @property
     def tree_seconds(self) -> float:
-        """One tree of our own forest."""
-        return 5.5e-9 * self.sorting * (1 + math.sqrt(self.variables))
+        """One tree of our own forest. A row costs up to twice as much once the table outgrows the cache."""
+        waiting = 1 + min(self.rows * self.variables / 3e5, 1)
+        return 3.5e-9 * self.sorting * (1 + math.sqrt(self.variables)) * waiting

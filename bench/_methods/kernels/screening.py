@@ -29,6 +29,10 @@ _MOST_DOUBTFUL_SHARE = 0.2
 _ROUNDING = 1e-15
 
 
+def is_worthwhile(rows: float, variables: int) -> bool:
+    return variables >= _FEWEST_VARIABLES and rows <= _MOST_ROWS_PER_VARIABLE * variables
+
+
 @dataclass(frozen=True)
 class _Ending:
     """Where a start's C-steps lead. Rounding can move the log determinant by `error`."""
@@ -121,7 +125,7 @@ class Screen:
     def of(cls, points: Floats, shuffles: Array) -> Screen | None:
         """A start is the first p + 1 rows of a shuffle. None where the plain search is as quick."""
         n, p = points.shape
-        if p < _FEWEST_VARIABLES or n > _MOST_ROWS_PER_VARIABLE * p:
+        if not is_worthwhile(n, p):
             return None
         hat, leverages, errors = _Hat.of(points), np.ones(shuffles.shape), np.zeros(len(shuffles))
         for start, shuffle in enumerate(shuffles):

@@ -90,6 +90,10 @@ class Step(Method):
         """How many different results a search over these parameters meets, at most."""
         return np.inf if tuned else 1
 
+    def overlap(self, shape: Shape, tuned: Collection[str]) -> float:
+        """From 0 to 1: how far the searches of different learners meet the same results."""
+        return 1.0
+
 
 def small_example() -> tuple[Features, Ints]:
     """Rows of two classes, for a warm-up."""

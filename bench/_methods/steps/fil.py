@@ -23,7 +23,7 @@ from bench._methods.steps.base import Learned, Rows, Step, small_example
 
 TREES = 1000
 # A tree with its permuted out-of-bag rows costs this many plain trees.
-_PERMUTING_FACTOR = 2.0
+_PERMUTING_FACTOR = 1.7
 
 
 def importances(features: Features, target: Ints, classes: int, seed: int) -> Floats:

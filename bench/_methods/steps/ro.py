@@ -18,7 +18,7 @@ from bench._methods.cache import Scope
 from bench._methods.collinearity import independent_variables, standardising
 from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.kernels import mcd
+from bench._methods.kernels import mcd, screening
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
 from bench._methods.steps.base import Learned, Rows, Step, small_example
@@ -27,6 +27,7 @@ from bench._methods.steps.base import Learned, Rows, Step, small_example
 PAPER_QUANTILE = 0.975
 # Of one Fast MCD search, for the cost model.
 _CONCENTRATION_STEPS = 1500
+_STEPS_AFTER_SCREEN = 30
 
 
 @dataclass(frozen=True)
@@ -156,15 +157,32 @@ class _RemoveOutliers(Step):
             require_between(name, value, 0.5, 1)
 
     def seconds(self, shape: Shape) -> float:
-        rows = min(shape.rows / max(shape.classes, 1), 400)
-        if rows <= shape.numeric + 1:
+        n, p = _class_rows(shape), shape.numeric
+        if n <= p + 1:
             return 0.0
-        return shape.classes * _CONCENTRATION_STEPS * (1e-6 + rows * (1e-8 + 2e-10 * shape.numeric**2))
+        # A large class is searched in groups of about this many rows.
+        searched = min(n, max(400, 5 * p))
+        plain_step = 1e-6 + searched * (1e-8 + 2e-10 * p**2)
+        if not screening.is_worthwhile(n, p):
+            return shape.classes * _CONCENTRATION_STEPS * plain_step
+        left_out = (n - p) / 4
+        screened_step = 5e-5 + 2e-10 * n * left_out**2
+        return shape.classes * (_CONCENTRATION_STEPS * screened_step + _STEPS_AFTER_SCREEN * plain_step)
 
     def outcomes(self, shape: Shape, tuned: Collection[str]) -> float:
-        has_work = shape.numeric > 0 and shape.rows / max(shape.classes, 1) > shape.numeric + 1
+        has_work = shape.numeric > 0 and _class_rows(shape) > shape.numeric + 1
         # Near alphas keep the same rows, and the search stays near its best.
         return 1.2 * math.sqrt(shape.rows) if has_work and "alpha" in tuned else 1
+
+    def overlap(self, shape: Shape, tuned: Collection[str]) -> float:
+        # With few rows for each variable, reweighting brings no row back, so every subset size keeps other
+        # rows. There are then hundreds of row sets, and two searches seldom meet the same one.
+        is_wide = screening.is_worthwhile(_class_rows(shape), shape.numeric)
+        return 0.2 if is_wide and "alpha" in tuned else 1.0
+
+
+def _class_rows(shape: Shape) -> float:
+    return shape.rows / max(shape.classes, 1)
 
 
 METHOD = _RemoveOutliers(
