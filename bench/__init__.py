@@ -6,7 +6,8 @@ names start with an underscore may change in any release.
 
 from bench._api import compare, fit, plan, report, run, sql
 from bench._errors import BenchgridError, IncompleteRunError, InputError, RegressionError
-from bench._outcomes import Forecast, RunResult
+from bench._outcomes import Forecast
+from bench._run_result import RunResult
 
 __all__ = [
     "BenchgridError",

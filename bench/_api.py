@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from bench._errors import InputError
 from bench._home import Home
-from bench._outcomes import Forecast, RunResult
+from bench._outcomes import Forecast
+from bench._run_result import RunResult
 
 if TYPE_CHECKING:
     import pandas as pd

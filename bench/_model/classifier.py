@@ -56,7 +56,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = self._table(X)
         return np.asarray(self._used.labels[self._predicted(table)])
 
-    @available_if(_gives_probabilities)
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
         return self._probabilities(self._table(X))[:, self._used.label_order]
@@ -108,7 +108,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         code = CarriedCode(state["files"])
         try:
-            vars(self).update(code.loads(state["content"]))
+            self.__dict__.update(code.loads(state["content"]))
         except Exception as error:
             mend = (
                 f" It was fitted with {differences}. Install those, or fit it again." if differences else ""

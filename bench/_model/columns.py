@@ -30,7 +30,9 @@ class TrainedColumns:
 
     @classmethod
     def of(cls, table: Table, types: tuple[ColumnType, ...], layout: SourceLayout) -> TrainedColumns:
-        return cls(layout, types, table.levels, tuple(np.isnan(table.values).any(axis=0).tolist()))
+        return cls(
+            layout, types, table.levels, tuple(bool(np.isnan(cells).any()) for cells in table.values.T)
+        )
 
     @property
     def needed(self) -> list[str]:

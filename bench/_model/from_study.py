@@ -175,10 +175,16 @@ def _recipe(
     table: Table,
 ) -> Recipe:
     study, summary = file.study, prepared.summary
+    # Official splits have stratified inner folds, and the rows of a later `fit(X, y)` come without them.
+    resampling = (
+        study.resampling.model_copy(update={"stratify": True})
+        if summary.official_splits
+        else study.resampling
+    )
     plan = Plan(
         run_id="",
         seed=study.seed,
-        resampling=study.resampling,
+        resampling=resampling,
         pipelines=(named.pipeline,),
         job_timeout=None,
         outputs=(),

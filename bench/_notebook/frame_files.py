@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from bench._datasets.arrow_tables import as_arrow, is_string
 from bench._datasets.cells import as_seen, fold, spell
-from bench._datasets.numbers import parse
+from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
 from bench._errors import InputError
 from bench._notebook.declaring import plain
 
@@ -26,7 +26,7 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
         raise InputError(
             f"{place}: has frame and {others[0]}, but a data set has one source. Keep one of them"
         )
-    if np.ndim(given.get("target")):
+    if np.ndim(given.get("target", "")):
         raise InputError(
             f"{place}: target: expected a column's name. Add the labels with frame.assign(label=y)"
         )
@@ -42,10 +42,10 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
     for name, column in zip(map(as_seen, table.column_names), table.columns, strict=True):
         if fold(name) in declared:
             continue
-        is_target = fold(name) == fold(str(entry.get("target")))
-        # Labels such as "0" and "1" must come back from a model as strings.
-        has_string_labels = is_target and is_string(getattr(column.type, "value_type", column.type))
-        if has_string_labels or (is_string(column.type) and not _holds_amounts(column)):
+        if fold(name) == fold(str(entry.get("target"))):
+            if _could_pass_for_numbers(column):
+                texts.append(name)
+        elif is_string(column.type) and not _holds_amounts(column):
             texts.append(name)
         elif pa.types.is_dictionary(column.type) and column.type.ordered:
             orders[name] = _levels(column)
@@ -60,6 +60,14 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
     except pa.ArrowException as error:
         raise InputError(f"{place}: frame: has a column that Parquet cannot hold: {error}") from None
     return entry | {"path": file_name}, file.getvalue().to_pybytes()
+
+
+def _could_pass_for_numbers(labels: pa.ChunkedArray) -> bool:
+    """Labels such as "0" or "true" must come back from a model as the strings that they are."""
+    if not is_string(getattr(labels.type, "value_type", labels.type)):
+        return False
+    texts = pc.unique(labels.cast(pa.string())).drop_null()
+    return bool((matches(texts, PLAIN_NUMBER) | matches(texts, "(?i)^(true|false)$")).all())
 
 
 def _holds_amounts(column: pa.ChunkedArray) -> bool:

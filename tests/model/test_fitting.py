@@ -1,6 +1,7 @@
 """A fitted model is the benchmark's pipeline, and lives on without the benchmark."""
 
 import io
+import itertools
 import pickle
 import sys
 import warnings
@@ -28,13 +29,16 @@ def doubled(frame):
     import factors
     return frame[["size"]] * factors.FACTOR
 
+def clipping():
+    return FunctionTransformer(lambda frame: frame.assign(size=frame["size"].clip(-1, 1)))
+
 def by_name():
     coded = (OneHotEncoder(handle_unknown="ignore"), ["colour"])
     columns = make_column_transformer(coded, (FunctionTransformer(doubled), ["size", "noise"]))
     return make_pipeline(columns, ExtraTreesClassifier(5, max_depth=3))
 """
 LEARNERS = [
-    {"use": "rpart", "tuning": {"tuner": "random", "evaluations": 3}},
+    {"use": "elastic_net", "tuning": {"evaluations": 3}},
     {"name": "svm", "use": "sklearn.svm.LinearSVC", "params": {"max_iter": 50_000}},
     {"name": "mine", "use": "mine.by_name", "input": "frame"},
 ]
@@ -60,8 +64,8 @@ def benchmarked(tmp_path_factory):
         folder,
         datasets=[{"path": "customers.csv"}],
         learners=LEARNERS,
-        steps={"ranks": {"use": "sklearn.preprocessing.QuantileTransformer", "params": {"n_quantiles": 9}}},
-        variants=["none", "scale"],
+        steps={"clip": {"use": "mine.clipping", "input": "frame"}},
+        variants=["none", "scale+clip"],
         resampling={"kind": "cv", "folds": 3, "groups": "shop"},
         metric="log_loss",
     )
@@ -76,10 +80,7 @@ def _without_doubts():
         yield
 
 
-@pytest.mark.parametrize("variant", ["none", "scale"])
-@pytest.mark.parametrize("learner", ["rpart", "svm", "mine"])
-def test_on_a_splits_training_rows_it_gives_that_jobs_predictions(benchmarked, learner, variant):
-    study, home = benchmarked
+def assert_gives_the_jobs_predictions(study, home, learner, variant):
     query = "SELECT * FROM predictions WHERE learner = ? AND variant = ? AND iteration = 2 ORDER BY test_row"
     stored, frame = bench.sql(query, [learner, variant], home=home), customers()
     train, test = frame.drop(index=stored["test_row"]), frame.loc[stored["test_row"]]
@@ -91,6 +92,31 @@ def test_on_a_splits_training_rows_it_gives_that_jobs_predictions(benchmarked, l
     np.testing.assert_allclose(
         model.predict_proba(test)[:, [0, 2, 1]], np.stack(stored["probabilities"]), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("variant", ["none", "scale+clip"])
+@pytest.mark.parametrize("learner", ["elastic_net", "svm", "mine"])
+def test_on_a_splits_training_rows_it_gives_that_jobs_predictions(benchmarked, learner, variant):
+    assert_gives_the_jobs_predictions(*benchmarked, learner, variant)
+
+
+@pytest.mark.slow_fault
+def test_so_do_compiled_learners_presets_and_samplers_going_forward_in_time(tmp_path, home):
+    pytest.importorskip("imblearn")
+    customers().to_csv(tmp_path / "customers.csv", index=False)
+    learners, variants = ["rpart", "randomForest", "lightgbm"], ["fil", "more"]
+    study = write_study(
+        tmp_path,
+        datasets=[{"path": "customers.csv", "duplicates": "group"}],
+        learners=learners,
+        steps={"more": {"use": "imblearn.over_sampling.RandomOverSampler"}},
+        variants=variants,
+        resampling={"kind": "time", "column": "shop", "folds": 3},
+        tuning={"evaluations": 3},
+    )
+    compute(home, study, workers=1)
+    for learner, variant in itertools.product(learners, variants):
+        assert_gives_the_jobs_predictions(study, home.root, learner, variant)
 
 
 def test_the_leader_carries_its_study_and_its_estimate(benchmarked):
@@ -105,7 +131,7 @@ def test_the_leader_carries_its_study_and_its_estimate(benchmarked):
     )
     assert model.estimate_["score_low"] < model.estimate_["score"] < model.estimate_["score_high"]
     assert "customers.csv" in model.definition_
-    assert "cp" in bench.fit(study, learner="rpart", home=home).params_
+    assert "l1_ratio" in bench.fit(study, learner="elastic_net", home=home).params_
     assert (np.random.get_state()[1] == state).all()
 
 

@@ -103,10 +103,10 @@ def test_fitting_an_estimator_changes_no_key_and_configuring_it_does(home):
 
 def test_an_edit_to_a_function_that_an_estimator_calls_gives_new_results(home, notebook, tmp_path):
     def run():
-        learners = [{"use": notebook["Stump"](), "input": "frame"}, "lda"]
+        learners = [{"use": notebook["Stump"](), "input": "frame"}, "baseline"]
         metric = {"use": notebook["hits"], "higher_is_better": True}
         with as_study_file(home, study_of(*learners, metric=metric)) as path:
-            computed = compute(home, path).to_compute
+            computed = compute(home, path, workers=1).to_compute
         return computed, rows("SELECT sum(value) FROM scores WHERE learner = 'Stump' AND metric = 'hits'")[0][
             0
         ]
@@ -152,6 +152,19 @@ def test_a_frame_reaches_its_learner_as_it_is(home):
     )
     given = frame.assign(y=["a", "b", "a"]).set_axis(pd.Index([7, 8, 9], name="row"))
     pd.testing.assert_frame_equal(frame_seen(home, given), frame)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["0", "1"], pd.Categorical(["10", "9"]), [10, 9], [True, False], [0.0, 1.0], ["b", "a"]],
+    ids=str,
+)
+def test_a_model_returns_the_frames_own_labels(labels):
+    frame = pd.DataFrame({"x": [0.5, 1.5], "y": labels})
+    with pytest.warns(UserWarning, match="Nothing is known of how good"):
+        model = bench.fit(study_of("sklearn.tree.DecisionTreeClassifier", frame=frame))
+    assert model.predict(frame).tolist() == frame["y"].tolist()
+    assert model.score(frame, frame["y"]) == 1
 
 
 def test_any_frame_that_arrow_reads_will_do(home):
