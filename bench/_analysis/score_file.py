@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -42,11 +43,11 @@ def read_scores(
     return scores
 
 
-def frame_scores(frame: pd.DataFrame, roles: dict[str, object], *, higher_is_better: bool) -> pd.DataFrame:
+def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object], *, higher_is_better: bool) -> pd.DataFrame:
     """A wide frame stays as it is, but for the spreads beside its means. So does what is no table at all."""
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         return frame
-    reading, remarks = validate(ScoreReading, roles | {"decimal": "point"}, "compare"), Remarks()
+    reading, remarks = validate(ScoreReading, {**roles, "decimal": "point"}, "compare"), Remarks()
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     flat = frame.reset_index(named) if named else frame
     columns = [

@@ -60,6 +60,14 @@ SAVED = {
 }
 
 
+@pytest.mark.parametrize("form", SAVED)
+def test_rows_beyond_the_first_are_read_like_them(form, read, monkeypatch):
+    """Arrow takes over there, wherever it can."""
+    monkeypatch.setattr(header, "HEAD_ROWS", 5)
+    monkeypatch.setattr(delimited, "_BATCH_CELLS", 4)
+    assert read(SAVED[form], target="left").hash == read(CLEAN, target="left").hash
+
+
 def test_a_clean_file_gives_its_cells(read):
     clean = read(CLEAN, target="left")
     assert clean.column("income") == [1234.5, 987.25, None, 12000.75, -56.5]
@@ -89,6 +97,11 @@ def test_other_scripts_are_recognised_with_a_warning(encoding, words, read):
 @pytest.mark.parametrize("word", ["décédé", "España", "20°C", "£5 note", "não", "Tromsø"])
 def test_accents_and_signs_are_not_taken_for_another_script(word, encoding, read):
     assert read(f"x,class\n{word},a\n{word},b\n".encode(encoding)).column("x") == [word, word]
+
+
+@pytest.mark.parametrize("word", ["éàüêñç", "±°€≤", "★☆✅❌", "ạảấầ"])
+def test_utf_8_is_recognised_though_it_is_no_prose(word, read):
+    assert read("x,y,class\n" + f"{word},{word},a\n{word},{word},b\n" * 9).column("x") == [word] * 18
 
 
 def test_a_quoted_cell_may_be_very_long(read):

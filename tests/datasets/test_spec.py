@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.spec import DatasetSpec, plain_name
 from bench._errors import InputError
 from bench._settings import validate
 
@@ -58,6 +58,10 @@ def test_a_wrong_entry_is_explained(given, message):
     with pytest.raises(InputError) as caught:
         validate(DatasetSpec, given, "study.yaml")
     assert message in str(caught.value)
+
+
+def test_a_study_named_in_another_script_can_be_a_dag_id():
+    assert [plain_name(stem) for stem in ("研究 2", "ग्राहक")] == ["研究-2", "गरहक"]
 
 
 def test_only_a_relative_path_is_anchored():

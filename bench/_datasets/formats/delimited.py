@@ -5,11 +5,11 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from bench._datasets.cells import Cells, Remarks
@@ -27,7 +27,7 @@ _Line = tuple[int, str]
 def read_delimited(file: TextIO, head: str, origin: str, reading: Reading, remarks: Remarks) -> Cells:
     skipped = reading.skip_rows or 0
     # DOS programs end a file with control-Z.
-    lines = with_standard_quotes((line.rstrip("\x1a") for line in islice(file, skipped, None)), head)
+    lines = with_standard_quotes((line.rstrip("\x1a") or "\n" for line in islice(file, skipped, None)), head)
     batch = list(islice(lines, HEAD_ROWS))
     # Excel's way to name the separator.
     hint = re.fullmatch(r'"?sep=(.)"?\s*', batch[0]) if batch else None
@@ -61,16 +61,19 @@ def _without_footer(lines: list[_Line], count: int, separator: str) -> Iterator[
 def _regular_columns(lines: list[str], separator: str, width: int) -> list[pa.ChunkedArray] | None:
     """Arrow is three times as fast as the csv module, but takes no ragged rows, padded quotes or spaces."""
     text, names = "".join(lines).encode(), list(map(str, range(width)))
-    if separator != " " and b'"' not in text:
-        with suppress(ValueError):
-            table = arrow_csv.read_csv(
-                pa.BufferReader(text),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
-                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-            return table.columns if len(table) == len(lines) else None
-    return None
+    if separator == " " or b'"' in text:
+        return None
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except ValueError:
+        return None
+    may_be_padded = b" " in text or b"\t" in text or not text.isascii()
+    return list(map(pc.utf8_trim_whitespace, table.columns) if may_be_padded else table.columns)
 
 
 def _rows(lines: Iterator[_Line], rest: Iterator[_Line], separator: str, origin: str) -> Iterator[Row]:

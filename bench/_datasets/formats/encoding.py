@@ -10,15 +10,17 @@ from charset_normalizer import from_bytes
 from bench._datasets.cells import Remarks
 from bench._errors import InputError
 
-# A table has too few words to tell similar code pages apart, so the first of these that fits is taken.
-_USUAL = ["ascii", "utf_8", "cp1252"]
+# The library rates text as prose, and would take UTF-8 cells full of signs or accents for another script.
+# So each of these is believed up to a higher rating of its mess than the library's 0.2.
+_USUAL = {"utf_8": 3.0, "cp1252": 0.45}
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "cp950"]
+# With ascii among them, the library would stop at the first East Asian code page that fits.
 _CANDIDATES = [*_USUAL, "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_OTHER_SCRIPTS]
 
 
 def choose_encoding(path: Path, origin: str, given: str | None, remarks: Remarks) -> str:
     content = path.read_bytes()
-    encoding = codecs.lookup(given or _detect(content)).name.replace("ascii", "utf-8")
+    encoding = codecs.lookup(given or _detect(content)).name
     try:
         content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -32,7 +34,7 @@ def choose_encoding(path: Path, origin: str, given: str | None, remarks: Remarks
 
 
 def _detect(content: bytes) -> str:
-    # The default threshold suits prose. Cells are richer in signs and accents.
-    matches = from_bytes(content, cp_isolation=_CANDIDATES, threshold=0.5, preemptive_behaviour=False)
-    fitting = [name for match in matches for name in match.could_be_from_charset] or ["utf_8"]
-    return next((name for name in _USUAL if name in fitting), fitting[0])
+    matches = from_bytes(content, cp_isolation=_CANDIDATES, threshold=3.0, preemptive_behaviour=False)
+    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    usual = [name for name, most in _USUAL.items() if name in mess and mess[name] <= most]
+    return [*usual, *mess, "utf_8"][0]

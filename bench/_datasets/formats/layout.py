@@ -31,11 +31,11 @@ class Layout:
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         fitted = {line: self._fit(line, cells) for line, cells in rows if any(map(str.strip, cells))}
-        self.add_columns(list(fitted), text_columns(list(fitted.values()), self.width))
+        columns = text_columns(list(fitted.values()), self.width)
+        self.add_columns(list(fitted), list(map(pc.utf8_trim_whitespace, columns)))
 
-    def add_columns(self, lines: Sequence[int], columns: list[pa.Array]) -> None:
-        trimmed = {str(position): pc.utf8_trim_whitespace(column) for position, column in enumerate(columns)}
-        self._blocks.append(pa.table(trimmed))
+    def add_columns(self, lines: Sequence[int], trimmed: list[pa.Array]) -> None:
+        self._blocks.append(pa.table(trimmed, names=list(map(str, range(self.width)))))
         self._lines.append(lines)
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
