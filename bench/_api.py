@@ -107,11 +107,11 @@ def report(
     With `metric`, the stored predictions are judged by that metric. No job is computed, the report goes into
     a folder of its own, and the database keeps the verdicts by the study's metric.
     """
-    from bench._notebook.given_study import DEFAULT_NAME
     from bench._runs.direct import report_again
+    from bench._study.loading import UNNAMED
 
     if isinstance(study, Mapping):
-        study = str(study.get("name") or DEFAULT_NAME)
+        study = str(study.get("name") or UNNAMED)
     return report_again(Home.open(home), study, run_id, metric)[0]
 
 

@@ -17,12 +17,12 @@ from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._notebook.declaring import Declarer, plain
+from bench._study.loading import UNNAMED
 from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX, imported_by, trace_imports
 from bench._yaml import as_yaml
 
 _FILE_NAME = "study.yaml"
 _LAST_RUN = "last-run"
-DEFAULT_NAME = "study"
 # Each version holds a copy of the frames. Runs that are being planned need the latest ones.
 _KEPT_VERSIONS = 5
 
@@ -66,7 +66,7 @@ def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any
         files.update(declarer.parcel.sealed())
         return written
 
-    content: dict[str, Any] = {"name": DEFAULT_NAME}
+    content: dict[str, Any] = {"name": UNNAMED}
     for key, value in given.items():
         if value is None:
             continue

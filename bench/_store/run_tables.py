@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,20 @@ def planned_runs(home: Home) -> list[str]:
 
 def run_table_files(home: Home) -> dict[str, list[Path]]:
     """Each run's sound table files. A run whose manifest is damaged beyond repair is left out."""
-    files = {run_id: _table_files(home, run_id) for run_id in planned_runs(home)}
-    every_file = [path for paths in files.values() for path in paths]
-    suspect = set(damaged_among(home, "run-tables", every_file, _is_sound))
-    suspect |= {path for path in every_file if path.stem in MANIFEST and not path.exists()}
+    return _sound_files(home, "run-tables", RUN_TABLES)
+
+
+def _sound_files(home: Home, kind: str, names: Collection[str]) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    suspect: list[Path] = []
+    for run_id in planned_runs(home):
+        folder = run_table_path(home, run_id, RUNS.name).parent
+        present = set()
+        with suppress(FileNotFoundError):
+            present = {path.name.removesuffix(".parquet") for path in folder.iterdir()}
+        files[run_id] = [folder / f"{name}.parquet" for name in names if name in present or name in MANIFEST]
+        suspect += [folder / f"{name}.parquet" for name in MANIFEST if name not in present]
+    suspect += damaged_among(home, kind, chain(*files.values()), _is_sound)
     for path in sorted(suspect):
         run_id = path.parents[1].name
         if run_id not in files or _read_or_restore(home, run_id, path.stem) is not None:
@@ -53,12 +64,6 @@ def run_table_files(home: Home) -> dict[str, list[Path]]:
         else:
             files[run_id].remove(path)
     return files
-
-
-def _table_files(home: Home, run_id: str) -> list[Path]:
-    folder = run_table_path(home, run_id, RUNS.name).parent
-    present = {path.stem for path in folder.glob("*.parquet")}
-    return [folder / f"{name}.parquet" for name in RUN_TABLES if name in present or name in MANIFEST]
 
 
 def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[str, Any]] | Any) -> None:
@@ -100,7 +105,7 @@ def run_table_from_bytes(name: str, content: bytes) -> pa.Table | None:
 def runs_by_study(home: Home) -> dict[str, list[str]]:
     """Each study's runs, oldest first, imported ones included."""
     runs: dict[str, list[str]] = {}
-    for run_id in run_table_files(home):
+    for run_id in _sound_files(home, "manifests", MANIFEST):
         # It is empty if the run has just been pruned.
         for study in read_run_table(home, run_id, RUNS.name, missing_ok=True)["study"].to_pylist():
             runs.setdefault(study, []).append(run_id)

@@ -109,7 +109,7 @@ RUNS = TableSchema(
         "benchgrid_version": ("VARCHAR", "The release that planned the run"),
         "metric": ("VARCHAR", "The study's metric as a JSON object; NULL means error"),
         "compare": ("VARCHAR", "The study's control and rope as a JSON object"),
-        "origin": ("VARCHAR", "The study's file, built-in, or python: and the folder that it was run in"),
+        "origin": ("VARCHAR", "The study's file, built-in, or a text that starts with python:"),
     },
 )
 

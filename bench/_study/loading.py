@@ -15,6 +15,8 @@ from bench._study.spec import Study
 from bench._yaml import as_yaml, read_yaml
 
 BUILT_IN = "built-in"
+# What a study in Python is called if it has no name.
+UNNAMED = "study"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class StudyFile:
             return BUILT_IN
         # A study that is given in Python gets a new file whenever it changes.
         if self.path.parents[2:3] and self.path.parents[2].name == "from-python":
-            return f"python:{Path.cwd()}"
+            # Only a name of its own says that it is the same study, whatever its data.
+            return f"python:{self.path.parent.name if self.study.name == UNNAMED else Path.cwd()}"
         return str(self.path.resolve())
 
 

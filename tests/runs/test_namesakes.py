@@ -6,6 +6,7 @@ import pytest
 
 import bench
 from bench._analysis.stages import statistics
+from bench._notebook.given_study import as_study_file
 from tests.support.stored_home import command
 from tests.support.studies import compute, plan_run, rows, troubled, write_study
 
@@ -90,3 +91,11 @@ def test_another_studys_time_outs_change_nothing(stored, tmp_path):
 
     compute(home, write_study(tmp_path, name="third", **settings))
     assert rows("SELECT DISTINCT status FROM results WHERE study = 'third'") == [("ok",)]
+
+
+def test_studies_in_python_are_one_study_by_their_name_or_else_by_their_data(home):
+    for naming, warnings in (({}, 1), ({"name": "mine"}, 0)):
+        with as_study_file(home, naming | {"datasets": ["sklearn-iris"], "learners": ["lda"]}) as path:
+            plan_run(home, path)
+        unrelated = naming | {"datasets": ["sklearn-wine"], "learners": ["lda"]}
+        assert len(bench.plan(unrelated).warnings) == warnings
