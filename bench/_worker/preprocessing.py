@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,20 +66,21 @@ def preprocess(
 ) -> Preprocessed:
     """A frame stays one for as long as a later step, or the learner, takes frames."""
     rows = Rows(training.data, training.target, shared)
-    inputs = [*(step.input for step in steps.values()), learner_input]
     done: list[Learned] = []
-    for place, (name, step) in enumerate([*steps.items(), ("", None)]):
-        is_frame = not isinstance(rows.data, Features)
-        if is_frame and "frame" not in inputs[place:]:
+    inputs = [*(step.input for step in steps.values()), learner_input]
+    for place, (name, step) in enumerate(steps.items()):
+        if _is_frame(rows) and "frame" not in inputs[place:]:
             done.append(coded(rows))
-            rows, is_frame = done[-1].rows, False
-        if step is None:
-            break
-        parameters, context = step_part(values, name), context_of(step.id)
-        if is_frame and step.input == "matrix":
-            done.append(learn_on_frame(step, rows, parameters, context))
-        else:
-            done.append(step.learn(rows, parameters, context))
+            rows = done[-1].rows
+        learn = partial(learn_on_frame, step) if _is_frame(rows) and step.input == "matrix" else step.learn
+        done.append(learn(rows, step_part(values, name), context_of(step.id)))
+        rows = done[-1].rows
+    if _is_frame(rows) and learner_input == "matrix":
+        done.append(coded(rows))
         rows = done[-1].rows
     transformations = [each.transformation for each in done if each.transformation is not None]
     return Preprocessed(rows, transformations, [note for each in done for note in each.notes])
+
+
+def _is_frame(rows: Rows) -> bool:
+    return not isinstance(rows.data, Features)

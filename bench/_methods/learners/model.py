@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from bench._methods.metrics import error
 from bench._methods.metrics.base import Classes, Metric, Predictions
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
     """An inner fold after the steps. A learner that takes frames finds frames in place of the features."""
 
     train: Features
@@ -61,6 +60,8 @@ class Validation:
     loss: float | None
     #: What the final fit may want to know, such as the best number of rounds.
     findings: Mapping[str, Any] = field(default_factory=dict)
+    # Spares the cache a look inside.
+    nbytes = 0
 
 
 class Model:

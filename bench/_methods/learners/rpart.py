@@ -36,6 +36,9 @@ class RPart(Classifier):
         counts = self._tree.leaf_counts(features)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
+    def _predict(self, features: Features) -> Ints:
+        return np.asarray(self._tree.leaf_counts(features).argmax(axis=1))
+
     def _validate(self, fold: Fold) -> Validation:
         """One grown tree serves every cp."""
         minsplit = int(self.minsplit)

@@ -35,9 +35,9 @@ def checked_against(
         if dataset.selected and not all(named.pipeline.reads_frames for named in resolved.pipelines):
             dataset = _unless_too_wide(dataset)
             summary = dataset.summary
-        if dataset.selected and summary.class_counts:
+        if summary.class_counts:
             try:
-                for metric in metrics:
+                for metric in metrics if dataset.selected else ():
                     _try_metric(metric, summary)
                 for named in resolved.pipelines:
                     seen_of(summary, named)
