@@ -69,13 +69,14 @@ def bound_warnings(grid: ResultGrid) -> list[Row]:
     """The rows of run_bounds: where half of the searches or more end at one edge, and not by chance."""
     hits: dict[tuple[str, str, str, str, float, float], list[bool]] = defaultdict(list)
     spaces = _spaces(grid)
+    uses = {row["learner"]: row["uses"] for row in grid.stored.rows("run_pipelines")}
     jobs = grid.jobs[(grid.jobs["status"] == "ok") & grid.jobs["params"].notna()]
     for dataset, learner, variant, params in jobs[["dataset", "learner", "variant", "params"]].to_numpy():
         space = spaces[PipelineName(learner, variant)]
         for parameter, value in json.loads(params).items() if space else ():
             for side, bound, chance, hit in _edges(space.get(parameter, {}), value):
                 # No wider range exists beyond a natural limit, so there is nothing to warn of.
-                if bound not in natural_limits(parameter):
+                if bound not in natural_limits(parameter, uses[learner]):
                     hits[learner, parameter, side, dataset, bound, chance].append(hit)
     names = ("learner", "parameter", "side", "dataset", "bound")
     return [

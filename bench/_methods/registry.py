@@ -105,8 +105,10 @@ def step(name: str, input: InputKind = "matrix") -> Step:
     return ScikitStep(id=name, estimator=name, input=input)
 
 
-def natural_limits(parameter: str) -> tuple[float, ...]:
-    """The ends of a step's parameter, such as `ro.alpha`, beyond which no wider range exists."""
+def natural_limits(parameter: str, uses: str = "") -> tuple[float, ...]:
+    """The ends of a parameter, such as `ro.alpha` or one of the learner `uses`, that cannot be widened."""
+    if "." not in parameter:
+        return learner(uses).natural_limits.get(parameter, ()) if uses in LEARNERS else ()
     name, _, own_name = parameter.partition(".")
     return step(name).natural_limits.get(own_name, ()) if name in STEPS else ()
 

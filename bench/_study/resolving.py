@@ -111,6 +111,11 @@ class _Resolver:
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> Part:
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given
         space = {name: each for name, each in method.space.items() if name not in given} | spec.tune
+        for name, value in given.items():
+            method.check(name, value)
+        for name, each in spec.tune.items():
+            for value in each.examples():
+                method.check(name, value)
         part = Part(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
         return self._checked(part, require_classifier)
 

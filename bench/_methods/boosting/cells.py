@@ -1,4 +1,4 @@
-"""A table as boosted trees take it: one matrix, with the gaps kept and a category as its level's number."""
+"""A table as boosted trees take it: one matrix, with gaps as NaN and a category as its level's number."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 @dataclass(frozen=True)
 class CellCoding:
-    """Dates become days. Text is a category of the values that repeat. Any other level counts as a gap."""
+    """Dates become days, and text is a category of the values that repeat.
+
+    A category has one more level, for gaps and for values that are unseen or too rare. Not every library
+    could split on a gap among levels.
+    """
 
     # By the place of a category's column: the number of each level.
     levels: dict[int, dict[Any, int]]
@@ -66,14 +70,15 @@ def _frequent_levels(column: Any, most: int | None) -> dict[Any, int]:
     codes, levels = _factorised(column)
     rows = np.bincount(codes[codes >= 0], minlength=len(levels))
     least_rows = 1 if column.dtype.name == "category" else 2
-    kept = np.argsort(-rows, kind="stable")[:most]
+    kept = np.argsort(-rows, kind="stable")[: None if most is None else most - 1]
     return {levels[code]: number for number, code in enumerate(np.sort(kept[rows[kept] >= least_rows]))}
 
 
 def _codes(column: Any, numbers: dict[Any, int]) -> Floats:
     codes, levels = _factorised(column)
     # A gap has the code -1, and so takes the last entry.
-    return np.asarray(np.array([*(numbers.get(level, np.nan) for level in levels), np.nan])[codes])
+    other = len(numbers)
+    return np.asarray(np.array([*(numbers.get(level, other) for level in levels), other], np.float64)[codes])
 
 
 def _factorised(column: Any) -> tuple[Ints, list[Any]]:

@@ -40,13 +40,16 @@ class BoostedTrees(Model):
     #: The library's names for the number of rounds and of bins.
     rounds_name: ClassVar[str]
     bins_name: ClassVar[str]
+    #: The learning rate of the search, and how many times smaller that of the final fit is.
+    quick_rate: ClassVar[float] = 0.25
+    slowing: ClassVar[int] = 10
 
     def __init__(self, parameters: Mapping[str, Any], context: Context, *, stops_early: bool) -> None:
         self._parameters, self._context = dict(parameters), context
         self._stops_early = stops_early and self.rounds_name not in parameters
 
     def _most_levels(self, parameters: Mapping[str, Any]) -> int | None:
-        """The library's limit for one category, if it has one. The rarest levels then count as gaps."""
+        """The library's limit for one category, if it has one. The rarest levels are then merged."""
         return None
 
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
@@ -78,7 +81,7 @@ class BoostedTrees(Model):
     def _validate(self, fold: Fold) -> Validation:
         if not self._stops_early:
             return super()._validate(fold)
-        schedule = Schedule(self._parameters.get("learning_rate"))
+        schedule = Schedule(self.quick_rate, self.slowing, self._parameters.get("learning_rate"))
         is_coarse = len(fold.target) < _FEW_ROWS and self.bins_name not in self._parameters
         bins = {self.bins_name: _COARSE_BINS} if is_coarse else {}
         parameters = self._parameters | bins | {"learning_rate": schedule.rate}

@@ -41,6 +41,15 @@ class BoostingPreset(Learner):
             )
         return next((name for name, others in self.aliases.items() if parameter in others), parameter)
 
+    def check(self, parameter: str, value: Any) -> None:
+        """Those that the preset reads itself."""
+        if parameter == "learning_rate" and not (isinstance(value, int | float) and value > 0):
+            raise ValueError(f"learning_rate must be a number above 0, but is {value!r}")
+        if parameter == self.trees.rounds_name and not (isinstance(value, int) and value > 0):
+            raise ValueError(f"{parameter} must be a whole number above 0, but is {value!r}")
+        if parameter == "class_weight" and not (value in (None, "balanced") or isinstance(value, dict)):
+            raise ValueError(f"class_weight must be balanced or a mapping, but is {value!r}")
+
     def model(self, parameters: Mapping[str, Any], context: Context) -> BoostedTrees:
         return self.trees(built_values(parameters), context, stops_early=self.stops_early)
 

@@ -15,15 +15,15 @@ import numpy as np
 
 from bench._arrays import Floats, Ints
 
-# The search's rate, and at that rate its most rounds, its patience and the rounds between two checks.
-_QUICK_RATE, _MOST_ROUNDS, _PATIENCE, _STRIDE = 0.25, 200, 8, 2
+# At the quick rate: the most rounds of an inner fold, its patience, and the rounds between two checks.
+_MOST_ROUNDS, _PATIENCE, _STRIDE = 200, 8, 2
 # A user's own rate stretches those three numbers, by at most this.
 _MOST_STRETCH = 25
 # A smaller share of the loss is no reason to go on.
 _LEAST_GAIN = 0.001
 
-# The final fit takes this many rounds for each of the search's, unless that would be too many.
-_SLOWING, _MOST_SLOW_ROUNDS = 4, 600
+# The final fit is slowed to no more rounds than these.
+_MOST_SLOW_ROUNDS = 800
 # It also goes further, since it has more rows than an inner fold.
 _FOR_MORE_ROWS = 1.3
 # And further still for a fold that was improving when its rounds ran out.
@@ -34,11 +34,14 @@ _FOR_UNFINISHED = 2
 class Schedule:
     """For the inner folds. A rate that the study gives is used there and in the final fit."""
 
-    given_rate: float | None
+    quick_rate: float
+    #: The final fit takes this many rounds for each of the search's.
+    slowing: int
+    given_rate: float | None = None
 
     @property
     def rate(self) -> float:
-        return _QUICK_RATE if self.given_rate is None else self.given_rate
+        return self.quick_rate if self.given_rate is None else self.given_rate
 
     @property
     def most_rounds(self) -> int:
@@ -79,12 +82,12 @@ class Schedule:
         needed = float(
             np.mean([each * _FOR_UNFINISHED if each >= unfinished else each for each in best_rounds])
         )
-        rounds = needed if self.given_rate is not None else min(_SLOWING * needed, _MOST_SLOW_ROUNDS)
+        rounds = needed if self.given_rate is not None else min(self.slowing * needed, _MOST_SLOW_ROUNDS)
         rate = self.given_rate or round(self.rate * needed / rounds, 4)
         return rate, math.ceil(rounds * _FOR_MORE_ROWS)
 
     def _stretched(self, rounds: int) -> int:
-        return round(rounds * min(max(_QUICK_RATE / self.rate, 1), _MOST_STRETCH))
+        return round(rounds * min(max(self.quick_rate / self.rate, 1), _MOST_STRETCH))
 
 
 def log_loss_on(truth: Ints, class_weights: Floats) -> Callable[[Floats], float]:

@@ -32,6 +32,8 @@ class Learner(Method):
     space: Mapping[str, Range] = field(default_factory=dict)
     #: Where every search starts, with the parameter that matters most first.
     first_point: Mapping[str, Any] = field(default_factory=dict)
+    #: The ends of ranges in `space` beyond which no value exists, so that a report does not ask for more.
+    natural_limits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     #: Keys of `tuning` that hold unless the study gives others.
     tuning: Mapping[str, Any] = field(default_factory=dict)
     input: InputKind = "matrix"
@@ -47,6 +49,9 @@ class Learner(Method):
     def usual_name(self, parameter: str) -> str:
         """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""
         return parameter
+
+    def check(self, parameter: str, value: Any) -> None:
+        """Raise ValueError for a value that the estimator would not refuse before it is fitted."""
 
     def untuned(self) -> Learner:
         """What `tune: false` stands for. It needs another id if it would fit differently."""

@@ -16,10 +16,13 @@ from bench._methods.boosting.schedule import Schedule
 from bench._methods.cache import Scope
 from bench._methods.foreign import adapt
 from bench._methods.ranges import Range
+from bench._methods.tuners.compass import quick_tuning
 
 
 class CatBoostTrees(BoostedTrees):
     rounds_name, bins_name = "iterations", "border_count"
+    # Its symmetric trees learn about half as much in a round as the other libraries' do.
+    quick_rate, slowing = 0.5, 6
 
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
         self._classifier = self._unfitted(parameters).fit(
@@ -57,13 +60,13 @@ class CatBoostTrees(BoostedTrees):
         return np.asarray(classifier.predict_proba(pool, thread_count=self._context.cores), np.float64)
 
     def _pool(self, cells: Floats, target: Any, categories: list[int]) -> Any:
-        """CatBoost takes levels only as whole numbers, and a gap among them only as a level."""
+        """CatBoost takes levels only as whole numbers."""
         import catboost
         import pandas as pd
 
         columns = dict(enumerate(cells.T))
         for place in categories:
-            columns[place] = np.nan_to_num(columns[place], nan=-1).astype(np.int64)
+            columns[place] = columns[place].astype(np.int64)
         return catboost.Pool(pd.DataFrame(columns), target, categories, thread_count=self._context.cores)
 
 
@@ -84,6 +87,9 @@ METHOD = BoostingPreset(
         "l2_leaf_reg": Range(low=0.03, high=30.0, log=True),
         "rsm": Range(low=0.2, high=1.0),
     },
+    # Its rounds cost several times LightGBM's, so it gets fewer points.
+    tuning=quick_tuning(2),
+    natural_limits={"rsm": (1.0,)},
     first_point={"depth": 4, "l2_leaf_reg": 1.0, "rsm": 0.6},
     aliases={
         "iterations": ("n_estimators", "num_boost_round", "num_trees"),

@@ -16,10 +16,13 @@ from bench._methods.boosting.schedule import Schedule
 from bench._methods.cache import Scope
 from bench._methods.foreign import adapt
 from bench._methods.ranges import Range
+from bench._methods.tuners.compass import quick_tuning
 
 
 class HistogramTrees(BoostedTrees):
     rounds_name, bins_name = "max_iter", "max_bins"
+    # Each round runs through Python, so a long final fit would cost more than the search.
+    slowing = 4
 
     def _most_levels(self, parameters: Mapping[str, Any]) -> int:
         """Each level needs a bin."""
@@ -83,6 +86,9 @@ METHOD = BoostingPreset(
         "min_samples_leaf": Range(low=2, high=64, log=True),
         "l2_regularization": Range(low=0.001, high=30.0, log=True),
     },
+    # Its rounds cost several times LightGBM's, so it gets fewer points.
+    tuning=quick_tuning(2),
+    natural_limits={"max_leaf_nodes": (2,), "max_features": (1.0,)},
     first_point={"max_leaf_nodes": 9, "max_features": 0.5, "min_samples_leaf": 11, "l2_regularization": 0.3},
     reserved=("categorical_features", "early_stopping", "n_iter_no_change", "scoring", "validation_fraction"),
     fit_seconds=_fit_seconds,

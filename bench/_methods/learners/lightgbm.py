@@ -152,6 +152,7 @@ METHOD = BoostingPreset(
         "min_child_samples": Range(low=2, high=64, log=True),
         "reg_lambda": Range(low=0.001, high=30.0, log=True),
     },
+    natural_limits={"num_leaves": (2,), "colsample_bytree": (1.0,)},
     first_point={
         "num_leaves": 9,
         "extra_trees": False,

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier
+
+from bench._methods import registry
+from bench._methods.ranges import Range
+from bench._methods.tuners.race import Race
+from bench._methods.tuners.search import best_of, search
+from bench._methods.tuners.space import Space
+from bench._study.identity import method_hash
+from tests.support.cells import mixed_table, plan_of, run_cell
+
+COMPASS = registry.tuner("compass")
+RANGES = {
+    "depth": Range(low=1, high=64, log=True),
+    "kind": Range(values=("a", "b", "c")),
+    "share": Range(low=0.0, high=1.0),
+}
+
+
+def bowl(point):
+    return np.log(point["depth"] / 20) ** 2 + (point["kind"] != "c") + (point["share"] - 0.1) ** 2
+
+
+def test_compass_walks_downhill_one_parameter_at_a_time():
+    trace = search(bowl, Space(RANGES), COMPASS, 3, 27, seed=0)
+    assert best_of(trace).score < 0.01
+    for done, each in enumerate(trace[1:], start=1):
+        centre = best_of(trace[:done]).parameters
+        assert sum(centre[name] != value for name, value in each.parameters.items()) == 1
+
+
+@pytest.mark.parametrize("tuner", ["compass", "random"])
+def test_a_search_starts_as_near_to_the_first_point_as_its_ranges_allow(tuner):
+    space = Space(RANGES, {"share": 0.25, "depth": 500, "kind": "a", "fixed elsewhere": 1})
+    trace = search(bowl, space, registry.tuner(tuner), 3, 0, seed=0)
+    assert trace[0].parameters == {"depth": 64, "kind": "a", "share": 0.25}
+
+
+def test_parameters_without_a_first_value_are_moved_first():
+    first, second = search(bowl, Space(RANGES, {"kind": "z", "depth": 3}), COMPASS, 2, 0, seed=0)
+    assert second.parameters == first.parameters | {"share": 0.8}
+
+
+def race_after(*points):
+    race = Race()
+    for losses in points:
+        race.finish(losses)
+    return race
+
+
+def test_a_point_is_dropped_only_when_it_is_behind_by_more_than_the_noise():
+    assert race_after([0.2, 0.5, 0.2]).losing_estimate([0.9]) is None
+    race = race_after([0.2, 0.5, 0.2], [0.3, 0.5, 0.4])
+    assert race.losing_estimate([0.25]) is None
+    assert race.losing_estimate([0.1, 0.55]) is None
+    assert race.losing_estimate([None, None]) is None
+    assert race.losing_estimate([0.4]) == pytest.approx(0.5)
+
+
+@given(
+    st.lists(st.lists(st.floats(-1, 1), min_size=3, max_size=3), min_size=3, max_size=6), st.integers(1, 2)
+)
+def test_a_dropped_point_never_looks_better_than_the_best(points, folds):
+    estimate = race_after(*points[1:]).losing_estimate(points[0][:folds])
+    assert estimate is None or estimate > min(map(np.mean, points[1:]))
+
+
+def test_dropping_saves_fits_of_any_learner_and_finds_the_same_point(monkeypatch):
+    fits, fit = [], DecisionTreeClassifier.fit
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
+    learner = {
+        "use": "sklearn.tree.DecisionTreeClassifier",
+        "tune": {"min_samples_leaf": {"low": 1, "high": 90}},
+    }
+    found = []
+    for drops in (False, True):
+        fits.clear()
+        tuning = {"tuner": "random", "evaluations": 25, "drop_losers": drops}
+        record = run_cell(plan_of(learners=[learner], metric="brier", tuning=tuning), mixed_table(300))[0]
+        found.append((len(fits), json.loads(record["params"]), record["inner_score"]))
+    assert found[1][0] < 0.75 * found[0][0]
+    assert found[1][1:] == found[0][1:]
+
+
+def test_dropping_enters_a_key_only_where_it_is_used():
+    def key(learner, **tuning):
+        return method_hash(plan_of(learners=[learner], tuning=tuning).pipelines[0])
+
+    assert key("rpart") == key("rpart", drop_losers=False) != key("rpart", drop_losers=True)
+    assert key("lda") == key("lda", drop_losers=True)
