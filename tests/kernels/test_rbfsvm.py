@@ -14,7 +14,7 @@ def plain_kernel(a, b, sigma):
     return np.exp(-sigma * np.square(a[:, None] - b[None]).sum(axis=2))
 
 
-@pytest.mark.parametrize("rows", [1, 256, 257, 600])
+@pytest.mark.parametrize("rows", [1, 40, 256, 257, 600])
 def test_blocks_add_up_to_the_plain_formula(rows):
     random = np.random.default_rng(rows)
     points, tested = random.normal(size=(2, rows, 5))
@@ -25,7 +25,7 @@ def test_blocks_add_up_to_the_plain_formula(rows):
     coefficients = random.normal(size=(rows, 3)) * (random.random((rows, 3)) < 0.2)
     expected = plain_kernel(tested, points, 0.3) @ coefficients
     np.testing.assert_allclose(gaussian.kernel_sums(tested, points, coefficients, 0.3), expected, atol=1e-5)
-    blocks = gaussian.distance_blocks(tested, points)
+    blocks = list(gaussian.distance_blocks(tested, points))
     np.testing.assert_allclose(gaussian.kernel_sums_at(blocks, coefficients, 0.3), expected, atol=1e-5)
 
 

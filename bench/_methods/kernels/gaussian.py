@@ -15,6 +15,8 @@ from bench._methods.kernels.primitives import u64
 
 # Work goes by blocks of this many rows, which stay in the processor's cache between its stages.
 _BLOCK = 256
+# Up to here, computing every kernel value is quicker than finding those that count.
+_FEW_VALUES = 2**14
 # Within the range of single precision.
 _FARTHEST = 1e30
 # Below this exponent come subnormal numbers, which are slow.
@@ -63,8 +65,11 @@ def kernel_sums(points: Floats, others: Floats, coefficients: Floats, sigma: flo
     return _sums(blocks, np.arange(len(support)), support, coefficients, sigma)
 
 
-def kernel_sums_at(blocks: Iterable[Array], coefficients: Floats, sigma: float) -> Floats:
+def kernel_sums_at(blocks: list[Array], coefficients: Floats, sigma: float) -> Floats:
     """The same, from the distances to all the others."""
+    if len(blocks) == 1 and blocks[0].size <= _FEW_VALUES:
+        kernel = np.exp(np.maximum(blocks[0] * np.float32(-sigma), _LOWEST_EXPONENT))
+        return np.asarray(kernel.astype(np.float64) @ coefficients)
     support = _support(coefficients)
     return _sums(blocks, support, support, coefficients, sigma)
 

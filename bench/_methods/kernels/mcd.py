@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtr, chdtri
@@ -49,13 +50,21 @@ def subset_size(alpha: float, n: int, p: int) -> int:
     return math.floor(2 * half - n + 2 * (n - half) * alpha)
 
 
+# A search over alpha asks for the same few of these numbers thousands of times.
+@lru_cache(maxsize=4096)
+def chi_square_cut(p: int, quantile: float) -> float:
+    return float(chdtri(p, 1 - quantile))
+
+
+@lru_cache(maxsize=4096)
 def consistency_factor(p: int, share: float) -> float:
     """What the covariance of a normal sample's innermost `share` must be multiplied by."""
     return float(share / chdtr(p + 2, chdtri(p, 1 - share)))
 
 
-def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> float:
-    """The share of the true covariance that the estimate reaches. Not positive if n is far too small."""
+@lru_cache(maxsize=4096)
+def _fitted_bias(p: int, n: int, reweighted: bool) -> tuple[float, float]:
+    """At alpha 0.5 and 0.875."""
     if p <= 2:
         bias = [math.exp(a) / n**b for a, b in (_REWEIGHTED_BIAS if reweighted else _RAW_BIAS)[p]]
     else:
@@ -64,9 +73,15 @@ def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> flo
             (c2 / p**d2) ** (1 - along) * (c3 / p**d3) ** along
             for (c2, d2), (c3, d3) in (_REWEIGHTED_BIAS_BY_P if reweighted else _RAW_BIAS_BY_P)
         ]
+    return bias[0], bias[1]
+
+
+def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> float:
+    """The share of the true covariance that the estimate reaches. Not positive if n is far too small."""
+    bias = _fitted_bias(p, n, reweighted)
     if alpha <= 0.875:
-        return 1 - (bias[0] + (bias[1] - bias[0]) * (alpha - 0.5) / 0.375)  # type: ignore[no-any-return]
-    return 1 - bias[1] * (1 - alpha) / 0.125  # type: ignore[no-any-return]
+        return 1 - (bias[0] + (bias[1] - bias[0]) * (alpha - 0.5) / 0.375)
+    return 1 - bias[1] * (1 - alpha) / 0.125
 
 
 @dataclass(frozen=True)

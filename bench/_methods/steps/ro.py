@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import chdtri
 from sklearn.base import BaseEstimator
 
 from bench._arrays import Bools, Floats, Ints
@@ -61,7 +60,7 @@ class _Class:
         raw = shared.get(h, lambda: mcd.raw_distances(self.points, h, seed, shared))
         if raw is None:
             return None
-        central = raw < chdtri(p, 1 - PAPER_QUANTILE) * mcd.consistency_factor(p, h / n) / raw_share
+        central = raw < mcd.chi_square_cut(p, PAPER_QUANTILE) * mcd.consistency_factor(p, h / n) / raw_share
         count = int(np.count_nonzero(central))
         reweighted = shared.get(
             (h, count), lambda: mcd.classical_distances(self.points, self.points[central])
@@ -69,7 +68,7 @@ class _Class:
         if reweighted is None:
             return None
         factor = mcd.consistency_factor(p, count / n) / reweighted_share if count < n else 1.0
-        kept = reweighted < chdtri(p, 1 - quantile) * factor
+        kept = reweighted < mcd.chi_square_cut(p, quantile) * factor
         return kept if kept.any() else None
 
 
