@@ -19,7 +19,7 @@ _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 
 
 @dataclass(frozen=True)
-class Part:
+class CheckedPart:
     """A learner or a step with its checked settings."""
 
     method: Method
@@ -31,9 +31,9 @@ class Part:
 
 def assemble(
     spec: LearnerSpec,
-    learner: Part,
+    learner: CheckedPart,
     variant: str,
-    steps: dict[str, Part],
+    steps: dict[str, CheckedPart],
     tuning: Tuning,
     tuned_by: ResolvedMetric,
 ) -> Pipeline:

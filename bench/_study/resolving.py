@@ -14,7 +14,7 @@ from bench._methods import registry
 from bench._methods.building import import_object, names_used
 from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
-from bench._study.assembling import Part, assemble
+from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
@@ -60,7 +60,7 @@ class _Resolver:
 
     def resolve(self) -> Resolved:
         study, metric = self._study, ERROR
-        steps: dict[str, Part] = {}
+        steps: dict[str, CheckedPart] = {}
         pipelines: list[NamedPipeline] = []
         with self._noting("metric"):
             metric = self._metric(study.metric)
@@ -85,7 +85,7 @@ class _Resolver:
         name: str,
         spec: LearnerSpec,
         point: dict[str, Any],
-        steps: dict[str, Part],
+        steps: dict[str, CheckedPart],
         metric: ResolvedMetric,
     ) -> Iterator[NamedPipeline]:
         method = registry.learner(spec.use).untuned() if spec.untuned else registry.learner(spec.use)
@@ -108,7 +108,7 @@ class _Resolver:
             step_traits = {step: part.traits for step, part in used.items()}
             yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, step_traits)
 
-    def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> Part:
+    def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given
         space = {name: each for name, each in method.space.items() if name not in given} | spec.tune
         for name, value in given.items():
@@ -116,14 +116,14 @@ class _Resolver:
         for name, each in spec.tune.items():
             for value in each.examples():
                 method.check(name, value)
-        part = Part(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
+        part = CheckedPart(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
         return self._checked(part, require_classifier)
 
-    def _step(self, name: str, spec: StepSpec | dict[str, Any]) -> Part:
+    def _step(self, name: str, spec: StepSpec | dict[str, Any]) -> CheckedPart:
         if isinstance(spec, StepSpec):
             parameters = Parameters(spec.use, dict(spec.params), spec.tune)
             return self._checked(
-                Part(registry.step(spec.use, spec.input), parameters, spec.input), require_step
+                CheckedPart(registry.step(spec.use, spec.input), parameters, spec.input), require_step
             )
         step = registry.step(name)
         chosen = {**step.ranges, **step.fixed}
@@ -136,9 +136,9 @@ class _Resolver:
         for parameter, each in chosen.items():
             for value in each.examples() if isinstance(each, Range) else [each]:
                 step.check({parameter: value})
-        return Part(step, Parameters(step.estimator, fixed, space), step.input)
+        return CheckedPart(step, Parameters(step.estimator, fixed, space), step.input)
 
-    def _checked(self, part: Part, require_kind: Callable[[Any, str], None]) -> Part:
+    def _checked(self, part: CheckedPart, require_kind: Callable[[Any, str], None]) -> CheckedPart:
         parameters, traits = part.parameters.spelt_out(), Traits()
         values = [parameters.fixed, *(each.examples() for each in parameters.space.values())]
         with self._importing([parameters.estimator, *names_used(values)]) as own:
@@ -149,7 +149,7 @@ class _Resolver:
                 traits.add(estimator)
         if part.input == "matrix" and (traits.selects_by_name or traits.needs_frame):
             raise ValueError("it picks columns by name or type, and a matrix has neither. Add `input: frame`")
-        return Part(part.method, parameters, part.input, own, traits)
+        return CheckedPart(part.method, parameters, part.input, own, traits)
 
     def _metric(self, spec: MetricSpec) -> ResolvedMetric:
         if spec.use is None and spec.cost is None:
