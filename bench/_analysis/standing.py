@@ -78,7 +78,7 @@ class Standing:
         """Each pipeline's place, and whether and by whom it is ruled out."""
         columns: dict[str, Array] = {"rank": self.places}
         if self.contest:
-            rivals = map(self.contest.strongest_rival, range(len(self.pipelines)))
+            rivals = map(self.contest.first_rival, range(len(self.pipelines)))
             columns["among_best"] = self.contest.among_best
             columns["beaten_by"] = np.array(
                 [None if rival is None else str(self.pipelines[rival]) for rival in rivals], dtype=object

@@ -82,8 +82,13 @@ class ReportTable:
     test: str = ""
     # A row to hold the others against, which the page keeps under them.
     footer: Row | None = None
-    # How many of the first columns say what a row is about. They stay in view, and repeat in each band.
+    # How many of the first columns say what a row is about. They repeat in each band.
     naming_columns: int = 1
+
+    @property
+    def name_column(self) -> TableColumn:
+        """The one that stays in view when the table scrolls sideways."""
+        return PIPELINE if PIPELINE in self.columns else self.columns[self.naming_columns - 1]
 
 
 @dataclass(frozen=True)

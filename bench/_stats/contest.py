@@ -58,10 +58,9 @@ class Contest:
             return "better"
         return "worse" if self.beats[other, method] else "tie"
 
-    def strongest_rival(self, method: int) -> int | None:
-        """The method that beats it most clearly, if any does."""
-        rivals = np.flatnonzero(self.beats[:, method])
-        return int(rivals[np.argmin(self.p[rivals, method])]) if len(rivals) else None
+    def first_rival(self, method: int) -> int | None:
+        """The first method that beats it, if any does."""
+        return next(iter(np.flatnonzero(self.beats[:, method]).tolist()), None)
 
 
 def on_these_datasets(datasets: Sequence[SplitLosses], control: int | None = None) -> Contest:

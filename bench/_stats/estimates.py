@@ -93,14 +93,32 @@ class SplitLosses:
     def mean_gaps(self, method: int) -> Estimate:
         if self.splits == 1:
             return self._by_rows(self.gaps(method), self._row_variance[method] + self._row_variance)
-        return self.mean_of(self.gaps(method))
+        gaps = self.gaps(method)
+        return self.mean_of(gaps, self._without_jumps(gaps))
 
-    def mean_of(self, differences: Floats) -> Estimate:
-        """The mean of each row of paired differences, for two splits or more."""
-        is_constant = np.ptp(differences, axis=1) <= 1e-9 * self.step
+    def _without_jumps(self, gaps: Floats) -> Floats:
+        """The gaps, with a rival's stand-ins and its own results each moved to a mean of 0.
+
+        The jump between the two is no luck of the splits. As noise, it would shield a rival that often fails.
+        """
+        if self.stand_ins is None or not self.stand_ins.any() or self.splits < 3:
+            return gaps
+        levels = np.zeros(gaps.shape)
+        for part in (self.stand_ins, ~self.stand_ins):
+            levels += (
+                part
+                * (gaps * part).sum(axis=1, keepdims=True)
+                / np.maximum(1, part.sum(axis=1, keepdims=True))
+            )
+        return gaps - levels
+
+    def mean_of(self, differences: Floats, noise: Floats | None = None) -> Estimate:
+        """The mean of each row of paired differences, for two splits or more. `noise` gives its spread."""
+        noise = differences if noise is None else noise
+        is_constant = np.ptp(noise, axis=1) <= 1e-9 * self.step
         # Losses move in steps, so a difference that never varies has a spread hidden by that rounding.
         hidden = np.where(differences.any(axis=1), self.step**2 / 12, 0.0)
-        return self._by_splits(differences, np.where(is_constant, hidden, differences.var(axis=1, ddof=1)))
+        return self._by_splits(differences, np.where(is_constant, hidden, noise.var(axis=1, ddof=1)))
 
     def beats_p(self, reference: Floats) -> Floats:
         """One-sided p-values that each method's loss is below `reference`, which has one per split."""

@@ -26,7 +26,7 @@ def test_the_answer_opens_with_what_to_use_and_what_is_cheaper(runs):
     found = {finding.topic: finding.text for finding in reversed(answer(runs.home, run))}
     assert answer(runs.home, run)[0].text == "Use good: it ranks first of 3 on iris."
     assert found["Cheaper"].startswith("twin is about as good")
-    assert found["Ruled out"] == "poor is ruled out: good is significantly better."
+    assert found["Ruled out"] == "poor is ruled out: good is significantly better by error."
     assert "against 0.500 for the baseline of guessing" in runs.said(run)
     assert not {"Wilcoxon's", "t-test", "paper", "Holm"} & set(runs.said(run).split())
 

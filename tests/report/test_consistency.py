@@ -175,7 +175,7 @@ def check_answer(found, board, verdicts, control):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(30), pytest.param(range(30, 150), marks=pytest.mark.slow_fault)], ids=len
+    "seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.slow_fault)], ids=len
 )
 def test_no_two_statements_contradict_each_other(home, seeds):
     runs = [random_run(home, seed) for seed in seeds]

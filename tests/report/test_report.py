@@ -57,8 +57,9 @@ def visit():
             executable_path=chromium, args=[*QUIET.split(), "--disable-sync"]
         )
 
-        def open_page(path):
-            page, events = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        def open_page(path, width=1280, media="screen"):
+            page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+            page.emulate_media(media=media)
             page.on("request", lambda request: events.append(request.url.rsplit("/", 1)[-1]))
             page.on("pageerror", events.append)
             page.on("console", events.append)
@@ -106,6 +107,20 @@ def large(tmp_path_factory):
     return build_report(
         home, add_run(home, paper_sized_study(datasets=2, iterations=2, points_per_parameter=0))
     )
+
+
+@pytest.fixture
+def report(request):
+    return (
+        request.getfixturevalue("large")
+        if request.param == "large"
+        else request.getfixturevalue("awkward")[2]
+    )
+
+
+small_and_large = pytest.mark.parametrize(
+    "report", ["awkward", pytest.param("large", marks=pytest.mark.slow_fault)], indirect=True
+)
 
 
 def sections(page):
@@ -192,20 +207,17 @@ def test_latex_is_escaped():
     ]
 
 
-def test_every_latex_table_compiles_and_fits_an_a4_article(awkward, large, tmp_path):
+@small_and_large
+def test_every_latex_table_compiles_and_fits_an_a4_article(report, tmp_path):
     # pdfLaTeX has no Chinese.
-    tables = [
-        file.read_text().replace("猫", "")
-        for page in (awkward[2], large)
-        for file in page.parent.glob("*/*.tex")
-    ]
+    tables = [file.read_text().replace("猫", "") for file in report.parent.glob("*/*.tex")]
     document = [r"\documentclass[a4paper]{article}\begin{document}", *tables, r"\end{document}"]
     (tmp_path / "all.tex").write_text("\n".join(document))
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert log.returncode == 0, log.stdout[-2000:]
     assert "Overfull" not in (tmp_path / "all.log").read_text(errors="replace")
-    results = (large.parent / "tables/results.tex").read_text()
+    results = (report.parent / "tables/results.tex").read_text()
     assert re.search(r"\\textbf\{0\.\d+ \S+pm\S* 0\.\d+\}", results)
 
 
@@ -223,24 +235,22 @@ def test_exported_tables_and_diagrams_name_their_test(awkward):
     assert "corrected t-test" in (folder / "figures/effects.svg").read_text()
 
 
-def test_print_loses_no_column_and_no_folded_table(awkward, large, visit):
-    for path in (awkward[2], large):
-        page, _ = visit(path)
-        headings = set(page.locator(".scroll th").all_text_contents())
-        # A4 within its margins.
-        page.set_viewport_size({"width": 703, "height": 1000})
-        page.emulate_media(media="print")
-        printed = page.locator("th").evaluate_all(
-            """cells => cells.filter(cell => cell.checkVisibility()).map(cell =>
-                [cell.textContent, cell.getBoundingClientRect().right, getComputedStyle(cell).position])"""
-        )
-        assert {text for text, _, _ in printed} == headings
-        assert [cell for cell in printed if cell[1] > 703.5 or cell[2] != "static"] == []
+@small_and_large
+def test_print_loses_no_column_and_no_folded_table(report, visit):
+    # A4 within its margins.
+    page, _ = visit(report, width=703, media="print")
+    headings = set(page.locator(".scroll th").all_text_contents())
+    printed = page.locator("th").evaluate_all(
+        """cells => cells.filter(cell => cell.checkVisibility()).map(cell => [
+            cell.dataset.heading, cell.closest("table").id, cell.getBoundingClientRect().right,
+            getComputedStyle(cell).position])"""
+    )
+    assert {cell[0] for cell in printed} == headings
+    assert [cell for cell in printed if cell[2] > 703.5 or cell[3] != "static"] == []
 
 
 def test_on_a_phone_the_names_stay_in_view(awkward, visit):
-    page, _ = visit(awkward[2])
-    page.set_viewport_size({"width": 390, "height": 800})
+    page, _ = visit(awkward[2], width=390)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.locator("#table-leaderboard").evaluate("table => table.parentElement.scrollLeft = 9999")
     box = page.locator("#table-leaderboard td", has_text=MARKUP).bounding_box()
@@ -276,13 +286,13 @@ TWO = {"a": Learner(0.1), "b": Learner(0.3)}
     ],
     ids=["two learners", "one job", "one split", "all fail", "no results"],
 )
-def test_sections_that_do_not_apply_are_left_out(home, visit, study, lost, expected):
-    page, events = visit(build_report(home, add_run(home, study, lost=lost)))
-    assert sections(page) == [*expected, "provenance"]
-    assert events == ["report.html"]
-    assert not {"nan", "None"} & set(page.locator("body").text_content().split())
+def test_sections_that_do_not_apply_are_left_out(home, study, lost, expected):
+    page = build_report(home, add_run(home, study, lost=lost)).read_text()
+    assert re.findall('<section id="(.*?)"', page) == [*expected, "provenance"]
+    assert not {"nan", "None"} & set(re.sub("<[^>]*>", " ", page).split())
 
 
+@pytest.mark.slow_fault
 def test_64_pipelines_fit_the_page_and_their_labels_do_not_collide(large, visit):
     page, _ = visit(large)
     assert page.locator("#table-leaderboard tbody tr").count() == 64

@@ -58,6 +58,13 @@ def test_a_stand_in_never_wins_but_can_lose():
         assert contest.on_these_datasets([losses(table, stand_ins=stand_ins)]).among_best.tolist() == kept
 
 
+def test_the_spread_that_failures_cause_does_not_shield_a_method():
+    table = [[0.03, 0.05, 0.07, 0.03, 0.05], [0.03, 0.03, 0.67, 0.7, 0.73]]
+    assert contest.on_these_datasets([losses(table)]).among_best.all()
+    found = contest.on_these_datasets([losses(table, stand_ins=np.array(table) > 0.5)])
+    assert found.among_best.tolist() == [True, False]
+
+
 @pytest.mark.parametrize(
     ("datasets", "splits", "test"),
     [(1, 1, None), (7, 1, None), (8, 1, "wilcoxon"), (10, 2, "corrected_t"), (11, 2, "wilcoxon")],

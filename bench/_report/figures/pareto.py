@@ -62,7 +62,7 @@ def log_time_axis(axes: Any, which: str, seconds: list[float]) -> None:
     """A logarithmic axis that is labelled in units of time, however narrow its range."""
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-    low, high = min(seconds) / 1.7, max(seconds) * 1.7
+    low, high = min(seconds) / 2.3, max(seconds) * 2.3
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     axis = getattr(axes, f"{which}axis")
     steps = (1, 2, 5) if high / low < 30 else (1, 3) if high / low < 300 else (1,)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 
 from bench._analysis.names import Row, label
@@ -22,8 +23,10 @@ def control(stored: StoredRun) -> Iterator[Part]:
     caption = (
         f"A gain is the difference in {metric_label(stored)}, positive where the pipeline is ahead of {name}."
     )
+    if json.loads(stored.run["compare"]).get("control"):
+        caption += " The p-values have Holm's adjustment for the number of rivals."
     if rope:
-        caption += f" For the chances, differences of up to {rope:g} count as equal."
+        caption += f" For the Bayesian chances, differences of up to {rope:g} count as equal."
     failures = {(None, label(row)): row["failures"] for row in stored.rows("run_rankings", family="all")}
     scores = stored.rows("run_dataset_scores", family="all")
     failures |= {(row["dataset"], label(row)): row["failures"] for row in scores}
@@ -59,8 +62,6 @@ def _table(
         columns.append(FAILED)
     tests = [named_test(stored, rows[0]["verdict_by"]), _BAYESIAN.get(rows[0]["chances_by"], "")]
     test = "; chances by the ".join(filter(None, tests))
-    if test:
-        caption += f" Test: {test}."
     return ReportTable(
         name, title, caption, columns, rows, folded=len(names) > 1, test=test, naming_columns=len(names)
     )

@@ -98,13 +98,14 @@ def _verdicts(
         TableColumn("First", "first"),
         TableColumn(heading(metric_label(stored)), "score", score_text),
         TableColumn("Guessing", "no_skill", score_text),
-        TableColumn("Guessing is beaten", "beaten", yes_no),
+        TableColumn("Clearly beats guessing", "beaten", yes_no),
     ]
     if any(row["positive"] is not None for row in rows):
         columns.insert(2, TableColumn("Positive class", "positive"))
     caption = "Guessing is the no-skill baseline: the one answer that does best on the training rows."
     if test:
         columns.append(TableColumn("Among the best", "unbeaten"))
+    if test and len(ranked) > 1:
         caption += " Each data set is judged on its own here, so one may differ from the leaderboard."
     return ReportTable("verdicts", "Verdicts", caption, columns, rows, test=test)
 

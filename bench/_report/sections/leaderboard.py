@@ -44,9 +44,15 @@ def named_test(stored: StoredRun, test: str | None) -> str:
     return describe_test(test, has_control=bool(json.loads(stored.run["compare"] or "{}").get("control")))
 
 
+def why_unranked(row: Row) -> str:
+    if row["score"] is not None:
+        return ""
+    return "failed" if row["failures"] and not row["unscored"] else "no score"
+
+
 def score_columns(stored: StoredRun) -> list[TableColumn]:
     return [
-        TableColumn(heading(metric_label(stored)), "score", score_text),
+        TableColumn(heading(metric_label(stored)), "score", score_text, suffix=why_unranked),
         TableColumn("95% from", "score_low", score_text),
         TableColumn("95% to", "score_high", score_text),
     ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
 from bench._report.parts import DATASET, ReportTable, TableColumn, crosstab, grouped
+from bench._report.sections.leaderboard import why_unranked
 from bench._report.spelling import metric_label, score_text
 
 _MOST_RESULT_COLUMNS = 64
@@ -49,7 +50,7 @@ def _result_column(name: str) -> TableColumn:
         if not own:
             return ""
         if own["rank"] is None:
-            return "failed" if own["failures"] and not own["unscored"] else "no score"
+            return why_unranked(own)
         spread = "" if own["score_sd"] is None else f" ± {score_text(own['score_sd'])}"
         return f"{spread} †" if own["failures"] else spread
 

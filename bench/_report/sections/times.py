@@ -34,7 +34,8 @@ def times(stored: StoredRun) -> Iterator[Part]:
         return
     if small := distinct((row for row in cells if row["too_small"]), "dataset"):
         yield Note(
-            f"Too small to time well: {listed(small, 10)}. There, a time is mostly the overhead of a call.",
+            f"Too small to time well: {listed(small, 10)}. There, a short time is mostly the overhead of a "
+            "call.",
             True,
         )
     for costs in stored.rows("run_costs"):

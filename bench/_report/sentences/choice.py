@@ -22,6 +22,8 @@ def best(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
     first = [row for row in board if row["rank"] == 1]
     if len(board) == 1:
         yield f"{label(top)} is the only pipeline ranked {where}."
+    elif len(first) > 1 and _is_trusted(stored, comparison) and not any(row["failures"] for row in first):
+        yield f"Use any of {named(first)}: they tie for first place of {len(board)} {where}."
     elif len(first) > 1:
         yield f"{named(first)} tie for first place of {len(board)} {where}."
     elif _is_trusted(stored, comparison) and not top["failures"]:
@@ -90,7 +92,7 @@ def cheaper(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[st
     small = {row["dataset"] for row in stored.rows("run_dataset_times", too_small=True)}
     cautions = []
     if count := len(small & set(comparison["datasets"])):
-        cautions.append(f"on {counted(count, 'small data set')} they are mostly the overhead of a call")
+        cautions.append(f"on {counted(count, 'small data set')} short ones are mostly overhead")
     if any(len(row["processors"]) > 1 for row in stored.rows("run_costs")):
         cautions.append("they come from different processors")
     if pick["cores"] != top["cores"]:
@@ -145,12 +147,18 @@ def not_ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Itera
             )
 
 
-def ruled_out(comparison: Row, board: list[Row]) -> Iterator[str]:
+def ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
     beaten = [row for row in board if row["among_best"] is False]
     if len(beaten) == 1:
         rivals = [row for row in board if label(row) == beaten[0]["beaten_by"]]
-        yield f"{named(beaten)} is ruled out: {named(rivals)} is significantly better."
+        yield (
+            f"{named(beaten)} is ruled out: {named(rivals)} is significantly better by "
+            f"{metric_label(stored)}."
+        )
     elif beaten:
-        yield f"{named(beaten)} are ruled out: for each, another pipeline is significantly better."
+        yield (
+            f"{named(beaten)} are ruled out: for each, another pipeline is significantly better by "
+            f"{metric_label(stored)}."
+        )
     elif comparison["among_best_by"]:
         yield "None of the ranked pipelines is ruled out: the differences between them could be chance."

@@ -40,7 +40,7 @@ def control(stored: StoredRun, board: list[Row]) -> Iterator[str]:
         within = f"{equal} that they are within {closest['rope']:g}, " if closest["rope"] else ""
         yield (
             f"The chances are {better} that {named([ranked[label(closest)]])} is better than "
-            f"{closest['control']}, {within}and {worse} that it is worse."
+            f"{named([ranked[closest['control']]])}, {within}and {worse} that it is worse."
         )
     elif asked and closest["verdict"] is None:
         yield f"There is no verdict against {named([ranked[closest['control']]])}."

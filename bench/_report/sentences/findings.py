@@ -35,7 +35,7 @@ def findings(stored: StoredRun) -> list[Finding]:
         "Best": choice.best(stored, comparison, board),
         "Cheaper": choice.cheaper(stored, comparison, board),
         "Not ruled out": choice.not_ruled_out(stored, comparison, board),
-        "Ruled out": choice.ruled_out(comparison, board),
+        "Ruled out": choice.ruled_out(stored, comparison, board),
         "How sure": circumstances.certainty(stored, comparison),
         "Control": factors.control(stored, board),
         "Pre-processing": factors.preprocessing(stored),

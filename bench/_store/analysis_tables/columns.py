@@ -42,7 +42,7 @@ SCORE = {
     "score_low": ("DOUBLE", "Lower limit of its 95% interval, corrected for overlapping splits"),
     "score_high": ("DOUBLE", "Upper limit of that interval"),
     "unscored": ("BIGINT", "Successful jobs for which the metric is undefined; they count as guessing"),
-    "beaten_by": ("VARCHAR", "The pipeline that rules this one out most clearly"),
+    "beaten_by": ("VARCHAR", "The best-placed pipeline that rules this one out"),
 }
 ONE_VERDICT = {
     "gain": ("DOUBLE", "By how much the first has the better mean score; negative if it has the worse"),
