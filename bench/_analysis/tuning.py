@@ -16,7 +16,6 @@ from bench._arrays import Floats
 from bench._methods.registry import natural_limits
 from bench._stats.level import LEVEL
 from bench._stats.tails import binomial_at_least
-from bench._store.scores import run_metric
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
 _EDGE = 0.02
@@ -27,7 +26,8 @@ def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[R
     if not any(_spaces(grid).values()):
         return []
     traces = database.sql(
-        """SELECT h.learner, h.variant, coalesce(h.tuned_by, 'error') AS tuned_by, o.trace_score
+        """SELECT h.learner, h.variant, coalesce(h.tuned_by, 'error') AS tuned_by, o.trace_score,
+            h.inner_score > list_min(o.trace_score) AS chose_high
         FROM history h JOIN record_outputs o ON o.job_key = h.job_key AND o.run_id = h.computed_by
         WHERE h.run_id = ? AND h.status = 'ok' AND len(o.trace_score) > 0
         ORDER BY h.dataset, h.iteration""",
@@ -36,13 +36,17 @@ def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[R
     scores = traces["trace_score"].combine_chunks()
     points = np.split(scores.flatten().to_numpy(zero_copy_only=False), np.cumsum(scores.value_lengths()))
     searches: dict[tuple[str, str, str], list[Floats]] = defaultdict(list)
-    names = (traces[name].to_pylist() for name in ("learner", "variant", "tuned_by"))
-    for learner, variant, tuned_by, trace in zip(*names, points, strict=False):
+    # A search may go by a function that the run does not store. Its choices show which way is better.
+    maximised = set()
+    names = (traces[name].to_pylist() for name in ("learner", "variant", "tuned_by", "chose_high"))
+    for learner, variant, tuned_by, chose_high, trace in zip(*names, points, strict=False):
+        if chose_high and tuned_by != "error":
+            maximised.add((learner, tuned_by))
         if not np.isnan(trace).all():
             searches[learner, variant, tuned_by].append(trace)
     rows = []
     for (learner, variant, tuned_by), found in sorted(searches.items()):
-        sign = run_metric(grid.stored.home, grid.stored.run_id, tuned_by).loss(1.0)
+        sign = -1 if (learner, tuned_by) in maximised else 1
         shared = {"learner": learner, "variant": variant, "jobs": len(found), "tuned_by": tuned_by}
         for step, loss in enumerate(_mean_best_so_far([sign * trace for trace in found]), start=1):
             inner = {"inner_score": sign * loss, "inner_error": loss if tuned_by == "error" else None}

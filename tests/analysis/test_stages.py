@@ -207,3 +207,11 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
     )
     found = [(row["parameter"], row["side"], row["at_bound"]) for row in runs.rows(run, "run_bounds")]
     assert found == [("edge", "low", 2)]
+
+
+def test_convergence_rises_for_a_search_that_maximises(runs):
+    search = {"tuned_by": "profit", "inner_score": 7.0, "trace_error": None, "trace_score": [5.0, 3.0, 7.0]}
+    run = runs.analysed(Study({"a": Learner()}, variants=("fil",), iterations=2, adjust=lambda job: search))
+    curve = runs.rows(run, "run_convergence")
+    assert [(row["inner_score"], row["inner_error"]) for row in curve] == [(5, None), (5, None), (7, None)]
+    assert "The searches tuned for profit, not for error." in runs.said(run)

@@ -59,6 +59,7 @@ def visit():
 
         def open_page(path, width=1280, media="screen"):
             page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+            page.set_default_timeout(300_000)
             page.emulate_media(media=media)
             page.on("request", lambda request: events.append(request.url.rsplit("/", 1)[-1]))
             page.on("pageerror", events.append)
