@@ -29,7 +29,7 @@ class Part(Settings):
     archive_member: str | None = None
 
 
-class Shape(Settings):
+class TableShape(Settings):
     rows: int
     numeric: int
     categorical: int
@@ -40,7 +40,7 @@ class Shape(Settings):
 
 class Entry(Settings):
     papers: tuple[str, ...] = ()
-    shape: Shape
+    shape: TableShape
     parts: tuple[Part, ...] = ()
     # The loader in sklearn.datasets of a set that needs no download.
     bundled: str | None = None

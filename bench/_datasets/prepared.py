@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
 from bench._datasets.build import Preparation, build_table
-from bench._datasets.catalog import Shape
+from bench._datasets.catalog import TableShape
 from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.pitfalls import Pitfall
@@ -75,7 +75,7 @@ def _read(source: Source, home: Home, preparation: Preparation, scratch: Path) -
     table = built.table
     kinds = list(zip(table.columns, table.levels, strict=True))
     numeric = tuple(name for name, levels in kinds if levels is None)
-    shape = Shape(
+    shape = TableShape(
         rows=len(table.target),
         numeric=len(numeric),
         categorical=len(kinds) - len(numeric),

@@ -52,7 +52,7 @@ def refusal(read):
     return refusal
 
 
-class Site:
+class ScriptedMirror:
     """Scripted replies by URL. A reply is a body, (status, body, headers) or a function; the last repeats."""
 
     def __init__(self):
@@ -82,7 +82,7 @@ class Site:
 @pytest.fixture
 def site(monkeypatch):
     """A loopback mirror that answers as the test tells it to."""
-    site = Site()
+    site = ScriptedMirror()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

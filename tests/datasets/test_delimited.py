@@ -104,6 +104,10 @@ def test_utf_8_is_recognised_though_it_is_no_prose(word, read):
     assert read("x,y,class\n" + f"{word},{word},a\n{word},{word},b\n" * 9).column("x") == [word] * 18
 
 
+def test_a_cell_may_end_like_another_separator(read):
+    assert read("x\tword\tclass\n" + "1\tw;\ta\n2\tw;\tb\n" * 2).column("word") == ["w;"] * 4
+
+
 def test_a_quoted_cell_may_be_very_long(read):
     essay = "word, and\n" * 14_000
     result = read(f'note,class\n"{essay}",a\nshort,b\n')

@@ -61,7 +61,8 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     """How many rows have the commonest width above 1, and that width."""
     rows = [row for row in records(lines, separator) if len(row) > 1]
     if separator.isspace():
-        # In "1, 2" the space is padding.
-        rows = [row for row in rows if not (row[0].endswith((",", ";")) or row[-2].endswith((",", ";")))]
+        # In "1, 2" the space is padding. A space may also stand inside a cell, and a tab may not.
+        enough = any if separator == " " else all
+        rows = [row for row in rows if not enough(cell.endswith((",", ";")) for cell in (row[0], row[-2]))]
     widths = Counter(map(len, rows))
     return max(((count, width) for width, count in widths.items()), default=(0, 0))

@@ -74,8 +74,8 @@ def _load_parts(entry: Entry, files: list[File], scratch: Path, remarks: Remarks
     except InputError as error:
         # The recipe is known to be right, so the fault lies with what the server sent.
         raise UnavailableError(f"the download is not the file that the catalog describes: {error}") from None
-    # Some files have no hash to check.
-    if len(cells.lines) != entry.shape.rows:
+    is_pinned = all(part.sha256 or part.unpacked_sha256 for part in entry.parts)
+    if not is_pinned and len(cells.lines) != entry.shape.rows:
         raise UnavailableError(f"{entry.source} has {len(cells.lines):,} rows, not {entry.shape.rows:,}.")
     return cells
 

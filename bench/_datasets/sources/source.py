@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator
 
-from bench._datasets.catalog import Shape, load_catalog
+from bench._datasets.catalog import TableShape, load_catalog
 from bench._datasets.cells import Cells, Remarks, listed
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.formats.unpack import unpack
@@ -45,7 +45,7 @@ class Source:
     licence: str = ""
     caveats: tuple[str, ...] = ()
     # What a catalog set must come to when it is read by the catalog's recipe alone.
-    shape: Shape | None = None
+    shape: TableShape | None = None
 
 
 @dataclass(frozen=True)
