@@ -30,7 +30,8 @@ def fit(
     model = fit_study(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
     save_model(model, output)
     print(f"Fitted {model.recipe!r}, on all rows.")
-    print(f"Parameters: {json.dumps(model.params_, ensure_ascii=False)}")
+    if model.params_:
+        print(f"Parameters: {json.dumps(model.params_, ensure_ascii=False)}")
     if model.estimate_ is not None:
         print(_estimate_line(model.estimate_))
     print(

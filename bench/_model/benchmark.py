@@ -36,7 +36,10 @@ def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | Non
     # Format 1 knew no other metric than error.
     column = "score" if metric else "error"
     rows = stored.rows("run_dataset_scores", family="all", dataset=dataset)
-    rows = sorted((row for row in rows if row["rank"] is not None), key=lambda row: row["rank"])
+    # Of two that tie on this data set, the leaderboard's earlier one leads.
+    places = {_key(row): place for place, row in enumerate(stored.rows("run_rankings", family="all"))}
+    rows = [row for row in rows if row["rank"] is not None]
+    rows.sort(key=lambda row: (row["rank"], places.get(_key(row), len(places))))
     jobs = read_run_table(home, run_id, "run_jobs")
     jobs = jobs.filter((pc.field("dataset") == dataset) & (pc.field("iteration") == 0))
     return Benchmark(

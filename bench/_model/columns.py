@@ -18,7 +18,7 @@ from bench._datasets.features import Interpreter
 from bench._datasets.source_layout import SourceLayout
 from bench._datasets.table import Table
 from bench._errors import InputError
-from bench._model.levels import match_levels
+from bench._model.levels import match_levels, require_fitting
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,5 @@ def _numbers(column: Column, interpreter: Interpreter, cells: Cells) -> Floats:
     if column.is_text and {text.lower() for text in column.texts()} <= {"true", "false"}:
         # A frame can hold as booleans what the training file held as 0 and 1.
         column = replace(column, distinct=pa.array([int(text.lower() == "true") for text in column.texts()]))
-    if not column.parsed.is_number.all():
-        row, text = column.first(~column.parsed.is_number)
-        raise InputError(
-            f"{cells.place(row)}: column {column.name!r} held numbers in training, but has {listed([text])}. "
-            f"Correct it, or set `missing: [{listed([text])}]` if it means no value."
-        )
+    require_fitting(column, column.parsed.is_number, "numbers", cells)
     return column.spread(interpreter.numbers(column))

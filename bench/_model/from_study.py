@@ -1,12 +1,11 @@
-"""From a study to its fitted model: which data set, which pipeline, and what the benchmark expects of it."""
+"""From a study to its fitted model."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 
-from bench._datasets.cells import counted, fold, listed
+from bench._datasets.cells import fold, listed
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.prepared import Prepared
 from bench._datasets.spec import DatasetSpec
@@ -14,8 +13,9 @@ from bench._datasets.table import Table
 from bench._errors import BenchgridError, InputError, unknown_name
 from bench._home import Home
 from bench._methods.building import names_used
-from bench._model.benchmark import Benchmark, PipelineKey, last_benchmark
+from bench._model.benchmark import last_benchmark
 from bench._model.carried_code import CarriedCode
+from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.columns import TrainedColumns
 from bench._model.labels import own_labels
@@ -30,8 +30,6 @@ from bench._study.own_code import trace_imports
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._worker.orders import Plan
 
-Warn = Callable[[str], None]
-
 
 def fit_study(
     home: Home,
@@ -45,7 +43,7 @@ def fit_study(
     study, resolved = file.study, resolve(file)
     spec, prepared = _dataset(home, file, dataset)
     summary = prepared.summary
-    candidates = _candidates(resolved, learner, variant)
+    candidates = candidates_of(resolved, learner, variant)
     keys = {
         name: job_keys(
             str(summary.content_hash),
@@ -59,13 +57,15 @@ def fit_study(
     }
     benchmark = last_benchmark(home, runs_by_study(home).get(study.name, []), summary.name)
     chosen = (
-        next(iter(candidates)) if len(candidates) == 1 else _leader(benchmark, keys, resolved, study.name)
+        next(iter(candidates))
+        if len(candidates) == 1
+        else leader_among(benchmark, keys, resolved, study.name)
     )
     named = candidates[chosen]
     [checked] = checked_against(file, Resolved([named], resolved.metric, {}), [StudyDataset(summary, True)])
     for doubt in checked.summary.doubts:
         warn(doubt)
-    estimate = _estimate(benchmark, chosen, keys[chosen], warn)
+    estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
 
     table = Table.read(home.table(str(summary.content_hash)))
     recipe = _recipe(file, resolved, named, spec, prepared, table)
@@ -116,54 +116,6 @@ def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
 
 def _which_dataset(file: StudyFile, names: list[str]) -> str:
     return f"Study {file.study.name} has several data sets. Name the dataset to fit: {listed(names, 10)}."
-
-
-def _candidates(
-    resolved: Resolved, learner: str | None, variant: str | None
-) -> dict[PipelineKey, NamedPipeline]:
-    pipelines = resolved.pipelines
-    if learner is not None:
-        known = {name for each in pipelines for name in (each.learner, each.entry)}
-        if learner not in known:
-            raise InputError(unknown_name("learner", learner, known))
-        pipelines = [each for each in pipelines if learner in (each.learner, each.entry)]
-    if variant is not None:
-        by_steps = {frozenset(each.pipeline.variant.split("+")): each.pipeline.variant for each in pipelines}
-        variants = {each.pipeline.variant for each in pipelines}
-        meant = variant if variant in variants else by_steps.get(frozenset(variant.split("+")))
-        if meant is None:
-            raise InputError(unknown_name("variant", variant, variants))
-        pipelines = [each for each in pipelines if each.pipeline.variant == meant]
-    return {(each.learner, each.pipeline.variant): each for each in pipelines}
-
-
-def _leader(
-    benchmark: Benchmark | None, keys: dict[PipelineKey, str], resolved: Resolved, study: str
-) -> PipelineKey:
-    mend = "Run the study first, or name the learner and the variant."
-    if benchmark is None:
-        raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
-    is_current = all(benchmark.keys.get(name) == key for name, key in keys.items())
-    if not is_current or benchmark.metric != resolved.metric.name:
-        raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
-    leader = next((name for name in benchmark.estimates if name in keys), None)
-    if leader is None:
-        raise InputError(f"Study {study} has no leader, as no job on this data set has succeeded. {mend}")
-    return leader
-
-
-def _estimate(
-    benchmark: Benchmark | None, chosen: PipelineKey, key: str, warn: Warn
-) -> dict[str, object] | None:
-    if benchmark is None or benchmark.keys.get(chosen) != key or chosen not in benchmark.estimates:
-        warn(f"Nothing is known of how good {chosen[0]} is, as no run has scored it as it now stands.")
-        return None
-    estimate = benchmark.estimates[chosen]
-    if estimate["failures"]:
-        warn(f"The estimate counts {counted(estimate['failures'], 'failed job')} of {chosen[0]} as guesses.")
-    if benchmark.beats_no_skill[chosen] is False:
-        warn(f"The benchmark did not show {chosen[0]} to be better than guessing.")
-    return estimate
 
 
 def _recipe(

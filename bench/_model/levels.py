@@ -90,16 +90,16 @@ def _meaning(text: str) -> Hashable:
 
 def _as_truths(column: Column, cells: Cells) -> list[str]:
     truths = [_TRUTHS.get(_meaning(text), "") for text in column.texts()]
-    _require(column, np.array([bool(truth) for truth in truths], bool), "true or false", cells)
+    require_fitting(column, np.array([bool(truth) for truth in truths], bool), "true or false", cells)
     return truths
 
 
 def _require_numbers(column: Column, texts: list[str], cells: Cells) -> None:
     are_numbers = [text.lstrip("-").isdecimal() or isinstance(_meaning(text), float) for text in texts]
-    _require(column, np.array(are_numbers, bool), "numbers", cells)
+    require_fitting(column, np.array(are_numbers, bool), "numbers", cells)
 
 
-def _require(column: Column, fitting: Array, kind: str, cells: Cells) -> None:
+def require_fitting(column: Column, fitting: Array, kind: str, cells: Cells) -> None:
     if not fitting.all():
         row, text = column.first(~fitting)
         raise InputError(

@@ -116,6 +116,7 @@ def test_comments_lines_cells_unused_names_and_use_leave_it_alone():
     assert {"numpy", "sklearn.base"} <= before.modules
 
 
+@pytest.mark.slow_fault
 def test_it_is_the_same_in_a_process_that_orders_sets_otherwise():
     program = (
         f"from bench._notebook.fingerprint import fingerprint\n"

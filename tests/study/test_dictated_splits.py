@@ -198,6 +198,7 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
         table_with(([0], [5]))
 
 
+@pytest.mark.slow_fault
 def test_grouping_copies_takes_a_perfect_score_on_noise_back_to_chance(tmp_path, home):
     path = str(shared("cases/duplicate-rows/data.csv"))
     datasets = [{"name": way, "path": path, "duplicates": way} for way in ("keep", "group")]
