@@ -1,4 +1,5 @@
 import json
+import pickle
 import sys
 
 import numpy as np
@@ -11,14 +12,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from bench._datasets.column_types import ColumnType
 from bench._errors import InputError
 from bench._methods import registry
 from bench._methods.boosting.cells import CellCoding
 from bench._methods.boosting.schedule import Schedule, log_loss_on
-from bench._methods.cache import Cache
+from bench._methods.cache import Cache, Scope
 from bench._methods.foreign import Context
 from bench._methods.learners.elastic_net import ElasticNetLogistic
 from bench._study.splits import outer_split
+from bench._worker.cell import Cell
+from bench._worker.fitting import Fitter
+from bench._worker.orders import TableView
+from bench._worker.tuning import tune
 from tests.support.cells import BOOSTERS, PRESETS, mixed_table, plan_of, run_cell, table_of, without_times
 
 every_booster = pytest.mark.parametrize("name", BOOSTERS)
@@ -182,6 +188,28 @@ def test_every_metric_can_tune():
         plan_of(learners=learners, tuning=ONE_POINT), noisy_table(), positive="1"
     ).values():
         assert np.isfinite(record["inner_score"])
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_split_by_time_is_tuned_and_the_model_can_be_saved(name):
+    plan = plan_of(learners=[name], resampling={"kind": "time", "column": "day"}, tuning=ONE_POINT)
+    table, [pipeline] = noisy_table(day=np.arange(150)), plan.pipelines
+    view = TableView(column_types=[ColumnType(name=each, kind="number") for each in table.columns])
+    cell = Cell(plan, table, 2, Scope(), view)
+    tuned = tune(cell, pipeline)
+    fitted, rows = (
+        Fitter(cell, pipeline, tuned.chosen).fit(),
+        cell.raw(cell.test_rows, as_frame=pipeline.reads_frames),
+    )
+    assert tuned.loss < 0.45
+    assert pickle.loads(pickle.dumps(fitted)).class_scores(rows)[0] == pytest.approx(
+        fitted.class_scores(rows)[0]
+    )
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
+def test_the_librarys_version_counts(name):
+    assert any(each.startswith(name) for each in plan_of(learners=[name]).pipelines[0].libraries)
 
 
 def test_steps_and_a_matrix_come_before_the_trees():

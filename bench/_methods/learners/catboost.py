@@ -71,7 +71,11 @@ class CatBoostTrees(BoostedTrees):
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
-    return boosting_seconds(shape, parameters, per_tree=3e-4, per_column=2e-5, per_cell=1.5e-8)
+    if "max_ctr_complexity" in parameters:
+        return boosting_seconds(shape, parameters, per_tree=3e-4, per_column=2e-5, per_cell=1.5e-8)
+    # The library's defaults are many more rounds, each of them dearer.
+    parameters = {"iterations": 1000, **parameters}
+    return boosting_seconds(shape, parameters, per_tree=1e-3, per_column=6e-5, per_cell=4e-8)
 
 
 METHOD = BoostingPreset(

@@ -129,7 +129,7 @@ def _native_weights(parameters: dict[str, Any], train: Examples) -> Floats:
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
-    return boosting_seconds(shape, parameters, per_tree=3e-5, per_column=4e-6, per_cell=4e-9)
+    return boosting_seconds(shape, parameters, per_tree=3e-5, per_column=5e-6, per_cell=7e-9)
 
 
 METHOD = BoostingPreset(
