@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 from airflow.sdk import Asset, Param
 
@@ -33,7 +34,8 @@ class KnownStudy:
 
     @property
     def asset(self) -> Asset:
-        return Asset(f"benchgrid-{self.dag_id}")
+        # Airflow stores no DAG of a file in which one asset's name is not ASCII.
+        return Asset(f"benchgrid-{quote(self.dag_id)}")
 
     def dag_options(self) -> dict[str, Any]:
         study = self.outline
