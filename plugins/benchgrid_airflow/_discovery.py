@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
-from airflow.sdk import Asset, Param
+from airflow.sdk import Asset, Param, get_parsing_context
 
 from bench._cluster.settings import cluster_names
 from bench._home import Home
@@ -103,7 +103,10 @@ def discover() -> list[KnownStudy]:
     home, request = Home.locate(), command_request()
     found = [Outline.of(request.study)] if request else outlines(home)
     clusters = cluster_names(home)
-    return [KnownStudy(outline, clusters) for outline in found]
+    studies = [KnownStudy(outline, clusters) for outline in found]
+    # Each task parses the DAG file again, and needs only its own DAG.
+    wanted = get_parsing_context().dag_id
+    return [study for study in studies if wanted in (None, study.dag_id)]
 
 
 def _some_of(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:

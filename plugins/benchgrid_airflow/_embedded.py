@@ -42,6 +42,8 @@ _SERVICES = {
     "dag-processor": ["dag-processor"],
 }
 _START_SECONDS = 300
+# A service that stops again so soon after a restart will go on doing so.
+_SHORTEST_LIFE_SECONDS = 60
 _COMMAND_LOGS_KEPT = 20
 
 
@@ -139,11 +141,19 @@ class EmbeddedAirflow:
                 name: processes.start([*AIRFLOW, *arguments], environment, logs[name])
                 for name, arguments in _SERVICES.items()
             }
+            may_restart_at: dict[str, float] = {}
             deadline: float | None = time.monotonic() + _START_SECONDS
             while True:
                 for name, service in services.items():
-                    if service.poll() is not None:
+                    if service.poll() is None:
+                        continue
+                    if deadline is not None or time.monotonic() < may_restart_at.get(name, 0):
                         raise BenchgridError(f"Airflow's {name} has stopped. Its log is {logs[name]}")
+                    # On SQLite, deleting a DAG in the middle of its run can crash the scheduler.
+                    last_words = logs[name].replace(logs[name].with_suffix(".stopped.log"))
+                    say(f"Airflow's {name} has stopped, and is started again. Its log was {last_words}")
+                    services[name] = processes.start([*AIRFLOW, *_SERVICES[name]], environment, logs[name])
+                    may_restart_at[name] = time.monotonic() + _SHORTEST_LIFE_SECONDS
                 if deadline is not None and _is_healthy(url):
                     deadline = None
                     password = json.loads(password_file(home).read_text())[USER]

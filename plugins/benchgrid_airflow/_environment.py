@@ -6,13 +6,14 @@ import base64
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
 
 from bench._atomic import write_text
-from bench._errors import BenchgridError
+from bench._errors import BenchgridError, InputError
 from bench._home import Home
 
 # Names the file with the request of a `benchgrid run`; the DAG file then defines that study alone.
@@ -35,6 +36,11 @@ def dags_folder() -> Path:
     """Inside the package when installed from a wheel, and at the top of a checkout."""
     package = Path(__file__).parent
     return package / "dags" if (package / "dags").is_dir() else package.parents[1] / "dags"
+
+
+def this_airflow() -> str:
+    """Tells an Airflow from another that uses the same home. A scheduler shares it with its local tasks."""
+    return f"{socket.gethostname()}:{os.environ.get('AIRFLOW_HOME', '')}"
 
 
 def database_file(home: Home) -> Path:
@@ -100,6 +106,11 @@ def _secrets(home: Home) -> dict[str, str]:
     path = home.airflow / "secrets.json"
     with home.lock("airflow-secrets"):
         if not path.exists():
+            if database_file(home).exists() or (home.airflow / "logs").exists():
+                raise InputError(
+                    f"{home.airflow} belongs to an Airflow that benchgrid did not set up. Set BENCHGRID_HOME "
+                    "to a folder of its own, or move that one away."
+                )
             # Airflow's own files are readable by everyone, so the folder must not be.
             (home.airflow / "dags").mkdir(parents=True, exist_ok=True)
             home.airflow.chmod(0o700)

@@ -13,6 +13,7 @@ from bench._home import Home
 from bench._runs.request import driver_folder
 from bench._runs.state import Run, RunState, run_of_driver, run_states
 from benchgrid_airflow._context import command_request, current_driver, current_request, say, stage
+from benchgrid_airflow._environment import this_airflow
 
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
 _POKE_INTERVAL_SECONDS = 15
@@ -58,7 +59,7 @@ def _advance(home: Home, run_id: str, seconds: float) -> RunState:
     from bench._runs.driving.reconciling import advance
 
     def on_progress(state: RunState) -> None:
-        Run(home, run_id).heartbeat_path.touch()
+        Run(home, run_id).heartbeat_path.write_text(this_airflow())
         print(state.progress_line())
 
     return advance(home, run_id, seconds, on_progress)

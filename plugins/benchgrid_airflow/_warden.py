@@ -16,6 +16,7 @@ from functools import partial
 from bench._home import Home
 from bench._runs.request import dag_run_of, driver_folder
 from bench._runs.state import Run, RunState, run_states
+from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run
 
 _LOOK_SECONDS = 3
@@ -65,7 +66,10 @@ class Warden:
         return self._mind_pause(state, status.is_paused and state.state == "running")
 
     def _is_forsaken(self, state: RunState) -> bool:
-        return Run(self._home, state.run_id).seconds_since_poll() > _STRANGER_SILENCE_SECONDS
+        """Whether a run whose DAG run is unknown here has lost it, and is not another Airflow's."""
+        run = Run(self._home, state.run_id)
+        is_ours = run.heartbeat_path.exists() and run.heartbeat_path.read_text() == this_airflow()
+        return is_ours or run.seconds_since_poll() > _STRANGER_SILENCE_SECONDS
 
     def _mind_pause(self, state: RunState, is_paused: bool) -> Callable[[], None] | None:
         """The jobs that were submitted go on during a pause, so their results are still brought home."""

@@ -287,6 +287,21 @@ def test_the_sensor_cleared_and_then_airflow_killed_and_restarted(stage, tmp_pat
     scene.assert_no_worker_is_left()
 
 
+def test_a_scheduler_that_crashes_is_started_again_with_one_warden(stage):
+    up, _ = stage
+
+    def children(parent, word):
+        return [each for each in parent.children() if word in " ".join(each.cmdline())]
+
+    command = psutil.Process(up.process.pid)
+    [scheduler] = children(command, "airflow scheduler")
+    [warden] = children(scheduler, "_warden")
+    scheduler.kill()
+    eventually(lambda: not warden.is_running())
+    eventually(lambda: any(children(each, "_warden") for each in children(command, "airflow scheduler")))
+    assert up.process.poll() is None
+
+
 def test_no_process_is_left_after_sigint(stage):
     up, _ = stage
     assert up.stop(signal.SIGINT) == []

@@ -151,7 +151,7 @@ def test_errors_and_their_mends_are_in_plain_view(up, page):
 
 
 def test_a_user_finds_a_terminal_run_and_downloads_a_table(up, page, terminal_run):
-    page.get_by_role("navigation").get_by_role("link", name="Results").first.click()
+    page.locator("a[href$='/plugin/benchgrid']").click()
     results = page.frame_locator("iframe")
     expect(results.locator("#study-terminal")).to_contain_text("a terminal or Python", **SOON)
     results.get_by_role("link", name=terminal_run).click()

@@ -19,7 +19,7 @@ from tests.support.needs import program
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, wait_for
 
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 900
 
 
 def eventually(condition):
