@@ -150,7 +150,7 @@ class Run:
 
     @property
     def heartbeat_path(self) -> Path:
-        """Touched by an Airflow task at each poll, since no process stands for a DAG run."""
+        """Written by an Airflow task at each poll, since no process stands for a DAG run."""
         return self.folder / "heartbeat"
 
     @property

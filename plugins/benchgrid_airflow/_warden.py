@@ -108,7 +108,7 @@ class Warden:
         elif status.has_ended:
             cause = f"its DAG run ended as {status.state}"
         else:
-            cause = "its study's file is gone, or has another name now"
+            cause = "its DAG is no longer defined, as when the study's file is removed"
             fail_dag_run(*dag_run)
         if state.state == "running" or state.is_staged:
             release(self._home, state.run_id, cause)
