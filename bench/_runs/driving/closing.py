@@ -5,11 +5,16 @@ from __future__ import annotations
 import shutil
 import time
 from collections import defaultdict
+from contextlib import suppress
+
+import pyarrow.compute as pc
 
 from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
+from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.state import Run, RunState, State, utc
-from bench._store.records import gather, read_records
+from bench._runs.todo import Todo
+from bench._store.records import gather, read_index, read_records
 from bench._store.run_tables import read_run_table, write_run_table
 
 _MOST_REASONS_SHOWN = 5
@@ -28,6 +33,19 @@ def take_results(run: Run, backend: Backend) -> None:
         backend.acknowledge()
 
 
+def count_results(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
+    """Update the state's counts. Returns the missing jobs' places by their key."""
+    index = read_index(run.home, ["job_key", "run_id", "status"])
+    own = index.filter(pc.equal(index["run_id"], run.run_id))
+    done = set(own["job_key"].to_pylist())
+    missing = {job.key: place for place, job in enumerate(todo.jobs) if job.key not in done}
+    if len(missing) < state.missing:
+        state.last_result_at = time.time()
+    state.missing, state.failed = len(missing), len(own.filter(pc.not_equal(own["status"], "ok")))
+    state.missing_forecast_seconds = sum(todo.forecast_seconds[place] for place in missing.values())
+    return missing
+
+
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
     """End the run: cancel what is left of it, take its last results, and only then clean up."""
     state.state, state.message, state.preparing, state.unreachable_since = outcome, message, "", None
@@ -38,6 +56,9 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
             if alive:
                 backend.cancel(sorted(alive))
             take_results(run, backend)
+            # A damaged file must not keep a run from ending.
+            with suppress(DamagedFileError):
+                count_results(run, state, Todo.read(run))
             backend.clean()
             state.is_staged, state.submissions = False, []
             shutil.rmtree(run.workspace.chunks("").parent, ignore_errors=True)

@@ -9,17 +9,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-import pyarrow.compute as pc
-
 from bench._cluster.backend import Backend, ClusterError, PurgedError, Queue, UnreachableError
 from bench._errors import IncompleteRunError
 from bench._home import Home
-from bench._runs.driving.closing import abandoned_message, close, take_results
+from bench._runs.driving.closing import abandoned_message, close, count_results, take_results
 from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.reviewing import review
 from bench._runs.state import Run, RunState, duration_text
 from bench._runs.todo import Todo
-from bench._store.records import read_index
 
 _LONGEST_PAUSE_SECONDS = 30
 _MOST_PURGES = 3
@@ -50,7 +47,7 @@ def refresh(home: Home, run_id: str) -> RunState:
         if state.state == "running" and state.is_staged:
             with run.backend() as backend:
                 take_results(run, backend)
-            _count(run, state, Todo.read(run))
+            count_results(run, state, Todo.read(run))
             run.save(state)
     return state
 
@@ -82,26 +79,13 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
         return state
 
 
-def _count(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
-    """Update the state's counts. Returns the missing jobs' places by their key."""
-    index = read_index(run.home, ["job_key", "run_id", "status"])
-    own = index.filter(pc.equal(index["run_id"], run.run_id))
-    done = set(own["job_key"].to_pylist())
-    missing = {job.key: place for place, job in enumerate(todo.jobs) if job.key not in done}
-    if len(missing) < state.missing:
-        state.last_result_at = time.time()
-    state.missing, state.failed = len(missing), len(own.filter(pc.not_equal(own["status"], "ok")))
-    state.missing_forecast_seconds = sum(todo.forecast_seconds[place] for place in missing.values())
-    return missing
-
-
 def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     todo, queue = Todo.read(run), Queue()
     # The queue comes first: a task that is gone from it has written all that it ever will.
     if state.is_staged:
         queue = backend.poll()
         take_results(run, backend)
-    missing = _count(run, state, todo)
+    missing = count_results(run, state, todo)
     state.abandoned = {key: reason for key, reason in state.abandoned.items() if key in missing}
     try:
         under_way = review(run, state, backend, queue, missing.keys())
