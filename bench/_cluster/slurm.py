@@ -90,7 +90,7 @@ class SlurmBackend:
         inputs = {str(_THERE.table(name)): self._home.table(name) for name in tables}
         inputs |= self._local_files(self._workspace.plan, *own_code)
         inventory = self._workspace.root / _INVENTORY
-        names = [str(_THERE.logs), *inputs, *(f"release/{name}" for name in sources)]
+        names = [str(_THERE.logs), *inputs, *(f"{slurm_commands.CODE_LINK}/{name}" for name in sources)]
         inventory.write_text("".join(f"{name}\0" for name in names))
         self._upload(
             {f"library/{name}": path for name, path in sources.items()}
@@ -101,10 +101,16 @@ class SlurmBackend:
                 # Other runs may be using it, so only what a purge took is put back.
                 tar -cf - -C library . | tar -xmof - --skip-old-files -C {shared} || exit
             fi
-            rm -rf library && ln -sfn {shared} release""",
+            rm -rf library && ln -sfn {shared} {slurm_commands.CODE_LINK}""",
         )
 
+    def _renew_old_staging(self) -> None:
+        """A run of format 1 was staged without an inventory, and with workers that cannot read our orders."""
+        if not (self._workspace.root / _INVENTORY).exists():
+            self.stage(())
+
     def submit(self, order: Order) -> None:
+        self._renew_old_staging()
         self._upload(
             self._local_files(self._workspace.chunks(order.submission)),
             f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(order.submission)} >>{_INVENTORY}",
@@ -161,6 +167,7 @@ class SlurmBackend:
         shutil.rmtree(self._workspace.outbox)
 
     def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+        self._renew_old_staging()
         script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
             while read -r file; do
                 tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'

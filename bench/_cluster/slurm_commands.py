@@ -15,6 +15,8 @@ from bench._cluster.shell import setup_script
 from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
 from bench._worker.orders import Workspace
 
+# In a run's folder, the link to benchgrid's code. Tasks of format 1 go on using theirs, `release`.
+CODE_LINK = "source"
 # Defaults from the user's login would hide our tasks, spare them from scancel, or divert their logs.
 # A cluster that is named for sbatch alone must hold for all three commands.
 _WITHOUT_LOGIN_DEFAULTS = """export -n SBATCH_ARRAY_INX SBATCH_ERROR SBATCH_WAIT ${!SQUEUE_@} ${!SCANCEL_@}
@@ -42,7 +44,7 @@ def sbatch(cluster: Cluster, order: Order, folder: str, python: str, *, as_array
     script = (
         f"#!/bin/bash -l\necho {shlex.quote(TASK_STARTED)}\n{setup_script(cluster.setup)}"
         f"cd {folder} || exit\n"
-        f'export PYTHONPATH="$PWD/release${{PYTHONPATH:+:$PYTHONPATH}}"\nexec {worker}\n'
+        f'export PYTHONPATH="$PWD/{CODE_LINK}${{PYTHONPATH:+:$PYTHONPATH}}"\nexec {worker}\n'
     )
     # Slurm expands % in the whole path of the log, the working folder included.
     output = f'--output="${{PWD//%/%%}}"/{log(order.submission, task)}'
