@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -110,27 +110,31 @@ def test_a_login_banner_and_a_talkative_sbatch(trial, lab, tmp_path):
 
 def test_a_cut_off_parquet_file(trial):
     trial.run_tasks_to_their_end()
-    [merged] = (trial.folder / "results").iterdir()
+    merged = next((trial.folder / "results").iterdir())
     os.truncate(merged, merged.stat().st_size // 2)
     assert trial.finish().submitted == 2
 
 
+@contextmanager
+def results_hidden(trial, folder):
+    hidden = [shutil.move(path, folder) for path in list((trial.folder / "results").iterdir())]
+    yield
+    for path in hidden:
+        shutil.move(path, trial.folder / "results")
+
+
 def test_a_result_that_appears_late(trial, tmp_path):
     trial.run_tasks_to_their_end(result_delay="5m")
-    [merged] = (trial.folder / "results").iterdir()
-    hidden = shutil.move(merged, tmp_path)
-    assert trial.step().missing == 6
-    shutil.move(hidden, merged)
+    with results_hidden(trial, tmp_path):
+        assert trial.step().missing == 6
     assert trial.finish().submitted == 1
 
 
 def test_a_result_that_appears_after_its_job_went_back(trial, lab, tmp_path):
     trial.run_tasks_to_their_end()
-    [merged] = (trial.folder / "results").iterdir()
-    hidden = shutil.move(merged, tmp_path)
-    wait_for(lambda: trial.step().submitted == 2)
-    wait_for(lambda: not lab.queue())
-    shutil.move(hidden, merged)
+    with results_hidden(trial, tmp_path):
+        wait_for(lambda: trial.step().submitted == 2)
+        wait_for(lambda: not lab.queue())
     trial.finish()
 
 
@@ -206,7 +210,7 @@ def test_a_full_disk_on_the_cluster(trial, small_disk):
         reconciling.advance(trial.home, trial.run_id, 120, lambda state: None)
     (small_disk / "ballast").unlink()
     trial.plan(workdir=str(small_disk))
-    assert trial.finish().to_compute == 5
+    assert trial.finish().to_compute == 3
 
 
 def test_a_full_disk_at_home(lab, undisturbed, small_disk, monkeypatch):

@@ -100,7 +100,7 @@ def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path)
     )
     wait_for(lambda: len(gate.held()) == 2)
     progress = {row["study"]: row for row in json.loads(benchgrid("status", "--format", "json").stdout)}
-    assert (progress["first"]["done"], progress["first"]["jobs"]) == (1, 4)
+    assert (progress["first"]["done"], progress["first"]["jobs"]) == (2, 4)
     assert progress["first"]["eta_seconds"] > 0
     assert "incomplete" in Path(benchgrid("report", "first").stdout.strip()).read_text()
 
@@ -113,7 +113,7 @@ def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path)
     benchgrid("cancel")
     wait_for(lambda: not lab.queue())
     assert rows("SELECT state FROM runs") == [("cancelled",)] * 2
-    assert rows("SELECT study, count(*) FROM results GROUP BY 1 ORDER BY 1") == [("first", 1), ("second", 1)]
+    assert rows("SELECT study, count(*) FROM results GROUP BY 1 ORDER BY 1") == [("first", 2), ("second", 2)]
 
 
 def test_check_passes_every_link(home, lab):

@@ -22,7 +22,7 @@ class Trial:
         return reconciling.advance(self.home, self.run_id, 0, lambda state: None)
 
     def start_and_hold(self, **cluster):
-        """Returns the process that stands at the gate, in the second job of the only task."""
+        """Returns the process that stands at the gate, after the task's three other jobs."""
         self.gate.close()
         self.plan(**cluster)
         self.step()
