@@ -105,6 +105,10 @@ def test_the_types_and_roles_that_a_file_declares_are_followed(content, read):
     assert read(content).hash == read(SMALL, categorical=["grade"]).hash
 
 
+def test_types_in_words_are_no_data_even_without_a_row_of_roles(read):
+    assert read("x\tclass\ndiscrete\tdiscrete\nred\ta\nblue\tb\n").table.classes == ("a", "b")
+
+
 def test_letters_that_recur_are_data_and_not_oranges_types(read):
     assert read("x,y,class\nc,d,s\n,c,w\nc,d,s\nd,d,w\n").summary.rows == 4
 

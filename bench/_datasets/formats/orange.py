@@ -25,7 +25,8 @@ def declaration_rows(head: list[list[str]], lines: list[int]) -> list[list[str]]
         return []
     if has_roles:
         return head[1:3]
-    return head[1:2] if lines[2] > lines[1] + 1 else []
+    are_words = all(re.fullmatch(_TYPE_WORD, cell) for cell in head[1])
+    return head[1:2] if are_words or lines[2] > lines[1] + 1 else []
 
 
 def apply_declarations(cells: Cells, names: list[str], rows: list[list[str]]) -> None:
