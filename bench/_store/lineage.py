@@ -60,7 +60,8 @@ def likeness_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[st
         query = f"SELECT DISTINCT run_id, {columns} FROM {table} WHERE study = ? ORDER BY run_id"
         return database.execute(query, [study]).fetchall()
 
-    learners, datasets = defaultdict(list), defaultdict(list)
+    learners: dict[str, list[str]] = defaultdict(list)
+    datasets: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for run_id, *name_and_class in fetch("learner, uses", "run_pipelines"):
         learners[run_id] += filter(None, name_and_class)
     for run_id, *values in fetch(", ".join(f'"{name}"' for name in _DATASET_COLUMNS), "run_datasets"):

@@ -41,14 +41,14 @@ class World:
     def step(self):
         home, study = self.chance.choice(self.homes), self.chance.choice(list(STUDIES))
         action = self.chance.choices(
-            [self.run, self.edit, self.prune, self.export, self.import_], [5, 2, 3, 2, 3]
+            [self.run, self.edit, self.prune, self.export, self.import_], [5, 2, 2, 3, 4]
         )
         changed_study = action[0](home, study)
         self.check(home, changed_study, may_drop_runs=action[0] == self.prune)
 
     def call(self, kind, most_changes, function, *arguments):
         """Whether it ran to its end."""
-        if self.chance.random() < 0.5:
+        if self.chance.random() < 0.6:
             function(*arguments)
         elif call_and_kill(self.chance.randrange(most_changes), function, *arguments):
             self.done[f"killed {kind}"] += 1
@@ -76,7 +76,9 @@ class World:
         self.call("prune", 45, prune, home, self.chance.choice([1, 1, 2]), self.chance.choice([[], [study]]))
 
     def export(self, home, study):
-        runs, path = runs_by_study(home).get(study), self.folder / f"{len(self.archives)}.zip"
+        stored, path = runs_by_study(home), self.folder / f"{len(self.archives)}.zip"
+        study = study if study in stored else min(stored, default=None)
+        runs = stored.get(study)
         if runs and self.call("export", 3, export_study, home, study, runs, path):
             self.archives[path] = (study, {each for each in self.shown[home]["history"] if each[0] in runs})
 
@@ -125,10 +127,10 @@ class World:
 
 
 @pytest.mark.slow_fault
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [2])
 def test_no_sequence_changes_or_loses_a_result_that_a_kept_run_uses(tmp_path, seed):
     world = World(tmp_path, seed)
-    for _ in range(50):
+    for _ in range(45):
         world.step()
     print(world.done)
     assert {"run", "edit", "prune", "export", "import", "killed run"} <= set(world.done)

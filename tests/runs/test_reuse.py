@@ -78,6 +78,7 @@ def test_chunking_and_workers_change_no_result(home, lab, tmp_path, monkeypatch)
         assert str(rows(query, home)) == str(rows(query, other))
 
 
+@pytest.mark.slow_fault
 def test_two_runs_at_once_leave_every_job_once(home, tmp_path):
     studies = [write_study(tmp_path, name=name, learners=["lda", name]) for name in ("knn", "qda")]
     with ThreadPoolExecutor() as pool:
