@@ -16,9 +16,12 @@ _SECONDS_PER_DAY = 86400
 
 
 def damaged_among(
-    home: Home, kind: str, paths: Iterable[Path], is_sound: Callable[[Path], bool]
+    home: Home, kind: str, paths: Iterable[Path], is_sound: Callable[[Path], bool], *, are_all: bool = True
 ) -> list[Path]:
-    """`paths` are all the files of this `kind`. One that passed today and is untouched since is not read."""
+    """A file that passed today and is untouched since is not read.
+
+    What passes is remembered if `paths` are all the files of this `kind`.
+    """
     memory = home.scratch / "checked" / f"{kind}.json"
     try:
         before = set(json.loads(memory.read_bytes()))
@@ -35,7 +38,7 @@ def damaged_among(
                 passed.add(signature)
             else:
                 damaged.append(path)
-    if passed != before:
+    if are_all and passed != before:
         # A home that is full or read-only can still be queried.
         with suppress(OSError), replacing(memory, durable=False) as draft:
             draft.write_text(json.dumps(list(passed)))

@@ -38,10 +38,10 @@ def planned_runs(home: Home) -> list[str]:
 
 def run_table_files(home: Home) -> dict[str, list[Path]]:
     """Each run's sound table files. A run whose manifest is damaged beyond repair is left out."""
-    return _sound_files(home, "run-tables", RUN_TABLES)
+    return _sound_files(home, RUN_TABLES)
 
 
-def _sound_files(home: Home, kind: str, names: Collection[str]) -> dict[str, list[Path]]:
+def _sound_files(home: Home, names: Collection[str]) -> dict[str, list[Path]]:
     files: dict[str, list[Path]] = {}
     suspect: list[Path] = []
     for run_id in planned_runs(home):
@@ -51,7 +51,9 @@ def _sound_files(home: Home, kind: str, names: Collection[str]) -> dict[str, lis
             present = {path.name.removesuffix(".parquet") for path in folder.iterdir()}
         files[run_id] = [folder / f"{name}.parquet" for name in names if name in present or name in MANIFEST]
         suspect += [folder / f"{name}.parquet" for name in MANIFEST if name not in present]
-    suspect += damaged_among(home, kind, chain(*files.values()), _is_sound)
+    suspect += damaged_among(
+        home, "run-tables", chain(*files.values()), _is_sound, are_all=len(names) == len(RUN_TABLES)
+    )
     for path in sorted(suspect):
         run_id = path.parents[1].name
         if run_id not in files or _read_or_restore(home, run_id, path.stem) is not None:
@@ -105,7 +107,7 @@ def run_table_from_bytes(name: str, content: bytes) -> pa.Table | None:
 def runs_by_study(home: Home) -> dict[str, list[str]]:
     """Each study's runs, oldest first, imported ones included."""
     runs: dict[str, list[str]] = {}
-    for run_id in _sound_files(home, "manifests", MANIFEST):
+    for run_id in _sound_files(home, MANIFEST):
         # It is empty if the run has just been pruned.
         for study in read_run_table(home, run_id, RUNS.name, missing_ok=True)["study"].to_pylist():
             runs.setdefault(study, []).append(run_id)

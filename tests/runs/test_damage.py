@@ -81,6 +81,7 @@ def test_run_tables_are_restored_from_the_database(stored, capsys):
     (tables / "run_jobs.parquet").unlink()
     flip(tables / "run_rankings.parquet", 100)
     assert bench.plan(stored.folder / "other.yaml").finished == 2
+    assert rows("SELECT count(*) FROM leaderboard") == [(2,)]
     assert capsys.readouterr().err.count("has been restored") == 3
     assert all(pq.read_table(path).equals(table) for path, table in before.items())
 

@@ -11,7 +11,7 @@ from bench._runs.housekeeping.pruning import prune
 from bench._store.database import publish
 from bench._store.run_tables import runs_by_study
 from tests.support.killing import call_and_kill
-from tests.support.studies import compute, rows, troubled, write_study
+from tests.support.studies import compute, rows, scores, troubled, write_study
 
 LEARNERS = ["gaussian_nb", troubled("none"), troubled("raise")]
 # The first two have the same jobs, and every job that the second computes times out.
@@ -134,5 +134,17 @@ def test_no_sequence_changes_or_loses_a_result_that_a_kept_run_uses(tmp_path, se
         world.step()
     print(world.done)
     assert {"run", "edit", "prune", "export", "import", "killed run"} <= set(world.done)
-    scores = {(key, result[2]) for (_, key), result in world.ledger.items() if result[1] == "ok"}
-    assert len(scores) == len({key for key, _ in scores}) > 0
+    errors = {(key, result[2]) for (_, key), result in world.ledger.items() if result[1] == "ok"}
+    assert len(errors) == len({key for key, _ in errors}) > 0
+
+
+@pytest.mark.slow_fault
+@pytest.mark.parametrize("changes", [1, 3, 20])
+def test_a_killed_prune_loses_nothing_and_the_next_one_frees_the_rest(stored, changes):
+    compute(stored.home, write_study(stored.folder))
+    before = scores()
+    assert call_and_kill(changes, prune, stored.home, 1, [])
+    publish(stored.home)
+    assert scores() == before
+    prune(stored.home, 1, [])
+    assert (scores(), rows("SELECT count(*) FROM records")) == (before, [(4,)])
