@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 from bench._datasets.column_types import ColumnType
 from bench._errors import InputError
 from bench._methods import registry
-from bench._methods.boosting.cells import CellCoding
-from bench._methods.boosting.schedule import Schedule, log_loss_on
 from bench._methods.cache import Cache, Scope
 from bench._methods.foreign import Context
+from bench._methods.learners.boosting.cells import CellCoding
+from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
 from bench._methods.learners.elastic_net import ElasticNetLogistic
 from bench._study.splits import outer_split
 from bench._worker.cell import Cell

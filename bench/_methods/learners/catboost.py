@@ -10,11 +10,11 @@ import numpy as np
 
 from bench._arrays import Floats
 from bench._methods.base import Shape
-from bench._methods.boosting.model import BoostedTrees, Examples
-from bench._methods.boosting.preset import BoostingPreset, boosting_seconds
-from bench._methods.boosting.schedule import Schedule
 from bench._methods.cache import Scope
 from bench._methods.foreign import adapt
+from bench._methods.learners.boosting.model import BoostedTrees, Examples
+from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
+from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from bench._arrays import Floats
 from bench._methods.base import Shape
-from bench._methods.boosting.model import Binned, BoostedTrees, Examples, by_class
-from bench._methods.boosting.preset import BoostingPreset, boosting_seconds
-from bench._methods.boosting.schedule import Schedule, log_loss_on
 from bench._methods.cache import Scope
+from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples, by_class
+from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
+from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
 from bench._methods.ranges import Range
 
 _DEFAULT_ROUNDS = 100

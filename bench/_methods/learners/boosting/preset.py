@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bench._methods.base import InputKind, Shape
-from bench._methods.boosting.model import BoostedTrees
 from bench._methods.building import built_values
 from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
+from bench._methods.learners.boosting.model import BoostedTrees
 from bench._methods.tuners.compass import quick_tuning
 
 _TYPICAL_ROUNDS = 100

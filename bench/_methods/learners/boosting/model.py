@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bench._arrays import Floats, Ints
-from bench._methods.boosting.cells import CellCoding
-from bench._methods.boosting.schedule import Schedule
 from bench._methods.cache import Scope
 from bench._methods.features import Features
 from bench._methods.foreign import Context
+from bench._methods.learners.boosting.cells import CellCoding
+from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.model import Fold, Model, Validation
 
 # On few rows, most of a round goes into scanning bins, and fine ones fit no better.
