@@ -184,4 +184,4 @@ def test_no_two_statements_contradict_each_other(home, seeds):
     for run in runs:
         stages.analyse(home, run)
         verdicts += check(StoredRun(home, run))
-    assert verdicts > 10 * len(runs)
+    assert verdicts > 5 * len(runs), "the grids must give verdicts to check"

@@ -19,7 +19,11 @@ def test_another_metric_turns_the_answer_round_and_changes_nothing_that_is_store
     random = np.random.default_rng(0)
     lines = [f"{random.normal(1.5 * (row < 30)):.4f},{'yes' if row < 30 else 'no'}\n" for row in range(600)]
     (tmp_path / "rare.csv").write_text("x,y\n" + "".join(lines))
-    weighted = {"name": "weighted", "use": "logistic", "params": {"class_weight": "balanced"}}
+    weighted = {
+        "name": "weighted",
+        "use": "sklearn.linear_model.LogisticRegression",
+        "params": {"class_weight": "balanced"},
+    }
     resampling = {"kind": "cv", "stratify": True}
     study = write_study(
         tmp_path, datasets=[{"path": "rare.csv"}], learners=["logistic", weighted], resampling=resampling

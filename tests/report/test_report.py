@@ -254,7 +254,7 @@ def test_on_a_phone_the_names_stay_in_view(awkward, visit):
     page, _ = visit(awkward[2], width=390)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.locator("#table-leaderboard").evaluate("table => table.parentElement.scrollLeft = 9999")
-    box = page.locator("#table-leaderboard td", has_text=MARKUP).bounding_box()
+    box = page.locator("#table-leaderboard td", has_text=MARKUP).first.bounding_box()
     assert 0 <= box["x"] < box["x"] + box["width"] < 200
 
 
