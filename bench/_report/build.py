@@ -91,10 +91,8 @@ def _files(sections: list[Section], run_id: str, earlier: list[Path]) -> Iterato
                     yield f"tables/{part.name}.csv", as_csv(part)
                     yield f"tables/{part.name}.tex", as_latex(part)
                 elif isinstance(part, Figure):
-                    svg, pdf = drawn(part, run_id, [folder / "figures" for folder in earlier])
-                    # The SVG comes last, since it vouches for both.
-                    yield f"figures/{part.name}.pdf", pdf
-                    yield f"figures/{part.name}.svg", svg
+                    files = drawn(part, run_id, [folder / "figures" for folder in earlier])
+                    yield from ((f"figures/{part.name}.{suffix}", file) for suffix, file in files.items())
 
 
 def _printed_bands(table: ReportTable) -> list[list[TableColumn]]:

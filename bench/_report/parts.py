@@ -99,6 +99,8 @@ class Figure:
     # Gives a matplotlib figure. Its arguments are plain data, and all that the drawing depends on.
     paint: partial[Any]
     is_one_of_many: bool = False
+    # The page shows the SVG. A PDF is for papers, and takes as long again.
+    has_pdf: bool = True
 
 
 @dataclass(frozen=True)

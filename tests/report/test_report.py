@@ -330,7 +330,9 @@ def test_drawing_again_gives_the_same_files_and_a_rerun_draws_nothing(home, monk
     build_report(home, run)
     assert files(folder) == first
     drawn, render = [], drawing._render
-    monkeypatch.setattr(drawing, "_render", lambda figure: drawn.append(figure.name) or render(figure))
+    monkeypatch.setattr(
+        drawing, "_render", lambda figure, kinds: drawn.append(figure.name) or render(figure, kinds)
+    )
     assert files(build_report(home, add_run(home, Study(TWO))).parent / "figures") == files(
         folder / "figures"
     )

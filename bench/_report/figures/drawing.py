@@ -14,22 +14,29 @@ from pathlib import Path
 from bench._report.figures.canvas import STYLE
 from bench._report.parts import Figure
 
+# Left out, so that the same figure gives the same bytes.
+_CHANGING_METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "pdf": ("CreationDate",)}
 
-def drawn(figure: Figure, run_id: str, earlier_folders: Sequence[Path]) -> tuple[bytes, bytes]:
-    """Drawing is most of a report's cost. The SVG ends in a hash of all that both files depend on."""
+
+def drawn(figure: Figure, run_id: str, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
+    """Its files by suffix.
+
+    Drawing is most of a report's cost. The SVG is written last, and ends in a hash of all they depend on.
+    """
     recipe = repr(
         (figure.paint.func.__name__, figure.paint.args, figure.paint.keywords, figure.is_one_of_many)
     )
     # Stored rows name their run, which no figure shows.
     key = hashlib.sha256(_drawing_code() + recipe.replace(run_id, "").encode()).hexdigest()
     stamp = f"<!-- {key} -->\n".encode()
+    suffixes = ("pdf", "svg") if figure.has_pdf else ("svg",)
     for folder in earlier_folders:
         with suppress(OSError):
-            svg = (folder / f"{figure.name}.svg").read_bytes()
-            if svg.endswith(stamp):
-                return svg, (folder / f"{figure.name}.pdf").read_bytes()
-    svg, pdf = _render(figure)
-    return svg + stamp, pdf
+            files = {suffix: (folder / f"{figure.name}.{suffix}").read_bytes() for suffix in suffixes}
+            if files["svg"].endswith(stamp):
+                return files
+    files = _render(figure, suffixes)
+    return files | {"svg": files["svg"] + stamp}
 
 
 @cache
@@ -38,7 +45,7 @@ def _drawing_code() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
-def _render(figure: Figure) -> tuple[bytes, bytes]:
+def _render(figure: Figure, suffixes: Sequence[str]) -> dict[str, bytes]:
     from matplotlib import style
 
     # It logs some hundred lines for each font that it embeds.
@@ -48,7 +55,7 @@ def _render(figure: Figure) -> tuple[bytes, bytes]:
     # Starting from the defaults keeps a user's matplotlibrc out. The salt makes the SVG's ids repeatable.
     with style.context(["default", STYLE | own]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
-        canvas, svg, pdf = figure.paint(), io.BytesIO(), io.BytesIO()
-        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return svg.getvalue(), pdf.getvalue()
+        canvas, files = figure.paint(), {suffix: io.BytesIO() for suffix in suffixes}
+        for suffix, file in files.items():
+            canvas.savefig(file, format=suffix, metadata=dict.fromkeys(_CHANGING_METADATA[suffix]))
+    return {suffix: file.getvalue() for suffix, file in files.items()}

@@ -29,7 +29,7 @@ def predictions(stored: StoredRun) -> Iterator[Part]:
             f"Curves on {name}",
             "",
             partial(curves, titles[name], lines[name]),
-            is_one_of_many=len(lines) > MOST_FIGURES_FOR_PRINT,
+            has_pdf=len(lines) <= MOST_FIGURES_FOR_PRINT,
         )
         for number, name in enumerate(confusions, start=1)
         if name in lines
