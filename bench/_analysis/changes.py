@@ -40,7 +40,8 @@ def measured_changes(before: ResultGrid, after: ResultGrid, cells: list[Cell]) -
         places = [
             (grid, grid.datasets.index(dataset), grid.pipelines.index(pipeline)) for grid in (before, after)
         ]
-        splits = np.intersect1d(*(np.flatnonzero(grid.has_result[d, p]) for grid, d, p in places))
+        had, has = (np.flatnonzero(grid.has_result[d, p]) for grid, d, p in places)
+        splits = np.intersect1d(had, has)
         old, new = (SplitGroup(grid, d, [p], splits) for grid, d, p in places)
         old_jobs, new_jobs = (
             {name: values[group["row"][0].astype(int)] for name, values in side.items()}

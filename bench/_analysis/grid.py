@@ -73,7 +73,7 @@ class ResultGrid:
     @cached_property
     def no_skill(self) -> Floats:
         """The loss of guessing, shape (data sets, iterations)."""
-        losses = np.full(self.present.shape[::2], np.nan)
+        losses = np.full((len(self.datasets), self.present.shape[-1]), np.nan)
         for row in self.stored.rows("run_no_skill", metric_id=self.metric.id):
             if row["value"] is not None and row["iteration"] < losses.shape[1]:
                 losses[self.datasets.index(row["dataset"]), row["iteration"]] = self.sign * row["value"]
@@ -102,8 +102,10 @@ class ResultGrid:
             # A job that succeeded, if there is one.
             first = int(np.argmax(self.present[dataset, pipeline] * (1 + self.earned[dataset, pipeline])))
             wanted[self.identities[dataset, pipeline, first]].append((dataset, pipeline))
-        for cell, predictions in scoring.stored_predictions(self.stored.home, wanted):
-            variances[cell] = scoring.row_variance(self.metric, predictions, self.positive(cell[0]))
+        for (dataset, pipeline), predictions in scoring.stored_predictions(self.stored.home, wanted):
+            variances[dataset, pipeline] = scoring.row_variance(
+                self.metric, predictions, self.positive(dataset)
+            )
         return variances
 
     def row_variances(self, group: SplitGroup, step: float) -> Floats | None:

@@ -144,7 +144,7 @@ def _mean_losses(group: SplitGroup) -> Floats:
     if not has_success.any():
         return np.asarray(means)
     worst = means[has_success].max()
-    return np.where(has_success, means, np.maximum(means, worst + 1e-9 * (1 + abs(worst))))
+    return np.asarray(np.where(has_success, means, np.maximum(means, worst + 1e-9 * (1 + abs(worst)))))
 
 
 def _may_lead(block: Sequence[SplitGroup], merit: Floats, contest: Contest | None) -> Bools:

@@ -32,7 +32,7 @@ class Contest:
 
     @cached_property
     def two_sided_p(self) -> Floats:
-        return np.minimum(1.0, 2 * np.minimum(self.p, self.p.T))
+        return np.asarray(np.minimum(1.0, 2 * np.minimum(self.p, self.p.T)))
 
     @cached_property
     def adjusted_p(self) -> Floats:

@@ -38,7 +38,7 @@ def calibration(is_positive: Bools, probability: Floats) -> tuple[Floats, Floats
 def _counts_above(is_positive: Bools, probability: Floats) -> tuple[Ints, Ints]:
     order = np.argsort(-probability, kind="stable")
     last_of_ties = np.flatnonzero(np.diff(probability[order], append=-np.inf))
-    hits = np.cumsum(is_positive[order])[last_of_ties]
+    hits = np.cumsum(is_positive[order].astype(np.int64))[last_of_ties]
     return hits, last_of_ties + 1 - hits
 
 

@@ -116,8 +116,8 @@ def rare_class(stored: StoredRun) -> Iterator[str]:
             f"{metric} rewards ignoring them."
         )
         leader = dataset_leaders(stored)[dataset]
-        names = {key: leader[key] for key in ("dataset", "learner", "variant")}
-        if cells := stored.rows("run_confusions", truth=rarest, **names):
+        whose = {key: leader[key] for key in ("dataset", "learner", "variant")}
+        if cells := stored.rows("run_confusions", truth=rarest, **whose):
             found = sum(cell["rows"] for cell in cells if cell["predicted"] == rarest)
             share = found / sum(cell["rows"] for cell in cells)
             yield f"{label(leader)}, the first by {metric}, finds {percent(share)} of them."
