@@ -41,7 +41,7 @@ class BenchgridPlugin(AirflowPlugin):
             "destination": "nav",
             "url_route": "benchgrid",
             "nav_top_level": True,
-            "icon": _podium_icon("#1c2430"),
+            "icon": _podium_icon("#66789a"),
             "icon_dark_mode": _podium_icon("#e8ecf4"),
         },
         {

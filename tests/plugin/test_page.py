@@ -44,7 +44,7 @@ def judged_by_auc(tmp_path_factory):
 def test_a_study_without_a_dag_has_its_answer_and_trend_by_its_own_metric(judged_by_auc):
     home, results = judged_by_auc
     page, score = index(home), results[-1].leaderboard.score[0]
-    assert f"auc of <i>lda</i> over 2 runs: {score:.3f} to {score:.3f}" in text(page)
+    assert f"auc of <i>lda</i>: {score:.3f} to {score:.3f} over 2 runs" in text(page)
     assert "&lt;i&gt;lda&lt;/i&gt;" in re.search('class="headline">(.*)</p>', page)[1]
     assert all(f"{result.run_id} " in text(page) for result in results)
     assert ("<i>" in page, "<script>alert" in page) == (False, False)
