@@ -45,9 +45,9 @@ def sql(
             return
         sys.stdout.write("[")
         for number, row in enumerate(every_row):
-            sys.stdout.write(
-                ",\n" * bool(number) + json.dumps(_plain(dict(zip(names, row, strict=True))), default=str)
-            )
+            if number:
+                sys.stdout.write(",\n")
+            sys.stdout.write(json.dumps(_plain(dict(zip(names, row, strict=True))), default=str))
         print("]")
 
 

@@ -71,7 +71,7 @@ def write_manifest(
         for each in datasets
     ]
     write_run_table(home, run.run_id, "run_datasets", dataset_rows)
-    pipeline_rows = [
+    pipeline_rows: list[dict[str, object]] = [
         names
         | {
             "learner": each.learner,
