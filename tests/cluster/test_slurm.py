@@ -101,7 +101,8 @@ def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path)
     wait_for(lambda: len(gate.held()) == 2)
     progress = {row["study"]: row for row in json.loads(benchgrid("status", "--format", "json").stdout)}
     assert (progress["first"]["done"], progress["first"]["jobs"]) == (2, 4)
-    assert progress["first"]["eta_seconds"] > 0
+    assert progress["second"]["eta_seconds"] > 0
+    assert "no command is attached" in progress["first"]["message"]
     assert "incomplete" in Path(benchgrid("report", "first").stdout.strip()).read_text()
 
     attached.send_signal(signal.SIGINT)
