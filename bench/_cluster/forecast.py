@@ -22,8 +22,6 @@ _JOB_SECONDS = 0.006
 _POINT_SECONDS = 2e-5
 # Per class, step and point.
 _STEP_SECONDS = 2e-5
-# A fit that serves every value of its parameters is made for the largest.
-_LARGEST_FIT = 1.3
 # The share of the folds after the first that a point still runs under `drop_losers`.
 _SURVIVING = 0.45
 
@@ -77,8 +75,13 @@ def _search_seconds(
     own = learner_part(space).keys()
     if own - set(learner.free_parameters):
         per_fold += points * fit
+    elif own:
+        # One fit serves every value, so it is made for the largest of those that a table meets. Of k even
+        # draws, that is 2k / (k + 1) times the typical one.
+        draws = points / tables
+        per_fold += tables * fit * 2 * draws / (draws + 1)
     else:
-        per_fold += tables * fit * (_LARGEST_FIT if own else 1)
+        per_fold += tables * fit
     folds = 1 + (tuning.folds - 1) * _SURVIVING if tuning.drop_losers else tuning.folds
     return folds * per_fold + points * registry.tuner(tuning.tuner).step_seconds
 
