@@ -37,6 +37,11 @@ def percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def chance(probability: float) -> str:
+    """A posterior chance is never 0 or 1, though a finite sample of it can be."""
+    return percent(min(max(probability, 0.001), 0.999))
+
+
 def shortened(names: Sequence[str], longest: int) -> list[str]:
     """Labels that fit, and that differ wherever the names do."""
     plain = ["".join(letter if letter.isprintable() else " " for letter in name) for name in names]

@@ -10,7 +10,7 @@ from bench._analysis.scoring import is_share_of_rows
 from bench._analysis.standing import Standing
 
 # One class has half of the rows or more, and this many times as many as the rarest.
-_IMBALANCE = 4
+_IMBALANCE = 3
 
 
 def baselines(

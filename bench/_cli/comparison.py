@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from bench._cli.terminal import print_table
-from bench._wording import counted, listed, p_clause, p_value, percent
+from bench._wording import chance, counted, listed, p_clause, p_value
 
 
 def print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:
@@ -74,7 +74,7 @@ def _print_control(control: dict[str, Any]) -> None:
             f"{row['gain']:+.4g}",
             p_value(row["holm_p"]),
             {"tie": "no clear difference", None: "too few blocks"}.get(row["verdict"], row["verdict"]),
-            *(percent(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
+            *(chance(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
         ]
         for row in control["comparisons"]
     ]

@@ -10,7 +10,7 @@ from bench._analysis.stored import StoredRun
 from bench._report.parts import DATASET, FAILED, PIPELINE, Part, ReportTable, TableColumn
 from bench._report.sections.leaderboard import VERDICT, named_test
 from bench._report.spelling import metric_label
-from bench._wording import percent
+from bench._wording import chance
 
 _BAYESIAN = {"correlated_t": "Bayesian correlated t-test", "signed_rank": "Bayesian signed-rank test"}
 
@@ -56,7 +56,7 @@ def _table(
     columns = [
         *names,
         *VERDICT,
-        *(TableColumn(f"Chance of {each}", f"chance_{each}", percent) for each in outcomes),
+        *(TableColumn(f"Chance of {each}", f"chance_{each}", chance) for each in outcomes),
     ]
     if any(row["failures"] for row in rows):
         columns.append(FAILED)

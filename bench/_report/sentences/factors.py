@@ -9,7 +9,7 @@ from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
 from bench._report.parts import grouped
 from bench._report.spelling import metric_label, named, score_text
-from bench._wording import counted, percent
+from bench._wording import chance, counted
 
 _MOST_STEPS = 5
 _AGAINST_CONTROL = {
@@ -35,7 +35,7 @@ def control(stored: StoredRun, board: list[Row]) -> Iterator[str]:
     # The signed-rank chances are about further data sets, and a few sets support no such claim.
     if closest["chances_by"] == "correlated_t" or closest["verdict_by"] == "wilcoxon":
         better, equal, worse = (
-            percent(closest[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")
+            chance(closest[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")
         )
         within = f"{equal} that they are within {closest['rope']:g}, " if closest["rope"] else ""
         yield (
