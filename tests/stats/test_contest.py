@@ -11,8 +11,18 @@ def losses(values, **options):
     return SplitLosses(np.array(values, dtype=float), 40, 160, 1 / 40, **options)
 
 
-@pytest.mark.parametrize("learner", ["stable", "unstable"])
-@pytest.mark.parametrize(("datasets", "studies"), [(1, 60), (3, 30), (20, 6)])
+@pytest.mark.parametrize(
+    ("learner", "datasets", "studies"),
+    [
+        ("stable", 1, 60),
+        ("stable", 3, 30),
+        ("stable", 20, 6),
+        ("unstable", 1, 60),
+        # Its risk lies right at the stated limit, so it takes many studies to check.
+        pytest.param("unstable", 3, 300, marks=pytest.mark.slow_fault),
+        ("unstable", 20, 6),
+    ],
+)
 def test_the_true_best_stays_and_the_worse_go(learner, datasets, studies):
     """`python -m tests.speed.analysis best` gives the same figures from many more studies."""
     for metric, (ruled_out, best_kept, equal_kept) in rates(studies, datasets, learner).items():
