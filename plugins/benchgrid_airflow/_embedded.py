@@ -180,8 +180,9 @@ def _is_healthy(url: str) -> bool:
     import httpx
 
     try:
-        # The tasks' API is built at its first request, which would outlast a task's patience.
-        httpx.get(f"{url}/execution/health", trust_env=False, timeout=_START_SECONDS)
+        # The tasks' API and our pages are set up at their first request, which nobody should wait for.
+        for path in ("execution/health", "benchgrid/"):
+            httpx.get(f"{url}/{path}", trust_env=False, timeout=_START_SECONDS)
         health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).json()
     except (httpx.HTTPError, ValueError):
         return False
