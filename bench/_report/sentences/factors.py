@@ -24,7 +24,9 @@ def control(stored: StoredRun, board: list[Row]) -> Iterator[str]:
     tests = stored.rows("run_control_tests", dataset=None)
     if not tests:
         if asked and len(board) > 1:
-            yield f"The control, {asked}, is not among the ranked pipelines, so nothing is compared with it."
+            unranked = [row for row in stored.rows("run_rankings", family="all") if label(row) == asked]
+            name = named(unranked) or asked
+            yield f"The control, {name}, is not among the ranked pipelines, so nothing is compared with it."
         return
     ranked = {label(row): row for row in board}
     for verdict, phrase in _AGAINST_CONTROL.items():
