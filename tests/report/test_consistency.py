@@ -171,7 +171,10 @@ def check_answer(found, board, verdicts, control):
     for topic in ("Best", "Not ruled out", "Ruled out", "Control"):
         text = " ".join(said.get(topic, []))
         for name in _NAME.findall(text):
-            assert not board[name]["failures"] or "failed job" in text
+            if name in board:
+                assert not board[name]["failures"] or "failed job" in text
+            else:
+                assert f"{name}, is not among the ranked" in text
 
 
 @pytest.mark.parametrize(
