@@ -1,4 +1,4 @@
-"""What a release stored must open in every later one. The archive is never made again."""
+"""What a release stored must open in every later one. The archives are never made again."""
 
 import tarfile
 from pathlib import Path
@@ -12,16 +12,20 @@ from bench._runs.housekeeping.archive import import_study
 from tests.support.studies import rows
 
 
+def unpacked(version, folder):
+    with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.gz")) as archive:
+        archive.extractall(folder / "released", filter="data")
+    return folder / "released"
+
+
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
-        archive.extractall(tmp_path / "released", filter="data")
-    return tmp_path / "released"
+    return unpacked(1, tmp_path)
 
 
-def assert_whole(home):
+def assert_whole(home, mean_error=0.272222):
     [(jobs, failures, error)] = rows("SELECT count(*), count(message), avg(error) FROM results", home)
-    assert (jobs, failures, error) == (12, 4, pytest.approx(0.272222, abs=1e-6))
+    assert (jobs, failures, error) == (12, 4, pytest.approx(mean_error, abs=1e-6))
     counts = [rows(f"SELECT count(*) FROM {view}", home) for view in ("predictions", "traces", "leaderboard")]
     assert counts == [[(360,)], [(24,)], [(6,)]]
 
@@ -50,3 +54,19 @@ def test_older_results_get_the_newer_metrics_from_their_predictions(home, releas
     expected = {key: matthews_corrcoef(job["truth"], job["predicted"]) for key, job in predictions}
     assert len(expected) == 12
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("source", ["home", "export"])
+def test_format_2_opens_with_its_metric_its_steps_and_its_verdicts(home, tmp_path, source):
+    saved = unpacked(2, tmp_path)
+    if source == "home":
+        home = Home.open(saved / "home")
+    else:
+        import_study(home, saved / "export.zip")
+    assert_whole(home, mean_error=0.263889)
+    costs = rows("SELECT count(*), avg(value) FROM scores WHERE metric = 'cost'", home)
+    assert costs == [(12, pytest.approx(0.488889, abs=1e-6))]
+    assert rows("SELECT DISTINCT learner, metric FROM leaderboard WHERE rank = 1", home) == [("lda", "cost")]
+    study = saved / "home" / "studies" / "released.yaml"
+    study.write_text(study.read_text() + "reuse: any-version\n")
+    assert bench.plan(study, home=home.root).finished == 12
