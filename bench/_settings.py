@@ -62,25 +62,23 @@ def brief(given: object) -> str:
     return _brief.repr(given)
 
 
-def is_name_letter(character: str, *, marks: bool) -> bool:
-    """A letter or digit of any script, - or _. `marks` are those that combine, as Hindi's vowel signs do."""
-    return character.isalnum() or character in "-_" or (marks and unicodedata.category(character)[0] == "M")
+def is_name_letter(character: str) -> bool:
+    """A letter or digit of any script, a mark that combines as Hindi's vowel signs do, - or _."""
+    return character.isalnum() or character in "-_" or unicodedata.category(character)[0] == "M"
 
 
-def require_plain_name(name: str, *, marks: bool = False) -> str:
+def require_plain_name(name: str) -> str:
     # File systems count a name's bytes.
     fits = len(name) <= 100 and len(name.encode(errors="replace")) <= 240
-    is_plain = name[:1].isalnum() and all(each == "." or is_name_letter(each, marks=marks) for each in name)
+    is_plain = name[:1].isalnum() and all(each == "." or is_name_letter(each) for each in name)
     if not (fits and is_plain) or ".." in name:
         raise ValueError(f"{brief(name)} must be 1 to 100 letters, digits, '-', '_' or '.', such as my-study")
     return name
 
 
 Seconds = Annotated[float, BeforeValidator(seconds)]
-# A name that is safe as a file name and as a DAG id.
+# A name that is safe as a file name.
 PlainName = Annotated[str, AfterValidator(require_plain_name)]
-# Airflow takes no combining marks in an id, but a data set's name is never one.
-DatasetName = Annotated[str, AfterValidator(lambda name: require_plain_name(name, marks=True))]
 
 
 _Model = TypeVar("_Model", bound=BaseModel)

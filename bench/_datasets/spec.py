@@ -16,17 +16,17 @@ from bench._datasets.column_types import DateOrder
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._datasets.summary import Duplicates
 from bench._errors import unknown_name
-from bench._settings import DatasetName, is_name_letter
+from bench._settings import PlainName, is_name_letter
 
 _SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]
 
 
-def plain_name(text: str, *, marks: bool = False) -> str:
+def plain_name(text: str) -> str:
     """The nearest name that is safe in paths and on command lines. Latin names lose their accents."""
     if any(letter.isalpha() and "LATIN" not in unicodedata.name(letter, "") for letter in text):
         words = re.split(r"[\s.]+", unicodedata.normalize("NFC", text))
-        kept = ("".join(each for each in word if is_name_letter(each, marks=marks)) for word in words)
+        kept = ("".join(each for each in word if is_name_letter(each)) for word in words)
         return "-".join(filter(None, kept)).strip("-_")[:60]
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
@@ -34,7 +34,7 @@ def plain_name(text: str, *, marks: bool = False) -> str:
 
 def _stem(file: str) -> str:
     name = re.sub(r"(?i)\.(gz|bz2|xz|zst|z|zip)$", "", PurePosixPath(file).name)
-    return plain_name(PurePosixPath(name).stem, marks=True)
+    return plain_name(PurePosixPath(name).stem)
 
 
 def _default_name(given: Mapping[str, Any]) -> str | None:
@@ -52,7 +52,7 @@ def _default_name(given: Mapping[str, Any]) -> str | None:
 class DatasetSpec(Reading):
     """A source, and how to read it. With no source, `name` is a name in the catalog."""
 
-    name: DatasetName
+    name: PlainName
     catalog: str | None = None
     path: Path | None = None
     url: str | None = None

@@ -37,6 +37,7 @@ def install(wheel, tmp_path):
     return python, site
 
 
+@pytest.mark.slow_fault
 def test_the_wheel_carries_the_dags_and_runs_a_study(tmp_path):
     wheel = build_wheel(tmp_path)
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name}

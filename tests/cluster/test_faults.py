@@ -22,6 +22,8 @@ from tests.support.studies import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow_fault
+
 
 def wrapped_sbatch(folder, once):
     """Setup lines that put an sbatch first on the PATH, which runs `once` the first time."""
@@ -138,7 +140,6 @@ def test_a_result_that_appears_after_its_job_went_back(trial, lab, tmp_path):
     trial.finish()
 
 
-@pytest.mark.slow_fault
 def test_a_time_out_brings_more_time_which_is_taken_back_if_the_partition_forbids_it(trial, lab):
     trial.start_and_hold(time_limit="1m", partition="short")
     wait_for(lambda: not lab.queue())
@@ -148,7 +149,6 @@ def test_a_time_out_brings_more_time_which_is_taken_back_if_the_partition_forbid
     assert trial.finish().most_doublings[0] == 0
 
 
-@pytest.mark.slow_fault
 def test_a_requeue(trial, lab):
     held = trial.start_and_hold()
     lab.slurm("scontrol", "requeue", lab.queue()[0])

@@ -87,6 +87,7 @@ def test_an_array_above_the_sites_limit_is_split(home, lab, tmp_path):
     assert not lab.queue()
 
 
+@pytest.mark.slow_fault
 def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path):
     gate.close()
     lab.write_cluster(home)

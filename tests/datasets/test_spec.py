@@ -60,8 +60,8 @@ def test_a_wrong_entry_is_explained(given, message):
     assert message in str(caught.value)
 
 
-def test_a_study_named_in_another_script_can_be_a_dag_id():
-    assert [plain_name(stem) for stem in ("研究 2", "ग्राहक")] == ["研究-2", "गरहक"]
+def test_a_study_named_in_another_script_keeps_its_name():
+    assert [plain_name(stem) for stem in ("研究 2", "ग्राहक")] == ["研究-2", "ग्राहक"]
 
 
 def test_only_a_relative_path_is_anchored():

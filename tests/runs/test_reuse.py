@@ -63,6 +63,7 @@ def test_outputs_that_are_now_wanted_are_computed(home, tmp_path):
     assert rows(recounted) == rows("SELECT job_key, error FROM results ORDER BY 1")
 
 
+@pytest.mark.slow_fault
 def test_chunking_and_workers_change_no_result(home, lab, tmp_path, monkeypatch):
     study = write_study(
         tmp_path, learners=["randomForest", "nnet"], variants=["fil", "ro+pca+fil"], tuning=SMALL_BUDGET
