@@ -133,3 +133,8 @@ class Coding:
 
 def _missing_as_level(codes: Floats) -> Floats:
     return np.where(np.isnan(codes), np.inf, codes)
+
+
+def small_example() -> tuple[Features, Ints]:
+    """Rows of two classes, for a warm-up."""
+    return Features(np.random.default_rng(0).normal(size=(2, 24)), np.zeros(2, np.int64)), np.arange(24) % 2

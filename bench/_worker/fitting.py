@@ -14,7 +14,7 @@ from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.variants import AUTO
 from bench._worker.cell import Cell
-from bench._worker.preprocessing import Training, preprocess
+from bench._worker.preprocessing import Training, preprocess, transformed
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Fitted:
     rows: Rows | None
 
     def predict(self, raw: Any) -> Ints:
-        return self.trained[self.model._predict(self._transformed(raw))]
+        return self.trained[self.model._predict(transformed(raw, self.transformations))]
 
     def calibrate(self) -> None:
         """Must come before `class_scores`. It is no part of the training time."""
@@ -41,17 +41,12 @@ class Fitted:
 
     def class_scores(self, raw: Any) -> tuple[Floats | None, Floats | None]:
         """Probabilities and decision values, each None if the learner has none."""
-        data = self._transformed(raw)
+        data = transformed(raw, self.transformations)
         probabilities, values = (
             None if scores is None else widened(scores, self.trained, self.classes)
             for scores in (self.model._probabilities(data), self.model._decision_values(data))
         )
         return probabilities, values
-
-    def _transformed(self, data: Any) -> Any:
-        for transformation in self.transformations:
-            data = transformation.apply(data)
-        return data
 
 
 class Fitter:

@@ -50,10 +50,11 @@ class Preprocessed(NamedTuple):
     transformations: list[Transformation]
     notes: list[str]
 
-    def apply(self, data: Any) -> Any:
-        for transformation in self.transformations:
-            data = transformation.apply(data)
-        return data
+
+def transformed(data: Any, transformations: list[Transformation]) -> Any:
+    for transformation in transformations:
+        data = transformation.apply(data)
+    return data
 
 
 def preprocess(

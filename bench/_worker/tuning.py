@@ -20,7 +20,7 @@ from bench._study.protocol import Pipeline, learner_part
 from bench._study.variants import AUTO
 from bench._worker.cell import Cell
 from bench._worker.clock import paused_seconds
-from bench._worker.preprocessing import OneClassError, Training, preprocess
+from bench._worker.preprocessing import OneClassError, Training, preprocess, transformed
 
 
 class SearchError(Exception):
@@ -65,14 +65,16 @@ class NestedSearch:
 
     def run(self) -> Tuned:
         """Under `auto`, each variant gets a search of its own."""
+        is_auto = self._pipeline.variant == AUTO
         trace: list[Evaluation] = []
         for variant in self._pipeline.candidates:
-            label = {"variant": variant} if self._pipeline.variant == AUTO else {}
+            label = {"variant": variant} if is_auto else {}
             trace += [Evaluation(each.parameters | label, each.score) for each in self._search(variant)]
         best = best_of(trace)
         warnings = self._warnings(trace, best)
-        point = {name: value for name, value in best.parameters.items() if name != "variant" or not label}
-        findings = self._findings.get(_name(best.parameters["variant"] if label else variant, point), [])
+        point = dict(best.parameters)
+        best_variant = point.pop("variant") if is_auto else self._pipeline.variant
+        findings = self._findings.get(_name(best_variant, point), [])
         final = self._learner.final_parameters(learner_part(point), findings)
         return Tuned(trace, best.parameters | final, best.score, self._cut_short, warnings)
 
@@ -142,7 +144,7 @@ class NestedSearch:
             given = Fold(
                 rows.data,
                 rows.target,
-                steps.apply(validation),
+                transformed(validation, steps.transformations),
                 truth,
                 training.trained,
                 cell.classes,

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench._arrays import Floats, Ints
 from bench._methods.cache import Scope
-from bench._methods.features import Features
+from bench._methods.features import Features, small_example
 from bench._methods.metrics import error
 from bench._methods.metrics.base import Classes, Metric, Predictions
 
@@ -108,8 +108,8 @@ class Model:
 
 def fit_small_example(model: Model) -> None:
     """A warm-up: it reaches the model's kernels."""
-    target, classes = np.arange(24) % 2, Classes(("a", "b"))
-    features = Features(np.random.default_rng(0).normal(size=(2, 24)), np.zeros(2, np.int64))
+    features, target = small_example()
+    classes = Classes(("a", "b"))
     model._validate(Fold(features, target, features, target, np.arange(2), classes, error.METHOD, Scope()))
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from bench._arrays import Ints
 from bench._methods.base import InputKind, Method, Shape
 from bench._methods.cache import Scope
-from bench._methods.features import Features
 from bench._methods.foreign import Context
 from bench._methods.frames import Frame, FrameCoding
 from bench._methods.ranges import Range
@@ -93,8 +92,3 @@ class Step(Method):
     def overlap(self, shape: Shape, tuned: Collection[str]) -> float:
         """From 0 to 1: how far the searches of different learners meet the same results."""
         return 1.0
-
-
-def small_example() -> tuple[Features, Ints]:
-    """Rows of two classes, for a warm-up."""
-    return Features(np.random.default_rng(0).normal(size=(2, 24)), np.zeros(2, np.int64)), np.arange(24) % 2

@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from bench._arrays import Array, Floats, Ints
 from bench._methods.base import Shape
 from bench._methods.bounds import require_between
-from bench._methods.features import Features
+from bench._methods.features import Features, small_example
 from bench._methods.foreign import Context
 from bench._methods.frames import Frame, FrameCoding
 from bench._methods.kernels.growing import permutation_importance
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
-from bench._methods.steps.base import Learned, Rows, Step, small_example
+from bench._methods.steps.base import Learned, Rows, Step
 
 TREES = 1000
 # A tree with its permuted out-of-bag rows costs this many plain trees.
