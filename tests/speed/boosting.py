@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import gmean
+from scipy.stats import gmean, sem
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
@@ -22,8 +22,8 @@ from tests.support.cells import mixed_table, plan_of, run_cell
 
 # None of these was used to choose the presets' settings. The small ones get more splits, as they are noisy.
 SETS = [
-    *("ionosphere:3", "sklearn-wdbc:3", "pima-indians-diabetes:3", "vehicle:3", "tic-tac-toe:1"),
-    *("german-credit:3", "cmc:3", "abalone:1", "spambase:1", "adult:1"),
+    *("ionosphere:10", "sklearn-wdbc:10", "pima-indians-diabetes:5", "vehicle:5", "tic-tac-toe:5"),
+    *("german-credit:5", "cmc:5", "abalone:3", "spambase:3", "adult:1"),
 ]
 # Losses below this count as equal, or a ratio of two that are almost 0 would decide the mean.
 LEAST_LOSS = 0.01
@@ -85,10 +85,12 @@ def compare(library, tables, saved):
         means.append(np.mean(results, axis=0))
         print(f"{name:24}" + "".join(f"{cpu:12.2f}{loss:8.4f}" for cpu, loss in means[-1]), flush=True)
 
-    own, *peers = gmean(np.maximum(means, [0, LEAST_LOSS]))
-    for name, (cpu, loss) in zip(("Optuna", "FLAML"), peers, strict=True):
+    own, *peers = np.maximum(means, [0, LEAST_LOSS]).swapaxes(0, 1)
+    for name, theirs in zip(("Optuna", "FLAML"), peers, strict=True):
+        cpu, loss = (own / theirs).T
         print(
-            f"{name} takes {cpu / own[0]:.1f} times our time, and our loss is {own[1] / loss - 1:+.1%} of its"
+            f"{name} takes {1 / gmean(cpu):.1f} times our time, and our loss is "
+            f"{gmean(loss) - 1:+.1%} of its, with a standard error of {sem(np.log(loss)):.1%}"
         )
 
 

@@ -17,10 +17,10 @@ from tests.support.studies import rows, write_study
 JOBS = {
     "lda": ("lda", "none", None),
     "multinom": ("multinom", "none", None),
-    "lda-ro": ("lda", "ro", 5),
+    "lda-ro": ("lda", "ro", None),
     "randomForest": ("randomForest", "none", None),
-    "rbfsvm": ("rbfsvm", "none", 15),
-    "nnet": ("nnet", "none", 10),
+    "rbfsvm": ("rbfsvm", "none", None),
+    "nnet": ("nnet", "none", None),
     "rpart": ("rpart", "none", None),
     "lda-fil": ("lda", "fil", None),
     "lda-ro+pca+fil": ("lda", "ro+pca+fil", 3),
