@@ -1,9 +1,13 @@
 """What the answer says of guessing, failures, metrics, the control and special splits."""
 
+import math
+
 import pytest
 
+import bench
 from bench._analysis.stages import judged, leaderboard
 from bench._report.answer import answer
+from tests.support.studies import write_study
 from tests.support.synthetic import Learner, Study, failure
 
 THREE = {"poor": Learner(0.4), "good": Learner(0.1), "twin": Learner(0.1, seconds=0.005)}
@@ -142,6 +146,14 @@ def test_a_fixed_holdout_has_an_interval_from_its_rows_and_no_verdict(runs):
     assert "A single fixed holdout gives no verdict" in runs.said(run)
     for row in leaderboard(runs.home, run):
         assert (row["among_best"], 0.01 < row["score"] - row["score_low"] < 0.1) == (None, True)
+
+
+def test_a_log_loss_that_is_the_same_for_every_row_has_a_narrow_interval(home):
+    one_split = {"iterations": 1, "stratify": True}
+    study = write_study(home.studies, learners=["baseline"], metric="log_loss", resampling=one_split)
+    [row] = bench.run(study, workers=1).leaderboard.to_dict("records")
+    assert row["score"] == pytest.approx(math.log(3))
+    assert 0 < row["score_high"] - row["score"] < 0.3
 
 
 def test_splits_in_time_say_what_the_test_assumes(runs):

@@ -24,7 +24,8 @@ METHOD = Metric(
     label="log loss",
     needs="probabilities",
     higher_is_better=False,
-    bounds=(0.0, -math.log(LOWEST_PROBABILITY)),
+    # The clip is no measure of how far scores spread, which is what the statistics read from the bounds.
+    bounds=(0.0, math.inf),
     aliases=("log_loss", "neg_log_loss"),
     compute=_cross_entropy,
 )
