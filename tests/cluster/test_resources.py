@@ -10,6 +10,7 @@ import bench
 from bench._cluster.machine import available_cores
 from bench._runs.driving import reconciling
 from tests.support import sprawling
+from tests.support.cells import PRESETS
 from tests.support.studies import compute, plan_run, rows, write_study
 
 
@@ -85,3 +86,22 @@ def test_a_task_gives_its_job_the_cores_and_gpu_that_slurm_granted(home, lab, tm
     compute(home, study_of(tmp_path, 1, large={"cores": 2, "gpus": 1}), cluster="lab")
     seen = {(*fit["threads"], fit["cpus"], fit["gpus"]) for fit in fits(tmp_path)}
     assert seen == {(min(2, available_cores()), "2", "0")}
+
+
+@pytest.mark.slow_fault
+def test_presets_with_two_cores_on_slurm_score_as_with_one_core_here(home, lab, tmp_path):
+    lab.write_cluster(home)
+    settings = {"datasets": ["sklearn-wdbc"], "metric": "log_loss", "resampling": {"iterations": 1}}
+    for name, cores, cluster in [("here", 1, None), ("there", 2, "lab")]:
+        learners = [{"use": preset, "resources": {"cores": cores}} for preset in PRESETS]
+        study = write_study(tmp_path, name=name, learners=learners, tuning={"evaluations": 3}, **settings)
+        compute(home, study, cluster=cluster, fresh=True)
+    assert rows("SELECT cores, count(*) FROM records WHERE status = 'ok' GROUP BY 1 ORDER BY 1") == [
+        (1, len(PRESETS)),
+        (2, len(PRESETS)),
+    ]
+    here, there = (
+        dict(rows(f"SELECT learner, cross_entropy FROM results WHERE study = '{name}'"))
+        for name in ("here", "there")
+    )
+    assert there == pytest.approx(here, rel=1e-4)
