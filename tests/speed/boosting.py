@@ -25,8 +25,8 @@ SETS = [
     *("ionosphere:10", "sklearn-wdbc:10", "pima-indians-diabetes:5", "vehicle:5", "tic-tac-toe:5"),
     *("german-credit:5", "cmc:5", "abalone:3", "spambase:3", "adult:1"),
 ]
-# Losses below this count as equal, or a ratio of two that are almost 0 would decide the mean.
-LEAST_LOSS = 0.01
+# Under this loss a set counts as solved. One test row can then double a loss, and sway the mean.
+SOLVED = 0.01
 
 
 def frame_of(table):
@@ -85,11 +85,18 @@ def compare(library, tables, saved):
         means.append(np.mean(results, axis=0))
         print(f"{name:24}" + "".join(f"{cpu:12.2f}{loss:8.4f}" for cpu, loss in means[-1]), flush=True)
 
-    own, *peers = np.maximum(means, [0, LEAST_LOSS]).swapaxes(0, 1)
+    summarise("all sets", means)
+    unsolved = [each for each in means if each[:, 1].min() >= SOLVED]
+    if 0 < len(unsolved) < len(means):
+        summarise("sets that are not solved", unsolved)
+
+
+def summarise(label, means):
+    own, *peers = np.swapaxes(means, 0, 1)
     for name, theirs in zip(("Optuna", "FLAML"), peers, strict=True):
         cpu, loss = (own / theirs).T
         print(
-            f"{name} takes {1 / gmean(cpu):.1f} times our time, and our loss is "
+            f"{label}: {name} takes {1 / gmean(cpu):.1f} times our time, and our loss is "
             f"{gmean(loss) - 1:+.1%} of its, with a standard error of {sem(np.log(loss)):.1%}"
         )
 
