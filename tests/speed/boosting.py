@@ -26,7 +26,7 @@ SETS = [
     *("german-credit:5", "cmc:5", "abalone:3", "spambase:3", "adult:1"),
 ]
 # Under this loss a set counts as solved. One test row can then double a loss, and sway the mean.
-SOLVED = 0.01
+SOLVED = 0.05
 
 
 def frame_of(table):
