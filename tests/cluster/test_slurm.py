@@ -100,7 +100,13 @@ def test_cancel_and_ctrl_c_stop_their_own_arrays_only(home, lab, gate, tmp_path)
         [*COMMAND, "run", second, "--cluster", "lab"], stderr=subprocess.PIPE, text=True
     )
     wait_for(lambda: len(gate.held()) == 2)
-    progress = {row["study"]: row for row in json.loads(benchgrid("status", "--format", "json").stdout)}
+
+    def status():
+        return {row["study"]: row for row in json.loads(benchgrid("status", "--format", "json").stdout)}
+
+    # A run has no ETA until a poll has brought its first results home.
+    wait_for(lambda: status()["second"]["done"] == 2)
+    progress = status()
     assert (progress["first"]["done"], progress["first"]["jobs"]) == (2, 4)
     assert progress["second"]["eta_seconds"] > 0
     assert "no command is attached" in progress["first"]["message"]
