@@ -30,4 +30,5 @@ def overhead():
 if __name__ == "__main__":
     compile_kernels()
     two_workers(6)
+    two_workers(16)
     overhead()
