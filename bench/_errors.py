@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
+from bench._secrets import masked
+
 _MOST_NAMES_LISTED = 20
 
 
@@ -16,6 +18,9 @@ class BenchgridError(Exception):
     """Base of benchgrid's own errors. The message names the cause and the mend."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return masked(super().__str__())
 
 
 class InputError(BenchgridError):
@@ -39,7 +44,7 @@ class RegressionError(BenchgridError):
 @cache
 def warn(text: str) -> None:
     """Tell of a fault that the command goes on past, once in each process."""
-    print(f"Warning: {text}", file=sys.stderr, flush=True)
+    print(f"Warning: {masked(text)}", file=sys.stderr, flush=True)
 
 
 @contextmanager

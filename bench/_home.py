@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,7 @@ class Home:
         if home.root.exists() and not home.root.is_dir():
             raise InputError(f"{home.root} is a file. Set BENCHGRID_HOME to a folder.")
         if not stamp.exists():
+            _make_private(home.root)
             write_text(stamp, f"{FORMAT_VERSION}\n")
         version = stamp.read_text(errors="replace").strip()
         if not version.isdecimal():
@@ -115,3 +117,12 @@ class Home:
 
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "locks" / f"{name}.lock")
+
+
+def _make_private(root: Path) -> None:
+    """A home holds users' rows. A folder that has other uses, or is set up for a group, keeps its mode."""
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    is_only_a_home = {path.name for path in root.iterdir()} <= {"studies", "clusters"}
+    if is_only_a_home and not root.stat().st_mode & (stat.S_ISGID | stat.S_ISVTX):
+        with suppress(PermissionError):
+            root.chmod(0o700)

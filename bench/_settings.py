@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from bench._errors import InputError, unknown_name
+from bench._secrets import masked_settings
 
 _SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*([smhd])\s*"
@@ -59,7 +60,7 @@ def seconds(given: object) -> float:
 
 def brief(given: object) -> str:
     """A user's value, cut short enough for a message."""
-    return _brief.repr(given)
+    return _brief.repr(masked_settings(given, are_parameters=True))
 
 
 def is_name_letter(character: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import signal
 import sys
+import warnings
 from importlib import metadata
 from typing import Annotated
 
@@ -12,6 +13,7 @@ import typer
 
 from bench._cli import clusters, compare, control, datasets, models, results, running, starting
 from bench._errors import BenchgridError, explained_os_errors
+from bench._secrets import masked
 
 app = typer.Typer(
     help="Which classifier is best on your data, whether the difference is real, and what it costs in time.",
@@ -60,6 +62,8 @@ def _options(
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    usual_format = warnings.formatwarning
+    warnings.formatwarning = lambda *parts, **more: masked(usual_format(*parts, **more))
     # A name that the terminal cannot show must not end a run at its last line.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,6 +11,7 @@ import typer
 from bench._cli.terminal import print_table, say
 from bench._errors import BenchgridError, DamagedFileError, InputError
 from bench._home import Home
+from bench._secrets import masked
 
 if TYPE_CHECKING:
     from bench._runs.state import RunState
@@ -132,7 +133,7 @@ def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its star
     try:
         record = replaying.replay(cell, job)
     except Exception:
-        traceback.print_exc()
+        say(masked(traceback.format_exc()))
         raise typer.Exit(1) from None
     shown = (
         "status",

@@ -12,6 +12,7 @@ import typer
 from bench._cli.settings_option import SetOption, parsed_settings, pointing_to_set
 from bench._cli.terminal import say
 from bench._home import Home
+from bench._secrets import masked_settings
 
 
 def fit(
@@ -31,7 +32,8 @@ def fit(
     save_model(model, output)
     print(f"Fitted {model.recipe!r}, on all rows.")
     if model.params_:
-        print(f"Parameters: {json.dumps(model.params_, ensure_ascii=False)}")
+        shown = masked_settings(model.params_, are_parameters=True)
+        print(f"Parameters: {json.dumps(shown, ensure_ascii=False)}")
     if model.estimate_ is not None:
         print(_estimate_line(model.estimate_))
     print(

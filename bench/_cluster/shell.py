@@ -83,9 +83,10 @@ class Remote:
     @contextmanager
     def reply(self, script: str, stdin: IO[bytes] | None = None, *, strict: bool = True) -> Iterator[Reply]:
         marker = f"benchgrid-{secrets.token_hex(8)}"
+        # What we create there holds users' rows, on a file system that many share.
         framed = (
-            f"echo {marker}; echo {marker} >&2\n(\n{setup_script(self._setup, strict=strict)}{script}\n)\n"
-            f"printf '\\n{marker} %d\\n' $?"
+            f"echo {marker}; echo {marker} >&2\n(\n{setup_script(self._setup, strict=strict)}"
+            f"umask 077\n{script}\n)\nprintf '\\n{marker} %d\\n' $?"
         )
         # Base64 passes through any login shell, csh and fish included.
         encoded = base64.b64encode(framed.encode()).decode()

@@ -222,7 +222,7 @@ class SlurmBackend:
                 for name, path in files.items():
                     archive.add(path, name)
             stream.seek(0)
-            script = f"umask 077; mkdir -p {self._folder} && cd {self._folder} && tar -xmof - || exit\n{then}"
+            script = f"mkdir -p {self._folder} && cd {self._folder} && tar -xmof - || exit\n{then}"
             self.remote.run(f"uploading to {self._cluster.workdir}", script, stream)
 
 

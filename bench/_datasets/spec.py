@@ -98,7 +98,9 @@ class DatasetSpec(Reading):
     @field_validator("url")
     @classmethod
     def _web_address(cls, given: str | None) -> str | None:
-        if given is not None and not (re.match("(?i)https?://", given) and urlsplit(given).hostname):
+        if given is None or given.startswith("${"):
+            return given
+        if not (re.match("(?i)https?://", given) and urlsplit(given).hostname):
             raise ValueError(f"expected http:// or https://, but got {given!r}. For a local file, use path")
         return given
 
@@ -141,7 +143,7 @@ class DatasetSpec(Reading):
 
     def anchored(self, folder: Path) -> DatasetSpec:
         """The same, with a relative `path` taken from `folder`."""
-        if self.path is None:
+        if self.path is None or str(self.path).startswith("${"):
             return self
         path = self.path.expanduser() if self.path.parts[:1] == ("~",) else self.path
         return self.model_copy(update={"path": (folder / path).absolute()})

@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import Any
 
 from bench._errors import unknown_name
+from bench._secrets import expanded
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -113,6 +114,8 @@ def built_values(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _built(value: Any) -> Any:
+    if isinstance(value, str):
+        return expanded(value)
     if isinstance(value, list):
         return [tuple(part) if _is_named_part(part) else part for part in map(_built, value)]
     if not isinstance(value, dict):

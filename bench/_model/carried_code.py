@@ -8,18 +8,21 @@ import shutil
 import sys
 import tempfile
 import threading
+import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from bench._notebook.pickling import CodePickler
+from bench._secrets import expanded, without_known
 from bench._study.own_code import OwnCode, importable
 
 # sys.modules and sys.path belong to the whole process.
 _IMPORTING = threading.RLock()
+_Finder = Callable[[str, str], Any]
 
 
 class CarriedCode:
@@ -49,16 +52,17 @@ class CarriedCode:
                 }
 
     def dumps(self, value: object) -> bytes:
-        """Classes of these modules go by name, and a notebook's with their code. This object is left out."""
+        """Classes of these modules go by name, and a notebook's with their code. Secrets are left out."""
         file = io.BytesIO()
         pickler = _Pickler(file)
         with self.in_force():
             pickler.dump(value)
         return file.getvalue()
 
-    def loads(self, content: bytes) -> Any:
+    def loads(self, content: bytes, find_class: _Finder = lambda module, name: None) -> Any:
+        """`find_class` may give a stand-in for a class that has moved."""
         unpickler = _Unpickler(io.BytesIO(content))
-        unpickler.code = self
+        unpickler.code, unpickler.stand_in = self, find_class
         with self.in_force():
             return unpickler.load()
 
@@ -73,12 +77,24 @@ class CarriedCode:
 
 
 class _Pickler(CodePickler):
-    def persistent_id(self, value: object) -> str | None:
+    def persistent_id(self, value: object) -> object:
+        if type(value) is str and (shareable := without_known(value, as_variables=True)) != value:
+            return (shareable.encode(),)
         return "code" if isinstance(value, CarriedCode) else None
 
 
 class _Unpickler(pickle.Unpickler):
     code: CarriedCode
+    stand_in: _Finder
 
-    def persistent_load(self, name: str) -> CarriedCode:
-        return self.code
+    def find_class(self, module: str, name: str) -> Any:
+        return self.stand_in(module, name) or super().find_class(module, name)
+
+    def persistent_load(self, name: Any) -> Any:
+        if name == "code":
+            return self.code
+        try:
+            return expanded(name[0].decode())
+        except ValueError as error:
+            warnings.warn(f"A model file holds no secret, and {error}.", stacklevel=1)
+            return name[0].decode()

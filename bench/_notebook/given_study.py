@@ -102,7 +102,7 @@ def _dataset(entry: Any, number: int, files: dict[str, bytes]) -> Any:
         written, files[name] = frame_entry(entry, place, name)
         return written
     written = plain(entry, place)
-    if isinstance(written, dict) and isinstance(written.get("path"), str):
+    if isinstance(written, dict) and isinstance(written.get("path"), str) and written["path"][:2] != "${":
         written["path"] = str(Path(written["path"]).expanduser().absolute())
     return written
 

@@ -14,6 +14,7 @@ from bench._cluster.packing import pack
 from bench._errors import DamagedFileError
 from bench._runs.state import Run
 from bench._sealed import read_sealed, write_sealed
+from bench._secrets import masked_settings
 from bench._study.protocol import Pipeline
 from bench._worker.orders import Job, Plan
 
@@ -23,6 +24,10 @@ class Todo:
     jobs: Sequence[Job]
     forecast_seconds: Sequence[float]
     pipelines: Sequence[Pipeline]
+
+    def __post_init__(self) -> None:
+        # Whoever drives the run must know its secrets, to mask them in what it quotes from workers' logs.
+        masked_settings([each.fixed for each in self.pipelines], are_parameters=True)
 
     def write(self, run: Run) -> None:
         columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}

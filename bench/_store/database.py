@@ -17,6 +17,7 @@ from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.analysis_tables import ANALYSIS_VIEWS
+from bench._store.masking import mask_stored_secrets
 from bench._store.published import (
     is_corruption,
     is_readable,
@@ -91,6 +92,8 @@ def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator
 
 def publish(home: Home, *, anew: bool = False) -> None:
     """Bring the database up to date with the Parquet files, loading only what is new."""
+    # Rows that are replaced would linger in the file's free blocks.
+    anew = mask_stored_secrets(home) or anew
     score_older_runs(home)
     with home.lock("publish"), home.lock("records"):
         ensure_every_column(home)

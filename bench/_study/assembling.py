@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.base import InputKind, Method
+from bench._secrets import expanded_settings, has_variable, masked_settings
 from bench._study.entries import LearnerSpec
 from bench._study.identity import JOB_REVISION
 from bench._study.metric import ERROR, ResolvedMetric
@@ -60,6 +62,10 @@ def assemble(
         libraries |= part.own.libraries
         if part.own.files:
             code[name] = part.own.hash()
+    values = fixed | {name: each.values for name, each in space.items()}
+    if has_variable(str(values)):
+        # A variable's value can change results, unless it is a secret.
+        code["variables"] = digest(masked_settings(expanded_settings(values), are_parameters=True))
     if any(part.input == "frame" for part in parts.values()):
         libraries.add("pandas")
     return Pipeline(

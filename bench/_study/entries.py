@@ -15,6 +15,7 @@ from bench._methods import registry
 from bench._methods.base import InputKind
 from bench._methods.building import is_reference, written_value
 from bench._methods.ranges import Range
+from bench._secrets import masked_settings
 from bench._settings import Settings
 from bench._study.protocol import Tuning
 
@@ -97,7 +98,8 @@ class LearnerSpec(Settings):
         if not self.grid:
             return [(self.name, {})]
         # No commas, as they separate the names after --learners.
-        labels = [" ".join(f"{name}={_short(value)}" for name, value in point.items()) for point in points]
+        shown = masked_settings(points, are_parameters=True)
+        labels = [" ".join(f"{name}={_short(value)}" for name, value in point.items()) for point in shown]
         return [(f"{self.name}[{label}]", point) for label, point in zip(labels, points, strict=True)]
 
 

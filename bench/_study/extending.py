@@ -58,7 +58,7 @@ def _as_inherited(content: dict[str, Any], own_folder: Path, folder: Path) -> di
         if not isinstance(entry, Mapping) or entry.get("path") is None:
             return entry
         path = Path(str(entry["path"]))
-        if path.is_absolute() or path.parts[:1] == ("~",):
+        if path.is_absolute() or path.parts[:1] == ("~",) or str(path).startswith("${"):
             return entry
         return {**entry, "path": str(os.path.relpath(own_folder, folder.resolve()) / path)}
 

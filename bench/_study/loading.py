@@ -9,6 +9,7 @@ from pathlib import Path
 from bench._datasets.spec import plain_name
 from bench._errors import InputError, unknown_name
 from bench._home import Home
+from bench._secrets import masked_settings
 from bench._settings import settings_files, validate
 from bench._study.extending import BUILTIN_FOLDER, merged_with_bases
 from bench._study.spec import Study
@@ -23,7 +24,7 @@ UNNAMED = "study"
 class StudyFile:
     path: Path
     study: Study
-    # The settings as YAML, with those of the studies that the file extends.
+    # The settings as YAML, with those of the studies that the file extends, and without secrets.
     text: str
     # Where the user's own modules may lie: beside this file, and beside those that it extends.
     folders: tuple[Path, ...]
@@ -65,13 +66,15 @@ def find_study(home: Home, reference: str | os.PathLike[str]) -> Path:
 def load_study(path: Path) -> StudyFile:
     written = read_yaml(path)
     content, bases = merged_with_bases({"name": plain_name(path.stem), **written}, path)
+    # First, so that messages about the settings know the secrets among them.
+    text = as_yaml(masked_settings(content))
     files = [base for base in bases if base.parent != BUILTIN_FOLDER]
     study = validate(Study, content, f"{path} (with {', '.join(map(str, files))})" if files else path)
     anchored = tuple(dataset.anchored(path.parent) for dataset in study.datasets)
     return StudyFile(
         path=path,
         study=study.model_copy(update={"datasets": anchored}),
-        text=as_yaml(content),
+        text=text,
         folders=tuple(dict.fromkeys(each.parent for each in [path, *files])),
         declares_name="name" in written,
     )

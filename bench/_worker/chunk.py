@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import secrets
+import sys
 import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +19,7 @@ from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods.building import import_object
 from bench._methods.cache import DEFAULT_BYTES, Cache, Scope
+from bench._secrets import expanded_settings, masked, masked_settings
 from bench._store.records import records_table, write_records
 from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
@@ -84,7 +86,7 @@ def run_chunk(
             warm.add(job.pipeline)
 
         path = workspace.results / f"{job.key}.parquet"
-        records = unmerged[path] = records_table([record])
+        records = unmerged[path] = records_table([_without_secrets(record)])
         # A file that a power cut spoils is noticed at home, and its job runs again.
         write_records(path, records, durable=False)
         journal.note(journal_path, journal.FINISHED, job.key)
@@ -116,8 +118,10 @@ def _company(pipeline: Pipeline) -> str:
 
 
 def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
-    """A class that cannot be imported here is a fault of the installation, not a learner's result."""
+    """A class or a variable that is missing here is a fault of the installation, not a learner's result."""
     for pipeline in (plan.pipelines[place] for place in places):
+        # This also makes the secrets known, to be masked in what a learner says.
+        masked_settings(expanded_settings([pipeline.fixed, pipeline.described_space()]), are_parameters=True)
         names = [name for step in (None, *pipeline.own_steps) for name in pipeline.foreign_names(step)]
         for name in filter(None, [*names, pipeline.tuned_by.use, plan.metric.use]):
             import_object(name)
@@ -130,9 +134,16 @@ def _attempt(cell: Cell, job: Job, *, warm: bool) -> Record:
         with np.errstate(), sklearn.config_context():
             return run_job(cell, job, warm=warm)
     except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        message = f"{type(error).__name__}: {error}"
+        print(masked(traceback.format_exc()), end="", file=sys.stderr)
+        message = masked(f"{type(error).__name__}: {error}")
     return failure_record(cell, job, "failed", message, time.process_time() - started)
+
+
+def _without_secrets(record: Record) -> Record:
+    texts = {name: masked(record[name]) for name in ("notes", "params") if record.get(name)}
+    listed = ("warnings", "trace_params")
+    lists = {name: list(map(masked, record[name])) for name in listed if record.get(name)}
+    return record | texts | lists
 
 
 def _merge(workspace: Workspace, files: Mapping[Path, pa.Table]) -> None:

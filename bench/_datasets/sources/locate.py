@@ -13,13 +13,18 @@ from bench._datasets.sources.source import Roles, Source, file_source
 from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._secrets import expanded, expanded_url
 
 
 def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
-    if spec.path is not None:
-        return file_source(spec, _local_file(spec.path, spec.sha256), Roles())
-    if spec.url is not None:
-        return file_source(spec, downloads.get(Link(spec.url, spec.sha256)), Roles())
+    try:
+        path, url = spec.path and expanded(str(spec.path)), spec.url and expanded_url(spec.url)
+    except ValueError as error:
+        raise InputError(f"{spec.name}: {error}.") from None
+    if path:
+        return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
+    if url:
+        return file_source(spec, downloads.get(Link(url, spec.sha256)), Roles())
     if spec.uci:
         return uci_source(spec, downloads)
     if spec.openml or spec.openml_task:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import time
@@ -16,6 +17,7 @@ import tenacity
 from bench._datasets import limits
 from bench._datasets.errors import DownloadRefusedError, PassingError, SilentHostError, UnavailableError
 from bench._errors import InputError
+from bench._secrets import masked
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 1.0
@@ -29,12 +31,15 @@ _OPENML_IS_BUSY = re.compile(r"code\W+107\b")
 # Loading the certificates takes longer than most of a suite's many small requests.
 _certificates = cache(httpx.create_ssl_context)
 
+# httpx logs each request's whole URL, which would reach the log of an Airflow task.
+logging.getLogger("httpx").addFilter(lambda entry: masked(entry.getMessage()) == entry.getMessage())
+
 Report = Callable[[str], None]
 
 
 def shown(url: str) -> str:
     """`url` without a password or a query, which may hold a token and would end up in reports."""
-    return re.sub(r"(?<=://)[^/]*@|\?(?!id=\d+$).*", "", url)
+    return re.sub(r"(?<=://)[^/]*@|\?(?!id=\d+$).*", "", masked(url))
 
 
 def retrying(attempts: int, report: Report) -> tenacity.Retrying:

@@ -14,6 +14,7 @@ from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.state import Run, RunState, State, utc
 from bench._runs.todo import Todo
+from bench._secrets import masked
 from bench._store.records import gather, read_index, read_records
 from bench._store.run_tables import read_run_table, write_run_table
 
@@ -66,7 +67,7 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
             state.message += f"\nThe cluster was not cleaned up ({error}); `benchgrid cancel` tries again."
     run.save(state)
     [row] = read_run_table(run.home, run.run_id, "runs").to_pylist()
-    ended = {"state": outcome, "message": state.message.strip() or None, "ended_at": utc(time.time())}
+    ended = {"state": outcome, "message": masked(state.message.strip()) or None, "ended_at": utc(time.time())}
     write_run_table(run.home, run.run_id, "runs", [row | ended])
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from bench._cluster.backend import Autopsy, Ending, Limits, Resources
 from bench._runs.state import RunState, Setback
+from bench._secrets import masked
 from bench._worker.journal import interrupted_job
 from bench._worker.orders import Job
 
@@ -44,7 +45,7 @@ def write_off(
     if autopsy.ending is Ending.INTERRUPTED:
         _count_interruption(state, [job for job in missing if job.key == culprit], autopsy)
         return
-    log = "\n".join(filter(None, [autopsy.log.strip() or "(the log is empty)", autopsy.hint]))
+    log = "\n".join(filter(None, [masked(autopsy.log.strip()) or "(the log is empty)", autopsy.hint]))
     for job in missing:
         setback = state.setbacks.setdefault(job.key, Setback(most_jobs=len(missing)))
         before = resources_for(state, setback, limits)

@@ -46,6 +46,8 @@ class Imported:
 def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
     """Returns the number of records. The data sets themselves stay out: they have their own terms."""
     _require_replaceable(path)
+    # It masks the secrets of runs that an earlier release stored.
+    publish(home)
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(ABOUT_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))

@@ -14,6 +14,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods.cache import Cache, Scope
 from bench._runs.state import Run, run_states
+from bench._secrets import masked_settings
 from bench._store.run_tables import read_run_table, run_table_files
 from bench._worker.cell import Cell
 from bench._worker.job import run_job
@@ -39,6 +40,8 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
 def replay(cell: Cell, job: Job) -> dict[str, Any]:
     """Nothing is stored, and nothing that the learner raises is caught."""
     pipeline = cell.plan.pipelines[job.pipeline]
+    # Makes its secrets known, to be masked in the traceback.
+    masked_settings(pipeline.fixed, are_parameters=True)
     with threadpool_limits(pipeline.cores):
         warm_up([pipeline], lambda: len(cell.table.target))
         return run_job(cell, job, warm=False)

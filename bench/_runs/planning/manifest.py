@@ -16,6 +16,7 @@ from bench._runs.planning.grid import JobGrid
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
 from bench._runs.todo import Todo
+from bench._secrets import masked_settings
 from bench._store.run_tables import write_run_table
 from bench._store.scores import metric_rows
 from bench._study.identity import options
@@ -78,12 +79,12 @@ def write_manifest(
             "variant": each.pipeline.variant,
             "position": position,
             "uses": each.uses,
-            "fixed": json.dumps(each.pipeline.fixed, sort_keys=True),
-            "space": json.dumps(each.pipeline.described_space(), sort_keys=True),
+            "fixed": _shareable(each.pipeline.fixed),
+            "space": _shareable(each.pipeline.described_space()),
             "code": digest(each.pipeline.code),
             "environment": environment_text(each.pipeline.libraries, versions),
             "tuning": json.dumps(each.pipeline.tuning.describe()) if each.pipeline.is_tuned else None,
-            "options": json.dumps(options(each.pipeline), sort_keys=True),
+            "options": json.dumps(masked_settings(options(each.pipeline)), sort_keys=True),
         }
         for position, each in enumerate(resolved.pipelines)
     ]
@@ -98,15 +99,19 @@ def write_manifest(
         "state": state.state,
         "started_at": utc(state.started_at),
         "cluster": state.cluster_name,
-        "description": study.description,
+        "description": masked_settings(study.description),
         "definition": file.text,
         "origin": file.origin,
         "seed": study.seed,
         "resampling": json.dumps(study.resampling.describe()),
         "tuning": json.dumps(study.tuning.describe()),
-        "metric": resolved.metric.model_dump_json(exclude_defaults=True),
+        "metric": json.dumps(masked_settings(resolved.metric.model_dump(mode="json", exclude_defaults=True))),
         "compare": study.compare.model_dump_json(),
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),
     }
     write_run_table(home, run.run_id, "runs", [names | about])
+
+
+def _shareable(parameters: dict[str, object]) -> str:
+    return json.dumps(masked_settings(parameters, are_parameters=True), sort_keys=True)

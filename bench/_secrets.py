@@ -1,0 +1,172 @@
+"""Passwords and tokens: read from the environment on use, and kept out of all that is stored or shown.
+
+A secret is found by its place, in a URL or under a name such as `token`. Once found it is remembered, and
+masked wherever else it turns up in this process, such as in a library's error message.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+MASK = "***"
+
+# In capitals only, so that a template such as "${text}" stays as it is. $${NAME} stands for ${NAME} itself.
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:password|passwd|pwd|passphrase|secret|credentials?|authorization|auth|cookie|webhook(?:_url)?"
+    r"|(?:api|access|secret|private|licen[cs]e|account|subscription|auth|app|client)_?(?:key|token)(?:_id)?)$"
+    # A tokenizer's special words, such as pad_token, are no secrets.
+    r"|^(?!.*(?:pad|[be]os|unk|sep|cls|mask|oov|start|end|stop|missing)_token$)(?:.*_)?token$"
+)
+_URL = re.compile(r"\b[a-zA-Z][\w+.-]{1,30}://[^\s\"'<>]+")
+# The second form is a password with a slash that was not escaped.
+_LOGIN = re.compile(r"(?<=://)(?:[^/?#]*|[^/:]*:(?!\d+[/?])[^@]*)(?=@)")
+_QUERY_ENTRY = re.compile(r"(?<=[?&;])([^=&;#?]+)=([^&;#]*[^&;#.,:)])")
+_HARMLESS_IN_QUERY = {"charset", "driver", "export", "format", "gid", "id", "output", "sheet", "sslmode"}
+_NAMED_IN_TEXT = re.compile(r"(?i)\b(password|pwd)=([^\s;&'\"]+)")
+_PARAMETER_BLOCKS = ("params", "tune", "grid")
+# Shorter texts are too likely to be ordinary words and numbers to be replaced everywhere.
+_SHORTEST = 6
+
+# Each secret, with the environment variable that holds it or can stand for it.
+_known: dict[str, str] = {}
+_read_variables: set[str] = set()
+
+
+def remember(secret: str | None, name: str = "password") -> None:
+    if secret and len(secret) >= _SHORTEST and not _is_placeholder(secret):
+        _known.setdefault(secret, _snake_case(name).upper())
+
+
+def has_variable(text: str) -> bool:
+    return _VARIABLE.search(text) is not None
+
+
+def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda place, value: value) -> str:
+    """With each ${NAME} replaced by its value. Raises ValueError if it has none."""
+
+    def value_of(place: re.Match[str]) -> str:
+        is_escaped, name = place.groups()
+        if is_escaped:
+            return place[0][1:]
+        if not os.environ.get(name):
+            raise ValueError(f"the environment variable {name} is not set")
+        _read_variables.add(name)
+        value = escape(place, os.environ[name])
+        for form in (os.environ[name], value):
+            remember(form, name)
+        return value
+
+    if text == MASK or any(MASK in url for url in _URL.findall(text)):
+        raise ValueError(
+            f"{MASK} stands where a secret was taken out. Write ${{NAME}} there, and set that variable"
+        )
+    return _VARIABLE.sub(value_of, text)
+
+
+def expanded_url(url: str) -> str:
+    """As `expanded`, and a password or a query's value may hold any character."""
+    login = _LOGIN.search(url)
+
+    def escape(place: re.Match[str], value: str) -> str:
+        if login and login.start() <= place.start() < login.end():
+            return quote(value, safe="" if ":" in login[0] else ":")
+        return quote(value, safe="%") if url[: place.start()].endswith("=") else value
+
+    whole = expanded(url, escape)
+    # A variable may hold a whole URL, whose password is then remembered too.
+    _masked_by_place(whole)
+    return whole
+
+
+def expanded_settings(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: expanded_settings(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [expanded_settings(part) for part in value]
+    return expanded(value) if isinstance(value, str) else value
+
+
+def masked(text: str) -> str:
+    """Any text, fit to be stored or shown."""
+    return without_known(_masked_by_place(text))
+
+
+def without_known(text: str, *, as_variables: bool = False) -> str:
+    """With `as_variables`, even a secret that was written out gives way to a variable that can restore it."""
+    for secret in sorted((each for each in _known if each in text), key=len, reverse=True):
+        name = _known[secret]
+        stand_in = f"${{{name}}}" if as_variables or name in _read_variables else MASK
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", stand_in, text)
+    return text
+
+
+def masked_settings(value: Any, *, are_parameters: bool = False) -> Any:
+    """A study's settings, or some of them. Names count only among parameters: elsewhere they are data."""
+    if isinstance(value, Mapping):
+        return {
+            key: _hidden(part, str(key))
+            if are_parameters and _SECRET_NAME.search(_snake_case(str(key)))
+            else masked_settings(part, are_parameters=are_parameters or key in _PARAMETER_BLOCKS)
+            for key, part in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [masked_settings(part, are_parameters=are_parameters) for part in value]
+    return _masked_by_place(value) if isinstance(value, str) else value
+
+
+def _hidden(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping):
+        return {key: part if key == "use" else _hidden(part, name) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden(part, name) for part in value]
+    is_pin = isinstance(value, int) and abs(value) >= 1000
+    if not (is_pin or isinstance(value, str)) or _is_placeholder(str(value)):
+        return value
+    # "Bearer abc" may be quoted without its first word.
+    for form in (str(value), str(value).rpartition(" ")[2]):
+        remember(form, name.rpartition("__")[2])
+    return MASK
+
+
+def _masked_by_place(text: str) -> str:
+    text = _URL.sub(lambda url: _masked_url(url[0]), text)
+    return _NAMED_IN_TEXT.sub(lambda entry: f"{entry[1]}={_hidden(entry[2], entry[1])}", text)
+
+
+def _masked_url(url: str) -> str:
+    def masked_login(login: re.Match[str]) -> str:
+        user, _, password = login[0].partition(":")
+        is_web = url.lower().startswith("http")
+        if _is_placeholder(password or user) or not (password or is_web):
+            return login[0]
+        remember(password or user)
+        remember(unquote(password or user))
+        # Web services also take a token in the place of the user.
+        return MASK if is_web else f"{user}:{MASK}"
+
+    def masked_entry(entry: re.Match[str]) -> str:
+        name, value = entry.groups()
+        is_secret = _SECRET_NAME.search(_snake_case(name)) or name.lower() in ("key", "sig", "code")
+        if _is_placeholder(value) or not (is_secret or len(value) >= _SHORTEST) or name in _HARMLESS_IN_QUERY:
+            return entry[0]
+        # A long value under an unknown name is likely a signature; a short one may be a table's name.
+        if is_secret or len(value) >= 16:
+            remember(value, name)
+            remember(unquote(value), name)
+        return f"{name}={MASK}"
+
+    address, mark, query = _LOGIN.sub(masked_login, url, count=1).partition("?")
+    return address + _QUERY_ENTRY.sub(masked_entry, mark + query)
+
+
+def _is_placeholder(text: str) -> bool:
+    return text in ("", MASK) or has_variable(text)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"\W|(?<=[a-z])(?=[A-Z])", "_", name).lower()
