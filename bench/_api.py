@@ -151,7 +151,7 @@ def sql(query: str, parameters: Sequence[Any] = (), *, home: _Path | None = None
 def compare(
     scores: pd.DataFrame,
     *,
-    higher_is_better: bool = False,
+    higher_is_better: bool | None = None,
     control: str | None = None,
     rope: float | None = None,
     method: str | Sequence[str] = (),
@@ -161,17 +161,20 @@ def compare(
     """Test a table of scores, with a row per block (such as a data set) and a column per method.
 
     A long table, with a row per method and block or per run, works too. `method`, `block` and `score` name
-    its columns where their names leave that open. Repeated runs are averaged.
+    its columns where their names leave that open. Repeated runs are averaged. `higher_is_better` is needed
+    unless the score's name tells, as accuracy or error do.
 
     Returns what `benchgrid compare --format json` prints: `friedman` with `statistic` and `p`, and
     `pairs`, each with `a`, `b`, `nemenyi_p` and `wilcoxon_holm_p`. `control` names a method to compare the
     others with, and `rope` is the largest difference in score that counts as equal.
     """
     from bench._analysis.compare import compare as compare_scores
-    from bench._analysis.score_file import frame_scores
+    from bench._analysis.score_file import frame_scores, is_higher_better
 
     roles = {"method": method, "block": block, "score": score}
-    scores = frame_scores(scores, roles, higher_is_better=higher_is_better)
+    scores = frame_scores(scores, roles)
+    if higher_is_better is None:
+        higher_is_better = is_higher_better(scores, "Set higher_is_better to True or False.")
     return compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)
 
 

@@ -19,33 +19,23 @@ from bench._analysis.score_columns import (
     scores_in,
     without_summaries,
 )
-from bench._analysis.score_names import means
+from bench._analysis.score_names import direction_of, means
 from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.column import Column
 from bench._errors import InputError
 from bench._settings import validate
 
 
-def read_scores(
-    cells: Cells, reading: ScoreReading, remarks: Remarks, *, higher_is_better: bool
-) -> pd.DataFrame:
-    if not is_long(cells, reading):
-        return _read_wide(cells, reading, remarks)
-    scores = read_long(cells, reading, remarks)
-    name = scores.attrs["score"]
-    is_gain, is_loss = means(name, "gain"), means(name, "loss")
-    if is_gain and not is_loss and not higher_is_better:
-        remarks.warnings.append(
-            f"The lowest {name} ranks first. If higher is better, set `higher_is_better`."
-        )
-    if is_loss and not is_gain and higher_is_better:
-        remarks.warnings.append(f"The highest {name} ranks first, as `higher_is_better` is set.")
-    return scores
+def read_scores(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
+    """Blocks by methods. A long table's score is named in `attrs`."""
+    return (read_long if is_long(cells, reading) else _read_wide)(cells, reading, remarks)
 
 
-def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object], *, higher_is_better: bool) -> pd.DataFrame:
-    """A wide frame stays as it is, but for the spreads beside its means. So does what is no table at all."""
-    if not isinstance(frame, pd.DataFrame) or frame.empty:
+def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object]) -> pd.DataFrame:
+    """A wide frame stays as it is, but for the spreads beside its means."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"scores must be a pandas DataFrame, but is a {type(frame).__name__}.")
+    if frame.empty:
         return frame
     reading, remarks = validate(ScoreReading, {**roles, "decimal": "point"}, "compare"), Remarks()
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -55,13 +45,27 @@ def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object], *, higher_is_
         for _, column in flat.items()
     ]
     cells = Cells("scores", list(map(str, flat.columns)), columns, np.arange(1, len(flat) + 1), "row")
-    if not (reading.method or reading.block or is_long(cells, reading)):
+    has_runs = any(_repeated_blocks(cells, position, Remarks()) for position in range(len(columns)))
+    if not (reading.method or reading.block or has_runs or is_long(cells, reading)):
         _refuse_methods_in_rows(cells, 0)
         return frame.replace(MEAN_AND_SPREAD, r"\1", regex=True)
-    scores = read_scores(cells, reading, remarks, higher_is_better=higher_is_better)
+    scores = read_scores(cells, reading, remarks)
     for warning in remarks.warnings:
         warnings.warn(warning, stacklevel=3)
     return scores
+
+
+def is_higher_better(scores: pd.DataFrame, ask: str, file_stem: str = "") -> bool:
+    """By the name of the score, of every column, or else of the file. `ask` says how to settle it."""
+    name = scores.attrs.get("score")
+    sources = [[name]] if name else [list(map(str, scores.columns))]
+    if not name or fold(name) in ("score", "value", "result", "mean"):
+        sources.append([file_stem])
+    for names in sources:
+        if (directions := set(map(direction_of, names))) in ({True}, {False}):
+            return True in directions
+    about = f"{name!r} is" if name else "the scores are"
+    raise InputError(f"Nothing says whether {about} better when higher or when lower. {ask}")
 
 
 def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
@@ -73,27 +77,34 @@ def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.Data
         cells.find_all(reading.numeric, "numeric"),
     )
     columns: list[Column] = []
+    repeated: list[int] = []
     for position in (position for position in range(len(cells.names)) if position not in unused):
         column = means_only(cells, position)
         reason = None if position in forced else _why_no_scores(column, is_leading=not columns)
         if reason is None:
             columns.append(column)
-        elif (columns or column.parsed.is_number.all()) and not (keys and means(column.name, "repeat")):
+        elif (columns or column.parsed.is_number.all()) and not (
+            (keys or repeated) and means(column.name, "repeat")
+        ):
             remarks.warnings.append(
                 f"Column {column.name!r} is left out, as it {reason}. If it holds scores, set "
                 f"`numeric: {position + 1}`."
             )
         if reason and not keys:
             _refuse_methods_in_rows(cells, position)
-            _warn_of_repeats(cells, position, remarks)
+            repeated += _repeated_blocks(cells, position, remarks)
     names = [column.name for column in columns]
-    if len(names) > 1 and all(means(name, "gain", "loss") and " " not in fold(name) for name in names):
-        taken_as = "blocks" if reading.method else "methods"
-        remarks.warnings.append(
-            f"The columns {listed(names)} look like metrics, but are taken as {taken_as}."
+    if (
+        len(names) > 1
+        and not forced
+        and all(means(name, "gain", "loss") and " " not in fold(name) for name in names)
+    ):
+        raise InputError(
+            f"{cells.origin}: the columns {listed(names)} look like metrics, which cannot be ranked against "
+            "each other. Set `score` to one of them, or `numeric` to each if they are not."
         )
     scores = pd.DataFrame(scores_in(columns, cells, reading.decimal, remarks), columns=names)
-    if keys:
+    if keys := keys or repeated:
         scores = scores.groupby([np.array(labels(cells, key)) for key in keys], sort=False).mean()
     return scores.T if reading.method else scores
 
@@ -119,10 +130,10 @@ def _refuse_methods_in_rows(cells: Cells, position: int) -> None:
         )
 
 
-def _warn_of_repeats(cells: Cells, position: int, remarks: Remarks) -> None:
+def _repeated_blocks(cells: Cells, position: int, remarks: Remarks) -> list[int]:
+    """Rows of one data set are not independent, so they count as one block."""
     name = cells.names[position]
-    if means(name, "block") and len(set(labels(cells, position))) < len(cells.lines):
-        remarks.warnings.append(
-            f"Rows with the same {name!r} count as independent blocks, which makes the tests too eager. "
-            f"Set `block: {name}` to average them."
-        )
+    if not means(name, "block") or len(set(labels(cells, position))) == len(cells.lines):
+        return []
+    remarks.notes.append(f"Rows with the same {name!r} are averaged into one block.")
+    return [position]

@@ -17,11 +17,22 @@ _NAMES = {
     "measure": "(metric|measure|function)" + _KEY,
     "summary": r"((grand )?total|sum|(average|avg\.?|mean|median)( rank)?):?",
     "spread": r"(.*\W)?(std|stdev|stddev|sd|se|sem|ci)\)?|(std|sd)\W.*",
-    "gain": r"(.*\W)?(accuracy|acc|bacc|auc|auroc|f1|f ?score|precision|recall|mcc|kappa|r2)(\W.*)?",
-    "loss": r"(.*\W)?(error|err|loss|logloss|brier|rmse|mse|mae|time|runtime|duration|seconds)(\W.*)?",
+    "gain": r"(.*\W)?(accurac(y|ies)|acc|bacc|aucs?|auroc|auprc|f1|f ?score|precision|recall|sensitivity"
+    r"|specificity|mcc|kappa|r2|spearman|pearson|ndcg|profit)(\W.*)?",
+    "loss": r"(.*\W)?(errors?|err|loss(es)?|logloss|cross.?entropy|brier|rmse|rmsle|mse|mae|mape|deviance"
+    r"|cost|regret|ranks?|times?|runtimes?|duration|latency|seconds)(\W.*)?",
 }
 Meaning = Literal["method", "block", "repeat", "row", "measure", "summary", "spread", "gain", "loss"]
 
 
 def means(name: str, *meanings: Meaning) -> bool:
     return any(re.fullmatch(_NAMES[meaning], fold(name)) for meaning in meanings)
+
+
+def direction_of(name: str) -> bool | None:
+    """Whether higher is better for a score of this name; None if the name leaves that open."""
+    is_gain, is_loss = means(name, "gain"), means(name, "loss")
+    if is_gain == is_loss or re.search(r"reduction|improvement|gain|drop|diff|delta|^1 ?-", fold(name)):
+        return None
+    # As scikit-learn's neg_log_loss.
+    return is_gain != bool(re.search(r"\bneg(ated)?\b", fold(name)))

@@ -14,7 +14,6 @@ from bench._home import Home
 from bench._methods.metrics.base import Classes, Metric, Predictions
 from bench._stats.estimates import jackknife_variance
 from bench._store.records import find_records
-from bench._store.tables import METRIC_COLUMNS
 
 _JACKKNIFE_PARTS = 20
 _Use = TypeVar("_Use")
@@ -27,8 +26,6 @@ def is_share_of_rows(metric: Metric) -> bool:
 
 def with_score(history: str, metric: Metric) -> tuple[str, list[str]]:
     """SQL and its parameters for the rows of a history view, with the metric's value as `score`."""
-    if metric.id in METRIC_COLUMNS:
-        return f'SELECT *, "{metric.id}" AS score FROM {history}', []
     sql = f"""SELECT h.*, s.value AS score FROM {history} h
         LEFT JOIN (FROM scores_history WHERE metric_id = ?) s
         USING (run_id, dataset, learner, variant, iteration)"""

@@ -20,9 +20,9 @@ from bench._home import Home
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
 from bench._store.database import connect, publish
-from bench._store.run_tables import RUN_TABLES, run_table_path, write_run_table
+from bench._store.run_tables import run_table_path, write_run_table
+from bench._store.schema import RUN_TABLES
 from bench._store.scores import run_metric, score_run
-from bench._store.tables import METRIC_COLUMNS
 
 _Tables = dict[str, list[Row]]
 
@@ -80,9 +80,7 @@ def leaderboard(home: Home, run_id: str) -> list[Row]:
 def _analysed(home: Home, run_id: str, metric: Metric, *, with_times: bool) -> dict[str, pa.Table]:
     stored = StoredRun(home, run_id)
     score_run(home, run_id, metric)
-    if metric.id not in METRIC_COLUMNS:
-        # Only a stored column is sure to be in the database already.
-        publish(home)
+    publish(home)
     with connect(home) as database:
         earlier = earlier_runs(database, stored)
         recomputed = recomputed_cells(database, run_id, earlier)
@@ -96,8 +94,6 @@ def _analysed(home: Home, run_id: str, metric: Metric, *, with_times: bool) -> d
 
 def _score_earlier(home: Home, runs: set[str], metric: Metric) -> bool:
     """Give earlier runs their scores by a metric that is new to them, and tell whether there were any."""
-    if metric.id in METRIC_COLUMNS:
-        return False
     lacking = [run for run in runs if not StoredRun(home, run).rows("run_metrics", metric_id=metric.id)]
     for run in lacking:
         # The metric may not fit an older table, whose labels were others. That run is then not compared.

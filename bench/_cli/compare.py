@@ -20,8 +20,9 @@ def compare(
         Path, typer.Argument(metavar="FILE", help="A column per method, or a row per method and block.")
     ],
     higher_is_better: Annotated[
-        bool, typer.Option("--higher-is-better", help="For scores such as accuracy; else they are losses.")
-    ] = False,
+        bool | None,
+        typer.Option("--higher-is-better/--lower-is-better", help="Needed unless the score's name tells."),
+    ] = None,
     output: options.Output = "table",
     control: Annotated[
         str | None, typer.Option(metavar="METHOD", help="Compare every other method with this one.")
@@ -50,7 +51,7 @@ def compare(
     """Test which methods differ in any table of scores: Friedman, Nemenyi, and Wilcoxon with Holm."""
     from bench._analysis.compare import compare as compare_scores
     from bench._analysis.long_scores import ScoreReading
-    from bench._analysis.score_file import read_scores
+    from bench._analysis.score_file import is_higher_better, read_scores
     from bench._datasets.cells import Remarks
     from bench._datasets.formats.detect import read_file
     from bench._settings import validate
@@ -74,7 +75,11 @@ def compare(
     about_file, about_scores = Remarks(), Remarks()
     try:
         cells = read_file(file, reading, about_file)
-        scores = read_scores(cells, reading, about_scores, higher_is_better=higher_is_better)
+        scores = read_scores(cells, reading, about_scores)
+        if higher_is_better is None:
+            higher_is_better = is_higher_better(
+                scores, "Add --higher-is-better or --lower-is-better.", file.stem
+            )
     except InputError as error:
         raise InputError(_as_options(str(error))) from None
     for note in about_scores.notes:
@@ -95,10 +100,7 @@ def _as_options(message: str) -> str:
     """The readers name their settings as a study file spells them."""
     message = message.replace("`header: true`", "--header").replace("`header: false`", "--no-header")
     message = re.sub(r", or set `(missing|categorical): [^`]*`", "", message)
-    settings = (
-        "method|block|score|higher_is_better|drop|numeric|member|sheet|encoding|separator|decimal|skip_rows"
-        "|skip_footer"
-    )
+    settings = "method|block|score|drop|numeric|member|sheet|encoding|separator|decimal|skip_rows|skip_footer"
     return re.sub(
         rf"`({settings})(?::( )\[?([^`\]]*)\]?)?`",
         lambda found: f"--{found[1].replace('_', '-')}{found[2] or ''}{found[3] or ''}",

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import glob
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from bench._atomic import remove_drafts, replacing
 from bench._errors import BenchgridError, InputError
@@ -27,10 +28,15 @@ from bench._store.published import (
     spare_what_is_not_ours,
     write_ahead_log,
 )
-from bench._store.records import RECORD_FILE_PATTERN, ensure_every_column, record_files
-from bench._store.run_tables import RUN_TABLES, run_table_files
-from bench._store.schema import TableSchema
-from bench._store.score_tables import SCORE_VIEWS
+from bench._store.records import (
+    RECORD_FILE_PATTERN,
+    ensure_every_column,
+    in_batches,
+    read_columns,
+    record_files,
+)
+from bench._store.run_tables import read_run_table, run_table_files
+from bench._store.schema import RUN_TABLES, TableSchema
 from bench._store.scores import score_older_runs
 from bench._store.tables import RECORDS
 from bench._store.views import RESULT_VIEWS, View, output_views
@@ -54,7 +60,6 @@ _LOADED_FILES = TableSchema(
 _TABLES = (_ABOUT, _LOADED_FILES, RECORDS, *RUN_TABLES.values())
 # The oldest storage format, so that DuckDB 1.x opens the file.
 _WRITER_CONFIG: dict[str, str] = {"storage_compatibility_version": "v1.0.0"}
-_FILES_PER_INSERT = 200
 
 
 @contextmanager
@@ -141,13 +146,14 @@ def _build(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[st
         if not loaded:
             _create(home, database)
         changed = [home.root / name for name in files if loaded.get(name) != files[name]]
-        _insert(database, RECORDS, [path for path in changed if path.parent == home.records])
+        records = [path for path in changed if path.parent == home.records]
+        _insert(database, RECORDS, (read_columns(path, RECORDS.arrow.names) for path in records))
         for table in RUN_TABLES.values():
-            paths = [path for path in changed if path.stem == table.name]
-            if paths:
-                runs = [path.parent.parent.name for path in paths]
+            if runs := [path.parents[1].name for path in changed if path.stem == table.name]:
                 database.execute(f'DELETE FROM "{table.name}" WHERE list_contains(?, run_id)', [runs])
-                _insert(database, table, paths)
+                _insert(
+                    database, table, (read_run_table(home, run, table.name, missing_ok=True) for run in runs)
+                )
         database.execute("DELETE FROM loaded_files")
         database.execute(
             "INSERT INTO loaded_files SELECT unnest(?), unnest(?)", [list(files), list(files.values())]
@@ -175,25 +181,15 @@ def _comment(database: duckdb.DuckDBPyConnection, kind: str, described: TableSch
     database.execute(";".join(statements))
 
 
-def _insert(database: duckdb.DuckDBPyConnection, table: TableSchema, paths: list[Path]) -> None:
-    for start in range(0, len(paths), _FILES_PER_INSERT):
-        files = [glob.escape(str(path)) for path in paths[start : start + _FILES_PER_INSERT]]
-        # A column that is newer than all of these files stays NULL.
-        present = {
-            name for name, *_ in database.execute(f"DESCRIBE FROM {_parquet('?')}", [files]).fetchall()
-        }
-        columns = ", ".join(f'"{name}"' for name in table.columns if name in present)
-        database.execute(f'INSERT INTO "{table.name}" BY NAME SELECT {columns} FROM {_parquet("?")}', [files])
-
-
-def _parquet(files: str) -> str:
-    return f"read_parquet({files}, hive_partitioning = false, union_by_name = true)"
+def _insert(database: duckdb.DuckDBPyConnection, table: TableSchema, parts: Iterable[pa.Table]) -> None:
+    for rows in in_batches(parts):
+        database.from_arrow(rows).insert_into(table.name)
 
 
 def _views(home: Home) -> tuple[View, ...]:
     pattern = literal(f"{glob.escape(str(home.records))}/{RECORD_FILE_PATTERN}")
-    outputs = output_views(_parquet(pattern))
-    return (*RESULT_VIEWS, *SCORE_VIEWS, *outputs, *ANALYSIS_VIEWS)
+    outputs = output_views(f"read_parquet({pattern}, hive_partitioning = false, union_by_name = true)")
+    return (*RESULT_VIEWS, *outputs, *ANALYSIS_VIEWS)
 
 
 def _layout(home: Home) -> str:

@@ -19,6 +19,7 @@ from bench._sealed import UNREADABLE, read_sealed, seal_holds, sealed_bytes
 from bench._store.checking import damaged_among
 from bench._store.schema import conformed
 from bench._store.tables import RECORD_FILE
+from bench._store.upgrades import TRACE_ERROR, record_columns, upgraded_records
 
 _STAMPED = RECORD_FILE.with_metadata({"benchgrid_format": str(FORMAT_VERSION)})
 # Bounds the memory that gathering takes, however many results arrive at once.
@@ -58,7 +59,7 @@ def records_from_bytes(content: bytes) -> pa.Table | None:
     if records is None or not set(_REQUIRED) <= set(records.column_names):
         return None
     try:
-        return conformed(records, _STAMPED)
+        return conformed(upgraded_records(records), _STAMPED)
     except UNREADABLE:
         return None
 
@@ -87,7 +88,7 @@ def ensure_every_column(home: Home) -> None:
     """Views read record files in place, and DuckDB refuses a column that none of the files has."""
     path = home.records / f"{digest(RECORD_FILE.names)[:_NAME_DIGITS]}.parquet"
     if not path.exists() or not seal_holds(path):
-        write_records(path, records_table([]))
+        write_records(path, RECORD_FILE.append(TRACE_ERROR).empty_table())
 
 
 def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
@@ -95,7 +96,7 @@ def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
     parts = [RECORD_FILE.empty_table().select(columns)]
     # Pruning replaces files, and must not do so between the listing and the reading.
     with home.lock("records"):
-        parts += [_read_stored(path, columns) for path in record_files(home)]
+        parts += [read_columns(path, columns) for path in record_files(home)]
     return pa.concat_tables(parts)
 
 
@@ -107,10 +108,10 @@ def find_records(
         return
     with home.lock("records"):
         for path in record_files(home):
-            stored = identities(_read_stored(path, ["job_key", "run_id"]))
+            stored = identities(read_columns(path, ["job_key", "run_id"]))
             places = [place for place, identity in enumerate(stored) if identity in wanted]
             if places:
-                records = _read_stored(path, columns)
+                records = read_columns(path, columns)
                 for place in places:
                     yield stored[place], {name: _value(records[name][place]) for name in columns}
 
@@ -121,13 +122,13 @@ def _value(cell: pa.Scalar) -> Any:
     return cell.as_py()
 
 
-def _read_stored(path: Path, columns: Sequence[str]) -> pa.Table:
+def read_columns(path: Path, columns: Sequence[str]) -> pa.Table:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             stored = file.read(
-                [name for name in columns if name in file.schema_arrow.names], use_threads=False
+                sorted(record_columns(columns) & set(file.schema_arrow.names)), use_threads=False
             )
-        return conformed(stored, pa.schema(map(RECORD_FILE.field, columns)))
+        return conformed(upgraded_records(stored), pa.schema(map(RECORD_FILE.field, columns)))
     except UNREADABLE as error:
         raise DamagedFileError(
             f"{path} is damaged ({error}). Restore it, or move it away to have its jobs computed again."
@@ -144,8 +145,8 @@ def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
     with home.lock("records"):
         known: set[tuple[str, str]] = set()
         for path in record_files(home):
-            known.update(identities(_read_stored(path, ["job_key", "run_id"])))
-        for batch in _batches(arrivals):
+            known.update(identities(read_columns(path, ["job_key", "run_id"])))
+        for batch in in_batches(arrivals):
             is_new = []
             for identity in identities(batch):
                 is_new.append(identity not in known)
@@ -163,16 +164,16 @@ def retain(home: Home, is_kept: Callable[[tuple[str, str]], bool]) -> None:
     with home.lock("records"):
         remove_drafts(home.records)
         for path in record_files(home):
-            kept = [is_kept(identity) for identity in identities(_read_stored(path, ["job_key", "run_id"]))]
+            kept = [is_kept(identity) for identity in identities(read_columns(path, ["job_key", "run_id"]))]
             if all(kept):
                 continue
             if any(kept):
-                write_records(path, _read_stored(path, RECORD_FILE.names).filter(kept))
+                write_records(path, read_columns(path, RECORD_FILE.names).filter(kept))
             else:
                 path.unlink()
 
 
-def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     size = 0
     for table in tables:

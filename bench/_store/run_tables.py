@@ -13,18 +13,13 @@ import pyarrow as pa
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._sealed import UNREADABLE, read_sealed, seal_holds, write_sealed
-from bench._store.analysis_tables import ANALYSIS_TABLES
+from bench._store import analysis_tables  # noqa: F401
 from bench._store.checking import damaged_among
-from bench._store.schema import conformed
-from bench._store.score_tables import SCORE_TABLES
-from bench._store.tables import RUN_DATASETS, RUN_JOBS, RUN_PIPELINES, RUNS
+from bench._store.schema import RUN_TABLES, conformed
+from bench._store.tables import MANIFEST, RUN_JOBS, RunRow
+from bench._store.upgrades import upgraded_run_table
 
-# What planning writes. The other tables can be computed again from these and the records.
-MANIFEST = tuple(table.name for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES))
-RUN_TABLES = {
-    table.name: table
-    for table in (RUNS, RUN_JOBS, RUN_DATASETS, RUN_PIPELINES, *SCORE_TABLES, *ANALYSIS_TABLES)
-}
+RUNS = RunRow.schema
 
 
 def run_table_path(home: Home, run_id: str, name: str) -> Path:
@@ -99,7 +94,7 @@ def run_table_from_bytes(name: str, content: bytes) -> pa.Table | None:
     if table is None or (name == RUNS.name and len(table) != 1):
         return None
     try:
-        return conformed(table, RUN_TABLES[name].arrow)
+        return conformed(upgraded_run_table(name, table), RUN_TABLES[name].arrow)
     except UNREADABLE:
         return None
 
@@ -142,9 +137,9 @@ def _read_or_restore(home: Home, run_id: str, name: str) -> pa.Table | None:
     copy = published_copy(home, path, run_id)
     if copy is None:
         return None
-    write_run_table(home, run_id, name, copy)
+    write_sealed(path, copy)
     warn(f"{path} was damaged or missing, and has been restored from {home.database.name}.")
-    return conformed(copy, RUN_TABLES[name].arrow)
+    return run_table_from_bytes(name, path.read_bytes())
 
 
 def _beyond_repair(path: Path) -> str:

@@ -1,9 +1,14 @@
-"""One declaration gives a table its Parquet schema, its SQL definition and its comments."""
+"""One declaration gives a table its Parquet schema, its SQL definition, its comments and its type of row."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
 from functools import cached_property
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Self, Union, dataclass_transform, get_args, get_origin
 
 import pyarrow as pa
 
@@ -17,6 +22,7 @@ _ARROW_TYPES = {
     "BOOLEAN": pa.bool_(),
     "TIMESTAMP": pa.timestamp("us"),
 }
+_SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", datetime: "TIMESTAMP"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,59 @@ class TableSchema:
     @property
     def column_comments(self) -> dict[str, str]:
         return {name: comment for name, (_, comment) in self.columns.items()}
+
+
+STUDY = {"study": ("VARCHAR", "Name of the study")}
+RUN = {"run_id": ("VARCHAR", "Identifier of the run; later runs sort later")}
+# Every table that is a file in a run's folder, by name.
+RUN_TABLES: dict[str, TableSchema] = {}
+
+
+def run_table(name: str, comment: str, columns: dict[str, tuple[str, str]]) -> TableSchema:
+    RUN_TABLES[name] = TableSchema(name, comment, STUDY | RUN | columns)
+    return RUN_TABLES[name]
+
+
+@dataclass_transform(kw_only_default=True)
+class Row:
+    """A subclass is a dataclass, whose fields are written `Annotated[type, "the column's comment"]`.
+
+    With `table=`, it is a row of that table of a run, and its docstring is the table's comment.
+    """
+
+    schema: ClassVar[TableSchema]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls, table: str | None = None) -> None:
+        dataclass(kw_only=True)(cls)
+        if table:
+            declared = {field.name: get_args(field.type) for field in fields(cls)}
+            columns = {name: (_sql_type(kind), comment) for name, (kind, comment) in declared.items()}
+            cls.schema = run_table(table, " ".join(inspect.cleandoc(cls.__doc__ or "").split()), columns)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> list[Self]:
+        return [cls(**values) for values in table.select([each.name for each in fields(cls)]).to_pylist()]
+
+    @classmethod
+    def to_arrow(cls, rows: Sequence[Self], study: str, run_id: str) -> pa.Table:
+        columns = [[study] * len(rows), [run_id] * len(rows)]
+        columns += [[getattr(row, field.name) for row in rows] for field in fields(cls)]
+        # from_pandas stores NaN as NULL.
+        arrays = [
+            pa.array(values, field.type, from_pandas=True)
+            for values, field in zip(columns, cls.schema.arrow, strict=True)
+        ]
+        return pa.Table.from_arrays(arrays, schema=cls.schema.arrow)
+
+
+def _sql_type(kind: Any) -> str:
+    origin, parts = get_origin(kind), [part for part in get_args(kind) if part is not NoneType]
+    if origin in (Union, UnionType):
+        return _sql_type(parts[0])
+    if origin is Literal:
+        return "VARCHAR"
+    return f"{_sql_type(parts[0])}[]" if origin else _SQL_TYPES[kind]
 
 
 def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

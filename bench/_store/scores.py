@@ -23,7 +23,6 @@ from bench._methods.metrics.base import Classes, Metric, Predictions
 from bench._methods.metrics.no_skill import no_skill_score
 from bench._store.records import find_records, read_index
 from bench._store.run_tables import read_run_table, run_table_path, runs_by_study, write_run_table
-from bench._store.tables import METRIC_COLUMNS
 from bench._study.metric import ERROR, ResolvedMetric
 
 _Row = dict[str, Any]
@@ -106,7 +105,7 @@ class _RunScorer:
         )
         for place, (dataset, recorded) in enumerate(_columns(groups, "dataset", "score_ids")):
             positive = self._positives[dataset]
-            present = {*METRIC_COLUMNS, *recorded.split("\n")}
+            present = set(recorded.split("\n"))
             for metric in metrics:
                 if (score_id := metric.score_id(positive)) in present:
                     continue

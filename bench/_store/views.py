@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from bench._store.tables import RECORDS, RUN_DATASETS, RUN_JOBS
+from bench._store.tables import RECORDS, RUN_JOBS, DatasetRow, LaterScore, MetricRow
+from bench._store.upgrades import TRACE_SCORE
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,24 @@ class View:
     column_comments: dict[str, str] = field(default_factory=dict)
 
 
-_RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments
+# The scores that the views of jobs show as columns.
+_SHOWN = {
+    "error": "Share of test rows that were misclassified",
+    "accuracy": "1 - error",
+    "f1": "F1, averaged over the classes for which it is defined",
+    "auc": "One-against-the-rest AUC, averaged over classes; NULL if one has no test row",
+    "cross_entropy": "Mean negative log probability of the true class, clipped at 1e-15",
+}
+_SCORES = ", ".join(f"r.score_values[list_position(r.score_ids, '{name}')] AS {name}" for name in _SHOWN)
+_SCORE = "coalesce(r.score_values[list_position(r.score_ids, m.score_id)], l.value) AS value"
+_RECORDS_AND_METRICS = """JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
+    JOIN run_metrics m ON m.run_id = j.run_id AND m.dataset = j.dataset"""
+_SCORE_COMMENTS = (
+    RUN_JOBS.column_comments | LaterScore.schema.column_comments | MetricRow.schema.column_comments
+)
+_RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN
 _NAMES = "j.job_key, j.dataset, j.learner, j.variant, j.iteration"
-_MEASURES = """r.status, r.message, r.error, r.accuracy, r.f1, r.auc, r.cross_entropy, r.train_seconds,
+_MEASURES = f"""r.status, r.message, {_SCORES}, r.train_seconds,
     r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params"""
 _LOWEST_PROBABILITY = 1e-15
 _METRICS = ("accuracy", "f1", "auc", "cross_entropy")
@@ -83,7 +99,7 @@ RESULT_VIEWS = (
     View(
         "history",
         "The results of every run, reused ones included, with every stored measure.",
-        """SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values)
+        f"""SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values), {_SCORES}
         FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _HISTORY_COMMENTS,
     ),
@@ -100,7 +116,27 @@ RESULT_VIEWS = (
         "datasets",
         "The data sets of each study, as of its newest run.",
         "SELECT d.* FROM run_datasets d JOIN latest_runs l ON l.run_id = d.run_id",
-        RUN_DATASETS.column_comments,
+        DatasetRow.schema.column_comments,
+    ),
+    View(
+        "scores_history",
+        "A row for each job of every run and each of the run's metrics. A failed job is the majority guess.",
+        f"""SELECT j.study, j.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
+            {_SCORE}, m.metric_id, m.score_id, j.computed_by
+        FROM run_jobs j {_RECORDS_AND_METRICS}
+        LEFT JOIN run_later_scores l
+            ON l.run_id = j.run_id AND l.job_key = j.job_key AND l.score_id = m.score_id""",
+        _SCORE_COMMENTS,
+    ),
+    View(
+        "scores",
+        "A row for each job in results and each metric: the built-in ones and the study's own.",
+        f"""SELECT j.study, r.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
+            {_SCORE}
+        FROM current_jobs j {_RECORDS_AND_METRICS}
+        LEFT JOIN run_later_scores l
+            ON l.run_id = j.used_by AND l.job_key = j.job_key AND l.score_id = m.score_id""",
+        _SCORE_COMMENTS | {"run_id": "The run that computed the result"},
     ),
 )
 
@@ -117,7 +153,6 @@ def output_views(record_files: str) -> tuple[View, ...]:
         "probabilities": "One probability per entry of classes; NULL if the learner gives none",
         "evaluation": "Place of the point in the search, from 1",
         "params": "The point as a JSON object",
-        "inner_error": "Its cross-validated error; NULL if it failed or the search went by another metric",
         "inner_score": "Its cross-validated value of the metric that the search went by; NULL if it failed",
     }
     return (
@@ -125,7 +160,7 @@ def output_views(record_files: str) -> tuple[View, ...]:
             "record_outputs",
             "Each record's predictions and tuning trace as lists, read from the Parquet files.",
             f"""SELECT job_key, run_id, classes, test_row, truth, predicted, probabilities, trace_params,
-                trace_error, coalesce(trace_score, trace_error) AS trace_score FROM {record_files}""",
+                {TRACE_SCORE} AS trace_score FROM {record_files}""",
             comments
             | {
                 "test_row": "Places of the test rows among the data set's labelled rows, from 0",
@@ -133,8 +168,7 @@ def output_views(record_files: str) -> tuple[View, ...]:
                 "predicted": "Per test row, the place of the predicted label in classes, from 0",
                 "probabilities": "Test row after test row, one probability per class",
                 "trace_params": "The points that the tuner tried, in order, as JSON objects",
-                "trace_error": "Their cross-validated errors; NULL for a point that failed",
-                "trace_score": "The same for the metric that the search went by, which may be another",
+                "trace_score": "Their cross-validated scores; NULL for a point that failed",
             },
         ),
         View(
@@ -155,8 +189,7 @@ def output_views(record_files: str) -> tuple[View, ...]:
             "traces",
             "One row per point that the tuner tried, for each job in results.",
             f"""SELECT {names}, unnest(range(1, len(o.trace_params) + 1)) AS evaluation,
-                unnest(o.trace_params) AS params, unnest(o.trace_error) AS inner_error,
-                unnest(o.trace_score) AS inner_score
+                unnest(o.trace_params) AS params, unnest(o.trace_score) AS inner_score
             FROM record_outputs o {join}""",
             comments,
         ),

@@ -17,9 +17,7 @@ from bench._methods import registry
 from bench._methods.features import Coding
 from bench._methods.metrics.base import Predictions
 from bench._methods.metrics.no_skill import guess
-from bench._store.tables import METRIC_COLUMNS
 from bench._study.identity import method_hash
-from bench._study.metric import ERROR
 from bench._study.protocol import Pipeline
 from bench._worker.cell import Cell
 from bench._worker.clock import awake_seconds
@@ -102,7 +100,7 @@ def failure_record(cell: Cell, job: Job, status: str, message: str, cpu_seconds:
 
 
 def _of_search(cell: Cell, pipeline: Pipeline, tuned: Tuned) -> Record:
-    metric, is_by_error = pipeline.tuned_by.method(), pipeline.tuned_by.name == ERROR.name
+    metric = pipeline.tuned_by.method()
 
     def as_score(loss: float | None) -> float | None:
         return None if loss is None else metric.loss(loss)
@@ -110,16 +108,13 @@ def _of_search(cell: Cell, pipeline: Pipeline, tuned: Tuned) -> Record:
     record: Record = {
         "evaluations": len(tuned.trace),
         "params": json.dumps(tuned.chosen),
-        "tuned_by": None if is_by_error else metric.name,
-        "inner_error": tuned.loss if is_by_error else None,
+        "tuned_by": metric.name,
         "inner_score": as_score(tuned.loss),
         "cut_short": tuned.cut_short,
     }
     if "traces" in cell.plan.outputs and tuned.trace:
         record["trace_params"] = [json.dumps(each.parameters) for each in tuned.trace]
-        record["trace_error" if is_by_error else "trace_score"] = [
-            as_score(each.score) for each in tuned.trace
-        ]
+        record["trace_score"] = [as_score(each.score) for each in tuned.trace]
     return record
 
 
@@ -129,8 +124,7 @@ def _scored(cell: Cell, job: Job, predictions: Predictions) -> Record:
         None if predictions.probabilities is None else predictions.probabilities.astype(np.float32)
     )
     record: Record = {
-        **{name: registry.metric(name).score(predictions) for name in METRIC_COLUMNS},
-        **_other_scores(cell, predictions, probabilities),
+        **_scores(cell, predictions, probabilities),
         "job_key": job.key,
         "run_id": plan.run_id,
         "train_rows": len(cell.train_rows),
@@ -158,7 +152,11 @@ def _scored(cell: Cell, job: Job, predictions: Predictions) -> Record:
     return record
 
 
-def _other_scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
+# These go by what is not stored: decision values, and probabilities too small for 32 bits.
+_EXACT = ("auc", "cross_entropy")
+
+
+def _scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
     """From the probabilities as they are stored, so that computing one later gives the same value."""
     as_stored = replace(
         predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
@@ -167,9 +165,9 @@ def _other_scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
     for metric in (*registry.builtin_metrics(), cell.plan.metric.method()):
         score_id = metric.score_id(cell.view.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
-        if score_id not in METRIC_COLUMNS and score_id not in scores:
+        if score_id not in scores:
             with suppress(Exception):
-                scores[score_id] = metric.score(as_stored)
+                scores[score_id] = metric.score(predictions if metric.id in _EXACT else as_stored)
     return {"score_ids": list(scores), "score_values": list(scores.values())}
 
 

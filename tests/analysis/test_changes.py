@@ -137,7 +137,7 @@ def test_alarms_go_by_the_studys_metric(runs, iterations):
     study = replace(STUDY, datasets=("iris",), iterations=iterations, has_predictions=True)
     runs.earlier(study)
     edited = replace(with_mine(study, code="2"), metric="recall")
-    edited.adjust = lambda job: {"score_values": [0.2] * 7}
+    edited.adjust = lambda job: {"recall": 0.2}
     run = runs.analysed(edited)
     [text] = regressions(runs.home, run)
     assert re.match(r"mine got worse on iris: its recall fell from 0\.\d+ to 0.200", text)

@@ -20,7 +20,7 @@ SCORES = SCORES.round(6)
 def run(*arguments):
     app = typer.Typer()
     app.command()(command.compare)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(app, [*map(str, arguments), "--lower-is-better"], catch_exceptions=False)
 
 
 def test_the_result_agrees_with_scipy():

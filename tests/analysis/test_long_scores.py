@@ -19,7 +19,7 @@ WIDE = pd.DataFrame(
     index=pd.Index([f"set {number}" for number in range(9)], name="dataset"),
     columns=pd.Index(["tree", "knn", "svm"], name="model"),
 )
-EXPECTED = bench.compare(WIDE)
+EXPECTED = bench.compare(WIDE, higher_is_better=False)
 LONG = WIDE.T.stack().rename("error").reset_index()
 # The runs scatter so widely that any one of them ranks the methods in another way.
 SCATTER = RANDOM.uniform(-0.09, 0.09, len(LONG)).round(4)
@@ -36,8 +36,8 @@ def run(tmp_path):
     app = typer.Typer()
     app.command()(command.compare)
 
-    def run(content, **options):
-        path = tmp_path / "scores.csv"
+    def run(content, file="errors.csv", **options):
+        path = tmp_path / file
         path.write_text(content if isinstance(content, str) else content.to_csv(index=False))
         flags = [f"--{key}={each}" for key, given in options.items() for each in np.atleast_1d(given)]
         return CliRunner().invoke(app, [str(path), "--format", "json", *flags], catch_exceptions=False)
@@ -64,7 +64,7 @@ FORMS = {
     "methods in rows": (WIDE.T.reset_index(), {"method": "model"}),
     "wide with runs": (
         RUNS.pivot_table("error", ["dataset", "seed"], "model", sort=False).reset_index(),
-        {"block": "dataset"},
+        {},
     ),
 }
 
@@ -73,7 +73,7 @@ FORMS = {
 def test_a_file_or_frame_gives_the_result_of_its_wide_form(form, run):
     table, options = FORMS[form]
     assert json.loads(run(table, **options).stdout) == EXPECTED
-    assert bench.compare(table, **options) == EXPECTED
+    assert bench.compare(table, higher_is_better=False, **options) == EXPECTED
 
 
 def test_a_frames_index_may_name_the_methods_and_blocks():
@@ -86,7 +86,7 @@ def test_a_frames_index_may_name_the_methods_and_blocks():
 )
 def test_a_mean_with_its_spread_counts_as_the_mean(cell, run):
     table = WIDE.map(cell.format)
-    assert json.loads(run(table.to_csv()).stdout) == bench.compare(table) == EXPECTED
+    assert json.loads(run(table.to_csv()).stdout) == bench.compare(table, higher_is_better=False) == EXPECTED
     assert json.loads(run(table.to_csv(sep=";").replace(".", ",")).stdout) == EXPECTED
 
 
@@ -125,14 +125,37 @@ def test_what_is_ambiguous_or_incomplete_is_refused(table, message, run):
 @pytest.mark.parametrize(
     ("table", "warning"),
     [
-        (
-            LONG.rename(columns={"error": "test_accuracy"}),
-            "lowest test_accuracy ranks first.*--higher-is-better",
-        ),
         (LONG.rename(columns={"dataset": "fold"}), "not independent"),
         (RUNS[1:], "different numbers of runs in 'set 0'"),
-        (FORMS["wide with runs"][0], "--block dataset to average"),
     ],
 )
 def test_what_makes_the_answer_doubtful_is_said(table, warning, run):
     assert re.search(warning, run(table).stderr)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_higher_better"),
+    [
+        ("test_accuracy", True),
+        ("ROC-AUC", True),
+        ("neg_log_loss", True),
+        ("mean_test_neg_mean_squared_error", True),
+        ("RMSE", False),
+        ("negative log loss", False),
+        ("fit_time", False),
+    ],
+)
+def test_the_scores_name_gives_the_direction(name, is_higher_better, run):
+    expected = bench.compare(WIDE, higher_is_better=is_higher_better)
+    table = LONG.rename(columns={"error": name})
+    assert json.loads(run(table, "scores.csv").stdout) == bench.compare(table) == expected
+    assert json.loads(run(WIDE.to_csv(), f"{name}.csv").stdout) == expected
+
+
+@pytest.mark.parametrize("name", ["score", "utility", "error reduction", "1-auc", "accuracy loss", None])
+def test_a_direction_that_no_name_gives_is_asked_for(name, run):
+    table = LONG.rename(columns={"error": name}) if name else WIDE.reset_index()
+    with pytest.raises(InputError, match="Add --higher-is-better or --lower-is-better"):
+        run(table, "scores.csv")
+    with pytest.raises(InputError, match="Set higher_is_better"):
+        bench.compare(table)

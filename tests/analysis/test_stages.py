@@ -197,7 +197,7 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
         params = '{"edge": 0.0011, "middle": 1.0, "kind": "a", "fil.percentage": 1.0}'
         return {
             "params": params,
-            "trace_error": [None if np.isnan(e) else e for e in traces[job["iteration"]]],
+            "trace_score": [None if np.isnan(e) else e for e in traces[job["iteration"]]],
         }
 
     learner = Learner(space={"edge": span, "middle": span})
@@ -210,7 +210,7 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
 
 
 def test_convergence_rises_for_a_search_that_maximises(runs):
-    search = {"tuned_by": "profit", "inner_score": 7.0, "trace_error": None, "trace_score": [5.0, 3.0, 7.0]}
+    search = {"tuned_by": "profit", "inner_score": 7.0, "trace_score": [5.0, 3.0, 7.0]}
     run = runs.analysed(Study({"a": Learner()}, variants=("fil",), iterations=2, adjust=lambda job: search))
     curve = runs.rows(run, "run_convergence")
     assert [(row["inner_score"], row["inner_error"]) for row in curve] == [(5, None), (5, None), (7, None)]

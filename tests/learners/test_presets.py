@@ -26,6 +26,7 @@ from bench._worker.fitting import Fitter
 from bench._worker.orders import TableView
 from bench._worker.tuning import tune
 from tests.support.cells import BOOSTERS, PRESETS, mixed_table, plan_of, run_cell, table_of, without_times
+from tests.support.scores import score_of
 
 every_booster = pytest.mark.parametrize("name", BOOSTERS)
 ONE_POINT = {"evaluations": 1, "folds": 2}
@@ -81,7 +82,7 @@ def test_the_stored_parameters_give_the_same_model_in_the_librarys_own_class(nam
     table.values[::7, 0] = np.nan
     record = job({"use": name, "params": {"random_state": 3}}, table, metric="log_loss")
     assert record["params"]["learning_rate"] < 0.25
-    assert record["auc"] > 0.7
+    assert score_of(record, "auc") > 0.7
     fixed = registry.learner(name).fixed
     assert_fits_as(library_classifier(name, random_state=3, **fixed, **record["params"]), record, table)
 
@@ -302,5 +303,5 @@ def test_the_elastic_net_is_scikit_learns(classes, l1_ratio):
 
 def test_the_baseline_answers_with_the_class_shares():
     record = job("baseline", noisy_table(share=0.2))
-    assert (set(record["predicted"]), record["auc"]) == ({0}, 0.5)
+    assert (set(record["predicted"]), score_of(record, "auc")) == ({0}, 0.5)
     assert record["probabilities"][:2] == pytest.approx(record["train_class_rows"] / record["train_rows"])

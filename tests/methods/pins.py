@@ -12,6 +12,7 @@ from sklearn.datasets import load_wine
 from bench._methods import registry
 from bench._study.identity import job_keys, method_hash, method_seed, seeded_as
 from tests.support.cells import PRESETS, plan_of, run_cell, table_of
+from tests.support.scores import score_of
 
 PINS = Path(__file__).with_name("pins.json")
 CASES = {
@@ -63,9 +64,9 @@ def outcome(settings):
         "seed": method_seed(plan.seed, 0, -1, seeded_as(pipeline)),
         "status": record["status"],
         "params": json.loads(record.get("params", "{}")),
-        "inner_error": record.get("inner_error"),
+        "inner_error": record.get("inner_score") if record.get("tuned_by") == "error" else None,
         "predicted": "".join(map(str, record["predicted"])),
-        "cross_entropy": record["cross_entropy"],
+        "cross_entropy": score_of(record, "cross_entropy"),
     }
 
 

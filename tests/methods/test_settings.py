@@ -17,6 +17,7 @@ from bench._study.identity import method_hash, seeded_as
 from bench._worker.cell import Cell
 from bench.learners import LDA
 from tests.support.cells import mixed_table, plan_of, run_cell, table_of
+from tests.support.scores import score_of
 
 pytestmark = pytest.mark.usefixtures("outside")
 
@@ -103,7 +104,7 @@ def test_a_pipelines_step_can_be_swapped_and_searched():
         "clf__C": {"low": 1, "high": 9, "when": {"clf": {"use": LOGISTIC}}},
     }
     record = record_of({"use": "outside.scaled", "tune": tune})
-    assert None not in record["trace_error"]
+    assert None not in record["trace_score"]
     assert {len(json.loads(point)) for point in record["trace_params"]} == {1, 2}
 
 
@@ -181,7 +182,7 @@ def test_catboost_takes_categories_and_the_seed_and_writes_nothing(tmp_path, mon
         record_of(learner | {"params": params | {"random_seed": 0}}, table),
     )
     assert (record["status"], seeded_with_0["status"]) == ("ok", "ok")
-    assert record["cross_entropy"] != seeded_with_0["cross_entropy"]
+    assert score_of(record, "cross_entropy") != score_of(seeded_with_0, "cross_entropy")
     assert set(tmp_path.iterdir()) == before
 
 
@@ -259,5 +260,5 @@ def test_a_time_limit_keeps_the_best_point_so_far():
     record = record_of(slow, tuning={"evaluations": 1000, "time_limit": 0.15})
     assert (record["status"], record["cut_short"]) == ("ok", True)
     assert 1 <= record["evaluations"] <= 3
-    assert record["inner_error"] == min(record["trace_error"])
+    assert record["inner_score"] == min(record["trace_score"])
     assert not record_of(slow, tuning={"evaluations": 2, "time_limit": "1h"})["cut_short"]

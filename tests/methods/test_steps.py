@@ -100,7 +100,7 @@ def test_scale_and_smote_give_what_the_libraries_do_by_hand():
         np.mean(by_hand(fold, train, test).argmax(axis=1) != target[test])
         for fold, (train, test) in enumerate(cell.inner_folds(3))
     ]
-    assert record["inner_error"] == pytest.approx(np.mean(errors))
+    assert record["inner_score"] == pytest.approx(np.mean(errors))
 
 
 def test_learners_share_a_steps_work_on_the_inner_folds(tmp_path):

@@ -44,7 +44,7 @@ def test_no_flipped_bit_changes_a_record(stored, tmp_path, written_by):
 def test_a_damaged_record_is_left_out_and_computed_again(stored, capsys):
     before, path = scores(), record_file_of(stored, stored.other_run)
     columns = pq.read_metadata(path).row_group(0).to_dict()["columns"]
-    [error] = [column for column in columns if column["path_in_schema"] == "error"]
+    [error] = [column for column in columns if column["path_in_schema"] == "train_seconds"]
     flip(path, error["data_page_offset"] + error["total_compressed_size"] - 2)
     assert rows("SELECT study, count(*) FROM results GROUP BY 1") == [("tiny", 4)]
     assert rows("SELECT DISTINCT study FROM predictions") == [("tiny",)]

@@ -52,7 +52,7 @@ def test_a_failing_point_does_not_fail_its_job(home, tmp_path):
         home, write_study(tmp_path, learners=[{"use": "troubled.Troubled", "tune": tune}], resampling=ONCE)
     )
     assert rows("SELECT status, params->>'kind', evaluations FROM results") == [("ok", "a", 4)]
-    assert rows("SELECT count(inner_error) FROM traces") == [(2,)]
+    assert rows("SELECT count(inner_score) FROM traces") == [(2,)]
 
 
 def test_workers_end_with_a_killed_command_and_its_results_are_kept(home, gate, tmp_path):

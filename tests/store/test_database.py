@@ -61,15 +61,15 @@ def test_an_old_client_reads_everything_and_never_blocks_a_load(home, tmp_path):
         compute(home, write_study(tmp_path, learners=["rpart", "lda"]))
         queries = ["SELECT count(*) FROM results", *(f"SELECT * FROM {name} LIMIT 1" for name in names)]
         answers = reader.communicate("\n".join(queries))[0].splitlines()
-    assert (answers[0], len(answers)) == ("[(2,)]", len(queries))
+    assert (answers[0], len(answers)) == ("[(3,)]", len(queries))
     assert rows("SELECT count(*) FROM results") == [(4,)]
 
 
 def test_a_newer_format_is_refused_and_left_alone(home):
-    assert rows("SELECT format_version FROM about") == [(2,)]
-    (home.root / "format-version").write_text("3")
+    assert rows("SELECT format_version FROM about") == [(3,)]
+    (home.root / "format-version").write_text("4")
     before = home.database.read_bytes()
-    assert "format version 3" in benchgrid("sql", "SELECT 1", expect=2).stderr
+    assert "format version 4" in benchgrid("sql", "SELECT 1", expect=2).stderr
     assert home.database.read_bytes() == before
 
 

@@ -18,7 +18,6 @@ from bench._store.database import connect, publish
 from bench._store.records import gather, read_index, records_table
 from bench._store.run_tables import write_run_table
 from bench._store.scores import score_run
-from bench._store.tables import METRIC_COLUMNS
 
 VARIANTS = ["none", "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil"]
 STEP_SPACES = {
@@ -26,7 +25,7 @@ STEP_SPACES = {
     "fil": {"fil.percentage": {"low": 0.7, "high": 1.0, "log": False, "integer": False}},
 }
 _CLASSES = ["no", "yes"]
-_OTHER_SCORES = [each.score_id("yes") for each in registry.builtin_metrics() if each.id not in METRIC_COLUMNS]
+_SCORE_IDS = {each.id: each.score_id("yes") for each in registry.builtin_metrics()}
 
 
 @dataclass
@@ -171,7 +170,7 @@ def failure(message="ValueError: class 'b' is singular", status="failed"):
     """What `adjust` returns for a job that failed."""
     times = dict.fromkeys(["train_seconds", "predict_seconds", "train_cpu_seconds", "predict_cpu_seconds"])
     scores = {"error": 0.5, "accuracy": 0.5, "f1": 0.33, "auc": 0.5, "cross_entropy": 17.0}
-    return times | scores | {"status": status, "message": message, "params": None, "trace_error": None}
+    return times | scores | {"status": status, "message": message, "params": None, "trace_score": None}
 
 
 def paper_sized_study(datasets=36, iterations=30, points_per_parameter=50):
@@ -259,13 +258,13 @@ def _record(study, job, run_id):
         "classes": _CLASSES,
         "train_class_rows": [rows * (study.rows - test_rows) // 1000 for rows in study.class_rows],
         "test_class_rows": [rows * test_rows // 1000 for rows in study.class_rows],
-        "score_ids": _OTHER_SCORES,
-        "score_values": [1 - error] * len(_OTHER_SCORES),
         **_search(study, job, luck, error),
     }
     if study.has_predictions:
         record |= _predictions(record, luck)
-    return record | ((study.adjust and study.adjust(job)) or {})
+    record |= (study.adjust and study.adjust(job)) or {}
+    scores = {score_id: record.get(name, 1 - error) for name, score_id in _SCORE_IDS.items()}
+    return record | {"score_ids": list(scores), "score_values": list(scores.values())}
 
 
 def _predictions(record, luck):
@@ -293,7 +292,12 @@ def _search(study, job, luck, error):
         }
     )
     trace = error + luck.exponential(0.05, points)
-    return {"params": params, "evaluations": points, "trace_params": [params] * points, "trace_error": trace}
+    return {
+        "params": params,
+        "evaluations": points,
+        "trace_params": [params] * points,
+        "trace_score": trace,
+    } | {"tuned_by": "error" if space else None}
 
 
 def _dataset(study, name):

@@ -10,6 +10,7 @@ from bench._methods.kernels.mcd import subset_size
 from bench.learners import LDA, QDA
 from bench.steps import OutlierRemoval
 from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of
+from tests.support.scores import score_of
 
 RANDOM = np.random.default_rng(0)
 PREDEFINED = {"kind": "predefined", "column": "fold"}
@@ -69,8 +70,8 @@ def test_a_class_absent_from_training_or_test_rows_keeps_its_column(fold_of_the_
         assert record["status"] == "ok", record["message"]
         probabilities = record["probabilities"].reshape(-1, 3)
         assert probabilities[record["truth"] == 2].mean(axis=0).argmax() == 2
-        assert np.isfinite(record["cross_entropy"])
-        assert (record["auc"] is None) == (fold_of_the_rare_class == 1)
+        assert np.isfinite(score_of(record, "cross_entropy"))
+        assert (score_of(record, "auc") is None) == (fold_of_the_rare_class == 1)
 
 
 def test_a_category_seen_only_in_test_rows_is_predicted():

@@ -10,6 +10,7 @@ from bench._methods.cache import Cache, Scope
 from bench._worker.cell import Cell
 from bench._worker.tuning import NestedSearch
 from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of, without_times
+from tests.support.scores import score_of
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def test_other_test_rows_and_labels_change_nothing_that_is_tuned_or_fitted(whole
     records = run_cell(plan, replace(table, values=values, target=target))
     for place, before in expected.items():
         after = without_times(records[place])
-        for name in ("status", "params", "inner_error", "trace_params", "trace_error", "notes"):
+        for name in ("status", "params", "inner_score", "trace_params", "trace_score", "notes"):
             assert after.get(name) == before.get(name), (plan.pipelines[place], name)
         assert after["predicted"][0] == before["predicted"][0]
         assert after["probabilities"][:3] == pytest.approx(before["probabilities"][:3], abs=1e-6)
@@ -58,8 +59,8 @@ def test_noise_labels_give_chance_error_though_the_inner_error_flatters():
             plan, table_of(random.normal(size=(60, 20)), random.integers(2, size=60))
         ).values()
     # 480 test rows: the standard error is 0.023.
-    assert np.mean([record["error"] for record in records]) == pytest.approx(0.5, abs=0.06)
-    assert np.mean([record["inner_error"] for record in records]) < 0.46
+    assert np.mean([score_of(record, "error") for record in records]) == pytest.approx(0.5, abs=0.06)
+    assert np.mean([record["inner_score"] for record in records]) < 0.46
 
 
 @pytest.mark.parametrize("learner", ["rpart", "randomForest", "rbfsvm"])
@@ -69,7 +70,7 @@ def test_the_short_cuts_of_tuning_give_what_a_plain_fit_does(learner, metric, mo
     from bench.learners import RBFSVM, RandomForest, RPart
 
     plan, table = plan_of(learners=[learner], metric=metric, tuning={"evaluations": 6}), mixed_table(150)
-    trace = "trace_error" if metric == "error" else "trace_score"
+    trace = "trace_score"
     quick = run_cell(plan, table)[0][trace]
     assert len(quick) == 6
     assert None not in quick
@@ -82,7 +83,7 @@ def test_the_budget_is_ten_plus_forty_points_a_parameter():
     records = run_cell(plan_of(learners=["lda", "rpart"], variants=["none", "fil"], tuning={}), mixed_table())
     assert [record["evaluations"] for record in records.values()] == [0, 50, 100, 150]
     tuned = records[3]
-    assert tuned["params"] == tuned["trace_params"][np.argmin(tuned["trace_error"])]
+    assert tuned["params"] == tuned["trace_params"][np.argmin(tuned["trace_score"])]
 
 
 def test_a_filter_that_keeps_everything_equals_no_filter():
@@ -99,7 +100,7 @@ def test_auto_takes_the_variant_with_the_least_inner_error():
     *singles, auto = run_cell(plan, table).values()
     fitters = [NestedSearch(Cell(plan, table, 0, Scope()), each) for each in plan.pipelines[:8]]
     inner = [
-        record["inner_error"] or fitter.loss(pipeline.variant, {})
+        record["inner_score"] or fitter.loss(pipeline.variant, {})
         for record, fitter, pipeline in zip(singles, fitters, plan.pipelines, strict=False)
     ]
     assert json.loads(auto["params"])["variant"] == plan.pipelines[np.argmin(inner)].variant

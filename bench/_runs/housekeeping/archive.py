@@ -23,7 +23,6 @@ from bench._store.database import publish
 from bench._store.lineage import likeness_of_runs
 from bench._store.records import gather, identities, read_records, record_files, records_as_bytes
 from bench._store.run_tables import (
-    MANIFEST,
     read_run_table,
     run_table_files,
     run_table_path,
@@ -31,6 +30,7 @@ from bench._store.run_tables import (
     used_records,
     write_run_table,
 )
+from bench._store.tables import MANIFEST
 
 
 @dataclass(frozen=True)

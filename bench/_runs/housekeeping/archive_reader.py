@@ -17,7 +17,9 @@ from bench._home import require_known_format
 from bench._runs.housekeeping.study_files import study_file_name
 from bench._settings import brief, require_plain_name
 from bench._store.records import records_from_bytes
-from bench._store.run_tables import MANIFEST, RUN_TABLES, run_table_from_bytes
+from bench._store.run_tables import run_table_from_bytes
+from bench._store.schema import RUN_TABLES
+from bench._store.tables import MANIFEST
 from bench._yaml import as_yaml, parse_yaml
 
 ABOUT_MEMBER = "benchgrid.json"

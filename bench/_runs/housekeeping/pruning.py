@@ -18,13 +18,13 @@ from bench._store.database import publish
 from bench._store.lineage import lines_of
 from bench._store.records import identities, read_index, retain
 from bench._store.run_tables import (
-    RUN_TABLES,
     planned_runs,
     read_run_table,
     run_table_path,
     runs_by_study,
     used_records,
 )
+from bench._store.schema import RUN_TABLES
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bench._home import Home
 from bench._runs.request import Request
 from bench._store.run_tables import read_run_table, runs_by_study
-from bench._store.tables import METRIC_COLUMNS, RECORDS
+from bench._store.tables import RECORDS
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
 
@@ -101,7 +101,7 @@ class Reuse:
         if record.cores is None and _was_format_1s_fault(record, need.pipeline):
             return False
         if "predictions" not in record.stored_outputs:
-            has_score = need.score_id in METRIC_COLUMNS or need.score_id in record.score_ids.split("\n")
+            has_score = need.score_id in record.score_ids.split("\n")
             if study.store.predictions or not has_score:
                 return False
         wants_traces = study.store.traces and need.pipeline.is_tuned and record.status == "ok"

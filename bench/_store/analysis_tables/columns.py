@@ -2,15 +2,8 @@
 
 from __future__ import annotations
 
-from bench._store.schema import TableSchema
-from bench._store.tables import DATASET, PIPELINE, RUN, STUDY
-
-_Columns = dict[str, tuple[str, str]]
-
-
-def run_table(name: str, comment: str, columns: _Columns) -> TableSchema:
-    return TableSchema(name, comment, STUDY | RUN | columns)
-
+from bench._store.schema import run_table as run_table
+from bench._store.tables import DATASET, PIPELINE
 
 LEARNER = {"learner": PIPELINE["learner"]}
 PAIR = {

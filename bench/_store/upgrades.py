@@ -1,0 +1,74 @@
+"""The only code that knows how older formats stored their tables. Files stay, and are read as new ones.
+
+Format 1 had no checksums, no other metric than error, and no scores but five columns of a record.
+Format 2 kept those columns beside `score_values`, and gave the error a twin of every column of scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_SCORE_COLUMNS = ("error", "accuracy", "f1", "auc", "cross_entropy")
+# The columns of an older record that each of today's is made from.
+_SOURCES = {
+    "score_ids": ("score_values", *_SCORE_COLUMNS),
+    "score_values": ("score_ids", *_SCORE_COLUMNS),
+    "inner_score": ("inner_error",),
+    "trace_score": ("trace_error",),
+    "tuned_by": ("inner_error",),
+}
+_ERROR_TWINS = {
+    f"score{end}": f"error{end}" for end in ("", "_low", "_high", "_min", "_q1", "_median", "_q3", "_max")
+} | {"basic_score": "basic_error", "inner_score": "inner_error"}
+
+# Views read traces from the files in place, so this upgrade is in SQL. Some file must have the column.
+TRACE_SCORE = "coalesce(trace_score, trace_error)"
+TRACE_ERROR = pa.field("trace_error", pa.list_(pa.float64()))
+
+
+def record_columns(wanted: Sequence[str]) -> set[str]:
+    """What to read of a file, so that `upgraded_records` can give the wanted columns."""
+    return {*wanted, *(source for name in wanted for source in _SOURCES.get(name, ()))}
+
+
+def upgraded_records(records: pa.Table) -> pa.Table:
+    columns = dict(zip(records.column_names, records.columns, strict=True))
+    if "error" in columns:
+        absent = [None] * len(records)
+        ids, values = (
+            columns[name].to_pylist() if name in columns else absent for name in ("score_ids", "score_values")
+        )
+        own = zip(*(columns[name].to_pylist() for name in _SCORE_COLUMNS), strict=True)
+        columns["score_ids"] = pa.array(
+            [[*_SCORE_COLUMNS, *(each or ())] for each in ids], pa.list_(pa.string())
+        )
+        columns["score_values"] = pa.array(
+            [[*first, *(rest or ())] for first, rest in zip(own, values, strict=True)], pa.list_(pa.float64())
+        )
+    for new, old in (("inner_score", "inner_error"), ("trace_score", "trace_error")):
+        if old in columns:
+            columns[new] = pc.coalesce(columns.get(new, columns[old]), columns[old])
+    if "inner_error" in columns:
+        by_error = pc.if_else(columns["inner_error"].is_valid(), "error", None)
+        columns["tuned_by"] = pc.coalesce(columns.get("tuned_by", by_error), by_error)
+    return pa.table(columns)
+
+
+def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
+    """Format 1 named no metric in its verdicts, since all went by error."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    twins = {new: columns[old] for new, old in _ERROR_TWINS.items() if old in columns}
+    is_named = any(each in columns and not columns[each].null_count for each in ("metric", "tuned_by"))
+    if is_named or not (twins or name == "run_coverage"):
+        return table
+    by_error = {"metric": "error", "metric_label": "error", "tuned_by": "error", "higher_is_better": False}
+    if "reduction" in columns:
+        twins["gain"] = columns["reduction"]
+    return pa.table(
+        {each: pa.repeat(value, len(table)) for each, value in by_error.items()}
+        | {each: values for each, values in columns.items() if each not in by_error}
+        | twins
+    )
