@@ -11,8 +11,8 @@ from bench._analysis.grid import ResultGrid
 from bench._analysis.names import Row
 from bench._analysis.scoring import stored_predictions
 from bench._analysis.standing import Standing
-from bench._methods.metrics.base import Predictions
 from bench._stats import curves
+from bench._task.base import Predictions
 
 _LEADERS = 3
 # Further splits are not read once a pipeline has so many probabilities: they would not move a curve.
@@ -61,7 +61,7 @@ def _curves(parts: list[Predictions], positive: str | None) -> Iterator[Row]:
     given = [part.probabilities for part in parts if part.probabilities is not None]
     if len(given) < len(parts):
         return
-    labels, truth = parts[0].classes.labels, np.concatenate([part.truth for part in parts])
+    labels, truth = parts[0].task.labels, np.concatenate([part.truth for part in parts])
     if positive is None and len(labels) == 2:
         positive = labels[int(np.argmin(np.bincount(truth, minlength=2)))]
     # Without a positive class, each class of each row is one case.
@@ -75,7 +75,7 @@ def _curves(parts: list[Predictions], positive: str | None) -> Iterator[Row]:
 
 
 def _confusions(parts: list[Predictions]) -> Iterator[Row]:
-    labels = parts[0].classes.labels
+    labels = parts[0].task.labels
     cells = np.concatenate([part.truth.astype(np.int64) * len(labels) + part.predicted for part in parts])
     for cell, rows in zip(*(found.tolist() for found in np.unique(cells, return_counts=True)), strict=True):
         truth, predicted = divmod(cell, len(labels))

@@ -11,9 +11,11 @@ import numpy as np
 from bench._analysis.names import Row
 from bench._arrays import Floats
 from bench._home import Home
-from bench._methods.metrics.base import Classes, Metric, Predictions
+from bench._methods.metrics.base import Metric
 from bench._stats.estimates import jackknife_variance
 from bench._store.records import find_records
+from bench._task import task_of
+from bench._task.base import Predictions
 
 _JACKKNIFE_PARTS = 20
 _Use = TypeVar("_Use")
@@ -49,7 +51,7 @@ def stored_predictions(
     for identity, record in find_records(home, wanted, ["classes", "truth", "predicted", "probabilities"]):
         if record["truth"] is None:
             continue
-        classes, probabilities = Classes(tuple(record["classes"])), record["probabilities"]
+        classes, probabilities = task_of(record["classes"]), record["probabilities"]
         if probabilities is not None:
             probabilities = probabilities.astype(float).reshape(-1, len(classes.labels))
         for use in wanted[identity]:
@@ -59,7 +61,7 @@ def stored_predictions(
 def row_variance(metric: Metric, whole: Predictions, positive: str | None) -> float:
     """The variance that the choice of test rows gives the metric; NaN if it cannot be had."""
     classes, parts = (
-        Classes.of(whole.classes.labels, positive),
+        task_of(whole.task.labels, positive),
         np.arange(len(whole.truth)) % _JACKKNIFE_PARTS,
     )
     scores = []

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bench._methods.metrics.base import Metric
     from bench._methods.steps.base import Step
     from bench._methods.tuners.base import Tuner
+    from bench._task.base import TaskName
 
 # The name in a study, and the file that defines its METHOD, in the folder of its kind.
 LEARNERS = {
@@ -54,21 +55,8 @@ TUNERS = {
     "random": "random_search",
     "compass": "compass",
 }
-# A metric's file has its name.
-METRICS = (
-    "error",
-    "accuracy",
-    "balanced_accuracy",
-    "f1",
-    "mcc",
-    "auc",
-    "pr_auc",
-    "cross_entropy",
-    "brier",
-    "precision",
-    "recall",
-    "f1_positive",
-)
+# The files that define METRICS.
+_METRIC_FILES = ("of_labels", "of_probabilities", "of_numbers")
 
 
 def _load(folder: str, file: str) -> Any:
@@ -119,8 +107,10 @@ def tuner(name: str) -> Tuner:
 
 
 @cache
-def builtin_metrics() -> tuple[Metric, ...]:
-    return tuple(_load("metrics", name) for name in METRICS)
+def builtin_metrics(task: TaskName | None = None) -> tuple[Metric, ...]:
+    """Those for one task, or all."""
+    files = (import_module(f"bench._methods.metrics.{file}") for file in _METRIC_FILES)
+    return tuple(each for file in files for each in file.METRICS if task in (None, each.task))
 
 
 @cache

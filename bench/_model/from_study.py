@@ -18,7 +18,6 @@ from bench._model.carried_code import CarriedCode
 from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.columns import TrainedColumns
-from bench._model.labels import own_labels
 from bench._model.recipe import Recipe
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset
@@ -28,6 +27,7 @@ from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.own_code import trace_imports
 from bench._study.resolving import NamedPipeline, Resolved, resolve
+from bench._task.classification import own_labels
 from bench._worker.orders import Plan
 
 

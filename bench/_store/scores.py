@@ -19,11 +19,12 @@ from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._methods import registry
-from bench._methods.metrics.base import Classes, Metric, Predictions
-from bench._methods.metrics.no_skill import no_skill_score
+from bench._methods.metrics.base import Metric
 from bench._store.records import find_records, read_index
 from bench._store.run_tables import read_run_table, run_table_path, runs_by_study, write_run_table
 from bench._study.metric import ERROR, ResolvedMetric
+from bench._task import task_of
+from bench._task.base import Predictions
 
 _Row = dict[str, Any]
 # A job's key and the run that computed it.
@@ -50,7 +51,9 @@ def score_run(home: Home, run_id: str, metric: Metric | None = None) -> None:
     metric = metric or run_metric(home, run_id)
     with home.lock(f"scores-{run_id}"):
         scorer = _RunScorer(home, run_id)
-        metrics = list({each.id: each for each in (*registry.builtin_metrics(), metric)}.values())
+        metrics = list(
+            {each.id: each for each in (*registry.builtin_metrics("classification"), metric)}.values()
+        )
         scorer.add_later_scores(metrics)
         scorer.add_no_skill_scores(metric)
         scorer.add_metrics(metrics)
@@ -146,13 +149,15 @@ class _RunScorer:
     def _no_skill(self, metric: Metric, dataset: str, record: _Row) -> float | None:
         if record["classes"] is None:
             return None
-        classes = Classes.of(tuple(record["classes"]), self._positives[dataset])
+        classes = task_of(tuple(record["classes"]), self._positives[dataset])
         train_rows, test_rows = record["train_class_rows"], record["test_class_rows"]
         if test_rows is None:
             # A record of format 1. Its training rows had the shares of the whole data set, or nearly.
             test_rows = np.bincount(record["truth"], minlength=len(classes.labels))
             train_rows = np.array([self._class_rows[dataset].get(label, 0) for label in classes.labels])
-        return no_skill_score(metric, classes, train_rows, test_rows)
+        return metric.score(
+            metric.guess(classes, train_rows, np.repeat(np.arange(len(test_rows)), test_rows))
+        )
 
     def _count_classes(self, dataset: _Row) -> dict[str, int]:
         if dataset["class_labels"]:
@@ -189,7 +194,7 @@ def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
 def _score(metric: Metric, positive: str | None, record: _Row) -> float | None:
     if record["truth"] is None:
         return None
-    classes, probabilities = Classes.of(tuple(record["classes"]), positive), record["probabilities"]
+    classes, probabilities = task_of(tuple(record["classes"]), positive), record["probabilities"]
     if probabilities is not None:
         probabilities = probabilities.astype(np.float64).reshape(-1, len(classes.labels))
     try:

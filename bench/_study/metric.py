@@ -66,8 +66,7 @@ class ResolvedMetric(MetricSpec):
     def method(self, folders: Sequence[Path] = ()) -> Metric:
         """A function is imported at its first use: from `folders`, or else as any module is."""
         from bench._methods import registry
-        from bench._methods.metrics.cost import cost_metric
-        from bench._methods.metrics.function import function_metric
+        from bench._methods.metrics.own import cost_metric, function_metric
 
         if self.cost is not None:
             return cost_metric(self.name, self.cost)

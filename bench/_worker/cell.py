@@ -12,9 +12,9 @@ from bench._arrays import Ints
 from bench._datasets.table import Table
 from bench._methods.cache import Scope
 from bench._methods.foreign import Context
-from bench._methods.metrics.base import Classes
 from bench._study.identity import method_seed
 from bench._study.splits import inner_folds, outer_split
+from bench._task import task_of
 from bench._worker.orders import Plan, TableView
 
 
@@ -33,7 +33,7 @@ class Cell:
         self.train_rows, self.test_rows = self.split or outer_split(
             self.table, plan.resampling, plan.seed, self.iteration
         )
-        self.classes = Classes.of(self.table.classes, self.view.positive)
+        self.task = task_of(self.table.classes, self.view.positive)
         self.is_categorical = np.array([levels is not None for levels in self.table.levels])
 
     def inner_folds(self, count: int) -> list[tuple[Ints, Ints]]:

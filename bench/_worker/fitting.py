@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bench._arrays import Floats, Ints
 from bench._methods.cache import Scope
-from bench._methods.learners.model import Model, widened
+from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
 from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.variants import AUTO
+from bench._task.base import require_finite
 from bench._worker.cell import Cell
 from bench._worker.preprocessing import Training, preprocess, transformed
 
@@ -36,17 +39,22 @@ class Fitted:
     def calibrate(self) -> None:
         """Must come before `class_scores`. It is no part of the training time."""
         if self.rows is not None:
-            self.model._calibrate(self.rows.data, self.rows.target, len(self.trained))
+            self.model._finish(self.rows.data, self.rows.target, len(self.trained))
             self.rows = None
 
     def class_scores(self, raw: Any) -> tuple[Floats | None, Floats | None]:
         """Probabilities and decision values, each None if the learner has none."""
         data = transformed(raw, self.transformations)
         probabilities, values = (
-            None if scores is None else widened(scores, self.trained, self.classes)
-            for scores in (self.model._probabilities(data), self.model._decision_values(data))
+            None if scores is None else self._widened(scores)
+            for scores in (self.model._output(data), self.model._decision_values(data))
         )
         return probabilities, values
+
+    def _widened(self, scores: Floats) -> Floats:
+        full = np.zeros((len(scores), self.classes))
+        full[:, self.trained] = require_finite(scores)
+        return full
 
 
 class Fitter:

@@ -15,10 +15,9 @@ import numpy as np
 
 from bench._methods import registry
 from bench._methods.features import Coding
-from bench._methods.metrics.base import Predictions
-from bench._methods.metrics.no_skill import guess
 from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
+from bench._task.base import Predictions
 from bench._worker.cell import Cell
 from bench._worker.clock import awake_seconds
 from bench._worker.environment import own_environment, processor
@@ -61,9 +60,7 @@ def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
         predicted, predicting = timed(lambda: fitted.predict(test), warm=warm)
         fitted.calibrate()
         scores = fitted.class_scores(test)
-    record = _scored(
-        cell, job, Predictions(cell.classes, cell.table.target[cell.test_rows], predicted, *scores)
-    )
+    record = _scored(cell, job, Predictions(cell.task, cell.table.target[cell.test_rows], predicted, *scores))
 
     notes = list(fitted.notes)
     if tuned.trace and tuned.loss is None:
@@ -90,8 +87,8 @@ def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
 def failure_record(cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
     """The learner's failure, scored as the majority guess. Its probabilities are the class shares."""
     target = cell.table.target
-    shares = np.bincount(target[cell.train_rows], minlength=len(cell.table.classes)) / len(cell.train_rows)
-    return _scored(cell, job, guess(cell.classes, target[cell.test_rows], int(shares.argmax()), shares)) | {
+    summary = cell.task.summary(target[cell.train_rows], None)
+    return _scored(cell, job, cell.task.guess(summary, target[cell.test_rows], None, None, "squared")) | {
         "status": status,
         "message": _plain(message, _LONGEST_MESSAGE),
         "warnings": [],
@@ -162,7 +159,7 @@ def _scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
         predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
     )
     scores = {}
-    for metric in (*registry.builtin_metrics(), cell.plan.metric.method()):
+    for metric in (*registry.builtin_metrics(cell.task.name), cell.plan.metric.method()):
         score_id = metric.score_id(cell.view.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:

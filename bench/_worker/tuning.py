@@ -146,8 +146,7 @@ class NestedSearch:
                 rows.target,
                 transformed(validation, steps.transformations),
                 truth,
-                training.trained,
-                cell.classes,
+                cell.task.for_training(training.trained)[0],
                 self._metric,
                 own,
             )

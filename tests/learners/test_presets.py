@@ -181,7 +181,11 @@ def test_class_weights_count(name, weights):
 
 
 def test_every_metric_can_tune():
-    metrics = [*registry.METRICS, "neg_log_loss", {"cost": {"0": {"1": 1}, "1": {"0": 5}}}]
+    metrics = [
+        *(each.name for each in registry.builtin_metrics("classification")),
+        "neg_log_loss",
+        {"cost": {"0": {"1": 1}, "1": {"0": 5}}},
+    ]
     learners = [
         {"name": str(at), "use": "lightgbm", "tuning": {"metric": each}} for at, each in enumerate(metrics)
     ]

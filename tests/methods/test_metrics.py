@@ -1,16 +1,19 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 from sklearn import metrics
 
 from bench._methods import registry
-from bench._methods.metrics.base import Classes, Predictions
-from bench._methods.metrics.no_skill import no_skill_score
 from bench._methods.metrics.scorer import scorer_names
 from bench._study.metric import ResolvedMetric
+from bench._task.base import Predictions
+from bench._task.classification import Classification
+from bench._task.regression import Regression
 
 
 def random_predictions(seed, classes):
@@ -20,36 +23,46 @@ def random_predictions(seed, classes):
     weights = random.integers(1, 4, (len(truth), classes))
     probabilities = weights / weights.sum(axis=1, keepdims=True)
     predicted = probabilities.argmax(axis=1) if seed % 5 else np.zeros_like(truth)
-    return Predictions(Classes(tuple("abcde"[:classes]), seed % classes), truth, predicted, probabilities)
+    return Predictions(
+        Classification(tuple("abcde"[:classes]), seed % classes), truth, predicted, probabilities
+    )
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6), st.integers(2, 5))
-def test_every_metric_equals_that_of_scikit_learn(seed, classes):
+@given(st.integers(0, 10**6), st.integers(2, 5), st.booleans())
+def test_every_metric_equals_that_of_scikit_learn(seed, classes, is_weighted):
     given = random_predictions(seed, classes)
+    weights = np.random.default_rng(seed).uniform(0.1, 3, len(given.truth)) if is_weighted else None
+    given = replace(given, weights=weights)
     truth, predicted, probabilities = given.truth, given.predicted, given.probabilities
-    positive = given.classes.positive
+    positive = given.task.positive
     of_positive = partial(metrics.precision_recall_fscore_support, labels=[positive], zero_division=0)
-    precision, recall, f1, _ = np.ravel(of_positive(truth, predicted))
-    assert {each.name: each.score(given) for each in registry.builtin_metrics()} == pytest.approx(
+    precision, recall, f1, _ = np.ravel(of_positive(truth, predicted, sample_weight=weights))
+    assert {
+        each.name: each.score(given) for each in registry.builtin_metrics("classification")
+    } == pytest.approx(
         {
-            "error": metrics.zero_one_loss(truth, predicted),
-            "accuracy": metrics.accuracy_score(truth, predicted),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
-            "f1": metrics.f1_score(truth, predicted, average="macro"),
-            "mcc": metrics.matthews_corrcoef(truth, predicted),
-            "auc": metrics.roc_auc_score(np.eye(classes)[truth], probabilities, average="macro"),
-            "pr_auc": metrics.average_precision_score(truth == positive, probabilities[:, positive]),
-            "cross_entropy": metrics.log_loss(truth, probabilities),
-            "brier": metrics.brier_score_loss(truth, probabilities),
+            "error": metrics.zero_one_loss(truth, predicted, sample_weight=weights),
+            "accuracy": metrics.accuracy_score(truth, predicted, sample_weight=weights),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted, sample_weight=weights),
+            "f1": metrics.f1_score(truth, predicted, average="macro", sample_weight=weights),
+            "mcc": metrics.matthews_corrcoef(truth, predicted, sample_weight=weights),
+            "auc": metrics.roc_auc_score(
+                np.eye(classes)[truth], probabilities, average="macro", sample_weight=weights
+            ),
+            "pr_auc": metrics.average_precision_score(
+                truth == positive, probabilities[:, positive], sample_weight=weights
+            ),
+            "cross_entropy": metrics.log_loss(truth, probabilities, sample_weight=weights),
+            "brier": metrics.brier_score_loss(truth, probabilities, sample_weight=weights),
             "precision": precision,
             "recall": recall,
             "f1_positive": f1,
         }
     )
-    for each in registry.builtin_metrics():
+    for each in registry.builtin_metrics("classification"):
         assert each.bounds[0] <= each.score(given) <= each.bounds[1]
-    unnamed = Predictions(Classes(given.classes.labels), truth, predicted, probabilities)
+    unnamed = Predictions(Classification(given.task.labels), truth, predicted, probabilities)
     expected = metrics.average_precision_score(np.eye(classes)[truth], probabilities)
     assert registry.metric("pr_auc").score(unnamed) == pytest.approx(expected)
 
@@ -57,37 +70,43 @@ def test_every_metric_equals_that_of_scikit_learn(seed, classes):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_scikit_learns_scorer_names_work(classes):
     given = random_predictions(1, classes)
-    scores = {name: registry.metric(name).score(given) for name in scorer_names()}
+    scores = {
+        name: registry.metric(name).score(given)
+        for name in scorer_names()
+        if registry.metric(name).task == "classification"
+    }
     assert None not in scores.values()
     truth, predicted = given.truth, given.predicted
     assert scores["f1_weighted"] == metrics.f1_score(truth, predicted, average="weighted")
     assert scores["jaccard"] == metrics.jaccard_score(truth == 1, predicted == 1)
     assert scores["d2_log_loss_score"] == pytest.approx(metrics.d2_log_loss_score(truth, given.probabilities))
     assert [registry.metric(name).name for name in ("roc_auc", "neg_log_loss")] == ["auc", "cross_entropy"]
-    with pytest.raises(ValueError, match="unknown metric 'r2'"):
-        registry.metric("r2")
+    with pytest.raises(ValueError, match="unknown metric 'rand_score'"):
+        registry.metric("rand_score")
 
 
 def test_what_the_rows_leave_undefined_is_none():
     no_positive = Predictions(
-        Classes(("a", "b"), 1), np.zeros(3, int), np.array([0, 1, 0]), np.full((3, 2), 0.5)
+        Classification(("a", "b"), 1), np.zeros(3, int), np.array([0, 1, 0]), np.full((3, 2), 0.5)
     )
-    undefined = {each.name for each in registry.builtin_metrics() if each.score(no_positive) is None}
+    undefined = {
+        each.name for each in registry.builtin_metrics("classification") if each.score(no_positive) is None
+    }
     assert undefined == {"auc", "pr_auc", "precision", "recall", "f1_positive"}
 
 
 def test_a_certain_mistake_is_clipped():
-    certain = Predictions(Classes(("a", "b")), np.array([0]), np.array([1]), np.array([[0.0, 1.0]]))
+    certain = Predictions(Classification(("a", "b")), np.array([0]), np.array([1]), np.array([[0.0, 1.0]]))
     assert registry.metric("log_loss").score(certain) == pytest.approx(-np.log(1e-15))
 
 
 def test_a_cost_goes_from_truth_to_prediction_and_an_unlisted_mistake_costs_one():
     cost = ResolvedMetric.model_validate({"cost": {True: {False: 10}}}).method()
-    classes = Classes(("False", "True"))
+    classes = Classification(("False", "True"))
     assert cost.score(Predictions(classes, np.array([1, 1, 0, 0]), np.array([0, 1, 1, 0]))) == 11 / 4
     # With one positive in five it is cheapest always to say yes, and with one in twenty never.
-    assert no_skill_score(cost, classes, np.array([80, 20]), np.array([8, 2])) == 0.8
-    assert no_skill_score(cost, classes, np.array([95, 5]), np.array([19, 1])) == 0.5
+    assert cost.score(cost.guess(classes, np.array([80, 20]), np.repeat([0, 1], [8, 2]))) == 0.8
+    assert cost.score(cost.guess(classes, np.array([95, 5]), np.repeat([0, 1], [19, 1]))) == 0.5
 
 
 @pytest.mark.parametrize("labels", [("no", "yes"), ("0", "1"), ("2", "7")])
@@ -95,6 +114,57 @@ def test_a_function_gets_the_datas_labels_and_the_positive_one(labels):
     spec = {"use": "sklearn.metrics.fbeta_score", "params": {"beta": 2}, "higher_is_better": True}
     truth, predicted = np.array([0, 0, 0, 1, 1]), np.array([0, 1, 1, 1, 1])
     score = (
-        ResolvedMetric.model_validate(spec).method().score(Predictions(Classes(labels, 0), truth, predicted))
+        ResolvedMetric.model_validate(spec)
+        .method()
+        .score(Predictions(Classification(labels, 0), truth, predicted))
     )
     assert score == pytest.approx(metrics.fbeta_score(truth, predicted, beta=2, pos_label=0))
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [(("10", "2", "9"), [10, 2, 9]), (("0.0", "1.0"), [0.0, 1.0]), (("-1", "-2"), [-1, -2])],
+)
+def test_a_function_gets_columns_in_the_order_of_the_labels_that_it_gets(labels, values):
+    spec = {"use": "sklearn.metrics.log_loss", "needs": "probabilities", "higher_is_better": False}
+    given = replace(random_predictions(3, len(labels)), task=Classification(labels))
+    assert ResolvedMetric.model_validate(spec).method().score(given) == pytest.approx(
+        registry.metric("log_loss").score(given)
+    )
+    assert repr(given.task.as_given(np.arange(len(labels))).tolist()) == repr(values)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6), st.booleans())
+def test_every_metric_of_numbers_equals_that_of_scikit_learn_or_scipy(seed, is_weighted):
+    random = np.random.default_rng(seed)
+    truth, predicted = random.integers(1, 12, (2, 30)) / 2
+    counts = random.integers(1, 4, 30) if is_weighted else np.ones(30, int)
+    weights = counts / 7 if is_weighted else None
+    given = Predictions(Regression(), truth, predicted, weights=weights)
+    functions = {
+        "rmse": metrics.root_mean_squared_error,
+        "mae": metrics.mean_absolute_error,
+        "r2": metrics.r2_score,
+        "mape": metrics.mean_absolute_percentage_error,
+        "rmsle": metrics.root_mean_squared_log_error,
+        "poisson_deviance": metrics.mean_poisson_deviance,
+    }
+    expected = {
+        name: function(truth, predicted, sample_weight=weights) for name, function in functions.items()
+    }
+    expected["spearman"] = spearmanr(truth.repeat(counts), predicted.repeat(counts)).statistic
+    scores = {each.name: each.score(given) for each in registry.builtin_metrics("regression")}
+    assert scores == pytest.approx(expected)
+    assert registry.metric("neg_mean_squared_error").score(given) == pytest.approx(-(expected["rmse"] ** 2))
+    others = [each for each in map(registry.metric, scorer_names()) if each.task == "regression"]
+    assert None not in [each.score(given) for each in others]
+
+
+@pytest.mark.parametrize("name", ["rmse", "mae", "mape", "rmsle", "poisson_deviance"])
+def test_no_constant_beats_the_guess_on_the_training_rows(name):
+    random, metric, task = np.random.default_rng(0), registry.metric(name), Regression()
+    target, weights = random.lognormal(size=200), random.uniform(0, 2, 200)
+    guess = metric.guess(task, task.summary(target, weights), target, weights)
+    others = [metric.score(guess.labelled(guess.predicted * factor)) for factor in (0.5, 0.9, 1.1, 2)]
+    assert metric.score(guess) < min(others)

@@ -14,8 +14,8 @@ from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._model.columns import TrainedColumns
-from bench._model.labels import own_labels
 from bench._model.new_rows import file_cells, frame_cells
+from bench._task.classification import own_labels
 
 TRAINING = """zip,amount,plan,member,joined,label
 007,1.5,basic,true,25/12/2023,a

@@ -36,14 +36,14 @@ BANK = SHARED / "data/mirror/archive.ics.uci.edu/ml/machine-learning-databases/0
 
 
 def frame_of(name, home):
-    """With the target `y`. Levels and labels start with a letter, so that no reader takes them for numbers."""
+    """With the target `y`. Levels and labels are words, so that no reader takes them for numbers."""
     if name in REGRESSION:
         frame = pd.read_csv(next((SHARED / "data/regression").glob(f"{name}.csv*")))
         return frame.rename(columns={frame.columns[-1]: "y"})
     if name == "bank-4119":
         # A call's duration is known only after the call.
-        file = zipfile.ZipFile(BANK).open("bank-additional/bank-additional.csv")
-        return pd.read_csv(file, sep=";").drop(columns="duration")
+        with zipfile.ZipFile(BANK) as archive, archive.open("bank-additional/bank-additional.csv") as file:
+            return pd.read_csv(file, sep=";").drop(columns="duration")
     [summary] = fetch(DatasetSpec.model_validate(name), home)
     table = Table.read(home.table(summary.content_hash))
     columns = {

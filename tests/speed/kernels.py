@@ -60,8 +60,8 @@ def ours(corner, rows, setting):
     model = RandomForest(setting, 0) if corner == "forest" else RBFSVM(setting, 0.1)
     took = {}
     if corner == "svm":
-        calibrate = model._calibrate
-        model._calibrate = lambda *arguments: took.update(platt=timed(calibrate, *arguments)[1])
+        calibrate = model._finish
+        model._finish = lambda *arguments: took.update(platt=timed(calibrate, *arguments)[1])
     took["fit"] = timed(model.fit, X[:rows], y[:rows])[1] - took.get("platt", 0)
     predicted, took["predict"] = timed(model.predict, X[-TEST_ROWS:])
     results = predicted.tobytes() + model.predict_proba(X[-TEST_ROWS:]).tobytes()

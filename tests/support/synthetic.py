@@ -25,7 +25,7 @@ STEP_SPACES = {
     "fil": {"fil.percentage": {"low": 0.7, "high": 1.0, "log": False, "integer": False}},
 }
 _CLASSES = ["no", "yes"]
-_SCORE_IDS = {each.id: each.score_id("yes") for each in registry.builtin_metrics()}
+_SCORE_IDS = {each.id: each.score_id("yes") for each in registry.builtin_metrics("classification")}
 
 
 @dataclass

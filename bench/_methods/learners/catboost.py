@@ -29,7 +29,7 @@ class CatBoostTrees(BoostedTrees):
             self._pool(train.cells, train.target, train.categories)
         )
 
-    def _probabilities_of(self, cells: Floats) -> Floats:
+    def _output_of(self, cells: Floats) -> Floats:
         return self._predicted(self._classifier, self._pool(cells, None, self._coding.categories))
 
     def _stop_early(

@@ -24,7 +24,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("the training rows hold only one class")
         self._fit(features, target, len(self.classes_))
-        self._calibrate(features, target, len(self.classes_))
+        self._finish(features, target, len(self.classes_))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -33,7 +33,7 @@ class Classifier(Model, ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return np.asarray(self._probabilities(self._coding.apply(self, X)))
+        return np.asarray(self._output(self._coding.apply(self, X)))
 
     def _check_parameters(self) -> None:
         """Raise ValueError for a parameter that is out of range."""

@@ -31,7 +31,7 @@ class HistogramTrees(BoostedTrees):
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
         self._classifier = self._unfitted(parameters, train).fit(_without_empty_columns(train), train.target)
 
-    def _probabilities_of(self, cells: Floats) -> Floats:
+    def _output_of(self, cells: Floats) -> Floats:
         return np.asarray(self._classifier.predict_proba(cells))
 
     def _stop_early(

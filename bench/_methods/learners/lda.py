@@ -22,7 +22,7 @@ class LDA(Classifier):
     or collinear within the classes are left out.
     """
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         values = features.dummies()
         self._centre, inverse_deviation = standardising(values)
         values = (values - self._centre) * inverse_deviation
@@ -43,7 +43,7 @@ class LDA(Classifier):
         self._weights = inverse_deviation * (whitening @ centres)
         self._offsets = np.log(sizes / features.rows) - np.square(centres).sum(axis=0) / 2
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         return softmax((features.dummies() - self._centre).T @ self._weights + self._offsets)
 
 

@@ -38,7 +38,7 @@ class LightGBMTrees(BoostedTrees):
             self._booster.update()
         self._booster.free_dataset()
 
-    def _probabilities_of(self, cells: Floats) -> Floats:
+    def _output_of(self, cells: Floats) -> Floats:
         return by_class(self._booster.predict(cells, num_threads=self._context.cores))
 
     def _stop_early(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench._arrays import Ints
+from bench._arrays import Floats, Ints
 from bench._methods.features import Features
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import fit_small_example
@@ -14,7 +14,7 @@ from bench._methods.learners.networks import FeedForward
 class Multinom(FeedForward):
     """Multinomial logistic regression, as nnet::multinom: no penalty, at most 100 BFGS steps from zero."""
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         self._classes, self._units, self._baseline = classes, 0, 1
         self._train(features, target, np.zeros((features.dummy_width + 1) * (classes - 1)), 0.0)
 

@@ -23,7 +23,7 @@ class NaiveBayes(Classifier):
     A class without a usable variance takes the pooled one, or a small floor.
     """
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         members = target == np.arange(classes)[:, None]
         sizes = members.sum(axis=1)
         self._centre, self._scale = standardising(features.numbers)
@@ -43,7 +43,7 @@ class NaiveBayes(Classifier):
             shares = counts.reshape(-1, classes) / sizes
             self._log_shares[variable] = np.log(np.where(shares > 0, shares, _SHARE_FOR_ZERO))
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         numbers = ((features.numbers - self._centre) * self._scale).T
         distances = [
             np.square(numbers - mean) @ (0.5 / variance)

@@ -33,7 +33,7 @@ class FeedForward(Classifier):
             decay=float(decay),
         )
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         network = self._network(features, np.zeros(features.rows, np.int64), 0.0)
         loss(network, self._weights)
         return network.scores.T

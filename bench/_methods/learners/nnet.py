@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bench._arrays import Ints
+from bench._arrays import Floats, Ints
 from bench._methods.bounds import require_between
 from bench._methods.features import Features
 from bench._methods.learners.base import Learner
@@ -34,12 +34,12 @@ class NNet(FeedForward):
         require_between("decay", self.decay, 0)
         require_between("size", self.size, 1, integer=True)
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         # Two classes share one logistic output.
         self._classes, self._units, self._baseline = classes, int(self.size), int(classes == 2)
-        weights = self._units * (features.dummy_width + 1) + (self._units + 1) * (classes - self._baseline)
+        size = self._units * (features.dummy_width + 1) + (self._units + 1) * (classes - self._baseline)
         random = np.random.default_rng(integer_seed(self.random_state))
-        self._train(features, target, random.uniform(-_START_RANGE, _START_RANGE, weights), self.decay)
+        self._train(features, target, random.uniform(-_START_RANGE, _START_RANGE, size), self.decay)
 
 
 METHOD = Learner(

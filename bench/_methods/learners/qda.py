@@ -20,7 +20,7 @@ class QDA(Classifier):
     still singular raises ValueError. No check depends on a column's unit.
     """
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         values = features.dummies()
         self._variables = independent_variables(values)
         if not len(self._variables):
@@ -28,7 +28,7 @@ class QDA(Classifier):
         values = values[self._variables]
         self._densities = [_class_density(values[:, target == label]) for label in range(classes)]
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         values = features.dummies()[self._variables]
         scores = [
             offset - np.square(whitening @ (values - mean)).sum(axis=0) / 2

@@ -15,7 +15,7 @@ from bench._methods.kernels.growing import grow_forest
 from bench._methods.learners.base import Learner
 from bench._methods.learners.classifier import Classifier
 from bench._methods.learners.model import Fold, Validation, fit_small_example
-from bench._methods.metrics import error
+from bench._methods.metrics.of_labels import ERROR
 from bench._methods.ranges import Range
 from bench._methods.standalone import integer_seed
 
@@ -47,12 +47,12 @@ class RandomForest(Classifier):
     def _check_parameters(self) -> None:
         require_between("ntree", self.ntree, 1, integer=True)
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         seed = integer_seed(self.random_state)
         self._classes = classes
         self._batches = list(grow_forest(features, target, classes, seed, range(self.ntree)))
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         votes = np.zeros((features.rows, self._classes), np.int64)
         for trees in self._batches:
             trees.vote(features, votes)
@@ -61,15 +61,15 @@ class RandomForest(Classifier):
     def _validate(self, fold: Fold) -> Validation:
         """A smaller forest is the start of a larger one, so one forest serves every ntree."""
         seed = integer_seed(self.random_state)
-        if fold.metric is error.METHOD:
+        if fold.metric is ERROR and fold.validation_weights is None:
             return Validation(self._wrong_rows(fold, seed) / len(fold.truth))
         votes = np.zeros((fold.validation.rows, fold.class_count), np.int64)
         for first in range(0, self.ntree, _TREES_PER_BLOCK):
             block = range(first, min(first + _TREES_PER_BLOCK, self.ntree))
             votes += fold.shared.get((seed, block), partial(_votes, fold, seed, block))
         if fold.metric.needs == "labels":
-            return Validation(fold.loss_of_labels(votes.argmax(axis=1)))
-        return Validation(fold.loss_of_scores(votes / self.ntree))
+            return fold.judge_predictions(votes.argmax(axis=1))
+        return fold.judge_output(votes / self.ntree)
 
     def _wrong_rows(self, fold: Fold, seed: int) -> int:
         """Error needs only a count for each ntree, which takes far less memory than the votes."""
@@ -81,11 +81,12 @@ class RandomForest(Classifier):
             ),
         )
         if tally.trees < self.ntree:
+            truth = fold.validation_target
             tally.errors = np.resize(tally.errors, max(self.ntree, len(tally.errors)))
             for trees in grow_forest(
                 fold.train, fold.target, fold.class_count, seed, range(tally.trees, self.ntree)
             ):
-                errors = trees.vote(fold.validation, tally.votes, fold.validation_target)
+                errors = trees.vote(fold.validation, tally.votes, truth)
                 tally.errors[tally.trees : tally.trees + len(errors)] = errors
                 tally.trees += len(errors)
         return int(tally.errors[self.ntree - 1])

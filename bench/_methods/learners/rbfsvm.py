@@ -61,7 +61,7 @@ class RBFSVM(Classifier):
         require_between("C", self.C, 0, above=True)
         require_between("sigma", self.sigma, 0, above=True)
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         self._fit_pairs(_Geometry.of(features, target, classes))
 
     def _fit_pairs(self, geometry: _Geometry) -> None:
@@ -118,13 +118,13 @@ class RBFSVM(Classifier):
             fold.shared.get("geometry", lambda: _Geometry.of(fold.train, fold.target, fold.class_count))
         )
         if fold.metric.needs == "labels":
-            return Validation(fold.loss_of_labels(self._elect(self._validation_margins(fold))))
+            return fold.judge_predictions(self._elect(self._validation_margins(fold)))
         if fold.metric.needs == "ranking" and fold.class_count == 2:
             # One sigmoid would leave the order of the rows as it is.
-            return Validation(fold.loss_of_scores(self._validation_margins(fold) * [1, -1]))
+            return fold.judge_ranking(self._validation_margins(fold) * [1, -1])
         return self._score_on(fold)
 
-    def _calibrate(self, features: Features, target: Ints, classes: int) -> None:
+    def _finish(self, features: Features, target: Ints, classes: int) -> None:
         points, self._sigmoids = self._geometry.points, []
         for pair in range(len(self._pairs)):
             rows, labels = self._problem(pair)
@@ -141,7 +141,7 @@ class RBFSVM(Classifier):
         # Nothing is solved after this, and the distances would be most of a saved model.
         self._geometry = replace(self._geometry, distances=None)
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         slopes, offsets = np.array(self._sigmoids).T
         return platt.couple(self._margins(features) * slopes + offsets, self._pairs)
 

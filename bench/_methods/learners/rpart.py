@@ -29,10 +29,10 @@ class RPart(Classifier):
         require_between("cp", self.cp, 0)
         require_between("minsplit", self.minsplit, 1, integer=True)
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         self._tree = Tree.grow(features, target, classes, int(self.minsplit)).pruned(self.cp)
 
-    def _probabilities(self, features: Features) -> Floats:
+    def _output(self, features: Features) -> Floats:
         counts = self._tree.leaf_counts(features)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 

@@ -14,7 +14,8 @@ from bench._methods.building import parts_of
 from bench._methods.features import Features
 from bench._methods.foreign import Context, adapt, seed_global_generators
 from bench._methods.learners.classifier import Classifier
-from bench._methods.learners.model import Model, require_finite
+from bench._methods.learners.model import Model
+from bench._task.base import require_finite
 
 _CALIBRATION_FOLDS = 3
 
@@ -38,7 +39,7 @@ class ScikitModel(Model):
         # The training frame without its rows: its columns and their levels.
         self._no_rows: Any = None
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         seed_global_generators(self._seed)
         self._classes, self._estimator = classes, fresh_copy(self._template)
         if not isinstance(features, Features):
@@ -60,7 +61,7 @@ class ScikitModel(Model):
             raise ValueError("predict must return one of the training labels for each row")
         return whole
 
-    def _calibrate(self, features: Features, target: Ints, classes: int) -> None:
+    def _finish(self, features: Features, target: Ints, classes: int) -> None:
         if not self._has_only_decision_values:
             return
         from sklearn.calibration import CalibratedClassifierCV
@@ -76,7 +77,7 @@ class ScikitModel(Model):
             )
         self._calibrated = calibrated.fit(self._input(features), target)
 
-    def _probabilities(self, features: Features) -> Floats | None:
+    def _output(self, features: Features) -> Floats | None:
         source = self._estimator if self._calibrated is None else self._calibrated
         if not hasattr(source, "predict_proba"):
             return None

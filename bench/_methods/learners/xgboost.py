@@ -32,7 +32,7 @@ class XGBoostTrees(BoostedTrees):
             parameters.get("n_estimators", _DEFAULT_ROUNDS),
         )
 
-    def _probabilities_of(self, cells: Floats) -> Floats:
+    def _output_of(self, cells: Floats) -> Floats:
         return _exact(self._booster.predict(self._matrix(cells, None, self._coding.categories)))
 
     def _stop_early(

@@ -1,61 +1,18 @@
-"""What a metric is, and what it is given."""
+"""What a metric is."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
-from bench._arrays import Floats, Ints
+from bench._arrays import Array, Floats
 from bench._methods.base import Method
+from bench._task.base import Objective, Predictions, Task, TaskName
 
-# `ranking` is served by decision values or by probabilities.
+# `labels` are the predicted classes or numbers. `ranking` is served by decision values or by probabilities.
 Needs = Literal["labels", "ranking", "probabilities"]
-
-
-@dataclass(frozen=True)
-class Classes:
-    #: The data set's labels, sorted. Everything else counts classes by their place here.
-    labels: tuple[str, ...]
-    positive: int | None = None
-
-    @classmethod
-    def of(cls, labels: tuple[str, ...], positive: str | None) -> Classes:
-        return cls(labels, None if positive is None else labels.index(positive))
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """What a learner said of some rows, beside the truth. Matrices have a column for every class."""
-
-    classes: Classes
-    truth: Ints
-    predicted: Ints
-    probabilities: Floats | None = None
-    decision_values: Floats | None = None
-
-    @property
-    def ranking(self) -> Floats | None:
-        return self.probabilities if self.decision_values is None else self.decision_values
-
-    @cached_property
-    def true_rows(self) -> Ints:
-        return self._per_class(self.truth)
-
-    @cached_property
-    def predicted_rows(self) -> Ints:
-        return self._per_class(self.predicted)
-
-    @cached_property
-    def right_rows(self) -> Ints:
-        return self._per_class(self.truth[self.truth == self.predicted])
-
-    def _per_class(self, rows: Ints) -> Ints:
-        return np.bincount(rows, minlength=len(self.classes.labels))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +21,9 @@ class Metric(Method):
     name: str
     #: What a sentence calls it.
     label: str
-    needs: Needs
+    #: None for a user's function, which serves whatever it is given.
+    task: TaskName | None = "classification"
+    needs: Needs = "labels"
     higher_is_better: bool
     #: The lowest and the highest value that it can take.
     bounds: tuple[float, float] = (0.0, 1.0)
@@ -74,13 +33,25 @@ class Metric(Method):
     aliases: tuple[str, ...] = ()
     #: The value, or None where these rows leave it undefined. What `needs` names is there.
     compute: Callable[[Predictions], float | None]
+    #: Whether a decision rule is chosen for it. For error the likeliest class is best already, and recall
+    #: or precision alone would ask for a rule that flags every row, or next to none.
+    wants_rule: bool = False
+    #: For a cost: its matrix from truth to prediction, given the labels.
+    costs: Callable[[tuple[str, ...]], Floats] | None = None
+    #: For numbers: what a regressor fits for it, and whether the value changes with the target's unit.
+    objective: Objective = "squared"
+    has_unit: bool = False
+    #: What is wrong with a target of this least and greatest value, if anything is.
+    refusal: Callable[[float, float], str | None] = lambda least, greatest: None
 
     def score(self, predictions: Predictions) -> float | None:
         if self.needs == "probabilities" and predictions.probabilities is None:
             return None
         if self.needs == "ranking" and predictions.ranking is None:
             return None
-        if self.positive == "required" and predictions.classes.positive is None:
+        if self.positive == "required" and predictions.task.positive is None:
+            return None
+        if predictions.weights is not None and not predictions.weights.any():
             return None
         value = self.compute(predictions)
         return float(value) if value is not None and math.isfinite(value) else None
@@ -89,7 +60,25 @@ class Metric(Method):
         """Turn a value so that lower is better. Applied to a loss, it gives the value back."""
         return -value if self.higher_is_better else value
 
+    def loss_of(self, predictions: Predictions) -> float | None:
+        score = self.score(predictions)
+        return None if score is None else self.loss(score)
+
+    def guess(self, task: Task, summary: Floats, truth: Array, weights: Floats | None = None) -> Predictions:
+        """What a learner without skill says of these rows. `summary` is the task's, of the training rows."""
+        return task.guess(
+            summary, truth, weights, self.loss_of if self.needs == "labels" else None, self.objective
+        )
+
     def score_id(self, positive: str | None) -> str:
         """Names all that a value depends on beside the predictions."""
         name = self.id if self.revision in (None, 1) else f"{self.id}@{self.revision}"
         return name if self.positive == "ignored" or positive is None else f"{name}:{positive}"
+
+
+def builtin(
+    name: str, label: str, compute: Callable[[Predictions], float | None], **traits: object
+) -> Metric:
+    """One of ours, whose id is its name."""
+    given = {"id": name, "name": name, "label": label, "revision": 1, "compute": compute} | traits
+    return Metric(**given)  # type: ignore[arg-type]

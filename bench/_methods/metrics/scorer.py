@@ -1,4 +1,4 @@
-"""scikit-learn's scorers for classifiers, applied to predictions that are already made."""
+"""scikit-learn's scorers, applied to predictions that are already made."""
 
 from __future__ import annotations
 
@@ -7,40 +7,59 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from bench._arrays import Floats, Ints
-from bench._methods.metrics.base import Metric, Needs, Predictions
+from bench._arrays import Array, Floats
+from bench._methods.metrics.base import Metric
+from bench._methods.metrics.of_numbers import not_below_zero
+from bench._task.base import Predictions
+from bench._task.classification import Classification
 
-# By the start of a scorer's name: what it needs, and its bounds. The other scorers are not for classifiers.
-_FAMILIES: dict[str, tuple[Needs, tuple[float, float]]] = {
-    "f1": ("labels", (0.0, 1.0)),
-    "jaccard": ("labels", (0.0, 1.0)),
-    "precision": ("labels", (0.0, 1.0)),
-    "recall": ("labels", (0.0, 1.0)),
-    "positive_likelihood_ratio": ("labels", (0.0, math.inf)),
-    "neg_negative_likelihood_ratio": ("labels", (-math.inf, 0.0)),
-    "roc_auc": ("probabilities", (0.0, 1.0)),
-    "top_k_accuracy": ("probabilities", (0.0, 1.0)),
-    "d2_brier": ("probabilities", (-math.inf, 1.0)),
-    "d2_log_loss": ("probabilities", (-math.inf, 1.0)),
+_UP_TO_ONE, _UP_TO_ZERO = (-math.inf, 1.0), (-math.inf, 0.0)
+_ERROR = {"task": "regression", "bounds": _UP_TO_ZERO, "has_unit": True}
+# By the start of a scorer's name: how it departs from a Metric's defaults. The others judge clusters.
+_FAMILIES: dict[str, dict[str, Any]] = {
+    "f1": {"wants_rule": True},
+    "jaccard": {"wants_rule": True},
+    "precision": {},
+    "recall_macro": {"wants_rule": True},
+    "recall": {},
+    "positive_likelihood_ratio": {"bounds": (0.0, math.inf)},
+    "neg_negative_likelihood_ratio": {"bounds": _UP_TO_ZERO},
+    "roc_auc": {"needs": "probabilities"},
+    "top_k_accuracy": {"needs": "probabilities"},
+    "d2_brier": {"needs": "probabilities", "bounds": _UP_TO_ONE},
+    "d2_log_loss": {"needs": "probabilities", "bounds": _UP_TO_ONE},
+    "d2_absolute_error": {"task": "regression", "bounds": _UP_TO_ONE, "objective": "absolute"},
+    "explained_variance": {"task": "regression", "bounds": _UP_TO_ONE},
+    "neg_max_error": _ERROR,
+    "neg_mean_squared_error": _ERROR,
+    "neg_median_absolute_error": _ERROR | {"objective": "absolute"},
+    "neg_mean_squared_log_error": _ERROR | {"objective": "log", "refusal": not_below_zero},
+    "neg_mean_gamma_deviance": _ERROR
+    | {"objective": "poisson", "refusal": lambda least, _: "needs a target above 0" if least <= 0 else None},
 }
 _FOR_TWO_CLASSES = ("jaccard", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 
 
-class _Replay(ClassifierMixin, BaseEstimator):
-    """A scorer wants a classifier to ask, and this one answers with the predictions."""
+class _Replay(BaseEstimator):
+    """A scorer wants an estimator to ask, and this one answers with the predictions."""
 
-    def __init__(self, predicted: Ints, probabilities: Floats | None, classes: int) -> None:
-        self.predicted, self.probabilities, self.classes = predicted, probabilities, classes
-        self.classes_ = np.arange(classes)
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions = predictions
+        self.classes_ = np.arange(len(predictions.task.labels))
 
-    def predict(self, X: Any) -> Ints:
-        return self.predicted
+    def predict(self, X: Any) -> Array:
+        return self.predictions.predicted
 
     def predict_proba(self, X: Any) -> Floats | None:
-        return self.probabilities
+        return self.predictions.probabilities
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = self.predictions.task.estimator_type
+        return tags
 
 
 def scorer_names() -> list[str]:
@@ -49,32 +68,31 @@ def scorer_names() -> list[str]:
 
 
 def scorer_metric(name: str) -> Metric:
-    needs, bounds = next(family for start, family in _FAMILIES.items() if name.startswith(start))
+    traits = next(family for start, family in _FAMILIES.items() if name.startswith(start))
     is_for_two_classes = name in _FOR_TWO_CLASSES
 
     def call(predictions: Predictions) -> float | None:
-        truth, predicted, positive = predictions.truth, predictions.predicted, predictions.classes.positive
-        classes = len(predictions.classes.labels)
         if is_for_two_classes:
-            truth, predicted, classes = (
-                (truth == positive).astype(int),
-                (predicted == positive).astype(int),
-                2,
+            truth, predicted = (
+                np.array([predictions.truth, predictions.predicted]) == predictions.task.positive
             )
-        if needs == "probabilities" and not predictions.true_rows.all():
+            two = Classification(("no", "yes"))
+            predictions = Predictions(two, 1 * truth, 1 * predicted, weights=predictions.weights)
+        if traits.get("needs") == "probabilities" and not predictions.true_rows.all():
             return None
+        truth = predictions.truth
+        # The largest error is the same whatever the weights.
+        is_weighted = predictions.weights is not None and name != "neg_max_error"
+        weights = {"sample_weight": predictions.weights} if is_weighted else {}
         with warnings.catch_warnings(action="ignore"):
-            return float(
-                get_scorer(name)(_Replay(predicted, predictions.probabilities, classes), truth, truth)
-            )
+            return float(get_scorer(name)(_Replay(predictions), truth, truth, **weights))
 
     return Metric(
         id=name,
         name=name,
         label=name,
-        needs=needs,
         higher_is_better=True,
-        bounds=bounds,
         positive="required" if is_for_two_classes else "ignored",
         compute=call,
+        **traits,
     )

@@ -89,7 +89,9 @@ def write_manifest(
         for position, each in enumerate(resolved.pipelines)
     ]
     write_run_table(home, run.run_id, "run_pipelines", pipeline_rows)
-    metrics = {each.id: each for each in (*registry.builtin_metrics(), resolved.metric.method())}.values()
+    metrics = {
+        each.id: each for each in (*registry.builtin_metrics("classification"), resolved.metric.method())
+    }.values()
     scored = [
         row for each in datasets for row in metric_rows(each.summary.name, each.summary.positive, metrics)
     ]

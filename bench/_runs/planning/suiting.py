@@ -6,17 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bench._datasets.codable import require_codable
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._methods.foreign import places_of
-from bench._methods.metrics.base import Classes, Metric, Predictions
+from bench._methods.metrics.base import Metric
 from bench._runs.planning.fetching import StudyDataset
 from bench._study.loading import StudyFile
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.traits import Traits
+from bench._task import task_of
 from bench._wording import listed
 
 
@@ -83,21 +82,23 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
 
 
 def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
-    classes = Classes.of(tuple(sorted(summary.class_counts)), summary.positive)
-    count = len(classes.labels)
-    if metric.positive == "required" and classes.positive is None:
+    task = task_of(sorted(summary.class_counts), summary.positive)
+    count = len(task.labels)
+    if metric.positive == "required" and task.positive is None:
         raise ValueError(f"{metric.name} is about one class, and there are {count}. Name it with `positive`")
-    truth = np.arange(4 * count) % count
-    probabilities = np.random.default_rng(0).dirichlet(np.ones(count), len(truth))
     try:
-        metric.score(Predictions(classes, truth, probabilities.argmax(axis=1), probabilities))
+        metric.score(task.made_up())
     except Exception as error:
         given = (
             "a matrix with a column for each class"
             if metric.needs == "probabilities"
             else "the predicted labels"
         )
-        hint = f" A function is called with the true labels and {given}." if metric.revision is None else ""
+        hint = (
+            f" A function is called with the true labels and {given}."
+            if metric.id.startswith("function")
+            else ""
+        )
         cause = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
         raise ValueError(f"metric {metric.name}: {cause}{hint}") from None
 

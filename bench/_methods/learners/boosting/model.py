@@ -55,7 +55,7 @@ class BoostedTrees(Model):
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
         raise NotImplementedError
 
-    def _probabilities_of(self, cells: Floats) -> Floats:
+    def _output_of(self, cells: Floats) -> Floats:
         raise NotImplementedError
 
     def _stop_early(
@@ -69,14 +69,14 @@ class BoostedTrees(Model):
         """The validation rows' probabilities at the best round, and its number."""
         raise NotImplementedError
 
-    def _fit(self, features: Features, target: Ints, classes: int) -> None:
+    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
         self._coding = CellCoding.learn(features, self._most_levels(self._parameters))
         self._train(
             self._parameters, Examples(self._coding.apply(features), self._coding.categories, target, classes)
         )
 
-    def _probabilities(self, features: Features) -> Floats:
-        return self._probabilities_of(self._coding.apply(features))
+    def _output(self, features: Features) -> Floats:
+        return self._output_of(self._coding.apply(features))
 
     def _validate(self, fold: Fold) -> Validation:
         if not self._stops_early:
@@ -89,7 +89,7 @@ class BoostedTrees(Model):
         train, validation = fold.shared.get(("examples", most_levels), lambda: _examples(fold, most_levels))
         probabilities, rounds = self._stop_early(parameters, train, validation, schedule, fold.shared)
         findings = {"rounds": rounds, "schedule": schedule, "bins": bins}
-        return Validation(fold.loss_of_scores(probabilities), findings)
+        return fold.judge_output(probabilities, findings)
 
 
 def _examples(fold: Fold, most_levels: int | None) -> tuple[Examples, Examples]:

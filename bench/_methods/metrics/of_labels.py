@@ -1,0 +1,95 @@
+"""Metrics of the predicted classes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bench._methods.metrics.base import builtin
+from bench._task.base import Predictions
+
+
+def _error(predictions: Predictions) -> float:
+    if predictions.weights is not None:
+        return predictions.mean(predictions.truth != predictions.predicted)
+    # A search calls this for every point, and a count is quicker than a mean.
+    return int(np.count_nonzero(predictions.truth != predictions.predicted)) / len(predictions.truth)
+
+
+def _accuracy(predictions: Predictions) -> float:
+    return float(predictions.right_rows.sum() / predictions.true_rows.sum())
+
+
+def _balanced_accuracy(predictions: Predictions) -> float:
+    """Recall, averaged over the classes that have a row."""
+    present = predictions.true_rows > 0
+    return float(np.mean(predictions.right_rows[present] / predictions.true_rows[present]))
+
+
+def _f1(predictions: Predictions) -> float:
+    """Averaged over the classes that have a row or were predicted."""
+    named = predictions.true_rows + predictions.predicted_rows
+    return float(np.mean(2 * predictions.right_rows[named > 0] / named[named > 0]))
+
+
+def _mcc(predictions: Predictions) -> float:
+    """Matthews's correlation, in Gorodkin's (2004) form for any number of classes."""
+    rows = predictions.true_rows.sum()
+    true, predicted = predictions.true_rows / rows, predictions.predicted_rows / rows
+    if min(np.count_nonzero(true), np.count_nonzero(predicted)) == 1:
+        return 0.0
+    covariance = predictions.right_rows.sum() / rows - true @ predicted
+    return float(covariance / math.sqrt((1 - true @ true) * (1 - predicted @ predicted)))
+
+
+def _of_positive(predictions: Predictions) -> tuple[float, float, float]:
+    """The rows of the positive class that are true, predicted, and both."""
+    counts = (predictions.true_rows, predictions.predicted_rows, predictions.right_rows)
+    true, predicted, right = (float(each[predictions.task.positive]) for each in counts)
+    return true, predicted, right
+
+
+def _precision(predictions: Predictions) -> float | None:
+    true, predicted, right = _of_positive(predictions)
+    return right / (predicted or 1) if true else None
+
+
+def _recall(predictions: Predictions) -> float | None:
+    true, _, right = _of_positive(predictions)
+    return right / true if true else None
+
+
+def _f1_positive(predictions: Predictions) -> float | None:
+    true, predicted, right = _of_positive(predictions)
+    return 2 * right / (true + predicted) if true else None
+
+
+ERROR = builtin("error", "error", _error, higher_is_better=False)
+METRICS = (
+    ERROR,
+    builtin("accuracy", "accuracy", _accuracy, higher_is_better=True),
+    builtin(
+        "balanced_accuracy", "balanced accuracy", _balanced_accuracy, higher_is_better=True, wants_rule=True
+    ),
+    builtin("f1", "macro F1", _f1, higher_is_better=True, wants_rule=True, aliases=("f1_macro",)),
+    builtin(
+        "mcc",
+        "MCC",
+        _mcc,
+        higher_is_better=True,
+        wants_rule=True,
+        bounds=(-1.0, 1.0),
+        aliases=("matthews_corrcoef",),
+    ),
+    builtin("precision", "precision", _precision, higher_is_better=True, positive="required"),
+    builtin("recall", "recall", _recall, higher_is_better=True, positive="required"),
+    builtin(
+        "f1_positive",
+        "F1 of the positive class",
+        _f1_positive,
+        higher_is_better=True,
+        wants_rule=True,
+        positive="required",
+    ),
+)

@@ -1,0 +1,16 @@
+"""All that depends on the kind of target. Classification and regression are one file each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bench._task.base import Task
+from bench._task.classification import Classification
+from bench._task.regression import Regression
+
+
+def task_of(labels: Sequence[str] | None, positive: str | None = None) -> Task:
+    """A table has the sorted labels of its classes, or none if its target is a number."""
+    if not labels:
+        return Regression()
+    return Classification(tuple(labels), None if positive is None else list(labels).index(positive))

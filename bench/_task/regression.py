@@ -1,0 +1,93 @@
+"""A target of numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from bench._arrays import Array, Floats
+from bench._task.base import Loss, Objective, Predictions, Task, require_finite
+
+# A coded target keeps this many binary places. A change of unit then leaves it exactly as it was.
+_PLACES = 2.0**20
+# A Poisson mean is above 0. This is the least, as a share of the target's mean.
+_LEAST_MEAN = 1e-3
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """A model sees the target as it is, unless it asks for `scaled`."""
+
+    name = "regression"
+    estimator_type = "regressor"
+
+    objective: Objective = "squared"
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def scaled(cls, target: Floats, weights: Floats | None, objective: Objective) -> Regression:
+        """For a model that wants a target of mean 0 and deviation 1, or under Poisson's loss of mean 1."""
+        values = np.log1p(target) if objective == "log" else target
+        mean = float(np.average(values, weights=weights))
+        if objective == "poisson":
+            return cls(objective=objective, scale=mean or 1.0)
+        deviation = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+        return cls(objective=objective, centre=mean, scale=deviation or 1.0)
+
+    def coded(self, truth: Array) -> Floats:
+        values = np.log1p(truth) if self.objective == "log" else truth
+        return np.asarray(np.round((values - self.centre) / self.scale * _PLACES) / _PLACES)
+
+    def decoded(self, predicted: Array) -> Floats:
+        if self.objective == "poisson":
+            predicted = np.maximum(predicted, _LEAST_MEAN)
+        values = require_finite(predicted * self.scale + self.centre)
+        return np.expm1(values.clip(0, 700)) if self.objective == "log" else values
+
+    def decoded_output(self, output: Floats) -> Floats:
+        return self.decoded(output)
+
+    def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
+        return Predictions(self, truth, output[:, 0], weights=weights)
+
+    def output_of(self, predictions: Predictions) -> Floats:
+        return predictions.predicted[:, None]
+
+    def summary(self, target: Array, weights: Floats | None) -> Floats:
+        """The best constant under each objective."""
+        mean = np.average(target, weights=weights)
+        best = {
+            "squared": mean,
+            "absolute": quantile(target, 0.5, weights),
+            "relative": quantile(target, 0.5, relative_weights(target, weights)),
+            "log": np.expm1(np.average(np.log1p(target.clip(0)), weights=weights)),
+            "poisson": mean,
+        }
+        return np.array([best[objective] for objective in get_args(Objective)])
+
+    def guess(
+        self, summary: Floats, truth: Array, weights: Floats | None, loss: Loss | None, objective: Objective
+    ) -> Predictions:
+        value = summary[get_args(Objective).index(objective)]
+        return Predictions(self, truth, np.full(len(truth), value), weights=weights)
+
+    def pooling_scale(self, no_skill_score: float | None, *, has_unit: bool) -> float:
+        return abs(no_skill_score) if has_unit and no_skill_score else 1.0
+
+    def made_up(self) -> Predictions:
+        return Predictions(self, *np.random.default_rng(0).uniform(1, 2, (2, 12)))
+
+
+def relative_weights(target: Floats, weights: Floats | None) -> Floats:
+    """With these, absolute errors add up as relative ones do."""
+    sizes = np.abs(target)
+    # Only a metric that allows no zero fits by these, but every summary has them.
+    inverse = 1 / np.where(sizes > 0, sizes, sizes.max() or 1.0)
+    return np.asarray(inverse if weights is None else inverse * weights)
+
+
+def quantile(values: Floats, share: float, weights: Floats | None) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
