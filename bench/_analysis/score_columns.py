@@ -13,6 +13,7 @@ from bench._analysis.score_names import means
 from bench._arrays import Bools, Floats
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.column import Column
+from bench._datasets.column_types import Mark
 from bench._datasets.features import Interpreter
 from bench._errors import InputError
 
@@ -63,7 +64,7 @@ def without_summaries(cells: Cells, position: int, remarks: Remarks) -> Cells:
     return only_rows(cells, kept)
 
 
-def scores_in(columns: list[Column], cells: Cells, decimal: str | None, remarks: Remarks) -> Floats:
+def scores_in(columns: list[Column], cells: Cells, decimal: Mark | None, remarks: Remarks) -> Floats:
     """Rows by columns. Every cell must hold a number."""
     for column in columns:
         if not column.parsed.is_number.all():

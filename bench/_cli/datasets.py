@@ -13,7 +13,7 @@ from bench._cli import reader_options as options
 from bench._errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from bench._datasets.prepared import Prepared
+    from bench._datasets.build import Prepared
 
 app = typer.Typer(help="List the catalog, or see how a data set is read.", no_args_is_help=True)
 
@@ -56,7 +56,12 @@ def show(
         ),
     ],
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")] = None,
+    task: Annotated[str | None, options.setting("classification or regression.")] = None,
+    weights: Annotated[str | None, options.setting("How much each row counts.", "COLUMN")] = None,
     drop: options.Drop = None,
+    keep: Annotated[
+        list[str] | None, options.setting("Use though it looks like an id or a leak.", "COLUMN")
+    ] = None,
     categorical: Annotated[list[str] | None, options.setting("Read as categories.", "COLUMN")] = None,
     numeric: Annotated[list[str] | None, options.setting("Read as numbers.", "COLUMN")] = None,
     letters: Annotated[
@@ -83,7 +88,10 @@ def show(
 
     settings = {
         "target": target,
+        "task": task,
+        "weights": weights,
         "drop": drop,
+        "keep": keep,
         "categorical": categorical,
         "numeric": numeric,
         "letters": letters,
@@ -137,7 +145,7 @@ def _facts(prepared: Prepared) -> dict[str, object]:
     return {
         "name": summary.name,
         "rows": summary.rows,
-        "target": prepared.target,
+        "target": summary.target,
         "numeric": prepared.numeric,
         "categorical": prepared.categorical,
         "classes": summary.class_counts,
@@ -145,6 +153,7 @@ def _facts(prepared: Prepared) -> dict[str, object]:
         "notes": prepared.notes,
         **summary.model_dump(
             include={"unlabelled_rows", "coded_width", "content_hash", "source", "credit", "licence"}
+            | {"task", "target_range", "weights", "duplicates", "decisions"}
             | {"caveats", "warnings", "positive", "copied_rows", "official_splits"}
         ),
     }
@@ -156,13 +165,17 @@ def _print_for_people(prepared: Prepared) -> None:
     from rich.text import Text
 
     summary = prepared.summary
+    classes = [f"{label} ({count:,})" for label, count in summary.class_counts.items()]
     rows = {
         "Name": summary.name,
         "Source": summary.source,
         "Read as": " ".join(prepared.notes),
         "Rows": f"{summary.rows:,}",
-        "Target": prepared.target,
-        "Classes": _some([f"{label} ({count:,})" for label, count in summary.class_counts.items()]),
+        "Target": summary.target,
+        "Task": summary.task,
+        "Classes": _some(classes) if classes else "",
+        "Range": "{:g} to {:g}".format(*summary.target_range) if summary.target_range else "",
+        "Weights": summary.weights or "",
         "Numeric": _some(list(prepared.numeric)),
         "Categorical": _some(list(prepared.categorical)),
         "Coded width": f"{summary.coded_width:,}",
@@ -174,7 +187,11 @@ def _print_for_people(prepared: Prepared) -> None:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
-    for label, text in [*rows.items(), *(("Caveat", caveat) for caveat in summary.caveats)]:
+    remarks = [
+        *(("Note", each) for each in summary.decisions),
+        *(("Caveat", each) for each in summary.caveats),
+    ]
+    for label, text in [*rows.items(), *remarks]:
         if text:
             # As Text, a column called [red] is not taken for markup.
             grid.add_row(label, Text(text))

@@ -20,7 +20,7 @@ def init(
     settings: SetOption = None,
 ) -> None:
     """Write a commented study for a table, and print its path last."""
-    from bench._starter.writing import write_starter
+    from bench._starter import write_starter
 
     given = parsed_settings(settings)
     if target is not None:

@@ -3,179 +3,167 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from bench._arrays import Floats
+from bench._arrays import Array, Floats
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, counted, listed
-from bench._datasets.column import Column
-from bench._datasets.column_kinds import column_types_of
-from bench._datasets.column_types import ColumnType, DateOrder
-from bench._datasets.copies import Copies
-from bench._datasets.features import Feature, Interpreter, as_category
-from bench._datasets.official_splits import roles_in_splits
-from bench._datasets.pitfalls import (
-    DOUBTFUL,
-    Pitfall,
-    class_warnings,
-    find_pitfalls,
-    held_out_parts,
-    warning_of,
-)
+from bench._datasets.column import Column, totals_row
+from bench._datasets.column_types import SourceLayout
+from bench._datasets.copies import with_copies_handled
+from bench._datasets.features import Feature, Interpreter, as_category, column_type_of, split_letters
+from bench._datasets.inspection import Finding, inspect_columns, marked_test_rows, test_levels
 from bench._datasets.reading import Reading
-from bench._datasets.set_aside import set_aside_codes
-from bench._datasets.source_layout import SourceLayout
-from bench._datasets.split_columns import COPIES, SplitColumn, name_of
-from bench._datasets.summary import Duplicates
-from bench._datasets.table import Table
-from bench._datasets.target import Target, find_target, read_target
+from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
+from bench._datasets.spec import Demands
+from bench._datasets.summary import DatasetSummary
+from bench._datasets.table import GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
+from bench._datasets.target import find_target, read_target
 from bench._errors import InputError
 
 
-@dataclass(frozen=True)
-class Preparation:
-    """What a study asks of a table, beyond how its file is read."""
+class Prepared(BaseModel):
+    """A summary, with the details that `datasets show`, `init` and a model need."""
 
-    set_aside: tuple[SplitColumn, ...] = ()
-    date_order: DateOrder | None = None
-    duplicates: Duplicates = "keep"
-    text: tuple[str, ...] = ()
-    ordered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Built:
-    table: Table
-    target_name: str
-    column_types: tuple[ColumnType, ...]
-    # Per feature column, the columns that one-hot coding makes of it.
-    coded_widths: tuple[int, ...]
-    unlabelled_rows: int
-    pitfalls: dict[Pitfall, list[str]]
-    # The warnings that make scores doubtful.
-    doubts: tuple[str, ...]
+    summary: DatasetSummary
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+    notes: tuple[str, ...]
+    # The columns that each finding concerns.
+    found: dict[Finding, list[str]]
+    # The id whose rows stay together, if a study's `groups` could name it instead.
+    named_groups: str | None
+    # Whether the target's numbers could be classes as well as amounts.
+    could_be_either: bool
     layout: SourceLayout
-    copied_rows: int = 0
-    copies_flatter: bool = False
 
 
-def build_table(cells: Cells, reading: Reading, preparation: Preparation, remarks: Remarks) -> Built:
+def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remarks) -> tuple[Table, Prepared]:
     """Empties `cells.columns` as it goes, so that a large file is not in memory twice."""
-    # Asked first, so that an unknown column is reported under the setting that names it.
-    texts = cells.find_all(preparation.text, "text")
-    orders = {cells.find_one(name, "ordered"): order for name, order in preparation.ordered.items()}
-    aside = {
-        wanted: cells.find_one(name_of(wanted), "the study's fold, group or time column")
-        for wanted in preparation.set_aside
-    }
-    target_name, target, used = _choose_columns(cells, reading, set(aside.values()), remarks)
-    official_splits = roles_in_splits(cells)[:, target.kept] if cells.splits else None
+    if not cells.splits and totals_row(cells):
+        remarks.decisions.append(f"The last {cells.unit} is left out, as it sums up the others.")
+        cells = replace(cells, columns=[each[:-1] for each in cells.columns], lines=cells.lines[:-1])
+    names = unique_names(cells.names, remarks)
+    keep = {names[index] for index in cells.find_all(reading.keep, "keep")}
+    aside = {name: cells.find_one(name, "the study's fold, group or time column") for name in demands.columns}
+    weights_at = None if reading.weights is None else cells.find_one(reading.weights, "weights")
+    taken = {*aside.values(), *(() if weights_at is None else (weights_at,))}
+    target_at, used = _choose_columns(cells, reading, taken, remarks)
+    target = read_target(cells, target_at, reading, demands.task, remarks)
+    roles = official_roles(cells)[:, target.kept] if cells.splits else None
     cells = replace(cells, lines=cells.lines[target.kept])
     columns = {}
-    all_names = unique_names(cells.names, remarks)
-    for index, name in enumerate(all_names):
+    for index, name in enumerate(names):
         raw, cells.columns[index] = cells.columns[index], None
-        if index in used:
-            columns[index] = Column.of(
-                name, raw if target.kept.all() else raw.filter(target.kept), reading.missing
+        if index in used or index in taken or (index == target_at and target.codes is None):
+            raw = raw if target.kept.all() else raw.filter(target.kept)
+            columns[index] = Column.of(name, raw, reading.missing)
+    set_aside = set_aside_codes(
+        demands, {name: columns[at] for name, at in aside.items()}, cells, reading.date_order
+    )
+
+    # A column of weights, such as an exposure, is a feature too only under `keep`.
+    used |= {index for index in taken - set(aside.values()) if names[index] in keep}
+    interpreter, features = _features(cells, columns, used, set(aside.values()), keep, reading, remarks)
+    labels = target.codes
+    outcomes: Array = (
+        interpreter.feature(columns[target_at], numeric=True).values() if labels is None else labels
+    )
+    weights = None if weights_at is None else row_weights(columns[weights_at], interpreter, cells)
+
+    if roles is not None or reading.splits:
+        demands = demands._replace(states_splits=roles is not None or reading.splits == "study")
+    keep |= {each.name for each in features if each.name not in names}
+    try:
+        inspection = inspect_columns(
+            features, outcomes, keep, demands, set_aside.get(demands.groups or ""), remarks
+        )
+    except InputError as error:
+        raise InputError(f"{cells.origin}: {error}") from None
+    features = [each for each in features if each.name not in inspection.left_out]
+    is_test = inspection.is_test
+    if demands.folds and not demands.test and test_levels(mark := as_category(columns[aside[demands.folds]])):
+        is_test = marked_test_rows(mark, remarks)
+    if is_test is not None:
+        roles = np.where(is_test, TEST, TRAINING).astype(np.int8)[None]
+    elif roles is None and reading.splits == "official":
+        raise InputError(f"{cells.origin} has no column that marks training and test rows. Remove `splits`.")
+    if inspection.groups is not None:
+        set_aside[GROUPS] = inspection.groups
+        dictated = (
+            roles[0] if roles is not None else set_aside.get(HELD_OUT, set_aside.get(demands.folds or ""))
+        )
+        if dictated is not None and not is_nested(inspection.groups, dictated.astype(np.int64)):
+            remarks.doubts.append(
+                f"The given split has rows with one {listed(inspection.group_columns)} on both sides, so its "
+                "scores hold for known ones and may flatter for new ones."
             )
-    set_aside = dict(
-        set_aside_codes(wanted, columns[index], cells, preparation.date_order)
-        for wanted, index in aside.items()
-    )
-    doubts = _tested_both_ways([columns[index] for wanted, index in aside.items() if isinstance(wanted, str)])
-    remarks.warnings += doubts
 
-    columns = {index: column for index, column in columns.items() if index not in aside.values()}
-    reading = reading.amended(Reading(categorical=(*preparation.text, *preparation.ordered)))
-    features = _features(cells, columns, reading, remarks)
-    declared = cells.find_all(reading.categorical, "categorical") | cells.nominal
-    column_types = column_types_of(
-        features,
-        remarks,
-        preparation.date_order,
-        categories={all_names[index] for index in declared},
-        texts={all_names[index] for index in texts},
-        orders={all_names[index]: order for index, order in orders.items()},
-    )
-    pitfalls = find_pitfalls(features, target)
-    remarks.warnings += [warning_of(*found) for found in pitfalls.items()] + class_warnings(target)
-    doubts += [warning_of(pitfall, names) for pitfall, names in pitfalls.items() if pitfall in DOUBTFUL]
-
-    names = tuple(feature.column.name for feature in features)
-    levels = tuple(feature.levels for feature in features)
+    feature_names, levels = tuple(each.name for each in features), tuple(each.levels for each in features)
     values = _values(features, cells)
-    table = Table(values, names, levels, target.codes, target.classes, set_aside, official_splits)
-    widths = tuple(feature.coded_width for feature in features)
-    layout = SourceLayout.of(all_names, target_name, features, reading, cells)
-    built = Built(
-        table, target_name, column_types, widths, target.unlabelled_rows, pitfalls, tuple(doubts), layout
+    table = Table(values, feature_names, levels, outcomes, target.classes, set_aside, roles, weights)
+    if demands.time_scale == "calendar" and (np.diff(set_aside[TIME]) < 0).any():
+        # A period's rows are then the same, wherever the source puts new ones.
+        table = table.only(np.argsort(set_aside[TIME], kind="stable"))
+    table, copied_rows, duplicates = with_copies_handled(table, reading.duplicates or "auto", remarks)
+
+    declared = cells.find_all((*reading.categorical, *reading.text, *reading.ordered), "categorical")
+    categories = {names[index] for index in declared | cells.nominal}
+    texts = {names[index] for index in cells.find_all(reading.text, "text")}
+    orders = {names[cells.find_one(name, "ordered")]: order for name, order in reading.ordered.items()}
+    column_types = tuple(
+        column_type_of(
+            each, each.name in categories, each.name in texts, orders.get(each.name), reading, remarks
+        )
+        for each in features
     )
-    return _with_copies_handled(built, preparation.duplicates, remarks)
-
-
-def _choose_columns(
-    cells: Cells, reading: Reading, aside: set[int], remarks: Remarks
-) -> tuple[str, Target, set[int]]:
-    """The target's name, the target, and the positions of the other columns that are used."""
-    dropped = cells.find_all(reading.drop, "drop")
-    position = find_target(cells, reading, dropped | aside, remarks)
-    name = cells.names[position]
-    if position in aside:
-        raise InputError(f"{cells.origin}: {name!r} is the target, so it cannot define folds or groups.")
-    if position in dropped:
-        raise InputError(f"{cells.origin}: {name!r} is the target. Take it out of `drop`.")
-    target = read_target(cells, position, reading, remarks)
-    if ignored := sorted(cells.ignored - {position, *aside}):
-        marked = [cells.names[index] for index in ignored]
-        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
-    return name, target, set(range(len(cells.names))) - dropped - cells.ignored - {position} | aside
-
-
-def _tested_both_ways(fold_columns: list[Column]) -> list[str]:
-    return [
-        f"Column {column.name!r} divides the rows into training and test rows, but each part is tested in "
-        f"turn and the scores are averaged. For the one intended split, set `resampling: {{kind: predefined, "
-        f"column: {column.name}, test: [{parts[0]}]}}`."
-        for column in fold_columns
-        if len(column.distinct) < 10 and (parts := held_out_parts(column.levels()[0]))
-    ]
-
-
-def _values(features: list[Feature], cells: Cells) -> Floats:
-    if len(cells.lines) * len(features) > limits.CODED_CELLS:
-        raise InputError(
-            f"{cells.origin} has more than {limits.CODED_CELLS:,} cells, the limit. Use fewer rows."
-        )
-    pa.default_memory_pool().release_unused()
-    values = np.empty((len(cells.lines), len(features)), order="F")
-    for index, feature in enumerate(features):
-        values[:, index] = feature.column.spread(feature.meanings)
-    return values
-
-
-def _with_copies_handled(built: Built, duplicates: Duplicates, remarks: Remarks) -> Built:
-    table, copies = built.table, Copies(built.table)
-    count, flatter, doubts = int(copies.repeats.sum()), copies.flatter_scores(), built.doubts
-    found = f"{count:,} of {len(table.target):,} rows are copies of other rows"
-    if duplicates == "drop" and count:
-        table = table.only(~copies.repeats)
-        remarks.notes.append(f"{found}, and were left out.")
-    elif duplicates == "group" and (groups := copies.groups()) is not None:
-        table = replace(table, set_aside=table.set_aside | {COPIES: groups})
-        remarks.notes.append(f"{found}. Rows with the same features stay on one side of every split.")
-    elif flatter:
-        doubts += (
-            f"{found}. Learners are tested on rows that they were trained on, which flatters those that "
-            "memorise. Set `duplicates: group` to keep copies together, or `duplicates: drop`.",
-        )
-        remarks.warnings.append(doubts[-1])
-    return replace(built, table=table, doubts=doubts, copied_rows=count, copies_flatter=flatter)
+    widths = [each.coded_width for each in features]
+    numeric = tuple(each.name for each in features if each.levels is None)
+    summary = DatasetSummary(
+        name="",
+        content_hash=table.content_hash(),
+        rows=len(table.target),
+        numeric=len(numeric),
+        categorical=len(features) - len(numeric),
+        coded_width=sum(widths),
+        missing_cells=sum(int(np.isnan(column).sum()) for column in table.values.T),
+        target=names[target_at],
+        weights=None if weights_at is None else names[weights_at],
+        column_types=column_types,
+        widest_column=feature_names[int(np.argmax(widths))],
+        widest_column_levels=max(widths),
+        copied_rows=copied_rows,
+        duplicates=duplicates,
+        official_splits=0 if roles is None else len(roles),
+        unlabelled_rows=target.unlabelled_rows,
+        decisions=tuple(dict.fromkeys(remarks.decisions)),
+        warnings=tuple(dict.fromkeys(remarks.warnings + remarks.doubts)),
+        doubts=tuple(remarks.doubts),
+    )
+    return table, Prepared(
+        summary=summary.with_target(table.target, table.classes),
+        numeric=numeric,
+        categorical=tuple(each.name for each in features if each.levels is not None),
+        notes=tuple(dict.fromkeys(remarks.notes)),
+        found=inspection.found,
+        named_groups=inspection.named_groups,
+        could_be_either=target.could_be_either,
+        layout=SourceLayout(
+            columns=tuple(names),
+            target=names[target_at],
+            has_header=not (reading.header is False or reading.columns or are_numbered(names)),
+            missing=reading.missing,
+            letters=tuple(names[index] for index in sorted(cells.find_all(reading.letters, "letters"))),
+            encoding=reading.encoding,
+            group_columns=inspection.group_columns,
+            decimal=interpreter.file_mark,
+            notations={each.name: each.notation for each in features if each.notation is not None},
+        ),
+    )
 
 
 def unique_names(names: list[str], remarks: Remarks) -> list[str]:
@@ -185,40 +173,75 @@ def unique_names(names: list[str], remarks: Remarks) -> list[str]:
     return [f"{name} ({number})" if name in repeated else name for number, name in enumerate(names, 1)]
 
 
-def _features(cells: Cells, columns: dict[int, Column], reading: Reading, remarks: Remarks) -> list[Feature]:
+def are_numbered(names: list[str]) -> bool:
+    """Whether these are the names that a reader gives to columns without a header."""
+    return names == [f"column {index + 1}" for index in range(len(names))]
+
+
+def _choose_columns(
+    cells: Cells, reading: Reading, taken: set[int], remarks: Remarks
+) -> tuple[int, set[int]]:
+    """The positions of the target, and of the columns that can be features."""
+    dropped, kept = cells.find_all(reading.drop, "drop"), cells.find_all(reading.keep, "keep")
+    position = find_target(cells, reading, dropped | taken, remarks)
+    name = cells.names[position]
+    if position in taken:
+        raise InputError(
+            f"{cells.origin}: {name!r} is the target, so it cannot define folds, groups or weights."
+        )
+    if position in dropped:
+        raise InputError(f"{cells.origin}: {name!r} is the target. Take it out of `drop`.")
+    if ignored := sorted(cells.ignored - kept - {position, *taken}):
+        marked = [cells.names[index] for index in ignored]
+        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
+    return position, set(range(len(cells.names))) - dropped - taken - {position, *ignored}
+
+
+def _features(
+    cells: Cells,
+    columns: dict[int, Column],
+    used: set[int],
+    aside: set[int],
+    keep: set[str],
+    reading: Reading,
+    remarks: Remarks,
+) -> tuple[Interpreter, list[Feature]]:
     numeric = cells.find_all(reading.numeric, "numeric")
     letters = cells.find_all(reading.letters, "letters")
-    categorical = (cells.find_all(reading.categorical, "categorical") | cells.nominal) - numeric
-    undecided = [column for index, column in columns.items() if index not in categorical | letters]
+    as_typed = cells.find_all(reading.text, "text") | cells.find_all(reading.ordered, "ordered")
+    categorical = (cells.find_all(reading.categorical, "categorical") | as_typed | cells.nominal) - numeric
+    decided = categorical | letters | aside
+    undecided = [column for index, column in columns.items() if index not in decided]
     interpreter = Interpreter(cells, undecided, reading.decimal, remarks)
     features: list[Feature] = []
-    for index, column in columns.items():
-        if index in letters:
-            features += map(as_category, split_letters(column, cells))
-        elif index in categorical:
-            features.append(as_category(column))
-        else:
-            features.append(interpreter.feature(column, numeric=index in numeric))
-    if empty := [feature.column.name for feature in features if not len(feature.meanings)]:
+    problems = []
+    for index in sorted(used):
+        column = columns[index]
+        try:
+            if index in letters:
+                features += map(as_category, split_letters(column, cells))
+                continue
+            feature = (
+                as_category(column)
+                if index in categorical
+                else interpreter.feature(column, numeric=index in numeric)
+            )
+            features.append(feature if index in as_typed or column.name in keep else feature.respelt(remarks))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems[:10]))
+    if empty := [feature.name for feature in features if not len(feature.meanings)]:
         remarks.warnings.append(f"Left out {counted(len(empty), 'empty column')}: {listed(empty)}.")
     if len(empty) == len(features):
         raise InputError(f"{cells.origin} has no column besides the target. Check `separator` and `drop`.")
-    return [feature for feature in features if len(feature.meanings)]
+    return interpreter, [feature for feature in features if len(feature.meanings)]
 
 
-def split_letters(column: Column, cells: Cells) -> list[Column]:
-    texts = column.texts()
-    uneven = np.array([len(text) != len(texts[0]) for text in texts], dtype=bool)
-    if uneven.any():
-        row, text = column.first(uneven)
-        raise InputError(
-            f"{cells.place(row)}: column {column.name!r} has {len(text)} letters here "
-            f"and {len(texts[0])} above. `letters` needs strings of one length."
-        )
-    strings = pa.array(texts, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
-    return [
-        Column.of(
-            f"{column.name}{at + 1}", pa.chunked_array([pc.utf8_slice_codeunits(strings, at, at + 1)]), ()
-        )
-        for at in range(len(texts[0]) if texts else 0)
-    ]
+def _values(features: list[Feature], cells: Cells) -> Floats:
+    limits.require_cells(len(cells.lines), len(features), cells.origin)
+    pa.default_memory_pool().release_unused()
+    values = np.empty((len(cells.lines), len(features)), order="F")
+    for index, feature in enumerate(features):
+        values[:, index] = feature.values()
+    return values

@@ -63,6 +63,11 @@ class Entry(Settings):
         )
         return given | {"columns": text.split()}
 
+    @property
+    def recipe(self) -> Reading:
+        """Every set is one of classes, and the papers split copied rows like any others."""
+        return self.reading.model_copy(update={"task": "classification", "duplicates": "keep"})
+
     def from_archive(self) -> Entry:
         """The same set under the same hashes, taken from UCI's zip file."""
         url = f"https://archive.ics.uci.edu/static/public/{self.uci}/{self.archive}.zip"

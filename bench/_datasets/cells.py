@@ -19,7 +19,11 @@ class Remarks:
     """How a file was read, and what its owner should look at."""
 
     notes: list[str] = field(default_factory=list)
+    # What a default did to the table or its splits, and how to set it otherwise.
+    decisions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Warnings that make the scores doubtful.
+    doubts: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -33,6 +37,8 @@ class Cells:
     lines: Ints
     unit: str = "line"
     separator: str | None = None
+    # Numbers were stored as such, and so have a decimal point whatever the user's program shows.
+    stores_numbers: bool = False
     # Positions of the columns that the file itself declares to be categories.
     nominal: frozenset[int] = frozenset()
     # Positions of the columns that the file's publisher says are no features.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Array, Bools, Floats, Ints
-from bench._datasets.cells import as_seen, spell
+from bench._datasets.cells import Cells, as_seen, spell
 from bench._datasets.numbers import Parsed, parse
 
 _MISSING_ANYWHERE = ("", "?")
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 MISSING_AMONG_NUMBERS = ("na", "n/a", "<na>", "nan", "null", *_SPREADSHEET_ERRORS)
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*)\b.{0,20}")
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,23 @@ class Column:
             return self
         recoded = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
         return Column(self.name, self.distinct.filter(kept), recoded[self.codes])
+
+
+def totals_row(cells: Cells) -> bool:
+    """Whether the last row holds the sums of the rows above, as under a spreadsheet's table."""
+    last = [column[-1].as_py() for column in cells.columns]
+    is_called_so = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last)
+    sums = 0
+    for name, raw, cell in zip(cells.names, cells.columns, last, strict=True):
+        if not re.search(r"\d", str(cell)):
+            continue
+        column = Column.of(name, raw, ()).among_numbers
+        amounts = np.nan_to_num(column.spread(column.parsed.under(column.parsed.evident_mark or "point")))
+        is_sum = np.count_nonzero(amounts) > 2 and np.isclose(
+            amounts[:-1].sum(), amounts[-1], rtol=1e-4, atol=0
+        )
+        if not (is_sum or is_called_so):
+            return False
+        sums += bool(is_sum)
+    # Without the word, a few small numbers add up by chance.
+    return sums > 0 if is_called_so else sums > 1 and len(cells.lines) > 5

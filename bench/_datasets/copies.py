@@ -6,23 +6,52 @@ some 400,000 tables.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from bench._arrays import Array, Bools, Floats, Ints
-from bench._datasets.split_columns import TIME
-from bench._datasets.table import Table
+from bench._datasets.cells import Remarks
+from bench._datasets.reading import Duplicates
+from bench._datasets.table import COPIES, TIME, Table
 
 # Fewer copies than both of these, in every class, hardly move a score.
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.01
 _LEAST_ROWS = 5
-# Copies are doubted where they are this many times as common as near-copies would suggest. Correlated
+# Copies are no chance where they are this many times as common as near-copies would suggest. Correlated
 # columns alone make them over 20 times as common in the catalog's blood-transfusion.
 _EXCESS = 50
 _SAMPLED_ROWS = 50_000
 _SAMPLED_COLUMNS = 100
 
 
-class Copies:
+def with_copies_handled(table: Table, asked: Duplicates, remarks: Remarks) -> tuple[Table, int, Duplicates]:
+    """The table, how many of its rows repeated an earlier one, and what was done with them."""
+    copies = _Copies(table)
+    count = int(copies.repeats.sum())
+    found = f"{count:,} of {len(table.target):,} rows are copies of other rows"
+    done = ("group" if copies.flatter_scores() else "keep") if asked == "auto" else asked
+    if done == "drop" and count:
+        table = table.only(~copies.repeats)
+        remarks.notes.append(f"{found}, and were left out.")
+    elif done == "group" and (groups := copies.groups()) is not None:
+        table = replace(table, set_aside=table.set_aside | {COPIES: groups})
+        kept = "Rows with the same features stay on one side of every split"
+        if asked == "auto":
+            remarks.decisions.append(
+                f"{found}, more than chance gives. {kept}; `duplicates: keep` parts them."
+            )
+        else:
+            remarks.notes.append(f"{found}. {kept}.")
+    elif asked == "keep" and copies.flatter_scores():
+        remarks.doubts.append(
+            f"{found}. Under `duplicates: keep`, learners are tested on rows that they were trained on, "
+            "which flatters those that memorise."
+        )
+    return table, count, done
+
+
+class _Copies:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._features = np.zeros(len(table.target), np.uint64)
@@ -43,7 +72,7 @@ class Copies:
 
     def flatter_scores(self) -> bool:
         """Whether there are many, splits can part them, and they are no natural feature of the table."""
-        target = self._table.target
+        target = self._table.target if self._table.classes else np.zeros(len(self.repeats), np.int64)
         copied = np.bincount(target, weights=self.repeats)
         are_many = ((copied >= _LEAST_ROWS) & (copied >= _LEAST_SHARE * np.bincount(target))).any()
         return bool(are_many and not self._stay_together() and not self._are_natural())

@@ -11,6 +11,7 @@ import numpy as np
 
 from bench._arrays import Array
 from bench._datasets.column_types import DateOrder
+from bench._errors import InputError
 
 _NAMED_MONTH = [
     pattern.replace("MONTH", month)
@@ -43,25 +44,26 @@ _DAYS: dict[DateOrder, list[str]] = {
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _ZONES = ("", "%z", " %z", " UTC", " GMT")
 _TIMES = [f"{gap}{clock}{zone}" for zone in _ZONES for gap in (" ", "T", ", ") for clock in _CLOCKS]
+_ZONED = re.compile(r":\d\d(\.\d+)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", re.IGNORECASE)
 # Spares trying every format on a column of words, and keeps out codes such as 1-2-3.
 _COULD_BE_DATE = re.compile(r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d[-/.]\d\d?[-/.]\d\d|[A-Za-z]{3}[-/ ]?\d\d?\b|\d{4}")
 
 
-def parse_dates(texts: Sequence[str], order: DateOrder) -> Array:
-    """Moments, in UTC where a text names its zone. NaT stands for the first text that is no date.
+def parse_dates(texts: Sequence[str], order: DateOrder, *, every: bool = False) -> Array:
+    """Moments, in UTC where a text names its zone. NaT stands for a text that is no date.
 
-    The texts after that one may be NaT too.
+    Without `every`, the texts after the first such one may be NaT too.
     """
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
     spellings = np.asarray(texts, dtype=object)
     # A column can mix formats: spreadsheets leave out the time at midnight.
-    while len(pending := np.flatnonzero(np.isnat(moments))):
-        pattern = _format_of(spellings[pending[0]], order)
-        if pattern is None:
+    pending = np.arange(len(texts))
+    while len(pending):
+        if (pattern := _format_of(spellings[pending[0]], order)) is not None:
+            moments[pending] = _parse(spellings[pending], pattern)
+        if not every and np.isnat(moments[pending[0]]):
             break
-        moments[pending] = _parse(spellings[pending], pattern)
-        if np.isnat(moments[pending[0]]):
-            break
+        pending = pending[1:] if pattern is None else pending[1:][np.isnat(moments[pending[1:]])]
     return moments
 
 
@@ -75,6 +77,21 @@ def readings_of(texts: Sequence[str], stated: DateOrder | None = None) -> dict[D
         if readings and all(text[:4].isdigit() for text in texts):
             break
     return readings
+
+
+def has_zone(text: str) -> bool | None:
+    """None for a date without a time of day."""
+    return bool(_ZONED.search(text)) if ":" in text else None
+
+
+def require_one_kind_of_time(texts: Sequence[str], subject: str) -> None:
+    """A time without a zone may be hours away from one that reads the same and has a zone."""
+    examples = {has_zone(text): text for text in texts}
+    if True in examples and False in examples:
+        raise InputError(
+            f"{subject} has times with a zone, such as {examples[True]!r}, and without, such as "
+            f"{examples[False]!r}. Give a zone for all or for none."
+        )
 
 
 def _parse(texts: Array, pattern: str) -> Array:

@@ -4,49 +4,55 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench._datasets.build import Preparation
-from bench._datasets.catalog import load_catalog
+from pydantic import ValidationError
+
+from bench._atomic import write_text
+from bench._datasets.build import Prepared, build_table
+from bench._datasets.catalog import TableShape, load_catalog
+from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.labels import positive_class
-from bench._datasets.prepared import Prepared, prepare_source
 from bench._datasets.sources.downloads import Downloads
 from bench._datasets.sources.locate import locate
-from bench._datasets.sources.source import address_of
-from bench._datasets.sources.suites import suite_members
-from bench._datasets.spec import DatasetSpec
-from bench._datasets.split_columns import SplitColumn
+from bench._datasets.sources.openml import suite_members
+from bench._datasets.sources.source import Source, address_of
+from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
+from bench._sealed import seal_holds
+
+# Raise this when the same file and settings would give another table, note or warning.
+READER_REVISION = 6
 
 Progress = Callable[[str], None]
+_NO_DEMANDS = Demands()
 
 
 def fetch(
     spec: DatasetSpec,
     home: Home,
-    set_aside: tuple[SplitColumn, ...] = (),
+    demands: Demands = _NO_DEMANDS,
     on_progress: Progress | None = None,
     only: Collection[str] = (),
 ) -> list[DatasetSummary]:
     """Download what is needed, write each table to `home.table(content_hash)`, and summarise it.
 
-    A suite gives a summary for each member, or for those named in `only`. `set_aside` names the columns that
-    splits are made from.
+    A suite gives a summary for each member, or for those named in `only`.
     """
-    with _fetching(spec, home, on_progress) as (downloads, scratch):
+    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
         done, problems = [], []
-        for member, refusal in _members(spec, downloads):
+        for member, refusal in preparer.members():
             if only and member.name not in only:
                 continue
             try:
-                done.append(_summarise(spec, member, refusal, home, set_aside, downloads, scratch))
+                done.append(preparer.summarise(member, refusal))
             except UnavailableError as error:
-                downloads.discard()
                 problems.append(_explain(member, error))
     if problems:
         raise UnavailableError("\n".join(problems))
@@ -54,93 +60,128 @@ def fetch(
 
 
 def fetch_in_detail(
-    spec: DatasetSpec,
-    home: Home,
-    set_aside: tuple[SplitColumn, ...] = (),
-    on_progress: Progress | None = None,
+    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Progress | None = None
 ) -> list[Prepared]:
-    """Like `fetch`, for an entry that is no suite."""
-    with _fetching(spec, home, on_progress) as (downloads, scratch):
+    """Like `fetch`, without the members of a suite that take no part."""
+    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
         try:
-            return [_prepare(spec, home, set_aside, downloads, scratch)]
+            return [preparer.prepare(member) for member, refusal in preparer.members() if refusal is None]
         except UnavailableError as error:
             raise UnavailableError(_explain(spec, error)) from None
 
 
-def describe(spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...] = ()) -> list[DatasetSummary]:
+def describe(spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS) -> list[DatasetSummary]:
     """Like `fetch`, without the network. A set that is not at hand has no `content_hash`."""
-    with _scratch(home) as scratch:
-        downloads = Downloads(home, scratch, _ignore, online=False)
+    with _preparing(spec, home, demands, None, online=False) as preparer:
         try:
-            members = _members(spec, downloads)
+            members = preparer.members()
         except UnavailableError:
             return [_expected(spec)]
         summaries = []
         for member, refusal in members:
             try:
-                summaries.append(_summarise(spec, member, refusal, home, set_aside, downloads, scratch))
+                summaries.append(preparer.summarise(member, refusal))
             except UnavailableError:
                 summaries.append(_expected(member))
         return summaries
 
 
-@contextmanager
-def _fetching(
-    spec: DatasetSpec, home: Home, on_progress: Progress | None
-) -> Iterator[tuple[Downloads, Path]]:
-    # Whoever waits at this lock finds the files in the cache afterwards.
-    with home.lock(f"fetch-{digest(address_of(spec))}"), _scratch(home) as scratch:
-        yield Downloads(home, scratch, on_progress or _ignore, online=True), scratch
+@dataclass(frozen=True)
+class _Preparer:
+    """Reads a source once: its table and what was learnt on the way are kept under its fingerprint."""
 
+    entry: DatasetSpec
+    home: Home
+    demands: Demands
+    downloads: Downloads
+    scratch: Path
 
-def _members(spec: DatasetSpec, downloads: Downloads) -> list[tuple[DatasetSpec, str | None]]:
-    """Any entry but a suite is its own only member."""
-    try:
-        return suite_members(spec, downloads) if spec.openml_suite else [(spec, None)]
-    except UnavailableError as error:
-        raise UnavailableError(f"{spec.name}: {error} Try again later, or set BENCHGRID_MIRROR.") from None
-
-
-def _summarise(
-    spec: DatasetSpec,
-    member: DatasetSpec,
-    refusal: str | None,
-    home: Home,
-    set_aside: tuple[SplitColumn, ...],
-    downloads: Downloads,
-    scratch: Path,
-) -> DatasetSummary:
-    if refusal is None:
+    def members(self) -> list[tuple[DatasetSpec, str | None]]:
+        """Each with the reason to leave it out. Any entry but a suite is its own only member."""
         try:
-            return _prepare(member, home, set_aside, downloads, scratch).summary
-        except InputError as error:
-            if not spec.openml_suite:
-                raise
-            downloads.discard()
-            key = "openml_task" if member.openml_task else "openml"
-            refusal = f"{error} Settings need an entry of its own, {{{key}: {getattr(member, key)}}}"
-    return _expected(member).model_copy(update={"left_out": refusal})
+            return (
+                suite_members(self.entry, self.downloads) if self.entry.openml_suite else [(self.entry, None)]
+            )
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"{self.entry.name}: {error} Try again later, or set BENCHGRID_MIRROR."
+            ) from None
+
+    def summarise(self, member: DatasetSpec, refusal: str | None) -> DatasetSummary:
+        if refusal is None:
+            try:
+                return self.prepare(member).summary
+            except InputError as error:
+                if not self.entry.openml_suite:
+                    raise
+                # Its files let a later look without the network give the same reason.
+                self.downloads.keep()
+                key = "openml_task" if member.openml_task else "openml"
+                refusal = f"{error} Settings need an entry of its own, {{{key}: {getattr(member, key)}}}"
+            finally:
+                self.downloads.discard()
+        return _expected(member).model_copy(update={"left_out": refusal})
+
+    def prepare(self, spec: DatasetSpec) -> Prepared:
+        source = locate(spec, self.downloads)
+        key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.demands)
+        record = self.home.data / "prepared" / f"{key}.json"
+        if (prepared := self._recall(record)) is None:
+            with self.home.lock(f"prepare-{key}"):
+                if (prepared := self._recall(record)) is None:
+                    prepared = self._read(source)
+                    write_text(record, prepared.model_dump_json())
+        self.downloads.keep()
+        summary, typed = prepared.summary, source.reading.positive
+        if typed is not None and summary.task == "regression":
+            raise InputError(f"{spec.name}: `positive` names a class, but {summary.target!r} holds amounts.")
+        about = {
+            "name": source.name,
+            "source": source.address,
+            "credit": source.credit,
+            "licence": source.licence,
+            "caveats": source.caveats,
+            "warnings": (*self.downloads.warnings, *summary.warnings),
+            "positive": positive_class(typed, summary.class_counts, spec.name),
+        }
+        self.downloads.warnings.clear()
+        return prepared.model_copy(update={"summary": summary.model_copy(update=about)})
+
+    def _recall(self, record: Path) -> Prepared | None:
+        try:
+            prepared = Prepared.model_validate_json(record.read_bytes())
+            is_whole = seal_holds(self.home.table(str(prepared.summary.content_hash)))
+        except (OSError, ValidationError):
+            return None
+        return prepared if is_whole else None
+
+    def _read(self, source: Source) -> Prepared:
+        remarks = Remarks()
+        table, prepared = build_table(
+            source.load(self.scratch, remarks), source.reading, self.demands, remarks
+        )
+        shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
+        if source.shape and not self.demands.columns and shape != source.shape:
+            raise UnavailableError(f"{source.address} gives {shape}, but the catalog expects {source.shape}.")
+        table.write(self.home.table(str(prepared.summary.content_hash)))
+        return prepared
 
 
-def _prepare(
-    spec: DatasetSpec, home: Home, set_aside: tuple[SplitColumn, ...], downloads: Downloads, scratch: Path
-) -> Prepared:
-    preparation = Preparation(set_aside, spec.date_order, spec.duplicates, spec.text, spec.ordered)
-    prepared = prepare_source(locate(spec, downloads), home, preparation, scratch)
-    downloads.keep()
-    warnings = (*downloads.warnings, *prepared.summary.warnings)
-    downloads.warnings.clear()
-    positive = positive_class(spec.positive, prepared.summary.class_counts, spec.name)
-    summary = prepared.summary.model_copy(update={"warnings": warnings, "positive": positive})
-    return prepared.model_copy(update={"summary": summary})
+@contextmanager
+def _preparing(
+    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Progress | None, *, online: bool
+) -> Iterator[_Preparer]:
+    home.scratch.mkdir(parents=True, exist_ok=True)
+    # Whoever waits at this lock finds the files in the cache afterwards.
+    lock = home.lock(f"fetch-{digest(address_of(spec))}") if online else nullcontext()
+    with lock, tempfile.TemporaryDirectory(prefix="dataset-", dir=home.scratch) as folder:
+        downloads = Downloads(home, Path(folder), on_progress or (lambda line: None), online=online)
+        yield _Preparer(spec, home, demands, downloads, Path(folder))
 
 
 def _expected(spec: DatasetSpec) -> DatasetSummary:
     if spec.catalog_name is None:
-        nothing = dict.fromkeys(("rows", "numeric", "categorical", "coded_width", "classes"), 0)
-        return DatasetSummary.model_validate(
-            {"name": spec.name, "content_hash": None, "source": address_of(spec), **nothing}
-        )
+        return DatasetSummary(name=spec.name, content_hash=None, source=address_of(spec))
     entry = load_catalog()[spec.catalog_name]
     return DatasetSummary(
         name=spec.name,
@@ -159,14 +200,3 @@ def _explain(spec: DatasetSpec, error: UnavailableError) -> str:
         return f"{spec.name}: {error} Leave it out, or {own_copy}."
     check = "check `url` and `sha256`, " if spec.sha256 else "check `url`, " if spec.url else ""
     return f"{spec.name}: {error} Try again later, {check}set BENCHGRID_MIRROR to a mirror, or {own_copy}."
-
-
-@contextmanager
-def _scratch(home: Home) -> Iterator[Path]:
-    home.scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="dataset-", dir=home.scratch) as folder:
-        yield Path(folder)
-
-
-def _ignore(line: str) -> None:
-    """The progress report of a caller who wants none."""

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import NonNegativeInt, field_validator
+from pydantic import NonNegativeInt, field_validator, model_validator
 
+from bench._datasets.column_types import DateOrder, Mark
 from bench._settings import Settings
+
+# As in `bench._task`, which Airflow need not import to parse a study.
+TaskName = Literal["classification", "regression"]
+Duplicates = Literal["auto", "keep", "drop", "group"]
 
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}
 # The settings that get at a file's cells, as against those that say what the cells mean.
@@ -27,24 +32,43 @@ class Reading(Settings):
     """None means: find it out from the file. A column is a name, a position from 1, or a range like 2-10."""
 
     target: str | None = None
+    task: TaskName | None = None
+    # The class that precision and recall are about.
+    positive: str | None = None
+    weights: str | None = None
     drop: tuple[str, ...] = ()
+    # Features to take as they are, though they look like an id or a leak.
+    keep: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     # Columns of equally long strings, such as DNA, that become one category per letter.
     letters: tuple[str, ...] = ()
+    # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
+    text: tuple[str, ...] = ()
+    # Categories whose levels have an order, lowest first.
+    ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     missing: tuple[str, ...] = ()
     # Each class with the labels that it gathers. Rows with other labels are left out.
     classes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    duplicates: Duplicates | None = None
+    # Whose splits apply, where the source brings its own or a column marks the test rows.
+    splits: Literal["official", "study"] | None = None
 
     member: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
-    decimal: Literal["point", "comma"] | None = None
+    decimal: Mark | None = None
+    date_order: DateOrder | None = None
     skip_rows: NonNegativeInt | None = None
     skip_footer: NonNegativeInt = 0
     header: bool | None = None
     columns: tuple[str, ...] = ()
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, given: object) -> object:
+        return given if given is None or isinstance(given, list | tuple | dict) else str(given)
 
     @field_validator("separator")
     @classmethod
@@ -88,6 +112,12 @@ class Reading(Settings):
                 raise ValueError(f"the label {label!r} is in {count} classes. Keep it in one")
         return given
 
+    @model_validator(mode="after")
+    def _classes_need_their_task(self) -> Self:
+        if self.task == "regression" and (self.classes or self.positive):
+            raise ValueError("classes and positive do not apply to task regression")
+        return self
+
     def choices(self) -> dict[str, object]:
         """The reader settings that differ from their defaults."""
         return self.model_dump(include=set(Reading.model_fields), exclude_defaults=True)
@@ -95,8 +125,16 @@ class Reading(Settings):
     def amended(self, by: Reading) -> Reading:
         """These settings with a user's on top: lists of columns and markers add up, the rest is replaced."""
         merged = self.choices() | by.choices()
-        for key in ("drop", "categorical", "numeric", "letters", "missing"):
+        for key in ("drop", "keep", "categorical", "numeric", "letters", "missing"):
             merged[key] = getattr(self, key) + getattr(by, key)
-        if by.target is not None and not by.classes:
-            merged.pop("classes", None)
+        if by.target is not None or by.classes or by.task == "regression":
+            for key in {"task", "classes", "positive"} - by.choices().keys():
+                merged.pop(key, None)
         return Reading.model_validate(merged)
+
+
+class NewRowsReading(Reading):
+    """For rows to predict, among which an empty one counts too."""
+
+    # Read a workbook's percentages as they are shown: 90%, where it stores 0.9.
+    shows_percent: bool = False

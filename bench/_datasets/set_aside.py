@@ -1,36 +1,71 @@
-"""From a fold, group, time or holdout column to the whole numbers that splits are made from."""
+"""The columns that are no features: folds, groups, times and weights; and a publisher's own splits."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
-from bench._arrays import Array, Ints
+from bench._arrays import Array, Floats, Ints
 from bench._datasets.cells import Cells
 from bench._datasets.column import Column
 from bench._datasets.column_types import DateOrder
-from bench._datasets.dates import parse_dates, readings_of
+from bench._datasets.dates import parse_dates, readings_of, require_one_kind_of_time
+from bench._datasets.features import Interpreter
 from bench._datasets.labels import find_label
-from bench._datasets.split_columns import HELD_OUT, TIME, HoldoutColumn, SplitColumn, TimeColumn
+from bench._datasets.spec import Demands
+from bench._datasets.table import HELD_OUT, TEST, TIME, TRAINING, UNUSED
 from bench._errors import InputError, unknown_name
 
 _QUARTER_OR_WEEK = re.compile(r"(?i)(\d{4})[- ]?[QW](\d\d?)")
+_DAY_AS_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 # 03.2024 is a month, but 3.1415 is a number.
 _MONTH_WITH_A_POINT = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
 
 
 def set_aside_codes(
-    wanted: SplitColumn, column: Column, cells: Cells, date_order: DateOrder | None
-) -> tuple[str, Ints]:
-    """The key in `Table.set_aside`, and a number for each row."""
-    if isinstance(wanted, TimeColumn):
-        column = _complete(column.among_numbers, cells, "a time")
-        return TIME, _times(wanted, column, cells, date_order)[column.codes]
-    column = _complete(column.as_labels(), cells, "a fold or group")
-    if isinstance(wanted, HoldoutColumn):
-        return HELD_OUT, _held_out(wanted, column, cells)[column.codes]
-    return wanted, _ranks(column)[column.codes]
+    demands: Demands, columns: Mapping[str, Column], cells: Cells, date_order: DateOrder | None
+) -> dict[str, Ints]:
+    """A table's `set_aside`. `columns` has those that `demands` names."""
+    codes = {}
+    if demands.time is not None:
+        column = _complete(columns[demands.time].among_numbers, cells, "a time")
+        codes[TIME] = _times(demands, column, cells, date_order)[column.codes]
+    for name in filter(None, (demands.folds, demands.groups)):
+        column = _complete(columns[name].as_labels(), cells, "a fold or group")
+        if name == demands.folds and demands.test:
+            codes[HELD_OUT] = _held_out(demands, column, cells)[column.codes]
+        else:
+            codes[name] = _ranks(column)[column.codes]
+    return codes
+
+
+def row_weights(column: Column, interpreter: Interpreter, cells: Cells) -> Floats:
+    feature = interpreter.feature(_complete(column.among_numbers, cells, "a weight"), numeric=True)
+    if (feature.meanings < 0).any():
+        row, text = feature.column.first(feature.meanings < 0)
+        raise InputError(f"{cells.place(row)}: the weight {text} in column {column.name!r} is negative.")
+    if not feature.meanings.any():
+        raise InputError(f"{cells.origin}: every weight in column {column.name!r} is zero.")
+    return feature.values()
+
+
+def official_roles(cells: Cells) -> Array:
+    """Splits by rows: whether a row is `UNUSED`, for `TRAINING` or for the `TEST`."""
+    rows = len(cells.lines)
+    roles = np.full((len(cells.splits), rows), UNUSED, np.int8)
+    for number, (train, test) in enumerate(cells.splits):
+        used = np.concatenate([train, test])
+        if len(used) and (used.min() < 0 or used.max() >= rows):
+            raise InputError(f"{cells.origin} has {rows:,} rows, but its split {number + 1} names others.")
+        if len(np.unique(used)) < len(used):
+            raise InputError(
+                f"{cells.origin}: split {number + 1} uses a row twice, as a bootstrap sample does. "
+                "Set `splits: study`."
+            )
+        roles[number, train], roles[number, test] = TRAINING, TEST
+    return roles
 
 
 def _complete(column: Column, cells: Cells, needed: str) -> Column:
@@ -51,10 +86,10 @@ def _ranks(column: Column) -> Ints:
     return np.asarray(ranks, dtype=np.int64)
 
 
-def _held_out(wanted: HoldoutColumn, column: Column, cells: Cells) -> Ints:
+def _held_out(demands: Demands, column: Column, cells: Cells) -> Ints:
     levels, meanings = column.levels()
     tested = []
-    for typed in wanted.test:
+    for typed in demands.test:
         label = find_label(typed, levels)
         if label is None:
             raise InputError(
@@ -66,16 +101,20 @@ def _held_out(wanted: HoldoutColumn, column: Column, cells: Cells) -> Ints:
     return np.isin(meanings, tested).astype(np.int64)
 
 
-def _times(wanted: TimeColumn, column: Column, cells: Cells, date_order: DateOrder | None) -> Ints:
+def _times(demands: Demands, column: Column, cells: Cells, date_order: DateOrder | None) -> Ints:
     times = _sortable(column, cells, date_order)
-    if not wanted.as_duration:
+    if demands.time_scale == "order":
         return np.unique(times, return_inverse=True)[1].astype(np.int64)
-    if times.dtype.kind != "M":
+    if times.dtype.kind != "M" and all(days := list(map(_DAY_AS_DIGITS.fullmatch, column.texts()))):
+        times = parse_dates(["-".join(day.groups()) for day in days if day], "ymd")
+    if times.dtype.kind != "M" or np.isnat(times).any():
+        mend = "Give `gap` as a number of rows" if demands.time_scale == "duration" else "Or remove `period`"
         raise InputError(
-            f"{cells.origin}: `gap` is a duration, but column {column.name!r} holds no dates. "
-            "Give `gap` as a number of rows."
+            f"{cells.origin}: the splits go by a duration, but column {column.name!r} holds no dates such as "
+            f"2024-12-31. {mend}."
         )
-    return np.asarray((times - times.min()).astype("timedelta64[us]").astype(np.int64))
+    start = times.min() if demands.time_scale == "duration" else np.datetime64(0, "us")
+    return np.asarray((times - start).astype("timedelta64[us]").astype(np.int64))
 
 
 def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Array:
@@ -101,6 +140,7 @@ def dates_of(column: Column, cells: Cells, date_order: DateOrder | None) -> Arra
     texts = column.texts()
     readings = readings_of(texts, date_order)
     if len(readings) == 1:
+        require_one_kind_of_time(texts, f"{cells.origin}: column {column.name!r}")
         return next(iter(readings.values()))
     if readings:
         first, second, *_ = readings.values()

@@ -6,20 +6,41 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from bench._datasets.catalog import load_catalog
-from bench._datasets.column_types import DateOrder
-from bench._datasets.reading import LAYOUT_SETTINGS, Reading
-from bench._datasets.summary import Duplicates
+from bench._datasets.reading import LAYOUT_SETTINGS, Reading, TaskName
 from bench._errors import unknown_name
 from bench._settings import PlainName, is_name_letter
 
 _SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]
+
+
+class Demands(NamedTuple):
+    """What a study asks of each of its tables."""
+
+    # The columns that splits are made from. They are set aside, and are no features.
+    folds: str | None = None
+    groups: str | None = None
+    time: str | None = None
+    # The values of `folds` that mark the test rows of a single split.
+    test: tuple[str, ...] = ()
+    # What counts of the times: their order, the microseconds since the first, or those since 1970.
+    time_scale: Literal["order", "duration", "calendar"] = "order"
+    # Splits go forward in time, by a column or by the order of rows.
+    is_timed: bool = False
+    # If the study says nothing of its splits, a column that marks test rows gives them.
+    states_splits: bool = False
+    # The task that its metric and learners are for, if they tell.
+    task: TaskName | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.folds, self.groups, self.time) if name is not None]
 
 
 def plain_name(text: str) -> str:
@@ -61,18 +82,6 @@ class DatasetSpec(Reading):
     openml: _Id | None = None
     openml_task: _Id | None = None
     openml_suite: _Id | None = None
-    # Whose splits apply. By default a task has OpenML's, and the members of a suite have the study's.
-    splits: Literal["official", "study"] | None = None
-
-    # The class that precision and recall are about. By default the rarer of two.
-    positive: str | None = None
-    # Needed only where the dates themselves leave it open, as 01/02/2024 does.
-    date_order: DateOrder | None = None
-    duplicates: Duplicates = "keep"
-    # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
-    text: tuple[str, ...] = ()
-    # Categories whose levels have an order, lowest first.
-    ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
 
     @model_validator(mode="before")
     @classmethod
@@ -89,11 +98,6 @@ class DatasetSpec(Reading):
                 raise ValueError(f"needs a catalog name, or one of {', '.join(_SOURCES)}")
             return {**given, "name": name}
         return given
-
-    @field_validator("positive", mode="before")
-    @classmethod
-    def _label_as_text(cls, given: object) -> object:
-        return given if given is None or isinstance(given, list | tuple | Mapping) else str(given)
 
     @field_validator("url")
     @classmethod
@@ -118,12 +122,7 @@ class DatasetSpec(Reading):
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
         if self.sha256 and not (self.url or self.path):
             raise ValueError("sha256 pins a url or a path, and there is neither")
-        for_one_set = [
-            *self.choices(),
-            *(key for key in ("positive", "date_order", "text", "ordered") if getattr(self, key)),
-        ]
-        if self.splits and not (self.openml_task or self.openml_suite):
-            raise ValueError("splits applies to an openml_task or an openml_suite, and there is neither")
+        for_one_set = [key for key in self.choices() if key not in ("duplicates", "splits")]
         if self.openml_suite and for_one_set:
             raise ValueError(
                 f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
+import numpy as np
 from pydantic import BaseModel, ConfigDict, computed_field
 
+from bench._arrays import Array
+from bench._datasets import limits
 from bench._datasets.column_types import ColumnType
-
-Duplicates = Literal["keep", "drop", "group"]
+from bench._datasets.reading import Duplicates, TaskName
+from bench._errors import InputError
 
 
 class DatasetSummary(BaseModel):
@@ -17,12 +18,20 @@ class DatasetSummary(BaseModel):
     name: str
     # None until the set has been downloaded; the shape then comes from the catalog, or is zero.
     content_hash: str | None
-    rows: int
-    numeric: int
-    categorical: int
+    rows: int = 0
+    numeric: int = 0
+    categorical: int = 0
     # Columns after one-hot coding, with missing as a level.
-    coded_width: int
-    classes: int
+    coded_width: int = 0
+    task: TaskName = "classification"
+    # The names of the target's column, and of the column of row weights.
+    target: str = ""
+    weights: str | None = None
+    # Of a target that holds amounts.
+    target_range: tuple[float, float] | None = None
+    target_mean: float | None = None
+    target_sd: float | None = None
+    classes: int = 0
     # Empty until the set has been downloaded.
     class_counts: dict[str, int] = {}
     # The class that precision and recall are about. By default None if there are more than two.
@@ -39,16 +48,18 @@ class DatasetSummary(BaseModel):
     duplicates: Duplicates = "keep"
     # How many splits came with the data. They replace the study's resampling.
     official_splits: int = 0
-    # Why this member of a suite takes no part, such as its being a regression task.
+    # Why this member of a suite takes no part, such as its being a clustering task.
     left_out: str | None = None
     source: str = ""
     credit: str = ""
     licence: str = ""
     # What the catalog says of the set.
     caveats: tuple[str, ...] = ()
-    # What reading it found: ids, leaks, dates, free text, tiny classes, rows without a label.
+    # What the defaults did, such as leaving out an id, and how to set it otherwise.
+    decisions: tuple[str, ...] = ()
+    # What reading it found: dates, free text, tiny classes, rows without a label.
     warnings: tuple[str, ...] = ()
-    # Those of the warnings that make the scores doubtful: leaks, ids and copies.
+    # Those of the warnings that make the scores doubtful.
     doubts: tuple[str, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
@@ -60,3 +71,33 @@ class DatasetSummary(BaseModel):
     @property
     def class_rows(self) -> list[int]:
         return list(self.class_counts.values())
+
+    def with_target(self, target: Array, classes: tuple[str, ...]) -> DatasetSummary:
+        if classes:
+            counts = dict(zip(classes, np.bincount(target).tolist(), strict=True))
+            return self.model_copy(update={"classes": len(classes), "class_counts": counts})
+        return self.model_copy(
+            update={
+                "task": "regression",
+                "target_range": (float(target.min()), float(target.max())),
+                "target_mean": float(target.mean()),
+                "target_sd": float(target.std()),
+            }
+        )
+
+    @property
+    def is_codable(self) -> bool:
+        """The limit on one-hot coding binds only the learners that take a matrix."""
+        return self.coded_width <= limits.CODED_WIDTH and self.coded_width * self.rows <= limits.CODED_CELLS
+
+    def require_codable(self) -> None:
+        if self.is_codable:
+            return
+        mend, name = "Use fewer rows or columns", self.widest_column
+        if self.widest_column_levels > max(1, self.coded_width / 100):
+            mend = f"Column {name!r} alone has {self.widest_column_levels:,} levels: set `drop: [{name}]`"
+        raise InputError(
+            f"{self.name} has {self.rows:,} rows and, after one-hot coding, {self.coded_width:,} columns. "
+            f"The limits are {limits.CODED_WIDTH:,} columns and {limits.CODED_CELLS:,} cells. {mend}, or use "
+            "only learners with `input: frame`."
+        )

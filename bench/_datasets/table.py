@@ -15,6 +15,14 @@ from bench._arrays import Array, Bools, Floats, Ints
 from bench._hashing import digest
 from bench._sealed import write_sealed
 
+# Keys of `Table.set_aside`. A fold or group column that the study names stands there under its own name.
+TIME = "(time)"
+HELD_OUT = "(held out)"
+COPIES = "(copies)"
+GROUPS = "(groups)"
+# A row's role in an official split.
+UNUSED, TRAINING, TEST = 0, 1, 2
+
 
 @dataclass(frozen=True)
 class Table:
@@ -23,21 +31,24 @@ class Table:
     columns: tuple[str, ...]
     # Per column, the sorted levels of a category, or None for numbers.
     levels: tuple[tuple[str, ...] | None, ...]
-    # Per row, an index into the sorted `classes`.
-    target: Ints
+    # Per row, an index into the sorted `classes`. Without classes, the amount to predict as a float.
+    target: Array
     classes: tuple[str, ...]
     # What splits are made from, and no features: per row, the rank of its fold, group or time, from 0.
     set_aside: dict[str, Ints] = field(default_factory=dict)
-    # Splits by rows, where the source brings its own: each row's role, as `official_splits` numbers them.
+    # Splits by rows, where the source brings its own: each row's role.
     official_splits: Array | None = None
+    # Per row, how much it counts. None if all count alike.
+    weights: Floats | None = None
 
-    def only(self, rows: Bools) -> Table:
+    def only(self, rows: Bools | Ints) -> Table:
         return replace(
             self,
             values=np.asfortranarray(self.values[rows]),
             target=self.target[rows],
             set_aside={name: codes[rows] for name, codes in self.set_aside.items()},
             official_splits=None if self.official_splits is None else self.official_splits[:, rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def content_hash(self) -> str:
@@ -46,8 +57,11 @@ class Table:
         for column in self.values.T:
             # NaN and zero each have several bit patterns.
             cells.update(np.where(np.isnan(column), np.nan, column + 0.0).astype("<f8").tobytes())
-        for codes in (self.target, *(self.set_aside[name] for name in sorted(self.set_aside))):
-            cells.update(codes.astype("<i8").tobytes())
+        cells.update(self.target.astype("<i8" if self.classes else "<f8").tobytes())
+        for name in sorted(self.set_aside):
+            cells.update(self.set_aside[name].astype("<i8").tobytes())
+        if self.weights is not None:
+            cells.update(b"weights" + self.weights.astype("<f8").tobytes())
         if self.official_splits is not None:
             cells.update(self.official_splits.tobytes())
         return digest(cells.hexdigest(), self.levels, self.classes, sorted(self.set_aside))
@@ -57,6 +71,8 @@ class Table:
         arrays |= {f"aside{index}": codes for index, codes in enumerate(self.set_aside.values())}
         splits = () if self.official_splits is None else self.official_splits
         arrays |= {f"split{index}": roles for index, roles in enumerate(splits)}
+        if self.weights is not None:
+            arrays["weights"] = self.weights
         about = {
             "columns": self.columns,
             "levels": self.levels,
@@ -82,11 +98,30 @@ class Table:
                 values=values,
                 columns=tuple(about["columns"]),
                 levels=tuple(None if levels is None else tuple(levels) for levels in about["levels"]),
-                target=column("target").astype(np.int64),
+                target=column("target").astype(np.int64 if about["classes"] else np.float64),
                 classes=tuple(about["classes"]),
                 set_aside={
                     name: column(f"aside{index}").astype(np.int64)
                     for index, name in enumerate(about["set_aside"])
                 },
                 official_splits=np.array(splits, np.int8) if splits else None,
+                weights=column("weights").astype(np.float64)
+                if "weights" in file.schema_arrow.names
+                else None,
             )
+
+
+def joined(first: Ints, second: Ints) -> Ints:
+    """The smallest groups that part neither of the two groupings."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = first.max() + 1
+    nodes = offset + second.max() + 1
+    links = coo_array((np.ones(len(first)), (first, offset + second)), shape=(nodes, nodes))
+    return np.asarray(connected_components(links, directed=False)[1][first], dtype=np.int64)
+
+
+def is_nested(inner: Ints, outer: Ints) -> bool:
+    """Whether each inner group lies within one outer group."""
+    return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))

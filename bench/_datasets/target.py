@@ -1,4 +1,4 @@
-"""The target column: which it is, its classes, and the rows that have one."""
+"""The target column: which it is, whether it holds classes or amounts, and the rows that have one."""
 
 from __future__ import annotations
 
@@ -10,24 +10,30 @@ import numpy as np
 from bench._arrays import Bools, Ints
 from bench._datasets.cells import Cells, Remarks, counted, fold, listed
 from bench._datasets.column import Column
-from bench._datasets.labels import find_label
-from bench._datasets.reading import Reading
+from bench._datasets.labels import find_label, usual_spellings
+from bench._datasets.numbers import matches
+from bench._datasets.reading import Reading, TaskName
 from bench._errors import InputError, unknown_name
 
 _USUAL_NAMES = ("class", "target", "label")
-# Up to this many classes are never doubted; more whole numbers than the second are a quantity.
+# Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.
 _FEW_CLASSES = 20
 _MOST_NUMBERED_CLASSES = 100
+# Below this, a test set of a fifth expects fewer than two rows of the class.
+_TINY_CLASS_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Target:
-    classes: tuple[str, ...]
-    # Per row of the file, whether it has a class.
+    # Per row of the file, whether it has a target.
     kept: Bools
-    # Per kept row, the index of its class.
-    codes: Ints
     unlabelled_rows: int
+    # Empty for amounts, which are read with the features because they share their decimal mark.
+    classes: tuple[str, ...] = ()
+    # Per kept row, the index of its class.
+    codes: Ints | None = None
+    # Whether these are numbers that could be classes as well as amounts.
+    could_be_either: bool = False
 
 
 def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remarks) -> int:
@@ -53,22 +59,32 @@ def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remark
     return free[-1]
 
 
-def read_target(cells: Cells, position: int, reading: Reading, remarks: Remarks) -> Target:
+def read_target(
+    cells: Cells, position: int, reading: Reading, leaning: TaskName | None, remarks: Remarks
+) -> Target:
+    """`leaning` is the task that the study's metric and learners are for, if they tell."""
     column = Column.of(cells.names[position], cells.columns[position], reading.missing).as_labels()
-    labels: list[str | None] = list(column.texts())
+    is_nominal = reading.classes or position in cells.nominal | cells.find_all(
+        reading.categorical, "categorical"
+    )
+    task = reading.task or ("classification" if is_nominal else None)
+    could_be_either = False
+    if task is None:
+        task, could_be_either = _infer_task(column, cells, leaning, remarks)
+    if task == "regression":
+        column = column.among_numbers
     unlabelled = column.codes < 0
     if unlabelled.any():
         remarks.warnings.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
             f"{cells.unit} {listed(cells.lines[unlabelled].tolist())}."
         )
-    if reading.classes:
-        labels = _gather(column, cells, reading, remarks)
-    elif position not in cells.nominal | cells.find_all(reading.categorical, "categorical"):
-        _refuse_quantity(column, cells)
-    ranks = {
-        label: rank for rank, label in enumerate(sorted({label for label in labels if label is not None}))
-    }
+    if task == "regression":
+        if len(column.distinct) < 2:
+            raise InputError(f"{cells.origin}: the target {column.name!r} never varies. Check `target`.")
+        return Target(~unlabelled, int(unlabelled.sum()), could_be_either=could_be_either)
+    labels = _gather(column, cells, reading, remarks) if reading.classes else _merge(column, remarks)
+    ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
         found = f"only the class {listed(list(ranks))}" if ranks else "no labels"
         raise InputError(
@@ -76,7 +92,53 @@ def read_target(cells: Cells, position: int, reading: Reading, remarks: Remarks)
             "Check `target`."
         )
     codes = np.array([*(-1 if label is None else ranks[label] for label in labels), -1])[column.codes]
-    return Target(tuple(ranks), codes >= 0, codes[codes >= 0].astype(np.int64), int(unlabelled.sum()))
+    kept = codes >= 0
+    _warn_of_classes(dict(zip(ranks, np.bincount(codes[kept]).tolist(), strict=True)), remarks)
+    return Target(kept, int(unlabelled.sum()), tuple(ranks), codes[kept].astype(np.int64), could_be_either)
+
+
+def _infer_task(
+    column: Column, cells: Cells, leaning: TaskName | None, remarks: Remarks
+) -> tuple[TaskName, bool]:
+    """The task, and whether the other one would do as well."""
+    count, rows, is_number = len(column.distinct), int(column.counts.sum()), column.parsed.is_number
+    is_scattered = count > max(_FEW_CLASSES, rows / 2)
+    are_codes = column.is_text and matches(column.distinct, r"^0\d+$").any()
+    if not count or is_number.mean() <= 0.9 or are_codes:
+        if is_scattered:
+            raise InputError(
+                f"{cells.origin}: the target {column.name!r} has {count:,} distinct labels in {rows:,} rows, "
+                "like an id or free text. Choose another `target`, or set `task: classification` if they "
+                "really are classes."
+            )
+        return "classification", False
+    numbers = np.unique(np.fmin(column.parsed.point, column.parsed.comma)[is_number])
+    has = f"The target {column.name!r} has {len(numbers):,} distinct numbers"
+    most = _MOST_NUMBERED_CLASSES if (numbers == np.round(numbers)).all() else _FEW_CLASSES
+    if is_scattered or count > most:
+        remarks.decisions.append(f"{has}, so the task is regression.")
+        return "regression", False
+    if leaning == "regression":
+        remarks.decisions.append(
+            f"{has}. The task is regression, as the study's metric or learners are for that. To take them "
+            "as classes, set `task: classification`."
+        )
+        return "regression", True
+    if len(numbers) > 2:
+        remarks.decisions.append(
+            f"{has}, which are taken as classes. To predict them as amounts, set `task: regression`."
+        )
+    return "classification", len(numbers) > 2
+
+
+def _merge(column: Column, remarks: Remarks) -> list[str | None]:
+    texts = column.texts()
+    if usual := usual_spellings(texts, column.counts.tolist()):
+        merged = ", ".join(f"{text!r} as {usual[text]!r}" for text in list(usual)[:5])
+        remarks.decisions.append(
+            f"Labels that are spelt in several ways are one class: {merged}. `classes` can keep them apart."
+        )
+    return [usual.get(text, text) for text in texts]
 
 
 def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) -> list[str | None]:
@@ -92,6 +154,9 @@ def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) ->
                 raise InputError(f"{cells.origin}: classes: {name}: {unknown_name('label', typed, labels)}")
             if class_of.setdefault(label, name) != name:
                 raise InputError(f"{cells.origin}: classes: the label {label!r} is in two classes.")
+    # A spelling that is not listed goes with the one that is.
+    usual = usual_spellings(labels, [label in class_of for label in labels])
+    class_of = {label: class_of[usual[label]] for label in usual if usual[label] in class_of} | class_of
     if others := [index for index, label in enumerate(labels) if label not in class_of]:
         remarks.notes.append(
             f"Left out {counted(int(column.counts[others].sum()), 'row')} whose label is in none of "
@@ -100,21 +165,19 @@ def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) ->
     return [class_of.get(label) for label in labels]
 
 
-def _refuse_quantity(column: Column, cells: Cells) -> None:
-    count, rows = len(column.distinct), int(column.counts.sum())
-    if count <= _FEW_CLASSES:
-        return
-    scattered = count > rows / 2
-    mend = f"Choose another `target`, or set `categorical: [{column.name}]` if they really are classes."
-    if column.parsed.is_number.mean() > 0.9:
-        numbers = np.fmin(column.parsed.point, column.parsed.comma)[column.parsed.is_number]
-        if scattered or count > _MOST_NUMBERED_CLASSES or (numbers != np.round(numbers)).any():
-            raise InputError(
-                f"{cells.origin}: the target {column.name!r} has {count:,} distinct numbers in {rows:,} "
-                f"rows. That is regression, and benchgrid compares classifiers. {mend}"
-            )
-    elif scattered:
-        raise InputError(
-            f"{cells.origin}: the target {column.name!r} has {count:,} distinct labels in {rows:,} rows, "
-            f"like an id or free text. {mend}"
+def _warn_of_classes(sizes: dict[str, int], remarks: Remarks) -> None:
+    tiny = sorted((size, label) for label, size in sizes.items() if size < _TINY_CLASS_ROWS)
+    if tiny:
+        named = ", ".join(f"{label!r} has {counted(size, 'row')}" for size, label in tiny[:10])
+        more = f", and {len(tiny) - 10} more" if len(tiny) > 10 else ""
+        remarks.warnings.append(
+            f"Tiny classes, which some splits will lack: {named}{more}. `classes` merges labels."
         )
+    spellings: dict[str, list[str]] = {}
+    for label in sizes:
+        spellings.setdefault(re.sub(r"^0+(?=\d)|\.$", "", label.casefold()), []).append(label)
+    remarks.warnings += [
+        f"The labels {listed(alike)} count as different classes. If they are one, merge them with `classes`."
+        for alike in spellings.values()
+        if len(alike) > 1
+    ][:3]

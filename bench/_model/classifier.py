@@ -16,7 +16,6 @@ from bench._datasets.cells import Remarks
 from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._model.carried_code import CarriedCode
-from bench._model.new_rows import frame_cells
 from bench._model.recipe import Recipe
 from bench._model.refitting import training_rows
 from bench._model.training import Trained, train
@@ -76,7 +75,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any) -> Table:
         check_is_fitted(self)
-        return self._used.columns.read(frame_cells(X, self._used.columns), Remarks())
+        return self._used.columns.read(self._used.columns.frame_cells(X), Remarks())
 
     def _predicted(self, table: Table) -> Array:
         with self.recipe.code.in_force():

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from bench._datasets.build import Prepared
 from bench._datasets.cells import fold, listed
+from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.prepare import fetch_in_detail
-from bench._datasets.prepared import Prepared
 from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
 from bench._errors import BenchgridError, InputError, unknown_name
@@ -17,7 +18,6 @@ from bench._model.benchmark import last_benchmark
 from bench._model.carried_code import CarriedCode
 from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
 from bench._model.classifier import FittedClassifier
-from bench._model.columns import TrainedColumns
 from bench._model.recipe import Recipe
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset
@@ -105,7 +105,7 @@ def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
     found = {
         prepared.summary.name: (spec, prepared)
         for spec in fitting
-        for prepared in fetch_in_detail(spec, home, file.study.resampling.set_aside)
+        for prepared in fetch_in_detail(spec, home, file.study.resampling.demands)
     }
     if name is None and len(found) != 1:
         raise InputError(_which_dataset(file, list(found)))
@@ -151,9 +151,9 @@ def _recipe(
         code=CarriedCode(_files_of(named, file)),
         columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
         classes=table.classes,
-        labels=own_labels(table.classes, are_strings=fold(prepared.target) in map(fold, spec.text)),
+        labels=own_labels(table.classes, are_strings=fold(summary.target) in map(fold, spec.text)),
         positive=summary.positive,
-        duplicates=spec.duplicates,
+        duplicates=summary.duplicates,
         date_order=spec.date_order,
     )
 

@@ -11,21 +11,15 @@ from typing import Any
 import pyarrow as pa
 
 from bench._datasets.cells import Remarks
-from bench._datasets.column_types import DateOrder
 from bench._datasets.numbers import PLAIN_NUMBER, matches
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import InputError, unknown_name
 from bench._model.classifier import FittedClassifier
-from bench._model.new_rows import file_cells
 from bench._settings import validate
 from bench._spreadsheets import inert
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")
-
-
-class _PredictionReading(Reading):
-    date_order: DateOrder | None = None
 
 
 def predictions_csv(
@@ -37,11 +31,10 @@ def predictions_csv(
 ) -> str:
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(f"--set: {unknown_name('key', unknown[0], _SETTINGS)}")
-    reading, remarks, recipe = validate(_PredictionReading, settings, "--set"), Remarks(), model._used
-    columns = recipe.columns.with_missing(reading.missing)
-    cells = file_cells(path, columns, reading, remarks)
+    reading, remarks, recipe = validate(Reading, settings, "--set"), Remarks(), model._used
+    cells = recipe.columns.file_cells(path, reading, remarks)
     kept = [cells.find_one(name, "--keep") for name in keep]
-    table = columns.read(cells, remarks, reading.decimal, reading.date_order)
+    table = recipe.columns.read(cells, remarks, reading)
     for warning in dict.fromkeys(remarks.warnings):
         warn(warning)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from bench._arrays import Array, Ints
 from bench._datasets.column_types import DateOrder
-from bench._datasets.summary import Duplicates
+from bench._datasets.new_rows import TrainedColumns
+from bench._datasets.reading import Duplicates
 from bench._model.carried_code import CarriedCode
-from bench._model.columns import TrainedColumns
 from bench._worker.orders import Plan
 
 

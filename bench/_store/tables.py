@@ -153,10 +153,14 @@ class DatasetRow(OfDataset, table="run_datasets"):
     credit: Annotated[str | None, "Who collected and labelled the data"]
     licence: Annotated[str | None, "Terms of use, as far as they are known"]
     caveats: Annotated[list[str] | None, "What the catalog says of the set"]
-    warnings: Annotated[list[str] | None, "What reading it found, such as an id column or a tiny class"]
-    doubts: Annotated[
-        list[str] | None, "Those of the warnings that make the scores doubtful: leaks, ids and copies"
-    ]
+    warnings: Annotated[list[str] | None, "What reading it found, such as free text or a tiny class"]
+    decisions: Annotated[list[str] | None, "What the defaults did, such as leaving out an id"]
+    task: Annotated[str | None, "classification or regression; NULL in older runs, which all classified"]
+    target: Annotated[str | None, "The column to predict"]
+    target_mean: Annotated[float | None, "Mean of a target that holds amounts"]
+    target_sd: Annotated[float | None, "Its standard deviation"]
+    weights: Annotated[str | None, "The column of row weights; NULL if all rows count alike"]
+    doubts: Annotated[list[str] | None, "Those of the warnings that make the scores doubtful"]
     positive: Annotated[str | None, "The class that precision and recall are about"]
     class_labels: Annotated[list[str] | None, "The classes, sorted"]
     class_rows: Annotated[list[int] | None, "Rows of each class, in the order of class_labels"]

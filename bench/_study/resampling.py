@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
-from bench._datasets.split_columns import HoldoutColumn, SplitColumn, TimeColumn
+from bench._datasets.spec import Demands
 from bench._settings import Settings, seconds
 
 _KEYS_OF_KIND = {
@@ -69,13 +69,17 @@ class Resampling(Settings):
         return seconds(self.gap) if isinstance(self.gap, str) else None
 
     @property
-    def set_aside(self) -> tuple[SplitColumn, ...]:
-        column: SplitColumn | None = self.column
-        if self.column is not None and self.kind == "time":
-            column = TimeColumn(self.column, as_duration=self.gap_seconds is not None)
-        elif self.column is not None and self.test:
-            column = HoldoutColumn(self.column, self.test)
-        return tuple(dict.fromkeys(each for each in (column, self.groups) if each is not None))
+    def demands(self) -> Demands:
+        is_timed = self.kind == "time"
+        return Demands(
+            folds=None if is_timed else self.column,
+            groups=self.groups,
+            time=self.column if is_timed else None,
+            test=self.test,
+            time_scale="order" if self.gap_seconds is None else "duration",
+            is_timed=is_timed,
+            states_splits=bool(self.model_fields_set),
+        )
 
     @property
     def splits(self) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from bench._arrays import Ints
-from bench._datasets.official_splits import TEST, TRAINING
-from bench._datasets.split_columns import COPIES, HELD_OUT
 from bench._datasets.summary import DatasetSummary
-from bench._datasets.table import Table
+from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TRAINING, Table, is_nested, joined
 from bench._home import Home
 from bench._study.identity import split_seed
 from bench._study.random_splits import random_folds, random_subsample
@@ -31,10 +31,10 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
     elif resampling.kind == "cv":
         repeat, fold = divmod(iteration, resampling.folds)
         groups, seed = _groups(table, resampling), split_seed(seed, repeat, "cv")
-        is_test = random_folds(table.target, groups, resampling.folds, seed, stratify=stratify) == fold
+        is_test = random_folds(_strata(table), groups, resampling.folds, seed, stratify=stratify) == fold
     else:
         groups, seed = _groups(table, resampling), split_seed(seed, iteration, "subsample")
-        is_test = random_subsample(table.target, groups, resampling.test_fraction, seed, stratify=stratify)
+        is_test = random_subsample(_strata(table), groups, resampling.test_fraction, seed, stratify=stratify)
     return _without_copies(table, rows[~is_test], rows[is_test])
 
 
@@ -53,7 +53,7 @@ def inner_folds(
         return [(earlier, later) for earlier, later in splits if len(earlier)]
     groups = _groups(table, resampling)
     folds = random_folds(
-        table.target[train],
+        _strata(table)[train],
         None if groups is None else groups[train],
         count,
         split_seed(seed, iteration, "inner"),
@@ -64,20 +64,17 @@ def inner_folds(
     return [(train[folds != fold], train[folds == fold]) for fold in used] if len(used) > 1 else []
 
 
+def _strata(table: Table) -> Ints:
+    """Amounts have no classes whose shares a split could keep."""
+    return table.target if table.classes else np.zeros(len(table.target), np.int64)
+
+
 def _groups(table: Table, resampling: Resampling) -> Ints | None:
     """Per row, a number that it shares with the rows that must stay on its side of a split."""
-    named = table.set_aside[resampling.groups] if resampling.groups else None
-    copies = table.set_aside.get(COPIES)
-    if named is None or copies is None:
-        return copies if named is None else named
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    # Two named groups that hold copies of one row become one group.
-    first_copy = named.max() + 1
-    nodes = first_copy + copies.max() + 1
-    links = coo_array((np.ones(len(named)), (named, first_copy + copies)), shape=(nodes, nodes))
-    return np.asarray(connected_components(links, directed=False)[1][named], dtype=np.int64)
+    groupings = [
+        table.set_aside[key] for key in (resampling.groups, GROUPS, COPIES) if key in table.set_aside
+    ]
+    return reduce(joined, groupings) if groupings else None
 
 
 def _without_copies(table: Table, train: Ints, test: Ints) -> tuple[Ints, Ints]:
@@ -90,10 +87,10 @@ def _without_copies(table: Table, train: Ints, test: Ints) -> tuple[Ints, Ints]:
 
 def count_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> int:
     """With `check`, a data set that cannot be split raises ValueError."""
-    is_by_data = bool(resampling.set_aside or summary.official_splits or resampling.kind == "time")
+    is_by_data = bool(resampling.demands.columns or summary.official_splits or resampling.kind == "time")
     table = None
     path = home.table(summary.content_hash) if summary.content_hash else None
-    if (is_by_data or summary.duplicates == "group") and path and path.exists():
+    if (is_by_data or summary.duplicates == "group" or summary.decisions) and path and path.exists():
         table = Table.read(path)
     count = summary.official_splits or resampling.splits
     if resampling.kind == "predefined" and not resampling.test and not summary.official_splits:
@@ -108,9 +105,11 @@ def count_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *,
 
 def _check(table: Table, resampling: Resampling, count: int) -> None:
     if table.official_splits is not None:
-        if resampling.set_aside or resampling.kind == "time":
+        # A column of folds whose values are train and test has become the one official split.
+        is_marked = count == 1 and resampling.column in table.set_aside
+        if not is_marked and (resampling.demands.columns or resampling.kind == "time"):
             raise ValueError(
-                "brings its own splits, which heed neither a column nor time. List it as {openml: ID}"
+                "brings its own splits, which heed neither a column nor time. Set `splits: study`"
             )
     elif resampling.kind == "time":
         found = len(forward_splits(table, resampling, np.arange(len(table.target)), count))
@@ -120,7 +119,7 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
         _check_column(table, resampling)
     else:
         groups = _groups(table, resampling)
-        noun = "groups" if resampling.groups else "distinct rows"
+        noun = "groups" if resampling.groups or GROUPS in table.set_aside else "distinct rows"
         _require_enough(resampling, len(table.target if groups is None else np.unique(groups)), noun)
         return
     for iteration in range(count):
@@ -139,10 +138,8 @@ def _check_column(table: Table, resampling: Resampling) -> None:
         raise ValueError(f"has only test rows in column {column!r}. Leave a value out of `test`")
     if not folds.any():
         raise ValueError(f"has one value in column {column!r}, and needs at least two folds")
-    if resampling.groups:
-        groups = table.set_aside[resampling.groups]
-        if len(np.unique(groups * (folds.max() + 1) + folds)) > len(np.unique(groups)):
-            raise ValueError(f"has a group of {resampling.groups!r} that lies in two folds of {column!r}")
+    if resampling.groups and not is_nested(table.set_aside[resampling.groups], folds):
+        raise ValueError(f"has a group of {resampling.groups!r} that lies in two folds of {column!r}")
 
 
 def _require_enough(resampling: Resampling, units: int, noun: str) -> None:

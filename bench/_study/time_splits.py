@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bench._arrays import Ints
-from bench._datasets.split_columns import TIME
-from bench._datasets.table import Table
+from bench._datasets.table import TIME, Table
 from bench._study.resampling import Resampling
 
 

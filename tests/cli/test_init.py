@@ -53,21 +53,37 @@ def test_rows_of_one_patient_stay_together(init):
     assert init(table(patient_id=np.arange(ROWS) // 4))[0].resampling.groups == "patient_id"
 
 
-@pytest.mark.parametrize(
-    ("cells", "kind"),
-    [(pd.date_range("2024-01-01", periods=ROWS), "time"), (["train"] * 150 + ["test"] * 50, "predefined")],
-)
-def test_the_split_that_it_hints_at_works(init, cells, kind):
-    _, path = init(table(when=cells))
+def test_the_time_split_that_it_hints_at_works(init):
+    days = pd.date_range("2024-01-01", periods=ROWS)
+    _, path = init(table(start=days.strftime("%d:%m:00"), date_of_birth=days, when=days))
     path.write_text(path.read_text().replace("\nresampling:", "\n#").replace("# resampling:", "resampling:"))
-    assert load_study(path).study.resampling.kind == kind
+    assert load_study(path).study.resampling.column == "when"
     assert bench.plan(path).jobs
 
 
-def test_a_leak_is_pointed_out_and_left_to_the_user(init):
+def test_a_marked_test_set_is_the_split(init):
+    study, path = init(table(part=["train"] * 150 + ["test"] * 50))
+    assert bench.plan(path).jobs == len(study.learners)
+
+
+def test_a_leak_is_dropped_with_its_reason(init):
     study, path = init(table().assign(refund=lambda frame: frame["y"] == "a"))
-    assert "# Check: Possible leak" in path.read_text()
-    assert not study.datasets[0].drop
+    assert "'refund': gives the target away" in path.read_text()
+    assert study.datasets[0].drop == ("refund",)
+
+
+@pytest.mark.parametrize(
+    ("amounts", "metric"),
+    [
+        (np.random.default_rng(1).lognormal(12, size=ROWS).round(), "rmse"),
+        (np.random.default_rng(1).poisson(10, size=ROWS), "rmse"),
+        (np.arange(ROWS) % 25, "accuracy"),
+    ],
+    ids=["prices", "counts", "numbered classes"],
+)
+def test_amounts_get_a_study_of_regression(init, amounts, metric):
+    study, _ = init(table().assign(y=amounts))
+    assert (study.metric.name, study.resampling.stratify) == (metric, metric != "rmse")
 
 
 def test_awkward_names_and_labels_stay_text(init):

@@ -5,7 +5,7 @@ import pytest
 
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.sources import transfer
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.table import Table
 from bench._errors import InputError
 from tests.support.mirror import serve
@@ -20,6 +20,7 @@ class Read:
         self.hash = prepared.summary.content_hash
         self.table = Table.read(home.table(self.hash))
         self.warnings = "\n".join(prepared.summary.warnings)
+        self.decisions = "\n".join(prepared.summary.decisions)
 
     def column(self, name):
         """The cells as numbers or texts, with None where one is missing."""
@@ -33,10 +34,10 @@ class Read:
 def read(tmp_path, home):
     numbers = count()
 
-    def read(content, set_aside=(), **settings):
+    def read(content, demands=None, **settings):
         path = tmp_path / f"file{next(numbers)}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        [prepared] = fetch_in_detail(DatasetSpec(path=path, **settings), home, set_aside)
+        [prepared] = fetch_in_detail(DatasetSpec(path=path, **settings), home, demands or Demands())
         return Read(prepared, home)
 
     return read

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bench._datasets.prepare import describe
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.spec import DatasetSpec, Demands
 from bench._errors import InputError
 from bench._yaml import parse_yaml
 
@@ -50,7 +50,7 @@ def test_the_marks_of_people_and_spreadsheets_are_missing_among_numbers_only(mar
     ids=["tickets", "few", "letters"],
 )
 def test_numbers_with_many_codes_are_a_category_with_a_warning(codes, read):
-    result = read(table(ticket=[*range(3000, 3060 - len(codes)), *codes]))
+    result = read(table(ticket=[*range(3000, 3060 - len(codes)), *codes]), keep=["ticket"])
     assert result.prepared.categorical == ("ticket",)
     assert "'ticket' mixes numbers with codes" in result.warnings
 
@@ -82,8 +82,11 @@ def test_rows_without_a_label_are_counted(read):
 @pytest.mark.parametrize(
     ("content", "settings", "said"),
     [
-        ("x,label\n" + "".join(f"1,{y % 300}\n" for y in range(900)), {}, "300 distinct numbers"),
-        (table(y=NOISE), {"target": "y"}, "regression"),
+        (table(y=[*NOISE[1:], "lots"]), {"target": "y"}, "line 61: column 'y' has 59 numbers"),
+        (table(y=NOISE), {"target": "y", "positive": "1"}, "holds amounts"),
+        (table(x=NOISE), {"task": "regression"}, "column 'label' has 0 numbers"),
+        (table(w=[1] * 59 + [-2]), {"weights": "w"}, "line 61: the weight -2 in column 'w' is negative"),
+        (table(w=[1, "NA"] * 30), {"weights": "w"}, "line 3: column 'w' is empty"),
         (table(y=[f"u{n}" for n in range(60)]), {"target": "y"}, "like an id"),
         ("x,label\n1,a\n2,a\n", {}, "only the class 'a'"),
         ("label\na\nb\n", {}, "no column besides the target"),
@@ -109,19 +112,12 @@ def test_many_numbered_classes_can_be_vouched_for(read):
 @pytest.mark.parametrize(
     ("cells", "said"),
     [
-        (range(1000, 1060), "like an id"),
-        (RANDOM.permutation(60), "like an id"),
-        ([f"C-{n}" for n in range(60)], "like an id"),
-        (LABELS, "leak"),
-        ((LABELS == "a") * 1, "leak"),
-        (np.where(LABELS == "a", 10, 0) + NOISE, "leak"),
-        (np.where(LABELS == "a", "gone", ""), "leak"),
         (pd.date_range("2024-01-01", periods=60), "Dates"),
         (pd.date_range("2024-01-01", periods=60).strftime("%d.%m.%Y"), "Dates"),
         (pd.date_range("2024-01-01", periods=60).strftime("%Y%m%d"), "Dates"),
         ([f"rang us up {n} times today" for n in range(60)], "Free text"),
         ([f"{n % 20} kg" for n in range(60)], "unit"),
-        (["Oslo", "Rome", "oslo"] * 20, "letter case"),
+        ([f"{n % 24}:30" for n in range(60)], "Times of day"),
         ([7] * 60, "Constant"),
         ([""] * 60, "empty column"),
     ],
@@ -145,15 +141,17 @@ def test_a_tiny_class_is_named(read):
 
 def test_fold_and_group_columns_are_ranked_and_are_no_features(read, refusal):
     content = "x,Fold,group,label\n1,10,b,a\n2,9,a,b\n3,-1,b,a\n"
-    result = read(content, set_aside=("fold", "group"))
+    result = read(content, Demands(folds="fold", groups="group"))
     assert result.table.columns == ("x",)
     assert {name: ranks.tolist() for name, ranks in result.table.set_aside.items()} == {
         "fold": [2, 1, 0],
         "group": [1, 0, 1],
     }
-    assert "line 3: column 'Fold' is empty" in refusal(content.replace("9", ""), set_aside=("fold",))
-    assert "unknown column 'site'" in refusal(content, set_aside=("site",))
-    assert "is the target" in refusal(content, target="label", set_aside=("label",))
+    assert "line 3: column 'Fold' is empty" in refusal(
+        content.replace("9", ""), demands=Demands(folds="fold")
+    )
+    assert "unknown column 'site'" in refusal(content, demands=Demands(groups="site"))
+    assert "is the target" in refusal(content, target="label", demands=Demands(groups="label"))
 
 
 def test_a_local_file_is_read_again_only_when_it_changes(home, tmp_path):
@@ -169,3 +167,92 @@ def test_a_local_file_is_read_again_only_when_it_changes(home, tmp_path):
     assert describe(DatasetSpec(path=path), home)[0].content_hash != first.content_hash
     with pytest.raises(InputError, match="update `sha256`"):
         describe(DatasetSpec(path=path, sha256="a" * 64), home)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "classes"),
+    [
+        (["Yes", "Yes", "yes", "YES", "No", "No", "no"], ("No", "Yes")),
+        (["1", "1.0", "+1", "0", "0.00"], ("0", "1")),
+        (["y", "Y", "Y", "N"], ("N", "Y")),
+        (["AA", "Aa", "aa"], ("AA", "Aa", "aa")),
+        (["a", "A", "b", "B"], ("A", "B", "a", "b")),
+        (["Aaa", "AAA", "mW", "MW"], ("AAA", "Aaa", "MW", "mW")),
+    ],
+)
+def test_spellings_are_one_class_or_level_unless_their_case_has_a_meaning(spellings, classes, read):
+    cells = np.resize(spellings, 56)
+    assert read(table(label=cells)).table.classes == classes
+    assert read(table(x=cells), categorical=["x"]).table.levels[1] == classes
+
+
+def test_spellings_can_be_kept_apart_or_gathered(read):
+    content = table(label=["Yes", "yes", "no"] * 20, city=["Oslo", "oslo"] * 30)
+    apart = read(content, classes={"big": ["Yes"], "small": ["yes"], "no": ["no"]}, keep=["city"])
+    assert (apart.summary.classes, apart.table.levels[1]) == (3, ("Oslo", "oslo"))
+    assert read(content, classes={"p": ["Yes"], "q": ["no"]}).summary.class_counts == {"p": 40, "q": 20}
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "positive"),
+    [
+        ("true", "false", "true"),
+        ("Yes", "No", "Yes"),
+        ("1", "0", "1"),
+        ("1.0", "-1.0", "1.0"),
+        ("a", "b", "b"),
+    ],
+)
+def test_the_positive_class_is_the_one_that_says_yes_or_else_the_rarer(common, rare, positive, read):
+    assert read(table(label=[common, common, rare] * 20)).summary.positive == positive
+
+
+def test_the_open_ends_of_a_scale_are_numbers(read, refusal):
+    result = read(
+        table(children=[0, 1, 2, "3+"] * 15, years=["<1", 1, 7, 20, ">20"] * 12, lead=["<0.05", 0.05] * 30)
+    )
+    assert result.column("children")[:4] == [0, 1, 2, 3]
+    assert result.column("years")[:5] == [0, 1, 7, 20, 21]
+    assert result.column("lead")[:2] == [0.04, 0.05]
+    assert "'3+' as 3" in result.decisions
+    assert "'>5'" in refusal(table(x=[*range(59), ">5"]))
+
+
+def test_every_unreadable_column_is_named_at_once(refusal):
+    said = refusal(table(x=[*range(59), "many"], z=[*range(59), "few"]))
+    assert "'many'" in said
+    assert "'few'" in said
+
+
+def test_times_with_and_without_a_zone_are_not_mixed(refusal):
+    content = table(at=["2024-01-01 10:00+09:00", "2024-01-01 11:00"] * 30)
+    assert "with a zone" in refusal(content)
+    assert "with a zone" in refusal(content, demands=Demands(time="at"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "leaning", "task"),
+    [
+        (NOISE, {}, None, "regression"),
+        (NOISE, {}, "classification", "regression"),
+        ([1, 2, 3, 4, 5] * 12, {}, None, "classification"),
+        ([1, 2, 3, 4, 5] * 12, {}, "regression", "regression"),
+        ([1, 2, 3, 4, 5] * 12, {"task": "regression"}, "classification", "regression"),
+        ([1, 2, 3, 4, 5] * 12, {"categorical": ["y"]}, "regression", "classification"),
+    ],
+)
+def test_the_task_is_inferred_and_said(cells, settings, leaning, task, read):
+    result = read(table(y=cells, noise=NOISE[::-1]), Demands(task=leaning), target="y", **settings)
+    assert result.summary.task == task
+    assert ("task" in result.decisions) == (not settings)
+    if task == "regression":
+        assert (result.table.target.tolist(), result.table.classes) == (list(cells), ())
+
+
+def test_amounts_and_weights_are_read_like_any_numbers(read):
+    content = 'x;w;price\n1;0,5;"1.200,50 €"\n2;1;NA\n3;0;900 €\n4;2;80 €\nTotal;3,5;"2.180,50 €"\n'
+    result = read(content, target="price", task="regression", weights="w")
+    assert (result.table.target.tolist(), result.table.weights.tolist()) == ([1200.5, 900, 80], [0.5, 0, 2])
+    assert (result.table.columns, result.summary.target_range) == (("x",), (80, 1200.5))
+    assert "sums up the others" in result.decisions
+    assert result.hash != read(content, target="price", task="regression", drop=["w"]).hash

@@ -23,13 +23,13 @@ def test_show_tells_how_a_file_was_read(tmp_path):
     shown = json.loads(run(*arguments, "--format", "json").stdout)
     assert {key: shown[key] for key in ("rows", "numeric", "categorical", "classes", "missing")} == {
         "rows": 3,
-        "numeric": ["id", "[red]"],
+        "numeric": ["[red]"],
         "categorical": ["zip"],
         "classes": {"no": 2, "yes": 1},
         "missing": 1,
     }
     words = " ".join(run(*arguments).stdout.split())
-    for expected in ("semicolon", "Decimal mark: comma", "[red]", "1 row without a label", "like an id"):
+    for expected in ("semicolon", "Decimal mark: comma", "[red]", "1 row without a label", "it is an id"):
         assert expected in words
 
 

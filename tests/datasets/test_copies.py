@@ -1,10 +1,11 @@
-"""Copied rows: when they are doubted, and what `duplicates` does with them."""
+"""Copied rows: when they are more than chance gives, and what `duplicates` does with them."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from bench._datasets.split_columns import COPIES, TimeColumn
+from bench._datasets.spec import Demands
+from bench._datasets.table import COPIES
 
 
 def distinct_rows(rows=60, columns=2, seed=0):
@@ -18,8 +19,11 @@ def text_of(*frames):
 
 
 @pytest.mark.parametrize("columns", [2, 13])
-def test_copies_make_the_scores_doubtful(read, columns):
-    summary = read(text_of(*[distinct_rows(columns=columns)] * 4)).summary
+def test_copies_stay_together_unless_the_study_parts_them(read, columns):
+    content = text_of(*[distinct_rows(columns=columns)] * 4)
+    assert read(content).hash == read(content, duplicates="group").hash
+    assert read(content).decisions.startswith("180 of 240 rows are copies")
+    summary = read(content, duplicates="keep").summary
     assert summary.copied_rows == 180
     [doubt] = summary.doubts
     assert doubt.startswith("180 of 240 rows are copies")
@@ -28,7 +32,7 @@ def test_copies_make_the_scores_doubtful(read, columns):
 
 def test_an_oversampled_rare_class_is_noticed(read):
     frame = distinct_rows(1000, 5).assign(label=["rare"] * 10 + ["common"] * 990)
-    assert "20 of 1,020 rows are copies" in read(text_of(frame, frame[:10], frame[:10])).warnings
+    assert "20 of 1,020 rows are copies" in read(text_of(frame, frame[:10], frame[:10])).decisions
 
 
 @pytest.mark.parametrize(
@@ -42,17 +46,17 @@ def test_copies_are_natural_among_few_categories(read, rows, columns, levels):
     )
     summary = read(text_of(pd.DataFrame(votes).add_prefix("x").assign(label=party))).summary
     assert summary.copied_rows > rows / 10
-    assert not summary.doubts
+    assert (summary.duplicates, summary.doubts) == ("keep", ())
 
 
-def test_copies_that_no_split_parts_are_not_doubted(read):
+def test_copies_that_no_split_parts_need_no_care(read):
     content = text_of(*[distinct_rows().assign(patient=range(60))] * 2)
-    assert not read(content, set_aside=("patient",)).summary.doubts
+    assert not read(content, Demands(groups="patient")).decisions
 
 
 def test_equal_values_at_another_time_are_no_copy(read):
     content = text_of(distinct_rows().assign(year=2020), distinct_rows().assign(year=2021))
-    assert read(content, set_aside=(TimeColumn("year"),), duplicates="drop").summary.rows == 120
+    assert read(content, Demands(time="year"), duplicates="drop").summary.rows == 120
 
 
 def test_dropping_copies_gives_the_table_without_them(read):
@@ -71,10 +75,3 @@ def test_a_group_holds_equal_features_whatever_their_labels(read):
 @pytest.mark.parametrize("duplicates", ["drop", "group"])
 def test_without_copies_the_setting_changes_nothing(read, duplicates):
     assert read(text_of(distinct_rows()), duplicates=duplicates).hash == read(text_of(distinct_rows())).hash
-
-
-def test_ids_and_leaks_are_doubts_and_a_constant_is_not(read):
-    frame = distinct_rows().assign(id=range(60), answer=lambda frame: frame["label"], unit="kg")
-    summary = read(text_of(frame)).summary
-    assert [doubt.split(",")[0] for doubt in summary.doubts] == ["Looks like an id", "Possible leak"]
-    assert len(summary.warnings) == 3

@@ -87,10 +87,10 @@ def test_a_file_as_people_save_it_gives_the_clean_table(form, read):
     ("encoding", "words"),
     [("cp1251", ["Москва столица", "Нижний Новгород"]), ("cp932", ["東京です", "おおさか"])],
 )
-def test_other_scripts_are_recognised_with_a_warning(encoding, words, read):
-    result = read(f"city,class\n{words[0]},a\n{words[1]},b\n".encode(encoding))
-    assert result.column("city") == words
-    assert "set `encoding`" in result.warnings
+def test_other_code_pages_need_their_name(encoding, words, read):
+    content = f"city,class\n{words[0]},a\n{words[1]},b\n".encode(encoding)
+    assert read(content, encoding=encoding).column("city") == words
+    assert "set `encoding`" in read(content).warnings
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])

@@ -190,3 +190,8 @@ def test_the_unpacked_size_is_limited(form, refusal, monkeypatch):
 def test_a_bomb_is_stopped_by_its_ratio(refusal):
     ten_gibibytes = gzip.compress(gzip.compress(bytes(2**20)) * 10_240)
     assert "unpacks to more than 128 MiB" in refusal(ten_gibibytes)
+
+
+def test_an_arff_row_may_end_in_a_comma(read):
+    result = read("@relation r\n@attribute x numeric\n@attribute class {p,q}\n@data\n1,p,\n2,q\n")
+    assert result.column("x") == [1, 2]

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from bench._datasets import limits
-from bench._datasets.codable import require_codable
 from bench._datasets.dates import readings_of
 from bench._datasets.frames import to_frame, to_series
 from bench._errors import InputError
@@ -99,7 +98,7 @@ def test_ambiguous_dates_are_never_guessed(read):
     ("labels", "typed", "positive"),
     [
         ("no no yes", None, "yes"),
-        ("no yes yes", None, "no"),
+        ("no yes yes", None, "yes"),
         ("0 1", None, "1"),
         ("a b c", None, None),
         ("a b c", "b", "b"),
@@ -122,9 +121,14 @@ def test_an_unknown_positive_class_is_refused(refusal):
 
 
 def test_only_a_matrix_has_a_limit_on_its_coded_width(read, monkeypatch):
-    summary = read("user,label\n" + "".join(f"u{row},{row % 2}\n" for row in range(60))).summary
-    require_codable(summary)
+    summary = read(
+        "user,label\n" + "".join(f"u{row},{row % 2}\n" for row in range(60)), keep=["user"]
+    ).summary
+    summary.require_codable()
     monkeypatch.setattr(limits, "CODED_WIDTH", 50)
-    assert read("user,label\n" + "".join(f"v{row},{row % 2}\n" for row in range(60))).summary.rows == 60
+    assert (
+        read("user,label\n" + "".join(f"v{row},{row % 2}\n" for row in range(60)), keep=["user"]).summary.rows
+        == 60
+    )
     with pytest.raises(InputError, match=r"60 levels: set `drop: \[user\]`, or use only learners with"):
-        require_codable(summary)
+        summary.require_codable()

@@ -120,14 +120,17 @@ def chosen_for(home, tmp_path, entry, lister=fetched_datasets, **options):
     return {each.summary.name: each.skipped or each.selected for each in found}
 
 
-def test_the_official_test_rows_are_the_ones_scored_and_a_regression_task_is_listed(home, tmp_path, suite):
-    study = write_study(tmp_path / "study", datasets=[suite | {"splits": "official"}])
+def test_the_official_test_rows_are_the_ones_scored_and_another_kind_of_task_is_listed(
+    home, tmp_path, site, suite
+):
+    offer_task(site, 12, 2, "Clustering")
+    study = write_study(tmp_path / "study", datasets=[suite])
     compute(home, study, datasets=["first", "prices"])
     scored = rows("SELECT iteration, test_row, truth FROM predictions ORDER BY ALL")
     assert scored == [(split, row, "ab"[row % 2]) for split, test in enumerate(TEST_ROWS) for row in test]
     [(name, reason)] = rows("SELECT dataset, skipped FROM run_datasets WHERE skipped IS NOT NULL")
     assert name == "prices"
-    assert REGRESSION in reason
+    assert "Clustering" in reason
 
 
 def test_a_task_has_its_own_target_and_is_downloaded_once(home, site, task):
@@ -143,9 +146,9 @@ def test_a_task_can_take_the_studys_splits(home, site, task):
     assert splits_url(11) not in site.requests
 
 
-def test_a_regression_task_is_refused_by_its_type(home, suite):
-    with pytest.raises(InputError, match=REGRESSION):
-        fetch(DatasetSpec(openml_task=12), home)
+def test_a_regression_task_is_known_by_its_type(home, suite):
+    [summary] = fetch(DatasetSpec(openml_task=12), home)
+    assert (summary.task, summary.target_range) == ("regression", (0, 2))
 
 
 @pytest.mark.parametrize("body", [SPLITS[:-12], SPLITS[: SPLITS.rindex("T", 0, -12)], "no,splits\n1,2\n"])
@@ -170,12 +173,11 @@ def test_high_load_is_waited_out(body, home, site, task):
     assert sum("Database connection error" in line for line in lines) == 2
 
 
-def test_a_suite_keeps_the_studys_splits_and_leaves_out_what_cannot_be_run(home, site, suite):
-    first, prices, broken, last = fetch(DatasetSpec(**suite), home)
+def test_a_suite_can_take_the_studys_splits_and_leaves_out_what_cannot_be_run(home, site, suite):
+    first, prices, broken, last = fetch(DatasetSpec(**suite, splits="study"), home)
     assert first.content_hash == fetch(DatasetSpec(openml=1), home)[0].content_hash
     assert (first.official_splits, last.rows) == (0, ROWS)
-    assert REGRESSION in prices.left_out
-    assert data_url(2) not in site.requests
+    assert (first.task, prices.task) == ("classification", "regression")
     assert "line 30: 'kind' is 'c'" in broken.left_out
     assert "{openml: 3}" in broken.left_out
 
@@ -186,7 +188,7 @@ def test_a_suite_narrowed_to_a_member_downloads_only_that(home, tmp_path, site, 
     }
     chosen = chosen_for(home, tmp_path, suite, datasets=["last"])
     assert chosen == {"first": False, "prices": False, "broken": False, "last": True}
-    assert [url for url in site.requests if url.endswith(".arff")] == [data_url(4)]
+    assert [url for url in site.requests if url.endswith(".arff")] == [data_url(4), splits_url(14)]
     assert chosen_for(home, tmp_path, suite, described_datasets, datasets=["last"]) == chosen
     with pytest.raises(InputError, match="Did you mean 'last'"):
         chosen_for(home, tmp_path, suite, datasets=["lasst"])
@@ -197,37 +199,38 @@ def test_members_that_arrived_are_used_if_others_may_be_skipped(home, tmp_path, 
     chosen = chosen_for(home, tmp_path, suite, skip_unavailable=True)
     assert chosen["last"] is True
     assert "404" in chosen["first"]
-    assert REGRESSION in chosen["prices"]
     assert "'kind' is 'c'" in chosen["broken"]
 
 
 def test_a_member_too_wide_for_the_learners_is_left_out(home, tmp_path, site, suite, monkeypatch):
     monkeypatch.setattr(limits, "CODED_WIDTH", 10)
-    offer_data(site, 4, "Last", ARFF.replace("x numeric", "x string"))
+    offer_data(site, 4, "Last", ARFF.replace("x numeric", "x string").replace(".", " of "))
+    offer_task(site, 12, 2, "Clustering")
     fetch(DatasetSpec(**suite), home)
     forecast = bench.plan(write_study(tmp_path / "study", datasets=[suite]))
-    assert forecast.jobs == 2
+    assert forecast.jobs == 6
     assert any(warning.startswith("last: left out: one-hot") for warning in forecast.warnings)
 
 
-def test_openmls_recorded_regression_set_is_left_out_of_a_suite_without_tasks(home, site, task):
+def test_openmls_recorded_regression_set_is_known_in_a_suite_without_tasks(home, site, task):
     description = gzip.decompress(shared("cases/openml-suite/api-v1-jd-561.json.gz").read_bytes())
     site.answer(f"{API}/data/561", description)
     arff = gzip.decompress(shared("cases/openml-suite/data-v1-dl-52739.arff.gz").read_bytes())
     site.answer(json.loads(description)["data_set_description"]["url"], arff)
     answer(site, "study/7", study={"data": {"data_id": ["561", "1"]}})
     cpu, first = fetch(DatasetSpec(openml_suite=7), home)
-    assert "regression" in cpu.left_out
+    assert (cpu.task, cpu.rows) == ("regression", 209)
     assert first.rows == ROWS
 
 
-def test_tabarenas_list_has_38_members_to_run(home, site):
+def test_tabarenas_list_has_51_members_of_both_tasks(home, site):
     with shared("cases/openml-suite/tabarena_dataset_metadata.csv").open() as file:
         members = list(csv.DictReader(file))
     for each in members:
         offer_data(site, each["dataset_id"], each["openml_dataset_name"])
         kind = REGRESSION if each["problem_type"] == "regression" else CLASSIFICATION
-        offer_task(site, each["task_id"], each["dataset_id"], kind)
+        offer_task(site, each["task_id"], each["dataset_id"], kind, "stars")
     offer_suite(site, [each["dataset_id"] for each in members], [each["task_id"] for each in members])
-    summaries = fetch(DatasetSpec(openml_suite=7, splits="official"), home)
-    assert sorted(summary.official_splits for summary in summaries) == [0] * 13 + [6] * 38
+    summaries = fetch(DatasetSpec(openml_suite=7), home)
+    assert [summary.official_splits for summary in summaries] == [6] * 51
+    assert sum(summary.task == "regression" for summary in summaries) == 13

@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from bench._datasets.split_columns import TIME
+from bench._datasets.table import TIME
 from bench._methods.cache import Cache, Scope
 from bench._study.identity import OUTER_FOLD
 from bench._worker.cell import Cell

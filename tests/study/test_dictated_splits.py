@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import TimeSeriesSplit
 
-from bench._datasets.build import Preparation, build_table
+from bench._datasets.build import build_table
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.prepare import fetch
 from bench._datasets.reading import Reading
-from bench._datasets.spec import DatasetSpec
-from bench._datasets.split_columns import COPIES, TIME
-from bench._datasets.table import Table
+from bench._datasets.spec import DatasetSpec, Demands
+from bench._datasets.table import COPIES, TIME, Table
 from bench._errors import InputError
 from bench._study.resampling import Resampling
 from bench._study.splits import count_splits, inner_folds, outer_split
@@ -36,7 +35,7 @@ def splits(tmp_path, home):
         frame.assign(label=frame.index % 2).to_csv(tmp_path / "data.csv", index=False)
         resampling = Resampling(**resampling)
         spec = DatasetSpec(path=tmp_path / "data.csv", **(dataset or {}))
-        [summary] = fetch(spec, home, resampling.set_aside)
+        [summary] = fetch(spec, home, resampling.demands)
         table, count = (
             Table.read(home.table(summary.content_hash)),
             count_splits(home, resampling, summary, check=True),
@@ -138,10 +137,10 @@ def test_a_holdout_is_tested_one_way(splits):
         splits(column, **fixed, test=["test", "train", "valid"])
 
 
-def test_a_train_and_test_column_that_is_not_used_as_one_is_pointed_out(splits):
+def test_a_train_and_test_column_gives_the_one_split(splits):
     column = ["train", "test", "train", "train"]
-    assert "column: when, test: [test]}" in splits(column, kind="predefined", column="when")[1].doubts[0]
-    assert "is used as a feature: 'when'" in "".join(splits(column, iterations=1)[1].warnings)
+    assert splits(column)[0] == splits(column, kind="predefined", column="when")[0] == [[[0, 2, 3], [1]]]
+    assert len(splits(column, iterations=3)[0]) == 3
 
 
 def test_released_settings_keep_their_identity():
@@ -179,7 +178,7 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
         columns = [pa.chunked_array([[1, 2, 3, 4, 5]]), pa.chunked_array([["a", None, "b", "a", "b"]])]
         given = tuple((np.array(train), np.array(test)) for train, test in splits)
         cells = Cells("task", ["x", "label"], columns, np.arange(5), splits=given)
-        return build_table(cells, Reading(), Preparation(), Remarks()).table
+        return build_table(cells, Reading(), Demands(), Remarks())[0]
 
     written = table_with(([0, 1, 2], [4]), ([3, 4], [0, 2]))
     written.write(tmp_path / "table")

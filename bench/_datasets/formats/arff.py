@@ -98,13 +98,15 @@ def _read_header(
 
 def _read_row(text: str, omitted: list[str], place: str) -> list[str]:
     if re.search(r",\s*\{[\d.\s]+\}$", text[-40:]):
-        raise InputError(f"{place}: the row has a weight, and benchgrid weighs all rows alike. Remove it.")
+        raise InputError(f"{place}: the row has a weight in braces. Make it a column, and set `weights`.")
     if text[0] == "{":
         return _read_sparse_row(text, omitted, place)
     row = _split(text, place)
     if len(row) == 1:
         # Weka also takes tabs and spaces between values.
         row = [unquote(value) for value in re.findall(rf"{_QUOTED}|\S+", text)]
+    if len(row) == len(omitted) + 1 and text.endswith(","):
+        row.pop()
     if len(row) != len(omitted):
         raise InputError(
             f"{place}: {counted(len(row), 'value')} for {len(omitted)} attributes. "

@@ -61,7 +61,8 @@ def _without_footer(lines: list[_Line], count: int, separator: str) -> Iterator[
 def _regular_columns(lines: list[str], separator: str, width: int) -> list[pa.ChunkedArray] | None:
     """Arrow is three times as fast as the csv module, but takes no ragged rows, padded quotes or spaces."""
     text, names = "".join(lines).encode(), list(map(str, range(width)))
-    if separator == " " or b'"' in text:
+    # It would also take a blank line for a row of empty cells.
+    if separator == " " or b'"' in text or "\n" in lines:
         return None
     try:
         table = arrow_csv.read_csv(

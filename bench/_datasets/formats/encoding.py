@@ -10,17 +10,15 @@ from charset_normalizer import from_bytes
 from bench._datasets.cells import Remarks
 from bench._errors import InputError
 
-# The library rates text as prose, and would take UTF-8 cells full of signs or accents for another script.
-# So each of these is believed up to a higher rating of its mess than the library's 0.2.
-_USUAL = {"utf_8": 3.0, "cp1252": 0.45}
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "cp950"]
-# With ascii among them, the library would stop at the first East Asian code page that fits.
-_CANDIDATES = [*_USUAL, "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_OTHER_SCRIPTS]
+# The library rates text as prose, and by its default of 0.2 would refuse cells that are full of signs.
+_MOST_MESS = 3.0
+_CANDIDATES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def choose_encoding(path: Path, origin: str, given: str | None, remarks: Remarks) -> str:
     content = path.read_bytes()
-    encoding = codecs.lookup(given or _detect(content)).name
+    found = None if given else from_bytes(content, cp_isolation=_CANDIDATES, threshold=_MOST_MESS).best()
+    encoding = codecs.lookup(given or (found.encoding if found else "utf-8")).name
     try:
         content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -31,10 +29,3 @@ def choose_encoding(path: Path, origin: str, given: str | None, remarks: Remarks
     else:
         remarks.warnings.append(f"The file was read as {encoding}. If letters look wrong, set `encoding`.")
     return "utf-8-sig" if encoding == "utf-8" else encoding
-
-
-def _detect(content: bytes) -> str:
-    matches = from_bytes(content, cp_isolation=_CANDIDATES, threshold=3.0, preemptive_behaviour=False)
-    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    usual = [name for name, most in _USUAL.items() if name in mess and mess[name] <= most]
-    return [*usual, *mess, "utf_8"][0]

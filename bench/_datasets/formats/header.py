@@ -6,12 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from bench._datasets.cells import Remarks, counted, fold, listed
 from bench._datasets.column import MISSING_AMONG_NUMBERS
 from bench._datasets.formats.orange import declaration_rows
-from bench._datasets.reading import Reading
+from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError
 
 HEAD_ROWS = 200
@@ -31,15 +30,27 @@ class Heading:
     declarations: list[list[str]]
     # The rows of data that were read to judge all this.
     body: list[Row]
+    # A row of empty cells is a row, as it is among rows to predict. A blank line never is.
+    keeps_empty: bool
 
 
 def read_heading(
-    rows: Iterator[Row], origin: str, unit: str, reading: Reading, remarks: Remarks, *, like_r: bool = False
+    rows: Iterator[Row],
+    origin: str,
+    unit: str,
+    reading: Reading,
+    remarks: Remarks,
+    *,
+    like_r: bool = False,
 ) -> Heading:
-    trimmed = ((line, [cell.strip() for cell in cells]) for line, cells in rows)
-    numbered = list(islice((row for row in trimmed if any(row[1])), HEAD_ROWS))
+    keeps_empty = isinstance(reading, NewRowsReading)
+    taken: list[Row] = []
+    numbered: list[Row] = []
+    while len(numbered) < HEAD_ROWS and (row := next(rows, None)):
+        taken.append((row[0], [cell.strip() for cell in row[1]]))
+        numbered += taken[-1:] if any(taken[-1][1]) else []
     lines, head = [line for line, _ in numbered], [cells for _, cells in numbered]
-    if len(head) < (1 if reading.header is False else 2):
+    if len(head) < (1 if reading.header is False or keeps_empty else 2):
         raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
     start = _count_title_rows(head, reading) if reading.skip_rows is None else 0
     declared = declaration_rows(head[start:], lines[start:])
@@ -52,13 +63,14 @@ def read_heading(
     if named:
         remarks.notes.append(f"Column names: {place}.")
         names = ["row names", *first] if row_names else first
-        return Heading(names, row_names, declared, numbered[len(head) - len(body) :])
+        last = lines[start + len(declared)]
+        return Heading(names, row_names, declared, [row for row in taken if row[0] > last], keeps_empty)
     if reading.header is None and not reading.columns:
         remarks.warnings.append(
             f"{place.capitalize()} looks like data, so the columns are numbered. "
             "If it holds their names, set `header: true`."
         )
-    return Heading([], False, [], numbered[start:])
+    return Heading([], False, [], [row for row in taken if not start or row[0] >= lines[start]], keeps_empty)
 
 
 def _has_row_names(header: list[str], body: list[list[str]], like_r: bool) -> bool:

@@ -22,7 +22,10 @@ class Layout:
     def __init__(self, heading: Heading, origin: str, unit: str) -> None:
         self._heading, self._origin, self._unit = heading, origin, unit
         # A row needs cells up to the last one that the header, or a usual row, fills.
-        usual = len(heading.names) or Counter(len(cells) for _, cells in heading.body).most_common(1)[0][0]
+        usual = (
+            len(heading.names)
+            or Counter(len(cells) for _, cells in heading.body if any(cells)).most_common(1)[0][0]
+        )
         alike = [heading.names, *(cells for _, cells in heading.body if len(cells) == usual)]
         self.width = max(position + 1 for row in alike for position, cell in enumerate(row) if cell)
         self._blocks: list[pa.Table] = []
@@ -30,7 +33,11 @@ class Layout:
         self.add_rows(heading.body)
 
     def add_rows(self, rows: Iterable[Row]) -> None:
-        fitted = {line: self._fit(line, cells) for line, cells in rows if any(map(str.strip, cells))}
+        fitted = {
+            line: self._fit(line, cells)
+            for line, cells in rows
+            if any(map(str.strip, cells)) or (self._heading.keeps_empty and len(cells) >= self.width)
+        }
         columns = text_columns(list(fitted.values()), self.width)
         self.add_columns(list(fitted), list(map(pc.utf8_trim_whitespace, columns)))
 
@@ -54,7 +61,7 @@ class Layout:
     def cells(self, remarks: Remarks) -> Cells:
         table, lines = pa.concat_tables(self._blocks), np.concatenate(self._lines).astype(np.int64)
         names = [*self._heading.names, *[""] * self.width][: self.width]
-        skipped = _rows_equal_to([""] * self.width, table)
+        skipped = _rows_equal_to([""] * self.width, table) & (not self._heading.keeps_empty)
         # Files that were joined end to end have their header more than once.
         if sum(map(bool, names)) > 1 and (repeats := _rows_equal_to(names, table)).any():
             remarks.warnings.append(

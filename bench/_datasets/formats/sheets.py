@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import datetime
+import re
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
+from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bench._datasets.cells import Cells, Remarks, fold, listed, spell
 from bench._datasets.formats.header import read_heading
 from bench._datasets.formats.layout import Layout
-from bench._datasets.reading import Reading
+from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError, unknown_name
 
 # A sheet with fewer rows of two or more cells is taken for a cover or a legend.
@@ -31,11 +35,29 @@ def read_sheet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> C
             "table, and save it again without a password."
         ) from None
     remarks.notes.append(f"Sheet: {name}.")
-    filled = [row for row in list(enumerate(rows, 1))[reading.skip_rows :] if any(map(str.strip, row[1]))]
-    body, origin = iter(filled[: -reading.skip_footer or None]), f"{origin}, sheet {name}"
+    if isinstance(reading, NewRowsReading) and reading.shows_percent:
+        _show_percentages(path, name, rows)
+    filled = [number for number, row in enumerate(rows, 1) if any(map(str.strip, row))]
+    last = max(filled[: -reading.skip_footer], default=0) if reading.skip_footer else None
+    body, origin = iter(list(enumerate(rows, 1))[reading.skip_rows : last]), f"{origin}, sheet {name}"
     layout = Layout(read_heading(body, origin, "row", reading, remarks), origin, "row")
     layout.add_rows(body)
-    return layout.cells(remarks)
+    return replace(layout.cells(remarks), stores_numbers=True)
+
+
+def _show_percentages(path: Path, sheet: str, rows: list[list[str]]) -> None:
+    """Only an xlsx file tells which cells these are, and only to a second, slower library."""
+    from openpyxl import load_workbook
+
+    with path.open("rb") as file:
+        if not (is_zipfile(file) and "[Content_Types].xml" in ZipFile(file).namelist()):
+            return
+        lines = list(load_workbook(file, read_only=True, data_only=True)[sheet].iter_rows())
+        left = min(cell.column for line in lines for cell in line if cell.value is not None)
+        for cell in (cell for line in lines for cell in line if type(cell.value) in (int, float)):
+            # A sign in quotes or after a backslash is mere decoration.
+            if re.search(r'(?<![\\"])%', cell.number_format):
+                rows[cell.row - 1][cell.column - left] = f"{Decimal(repr(cell.value)).scaleb(2):f}%"
 
 
 def _choose_sheet(book: CalamineWorkbook, origin: str, reading: Reading) -> tuple[str, list[list[str]]]:

@@ -33,7 +33,7 @@ def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloa
     return Source(
         name,
         fingerprint,
-        entry.reading.amended(choices),
+        entry.recipe.amended(choices),
         load,
         entry.source,
         entry.credit,

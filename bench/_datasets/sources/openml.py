@@ -1,22 +1,121 @@
-"""OpenML's data sets and tasks by their ids."""
+"""OpenML's data sets, tasks and suites by their ids."""
 
 from __future__ import annotations
 
+import json
+import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pyarrow as pa
+from pydantic import AliasPath, BaseModel, Field, model_validator
 
 from bench._arrays import Ints
 from bench._datasets.cells import Cells, Remarks
-from bench._datasets.errors import UnavailableError
+from bench._datasets.errors import DownloadRefusedError, UnavailableError
 from bench._datasets.formats.detect import read_cells
-from bench._datasets.reading import Reading
+from bench._datasets.reading import Reading, TaskName
 from bench._datasets.sources.downloads import Downloads, File, Link
-from bench._datasets.sources.openml_api import OpenmlFeatures, OpenmlSet, OpenmlTask, ask
-from bench._datasets.sources.source import Roles, Source, file_source
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.sources.source import OneOrMore, Roles, Source, file_source
+from bench._datasets.spec import DatasetSpec, plain_name
 from bench._errors import InputError
+
+_TASKS: dict[str, TaskName] = {
+    "Supervised Classification": "classification",
+    "Supervised Regression": "regression",
+}
+_Reply = TypeVar("_Reply", bound=BaseModel)
+
+
+class OpenmlSet(BaseModel):
+    name: str
+    url: str | None = None
+    parquet_url: str | None = None
+    md5_checksum: str | None = None
+    default_target_attribute: OneOrMore[str] = []
+    row_id_attribute: OneOrMore[str] = []
+    ignore_attribute: OneOrMore[str] = []
+    creator: OneOrMore[str] = []
+    licence: str | None = None
+    status: str = "active"
+
+
+class OpenmlFeatures(BaseModel):
+    feature: OneOrMore[dict[str, Any]]
+
+
+class OpenmlTask(BaseModel):
+    task_type: str
+    data_id: int = Field(validation_alias=AliasPath("data_set", "data_set_id"))
+    targets: OneOrMore[str] = Field([], validation_alias=AliasPath("data_set", "target_feature"))
+    estimation_procedure: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _merge_inputs(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given | {key: value for each in given["input"] for key, value in each.items()}
+
+    @property
+    def refusal(self) -> str | None:
+        if self.task_type in _TASKS:
+            return None
+        return f"its task on OpenML is {self.task_type}, and benchgrid does classification and regression"
+
+
+class OpenmlSuite(BaseModel):
+    data_ids: OneOrMore[int] = Field(validation_alias=AliasPath("data", "data_id"))
+    task_ids: OneOrMore[int] = Field([], validation_alias=AliasPath("tasks", "task_id"))
+
+
+def ask(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
+    def parse(body: bytes) -> _Reply:
+        # Every reply is wrapped in one outer element.
+        [content] = json.loads(body).values()
+        return model.model_validate(content)
+
+    try:
+        return downloads.document(f"https://www.openml.org/api/v1/json/{route}", parse)
+    except DownloadRefusedError as error:
+        if error.status == 412 and re.search("(?i)unknown|not exist", str(error)):
+            raise InputError(f"{error} Check the id on openml.org.") from None
+        raise
+
+
+def suite_members(spec: DatasetSpec, downloads: Downloads) -> list[tuple[DatasetSpec, str | None]]:
+    """Each member under OpenML's name for its data, and the reason to leave it out, if there is one."""
+    suite = ask(f"study/{spec.openml_suite}", OpenmlSuite, downloads)
+    # What cannot be described now is reported with the other members, when its turn comes.
+    tasks, names = {}, {}
+    for number in suite.task_ids:
+        with suppress(UnavailableError, InputError):
+            tasks[number] = ask(f"task/{number}", OpenmlTask, downloads)
+    for number in suite.data_ids:
+        with suppress(UnavailableError, InputError):
+            names[number] = plain_name(ask(f"data/{number}", OpenmlSet, downloads).name).lower()
+    if spec.splits == "official" and not suite.task_ids:
+        raise InputError(f"{spec.name} has no tasks, and so no official splits. Remove `splits`.")
+    if spec.splits != "study" and suite.task_ids:
+        key, numbers = "openml_task", suite.task_ids
+        names = {number: names[task.data_id] for number, task in tasks.items() if task.data_id in names}
+        refusals = {number: task.refusal for number, task in tasks.items()}
+    else:
+        key, numbers = "openml", suite.data_ids
+        usable = {task.data_id for task in tasks.values() if task.refusal is None}
+        refusals = {task.data_id: task.refusal for task in tasks.values() if task.data_id not in usable}
+    uses, members = Counter(names.values()), []
+    for number in dict.fromkeys(numbers):
+        name = names.get(number)
+        if name and uses[name] > 1:
+            name = f"{name[:80]}-{number}"
+        member = DatasetSpec.model_validate({"name": name, key: number, "duplicates": spec.duplicates})
+        kinds = {task.task_type for task in tasks.values() if task.data_id == member.openml}
+        if kinds == {"Supervised Regression"}:
+            member = member.model_copy(update={"task": "regression"})
+        members.append((member, refusals.get(number)))
+    return members
 
 
 def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
@@ -26,8 +125,9 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
     number = task.data_id if task else spec.openml
     about = ask(f"data/{number}", OpenmlSet, downloads)
     targets = task.targets if task else _names(about.default_target_attribute)
-    # A task's type vouches for its classes, however many they are.
-    roles = Roles(targets, _names(about.row_id_attribute + about.ignore_attribute), targets if task else [])
+    roles = Roles(targets, _names(about.row_id_attribute + about.ignore_attribute))
+    if task and spec.target is None and not spec.classes:
+        spec = spec.model_copy(update={"task": spec.task or _TASKS[task.task_type]})
     spec = roles.with_target(spec)
     try:
         file = downloads.get(Link(_working(about.url), md5=about.md5_checksum))

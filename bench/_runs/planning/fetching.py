@@ -99,7 +99,7 @@ def described_datasets(home: Home, request: Request, study: Study) -> list[Study
     selected, datasets, problems = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         try:
-            summaries = prepare.describe(spec, home, study.resampling.set_aside)
+            summaries = prepare.describe(spec, home, study.resampling.demands)
         except InputError as error:
             if place in selected:
                 problems.append(str(error))
@@ -150,7 +150,7 @@ def _fetch(
 ) -> _Outcome:
     only = () if spec.name in request.datasets else request.datasets
     try:
-        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.set_aside, say, only))
+        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.demands, say, only))
     except (InputError, UnavailableError) as error:
         outcome = _Outcome(problem=str(error), is_unavailable=isinstance(error, UnavailableError))
     write_text(driver_folder(home, request.driver) / _note_name(study, spec), outcome.model_dump_json())
@@ -158,13 +158,12 @@ def _fetch(
 
 
 def _note_name(study: Study, spec: DatasetSpec) -> str:
-    return f"fetched-{digest(spec.model_dump(mode='json'), study.resampling.set_aside)}.json"
+    return f"fetched-{digest(spec.model_dump(mode='json'), study.resampling.demands)}.json"
 
 
 def _at_hand(home: Home, study: Study, spec: DatasetSpec) -> list[DatasetSummary]:
     """A set that this run leaves out must not stop it."""
     try:
-        return prepare.describe(spec, home, study.resampling.set_aside)
+        return prepare.describe(spec, home, study.resampling.demands)
     except BenchgridError:
-        shape = dict.fromkeys(("rows", "numeric", "categorical", "coded_width", "classes"), 0)
-        return [DatasetSummary.model_validate({"name": spec.name, "content_hash": None, **shape})]
+        return [DatasetSummary(name=spec.name, content_hash=None)]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bench._datasets.codable import require_codable
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._methods.foreign import places_of
@@ -51,7 +50,7 @@ def checked_against(
 def _unless_too_wide(dataset: StudyDataset) -> StudyDataset:
     """A suite cannot drop one member's columns, so it goes on without that member."""
     try:
-        require_codable(dataset.summary)
+        dataset.summary.require_codable()
     except InputError as error:
         if not dataset.in_suite:
             raise

@@ -42,5 +42,6 @@ datasets:
   - waveform5000
 learners: [rbfsvm, lda, multinom, naiveBayes, nnet, qda, randomForest, rpart]
 variants: all
+metric: error
 resampling: {kind: subsample, iterations: 30, test_fraction: 0.2}
 tuning: {tuner: kriging, folds: 3, initial_per_parameter: 10, steps_per_parameter: 40}

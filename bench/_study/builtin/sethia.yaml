@@ -14,5 +14,6 @@ learners:
   - decision_tree
   - extra_trees
   - linear_svm
+metric: error
 resampling: {kind: subsample, iterations: 1, test_fraction: 0.2}
 job_timeout: 2h

@@ -1,1 +1,0 @@
-"""A first study for a table, as `benchgrid init` writes it."""
