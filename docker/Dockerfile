@@ -13,7 +13,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* /etc/munge/munge.key
 RUN pip install --no-cache-dir -c /source/requirements.txt \
     filelock numba numpy pyarrow pydantic pyyaml scikit-learn scikit-optimize scipy threadpoolctl \
-    cloudpickle pandas
+    cloudpickle pandas catboost lightgbm xgboost-cpu
 COPY docker/slurm.sh /
 ENTRYPOINT ["/slurm.sh"]
 
@@ -22,7 +22,7 @@ COPY pyproject.toml README.md /source/
 COPY bench /source/bench
 COPY dags /source/dags
 COPY plugins /source/plugins
-RUN pip install --no-cache-dir -c /source/requirements.txt "/source[postgres]" \
+RUN pip install --no-cache-dir -c /source/requirements.txt "/source[boosting,postgres]" \
     && install -d -o bench /state /state/benchgrid
 COPY docker/airflow.sh /
 USER bench

@@ -34,7 +34,7 @@ def check_links(home: Home, cluster: Cluster, say: Say) -> None:
         with link("Slurm's controller", say):
             backend.poll()
         with link("Python and its libraries", say):
-            libraries = (*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES)
+            libraries = (*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES, "lightgbm", "xgboost", "catboost")
             there, here = backend.versions(libraries), installed_versions(libraries)
             absent = [name for name in WORKER_LIBRARIES if name not in there]
             if absent:

@@ -63,7 +63,7 @@ class LocalBackend:
 
     def __init__(self, home: Home, workspace: Workspace, workers: int | None, owner: int | None) -> None:
         self._home, self._workspace, self._owner = home, workspace, owner
-        self._workers = workers or available_cores()
+        self._workers, self._shares = workers or available_cores(), workers is None
         self.limits = local_limits(workers)
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
@@ -85,6 +85,7 @@ class LocalBackend:
             # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
             command.append(f"--turn={self._home.lock('gpus').lock_file}")
         command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
+        command += [f"--pools={self._home.scratch / 'pools'}", *(["--shares"] if self._shares else [])]
         if self._owner is not None:
             command.append(f"--owner={self._owner}")
         search_path = [str(Path(bench.__file__).parents[1]), os.environ.get("PYTHONPATH")]

@@ -76,7 +76,9 @@ class OpenSshShell:
             destination = ssh_config.destination(self._settings)
             options = self._options(self._settings, self._folder)
             if self._user_shares_connections and _control("check", destination):
-                options += ["-oControlMaster=no"]
+                # From OpenSSH 9.6 on, %C in the path also hashes ProxyJump, which our options replace.
+                [path] = ssh_config.configured(self._settings)["controlpath"]
+                options += ["-oControlMaster=no", "-S", _no_tokens(path)]
             else:
                 # If this process is killed, the connection ends by itself once it has been idle so long.
                 options += ["-oControlMaster=auto", "-oControlPersist=60", "-S", str(self._folder / "socket")]

@@ -23,8 +23,6 @@ _ADDRESS = re.compile(r"(?:(?P<user>.+)@)?(?P<host>[^@:\s]+|\[[^\]\s]+\])(?::(?P
 _DEFAULT_CAP = 8
 # Stands for `memory: null`, since any other key without a value means its default.
 _LEFT_TO_SITE = object()
-# Stored with a run only when they are used, so that a run from before they existed can be attached to.
-_LATER_KEYS = {"workers_per_task": 1, "gpu_sbatch_options": []}
 
 
 def _megabytes(given: object) -> int:
@@ -151,9 +149,6 @@ class Cluster(Settings):
         written = self.model_dump(mode="json")
         for name, amount in (("memory", self.task_memory), ("max_memory", self.max_memory)):
             written[name] = None if amount is None else f"{amount}M"
-        for name, default in _LATER_KEYS.items():
-            if written[name] == default:
-                del written[name]
         return written
 
 

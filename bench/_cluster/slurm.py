@@ -32,18 +32,13 @@ from bench._cluster.settings import Cluster
 from bench._cluster.shell import Remote, open_shell, quote_path
 from bench._hashing import digest
 from bench._home import Home
+from bench._worker import environment
 from bench._worker.orders import Workspace
 
 # The remote workspace's files, as seen from its own folder.
 _THERE = Workspace(Path())
 # Names all that was uploaded, so that a purge of the scratch file system shows.
 _INVENTORY = "inventory"
-_VERSIONS_PROGRAM = """import importlib.metadata as m, json, sys
-found = {}
-for name in sys.argv[1:]:
-    try: found[name] = m.version(name)
-    except m.PackageNotFoundError: pass
-print(json.dumps(found))"""
 _SHORTEST_POLL_SECONDS = 1.0
 _FULL_BELOW_KILOBYTES = 1024
 _PURGED = 96
@@ -63,9 +58,8 @@ class SlurmBackend:
         self._has_arrays = cluster.max_array_size > 1
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
-        code, output, errors = self.remote.attempt(
-            f"{self.python} -c {shlex.join([_VERSIONS_PROGRAM, *libraries])}"
-        )
+        with Path(environment.__file__).open("rb") as program:
+            code, output, errors = self.remote.attempt(f"{self.python} - {shlex.join(libraries)}", program)
         if code:
             raise ClusterError(
                 f"the cluster has no working Python for benchgrid: {errors}\n"
@@ -104,13 +98,7 @@ class SlurmBackend:
             rm -rf library && ln -sfn {shared} {slurm_commands.CODE_LINK}""",
         )
 
-    def _renew_old_staging(self) -> None:
-        """A run of format 1 was staged without an inventory, and with workers that cannot read our orders."""
-        if not (self._workspace.root / _INVENTORY).exists():
-            self.stage(())
-
     def submit(self, order: Order) -> None:
-        self._renew_old_staging()
         self._upload(
             self._local_files(self._workspace.chunks(order.submission)),
             f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(order.submission)} >>{_INVENTORY}",
@@ -167,7 +155,6 @@ class SlurmBackend:
         shutil.rmtree(self._workspace.outbox)
 
     def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
-        self._renew_old_staging()
         script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
             while read -r file; do
                 tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'

@@ -15,7 +15,7 @@ from bench._cluster.shell import setup_script
 from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
 from bench._worker.orders import Workspace
 
-# In a run's folder, the link to benchgrid's code. Tasks of format 1 go on using theirs, `release`.
+# In a run's folder, the link to benchgrid's code.
 CODE_LINK = "source"
 # Defaults from the user's login would hide our tasks, spare them from scancel, or divert their logs.
 # A cluster that is named for sbatch alone must hold for all three commands.
@@ -56,7 +56,9 @@ def sbatch(cluster: Cluster, order: Order, folder: str, python: str, *, as_array
 
 def _options(cluster: Cluster, order: Order) -> list[str]:
     """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
-    cores, gpus = max(cluster.workers_per_task, order.hardware.cores), order.hardware.gpus
+    cores, gpus = order.hardware
+    if not gpus:
+        cores = max(cluster.workers_per_task, cores)
     for_gpus = cluster.gpu_sbatch_options if gpus else ()
     given = (*cluster.sbatch_options, *for_gpus)
     named = {"partition": cluster.partition, "account": cluster.account, "qos": cluster.qos}

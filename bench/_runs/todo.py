@@ -40,7 +40,7 @@ class Todo:
             table = read_sealed(path.read_bytes())
             if table is not None:
                 path, columns = run.workspace.plan, table.to_pydict()
-                jobs = list(map(Job, *(columns[name] for name in Job._fields if name in columns)))
+                jobs = list(map(Job, *(columns[name] for name in Job._fields)))
                 return cls(
                     jobs, columns["forecast_seconds"], Plan.model_validate_json(path.read_bytes()).pipelines
                 )

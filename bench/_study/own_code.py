@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import invalidate_caches, metadata
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from itertools import chain
 from pathlib import Path
 
 from bench._errors import InputError
@@ -29,7 +31,7 @@ class OwnCode:
 
     @property
     def modules(self) -> set[str]:
-        return {name.partition("/")[0].removesuffix(".py") for name in self.files}
+        return {re.split("[/.]", name)[0] for name in self.files if name.endswith((".py", ".so"))}
 
     def hash(self) -> str:
         sources = {name: content for name, content in self.files.items() if not name.endswith(PARCEL_SUFFIX)}
@@ -54,9 +56,9 @@ def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCo
                 ["scikit-learn"] if module == "sklearn" else _distributions().get(module, [])
             )
             continue
-        for name, source in _sources(location).items():
-            code.files[name] = source
-            waiting.update(imported_by(source))
+        sources = _sources(location, module)
+        code.files |= sources | _companions(location, module, b"\n".join(sources.values()))
+        waiting.update(name for source in sources.values() for name in imported_by(source))
         if module.startswith(PARCEL_PREFIX) and (parcel := location.with_suffix(PARCEL_SUFFIX)).is_file():
             code.files[parcel.name] = parcel.read_bytes()
     return code
@@ -91,16 +93,25 @@ def importable(folders: Sequence[Path], code: OwnCode) -> Iterator[None]:
 
 def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
     invalidate_caches()
-    beside = [found for folder in folders if (found := _find(module, [str(folder)])) and _sources(found)]
+    specs = (PathFinder.find_spec(module, [str(folder)]) for folder in folders)
+    beside = [found for found in map(_location, specs) if found and _sources(found, module)]
     # Workers get one folder of modules, where one of the two would silently stand in for the other.
     for other in beside[1:]:
-        if _sources(other) != _sources(beside[0]):
+        if _sources(other, module) != _sources(beside[0], module):
             raise InputError(
                 f"{beside[0]} and {other} are different modules of one name. A study and the files that "
                 "it extends share their modules, so rename one of them."
             )
-    location = _find(module, [*map(str, folders), *sys.path])
-    if location is None:
+    search_path = [*map(str, folders), *sys.path]
+    # An editable install may be found through an import hook alone.
+    specs = (
+        each.find_spec(module, search_path if each is PathFinder else None)
+        for each in sorted(sys.meta_path, key=lambda each: each is not PathFinder)
+    )
+    # A folder that merely has the module's name passes for a namespace package, and comes last.
+    found = sorted(filter(None, specs), key=lambda spec: spec.origin is None)
+    location = _location(found[0]) if found else None
+    if location is None or not location.exists():
         return None
     if location.parent in folders:
         return beside[0] if beside else location
@@ -108,17 +119,34 @@ def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
     return None if installed or location.is_relative_to(sysconfig.get_path("purelib")) else location
 
 
-def _find(module: str, search_path: list[str]) -> Path | None:
-    spec = PathFinder.find_spec(module, search_path)
+def _location(spec: ModuleSpec | None) -> Path | None:
+    """A package's folder, or a module's file."""
     if spec is None:
         return None
-    packages = list(spec.submodule_search_locations or [])
-    return Path(packages[0] if packages else str(spec.origin))
+    if spec.origin and Path(spec.origin).name == "__init__.py":
+        return Path(spec.origin).parent
+    return Path(next(iter(spec.submodule_search_locations or []), str(spec.origin)))
 
 
-def _sources(location: Path) -> dict[str, bytes]:
-    paths = sorted(location.rglob("*.py")) if location.is_dir() else [location]
-    return {path.relative_to(location.parent).as_posix(): path.read_bytes() for path in paths}
+def _sources(location: Path, module: str) -> dict[str, bytes]:
+    if location.is_dir():
+        paths = sorted(path for path in location.rglob("*") if path.suffix in (".py", ".so"))
+        return {f"{module}/{path.relative_to(location).as_posix()}": path.read_bytes() for path in paths}
+    return {module + "".join(location.suffixes): location.read_bytes()}
+
+
+def _companions(location: Path, module: str, source: bytes) -> dict[str, bytes]:
+    """Files that the source names and looks for beside itself. They go along with the workers' copy."""
+    if not re.search(rb"__file__|importlib\b.*\bresources|pkgutil", source):
+        return {}
+    folder, prefix = (location, f"{module}/") if location.is_dir() else (location.parent, "")
+    words = {word.decode() for word in re.findall(rb"[\w-][\w.-]*", source)}
+    below = (each.rglob("*") for each in folder.iterdir() if each.name in words or prefix)
+    return {
+        prefix + path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in sorted(chain(folder.iterdir(), *below))
+        if path.name in words and path.suffix not in ("", ".py") and path.is_file()
+    }
 
 
 def imported_by(source: bytes) -> Iterator[str]:

@@ -9,10 +9,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from bench._atomic import write_text
+from bench._atomic import replacing, write_text
 from bench._worker.environment import GPU_VARIABLE, thread_limits
 
 
@@ -27,6 +28,8 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--owner", type=int, help="stop when this process has ended")
     parser.add_argument("--holds", type=int, help="the descriptor of a lock that shows this process alive")
     parser.add_argument("--turn", type=Path, action="append", help="wait until no other pool holds this lock")
+    parser.add_argument("--pools", type=Path, help="a folder with a lock for each pool that is at work")
+    parser.add_argument("--shares", action="store_true", help="leave seats free for those other pools")
     parser.add_argument("--news", type=Path, help="say in this file what is being compiled")
     return parser.parse_args()
 
@@ -55,6 +58,18 @@ def _keep_from_children(lock: IO[str]) -> IO[str]:
     os.set_inheritable(lock.fileno(), False)
     os.register_at_fork(after_in_child=lock.close)
     return lock
+
+
+def _live_pools(folder: Path) -> int:
+    live = 0
+    for path in folder.glob("*.lock"):
+        with suppress(FileNotFoundError), path.open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                path.unlink()
+            except BlockingIOError:
+                live += 1
+    return max(live, 1)
 
 
 def _tell(news: Path | None, text: str) -> None:
@@ -91,7 +106,8 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     )
     _tell(options.news, "")
     seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
-    return supervise(workspace, plan, options.submission, chunks, seats, is_wanted)
+    share = (lambda: 1 / _live_pools(options.pools)) if options.shares else lambda: 1.0
+    return supervise(workspace, plan, options.submission, chunks, seats, is_wanted, share)
 
 
 def main() -> int:
@@ -102,6 +118,10 @@ def main() -> int:
         _keep_from_children(os.fdopen(options.holds, "w"))
     for turn in options.turn or ():
         fcntl.flock(_keep_from_children(turn.open("w")), fcntl.LOCK_EX)
+    if options.pools is not None:
+        # Locked before it gets its name, since one that is not locked is taken for a dead pool's.
+        with replacing(options.pools / f"{options.submission}.lock", durable=False) as draft:
+            fcntl.flock(_keep_from_children(draft.open("w")), fcntl.LOCK_EX)
     return 0 if _work(options, is_wanted) else 1
 
 

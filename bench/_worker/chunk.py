@@ -25,6 +25,7 @@ from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
 from bench._worker.cell import Cell
+from bench._worker.environment import ReadFiles
 from bench._worker.job import Record, failure_record, run_job
 from bench._worker.orders import Job, Plan, Workspace
 
@@ -64,7 +65,12 @@ def run_chunk(
     companies = {place: _company(plan.pipelines[place]) for place in {job.pipeline for job in left.values()}}
     company = next((companies[job.pipeline] for job in left.values()), None)
     own = {position: job for position, job in left.items() if companies[job.pipeline] == company}
-    _import_foreign_code(plan, {job.pipeline for job in own.values()})
+    places = {job.pipeline for job in own.values()}
+    # A user's code may read files, whose content its results then depend on.
+    read_files = (
+        ReadFiles(workspace.root) if any(_has_own_code(plan.pipelines[at]) for at in places) else None
+    )
+    _import_foreign_code(plan, places)
     unmerged: dict[Path, pa.Table] = {}
     unmerged_bytes = 0
     warm: set[int] = set()
@@ -85,6 +91,8 @@ def run_chunk(
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)
 
+        if read_files and _has_own_code(plan.pipelines[job.pipeline]):
+            record["environment"] = read_files.added_to(record["environment"])
         path = workspace.results / f"{job.key}.parquet"
         records = unmerged[path] = records_table([_without_secrets(record)])
         # A file that a power cut spoils is noticed at home, and its job runs again.
@@ -100,6 +108,10 @@ def run_chunk(
 
 def _cell_of(job: Job) -> tuple[str, int, int]:
     return job.table, job.view, job.iteration
+
+
+def _has_own_code(pipeline: Pipeline) -> bool:
+    return pipeline.tuned_by.use is not None or any(name.startswith("source") for name in pipeline.code)
 
 
 def _company(pipeline: Pipeline) -> str:

@@ -1,10 +1,11 @@
-"""A clock that stands still while a job is suspended, so that no learner pays for a scheduler's pause."""
+"""A clock that stands still while a job is suspended or waits for a core, so no learner pays for it."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
 import time
+from pathlib import Path
 
 # A supervisor looks many times a second. After a longer silence it has been suspended, with its jobs.
 _LONGEST_SILENCE_SECONDS = 1.0
@@ -46,11 +47,19 @@ def follow(clock: AwakeClock) -> None:
     _own = clock
 
 
+def queued_seconds(process: int | str = "thread-self") -> float:
+    """How long a process's main thread, or this thread, has waited for a core. Only Linux tells."""
+    try:
+        return int(Path(f"/proc/{process}/schedstat").read_bytes().split()[1]) / 1e9
+    except (OSError, IndexError):
+        return 0.0
+
+
 def paused_seconds() -> float:
-    """How long this process has been suspended in all. Without a supervisor that is not known."""
-    return 0.0 if _own is None else _own.paused_seconds()
+    """How long this process has been held up in all. Only a supervisor can tell of a suspension."""
+    return queued_seconds() + (0.0 if _own is None else _own.paused_seconds())
 
 
 def awake_seconds() -> float:
-    """Like time.monotonic, without the time spent suspended."""
+    """Like time.monotonic, without the time spent held up."""
     return time.monotonic() - paused_seconds()

@@ -58,6 +58,7 @@ class _Worker:
     def _start(self) -> None:
         self._pulse.position = BETWEEN_JOBS
         self._position, self._job_seconds, self._is_stopped = BETWEEN_JOBS, 0.0, False
+        self._queued_seconds = 0.0
         self.group = ProcessGroup(self._pool.lifeline[0])
         self._pid = os.fork()
         if self._pid == 0:
@@ -111,6 +112,8 @@ class _Worker:
 
     def _count_time(self) -> None:
         awake, position = self._clock.tick(is_stopped=self._is_stopped), self._pulse.position
+        queued = max(clock.queued_seconds(self._pid), self._queued_seconds)
+        awake, self._queued_seconds = awake - (queued - self._queued_seconds), queued
         self._job_seconds = self._job_seconds + awake if position == self._position else 0.0
         self._position = position
 
@@ -151,17 +154,19 @@ def supervise(
     chunks: Mapping[int, list[Job]],
     seats: Sequence[Mapping[str, str]],
     is_wanted: Callable[[], bool],
+    share: Callable[[], float],
 ) -> bool:
     """Run the chunks in order, one in each seat. Returns whether every one came to its end.
 
-    A seat is the environment variables that give a worker its own part of the machine.
+    A seat is the environment variables that give a worker its own part of the machine. `share` tells the part
+    of the seats that other runs leave to this one.
     """
     pool = _Pool(workspace, plan, submission, _task_megabytes() / min(len(seats), len(chunks)), os.pipe())
     waiting, free, succeeded = deque(chunks), deque(seats), True
     running: list[_Worker] = []
     try:
         while (waiting or running) and is_wanted():
-            while waiting and free:
+            while waiting and free and len(running) < max(1, round(len(seats) * share())):
                 index = waiting.popleft()
                 running.append(_Worker(pool, index, chunks[index], free.popleft()))
             time.sleep(_WATCH_SECONDS)

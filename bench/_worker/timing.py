@@ -36,7 +36,7 @@ def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
         cpu, wall = time.process_time(), time.perf_counter()
         value = call()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        # A suspension does not count. If the supervisor alone was held up, the CPU time shows it.
+        # Being held up does not count. If the supervisor alone was, the CPU time shows it.
         wall = min(wall, max(wall - (paused_seconds() - paused), cpu))
         if not warm and wall < _COLD_MATTERS_SECONDS:
             warm = True

@@ -67,7 +67,7 @@ def test_more_than_this_machine_has_is_refused_before_any_job(home, tmp_path, mo
         ({}, ["1|gres:gpu:2|main", "1|N/A|main", "2|N/A|main"]),
         (
             {"workers_per_task": 2, "gpu_sbatch_options": ["--partition=urgent", "--gres=gpu:1"]},
-            ["2|N/A|main", "2|N/A|main", "2|gres:gpu:2|urgent"],
+            ["2|N/A|main", "2|N/A|main", "1|gres:gpu:2|urgent"],
         ),
     ],
 )

@@ -159,19 +159,6 @@ def test_a_preemption_is_no_strike(trial, lab):
     assert not any(setback.strikes for setback in state.setbacks.values())
 
 
-def test_a_staged_run_of_format_1_gets_new_code_and_keeps_its_tasks(trial, lab, home):
-    trial.plan(sbatch_options=["--hold"], max_jobs_per_chunk=2, max_queued=2)
-    trial.step()
-    (trial.folder / "source").rename(trial.folder / "release")
-    for folder in (trial.folder, home.runs / trial.run_id / "work"):
-        (folder / "inventory").unlink()
-    cancelled, kept = sorted(lab.queue())
-    lab.slurm("scancel", cancelled)
-    assert wait_for(lambda: (state := trial.step()).submitted == 2 and state).purges == 0
-    assert kept in lab.queue()
-    assert all((trial.folder / link / "bench").is_dir() for link in ("release", "source"))
-
-
 def purge(folder):
     """As a site does: files go, and then the folders that have become empty."""
     for path in sorted(folder.rglob("*"), reverse=True):

@@ -113,14 +113,19 @@ def test_the_users_shared_connection_gets_past_a_second_factor(home, lab, dot_ss
         "AuthenticationMethods publickey,publickey publickey,password",
     )
     known = f"UserKnownHostsFile {lab.ssh(port)['known_hosts']}"
-    (dot_ssh / "config").write_text(host_block(lab, "hpc", port, known, f"ControlPath {lab.folder}/shared"))
+    # With a jump host, whose name OpenSSH hashes into %C from 9.6 on.
+    (dot_ssh / "config").write_text(
+        host_block(lab, "hpc", port, known, f"ControlPath {lab.folder}/shared-%C", "ProxyJump gate")
+        + host_block(lab, "gate", lab.ssh_port, f"UserKnownHostsFile {lab.folder}/gate_hosts")
+    )
+    (lab.folder / "gate_hosts").write_text(f"[127.0.0.1]:{lab.ssh_port} {lab.host_key}\n")
     with pytest.raises(UnreachableError, match="Open the shared connection with `ssh hpc`"):
         connections(home, lab, ssh="hpc")
     by_hand = subprocess.Popen(
         ["ssh", "-F", dot_ssh / "config", "-i", second_key, "-oBatchMode=yes", "-MN", "hpc"]
     )
     try:
-        wait_for((lab.folder / "shared").exists)
+        wait_for(lambda: list(lab.folder.glob("shared-" + "?" * 40)))
         assert connections(home, lab, ssh="hpc")[0].split()[-1] == str(port)
         assert by_hand.poll() is None
     finally:

@@ -24,7 +24,10 @@ DOCKER = ROOT / "docker"
 
 
 def test_the_node_gets_the_libraries_of_a_worker():
-    assert {*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES} <= set((DOCKER / "Dockerfile").read_text().split())
+    boosters = ("catboost", "lightgbm", "xgboost-cpu")
+    assert {*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES, *boosters} <= set(
+        (DOCKER / "Dockerfile").read_text().split()
+    )
 
 
 @pytest.mark.slow_fault

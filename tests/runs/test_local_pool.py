@@ -110,3 +110,19 @@ def test_a_stopped_worker_is_not_timed_out_though_its_pool_runs(home, gate, tmp_
     step(home, run_id, 120)
     finishing.load(home, run_id)
     assert rows("SELECT status, train_seconds < 5 FROM results") == [("ok", True)]
+
+
+def test_a_run_leaves_cores_to_another_that_is_at_work(home, gate, tmp_path, monkeypatch):
+    monkeypatch.setattr("bench._cluster.local.available_cores", lambda: 4)
+    monkeypatch.setattr("bench._runs.todo.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))])
+    gate.close()
+    runs = []
+    for seed, held in ((1, 4), (2, 6)):
+        settings = {"name": f"s{seed}", "seed": seed, "resampling": {"iterations": 4}}
+        runs.append(plan_run(home, write_study(tmp_path, learners=[gate.learner], **settings)))
+        step(home, runs[-1])
+        wait_for(lambda held=held: len(gate.held()) >= held)
+    started = [len(list((home.runs / run / "work" / "logs").glob("*.journal"))) for run in runs]
+    gate.open()
+    assert [step(home, run, 120).state for run in runs] == ["finished"] * 2
+    assert started == [4, 2]

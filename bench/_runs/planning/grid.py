@@ -75,7 +75,7 @@ def build_grid(
     selected = selected_pipelines(request, study, pipelines)
     learners = {pipelines[place].learner for place in selected}
     index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
-    reuse, correction = Reuse(home, request, study, index), _correction(index)
+    reuse, correction = Reuse(home, request, study, index, versions), _correction(index)
     methods = [method_hash(each.pipeline) for each in pipelines]
     environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import secrets
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bench._cluster.backend import Backend, Hardware, UnreachableError
 from bench._cluster.sites import Site, load_site
@@ -29,11 +33,13 @@ from bench._runs.planning.suiting import checked_against
 from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
-from bench._store.records import record_files
+from bench._store.records import read_index, record_files
 from bench._store.run_tables import read_run_table, run_table_files, runs_by_study
+from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
 from bench._study.resolving import NamedPipeline, Resolved, resolve
-from bench._study.spec import Study, require_distinct
+from bench._study.spec import require_distinct
+from bench._worker.environment import is_file_entry
 from bench._worker.orders import Job
 
 _PROBE_PAUSES_SECONDS = (2, 5)
@@ -49,7 +55,7 @@ def forecast(home: Home, request: Request) -> Forecast:
     datasets, warnings = _beside_earlier_runs(
         home, file, resolved, described_datasets(home, request, file.study)
     )
-    versions = site.known_versions(_libraries(pipelines))
+    versions = site.known_versions(_libraries(home, pipelines))
     grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
     warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
     limits = site.limits
@@ -99,7 +105,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     for warning in warnings:
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
-        versions = _probe(backend, _libraries(pipelines))
+        versions = _probe(backend, _libraries(home, pipelines))
     site.remember_versions(versions)
     rescue_orphans(home, {dataset.summary.content_hash for dataset in datasets}, say)
 
@@ -112,11 +118,12 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         place = site.settings
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
         terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
+        judging = study.model_dump(mode="json", include={"metric", "compare"})
         state = RunState(
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=digest(study.name, [*jobs, grid.columns["selected"]], terms, *_judging(study)),
+            fingerprint=digest(study.name, [*jobs, grid.columns["selected"]], terms, judging),
             cluster_name=site.name,
             cluster=place,
             workers=request.workers,
@@ -151,8 +158,13 @@ def _shortfalls(site: Site, pipelines: Sequence[NamedPipeline], jobs: Sequence[J
     return [f"learner {name} {reason}" for name in needs if (reason := site.shortfall(needs[name]))]
 
 
-def _libraries(pipelines: Sequence[NamedPipeline]) -> list[str]:
-    return sorted({library for each in pipelines for library in each.pipeline.libraries})
+def _libraries(home: Home, pipelines: Sequence[NamedPipeline]) -> list[str]:
+    """With the files that these pipelines have read in earlier jobs."""
+    methods = pa.array([method_hash(each.pipeline) for each in pipelines])
+    index = read_index(home, ["method", "environment"])
+    environments = index.filter(pc.is_in(index["method"], methods))["environment"].drop_null().unique()
+    files = {name for text in environments.to_pylist() for name in json.loads(text) if is_file_entry(name)}
+    return sorted({*files, *(library for each in pipelines for library in each.pipeline.libraries)})
 
 
 def _probe(backend: Backend, libraries: list[str]) -> dict[str, str]:
@@ -190,12 +202,6 @@ def _with_known_hashes(home: Home, earlier: list[str], datasets: list[StudyDatas
         return replace(dataset, summary=summary.model_copy(update={"content_hash": content_hash}))
 
     return [filled(dataset) for dataset in datasets]
-
-
-def _judging(study: Study) -> list[str]:
-    """Nothing for the defaults, so that a run that an older release detached is still recognised."""
-    chosen = study.model_dump(mode="json", include={"metric", "compare"}, exclude_defaults=True)
-    return [digest(chosen)] if chosen else []
 
 
 def _attach(home: Home, planned: RunState, jobs: list[list[str]]) -> str | None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -15,6 +17,7 @@ from bench._store.run_tables import read_run_table, runs_by_study
 from bench._store.tables import RECORDS
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
+from bench._worker.environment import environment_text, is_file_entry
 
 
 class _Candidate(NamedTuple):
@@ -46,9 +49,12 @@ class Reuse:
         *(name for name in _Candidate._fields if name in RECORDS.columns),
     )
 
-    def __init__(self, home: Home, request: Request, study: Study, index: pa.Table) -> None:
+    def __init__(
+        self, home: Home, request: Request, study: Study, index: pa.Table, versions: Mapping[str, str]
+    ) -> None:
         """`index` has the `COLUMNS` of every stored record."""
         self._request, self._study = request, study
+        self._libraries_in = cache(partial(_libraries_if_files_hold, versions))
         index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
         unscored = pc.match_substring(index["notes"], "no point could be scored").fill_null(False)
         index = index.append_column("point_was_unscored", unscored)
@@ -92,7 +98,8 @@ class Reuse:
 
     def _will_do(self, record: _Candidate, need: Need) -> bool:
         study = self._study
-        if study.reuse == "exact" and record.environment != need.environment:
+        libraries = self._libraries_in(record.environment)
+        if libraries is None or (study.reuse == "exact" and libraries != need.environment):
             return False
         if record.status != "ok" and self._request.retry_failed:
             return False
@@ -106,6 +113,14 @@ class Reuse:
                 return False
         wants_traces = study.store.traces and need.pipeline.is_tuned and record.status == "ok"
         return not wants_traces or "traces" in record.stored_outputs
+
+
+def _libraries_if_files_hold(versions: Mapping[str, str], environment: str | None) -> str | None:
+    """A record's environment without the files that its job read. None if one of those has changed."""
+    entries = json.loads(environment or "{}")
+    if any(versions.get(name) != entries[name] for name in entries if is_file_entry(name)):
+        return None
+    return environment_text([name for name in entries if not is_file_entry(name)], entries)
 
 
 def _was_format_1s_fault(record: _Candidate, pipeline: Pipeline) -> bool:
