@@ -3,8 +3,12 @@ BIN := .venv/bin
 # A 1.x release with a wheel for this Python.
 OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
 TEST_EXTRAS := boosting,dev,postgres
+# Those that start no server, cluster or browser, and few processes.
+QUICK_TESTS := tests/stats tests/tuning tests/worker tests/cluster/test_packing.py tests/cluster/test_slurm_replies.py \
+	$(addprefix tests/study/test_,extends.py files.py job_keys.py splits.py yaml.py) \
+	$(addprefix tests/datasets/test_,columns.py delimited.py formats.py spec.py)
 
-.PHONY: install demo test test-faults lint speed speed-boosting
+.PHONY: install demo check test test-faults lint speed speed-boosting
 
 # Installs $(1) at the pinned versions. uv only makes it quick; pip gives the same.
 install-pinned = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c requirements.txt -e '$(1)' \
@@ -35,11 +39,14 @@ demo: .venv/installed
 .venv/duckdb-1: | .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ duckdb==$(OLD_DUCKDB)
 
+check: lint
+	$(BIN)/pytest -q -n 2 --dist loadfile $(QUICK_TESTS)
+
 test: install .venv/duckdb-1
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 test-faults: install
-	$(BIN)/pytest -q -m slow_fault
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow_fault
 
 lint: install
 	$(BIN)/ruff check .

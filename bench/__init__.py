@@ -6,8 +6,7 @@ names start with an underscore may change in any release.
 
 from bench._api import compare, fit, plan, report, run, sql
 from bench._errors import BenchgridError, IncompleteRunError, InputError, RegressionError
-from bench._outcomes import Forecast
-from bench._run_result import RunResult
+from bench._run_result import Forecast, RunResult
 
 __all__ = [
     "BenchgridError",

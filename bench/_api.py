@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bench._errors import InputError
 from bench._home import Home
-from bench._outcomes import Forecast
-from bench._run_result import RunResult
+from bench._run_result import Forecast, RunResult
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,10 +48,10 @@ def run(
 
     from bench._analysis.stages import leaderboard
     from bench._notebook.given_study import note_run
-    from bench._notebook.progress import watching
     from bench._report.answer import answer
     from bench._runs.direct import run_directly
     from bench._runs.driving.finishing import require_success
+    from bench._runs.progress_bar import watching
     from bench._runs.request import new_request
     from bench._runs.state import Run
 

@@ -1,4 +1,4 @@
-"""What `bench.run` returns."""
+"""What `bench.run` and `bench.plan` return."""
 
 from __future__ import annotations
 
@@ -52,3 +52,19 @@ class RunResult:
         from bench._notebook.display import as_html
 
         return as_html(self._findings, self.leaderboard, self.report)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What running a study would take."""
+
+    study: str
+    #: Jobs in the grid, or in the part of it that was asked for.
+    jobs: int
+    #: Those of them that a stored result stands for.
+    finished: int
+    #: Chunks that the others would be packed into.
+    chunks: int
+    #: Their forecast CPU time.
+    cpu_hours: float
+    warnings: list[str]

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from bench._cluster import ssh_config, ssh_errors
+from bench._cluster import ssh_config
 from bench._cluster.backend import ClusterError, UnreachableError
 from bench._cluster.settings import SshSettings
 
@@ -105,11 +105,11 @@ class OpenSshShell:
     def _explained(self, errors: str) -> ClusterError:
         address = self._settings.host
         if re.search(r"HOST IDENTIFICATION HAS CHANGED|REVOKED HOST KEY", errors):
-            return ssh_errors.changed_host_key(
+            return ssh_config.changed_host_key(
                 _named_host(r"ost key for (\S+) (?:has|is|was)", errors, address)
             )
         if "Host key verification failed" in errors:
-            return ssh_errors.unknown_host_key(_named_host(r"is known for (\S+) and", errors, address))
+            return ssh_config.unknown_host_key(_named_host(r"is known for (\S+) and", errors, address))
         refusal = re.search(r"(\S+): (Permission denied \((.*)\))|Too many authentication failures", errors)
         if refusal is None:
             return UnreachableError(f"no connection to {address}: {errors[-500:] or 'it was cut'}")
@@ -119,7 +119,7 @@ class OpenSshShell:
                 f"{refusal[1]} wants a password or a second factor. "
                 f"Open the shared connection with `ssh {address}`."
             )
-        error = ssh_errors.refused_login(refusal[1] or address, refusal[2] or refusal[0])
+        error = ssh_config.refused_login(refusal[1] or address, refusal[2] or refusal[0])
         if wants_a_person:
             return ClusterError(f"{error} For a second factor, share a connection: see docs/clusters.md.")
         return error
@@ -140,7 +140,7 @@ def _key_options(settings: SshSettings, folder: Path) -> list[str]:
         try:
             keys, options = [_private(settings.key_file, folder)], ["-oIdentitiesOnly=yes"]
         except OSError as error:
-            raise ssh_errors.unreadable_key(settings.host, error) from None
+            raise ssh_config.unreadable_key(settings.host, error) from None
     else:
         moved = ssh_config.moved_folder()
         keys, options = [moved / name for name in _USUAL_KEYS if moved and (moved / name).exists()], []

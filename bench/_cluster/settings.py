@@ -1,4 +1,4 @@
-"""The schema of a cluster file."""
+"""The schema of a cluster file, and the options in it that are for sbatch."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
-from bench._cluster.sbatch_options import last_value
 from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._settings import Seconds, Settings, settings_files, validate
@@ -170,3 +169,22 @@ def load_cluster(home: Home, name: str) -> Cluster:
     if "memory" in cluster.model_fields_set and cluster.memory and _memory_per_unit(cluster.sbatch_options):
         raise InputError(f"{path}: Slurm takes `memory` or --mem-per-cpu or --mem-per-gpu. Remove one.")
     return cluster.model_copy(update={"ssh": cluster.ssh and cluster.ssh.anchored(path.parent)})
+
+
+def words(options: Sequence[str]) -> list[str]:
+    """`--name=a b` is one word, and `-C a b` two."""
+    split = []
+    for option in options:
+        split += [option] if "=" in option.split()[0] else option.split(maxsplit=1)
+    return split
+
+
+def last_value(options: Sequence[str], *names: str) -> str | None:
+    """The value that sbatch takes for the option with these spellings, if it is given."""
+    for option in reversed(options):
+        for name in names:
+            rest = option.removeprefix(name)
+            # Only a short option's value may follow without a gap, as in -Mname.
+            if rest != option and (rest.startswith(("=", " ")) or not name.startswith("--")):
+                return rest.lstrip("= ").strip()
+    return None

@@ -9,8 +9,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from bench._cluster.backend import Order
-from bench._cluster.sbatch_options import last_value, words
-from bench._cluster.settings import Cluster
+from bench._cluster.settings import Cluster, last_value, words
 from bench._cluster.shell import setup_script
 from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
 from bench._worker.orders import Workspace

@@ -1,4 +1,4 @@
-"""The user's OpenSSH configuration, as the `ssh` program itself reads it."""
+"""What OpenSSH and Airflow's provider share: the user's configuration, and the words for a failed login."""
 
 from __future__ import annotations
 
@@ -60,3 +60,22 @@ def jump_host(settings: SshSettings, proxy_jump: str | None) -> SshSettings | No
                 update={"jump": jump}
             )
     return jump
+
+
+def changed_host_key(address: str) -> ClusterError:
+    return ClusterError(f"the host key of {address} is not the known one. Ask the site whether it changed.")
+
+
+def unknown_host_key(address: str) -> ClusterError:
+    return ClusterError(
+        f"the host key of {address} is unknown. "
+        "Log in once with ssh and check it, or name a `known_hosts` file."
+    )
+
+
+def unreadable_key(address: str, error: OSError) -> ClusterError:
+    return ClusterError(f"the key for {address} cannot be read: {error}")
+
+
+def refused_login(address: str, reason: str) -> ClusterError:
+    return ClusterError(f"{address} refused the login ({reason}). Check the user and the key.")

@@ -21,7 +21,6 @@ from bench._methods.building import declared_parameters
 from bench._notebook.fingerprint import fingerprint
 from bench._notebook.parcel import Parcel
 from bench._notebook.pickling import is_importable
-from bench._notebook.plain_values import plain
 
 # A longer list would drown the study's text, in the report and in SQL.
 _LONGEST_WRITTEN = 100
@@ -201,3 +200,25 @@ def _changed_parameters(estimator: Any) -> dict[str, Any] | None:
 def _is_default(value: Any, default: Any) -> bool:
     is_simple = isinstance(default, bool | int | float | str | tuple)
     return value is default or (is_simple and type(value) is type(default) and repr(value) == repr(default))
+
+
+def plain(value: Any, place: str) -> Any:
+    """`place` names the setting, for messages."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {plain(key, place): plain(part, f"{place}: {key}") for key, part in value.items()}
+    if isinstance(value, list | tuple | range | set | frozenset):
+        parts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return [plain(part, place) for part in parts]
+    if hasattr(value, "__fspath__"):
+        return value.__fspath__()
+    if hasattr(value, "total_seconds"):
+        return f"{value.total_seconds():f}s"
+    for kind in (bool, int, float, str):
+        if isinstance(value, kind):
+            return str.__str__(value) if isinstance(value, str) else kind(value)
+    if value is not None:
+        raise InputError(
+            f"{place}: expected text, a number, a list or a dict, but got a {type(value).__name__}"
+        )
+    return None

@@ -14,7 +14,7 @@ from bench._datasets.arrow_tables import as_arrow, is_string
 from bench._datasets.cells import as_seen, fold, spell
 from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
 from bench._errors import InputError
-from bench._notebook.plain_values import plain
+from bench._notebook.declaring import plain
 
 _SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
 # The settings by which the user says what a column is.

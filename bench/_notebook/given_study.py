@@ -16,8 +16,7 @@ from bench._datasets.spec import plain_name
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._notebook.declaring import Declarer
-from bench._notebook.plain_values import plain
+from bench._notebook.declaring import Declarer, plain
 from bench._study.loading import UNNAMED
 from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX, imported_by, trace_imports
 from bench._yaml import as_yaml

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench._cluster.backend import ClusterError
-from bench._cluster.links import check_links, link, note_idle_cores
 from bench._cluster.settings import LOCAL, Cluster, load_cluster
+from bench._cluster.setup import check_links, link, note_idle_cores
 from bench._errors import IncompleteRunError, InputError
 from bench._home import Home
 from bench._runs.driving import closing, reconciling

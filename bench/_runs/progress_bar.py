@@ -1,12 +1,13 @@
-"""A run's progress on standard error."""
+"""A run's progress: a bar in a notebook or on a terminal, and now and then a line in a log."""
 
 from __future__ import annotations
 
+import html
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -38,3 +39,53 @@ def progress_display() -> Iterator[Callable[[RunState], None]]:
         yield lambda state: bar.update(
             task, total=state.jobs, completed=state.done, description=state.progress_line()
         )
+
+
+class Watcher(NamedTuple):
+    say: Callable[[str], None]
+    on_progress: Callable[[RunState], None]
+
+
+@contextmanager
+def watching(*, is_wanted: bool) -> Iterator[Watcher]:
+    if is_wanted and _is_in_notebook():
+        with _notebook_bar() as watcher:
+            yield watcher
+    elif is_wanted and sys.stderr is not None and sys.stderr.isatty():
+        with progress_display() as show:
+            yield Watcher(_say, show)
+    else:
+        yield Watcher(lambda line: None, lambda state: None)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _is_in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+@contextmanager
+def _notebook_bar() -> Iterator[Watcher]:
+    """Plain HTML, which needs no widget extension."""
+    handle = sys.modules["IPython"].display.display(_bar("preparing"), raw=True, display_id=True)
+
+    def show_line(line: str) -> None:
+        if line.startswith("Warning"):
+            _say(line)
+        else:
+            handle.update(_bar(line), raw=True)
+
+    def show_state(state: RunState) -> None:
+        handle.update(_bar(state.progress_line(), f' value="{state.done}" max="{state.jobs}"'), raw=True)
+
+    try:
+        yield Watcher(show_line, show_state)
+    finally:
+        handle.update({"text/plain": "", "text/html": ""}, raw=True)
+
+
+def _bar(text: str, attributes: str = "") -> dict[str, Any]:
+    return {"text/plain": text, "text/html": f"<progress{attributes}></progress> {html.escape(text)}"}

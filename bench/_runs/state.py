@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
 from bench._cluster.backend import Backend
-from bench._cluster.sites import stored_site
+from bench._cluster.sites import Site
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._runs.request import is_driving, process_of
@@ -189,7 +189,7 @@ class Run:
     @contextmanager
     def backend(self) -> Iterator[Backend]:
         state = self.read()
-        site = stored_site(self.home, state.cluster_name, state.cluster, state.workers)
+        site = Site(self.home, state.cluster_name, state.cluster, state.workers)
         owner = process_of(state.driver) if is_driving(state.driver) else None
         with closing(site.connect(self.workspace, self.run_id, owner)) as backend:
             yield backend

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 from pydantic import ValidationError
@@ -35,21 +36,12 @@ class Todo:
 
     @classmethod
     def read(cls, run: Run) -> Todo:
-        path = run.todo_path
-        try:
-            table = read_sealed(path.read_bytes())
-            if table is not None:
-                path, columns = run.workspace.plan, table.to_pydict()
-                jobs = list(map(Job, *(columns[name] for name in Job._fields)))
-                return cls(
-                    jobs, columns["forecast_seconds"], Plan.model_validate_json(path.read_bytes()).pipelines
-                )
-        except (FileNotFoundError, ValidationError):
-            pass
-        raise DamagedFileError(
-            f"{path} is damaged or missing, so run {run.run_id} cannot go on. A new run of its study "
-            "reuses what is finished."
-        )
+        table = read_sealed(run.todo_path.read_bytes()) if run.todo_path.exists() else None
+        if table is None or not set(Job._fields) <= set(table.column_names):
+            raise _unreadable(run, run.todo_path)
+        columns = table.to_pydict()
+        jobs = list(map(Job, *(columns[name] for name in Job._fields)))
+        return cls(jobs, columns["forecast_seconds"], read_plan(run).pipelines)
 
     def hardware(self, job: Job) -> Hardware:
         pipeline = self.pipelines[job.pipeline]
@@ -73,3 +65,17 @@ class Todo:
         return [
             [jobs[index] for index in chunk] for chunk in pack(seconds, groups, limits, time_limit, most_jobs)
         ]
+
+
+def read_plan(run: Run) -> Plan:
+    try:
+        return Plan.model_validate_json(run.workspace.plan.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        raise _unreadable(run, run.workspace.plan) from None
+
+
+def _unreadable(run: Run, path: Path) -> DamagedFileError:
+    return DamagedFileError(
+        f"{path} is damaged, missing or of an older release, so the jobs of run {run.run_id} cannot be run. "
+        "A new run of its study reuses what is finished."
+    )

@@ -1,14 +1,16 @@
-"""A user's own modules: which files a learner consists of, and which libraries those import."""
+"""A user's own modules: their files, the libraries that they import, and importing them without traces."""
 
 from __future__ import annotations
 
 import ast
 import hashlib
+import os
 import re
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import invalidate_caches, metadata
@@ -165,3 +167,19 @@ def imported_by(source: bytes) -> Iterator[str]:
 @cache
 def _distributions() -> dict[str, list[str]]:
     return dict(metadata.packages_distributions())
+
+
+@contextmanager
+def settings_restored() -> Iterator[None]:
+    """Local workers inherit the environment and the working folder, and would pass them to every learner."""
+    import numpy as np
+    import sklearn
+
+    environment = dict(os.environ)
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(), sklearn.config_context(), chdir("."):
+            yield
+    finally:
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)

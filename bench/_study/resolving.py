@@ -18,9 +18,8 @@ from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
-from bench._study.own_code import OwnCode, importable, trace_imports
+from bench._study.own_code import OwnCode, importable, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
-from bench._study.process_settings import settings_restored
 from bench._study.protocol import Pipeline, Tuning
 from bench._study.requirements import require_classifier, require_library, require_step
 from bench._study.traits import Traits

@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from bench._datasets.column_types import ColumnType
 from bench._study.metric import ERROR, ResolvedMetric
@@ -39,14 +39,6 @@ class Plan(BaseModel):
     metric: ResolvedMetric = ERROR
     # One for each of the study's data sets.
     views: tuple[TableView, ...] = (TableView(),)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, given: Any) -> Any:
-        """It had one `tuning` for all pipelines."""
-        if "tuning" not in given:
-            return given
-        return given | {"pipelines": [{"tuning": given["tuning"], **each} for each in given["pipelines"]]}
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})

@@ -16,7 +16,7 @@ import paramiko
 from airflow.providers.ssh.hooks.ssh import SSHHook
 from airflow.sdk.exceptions import AirflowException
 
-from bench._cluster import ssh_config, ssh_errors
+from bench._cluster import ssh_config
 from bench._cluster.backend import ClusterError, UnreachableError
 from bench._cluster.openssh import CONNECT_SECONDS, SILENCE_SECONDS
 from bench._cluster.settings import Cluster, SshSettings
@@ -93,17 +93,17 @@ class ProviderShell:
 def _explained(address: str, error: Exception) -> ClusterError:
     text = str(error)
     if isinstance(error, paramiko.BadHostKeyException):
-        return ssh_errors.changed_host_key(address)
+        return ssh_config.changed_host_key(address)
     if "known_hosts" in text:
-        return ssh_errors.unknown_host_key(address)
+        return ssh_config.unknown_host_key(address)
     if isinstance(error, FileNotFoundError | PermissionError):
-        return ssh_errors.unreadable_key(address, error)
+        return ssh_config.unreadable_key(address, error)
     is_refusal = isinstance(error, paramiko.AuthenticationException | ValueError) or any(
         words in text
         for words in ("No authentication methods", "private key", "Invalid key", "key, expected")
     )
     if is_refusal and not any(words in text for words in ("timeout", "shut down")):
-        return ssh_errors.refused_login(address, text)
+        return ssh_config.refused_login(address, text)
     return UnreachableError(f"no connection to {address}: {text}")
 
 

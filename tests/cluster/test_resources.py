@@ -7,7 +7,7 @@ from itertools import combinations
 import pytest
 
 import bench
-from bench._cluster.machine import available_cores
+from bench._cluster.local import available_cores
 from bench._runs.driving import reconciling
 from tests.support import sprawling
 from tests.support.cells import PRESETS

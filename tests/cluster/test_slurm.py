@@ -10,8 +10,8 @@ import pytest
 
 from bench._cluster import shell
 from bench._cluster.backend import ClusterError
-from bench._cluster.links import check_links
 from bench._cluster.settings import load_cluster
+from bench._cluster.setup import check_links
 from bench._home import Home
 from bench._runs.driving import closing, reconciling
 from tests.support.slurm_lab import free_port

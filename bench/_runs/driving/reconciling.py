@@ -14,7 +14,7 @@ from bench._errors import IncompleteRunError
 from bench._home import Home
 from bench._runs.driving.closing import abandoned_message, close, count_results, take_results
 from bench._runs.driving.feeding import Feeder
-from bench._runs.driving.reviewing import review
+from bench._runs.driving.recovery import review
 from bench._runs.state import Run, RunState, duration_text
 from bench._runs.todo import Todo
 

@@ -14,11 +14,12 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods.cache import Cache, Scope
 from bench._runs.state import Run, run_states
+from bench._runs.todo import read_plan
 from bench._secrets import masked_settings
 from bench._store.run_tables import read_run_table, run_table_files
 from bench._worker.cell import Cell
 from bench._worker.job import run_job
-from bench._worker.orders import Job, Plan
+from bench._worker.orders import Job
 from bench._worker.warmup import warm_up
 
 
@@ -56,10 +57,9 @@ def _set_up(run: Run, named: dict[str, Any]) -> tuple[Cell, Job]:
     if content_hash is None or not run.home.table(content_hash).exists():
         raise InputError(f"Data set {named['dataset']} is not at hand. Run the study to fetch it.")
     sys.path.insert(0, str(run.workspace.own_code))
-    plan = Plan.model_validate_json(run.workspace.plan.read_bytes())
+    plan = read_plan(run)
     names = read_run_table(run.home, run.run_id, "run_datasets")["dataset"].to_pylist()
-    # A plan of format 1 has one view for all data sets.
-    view = plan.views[min(names.index(named["dataset"]), len(plan.views) - 1)]
+    view = plan.views[names.index(named["dataset"])]
     cell = Cell(plan, Table.read(run.home.table(content_hash)), named["iteration"], Scope(Cache()), view)
     position = row_of("run_pipelines", "learner", "variant")["position"]
     return cell, Job(named["job_key"], content_hash, named["iteration"], position, 0.0)

@@ -18,7 +18,7 @@ from bench._cluster.sites import Site, load_site
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._outcomes import Forecast
+from bench._run_result import Forecast
 from bench._runs.planning.fetching import (
     StudyDataset,
     datasets_to_fetch,
