@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -35,6 +37,7 @@ _SHORTEST = 6
 # Each secret, with the environment variable that holds it or can stand for it.
 _known: dict[str, str] = {}
 _read_variables: set[str] = set()
+_are_variables_read = ContextVar("are_variables_read", default=True)
 
 
 def remember(secret: str | None, name: str = "password") -> None:
@@ -61,11 +64,23 @@ def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda pla
             remember(form, name)
         return value
 
+    if not _are_variables_read.get():
+        return text
     if text == MASK or any(MASK in url for url in _URL.findall(text)):
         raise ValueError(
             f"{MASK} stands where a secret was taken out. Write ${{NAME}} there, and set that variable"
         )
     return _VARIABLE.sub(value_of, text)
+
+
+@contextmanager
+def variables_unread() -> Iterator[None]:
+    """For checking a study where its secrets are not at hand."""
+    before = _are_variables_read.set(False)
+    try:
+        yield
+    finally:
+        _are_variables_read.reset(before)
 
 
 def expanded_url(url: str) -> str:

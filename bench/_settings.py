@@ -77,7 +77,7 @@ def require_plain_name(name: str) -> str:
     return name
 
 
-Seconds = Annotated[float, BeforeValidator(seconds)]
+Seconds = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 # A name that is safe as a file name.
 PlainName = Annotated[str, AfterValidator(require_plain_name)]
 

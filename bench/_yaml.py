@@ -149,6 +149,9 @@ for _kind, _pattern in _PLAIN_VALUES.items():
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
+        # Opening one would wait for a writer.
+        if path.is_fifo():
+            raise InputError(f"{path}: cannot be read: it is a pipe")
         with path.open("rb") as file:
             content = file.read(MOST_CHARACTERS + 1)
     except OSError as error:

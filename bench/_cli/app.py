@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from bench._cli import clusters, compare, control, datasets, models, results, running, starting
+from bench._cli import checking, clusters, compare, control, datasets, models, results, running, starting
 from bench._errors import BenchgridError, explained_os_errors
 from bench._secrets import masked
 
@@ -26,6 +26,8 @@ for command in (
     starting.init,
     running.run,
     running.plan,
+    checking.check,
+    checking.schema,
     models.fit,
     models.predict,
     running.up,

@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from bench._cluster.backend import ClusterError
@@ -16,7 +16,7 @@ from bench._report.sentences.findings import Finding
 from bench._runs.driving import closing, finishing, reconciling
 from bench._runs.planning import planner
 from bench._runs.planning.namesakes import runs_of_file
-from bench._runs.request import Request, driver_folder
+from bench._runs.request import Request, driver_folder, process_driver
 from bench._runs.state import Run, RunState
 from bench._store.database import publish
 from bench._store.run_tables import runs_by_study
@@ -30,16 +30,17 @@ def run_directly(
 ) -> tuple[str, Path]:
     """The run's id and its report."""
     run_id = _prepare(home, request, say)
-    try:
-        reconciling.advance(home, run_id, math.inf, on_progress)
-    except BaseException:
-        # The first error is the one to show; a full disk would make this fail too.
-        with suppress(Exception):
-            closing.release(home, run_id)
-            finishing.load(home, run_id)
-        raise
-    finishing.load(home, run_id)
-    return run_id, finishing.report(home, run_id)
+    with Run(home, run_id).attended(request.driver):
+        try:
+            reconciling.advance(home, run_id, math.inf, on_progress)
+        except BaseException:
+            # The first error is the one to show; a full disk would make this fail too.
+            with suppress(Exception):
+                closing.release(home, run_id)
+                finishing.load(home, run_id)
+            raise
+        finishing.load(home, run_id)
+        return run_id, finishing.report(home, run_id)
 
 
 def submit_and_detach(home: Home, request: Request, say: Say) -> RunState:
@@ -91,4 +92,6 @@ def report_again(
         with suppress(ClusterError):
             reconciling.refresh(home, run_id)
     publish(home)
-    return finishing.conclude(home, run_id, metric)
+    run = Run(home, run_id)
+    with nullcontext() if run.is_attended else run.attended(process_driver()):
+        return finishing.conclude(home, run_id, metric)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -67,8 +68,8 @@ def _neglect(run: Run, state: RunState) -> str:
         return "no command is attached; run the study again to finish it"
     if dag_run_of(state.driver) is None:
         return ""
-    if run.pause_path.exists():
-        return "its DAG is paused; unpause it to finish the run"
+    with suppress(FileNotFoundError):
+        return run.pause_path.read_text()
     silence = run.seconds_since_poll()
     if silence > _LONGEST_SILENCE_SECONDS:
         return f"Airflow has not polled it for {duration_text(silence)}; is its scheduler up?"

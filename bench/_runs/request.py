@@ -37,14 +37,20 @@ class Request(BaseModel):
     iterations: PositiveInt | None = None
 
 
+def process_driver() -> str:
+    return f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}"
+
+
 def new_request(home: Home, study: str | os.PathLike[str], **options: object) -> Request:
     """A request that this process drives."""
-    driver = f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}"
-    return validate(Request, {"study": find_study(home, study), "driver": driver, **options}, "options")
+    return validate(
+        Request, {"study": find_study(home, study), "driver": process_driver(), **options}, "options"
+    )
 
 
-def airflow_driver(dag_id: str, dag_run_id: str) -> str:
-    return f"{_AIRFLOW}:{dag_id}:{dag_run_id}"
+def airflow_driver(dag_id: str, dag_run_id: str, group_id: str | None = None) -> str:
+    """A user's DAG may run several studies, each in a group of tasks."""
+    return f"{_AIRFLOW}:{dag_id}{f'/{group_id}' if group_id else ''}:{dag_run_id}"
 
 
 def dag_run_of(driver: str | None) -> tuple[str, str] | None:
@@ -52,7 +58,7 @@ def dag_run_of(driver: str | None) -> tuple[str, str] | None:
     if driver is None or not driver.startswith(f"{_AIRFLOW}:"):
         return None
     _, dag_id, dag_run_id = driver.split(":", 2)
-    return dag_id, dag_run_id
+    return dag_id.partition("/")[0], dag_run_id
 
 
 def process_of(driver: str | None) -> int | None:

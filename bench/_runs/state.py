@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -71,6 +71,8 @@ class RunState(BaseModel):
     # What the workers do before their first job, such as compiling. It stands in for the count of jobs.
     preparing: str = ""
     cancel_requested: bool = False
+    # Whether only some of the study's jobs were asked for.
+    is_narrowed: bool = False
     is_staged: bool = False
     submitted: int = 0
     submissions: list[Submission] = []
@@ -155,8 +157,28 @@ class Run:
 
     @property
     def pause_path(self) -> Path:
-        """Exists while the DAG that drives the run is paused."""
+        """Exists while Airflow starts no task of the DAG that drives the run, and says why."""
         return self.folder / "paused"
+
+    @property
+    def attendant_path(self) -> Path:
+        """Names the driver that works on the run, until its report is written."""
+        return self.folder / "attendant"
+
+    @property
+    def is_attended(self) -> bool:
+        with suppress(FileNotFoundError):
+            return is_driving(self.attendant_path.read_text())
+        return False
+
+    @contextmanager
+    def attended(self, driver: str) -> Iterator[None]:
+        """Keeps `prune` from the run."""
+        write_text(self.attendant_path, driver)
+        try:
+            yield
+        finally:
+            self.attendant_path.unlink(missing_ok=True)
 
     def seconds_since_poll(self) -> float:
         """Since an Airflow task last polled the run, or since it was planned."""

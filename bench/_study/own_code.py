@@ -17,9 +17,11 @@ from importlib import invalidate_caches, metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from bench._errors import InputError
 from bench._hashing import digest
+from bench._methods.building import import_object
 
 # Objects from a notebook travel as a pickle beside a module of this prefix, which holds their fingerprint.
 PARCEL_PREFIX, PARCEL_SUFFIX = "notebook_", ".parcel"
@@ -91,6 +93,13 @@ def importable(folders: Sequence[Path], code: OwnCode) -> Iterator[None]:
         unload()
         sys.modules.update(earlier)  # type: ignore[arg-type]
         sys.dont_write_bytecode = writes_no_bytecode
+
+
+@contextmanager
+def imported(dotted: str, folders: Sequence[Path]) -> Iterator[Any]:
+    """The object of this name, from a library or from a module in `folders`."""
+    with importable(folders, trace_imports([dotted], folders)):
+        yield import_object(dotted)
 
 
 def _own_location(module: str, folders: Sequence[Path]) -> Path | None:

@@ -21,14 +21,14 @@ from bench._datasets.spec import DatasetSpec
 from bench._errors import unknown_name
 from bench._methods import registry
 from bench._methods.ranges import Range
-from bench._settings import PlainName, Seconds, Settings, brief, seconds
+from bench._settings import PlainName, Seconds, Settings, brief
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricSpec
+from bench._study.operations import AirflowLabels, Notification, Publishing, Schedule
 from bench._study.protocol import Tuning
 from bench._study.resampling import Resampling
 from bench._study.variants import ALL, AUTO, NONE, PAPER_VARIANTS, steps_of, variant_name
 
-_SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 MOST_JOBS = 2_000_000
 
 
@@ -81,10 +81,13 @@ class Study(Settings):
     store: Outputs = Outputs()
     reuse: Literal["exact", "any-version"] = "exact"
     cluster: PlainName = "local"
-    schedule: str | None = None
+    schedule: Schedule | None = None
+    airflow: AirflowLabels = AirflowLabels()
+    notify: tuple[Notification, ...] = ()
+    publish: Publishing | None = None
     fail_on_regression: bool = False
 
-    @field_validator("steps", mode="plain")
+    @field_validator("steps", mode="plain", json_schema_input_type=dict[str, StepSpec | dict[str, Any]])
     @classmethod
     def _known_steps(cls, given: Any) -> dict[str, StepSpec | dict[str, Any]]:
         if not isinstance(given, Mapping):
@@ -130,28 +133,6 @@ class Study(Settings):
         require_distinct(entry.name for entry in given)
         return given
 
-    @field_validator("schedule")
-    @classmethod
-    def _known_schedule(cls, given: str | None) -> str | None:
-        if given is None or given in _SCHEDULE_PRESETS or schedule_interval(given):
-            return given
-        if given.startswith("@"):
-            raise ValueError(unknown_name("schedule", given, _SCHEDULE_PRESETS))
-        from croniter import CroniterBadDateError, croniter
-
-        if len(given.split()) != 5 or not croniter.is_valid(given):
-            raise ValueError(
-                f'expected "@weekly", a cron line such as "0 3 * * 1", or 12h, but got {given!r}'
-            )
-        try:
-            croniter(given).get_next()
-        except CroniterBadDateError:
-            raise ValueError(
-                f"{given!r} would never run: no date has that day and month. "
-                "The fields are minute, hour, day, month and weekday"
-            ) from None
-        return given
-
     @model_validator(mode="after")
     def _few_enough_jobs(self) -> Self:
         learners = sum(entry.size for entry in self.learners)
@@ -191,14 +172,6 @@ def require_few_enough(jobs: int) -> None:
         raise ValueError(
             f"the grid has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Split the study in several"
         )
-
-
-def schedule_interval(schedule: str) -> float | None:
-    """The seconds between runs, if the schedule is a duration."""
-    try:
-        return seconds(schedule)
-    except ValueError:
-        return None
 
 
 def require_distinct(names: Iterable[str]) -> None:

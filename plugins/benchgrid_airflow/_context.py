@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException
@@ -16,14 +16,23 @@ from airflow.sdk.exceptions import AirflowFailException
 from bench._errors import BenchgridError, InputError, RegressionError, explained_os_errors, unknown_name
 from bench._home import Home
 from bench._runs.request import Request, airflow_driver
+from bench._secrets import masked
 from bench._settings import validate
 from benchgrid_airflow._environment import REQUEST_VARIABLE
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._mailbox import Mailbox
+from benchgrid_airflow._outlines import Outline, dag_id_of
 
-# These hold the study's path and its file's error. A task's arguments would be rendered as templates.
-STUDY_MACRO = "benchgrid_study"
-ERROR_MACRO = "benchgrid_error"
+
+class Place(NamedTuple):
+    """The study that a task works for, and its group if it is in a user's DAG."""
+
+    study: Outline
+    group_id: str | None
+
+
+# By DAG and task, filled as the DAG file is parsed. A task's arguments would be rendered as templates.
+PLACES: dict[tuple[str, str], Place] = {}
 
 _log = logging.getLogger("airflow.task")
 
@@ -34,9 +43,18 @@ def command_request() -> Request | None:
     return mailbox.read_request() if mailbox else None
 
 
+def current_place() -> Place:
+    ti = get_current_context()["ti"]
+    return PLACES[ti.dag_id, ti.task_id]
+
+
 def current_driver() -> str:
     command, dag_run = command_request(), get_current_context()["dag_run"]
-    return command.driver if command else airflow_driver(dag_run.dag_id, dag_run.run_id)
+    return (
+        command.driver
+        if command
+        else airflow_driver(dag_run.dag_id, dag_run.run_id, current_place().group_id)
+    )
 
 
 def current_request() -> Request:
@@ -44,16 +62,18 @@ def current_request() -> Request:
     command, context = command_request(), get_current_context()
     if command:
         return command
-    macros: Any = context["dag"].user_defined_macros
-    if macros[ERROR_MACRO]:
-        raise InputError(macros[ERROR_MACRO])
+    study, group_id = current_place()
+    if study.error:
+        raise InputError(study.error)
+    if group_id is not None:
+        # The DAG's form is the user's own.
+        return Request(study=study.path, driver=current_driver())
     fields = context["dag"].params.keys()
     for name in context["dag_run"].conf or {}:
         if name not in fields:
             raise InputError(unknown_name("parameter", name, fields))
     chosen = {name: value for name, value in context["params"].items() if value is not None}
-    study = macros[STUDY_MACRO]
-    return validate(Request, chosen | {"study": study, "driver": current_driver()}, "trigger form")
+    return validate(Request, chosen | {"study": study.path, "driver": current_driver()}, "trigger form")
 
 
 def say(line: str) -> None:
@@ -83,7 +103,7 @@ def stage() -> Iterator[Home]:
         raise AirflowFailException(str(error)) from None
     except Exception as error:
         if not mailbox:
-            _record_failure(f"{type(error).__name__}: {error}")
+            _record_failure(masked(f"{type(error).__name__}: {error}"))
         raise
 
 
@@ -91,10 +111,16 @@ def _forget_earlier_failure() -> None:
     """It no longer holds once its task, or one that leads to it, is tried again."""
     context = get_current_context()
     dag_run, task = context["dag_run"], context["task"]
-    failures = FailureLog(Home.locate(), dag_run.dag_id)
-    earlier = failures.of_run(dag_run.run_id)
-    if earlier and earlier.task_id in {task.task_id, *task.get_flat_relative_ids(upstream=False)}:
-        failures.forget(dag_run.run_id)
+    for failures in _failure_logs():
+        earlier = failures.of_run(dag_run.run_id)
+        if earlier and earlier.task_id in {task.task_id, *task.get_flat_relative_ids(upstream=False)}:
+            failures.forget(dag_run.run_id)
+
+
+def _failure_logs() -> list[FailureLog]:
+    """The DAG's, for the run's note, and the study's, for its page. In a study's own DAG they are one."""
+    names = {get_current_context()["ti"].dag_id, dag_id_of(current_place().study.name)}
+    return [FailureLog(Home.locate(), name) for name in names]
 
 
 def _record_failure(message: str, *, is_regression: bool = False) -> None:
@@ -107,7 +133,8 @@ def _record_failure(message: str, *, is_regression: bool = False) -> None:
         failed_at=time.time(),
     )
     with suppress(OSError):
-        FailureLog(Home.locate(), ti.dag_id).add(failure)
+        for failures in _failure_logs():
+            failures.add(failure)
 
 
 def _mailbox() -> Mailbox | None:

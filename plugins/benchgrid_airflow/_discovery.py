@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
-from urllib.parse import quote
 
 from airflow.sdk import Asset, Param, get_parsing_context
 
 from bench._cluster.settings import cluster_names
 from bench._home import Home
-from bench._study.spec import schedule_interval
-from benchgrid_airflow._context import ERROR_MACRO, STUDY_MACRO, command_request
-from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
+from bench._study.operations import AssetSchedule, schedule_interval
+from benchgrid_airflow._context import command_request
+from benchgrid_airflow._outlines import Outline, dag_id_of, outlines, outlines_for_dag
+from benchgrid_airflow._task_group import retrying
 
 _LONGEST_TITLE = 200
 _LONGEST_DESCRIPTION = 1000
@@ -32,24 +32,27 @@ class KnownStudy:
     def dag_id(self) -> str:
         return dag_id_of(self.outline.name)
 
-    @property
-    def asset(self) -> Asset:
-        # Airflow stores no DAG of a file in which one asset's name is not ASCII.
-        return Asset(f"benchgrid-{quote(self.dag_id)}")
+    def refused(self, error: Exception) -> KnownStudy:
+        path = self.outline.path
+        return KnownStudy(Outline(name=self.outline.name, path=path, error=f"{path}: {error}"), self.clusters)
 
     def dag_options(self) -> dict[str, Any]:
-        study = self.outline
-        interval = study.schedule and schedule_interval(study.schedule)
+        owner = self.outline.labels.owner
         return {
             **self._captions(),
-            "schedule": timedelta(seconds=interval) if interval else study.schedule,
+            "schedule": self._schedule(),
             "catchup": False,
             "max_active_runs": 1,
             "params": self._form(),
-            "user_defined_macros": {STUDY_MACRO: str(study.path), ERROR_MACRO: study.error},
-            # Every task can be repeated safely. A command has a user watching, who should hear at once.
-            "default_args": {"retries": 0 if command_request() else 3, "retry_delay": timedelta(seconds=20)},
+            "default_args": retrying() | ({"owner": owner} if owner else {}),
         }
+
+    def _schedule(self) -> Any:
+        schedule = self.outline.schedule
+        if isinstance(schedule, AssetSchedule):
+            return [Asset(name=each.name, uri=each.uri or each.name) for each in schedule.assets]
+        interval = schedule and schedule_interval(schedule)
+        return timedelta(seconds=interval) if interval else schedule
 
     def _captions(self) -> dict[str, Any]:
         study = self.outline
@@ -57,7 +60,7 @@ class KnownStudy:
             return {
                 "dag_display_name": study.name,
                 "description": study.description or None,
-                "tags": ["benchgrid"],
+                "tags": ["benchgrid", *study.labels.tags],
             }
         # The title is the only text that both the list of DAGs and a DAG's page show without a click.
         cause = study.error.removeprefix(f"{study.path}:")
@@ -65,7 +68,7 @@ class KnownStudy:
             "dag_display_name": textwrap.shorten(f"{study.name} is broken: {cause}", _LONGEST_TITLE),
             "description": f"Broken: {study.error}"[:_LONGEST_DESCRIPTION],
             "doc_md": f"This study's file has an error:\n\n{textwrap.indent(study.error, '    ')}",
-            "tags": ["benchgrid", "broken"],
+            "tags": ["benchgrid", "broken", *study.labels.tags],
         }
 
     def _form(self) -> dict[str, Param]:
@@ -100,13 +103,13 @@ class KnownStudy:
 
 
 def discover() -> list[KnownStudy]:
-    home, request = Home.locate(), command_request()
-    found = [Outline.of(request.study)] if request else outlines(home)
+    home, request, wanted = Home.locate(), command_request(), get_parsing_context().dag_id
+    if request:
+        found = [Outline.of(request.study)]
+    else:
+        found = outlines_for_dag(home, wanted) if wanted else outlines(home)
     clusters = cluster_names(home)
-    studies = [KnownStudy(outline, clusters) for outline in found]
-    # Each task parses the DAG file again, and needs only its own DAG.
-    wanted = get_parsing_context().dag_id
-    return [study for study in studies if wanted in (None, study.dag_id)]
+    return [KnownStudy(outline, clusters) for outline in found]
 
 
 def _some_of(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:

@@ -21,6 +21,11 @@ class TaskFailure(BaseModel):
     is_regression: bool
     failed_at: float
 
+    @property
+    def stage(self) -> str:
+        """The task's name without its group's."""
+        return self.task_id.rpartition(".")[2]
+
 
 class FailureLog:
     """One DAG's failures: for each run, that of the task that failed first."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,10 +12,12 @@ from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
 from bench._datasets.spec import plain_name
-from bench._errors import BenchgridError
+from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._study.loading import load_study, study_paths
+from bench._secrets import masked, masked_settings
+from bench._study.loading import find_study, load_study, study_paths
+from bench._study.operations import AirflowLabels, AssetSchedule, Notification
 from bench._study.spec import Study
 from bench._yaml import read_yaml
 
@@ -22,7 +26,10 @@ class Outline(BaseModel):
     name: str
     path: Path
     description: str = ""
-    schedule: str | None = None
+    schedule: str | AssetSchedule | None = None
+    labels: AirflowLabels = AirflowLabels()
+    notify: tuple[Notification, ...] = ()
+    publishes: bool = False
     cluster: str = "local"
     datasets: list[str] = []
     # The members of an OpenML suite are data sets too, but are not known before it is fetched.
@@ -40,6 +47,9 @@ class Outline(BaseModel):
             path=path,
             description=study.description,
             schedule=study.schedule,
+            labels=study.airflow,
+            notify=study.notify,
+            publishes=study.publish is not None,
             cluster=study.cluster,
             datasets=[each.name for each in study.datasets],
             has_suite=any(each.openml_suite is not None for each in study.datasets),
@@ -69,27 +79,56 @@ def outlines(home: Home) -> list[Outline]:
     return list(named.values())
 
 
-def _outline(home: Home, path: Path) -> Outline:
-    memory = home.scratch / "dag-outlines" / f"{digest(str(path))}.json"
+def outlines_for_dag(home: Home, dag_id: str) -> list[Outline]:
+    """A task parses the DAG file again, and other studies' files must not hold it up."""
+    known = {path: _remembered(home, path) for path in study_paths(home).values()}
+    paths = [path for path, outline in known.items() if outline and dag_id_of(outline.name) == dag_id]
+    own = [_outline(home, path) for path in paths]
+    is_clear = len(own) == 1 and dag_id_of(own[0].name) == dag_id
+    return own if is_clear else [each for each in outlines(home) if dag_id_of(each.name) == dag_id]
+
+
+def outline_of(home: Home, reference: str | os.PathLike[str], folder: Path) -> Outline:
+    """Of a name, or of a file as seen from `folder`."""
     try:
-        remembered = Outline.model_validate_json(memory.read_bytes())
+        is_file = Path(reference).suffix in (".yaml", ".yml")
+        return _outline(
+            home, folder / Path(reference).expanduser() if is_file else find_study(home, reference)
+        )
+    except InputError as error:
+        return Outline(name=plain_name(str(reference)), path=folder / reference, error=str(error))
+
+
+def _memory(home: Home, path: Path) -> Path:
+    return home.scratch / "dag-outlines" / f"{digest(str(path))}.json"
+
+
+def _remembered(home: Home, path: Path) -> Outline | None:
+    try:
+        return Outline.model_validate_json(_memory(home, path).read_bytes())
     except (OSError, ValidationError):
-        remembered = None
+        return None
+
+
+def _outline(home: Home, path: Path) -> Outline:
+    remembered = _remembered(home, path)
     try:
         outline = Outline.of(path)
-    except BenchgridError as error:
-        return (remembered or _salvaged(path)).model_copy(update={"error": str(error)})
-    if outline != remembered:
+    except Exception as error:
+        cause = str(error) if isinstance(error, BenchgridError) else masked(f"{path}: {error!r}")
+        return (remembered or _salvaged(path)).model_copy(update={"error": cause})
+    shareable = masked_settings(outline.model_dump(mode="json"))
+    if remembered is None or remembered.model_dump(mode="json") != shareable:
         # A full disk must not take the DAGs away.
         with suppress(OSError):
-            write_text(memory, outline.model_dump_json())
+            write_text(_memory(home, path), json.dumps(shareable))
     return outline
 
 
 def _salvaged(path: Path) -> Outline:
     """The name and schedule of a file that has never been sound, as far as they are valid themselves."""
     outline = Outline(name=plain_name(path.stem), path=path)
-    with suppress(BenchgridError):
+    with suppress(Exception):
         content = read_yaml(path)
         for key in content.keys() & {"name", "schedule"}:
             with suppress(ValidationError):

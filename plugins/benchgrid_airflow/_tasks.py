@@ -9,6 +9,7 @@ from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context, get_current_context, task
 
+from bench._atomic import write_text
 from bench._home import Home
 from bench._runs.request import driver_folder
 from bench._runs.state import Run, RunState, run_of_driver, run_states
@@ -48,6 +49,7 @@ def plan() -> str:
     with stage() as home:
         request = current_request()
         run_id = planner.plan(home, request, say)
+        write_text(Run(home, run_id).attendant_path, request.driver)
         # Clearing a DAG run after an edit gives it a new run, and nobody would be left to poll the old one.
         for state in run_states(home):
             if state.driver == request.driver and state.state == "running" and state.run_id != run_id:
@@ -145,5 +147,6 @@ def report(benchgrid_run: str) -> str:
     with stage() as home:
         path = finishing.report(home, benchgrid_run)
         print(*summary(home, benchgrid_run), path, sep="\n")
+        Run(home, benchgrid_run).attendant_path.unlink(missing_ok=True)
         finishing.require_success(home, benchgrid_run)
     return str(path)

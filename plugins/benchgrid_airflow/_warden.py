@@ -13,16 +13,22 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from bench._atomic import write_text
 from bench._home import Home
-from bench._runs.request import dag_run_of, driver_folder
+from bench._runs.request import airflow_driver, dag_run_of, driver_folder
 from bench._runs.state import Run, RunState, run_states
 from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run
+from benchgrid_airflow._outlines import outlines_for_dag
 
 _LOOK_SECONDS = 3
 _VISIT_SECONDS = 60
 # Another Airflow may use the same home. Its runs are unknown here, but its tasks keep polling them.
 _STRANGER_SILENCE_SECONDS = 600
+# An editor or git may take a study's file away for a moment.
+_GONE_SECONDS = 10
+_PAUSED = "its DAG is paused; unpause it to finish the run"
+_NOT_PARSED = "Airflow cannot parse its DAG; the jobs go on, and the run ends once it can"
 
 
 class Warden:
@@ -31,12 +37,15 @@ class Warden:
         # Runs whose DAG run has been seen under way in this Airflow.
         self._watched: set[str] = set()
         self._visited_at: dict[str, float] = {}
+        self._gone_since: dict[str, float] = {}
         self._chores: dict[str, threading.Thread] = {}
 
     def look(self) -> None:
         self._chores = {run_id: chore for run_id, chore in self._chores.items() if chore.is_alive()}
         for state in run_states(self._home):
-            is_of_concern = state.state == "running" or state.is_staged or state.run_id in self._watched
+            is_unfinished = state.state == "running" or state.is_staged
+            is_attended = Run(self._home, state.run_id).attendant_path.exists()
+            is_of_concern = is_unfinished or is_attended or state.run_id in self._watched
             if is_of_concern and state.run_id not in self._chores and (chore := self._chore_for(state)):
                 # One cluster that does not answer must not hold up the other runs.
                 self._chores[state.run_id] = threading.Thread(target=chore, daemon=True)
@@ -50,7 +59,7 @@ class Warden:
         status = dag_run_status(*dag_run)
         if status is None and state.run_id not in self._watched and not self._is_forsaken(state):
             return None
-        if status is None or status.has_ended or status.is_stale:
+        if status is None or status.has_ended or (status.is_stale and self._is_removed(state, *dag_run)):
             # A cluster that could not be cleaned up is tried again now and then.
             if state.state != "running" and state.is_staged and not self._is_due(state):
                 return None
@@ -60,10 +69,21 @@ class Warden:
         self._watched.add(state.run_id)
         if is_to_be_cancelled:
             return partial(self._cancel, state)
-        if state.cancel_requested and status.is_paused:
+        if state.cancel_requested and (status.is_paused or status.is_stale):
             # The next poll would fail the DAG run, but a paused DAG gets none.
             return partial(fail_dag_run, *dag_run)
-        return self._mind_pause(state, status.is_paused and state.state == "running")
+        reason = _PAUSED if status.is_paused else _NOT_PARSED if status.is_stale else None
+        return self._mind_pause(state, reason if state.state == "running" else None)
+
+    def _is_removed(self, state: RunState, dag_id: str, dag_run_id: str) -> bool:
+        """A DAG also goes stale when a parse fails or is slow. Only a study that stays gone is evidence."""
+        is_own_dag = state.driver == airflow_driver(dag_id, dag_run_id)
+        # A folder that is not mounted has no studies either.
+        is_listed = is_own_dag and self._home.studies.is_dir()
+        if not is_listed or outlines_for_dag(self._home, dag_id):
+            self._gone_since.pop(state.run_id, None)
+            return False
+        return time.time() - self._gone_since.setdefault(state.run_id, time.time()) > _GONE_SECONDS
 
     def _is_forsaken(self, state: RunState) -> bool:
         """Whether a run whose DAG run is unknown here has lost it, and is not another Airflow's."""
@@ -71,13 +91,13 @@ class Warden:
         is_ours = run.heartbeat_path.exists() and run.heartbeat_path.read_text() == this_airflow()
         return is_ours or run.seconds_since_poll() > _STRANGER_SILENCE_SECONDS
 
-    def _mind_pause(self, state: RunState, is_paused: bool) -> Callable[[], None] | None:
+    def _mind_pause(self, state: RunState, reason: str | None) -> Callable[[], None] | None:
         """The jobs that were submitted go on during a pause, so their results are still brought home."""
         marker = Run(self._home, state.run_id).pause_path
-        if not is_paused:
+        if reason is None:
             marker.unlink(missing_ok=True)
             return None
-        marker.touch()
+        write_text(marker, reason)
         return partial(self._collect, state) if state.missing and self._is_due(state) else None
 
     def _is_due(self, state: RunState) -> bool:
@@ -108,11 +128,13 @@ class Warden:
         elif status.has_ended:
             cause = f"its DAG run ended as {status.state}"
         else:
-            cause = "its DAG is no longer defined, as when the study's file is removed"
+            cause = "its study's file was removed, or has another name now"
             fail_dag_run(*dag_run)
         if state.state == "running" or state.is_staged:
             release(self._home, state.run_id, cause)
-        Run(self._home, state.run_id).pause_path.unlink(missing_ok=True)
+        run = Run(self._home, state.run_id)
+        for mark in (run.pause_path, run.attendant_path):
+            mark.unlink(missing_ok=True)
         shutil.rmtree(driver_folder(self._home, str(state.driver)), ignore_errors=True)
         publish(self._home)
 

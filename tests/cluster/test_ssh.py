@@ -121,9 +121,9 @@ def test_the_users_shared_connection_gets_past_a_second_factor(home, lab, dot_ss
     (lab.folder / "gate_hosts").write_text(f"[127.0.0.1]:{lab.ssh_port} {lab.host_key}\n")
     with pytest.raises(UnreachableError, match="Open the shared connection with `ssh hpc`"):
         connections(home, lab, ssh="hpc")
-    by_hand = subprocess.Popen(
-        ["ssh", "-F", dot_ssh / "config", "-i", second_key, "-oBatchMode=yes", "-MN", "hpc"]
-    )
+    # ssh hands its jump host this path without quotes.
+    config = shutil.copy(dot_ssh / "config", tmp_path)
+    by_hand = subprocess.Popen(["ssh", "-F", config, "-i", second_key, "-oBatchMode=yes", "-MN", "hpc"])
     try:
         wait_for(lambda: list(lab.folder.glob("shared-" + "?" * 40)))
         assert connections(home, lab, ssh="hpc")[0].split()[-1] == str(port)

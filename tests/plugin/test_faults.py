@@ -28,6 +28,13 @@ class Mine(GaussianNB):
     def predict(self, X):
         return super().predict(X) {}
 """
+# While the file `slow` exists, Airflow gives a parse next to no time.
+IMPATIENCE = """
+import os
+
+def get_dagbag_import_timeout(dag_file_path):
+    return 0.001 if os.path.exists(os.path.join(os.environ["AIRFLOW_HOME"], "slow")) else 120
+"""
 SCENARIOS = {}
 
 
@@ -228,6 +235,8 @@ def stage(tmp_path_factory):
     up = Up(Home.open(tmp_path_factory.mktemp("faults") / "home"))
     with running_lab(cpus=8) as lab:
         lab.write_cluster(up.home, ssh=None, ssh_connection="lab")
+        (up.home.airflow / "config").mkdir(parents=True)
+        (up.home.airflow / "config" / "airflow_local_settings.py").write_text(IMPATIENCE)
         try:
             up.start()
             extra = json.dumps({"key_file": str(lab.folder / "user_key"), "host_key": lab.host_key})
@@ -262,6 +271,23 @@ def played(stage, request):
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(played, name):
     played[name].result()
+
+
+def test_a_parse_that_times_out_leaves_a_running_study_running(stage):
+    scene = Scene("unparsed", *stage)
+    up, slow = scene.up, scene.up.home.airflow / "slow"
+    scene.hold()
+    slow.touch()
+    try:
+        eventually(lambda: "cannot parse its DAG" in up.report_tab(scene.run).text)
+        assert "timeout" in up.api.get("/importErrors").text.lower()
+        # Longer than the warden waits before it believes that a study is gone.
+        time.sleep(15)
+    finally:
+        slow.unlink()
+    scene.gate.open()
+    assert up.outcome(scene.run) == "success"
+    assert [(state.state, state.submitted) for state in scene.states()] == [("finished", 1)]
 
 
 def test_the_sensor_cleared_and_then_airflow_killed_and_restarted(stage, tmp_path):

@@ -1,8 +1,10 @@
 """What a DAG keeps of its study while the file has an error."""
 
+import os
+
 import pytest
 
-from benchgrid_airflow._outlines import outlines
+from benchgrid_airflow._outlines import outlines, outlines_for_dag
 from tests.support.studies import write_study
 
 
@@ -35,3 +37,11 @@ def test_a_second_study_of_one_name_is_broken_and_leaves_the_first_alone(home):
     assert (outline_of(home, first).name, outline_of(home, first).error) == ("one", None)
     assert outline_of(home, second).name == "two"
     assert "is called one too" in outline_of(home, second).error
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other_study(home):
+    write_study(home.studies, schedule={"assets": ["table"]})
+    os.mkfifo(home.studies / "pipe.yaml")
+    assert "it is a pipe" in outline_of(home, home.studies / "pipe.yaml").error
+    [own] = outlines_for_dag(home, "tiny")
+    assert (own.error, own.schedule.assets[0].name) == (None, "table")

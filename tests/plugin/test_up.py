@@ -34,6 +34,19 @@ with DAG("follower", schedule=[Asset("benchgrid-rest")]):
 
     follow()
 """
+TEAM = """
+from airflow.sdk import DAG, task
+from benchgrid_airflow import StudyTaskGroup
+
+with DAG("team", params={"day": 1}):
+
+    @task
+    def after():
+        pass
+
+    StudyTaskGroup("grouped.yaml") >> after()
+    StudyTaskGroup("nowhere", group_id="missing") >> after.override(task_id="never")()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +54,7 @@ def up(tmp_path_factory):
     folder = tmp_path_factory.mktemp("up")
     up = Up(Home.open(folder / "home"))
     studies, up.gate = up.home.studies, Gate(folder / "gate")
-    write_study(studies, name="rest", learners=["lda", "gaussian_nb"])
+    write_study(studies, name="rest", learners=["lda", "gaussian_nb"], airflow={"owner": "risk", "tags": "a"})
     learners = [{"name": "<b>nb</b>", "use": "gaussian_nb"}, troubled("raise"), up.gate.learner]
     write_study(studies, name="form", learners=learners, seed=2)
     write_study(studies, name="held", learners=[up.gate.learner], seed=3)
@@ -52,11 +65,14 @@ def up(tmp_path_factory):
     write_study(studies, name="column", datasets=[{"path": "churn.csv", "target": "lefft"}])
     (up.home.airflow / "dags").mkdir(parents=True)
     (up.home.airflow / "dags" / "follower.py").write_text(FOLLOWER)
+    (up.home.airflow / "dags" / "team.py").write_text(TEAM)
+    write_study(up.home.airflow / "dags", name="grouped", learners=["lda"]).with_name("troubled.py").unlink()
     try:
         up.start()
         up.wait_for_dag("follower")
         # These go on side by side while the first tests wait.
         up.rest_run, up.column_run = up.trigger("rest", learners=["lda"]), up.trigger("column")
+        up.team_run = up.trigger("team", day=2)
         yield up
     finally:
         up.stop()
@@ -103,6 +119,19 @@ def test_the_log_of_the_report_is_the_answer(up):
     assert any("lda" in line["event"] and "sklearn-iris" in line["event"] for line in lines)
     assert not [line for line in lines if line.get("logger", "").startswith(("fontTools", "matplotlib"))]
     assert len(lines) < 40
+
+
+def test_owner_and_tags_reach_the_dag(up):
+    dag = up.wait_for_dag("rest")
+    assert (dag["owners"], {tag["name"] for tag in dag["tags"]}) == (["risk"], {"benchgrid", "a"})
+
+
+def test_studies_in_a_users_dag_succeed_and_fail_on_their_own(up):
+    assert up.outcome(up.team_run) == "failed"
+    states = [up.state(f"{up.team_run}/taskInstances/{task}") for task in ("after", "never")]
+    assert states == ["success", "upstream_failed"]
+    assert "unknown study 'nowhere'" in up.api.get(up.team_run).json()["note"]
+    assert "the DAG team" in up.pages.get("/studies/grouped").text
 
 
 def test_it_listens_on_loopback_only(up):

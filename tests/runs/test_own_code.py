@@ -18,7 +18,7 @@ class Reader(GaussianNB):
     def fit(self, X, y):
         folder = Path({folder!r})
         self.var_smoothing = BESIDE * float((folder / "else" f"where.txt").read_text())
-        with (folder / "log.txt").open("a") as log:
+        with (folder / "logs" / "fits").open("a") as log:
             log.write("fitted")
         return super().fit(X, y)
 """
@@ -27,6 +27,7 @@ class Reader(GaussianNB):
 def test_a_file_that_own_code_reads_counts_and_one_that_it_writes_does_not(home, tmp_path):
     study = write_study(tmp_path, learners=["gaussian_nb", "reader.Reader"], resampling={"iterations": 1})
     (tmp_path / "reader.py").write_text(READER.format(folder=str(tmp_path)))
+    (tmp_path / "logs").mkdir()
     for name in ("beside.txt", "elsewhere.txt"):
         (tmp_path / name).write_text("0.1")
 

@@ -44,7 +44,7 @@ def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
         for study, runs in stored.items()
         if (study in studies or not studies) and len(runs) > keep
         for run in _old_runs(home, study, keep)
-        if run not in active
+        if run not in active and not Run(home, run).is_attended
     }
     staying = [run for runs in stored.values() for run in runs if run not in going]
     if len(going) + len(staying) < len(planned_runs(home)):
@@ -95,7 +95,8 @@ def _remove_run(run: Run) -> None:
     """A file of the user's stays, with its folder."""
     # The first two make the run unknown, so an interruption leaves no half of one in view.
     tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
-    for path in (run.state_path, *tables, run.todo_path, run.heartbeat_path, run.pause_path):
+    marks = (run.heartbeat_path, run.pause_path, run.attendant_path)
+    for path in (run.state_path, *tables, run.todo_path, *marks):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE):
         shutil.rmtree(folder, ignore_errors=True)

@@ -129,6 +129,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             workers=request.workers,
             fail_on_regression=study.fail_on_regression,
             started_at=started,
+            is_narrowed=not all(grid.columns["selected"]),
             jobs=grid.selected,
             to_compute=len(grid.todo),
             missing=len(grid.todo),

@@ -10,7 +10,7 @@ from datetime import datetime
 from bench._home import Home
 from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
-from bench._runs.state import RunState, run_states, utc
+from bench._runs.state import Run, RunState, run_states, utc
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
 from benchgrid_airflow._page.published import Answer, Published, Row, Standings, published
@@ -34,6 +34,19 @@ class RunEntry:
     progress: Progress | None = None
     standings: Standings | None = None
     answer: Answer | None = None
+    is_narrowed: bool = False
+    # Whether its driver is still at work, though its jobs may be done.
+    is_attended: bool = False
+
+    @property
+    def badge(self) -> str:
+        if self.progress:
+            return "running" if self.progress.is_attended else "stalled"
+        if self.state != "finished":
+            return self.state
+        if not self.has_answer:
+            return "analysing" if self.is_attended else "not analysed"
+        return "narrowed" if self.is_narrowed else "finished"
 
     @property
     def has_answer(self) -> bool:
@@ -73,7 +86,7 @@ class StudyEntry:
         failure = self.failure
         if stopped:
             alarms.append(f"The newest run is {stopped.state}. {stopped.message}")
-        is_told = failure and (failure.message == error or (stopped and failure.task_id in _AFTER_PLANNING))
+        is_told = failure and (failure.message == error or (stopped and failure.stage in _AFTER_PLANNING))
         if failure and not failure.is_regression and not is_told:
             alarms.append(f"DAG run {failure.dag_run_id} failed in {failure.task_id}. {failure.message}")
         return alarms
@@ -144,6 +157,8 @@ class Overview:
             done=state.done,
             # The state counts only the failures that the run computed itself.
             failures=row["failures"] if row and row["has_answer"] and not is_running else state.failed,
+            is_narrowed=state.is_narrowed,
+            is_attended=Run(self._home, run_id).is_attended,
             stored=row,
             progress=observe(self._home, state) if is_running else None,
             standings=self._published.standings(run_id) if is_running else None,
@@ -176,7 +191,10 @@ def _origin(state: RunState) -> str:
     dag_run = dag_run_of(state.driver)
     if dag_run is None:
         return "a terminal or Python"
-    return "Airflow's schedule" if dag_run[1].startswith("scheduled__") else "Airflow"
+    if dag_run[0] != dag_id_of(state.study):
+        return f"the DAG {dag_run[0]}"
+    kinds = {"scheduled": "Airflow's schedule", "asset_triggered": "an Asset's update"}
+    return kinds.get(dag_run[1].partition("__")[0], "Airflow")
 
 
 def _urgency(study: StudyEntry) -> tuple[bool, bool, datetime]:

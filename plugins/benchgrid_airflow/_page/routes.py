@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 
 from bench._errors import BenchgridError
 from bench._home import Home
-from bench._runs.request import airflow_driver
-from bench._runs.state import run_of_driver
+from bench._runs.request import dag_run_of
+from bench._runs.state import run_states
 from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
 from benchgrid_airflow._outlines import dag_id_of
@@ -130,10 +130,12 @@ def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
     """A DAG run's report, and until there is one its progress or its error."""
     visitor.require("GET", dag_id)
     home = visitor.home
-    state = run_of_driver(home, airflow_driver(dag_id, dag_run_id))
+    # A user's DAG may hold studies that this visitor must not see.
+    own = (each for each in reversed(run_states(home)) if dag_run_of(each.driver) == (dag_id, dag_run_id))
+    state = next((each for each in own if visitor.may_see(each.study)), None)
     failure = FailureLog(home, dag_id).of_run(dag_run_id)
     files = report_files(home, state.study, state.run_id) if state else {}
-    is_explained_there = failure is None or failure.task_id == "report"
+    is_explained_there = failure is None or failure.stage == "report"
     if state and state.state != "running" and REPORT in files and is_explained_there:
         return FileResponse(files[REPORT], headers=_FILE_HEADERS)
     status = dag_run_status(dag_id, dag_run_id)

@@ -1,0 +1,104 @@
+"""How a study is operated: when it runs, who is told, and where its model goes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, PlainValidator, field_validator, model_validator
+
+from bench._errors import unknown_name
+from bench._settings import Settings, brief, seconds
+
+_SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
+# Airflow stores none of the DAGs of a file in which one has a name that it refuses.
+_AssetText = Annotated[str, Field(pattern=r"^[!-~][ -~]*$", max_length=1500)]
+Occasion = Literal["alarm", "change", "failure", "always"]
+
+
+def _one_or_many(given: Any) -> Any:
+    return [given] if isinstance(given, str | Mapping) else given
+
+
+class AssetSpec(Settings):
+    name: _AssetText
+    uri: _AssetText | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+
+class AssetSchedule(Settings):
+    assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1)]
+
+    _listed = field_validator("assets", mode="before")(_one_or_many)
+
+
+def _known_schedule(given: Any) -> str | AssetSchedule:
+    if isinstance(given, Mapping | AssetSchedule):
+        return AssetSchedule.model_validate(given)
+    text = str(given)
+    if text in _SCHEDULE_PRESETS or schedule_interval(text):
+        return text
+    if text.startswith("@"):
+        raise ValueError(unknown_name("schedule", text, _SCHEDULE_PRESETS))
+    from croniter import CroniterBadDateError, croniter
+
+    if len(text.split()) != 5 or not croniter.is_valid(text):
+        raise ValueError(
+            f'expected "@weekly", a cron line such as "0 3 * * 1", 12h or {{assets: [NAME]}}, '
+            f"but got {brief(given)}"
+        )
+    try:
+        croniter(text).get_next()
+    except CroniterBadDateError:
+        raise ValueError(
+            f"{text!r} would never run: no date has that day and month. "
+            "The fields are minute, hour, day, month and weekday"
+        ) from None
+    return text
+
+
+Schedule = Annotated[
+    str | AssetSchedule, PlainValidator(_known_schedule, json_schema_input_type=str | AssetSchedule)
+]
+
+
+def schedule_interval(schedule: str) -> float | None:
+    """The seconds between runs, if the schedule is a duration."""
+    try:
+        return seconds(schedule)
+    except ValueError:
+        return None
+
+
+class AirflowLabels(Settings):
+    owner: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    tags: tuple[Annotated[str, Field(min_length=1, max_length=100)], ...] = ()
+
+    _listed = field_validator("tags", mode="before")(_one_or_many)
+
+
+class Notification(Settings):
+    # An Airflow notifier, as module.Class.
+    use: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    when: Annotated[tuple[Occasion, ...], Field(min_length=1)] = ("alarm", "change", "failure")
+
+    _listed = field_validator("when", mode="before")(_one_or_many)
+
+
+class Publishing(Settings):
+    path: str | None = None
+    # A name in MLflow's model registry.
+    mlflow: str | None = None
+    # The data set to fit on, if the study has several.
+    dataset: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if not (self.path or self.mlflow):
+            raise ValueError("needs a place, such as {path: models/churn.model} or {mlflow: churn}")
+        return self
