@@ -68,3 +68,5 @@ class Forecast:
     #: Their forecast CPU time.
     cpu_hours: float
     warnings: list[str]
+    #: What the study's `budget` should pay for, as a sentence. The numbers above are for that part.
+    budget: str | None = None

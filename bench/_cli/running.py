@@ -152,6 +152,8 @@ def plan(
         return
     print(f"study      {result.study}\njobs       {result.jobs:,}\nfinished   {result.finished:,}")
     print(f"chunks     {result.chunks:,}\ncpu_hours  {float(f'{result.cpu_hours:.3g}'):,g}")
+    if result.budget:
+        print(result.budget)
 
 
 def up(

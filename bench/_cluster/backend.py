@@ -95,6 +95,8 @@ class Queue:
     ended: dict[Task, str] = field(default_factory=dict)
     # What workers are doing before their first job.
     preparing: str = ""
+    # The seconds for which each long job has been at work, by its key.
+    running: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from bench._cluster.backend import (
 )
 from bench._home import Home
 from bench._worker.environment import GPU_VARIABLE, installed_versions
+from bench._worker.journal import running_jobs
 from bench._worker.orders import Workspace
 
 _CHUNKS_PER_WORKER = 16
@@ -120,6 +121,11 @@ class LocalBackend:
         return Queue(
             live={Task(name, index): "" for name, (_, chunks) in pools.items() for index in range(chunks)},
             preparing="".join(_text(self._news_file(name)) for name in pools),
+            running=running_jobs(
+                "".join(
+                    _text(path) for name in pools for path in self._workspace.logs.glob(f"{name}-*.alive")
+                )
+            ),
         )
 
     def collect(self) -> list[Path]:

@@ -10,6 +10,7 @@ import shutil
 import tarfile
 import time
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cachetools
@@ -33,6 +34,7 @@ from bench._cluster.shell import Remote, open_shell, quote_path
 from bench._hashing import digest
 from bench._home import Home
 from bench._worker import environment
+from bench._worker.journal import ALIVE_MINUTES, running_jobs
 from bench._worker.orders import Workspace
 
 # The remote workspace's files, as seen from its own folder.
@@ -121,11 +123,13 @@ class SlurmBackend:
             raise slurm_replies.submission_error(errors)
 
     def poll(self) -> Queue:
-        code, listing, errors = self.remote.attempt(slurm_commands.squeue(self._cluster), strict=False)
+        signs = f"find {self._folder}/{_THERE.logs} -name '*.alive' -mmin -{ALIVE_MINUTES} -exec cat {{}} +"
+        script = f"{slurm_commands.squeue(self._cluster)}\n{signs} 2>/dev/null; true"
+        code, listing, errors = self.remote.attempt(script, strict=False)
         if code:
             # The shell's own codes say that there is no such command; any other failure may pass.
             raise (ClusterError if code in (126, 127) else UnreachableError)(f"squeue failed: {errors}")
-        return slurm_replies.parse_queue(listing)
+        return replace(slurm_replies.parse_queue(listing), running=running_jobs(listing))
 
     def collect(self) -> list[Path]:
         inbox = self._workspace.outbox

@@ -16,6 +16,7 @@ from bench._cluster.backend import Backend
 from bench._cluster.sites import Site
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
+from bench._runs.budget import Budget
 from bench._runs.request import is_driving, process_of
 from bench._worker.orders import Workspace
 
@@ -93,9 +94,12 @@ class RunState(BaseModel):
     to_compute: int
     missing: int
     failed: int = 0
+    # CPU time: measured for the jobs that are done, and estimated from that for the others.
     forecast_seconds: float
     missing_forecast_seconds: float
     last_result_at: float | None = None
+    # With a budget, the counts and times above are those of the splits that it is expected to pay for.
+    budget: Budget | None = None
 
     @property
     def done(self) -> int:
@@ -103,9 +107,9 @@ class RunState(BaseModel):
 
     @property
     def eta_seconds(self) -> float | None:
-        """The forecast of what is missing, at the pace that the run had at its last result.
+        """The estimate of what is missing, at the pace that the run had at its last result.
 
-        It counts down while a long job runs. Once overdue, it is as long again as the delay.
+        It counts down while a long job runs. A run that is overdue is expected to take its delay once more.
         """
         achieved = self.forecast_seconds - self.missing_forecast_seconds
         if self.state != "running" or self.last_result_at is None or achieved <= 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +42,20 @@ class Todo:
         columns = table.to_pydict()
         jobs = list(map(Job, *(columns[name] for name in Job._fields)))
         return cls(jobs, columns["forecast_seconds"], read_plan(run).pipelines)
+
+    def estimates(self, measured: Mapping[str, float]) -> list[float]:
+        """Each job's CPU time: as measured, or its forecast corrected by similar jobs that are done."""
+        sums: dict[object, list[float]] = defaultdict(lambda: [0.0, 0.0])
+        for job, forecast in zip(self.jobs, self.forecast_seconds, strict=True):
+            for kind in ((job.pipeline, job.view), job.pipeline) if job.key in measured else ():
+                sums[kind][0] += measured[job.key]
+                sums[kind][1] += forecast
+
+        def estimate(job: Job, forecast: float) -> float:
+            taken, expected = sums.get((job.pipeline, job.view)) or sums.get(job.pipeline) or (1, 1)
+            return measured.get(job.key, forecast * taken / expected if expected else taken)
+
+        return list(map(estimate, self.jobs, self.forecast_seconds))
 
     def hardware(self, job: Job) -> Hardware:
         pipeline = self.pipelines[job.pipeline]

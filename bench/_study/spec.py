@@ -78,6 +78,8 @@ class Study(Settings):
     resampling: Resampling = Resampling()
     tuning: Tuning = Tuning()
     job_timeout: Seconds | None = None
+    # CPU time for the whole run.
+    budget: Seconds | None = None
     store: Outputs = Outputs()
     reuse: Literal["exact", "any-version"] = "exact"
     cluster: PlainName = "local"

@@ -5,12 +5,16 @@ It lets a requeued task skip what it finished, and tells which job was running w
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 STARTED = "started"
 FINISHED = "finished"
 OUT_OF_MEMORY = "out-of-memory"
+_ALIVE = "alive"
+# An older sign of life was left by a task that has died.
+ALIVE_MINUTES = 2
 
 
 def note(path: Path, event: str, job_key: str) -> None:
@@ -27,6 +31,18 @@ def finished_jobs(path: Path) -> set[str]:
 def interrupted_job(text: str) -> str | None:
     events = _events(text)
     return events[-1][1] if events and events[-1][0] != FINISHED else None
+
+
+def show_alive(path: Path, job_key: str, seconds: float) -> None:
+    with suppress(OSError):
+        path.write_text(f"{_ALIVE} {job_key} {seconds:.0f}\n")
+
+
+def running_jobs(text: str) -> dict[str, float]:
+    """From signs of life, among whatever else the text holds."""
+    return {
+        key: float(seconds) for key, seconds in re.findall(rf"^{_ALIVE} (\w+) (\d+)$", text, re.MULTILINE)
+    }
 
 
 def _events(text: str) -> list[tuple[str, str]]:

@@ -105,5 +105,8 @@ class Workspace:
     def log(self, submission: str, index: int | str) -> Path:
         return self.logs / f"{submission}-{index}.log"
 
+    def sign_of_life(self, submission: str, index: int) -> Path:
+        return self.logs / f"{submission}-{index}.alive"
+
     def journal(self, submission: str, index: int) -> Path:
         return self.logs / f"{submission}-{index}.journal"

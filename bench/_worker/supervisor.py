@@ -22,6 +22,7 @@ from bench._worker.chunk import BETWEEN_JOBS, Failure, Pulse, run_chunk
 from bench._worker.orders import Job, Plan, Workspace
 
 _WATCH_SECONDS = 0.02
+_FIRST_SIGN_SECONDS, _MOST_SECONDS_BETWEEN_SIGNS = 2.0, 30.0
 # The exit code of a process that leaves the rest of its chunk to a fresh one.
 _MORE_JOBS_LEFT = 75
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -47,6 +48,7 @@ class _Worker:
     def __init__(self, pool: _Pool, index: int, jobs: list[Job], seat: Mapping[str, str]) -> None:
         self._pool, self._jobs, self.seat = pool, jobs, seat
         self._journal = pool.workspace.journal(pool.submission, index)
+        self._sign_of_life = pool.workspace.sign_of_life(pool.submission, index)
         self._log = pool.workspace.log(pool.submission, index)
         self._pulse = Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))
         self._clock = clock.AwakeClock()
@@ -58,7 +60,7 @@ class _Worker:
     def _start(self) -> None:
         self._pulse.position = BETWEEN_JOBS
         self._position, self._job_seconds, self._is_stopped = BETWEEN_JOBS, 0.0, False
-        self._queued_seconds = 0.0
+        self._queued_seconds, self._next_sign = 0.0, _FIRST_SIGN_SECONDS
         self.group = ProcessGroup(self._pool.lifeline[0])
         self._pid = os.fork()
         if self._pid == 0:
@@ -115,7 +117,12 @@ class _Worker:
         queued = max(clock.queued_seconds(self._pid), self._queued_seconds)
         awake, self._queued_seconds = awake - (queued - self._queued_seconds), queued
         self._job_seconds = self._job_seconds + awake if position == self._position else 0.0
-        self._position = position
+        if position != self._position:
+            self._position, self._next_sign = position, _FIRST_SIGN_SECONDS
+        elif position != BETWEEN_JOBS and self._job_seconds > self._next_sign:
+            # Ever less often, as a cluster's file system serves thousands of workers.
+            self._next_sign += min(max(self._next_sign / 10, 1), _MOST_SECONDS_BETWEEN_SIGNS)
+            journal.show_alive(self._sign_of_life, self._jobs[position].key, self._job_seconds)
 
     def _can_go_on(self, code: int, peak_megabytes: float) -> bool:
         position = self._pulse.position

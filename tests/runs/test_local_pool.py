@@ -112,6 +112,7 @@ def test_a_stopped_worker_is_not_timed_out_though_its_pool_runs(home, gate, tmp_
     assert rows("SELECT status, train_seconds < 5 FROM results") == [("ok", True)]
 
 
+@pytest.mark.slow_fault
 def test_a_run_leaves_cores_to_another_that_is_at_work(home, gate, tmp_path, monkeypatch):
     monkeypatch.setattr("bench._cluster.local.available_cores", lambda: 4)
     monkeypatch.setattr("bench._runs.todo.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))])

@@ -5,17 +5,21 @@ from __future__ import annotations
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
+from bench._runs.budget import costliest, turns_of_keys, turns_of_rows
 from bench._runs.state import Run, RunState, State, utc
 from bench._runs.todo import Todo
 from bench._secrets import masked
-from bench._store.records import gather, read_index, read_records
+from bench._store.records import gather, identities, read_index, read_records
 from bench._store.run_tables import read_run_table, write_run_table
 
 _MOST_REASONS_SHOWN = 5
@@ -35,16 +39,67 @@ def take_results(run: Run, backend: Backend) -> None:
 
 
 def count_results(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
-    """Update the state's counts. Returns the missing jobs' places by their key."""
-    index = read_index(run.home, ["job_key", "run_id", "status"])
+    """Update the state's counts, estimates and budget. Returns the places of the jobs to run, by key."""
+    index = read_index(run.home, ["job_key", "run_id", "status", "job_cpu_seconds"])
     own = index.filter(pc.equal(index["run_id"], run.run_id))
-    done = set(own["job_key"].to_pylist())
-    missing = {job.key: place for place, job in enumerate(todo.jobs) if job.key not in done}
-    if len(missing) < state.missing:
+    done = dict(zip(own["job_key"].to_pylist(), own["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
+    seconds = todo.estimates(done)
+    expected = allowed = list(range(len(todo.jobs)))
+    if budget := state.budget:
+        turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+        by_turn: dict[int, float] = defaultdict(float)
+        for job, each in zip(todo.jobs, seconds, strict=True):
+            by_turn[turns.setdefault(job.key, len(budget.jobs))] += each
+        open_turns = (turns[job.key] for job in todo.jobs if job.key not in done)
+        budget.revise(by_turn, min(open_turns, default=len(budget.jobs)), is_measured=bool(done))
+        allowed = [place for place in expected if turns[todo.jobs[place].key] < budget.released]
+        expected = [place for place in expected if turns[todo.jobs[place].key] < budget.reach]
+        state.jobs = sum(budget.jobs[: budget.reach])
+    missing = [place for place in expected if todo.jobs[place].key not in done]
+    if len(expected) - len(missing) > state.to_compute - state.missing:
         state.last_result_at = time.time()
-    state.missing, state.failed = len(missing), len(own.filter(pc.not_equal(own["status"], "ok")))
-    state.missing_forecast_seconds = sum(todo.forecast_seconds[place] for place in missing.values())
-    return missing
+    state.to_compute, state.missing = len(expected), len(missing)
+    state.failed = len(own.filter(pc.not_equal(own["status"], "ok")))
+    state.forecast_seconds = sum(seconds[place] for place in expected)
+    state.missing_forecast_seconds = sum(seconds[place] for place in missing)
+    return {todo.jobs[place].key: place for place in allowed if todo.jobs[place].key not in done}
+
+
+def _jobs_of(run: Run) -> dict[str, list[Any]]:
+    return dict(read_run_table(run.home, run.run_id, "run_jobs").to_pydict())
+
+
+def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mapping[str, float]) -> None:
+    """End the run with the splits that every pipeline has. `running` has the CPU time of unfinished jobs."""
+    budget, jobs = state.budget, _jobs_of(run)
+    assert budget is not None
+    index = read_index(run.home, ["job_key", "run_id", "job_cpu_seconds"])
+    measured = dict(zip(identities(index), index["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
+    turns = turns_of_rows(jobs, is_newest_first=budget.is_newest_first)
+    rows = list(
+        zip(turns, zip(jobs["job_key"], jobs["computed_by"], strict=True), jobs["learner"], strict=True)
+    )
+    complete = min(
+        (turn for turn, job, _ in rows if turn is not None and job not in measured), default=len(budget.jobs)
+    )
+    if not complete:
+        spent: dict[str, float] = defaultdict(float)
+        for _, job, learner in (row for row in rows if row[0] == 0):
+            spent[learner] += measured.get(job, running.get(job[0], 0))
+        message = (
+            f"The budget of {budget} ran out before the first split was done, mostly for {costliest(spent)}. "
+            "Raise it, or leave out the costly learners. Finished results are kept."
+        )
+        close(run, state, backend, "incomplete", message)
+        return
+    budget.stop_at(complete)
+    state.abandoned = {}
+    # Saved first, so that a run that is cut off here does not look for the turns that it has dropped.
+    run.save(state)
+    is_kept = [turn is None or turn < complete for turn in turns]
+    write_run_table(run.home, run.run_id, "run_jobs", pa.table(jobs).filter(is_kept))
+    further = " A larger one goes on from there." if complete < len(budget.jobs) else ""
+    close(run, state, backend, "finished", budget.sentence("paid for") + further)
 
 
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:

@@ -9,17 +9,21 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+import pyarrow.compute as pc
+
 from bench._cluster.backend import Backend, ClusterError, PurgedError, Queue, UnreachableError
 from bench._errors import IncompleteRunError
 from bench._home import Home
-from bench._runs.driving.closing import abandoned_message, close, count_results, take_results
+from bench._runs.driving.closing import abandoned_message, close, close_at_budget, count_results, take_results
 from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.recovery import review
 from bench._runs.state import Run, RunState, duration_text
 from bench._runs.todo import Todo
+from bench._store.run_tables import read_run_table
 
 _LONGEST_PAUSE_SECONDS = 30
 _MOST_PURGES = 3
+_LONG_JOB_SECONDS = 10
 
 
 def advance(home: Home, run_id: str, seconds: float, on_progress: Callable[[RunState], None]) -> RunState:
@@ -93,12 +97,19 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
         _start_afresh(state, backend, error)
         under_way, queue = set(), Queue()
     waiting = [place for key, place in missing.items() if key not in under_way and key not in state.abandoned]
+    running = {key: seconds for key, seconds in queue.running.items() if key in under_way}
+    spent = state.forecast_seconds - state.missing_forecast_seconds + sum(running.values())
+    if state.budget and (not missing or state.budget.is_overrun(spent)):
+        close_at_budget(run, state, backend, running)
+        return
     if not waiting and not under_way:
         close(run, state, backend, "incomplete" if missing else "finished", abandoned_message(run, state))
         return
     own = {submission.name for submission in state.submissions}
     tasks = Counter(text.lower() for task, text in queue.live.items() if text and task.submission in own)
-    state.message = ", ".join(f"{count} {text}" for text, count in tasks.items())
+    state.message = ", ".join(
+        [*(f"{count} {text}" for text, count in tasks.items()), *_long_job(run, running)]
+    )
     state.preparing = queue.preparing
     if waiting and not state.is_staged:
         backend.stage({todo.jobs[place].table for place in waiting})
@@ -106,6 +117,15 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
         queue = backend.poll()
     if waiting:
         Feeder(run, state, backend, todo, queue).feed(waiting)
+
+
+def _long_job(run: Run, running: dict[str, float]) -> list[str]:
+    """Shows that the run is alive while no result arrives."""
+    if max(running.values(), default=0) < _LONG_JOB_SECONDS:
+        return []
+    key = max(running, key=running.__getitem__)
+    job = read_run_table(run.home, run.run_id, "run_jobs").filter(pc.field("job_key") == key).to_pylist()[0]
+    return [f"{job['learner']} has worked on {job['dataset']} for {duration_text(running[key])}"]
 
 
 def _start_afresh(state: RunState, backend: Backend, purge: PurgedError) -> None:

@@ -19,13 +19,14 @@ from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._run_result import Forecast
+from bench._runs.budget import Budget, planned_budget, turns_of_keys
 from bench._runs.planning.fetching import (
     StudyDataset,
     datasets_to_fetch,
     described_datasets,
     fetched_datasets,
 )
-from bench._runs.planning.grid import build_grid, selected_pipelines
+from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
 from bench._runs.planning.manifest import write_manifest, write_orders
 from bench._runs.planning.namesakes import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
@@ -60,9 +61,26 @@ def forecast(home: Home, request: Request) -> Forecast:
     warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
     limits = site.limits
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
-    chunks = todo.pack(range(len(grid.todo)), limits, limits.usual.seconds, limits.jobs_per_chunk)
-    hours = sum(grid.forecast_seconds) / 3600
-    return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, warnings)
+    budget, paid = _within_budget(home, file, grid)
+    chunks = todo.pack(paid, limits, limits.usual.seconds, limits.jobs_per_chunk)
+    hours = sum(grid.forecast_seconds[place] for place in paid) / 3600
+    if budget is None:
+        return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, warnings)
+    jobs, bought = sum(budget.jobs[: budget.reach]), budget.sentence("should pay for")
+    return Forecast(file.study.name, jobs, jobs - len(paid), len(chunks), hours, warnings, bought)
+
+
+def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
+    """The study's budget, and the places of the jobs to compute that it is expected to pay for."""
+    forecasts = {job.key: seconds for job, seconds in zip(grid.todo, grid.forecast_seconds, strict=True)}
+    try:
+        budget = planned_budget(home, file.study, grid.columns, forecasts)
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from None
+    if budget is None:
+        return None, list(range(len(grid.todo)))
+    turns = turns_of_keys(grid.columns, is_newest_first=budget.is_newest_first)
+    return budget, [place for place, job in enumerate(grid.todo) if turns[job.key] < budget.reach]
 
 
 def check(home: Home, request: Request) -> None:
@@ -118,7 +136,9 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         place = site.settings
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
         terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
-        judging = study.model_dump(mode="json", include={"metric", "compare"})
+        judging = study.model_dump(mode="json", include={"metric", "compare", "budget"})
+        budget, paid = _within_budget(home, file, grid)
+        seconds = sum(grid.forecast_seconds[place] for place in paid)
         state = RunState(
             run_id=run.run_id,
             study=study.name,
@@ -130,11 +150,12 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             fail_on_regression=study.fail_on_regression,
             started_at=started,
             is_narrowed=not all(grid.columns["selected"]),
-            jobs=grid.selected,
-            to_compute=len(grid.todo),
-            missing=len(grid.todo),
-            forecast_seconds=sum(grid.forecast_seconds),
-            missing_forecast_seconds=sum(grid.forecast_seconds),
+            jobs=sum(budget.jobs[: budget.reach]) if budget else grid.selected,
+            to_compute=len(paid),
+            missing=len(paid),
+            forecast_seconds=seconds,
+            missing_forecast_seconds=seconds,
+            budget=budget,
         )
         attached = _attach(home, state, jobs)
         if attached:
@@ -147,7 +168,9 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         except BaseException:
             shutil.rmtree(run.folder, ignore_errors=True)
             raise
-    say(f"Run {run.run_id}: {grid.selected:,} jobs, {len(grid.todo):,} to compute.")
+    say(f"Run {run.run_id}: {state.jobs:,} jobs, {state.to_compute:,} to compute.")
+    if budget:
+        say(budget.sentence("should pay for"))
     settle_orphans(home, state, {job.key for job in grid.todo}, say)
     return run.run_id
 
