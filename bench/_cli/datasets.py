@@ -131,9 +131,13 @@ def _source_keys(source: str) -> dict[str, object]:
 
     if service := re.fullmatch(r"(uci|openml|openml_task):(\d+)", source):
         return {service[1]: service[2]}
-    if "://" in source:
+    if re.match("(?i)https?://", source):
         return {"url": source}
-    if Path(source).is_file() or re.search(r"[./\\]", source):
+    if (
+        Path(source).is_file()
+        or re.search(r"[./\\*]", source)
+        or (Path(source).is_dir() and source not in load_catalog())
+    ):
         return {"path": source}
     if source not in load_catalog():
         raise InputError(unknown_name("data set or file", source, load_catalog()))

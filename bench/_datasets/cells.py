@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from bench._arrays import Ints
 from bench._errors import InputError, unknown_name
+
+_LINES_A_PART = 2**40
 
 
 @dataclass
@@ -47,9 +50,12 @@ class Cells:
     targets: frozenset[int] = frozenset()
     # The publisher's official splits: each one's training rows and test rows, as positions from 0.
     splits: tuple[tuple[Ints, Ints], ...] = ()
+    # If the rows come from several files, those. `lines` then also tells which.
+    parts: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
-        return f"{self.origin}, {self.unit} {self.lines[row]}"
+        part, line = divmod(int(self.lines[row]), _LINES_A_PART)
+        return f"{self.parts[part] if self.parts else self.origin}, {self.unit} {line}"
 
     def find(self, reference: str, setting: str) -> list[int]:
         """The positions of a name, of a name in another letter case, of a number, or of a range like 2-10."""
@@ -88,20 +94,47 @@ class Cells:
         return {position for reference in references for position in self.find(reference, setting)}
 
 
-def stack(parts: Sequence[Cells]) -> Cells:
-    """The rows of several files of one layout."""
+def stack(parts: Sequence[Cells], origin: str) -> Cells:
+    """The rows of several files with the same columns, in any order."""
     first = parts[0]
     if len(parts) == 1:
         return first
+    same: list[list[pa.ChunkedArray]] = [[] for _ in first.names]
     for part in parts:
-        if part.names != first.names:
-            raise InputError(f"{part.origin} has other columns than {first.origin}.")
-    columns = [
-        pa.chunked_array([chunk for column in same for chunk in column.chunks])
-        for same in zip(*(part.columns for part in parts), strict=True)
-    ]
-    lines = np.concatenate([part.lines for part in parts])
-    return Cells(f"{first.origin} or its sequels", first.names, columns, lines, first.unit, first.separator)
+        if sorted(part.names) != sorted(first.names):
+            differences = {
+                "lacks": Counter(first.names) - Counter(part.names),
+                "also has": Counter(part.names) - Counter(first.names),
+            }
+            found = " and ".join(
+                f"{verb} {listed(list(names))}" for verb, names in differences.items() if names
+            )
+            raise InputError(f"{part.origin} has other columns than {first.origin}: it {found}.")
+        order = range(len(same)) if part.names == first.names else map(part.names.index, first.names)
+        for columns, index in zip(same, order, strict=True):
+            columns.append(part.columns[index])
+    return replace(
+        first,
+        origin=origin,
+        columns=list(map(_end_to_end, same)),
+        lines=np.concatenate([part.lines + index * _LINES_A_PART for index, part in enumerate(parts)]),
+        parts=tuple(part.origin for part in parts),
+    )
+
+
+def _end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """One gap makes floats of a part's whole numbers, and a part that has only gaps has no type."""
+    kinds = {column.type for column in columns if column.null_count < len(column)}
+    kind = (
+        next(iter(kinds))
+        if len(kinds) == 1
+        else pa.float64()
+        if kinds and pa.string() not in kinds
+        else pa.string()
+    )
+    return pa.chunked_array(
+        [chunk for column in columns for chunk in column.cast(kind, safe=False).chunks], kind
+    )
 
 
 def text_columns(rows: list[list[str]], width: int) -> list[pa.Array]:

@@ -1,6 +1,10 @@
 """The errors of a data set that cannot be had."""
 
-from bench._errors import BenchgridError
+from bench._errors import BenchgridError, InputError
+
+
+class NoRowsError(InputError):
+    """A file has no rows of data, which is no fault in one part of many."""
 
 
 class UnavailableError(BenchgridError):

@@ -17,7 +17,7 @@ from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.labels import positive_class
 from bench._datasets.sources.downloads import Downloads
-from bench._datasets.sources.locate import locate
+from bench._datasets.sources.locate import is_remote, locate
 from bench._datasets.sources.openml import suite_members
 from bench._datasets.sources.source import Source, address_of
 from bench._datasets.spec import DatasetSpec, Demands
@@ -60,10 +60,15 @@ def fetch(
 
 
 def fetch_in_detail(
-    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Progress | None = None
+    spec: DatasetSpec,
+    home: Home,
+    demands: Demands = _NO_DEMANDS,
+    on_progress: Progress | None = None,
+    *,
+    online: bool = True,
 ) -> list[Prepared]:
-    """Like `fetch`, without the members of a suite that take no part."""
-    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
+    """Like `fetch`, without the members of a suite that take no part. Offline, a query is as last read."""
+    with _preparing(spec, home, demands, on_progress, online=online) as preparer:
         try:
             return [preparer.prepare(member) for member, refusal in preparer.members() if refusal is None]
         except UnavailableError as error:
@@ -95,6 +100,7 @@ class _Preparer:
     demands: Demands
     downloads: Downloads
     scratch: Path
+    online: bool
 
     def members(self) -> list[tuple[DatasetSpec, str | None]]:
         """Each with the reason to leave it out. Any entry but a suite is its own only member."""
@@ -123,7 +129,18 @@ class _Preparer:
         return _expected(member).model_copy(update={"left_out": refusal})
 
     def prepare(self, spec: DatasetSpec) -> Prepared:
-        source = locate(spec, self.downloads)
+        if not is_remote(spec):
+            return self._prepare(spec)
+        key = digest(READER_REVISION, spec.model_dump(mode="json"), self.demands)
+        newest = self.home.data / "prepared" / f"{key}.json"
+        if self.online:
+            write_text(newest, self._prepare(spec).model_dump_json())
+        if (prepared := self._recall(newest)) is None:
+            raise UnavailableError("it has not been read yet.")
+        return prepared
+
+    def _prepare(self, spec: DatasetSpec) -> Prepared:
+        source = locate(spec, self.downloads, self.home, self.scratch)
         key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.demands)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
@@ -176,7 +193,7 @@ def _preparing(
     lock = home.lock(f"fetch-{digest(address_of(spec))}") if online else nullcontext()
     with lock, tempfile.TemporaryDirectory(prefix="dataset-", dir=home.scratch) as folder:
         downloads = Downloads(home, Path(folder), on_progress or (lambda line: None), online=online)
-        yield _Preparer(spec, home, demands, downloads, Path(folder))
+        yield _Preparer(spec, home, demands, downloads, Path(folder), online)
 
 
 def _expected(spec: DatasetSpec) -> DatasetSummary:
@@ -195,6 +212,8 @@ def _expected(spec: DatasetSpec) -> DatasetSummary:
 
 
 def _explain(spec: DatasetSpec, error: UnavailableError) -> str:
+    if is_remote(spec):
+        return f"{spec.name}: {error} Nothing that is stored has changed."
     own_copy = f"give your own copy as {{name: {spec.name}, path: FILE, target: COLUMN}}"
     if not address_of(spec):
         return f"{spec.name}: {error} Leave it out, or {own_copy}."

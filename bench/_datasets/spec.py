@@ -16,8 +16,9 @@ from bench._datasets.reading import LAYOUT_SETTINGS, Reading, TaskName
 from bench._errors import unknown_name
 from bench._settings import PlainName, is_name_letter
 
-_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
+_SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]
+_InStore = Annotated[str, Field(pattern=r"^\w[\w+.-]+://")]
 
 
 class Demands(NamedTuple):
@@ -53,6 +54,11 @@ def plain_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
 
 
+def sqlite_anchored(connection: str, folder: Path) -> str:
+    file = re.fullmatch(r"(sqlite[\w+]*:///)(?![/:$]|file:)(.+)", connection)
+    return f"{file[1]}{(folder / file[2]).absolute()}" if file else connection
+
+
 def _stem(file: str) -> str:
     name = re.sub(r"(?i)\.(gz|bz2|xz|zst|z|zip)$", "", PurePosixPath(file).name)
     return plain_name(PurePosixPath(name).stem)
@@ -66,8 +72,9 @@ def _default_name(given: Mapping[str, Any]) -> str | None:
         return _stem(unquote(re.split("[?#]", str(given["url"]))[0]))
     for key in ("path", "catalog"):
         if given.get(key) is not None:
-            return _stem(str(given[key]))
-    return None
+            # A glob is called after its folder.
+            return _stem(re.sub(r"/[^/]*[*?].*", "", str(given[key])))
+    return None if given.get("sql") is None else "query"
 
 
 class DatasetSpec(Reading):
@@ -75,7 +82,11 @@ class DatasetSpec(Reading):
 
     name: PlainName
     catalog: str | None = None
-    path: Path | None = None
+    # A file, folder or glob; as text, in an object store.
+    path: _InStore | Path | None = Field(None, union_mode="left_to_right")
+    sql: str | None = None
+    # An Airflow connection, or for `sql` a SQLAlchemy URL.
+    connection: str | None = None
     url: str | None = None
     sha256: str | None = None
     uci: _Id | None = None
@@ -122,6 +133,20 @@ class DatasetSpec(Reading):
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
         if self.sha256 and not (self.url or self.path):
             raise ValueError("sha256 pins a url or a path, and there is neither")
+        if self.sql is not None and self.connection is None:
+            raise ValueError(
+                "sql needs `connection`: an Airflow connection, or a URL such as sqlite:///data.db"
+            )
+        if (
+            self.connection
+            and self.sql is None
+            and ("://" in self.connection or isinstance(self.path, Path | None))
+        ):
+            raise ValueError(
+                "connection goes with `sql`, or names the Airflow connection of a path such as s3://bucket/key"
+            )
+        if isinstance(self.path, str) and re.match("(?i)https?:", self.path):
+            raise ValueError("a web address goes under `url`, not `path`")
         for_one_set = [key for key in self.choices() if key not in ("duplicates", "splits")]
         if self.openml_suite and for_one_set:
             raise ValueError(
@@ -141,8 +166,10 @@ class DatasetSpec(Reading):
         return self.name if all(getattr(self, key) is None for key in _SOURCES) else self.catalog
 
     def anchored(self, folder: Path) -> DatasetSpec:
-        """The same, with a relative `path` taken from `folder`."""
-        if self.path is None or str(self.path).startswith("${"):
+        """The same, with a relative `path` or SQLite file taken from `folder`."""
+        if self.sql is not None:
+            return self.model_copy(update={"connection": sqlite_anchored(str(self.connection), folder)})
+        if not isinstance(self.path, Path) or str(self.path).startswith("${"):
             return self
         path = self.path.expanduser() if self.path.parts[:1] == ("~",) else self.path
         return self.model_copy(update={"path": (folder / path).absolute()})

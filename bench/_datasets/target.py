@@ -75,9 +75,10 @@ def read_target(
         column = column.among_numbers
     unlabelled = column.codes < 0
     if unlabelled.any():
+        lines = f"{cells.unit} {listed(cells.lines[unlabelled].tolist())}"
         remarks.warnings.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
-            f"{cells.unit} {listed(cells.lines[unlabelled].tolist())}."
+            f"{f'first {cells.place(int(unlabelled.argmax()))}' if cells.parts else lines}."
         )
     if task == "regression":
         if len(column.distinct) < 2:

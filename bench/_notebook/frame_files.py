@@ -16,7 +16,7 @@ from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
 from bench._errors import InputError
 from bench._notebook.declaring import plain
 
-_SOURCES = ("catalog", "path", "url", "uci", "openml", "openml_task", "openml_suite")
+_SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
 # The settings by which the user says what a column is.
 _DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
 

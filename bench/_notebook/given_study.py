@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench._atomic import replacing, write_text
-from bench._datasets.spec import plain_name
+from bench._datasets.spec import plain_name, sqlite_anchored
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
@@ -101,8 +101,14 @@ def _dataset(entry: Any, number: int, files: dict[str, bytes]) -> Any:
         written, files[name] = frame_entry(entry, place, name)
         return written
     written = plain(entry, place)
-    if isinstance(written, dict) and isinstance(written.get("path"), str) and written["path"][:2] != "${":
+    if (
+        isinstance(written, dict)
+        and isinstance(written.get("path"), str)
+        and not re.match(r"\$\{|\w+://", written["path"])
+    ):
         written["path"] = str(Path(written["path"]).expanduser().absolute())
+    if isinstance(written, dict) and isinstance(written.get("connection"), str):
+        written["connection"] = sqlite_anchored(written["connection"], Path.cwd())
     return written
 
 

@@ -131,7 +131,7 @@ def _as_inherited(content: dict[str, Any], own_folder: Path, folder: Path) -> di
     """A base's settings, with its data paths written as seen from `folder`."""
 
     def moved(entry: Any) -> Any:
-        if not isinstance(entry, Mapping) or entry.get("path") is None:
+        if not isinstance(entry, Mapping) or entry.get("path") is None or "://" in str(entry["path"]):
             return entry
         path = Path(str(entry["path"]))
         if path.is_absolute() or path.parts[:1] == ("~",) or str(path).startswith("${"):

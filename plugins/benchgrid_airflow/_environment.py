@@ -15,6 +15,7 @@ from pathlib import Path
 from bench._atomic import write_text
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
+from benchgrid_airflow._internals import SERVER_CONTEXT
 
 # Names the file with the request of a `benchgrid run`; the DAG file then defines that study alone.
 REQUEST_VARIABLE = "BENCHGRID_REQUEST"
@@ -83,6 +84,16 @@ def airflow_environment(
         "BENCHGRID_HOME": str(home.root),
         **{f"AIRFLOW__{name.upper()}": value for name, value in settings.items()},
     }
+
+
+def helper_environment(home: Home, *, needs_database: bool) -> dict[str, str]:
+    """Connections come from the Airflow that AIRFLOW_HOME names, or else from the embedded one."""
+    environment = dict(os.environ)
+    if "AIRFLOW_HOME" not in environment:
+        if needs_database:
+            ensure_database(home)
+        environment |= airflow_environment(home)
+    return environment | SERVER_CONTEXT | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL"}
 
 
 def ensure_database(home: Home) -> None:

@@ -19,8 +19,7 @@ from bench._cluster.backend import ClusterError, UnreachableError
 from bench._cluster.settings import Cluster
 from bench._cluster.shell import Shell
 from bench._home import Home
-from benchgrid_airflow._environment import airflow_environment, ensure_database
-from benchgrid_airflow._internals import SERVER_CONTEXT
+from benchgrid_airflow._environment import helper_environment
 
 
 class SshShell:
@@ -38,16 +37,6 @@ def _provider_shell(cluster: Cluster) -> Shell:
     from benchgrid_airflow._ssh_provider import ProviderShell
 
     return ProviderShell(cluster)
-
-
-def _helper_environment(home: Home, cluster: Cluster) -> dict[str, str]:
-    """Connections come from the Airflow that AIRFLOW_HOME names, or else from the embedded one."""
-    environment = dict(os.environ)
-    if "AIRFLOW_HOME" not in environment:
-        if cluster.ssh_connection is not None:
-            ensure_database(home)
-        environment |= airflow_environment(home)
-    return environment | SERVER_CONTEXT | {"AIRFLOW__LOGGING__LOGGING_LEVEL": "CRITICAL"}
 
 
 class _HelperShell:
@@ -86,7 +75,7 @@ class _HelperShell:
         self._cleanup.close()
 
     def _start(self) -> socket.socket:
-        environment = _helper_environment(self._home, self._cluster)
+        environment = helper_environment(self._home, needs_database=self._cluster.ssh_connection is not None)
         self._log = self._cleanup.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         self._socket, theirs = socket.socketpair()
         self._cleanup.enter_context(self._socket)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from bench._datasets.cells import Remarks, counted, fold, listed
 from bench._datasets.column import MISSING_AMONG_NUMBERS
+from bench._datasets.errors import NoRowsError
 from bench._datasets.formats.orange import declaration_rows
 from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError
@@ -50,8 +51,12 @@ def read_heading(
         taken.append((row[0], [cell.strip() for cell in row[1]]))
         numbered += taken[-1:] if any(taken[-1][1]) else []
     lines, head = [line for line, _ in numbered], [cells for _, cells in numbered]
+    # A single row that holds a number is no header without data.
+    is_header = not any(_NUMBER.fullmatch(cell) for row in head for cell in row)
+    if len(head) == 1 and not (is_header or reading.header is False or keeps_empty):
+        raise InputError(f"{origin} has no rows of data but one. If that is no header, set `header: false`.")
     if len(head) < (1 if reading.header is False or keeps_empty else 2):
-        raise InputError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
+        raise NoRowsError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
     start = _count_title_rows(head, reading) if reading.skip_rows is None else 0
     declared = declaration_rows(head[start:], lines[start:])
     first, body, place = head[start], head[start + 1 + len(declared) :], f"{unit} {lines[start]}"

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from bench._arrays import Bools
 from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed, text_columns
+from bench._datasets.errors import NoRowsError
 from bench._datasets.formats.header import Heading, Row
 from bench._datasets.formats.orange import apply_declarations
 from bench._errors import InputError
@@ -69,7 +70,7 @@ class Layout:
             )
             skipped |= repeats
         if skipped.all():
-            raise InputError(f"{self._origin} has column names, but no rows of data.")
+            raise NoRowsError(f"{self._origin} has column names, but no rows of data.")
         if skipped.any():
             table, lines = table.filter(~skipped), lines[~skipped]
         cells = Cells(self._origin, [], [], lines, self._unit)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, as_seen
+from bench._datasets.errors import NoRowsError
 from bench._datasets.reading import Reading
 from bench._errors import InputError
 
@@ -31,7 +32,7 @@ def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) ->
 def table_cells(table: pa.Table, origin: str, reading: Reading) -> Cells:
     """The cells of an Arrow table. If pandas made it, its index is no feature."""
     if not table.num_rows:
-        raise InputError(f"{origin} has no rows of data.")
+        raise NoRowsError(f"{origin} has no rows of data.")
     # An index without a name holds only the rows' old positions.
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     cells = Cells(origin, list(map(as_seen, table.column_names)), [], np.arange(1, table.num_rows + 1), "row")

@@ -70,7 +70,9 @@ def _load_bundled(entry: Entry, scratch: Path, remarks: Remarks) -> Cells:
 def _load_parts(entry: Entry, files: list[File], scratch: Path, remarks: Remarks) -> Cells:
     try:
         parts = zip(entry.parts, files, strict=True)
-        cells = stack([_load_part(part, file, entry.reading, scratch, remarks) for part, file in parts])
+        cells = stack(
+            [_load_part(part, file, entry.reading, scratch, remarks) for part, file in parts], entry.source
+        )
     except InputError as error:
         # The recipe is known to be right, so the fault lies with what the server sent.
         raise UnavailableError(f"the download is not the file that the catalog describes: {error}") from None

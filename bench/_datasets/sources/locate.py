@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 from difflib import get_close_matches
+from glob import has_magic
 from pathlib import Path
 
 from bench._datasets.catalog import load_catalog
 from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.from_catalog import catalog_source
 from bench._datasets.sources.openml import openml_source
+from bench._datasets.sources.snapshots import snapshot_source
 from bench._datasets.sources.source import Roles, Source, file_source
 from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._home import Home
 from bench._secrets import expanded, expanded_url
 
 
-def locate(spec: DatasetSpec, downloads: Downloads) -> Source:
+def is_remote(spec: DatasetSpec) -> bool:
+    """Whether it is a query or lies in an object store, of which no copy is kept but the prepared table."""
+    return spec.sql is not None or isinstance(spec.path, str)
+
+
+def locate(spec: DatasetSpec, downloads: Downloads, home: Home, scratch: Path) -> Source:
     try:
         path, url = spec.path and expanded(str(spec.path)), spec.url and expanded_url(spec.url)
     except ValueError as error:
         raise InputError(f"{spec.name}: {error}.") from None
+    if is_remote(spec) or (
+        path and not Path(path).is_file() and (has_magic(path) or Path(path).is_dir() or "://" in path)
+    ):
+        if spec.sha256:
+            raise InputError(f"{spec.name}: `sha256` pins a single local file, or a `url`.")
+        return snapshot_source(spec, home, scratch)
     if path:
         return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
     if url:

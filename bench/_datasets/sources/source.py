@@ -18,6 +18,7 @@ from bench._datasets.sources.downloads import File
 from bench._datasets.sources.transfer import shown
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._secrets import masked
 
 _PAGES = {
     "uci": "https://archive.ics.uci.edu/dataset",
@@ -81,5 +82,7 @@ def address_of(spec: DatasetSpec) -> str:
     """Where the entry comes from; empty for a catalog set without a source."""
     if spec.catalog_name is not None:
         return load_catalog()[spec.catalog_name].source
+    if spec.sql is not None:
+        return masked(f"{spec.connection}: {' '.join(spec.sql.split())}")
     pages = (f"{page}/{getattr(spec, key)}" for key, page in _PAGES.items() if getattr(spec, key))
-    return next(pages, shown(spec.url) if spec.url else str(spec.path))
+    return next(pages, shown(spec.url) if spec.url else masked(str(spec.path)))
