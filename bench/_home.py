@@ -60,6 +60,11 @@ class Home:
         return self.root / "results.duckdb"
 
     @property
+    def dashboard(self) -> Path:
+        """A folder, or a link to one. It exists only if the user has asked for it."""
+        return self.root / "dashboard"
+
+    @property
     def studies(self) -> Path:
         return self.root / "studies"
 

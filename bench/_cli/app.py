@@ -35,6 +35,7 @@ for command in (
     control.cancel,
     control.replay,
     results.sql,
+    results.dashboard,
     results.report,
     compare.compare,
     results.export,

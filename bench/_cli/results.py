@@ -51,6 +51,18 @@ def sql(
         print("]")
 
 
+def dashboard(
+    folder: Annotated[Path | None, typer.Argument(help="Default: dashboard/ in the home.")] = None,
+) -> None:
+    """Keep the results up to date in a folder for BI tools, and print the database to connect to."""
+    from bench._store.dashboard import set_up_dashboard
+    from bench._store.database import publish
+
+    home = Home.open()
+    publish(home)
+    print(set_up_dashboard(home, folder))
+
+
 def _plain(value: Any) -> Any:
     """JSON has neither decimals, nor NaN and infinity."""
     if isinstance(value, dict):

@@ -18,6 +18,7 @@ from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.analysis_tables import ANALYSIS_VIEWS
+from bench._store.dashboard import refresh_dashboard
 from bench._store.masking import mask_stored_secrets
 from bench._store.published import (
     is_corruption,
@@ -138,6 +139,7 @@ def _replace(home: Home, files: Mapping[str, str], loaded: Mapping[str, str]) ->
             spare_what_is_not_ours(home)
             write_ahead_log(home.database).unlink(missing_ok=True)
     note_as_readable(home)
+    refresh_dashboard(home)
 
 
 def _build(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
