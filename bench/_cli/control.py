@@ -128,10 +128,10 @@ def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its star
     """Run one job in the foreground, and show its traceback if it fails. Nothing is stored."""
     from bench._runs.housekeeping import replay as replaying
 
-    named, cell, job = replaying.find_job(Home.open(), job_key)
+    named, plan, cell, job = replaying.find_job(Home.open(), job_key)
     say("Replaying {dataset}, {learner}, {variant}, split {iteration}".format(**named))
     try:
-        record = replaying.replay(cell, job)
+        record = replaying.replay(plan, cell, job)
     except Exception:
         say(masked(traceback.format_exc()))
         raise typer.Exit(1) from None

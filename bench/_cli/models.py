@@ -23,7 +23,7 @@ def fit(
     variant: Annotated[str | None, typer.Option(help="Default: the learner's best.")] = None,
 ) -> None:
     """Tune and fit the leader, or a named pipeline, on all rows, and print the model's path last."""
-    from bench._model.files import require_replaceable, save_model
+    from bench._model.estimator import require_replaceable, save_model
     from bench._model.from_study import fit_study
 
     output = output.expanduser()
@@ -59,16 +59,13 @@ def predict(
     settings: SetOption = None,
 ) -> None:
     """Print CSV with each row's predicted class and the probability of each class."""
-    from bench._model.files import load_model
+    from bench._model.estimator import load_model
     from bench._model.predicting import predictions_csv
 
     loaded = load_model(model.expanduser())
     with pointing_to_set():
-        text = predictions_csv(
-            loaded,
-            file.expanduser(),
-            parsed_settings(settings),
-            keep or [],
-            lambda text: say(f"Warning: {text}"),
-        )
-    sys.stdout.buffer.write(text.encode())
+        given = parsed_settings(settings)
+        for text in predictions_csv(
+            loaded, file.expanduser(), given, keep or [], lambda text: say(f"Warning: {text}")
+        ):
+            sys.stdout.buffer.write(text.encode())

@@ -13,13 +13,18 @@ from bench._datasets.dates import parse_dates
 from bench._datasets.table import Table
 
 
-def to_frame(table: Table, column_types: Sequence[ColumnType]) -> pd.DataFrame:
+def to_frame(table: Table, column_types: Sequence[ColumnType], had_gaps: Sequence[bool] = ()) -> pd.DataFrame:
     """Every row, numbered from 0. Names come from `column_types`, since files can share a stored table.
 
-    Integers and booleans with gaps are floats with NaN, which every learner understands.
+    Integers and booleans with gaps are floats with NaN, which every learner understands. So are those that
+    `had_gaps` in training.
     """
     columns = zip(table.values.T, table.levels, column_types, strict=True)
-    return pd.DataFrame({each.name: to_series(cells, levels, each) for cells, levels, each in columns})
+    series = {each.name: to_series(cells, levels, each) for cells, levels, each in columns}
+    for each, with_gaps in zip(column_types, had_gaps, strict=False):
+        if with_gaps and each.kind in ("integer", "boolean"):
+            series[each.name] = series[each.name].astype(np.float64)
+    return pd.DataFrame(series)
 
 
 def to_series(cells: Floats, levels: Sequence[str] | None, column_type: ColumnType) -> pd.Series:

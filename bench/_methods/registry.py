@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bench._methods.tuners.base import Tuner
     from bench._task.base import TaskName
 
-# The name in a study, and the file that defines its METHOD, in the folder of its kind.
+# The name in a study, and its file in the folder of its kind. It is the file's METHOD, unless a name follows.
 LEARNERS = {
     "lda": "lda",
     "qda": "qda",
@@ -26,16 +26,16 @@ LEARNERS = {
     "nnet": "nnet",
     "rpart": "rpart",
     "randomForest": "random_forest",
-    "gaussian_nb": "gaussian_nb",
-    "lda_svd": "lda_svd",
-    "knn": "knn",
-    "adaboost": "adaboost",
-    "gradient_boosting": "gradient_boosting",
-    "decision_tree": "decision_tree",
-    "random_forest_10": "random_forest_10",
-    "extra_trees": "extra_trees",
-    "logistic": "logistic",
-    "linear_svm": "linear_svm",
+    "gaussian_nb": "sethia:GAUSSIAN_NB",
+    "lda_svd": "sethia:LDA_SVD",
+    "knn": "sethia:KNN",
+    "adaboost": "sethia:ADABOOST",
+    "gradient_boosting": "sethia:GRADIENT_BOOSTING",
+    "decision_tree": "sethia:DECISION_TREE",
+    "random_forest_10": "sethia:RANDOM_FOREST_10",
+    "extra_trees": "sethia:EXTRA_TREES",
+    "logistic": "sethia:LOGISTIC",
+    "linear_svm": "sethia:LINEAR_SVM",
     "lightgbm": "lightgbm",
     "xgboost": "xgboost",
     "catboost": "catboost",
@@ -59,8 +59,9 @@ TUNERS = {
 _METRIC_FILES = ("of_labels", "of_probabilities", "of_numbers")
 
 
-def _load(folder: str, file: str) -> Any:
-    return import_module(f"bench._methods.{folder}.{file}").METHOD
+def _load(folder: str, place: str) -> Any:
+    file, _, name = place.partition(":")
+    return getattr(import_module(f"bench._methods.{folder}.{file}"), name or "METHOD")
 
 
 @cache

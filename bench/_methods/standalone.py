@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d, validate_data
 
 from bench._arrays import Array, Floats, Ints
-from bench._methods.features import Coding, Features
-
-_NUMERIC_KINDS = "iuf"
+from bench._methods.encoder import Encoder
+from bench._methods.features import Features
 
 
 @dataclass(frozen=True)
 class InputCoding:
-    """Columns of a data frame that are not numeric count as categories; an array holds numbers."""
+    """An encoder behind scikit-learn's checks. An array holds numbers, and a frame may hold categories."""
 
-    labels: dict[int, dict[str, int]]
-    coding: Coding
+    encoder: Encoder
     # For an array whose categories are one-hot coded: each variable's number of levels.
     one_hot_levels: Ints | None = None
 
@@ -28,22 +26,20 @@ class InputCoding:
     def learn(
         cls, estimator: Any, X: Any, one_hot_levels: Ints | None = None
     ) -> tuple[InputCoding, Features]:
-        labels = {}
-        for column, dtype in enumerate(X.dtypes if hasattr(X, "iloc") else ()):
-            if dtype.kind not in _NUMERIC_KINDS:
-                seen = sorted({str(label) for label in X.iloc[:, column].dropna()})
-                labels[column] = {label: code for code, label in enumerate(seen)}
-        cells = _cells(estimator, X, labels, reset=True)
-        coding = Coding.learn(cells, np.isin(np.arange(cells.shape[1]), list(labels)))
-        if one_hot_levels is not None and not labels and _is_one_hot(cells, one_hot_levels):
-            return cls(labels, coding, one_hot_levels), Features.from_matrix(cells, one_hot_levels)
-        return cls(labels, coding), coding.apply(cells)
+        has_categories = hasattr(X, "iloc") and any(dtype.kind not in "iuf" for dtype in X.dtypes)
+        X = _checked(estimator, X, has_categories=has_categories, reset=True)
+        encoder = Encoder.to_matrix(X) if has_categories else Encoder.of_cells(X, np.zeros(X.shape[1], bool))
+        if one_hot_levels is not None and not has_categories and _is_one_hot(X, one_hot_levels):
+            return cls(encoder, one_hot_levels), Features.from_matrix(X, one_hot_levels)
+        return cls(encoder), encoder.apply(X)
 
     def apply(self, estimator: Any, X: Any) -> Features:
-        cells = _cells(estimator, X, self.labels, reset=False)
-        if self.one_hot_levels is not None:
-            return Features.from_matrix(cells, self.one_hot_levels)
-        return self.coding.apply(cells)
+        X = _checked(estimator, X, has_categories=bool(self.encoder.levels), reset=False)
+        return (
+            self.encoder.apply(X)
+            if self.one_hot_levels is None
+            else Features.from_matrix(X, self.one_hot_levels)
+        )
 
 
 def _is_one_hot(cells: Floats, levels: Ints) -> bool:
@@ -53,17 +49,11 @@ def _is_one_hot(cells: Floats, levels: Ints) -> bool:
     return np.array_equal(Features.from_matrix(cells, levels).matrix(), cells)
 
 
-def _cells(estimator: Any, X: Any, labels: dict[int, dict[str, int]], *, reset: bool) -> Floats:
-    if labels:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        X = X.copy()
-        for column, codes in labels.items():
-            given = X.iloc[:, column]
-            coded = np.array([codes.get(str(label), -1) for label in given], np.float64)
-            X.isetitem(column, np.where(given.isna(), np.nan, coded))
-    return np.asarray(
-        validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-    )
+def _checked(estimator: Any, X: Any, *, has_categories: bool, reset: bool) -> Any:
+    if not has_categories:
+        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+    assert_all_finite(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan), allow_nan=True)
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def coded_target(y: Any, features: Features) -> tuple[Array, Ints]:

@@ -28,7 +28,6 @@ from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.own_code import trace_imports
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._task.classification import own_labels
-from bench._worker.orders import Plan
 
 
 def fit_study(
@@ -133,21 +132,14 @@ def _recipe(
         if summary.official_splits
         else study.resampling
     )
-    plan = Plan(
-        run_id="",
-        seed=study.seed,
-        resampling=resampling,
-        pipelines=(named.pipeline,),
-        job_timeout=None,
-        outputs=(),
-    )
     return Recipe(
         study=study.name,
         definition=file.text,
         dataset=summary.name,
         learner=named.learner,
-        variant=named.pipeline.variant,
-        plan=plan,
+        pipeline=named.pipeline,
+        seed=study.seed,
+        resampling=resampling,
         code=CarriedCode(_files_of(named, file)),
         columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
         classes=table.classes,
@@ -155,6 +147,7 @@ def _recipe(
         positive=summary.positive,
         duplicates=summary.duplicates,
         date_order=spec.date_order,
+        weights=summary.weights,
     )
 
 

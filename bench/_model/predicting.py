@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,46 +14,42 @@ from bench._datasets.cells import Remarks
 from bench._datasets.numbers import PLAIN_NUMBER, matches
 from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import InputError, unknown_name
-from bench._model.classifier import FittedClassifier
+from bench._model.estimator import FittedModel
 from bench._settings import validate
 from bench._spreadsheets import inert
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")
+_ROWS_AT_ONCE = 10_000
 
 
 def predictions_csv(
-    model: FittedClassifier,
-    path: Path,
-    settings: dict[str, Any],
-    keep: Sequence[str],
-    warn: Callable[[str], None],
-) -> str:
+    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], warn: Callable[[str], None]
+) -> Iterator[str]:
+    """The text in pieces. Every row has been predicted when the first one comes."""
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(f"--set: {unknown_name('key', unknown[0], _SETTINGS)}")
-    reading, remarks, recipe = validate(Reading, settings, "--set"), Remarks(), model._used
-    cells = recipe.columns.file_cells(path, reading, remarks)
+    reading, remarks = validate(Reading, settings, "--set"), Remarks()
+    cells = model._used.columns.file_cells(path, reading, remarks)
     kept = [cells.find_one(name, "--keep") for name in keep]
-    table = recipe.columns.read(cells, remarks, reading)
+    printed = model._printed(cells, remarks, reading)
     for warning in dict.fromkeys(remarks.warnings):
         warn(warning)
+    yield _as_csv([_safe([*(cells.names[place] for place in kept), *printed])])
+    for start in range(0, len(cells.lines), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        columns = [_safe(cells.columns[place][rows].cast(pa.string()).to_pylist()) for place in kept]
+        for name, values in printed.items():
+            listed, digits = values[rows].tolist(), 7 if name.startswith("probability") else 12
+            columns.append(
+                _safe(listed) if values.dtype == object else [f"{each:.{digits}g}" for each in listed]
+            )
+        yield _as_csv(zip(*columns, strict=True))
 
-    output = [
-        (cells.names[place], _safe(cells.columns[place].cast(pa.string()).to_pylist())) for place in kept
-    ]
-    labels = _safe(recipe.classes)
-    output.append(("predicted", [labels[place] for place in model._predicted(table)]))
-    if hasattr(model, "predict_proba"):
-        probabilities = model._probabilities(table)
-        for place in recipe.label_order:
-            shown = [f"{value:.7g}" for value in probabilities[:, place].tolist()]
-            output.append((f"probability_{recipe.classes[place]}", shown))
-    else:
-        warn(f"{recipe.learner} gives no probabilities, so only the predicted classes are printed.")
+
+def _as_csv(rows: Iterable[Sequence[str]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_safe([name for name, _ in output]))
-    writer.writerows(zip(*(values for _, values in output), strict=True))
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 

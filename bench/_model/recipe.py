@@ -1,17 +1,30 @@
-"""All that it takes to train one pipeline of a study on one data set's rows, without the home."""
+"""Tuning and fitting a study's pipeline as a job does, but on all rows, here and without the home."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bench._arrays import Array, Ints
 from bench._datasets.column_types import DateOrder
 from bench._datasets.new_rows import TrainedColumns
-from bench._datasets.reading import Duplicates
+from bench._datasets.reading import Duplicates, Reading
+from bench._datasets.table import Table
+from bench._methods.cache import Cache, Scope
 from bench._model.carried_code import CarriedCode
-from bench._worker.orders import Plan
+from bench._pipeline.cell import Cell
+from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.tuning import tune
+from bench._study.protocol import Pipeline
+from bench._study.resampling import Resampling
+from bench._study.splits import all_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,9 +33,9 @@ class Recipe:
     definition: str
     dataset: str
     learner: str
-    variant: str
-    # With just the one pipeline.
-    plan: Plan
+    pipeline: Pipeline
+    seed: int
+    resampling: Resampling
     code: CarriedCode
     columns: TrainedColumns
     # The classes as the table spells them, and in that order as the user has them.
@@ -31,16 +44,52 @@ class Recipe:
     positive: str | None
     duplicates: Duplicates
     date_order: DateOrder | None
+    # The column of the rows' weights.
+    weights: str | None = None
 
     @property
     def label_order(self) -> Ints:
         """scikit-learn expects sorted labels, and 10 sorts before 9 only as text."""
         return np.argsort(self.labels)
 
-    @property
-    def libraries(self) -> tuple[str, ...]:
-        return self.plan.pipelines[0].libraries
+    def with_rows(self, X: Any, target: Array) -> tuple[Recipe, Table]:
+        """For a model's `fit(X, y)`: the recipe with any levels that these rows add, and their table."""
+        reading = Reading(duplicates=self.duplicates, date_order=self.date_order, weights=self.weights)
+        table = self.columns.training_table(X, target, self.classes, self.resampling.demands, reading)
+        return replace(self, columns=TrainedColumns.of(table, self.columns.types, self.columns.layout)), table
+
+    def train(self, table: Table, split: int) -> tuple[FittedPipeline, dict[str, Any]]:
+        """With its parameters. The seeds are that split's, so its training rows give its job's model."""
+        rows, pipeline = all_rows(table, self.resampling), self.pipeline
+        cell = Cell(
+            table,
+            self.resampling,
+            self.seed,
+            split,
+            Scope(Cache()),
+            self.columns.types,
+            self.positive,
+            (rows, rows[:0]),
+        )
+        with self.code.in_force(), threadpool_limits(pipeline.cores), _keeping_global_generators():
+            tuned = tune(cell, pipeline)
+            fitted = Fitter(cell, pipeline, tuned.chosen).fit()
+            fitted.finish()
+        for warning in tuned.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return fitted, pipeline.fixed | tuned.chosen
 
     def __repr__(self) -> str:
-        variant = "" if self.variant == "none" else f" ({self.variant})"
+        variant = "" if self.pipeline.variant == "none" else f" ({self.pipeline.variant})"
         return f"{self.learner}{variant} on {self.dataset}, from study {self.study}"
+
+
+@contextmanager
+def _keeping_global_generators() -> Iterator[None]:
+    """A fit seeds them, and the caller's own random numbers must not start over."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)

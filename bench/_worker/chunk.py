@@ -18,15 +18,15 @@ import sklearn
 from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods.building import import_object
-from bench._methods.cache import DEFAULT_BYTES, Cache, Scope
+from bench._methods.cache import DEFAULT_BYTES, Cache
+from bench._pipeline.cell import Cell
 from bench._secrets import expanded_settings, masked, masked_settings
 from bench._store.records import records_table, write_records
 from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
-from bench._worker.cell import Cell
 from bench._worker.environment import ReadFiles
-from bench._worker.job import Record, failure_record, run_job
+from bench._worker.job import Record, cell_of, failure_record, run_job
 from bench._worker.orders import Job, Plan, Workspace
 
 BETWEEN_JOBS = -1
@@ -78,16 +78,16 @@ def run_chunk(
     for position, job in own.items():
         if current is None or job.table != current.table:
             table = Table.read(workspace.table(job.table))
-        if current is None or _cell_of(job) != _cell_of(current):
-            cell = Cell(plan, table, job.iteration, Scope(Cache(cache_bytes)), plan.views[job.view])
+        if current is None or _place_of(job) != _place_of(current):
+            cell = cell_of(plan, table, job, Cache(cache_bytes))
         current = job
         journal.note(journal_path, journal.STARTED, job.key)
         if position in failures:
             failure = failures[position]
-            record = failure_record(cell, job, failure.status, failure.message, failure.seconds)
+            record = failure_record(plan, cell, job, failure.status, failure.message, failure.seconds)
         else:
             pulse.position = position
-            record = _attempt(cell, job, warm=job.pipeline in warm)
+            record = _attempt(plan, cell, job, warm=job.pipeline in warm)
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)
 
@@ -106,7 +106,7 @@ def run_chunk(
     return len(own) == len(left)
 
 
-def _cell_of(job: Job) -> tuple[str, int, int]:
+def _place_of(job: Job) -> tuple[str, int, int]:
     return job.table, job.view, job.iteration
 
 
@@ -139,16 +139,16 @@ def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
             import_object(name)
 
 
-def _attempt(cell: Cell, job: Job, *, warm: bool) -> Record:
+def _attempt(plan: Plan, cell: Cell, job: Job, *, warm: bool) -> Record:
     started = time.process_time()
     try:
         # Whatever the learner sets, its next job starts as this one did.
         with np.errstate(), sklearn.config_context():
-            return run_job(cell, job, warm=warm)
+            return run_job(plan, cell, job, warm=warm)
     except (Exception, SystemExit) as error:
         print(masked(traceback.format_exc()), end="", file=sys.stderr)
         message = masked(f"{type(error).__name__}: {error}")
-    return failure_record(cell, job, "failed", message, time.process_time() - started)
+    return failure_record(plan, cell, job, "failed", message, time.process_time() - started)
 
 
 def _without_secrets(record: Record) -> Record:

@@ -13,18 +13,20 @@ from typing import Any
 
 import numpy as np
 
+from bench._datasets.table import Table
 from bench._methods import registry
+from bench._methods.cache import Cache, Scope
 from bench._methods.features import Coding
+from bench._pipeline.cell import Cell
+from bench._pipeline.fitted import Fitter
+from bench._pipeline.tuning import Tuned, tune
 from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
 from bench._task.base import Predictions
-from bench._worker.cell import Cell
 from bench._worker.clock import awake_seconds
 from bench._worker.environment import own_environment, processor
-from bench._worker.fitting import Fitter
-from bench._worker.orders import Job
+from bench._worker.orders import Job, Plan
 from bench._worker.timing import timed
-from bench._worker.tuning import Tuned, tune
 
 Record = dict[str, Any]
 
@@ -41,54 +43,67 @@ _IGNORED_WARNINGS = (
 )
 
 
-def run_job(cell: Cell, job: Job, *, warm: bool) -> Record:
+def cell_of(plan: Plan, table: Table, job: Job, cache: Cache) -> Cell:
+    view = plan.views[job.view]
+    return Cell(
+        table,
+        plan.resampling,
+        plan.seed,
+        job.iteration,
+        Scope(cache),
+        view.column_types,
+        view.positive,
+        clock=awake_seconds,
+    )
+
+
+def run_job(plan: Plan, cell: Cell, job: Job, *, warm: bool) -> Record:
     """Raises whatever the learner raises. `warm` says that this process has run the pipeline before."""
     started = time.process_time()
-    pipeline = cell.plan.pipelines[job.pipeline]
+    pipeline = plan.pipelines[job.pipeline]
     tuning_started = awake_seconds()
-    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
-    with warnings.catch_warnings(action="ignore"):
-        tuned = tune(cell, pipeline)
+    tuned = tune(cell, pipeline)
     tuning_seconds = max(0.0, awake_seconds() - tuning_started) if tuned.trace else 0.0
 
-    fitter, test = (
-        Fitter(cell, pipeline, tuned.chosen),
-        cell.raw(cell.test_rows, as_frame=pipeline.reads_frames),
-    )
+    fitter, test = Fitter(cell, pipeline, tuned.chosen), cell.raw.take(cell.test_rows).ready(pipeline)
     with warnings.catch_warnings(record=True, action="always") as caught:
         fitted, training = timed(fitter.fit, warm=warm)
-        predicted, predicting = timed(lambda: fitted.predict(test), warm=warm)
-        fitted.calibrate()
-        scores = fitted.class_scores(test)
-    record = _scored(cell, job, Predictions(cell.task, cell.table.target[cell.test_rows], predicted, *scores))
-
+        _, predicting = timed(lambda: fitted.predict(test), warm=warm)
+        fitted.finish()
+        predictions = fitted.predictions(test, *cell.truth(cell.test_rows))
+    record = _scored(plan, cell, job, predictions)
     notes = list(fitted.notes)
     if tuned.trace and tuned.loss is None:
         notes.append("no point could be scored on the inner folds, so the first one was used")
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
-    coding = fitted.transformations[0]
-    if not isinstance(coding, Coding):
-        coding = Coding.learn(cell.table.values[cell.train_rows], cell.is_categorical)
     return (
         record
-        | _of_search(cell, pipeline, tuned)
+        | _of_search(plan, pipeline, tuned)
         | {
             "status": "ok",
             "notes": "; ".join(notes) or None,
             "warnings": [_plain(text, _LONGEST_WARNING) for text in (*tuned.warnings, *_distinct(caught))],
             "tuning_seconds": tuning_seconds,
-            "attributes": int(np.maximum(coding.levels, 1).sum()),
+            "attributes": cell.shared.get("attributes", lambda: _attributes(cell)),
             "job_cpu_seconds": time.process_time() - started,
         }
     )
 
 
-def failure_record(cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
+def _attributes(cell: Cell) -> int:
+    """The training rows' columns after one-hot coding, whether or not the learner takes them so."""
+    is_categorical = np.array([levels is not None for levels in cell.table.levels])
+    return int(np.maximum(Coding.learn(cell.table.values[cell.train_rows], is_categorical).levels, 1).sum())
+
+
+def failure_record(plan: Plan, cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
     """The learner's failure, scored as the majority guess. Its probabilities are the class shares."""
     target = cell.table.target
     summary = cell.task.summary(target[cell.train_rows], None)
-    return _scored(cell, job, cell.task.guess(summary, target[cell.test_rows], None, None, "squared")) | {
+    return _scored(
+        plan, cell, job, cell.task.guess(summary, target[cell.test_rows], None, None, "squared")
+    ) | {
         "status": status,
         "message": _plain(message, _LONGEST_MESSAGE),
         "warnings": [],
@@ -96,7 +111,7 @@ def failure_record(cell: Cell, job: Job, status: str, message: str, cpu_seconds:
     }
 
 
-def _of_search(cell: Cell, pipeline: Pipeline, tuned: Tuned) -> Record:
+def _of_search(plan: Plan, pipeline: Pipeline, tuned: Tuned) -> Record:
     metric = pipeline.tuned_by.method()
 
     def as_score(loss: float | None) -> float | None:
@@ -109,19 +124,19 @@ def _of_search(cell: Cell, pipeline: Pipeline, tuned: Tuned) -> Record:
         "inner_score": as_score(tuned.loss),
         "cut_short": tuned.cut_short,
     }
-    if "traces" in cell.plan.outputs and tuned.trace:
+    if "traces" in plan.outputs and tuned.trace:
         record["trace_params"] = [json.dumps(each.parameters) for each in tuned.trace]
         record["trace_score"] = [as_score(each.score) for each in tuned.trace]
     return record
 
 
-def _scored(cell: Cell, job: Job, predictions: Predictions) -> Record:
-    plan, table, pipeline = cell.plan, cell.table, cell.plan.pipelines[job.pipeline]
+def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Record:
+    table, pipeline = cell.table, plan.pipelines[job.pipeline]
     probabilities = (
         None if predictions.probabilities is None else predictions.probabilities.astype(np.float32)
     )
     record: Record = {
-        **_scores(cell, predictions, probabilities),
+        **_scores(plan, cell, predictions, probabilities),
         "job_key": job.key,
         "run_id": plan.run_id,
         "train_rows": len(cell.train_rows),
@@ -153,14 +168,14 @@ def _scored(cell: Cell, job: Job, predictions: Predictions) -> Record:
 _EXACT = ("auc", "cross_entropy")
 
 
-def _scores(cell: Cell, predictions: Predictions, stored: Any) -> Record:
+def _scores(plan: Plan, cell: Cell, predictions: Predictions, stored: Any) -> Record:
     """From the probabilities as they are stored, so that computing one later gives the same value."""
     as_stored = replace(
         predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
     )
     scores = {}
-    for metric in (*registry.builtin_metrics(cell.task.name), cell.plan.metric.method()):
-        score_id = metric.score_id(cell.view.positive)
+    for metric in (*registry.builtin_metrics(cell.task.name), plan.metric.method()):
+        score_id = metric.score_id(cell.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:
             with suppress(Exception):

@@ -12,20 +12,26 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from bench._datasets.column_types import ColumnType
 from bench._errors import InputError
 from bench._methods import registry
-from bench._methods.cache import Cache, Scope
+from bench._methods.cache import Cache
+from bench._methods.encoder import Encoder
 from bench._methods.foreign import Context
-from bench._methods.learners.boosting.cells import CellCoding
 from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
 from bench._methods.learners.elastic_net import ElasticNetLogistic
+from bench._pipeline.fitted import Fitter
+from bench._pipeline.tuning import tune
 from bench._study.splits import outer_split
-from bench._worker.cell import Cell
-from bench._worker.fitting import Fitter
-from bench._worker.orders import TableView
-from bench._worker.tuning import tune
-from tests.support.cells import BOOSTERS, PRESETS, mixed_table, plan_of, run_cell, table_of, without_times
+from tests.support.cells import (
+    BOOSTERS,
+    PRESETS,
+    cell_for,
+    mixed_table,
+    plan_of,
+    run_cell,
+    table_of,
+    without_times,
+)
 from tests.support.scores import score_of
 
 every_booster = pytest.mark.parametrize("name", BOOSTERS)
@@ -199,17 +205,14 @@ def test_every_metric_can_tune():
 def test_a_split_by_time_is_tuned_and_the_model_can_be_saved(name):
     plan = plan_of(learners=[name], resampling={"kind": "time", "column": "day"}, tuning=ONE_POINT)
     table, [pipeline] = noisy_table(day=np.arange(150)), plan.pipelines
-    view = TableView(column_types=[ColumnType(name=each, kind="number") for each in table.columns])
-    cell = Cell(plan, table, 2, Scope(), view)
+    cell = cell_for(plan, table, 2)
     tuned = tune(cell, pipeline)
     fitted, rows = (
         Fitter(cell, pipeline, tuned.chosen).fit(),
-        cell.raw(cell.test_rows, as_frame=pipeline.reads_frames),
+        cell.raw.take(cell.test_rows),
     )
     assert tuned.loss < 0.45
-    assert pickle.loads(pickle.dumps(fitted)).class_scores(rows)[0] == pytest.approx(
-        fitted.class_scores(rows)[0]
-    )
+    assert pickle.loads(pickle.dumps(fitted)).output(rows) == pytest.approx(fitted.output(rows))
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
@@ -265,7 +268,7 @@ def test_rare_and_unseen_levels_join_the_gaps():
         {"kind": pd.Categorical(["c", "a", "d"]), "text": ["x", "y", None], "flag": [False] * 3}
     )
     expected = [[1, 0, 0], [2, 1, 0], [2, 1, 0]]
-    np.testing.assert_array_equal(CellCoding.learn(frame, most_levels=3).apply(new), expected)
+    np.testing.assert_array_equal(Encoder.to_native(frame, most_levels=3).apply(new), expected)
 
 
 def test_stopping_returns_the_best_round_soon_after_it():

@@ -12,11 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 import bench
-from bench._methods.cache import Scope
 from bench._study.identity import method_hash, seeded_as
-from bench._worker.cell import Cell
 from bench.learners import LDA
-from tests.support.cells import mixed_table, plan_of, run_cell, table_of
+from tests.support.cells import cell_for, mixed_table, plan_of, run_cell, table_of
 from tests.support.scores import score_of
 
 pytestmark = pytest.mark.usefixtures("outside")
@@ -36,7 +34,7 @@ def record_of(learner, table=None, **settings):
 
 def assert_same_as(estimator, learner, table=None):
     table = table or two_classes()
-    record, cell = record_of(learner, table), Cell(plan_of(), table, 0, Scope())
+    record, cell = record_of(learner, table), cell_for(plan_of(), table)
     assert record["status"] == "ok", record["message"]
     estimator.fit(table.values[cell.train_rows], table.target[cell.train_rows])
     assert record["probabilities"] == pytest.approx(
@@ -248,7 +246,7 @@ def test_a_learners_own_tuning_overrides_the_studys():
     )
     together = run_cell(plan, two_classes())
     assert [(each["evaluations"], each["tuned_by"]) for each in together.values()] == [
-        (7, None),
+        (7, "error"),
         (4, "cross_entropy"),
         (0, None),
     ]

@@ -8,10 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from bench._datasets.table import TIME
-from bench._methods.cache import Cache, Scope
+from bench._methods.cache import Cache
 from bench._study.identity import OUTER_FOLD
-from bench._worker.cell import Cell
-from tests.support.cells import mixed_table, plan_of, run_cell, table_of, without_times
+from tests.support.cells import cell_for, mixed_table, plan_of, run_cell, table_of, without_times
 
 over_sampling = pytest.importorskip("imblearn.over_sampling")
 pytestmark = pytest.mark.usefixtures("outside")
@@ -52,7 +51,7 @@ def whole_cell(request):
 
 def test_no_row_outside_the_training_rows_reaches_a_step_a_sampler_or_a_frame(whole_cell):
     plan, table, expected = whole_cell
-    cell = Cell(plan, table, 0, Scope())
+    cell = cell_for(plan, table)
     # One test row stays as a probe of the fitted pipeline.
     others = np.setdiff1d(np.arange(150), [*cell.train_rows, cell.test_rows[0]])
     values, target = table.values.copy(), table.target.copy()
@@ -82,7 +81,7 @@ def test_scale_and_smote_give_what_the_libraries_do_by_hand():
     plan = plan_of(
         learners=["sklearn.linear_model.LogisticRegression"], steps={"smote": smote}, variants=["scale+smote"]
     )
-    cell = Cell(plan, table, 0, Scope())
+    cell = cell_for(plan, table)
 
     def by_hand(fold, train, test):
         scaler = StandardScaler().fit(table.values[train])

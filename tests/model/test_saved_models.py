@@ -11,6 +11,7 @@ import pytest
 from sklearn.base import clone
 from typer.testing import CliRunner
 
+import bench
 from bench._cli.app import app
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model was fitted with", "ignore:Column 'colour'")
@@ -54,3 +55,9 @@ def test_one_of_the_first_format_can_be_fitted_again(saved, name):
     model, rows = pickle.loads((folder / f"{name}.model").read_bytes()), pd.read_csv(folder / "customers.csv")
     again = clone(model).fit(rows, rows["label"])
     np.testing.assert_allclose(again.predict_proba(rows), model.predict_proba(rows), atol=1e-9)
+
+
+def test_a_newer_format_is_refused(saved):
+    model = pickle.loads((saved / "format-1.tar.gz" / "lda.model").read_bytes())
+    with pytest.raises(bench.InputError, match="in a newer format"):
+        model.__setstate__(model.__getstate__() | {"format": 99})

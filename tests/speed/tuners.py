@@ -7,13 +7,12 @@ from scipy.stats import wilcoxon
 from threadpoolctl import threadpool_limits
 
 from bench._methods import registry
-from bench._methods.cache import Cache, Scope
+from bench._methods.cache import Cache
 from bench._methods.tuners.search import best_of, search
 from bench._methods.tuners.space import Space
-from bench._worker.cell import Cell
-from bench._worker.tuning import NestedSearch
+from bench._pipeline.tuning import NestedSearch
 from tests.speed.harness import scratch_home, table_named
-from tests.support.cells import plan_of
+from tests.support.cells import cell_for, plan_of
 from tests.tuning.problems import BRANIN, HARTMANN
 
 SEEDS = range(10)
@@ -23,7 +22,7 @@ def inner_errors(learner, dataset):
     """A problem for each seed, on that split's training rows."""
     with scratch_home() as home:
         plan, table = plan_of(learners=[learner]), table_named(home, dataset)
-    fitters = [NestedSearch(Cell(plan, table, seed, Scope(Cache())), plan.pipelines[0]) for seed in SEEDS]
+    fitters = [NestedSearch(cell_for(plan, table, seed, Cache()), plan.pipelines[0]) for seed in SEEDS]
     space = Space(plan.pipelines[0].space)
     return [(lambda point, fitter=fitter: fitter.loss("none", point), space) for fitter in fitters]
 

@@ -8,11 +8,11 @@ import numpy as np
 from bench._datasets.column_types import ColumnType
 from bench._datasets.table import Table
 from bench._methods.cache import Cache, Scope
+from bench._pipeline.cell import Cell
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
-from bench._worker.cell import Cell
 from bench._worker.chunk import _attempt
-from bench._worker.orders import Job, Plan, TableView
+from bench._worker.orders import Job, Plan
 from tests.support.studies import write_study
 
 SMALL_BUDGET = {"initial_per_parameter": 2, "steps_per_parameter": 1}
@@ -57,14 +57,19 @@ def plan_of(**settings):
     )
 
 
-def run_cell(plan, table, iteration=0, order=None, cache=None, positive=None):
-    """The records, by the pipeline's place. The jobs share one cache, as in a chunk."""
+def cell_for(plan, table, iteration=0, cache=None, positive=None):
     kinds = ["number" if levels is None else "category" for levels in table.levels]
     types = [ColumnType(name=name, kind=kind) for name, kind in zip(table.columns, kinds, strict=True)]
-    view = TableView(column_types=types, positive=positive)
-    cell = Cell(plan, table, iteration, Scope(cache or Cache()), view)
+    return Cell(table, plan.resampling, plan.seed, iteration, Scope(cache), types, positive)
+
+
+def run_cell(plan, table, iteration=0, order=None, cache=None, positive=None):
+    """The records, by the pipeline's place. The jobs share one cache, as in a chunk."""
+    cell = cell_for(plan, table, iteration, cache or Cache(), positive)
     order = range(len(plan.pipelines)) if order is None else order
-    return {place: _attempt(cell, Job("key", "table", iteration, place, 0), warm=True) for place in order}
+    return {
+        place: _attempt(plan, cell, Job("key", "table", iteration, place, 0), warm=True) for place in order
+    }
 
 
 def without_times(record):

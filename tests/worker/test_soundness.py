@@ -6,10 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench._methods.cache import Cache, Scope
-from bench._worker.cell import Cell
-from bench._worker.tuning import NestedSearch
-from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of, without_times
+from bench._methods.cache import Cache
+from bench._pipeline.tuning import NestedSearch
+from tests.support.cells import (
+    PAPER_LEARNERS,
+    cell_for,
+    mixed_table,
+    plan_of,
+    run_cell,
+    table_of,
+    without_times,
+)
 from tests.support.scores import score_of
 
 
@@ -31,7 +38,7 @@ def test_results_are_identical_with_any_cache_in_any_order(whole_cell, cache_byt
 
 def test_other_test_rows_and_labels_change_nothing_that_is_tuned_or_fitted(whole_cell):
     plan, table, expected = whole_cell
-    tested = Cell(plan, table, 0, Scope()).test_rows
+    tested = cell_for(plan, table).test_rows
     # One row stays as a probe of the fitted pipeline.
     values, target = table.values.copy(), table.target.copy()
     values[tested[1:], :4] = np.random.default_rng(1).normal(1000, 500, (len(tested) - 1, 4))
@@ -98,7 +105,7 @@ def test_a_filter_that_keeps_everything_equals_no_filter():
 def test_auto_takes_the_variant_with_the_least_inner_error():
     plan, table = plan_of(learners=["naiveBayes"], variants=["all", "auto"]), mixed_table()
     *singles, auto = run_cell(plan, table).values()
-    fitters = [NestedSearch(Cell(plan, table, 0, Scope()), each) for each in plan.pipelines[:8]]
+    fitters = [NestedSearch(cell_for(plan, table), each) for each in plan.pipelines[:8]]
     inner = [
         record["inner_score"] or fitter.loss(pipeline.variant, {})
         for record, fitter, pipeline in zip(singles, fitters, plan.pipelines, strict=False)

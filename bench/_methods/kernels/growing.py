@@ -79,10 +79,11 @@ class _Grower:
         room = self.batch * most_nodes
         self._room = Nodes(
             variable=np.empty(room, np.int32),
-            threshold=np.empty(room),
-            right_levels=np.empty((room, _words(levels) if levels > 1 else 0), np.uint64),
-            left=np.empty(room, np.uint32),
-            label=np.empty(room, np.uint32),
+            # Zeros, since a node sets only one of these two, and a saved model must hold no stray memory.
+            threshold=np.zeros(room),
+            right_levels=np.zeros((room, _words(levels) if levels > 1 else 0), np.uint64),
+            left=np.zeros(room, np.uint32),
+            label=np.zeros(room, np.uint32),
         )
 
     def out_of_bag(self, trees: int) -> OutOfBag:

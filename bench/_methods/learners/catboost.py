@@ -30,7 +30,7 @@ class CatBoostTrees(BoostedTrees):
         )
 
     def _output_of(self, cells: Floats) -> Floats:
-        return self._predicted(self._classifier, self._pool(cells, None, self._coding.categories))
+        return self._predicted(self._classifier, self._pool(cells, None, self._encoder.categories))
 
     def _stop_early(
         self,

@@ -33,7 +33,7 @@ class XGBoostTrees(BoostedTrees):
         )
 
     def _output_of(self, cells: Floats) -> Floats:
-        return _exact(self._booster.predict(self._matrix(cells, None, self._coding.categories)))
+        return _exact(self._booster.predict(self._matrix(cells, None, self._encoder.categories)))
 
     def _stop_early(
         self,

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bench._arrays import Ints
+from bench._arrays import Array, Floats, Ints
 from bench._methods.base import InputKind, Method, Shape
 from bench._methods.cache import Scope
+from bench._methods.encoder import Encoder, Frame
 from bench._methods.foreign import Context
-from bench._methods.frames import Frame, FrameCoding
 from bench._methods.ranges import Range
 
 
@@ -22,8 +22,8 @@ class Transformation(Protocol):
 
 
 class MatrixTransformation(Transformation, Protocol):
-    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
-        """The same for a learner that takes frames. `coding` gives the features that the step saw."""
+    def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
+        """The same for a learner that takes frames. `encoder` gives the features that the step saw."""
 
 
 class Rows(NamedTuple):
@@ -31,9 +31,11 @@ class Rows(NamedTuple):
 
     #: Features, or a frame.
     data: Any
-    target: Ints
+    target: Array
     #: For work on exactly these rows and columns.
     shared: Scope
+    #: A step need not pass them on: they follow the rows by `Learned.origins`.
+    weights: Floats | None = None
 
     def transformed(self, name: tuple[Hashable, ...], learn: Callable[[], Transformation]) -> Learned:
         """Learn a transformation once for all jobs. `name` tells it from any other on these rows."""

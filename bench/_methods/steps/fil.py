@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from bench._arrays import Array, Floats, Ints
 from bench._methods.base import Shape
 from bench._methods.bounds import require_between
+from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features, small_example
 from bench._methods.foreign import Context
-from bench._methods.frames import Frame, FrameCoding
 from bench._methods.kernels.growing import permutation_importance
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
@@ -55,7 +55,7 @@ class ImportanceFilter(TransformerMixin, BaseEstimator):
         self._coding, features = InputCoding.learn(self, X)
         classes, target = coded_target(y, features)
         measured = importances(features, target, len(classes), integer_seed(self.random_state))
-        columns = self._coding.coding.variables
+        columns = self._coding.encoder.variables
         self.importances_ = np.zeros(self.n_features_in_)
         self.importances_[columns] = measured
         self.support_ = np.zeros(self.n_features_in_, bool)
@@ -85,8 +85,8 @@ class _Selection:
     def apply(self, features: Features) -> Features:
         return features.take_variables(self.variables)
 
-    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
-        return frame.iloc[:, coding.coding.variables[self.variables]]
+    def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
+        return frame.iloc[:, encoder.variables[self.variables]]
 
 
 class _Filter(Step):

@@ -13,56 +13,57 @@ from typing import Any, cast
 import numpy as np
 
 from bench._arrays import Ints
+from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.frames import Frame, FrameCoding
 from bench._methods.steps.base import Learned, MatrixTransformation, Rows, Step
 from bench._methods.steps.scikit import OnMatrices
 
 
 @dataclass(frozen=True)
-class _ThroughCoding:
+class _ThroughEncoder:
     transformation: MatrixTransformation
-    coding: FrameCoding
+    encoder: Encoder
 
     def apply(self, frame: Frame) -> Frame:
-        return self.transformation.apply_to_frame(frame, self.coding)
+        return self.transformation.apply_to_frame(frame, self.encoder)
 
 
 def coded(rows: Rows) -> Learned:
     """From a frame to features."""
-    return rows.transformed(("coded",), lambda: FrameCoding.learn(rows.data))
+    return rows.transformed(("coded",), lambda: Encoder.to_matrix(rows.data))
 
 
 def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
     given = coded(rows)
-    coding, learned = cast(FrameCoding, given.transformation), step.learn(given.rows, parameters, context)
+    encoder, learned = cast(Encoder, given.transformation), step.learn(given.rows, parameters, context)
     if learned.rows is given.rows:
         return learned._replace(rows=rows)
     transformation = cast(MatrixTransformation, learned.transformation)
 
     def new_frame() -> Frame:
         if learned.origins is not None:
-            return _resampled(rows.data, coding, given.rows.data, learned.rows.data, learned.origins)
+            return _resampled(rows.data, encoder, given.rows.data, learned.rows.data, learned.origins)
         if isinstance(transformation, OnMatrices):
             # Transforming the training rows once more would undo a target encoder's cross-fitting.
-            return transformation.named(learned.rows.data, coding)
-        return transformation.apply_to_frame(rows.data, coding)
+            return transformation.named(learned.rows.data, encoder)
+        return transformation.apply_to_frame(rows.data, encoder)
 
     shared = learned.rows.shared.within("frame")
     return Learned(
         Rows(shared.get("rows", new_frame), learned.rows.target, shared),
-        None if learned.transformation is None else _ThroughCoding(transformation, coding),
-        notes=learned.notes,
+        None if learned.transformation is None else _ThroughEncoder(transformation, encoder),
+        learned.origins,
+        learned.notes,
     )
 
 
-def _resampled(frame: Frame, coding: FrameCoding, before: Features, after: Features, origins: Ints) -> Frame:
+def _resampled(frame: Frame, encoder: Encoder, before: Features, after: Features, origins: Ints) -> Frame:
     is_new = origins < 0
     resampled = frame.iloc[np.where(is_new, 0, origins)].reset_index(drop=True)
     if not is_new.any():
         return resampled
-    for variable, name in enumerate(coding.names):
+    for variable, name in enumerate(encoder.names):
         values = after.values[variable]
         if after.levels[variable]:
             # A new row takes its level from the first training row that has it.

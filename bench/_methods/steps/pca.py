@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from bench._arrays import Floats
 from bench._methods.collinearity import DEPENDENT_BELOW, standardising
+from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.frames import Frame, FrameCoding, as_frame
 from bench._methods.standalone import InputCoding
 from bench._methods.steps.base import Learned, Rows, Step
 
@@ -47,11 +47,12 @@ class Rotation:
             np.concatenate([np.zeros(len(self.loadings), np.int64), features.levels[categories]]),
         )
 
-    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
-        components = self.apply(coding.apply(frame)).numbers.T
+    def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
+        components = self.apply(encoder.apply(frame)).numbers.T
         names = [f"PC{number + 1}" for number in range(len(self.loadings))]
+        others = frame[encoder.names].drop(columns=encoder.numeric_names)
         return as_frame(components, names).join(
-            frame[coding.names].drop(columns=coding.numeric_names), rsuffix=" (own)"
+            others.rename(columns={name: f"{name} (own)" for name in names})
         )
 
 
@@ -70,13 +71,13 @@ class PrincipalComponents(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         components = self._rotation.apply(self._coding.apply(self, X)).numbers.T
-        if not self._coding.labels:
+        if not self._coding.encoder.categories:
             return components
         import pandas as pd
 
         names = [f"PC{number + 1}" for number in range(self.n_components_)]
         return pd.concat(
-            [pd.DataFrame(components, X.index, names), X.iloc[:, list(self._coding.labels)]], axis=1
+            [pd.DataFrame(components, X.index, names), X.iloc[:, self._coding.encoder.categories]], axis=1
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -10,9 +10,9 @@ import numpy as np
 
 from bench._arrays import Floats
 from bench._methods.collinearity import varies
+from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.frames import Frame, FrameCoding
 from bench._methods.steps.base import Learned, Rows, Step
 
 
@@ -32,9 +32,9 @@ class _Scaling:
         values[features.is_numeric] = (features.numbers - self.mean[:, None]) / self.deviation[:, None]
         return Features(values, features.levels)
 
-    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
+    def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
         scaled = frame.copy()
-        scaled[coding.numeric_names] = (frame[coding.numeric_names] - self.mean) / self.deviation
+        scaled[encoder.numeric_names] = (frame[encoder.numeric_names] - self.mean) / self.deviation
         return scaled
 
 

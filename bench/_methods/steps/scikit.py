@@ -12,9 +12,9 @@ import numpy as np
 from bench._arrays import Floats, Ints
 from bench._methods.base import Shape
 from bench._methods.building import build_estimator
+from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Coding, Features
 from bench._methods.foreign import Context, adapt, seed_global_generators
-from bench._methods.frames import Frame, FrameCoding, as_frame
 from bench._methods.steps.base import Learned, Rows, Step
 
 
@@ -85,11 +85,11 @@ class OnMatrices:
     def apply(self, features: Features) -> Features:
         return self.coding.apply(_dense(self.transformer.transform(features.matrix())))
 
-    def apply_to_frame(self, frame: Frame, coding: FrameCoding) -> Frame:
-        return self.named(self.apply(coding.apply(frame)), coding)
+    def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
+        return self.named(self.apply(encoder.apply(frame)), encoder)
 
-    def named(self, output: Features, coding: FrameCoding) -> Frame:
-        names = _names(self.transformer, coding.one_hot_names)
+    def named(self, output: Features, encoder: Encoder) -> Frame:
+        names = _names(self.transformer, encoder.one_hot_names)
         return as_frame(output.matrix(), None if names is None else np.asarray(names)[self.coding.variables])
 
 

@@ -12,18 +12,18 @@ from threadpoolctl import threadpool_limits
 from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._home import Home
-from bench._methods.cache import Cache, Scope
+from bench._methods.cache import Cache
+from bench._pipeline.cell import Cell
 from bench._runs.state import Run, run_states
 from bench._runs.todo import read_plan
 from bench._secrets import masked_settings
 from bench._store.run_tables import read_run_table, run_table_files
-from bench._worker.cell import Cell
-from bench._worker.job import run_job
-from bench._worker.orders import Job
+from bench._worker.job import cell_of, run_job
+from bench._worker.orders import Job, Plan
 from bench._worker.warmup import warm_up
 
 
-def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
+def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, Cell, Job]:
     """The job whose key starts with `key`, as the newest run that has it planned it."""
     if not re.fullmatch("[0-9a-f]{6,32}", key):
         raise InputError(f"{key!r} is no job key. Give at least 6 characters of one from the results view.")
@@ -38,17 +38,17 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Cell, Job]:
     raise InputError(f"No run of this home has a job {key}.")
 
 
-def replay(cell: Cell, job: Job) -> dict[str, Any]:
+def replay(plan: Plan, cell: Cell, job: Job) -> dict[str, Any]:
     """Nothing is stored, and nothing that the learner raises is caught."""
-    pipeline = cell.plan.pipelines[job.pipeline]
+    pipeline = plan.pipelines[job.pipeline]
     # Makes its secrets known, to be masked in the traceback.
     masked_settings(pipeline.fixed, are_parameters=True)
     with threadpool_limits(pipeline.cores):
         warm_up([pipeline], lambda: len(cell.table.target))
-        return run_job(cell, job, warm=False)
+        return run_job(plan, cell, job, warm=False)
 
 
-def _set_up(run: Run, named: dict[str, Any]) -> tuple[Cell, Job]:
+def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, Cell, Job]:
     def row_of(table: str, *columns: str) -> dict[str, Any]:
         rows: list[dict[str, Any]] = read_run_table(run.home, run.run_id, table).to_pylist()
         return next(row for row in rows if all(row[column] == named[column] for column in columns))
@@ -59,7 +59,7 @@ def _set_up(run: Run, named: dict[str, Any]) -> tuple[Cell, Job]:
     sys.path.insert(0, str(run.workspace.own_code))
     plan = read_plan(run)
     names = read_run_table(run.home, run.run_id, "run_datasets")["dataset"].to_pylist()
-    view = plan.views[names.index(named["dataset"])]
-    cell = Cell(plan, Table.read(run.home.table(content_hash)), named["iteration"], Scope(Cache()), view)
+    view = names.index(named["dataset"])
     position = row_of("run_pipelines", "learner", "variant")["position"]
-    return cell, Job(named["job_key"], content_hash, named["iteration"], position, 0.0)
+    job = Job(named["job_key"], content_hash, named["iteration"], position, 0.0, view)
+    return plan, cell_of(plan, Table.read(run.home.table(content_hash)), job, Cache()), job

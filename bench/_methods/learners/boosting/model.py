@@ -10,9 +10,9 @@ import numpy as np
 
 from bench._arrays import Floats, Ints
 from bench._methods.cache import Scope
+from bench._methods.encoder import Encoder
 from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.learners.boosting.cells import CellCoding
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.model import Fold, Model, Validation
 
@@ -70,13 +70,14 @@ class BoostedTrees(Model):
         raise NotImplementedError
 
     def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
-        self._coding = CellCoding.learn(features, self._most_levels(self._parameters))
+        self._encoder = Encoder.to_native(features, self._most_levels(self._parameters))
         self._train(
-            self._parameters, Examples(self._coding.apply(features), self._coding.categories, target, classes)
+            self._parameters,
+            Examples(self._encoder.apply(features), self._encoder.categories, target, classes),
         )
 
     def _output(self, features: Features) -> Floats:
-        return self._output_of(self._coding.apply(features))
+        return self._output_of(self._encoder.apply(features))
 
     def _validate(self, fold: Fold) -> Validation:
         if not self._stops_early:
@@ -93,10 +94,12 @@ class BoostedTrees(Model):
 
 
 def _examples(fold: Fold, most_levels: int | None) -> tuple[Examples, Examples]:
-    coding = CellCoding.learn(fold.train, most_levels)
+    encoder = Encoder.to_native(fold.train, most_levels)
     return (
-        Examples(coding.apply(fold.train), coding.categories, fold.target, fold.class_count),
-        Examples(coding.apply(fold.validation), coding.categories, fold.validation_target, fold.class_count),
+        Examples(encoder.apply(fold.train), encoder.categories, fold.target, fold.class_count),
+        Examples(
+            encoder.apply(fold.validation), encoder.categories, fold.validation_target, fold.class_count
+        ),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -15,12 +15,12 @@ from bench._methods.learners.model import Fold, Validation
 from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import Evaluation, best_of, search
 from bench._methods.tuners.space import Space
+from bench._pipeline.cell import Cell
+from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
 from bench._study.identity import learner_hash, seeded_as
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.variants import AUTO
-from bench._worker.cell import Cell
-from bench._worker.clock import paused_seconds
-from bench._worker.preprocessing import OneClassError, Training, preprocess, transformed
+from bench._task.classification import OneClassError
 
 
 class SearchError(Exception):
@@ -39,7 +39,11 @@ class Tuned:
 
 
 def tune(cell: Cell, pipeline: Pipeline) -> Tuned:
-    return NestedSearch(cell, pipeline).run() if pipeline.is_tuned else Tuned([], {}, None)
+    if not pipeline.is_tuned:
+        return Tuned([], {}, None)
+    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
+    with warnings.catch_warnings(action="ignore"):
+        return NestedSearch(cell, pipeline).run()
 
 
 class NestedSearch:
@@ -49,9 +53,7 @@ class NestedSearch:
         self._seeded_as = seeded_as(pipeline)
         self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id)
         self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
-        self._folds = cell.shared.get(
-            ("folds", self._tuning.folds), lambda: cell.inner_folds(self._tuning.folds)
-        )
+        self._folds = cell.inner_folds(self._tuning.folds)
         self._scopes = [
             cell.shared.within(self._tuning.folds, fold, pipeline.reads_frames)
             for fold in range(len(self._folds))
@@ -60,7 +62,7 @@ class NestedSearch:
         self._findings: dict[str, list[Mapping[str, Any]]] = {}
         self._races = {variant: Race() for variant in pipeline.candidates}
         self._errors: list[Exception] = []
-        self._started = time.monotonic() - paused_seconds()
+        self._started = self._cell.clock()
         self._has_a_score = self._cut_short = False
 
     def run(self) -> Tuned:
@@ -71,12 +73,12 @@ class NestedSearch:
             label = {"variant": variant} if is_auto else {}
             trace += [Evaluation(each.parameters | label, each.score) for each in self._search(variant)]
         best = best_of(trace)
-        warnings = self._warnings(trace, best)
+        doubts = self._warnings(trace, best)
         point = dict(best.parameters)
         best_variant = point.pop("variant") if is_auto else self._pipeline.variant
         findings = self._findings.get(_name(best_variant, point), [])
         final = self._learner.final_parameters(learner_part(point), findings)
-        return Tuned(trace, best.parameters | final, best.score, self._cut_short, warnings)
+        return Tuned(trace, best.parameters | final, best.score, self._cut_short, doubts)
 
     def _search(self, variant: str) -> list[Evaluation]:
         space = Space(self._pipeline.space_of(variant), self._learner.first_point)
@@ -95,7 +97,7 @@ class NestedSearch:
         """Never before a point has a score, so that there is a best one to keep."""
         limit = self._tuning.time_limit
         if limit is not None and self._has_a_score:
-            self._cut_short |= time.monotonic() - paused_seconds() - self._started > limit
+            self._cut_short |= self._cell.clock() - self._started > limit
         return self._cut_short
 
     def loss(self, variant: str, point: dict[str, Any]) -> float | None:
@@ -127,13 +129,13 @@ class NestedSearch:
 
     def _validate(self, fold: int, variant: str, values: dict[str, Any]) -> Validation:
         cell, shared = self._cell, self._scopes[fold]
-        training, validation, truth = shared.get("coded rows", lambda: self._coded_fold(fold))
+        training, validation, (truth, weights) = shared.get("coded rows", lambda: self._coded_fold(fold))
 
         def context_of(user: str) -> Context:
             if (fold, user) not in self._contexts:
                 # Steps are shared between learners, so they have one core whatever the learner has.
                 cores = self._pipeline.cores if user == self._seeded_as else 1
-                self._contexts[fold, user] = cell.context(fold, user, training.trained, cores)
+                self._contexts[fold, user] = cell.context(fold, user, training.task, cores)
             return self._contexts[fold, user]
 
         steps = preprocess(training, self._steps[variant], values, self._pipeline.input, context_of, shared)
@@ -146,20 +148,20 @@ class NestedSearch:
                 rows.target,
                 transformed(validation, steps.transformations),
                 truth,
-                cell.task.for_training(training.trained)[0],
+                training.task,
                 self._metric,
                 own,
+                rows.weights,
+                weights,
             )
             return self._learner.model(parameters, context_of(self._seeded_as))._validate(given)
 
         return own.get(json.dumps(parameters), validate)
 
     def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
-        cell, (train, test), as_frame = self._cell, self._folds[fold], self._pipeline.reads_frames
-        training = Training.learn(
-            cell.raw(train, as_frame=as_frame), cell.table.target[train], cell.is_categorical
-        )
-        return training, training.coding.apply(cell.raw(test, as_frame=as_frame)), cell.table.target[test]
+        cell, (train, test) = self._cell, self._folds[fold]
+        training = Training.learn(cell.raw.take(train), *cell.truth(train), cell.task, self._pipeline)
+        return training, encoded(training.encoder, cell.raw.take(test)), cell.truth(test)
 
     def _warnings(self, trace: list[Evaluation], best: Evaluation) -> tuple[str, ...]:
         if not self._errors:

@@ -1,4 +1,4 @@
-"""From raw training rows to what the learner is fitted on: the coding, then one step after another."""
+"""From raw training rows to what the learner is fitted on: the encoder, then one step after another."""
 
 from __future__ import annotations
 
@@ -9,39 +9,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench._arrays import Bools, Ints
+from bench._arrays import Array, Floats
 from bench._methods.base import InputKind
 from bench._methods.cache import Scope
-from bench._methods.features import Coding, Features
+from bench._methods.encoder import Encoder
+from bench._methods.features import Features
 from bench._methods.foreign import Context
-from bench._methods.frames import TrainingLevels
 from bench._methods.steps.base import Learned, Rows, Step, Transformation
 from bench._methods.steps.on_frames import coded, learn_on_frame
-from bench._study.protocol import step_part
-
-
-class OneClassError(ValueError):
-    """The split's fault, and not the learner's."""
+from bench._pipeline.cell import RawRows
+from bench._study.protocol import Pipeline, step_part
+from bench._task.base import Task
 
 
 @dataclass(frozen=True)
 class Training:
-    coding: Transformation
+    encoder: Encoder
     # Features, or a frame.
     data: Any
-    # The data set's classes that have a training row; `target` counts among these.
-    trained: Ints
-    target: Ints
+    # As a model of these rows knows it. `target` is in its terms.
+    task: Task
+    target: Array
+    weights: Floats | None
 
     @classmethod
-    def learn(cls, raw: Any, target: Ints, is_categorical: Bools) -> Training:
-        coding = (
-            Coding.learn(raw, is_categorical) if isinstance(raw, np.ndarray) else TrainingLevels.learn(raw)
-        )
-        present = np.bincount(target) > 0
-        if present.sum() < 2:
-            raise OneClassError("the training rows hold only one class")
-        return cls(coding, coding.apply(raw), np.flatnonzero(present), (np.cumsum(present) - 1)[target])
+    def learn(
+        cls, raw: RawRows, target: Array, weights: Floats | None, task: Task, pipeline: Pipeline
+    ) -> Training:
+        if pipeline.reads_frames:
+            encoder = Encoder.to_frame(raw.frame)
+        else:
+            encoder = Encoder.of_cells(
+                raw.cells, np.array([levels is not None for levels in raw.table.levels])
+            )
+        return cls(encoder, encoded(encoder, raw), *task.for_training(target), weights)
+
+
+def encoded(encoder: Encoder, raw: RawRows) -> Any:
+    return encoder.apply(raw.cells if encoder.columns is None else raw.frame)
 
 
 class Preprocessed(NamedTuple):
@@ -68,6 +73,7 @@ def preprocess(
     """A frame stays one for as long as a later step, or the learner, takes frames."""
     rows = Rows(training.data, training.target, shared)
     done: list[Learned] = []
+    weights = training.weights
     inputs = [*(step.input for step in steps.values()), learner_input]
     for place, (name, step) in enumerate(steps.items()):
         if _is_frame(rows) and "frame" not in inputs[place:]:
@@ -75,12 +81,25 @@ def preprocess(
             rows = done[-1].rows
         learn = partial(learn_on_frame, step) if _is_frame(rows) and step.input == "matrix" else step.learn
         done.append(learn(rows, step_part(values, name), context_of(step.id)))
+        weights = None if weights is None else _weights_after(done[-1], rows.target, weights)
         rows = done[-1].rows
     if _is_frame(rows) and learner_input == "matrix":
         done.append(coded(rows))
         rows = done[-1].rows
     transformations = [each.transformation for each in done if each.transformation is not None]
+    rows = rows if weights is None else rows._replace(weights=weights)
     return Preprocessed(rows, transformations, [note for each in done for note in each.notes])
+
+
+def _weights_after(step: Learned, target: Array, weights: Floats) -> Floats:
+    """A row keeps its weight. One that a sampler made up has the mean weight of its class."""
+    if step.origins is None and np.array_equal(step.rows.target, target):
+        return weights
+    classes, places = np.unique(target, return_inverse=True)
+    of_class = (np.bincount(places, weights) / np.bincount(places))[
+        np.searchsorted(classes, step.rows.target)
+    ]
+    return of_class if step.origins is None else np.where(step.origins >= 0, weights[step.origins], of_class)
 
 
 def _is_frame(rows: Rows) -> bool:

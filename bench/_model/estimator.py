@@ -1,0 +1,205 @@
+"""A fitted pipeline as a scikit-learn estimator, whatever its task, and the files that hold one."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from bench._arrays import Array
+from bench._atomic import replacing
+from bench._datasets.cells import Cells, Remarks
+from bench._datasets.reading import Reading
+from bench._datasets.table import Table
+from bench._errors import BenchgridError, InputError
+from bench._model.carried_code import CarriedCode
+from bench._model.recipe import Recipe
+from bench._pipeline.cell import RawRows
+from bench._pipeline.fitted import FittedPipeline
+
+MODEL_FORMAT = 2
+# New rows are predicted in batches of this many cells, counted after one-hot coding.
+_BATCH_CELLS = 4_000_000
+# A pickle starts with this byte, and names its class at once.
+_PICKLE, _PACKAGE, _HEAD_BYTES = b"\x80", b"bench._model.", 100
+_AS_IN_TRAINING = Reading()
+
+
+class FittedModel(BaseEstimator):  # type: ignore[misc]
+    """It takes a frame with the data set's raw columns, in any order. `bench.fit` makes one.
+
+    Save and load it with `pickle` or `joblib`, and trust such a file as you would code.
+    `split` is the number of the study's split whose seeds `fit` uses.
+
+    Attributes
+    ----------
+    study_, dataset_, learner_, variant_ : the names of what was fitted
+    definition_ : the study's text
+    params_ : the pipeline's fixed parameters, and those that tuning chose
+    estimate_ : the benchmark's `metric`, `score`, `score_low`, `score_high`, `failures` and `run_id`;
+        None if this pipeline was not benchmarked on these rows
+    feature_names_in_, n_features_in_ : as in scikit-learn
+    """
+
+    def __init__(self, recipe: Recipe, split: int = 0) -> None:
+        self.recipe = recipe
+        self.split = split
+
+    def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
+        """The columns that `predict` prints."""
+        raise NotImplementedError
+
+    def _train(self, recipe: Recipe, table: Table, *, estimate: dict[str, Any] | None) -> Self:
+        self._fitted, self.params_ = recipe.train(table, self.split)
+        # The recipe, with the levels and classes of these rows.
+        self._used = recipe
+        # The process that predicts may not share this setting of scikit-learn's.
+        self._transform_output = get_config()["transform_output"]
+        with recipe.code.in_force():
+            self._has_output = (
+                self._fitted.output(RawRows(table, recipe.columns.types).take(np.arange(2))) is not None
+            )
+        self.study_, self.definition_, self.dataset_ = recipe.study, recipe.definition, recipe.dataset
+        self.learner_, self.variant_, self.estimate_ = recipe.learner, recipe.pipeline.variant, estimate
+        self.feature_names_in_ = np.array(recipe.columns.needed, dtype=object)
+        self.n_features_in_ = len(self.feature_names_in_)
+        return self
+
+    def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
+        check_is_fitted(self)
+        remarks = Remarks()
+        answers = self._of_cells(self._used.columns.frame_cells(X), remarks, _AS_IN_TRAINING, ask)
+        for warning in dict.fromkeys(remarks.warnings):
+            warnings.warn(warning, stacklevel=3)
+        return answers
+
+    def _of_cells(
+        self, cells: Cells, remarks: Remarks, reading: Reading, ask: Callable[[FittedPipeline, RawRows], Any]
+    ) -> Array:
+        """What `ask` says of each row, in order."""
+        columns, answers = self._used.columns, []
+        width = sum(len(levels or ()) or 1 for levels in columns.levels) + len(self._used.classes)
+        with self.recipe.code.in_force(), config_context(transform_output=self._transform_output):
+            for table in columns.batches(cells, remarks, reading, max(_BATCH_CELLS // width, 200)):
+                rows, parts = zip(*self._alike(table), strict=True)
+                said = np.concatenate(
+                    [ask(self._fitted, RawRows(part, columns.types, columns.had_gaps)) for part in parts]
+                )
+                answers.append(said[np.argsort(np.concatenate(rows))] if len(parts) > 1 else said)
+        return np.concatenate(answers)
+
+    def _alike(self, table: Table) -> Iterator[tuple[Array, Table]]:
+        """The table in parts, with their rows' places.
+
+        One gap turns a frame's whole column of truths or whole numbers into floats. So a row shares a frame
+        only with those that would give it the same dtypes.
+        """
+        columns = self._used.columns
+        kinds = zip(columns.types, columns.had_gaps, strict=True)
+        strict = [each.kind in ("integer", "boolean") and not had_gaps for each, had_gaps in kinds]
+        misfits = table.values[:, strict] % 1 != 0
+        if not (self._used.pipeline.reads_frames and misfits.any()):
+            yield np.arange(len(misfits)), table
+            return
+        patterns = np.unique(misfits, axis=0, return_inverse=True)[1].ravel()
+        for rows in np.split(np.argsort(patterns, kind="stable"), np.bincount(patterns).cumsum()[:-1]):
+            yield rows, table.only(rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"{type(self).__name__}({self.recipe!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values alone, so that any release can read them and say what the content needs."""
+        code = self.recipe.code
+        versions = {name: _installed(name) for name in ("benchgrid", *self.recipe.pipeline.libraries)}
+        return {
+            "format": MODEL_FORMAT,
+            "versions": versions,
+            "files": code.files,
+            "content": code.dumps(vars(self)),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        versions, format = dict(state["versions"]), state.get("format", 1)
+        release = versions.pop("benchgrid")
+        if format > MODEL_FORMAT:
+            raise InputError(
+                f"The model was written by benchgrid {release}, in a newer format. Install that."
+            )
+        here = {name: _installed(name) for name, version in versions.items() if _installed(name) != version}
+        differences = ", ".join(
+            f"{name} {versions[name]} (here: {own or 'none'})" for name, own in here.items()
+        )
+        code = CarriedCode(state["files"])
+        try:
+            if format == MODEL_FORMAT:
+                self.__dict__.update(code.loads(state["content"]))
+            else:
+                from bench._model.upgrades import stand_in, upgraded
+
+                self.__dict__.update(upgraded(code.loads(state["content"], stand_in)))
+        except Exception as error:
+            mend = (
+                f" It was fitted with {differences}. Install those, or fit it again." if differences else ""
+            )
+            raise InputError(f"The model cannot be loaded: {type(error).__name__}: {error}.{mend}") from error
+        # A library that is absent, though the model has loaded, served only to fit it.
+        if any(here.values()):
+            warnings.warn(
+                f"The model was fitted with {differences}, and may predict otherwise.", stacklevel=2
+            )
+
+
+def _installed(library: str) -> str | None:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def require_replaceable(path: Path) -> None:
+    if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or _is_model(path))):
+        raise InputError(
+            f"{path} exists and is no benchgrid model, so it stays as it is. Give another --output."
+        )
+
+
+def save_model(model: FittedModel, path: Path) -> None:
+    require_replaceable(path)
+    with replacing(path.resolve()) as draft:
+        draft.write_bytes(pickle.dumps(model))
+
+
+def load_model(path: Path) -> FittedModel:
+    """Runs whatever code the file holds."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file. `benchgrid fit STUDY --output MODEL` writes one.")
+    if not _is_model(path):
+        raise InputError(f"{path} is no benchgrid model. The model comes first: benchgrid predict MODEL FILE")
+    try:
+        model: FittedModel = pickle.loads(path.read_bytes())
+    except BenchgridError as error:
+        raise InputError(f"{path}: {error}") from None
+    except Exception as error:
+        raise InputError(f"{path} is damaged: {error}. Copy it again, or fit it again.") from None
+    return model
+
+
+def _is_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return head.startswith(_PICKLE) and _PACKAGE in head

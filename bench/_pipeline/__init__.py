@@ -1,0 +1,1 @@
+"""The one way from raw rows to predictions, which jobs and models share."""
