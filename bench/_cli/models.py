@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -21,15 +21,19 @@ def fit(
     dataset: Annotated[str | None, typer.Option(help="Needed if the study has several.")] = None,
     learner: Annotated[str | None, typer.Option(help="Default: the leader on the data set.")] = None,
     variant: Annotated[str | None, typer.Option(help="Default: the learner's best.")] = None,
+    form: Annotated[
+        Literal["pickle", "mlflow"], typer.Option("--format", help="With mlflow, the output is a folder.")
+    ] = "pickle",
 ) -> None:
     """Tune and fit the leader, or a named pipeline, on all rows, and print the model's path last."""
     from bench._model.estimator import require_replaceable, save_model
     from bench._model.from_study import fit_study
+    from bench._model.mlflow_format import require_replaceable_folder, save_for_mlflow
 
     output = output.expanduser()
-    require_replaceable(output)
+    (require_replaceable_folder if form == "mlflow" else require_replaceable)(output)
     model = fit_study(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
-    save_model(model, output)
+    (save_for_mlflow if form == "mlflow" else save_model)(model, output)
     print(f"Fitted {model.recipe!r}, on all rows.")
     if model.params_:
         shown = masked_settings(model.params_, are_parameters=True)
