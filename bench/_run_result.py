@@ -70,3 +70,5 @@ class Forecast:
     warnings: list[str]
     #: What the study's `budget` should pay for, as a sentence. The numbers above are for that part.
     budget: str | None = None
+    #: What the defaults will do, such as leaving out an id.
+    notes: list[str] = field(default_factory=list)

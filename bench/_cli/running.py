@@ -145,6 +145,8 @@ def plan(
         home, study, iterations=iterations, **options, **_narrowing(datasets, learners, variants)
     )
     result = forecast(home, request)
+    for note in result.notes:
+        say(f"Note: {note}")
     for warning in result.warnings:
         say(f"Warning: {warning}")
     if output == "json":

@@ -21,7 +21,7 @@ from bench._datasets.reading import Reading
 from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
 from bench._datasets.spec import Demands
 from bench._datasets.summary import DatasetSummary
-from bench._datasets.table import GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
+from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
 from bench._datasets.target import find_target, read_target
 from bench._errors import InputError
 
@@ -138,6 +138,10 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
         widest_column_levels=max(widths),
         copied_rows=copied_rows,
         duplicates=duplicates,
+        has_groups=bool({COPIES, GROUPS} & table.set_aside.keys()),
+        empty_columns=tuple(
+            columns[index].name for index in sorted(used) if not len(columns[index].among_numbers.distinct)
+        ),
         official_splits=0 if roles is None else len(roles),
         unlabelled_rows=target.unlabelled_rows,
         decisions=tuple(dict.fromkeys(remarks.decisions)),

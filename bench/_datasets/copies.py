@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench._arrays import Array, Bools, Floats, Ints
+from bench._arrays import Array, Bools, Ints
 from bench._datasets.cells import Remarks
 from bench._datasets.reading import Duplicates
-from bench._datasets.table import COPIES, TIME, Table
+from bench._datasets.table import COPIES, TIME, Table, cell_hashes
 
 # Fewer copies than both of these, in every class, hardly move a score.
 _LEAST_SHARE = 0.01
@@ -56,12 +56,12 @@ class _Copies:
         self._table = table
         self._features = np.zeros(len(table.target), np.uint64)
         for place, column in enumerate(table.values.T):
-            self._features += _hashes(column, place)
+            self._features += cell_hashes(column, place)
         # The same values at another time are another event.
         if TIME in table.set_aside:
-            self._features += _hashes(table.set_aside[TIME], -2)
+            self._features += cell_hashes(table.set_aside[TIME], -2)
         self.repeats: Bools = np.ones(len(table.target), bool)
-        self.repeats[np.unique(self._features + _hashes(table.target, -3), return_index=True)[1]] = False
+        self.repeats[np.unique(self._features + cell_hashes(table.target, -3), return_index=True)[1]] = False
 
     def groups(self) -> Ints | None:
         """Per row, a number that it shares with rows of the same features. None if all rows differ."""
@@ -80,7 +80,7 @@ class _Copies:
     def _stay_together(self) -> bool:
         distinct = len(np.unique(self._features))
         return any(
-            len(np.unique(self._features + _hashes(codes, -4))) == distinct
+            len(np.unique(self._features + cell_hashes(codes, -4))) == distinct
             for codes in self._table.set_aside.values()
         )
 
@@ -96,7 +96,7 @@ class _Copies:
         equal_pairs = _equal_pairs(whole)
         observed = expected = 0.0
         for place in random.permutation(values.shape[1])[:_SAMPLED_COLUMNS].tolist():
-            column = _hashes(values[rows, place], place)
+            column = cell_hashes(values[rows, place], place)
             chance = _equal_pairs(column) / pairs
             near_pairs = _equal_pairs(whole - column) - equal_pairs
             # The two sides of a Mantel-Haenszel odds ratio, pooled over the columns.
@@ -108,13 +108,3 @@ class _Copies:
 def _equal_pairs(hashes: Array) -> float:
     counts = np.unique(hashes, return_counts=True)[1].astype(np.float64)
     return float((counts * (counts - 1)).sum() / 2)
-
-
-def _hashes(cells: Floats | Ints, salt: int) -> Array:
-    """SplitMix64's finaliser. A row's hash is the sum of its cells', so one column can be taken out again."""
-    # NaN and zero each have several bit patterns.
-    bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
-    bits = bits + np.uint64((salt * 0x9E3779B97F4A7C15) % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))

@@ -68,7 +68,7 @@ def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
         return True
     if any(map(_KINDS.fullmatch, subject[-1:])) and variety < 1:
         return False
-    is_dense = is_text or numbers.max() - numbers.min() < 2 * count
+    is_dense = is_text or numbers.max() < numbers.min() + 2 * count
     if not subject or _OWNERS.fullmatch(subject[-1]):
         # A bare `subject` may be taught at school, and `num_user` is a count.
         is_bare = len(words) == 1 and is_coded and (is_dense or numbers.min() >= 1000)

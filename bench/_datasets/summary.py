@@ -46,6 +46,10 @@ class DatasetSummary(BaseModel):
     # Rows of the source that repeat an earlier row, and what was done with them.
     copied_rows: int = 0
     duplicates: Duplicates = "keep"
+    # Whether copies or ids bind some rows together in splits.
+    has_groups: bool = False
+    # Columns without any value, which are left out.
+    empty_columns: tuple[str, ...] = ()
     # How many splits came with the data. They replace the study's resampling.
     official_splits: int = 0
     # Why this member of a suite takes no part, such as its being a clustering task.

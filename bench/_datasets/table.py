@@ -66,6 +66,18 @@ class Table:
             cells.update(self.official_splits.tobytes())
         return digest(cells.hexdigest(), self.levels, self.classes, sorted(self.set_aside))
 
+    def row_hashes(self) -> Array:
+        """Each depends on its row alone: a level counts by its text, as its index shifts when others come."""
+        rows = cell_hashes(self.target, -1)
+        for salt, cells in ((-2, self.set_aside.get(TIME)), (-3, self.weights)):
+            rows += 0 if cells is None else cell_hashes(cells, salt)
+        for index, (cells, levels) in enumerate(zip(self.values.T, self.levels, strict=True)):
+            if levels is not None:
+                named = [int(hashlib.sha256(level.encode()).hexdigest()[:13], 16) for level in levels]
+                cells = np.array([*named, np.nan])[np.nan_to_num(cells, nan=-1).astype(np.int64)]
+            rows += cell_hashes(cells, index)
+        return rows
+
     def write(self, path: Path) -> None:
         arrays = {f"x{index}": column for index, column in enumerate(self.values.T)}
         arrays |= {f"aside{index}": codes for index, codes in enumerate(self.set_aside.values())}
@@ -125,3 +137,13 @@ def joined(first: Ints, second: Ints) -> Ints:
 def is_nested(inner: Ints, outer: Ints) -> bool:
     """Whether each inner group lies within one outer group."""
     return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))
+
+
+def cell_hashes(cells: Floats | Ints, salt: int) -> Array:
+    """SplitMix64's finaliser. A row's hash is the sum of its cells', so one column can be taken out again."""
+    # NaN and zero each have several bit patterns.
+    bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
+    bits = bits + np.uint64((salt * 0x9E3779B97F4A7C15) % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))

@@ -38,7 +38,7 @@ def leader_among(
     if benchmark is None:
         raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
     is_current = all(benchmark.keys.get(name) == key for name, key in keys.items())
-    if not is_current or benchmark.metric != resolved.metric.name:
+    if not is_current or benchmark.metric not in [each.name for each in resolved.metrics.values()]:
         raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
     leader = next((name for name in benchmark.estimates if name in keys), None)
     if leader is None:

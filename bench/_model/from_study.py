@@ -20,13 +20,14 @@ from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.recipe import Recipe
 from bench._notebook.given_study import file_of_run
-from bench._runs.planning.fetching import StudyDataset
-from bench._runs.planning.suiting import checked_against, seen_of
+from bench._runs.planning.fetching import StudyDataset, demands_of
+from bench._runs.planning.suiting import checked_against, resolved_for_one, seen_of
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.own_code import trace_imports
-from bench._study.resolving import NamedPipeline, Resolved, resolve
+from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.splits import plan_splits
 from bench._task.classification import own_labels
 
 
@@ -39,18 +40,17 @@ def fit_study(
     warn: Warn,
 ) -> FittedClassifier:
     file = load_study(_study_path(home, reference))
-    study, resolved = file.study, resolve(file)
     spec, prepared = _dataset(home, file, dataset)
-    summary = prepared.summary
+    study, summary = file.study, prepared.summary
+    resolved = resolved_for_one(home, file, summary)
     candidates = candidates_of(resolved, learner, variant)
     keys = {
         name: job_keys(
-            str(summary.content_hash),
+            plan_splits(home, study.resampling, summary, check=False).contents,
             study.seed,
             study.resampling,
             method_hash(named.pipeline),
             seen_of(summary, named),
-            1,
         )[0]
         for name, named in candidates.items()
     }
@@ -61,7 +61,7 @@ def fit_study(
         else leader_among(benchmark, keys, resolved, study.name)
     )
     named = candidates[chosen]
-    [checked] = checked_against(file, Resolved([named], resolved.metric, {}), [StudyDataset(summary, True)])
+    [checked] = checked_against(file, Resolved([named], resolved.metrics, {}), [StudyDataset(summary, True)])
     for doubt in checked.summary.doubts:
         warn(doubt)
     estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
@@ -104,7 +104,7 @@ def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
     found = {
         prepared.summary.name: (spec, prepared)
         for spec in fitting
-        for prepared in fetch_in_detail(spec, home, file.study.resampling.demands)
+        for prepared in fetch_in_detail(spec, home, demands_of(file))
     }
     if name is None and len(found) != 1:
         raise InputError(_which_dataset(file, list(found)))

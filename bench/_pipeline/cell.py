@@ -96,7 +96,7 @@ class Cell:
         return self.shared.get(("folds", count), folds)
 
     def seed(self, fold: int | None, user: str) -> int:
-        return method_seed(self.study_seed, self.iteration, fold, user)
+        return method_seed(self.study_seed, self.resampling.seed_number(self.iteration), fold, user)
 
     def context(self, fold: int, user: str, task: Task, cores: int) -> Context:
         return Context(self.seed(fold, user), cores, task.labels, task.trained)

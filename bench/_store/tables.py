@@ -113,6 +113,9 @@ RUN_JOBS = run_table(
         "iteration": ("BIGINT", "Number of the outer split, from 0"),
         "selected": ("BOOLEAN", "False if the run was narrowed and left this job out"),
         "computed_by": ("VARCHAR", "The run whose record is used; NULL if left out and never computed"),
+        "period_start": ("TIMESTAMP", "Start of the tested period; NULL if the study has no `period`"),
+        "period_end": ("TIMESTAMP", "Start of the period after it"),
+        "period_unfinished": ("BOOLEAN", "Whether the table ends before the period does"),
     },
 )
 
@@ -160,6 +163,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
     target_mean: Annotated[float | None, "Mean of a target that holds amounts"]
     target_sd: Annotated[float | None, "Its standard deviation"]
     weights: Annotated[str | None, "The column of row weights; NULL if all rows count alike"]
+    profile: Annotated[str | None, "Its newest rows in brief, as JSON, which data alarms go by"]
     doubts: Annotated[list[str] | None, "Those of the warnings that make the scores doubtful"]
     positive: Annotated[str | None, "The class that precision and recall are about"]
     class_labels: Annotated[list[str] | None, "The classes, sorted"]

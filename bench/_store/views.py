@@ -34,6 +34,7 @@ _SCORE_COMMENTS = (
 )
 _RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN
 _NAMES = "j.job_key, j.dataset, j.learner, j.variant, j.iteration"
+_PERIOD = "j.period_start, j.period_end, j.period_unfinished"
 _MEASURES = f"""r.status, r.message, {_SCORES}, r.train_seconds,
     r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params"""
 _LOWEST_PROBABILITY = 1e-15
@@ -74,7 +75,7 @@ RESULT_VIEWS = (
     View(
         "current_jobs",
         "Each study's current whole grid, with the record that the study last used for each job.",
-        f"""SELECT j.study, j.run_id, {_NAMES}, u.computed_by, u.used_by
+        f"""SELECT j.study, j.run_id, {_NAMES}, u.computed_by, u.used_by, {_PERIOD}
         FROM run_jobs j JOIN latest_runs l ON l.run_id = j.run_id
         JOIN (
             SELECT h.study, h.job_key, arg_max(h.computed_by, h.run_id) AS computed_by,
@@ -92,7 +93,7 @@ RESULT_VIEWS = (
     View(
         "results",
         "The study's newest result for each job of its current whole grid. No other study changes it.",
-        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}
+        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}, {_PERIOD}
         FROM current_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _RESULT_COMMENTS,
     ),

@@ -6,13 +6,17 @@ A setting that is newer than format 1 counts only where it is used, so that earl
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bench._hashing import derive_seed, digest
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.resampling import Resampling
+
+if TYPE_CHECKING:
+    from bench._arrays import Ints
+    from bench._datasets.table import Table
 
 # In every key. It covers splits, coding and the scores that have a column in `records`.
 JOB_REVISION = 1
@@ -46,18 +50,32 @@ def method_hash(pipeline: Pipeline) -> str:
 
 
 def job_keys(
-    content_hash: str,
-    seed: int,
-    resampling: Resampling,
-    method: str,
-    seen: Mapping[str, Any],
-    iterations: int,
+    contents: Sequence[str], seed: int, resampling: Resampling, method: str, seen: Mapping[str, Any]
 ) -> list[str]:
-    """`seen` is what the pipeline takes from the data set beyond its content, such as the columns' names."""
-    parts = [content_hash, seed, resampling.identity(), method]
-    stem = digest(*parts, seen) if seen else digest(*parts)
+    """A key for each split, from the hash of the data that it rests on.
+
+    `seen` is what the pipeline takes from the data set beyond its content, such as the columns' names.
+    """
+    parts = [seed, resampling.identity(), method, *([seen] if seen else [])]
+    stems = {content: digest(content, *parts) for content in set(contents)}
     return [
-        hashlib.sha256(f"{stem}:{iteration}".encode()).hexdigest()[:32] for iteration in range(iterations)
+        hashlib.sha256(f"{stems[content]}:{resampling.seed_number(iteration)}".encode()).hexdigest()[:32]
+        for iteration, content in enumerate(contents)
+    ]
+
+
+def period_hashes(table: Table, splits: Sequence[tuple[Ints, Ints]]) -> list[str]:
+    """Of the rows that each split uses, so that later rows change none."""
+    rows = table.row_hashes()
+    # A record names its test rows by their positions.
+    return [
+        digest(
+            table.classes,
+            int(test[0]),
+            len(train),
+            hashlib.sha256(rows[train].tobytes() + rows[test].tobytes()).hexdigest(),
+        )
+        for train, test in splits
     ]
 
 

@@ -56,6 +56,11 @@ class MetricSpec(Settings):
         return self
 
 
+class MetricByTask(Settings):
+    classification: MetricSpec | None = None
+    regression: MetricSpec | None = None
+
+
 class ResolvedMetric(MetricSpec):
     """As workers get it and runs store it."""
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, Self
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
@@ -13,10 +15,27 @@ _KEYS_OF_KIND = {
     "subsample": ("iterations", "test_fraction", "stratify", "groups"),
     "cv": ("folds", "repeats", "stratify", "groups"),
     "predefined": ("column", "groups", "test", "stratify"),
-    "time": ("column", "folds", "gap"),
+    "time": ("column", "folds", "gap", "period", "last", "train_window", "test_after"),
 }
 # These enter job keys only when they are used, so that results from before they existed stay reusable.
-_ONLY_WHEN_USED = {"predefined": ("test", "stratify")}
+_ONLY_WHEN_USED = {"predefined": ("test", "stratify"), "time": ("period", "train_window", "test_after")}
+_SPAN_WORDS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "3mo", "year": "1y"}
+
+
+class Span(NamedTuple):
+    """A length of time on the calendar. One of the two is zero."""
+
+    months: int
+    microseconds: int
+
+    @classmethod
+    def of(cls, text: str) -> Span:
+        found = re.fullmatch(r"([1-9]\d{0,3}) ?(h|d|w|mo|y)", _SPAN_WORDS.get(text, text))
+        if found is None:
+            raise ValueError(f"expected a length such as 12h, 7d, 2w, 1mo or 1y, but got {text!r}")
+        if found[2] in ("mo", "y"):
+            return cls(int(found[1]) * (12 if found[2] == "y" else 1), 0)
+        return cls(0, round(seconds(found[1] + found[2]) * 1e6))
 
 
 class Resampling(Settings):
@@ -32,6 +51,30 @@ class Resampling(Settings):
     test: tuple[str, ...] = ()
     # What lies unused between training and test rows: a number of rows, or a duration such as 7d.
     gap: int | str = 0
+    # In place of `folds`: test each of the `last` periods of this length.
+    period: str | None = None
+    last: Annotated[StrictInt, Field(ge=1)] = 5
+    # Train on no more than this many rows, or this length of time.
+    train_window: Annotated[StrictInt, Field(ge=1)] | str | None = None
+    # Rows up to this day or moment are never tested.
+    test_after: str | None = None
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A field that a saved model lacks takes its default."""
+        super().__setstate__(state | {"__dict__": dict(Resampling()) | state["__dict__"]})
+
+    @field_validator("period", "train_window")
+    @classmethod
+    def _length_of_time(cls, given: int | str | None) -> int | str | None:
+        if isinstance(given, str):
+            Span.of(given)
+        return given
+
+    @field_validator("test_after", mode="before")
+    @classmethod
+    def _day_or_moment(cls, given: object) -> str:
+        first_after(str(given))
+        return str(given)
 
     @field_validator("test", mode="before")
     @classmethod
@@ -62,7 +105,27 @@ class Resampling(Settings):
             raise ValueError("kind predefined needs `column`, the column that names each row's test fold")
         if self.gap_seconds is not None and self.column is None:
             raise ValueError("a `gap` that is a duration needs `column`, the column of dates")
+        if self.is_on_calendar and self.column is None:
+            raise ValueError(
+                "period, test_after and a train_window of time need `column`, the column of dates"
+            )
+        if "last" in self.model_fields_set and self.period is None:
+            raise ValueError("`last` counts periods, so it needs `period`, such as 7d")
+        if "folds" in self.model_fields_set and self.period is not None:
+            raise ValueError("with `period`, give the number of splits as `last`, not `folds`")
         return self
+
+    @property
+    def is_on_calendar(self) -> bool:
+        return bool(self.period or self.test_after or isinstance(self.train_window, str))
+
+    @property
+    def first_tested(self) -> int | None:
+        return None if self.test_after is None else first_after(self.test_after)
+
+    def seed_number(self, iteration: int) -> int:
+        """A period's number shifts as the table grows, and its result must not."""
+        return iteration if self.period is None else 0
 
     @property
     def gap_seconds(self) -> float | None:
@@ -76,7 +139,11 @@ class Resampling(Settings):
             groups=self.groups,
             time=self.column if is_timed else None,
             test=self.test,
-            time_scale="order" if self.gap_seconds is None else "duration",
+            time_scale="calendar"
+            if self.is_on_calendar
+            else "order"
+            if self.gap_seconds is None
+            else "duration",
             is_timed=is_timed,
             states_splits=bool(self.model_fields_set),
         )
@@ -86,12 +153,31 @@ class Resampling(Settings):
         """For a column of folds only the data can tell; this is then the least."""
         if self.kind == "predefined":
             return 1 if self.test else 2
+        if self.period is not None:
+            return self.last
         return self.iterations if self.kind == "subsample" else self.folds * self.repeats
 
     def describe(self) -> dict[str, Any]:
         unused = [key for key in _ONLY_WHEN_USED.get(self.kind, ()) if not getattr(self, key)]
+        if self.kind == "time":
+            unused.append("last" if self.period is None else "folds")
         return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind]) if key not in unused}
 
     def identity(self) -> dict[str, Any]:
         """What defines a split beside its number. Asking for more splits changes none of the earlier ones."""
-        return {key: value for key, value in self.describe().items() if key not in ("iterations", "repeats")}
+        # A period's rows are in its keys, and they show what the window and `test_after` left.
+        beside = ("iterations", "repeats") if self.period is None else ("last", "train_window", "test_after")
+        return {key: value for key, value in self.describe().items() if key not in beside}
+
+
+def first_after(text: str) -> int:
+    """The first microsecond, counted from 1970, after a whole day or after a moment."""
+    try:
+        is_day = len(text) <= len("2026-06-30")
+        moment = (
+            datetime.combine(date.fromisoformat(text), time.max) if is_day else datetime.fromisoformat(text)
+        )
+    except ValueError:
+        raise ValueError(f"expected a date such as 2026-06-30, but got {text!r}") from None
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+    return since // timedelta(microseconds=1) + 1

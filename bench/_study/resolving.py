@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,13 +18,16 @@ from bench._methods.ranges import Range
 from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
-from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
+from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.own_code import OwnCode, importable, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
 from bench._study.requirements import require_classifier, require_library, require_step
 from bench._study.traits import Traits
 from bench._study.variants import NONE, steps_of
+from bench._task.base import TaskName
+
+DEFAULT_METRICS: dict[TaskName, str] = {"classification": "error", "regression": "rmse"}
 
 
 @dataclass(frozen=True)
@@ -36,24 +40,38 @@ class NamedPipeline:
     # Those of the learner, and of the own steps by their names.
     traits: Traits
     step_traits: dict[str, Traits]
+    task: TaskName = "classification"
 
 
 @dataclass(frozen=True)
 class Resolved:
-    # In the study's order.
+    # In the study's order, for one task after the other.
     pipelines: list[NamedPipeline]
-    metric: ResolvedMetric
+    metrics: dict[TaskName, ResolvedMetric]
     # The user's own modules, by their paths below the import root.
     files: dict[str, bytes]
 
 
-def resolve(file: StudyFile) -> Resolved:
-    return _Resolver(file).resolve()
+def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str | None = None) -> Resolved:
+    """Without `task`, for the first one that the study's metric and learners serve."""
+    if task is not None:
+        return _Resolver(file, task, default_metric or DEFAULT_METRICS[task]).resolve()
+    problems = []
+    for each in DEFAULT_METRICS:
+        try:
+            return resolve(file, each)
+        except InputError as error:
+            problems.append(error)
+    # A mistake that has nothing to do with the task shows under both, and the wrong task adds its own.
+    raise min(
+        problems, key=lambda error: (str(error).count("\n"), len(re.findall("regress|classif", str(error))))
+    )
 
 
 class _Resolver:
-    def __init__(self, file: StudyFile) -> None:
-        self._file, self._study = file, file.study
+    def __init__(self, file: StudyFile, task: TaskName, default_metric: str) -> None:
+        self._file, self._study, self._task = file, file.study, task
+        self._default_metric = MetricSpec(name=default_metric)
         self._files: dict[str, bytes] = {}
         self._problems: list[str] = []
 
@@ -62,7 +80,16 @@ class _Resolver:
         steps: dict[str, CheckedPart] = {}
         pipelines: list[NamedPipeline] = []
         with self._noting("metric"):
-            metric = self._metric(study.metric)
+            stated = (
+                getattr(study.metric, self._task) if isinstance(study.metric, MetricByTask) else study.metric
+            )
+            metric = self._metric(stated or self._default_metric)
+            if (served := metric.method().task) not in (None, self._task):
+                raise ValueError(
+                    f"{metric.name} is for {served}, and the task is {self._task}. For data sets of both "
+                    "tasks, "
+                    "write `metric: {classification: auc, regression: rmse}`"
+                )
         for name in dict.fromkeys(
             [*study.steps, *(name for each in study.variants for name in steps_of(each))]
         ):
@@ -77,7 +104,7 @@ class _Resolver:
         with self._noting("compare: control"):
             _require_control(study.compare.control, pipelines)
         self._raise_problems()
-        return Resolved(pipelines, metric, self._files)
+        return Resolved(pipelines, {self._task: metric}, self._files)
 
     def _pipelines(
         self,
@@ -105,7 +132,7 @@ class _Resolver:
                     f"{tuned_by.name}. Give it `tuning: {{metric: error}}`"
                 )
             step_traits = {step: part.traits for step, part in used.items()}
-            yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, step_traits)
+            yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, step_traits, self._task)
 
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given

@@ -23,7 +23,7 @@ from bench._methods import registry
 from bench._methods.ranges import Range
 from bench._settings import PlainName, Seconds, Settings, brief
 from bench._study.entries import LearnerSpec, StepSpec
-from bench._study.metric import MetricSpec
+from bench._study.metric import MetricByTask, MetricSpec
 from bench._study.operations import AirflowLabels, Notification, Publishing, Schedule
 from bench._study.protocol import Tuning
 from bench._study.resampling import Resampling
@@ -70,7 +70,8 @@ class Study(Settings):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 1
     datasets: tuple[DatasetSpec, ...]
     learners: tuple[LearnerSpec, ...]
-    metric: MetricSpec = MetricSpec(name="error")
+    # By default it goes by the task and the classes' sizes.
+    metric: MetricSpec | MetricByTask = MetricByTask()
     compare: Comparison = Comparison()
     # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
     steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)
@@ -104,6 +105,13 @@ class Study(Settings):
             {name: _own_step(name, spec) for name, spec in steps.items() if name not in builtin}
         )
         return {**builtin, **own}
+
+    @field_validator("metric", mode="wrap")
+    @classmethod
+    def _one_or_by_task(cls, given: Any, handler: Any) -> MetricSpec | MetricByTask:
+        """Told apart here, so that a message is about the form that was meant."""
+        is_by_task = isinstance(given, Mapping) and given.keys() & MetricByTask.model_fields.keys()
+        return (MetricByTask if is_by_task or given == {} else MetricSpec).model_validate(given)
 
     @field_validator("variants", mode="before")
     @classmethod

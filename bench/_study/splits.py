@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -10,10 +11,16 @@ from bench._arrays import Ints
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TRAINING, Table, is_nested, joined
 from bench._home import Home
-from bench._study.identity import split_seed
+from bench._study.identity import period_hashes, split_seed
 from bench._study.random_splits import random_folds, random_subsample
 from bench._study.resampling import Resampling
-from bench._study.time_splits import forward_splits, in_time_order
+from bench._study.time_splits import (
+    Period,
+    inner_time_splits,
+    newest_window,
+    outer_time_splits,
+    tested_periods,
+)
 
 
 def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int) -> tuple[Ints, Ints]:
@@ -23,7 +30,7 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
         roles = table.official_splits[iteration]
         return _without_copies(table, rows[roles == TRAINING], rows[roles == TEST])
     if resampling.kind == "time":
-        return _without_copies(table, *forward_splits(table, resampling, rows, resampling.folds)[iteration])
+        return _without_copies(table, *outer_time_splits(table, resampling)[iteration])
     if resampling.test:
         is_test = table.set_aside[HELD_OUT] == 1
     elif resampling.column is not None:
@@ -40,8 +47,7 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
 
 def all_rows(table: Table, resampling: Resampling) -> Ints:
     """The training rows of a final model, in the order that a split would give them."""
-    rows = np.arange(len(table.target))
-    return in_time_order(table, rows) if resampling.kind == "time" else rows
+    return newest_window(table, resampling) if resampling.kind == "time" else np.arange(len(table.target))
 
 
 def inner_folds(
@@ -49,7 +55,9 @@ def inner_folds(
 ) -> list[tuple[Ints, Ints]]:
     """Splits of the training rows. With fewer rows, groups or times than `count` needs, there are fewer."""
     if resampling.kind == "time":
-        splits = [_without_copies(table, *each) for each in forward_splits(table, resampling, train, count)]
+        splits = [
+            _without_copies(table, *each) for each in inner_time_splits(table, resampling, train, count)
+        ]
         return [(earlier, later) for earlier, later in splits if len(earlier)]
     groups = _groups(table, resampling)
     folds = random_folds(
@@ -85,22 +93,49 @@ def _without_copies(table: Table, train: Ints, test: Ints) -> tuple[Ints, Ints]:
     return train[~np.isin(copies[train], copies[test])], test
 
 
-def count_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> int:
+@dataclass(frozen=True)
+class Splits:
+    """What planning must know of a data set's splits."""
+
+    # For each split, a hash of the data that its results rest on.
+    contents: list[str]
+    periods: tuple[Period, ...] = ()
+    # What a reader of the answer should know of them.
+    notes: tuple[str, ...] = ()
+
+
+def plan_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> Splits:
     """With `check`, a data set that cannot be split raises ValueError."""
-    is_by_data = bool(resampling.demands.columns or summary.official_splits or resampling.kind == "time")
+    is_by_data = resampling.demands.columns or summary.official_splits or resampling.kind == "time"
     table = None
     path = home.table(summary.content_hash) if summary.content_hash else None
-    if (is_by_data or summary.duplicates == "group" or summary.decisions) and path and path.exists():
+    if (is_by_data or summary.has_groups) and path and path.exists():
         table = Table.read(path)
     count = summary.official_splits or resampling.splits
     if resampling.kind == "predefined" and not resampling.test and not summary.official_splits:
         count = int(table.set_aside[str(resampling.column)].max()) + 1 if table else 1
+    is_timed = table is not None and resampling.kind == "time" and table.official_splits is None
+    timed = outer_time_splits(table, resampling) if table and is_timed else []
+    if timed and (resampling.period or resampling.test_after):
+        count = len(timed)
     if check and summary.content_hash:
         if table is None:
             _require_enough(resampling, summary.rows, "rows")
         else:
             _check(table, resampling, count)
-    return count
+    if table is None or resampling.period is None or not timed:
+        return Splits([summary.content_hash or f"not fetched: {summary.name}"] * count)
+    periods, waiting = tested_periods(table, resampling)
+    notes = [
+        f"The period from {each.bounds[0].isoformat(' ', 'minutes').removesuffix(' 00:00')} is unfinished. "
+        f"{fate}"
+        for each, fate in (
+            (periods[-1], f"It is tested on the {periods[-1].rows:,} rows that it has so far."),
+            (waiting, "It has too few rows to be tested yet."),
+        )
+        if each is not None and each.is_unfinished
+    ]
+    return Splits(period_hashes(table, timed), tuple(periods), tuple(notes))
 
 
 def _check(table: Table, resampling: Resampling, count: int) -> None:
@@ -112,7 +147,13 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
                 "brings its own splits, which heed neither a column nor time. Set `splits: study`"
             )
     elif resampling.kind == "time":
-        found = len(forward_splits(table, resampling, np.arange(len(table.target)), count))
+        found = len(outer_time_splits(table, resampling))
+        if not found and resampling.test_after:
+            raise ValueError(
+                f"has no rows to test after {resampling.test_after}, up to which a model was trained"
+            )
+        if not found and resampling.period:
+            raise ValueError(f"has one period of {resampling.period}, and needs an earlier one to train on")
         if found < count:
             raise ValueError(f"has {found + 1} distinct times, and {count} folds need at least {count + 1}")
     elif resampling.kind == "predefined":
@@ -125,7 +166,8 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
     for iteration in range(count):
         train, test = outer_split(table, resampling, 0, iteration)
         if not (len(train) and len(test)):
-            mend = ". Lower `gap` or `folds`" if resampling.gap else ""
+            mend = ". Lower `gap`, or the number of splits" if resampling.gap else ""
+            mend = mend or (". Widen `train_window`" if resampling.train_window else "")
             raise ValueError(
                 f"has no {'test' if len(train) else 'training'} rows in split {iteration + 1}{mend}"
             )

@@ -1,38 +1,144 @@
-"""Splits that go forward in time: each trains on all that came before its test rows."""
+"""Splits that go forward in time: each trains on what came before its test rows."""
 
 from __future__ import annotations
+
+from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from bench._arrays import Ints
 from bench._datasets.table import TIME, Table
-from bench._study.resampling import Resampling
+from bench._study.resampling import Resampling, Span
+
+# Periods of days count from this Monday.
+_MONDAY = np.datetime64("1970-01-05", "us").astype(np.int64)
+# An unfinished period with fewer than this share of the usual rows would weigh on the answer far too much.
+_LEAST_SHARE = 0.25
+
+
+class Period(NamedTuple):
+    # Microseconds since 1970. The end belongs to the next period.
+    start: int
+    end: int
+    rows: int
+    is_unfinished: bool = False
+
+    @property
+    def bounds(self) -> tuple[datetime, datetime]:
+        return np.datetime64(self.start, "us").item(), np.datetime64(self.end, "us").item()
 
 
 def in_time_order(table: Table, rows: Ints) -> Ints:
-    return rows[np.lexsort((rows, _times(table)[rows]))]
+    return rows[np.argsort(times_of(table)[rows], kind="stable")]
 
 
-def forward_splits(table: Table, resampling: Resampling, rows: Ints, count: int) -> list[tuple[Ints, Ints]]:
+def times_of(table: Table) -> Ints:
+    return table.set_aside[TIME] if TIME in table.set_aside else np.arange(len(table.target))
+
+
+def outer_time_splits(table: Table, resampling: Resampling) -> list[tuple[Ints, Ints]]:
     """Training rows in time order, and test rows. Where no two times are equal, this is `TimeSeriesSplit`.
 
-    Too few distinct times give fewer splits than `count`, and a wide gap can leave training rows empty.
+    Too few distinct times give fewer splits than were asked for, and a wide gap can leave training empty.
     """
+    rows = in_time_order(table, np.arange(len(table.target)))
+    times = times_of(table)[rows]
+    first = 0 if resampling.first_tested is None else int(np.searchsorted(times, resampling.first_tested))
+    if resampling.period is not None:
+        periods = tested_periods(table, resampling)[0]
+        moments = [max(each.start, resampling.first_tested or each.start) for each in periods]
+        spans = np.searchsorted(times, [moments, [each.end for each in periods]]).tolist()
+        cuts = list(zip(*spans, moments, strict=True))
+    else:
+        starts = _test_starts(times, resampling.folds)
+        if starts and first > starts[0]:
+            later = [first + each for each in _test_starts(times[first:], resampling.folds - 1)]
+            starts = [first, *later] if first < len(rows) else []
+        cuts = [
+            (start, end, times[start]) for start, end in zip(starts, [*starts[1:], len(rows)], strict=False)
+        ]
+    return [
+        (rows[_training(times, resampling, start, moment, is_outer=True)], np.sort(rows[start:end]))
+        for start, end, moment in cuts
+    ]
+
+
+def inner_time_splits(
+    table: Table, resampling: Resampling, rows: Ints, count: int
+) -> list[tuple[Ints, Ints]]:
     rows = in_time_order(table, rows)
-    times = _times(table)[rows]
+    times = times_of(table)[rows]
     starts = _test_starts(times, count)
-    splits = []
-    for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
-        if resampling.gap_seconds is None:
-            first_unused = times[max(start - int(resampling.gap), 0)]
-        else:
-            first_unused = times[start] - round(resampling.gap_seconds * 1e6)
-        splits.append((rows[: np.searchsorted(times, first_unused)], np.sort(rows[start:end])))
-    return splits
+    return [
+        (rows[_training(times, resampling, start, times[start], is_outer=False)], np.sort(rows[start:end]))
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=False)
+    ]
 
 
-def _times(table: Table) -> Ints:
-    return table.set_aside[TIME] if TIME in table.set_aside else np.arange(len(table.target))
+def newest_window(table: Table, resampling: Resampling) -> Ints:
+    """The rows that a final model trains on, in time order."""
+    rows = in_time_order(table, np.arange(len(table.target)))
+    times = times_of(table)[rows]
+    return rows[_window_start(times, resampling, len(rows), times[-1] + 1) :]
+
+
+def tested_periods(table: Table, resampling: Resampling) -> tuple[list[Period], Period | None]:
+    """Oldest first; and the newest period, if it has only just begun and is not among them."""
+    periods = periods_of(np.sort(times_of(table)), Span.of(str(resampling.period)))
+    usual_rows = np.median([each.rows for each in periods[-9:-1]]) if len(periods) > 1 else 0
+    has_just_begun = periods[-1].is_unfinished and periods[-1].rows < _LEAST_SHARE * usual_rows
+    waiting = periods.pop() if has_just_begun else None
+    newest, first = int(times_of(table).max()), resampling.first_tested
+    # The first period has nothing to train on.
+    tested = [each for each in periods[1:] if first is None or first <= min(each.end - 1, newest)]
+    return tested[-resampling.last :], waiting
+
+
+def periods_of(times: Ints, span: Span) -> list[Period]:
+    """Those that have rows. `times` are sorted."""
+    if span.months:
+        months = times.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+        numbers, firsts, counts = np.unique(months // span.months, return_index=True, return_counts=True)
+        starts, ends = (
+            (each * span.months).astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
+            for each in (numbers, numbers + 1)
+        )
+    else:
+        steps = (times - _MONDAY) // span.microseconds
+        numbers, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
+        starts = _MONDAY + numbers * span.microseconds
+        ends = starts + span.microseconds
+    periods = [Period(*each) for each in zip(starts.tolist(), ends.tolist(), counts.tolist(), strict=True)]
+    # A week of working days ends on Friday, so a period is over when its rows reach as far as others' did.
+    # Months differ in length, so those with one date each are judged from their start.
+    lasts = times[firsts + counts - 1]
+    left, reached = (ends - lasts)[-9:], (lasts - starts)[-9:]
+    if len(periods) > 1:
+        slack = (ends[-1] - starts[-1]) / 12
+        is_short = left[-1] > left[:-1].max() + slack and reached[-1] < reached[:-1].max() - slack
+        periods[-1] = periods[-1]._replace(is_unfinished=bool(is_short))
+    return periods
+
+
+def _training(times: Ints, resampling: Resampling, start: int, moment: int, *, is_outer: bool) -> slice:
+    """Of the rows in time order, for a test that begins with row `start` and at `moment`."""
+    if resampling.gap_seconds is not None:
+        moment -= round(resampling.gap_seconds * 1e6)
+    elif resampling.gap:
+        moment = times[max(start - int(resampling.gap), 0)]
+    end = int(np.searchsorted(times, moment))
+    return slice(_window_start(times, resampling, end, moment) if is_outer else 0, end)
+
+
+def _window_start(times: Ints, resampling: Resampling, end: int, moment: int) -> int:
+    window = resampling.train_window
+    if not isinstance(window, str):
+        return max(0, end - window) if window else 0
+    span = Span.of(window)
+    month = np.datetime64(int(moment), "us").astype("datetime64[M]")
+    months = (month - (month - span.months).astype("datetime64[us]")).astype(np.int64)
+    return int(np.searchsorted(times, moment - months - span.microseconds))
 
 
 def _test_starts(times: Ints, count: int) -> list[int]:

@@ -135,7 +135,9 @@ def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
         # This also makes the secrets known, to be masked in what a learner says.
         masked_settings(expanded_settings([pipeline.fixed, pipeline.described_space()]), are_parameters=True)
         names = [name for step in (None, *pipeline.own_steps) for name in pipeline.foreign_names(step)]
-        for name in filter(None, [*names, pipeline.tuned_by.use, plan.metric.use]):
+        for name in filter(
+            None, [*names, pipeline.tuned_by.use, *(each.use for each in plan.metrics.values())]
+        ):
             import_object(name)
 
 

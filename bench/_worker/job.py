@@ -174,7 +174,7 @@ def _scores(plan: Plan, cell: Cell, predictions: Predictions, stored: Any) -> Re
         predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
     )
     scores = {}
-    for metric in (*registry.builtin_metrics(cell.task.name), plan.metric.method()):
+    for metric in (*registry.builtin_metrics(cell.task.name), plan.metrics[cell.task.name].method()):
         score_id = metric.score_id(cell.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:

@@ -36,7 +36,8 @@ class Plan(BaseModel):
     pipelines: tuple[Pipeline, ...]
     job_timeout: float | None
     outputs: tuple[str, ...]
-    metric: ResolvedMetric = ERROR
+    # By task.
+    metrics: dict[str, ResolvedMetric] = {"classification": ERROR}
     # One for each of the study's data sets.
     views: tuple[TableView, ...] = (TableView(),)
 

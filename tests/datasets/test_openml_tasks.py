@@ -115,7 +115,7 @@ def suite(site, task):
 
 def chosen_for(home, tmp_path, entry, lister=fetched_datasets, **options):
     study = write_study(tmp_path / "study", datasets=[entry])
-    arguments = [home, new_request(home, study, **options), load_study(study).study]
+    arguments = [home, new_request(home, study, **options), load_study(study)]
     found = lister(*arguments, print) if lister is fetched_datasets else lister(*arguments)
     return {each.summary.name: each.skipped or each.selected for each in found}
 

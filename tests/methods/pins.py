@@ -60,7 +60,7 @@ def outcome(settings):
     [pipeline], record = plan.pipelines, run_cell(plan, table)[0]
     return {
         "revisions": pipeline.code,
-        "key": job_keys(table.content_hash(), plan.seed, plan.resampling, method_hash(pipeline), {}, 1)[0],
+        "key": job_keys([table.content_hash()], plan.seed, plan.resampling, method_hash(pipeline), {})[0],
         "seed": method_seed(plan.seed, 0, -1, seeded_as(pipeline)),
         "status": record["status"],
         "params": json.loads(record.get("params", "{}")),

@@ -16,7 +16,7 @@ from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.table import COPIES, TIME, Table
 from bench._errors import InputError
 from bench._study.resampling import Resampling
-from bench._study.splits import count_splits, inner_folds, outer_split
+from bench._study.splits import inner_folds, outer_split, plan_splits
 from tests.support.cells import table_of
 from tests.support.needs import shared
 from tests.support.studies import compute, rows, write_study
@@ -38,7 +38,7 @@ def splits(tmp_path, home):
         [summary] = fetch(spec, home, resampling.demands)
         table, count = (
             Table.read(home.table(summary.content_hash)),
-            count_splits(home, resampling, summary, check=True),
+            len(plan_splits(home, resampling, summary, check=True).contents),
         )
         return [
             [part.tolist() for part in outer_split(table, resampling, 1, each)] for each in range(count)

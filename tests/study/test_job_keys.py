@@ -22,7 +22,7 @@ def keys(content="content", **written):
     return {
         key
         for method in methods
-        for key in job_keys(content, study.seed, study.resampling, method, {}, study.resampling.splits)
+        for key in job_keys([content] * study.resampling.splits, study.seed, study.resampling, method, {})
     }
 
 

@@ -51,7 +51,7 @@ def plan_of(**settings):
     return Plan(
         run_id="run",
         pipelines=pipelines,
-        metric=resolved.metric,
+        metrics=resolved.metrics,
         outputs=("predictions", "traces"),
         **protocol,
     )

@@ -11,7 +11,7 @@ from bench._datasets.cells import Remarks
 from bench._errors import InputError
 
 # The library rates text as prose, and by its default of 0.2 would refuse cells that are full of signs.
-_MOST_MESS = 3.0
+_MOST_MESS = 1.0
 # In the order in which they are believed, since nearly any bytes pass for UTF-16.
 _CANDIDATES = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
 

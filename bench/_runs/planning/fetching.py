@@ -10,13 +10,15 @@ from pydantic import BaseModel
 from bench._atomic import write_text
 from bench._datasets import prepare
 from bench._datasets.errors import UnavailableError
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._errors import BenchgridError, IncompleteRunError, InputError, unknown_name
 from bench._hashing import digest
 from bench._home import Home
 from bench._runs.request import Request, driver_folder
-from bench._study.loading import load_study
+from bench._study.loading import StudyFile, load_study
+from bench._study.metric import MetricByTask
+from bench._study.resolving import resolve
 from bench._study.spec import Study
 
 
@@ -34,6 +36,17 @@ class StudyDataset:
     in_suite: bool = False
 
 
+def demands_of(file: StudyFile) -> Demands:
+    """Numbers that could be classes are taken as amounts if the study can run on nothing else."""
+    study = file.study
+    if all(spec.task or spec.catalog_name for spec in study.datasets):
+        return study.resampling.demands
+    [task] = resolve(file).metrics
+    by_task = study.metric if isinstance(study.metric, MetricByTask) else MetricByTask()
+    is_for_amounts = task == "regression" or (by_task.regression and not by_task.classification)
+    return study.resampling.demands._replace(task="regression" if is_for_amounts else None)
+
+
 def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
     """The names that a narrowed run keeps; all of them if none is named."""
     for name in wanted:
@@ -49,37 +62,41 @@ def datasets_to_fetch(request: Request) -> list[int]:
 
 def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> str:
     """Returns the set's name. A problem is only noted, so that planning can name every set that has one."""
-    study = load_study(request.study).study
+    file = load_study(request.study)
+    study = file.study
     if place >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
-    _fetch(home, request, study, study.datasets[place], say)
+    _fetch(home, request, demands_of(file), study.datasets[place], say)
     return study.datasets[place].name
 
 
 def fetched_datasets(
-    home: Home, request: Request, study: Study, say: Callable[[str], None]
+    home: Home, request: Request, file: StudyFile, say: Callable[[str], None]
 ) -> list[StudyDataset]:
     """Fetches the sets that no fetch task has."""
+    study, demands = file.study, demands_of(file)
     selected, datasets, failed = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         if place not in selected:
-            datasets += [StudyDataset(each, False) for each in _at_hand(home, study, spec)]
+            datasets += [StudyDataset(each, False) for each in summaries_at_hand(home, demands, spec)]
             continue
-        noted = driver_folder(home, request.driver) / _note_name(study, spec)
+        noted = driver_folder(home, request.driver) / _note_name(demands, spec)
         if noted.exists():
             outcome = _Outcome.model_validate_json(noted.read_bytes())
         else:
-            outcome = _fetch(home, request, study, spec, say)
+            outcome = _fetch(home, request, demands, spec, say)
         if outcome.problem and not (outcome.is_unavailable and request.skip_unavailable):
             failed.append(outcome)
         elif spec.openml_suite:
             # The members that did arrive are used, and so are those that earlier runs fetched.
             fetched = {each.name: each for each in outcome.summaries}
-            for each in _at_hand(home, study, spec):
+            for each in summaries_at_hand(home, demands, spec):
                 problem = None if each.content_hash else outcome.problem
                 datasets.append(_chosen_or_not(fetched.get(each.name, each), spec, request, problem))
         elif outcome.problem:
-            datasets += [StudyDataset(each, False, outcome.problem) for each in _at_hand(home, study, spec)]
+            datasets += [
+                StudyDataset(each, False, outcome.problem) for each in summaries_at_hand(home, demands, spec)
+            ]
         else:
             datasets += [StudyDataset(each, True) for each in outcome.summaries]
     problems = "\n".join(str(outcome.problem) for outcome in failed)
@@ -94,12 +111,13 @@ def fetched_datasets(
     return datasets
 
 
-def described_datasets(home: Home, request: Request, study: Study) -> list[StudyDataset]:
+def described_datasets(home: Home, request: Request, file: StudyFile) -> list[StudyDataset]:
     """As far as they are known without a download."""
+    study, demands = file.study, demands_of(file)
     selected, datasets, problems = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         try:
-            summaries = prepare.describe(spec, home, study.resampling.demands)
+            summaries = prepare.describe(spec, home, demands)
         except InputError as error:
             if place in selected:
                 problems.append(str(error))
@@ -146,24 +164,24 @@ def _require_known_members(study: Study, request: Request, datasets: list[StudyD
 
 
 def _fetch(
-    home: Home, request: Request, study: Study, spec: DatasetSpec, say: Callable[[str], None]
+    home: Home, request: Request, demands: Demands, spec: DatasetSpec, say: Callable[[str], None]
 ) -> _Outcome:
     only = () if spec.name in request.datasets else request.datasets
     try:
-        outcome = _Outcome(summaries=prepare.fetch(spec, home, study.resampling.demands, say, only))
+        outcome = _Outcome(summaries=prepare.fetch(spec, home, demands, say, only))
     except (InputError, UnavailableError) as error:
         outcome = _Outcome(problem=str(error), is_unavailable=isinstance(error, UnavailableError))
-    write_text(driver_folder(home, request.driver) / _note_name(study, spec), outcome.model_dump_json())
+    write_text(driver_folder(home, request.driver) / _note_name(demands, spec), outcome.model_dump_json())
     return outcome
 
 
-def _note_name(study: Study, spec: DatasetSpec) -> str:
-    return f"fetched-{digest(spec.model_dump(mode='json'), study.resampling.demands)}.json"
+def _note_name(demands: Demands, spec: DatasetSpec) -> str:
+    return f"fetched-{digest(spec.model_dump(mode='json'), demands)}.json"
 
 
-def _at_hand(home: Home, study: Study, spec: DatasetSpec) -> list[DatasetSummary]:
+def summaries_at_hand(home: Home, demands: Demands, spec: DatasetSpec) -> list[DatasetSummary]:
     """A set that this run leaves out must not stop it."""
     try:
-        return prepare.describe(spec, home, study.resampling.demands)
+        return prepare.describe(spec, home, demands)
     except BenchgridError:
         return [DatasetSummary(name=spec.name, content_hash=None)]

@@ -21,18 +21,21 @@ from bench._study.identity import job_keys, method_hash
 from bench._study.resampling import Resampling
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study, require_few_enough
-from bench._study.splits import count_splits
+from bench._study.splits import Splits, plan_splits
 from bench._study.variants import variant_name
 from bench._worker.environment import environment_text
 from bench._worker.orders import Job
 
 _COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
+_PERIOD_COLUMNS = ("period_start", "period_end", "period_unfinished")
 
 
 @dataclass
 class JobGrid:
     # The columns of `run_jobs`, but for study and run.
     columns: dict[str, list[Any]]
+    # For each data set.
+    splits: list[Splits]
     # What must be computed, each key once, with its forecast time.
     todo: list[Job] = field(default_factory=list)
     forecast_seconds: list[float] = field(default_factory=list)
@@ -66,10 +69,10 @@ def build_grid(
     resolved: Resolved,
     versions: Mapping[str, str],
 ) -> JobGrid:
-    pipelines, metric = resolved.pipelines, resolved.metric.method()
-    splits = [_count_splits(home, request, study.resampling, dataset) for dataset in datasets]
+    pipelines, metrics = resolved.pipelines, {task: each.method() for task, each in resolved.metrics.items()}
+    splits = [_plan_splits(home, request, study.resampling, dataset) for dataset in datasets]
     try:
-        require_few_enough(sum(splits) * len(pipelines))
+        require_few_enough(sum(len(each.contents) for each in splits) * len(pipelines) // len(metrics))
     except ValueError as error:
         raise InputError(f"{request.study}: {error}") from None
     selected = selected_pipelines(request, study, pipelines)
@@ -80,21 +83,25 @@ def build_grid(
     environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
 
     names = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
-    grid = JobGrid({name: [] for name in names})
+    grid = JobGrid({name: [] for name in (*names, *_PERIOD_COLUMNS)}, splits)
     planned: dict[str, tuple[Job, float]] = {}
-    for view, (dataset, count) in enumerate(zip(datasets, splits, strict=True)):
-        summary = dataset.summary
+    for view, (dataset, its_splits) in enumerate(zip(datasets, splits, strict=True)):
+        summary, count = dataset.summary, len(its_splits.contents)
+        periods: list[tuple[Any, ...]] = [(*each.bounds, each.is_unfinished) for each in its_splits.periods]
+        periods = periods or [(None, None, None)] * count
         table = summary.content_hash or f"not fetched: {summary.name}"
         for place, named in enumerate(pipelines):
+            if named.task != summary.task:
+                continue
             pipeline = named.pipeline
             is_wanted = dataset.selected and place in selected
             wanted = min(count, request.iterations or count) if is_wanted else 0
             modelled = modelled_seconds(summary, pipeline, study.resampling, len(learners))
             forecast = min(correction.apply(methods[place], modelled), study.job_timeout or np.inf)
             keys = job_keys(
-                table, study.seed, study.resampling, methods[place], seen_of(summary, named), count
+                its_splits.contents, study.seed, study.resampling, methods[place], seen_of(summary, named)
             )
-            need = Need(pipeline, environments[place], metric.score_id(summary.positive))
+            need = Need(pipeline, environments[place], metrics[named.task].score_id(summary.positive))
             for iteration, key in enumerate(keys):
                 if iteration >= wanted:
                     source = reuse.for_left_out_job(key)
@@ -108,6 +115,8 @@ def build_grid(
             grid.columns["job_key"] += keys
             grid.columns["iteration"] += range(count)
             grid.columns["selected"] += [iteration < wanted for iteration in range(count)]
+            for name, values in zip(_PERIOD_COLUMNS, zip(*periods, strict=True), strict=True):
+                grid.columns[name] += values
             for name, value in (
                 ("dataset", summary.name),
                 ("learner", named.learner),
@@ -134,8 +143,8 @@ def _correction(index: pa.Table) -> Correction:
     return Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
 
 
-def _count_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> int:
+def _plan_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> Splits:
     try:
-        return count_splits(home, resampling, dataset.summary, check=dataset.selected)
+        return plan_splits(home, resampling, dataset.summary, check=dataset.selected)
     except ValueError as error:
         raise InputError(f"{request.study}: resampling: data set {dataset.summary.name} {error}") from None

@@ -13,6 +13,7 @@ from bench._hashing import digest
 from bench._methods import registry
 from bench._runs.planning.fetching import StudyDataset
 from bench._runs.planning.grid import JobGrid
+from bench._runs.planning.profiling import profiles
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
 from bench._runs.todo import Todo
@@ -37,7 +38,7 @@ def write_orders(
         pipelines=tuple(each.pipeline for each in resolved.pipelines),
         job_timeout=study.job_timeout,
         outputs=tuple(study.store.wanted),
-        metric=resolved.metric,
+        metrics=dict(resolved.metrics.items()),
         views=tuple(
             TableView(
                 column_types=each.summary.column_types if reads_frames else (), positive=each.summary.positive
@@ -67,10 +68,24 @@ def write_manifest(
     size = len(grid.columns["job_key"])
     jobs = pa.table({name: pa.repeat(value, size) for name, value in names.items()} | grid.columns)
     write_run_table(home, run.run_id, "run_jobs", jobs)
+    metrics = {
+        task: json.dumps(masked_settings(each.model_dump(mode="json", exclude_defaults=True)))
+        for task, each in resolved.metrics.items()
+    }
     dataset_rows = [
-        names | each.summary.model_dump() | {"dataset": each.summary.name, "skipped": each.skipped}
-        for each in datasets
+        names
+        | each.summary.model_dump()
+        | {
+            "dataset": each.summary.name,
+            "skipped": each.skipped,
+            "decisions": (*each.summary.decisions, *splits.notes),
+            "metric": metrics[each.summary.task] if len(metrics) > 1 else None,
+            "profile": profile,
+        }
+        for each, splits, profile in zip(datasets, grid.splits, profiles(home, study, datasets), strict=True)
     ]
+    # A learner that serves both tasks is described by the first.
+    first_task = next(iter(metrics))
     write_run_table(home, run.run_id, "run_datasets", dataset_rows)
     pipeline_rows: list[dict[str, object]] = [
         names
@@ -87,14 +102,15 @@ def write_manifest(
             "options": json.dumps(masked_settings(options(each.pipeline)), sort_keys=True),
         }
         for position, each in enumerate(resolved.pipelines)
+        if each.task == first_task
     ]
     write_run_table(home, run.run_id, "run_pipelines", pipeline_rows)
-    metrics = {
-        each.id: each for each in (*registry.builtin_metrics("classification"), resolved.metric.method())
-    }.values()
-    scored = [
-        row for each in datasets for row in metric_rows(each.summary.name, each.summary.positive, metrics)
-    ]
+    scoring = {
+        task: {each.id: each for each in (*registry.builtin_metrics(task), own.method())}.values()
+        for task, own in resolved.metrics.items()
+    }
+    summaries = (each.summary for each in datasets)
+    scored = [row for each in summaries for row in metric_rows(each.name, each.positive, scoring[each.task])]
     write_run_table(home, run.run_id, "run_metrics", [names | row for row in scored])
     # Last, because this table is what makes the run known to the database.
     about = {
@@ -107,7 +123,7 @@ def write_manifest(
         "seed": study.seed,
         "resampling": json.dumps(study.resampling.describe()),
         "tuning": json.dumps(study.tuning.describe()),
-        "metric": json.dumps(masked_settings(resolved.metric.model_dump(mode="json", exclude_defaults=True))),
+        "metric": metrics[first_task],
         "compare": study.compare.model_dump_json(),
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),

@@ -63,7 +63,7 @@ def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
         return next(line for line in lines_of(stored) if own[-1] in line)
     if files_in_use(file.study.name, origins):
         # The file was never run. It is a clone of one that was, or else this refuses it.
-        check_name(home, file, runs, described_datasets(home, new_request(home, file.path), file.study))
+        check_name(home, file, runs, described_datasets(home, new_request(home, file.path), file))
     return runs
 
 

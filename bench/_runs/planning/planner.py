@@ -30,7 +30,7 @@ from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
 from bench._runs.planning.manifest import write_manifest, write_orders
 from bench._runs.planning.namesakes import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
-from bench._runs.planning.suiting import checked_against
+from bench._runs.planning.suiting import checked_against, resolved_for
 from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
@@ -51,23 +51,22 @@ def forecast(home: Home, request: Request) -> Forecast:
     """Check the study. Neither the network nor a cluster is touched."""
     file = load_study(request.study)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
-    resolved = resolve(file)
+    resolved, datasets, warnings = _beside_earlier_runs(home, file, described_datasets(home, request, file))
     pipelines = resolved.pipelines
-    datasets, warnings = _beside_earlier_runs(
-        home, file, resolved, described_datasets(home, request, file.study)
-    )
     versions = site.known_versions(_libraries(home, pipelines))
     grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
     warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
-    limits = site.limits
+    limits, notes = site.limits, _notes(datasets)
     todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
     budget, paid = _within_budget(home, file, grid)
     chunks = todo.pack(paid, limits, limits.usual.seconds, limits.jobs_per_chunk)
     hours = sum(grid.forecast_seconds[place] for place in paid) / 3600
     if budget is None:
-        return Forecast(file.study.name, grid.selected, grid.finished, len(chunks), hours, warnings)
+        return Forecast(
+            file.study.name, grid.selected, grid.finished, len(chunks), hours, warnings, notes=notes
+        )
     jobs, bought = sum(budget.jobs[: budget.reach]), budget.sentence("should pay for")
-    return Forecast(file.study.name, jobs, jobs - len(paid), len(chunks), hours, warnings, bought)
+    return Forecast(file.study.name, jobs, jobs - len(paid), len(chunks), hours, warnings, bought, notes)
 
 
 def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
@@ -97,6 +96,15 @@ def check(home: Home, request: Request) -> None:
     run_states(home)
 
 
+def _notes(datasets: Sequence[StudyDataset]) -> list[str]:
+    return [
+        f"{each.summary.name}: {text}"
+        for each in datasets
+        if each.selected
+        for text in each.summary.decisions
+    ]
+
+
 def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
     warnings = []
     for dataset in datasets:
@@ -115,11 +123,12 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     file = load_study(request.study)
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
-    resolved = resolve(file)
-    pipelines = resolved.pipelines
-    datasets, warnings = _beside_earlier_runs(
-        home, file, resolved, fetched_datasets(home, request, study, say)
+    resolved, datasets, warnings = _beside_earlier_runs(
+        home, file, fetched_datasets(home, request, file, say)
     )
+    pipelines = resolved.pipelines
+    for note in _notes(datasets):
+        say(f"Note: {note}")
     for warning in warnings:
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
@@ -201,18 +210,18 @@ def _probe(backend: Backend, libraries: list[str]) -> dict[str, str]:
 
 
 def _beside_earlier_runs(
-    home: Home, file: StudyFile, resolved: Resolved, datasets: list[StudyDataset]
-) -> tuple[list[StudyDataset], list[str]]:
-    """The data sets to plan with, and warnings about them and about the study's name."""
+    home: Home, file: StudyFile, datasets: list[StudyDataset]
+) -> tuple[Resolved, list[StudyDataset], list[str]]:
+    """The pipelines and data sets to plan with, and warnings about those and about the study's name."""
     try:
         require_distinct(dataset.summary.name for dataset in datasets)
     except ValueError as error:
         raise InputError(f"{file.path}: datasets: {error}") from None
     earlier = runs_by_study(home).get(file.study.name, [])
     about_name = check_name(home, file, earlier, datasets)
-    datasets = _with_known_hashes(home, earlier, datasets)
+    resolved, datasets = resolved_for(file, _with_known_hashes(home, earlier, datasets))
     datasets = checked_against(file, resolved, datasets)
-    return datasets, about_name + _warnings(datasets)
+    return resolved, datasets, about_name + _warnings(datasets)
 
 
 def _with_known_hashes(home: Home, earlier: list[str], datasets: list[StudyDataset]) -> list[StudyDataset]:

@@ -8,42 +8,125 @@ from typing import Any
 
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
+from bench._home import Home
+from bench._methods import registry
 from bench._methods.foreign import places_of
 from bench._methods.metrics.base import Metric
-from bench._runs.planning.fetching import StudyDataset
+from bench._runs.planning.fetching import StudyDataset, demands_of, summaries_at_hand
 from bench._study.loading import StudyFile
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.metric import MetricByTask
+from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.traits import Traits
 from bench._task import task_of
+from bench._task.base import TaskName
 from bench._wording import listed
+
+# Where one class is more than this many times another, error rewards ignoring the rare one.
+_IMBALANCE = 3
+
+
+def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Resolved, list[StudyDataset]]:
+    """The pipelines for each task among the data sets, and those with what was decided about them."""
+    usual = resolve(file)
+    [usual_task] = usual.metrics
+    # Until a set has been read, it is taken to be what the study is for.
+    datasets = [each if each.summary.rows else _with(each, task=usual_task) for each in datasets]
+    by_task: dict[TaskName, Resolved] = {}
+    for task in dict.fromkeys(each.summary.task for each in datasets):
+        try:
+            by_task[task] = usual if task == usual_task else resolve(file, task)
+        except InputError as error:
+            for each in datasets:
+                if each.summary.task == task and each.selected and not each.in_suite:
+                    raise InputError(
+                        f"{error}\nThe task of data set {each.summary.name} is {task}. `task` sets it."
+                    ) from None
+            reason = f"its task is {task}, and the study's metric or learners are not for that"
+            datasets = [
+                _left_out(each, reason, usual_task) if each.summary.task == task else each
+                for each in datasets
+            ]
+            by_task[usual_task] = by_task.get(usual_task, usual)
+    if not any(each.selected for each in datasets) and (
+        skipped := [each.skipped for each in datasets if each.skipped]
+    ):
+        raise InputError("\n".join([*skipped, "No data set is left to run on."]))
+    metric = file.study.metric
+    is_open = isinstance(metric, MetricByTask) and metric.classification is None
+    if is_open and "classification" in by_task and any(map(_imbalance, datasets)):
+        has_only_labels = any(each.traits.has_only_labels for each in by_task["classification"].pipelines)
+        name = "balanced_accuracy" if has_only_labels else "auc"
+        by_task["classification"] = resolve(file, "classification", name)
+        said = f"so the study ranks by {registry.metric(name).label}, not by error. `metric` sets another."
+        datasets = [
+            _with(each, decisions=(*each.summary.decisions, f"{found}, {said}"))
+            if (found := _imbalance(each))
+            else each
+            for each in datasets
+        ]
+    parts = by_task.values()
+    resolved = Resolved(
+        [named for each in parts for named in each.pipelines],
+        {task: each.metrics[task] for task, each in by_task.items()},
+        {name: source for each in parts for name, source in each.files.items()},
+    )
+    return resolved, list(datasets)
+
+
+def resolved_for_one(home: Home, file: StudyFile, summary: DatasetSummary) -> Resolved:
+    """The pipelines that a run gives this data set. Their default metric goes by the study's others too."""
+    others, demands = [spec for spec in file.study.datasets if spec.name != summary.name], demands_of(file)
+    at_hand = [
+        StudyDataset(each, False) for spec in others for each in summaries_at_hand(home, demands, spec)
+    ]
+    resolved, _ = resolved_for(file, [StudyDataset(summary, True), *at_hand])
+    pipelines = [each for each in resolved.pipelines if each.task == summary.task]
+    return Resolved(pipelines, {summary.task: resolved.metrics[summary.task]}, resolved.files)
+
+
+def _imbalance(dataset: StudyDataset) -> str | None:
+    counts = dataset.summary.class_counts
+    if not counts or dataset.skipped or max(counts.values()) <= _IMBALANCE * min(counts.values()):
+        return None
+    rarest = min(counts, key=counts.__getitem__)
+    return f"The class {rarest!r} is only {counts[rarest] / dataset.summary.rows:.1%} of the rows"
+
+
+def _with(dataset: StudyDataset, **changes: object) -> StudyDataset:
+    return replace(dataset, summary=dataset.summary.model_copy(update=changes))
+
+
+def _left_out(dataset: StudyDataset, reason: str, task: TaskName) -> StudyDataset:
+    """Its jobs, which never run, are listed as those of `task`."""
+    skipped = f"{dataset.summary.name}: {reason}." if dataset.selected else dataset.skipped
+    return replace(_with(dataset, left_out=reason, task=task), selected=False, skipped=skipped)
 
 
 def checked_against(
     file: StudyFile, resolved: Resolved, datasets: Sequence[StudyDataset]
 ) -> list[StudyDataset]:
     """The data sets, with a doubt added for each way in which a learner would misread one."""
-    written = {
-        each.model_dump_json(): each
-        for each in (resolved.metric, *(named.pipeline.tuned_by for named in resolved.pipelines))
-    }
-    metrics = [each.method(file.folders) for each in written.values()]
+    methods: dict[str, Metric] = {}
     checked = []
     for dataset in datasets:
-        summary = dataset.summary
-        if dataset.selected and not all(named.pipeline.reads_frames for named in resolved.pipelines):
+        pipelines = [each for each in resolved.pipelines if each.task == dataset.summary.task]
+        written = (resolved.metrics[dataset.summary.task], *(named.pipeline.tuned_by for named in pipelines))
+        used = {each.model_dump_json(): each for each in written}
+        methods |= {text: each.method(file.folders) for text, each in used.items() if text not in methods}
+        metrics = [methods[text] for text in used]
+        if dataset.selected and not all(named.pipeline.reads_frames for named in pipelines):
             dataset = _unless_too_wide(dataset)
-            summary = dataset.summary
-        if summary.class_counts:
+        summary = dataset.summary
+        if summary.class_counts or summary.target_range:
             try:
                 for metric in metrics if dataset.selected else ():
                     _try_metric(metric, summary)
-                for named in resolved.pipelines:
+                for named in pipelines:
                     seen_of(summary, named)
             except ValueError as error:
                 raise InputError(f"{file.path}: data set {summary.name}: {error}") from None
-        doubts = tuple(_doubts(summary, resolved.pipelines, metrics[0]))
-        update = {"warnings": summary.warnings + doubts, "doubts": summary.doubts + doubts}
-        checked.append(replace(dataset, summary=summary.model_copy(update=update)))
+        doubts = tuple(_doubts(summary, pipelines, metrics[0]))
+        checked.append(_with(dataset, warnings=summary.warnings + doubts, doubts=summary.doubts + doubts))
     return checked
 
 
@@ -55,8 +138,7 @@ def _unless_too_wide(dataset: StudyDataset) -> StudyDataset:
         if not dataset.in_suite:
             raise
         reason = "one-hot coding would make it too wide. Learners with `input: frame` can take it"
-        summary = dataset.summary.model_copy(update={"left_out": reason})
-        return replace(dataset, summary=summary, selected=False, skipped=str(error))
+        return replace(_with(dataset, left_out=reason), selected=False, skipped=str(error))
     return dataset
 
 
@@ -83,6 +165,8 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
 def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
     task = task_of(sorted(summary.class_counts), summary.positive)
     count = len(task.labels)
+    if summary.target_range and (refusal := metric.refusal(*summary.target_range)):
+        raise ValueError(f"metric {metric.name}: {refusal}")
     if metric.positive == "required" and task.positive is None:
         raise ValueError(f"{metric.name} is about one class, and there are {count}. Name it with `positive`")
     try:
