@@ -46,7 +46,7 @@ def run(
     """
     import pandas as pd
 
-    from bench._analysis.stages import leaderboard
+    from bench._analysis.stored import StoredRun
     from bench._notebook.given_study import note_run
     from bench._report.answer import answer
     from bench._runs.direct import run_directly
@@ -79,7 +79,9 @@ def run(
         run_id=run_id,
         jobs=state.jobs,
         computed=state.to_compute,
-        leaderboard=pd.DataFrame(leaderboard(opened, run_id)),
+        leaderboard=pd.DataFrame(
+            [{"study": state.study, "run_id": run_id} | vars(row) for row in StoredRun(opened, run_id).board]
+        ),
         report=path,
         study=state.study,
         answer=tuple(finding.text for finding in findings),

@@ -12,7 +12,7 @@ from bench._home import Home
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bench._report.sentences.findings import Finding
+    from bench._report.answer import Finding
 
 
 @dataclass(frozen=True)

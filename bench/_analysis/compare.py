@@ -12,10 +12,11 @@ import pandas as pd
 
 from bench._arrays import Floats
 from bench._errors import InputError, unknown_name
-from bench._stats import bayes, elo
-from bench._stats.across_blocks import across_blocks, bars, square
-from bench._stats.contest import Contest, fewest_blocks, on_blocks
-from bench._stats.level import LEVEL
+from bench._stats import LEVEL, bayes, elo
+from bench._stats.all_pairs import across_blocks, bars, square
+from bench._stats.contest import Contest, fewest_blocks
+from bench._stats.estimates import SplitLosses
+from bench._stats.paired import holm
 from bench._stats.ranks import difference
 from bench._wording import counted
 
@@ -27,33 +28,7 @@ def compare(
     control: str | None = None,
     rope: float | None = None,
 ) -> dict[str, Any]:
-    """Test which methods differ over several blocks, such as data sets, at the level 0.05.
-
-    `scores` has a row per block and a column per method, and no gaps. The blocks may be named by the index
-    or by a first column of text. They should be independent: splits of one data set are not, and make every
-    test here too eager. Lower scores are better unless `higher_is_better`.
-
-    The result holds only what JSON can:
-
-    - `friedman`: `statistic` and `p` of Friedman's test, corrected for ties.
-    - `iman_davenport`: the same in F form. Its `statistic` is None if all blocks rank the methods alike.
-    - `pairs`: for each two columns `a` and `b`, `nemenyi_p`, `wilcoxon_p` and `wilcoxon_holm_p`.
-    - `mean_ranks`: method to mean rank, best first; `critical_difference`: Nemenyi's, between mean ranks.
-    - `blocks` and `blocks_needed`: with fewer than needed, Wilcoxon's test with Holm's adjustment cannot
-      reject anything. `decided_by` is then "nemenyi" instead of "wilcoxon".
-    - `groups`: lists of methods among which that test finds no difference; `level`: 0.05.
-    - `among_best`: the methods that the comparison with the best does not rule out. None with fewer than
-      `blocks_to_rule_out`.
-    - `elo`: method to `rating`, `low` and `high`. None with fewer than eight blocks.
-    - `control`: its `name`, the `rope`, and `comparisons`, each with `method`, `gain`, `holm_p`, `verdict`,
-      `chance_better`, `chance_equal` and `chance_worse`. With a rope alone, the first method is the control.
-
-    Raises InputError for fewer than two blocks or methods, a repeated name, or a cell without a number.
-
-    >>> errors = pd.DataFrame({"tree": [0.2, 0.3, 0.25], "forest": [0.1, 0.2, 0.2]})
-    >>> compare(errors)["mean_ranks"]
-    {'forest': 1.0, 'tree': 2.0}
-    """
+    """`scores` has a row per block and a column per method. docs/statistics.md describes the result."""
     names, values = _checked(scores)
     if control is not None and control not in names:
         raise InputError(f"control: {unknown_name('method', control, names)}")
@@ -64,8 +39,8 @@ def compare(
     order = np.argsort(tests.mean_ranks, kind="stable").tolist()
     if control is None and rope is not None:
         control = names[order[0]]
-    contest = on_blocks(losses, None if control is None else names.index(control))
-    needed = fewest_blocks(len(names), has_control=control is not None)
+    contest = Contest.of("wilcoxon", [SplitLosses(block[:, None], 1, 1, 1) for block in losses], rope or 0.0)
+    needed = fewest_blocks(len(names))
     can_decide = len(losses) >= needed
     differs = square(tests.differs, len(names))[np.ix_(order, order)]
     f_form = tests.iman_davenport
@@ -93,7 +68,9 @@ def compare(
         "among_best": [names[place] for place in order if contest.among_best[place]] if can_decide else None,
         "blocks_to_rule_out": needed,
         "elo": _ratings(names, losses),
-        "control": _against_control(names, losses, contest, rope or 0.0, can_decide=can_decide),
+        "control": None
+        if control is None
+        else _against_control(names, losses, contest, names.index(control)),
     }
 
 
@@ -107,32 +84,34 @@ def _ratings(names: list[str], losses: Floats) -> dict[str, dict[str, float]] | 
     }
 
 
-def _against_control(
-    names: list[str], losses: Floats, contest: Contest, rope: float, *, can_decide: bool
-) -> dict[str, Any] | None:
-    control = contest.control
-    if control is None:
-        return None
+def _against_control(names: list[str], losses: Floats, contest: Contest, control: int) -> dict[str, Any]:
     gains, _ = difference(losses.T[control], losses.T)
-    comparisons = [
-        {
-            "method": names[method],
-            "gain": float(gains[method].mean()),
-            "holm_p": float(contest.adjusted_p[method, control]),
-            "verdict": contest.verdict(method, control) if can_decide else None,
-            "chance_better": better,
-            "chance_equal": equal,
-            "chance_worse": worse,
-        }
-        for method, (better, equal, worse) in enumerate(bayes.signed_rank(gains, rope).tolist())
-        if method != control
-    ]
-    return {"name": names[control], "rope": rope, "comparisons": comparisons}
+    rivals, can_decide = (
+        [each for each in range(len(names)) if each != control],
+        len(losses) >= fewest_blocks(len(names)),
+    )
+    by_holm = holm(np.minimum(1.0, 2 * np.minimum(contest.p, contest.p.T))[control, rivals])
+    comparisons = []
+    for method, holm_p, chances in zip(
+        rivals, by_holm, bayes.signed_rank(gains[rivals], contest.rope), strict=True
+    ):
+        low, high = contest.gain_interval(method, control) if can_decide else (None, None)
+        comparisons.append(
+            {
+                "method": names[method],
+                "gain": float(gains[method].mean()),
+                "gain_low": low,
+                "gain_high": high,
+                "adjusted_p": float(contest.adjusted_p[method, control]),
+                "holm_p": float(holm_p),
+                "verdict": contest.verdict(method, control) if can_decide else None,
+                **dict(zip(("chance_better", "chance_equal", "chance_worse"), chances.tolist(), strict=True)),
+            }
+        )
+    return {"name": names[control], "rope": contest.rope, "comparisons": comparisons}
 
 
 def _checked(scores: pd.DataFrame) -> tuple[list[str], Floats]:
-    if not isinstance(scores, pd.DataFrame):
-        raise InputError(f"scores must be a pandas DataFrame, but is a {type(scores).__name__}.")
     numbers = scores.astype(object).map(_number).to_numpy(dtype=float)
     if numbers.size and np.isnan(numbers[:, 0]).all() and scores.iloc[:, 0].notna().all():
         scores, numbers = scores.iloc[:, 1:].set_axis(scores.iloc[:, 0]), numbers[:, 1:]

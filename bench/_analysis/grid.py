@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import duckdb
 import numpy as np
 
-from bench._analysis import scoring
-from bench._analysis.names import PipelineName
+from bench._analysis.row_noise import PARTS, row_noise
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses, share_variance
+from bench._store.scores import Tested, stored_predictions
+from bench._store.tables import NoSkillScore, PipelineName
+
+# A job's index along the three axes.
+Place = tuple[int, int, int]
+
+
+def with_score(history: str, metrics: Mapping[str, Metric]) -> tuple[str, list[list[str]]]:
+    """SQL and its parameters for the rows of a history view, with each data set's metric as `score`."""
+    sql = f"""SELECT h.*, s.value AS score FROM {history} h LEFT JOIN (
+            FROM scores_history JOIN (SELECT unnest(?) AS dataset, unnest(?) AS metric_id)
+            USING (dataset, metric_id)
+        ) s USING (run_id, dataset, learner, variant, iteration)"""
+    return sql, [list(metrics), [metric.id for metric in metrics.values()]]
 
 
 class ResultGrid:
-    def __init__(self, database: duckdb.DuckDBPyConnection, stored: StoredRun, metric: Metric) -> None:
-        self.stored, self.metric = stored, metric
-        # Multiplying by it turns a score into a loss, and a loss into a score.
-        self.sign = metric.loss(1.0)
-        self.dataset_rows = stored.rows("run_datasets")
-        self.datasets: list[str] = [row["dataset"] for row in self.dataset_rows]
-        in_order = sorted(stored.rows("run_pipelines"), key=lambda row: row["position"])
-        self.pipelines = [PipelineName.of(row) for row in in_order]
-        scored, parameters = scoring.with_score("standardised_history", metric)
+    """`metrics` has the metric of each data set, by name."""
+
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, stored: StoredRun, metrics: Mapping[str, Metric]
+    ) -> None:
+        self.stored = stored
+        self.datasets, self.pipelines = list(stored.datasets), list(stored.pipelines)
+        # An earlier run may have a data set that the study has lost. It gets no scores.
+        self.metrics = [metrics.get(name, next(iter(metrics.values()))) for name in self.datasets]
+        scored, parameters = with_score("standardised_history", metrics)
         self.jobs = database.execute(
             f"""SELECT *, status <> 'ok' AS failed, train_seconds / train_rows AS train_seconds_per_row,
                 predict_seconds / test_rows AS predict_seconds_per_row
@@ -38,7 +55,6 @@ class ResultGrid:
 
     @cached_property
     def places(self) -> tuple[Ints, Ints, Ints]:
-        """Each job's index along the three axes."""
         dataset = {name: place for place, name in enumerate(self.datasets)}
         pipeline = {tuple(name): place for place, name in enumerate(self.pipelines)}
         names = zip(self.jobs["learner"].tolist(), self.jobs["variant"].tolist(), strict=True)
@@ -70,57 +86,87 @@ class ResultGrid:
         """The results, but for those on splits where the metric is undefined for every pipeline."""
         return np.asarray(self.has_result & ~np.isnan(self["score"]).all(axis=1, keepdims=True))
 
+    def for_times(self) -> ResultGrid:
+        """Times count on every split, also where the metric is undefined."""
+        grid = copy(self)
+        grid.present = self.has_result
+        return grid
+
     @cached_property
     def no_skill(self) -> Floats:
         """The loss of guessing, shape (data sets, iterations)."""
         losses = np.full((len(self.datasets), self.present.shape[-1]), np.nan)
-        for row in self.stored.rows("run_no_skill", metric_id=self.metric.id):
-            if row["value"] is not None and row["iteration"] < losses.shape[1]:
-                losses[self.datasets.index(row["dataset"]), row["iteration"]] = self.sign * row["value"]
+        for row in self.stored.rows(NoSkillScore):
+            metric = self.metrics[dataset := self.datasets.index(row.dataset)]
+            if row.metric_id == metric.id and row.value is not None and row.iteration < losses.shape[1]:
+                losses[dataset, row.iteration] = metric.loss(row.value)
         return losses
 
     @cached_property
     def losses(self) -> Floats:
-        """A job without a score counts as guessing, or else as the worst on its split."""
-        losses = self.sign * self["score"]
+        """A job that failed or has no score counts as guessing, or else as the worst on its split."""
+        losses = np.reshape([metric.loss(1.0) for metric in self.metrics], (-1, 1, 1)) * self["score"]
         worst = np.fmax.reduce(losses, axis=1, initial=np.nan)
         stand_in = np.where(np.isnan(self.no_skill), worst, self.no_skill)[:, None, :]
-        return np.where(self.present & np.isnan(losses), stand_in, losses)
+        return np.where(self.present & ~self.earned, stand_in, losses)
 
     @cached_property
-    def identities(self) -> dict[tuple[int, ...], tuple[str, str]]:
-        """From a job's three places to its record's key and run."""
-        records = zip(self.jobs["job_key"].tolist(), self.jobs["computed_by"].tolist(), strict=True)
-        return dict(zip(map(tuple, np.column_stack(self.places).tolist()), records, strict=True))
+    def is_relative(self) -> bool:
+        """Scores in several units can only be pooled as shares of the loss of guessing."""
+        return len(self.metrics) > 1 and any(
+            each.has_unit or each.id != self.metrics[0].id for each in self.metrics
+        )
 
     @cached_property
-    def _jackknifed(self) -> Floats:
-        variances = np.full(self.present.shape[:2], np.nan)
-        wanted: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
-        splits = self.present.sum(axis=2)
-        for dataset, pipeline in np.argwhere((splits > 0) & (splits < FEWEST_SPLITS_FOR_T)).tolist():
-            # A job that succeeded, if there is one.
-            first = int(np.argmax(self.present[dataset, pipeline] * (1 + self.earned[dataset, pipeline])))
-            wanted[self.identities[dataset, pipeline, first]].append((dataset, pipeline))
-        for (dataset, pipeline), predictions in scoring.stored_predictions(self.stored.home, wanted):
-            variances[dataset, pipeline] = scoring.row_variance(
-                self.metric, predictions, self.positive(dataset)
-            )
-        return variances
+    def metric(self) -> Metric:
+        """What the scores over all data sets are in."""
+        first = self.metrics[0]
+        if not self.is_relative:
+            return first
+        name, label = (
+            (first.name, first.label) if len({each.id for each in self.metrics}) == 1 else ("loss",) * 2
+        )
+        lowest = 0.0 if all(math.isfinite(_least_loss(each)) for each in self.metrics) else -math.inf
+        return replace(
+            first,
+            name=f"relative_{name}",
+            label=f"relative {label}",
+            higher_is_better=False,
+            bounds=(lowest, math.inf),
+        )
 
-    def row_variances(self, group: SplitGroup, step: float) -> Floats | None:
-        """What the choice of test rows does to a score. Only a few splits need to be judged by it."""
-        if len(group.iterations) >= FEWEST_SPLITS_FOR_T:
-            return None
-        if scoring.is_share_of_rows(self.metric):
-            return share_variance(np.abs(group.of(self.losses).mean(axis=1)), group.typical("test_rows"))
-        variances = self._jackknifed[group.dataset, group.members]
-        # A perfect score does not vary over the rows that were tested, but one more row could move it.
-        return np.where(variances == 0, step**2, variances)
+    def scale(self, dataset: int) -> tuple[float, float]:
+        """The origin and the unit of a data set's losses when they are pooled. Relative: guessing gets 1."""
+        if not self.is_relative or not self.present[dataset].any():
+            return 0.0, 1.0
+        worst = np.fmax.reduce(self.losses[dataset], axis=0)
+        guessing = np.where(np.isnan(self.no_skill[dataset]), worst, self.no_skill[dataset])
+        reference = float(guessing[self.present[dataset].any(axis=0)].mean())
+        least = _least_loss(self.metrics[dataset])
+        origin = least if math.isfinite(least) else reference - abs(reference)
+        return origin, reference - origin or 1.0
 
-    def positive(self, dataset: int) -> str | None:
-        row = self.dataset_rows[dataset]
-        return None if row["positive"] is None else str(row["positive"])
+    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, Tested]]:
+        """Of those of these jobs that stored them, in no order."""
+        wanted: dict[tuple[str, str], list[Place]] = defaultdict(list)
+        keys, runs = (self.jobs[name].to_numpy() for name in ("job_key", "computed_by"))
+        for place in places:
+            row = int(self["row"][place])
+            wanted[keys[row], runs[row]].append(place)
+        for identity, record in stored_predictions(self.stored.home, wanted):
+            for place in wanted[identity]:
+                yield place, Tested.of(record, self.stored.datasets[self.datasets[place[0]]].positive)
+
+    @cached_property
+    def row_noise(self) -> Array:
+        """With a last axis of parts, for the first splits of the pipelines that have only few."""
+        has_few = self.present.sum(axis=2, keepdims=True) < FEWEST_SPLITS_FOR_T
+        noise = np.full((*self.present.shape, PARTS if has_few.any() else 1), np.nan, dtype=np.float32)
+        noise[has_few & self.present & ~self.earned] = 0.0
+        for place, tested in self.predictions((d, p, i) for d, p, i in np.argwhere(has_few & self.earned)):
+            found = row_noise(self.metrics[place[0]], tested)
+            noise[place][: len(found)] = found
+        return noise
 
     @property
     def everything(self) -> list[int]:
@@ -154,37 +200,68 @@ class SplitGroup:
         return self.of(self.grid[measure])
 
     def only(self, members: list[int]) -> SplitGroup:
-        return SplitGroup(self.grid, self.dataset, members, self.iterations)
+        return replace(self, members=members)
 
     @property
     def name(self) -> str:
         return self.grid.datasets[self.dataset]
 
     @property
+    def metric(self) -> Metric:
+        return self.grid.metrics[self.dataset]
+
+    @property
     def pipelines(self) -> list[PipelineName]:
         return [self.grid.pipelines[member] for member in self.members]
 
     @property
+    def earned(self) -> Bools:
+        return self.of(self.grid.earned)
+
+    @property
     def no_skill(self) -> Floats:
         return np.asarray(self.grid.no_skill[self.dataset, self.iterations])
+
+    @property
+    def is_share_of_rows(self) -> bool:
+        """Such a metric has a binomial variance, and overlooks a rare class."""
+        return self.metric.id in ("error", "accuracy")
 
     def typical(self, measure: str) -> float:
         return float(mean_of_known(self[measure].ravel()))
 
     @cached_property
     def splits(self) -> SplitLosses:
-        """The losses by the study's metric."""
-        grid, test_rows = self.grid, self.typical("test_rows")
-        losses = self.of(grid.losses)
-        step = scoring.step(grid.metric, losses, test_rows, grid.dataset_rows[self.dataset])
-        stand_ins, by_rows = ~self.of(grid.earned), grid.row_variances(self, step)
-        return SplitLosses(losses, test_rows, self.typical("train_rows"), step, stand_ins, by_rows)
+        losses, test_rows = self.of(self.grid.losses), self.typical("test_rows")
+        step = self._step(losses, test_rows)
+        splits = SplitLosses(losses, test_rows, self.typical("train_rows"), step, ~self.earned)
+        if len(self.iterations) >= FEWEST_SPLITS_FOR_T:
+            return splits
+        noise = self.of(self.grid.row_noise).astype(float)
+        variance = np.where(np.isnan(noise[:, :, 0]), np.nan, np.nansum(noise**2, axis=2)).mean(axis=1)
+        # A perfect score does not vary over the rows that were tested, but one more row could move it.
+        least = step**2
+        if self.is_share_of_rows:
+            variance = np.fmax(variance, share_variance(np.abs(losses.mean(axis=1)), test_rows))
+        has_noise = np.isfinite(noise[self.earned]).any()
+        return replace(
+            splits,
+            row_variance=np.where(variance == 0, least, variance),
+            row_noise=noise if has_noise else None,
+        )
 
-    @property
-    def errors(self) -> SplitLosses:
-        test_rows = self.typical("test_rows")
-        by_rows = share_variance(self["error"].mean(axis=1), test_rows)
-        return SplitLosses(self["error"], test_rows, self.typical("train_rows"), 1 / test_rows, None, by_rows)
+    def _step(self, losses: Floats, test_rows: float) -> float:
+        """How far one test row can move the metric."""
+        if self.is_share_of_rows:
+            return 1 / test_rows
+        low, high = self.metric.bounds
+        span = high - low if math.isfinite(high - low) else float(np.abs(losses).max()) or 1.0
+        class_rows = self.grid.stored.datasets[self.name].class_rows or [1]
+        return float(span / max(1.0, test_rows * min(class_rows) / sum(class_rows)))
+
+
+def _least_loss(metric: Metric) -> float:
+    return min(map(metric.loss, metric.bounds))
 
 
 def mean_of_known(values: Floats, axis: int = -1) -> Floats:

@@ -11,13 +11,13 @@ from pydantic import field_validator
 from bench._analysis.score_columns import (
     holds_text,
     labels,
+    means,
     means_only,
     numbers_the_rows,
     only_rows,
     scores_in,
     without_summaries,
 )
-from bench._analysis.score_names import means
 from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.reading import Reading
 from bench._errors import InputError

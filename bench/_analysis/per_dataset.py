@@ -1,4 +1,4 @@
-"""The verdicts within each data set, and the papers' tests of all pairs beside them."""
+"""The verdicts within each data set, its baseline of guessing, and the papers' tests of all pairs."""
 
 from __future__ import annotations
 
@@ -6,72 +6,77 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
-from bench._analysis.names import PipelineName, Row, pipeline_rows
-from bench._analysis.standing import Standing, score_columns, stored_pairs
-from bench._arrays import Array
+from bench._analysis.grid import ResultGrid, SplitGroup
+from bench._analysis.standing import Standing, scored, stored_pairs, unranked
 from bench._stats import ranks
 from bench._stats.all_pairs import SplitTests, split_tests, unbeaten
-from bench._stats.level import LEVEL
+from bench._store.result_rows import Baseline, DatasetScore, DatasetTest, InGroup, Judged, Verdict
+from bench._store.scores import class_rows
 
-_VERDICTS = {1: "better", 0: "tie", -1: "worse"}
-_QUARTILES = {"min": 0, "q1": 0.25, "median": 0.5, "q3": 0.75, "max": 1}
+_VERDICTS: dict[int, Verdict] = {1: "better", 0: "tie", -1: "worse"}
+# One class has half of the rows or more, and this many times as many as the rarest.
+_IMBALANCE = 3
 
 
-def dataset_standings(grid: ResultGrid, control: PipelineName | None) -> dict[str, Standing]:
+def dataset_standings(grid: ResultGrid) -> dict[str, Standing]:
     """For each data set on which a job succeeded."""
-    standings = {}
-    for dataset, name in enumerate(grid.datasets):
-        if group := grid.group(dataset, np.flatnonzero(grid.earned[dataset].any(axis=1)).tolist()):
-            ranked = np.array(group.members)[group.of(grid.earned).any(axis=1)].tolist()
-            if ranked:
-                standings[name] = Standing.of([group.only(ranked)], control)
-    return standings
+    groups = (
+        grid.group(dataset, np.flatnonzero(earned.any(axis=1)).tolist())
+        for dataset, earned in enumerate(grid.earned)
+    )
+    standings = (Standing.of([group], is_overall=False) for group in groups if group)
+    return {standing.block[0].name: standing for standing in standings if standing}
 
 
 def per_dataset(
-    grid: ResultGrid, standings: dict[str, Standing], control: PipelineName | None
-) -> tuple[list[Row], list[Row]]:
-    """The rows of run_dataset_scores and of run_dataset_tests."""
-    scores: list[Row] = []
-    pairs: list[Row] = []
+    grid: ResultGrid, standings: dict[str, Standing]
+) -> tuple[list[DatasetScore], list[DatasetTest]]:
+    scores: list[DatasetScore] = []
+    pairs: list[DatasetTest] = []
     for family, group in _groups(grid, standings):
-        standing = standings.get(group.name)
-        shared: Row = {"dataset": group.name, "family": family, "iterations": len(group.iterations)}
-        tests = None
+        shared, tests = InGroup(dataset=group.name, iterations=len(group.iterations)), None
         if len(group.members) > 1 and len(group.iterations) > 1:
             tests = split_tests(group.splits)
-            shared |= {"friedman_statistic": tests.friedman.statistic, "friedman_p": tests.friedman.p}
-        columns = _scores(group, tests)
-        if standing and family == "all":
-            columns |= standing.columns() | {"beats_no_skill": _beats_no_skill(group)}
-        scores += [shared | row for row in pipeline_rows(group.pipelines, columns)]
-        pairs += [shared | row for row in _pairs(group, tests, standing, control)]
+            shared.friedman_statistic, shared.friedman_p = tests.friedman.statistic, tests.friedman.p
+        scores += _scores(group, family, shared, tests, standings.get(group.name))
+        pairs += _pairs(group, family, shared, tests, standings.get(group.name))
     for dataset, name in enumerate(grid.datasets):
-        ranked = standings[name].block[0].members if name in standings else []
         # Without a standing, only those that never succeeded can be said to be out.
-        left_out = np.flatnonzero(grid.has_result[dataset].any(axis=1) & ~grid.earned[dataset].any(axis=1))
-        if name in standings:
-            left_out = np.setdiff1d(np.flatnonzero(grid.has_result[dataset].any(axis=1)), ranked)
+        ranked = (
+            standings[name].block[0].members
+            if name in standings
+            else grid.earned[dataset].any(axis=1).nonzero()
+        )
         scores += [
-            {"dataset": name, "family": "all"} | row for row in unranked(grid, [dataset], left_out.tolist())
+            DatasetScore(
+                dataset=name, **vars(unranked(grid, [dataset], member, grid.metrics[dataset], "all"))
+            )
+            for member in np.setdiff1d(grid.has_result[dataset].any(axis=1).nonzero(), ranked).astype(int)
         ]
     return scores, pairs
 
 
-def unranked(grid: ResultGrid, datasets: list[int], members: list[int]) -> list[Row]:
-    """The rows of pipelines that have no score of their own to be ranked by."""
-    cells = np.ix_(datasets, members)
-    errors = mean_of_known(mean_of_known(grid["error"][cells]), axis=0)
-    failed = grid["failed"][cells]
-    columns = {
-        "error": errors,
-        "accuracy": 1 - errors,
-        "failures": (failed == 1).sum(axis=(0, 2)),
-        "unscored": ((failed == 0) & ~grid.earned[cells]).sum(axis=(0, 2)),
-    }
-    rows = pipeline_rows([grid.pipelines[member] for member in members], columns)
-    return [row | {"metric": grid.metric.name, "among_best": False} for row in rows]
+def baseline(standing: Standing) -> Baseline:
+    [group], grid, metric = standing.block, standing.grid, standing.metric
+    dataset = grid.stored.datasets[group.name]
+    counts = class_rows(grid.stored.home, grid.stored.run_id, dataset)
+    shares = [count / sum(counts.values()) for count in counts.values()]
+    is_imbalanced = bool(shares) and max(shares) >= max(0.5, _IMBALANCE * min(shares))
+    return Baseline(
+        dataset=group.name,
+        metric=metric.name,
+        metric_label=metric.label,
+        higher_is_better=metric.higher_is_better,
+        unit=grid.scale(group.dataset)[1],
+        no_skill=metric.loss(standing.guessing) + 0.0,
+        beaten=None if standing.skill is None else bool(standing.skill.any()),
+        verdict_by=standing.test,
+        splits_won=int((group.splits.with_reference(group.no_skill).gaps(0)[-1] < 0).sum()),
+        positive=None if metric.positive == "ignored" else dataset.positive,
+        class_labels=list(counts),
+        class_shares=shares,
+        hides_rare_class=is_imbalanced and group.is_share_of_rows,
+    )
 
 
 def _groups(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[tuple[str, SplitGroup]]:
@@ -88,50 +93,54 @@ def _groups(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[tuple[
                 yield family, group
 
 
-def _scores(group: SplitGroup, tests: SplitTests | None) -> dict[str, Array]:
+def _scores(
+    group: SplitGroup, family: str, shared: InGroup, tests: SplitTests | None, standing: Standing | None
+) -> list[DatasetScore]:
     losses, k = group.splits.losses, len(group.members)
-    scores = group.grid.sign * losses
-    columns = score_columns([group]) | {
-        "rank": ranks.race_places(ranks.rank_rows(losses.mean(axis=1))),
-        "mean_rank": ranks.rank_rows(losses.T).mean(axis=0),
-    }
-    for name, values in (("error", group["error"]), ("score", scores)):
-        quartiles = np.quantile(values, list(_QUARTILES.values()), axis=1)
-        columns |= {f"{name}_{part}": value for part, value in zip(_QUARTILES, quartiles, strict=True)}
-    if len(group.iterations) > 1:
-        columns["score_sd"] = scores.std(axis=1, ddof=1)
+    is_main = standing is not None and family == "all"
+    means = (
+        standing.scored(family)
+        if standing and is_main
+        else scored([group], [group.splits], group.metric, family)
+    )
+    rows = [DatasetScore(**vars(shared), **vars(each)) for each in means]
+    places, mean_ranks = (
+        ranks.race_places(ranks.rank_rows(losses.mean(axis=1))),
+        ranks.rank_rows(losses.T).mean(axis=0),
+    )
+    quartiles = np.quantile(group.metric.loss(1.0) * losses, np.linspace(0, 1, 5), axis=1).T
+    for row, place, mean_rank, own, parts in zip(rows, places, mean_ranks, losses, quartiles, strict=True):
+        row.rank, row.mean_rank = row.rank or place, mean_rank
+        row.score_sd = own.std(ddof=1) if len(own) > 1 else None
+        row.score_min, row.score_q1, row.score_median, row.score_q3, row.score_max = parts
     if tests:
-        has_success = group.of(group.grid.earned).any(axis=1)
-        columns["among_best"] = unbeaten(tests.holm_verdict, k) & has_success
-        columns["paper_among_best"] = unbeaten(tests.paper_verdict, k) & has_success
-    return columns
-
-
-def _beats_no_skill(group: SplitGroup) -> Array:
-    """Each pipeline has its try at beating guessing, so the level is shared among them."""
-    p = np.full(len(group.members), np.nan)
-    if not np.isnan(group.no_skill).any():
-        p = group.splits.beats_p(group.no_skill)
-    return np.array([None if np.isnan(each) else bool(each * len(p) <= LEVEL) for each in p], dtype=object)
+        by_holm, by_paper = (
+            unbeaten(each, k) & group.earned.any(axis=1) for each in (tests.holm_verdict, tests.paper_verdict)
+        )
+        for place, row in enumerate(rows):
+            row.among_best = row.among_best if is_main else bool(by_holm[place])
+            row.paper_among_best = bool(by_paper[place])
+    return rows
 
 
 def _pairs(
-    group: SplitGroup, tests: SplitTests | None, standing: Standing | None, control: PipelineName | None
-) -> Iterator[Row]:
-    pipelines, errors = group.pipelines, group["error"].mean(axis=1)
-    error_gaps, _ = ranks.difference(errors[:, None], errors)
-    for pair, first, second in stored_pairs(pipelines, control):
+    group: SplitGroup, family: str, shared: InGroup, tests: SplitTests | None, standing: Standing | None
+) -> Iterator[DatasetTest]:
+    pipelines = group.pipelines
+    for pair, first, second in stored_pairs(pipelines, group.grid.stored.control):
         a, b = pipelines[first], pipelines[second]
-        row = a.columns("_a") | b.columns("_b") | {"error_difference": float(error_gaps[first, second])}
-        if standing:
-            row |= standing.verdict(a, b)
+        row = DatasetTest(
+            **vars(shared),
+            **vars(standing.judged(a, b) if standing else Judged()),
+            family=family,
+            learner_a=a.learner,
+            variant_a=a.variant,
+            learner_b=b.learner,
+            variant_b=b.variant,
+        )
         if tests:
-            row |= {
-                "rank_sum_gap": float(tests.rank_sum_gap[pair]),
-                "paper_p": float(tests.paper_p[pair]),
-                "paper_verdict": _VERDICTS[tests.paper_verdict[pair]],
-                "corrected_p": float(tests.corrected_p[pair]),
-                "corrected_holm_p": float(tests.corrected_holm_p[pair]),
-                "holm_verdict": _VERDICTS[tests.holm_verdict[pair]],
-            }
+            row.rank_sum_gap = tests.rank_sum_gap[pair]
+            row.paper_p, row.paper_verdict = tests.paper_p[pair], _VERDICTS[tests.paper_verdict[pair]]
+            row.corrected_p, row.corrected_holm_p = tests.corrected_p[pair], tests.corrected_holm_p[pair]
+            row.holm_verdict = _VERDICTS[tests.holm_verdict[pair]]
         yield row

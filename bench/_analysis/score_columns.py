@@ -1,17 +1,17 @@
-"""The columns of a table of scores: which hold numbers, and the numbers themselves."""
+"""The columns of a table of scores: what their names mean, which hold numbers, and the numbers themselves."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench._analysis.score_names import means
 from bench._arrays import Bools, Floats
-from bench._datasets.cells import Cells, Remarks
+from bench._datasets.cells import Cells, Remarks, fold
 from bench._datasets.column import Column
 from bench._datasets.column_types import Mark
 from bench._datasets.features import Interpreter
@@ -22,6 +22,37 @@ MEAN_AND_SPREAD = (
     r"^[$*]*([-+−]?[\d.,]+(?:[eE][-+]?\d+)?\s*%?)\s*"  # noqa: RUF001
     r"(?:\$?(?:±|\+/?-|\\pm)\$?\s*[\d.,][-+\d.,eE]*\s*%?|[(\[][-+±/\d.,;eE%\s]+[)\]])[$*\s]*$"
 )
+
+
+_KEY = r"s?( ?(name|id|no\.?|number))?"
+_NAMES = {
+    "method": "(model|method|learner|algorithm|algo|classifier|clf|estimator|framework|pipeline|approach)"
+    + _KEY,
+    "block": "(data ?set|data|task|problem|block|benchmark)" + _KEY,
+    "repeat": "(fold|split|iteration|repetition|repeat|rep|run|seed|trial)" + _KEY,
+    "row": r"(row|index|id)( ?(id|no\.?|number))?|unnamed: 0|#|no\.?|row names",
+    "measure": "(metric|measure|function)" + _KEY,
+    "summary": r"((grand )?total|sum|(average|avg\.?|mean|median)( rank)?):?",
+    "spread": r"(.*\W)?(std|stdev|stddev|sd|se|sem|ci)\)?|(std|sd)\W.*",
+    "gain": r"(.*\W)?(accurac(y|ies)|acc|bacc|aucs?|auroc|auprc|f1|f ?score|precision|recall|sensitivity"
+    r"|specificity|mcc|kappa|r2|spearman|pearson|ndcg|profit)(\W.*)?",
+    "loss": r"(.*\W)?(errors?|err|loss(es)?|logloss|cross.?entropy|brier|rmse|rmsle|mse|mae|mape|deviance"
+    r"|cost|regret|ranks?|times?|runtimes?|duration|latency|seconds)(\W.*)?",
+}
+Meaning = Literal["method", "block", "repeat", "row", "measure", "summary", "spread", "gain", "loss"]
+
+
+def means(name: str, *meanings: Meaning) -> bool:
+    return any(re.fullmatch(_NAMES[meaning], fold(name)) for meaning in meanings)
+
+
+def direction_of(name: str) -> bool | None:
+    """Whether higher is better for a score of this name; None if the name leaves that open."""
+    is_gain, is_loss = means(name, "gain"), means(name, "loss")
+    if is_gain == is_loss or re.search(r"reduction|improvement|gain|drop|diff|delta|^1 ?-", fold(name)):
+        return None
+    # As scikit-learn's neg_log_loss.
+    return is_gain != bool(re.search(r"\bneg(ated)?\b", fold(name)))
 
 
 def means_only(cells: Cells, position: int) -> Column:

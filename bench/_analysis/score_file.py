@@ -12,14 +12,15 @@ import pyarrow as pa
 from bench._analysis.long_scores import ScoreReading, is_long, read_long
 from bench._analysis.score_columns import (
     MEAN_AND_SPREAD,
+    direction_of,
     holds_text,
     labels,
+    means,
     means_only,
     numbers_the_rows,
     scores_in,
     without_summaries,
 )
-from bench._analysis.score_names import direction_of, means
 from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.column import Column
 from bench._errors import InputError

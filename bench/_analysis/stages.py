@@ -2,34 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
 
 import duckdb
 import pyarrow as pa
 
-from bench._analysis import changes, time_scores, trends, tuning
-from bench._analysis.causes import edit_rows, edits_between
-from bench._analysis.coverage import coverage
-from bench._analysis.earlier import Cell, earlier_runs, recomputed_cells
+from bench._analysis import choosing, earlier, health, rankings, time_scores, tuning
+from bench._analysis.alarms import Watch, alarms
+from bench._analysis.changes import changes
+from bench._analysis.edits import edits_between
 from bench._analysis.grid import ResultGrid
-from bench._analysis.names import Row
+from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
+from bench._analysis.predictions import leaders_predictions
+from bench._analysis.preprocessing import preprocessing
 from bench._analysis.stored import StoredRun
-from bench._analysis.verdicts import verdict_tables
 from bench._errors import InputError
-from bench._home import Home
-from bench._methods import registry
+from bench._home import FORMAT_VERSION, Home
 from bench._methods.metrics.base import Metric
+from bench._stats import LEVEL
 from bench._store.database import connect, publish
+from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Acceptance, Comparison, Costs, Coverage
 from bench._store.run_tables import run_table_path, write_run_table
-from bench._store.schema import RUN_TABLES
-from bench._store.scores import run_metric, score_run
+from bench._store.schema import Row
+from bench._store.scores import run_metrics, score_run
+from bench._store.tables import MetricRow
 
-_Tables = dict[str, list[Row]]
+_Tables = dict[str, pa.Table]
+_Metrics = Mapping[str, Metric]
 
 
 def statistics(home: Home, run_id: str) -> None:
     """Store the run's tests, rankings and failures, and its comparison with earlier runs."""
-    _store(home, run_id, _analysed(home, run_id, run_metric(home, run_id), with_times=False))
+    stored = StoredRun(home, run_id)
+    _store(stored, _analysed(stored, run_metrics(home, run_id), with_times=False))
     publish(home)
 
 
@@ -37,135 +45,139 @@ def time_analysis(home: Home, run_id: str) -> None:
     """Store the run's time-standardised scores and Pareto fronts, and what its tuning achieved."""
     stored = StoredRun(home, run_id)
     with connect(home) as database:
-        tables = _times(database, _by_error(database, stored))
-    _store(home, run_id, _as_arrow(stored, tables))
+        tables = _times(database, ResultGrid(database, stored, run_metrics(home, run_id)))
+    _store(stored, tables)
     publish(home)
 
 
 def analyse(home: Home, run_id: str) -> None:
     """Both stages, which the database shows once it is published. Final verdicts are kept as they are."""
     stored = StoredRun(home, run_id)
-    is_final = any(row["missing"] == 0 for row in stored.rows("run_coverage")) and stored.rows("run_costs")
-    if not is_final:
-        _store(home, run_id, _analysed(home, run_id, run_metric(home, run_id), with_times=True))
+    if not (any(row.missing == 0 for row in stored.rows(Coverage)) and stored.rows(Costs)):
+        _store(stored, _analysed(stored, run_metrics(home, run_id), with_times=True))
 
 
 def judged(home: Home, run_id: str, metric_name: str | None = None) -> StoredRun:
     """An analysed run as its report shows it. What is stored does not change.
 
-    A run is judged anew for another metric than its study's, and if format 1 stored its verdicts.
+    A run is judged anew for another metric than its study's, and if its verdicts are of an older format.
     """
     stored = StoredRun(home, run_id)
-    judged_by = stored.coverage()["metric"]
-    if judged_by is not None and metric_name is None:
+    is_current = stored.coverage.format_version == FORMAT_VERSION
+    if is_current and metric_name is None:
         return stored
-    metric = run_metric(home, run_id, metric_name)
-    if judged_by is not None and metric.id == run_metric(home, run_id).id:
+    own, metrics = run_metrics(home, run_id), run_metrics(home, run_id, metric_name)
+    is_other = any(metric.id != own[dataset].id for dataset, metric in metrics.items())
+    if is_current and not is_other:
         return stored
-    tables = _analysed(home, run_id, metric, with_times=judged_by is None)
-    return StoredRun(home, run_id, tables, is_by_another_metric=metric.id != run_metric(home, run_id).id)
-
-
-def leaderboard(home: Home, run_id: str) -> list[Row]:
-    """The pipelines, best first, as in the view `leaderboard`."""
-    stored = StoredRun(home, run_id)
-    rows = stored.rows("run_rankings", family="all")
-    if stored.coverage()["metric"] is None:
-        # Format 1 knew no other metric than error.
-        for row in rows:
-            row |= {"metric": "error"} | {f"score{end}": row[f"error{end}"] for end in ("", "_low", "_high")}
-    return rows
-
-
-def _analysed(home: Home, run_id: str, metric: Metric, *, with_times: bool) -> dict[str, pa.Table]:
-    stored = StoredRun(home, run_id)
-    score_run(home, run_id, metric)
-    publish(home)
-    with connect(home) as database:
-        earlier = earlier_runs(database, stored)
-        recomputed = recomputed_cells(database, run_id, earlier)
-        recent = earlier[: trends.MOST_RUNS - 1]
-        if not _score_earlier(home, {*recent, *recomputed}, metric):
-            return _tables(database, stored, metric, recent, recomputed, with_times=with_times)
-    publish(home)
-    with connect(home) as database:
-        return _tables(database, stored, metric, recent, recomputed, with_times=with_times)
-
-
-def _score_earlier(home: Home, runs: set[str], metric: Metric) -> bool:
-    """Give earlier runs their scores by a metric that is new to them, and tell whether there were any."""
-    lacking = [run for run in runs if not StoredRun(home, run).rows("run_metrics", metric_id=metric.id)]
-    for run in lacking:
-        # The metric may not fit an older table, whose labels were others. That run is then not compared.
-        with suppress(InputError):
-            score_run(home, run, metric)
-    return bool(lacking)
-
-
-def _tables(
-    database: duckdb.DuckDBPyConnection,
-    stored: StoredRun,
-    metric: Metric,
-    recent: list[str],
-    recomputed: dict[str, list[Cell]],
-    *,
-    with_times: bool,
-) -> dict[str, pa.Table]:
-    grid = ResultGrid(database, stored, metric)
-    tables = verdict_tables(grid)
-    tables["run_changes"] = [
-        row
-        for run, cells in recomputed.items()
-        for row in changes.measured_changes(
-            ResultGrid(database, StoredRun(stored.home, run), metric), grid, cells
-        )
-    ]
-    changes.add_verdicts(tables["run_changes"])
-    previous = recent[0] if recent else None
-    tables["run_edits"] = (
-        edit_rows(edits_between(StoredRun(stored.home, previous), stored)) if previous else []
+    tables = _analysed(
+        StoredRun(home, run_id, is_by_another_metric=is_other), metrics, with_times=not is_current
     )
-    datasets = tables["run_comparisons"][0]["datasets"] if tables["run_comparisons"] else []
-    tables["run_trends"] = trends.trends(database, metric, [stored.run_id, *recent], datasets)
-    # The report stores the answer anew.
-    tables["run_answers"] = []
-    if with_times:
-        tables |= _times(database, grid if metric.id == "error" else _by_error(database, stored))
-    # Last, because the views take this row to mean that the other tables are there.
-    tables["run_coverage"] = [coverage(database, grid) | {"previous_run_id": previous}]
-    return _as_arrow(stored, tables)
+    return StoredRun(home, run_id, tables, is_by_another_metric=is_other)
 
 
-def _by_error(database: duckdb.DuckDBPyConnection, stored: StoredRun) -> ResultGrid:
-    """Times count on every split, also where the study's metric is undefined."""
-    return ResultGrid(database, stored, registry.metric("error"))
+def accept(home: Home, run_id: str) -> None:
+    """Close the run's alarms, and make it the reference for the runs after it."""
+    stored, now = StoredRun(home, run_id), datetime.now(UTC).replace(tzinfo=None)
+    _store(stored, _as_arrow(stored, [Acceptance], [Acceptance(accepted_at=now)]))
+
+
+def _analysed(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -> _Tables:
+    home = stored.home
+    score_run(home, stored.run_id, metrics)
+    publish(home)
+    with connect(home) as database:
+        runs = earlier.earlier_runs(database, stored)
+    _score_earlier(home, runs, metrics)
+    with connect(home) as database:
+        grid = ResultGrid(database, stored, metrics)
+        coverage = health.coverage(database, grid)
+        rows = list(_verdicts(grid, coverage))
+        datasets = next((row.datasets for row in rows if isinstance(row, Comparison)), [])
+        rows += [coverage, *_since_earlier(database, grid, coverage, runs, datasets)]
+        return (_times(database, grid) if with_times else {}) | _as_arrow(stored, STATISTICS, rows)
+
+
+def _score_earlier(home: Home, runs: list[str], metrics: _Metrics) -> None:
+    """Give earlier runs their scores by a metric that is new to them."""
+    is_changed = False
+    for run_id in runs:
+        known = {(row.dataset, row.metric_id) for row in StoredRun(home, run_id).rows(MetricRow)}
+        datasets = {dataset for dataset, _ in known} or metrics
+        if any(name in datasets and (name, metric.id) not in known for name, metric in metrics.items()):
+            # The metric may not fit an older table, whose labels were others. That run is then not compared.
+            with suppress(InputError):
+                score_run(home, run_id, metrics)
+                is_changed = True
+    if is_changed:
+        publish(home)
+
+
+def _verdicts(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
+    """All that follows from the run's own results."""
+    by_dataset = dataset_standings(grid)
+    scores, tests = per_dataset(grid, by_dataset)
+    yield from (*scores, *tests, *preprocessing(scores, tests), *health.causes(grid))
+    yield from leaders_predictions(grid, by_dataset)
+    main = rankings.overall_standing(grid, "all")
+    basic = main if grid.basic == grid.everything else rankings.overall_standing(grid, "basic")
+    board = rankings.rankings(grid, "all", main)
+    yield from (*board, *rankings.rankings(grid, "basic", basic))
+    baselines = {name: baseline(standing) for name, standing in by_dataset.items()}
+    yield choosing.choose(main, board, coverage, baselines)
+    yield from baselines.values()
+    if main is None:
+        return
+    for family, standing in (("all", main), ("basic", basic)):
+        yield from rankings.across_datasets(family, standing, main, by_dataset) if standing else ()
+    has_only_a_rope = grid.stored.control_name is None and grid.stored.rope is not None
+    if control := main.pipelines[0] if has_only_a_rope else grid.stored.control:
+        for dataset, standing in [(None, main), *by_dataset.items()]:
+            yield from choosing.against_control(standing, control, dataset)
+
+
+def _since_earlier(
+    database: duckdb.DuckDBPyConnection,
+    grid: ResultGrid,
+    coverage: Coverage,
+    runs: list[str],
+    datasets: list[str],
+) -> Iterator[Row]:
+    stored, watch = grid.stored, Watch(grid.stored, runs)
+    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
+
+    @lru_cache(maxsize=3)
+    def grid_of(run_id: str) -> ResultGrid:
+        return ResultGrid(
+            database, StoredRun(stored.home, run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
+        )
+
+    cells = earlier.recomputed_cells(database, stored.run_id, runs)
+    recent = changes(grid, ((grid_of(run), own) for run, own in cells.items()), LEVEL)
+    yield from (*recent, *alarms(database, grid, watch, recent, grid_of))
+    yield from edits_between(StoredRun(stored.home, runs[0]), stored) if runs else ()
+    yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MOST_RUNS_IN_TRENDS], datasets)
 
 
 def _times(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> _Tables:
-    return {
-        "run_time_scores": time_scores.time_scores(grid),
-        "run_dataset_times": time_scores.dataset_time_scores(grid),
-        "run_convergence": tuning.convergence(database, grid),
-        "run_bounds": tuning.bound_warnings(grid),
-        # Last, as run_coverage is.
-        "run_costs": [time_scores.costs(grid)],
-    }
+    rows = [
+        *time_scores.time_scores(grid.for_times()),
+        *tuning.convergence(database, grid),
+        *tuning.bounds(grid),
+    ]
+    return _as_arrow(grid.stored, TIME_ANALYSIS, rows)
 
 
-def _as_arrow(stored: StoredRun, tables: _Tables) -> dict[str, pa.Table]:
-    converted = {}
-    for name, rows in tables.items():
-        schema = RUN_TABLES[name].arrow
-        columns = {column: [row.get(column) for row in rows] for column in schema.names}
-        columns |= {column: [stored.run[column]] * len(rows) for column in ("study", "run_id")}
-        # from_pandas stores NaN as NULL.
-        arrays = [pa.array(columns[field.name], field.type, from_pandas=True) for field in schema]
-        converted[name] = pa.Table.from_arrays(arrays, schema=schema)
-    return converted
+def _as_arrow(stored: StoredRun, kinds: Iterable[type[Row]], rows: Iterable[Row]) -> _Tables:
+    """A table for each kind of row, in their order, also where there is none."""
+    found: dict[type[Row], list[Row]] = {kind: [] for kind in kinds}
+    for row in rows:
+        found[type(row)].append(row)
+    return {kind.schema.name: kind.to_arrow(own, stored.study, stored.run_id) for kind, own in found.items()}
 
 
-def _store(home: Home, run_id: str, tables: dict[str, pa.Table]) -> None:
+def _store(stored: StoredRun, tables: _Tables) -> None:
     for name, table in tables.items():
         # Most runs leave many tables empty, and every file costs time to write and to publish.
-        if len(table) or run_table_path(home, run_id, name).exists():
-            write_run_table(home, run_id, name, table)
+        if len(table) or run_table_path(stored.home, stored.run_id, name).exists():
+            write_run_table(stored.home, stored.run_id, name, table)

@@ -8,12 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bench._analysis.grid import SplitGroup
-from bench._analysis.names import PipelineName, Row
-from bench._arrays import Array, Bools, Floats, Ints
+from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
+from bench._arrays import Bools, Floats, Ints
+from bench._methods.metrics.base import Metric
 from bench._stats import ranks
-from bench._stats.contest import Contest, judge
-from bench._stats.estimates import pooled
+from bench._stats.contest import Contest, beats_reference, judge
+from bench._stats.estimates import SplitLosses, pooled
+from bench._store.result_rows import Judged, Scored
+from bench._store.tables import PipelineName
 
 # The pairs of more pipelines are too many to store, and too many for a diagram.
 MOST_FOR_ALL_PAIRS = 100
@@ -22,34 +24,56 @@ _LEADERS_IN_PAIRS = 12
 
 @dataclass(frozen=True)
 class Standing:
-    """Everything is in the order of the places."""
+    """Everything is in the order of the places. Losses and the rope are in the units of `metric`."""
 
     block: list[SplitGroup]
+    metric: Metric
+    splits: list[SplitLosses]
+    no_skill: list[Floats]
+    rope: float
     places: Ints
     # Shape (data sets, pipelines).
     mean_losses: Floats
-    test: str | None
     contest: Contest | None
 
     @classmethod
-    def of(cls, block: Sequence[SplitGroup], control: PipelineName | None) -> Standing:
-        """The groups have the same pipelines, each with a successful job somewhere."""
-        pipelines = block[0].pipelines
-        control_place = pipelines.index(control) if control in pipelines else None
-        test, contest = judge([group.splits for group in block], control_place)
-        mean_losses = np.array([_mean_losses(group) for group in block])
-        # Mean ranks differ by at least 1 / (2n), so the second term only breaks their ties.
-        merit = ranks.rank_rows(mean_losses).mean(axis=0)
-        merit += ranks.rank_rows(mean_losses.mean(axis=0)) / (4 * mean_losses.size)
-        may_lead = _may_lead(block, merit, contest)
+    def of(cls, block: Sequence[SplitGroup], *, is_overall: bool) -> Standing | None:
+        """Of those pipelines of the groups that have a successful job in one."""
+        grid = block[0].grid
+        ranked = np.array(block[0].members)[np.any([group.earned.any(axis=1) for group in block], axis=0)]
+        if not len(ranked):
+            return None
+        block = [group.only(ranked.tolist()) for group in block]
+        scales = [grid.scale(group.dataset) if is_overall else (0.0, 1.0) for group in block]
+        splits = [group.splits.rescaled(*scale) for group, scale in zip(block, scales, strict=True)]
+        rope = (grid.stored.rope or 0.0) * (1.0 if is_overall else grid.scale(block[0].dataset)[1])
+        contest = judge(splits, rope)
+        mean_losses = np.array([_mean_losses(each) for each in splits])
+        merit = ranks.rank_rows(mean_losses.mean(axis=0))
+        if not is_by_score(contest, len(block)):
+            # Mean ranks differ by at least 1 / (2n), so the mean loss only breaks their ties.
+            merit = ranks.rank_rows(mean_losses).mean(axis=0) + merit / (4 * mean_losses.size)
+        may_lead = _may_lead(block, splits, merit, contest)
         merit[may_lead & (merit == merit[may_lead].min())] = 0
-        order = np.argsort(merit, kind="stable")
-        if contest:
-            new_place = None if control_place is None else order.tolist().index(control_place)
-            contest = Contest(contest.p[np.ix_(order, order)], new_place)
-        members = [block[0].members[place] for place in order]
-        ordered = [group.only(members) for group in block]
-        return cls(ordered, ranks.race_places(merit[order]), mean_losses[:, order], test, contest)
+        order = np.argsort(merit, kind="stable").tolist()
+        return cls(
+            [group.only(ranked[order].tolist()) for group in block],
+            grid.metric if is_overall else block[0].metric,
+            [each.only(order) for each in splits],
+            [(group.no_skill - origin) / unit for group, (origin, unit) in zip(block, scales, strict=True)],
+            rope,
+            ranks.race_places(merit[order]),
+            mean_losses[:, order],
+            contest and contest.in_order(order),
+        )
+
+    @property
+    def grid(self) -> ResultGrid:
+        return self.block[0].grid
+
+    @property
+    def test(self) -> str | None:
+        return self.contest.test if self.contest else None
 
     @cached_property
     def pipelines(self) -> list[PipelineName]:
@@ -61,62 +85,99 @@ class Standing:
 
     @cached_property
     def losses(self) -> Floats:
-        return np.asarray(np.mean([group.splits.losses.mean(axis=1) for group in self.block], axis=0))
+        return np.asarray(np.mean([each.losses.mean(axis=1) for each in self.splits], axis=0))
 
-    def verdict(self, a: PipelineName, b: PipelineName) -> Row:
-        """The columns that say how a does against b. Empty if one of them is not ranked here."""
+    @property
+    def guessing(self) -> float:
+        """The mean loss of guessing; NaN if it is unknown."""
+        return float(np.mean([each.mean() for each in self.no_skill]))
+
+    @cached_property
+    def skill(self) -> Bools | None:
+        """Who beats guessing. A pipeline that only guesses stands for it, so that both get one verdict."""
+        if np.isnan(self.guessing):
+            return None
+        pairs = list(zip(self.splits, self.no_skill, strict=True))
+        guesses = np.all([np.isclose(each.losses, own, 1e-6, 0).all(axis=1) for each, own in pairs], axis=0)
+        if self.contest and guesses.any():
+            return np.asarray(self.contest.beats[:, guesses].any(axis=1))
+        return beats_reference([each.with_reference(own) for each, own in pairs], self.rope)
+
+    def judged(self, a: PipelineName, b: PipelineName) -> Judged:
+        """How a does against b. Empty if one of them is not ranked here."""
         if a not in self.place_of or b not in self.place_of:
-            return {}
-        first, second = self.place_of[a], self.place_of[b]
-        columns: Row = {"gain": float(self._gains[first, second])}
-        if self.contest:
-            columns["adjusted_p"] = float(self.contest.adjusted_p[first, second])
-            columns["verdict"] = self.contest.verdict(first, second)
-        return columns
+            return Judged()
+        pair = self.place_of[a], self.place_of[b]
+        if not self.contest:
+            return Judged(gain=self._gains[pair])
+        return Judged(
+            gain=self._gains[pair],
+            adjusted_p=self.contest.adjusted_p[pair],
+            verdict=self.contest.verdict(*pair),
+        )
 
-    def columns(self) -> dict[str, Array]:
-        """Each pipeline's place, and whether and by whom it is ruled out."""
-        columns: dict[str, Array] = {"rank": self.places}
-        if self.contest:
-            rivals = map(self.contest.first_rival, range(len(self.pipelines)))
-            columns["among_best"] = self.contest.among_best
-            columns["beaten_by"] = np.array(
-                [None if rival is None else str(self.pipelines[rival]) for rival in rivals], dtype=object
-            )
-        elif len(self.pipelines) == 1:
-            columns["among_best"] = np.array([True])
-        return columns
+    def scored(self, family: str) -> list[Scored]:
+        rows = scored(self.block, self.splits, self.metric, family)
+        for place, row in enumerate(rows):
+            row.rank = int(self.places[place])
+            row.beats_no_skill = None if self.skill is None else bool(self.skill[place])
+            if self.contest:
+                rivals = np.flatnonzero(self.contest.beats[:, place])
+                row.among_best = not len(rivals)
+                row.beaten_by = str(self.pipelines[rivals[0]]) if len(rivals) else None
+            elif len(rows) == 1:
+                row.among_best = True
+        return rows
 
     @cached_property
     def _gains(self) -> Floats:
         return ranks.difference(self.losses, self.losses[:, None])[0]
 
 
-def score_columns(block: Sequence[SplitGroup]) -> dict[str, Array]:
-    """The mean score and the mean error with their intervals, and the jobs that have no score of their own.
+def is_by_score(contest: Contest | None, datasets: int) -> bool:
+    """Pipelines are ordered by what their test goes by: the mean score, or else ranks."""
+    return datasets == 1 or (contest is not None and contest.test != "wilcoxon")
 
-    The data sets are taken as given: an interval covers the luck of the splits, not that of their choice.
-    """
-    grid = block[0].grid
-    loss, error = pooled([group.splits.means() for group in block]), pooled([g.errors.means() for g in block])
-    score_low, score_high = np.clip(
-        np.sort(grid.sign * np.array(loss.interval()), axis=0), *grid.metric.bounds
-    )
-    error_low, error_high = np.clip(error.interval(), 0, 1)
+
+def scored(
+    block: Sequence[SplitGroup], splits: Sequence[SplitLosses], metric: Metric, family: str
+) -> list[Scored]:
+    """An interval covers the luck of the splits, and not that of the choice of data sets."""
+    loss, sign = pooled([each.means() for each in splits]), metric.loss(1.0)
+    low, high = np.clip(np.sort(sign * np.array(loss.interval()), axis=0), *metric.bounds)
+    errors = np.mean([group["error"].mean(axis=1) for group in block], axis=0)
     failures = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
-    stand_ins = np.sum([(~group.of(grid.earned)).sum(axis=1) for group in block], axis=0)
-    return {
-        "metric": np.full(len(failures), grid.metric.name),
-        # Adding 0 turns -0.0 into 0.0.
-        "score": grid.sign * loss.mean + 0.0,
-        "score_low": score_low,
-        "score_high": score_high,
-        "error": error.mean,
-        "error_low": error_low,
-        "error_high": error_high,
-        "failures": failures,
-        "unscored": stand_ins - failures,
-    }
+    stand_ins = np.sum([(~group.earned).sum(axis=1) for group in block], axis=0)
+    return [
+        Scored(
+            learner=learner,
+            variant=variant,
+            family=family,
+            metric=metric.name,
+            # Adding 0 turns -0.0 into 0.0.
+            score=sign * loss.mean[place] + 0.0,
+            score_low=low[place],
+            score_high=high[place],
+            error=errors[place],
+            failures=failures[place],
+            unscored=stand_ins[place] - failures[place],
+        )
+        for place, (learner, variant) in enumerate(block[0].pipelines)
+    ]
+
+
+def unranked(grid: ResultGrid, datasets: list[int], member: int, metric: Metric, family: str) -> Scored:
+    """A pipeline that has no score of its own to be ranked by."""
+    failed = grid["failed"][datasets, member]
+    return Scored(
+        **grid.pipelines[member]._asdict(),
+        family=family,
+        metric=metric.name,
+        error=float(mean_of_known(mean_of_known(grid["error"][datasets, member]))),
+        failures=(failed == 1).sum(),
+        unscored=((failed == 0) & ~grid.earned[datasets, member]).sum(),
+        among_best=False,
+    )
 
 
 def stored_pairs(
@@ -138,25 +199,27 @@ def stored_pairs(
     return list(zip(numbers.tolist(), first[numbers].tolist(), second[numbers].tolist(), strict=True))
 
 
-def _mean_losses(group: SplitGroup) -> Floats:
+def _mean_losses(splits: SplitLosses) -> Floats:
     """A pipeline without a successful job comes after all that have one, however well guessing does."""
-    means, has_success = group.splits.losses.mean(axis=1), group.of(group.grid.earned).any(axis=1)
+    means, has_success = splits.losses.mean(axis=1), ~np.all(splits.stand_ins, axis=1)
     if not has_success.any():
         return np.asarray(means)
     worst = means[has_success].max()
     return np.asarray(np.where(has_success, means, np.maximum(means, worst + 1e-9 * (1 + abs(worst)))))
 
 
-def _may_lead(block: Sequence[SplitGroup], merit: Floats, contest: Contest | None) -> Bools:
+def _may_lead(
+    block: Sequence[SplitGroup], splits: Sequence[SplitLosses], merit: Floats, contest: Contest | None
+) -> Bools:
     """First place goes to none that is ruled out, or that owes its lead to failed jobs."""
     may_lead = np.ones(len(merit), dtype=bool)
     # Signed ranks can, in theory, have every pipeline beaten by some other.
     if contest and contest.among_best.any():
-        may_lead = contest.among_best
-    is_sound = np.all([group.of(group.grid.earned).all(axis=1) for group in block], axis=0)
+        may_lead = contest.among_best.copy()
+    is_sound = np.all([group.earned.all(axis=1) for group in block], axis=0)
     if not (may_lead & is_sound).any():
         return may_lead
     rival = int(np.argmin(np.where(may_lead & is_sound, merit, np.inf)))
     for place in np.flatnonzero(may_lead & ~is_sound & (merit <= merit[rival])).tolist():
-        may_lead[place] = sum(np.sign(group.splits.gaps(place)[rival].mean()) for group in block) < 0
+        may_lead[place] = sum(np.sign(each.gaps(place)[rival].mean()) for each in splits) < 0
     return may_lead

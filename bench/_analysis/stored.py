@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from bench._analysis.names import Row
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
+from bench._store.result_rows import (
+    Acceptance,
+    Alarm,
+    Baseline,
+    Choice,
+    Comparison,
+    Coverage,
+    DatasetScore,
+    Ranking,
+)
 from bench._store.run_tables import read_run_table, run_table_path
+from bench._store.schema import Row
+from bench._store.tables import DatasetRow, PipelineName, PipelineRow, RunRow
+
+_Row = TypeVar("_Row", bound=Row)
 
 
 class StoredRun:
@@ -30,30 +45,91 @@ class StoredRun:
         self.is_judged_anew = unsaved is not None
         self.is_by_another_metric = is_by_another_metric
         self._unsaved = unsaved or {}
-        self._rows: dict[str, list[Row]] = {}
-        [self.run] = self.rows("runs")
+        self._rows: dict[type[Row], list[Any]] = {}
+        run = self.table(RunRow)
+        [self.run] = RunRow.from_arrow(run)
+        self.study: str = run["study"][0].as_py()
+        compare = json.loads(self.run.compare or "{}")
+        self.control_name: str | None = compare.get("control")
+        # It is in the units of the study's own metric.
+        self.rope: float | None = None if is_by_another_metric else compare.get("rope")
+        self.resampling_kind: str | None = json.loads(self.run.resampling or "{}").get("kind")
 
-    def rows(self, table: str, **equal: Any) -> list[Row]:
-        """The rows that have these values, in their stored order. They are shared: do not change them."""
-        if table not in self._rows:
-            self._rows[table] = self._read(table)
-        return [row for row in self._rows[table] if all(row[key] == value for key, value in equal.items())]
+    def table(self, kind: type[Row]) -> pa.Table:
+        name = kind.schema.name
+        if name in self._unsaved:
+            return self._unsaved[name]
+        if not run_table_path(self.home, self.run_id, name).exists():
+            return kind.schema.arrow.empty_table()
+        return read_run_table(self.home, self.run_id, name)
 
-    def _read(self, table: str) -> list[Row]:
-        if table in self._unsaved:
-            return list(self._unsaved[table].to_pylist())
-        if not run_table_path(self.home, self.run_id, table).exists():
-            return []
-        return list(read_run_table(self.home, self.run_id, table).to_pylist())
+    def rows(self, kind: type[_Row]) -> list[_Row]:
+        """In their stored order. They are shared: do not change them."""
+        if kind not in self._rows:
+            self._rows[kind] = kind.from_arrow(self.table(kind))
+        return self._rows[kind]
 
-    def comparison(self, family: str) -> Row | None:
-        return next(iter(self.rows("run_comparisons", family=family)), None)
+    @cached_property
+    def datasets(self) -> dict[str, DatasetRow]:
+        return {row.dataset: row for row in self.rows(DatasetRow)}
 
-    def coverage(self) -> Row:
-        found = self.rows("run_coverage")
-        if not found:
+    @cached_property
+    def pipelines(self) -> dict[PipelineName, PipelineRow]:
+        return {row.pipeline: row for row in sorted(self.rows(PipelineRow), key=lambda row: row.position)}
+
+    @cached_property
+    def control(self) -> PipelineName | None:
+        """The pipeline with the control's name, or else the first variant of the learner with it."""
+        exact = [each for each in self.pipelines if str(each) == self.control_name]
+        return next(
+            iter(exact + [each for each in self.pipelines if each.learner == self.control_name]), None
+        )
+
+    @property
+    def coverage(self) -> Coverage:
+        if not self.rows(Coverage):
             raise BenchgridError(
                 f"run {self.run_id} has not been analysed. "
-                f"`benchgrid report {self.run['study']} --run {self.run_id}` does that."
+                f"`benchgrid report {self.study} --run {self.run_id}` does that."
             )
-        return found[0]
+        return self.rows(Coverage)[0]
+
+    def comparison(self, family: str = "all") -> Comparison | None:
+        return next((row for row in self.rows(Comparison) if row.family == family), None)
+
+    @cached_property
+    def board(self) -> list[Ranking]:
+        """The leaderboard. Pipelines without a rank come last."""
+        return [row for row in self.rows(Ranking) if row.family == "all"]
+
+    @cached_property
+    def ranked(self) -> dict[PipelineName, Ranking]:
+        return {row.pipeline: row for row in self.board if row.rank}
+
+    @cached_property
+    def dataset_scores(self) -> dict[str, list[DatasetScore]]:
+        """Each data set's pipelines, best first."""
+        found: dict[str, list[DatasetScore]] = {}
+        for row in self.rows(DatasetScore):
+            if row.family == "all":
+                found.setdefault(row.dataset, []).append(row)
+        return found
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        """For the data sets that have a ranked pipeline."""
+        return {row.dataset: row for row in self.rows(Baseline)}
+
+    @property
+    def choice(self) -> Choice | None:
+        """None before the analysis, and for verdicts of an older format: `stages.judged` gives those one."""
+        return next(iter(self.rows(Choice)), None)
+
+    @property
+    def is_accepted(self) -> bool:
+        return bool(self.rows(Acceptance))
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Those that were open after this run, unless someone has accepted them."""
+        return [] if self.is_accepted else self.rows(Alarm)

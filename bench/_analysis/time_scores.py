@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from bench._analysis.blocks import complete_block
 from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
-from bench._analysis.names import PipelineName, Row, pipeline_rows
-from bench._arrays import Floats
-from bench._stats.pareto import pareto_front
-from bench._stats.ranks import float_noise
+from bench._arrays import Array, Floats
+from bench._stats.ranks import float_noise, pareto_front
+from bench._store.result_rows import Costs, DatasetTime, TimeScore
+from bench._store.schema import Row
 
 _PHASES = ("train", "predict")
 _GAINS = ("accuracy", "f1", "auc")
@@ -33,33 +36,31 @@ def entropy_score(cross_entropy: Floats) -> Floats:
     return np.asarray(1 - (cross_entropy - known.min()) / np.ptp(known))
 
 
-def dataset_time_scores(grid: ResultGrid) -> list[Row]:
-    """The rows of run_dataset_times: Table 4, with all that it is made of."""
-    rows = []
-    processors = grid.jobs[grid.jobs["status"] == "ok"].groupby("dataset")["processor"].unique()
+def time_scores(grid: ResultGrid) -> Iterator[Row]:
+    """On each data set, which is Table 4; their means, which are Tables 2 and 3; and what the run cost."""
+    timed = grid.jobs[grid.jobs["status"] == "ok"]
+    processors = timed.groupby("dataset")["processor"].unique()
     for dataset, name in enumerate(grid.datasets):
         if group := grid.group(dataset, grid.everything):
-            shared = {
-                "dataset": name,
-                "train_rows": round(group.typical("train_rows")),
-                "test_rows": round(group.typical("test_rows")),
-                "too_small": group.typical("attributes") * group.typical("test_rows") < _FEWEST_CELLS_TO_TIME,
-                "processors": sorted(model for model in processors.get(name, []) if isinstance(model, str)),
-            }
-            rows += [
-                shared | row for row in _rows(group.pipelines, _scores(group), group["failed"].sum(axis=1))
-            ]
-    return rows
-
-
-def time_scores(grid: ResultGrid) -> list[Row]:
-    """The rows of run_time_scores: Tables 2 and 3."""
-    block = complete_block(grid, grid.everything, prefer_selected=True)
-    if not block:
-        return []
-    scores = [_scores(group) for group in block]
-    means = {name: mean_of_known(np.array([score[name] for score in scores]), axis=0) for name in scores[0]}
-    return _rows(block[0].pipelines, means, np.sum([group["failed"].sum(axis=1) for group in block], axis=0))
+            train_rows, test_rows, width = map(group.typical, ("train_rows", "test_rows", "attributes"))
+            models = sorted(model for model in processors.get(name, []) if isinstance(model, str))
+            for means in _means(DatasetTime, [group]):
+                is_small = width * test_rows < _FEWEST_CELLS_TO_TIME
+                yield DatasetTime(
+                    **means,
+                    dataset=name,
+                    train_rows=round(train_rows),
+                    test_rows=round(test_rows),
+                    too_small=is_small,
+                    processors=models,
+                )
+    if block := complete_block(grid, grid.everything, prefer_selected=True):
+        yield from (TimeScore(**means) for means in _means(TimeScore, block))
+    yield Costs(
+        cpu_seconds=float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),
+        processors=sorted(timed["processor"].dropna().unique()),
+        environments=sorted(grid.jobs["environment"].dropna().unique()),
+    )
 
 
 def _scores(group: SplitGroup) -> dict[str, Floats]:
@@ -75,19 +76,18 @@ def _scores(group: SplitGroup) -> dict[str, Floats]:
     return scores
 
 
-def _rows(pipelines: list[PipelineName], scores: dict[str, Floats], failures: Floats) -> list[Row]:
-    fronts = {
-        f"pareto_{phase}": pareto_front(-scores["accuracy"], scores[f"{phase}_seconds"], failures == 0)
-        for phase in _PHASES
+def _means(kind: type[Row], block: list[SplitGroup]) -> Iterator[dict[str, Any]]:
+    """For each pipeline, the arguments of `kind` that are about it."""
+    scores = [_scores(group) for group in block]
+    names = [name for name in scores[0] if name in kind.schema.columns]
+    means: dict[str, Array] = {
+        name: mean_of_known(np.array([each[name] for each in scores]), axis=0) for name in names
     }
-    return pipeline_rows(pipelines, {**scores, **fronts, "failures": failures.astype(int)})
-
-
-def costs(grid: ResultGrid) -> Row:
-    """The row of run_costs."""
-    timed = grid.jobs[grid.jobs["status"] == "ok"]
-    return {
-        "cpu_seconds": float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),
-        "processors": sorted(timed["processor"].dropna().unique()),
-        "environments": sorted(grid.jobs["environment"].dropna().unique()),
-    }
+    means["failures"] = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
+    is_eligible = (means["failures"] == 0) & ~np.isnan(means["accuracy"])
+    for phase in _PHASES:
+        means[f"pareto_{phase}"] = pareto_front(
+            -np.nan_to_num(means["accuracy"]), means[f"{phase}_seconds"], is_eligible
+        )
+    for place, pipeline in enumerate(block[0].pipelines):
+        yield pipeline._asdict() | {name: values[place].item() for name, values in means.items()}

@@ -6,27 +6,28 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import duckdb
 import numpy as np
 
 from bench._analysis.grid import ResultGrid
-from bench._analysis.names import PipelineName, Row
 from bench._arrays import Floats
 from bench._methods.registry import natural_limits
-from bench._stats.level import LEVEL
+from bench._stats import LEVEL
 from bench._stats.tails import binomial_at_least
+from bench._store.result_rows import Bound, Convergence
+from bench._store.tables import PipelineName
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
 _EDGE = 0.02
 
 
-def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[Row]:
-    """The rows of run_convergence."""
+def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> Iterator[Convergence]:
     if not any(_spaces(grid).values()):
-        return []
+        return
     traces = database.sql(
-        """SELECT h.learner, h.variant, coalesce(h.tuned_by, 'error') AS tuned_by, o.trace_score,
+        """SELECT h.learner, h.variant, h.tuned_by, o.trace_score,
             h.inner_score > list_min(o.trace_score) AS chose_high
         FROM history h JOIN record_outputs o ON o.job_key = h.job_key AND o.run_id = h.computed_by
         WHERE h.run_id = ? AND h.status = 'ok' AND len(o.trace_score) > 0
@@ -44,20 +45,21 @@ def convergence(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> list[R
             maximised.add((learner, tuned_by))
         if not np.isnan(trace).all():
             searches[learner, variant, tuned_by].append(trace)
-    rows = []
     for (learner, variant, tuned_by), found in sorted(searches.items()):
         sign = -1 if (learner, tuned_by) in maximised else 1
-        shared = {"learner": learner, "variant": variant, "jobs": len(found), "tuned_by": tuned_by}
         for step, loss in enumerate(_mean_best_so_far([sign * trace for trace in found]), start=1):
-            inner = {"inner_score": sign * loss, "inner_error": loss if tuned_by == "error" else None}
-            rows.append(shared | inner | {"evaluation": step})
-    return rows
+            yield Convergence(
+                learner=learner,
+                variant=variant,
+                evaluation=step,
+                jobs=len(found),
+                tuned_by=tuned_by,
+                inner_score=sign * loss,
+            )
 
 
-def _spaces(grid: ResultGrid) -> dict[PipelineName, Row]:
-    return {
-        PipelineName.of(row): json.loads(row["space"] or "{}") for row in grid.stored.rows("run_pipelines")
-    }
+def _spaces(grid: ResultGrid) -> dict[PipelineName, dict[str, Any]]:
+    return {name: json.loads(row.space or "{}") for name, row in grid.stored.pipelines.items()}
 
 
 def _mean_best_so_far(traces: list[Floats]) -> list[float]:
@@ -69,11 +71,11 @@ def _mean_best_so_far(traces: list[Floats]) -> list[float]:
     return list(np.minimum.accumulate(filled, axis=1).mean(axis=0).tolist())
 
 
-def bound_warnings(grid: ResultGrid) -> list[Row]:
-    """The rows of run_bounds: where half of the searches or more end at one edge, and not by chance."""
+def bounds(grid: ResultGrid) -> list[Bound]:
+    """Where half of the searches or more end at one edge, and not by chance."""
     hits: dict[tuple[str, str, str, str, float, float], list[bool]] = defaultdict(list)
     spaces = _spaces(grid)
-    uses = {row["learner"]: row["uses"] for row in grid.stored.rows("run_pipelines")}
+    uses = {row.learner: row.uses for row in grid.stored.pipelines.values()}
     jobs = grid.jobs[(grid.jobs["status"] == "ok") & grid.jobs["params"].notna()]
     for dataset, learner, variant, params in jobs[["dataset", "learner", "variant", "params"]].to_numpy():
         space = spaces[PipelineName(learner, variant)]
@@ -82,15 +84,22 @@ def bound_warnings(grid: ResultGrid) -> list[Row]:
                 # No wider range exists beyond a natural limit, so there is nothing to warn of.
                 if bound not in natural_limits(parameter, uses[learner]):
                     hits[learner, parameter, side, dataset, bound, chance].append(hit)
-    names = ("learner", "parameter", "side", "dataset", "bound")
     return [
-        dict(zip(names, key, strict=False)) | {"jobs": len(ends), "at_bound": sum(ends)}
-        for key, ends in sorted(hits.items())
-        if 2 * sum(ends) >= len(ends) and binomial_at_least(sum(ends), len(ends), key[-1]) <= LEVEL
+        Bound(
+            learner=learner,
+            parameter=parameter,
+            side=side,
+            dataset=dataset,
+            bound=bound,
+            jobs=len(ends),
+            at_bound=sum(ends),
+        )
+        for (learner, parameter, side, dataset, bound, chance), ends in sorted(hits.items())
+        if 2 * sum(ends) >= len(ends) and binomial_at_least(sum(ends), len(ends), chance) <= LEVEL
     ]
 
 
-def _edges(search: Row, value: float) -> Iterator[tuple[str, float, float, bool]]:
+def _edges(search: dict[str, Any], value: float) -> Iterator[tuple[str, float, float, bool]]:
     """For each end of a numeric range: its name, its value, the chance to land there, and if `value` did."""
     if "low" not in search or search["low"] == search["high"]:
         return

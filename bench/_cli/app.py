@@ -32,6 +32,7 @@ for command in (
     models.predict,
     running.up,
     control.status,
+    control.accept,
     control.cancel,
     control.replay,
     results.sql,

@@ -65,17 +65,18 @@ def _print_ranking(result: dict[str, Any]) -> None:
 
 def _print_control(control: dict[str, Any]) -> None:
     print(
-        f"\nAgainst {control['name']}, by Wilcoxon's test with Holm's adjustment. The chances are from the "
+        f"\nAgainst {control['name']}, by the same test. The chances are from the "
         f"Bayesian signed-rank test,\nin which differences of up to {control['rope']:g} count as equal."
     )
     rows = [
         [
             row["method"],
             f"{row['gain']:+.4g}",
-            p_value(row["holm_p"]),
+            "" if row["verdict"] is None else "{gain_low:+.3g} to {gain_high:+.3g}".format(**row),
+            p_value(row["adjusted_p"]),
             {"tie": "no clear difference", None: "too few blocks"}.get(row["verdict"], row["verdict"]),
             *(chance(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
         ]
         for row in control["comparisons"]
     ]
-    print_table(["Method", "Mean gain", "p", "Verdict", "Better", "Equal", "Worse"], rows)
+    print_table(["Method", "Mean gain", "Interval", "p", "Verdict", "Better", "Equal", "Worse"], rows)

@@ -1,4 +1,4 @@
-"""The commands `status`, `cancel` and `replay`."""
+"""The commands `status`, `accept`, `cancel` and `replay`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _states(home: Home, which: str | None) -> list[RunState]:
 def status(
     which: _Which = None, output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table"
 ) -> None:
-    """Show the progress and failures of active runs, and of each study's newest run."""
+    """Show the progress, failures and open alarms of active runs, and of each study's newest run."""
     home = Home.open()
     states = _states(home, which)
     newest = {state.study: state.run_id for state in states}
@@ -51,6 +51,7 @@ def status(
     failures = _failures(home, [row["run_id"] for row in rows])
     for row in rows:
         row["failures"] = failures[row["run_id"]]
+        row["alarms"] = _alarms(home, row["study"])
     if output == "json":
         print(json.dumps(rows))
         return
@@ -62,6 +63,11 @@ def status(
     for row in rows:
         if row["state"] in ("incomplete", "cancelled"):
             print(f"\n{row['study']}: {row['message']}")
+        if row["alarms"]:
+            print(f"\nOpen alarms of {row['study']}, which `benchgrid accept {row['study']}` closes:")
+            print(
+                *(f"{each['message']} Since run {each['since_run_id']}." for each in row["alarms"]), sep="\n"
+            )
         if row["failures"]:
             print(f"\nLearner failures in {row['study']}:")
             print_table(
@@ -102,6 +108,29 @@ def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]
         return failures_so_far(database, run_ids)
 
 
+def _alarms(home: Home, study: str) -> list[dict[str, Any]]:
+    from bench._store.database import connect
+    from bench._store.published import literal
+
+    with connect(home) as database:
+        columns = "kind, dataset, learner, feature, since_run_id, message"
+        found = database.execute(f"SELECT {columns} FROM alarms WHERE study = {literal(study)}").fetchall()
+    return [dict(zip(columns.split(", "), row, strict=True)) for row in found]
+
+
+def accept(study: Annotated[str, typer.Argument(help="A study's name or file.")]) -> None:
+    """Close a study's alarms, and hold its later runs against the newest one."""
+    from bench._runs.direct import stored_study
+    from bench._runs.driving import finishing
+
+    home = Home.open()
+    name, runs = stored_study(home, study)
+    reference, closed = finishing.accept(home, runs)
+    for message in closed:
+        print(f"Closed: {message}")
+    print(f"Run {reference} is now the reference of {name}.")
+
+
 def cancel(
     which: _Which = None,
     every: Annotated[bool, typer.Option("--all", help="Cancel every active run.")] = False,
@@ -135,16 +164,7 @@ def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its star
     except Exception:
         say(masked(traceback.format_exc()))
         raise typer.Exit(1) from None
-    shown = (
-        "status",
-        "error",
-        "f1",
-        "auc",
-        "cross_entropy",
-        "train_seconds",
-        "predict_seconds",
-        "params",
-        "notes",
-    )
-    for name in shown:
-        print(f"{name:16} {record[name]}")
+    scores = dict(zip(record["score_ids"], record["score_values"], strict=True))
+    shown = {name: record[name] for name in ("status", "train_seconds", "predict_seconds", "params", "notes")}
+    for name, value in (shown | scores).items():
+        print(f"{name:16} {value}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from bench._analysis.stored import StoredRun
+from bench._analysis.stages import judged
 from bench._home import Home
 from bench._store.run_tables import read_run_table, run_table_path
 
@@ -21,6 +21,8 @@ class Benchmark:
     metric: str
     # Each pipeline's first job key, which changes with the data, the protocol, its settings and its code.
     keys: dict[PipelineKey, str]
+    # The run's choice; None if it recommends nothing.
+    choice: PipelineKey | None
     # Best first. Pipelines without a successful job are left out.
     estimates: dict[PipelineKey, dict[str, Any]]
     beats_no_skill: dict[PipelineKey, bool | None]
@@ -30,34 +32,28 @@ def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | Non
     analysed = [run_id for run_id in runs if run_table_path(home, run_id, "run_dataset_scores").exists()]
     if not analysed:
         return None
-    run_id = analysed[-1]
-    stored = StoredRun(home, run_id)
-    metric = stored.coverage()["metric"]
-    # Format 1 knew no other metric than error.
-    column = "score" if metric else "error"
-    rows = stored.rows("run_dataset_scores", family="all", dataset=dataset)
-    # Of two that tie on this data set, the leaderboard's earlier one leads.
-    places = {_key(row): place for place, row in enumerate(stored.rows("run_rankings", family="all"))}
-    rows = [row for row in rows if row["rank"] is not None]
-    rows.sort(key=lambda row: (row["rank"], places.get(_key(row), len(places))))
-    jobs = read_run_table(home, run_id, "run_jobs")
-    jobs = jobs.filter((pc.field("dataset") == dataset) & (pc.field("iteration") == 0))
+    stored = judged(home, analysed[-1])
+    choice, baseline = stored.choice.pipeline if stored.choice else None, stored.baselines.get(dataset)
+    rows = [row for row in stored.dataset_scores.get(dataset, []) if row.rank]
+    estimates: dict[PipelineKey, dict[str, Any]] = {}
+    for row in rows:
+        scores = row.score, row.score_low, row.score_high
+        if row.pipeline == choice and baseline and baseline.promised is not None:
+            scores = baseline.promised, baseline.promised_low, baseline.promised_high
+        named = dict(zip(("score", "score_low", "score_high"), scores, strict=True))
+        estimates[row.pipeline] = {
+            "metric": row.metric,
+            **named,
+            "failures": row.failures,
+            "run_id": stored.run_id,
+        }
+    jobs = read_run_table(home, stored.run_id, "run_jobs").filter(pc.field("dataset") == dataset)
+    firsts = jobs.sort_by([("iteration", "descending")]).to_pylist()
     return Benchmark(
-        run_id=run_id,
-        metric=metric or "error",
-        keys={_key(job): job["job_key"] for job in jobs.to_pylist()},
-        estimates={
-            _key(row): {
-                "metric": metric or "error",
-                **{f"score{end}": row[f"{column}{end}"] for end in ("", "_low", "_high")},
-                "failures": row["failures"],
-                "run_id": run_id,
-            }
-            for row in rows
-        },
-        beats_no_skill={_key(row): row["beats_no_skill"] for row in rows},
+        run_id=stored.run_id,
+        metric=baseline.metric if baseline else stored.coverage.metric,
+        keys={(job["learner"], job["variant"]): job["job_key"] for job in firsts},
+        choice=choice,
+        estimates=estimates,
+        beats_no_skill={row.pipeline: row.beats_no_skill for row in rows},
     )
-
-
-def _key(row: dict[str, Any]) -> PipelineKey:
-    return row["learner"], row["variant"]

@@ -40,7 +40,19 @@ def leader_among(
     is_current = all(benchmark.keys.get(name) == key for name, key in keys.items())
     if not is_current or benchmark.metric not in [each.name for each in resolved.metrics.values()]:
         raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
-    leader = next((name for name in benchmark.estimates if name in keys), None)
+    # Where the user has left the choice out, the best of the rest on this data set is taken.
+    leader = next(
+        (
+            name
+            for name in (benchmark.choice, *benchmark.estimates)
+            if name in keys and name in benchmark.estimates
+        ),
+        None,
+    )
+    if leader and benchmark.choice is None and keys.keys() == benchmark.keys.keys():
+        raise InputError(
+            f"Study {study} recommends nothing, as its last run was narrowed or incomplete. {mend}"
+        )
     if leader is None:
         raise InputError(f"Study {study} has no leader, as no job on this data set has succeeded. {mend}")
     return leader

@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bench._report.sentences.findings import Finding
+from bench._report.answer import Finding
 from bench._report.text import answer_lines
 
 if TYPE_CHECKING:

@@ -1,37 +1,79 @@
-"""A run's answer and alarms in sentences. Reading a stored answer imports nothing that computes or draws."""
+"""A run's answer in sentences. Reading a stored answer imports nothing that computes or draws."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from bench._analysis.stored import StoredRun
 from bench._home import Home
-from bench._report.sentences import alarms
-from bench._report.sentences.findings import Finding, findings
+from bench._report.sentences import choice, circumstances, doubts, factors
+from bench._store.result_rows import Sentence
 from bench._store.run_tables import write_run_table
+
+
+class Finding(NamedTuple):
+    topic: str
+    text: str
+    is_warning: bool = False
+
+
+def findings(stored: StoredRun) -> list[Finding]:
+    """The whole answer, in the order in which a reader needs it. What makes it doubtful stands before it."""
+    comparison = stored.comparison()
+    if comparison is None:
+        warnings = {
+            "Best": doubts.no_answer(stored),
+            "Alarms": doubts.alarms(stored),
+            "Incomplete": doubts.gaps(stored),
+        }
+        return [Finding(topic, text, True) for topic, texts in warnings.items() for text in texts]
+    warnings = {
+        "Alarms": doubts.alarms(stored),
+        "No skill": doubts.no_skill(stored),
+        "Unproven": doubts.unproven(stored),
+        "Rare class": doubts.rare_class(stored),
+        "Doubtful data": doubts.data(stored),
+        "Incomplete": doubts.gaps(stored),
+    }
+    topics = {
+        "Best": choice.best(stored, comparison),
+        "Ruled out": choice.ruled_out(stored, comparison),
+        "Control": factors.control(stored),
+        "How sure": circumstances.certainty(stored, comparison),
+        "Pre-processing": factors.preprocessing(stored),
+        "Data": circumstances.data(stored),
+        "Failures": circumstances.failures(stored),
+        "Warnings": circumstances.warnings(stored),
+        "Budget": circumstances.budget(stored),
+        "Scope": circumstances.scope(stored, comparison),
+        "Since last run": circumstances.since_last_run(stored),
+    }
+    return [
+        Finding(topic, text, topic in warnings)
+        for topic, texts in (warnings | topics).items()
+        for text in texts
+    ]
 
 
 def answer(home: Home, run_id: str) -> list[Finding]:
     """The sentences that the report opens with, each with its topic."""
-    stored = StoredRun(home, run_id)
-    if rows := stored.rows("run_answers"):
-        return [Finding(row["topic"], row["text"], row["is_warning"]) for row in rows]
+    if rows := StoredRun(home, run_id).rows(Sentence):
+        return [Finding(row.topic, row.text, row.is_warning) for row in rows]
     from bench._analysis.stages import judged
 
     return findings(judged(home, run_id))
 
 
 def store_answer(stored: StoredRun, found: list[Finding]) -> None:
-    names = {"study": stored.run["study"], "run_id": stored.run_id}
-    rows = [names | finding._asdict() | {"position": place} for place, finding in enumerate(found)]
-    if rows != stored.rows("run_answers"):
-        write_run_table(stored.home, stored.run_id, "run_answers", rows)
+    rows = [Sentence(**finding._asdict(), position=place) for place, finding in enumerate(found)]
+    if rows != stored.rows(Sentence):
+        write_run_table(
+            stored.home,
+            stored.run_id,
+            Sentence.schema.name,
+            Sentence.to_arrow(rows, stored.study, stored.run_id),
+        )
 
 
 def summary(home: Home, run_id: str) -> list[str]:
     return [finding.text for finding in answer(home, run_id)]
-
-
-def regressions(home: Home, run_id: str) -> list[str]:
-    """A sentence for each result that is worse than in the last finished run that has it."""
-    stored = StoredRun(home, run_id)
-    stored.coverage()
-    return alarms.regressions(stored)

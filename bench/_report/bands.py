@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
-from bench._analysis.names import Row
 from bench._report.parts import TableColumn
 
 # Longer text is wrapped.
@@ -30,7 +30,7 @@ def _letter_width(letter: str) -> float:
     return 6.7 if letter.isupper() else 4.7
 
 
-def column_width(column: TableColumn, rows: Sequence[Row]) -> float:
+def column_width(column: TableColumn[Any], rows: Sequence[Any]) -> float:
     """Headings break between words, and within a very long one."""
     heading = min(max(map(text_width, column.heading.split()), default=0.0), _WIDEST_HEADING_WORD)
     cells = max(map(text_width, {column.text(row) for row in rows}), default=0.0)

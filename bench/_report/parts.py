@@ -3,51 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Any
+from operator import methodcaller
+from typing import Any, Generic, TypeVar
 
-from bench._analysis.names import Row, label
-
-
-def decimals(value: float) -> str:
-    return f"{value:z.3f}"
-
-
-def significant(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-
-
-def whole(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def yes_no(value: bool) -> str:
-    return "yes" if value else "no"
+_Row = TypeVar("_Row")
+_Key = TypeVar("_Key")
+Spell = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
-class TableColumn:
+class TableColumn(Generic[_Row]):
     heading: str
-    # A key of the stored row, or a function of the row.
-    source: str | Callable[[Row], Any]
+    value: Callable[[_Row], object]
     # How a number is shown. None for text.
-    spell: Callable[[Any], str] | None = None
+    spell: Spell | None = None
+    # Gives what follows the number in a row, such as its spread.
+    suffix: Callable[[_Row], str] | None = None
+    is_bold: Callable[[_Row], bool] | None = None
     # Named in CSV files, which hold the bare numbers.
     unit: str = ""
     centred: bool = False
     # Gives a value's shade on the page: good, bad or even.
-    tone: Callable[[Any], str] | None = None
-    # Gives what follows the number in a row, such as its spread.
-    suffix: Callable[[Row], str] | None = None
-    is_bold: Callable[[Row], bool] | None = None
+    tone: Spell | None = None
     # Left out of LaTeX, where room is scarce.
     is_minor: bool = False
 
-    def value(self, row: Row) -> Any:
-        return row.get(self.source) if isinstance(self.source, str) else self.source(row)
-
-    def text(self, row: Row) -> str:
+    def text(self, row: _Row) -> str:
         value = self.value(row)
         text = "" if value is None else (self.spell or str)(value)
         return text + self.suffix(row) if self.suffix else text
@@ -57,23 +40,19 @@ class TableColumn:
         return self.spell is None and not self.centred
 
 
-PIPELINE = TableColumn("Pipeline", label)
-DATASET = TableColumn("Data set", "dataset")
-FAILED = TableColumn("Failed", "failures", whole)
-
-
-@dataclass(frozen=True)
-class ReportTable:
+@dataclass
+class ReportTable(Generic[_Row]):
     # Stem of its files.
     name: str
     title: str
     caption: str
-    columns: Sequence[TableColumn]
-    rows: Sequence[Row]
-    # Key of the rows' truth value that makes them stand out.
-    highlight: str | None = None
-    # Whether the page draws each row's interval, from score_low to score_high.
-    intervals: bool = False
+    rows: Sequence[_Row]
+    _: KW_ONLY
+    columns: list[TableColumn[_Row]] = field(default_factory=list)
+    # Which rows stand out.
+    highlight: Callable[[_Row], object] | None = None
+    # The lower limit, the value and the upper limit that the page draws after the column "95% to".
+    interval: Callable[[_Row], Sequence[float | None]] | None = None
     # Whether the page shows it only on a click.
     folded: bool = False
     # How many rows the page shows. The files have all.
@@ -81,23 +60,41 @@ class ReportTable:
     # The test behind its verdicts, which its files name.
     test: str = ""
     # A row to hold the others against, which the page keeps under them.
-    footer: Row | None = None
+    footer: _Row | None = None
     # How many of the first columns say what a row is about. They repeat in each band.
     naming_columns: int = 1
 
+    def column(
+        self,
+        heading: str,
+        value: Callable[[_Row], object],
+        spell: Spell | None = None,
+        suffix: Callable[[_Row], str] | None = None,
+        is_bold: Callable[[_Row], bool] | None = None,
+        **look: Any,
+    ) -> None:
+        self.columns.append(TableColumn(heading, value, spell, suffix, is_bold, **look))
+
+    def column_if_any(
+        self, heading: str, value: Callable[[_Row], object], spell: Spell | None = None, **look: Any
+    ) -> None:
+        if any(map(value, self.rows)):
+            self.column(heading, value, spell, **look)
+
     @property
-    def name_column(self) -> TableColumn:
+    def name_column(self) -> TableColumn[_Row]:
         """The one that stays in view when the table scrolls sideways."""
-        return PIPELINE if PIPELINE in self.columns else self.columns[self.naming_columns - 1]
+        names = self.columns[: self.naming_columns]
+        return next((column for column in names if column.heading == "Pipeline"), names[-1])
 
 
 @dataclass(frozen=True)
 class Figure:
     name: str
     title: str
-    caption: str
     # Gives a matplotlib figure. Its arguments are plain data, and all that the drawing depends on.
     paint: partial[Any]
+    caption: str = ""
     is_one_of_many: bool = False
     # The page shows the SVG. A PDF is for papers, and takes as long again.
     has_pdf: bool = True
@@ -126,39 +123,27 @@ class Listing:
     text: str
 
 
-Part = ReportTable | Figure | Gallery | Note | Listing
+Part = ReportTable[Any] | Figure | Gallery | Note | Listing
 
 
-@dataclass(frozen=True)
-class Section:
-    anchor: str
-    title: str
-    parts: Sequence[Part]
-
-
-def distinct(rows: Iterable[Row], key: str) -> list[Any]:
-    """The values under `key`, in order of appearance."""
-    return list(dict.fromkeys(row[key] for row in rows))
-
-
-def grouped(rows: Iterable[Row], key: str) -> dict[Any, list[Row]]:
-    found: dict[Any, list[Row]] = {}
+def grouped(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> dict[_Key, list[_Row]]:
+    found: dict[_Key, list[_Row]] = {}
     for row in rows:
-        found.setdefault(row[key], []).append(row)
+        found.setdefault(key(row), []).append(row)
     return found
 
 
 def crosstab(
-    corner: str, cells: Iterable[tuple[str, str, Any]], **look: Any
-) -> tuple[list[TableColumn], list[Row]]:
-    """The columns and rows of a table of (row name, column name, value). `look` goes to each column."""
-    rows: dict[str, Row] = {}
+    name: str, title: str, caption: str, corner: str, cells: Iterable[tuple[str, str, object]], **look: Any
+) -> ReportTable[dict[str | None, object]]:
+    """A folded table of (row name, column name, value). `look` goes to each column."""
+    rows: dict[str, dict[str | None, object]] = {}
     headings: dict[str, None] = {}
     for row_name, heading, value in cells:
-        rows.setdefault(row_name, {"name": row_name, "cells": {}})["cells"][heading] = value
+        rows.setdefault(row_name, {None: row_name})[heading] = value
         headings[heading] = None
-
-    def column(heading: str) -> TableColumn:
-        return TableColumn(heading, lambda row: row["cells"].get(heading), **look)
-
-    return [TableColumn(corner, "name"), *map(column, headings)], list(rows.values())
+    table = ReportTable(name, title, caption, list(rows.values()), folded=True)
+    table.column(corner, lambda row: row[None])
+    for heading in headings:
+        table.column(heading, methodcaller("get", heading), **look)
+    return table

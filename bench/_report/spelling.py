@@ -1,27 +1,56 @@
-"""How scores, tests, verdicts and pipelines are spelled, in sentences and in tables alike."""
+"""How numbers, tests, verdicts and pipelines are spelled, in sentences and in tables alike."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
-from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._wording import counted, duration, listed, percent
+from bench._store.result_rows import Baseline, Scored
+from bench._store.tables import OfPipeline
+from bench._wording import counted, duration, listed, percent, score_text
 
 _MOST_CLASSES = 4
-_TESTS = {"corrected_t": "corrected t-test", "wilcoxon": "Wilcoxon signed-rank test"}
+TEST_NAMES = {
+    "corrected_t": "corrected t-test",
+    "wilcoxon": "Wilcoxon signed-rank test",
+    "paired_rows": "paired t-test over the test rows (jackknife)",
+}
+_SEGMENT = r"""[^\s/\\'"<>,;()]+"""
+# The folders of a path, the host and folders of a URL, or a login.
+_PLACE = re.compile(
+    rf"(?:\b[a-z][a-z0-9+]*://{_SEGMENT}/?|(?<![\w/<])(?:~|\.\.?|[A-Z]:)?[/\\]"
+    rf"(?={_SEGMENT}(?: {_SEGMENT})?[/\\]))"
+    rf"(?:{_SEGMENT}(?: {_SEGMENT})?[/\\])*|\b[\w.-]+@[a-zA-Z][\w.-]*"
+)
+_OfPipeline = TypeVar("_OfPipeline", bound=OfPipeline)
 
 
-def score_text(value: float) -> str:
-    """A user's metric can be of any size."""
-    if abs(value) >= 100:
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}"
-    return f"{value:.2g}" if 1e-9 < abs(value) < 0.001 else f"{value:z.3f}"
+def decimals(value: float) -> str:
+    return f"{value:z.3f}"
 
 
-def gain_text(value: float) -> str:
+def significant(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
+def whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def yes_no(value: bool) -> str:
+    return "yes" if value else "no"
+
+
+def gain_text(value: float | None) -> str:
     text = score_text(value)
     return text if text.startswith("-") else f"+{text}"
+
+
+def interval_text(low: float | None, high: float | None) -> str:
+    """To follow a score."""
+    return "" if low is None else f" (95% interval {score_text(low)} to {score_text(high)})"
 
 
 def per_row(seconds: float) -> str:
@@ -32,42 +61,59 @@ def verdict_text(verdict: str | None) -> str:
     return {"tie": "no clear difference", None: "no verdict"}.get(verdict, str(verdict))
 
 
-def describe_test(test: str | None, *, has_control: bool = False) -> str:
-    """What exported tables and figures say of the test behind their verdicts."""
-    if test is None:
-        return ""
-    control = "; pairs with the control two-sided, with Holm's adjustment" if has_control else ""
-    return f"{_TESTS[test]} against the best, one-sided at 0.05 / (pipelines - 1){control}"
+def describe_test(test: str | None) -> str:
+    """What exported tables say of the test behind their verdicts."""
+    return f"{TEST_NAMES[test]} against the best, with the level 0.05 shared among the rivals" if test else ""
 
 
-def metric_label(stored: StoredRun) -> str:
-    # Format 1 stored no label, and knew no other metric than error.
-    return str(stored.coverage()["metric_label"] or "error")
+def datasets_test(stored: StoredRun) -> str:
+    """The same for the verdicts within data sets."""
+    tests = dict.fromkeys(row.verdict_by for row in stored.baselines.values() if row.verdict_by)
+    return "; on a single split, ".join(map(describe_test, sorted(tests)))
+
+
+def datasets_metric(stored: StoredRun) -> str:
+    """What to call the scores on single data sets."""
+    labels = {row.metric_label for row in stored.baselines.values()}
+    return labels.pop() if len(labels) == 1 else "score"
 
 
 def heading(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def named(rows: Sequence[Row], most: int = 8) -> str:
+def named(rows: Sequence[Scored], most: int = 8) -> str:
     """A pipeline's place or verdict may be due to its failed jobs, so they go with its name."""
-    names = [
-        f"{label(row)} [{counted(row['failures'], 'failed job')}]" if row["failures"] else label(row)
-        for row in rows
-    ]
-    return listed(names, most)
-
-
-def class_shares(baseline: Row) -> str:
-    """Such as "no 95%, yes 5%". Of many classes, the largest and the smallest."""
-    shares = sorted(
-        zip(baseline["class_labels"], baseline["class_shares"], strict=True), key=lambda pair: -pair[1]
+    return listed(
+        [
+            f"{row.label} [{counted(row.failures, 'failed job')}]" if row.failures else row.label
+            for row in rows
+        ],
+        most,
     )
+
+
+def in_order(stored: StoredRun, rows: Iterable[_OfPipeline]) -> list[_OfPipeline]:
+    """As on the leaderboard, which every list of names follows."""
+    places = {row.pipeline: place for place, row in enumerate(stored.board)}
+    return sorted(rows, key=lambda row: places.get(row.pipeline, len(places)))
+
+
+def class_shares(baseline: Baseline) -> str:
+    """Such as "no 95%, yes 5%". Of many classes, the largest and the smallest."""
+    shares = sorted(zip(baseline.class_labels, baseline.class_shares, strict=True), key=lambda pair: -pair[1])
     texts = [f"{name} {percent(share)}" for name, share in shares]
-    if len(texts) > _MOST_CLASSES:
-        return f"{len(texts)} classes, from {texts[0]} to {texts[-1]}"
-    return ", ".join(texts)
+    return (
+        f"{len(texts)} classes, from {texts[0]} to {texts[-1]}"
+        if len(texts) > _MOST_CLASSES
+        else ", ".join(texts)
+    )
 
 
 def first_line(message: str) -> str:
     return message.strip().splitlines()[0][:200].rstrip(".")
+
+
+def mailable(text: str | None) -> str:
+    """Without folders, hosts and logins. A file keeps its name."""
+    return _PLACE.sub("…/", text or "")

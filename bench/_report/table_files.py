@@ -8,10 +8,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-from bench._analysis.names import Row
 from bench._report.bands import COLUMN_GAP, bands, column_width, text_width
 from bench._report.parts import ReportTable, TableColumn
 from bench._spreadsheets import inert
@@ -39,7 +39,7 @@ _ENCODER = UnicodeToLatexEncoder(
 )
 
 
-def as_csv(table: ReportTable) -> bytes:
+def as_csv(table: ReportTable[Any]) -> bytes:
     """Numbers keep all their digits. A last column names the test, if there is one."""
     columns = [*table.columns, TableColumn("Test", lambda row: table.test)] if table.test else table.columns
     text = io.StringIO()
@@ -51,7 +51,7 @@ def as_csv(table: ReportTable) -> bytes:
     return content.encode("ascii" if content.isascii() else "utf-8-sig")
 
 
-def as_latex(table: ReportTable) -> bytes:
+def as_latex(table: ReportTable[Any]) -> bytes:
     """Tabulars that need no package. A table that is wider or longer than a page becomes several."""
     columns = [column for column in table.columns if not column.is_minor]
     widths = [column_width(column, table.rows) for column in columns]
@@ -68,7 +68,7 @@ def as_latex(table: ReportTable) -> bytes:
     return "\n".join([*lines, r"\endgroup", ""]).encode()
 
 
-def _tabulars(columns: list[tuple[TableColumn, float]], rows: Sequence[Row]) -> Iterator[str]:
+def _tabulars(columns: list[tuple[TableColumn[Any], float]], rows: Sequence[Any]) -> Iterator[str]:
     alignment = "".join("l" if column.is_text else "c" if column.centred else "r" for column, _ in columns)
     head = " & ".join(_fitted(column.heading, column, width, "b") for column, width in columns)
     pages: list[list[str]] = [[]]
@@ -91,7 +91,7 @@ def _tabulars(columns: list[tuple[TableColumn, float]], rows: Sequence[Row]) -> 
         yield from (r"\hline", r"\end{tabular}\par\medskip")
 
 
-def _fitted(text: str, column: TableColumn, width: float, anchor: str) -> str:
+def _fitted(text: str, column: TableColumn[Any], width: float, anchor: str) -> str:
     """Text that is wider than its column goes into a box, where it may break even within a long word."""
     if text_width(text) <= width + 1e-6:
         return _latex(text)

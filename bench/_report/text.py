@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, TextIO
 
-from bench._analysis.names import label
 from bench._analysis.stored import StoredRun
-from bench._report.sentences.findings import Finding
-from bench._report.spelling import metric_label, per_row, score_text
-from bench._wording import shortened
+from bench._report.answer import Finding
+from bench._report.spelling import per_row, yes_no
+from bench._store.result_rows import Ranking
+from bench._wording import score_text, shortened
 
 WIDTH = 100
 _MOST_ROWS = 20
@@ -38,29 +38,35 @@ def answer_lines(found: list[Finding], screen: TextIO) -> Iterator[str]:
 
 
 def leaderboard_lines(stored: StoredRun) -> Iterator[str]:
-    board, comparison = stored.rows("run_rankings", family="all"), stored.comparison("all")
-    if comparison is None:
+    board, shown = stored.board, stored.board[:_MOST_ROWS]
+    if not stored.ranked:
         return
-    shown = board[:_MOST_ROWS]
 
-    def column(key: str, spell: Callable[[Any], str]) -> list[str]:
-        return ["-" if row[key] is None else spell(row[key]) for row in shown]
+    def column(
+        title: str, value: Callable[[Ranking], object], spell: Callable[[Any], str] = str
+    ) -> list[str]:
+        return [title, *("-" if value(row) is None else spell(value(row)) for row in shown)]
 
-    metric = shortened([metric_label(stored)], _LONGEST_METRIC)[0]
-    limits = zip(column("score_low", score_text), column("score_high", score_text), strict=True)
+    def interval(row: Ranking) -> str | None:
+        return (
+            None if row.score_low is None else f"{score_text(row.score_low)} to {score_text(row.score_high)}"
+        )
+
     columns = [
-        ["rank", *column("rank", str)],
-        [metric, *column("score", score_text)],
-        ["95% interval", *("-" if low == "-" else f"{low} to {high}" for low, high in limits)],
-        ["among best", *column("among_best", lambda is_in: "yes" if is_in else "no")],
-        ["train/row", *column("train_seconds_per_row", per_row)],
-        ["predict/row", *column("predict_seconds_per_row", per_row)],
+        column("rank", lambda row: row.rank),
+        column(
+            shortened([stored.coverage.metric_label], _LONGEST_METRIC)[0], lambda row: row.score, score_text
+        ),
+        column("95% interval", interval),
+        column("among best", lambda row: row.among_best, yes_no),
+        column("train/row", lambda row: row.train_seconds_per_row, per_row),
+        column("predict/row", lambda row: row.predict_seconds_per_row, per_row),
     ]
-    if any(row["failures"] for row in shown):
-        columns.append(["failed", *column("failures", str)])
+    if any(row.failures for row in shown):
+        columns.append(column("failed", lambda row: row.failures))
     columns = [[cell.replace("µ", "u").rjust(max(map(len, cells))) for cell in cells] for cells in columns]
     room = WIDTH - sum(len(cells[0]) + 2 for cells in columns)
-    names = ["pipeline", *shortened([label(row) for row in shown], max(room, 8))]
+    names = ["pipeline", *shortened([row.label for row in shown], max(room, 8))]
     columns.insert(1, [name.ljust(max(map(len, names))) for name in names])
     yield "Leaderboard"
     yield from ("  ".join(cells) for cells in zip(*columns, strict=True))

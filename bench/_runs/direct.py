@@ -12,7 +12,7 @@ from pathlib import Path
 from bench._cluster.backend import ClusterError
 from bench._errors import IncompleteRunError, InputError, unknown_name
 from bench._home import Home
-from bench._report.sentences.findings import Finding
+from bench._report.answer import Finding
 from bench._runs.driving import closing, finishing, reconciling
 from bench._runs.planning import planner
 from bench._runs.planning.namesakes import runs_of_file

@@ -1,7 +1,8 @@
 """Comparison with the best (Gupta's subset selection; Hsu 1984), which gives each pair its one verdict.
 
 A method beats another in a one-sided test at LEVEL / (k - 1). The true best has k - 1 rivals, so the chance
-that any of them beats it is at most LEVEL.
+that any of them beats it is at most LEVEL. It is never shared among fewer than three tests,
+or one of two equals would win too often.
 """
 
 from __future__ import annotations
@@ -10,100 +11,120 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from bench._arrays import Bools, Floats
-from bench._stats.estimates import SplitLosses, pooled
-from bench._stats.level import LEVEL
-from bench._stats.paired import holm, wilcoxon_below_zero_p
+from bench._stats import LEVEL
+from bench._stats.estimates import Estimate, SplitLosses, pooled
+from bench._stats.paired import SignedRanks
 from bench._stats.ranks import float_noise
 
 # The sign patterns in which a method loses at most the two closest blocks, or the third closest alone.
 _NEAR_SWEEPS = 5
+# Wilcoxon's claim is about other data sets like these. The others' is about these, pooled.
+Test = Literal["wilcoxon", "corrected_t", "paired_rows"]
 
 
 @dataclass(frozen=True)
 class Contest:
-    # Shape (k, k): the one-sided p-value that the row's method has a lower loss than the column's.
-    p: Floats
-    # The pairs with this method are judged by a two-sided test with Holm's adjustment instead.
-    control: int | None = None
+    """Matrices have shape (k, k), and say how the row's method does against the column's."""
 
-    @cached_property
-    def two_sided_p(self) -> Floats:
-        return np.asarray(np.minimum(1.0, 2 * np.minimum(self.p, self.p.T)))
+    test: Test
+    datasets: Sequence[SplitLosses]
+    # The largest difference that does not matter.
+    rope: float
+    # The one-sided p-values that the row's loss is lower, and that it is not higher by the rope or more.
+    p: Floats
+    within_p: Floats
+    leads: Floats
+
+    @classmethod
+    def of(cls, test: Test, datasets: Sequence[SplitLosses], rope: float = 0.0) -> Contest:
+        rows = []
+        for method in range(len(datasets[0].losses)):
+            gaps = _gaps(test, datasets, method)
+            rows.append((gaps.below_p(), gaps.below_p(rope) if rope else np.ones(len(gaps.mean)), -gaps.mean))
+        return cls(test, datasets, rope, *np.swapaxes(rows, 0, 1))
+
+    def in_order(self, order: Sequence[int]) -> Contest:
+        matrices = (each[np.ix_(order, order)] for each in (self.p, self.within_p, self.leads))
+        return Contest(self.test, [each.only(order) for each in self.datasets], self.rope, *matrices)
 
     @cached_property
     def adjusted_p(self) -> Floats:
-        """Symmetric: the p-value behind each pair's verdict."""
-        adjusted = np.minimum(1.0, np.minimum(self.p, self.p.T) * (len(self.p) - 1))
-        if self.control is not None:
-            others = np.arange(len(self.p)) != self.control
-            by_holm = holm(self.two_sided_p[self.control, others])
-            adjusted[self.control, others] = adjusted[others, self.control] = by_holm
-        return np.asarray(adjusted)
+        """Symmetric: the p-value that the two differ."""
+        return np.asarray(np.minimum(1.0, np.minimum(self.p, self.p.T) * tries(len(self.p))))
+
+    @cached_property
+    def equivalent(self) -> Bools:
+        return np.asarray(np.maximum(self.within_p, self.within_p.T) * tries(len(self.p)) <= LEVEL)
 
     @cached_property
     def beats(self) -> Bools:
-        """Whether the row's method is better than the column's."""
-        return np.asarray((self.adjusted_p <= LEVEL) & (self.p < self.p.T))
+        matters = (self.leads > self.rope) & ~self.equivalent if self.rope else True
+        return np.asarray((self.adjusted_p <= LEVEL) & (self.p < self.p.T) & matters)
 
-    @property
+    @cached_property
     def among_best(self) -> Bools:
         return np.asarray(~self.beats.any(axis=0))
 
-    def verdict(self, method: int, other: int) -> str:
-        if self.beats[method, other]:
-            return "better"
-        return "worse" if self.beats[other, method] else "tie"
+    def verdict(self, method: int, other: int) -> Literal["better", "worse", "equivalent", "tie"]:
+        if self.beats[method, other] or self.beats[other, method]:
+            return "better" if self.beats[method, other] else "worse"
+        return "equivalent" if self.equivalent[method, other] else "tie"
 
-    def first_rival(self, method: int) -> int | None:
-        """The first method that beats it, if any does."""
-        return next(iter(np.flatnonzero(self.beats[:, method]).tolist()), None)
-
-
-def on_these_datasets(datasets: Sequence[SplitLosses], control: int | None = None) -> Contest:
-    """By the corrected t-test of the mean difference, pooled over the data sets."""
-    methods = range(len(datasets[0].losses))
-    p = [pooled([dataset.mean_gaps(method) for dataset in datasets]).below_zero_p() for method in methods]
-    return Contest(np.array(p), control)
+    def gain_interval(self, method: int, other: int) -> tuple[float, float]:
+        """The gains of `method` over `other` that the test does not reject."""
+        pair, level = [each.only([method, other]) for each in self.datasets], LEVEL / tries(len(self.p))
+        behind, ahead = (_gaps(self.test, pair, side).upper_limit(level)[1 - side] for side in (0, 1))
+        return 0.0 - float(behind), float(ahead)
 
 
-def on_similar_datasets(datasets: Sequence[SplitLosses], control: int | None = None) -> Contest:
-    """By Wilcoxon's signed-rank test of the data sets' mean differences."""
+def _gaps(test: Test, datasets: Sequence[SplitLosses], method: int) -> Estimate | SignedRanks:
+    if test != "wilcoxon":
+        return pooled([dataset.mean_gaps(method) for dataset in datasets])
     slack = float_noise(np.column_stack([np.abs(dataset.losses).mean(axis=1) for dataset in datasets]))
-    p = []
-    for method in range(len(slack)):
-        gaps = np.column_stack([dataset.gaps(method).mean(axis=1) for dataset in datasets])
-        noise = np.maximum(slack[method], slack)
-        p.append(wilcoxon_below_zero_p(np.where(np.abs(gaps) > noise, gaps, 0.0), noise))
-    return Contest(np.array(p), control)
+    gaps = np.column_stack([dataset.gaps(method).mean(axis=1) for dataset in datasets])
+    return SignedRanks(gaps, np.maximum(slack[method], slack))
 
 
-def on_blocks(losses: Floats, control: int | None = None) -> Contest:
-    """The same for a table with a row per block and a column per method."""
-    return on_similar_datasets([SplitLosses(block[:, None], 1, 1, 1) for block in losses], control)
+def tries(k: int) -> int:
+    """Among how many one-sided tests the level is shared."""
+    return max(3, k - 1)
 
 
-def fewest_blocks(k: int, *, has_control: bool = False) -> int:
+def fewest_blocks(k: int) -> int:
     """With fewer blocks, Wilcoxon's test cannot rule out any of k methods, even one that loses them all."""
-    return math.ceil(math.log2((2 if has_control else 1) * (k - 1) / LEVEL))
+    return math.ceil(math.log2(tries(k) / LEVEL))
 
 
 def ample_blocks(k: int) -> int:
     """With so many blocks, Wilcoxon's test rules out a method even if it wins the two closest."""
-    return math.ceil(math.log2(_NEAR_SWEEPS * (k - 1) / LEVEL))
+    return math.ceil(math.log2(_NEAR_SWEEPS * tries(k) / LEVEL))
 
 
-def judge(datasets: Sequence[SplitLosses], control: int | None = None) -> tuple[str | None, Contest | None]:
-    """The name and the verdicts of the test with the widest claim that the data support, if there is one."""
+def widest_test(datasets: Sequence[SplitLosses]) -> Test | None:
+    """The test with the widest claim that the data support, if there is one."""
     k = len(datasets[0].losses)
-    if k < 2:
-        return None, None
-    can_pool = any(dataset.splits > 1 for dataset in datasets) and all(
-        np.isfinite(dataset.means().variance).all() for dataset in datasets
-    )
-    if len(datasets) >= (ample_blocks(k) if can_pool else fewest_blocks(k, has_control=control is not None)):
-        return "wilcoxon", on_similar_datasets(datasets, control)
-    return ("corrected_t", on_these_datasets(datasets, control)) if can_pool else (None, None)
+    can_pool = all(np.isfinite(dataset.means().variance).all() for dataset in datasets)
+    has_splits = any(dataset.splits > 1 for dataset in datasets)
+    if len(datasets) >= (ample_blocks(k) if can_pool and has_splits else fewest_blocks(k)):
+        return "wilcoxon"
+    return ("corrected_t" if has_splits else "paired_rows") if can_pool else None
+
+
+def judge(datasets: Sequence[SplitLosses], rope: float = 0.0) -> Contest | None:
+    test = widest_test(datasets) if len(datasets[0].losses) > 1 else None
+    return test and Contest.of(test, datasets, rope)
+
+
+def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | None:
+    """Whether each method but the last beats the last, as in a contest of them all."""
+    test, last = widest_test(datasets), len(datasets[0].losses) - 1
+    if test is None:
+        return None
+    gaps = [_gaps(test, [each.only([method, last]) for each in datasets], 0) for method in range(last)]
+    p, leads = np.transpose([(each.below_p()[1], -each.mean[1]) for each in gaps])
+    return np.asarray((p * tries(last + 1) <= LEVEL) & (leads > rope if rope else True))

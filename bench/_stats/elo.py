@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench._arrays import Floats
-from bench._stats.level import LEVEL
+from bench._stats import LEVEL
 from bench._stats.ranks import rank_rows
 
 # Resampling fewer data sets gives intervals that are far too narrow.

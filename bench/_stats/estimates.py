@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bench._arrays import Bools, Floats
-from bench._stats.level import LEVEL
+from bench._stats import LEVEL
 from bench._stats.ranks import difference
 from bench._stats.tails import t_below, t_quantile
 
 # Fewer splits say too little about their own spread for a t-test to notice even a broken learner.
 FEWEST_SPLITS_FOR_T = 5
+# An unstable learner's splits are more alike than Nadeau and Bengio's correction assumes. With their overlap
+# counted so many times, the verdicts keep their level for a nearest-neighbour learner too.
+_OVERLAP_WEIGHT = 1.6
+_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,19 +35,21 @@ class Estimate:
         t = np.divide(limit - self.mean, np.sqrt(self.variance), out=certain, where=self.variance != 0)
         return t_below(t, self.freedom)
 
-    def above_zero_p(self) -> Floats:
-        """One-sided p-values, which are small where the mean is clearly positive."""
-        return np.where((self.mean == 0) & (self.variance == 0), 1.0, self.chance_below(0.0))
-
-    def below_zero_p(self) -> Floats:
-        return Estimate(-self.mean, self.variance, self.freedom).above_zero_p()
+    def below_p(self, limit: float = 0.0) -> Floats:
+        """One-sided p-values, which are small where the mean is clearly below the limit."""
+        p = Estimate(-self.mean, self.variance, self.freedom).chance_below(-limit)
+        return np.where((self.mean == limit) & (self.variance == 0), 1.0, p)
 
     def two_sided_p(self) -> Floats:
-        return np.minimum(1.0, 2 * Estimate(np.abs(self.mean), self.variance, self.freedom).above_zero_p())
+        return np.minimum(1.0, 2 * Estimate(-np.abs(self.mean), self.variance, self.freedom).below_p())
+
+    def upper_limit(self, level: float) -> Floats:
+        """The limit at which `below_p` reaches the level."""
+        return np.asarray(self.mean + t_quantile(1 - level, self.freedom) * np.sqrt(self.variance))
 
     def interval(self) -> tuple[Floats, Floats]:
-        margin = t_quantile(1 - LEVEL / 2, self.freedom) * np.sqrt(self.variance)
-        return self.mean - margin, self.mean + margin
+        high = self.upper_limit(LEVEL / 2)
+        return 2 * self.mean - high, high
 
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
@@ -68,33 +75,85 @@ class SplitLosses:
     step: float
     # Shape (k, n): where a loss only stands in for a result that the method did not give.
     stand_ins: Bools | None = None
-    # Shape (k,): the variance that the choice of test rows gives one split's loss.
+    # Shape (k,): the variance that the choice of test rows gives one split's loss. Only few splits need it.
     row_variance: Floats | None = None
+    # Shape (k, n, parts): `jackknife_noise` on each split, which gives that variance for a difference too.
+    # NaN where it is unknown, and past the last part of a split that has fewer.
+    row_noise: Floats | None = None
 
     @property
     def splits(self) -> int:
         return int(self.losses.shape[1])
 
+    def only(self, methods: Sequence[int]) -> SplitLosses:
+        arrays = {name: getattr(self, name) for name in ("losses", "stand_ins", "row_variance", "row_noise")}
+        return replace(
+            self, **{name: each[list(methods)] for name, each in arrays.items() if each is not None}
+        )
+
+    def with_reference(self, losses: Floats) -> SplitLosses:
+        """With one more method at the end, whose loss on each split is taken as given."""
+        arrays = {name: getattr(self, name) for name in ("stand_ins", "row_variance", "row_noise")}
+        longer: dict[str, Any] = {
+            name: np.concatenate([each, np.zeros_like(each[:1])])
+            for name, each in arrays.items()
+            if each is not None
+        }
+        return replace(self, losses=np.vstack([self.losses, losses]), **longer)
+
+    def rescaled(self, origin: float, unit: float) -> SplitLosses:
+        return replace(
+            self,
+            losses=(self.losses - origin) / unit,
+            step=self.step / unit,
+            row_variance=None if self.row_variance is None else self.row_variance / unit**2,
+            row_noise=None if self.row_noise is None else self.row_noise / unit,
+        )
+
     def means(self) -> Estimate:
-        if self.splits == 1:
-            return self._by_rows(self.losses, self._row_variance)
-        return self._by_splits(self.losses, self.losses.var(axis=1, ddof=1))
+        spread = self.losses.var(axis=1, ddof=1) if self.splits > 1 else np.zeros(len(self.losses))
+        factor = 1.0 if self.splits == 1 else self._factor(1.0)
+        return self._estimate(self.losses, spread, self._row_variance, factor)
 
     def gaps(self, method: int) -> Floats:
         """The method's losses minus each method's, shape (k, n). A stand-in never counts as a win."""
         gaps, _ = difference(self.losses[method], self.losses)
         return gaps if self.stand_ins is None else np.where(self.stand_ins[method], np.maximum(gaps, 0), gaps)
 
-    def gains_over(self, reference: Floats) -> Floats:
-        """A loss for each split minus each method's, shape (k, n). A stand-in gains nothing."""
-        gains, _ = difference(reference, self.losses)
+    def gains_over(self, method: int) -> Floats:
+        """The method's losses minus each method's, where a stand-in of the others gains nothing."""
+        gains, _ = difference(self.losses[method], self.losses)
         return gains if self.stand_ins is None else np.where(self.stand_ins, np.minimum(gains, 0), gains)
 
     def mean_gaps(self, method: int) -> Estimate:
-        if self.splits == 1:
-            return self._by_rows(self.gaps(method), self._row_variance[method] + self._row_variance)
+        """What a verdict on the method against each other rests on."""
         gaps = self.gaps(method)
-        return self.mean_of(gaps, self._without_jumps(gaps))
+        by_rows = np.full(len(gaps), np.nan)
+        if self.row_noise is not None:
+            paired = np.nansum((self.row_noise[method] - self.row_noise) ** 2, axis=2).mean(axis=1)
+            unknown = np.asarray(np.isnan(self.row_noise[:, :, 0]).any(axis=1))
+            # Two that agree on every tested row could still differ on the next.
+            by_rows = np.where(unknown | unknown[method], np.nan, np.maximum(paired, self.step**2))
+        if self.splits == 1:
+            by_rows = np.where(np.isnan(by_rows), self._row_variance[method] + self._row_variance, by_rows)
+        spread = self._spread(gaps, self._without_jumps(gaps))
+        return self._estimate(gaps, spread, by_rows, self._factor(_OVERLAP_WEIGHT))
+
+    def corrected_mean(self, differences: Floats) -> Estimate:
+        """Nadeau and Bengio's estimate for each row of paired differences, over two splits or more."""
+        unknown = np.full(len(differences), np.nan)
+        return self._estimate(differences, self._spread(differences, differences), unknown, self._factor(1.0))
+
+    def luck(self) -> Floats:
+        """Shape (k, m): its product with its own transpose is the covariance of the mean losses."""
+        factor = 1.0 if self.splits == 1 else self._factor(_OVERLAP_WEIGHT)
+        if self.row_noise is not None:
+            noise = np.nan_to_num(self.row_noise).reshape(len(self.losses), -1)
+            return np.asarray(noise * np.sqrt(factor / self.splits))
+        if self.splits == 1:
+            return np.diag(np.sqrt(np.nan_to_num(self._row_variance)))
+        centred = self.losses - self.losses.mean(axis=1, keepdims=True)
+        return np.asarray(centred * np.sqrt(factor / (self.splits - 1)))
 
     def _without_jumps(self, gaps: Floats) -> Floats:
         """The gaps, with a rival's stand-ins and its own results each moved to a mean of 0.
@@ -112,34 +171,31 @@ class SplitLosses:
             )
         return gaps - levels
 
-    def mean_of(self, differences: Floats, noise: Floats | None = None) -> Estimate:
-        """The mean of each row of paired differences, for two splits or more. `noise` gives its spread."""
-        noise = differences if noise is None else noise
-        is_constant = np.ptp(noise, axis=1) <= 1e-9 * self.step
+    def _spread(self, differences: Floats, noise: Floats) -> Floats:
+        if self.splits == 1:
+            return np.zeros(len(noise))
         # Losses move in steps, so a difference that never varies has a spread hidden by that rounding.
         hidden = np.where(differences.any(axis=1), self.step**2 / 12, 0.0)
-        return self._by_splits(differences, np.where(is_constant, hidden, noise.var(axis=1, ddof=1)))
-
-    def beats_p(self, reference: Floats) -> Floats:
-        """One-sided p-values that each method's loss is below `reference`, which has one per split."""
-        gaps = -self.gains_over(reference)
-        if self.splits < FEWEST_SPLITS_FOR_T and np.isfinite(self._row_variance).all():
-            # The splits overlap, so together they count as no more than the test rows of one.
-            by_rows = self._by_rows(gaps, self._row_variance).below_zero_p()
-            return np.where((gaps < 0).all(axis=1), by_rows, 1.0)
-        return self.mean_of(gaps).below_zero_p() if self.splits > 1 else np.full(len(gaps), np.nan)
+        return np.where(np.ptp(noise, axis=1) <= 1e-9 * self.step, hidden, noise.var(axis=1, ddof=1))
 
     @property
     def _row_variance(self) -> Floats:
         return np.full(len(self.losses), np.nan) if self.row_variance is None else self.row_variance
 
-    def _by_splits(self, values: Floats, spread: Floats) -> Estimate:
-        """Nadeau and Bengio's variance of a mean over splits that share training rows."""
-        factor = 1 / self.splits + self.test_rows / self.train_rows
-        return Estimate(values.mean(axis=1), spread * factor, np.full(len(values), self.splits - 1.0))
+    def _factor(self, overlap_weight: float) -> float:
+        """From the variance of one split to that of a mean over splits that share training rows."""
+        ratio = self.test_rows / self.train_rows
+        # On one split, the ratio stands for the luck of training, which the test rows do not show.
+        return 1 + min(ratio, 1.0) if self.splits == 1 else 1 / self.splits + overlap_weight * ratio
 
-    def _by_rows(self, values: Floats, variance: Floats) -> Estimate:
-        return Estimate(values.mean(axis=1), variance, np.full(len(values), self.test_rows))
+    def _estimate(self, values: Floats, spread: Floats, by_rows: Floats, factor: float) -> Estimate:
+        """The test rows explain part of the spread between splits, and know that part much better."""
+        known = by_rows if self.splits == 1 else np.nan_to_num(by_rows)
+        rest = np.maximum(spread - known, 0.0)
+        parts = self.test_rows if self.row_noise is None else np.isfinite(self.row_noise).sum(axis=2).max()
+        doubt = known**2 / max(parts - 1, 1) + rest**2 / max(self.splits - 1, 1)
+        freedom = np.divide((known + rest) ** 2, doubt, out=np.ones(len(values)), where=doubt > 0)
+        return Estimate(values.mean(axis=1), (known + rest) * factor, freedom)
 
 
 def share_variance(share: Floats, rows: float) -> Floats:
@@ -148,6 +204,25 @@ def share_variance(share: Floats, rows: float) -> Floats:
     return adjusted * (1 - adjusted) / (rows + 4)
 
 
-def jackknife_variance(left_out: Floats) -> float:
-    """The variance of a statistic, from its values with each of several equal parts of the rows left out."""
-    return float((len(left_out) - 1) * left_out.var())
+def jackknife_noise(left_out: Floats) -> Floats:
+    """From a statistic's values with each part of the rows left out. Its squares sum to the variance."""
+    return np.asarray((left_out - left_out.mean()) * np.sqrt(1 - 1 / len(left_out)))
+
+
+def winners_losses(datasets: Sequence[SplitLosses]) -> Floats:
+    """On each data set, the loss to expect on new rows from whichever method has the least mean loss.
+
+    This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018) with normal draws
+    in place of resampled rows: the luck that a draw adds for choosing is taken away for scoring.
+    """
+    random = np.random.default_rng(0)
+
+    def draws(dataset: SplitLosses) -> Floats:
+        luck = dataset.luck()
+        half = random.normal(size=(_DRAWS // 2, luck.shape[1])) @ luck.T
+        return np.concatenate([half, -half])
+
+    means = np.array([dataset.losses.mean(axis=1) for dataset in datasets])[:, None, :]
+    lucks = np.array([draws(dataset) for dataset in datasets], dtype=np.float32)
+    winners = (means.sum(axis=0) + lucks.sum(axis=0)).argmin(axis=1)
+    return np.asarray((means[:, 0, winners] - lucks[:, np.arange(_DRAWS), winners]).mean(axis=1))

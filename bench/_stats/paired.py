@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from bench._arrays import Floats
-from bench._stats.level import LEVEL
+from bench._stats import LEVEL
 from bench._stats.ranks import rank_rows
 from bench._stats.tails import normal_below
 
@@ -32,10 +33,32 @@ def wilcoxon_p(differences: Floats, noise: Floats) -> Floats:
     return np.minimum(1.0, 2 * _chance_of_at_most(smaller_sum, ranks))
 
 
-def wilcoxon_below_zero_p(differences: Floats, noise: Floats) -> Floats:
-    """One-sided signed-rank p-values, which are small where the differences are mostly negative."""
-    ranks = _size_ranks(differences, noise)
-    return _chance_of_at_most((ranks * (differences > 0)).sum(axis=1), ranks)
+@dataclass(frozen=True)
+class SignedRanks:
+    """Wilcoxon's one-sided test of each row of differences, whose float noise has the given size."""
+
+    differences: Floats
+    noise: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.differences.mean(axis=1))
+
+    def below_p(self, limit: Floats | float = 0.0) -> Floats:
+        """Small where the differences are mostly below the limit."""
+        shifted = self.differences - np.reshape(limit, (-1, 1))
+        shifted = np.where(np.abs(shifted) > self.noise, shifted, 0.0)
+        ranks = _size_ranks(shifted, self.noise)
+        return _chance_of_at_most((ranks * (shifted > 0)).sum(axis=1), ranks)
+
+    def upper_limit(self, level: float) -> Floats:
+        """The limit at which `below_p` reaches the level, and at least the mean."""
+        low, high = self.differences.min(axis=1), self.differences.max(axis=1)
+        for _ in range(30):
+            middle = (low + high) / 2
+            is_enough = self.below_p(middle) <= level
+            low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+        return np.asarray(np.maximum(high, self.mean))
 
 
 def _size_ranks(differences: Floats, noise: Floats) -> Floats:

@@ -6,13 +6,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from bench._arrays import Floats, Ints
-from bench._stats import tails
-from bench._stats.level import LEVEL
+from bench._arrays import Bools, Floats, Ints
+from bench._stats import LEVEL, tails
 
 _RELATIVE_NOISE = 1e-12
 # What 1 - accuracy can be off by, however small the result.
@@ -62,8 +61,7 @@ def pair_differences(scores: Floats) -> tuple[Floats, Floats]:
     return difference(scores.T[first], scores.T[second])
 
 
-@dataclass(frozen=True)
-class Omnibus:
+class Omnibus(NamedTuple):
     """A test of whether all methods are equally good."""
 
     statistic: float
@@ -113,3 +111,12 @@ def nemenyi_p(ranks: Floats) -> Floats:
 def critical_difference(n: int, k: int) -> float:
     """The gap between two mean ranks at which `nemenyi_p` reaches the level."""
     return tails.range_quantile(LEVEL, k) * math.sqrt(k * (k + 1) / (12 * n))
+
+
+def pareto_front(losses: Floats, seconds: Floats, eligible: Bools) -> Bools:
+    """The eligible methods that no eligible other beats in one respect while matching them in the other."""
+    eligible = eligible & ~np.isnan(seconds)
+    level = rank_rows(losses)
+    matches = (level[:, None] <= level) & (seconds[:, None] <= seconds)
+    beats = matches & ~matches.T
+    return np.asarray(eligible & ~beats[eligible].any(axis=0))

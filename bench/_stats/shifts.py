@@ -20,7 +20,7 @@ def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_shares: bool) -
     gaps, _ = difference(after.losses, before.losses)
     by_rows = sum(math.nan if side.row_variance is None else side.row_variance[0] for side in (before, after))
     if after.splits >= FEWEST_SPLITS_FOR_T or (math.isnan(by_rows) and after.splits > 1):
-        return max(float(side.mean_of(gaps).two_sided_p()[0]) for side in (before, after))
+        return max(float(side.corrected_mean(gaps).two_sided_p()[0]) for side in (before, after))
     if gaps.min() < 0 < gaps.max():
         return 1.0
     # The splits overlap, so together they count as no more than the test rows of one.

@@ -17,7 +17,6 @@ from bench._atomic import remove_drafts, replacing
 from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
-from bench._store.analysis_tables import ANALYSIS_VIEWS
 from bench._store.dashboard import refresh_dashboard
 from bench._store.masking import mask_stored_secrets
 from bench._store.published import (
@@ -40,7 +39,7 @@ from bench._store.run_tables import read_run_table, run_table_files
 from bench._store.schema import RUN_TABLES, TableSchema
 from bench._store.scores import score_older_runs
 from bench._store.tables import RECORDS
-from bench._store.views import RESULT_VIEWS, View, output_views
+from bench._store.views import ANALYSIS_VIEWS, RESULT_VIEWS, View, output_views
 
 _ABOUT = TableSchema(
     "about",

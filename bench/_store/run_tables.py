@@ -13,7 +13,7 @@ import pyarrow as pa
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._sealed import UNREADABLE, read_sealed, seal_holds, write_sealed
-from bench._store import analysis_tables  # noqa: F401
+from bench._store import result_rows  # noqa: F401 (it declares its tables)
 from bench._store.checking import damaged_among
 from bench._store.schema import RUN_TABLES, conformed
 from bench._store.tables import MANIFEST, RUN_JOBS, RunRow

@@ -6,14 +6,15 @@ its predictions and kept with the run, as records never change. The view `scores
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bench._arrays import Ints
 from bench._datasets.labels import positive_class
 from bench._datasets.table import Table
 from bench._errors import InputError
@@ -22,64 +23,113 @@ from bench._methods import registry
 from bench._methods.metrics.base import Metric
 from bench._store.records import find_records, read_index
 from bench._store.run_tables import read_run_table, run_table_path, runs_by_study, write_run_table
+from bench._store.schema import Row
+from bench._store.tables import DatasetRow, LaterScore, MetricRow, NoSkillScore
 from bench._study.metric import ERROR, ResolvedMetric
 from bench._task import task_of
-from bench._task.base import Predictions
+from bench._task.base import Predictions, TaskName
 
-_Row = dict[str, Any]
+_Row = TypeVar("_Row", bound=Row)
+_Record = dict[str, Any]
 # A job's key and the run that computed it.
 _Identity = tuple[str, str]
+_PER_ROW = (
+    *("classes", "truth", "predicted", "probabilities", "true_values", "predicted_values"),
+    *("test_row", "test_weights", "test_groups"),
+)
 
 
-def run_metric(home: Home, run_id: str, name: str | None = None) -> Metric:
-    """The metric of the run's study, or the one that is named."""
-    written = read_run_table(home, run_id, "runs")["metric"][0].as_py()
-    own = ResolvedMetric.model_validate_json(written) if written else ERROR
-    if name in (None, own.name):
-        return own.method([home.runs / run_id / "work" / "code"])
+class Tested(NamedTuple):
+    """A job's stored predictions, and the rows of the data set that they are about."""
+
+    predictions: Predictions
+    rows: Ints
+    # Without groups, each row is its own.
+    groups: Ints
+
+    @classmethod
+    def of(cls, record: _Record, positive: str | None) -> Tested:
+        task, probabilities = task_of(record["classes"], positive), record["probabilities"]
+        if probabilities is not None:
+            probabilities = probabilities.astype(np.float64).reshape(-1, len(task.labels))
+        names = ("truth", "predicted") if task.labels else ("true_values", "predicted_values")
+        truth, predicted = (record[name] for name in names)
+        rows, groups = record["test_row"], record["test_groups"]
+        predictions = Predictions(task, truth, predicted, probabilities, weights=record["test_weights"])
+        return cls(predictions, rows, rows if groups is None else groups)
+
+
+def stored_predictions(home: Home, wanted: Collection[_Identity]) -> Iterator[tuple[_Identity, _Record]]:
+    """Those of the wanted records that have predictions, with what `Tested` needs."""
+    return (found for found in find_records(home, wanted, _PER_ROW) if found[1]["test_row"] is not None)
+
+
+def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:
+    """Each data set's metric: the study's, or the named one where it suits the task."""
+    of_study = read_run_table(home, run_id, "runs")["metric"][0].as_py()
+    datasets = _rows(home, run_id, DatasetRow)
+    written = {row.dataset: row.metric or of_study for row in datasets}
+    resolved = {
+        text: ResolvedMetric.model_validate_json(text) if text else ERROR for text in written.values()
+    }
+    methods = {text: each.method([home.runs / run_id / "work" / "code"]) for text, each in resolved.items()}
+    metrics = {dataset: methods[text] for dataset, text in written.items()}
+    if name is None or any(each.name == name for each in resolved.values()):
+        return metrics
     try:
-        return registry.metric(str(name))
+        named = registry.metric(name)
     except ValueError as error:
         raise InputError(str(error)) from None
+    if not (suited := [row.dataset for row in datasets if named.task in (None, _task(row))]):
+        raise InputError(
+            f"{name} is a metric for {named.task}, which is the task of none of these data sets."
+        )
+    return metrics | dict.fromkeys(suited, named)
 
 
-def score_run(home: Home, run_id: str, metric: Metric | None = None) -> None:
-    """Complete the run's scores by every built-in metric and by `metric`, by default its study's.
+def score_run(home: Home, run_id: str, metrics: Mapping[str, Metric] | None = None) -> None:
+    """Complete the run's scores by every built-in metric and by each data set's, by default its study's.
 
     The database shows them once it is published.
     """
-    metric = metric or run_metric(home, run_id)
     with home.lock(f"scores-{run_id}"):
-        scorer = _RunScorer(home, run_id)
-        metrics = list(
-            {each.id: each for each in (*registry.builtin_metrics("classification"), metric)}.values()
-        )
-        scorer.add_later_scores(metrics)
-        scorer.add_no_skill_scores(metric)
-        scorer.add_metrics(metrics)
+        _RunScorer(home, run_id, metrics or run_metrics(home, run_id)).complete()
 
 
 def score_older_runs(home: Home) -> None:
-    """Runs of format 1 have no metrics of their own. Each study's newest gets the built-in ones."""
+    """A study's newest run gets the built-in metrics if it was stored without any."""
     if all(run_table_path(home, folder.name, "run_metrics").exists() for folder in home.runs.glob("[!.]*")):
         return
     for *_, newest in runs_by_study(home).values():
         if not run_table_path(home, newest, "run_metrics").exists():
-            score_run(home, newest, registry.metric(ERROR.name))
+            score_run(home, newest)
 
 
-def metric_rows(dataset: str, positive: str | None, metrics: Iterable[Metric]) -> list[_Row]:
-    """A data set's rows of run_metrics."""
+def metric_rows(dataset: str, positive: str | None, metrics: Collection[Metric]) -> list[MetricRow]:
     return [
-        {"dataset": dataset, "metric": each.name, "metric_id": each.id, "score_id": each.score_id(positive)}
+        MetricRow(dataset=dataset, metric=each.name, metric_id=each.id, score_id=each.score_id(positive))
         for each in metrics
     ]
 
 
+def class_rows(home: Home, run_id: str, dataset: DatasetRow) -> dict[str, int]:
+    """If the run did not store the counts, the table has them, or else the test rows stand in."""
+    if dataset.class_labels or not dataset.classes:
+        return dict(zip(dataset.class_labels or [], dataset.class_rows or [], strict=True))
+    if dataset.content_hash and home.table(dataset.content_hash).exists():
+        table = Table.read(home.table(dataset.content_hash))
+        return dict(zip(table.classes, np.bincount(table.target).tolist(), strict=True))
+    jobs = read_run_table(home, run_id, "run_jobs").filter(pc.field("dataset") == dataset.dataset)
+    counts: Counter[str] = Counter()
+    for _, record in stored_predictions(home, set(_columns(jobs, "job_key", "computed_by"))):
+        tested = np.bincount(record["truth"], minlength=len(record["classes"]))
+        counts.update(dict(zip(record["classes"], tested.tolist(), strict=True)))
+    return dict(counts)
+
+
 class _RunScorer:
-    def __init__(self, home: Home, run_id: str) -> None:
-        self._home, self._run_id = home, run_id
-        self._study = read_run_table(home, run_id, "runs")["study"][0].as_py()
+    def __init__(self, home: Home, run_id: str, metrics: Mapping[str, Metric]) -> None:
+        self._home, self._run_id, self._own = home, run_id, metrics
         jobs = read_run_table(home, run_id, "run_jobs").select(
             ["job_key", "computed_by", "dataset", "iteration"]
         )
@@ -87,117 +137,118 @@ class _RunScorer:
         # Joined into one text, as Arrow cannot carry lists through a join.
         index = index.set_column(2, "score_ids", pc.binary_join(index["score_ids"], "\n").fill_null(""))
         self._jobs = jobs.join(index, ["job_key", "computed_by"], ["job_key", "run_id"], "inner")
-        datasets = read_run_table(home, run_id, "run_datasets").to_pylist()
-        self._class_rows = {row["dataset"]: self._count_classes(row) for row in datasets}
-        self._positives = {
-            row["dataset"]: positive_class(row["positive"], self._class_rows[row["dataset"]], row["dataset"])
-            for row in datasets
-        }
+        self._class_rows, self._positives, self._metrics = {}, {}, {}
+        for row in _rows(home, run_id, DatasetRow):
+            name, own = row.dataset, [metrics[row.dataset]] if row.dataset in metrics else []
+            self._class_rows[name] = counts = class_rows(home, run_id, row)
+            self._positives[name] = row.positive or (positive_class(None, counts, name) if counts else None)
+            self._metrics[name] = {
+                each.id: each for each in (*registry.builtin_metrics(_task(row)), *own)
+            }.values()
 
-    def add_metrics(self, metrics: Sequence[Metric]) -> None:
-        known = {(row["dataset"], row["metric_id"]) for row in self._stored("run_metrics").to_pylist()}
-        rows = [row for name, label in self._positives.items() for row in metric_rows(name, label, metrics)]
-        self._append("run_metrics", [row for row in rows if (row["dataset"], row["metric_id"]) not in known])
+    def complete(self) -> None:
+        self._append(LaterScore, self._later_scores())
+        self._append(
+            NoSkillScore, sorted(self._no_skill_scores(), key=lambda row: (row.dataset, row.iteration))
+        )
+        known = {(row.dataset, row.metric_id) for row in _rows(self._home, self._run_id, MetricRow)}
+        rows = [
+            row
+            for name, label in self._positives.items()
+            for row in metric_rows(name, label, self._metrics[name])
+        ]
+        self._append(MetricRow, [row for row in rows if (row.dataset, row.metric_id) not in known])
 
-    def add_later_scores(self, metrics: Sequence[Metric]) -> None:
-        stored = self._stored("run_later_scores")
-        known = set(zip(stored["job_key"].to_pylist(), stored["score_id"].to_pylist(), strict=True))
+    def _later_scores(self) -> list[LaterScore]:
+        stored = read_run_table(self._home, self._run_id, LaterScore.schema.name, missing_ok=True)
+        known = set(_columns(stored, "job_key", "score_id"))
         wanted: dict[_Identity, dict[str, tuple[Metric, str | None]]] = defaultdict(dict)
         groups = self._jobs.group_by(["dataset", "score_ids"]).aggregate(
             [("job_key", "list"), ("computed_by", "list")]
         )
-        for place, (dataset, recorded) in enumerate(_columns(groups, "dataset", "score_ids")):
+        for dataset, recorded, keys, runs in _columns(
+            groups, "dataset", "score_ids", "job_key_list", "computed_by_list"
+        ):
             positive = self._positives[dataset]
-            present = set(recorded.split("\n"))
-            for metric in metrics:
-                if (score_id := metric.score_id(positive)) in present:
-                    continue
-                keys, runs = (groups[name][place].as_py() for name in ("job_key_list", "computed_by_list"))
-                for key, run in zip(keys, runs, strict=True):
-                    if (key, score_id) not in known:
-                        wanted[key, run][score_id] = (metric, positive)
-        columns = ["classes", "truth", "predicted", "probabilities"]
-        rows = [
-            {"job_key": identity[0], "score_id": score_id, "value": _score(metric, positive, record)}
-            for identity, record in find_records(self._home, wanted, columns)
+            for metric in self._metrics[dataset]:
+                if (score_id := metric.score_id(positive)) not in recorded.split("\n"):
+                    for key, run in zip(keys, runs, strict=True):
+                        if (key, score_id) not in known:
+                            wanted[key, run][score_id] = (metric, positive)
+        return [
+            LaterScore(job_key=identity[0], score_id=score_id, value=_score(metric, positive, record))
+            for identity, record in find_records(self._home, wanted, _PER_ROW)
             for score_id, (metric, positive) in wanted[identity].items()
         ]
-        self._append("run_later_scores", rows)
 
-    def add_no_skill_scores(self, metric: Metric) -> None:
-        stored = self._stored("run_no_skill").to_pylist()
-        known = {(row["dataset"], row["iteration"]) for row in stored if row["metric_id"] == metric.id}
-        # Any job of a split tells how many rows of each class it has.
+    def _no_skill_scores(self) -> Iterator[NoSkillScore]:
+        known = {
+            (row.dataset, row.iteration, row.metric_id)
+            for row in _rows(self._home, self._run_id, NoSkillScore)
+        }
+        # Any job of a split tells what its targets are.
         one_each = self._jobs.group_by(["dataset", "iteration"], use_threads=False).aggregate(
             [("job_key", "first"), ("computed_by", "first")]
         )
         splits: dict[_Identity, list[tuple[str, int]]] = defaultdict(list)
-        for dataset, iteration, key, run in _columns(
+        for dataset, iteration, *identity in _columns(
             one_each, "dataset", "iteration", "job_key_first", "computed_by_first"
         ):
-            if (dataset, iteration) not in known:
-                splits[key, run].append((dataset, iteration))
-        columns = ["classes", "truth", "train_class_rows", "test_class_rows"]
-        rows = [
-            {"dataset": dataset, "iteration": iteration, "metric": metric.name, "metric_id": metric.id}
-            | {"value": self._no_skill(metric, dataset, record)}
-            for identity, record in find_records(self._home, splits, columns)
-            for dataset, iteration in splits[identity]
-        ]
-        self._append("run_no_skill", sorted(rows, key=lambda row: (row["dataset"], row["iteration"])))
+            if dataset in self._own and (dataset, iteration, self._own[dataset].id) not in known:
+                splits[identity[0], identity[1]].append((dataset, iteration))
+        columns = (*_PER_ROW, "training_summary", "train_class_rows", "test_class_rows")
+        for found, record in find_records(self._home, splits, columns):
+            for dataset, iteration in splits[found]:
+                metric, value = self._own[dataset], self._no_skill(dataset, record)
+                yield NoSkillScore(
+                    dataset=dataset, iteration=iteration, metric=metric.name, metric_id=metric.id, value=value
+                )
 
-    def _no_skill(self, metric: Metric, dataset: str, record: _Row) -> float | None:
-        if record["classes"] is None:
+    def _no_skill(self, dataset: str, record: _Record) -> float | None:
+        metric, task = self._own[dataset], task_of(record["classes"], self._positives[dataset])
+        if record["test_row"] is not None:
+            truth = Tested.of(record, None).predictions.truth
+        elif (counts := record["test_class_rows"]) is not None and task.labels:
+            truth = np.repeat(np.arange(len(counts)), counts)
+        else:
             return None
-        classes = task_of(tuple(record["classes"]), self._positives[dataset])
-        train_rows, test_rows = record["train_class_rows"], record["test_class_rows"]
-        if test_rows is None:
-            # A record of format 1. Its training rows had the shares of the whole data set, or nearly.
-            test_rows = np.bincount(record["truth"], minlength=len(classes.labels))
-            train_rows = np.array([self._class_rows[dataset].get(label, 0) for label in classes.labels])
-        return metric.score(
-            metric.guess(classes, train_rows, np.repeat(np.arange(len(test_rows)), test_rows))
+        # Where a record does not say, its training rows had the shares of the whole data set, or nearly.
+        whole = np.array([self._class_rows[dataset].get(label, 0) for label in task.labels])
+        summary = next(
+            each
+            for each in (record["training_summary"], record["train_class_rows"], whole)
+            if each is not None
         )
+        return metric.score(metric.guess(task, summary, truth, record["test_weights"]))
 
-    def _count_classes(self, dataset: _Row) -> dict[str, int]:
-        if dataset["class_labels"]:
-            return dict(zip(dataset["class_labels"], dataset["class_rows"], strict=True))
-        # Format 1 did not store the counts. The table has them, or else the test rows stand in.
-        if dataset["content_hash"] and self._home.table(dataset["content_hash"]).exists():
-            table = Table.read(self._home.table(dataset["content_hash"]))
-            return dict(zip(table.classes, np.bincount(table.target).tolist(), strict=True))
-        jobs = self._jobs.filter(pc.equal(self._jobs["dataset"], dataset["dataset"]))
-        counts: dict[str, int] = defaultdict(int)
-        for _, record in find_records(
-            self._home, set(_columns(jobs, "job_key", "computed_by")), ["classes", "truth"]
-        ):
-            if record["truth"] is not None:
-                tested = np.bincount(record["truth"], minlength=len(record["classes"]))
-                for label, rows in zip(record["classes"], tested.tolist(), strict=True):
-                    counts[label] += rows
-        return dict(counts)
-
-    def _stored(self, name: str) -> pa.Table:
-        return read_run_table(self._home, self._run_id, name, missing_ok=True)
-
-    def _append(self, name: str, rows: list[_Row]) -> None:
+    def _append(self, kind: type[_Row], rows: Sequence[_Row]) -> None:
         if rows:
-            stored, names = self._stored(name), {"study": self._study, "run_id": self._run_id}
-            added = pa.Table.from_pylist([names | row for row in rows], stored.schema)
-            write_run_table(self._home, self._run_id, name, pa.concat_tables([stored, added]))
+            home, run_id, name = self._home, self._run_id, kind.schema.name
+            added = kind.to_arrow(rows, read_run_table(home, run_id, "runs")["study"][0].as_py(), run_id)
+            write_run_table(
+                home,
+                run_id,
+                name,
+                pa.concat_tables([read_run_table(home, run_id, name, missing_ok=True), added]),
+            )
+
+
+def _rows(home: Home, run_id: str, kind: type[_Row]) -> list[_Row]:
+    return kind.from_arrow(read_run_table(home, run_id, kind.schema.name, missing_ok=True))
+
+
+def _task(dataset: DatasetRow) -> TaskName:
+    return "regression" if dataset.task == "regression" else "classification"
 
 
 def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
     return zip(*(table[name].to_pylist() for name in names), strict=True)
 
 
-def _score(metric: Metric, positive: str | None, record: _Row) -> float | None:
-    if record["truth"] is None:
+def _score(metric: Metric, positive: str | None, record: _Record) -> float | None:
+    if record["test_row"] is None:
         return None
-    classes, probabilities = task_of(tuple(record["classes"]), positive), record["probabilities"]
-    if probabilities is not None:
-        probabilities = probabilities.astype(np.float64).reshape(-1, len(classes.labels))
     try:
-        return metric.score(Predictions(classes, record["truth"], record["predicted"], probabilities))
+        return metric.score(Tested.of(record, positive).predictions)
     except Exception as error:
         raise InputError(f"The metric {metric.name} raised {type(error).__name__}: {error}") from error

@@ -96,6 +96,13 @@ RECORD_FILE = pa.schema(
         ("predicted", pa.list_(pa.int32())),
         # Row after row, one value per class.
         ("probabilities", pa.list_(pa.float32())),
+        # In place of truth and predicted, where the target is a number.
+        ("true_values", pa.list_(pa.float64())),
+        ("predicted_values", pa.list_(pa.float64())),
+        ("test_weights", pa.list_(pa.float64())),
+        ("test_groups", pa.list_(pa.int32())),
+        # What the task needs to know of the training rows, to guess.
+        ("training_summary", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),
         ("trace_score", pa.list_(pa.float64())),
         ("train_class_rows", pa.list_(pa.int64())),
@@ -145,6 +152,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
 
     content_hash: Annotated[str | None, "Hash of the prepared table; NULL if it was not fetched"]
     skipped: Annotated[str | None, "Why the set could not be had, if the run went on without it"]
+    metric: Annotated[str | None, "Its metric as a JSON object, if that is not simply the run's"]
     rows: Annotated[int | None, "Rows with a label"]
     numeric: Annotated[int | None, "Numeric variables"]
     categorical: Annotated[int | None, "Categorical variables"]

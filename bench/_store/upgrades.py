@@ -61,10 +61,13 @@ def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
     """Format 1 named no metric in its verdicts, since all went by error."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
     twins = {new: columns[old] for new, old in _ERROR_TWINS.items() if old in columns}
-    is_named = any(each in columns and not columns[each].null_count for each in ("metric", "tuned_by"))
-    if is_named or not (twins or name == "run_coverage"):
+    signs = ("metric", "tuned_by", "gain")
+    is_named = any(each in columns and columns[each].null_count < len(table) for each in signs)
+    if is_named or not (twins or "error_difference" in columns or name == "run_coverage"):
         return table
     by_error = {"metric": "error", "metric_label": "error", "tuned_by": "error", "higher_is_better": False}
+    if "error_difference" in columns:
+        twins["gain"] = pc.negate(columns["error_difference"])
     if "reduction" in columns:
         twins["gain"] = columns["reduction"]
     return pa.table(

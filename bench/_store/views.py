@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from bench._store import result_rows as rows
+from bench._store.schema import Row
 from bench._store.tables import RECORDS, RUN_JOBS, DatasetRow, LaterScore, MetricRow
 from bench._store.upgrades import TRACE_SCORE
 
@@ -46,8 +48,8 @@ def _standardised(name: str, comment: str, source: str, comments: dict[str, str]
     """Sethia's equations 1 and 2 for each row of `source`."""
     comments = dict(comments)
     times, scores = [], []
-    for phase, rows in _PHASES.items():
-        times.append(f"{phase}_seconds * 1e6 / nullif(attributes * {rows}, 0) AS t_{phase}")
+    for phase, count in _PHASES.items():
+        times.append(f"{phase}_seconds * 1e6 / nullif(attributes * {count}, 0) AS t_{phase}")
         comments[f"t_{phase}"] = f"{phase}_seconds per attribute and million rows"
         for metric in _METRICS:
             worst = f"-ln({_LOWEST_PROBABILITY})" if metric == "cross_entropy" else "0.0"
@@ -139,6 +141,40 @@ RESULT_VIEWS = (
             ON l.run_id = j.used_by AND l.job_key = j.job_key AND l.score_id = m.score_id""",
         _SCORE_COMMENTS | {"run_id": "The run that computed the result"},
     ),
+)
+
+
+def _newest(name: str, kind: type[Row], columns: str = "*", clauses: str = "") -> View:
+    """An empty table never lets an older run show through."""
+    table, marker = kind.schema, rows.Costs if kind in rows.TIME_ANALYSIS else rows.Coverage
+    return View(
+        name,
+        f"{table.comment} For each study's newest analysed run; {table.name} has every run.",
+        f"""SELECT {columns} FROM {table.name}
+        WHERE run_id IN (SELECT max(run_id) FROM {marker.schema.name} GROUP BY study) {clauses}""",
+        table.column_comments,
+    )
+
+
+ANALYSIS_VIEWS = (
+    _newest(
+        "leaderboard",
+        rows.Ranking,
+        "* EXCLUDE (family)",
+        "AND family = 'all' ORDER BY study, rank, learner, variant",
+    ),
+    _newest("choices", rows.Choice),
+    _newest("alarms", rows.Alarm, clauses="AND run_id NOT IN (SELECT run_id FROM run_acceptances)"),
+    _newest("answers", rows.Sentence),
+    _newest("overall_tests", rows.OverallTest),
+    _newest("control_tests", rows.ControlTest),
+    _newest("baselines", rows.Baseline),
+    _newest("dataset_scores", rows.DatasetScore, "* EXCLUDE (family)", "AND family = 'all'"),
+    _newest("dataset_tests", rows.DatasetTest),
+    _newest("preprocessing_effects", rows.Effect),
+    _newest("changes", rows.Change),
+    _newest("time_scores", rows.TimeScore),
+    _newest("dataset_time_scores", rows.DatasetTime),
 )
 
 

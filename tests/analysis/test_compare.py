@@ -57,7 +57,6 @@ def test_a_first_column_of_text_names_the_blocks():
         (SCORES.set_axis([*"aab"], axis=1), "called 'a'"),
         (SCORES.assign(b=SCORES.b.drop(3)), "column 'b' has 'nan' in row '3'"),
         (SCORES.assign(c=np.inf), "column 'c' has 'inf'"),
-        (SCORES.to_numpy(), "DataFrame"),
     ],
 )
 def test_a_wrong_table_is_refused(scores, message):

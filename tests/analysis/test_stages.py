@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pytest
 
-from bench._analysis.stages import leaderboard
+from bench._analysis.stored import StoredRun
 from bench._errors import BenchgridError, InputError
-from bench._report.answer import regressions, summary
-from bench._store.analysis_tables import ANALYSIS_VIEWS
+from bench._report.answer import summary
 from bench._store.database import connect, publish
-from tests.support.synthetic import Learner, Study, add_run, failure
+from bench._store.views import ANALYSIS_VIEWS
+from tests.support.synthetic import Learner, Study, add_run, alarms, failure, leaderboard
 
 THREE = {"poor": Learner(0.4), "good": Learner(0.1), "twin": Learner(0.1)}
 
@@ -24,14 +24,14 @@ def query(home, sql):
 
 
 def test_the_leaderboard_is_the_mean_of_the_results(runs):
-    run = runs.analysed(Study(THREE, sets(8)))
+    run = runs.analysed(Study(THREE, sets(9)))
     board = leaderboard(runs.home, run)
     means = dict(runs.query("SELECT learner, avg(error) FROM results WHERE {study} GROUP BY ALL"))
     assert {row["learner"]: row["error"] for row in board} == pytest.approx(means)
     assert [(row["rank"], row["among_best"]) for row in board] == [(1, True), (2, True), (3, False)]
-    assert all(row["error_low"] < THREE[row["learner"]].error < row["error_high"] for row in board)
+    assert all(row["score_low"] < THREE[row["learner"]].error < row["score_high"] for row in board)
     assert runs.query("SELECT learner FROM leaderboard WHERE {study}") == [(row["learner"],) for row in board]
-    assert "hold for other data sets like these 8" in runs.said(run)
+    assert "hold for other data sets like these 9" in runs.said(run)
     assert "poor is ruled out" in runs.said(run)
     assert {row["learner"] for row in runs.rows(run, "run_bars", family="all")} == {"good", "twin"}
 
@@ -40,7 +40,7 @@ def test_few_data_sets_are_pooled_and_the_claim_is_about_them(runs):
     run = runs.analysed(Study(THREE, sets(3)))
     [comparison] = runs.rows(run, "run_comparisons", family="all")
     assert (comparison["bars_by"], comparison["among_best_by"]) == ("nemenyi", "corrected_t")
-    assert "these 3 data sets taken together; a claim about other data would take 8" in runs.said(run)
+    assert "these 3 data sets taken together; a claim about other data would take 9" in runs.said(run)
     assert [row["among_best"] for row in leaderboard(runs.home, run)] == [True, True, False]
     pairs = runs.rows(run, "run_overall_tests", family="all", learner_b="poor")
     assert [(row["wins"], row["significant_wins"], row["significant_losses"]) for row in pairs] == [
@@ -48,21 +48,20 @@ def test_few_data_sets_are_pooled_and_the_claim_is_about_them(runs):
     ] * 2
 
 
-def test_one_split_gives_an_interval_but_no_verdict(runs):
-    run = runs.analysed(Study(THREE, variants=("none", "pca"), iterations=1))
+@pytest.mark.parametrize(("metric", "has_predictions"), [("error", False), ("error", True), ("auc", True)])
+def test_one_split_gives_a_verdict_from_its_rows(runs, metric, has_predictions):
+    run = runs.analysed(Study(THREE, iterations=1, metric=metric, has_predictions=has_predictions))
     board = leaderboard(runs.home, run)
-    assert {row["among_best"] for row in board} == {None}
-    assert all(0.03 < row["error_high"] - row["error"] < 0.08 for row in board)
-    assert runs.query("SELECT DISTINCT verdict, paper_verdict FROM dataset_tests WHERE {study}") == [
-        (None, None)
-    ]
-    assert "One split gives no verdict" in runs.said(run)
+    assert [row["among_best"] for row in board] == [True, True, False]
+    assert all(0.01 < row["score"] - row["score_low"] < 0.15 for row in board)
+    assert runs.rows(run, "run_comparisons")[0]["among_best_by"] == "paired_rows"
+    assert "the test rows of its one split" in runs.said(run)
 
 
 @pytest.mark.parametrize("datasets", [1, 7])
 def test_if_all_tie_all_are_among_the_best(runs, datasets):
     def same_errors(job):
-        return {"error": [0.1, 0.2, 0.3][job["iteration"]] + 1e-17 * len(job["variant"])}
+        return {"error": [0.1, 0.11, 0.12][job["iteration"]] + 1e-17 * len(job["variant"])}
 
     run = runs.analysed(Study({"a": Learner()}, sets(datasets), ("none", "pca"), 3, adjust=same_errors))
     assert [(row["rank"], row["among_best"]) for row in leaderboard(runs.home, run)] == [(1, True)] * 2
@@ -70,7 +69,7 @@ def test_if_all_tie_all_are_among_the_best(runs, datasets):
         "SELECT DISTINCT friedman_p, paper_p, corrected_holm_p, verdict FROM dataset_tests WHERE {study}"
     )
     assert tests == [(1, 1, 1, "tie")]
-    assert "tie for first place" in runs.said(run)
+    assert "a and a (pca) are level" in runs.said(run)
     assert "no significant difference" in runs.said(run)
 
 
@@ -87,7 +86,7 @@ def test_first_place_does_not_go_to_a_pipeline_that_loses_head_to_head(runs):
         ("steady", False),
         ("a", False),
     ]
-    assert "A better mean rank does not put steady first" in runs.said(run)
+    assert "A better mean does not put steady first" in runs.said(run)
 
 
 def test_tables_4_and_5_count_what_pre_processing_does(runs):
@@ -124,9 +123,7 @@ def test_a_narrowed_run_hides_nothing(runs):
     study = Study(THREE, sets(2))
     whole = runs.analysed(study)
     narrowed = runs.analysed(study, selected=lambda job: job["learner"] == "poor" and job["iteration"] < 2)
-    assert [row | {"run_id": whole} for row in leaderboard(runs.home, narrowed)] == leaderboard(
-        runs.home, whole
-    )
+    assert leaderboard(runs.home, narrowed) == leaderboard(runs.home, whole)
 
 
 def test_a_ragged_grid_is_ranked_on_a_block_and_says_what_it_leaves_out(runs):
@@ -160,9 +157,10 @@ def test_a_run_without_results_replaces_the_older_one_in_the_views(home):
     add_run(home, Study(THREE, name="other"))
     run = add_run(home, Study(THREE, seed=2), lost=lambda job: True, state="cancelled")
     publish(home)
-    assert (leaderboard(home, run), regressions(home, run)) == ([], [])
+    assert (leaderboard(home, run), alarms(home, run)) == ([], [])
     assert "no results" in summary(home, run)[0]
-    for view in ANALYSIS_VIEWS:
+    assert query(home, "SELECT learner FROM choices WHERE study = 'made-up'") == [(None,)]
+    for view in (view for view in ANALYSIS_VIEWS if view.name != "choices"):
         assert set(query(home, f"SELECT study FROM {view.name}")) <= {("other",)}
     assert query(home, "SELECT count(*) FROM leaderboard") == [(3,)]
 
@@ -171,9 +169,9 @@ def test_asking_too_early_or_for_an_unknown_run_says_so(home):
     run = add_run(home, Study(THREE), stages=())
     publish(home)
     with pytest.raises(BenchgridError, match="has not been analysed"):
-        regressions(home, run)
+        summary(home, run)
     with pytest.raises(InputError, match="no run 'other'"):
-        leaderboard(home, "other")
+        StoredRun(home, "other")
 
 
 def test_both_stages_can_run_at_once(home):
@@ -202,7 +200,7 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
 
     learner = Learner(space={"edge": span, "middle": span})
     run = runs.analysed(Study({"a": learner}, variants=("fil",), iterations=2, adjust=searches))
-    assert [row["inner_error"] for row in runs.rows(run, "run_convergence")] == pytest.approx(
+    assert [row["inner_score"] for row in runs.rows(run, "run_convergence")] == pytest.approx(
         [0.4, 0.25, 0.25, 0.15]
     )
     found = [(row["parameter"], row["side"], row["at_bound"]) for row in runs.rows(run, "run_bounds")]
@@ -213,5 +211,5 @@ def test_convergence_rises_for_a_search_that_maximises(runs):
     search = {"tuned_by": "profit", "inner_score": 7.0, "trace_score": [5.0, 3.0, 7.0]}
     run = runs.analysed(Study({"a": Learner()}, variants=("fil",), iterations=2, adjust=lambda job: search))
     curve = runs.rows(run, "run_convergence")
-    assert [(row["inner_score"], row["inner_error"]) for row in curve] == [(5, None), (5, None), (7, None)]
+    assert [row["inner_score"] for row in curve] == [5, 5, 7]
     assert "The searches tuned for profit, not for error." in runs.said(run)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from bench._analysis.stored import StoredRun
 from bench._analysis.time_scores import entropy_score
 from bench._report.parts import Note
-from bench._report.sections.times import times
-from bench._stats.pareto import pareto_front
-from tests.support.synthetic import Learner, Study, add_run, failure
+from bench._report.sections.costs import times
+from bench._stats.ranks import pareto_front
+from tests.support.synthetic import Learner, Study, add_run, failure, stored_rows
 
 
 def test_equation_3():
@@ -55,8 +55,8 @@ def test_tables_2_to_4_by_hand(home):
     learners = dict.fromkeys(["fast", "slow", "fragile", "mute"], Learner())
     run = add_run(home, Study(learners, ("a", "b"), iterations=1, adjust=adjust))
     stored = StoredRun(home, run)
-    cells = {(row["dataset"], row["learner"]): row for row in stored.rows("run_dataset_times")}
-    means = {row["learner"]: row for row in stored.rows("run_time_scores")}
+    cells = {(row["dataset"], row["learner"]): row for row in stored_rows(home, run, "run_dataset_times")}
+    means = {row["learner"]: row for row in stored_rows(home, run, "run_time_scores")}
     fragile = (0.99 + 0.6 + 0.7 + 0.5) / 4 / math.exp(0.5)
     assert {name: cells["a", name]["score_by_predict"] for name in learners} == pytest.approx(
         {
@@ -74,7 +74,9 @@ def test_tables_2_to_4_by_hand(home):
     )
     assert [name for name in learners if means[name]["pareto_predict"]] == ["fast", "slow"]
     assert (cells["a", "fast"]["test_rows"], cells["a", "fast"]["predict_seconds_per_row"]) == (100, 1e-5)
-    timed = {row["learner"]: row["timed_datasets"] for row in stored.rows("run_rankings", family="all")}
+    timed = {
+        row["learner"]: row["timed_datasets"] for row in stored_rows(home, run, "run_rankings", family="all")
+    }
     assert (timed["fast"], timed["fragile"]) == (2, 1)
     notes = " ".join(part.text for part in times(stored) if isinstance(part, Note))
     for part in ("Too small to time well: a and b", "different processors"):

@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import bench
-from bench._analysis.stages import judged, leaderboard
+from bench._analysis.stages import judged
 from bench._report.answer import answer
 from tests.support.studies import write_study
-from tests.support.synthetic import Learner, Study, failure
+from tests.support.synthetic import Learner, Study, failure, leaderboard
 
 THREE = {"poor": Learner(0.4), "good": Learner(0.1), "twin": Learner(0.1, seconds=0.005)}
 
@@ -17,22 +19,69 @@ def board(runs, run, *columns):
     return [tuple(row[name] for name in ("learner", *columns)) for row in leaderboard(runs.home, run)]
 
 
-def test_the_answer_opens_with_what_to_use_and_what_is_cheaper(runs):
-    def errors(job):
-        return {
-            "error": {"good": 0.1, "twin": 0.102, "poor": 0.4}[job["learner"]] + job["iteration"] % 2 / 50
+def choice(runs):
+    [row] = runs.query("SELECT learner, reason FROM choices WHERE {study}")
+    return row
+
+
+def with_errors(wobble=0.01, **errors):
+    """Each learner's error varies in a pattern of its own, and has the given mean."""
+
+    def adjust(job):
+        turn = job["iteration"] + 2 * list(errors).index(job["learner"])
+        return {"error": errors[job["learner"]] + wobble * (turn % 5 - 2)}
+
+    return adjust
+
+
+def test_only_a_clear_winner_gets_use(runs):
+    run = runs.analysed(Study(THREE, adjust=with_errors(good=0.1, twin=0.2, poor=0.4)))
+    assert answer(runs.home, run)[0].text == "Use good: it is the clear winner of 3 on iris."
+    assert choice(runs) == ("good", "clear_winner")
+    assert "against 0.500 for guessing" in runs.said(run)
+    assert not {"Wilcoxon's", "t-test", "paper", "Holm", "expect"} & set(runs.said(run).split())
+
+
+def test_of_level_pipelines_the_cheaper_is_taken_and_less_is_promised(runs):
+    run = runs.analysed(Study(THREE, adjust=with_errors(good=0.1, twin=0.102, poor=0.4)))
+    first, why = (finding.text for finding in answer(runs.home, run)[:2])
+    assert first.startswith("No clear winner on iris: good and twin are level")
+    assert why.startswith("benchgrid would take twin, the cheaper")
+    assert choice(runs) == ("twin", "no_clear_winner")
+    assert "poor is ruled out: good is significantly better by error." in runs.said(run)
+
+
+@pytest.mark.parametrize(
+    ("rival", "rope", "verdict", "taken"),
+    [
+        (0.15, 0.01, "better", ("good", "clear_winner")),
+        (0.195, None, "better", ("good", "clear_winner")),
+        (0.195, 0.01, "equivalent", ("twin", "control_stays")),
+        (0.191, 0.01, "tie", ("twin", "control_stays")),
+        (0.25, 0.01, "worse", ("twin", "control_stays")),
+    ],
+)
+def test_the_control_stays_unless_it_is_beaten_by_more_than_the_rope(runs, rival, rope, verdict, taken):
+    adjust = with_errors(0.0005, good=rival, twin=0.2, poor=0.4)
+    run = runs.analysed(Study(THREE, compare={"control": "twin", "rope": rope}, adjust=adjust))
+    assert runs.rows(run, "run_control_tests", learner="good")[0]["verdict"] == verdict
+    assert choice(runs) == taken
+
+
+def test_guessing_has_one_verdict(home, tmp_path):
+    random = np.random.default_rng(0)
+    for shift in (0.7, 2.0):
+        classes = random.integers(2, size=150)
+        frame = pd.DataFrame({"x": random.normal(shift * classes), "y": classes})
+        study = {
+            "name": f"s{shift * 10:.0f}",
+            "datasets": [{"frame": frame, "target": "y"}],
+            "metric": "pr_auc",
         }
-
-    def wobbling(job):
-        return {"error": errors(job)["error"] + (job["learner"] == "twin") * (job["iteration"] % 3 - 1) / 100}
-
-    run = runs.analysed(Study(THREE, adjust=wobbling))
-    found = {finding.topic: finding.text for finding in reversed(answer(runs.home, run))}
-    assert answer(runs.home, run)[0].text == "Use good: it ranks first of 3 on iris."
-    assert found["Cheaper"].startswith("twin is about as good")
-    assert found["Ruled out"] == "poor is ruled out: good is significantly better by error."
-    assert "against 0.500 for the baseline of guessing" in runs.said(run)
-    assert not {"Wilcoxon's", "t-test", "paper", "Holm"} & set(runs.said(run).split())
+        study |= {"learners": ["lda", "baseline"], "resampling": {"kind": "cv", "folds": 3, "stratify": True}}
+        board = bench.run(study, workers=1).leaderboard.set_index("learner")
+        assert board.beats_no_skill["lda"] == (not board.among_best["baseline"])
+    assert board.beats_no_skill["lda"]
 
 
 def test_a_learner_that_never_fits_is_not_ranked_even_where_guessing_wins(runs):
@@ -41,7 +90,7 @@ def test_a_learner_that_never_fits_is_not_ranked_even_where_guessing_wins(runs):
     run = runs.analysed(study)
     assert board(runs, run, "rank", "among_best") == [("weak", 1, True), ("broken", None, False)]
     assert board(runs, run, "score", "error")[1] == ("broken", None, 0.5)
-    assert answer(runs.home, run)[0].text.startswith("On iris, no pipeline beats the baseline")
+    assert answer(runs.home, run)[0].text.startswith("On iris, no pipeline beats guessing")
     assert "broken failed in every job, and is not ranked" in runs.said(run)
     assert "Use " not in runs.said(run)
 
@@ -83,12 +132,12 @@ def test_each_step_is_judged_by_the_variants_that_differ_in_it_alone(runs):
 
 
 def test_error_on_imbalanced_classes_is_doubted_first(runs):
-    study = Study({"a": Learner(0.02), "b": Learner(0.04)}, class_rows=(950, 50), has_predictions=True)
+    study = Study({"a": Learner(0.01), "b": Learner(0.04)}, class_rows=(950, 50), has_predictions=True)
     run = runs.analysed(study)
     first, _, command = answer(runs.home, run)[:3]
     assert (first.is_warning, "5% of the rows are 'yes'" in first.text) == (True, True)
     assert command.text.endswith(f"benchgrid report {runs.name}made-up --metric balanced_accuracy")
-    assert not judged(runs.home, run, "auc").rows("run_baselines", hides_rare_class=True)
+    assert not judged(runs.home, run, "auc").baselines["iris"].hides_rare_class
 
 
 def test_doubts_about_the_data_stand_before_the_answer(runs):
@@ -126,26 +175,19 @@ def test_where_a_metric_is_undefined_no_pipeline_profits(runs):
 
 
 def test_the_control_gets_verdicts_chances_and_elo(runs):
-    study = Study(THREE, tuple(f"set{n}" for n in range(8)), compare={"control": "twin", "rope": 0.02})
+    study = Study(THREE, tuple(f"set{n}" for n in range(9)), compare={"control": "twin", "rope": 0.02})
     run = runs.analysed(study)
     good, poor = runs.rows(run, "run_control_tests", dataset=None)
-    assert (good["verdict"], poor["verdict"], poor["chances_by"]) == ("tie", "worse", "signed_rank")
-    assert poor["adjusted_p"] == pytest.approx(2 * 2 / 2**8)
+    assert (good["verdict"], poor["verdict"], poor["chances_by"]) == ("equivalent", "worse", "signed_rank")
+    assert poor["adjusted_p"] == pytest.approx(3 / 2**9)
+    assert -0.02 < good["gain_low"] < good["gain"] < good["gain_high"] < 0.02
     assert min(good["chance_equal"], poor["chance_worse"]) > 0.99
     assert {row["chances_by"] for row in runs.rows(run, "run_control_tests", dataset="set0")} == {
         "correlated_t"
     }
-    assert "Significantly worse than twin: poor." in runs.said(run)
+    assert "Worse than twin: poor." in runs.said(run)
     *_, second, last = leaderboard(runs.home, run)
     assert last["elo_high"] < 1000 < second["elo_low"]
-
-
-def test_a_fixed_holdout_has_an_interval_from_its_rows_and_no_verdict(runs):
-    holdout = {"kind": "predefined", "column": "split", "test": ["test"]}
-    run = runs.analysed(Study(THREE, iterations=1, metric="auc", resampling=holdout, has_predictions=True))
-    assert "A single fixed holdout gives no verdict" in runs.said(run)
-    for row in leaderboard(runs.home, run):
-        assert (row["among_best"], 0.01 < row["score"] - row["score_low"] < 0.1) == (None, True)
 
 
 def test_a_log_loss_that_is_the_same_for_every_row_has_a_narrow_interval(home):
@@ -177,6 +219,8 @@ def test_a_narrowed_run_names_what_is_missing_and_a_skipped_set_is_no_narrowing(
     study = Study(THREE, ("a", "b", "gone"), skipped={"gone": "no source"})
     run = runs.analysed(study, selected=lambda job: job["dataset"] == "a" and job["learner"] != "poor")
     assert "narrowed, and 40 jobs never ran: all on b; all of poor." in runs.said(run)
+    assert choice(runs) == (None, "no_clear_winner")
+    assert "recommends nothing" in runs.said(run)
     assert "narrowed" not in runs.said(runs.analysed(study))
 
 

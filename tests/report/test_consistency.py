@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from bench._analysis import stages
-from bench._analysis.names import label
 from bench._analysis.stored import StoredRun
+from bench._report.answer import findings
 from bench._report.build import SECTIONS
 from bench._report.parts import ReportTable
-from bench._report.sentences.findings import findings
-from bench._report.spelling import score_text
 from bench._report.text import leaderboard_lines
 from bench._store.database import publish
+from bench._store.result_rows import ControlTest
+from bench._wording import score_text
 from tests.support.synthetic import Learner, Study, add_run, failure
 
 _NAME = re.compile(r"L\d(?: \(\w+\))?")
@@ -64,7 +64,7 @@ def random_run(home, seed):
         name=f"grid-{seed}",
         interaction=pick(0, 0.05),
         metric=pick("error", "auc"),
-        compare=pick({}, {"control": "L0", "rope": 0.01}, {"rope": 0.02}),
+        compare=pick({}, {"control": "L0"}, {"control": "L0", "rope": 0.05}, {"rope": 0.02}),
         adjust=adjust,
     )
     return add_run(
@@ -93,16 +93,15 @@ def check(stored):
         if isinstance(part, ReportTable)
     }
     assert not re.search(r"\b(nan|None|inf)\b(?! of the)", f"{[finding.text for finding in found]}{tables}")
-    board = {label(row): row for row in stored.rows("run_rankings", family="all")}
+    board = {row.label: vars(row) for row in stored.board}
     if stored.comparison("all") is None:
         assert not any(row["rank"] for row in board.values())
         assert {finding.topic for finding in found} <= {"Best", "Incomplete"}
         return 0
-    datasets = stored.comparison("all")["datasets"]
+    datasets = stored.comparison().datasets
     scopes = {None: board}
-    for row in stored.rows("run_dataset_scores", family="all"):
-        scopes.setdefault(row["dataset"], {})[label(row)] = row
-    control = next((row["control"] for row in stored.rows("run_control_tests")), None)
+    scopes |= {name: {row.label: vars(row) for row in rows} for name, rows in stored.dataset_scores.items()}
+    control = next((row.control for row in stored.rows(ControlTest)), None)
     verdicts = {}
     for dataset, first, second, verdict in pair_verdicts(tables, control):
         # With one data set, a verdict on it is also the leaderboard's.
@@ -119,14 +118,15 @@ def check(stored):
             scope,
         )
     check_answer(found, board, verdicts, control)
+    check_choice(stored, found, verdicts)
     printed = [_NAME.search(line)[0] for line in list(leaderboard_lines(stored))[2:]]
     assert printed == [row["Pipeline"] for row in tables["leaderboard"]] == list(board)
     return len(verdicts)
 
 
 def check_ranking(stored, rows, beaten, dataset):
-    sign = -1 if stored.coverage()["higher_is_better"] else 1
-    is_by_means = dataset or stored.comparison("all")["among_best_by"] == "corrected_t"
+    sign = -1 if stored.coverage.higher_is_better else 1
+    is_by_means = dataset or stored.comparison().ordered_by == "score"
     for loser, winner in beaten:
         assert (rows[loser]["among_best"], rows[loser]["rank"] > 1) == (False, True)
         assert not is_by_means or sign * rows[winner]["score"] < sign * rows[loser]["score"]
@@ -150,25 +150,17 @@ def check_answer(found, board, verdicts, control):
     def names(topic, until):
         return _NAME.findall(said[topic][0].split(until)[0]) if topic in said else []
 
-    first = [name for name, row in board.items() if row["rank"] == 1]
-    assert _NAME.findall(said["Best"][0]) == first
-    assert score_text(board[first[0]]["score"]) in said["Best"][1]
     assert names("Ruled out", " ruled out") == [
         n for n, row in board.items() if row["rank"] and row["among_best"] is False
     ]
-    assert names("Not ruled out", " may be") == [
-        n for n, row in board.items() if row["among_best"] and n not in first
-    ]
-    for name in names("Cheaper", " is about"):
-        assert (board[name]["among_best"], board[name]["failures"]) == (True, 0)
-    if said["Best"][0].startswith("Use"):
-        assert (board[first[0]]["among_best"], board[first[0]]["failures"]) == (True, 0)
     for text in said.get("Control", []):
-        if claim := re.match(r"(?:Significantly (\w+) than|(No clear difference) from) .*?: (.*)", text):
+        if claim := re.match(
+            r"(?:(Better|Worse|Equivalent) (?:than|to)|(No clear difference) from) .*?: (.*)", text
+        ):
             assert {verdicts[None, name, control] for name in _NAME.findall(claim[3])} == {
-                claim[1] or claim[2].lower()
+                (claim[1] or claim[2]).lower()
             }
-    for topic in ("Best", "Not ruled out", "Ruled out", "Control"):
+    for topic in ("Best", "Ruled out", "Control"):
         text = " ".join(said.get(topic, []))
         for name in _NAME.findall(text):
             if name in board:
@@ -177,8 +169,48 @@ def check_answer(found, board, verdicts, control):
                 assert f"{name}, is not among the ranked" in text
 
 
+def check_choice(stored, found, verdicts):
+    choice, said = stored.choice, [finding.text for finding in found if finding.topic == "Best"]
+    level = [row.label for row in stored.board if row.among_best]
+    if stored.coverage.unasked or stored.coverage.missing:
+        assert (choice.pipeline, "recommends nothing" in said[0]) == (None, True)
+        return
+    taken = stored.ranked[choice.pipeline]
+    assert f"of {taken.label} is {score_text(taken.score)}" in " ".join(said)
+    assert stored.coverage.loss(choice.promised) >= stored.coverage.loss(taken.score) - 1e-9
+    assert said[0].startswith("Use") == (choice.reason == "clear_winner")
+    assert said[0].startswith(("Use", "Keep", "No clear winner"))
+    if choice.reason == "clear_winner":
+        assert (level, taken.rank, taken.failures) == ([taken.label], 1, 0)
+    if " are level" in said[0]:
+        assert _NAME.findall(said[0]) == level
+        assert _NAME.search(said[1])[0] == taken.label
+    if stored.control in stored.ranked and choice.reason != "no_skill":
+        control = str(stored.control)
+        sound = [row.label for row in stored.ranked.values() if not row.failures]
+        better = [name for name in sound if verdicts.get((None, name, control)) == "better"]
+        assert taken.label in (better or [control])
+        assert (choice.reason == "control_stays") == (not better)
+    for test in (row for row in stored.rows(ControlTest) if row.verdict):
+        assert test.gain_low - 1e-9 <= test.gain <= test.gain_high + 1e-9
+        if test.verdict == "equivalent":
+            assert -test.rope - 1e-6 <= test.gain_low <= test.gain_high <= test.rope + 1e-6
+        if test.verdict == "better":
+            assert (test.gain_low > -1e-6, test.gain > test.rope) == (True, True)
+
+
+def test_naming_a_control_changes_nobodys_place_among_the_best(home):
+    learners = {f"L{number}": Learner(0.2 + 0.03 * number) for number in range(6)}
+    boards = [
+        [row.among_best for row in StoredRun(home, add_run(home, Study(learners, compare=compare))).board]
+        for compare in ({}, {"control": "L0"}, {"control": "L3"})
+    ]
+    assert boards == [boards[0]] * 3
+    assert set(boards[0]) == {True, False}
+
+
 @pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.slow_fault)], ids=len
+    "seeds", [range(12), pytest.param(range(12, 120), marks=pytest.mark.slow_fault)], ids=len
 )
 def test_no_two_statements_contradict_each_other(home, seeds):
     runs = [random_run(home, seed) for seed in seeds]

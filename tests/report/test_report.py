@@ -13,20 +13,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
+from sklearn.datasets import load_iris
 
-from bench._analysis.stages import leaderboard
+import bench
 from bench._analysis.stored import StoredRun
 from bench._home import Home
+from bench._report import build
 from bench._report.answer import summary
-from bench._report.build import build_report
 from bench._report.figures import drawing
 from bench._report.parts import ReportTable, TableColumn
-from bench._report.sections.bischl import table_5
+from bench._report.sections.papers import table_5
 from bench._report.table_files import as_csv, as_latex
 from bench._report.text import leaderboard_lines
+from bench._store.result_rows import Effect
 from bench._wording import shortened
 from tests.support.needs import program
-from tests.support.synthetic import Learner, Study, add_run, failure, paper_sized_study
+from tests.support.synthetic import Learner, Study, add_run, failure, leaderboard, paper_sized_study
+
+
+def build_report(home, run):
+    return build.build_report(home, run)[0]
+
 
 MARKUP = "<img src=x onerror=document.title=1>"
 FORMULA = "=1+1"
@@ -186,7 +193,7 @@ def test_every_table_and_figure_is_also_a_file(awkward, visit):
 @given(st.text(st.sampled_from([*"=+-@\t\r\n \"',a1é"]), min_size=1, max_size=6))
 def test_no_csv_cell_is_a_formula(text):
     table = ReportTable(
-        "t", "", "", [TableColumn(text, "name"), TableColumn("x", "x", str)], [{"name": text, "x": -0.5}]
+        "t", "", "", [text], columns=[TableColumn(text, str), TableColumn("x", lambda row: -0.5, str)]
     )
     head, row = csv.reader(io.StringIO(as_csv(table).decode("utf-8-sig"), newline=""))
     assert head[0] == row[0] in (text, f"'{text}")
@@ -196,9 +203,7 @@ def test_no_csv_cell_is_a_formula(text):
 
 
 def test_latex_is_escaped():
-    table = ReportTable(
-        "t", "a\nb", "", [TableColumn("50%", "name")], [{"name": "[1] \\x{} & $a_b^c$ #~\n\n"}]
-    )
+    table = ReportTable("t", "a\nb", "", ["[1] \\x{} & $a_b^c$ #~\n\n"], columns=[TableColumn("50%", str)])
     lines = as_latex(table).decode().splitlines()
     assert lines[0] == "% a b"
     assert lines[4:7] == [
@@ -342,9 +347,31 @@ def test_drawing_again_gives_the_same_files_and_a_rerun_draws_nothing(home, monk
 
 
 def test_of_equal_gains_table_5_shows_the_confirmed_one():
-    gain = {"dataset": "d", "learner": "nnet", "paper_verdict": "better", "failures": 0}
+    shared = dict.fromkeys(["iterations", "score", "basic_score", "error", "basic_error", "reduction"])
+    shared |= {"dataset": "d", "learner": "nnet", "metric": "error", "failures": 0, "basic_failures": 0}
     effects = [
-        gain | {"variant": "pca+fil", "gain": 0.1 + 0.2, "holm_verdict": "tie"},
-        gain | {"variant": "pca", "gain": 0.3, "holm_verdict": "better"},
+        Effect(**shared, paper_verdict="better", variant="pca+fil", gain=0.1 + 0.2, holm_verdict="tie"),
+        Effect(**shared, paper_verdict="better", variant="pca", gain=0.3, holm_verdict="better"),
     ]
-    assert [row["variant"] for row in table_5(effects, []).rows] == ["pca"]
+    assert [row.variant for row in table_5(effects, "error").rows] == ["pca"]
+
+
+def test_a_report_shows_the_settings_and_no_comment_path_user_or_host(home, tmp_path):
+    folder = tmp_path / "jane doe" / "private"
+    folder.mkdir(parents=True)
+    load_iris(as_frame=True).frame.to_csv(folder / "flowers.csv", index=False)
+    (folder / "mine.py").write_text(
+        "from sklearn.dummy import DummyClassifier\n"
+        "class Broken(DummyClassifier):\n"
+        "    def fit(self, X, y): raise OSError(f'{__file__} as jane@node7.example.org')\n"
+    )
+    (folder / "study.yaml").write_text(
+        f"# Ask Bob about the merger\ndatasets: [{{path: {folder}/flowers.csv, target: target}}]\n"
+        "learners: [lda, mine.Broken]\nresampling: {iterations: 2}\n"
+    )
+    page = bench.run(folder / "study.yaml", workers=1).report
+    texts = [file.read_text() for file in (page, *page.parent.glob("tables/*"))]
+    assert "target: target" in texts[0]
+    assert "flowers.csv" in texts[0]
+    for secret in ("merger", "jane", "private", "node7", tmp_path.name):
+        assert not [text for text in texts if secret in text], secret

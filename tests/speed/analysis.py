@@ -17,7 +17,7 @@ from bench._store.database import publish
 from bench._store.scores import score_run
 from tests.speed.harness import measured
 from tests.stats.equal_learners import false_verdict_rates
-from tests.stats.simulation import rates
+from tests.stats.simulation import Rates, rates
 from tests.support.synthetic import Learner, Study, add_run, paper_sized_study
 
 _PRINT_PEAK = "import tests.speed.reading as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
@@ -59,14 +59,12 @@ def wide_study():
 
 
 def best(studies):
-    print("learner   sets  metric  worse ruled out  a best one stays  one of 12 equals stays")
+    print("learner   sets splits metric " + "".join(f"{name:>19}" for name in Rates._fields))
     for learner in ("stable", "unstable"):
-        for datasets in (1, 3, 20):
-            for metric, shares in rates(studies, datasets, learner).items():
-                print(
-                    f"{learner:9}{datasets:5}  {metric:6}" + "".join(f"{share:17.1%}" for share in shares),
-                    flush=True,
-                )
+        for datasets, splits in ((1, 1), (1, 10), (3, 10), (20, 10)):
+            for metric, shares in rates(studies, datasets, learner, splits).items():
+                text = "".join(f"{share:19.1%}" for share in shares)
+                print(f"{learner:9}{datasets:5}{splits:7} {metric:7}{text}", flush=True)
 
 
 def verdicts(datasets):

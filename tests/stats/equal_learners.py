@@ -5,9 +5,9 @@ Each is a nearest-centroid classifier on its own two of 16 independent, equally 
 
 import numpy as np
 
+from bench._stats import LEVEL
 from bench._stats.all_pairs import split_tests
 from bench._stats.estimates import SplitLosses
-from bench._stats.level import LEVEL
 
 LEARNERS = 8
 

@@ -18,7 +18,7 @@ def test_the_correlated_t_test_agrees_with_baycomp(rope):
     baycomp = pytest.importorskip("baycomp")
     errors = np.random.default_rng(0).normal([[0.2], [0.19]], 0.02, (2, 30))
     dataset = SplitLosses(errors, 40, 160, 1 / 40)
-    chances = bayes.correlated_t(dataset.mean_of(dataset.gains_over(errors[0])), rope)
+    chances = bayes.correlated_t(dataset.corrected_mean(dataset.gains_over(0)), rope)
     # baycomp assumes cross-validation, and six runs of five folds overlap as 30 subsamples of 80/20 do.
     assert chances[1] == pytest.approx(baycomp.two_on_single(-errors[1], -errors[0], rope, runs=6), abs=1e-9)
     assert chances[0].tolist() == [0, 1, 0]
@@ -58,13 +58,13 @@ def test_the_curves_agree_with_scikit_learn(decimals):
     random = np.random.default_rng(decimals)
     probability = random.beta(1, 3, 3000).round(decimals)
     is_positive = random.random(3000) < probability
-    x, y = curves.roc(is_positive, probability)
+    x, y = curves.roc(is_positive, probability, np.ones(len(probability)))
     assert np.trapezoid(y, x) == pytest.approx(metrics.roc_auc_score(is_positive, probability), abs=0.002)
-    x, y = curves.precision_recall(is_positive, probability)
+    x, y = curves.precision_recall(is_positive, probability, np.ones(len(probability)))
     assert np.diff(x) @ y[1:] == pytest.approx(
         metrics.average_precision_score(is_positive, probability), abs=0.01
     )
     observed, stated = calibration_curve(is_positive, probability, n_bins=10, strategy="quantile")
-    assert np.array(curves.calibration(is_positive, probability)) == pytest.approx(
+    assert np.array(curves.calibration(is_positive, probability, np.ones(len(probability)))) == pytest.approx(
         np.array([stated, observed])
     )

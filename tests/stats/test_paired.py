@@ -22,7 +22,7 @@ def test_wilcoxon_agrees_with_scipys_defaults(n, levels):
         expected = [
             stats.wilcoxon(row, alternative="less").pvalue if row.any() else 1.0 for row in differences
         ]
-        assert paired.wilcoxon_below_zero_p(differences, noise) == pytest.approx(expected, rel=1e-9)
+        assert paired.SignedRanks(differences, noise).below_p() == pytest.approx(expected, rel=1e-9)
 
 
 def test_float_noise_does_not_split_tied_differences():

@@ -16,7 +16,7 @@ from bench._methods import registry
 from bench._report.answer import summary
 from bench._store.database import connect, publish
 from bench._store.records import gather, read_index, records_table
-from bench._store.run_tables import write_run_table
+from bench._store.run_tables import read_run_table, write_run_table
 from bench._store.scores import score_run
 
 VARIANTS = ["none", "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil"]
@@ -154,7 +154,7 @@ class MadeUpRuns:
         return add_run(self.home, replace(study, name=self.name + study.name), **options)
 
     def rows(self, run_id, table, **equal):
-        return StoredRun(self.home, run_id).rows(table, **equal)
+        return stored_rows(self.home, run_id, table, **equal)
 
     def said(self, run_id):
         return " ".join(summary(self.home, run_id))
@@ -164,6 +164,19 @@ class MadeUpRuns:
         publish(self.home)
         with connect(self.home) as database:
             return database.execute(sql.format(study=f"study = '{self.name}made-up'")).fetchall()
+
+
+def stored_rows(home, run_id, table, **equal):
+    rows = read_run_table(home, run_id, table, missing_ok=True).to_pylist()
+    return [row for row in rows if equal.items() <= row.items()]
+
+
+def leaderboard(home, run_id):
+    return [vars(row) for row in StoredRun(home, run_id).board]
+
+
+def alarms(home, run_id):
+    return [alarm.message for alarm in StoredRun(home, run_id).alarms]
 
 
 def failure(message="ValueError: class 'b' is singular", status="failed"):
@@ -274,6 +287,7 @@ def _predictions(record, luck):
     of_yes = np.abs(predicted - luck.beta(1, 4, len(truth)) / 2)
     probabilities = np.column_stack([1 - of_yes, of_yes]).ravel().astype(np.float32)
     return {
+        "test_row": np.arange(len(truth), dtype=np.int32),
         "truth": truth.astype(np.int32),
         "predicted": predicted.astype(np.int32),
         "probabilities": probabilities,

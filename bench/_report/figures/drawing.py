@@ -18,7 +18,7 @@ from bench._report.parts import Figure
 _CHANGING_METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "pdf": ("CreationDate",)}
 
 
-def drawn(figure: Figure, run_id: str, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
+def drawn(figure: Figure, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
     """Its files by suffix.
 
     Drawing is most of a report's cost. The SVG is written last, and ends in a hash of all they depend on.
@@ -26,8 +26,7 @@ def drawn(figure: Figure, run_id: str, earlier_folders: Sequence[Path]) -> dict[
     recipe = repr(
         (figure.paint.func.__name__, figure.paint.args, figure.paint.keywords, figure.is_one_of_many)
     )
-    # Stored rows name their run, which no figure shows.
-    key = hashlib.sha256(_drawing_code() + recipe.replace(run_id, "").encode()).hexdigest()
+    key = hashlib.sha256(_drawing_code() + recipe.encode()).hexdigest()
     stamp = f"<!-- {key} -->\n".encode()
     suffixes = ("pdf", "svg") if figure.has_pdf else ("svg",)
     for folder in earlier_folders:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from bench._analysis.names import Row
 from bench._report.figures.canvas import INK, Canvas, footnote, framed, label_inches, short
-from bench._report.parts import distinct
+from bench._store.result_rows import Effect
 from bench._wording import shortened
 
 _WIDEST_INCHES = 8.4
@@ -14,16 +13,19 @@ _WIDEST_INCHES = 8.4
 _SMALLEST_SCALE = 0.05
 
 
-def heat_map(effects: list[Row], metric: str) -> Canvas:
-    datasets, learners, variants = (distinct(effects, key) for key in ("dataset", "learner", "variant"))
-    found = {(row["learner"], row["variant"]) for row in effects}
+def heat_map(effects: list[Effect], metric: str) -> Canvas:
+    datasets, learners, variants = (
+        list(dict.fromkeys(names))
+        for names in zip(*((row.dataset, *row.pipeline) for row in effects), strict=True)
+    )
+    found = {(row.learner, row.variant) for row in effects}
     columns = [
         (learner, variant) for learner in learners for variant in variants if (learner, variant) in found
     ]
     across, down = ({name: place for place, name in enumerate(names)} for names in (columns, datasets))
-    spots = np.array([(down[row["dataset"]], across[row["learner"], row["variant"]]) for row in effects])
+    spots = np.array([(down[row.dataset], across[row.learner, row.variant]) for row in effects])
     values = np.full((len(datasets), len(columns)), np.nan)
-    values[spots[:, 0], spots[:, 1]] = [row["gain"] for row in effects]
+    values[spots[:, 0], spots[:, 1]] = [row.gain for row in effects]
 
     cell = max(min(1.0, _WIDEST_INCHES / len(columns)), 0.13)
     body = (cell * len(columns), min(cell + 0.03, 0.3) * len(datasets))
@@ -51,13 +53,13 @@ def heat_map(effects: list[Row], metric: str) -> Canvas:
         middle, turn = own[0] + len(own) / 2, 0 if titles_fit else 90
         axes.text(middle, -0.25, title, ha="center", va="bottom", rotation=turn)
 
-    has_failures = np.array([row["has_failures"] for row in effects])
-    is_significant = np.array([row["verdict"] in ("better", "worse") for row in effects])
+    has_failures = np.array([row.has_failures for row in effects])
+    is_significant = np.array([row.verdict in ("better", "worse") for row in effects])
     for marked, marker in ((is_significant & ~has_failures, "o"), (has_failures, "x")):
         y, x = spots[marked].T + 0.5
         axes.plot(x, y, marker, color=INK, markersize=5)
-    if any(row["verdict"] for row in effects):
-        footnote(canvas, "Dots: corrected t-test, one-sided at 0.05 / (pipelines - 1)")
+    if any(row.verdict for row in effects):
+        footnote(canvas, "Dots: corrected t-test against the best; on a single split, over its rows")
     legend = canvas.add_axes((left / size[0], 0.6 / size[1], 2.8 / size[0], 0.1 / size[1]))
     canvas.colorbar(mesh, legend, orientation="horizontal", label=f"improvement in {short(metric, 24)}")
     legend.locator_params(nbins=4)

@@ -5,55 +5,57 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from bench._analysis.names import Row, label
 from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, short
 from bench._report.spelling import per_row
+from bench._store.result_rows import Phase, Ranking
 from bench._wording import shortened
 
 _MOST_LABELS = 14
 _MOST_STEPS_NAMED = 5
 
 
-def front(scores: list[Row], phase: str, axis_label: str, metric: str) -> Canvas:
-    seconds, is_on_front = f"{phase}_seconds_per_row", f"on_{phase}_front"
-    timed = sorted((row for row in scores if row[seconds]), key=lambda row: row[seconds])
-    best = [row for row in timed if row[is_on_front]]
+def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> Canvas:
+    def seconds(row: Ranking) -> float:
+        return row.per_row(phase) or 0.0
+
+    timed = sorted(scores, key=seconds)
+    best = [row for row in timed if (row.on_train_front if phase == "train" else row.on_predict_front)]
     named = timed if len(timed) <= _MOST_LABELS else _corners(best)
-    names = shortened([label(row) for row in named], 26)
+    names = shortened([row.label for row in named], 26)
     canvas, axes = framed(6.0, 3.3, left=0.7, bottom=0.48, right=label_inches(names), top=0.1)
 
-    def points(rows: list[Row]) -> tuple[list[float], list[float]]:
-        return [row[seconds] for row in rows], [row["score"] for row in rows]
+    def points(rows: list[Ranking]) -> tuple[list[float], list[float | None]]:
+        return [seconds(row) for row in rows], [row.score for row in rows]
 
-    others = [row for row in timed if not row[is_on_front]]
-    axes.plot(*points([row for row in others if not row["failures"]]), "o", color=GREY, markersize=4)
-    axes.plot(*points([row for row in others if row["failures"]]), "x", color=GREY, markersize=5)
+    others = [row for row in timed if row not in best]
+    axes.plot(*points([row for row in others if not row.failures]), "o", color=GREY, markersize=4)
+    axes.plot(*points([row for row in others if row.failures]), "x", color=GREY, markersize=5)
     axes.plot(*points(best), "o-", color=BLUE, drawstyle="steps-post", linewidth=1.2, markersize=6)
-    log_time_axis(axes, "x", [row[seconds] for row in timed])
+    log_time_axis(axes, "x", [seconds(row) for row in timed])
     axes.set(xlabel=axis_label, ylabel=short(metric))
     axes.margins(y=0.08)
     axes.ticklabel_format(axis="y", useOffset=False)
     low, high = axes.get_ylim()
-    ordered = sorted(zip(named, names, strict=True), key=lambda entry: entry[0]["score"])
-    heights = _spread([(row["score"] - low) / (high - low) for row, _ in ordered], 0.058)
+    ordered = sorted(zip(named, names, strict=True), key=lambda entry: entry[0].score or 0.0)
+    heights = _spread([(row.score - low) / (high - low) for row, _ in ordered], 0.058)
     for (row, name), height in zip(ordered, heights, strict=True):
         axes.annotate(
             name,
-            (row[seconds], row["score"]),
+            (seconds(row), row.score),
             (1.03, height),
             textcoords="axes fraction",
             va="center",
             fontsize=8,
-            color=BLUE if row[is_on_front] else INK,
+            color=BLUE if row in best else INK,
             arrowprops={"arrowstyle": "-", "color": "#c9ced6", "lw": 0.6, "relpos": (0, 0.5), "patchA": None},
             zorder=1,
         )
     return canvas
 
 
-def _corners(best: list[Row]) -> list[Row]:
+def _corners(best: list[Ranking]) -> list[Ranking]:
     """The points of a crowded front that are worth a name: its ends and its largest steps."""
-    steps = sorted(pairwise(best), key=lambda pair: -abs(pair[0]["score"] - pair[1]["score"]))
+    steps = sorted(pairwise(best), key=lambda pair: -abs((pair[0].score or 0.0) - (pair[1].score or 0.0)))
     chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MOST_STEPS_NAMED])]
     return [row for row in best if row in chosen]
 

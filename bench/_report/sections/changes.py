@@ -1,58 +1,55 @@
-"""What changed since the run before, and the trends over runs."""
+"""The open alarms, what changed since the run before, and the trends over runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._report.figures.curves import trend
-from bench._report.parts import (
-    DATASET,
-    FAILED,
-    PIPELINE,
-    Figure,
-    Gallery,
-    Note,
-    Part,
-    ReportTable,
-    TableColumn,
-    distinct,
-    significant,
-)
-from bench._report.sentences.alarms import TIME_NAMES
-from bench._report.spelling import heading, metric_label, score_text
-from bench._wording import listed, p_value
+from bench._report.figures.lines import trend
+from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
+from bench._report.spelling import heading, in_order, mailable, significant, whole
+from bench._store.result_rows import TIME_NAMES, Change, Edit, Trend
+from bench._wording import listed, p_value, score_text
 
 _MOST_TRENDS = 10
 _TESTS = "corrected t-test (with under five splits, a test on the test rows), with Holm's adjustment"
-_WORST_FIRST = {"worse": 0, "better": 1, "tie": 2, None: 3}
 
 
 def changes(stored: StoredRun) -> Iterator[Part]:
-    previous = stored.coverage()["previous_run_id"]
+    previous, edits = stored.coverage.previous_run_id, stored.rows(Edit)
+    if stored.alarms:
+        caption = (
+            f"Each stays until its cause is gone, or until someone runs benchgrid accept {stored.study}."
+        )
+        alarms = ReportTable("alarms", "Open alarms", caption, stored.alarms)
+        alarms.column("Kind", lambda row: row.kind.replace("_", " "))
+        alarms.column("What happened", lambda row: mailable(row.message))
+        alarms.column("Since run", lambda row: row.since_run_id)
+        yield alarms
     if previous is None:
         return
-    edits, measured = stored.rows("run_edits"), stored.rows("run_changes")
     unchanged = "" if edits else " Data, code, settings, protocol and library versions are the same."
     yield Note(
         f"The last run that finished before this one is {previous}.{unchanged} Each result is compared with "
-        "the last run that has it."
+        "the last run that has it, and for alarms also with the reference, run "
+        f"{stored.coverage.reference_run_id}."
     )
     if edits:
-        columns = [
-            TableColumn("Kind", "kind"),
-            TableColumn("Change", "detail"),
-            TableColumn("Data set", lambda row: row["dataset"] or "all"),
-            TableColumn("Pipelines", lambda row: listed(row["pipelines"]) or "all"),
-        ]
-        yield ReportTable("edits", "What changed", "Differences in what defines the study.", columns, edits)
-    measured.sort(key=lambda row: _WORST_FIRST[row["verdict"]])
-    if decided := [row for row in measured if row["verdict"] in ("worse", "better")]:
+        table = ReportTable("edits", "What changed", "Differences in what defines the study.", edits)
+        table.column("Kind", lambda row: row.kind)
+        table.column("Change", lambda row: mailable(row.detail))
+        table.column("Data set", lambda row: row.dataset or "all")
+        table.column("Pipelines", lambda row: listed(row.pipelines) or "all")
+        yield table
+    measured = sorted(
+        in_order(stored, stored.rows(Change)),
+        key=lambda row: ("worse", "better", "tie", None).index(row.verdict),
+    )
+    if decided := [row for row in measured if row.verdict in ("worse", "better")]:
         caption = (
-            "Failures that came or went, and scores and times that moved by more than chance and drift "
-            "explain."
+            "Failures that came or went, and scores and times that moved by more than chance and "
+            "drift explain."
         )
         yield _changes("significant-changes", "Significant changes", caption, decided, folded=False)
     if measured:
@@ -60,67 +57,65 @@ def changes(stored: StoredRun) -> Iterator[Part]:
             "There is no verdict where the same jobs only ran again, or for times from another processor."
         )
         yield _changes("changes", "All that was computed anew", caption, measured, folded=True)
-    yield from _trends(stored, [label(row) for row in decided])
+    yield from _trends(stored, [row.label for row in decided])
 
 
-def _changes(name: str, title: str, caption: str, rows: list[Row], *, folded: bool) -> ReportTable:
-    columns = [
-        PIPELINE,
-        DATASET,
-        TableColumn("Measure", lambda row: _measure(row["measure"])),
-        TableColumn("Before", "before", significant),
-        TableColumn("After", "after", significant),
-        TableColumn("p (Holm)", "holm_p", p_value),
-        TableColumn("Verdict", "verdict"),
-        TableColumn("Cause", "cause"),
-        TableColumn("Compared with run", "previous_run_id", is_minor=True),
-    ]
-    return ReportTable(name, title, caption, columns, rows, folded=folded, test=_TESTS, naming_columns=3)
-
-
-def _measure(measure: str) -> str:
-    return f"{TIME_NAMES[measure]} (s)" if measure in TIME_NAMES else measure
+def _changes(name: str, title: str, caption: str, rows: list[Change], *, folded: bool) -> Part:
+    table = ReportTable(name, title, caption, rows, folded=folded, test=_TESTS, naming_columns=3)
+    table.column("Pipeline", lambda row: row.label)
+    table.column("Data set", lambda row: row.dataset)
+    table.column(
+        "Measure", lambda row: f"{TIME_NAMES[row.measure]} (s)" if row.measure in TIME_NAMES else row.measure
+    )
+    table.column("Before", lambda row: row.before, significant)
+    table.column("After", lambda row: row.after, significant)
+    table.column("p (Holm)", lambda row: row.holm_p, p_value)
+    table.column("Verdict", lambda row: row.verdict)
+    table.column("Cause", lambda row: mailable(row.cause))
+    table.column("Compared with run", lambda row: row.previous_run_id, is_minor=True)
+    return table
 
 
 def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
-    points = stored.rows("run_trends")
-    if len(distinct(points, "past_run_id")) < 2:
+    points, metric = stored.rows(Trend), stored.coverage.metric_label
+    runs = sorted({(row.past_run_id, row.started_at) for row in points})
+    if len(runs) < 2:
         return
-    ranked = [label(row) for row in stored.rows("run_rankings", family="all")]
-    known = {label(row) for row in points}
-    names = [name for name in dict.fromkeys([*changed, *ranked]) if name in known]
-    shown = [row for row in points if label(row) in names[:_MOST_TRENDS]]
-    measures = {"error": ("score", metric_label(stored))}
-    measures |= {measure.removesuffix("_seconds"): (measure, noun) for measure, noun in TIME_NAMES.items()}
-    figures = [
-        Figure(
-            f"trend-{name}",
-            f"Trend of the {noun}",
-            "",
-            partial(trend, shown, names[:_MOST_TRENDS], measure, heading(noun)),
-        )
-        for name, (measure, noun) in measures.items()
-        if _moves(shown, measure)
-    ]
+    series = grouped(in_order(stored, points), lambda row: row.label)
+    shown = list(dict.fromkeys(name for name in (*changed, *series) if name in series))[:_MOST_TRENDS]
+    places = {run_id: place for place, (run_id, _) in enumerate(runs)}
+    measures: dict[tuple[str, str], Callable[[Trend], float | None]] = {
+        ("error", metric): lambda row: row.score,
+        ("train", "training time"): lambda row: row.train_seconds,
+        ("predict", "prediction time"): lambda row: row.predict_seconds,
+    }
+    figures = []
+    for (name, noun), measure in measures.items():
+        lines = {
+            label: [
+                (places[row.past_run_id], value, row.failures > 0)
+                for row in own
+                if (value := measure(row)) is not None
+            ]
+            for label, own in series.items()
+            if label in shown
+        }
+        # Flat lines, as when every run reuses the same results, are not worth a figure.
+        if any(len({value for _, value, _ in line}) > 1 for line in lines.values()):
+            paint = partial(trend, heading(noun), [at for _, at in runs], lines, are_times=name != "error")
+            figures.append(Figure(f"trend-{name}", f"Trend of the {noun}", paint))
     caption = "Means over the same data sets in every run; dates are in UTC. A cross marks failed jobs."
-    if len(names) > _MOST_TRENDS:
+    if len(series) > _MOST_TRENDS:
         caption += f" Shown are {_MOST_TRENDS} pipelines: those that changed significantly, then the leaders."
     if figures:
         yield Gallery("Trends", caption, figures)
-    columns = [
-        TableColumn("Run", "past_run_id"),
-        PIPELINE,
-        TableColumn(heading(metric_label(stored)), "score", score_text),
-        TableColumn("Training time (s)", "train_seconds", significant),
-        TableColumn("Prediction time (s)", "predict_seconds", significant),
-        FAILED,
-    ]
-    yield ReportTable(
-        "trends", "The trends in numbers", "Oldest run first.", columns, points, folded=True, naming_columns=2
+    table = ReportTable(
+        "trends", "The trends in numbers", "Oldest run first.", points, folded=True, naming_columns=2
     )
-
-
-def _moves(points: list[Row], measure: str) -> bool:
-    """Flat lines, as when every run reuses the same results, are not worth a figure."""
-    values = {(label(row), row[measure]) for row in points if row[measure] is not None}
-    return len(values) > len({name for name, _ in values})
+    table.column("Run", lambda row: row.past_run_id)
+    table.column("Pipeline", lambda row: row.label)
+    table.column(heading(metric), lambda row: row.score, score_text)
+    table.column("Training time (s)", lambda row: row.train_seconds, significant)
+    table.column("Prediction time (s)", lambda row: row.predict_seconds, significant)
+    table.column("Failed", lambda row: row.failures, whole)
+    yield table

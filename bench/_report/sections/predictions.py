@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from bench._analysis.names import Row, label
 from bench._analysis.stored import StoredRun
-from bench._report.figures.predictions import curves
-from bench._report.parts import PIPELINE, Figure, Gallery, Part, ReportTable, TableColumn, grouped, whole
-from bench._report.sections.datasets import MOST_FIGURES_FOR_PRINT, figure_name
+from bench._report.figures.lines import curves
+from bench._report.parts import Figure, Gallery, Part, ReportTable, grouped
+from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, file_name
+from bench._report.spelling import whole
+from bench._store.result_rows import Confusion, Curve
 from bench._wording import counted, percent, shortened
 
 _MOST_CLASSES = 30
@@ -18,16 +18,13 @@ _MOST_OPEN = 3
 
 
 def predictions(stored: StoredRun) -> Iterator[Part]:
-    lines, confusions = (
-        grouped(stored.rows("run_curves"), "dataset"),
-        grouped(stored.rows("run_confusions"), "dataset"),
-    )
-    titles = dict(zip(confusions, shortened(list(confusions), 40), strict=True))
+    lines = grouped(stored.rows(Curve), lambda row: row.dataset)
+    confusions = grouped(stored.rows(Confusion), lambda row: row.dataset)
+    titles = dict(zip(stored.baselines, shortened(list(stored.baselines), 40), strict=True))
     figures = [
         Figure(
-            figure_name("curves", number, name),
+            file_name("curves", number, name),
             f"Curves on {name}",
-            "",
             partial(curves, titles[name], lines[name]),
             has_pdf=len(lines) <= MOST_FIGURES_FOR_PRINT,
         )
@@ -42,53 +39,41 @@ def predictions(stored: StoredRun) -> Iterator[Part]:
         )
         yield Gallery("Curves of the leaders", caption, figures, most_open=_MOST_OPEN)
     for number, (name, cells) in enumerate(confusions.items(), start=1):
-        yield _confusion(figure_name("confusion", number, name), name, cells, folded=len(confusions) > 1)
+        yield _confusion(file_name("confusion", number, name), cells, folded=len(confusions) > 1)
 
 
-def _confusion(name: str, dataset: str, cells: list[Row], *, folded: bool) -> ReportTable:
-    labels = sorted({cell[key] for cell in cells for key in ("truth", "predicted")})
-    title = f"Confusion matrix on {dataset}"
+def _confusion(name: str, cells: list[Confusion], *, folded: bool) -> Part:
+    labels = sorted({label for cell in cells for label in (cell.truth, cell.predicted)})
     caption = (
-        f"Test rows, summed over up to {counted(max(cell['iterations'] for cell in cells), 'split')}: a row "
+        f"Test rows, summed over up to {counted(max(cell.iterations for cell in cells), 'split')}: a row "
         "counts once for each split that tests it."
     )
-    names = [PIPELINE, TableColumn("True class", "truth")]
-    if len(labels) > _MOST_CLASSES:
-        mistakes = sorted(
-            (cell for cell in cells if cell["truth"] != cell["predicted"]), key=lambda cell: -cell["rows"]
-        )
-        columns = [*names, TableColumn("Predicted", "predicted"), TableColumn("Rows", "rows", whole)]
-        caption += f" With {len(labels)} classes, the mistakes are listed, the commonest first."
-        return ReportTable(
-            name, title, caption, columns, mistakes, folded=True, most_rows=30, naming_columns=2
-        )
-    rows: dict[tuple[str, str], Row] = {}
-    for cell in cells:
-        rows.setdefault((label(cell), cell["truth"]), cell | {"said": Counter()})["said"][
-            cell["predicted"]
-        ] = cell["rows"]
-    columns = [
-        *names,
-        *(
-            TableColumn(f"Predicted {each}", partial(_said, each), whole, is_bold=partial(_is_truth, each))
-            for each in labels
-        ),
-        TableColumn("Found", lambda row: row["said"][row["truth"]] / row["said"].total(), percent),
-    ]
-    return ReportTable(
-        name,
-        title,
-        f"{caption} Right answers are bold.",
-        columns,
-        list(rows.values()),
-        folded=folded,
-        naming_columns=2,
+    table = ReportTable(
+        name, f"Confusion matrix on {cells[0].dataset}", caption, cells, folded=folded, naming_columns=2
     )
+    table.column("Pipeline", lambda row: row.label)
+    table.column("True class", lambda row: row.truth)
+    if len(labels) > _MOST_CLASSES:
+        table.rows = sorted(
+            (cell for cell in cells if cell.truth != cell.predicted), key=lambda cell: -cell.rows
+        )
+        table.caption += f" With {len(labels)} classes, the mistakes are listed, the commonest first."
+        table.folded, table.most_rows = True, 30
+        table.column("Predicted", lambda row: row.predicted)
+        table.column("Rows", lambda row: row.rows, whole)
+        return table
+    alike = grouped(cells, lambda cell: (cell.pipeline, cell.truth))
+
+    def said(label: str, row: Confusion) -> int:
+        return sum(cell.rows for cell in alike[row.pipeline, row.truth] if cell.predicted == label)
+
+    table.rows = [own[0] for own in alike.values()]
+    table.caption += " Right answers are bold."
+    for label in labels:
+        table.column(f"Predicted {label}", partial(said, label), whole, is_bold=partial(_is_truth, label))
+    table.column("Found", lambda row: said(row.truth, row) / sum(said(each, row) for each in labels), percent)
+    return table
 
 
-def _said(predicted: str, row: Row) -> int:
-    return int(row["said"][predicted])
-
-
-def _is_truth(predicted: str, row: Row) -> bool:
-    return bool(row["truth"] == predicted)
+def _is_truth(label: str, row: Confusion) -> bool:
+    return row.truth == label

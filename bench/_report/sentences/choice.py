@@ -1,126 +1,110 @@
-"""The sentences on what to use, what is about as good, and what is ruled out. `board` has the ranked rows."""
+"""The sentences on what to take and why, and on what is ruled out."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from bench._analysis.names import PipelineName, Row, label
 from bench._analysis.stored import StoredRun
-from bench._report.sentences.doubts import unbeaten_baselines
-from bench._report.spelling import class_shares, metric_label, named, score_text
-from bench._wording import counted, listed
+from bench._report.spelling import class_shares, interval_text, named
+from bench._store.result_rows import Choice, Comparison, ControlTest, Ranking
+from bench._wording import counted, listed, score_text
 
-# Times of one pipeline differ by less than this from run to run.
-_WORTH_SWITCHING = 2.0
+# Times that differ by less are not worth a number.
 _SAME_SPEED = 1.25
 
 
-def best(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
-    top, metric = board[0], metric_label(stored)
-    datasets = comparison["datasets"]
+def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
+    datasets, coverage, [choice] = comparison.datasets, stored.coverage, stored.rows(Choice)
     where = f"on {datasets[0]}" if len(datasets) == 1 else f"over {len(datasets)} data sets"
-    first = [row for row in board if row["rank"] == 1]
-    if len(board) == 1:
-        yield f"{label(top)} is the only pipeline ranked {where}."
-    elif len(first) > 1 and _is_trusted(stored, comparison) and not any(row["failures"] for row in first):
-        yield f"Use any of {named(first)}: they tie for first place of {len(board)} {where}."
-    elif len(first) > 1:
-        yield f"{named(first)} tie for first place of {len(board)} {where}."
-    elif _is_trusted(stored, comparison) and not top["failures"]:
-        yield f"Use {label(top)}: it ranks first of {len(board)} {where}."
-    else:
-        yield f"By {metric}, {label(top)} ranks first of {len(board)} {where}."
-    whose = f"The mean {metric} of {label(top)}" if len(first) > 1 else f"Its mean {metric}"
-    text = f"{whose} is {score_text(top['score'])}"
-    if top["score_low"] is not None:
-        text += f" (95% interval {score_text(top['score_low'])} to {score_text(top['score_high'])})"
-    if comparison["no_skill"] is not None:
-        text += f", against {score_text(comparison['no_skill'])} for the baseline of guessing"
-    yield f"{text}; {'higher' if stored.coverage()['higher_is_better'] else 'lower'} is better."
-    if top["failures"]:
-        yield f"That includes {counted(top['failures'], 'failed job')}, counted as guessing."
-    yield from _exceptions(stored, board)
-    for baseline in stored.rows("run_baselines", dataset=datasets[0]) if len(datasets) == 1 else []:
-        if baseline["class_labels"]:
-            positive = (
-                "" if baseline["positive"] is None else f"; {baseline['positive']!r} is the positive one"
-            )
-            yield f"Class shares: {class_shares(baseline)}{positive}."
-
-
-def _is_trusted(stored: StoredRun, comparison: Row) -> bool:
-    """Nothing is recommended without a verdict, or while a warning concerns most of the data sets."""
-    doubted = {baseline["dataset"] for baseline, _ in unbeaten_baselines(stored)}
-    doubted |= {row["dataset"] for row in stored.rows("run_baselines", hides_rare_class=True)}
-    doubted |= {row["dataset"] for row in stored.rows("run_datasets") if row["doubts"]}
-    datasets = set(comparison["datasets"])
-    is_whole = not stored.coverage()["missing"]
-    return bool(comparison["among_best_by"]) and is_whole and 2 * len(doubted & datasets) < len(datasets)
-
-
-def _exceptions(stored: StoredRun, board: list[Row]) -> Iterator[str]:
-    """Why a row with a better number than the first's is not first."""
-    top, sign = board[0], -1 if stored.coverage()["higher_is_better"] else 1
-    passed_over = [row for row in board if row["mean_rank"] < top["mean_rank"]]
-    if beaten := [row for row in passed_over if row["among_best"] is False]:
-        yield f"A better mean rank does not put {named(beaten)} first, since another is significantly better."
-    if flattered := [row for row in passed_over if row not in beaten]:
-        yield f"Only the guesses that replace failed or unscored jobs would put {named(flattered)} ahead."
-    rival = min(board, key=lambda row: sign * row["score"])
-    is_visible = score_text(rival["score"]) != score_text(top["score"])
-    if is_visible and rival["mean_rank"] > top["mean_rank"]:
+    taken = stored.ranked[choice.pipeline] if choice.pipeline else stored.board[0]
+    yield from _opening(stored, comparison, choice, taken, where)
+    text = f"The mean {coverage.metric_label} of {taken.label} is {score_text(taken.score)}"
+    text += interval_text(taken.score_low, taken.score_high)
+    if comparison.no_skill is not None:
+        text += f", against {score_text(comparison.no_skill)} for guessing"
+    yield f"{text}; {'higher' if coverage.higher_is_better else 'lower'} is better."
+    if taken.failures:
+        yield f"That includes {counted(taken.failures, 'failed job')}, counted as guessing."
+    if choice.promised is not None and score_text(choice.promised) != score_text(taken.score):
         yield (
-            f"{named([rival])} has the best mean {metric_label(stored)}, {score_text(rival['score'])}, but "
-            "takes worse places on average."
+            "On new data, expect "
+            f"{score_text(choice.promised)}{interval_text(choice.promised_low, choice.promised_high)}: "
+            f"the best of {comparison.pipelines} scores owes something to luck."
         )
+    yield from _exceptions(stored, comparison)
+    baseline = stored.baselines.get(datasets[0])
+    if len(datasets) == 1 and baseline and baseline.class_labels:
+        positive = "" if baseline.positive is None else f"; {baseline.positive!r} is the positive one"
+        yield f"Class shares: {class_shares(baseline)}{positive}."
 
 
-def cheaper(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
-    top = board[0]
-    if top["failures"] or not _is_trusted(stored, comparison):
+def _opening(
+    stored: StoredRun, comparison: Comparison, choice: Choice, taken: Ranking, where: str
+) -> Iterator[str]:
+    board = list(stored.ranked.values())
+    level = [row for row in board if row.among_best]
+    wins = f"is the clear winner of {len(board)} {where}"
+    if len(board) == 1:
+        wins = f"is the only pipeline ranked {where}, and beats guessing"
+    if choice.pipeline is None:
+        why = "was narrowed" if stored.coverage.unasked else "is incomplete"
+        yield f"No clear winner: the run {why}, so it recommends nothing."
+        yield f"Of those that ran, {named([row for row in board if row.rank == 1])} came first {where}."
+    elif choice.reason == "no_skill":
+        yield f"No clear winner: no pipeline is shown to beat guessing {where}."
+    elif choice.reason == "control_stays" and level == [taken] and len(board) > 1 and not taken.failures:
+        yield f"Keep {taken.label}, the control: it {wins}."
+    elif choice.reason == "control_stays":
+        has_rivals = any(row.verdict == "better" and row.dataset is None for row in stored.rows(ControlTest))
+        who = "no pipeline without failed jobs" if has_rivals else "no pipeline"
+        margin = f" by more than the rope of {stored.rope:g}" if stored.rope else ""
+        yield (
+            f"No clear winner over the control, so keep {named([taken])}: {who} is shown to beat "
+            f"it{margin} {where}."
+        )
+    elif choice.reason == "clear_winner" and _is_doubted(stored, comparison):
+        yield f"By {stored.coverage.metric_label}, {taken.label} {wins}, but see the warning first."
+    elif choice.reason == "clear_winner":
+        yield f"Use {taken.label}: it {wins}."
+    else:
+        if len(level) > 1:
+            yield (
+                f"No clear winner {where}: {named(level)} are level, as the gaps between them could be "
+                f"chance{' or too small to matter' if stored.rope else ''}."
+            )
+        elif level and (level[0].failures or level[0].unscored):
+            yield f"No clear winner {where}: {named(level)} leads, but some of its jobs gave no score."
+        else:
+            yield f"No clear winner {where}: these results allow no verdict."
+        yield from _why(stored, comparison, taken, level or board)
+
+
+def _is_doubted(stored: StoredRun, comparison: Comparison) -> bool:
+    """Nothing is recommended while a warning concerns most of the data sets."""
+    doubted = {name for name, row in stored.baselines.items() if row.hides_rare_class}
+    doubted |= {name for name, row in stored.datasets.items() if row.doubts}
+    return 2 * len(doubted & set(comparison.datasets)) >= len(comparison.datasets)
+
+
+def _why(stored: StoredRun, comparison: Comparison, taken: Ranking, level: list[Ranking]) -> Iterator[str]:
+    better = {
+        row.pipeline for row in stored.rows(ControlTest) if row.dataset is None and row.verdict == "better"
+    }
+    eligible = [row for row in level if row.pipeline in better or stored.control not in stored.ranked]
+    top = next((row for row in eligible if not (row.failures or row.unscored)), taken)
+    quantity = stored.coverage.metric_label if comparison.ordered_by == "score" else "rank"
+    if top is taken:
+        among = "" if taken is level[0] else " among those that always gave a score"
+        among += " and beat the control" if among and eligible != level else ""
+        yield f"benchgrid would take {named([taken])}, which has the best mean {quantity}{among}."
         return
-    rivals = [row for row in board[1:] if _is_about_as_good(stored, row, top)]
-    quicker = [row for row in rivals if _is_quicker(row, top)]
-    if not quicker:
-        return
-    pick = max(quicker, key=lambda row: _speed_up(row, top, "train") * _speed_up(row, top, "predict"))
-    train, predict = (_speed(_speed_up(pick, top, phase)) for phase in ("train", "predict"))
+    train, predict = map(_speed, taken.speed_ups(top))
     yield (
-        f"{label(pick)} is about as good, at {score_text(pick['score'])}. It trains {train} and predicts "
-        f"{predict} as {label(top)}."
+        f"benchgrid would take {taken.label}, the cheaper: it scores about as well as {top.label}, trains "
+        f"{train} and predicts {predict}."
     )
-    small = {row["dataset"] for row in stored.rows("run_dataset_times", too_small=True)}
-    cautions = []
-    if count := len(small & set(comparison["datasets"])):
-        cautions.append(f"on {counted(count, 'small data set')} short ones are mostly overhead")
-    if any(len(row["processors"]) > 1 for row in stored.rows("run_costs")):
-        cautions.append("they come from different processors")
-    if pick["cores"] != top["cores"]:
-        cautions.append(f"{label(pick)} had {counted(pick['cores'], 'core')} and {label(top)} {top['cores']}")
-    if cautions:
-        yield f"Read the times with care: {listed(cautions)}."
-
-
-def _is_about_as_good(stored: StoredRun, row: Row, top: Row) -> bool:
-    """Not being ruled out is too little: a noisy pipeline can be far behind and still escape the test."""
-    if not row["among_best"] or row["failures"] or row["unscored"] or top["score_low"] is None:
-        return False
-    ropes = [test["rope"] for test in stored.rows("run_control_tests", dataset=None) if test["rope"]]
-    if ropes:
-        return bool(abs(row["score"] - top["score"]) <= ropes[0])
-    skilled = stored.rows("run_dataset_scores", beats_no_skill=True)
-    has_skill = not skilled or PipelineName.of(row) in map(PipelineName.of, skilled)
-    return has_skill and bool(top["score_low"] <= row["score"] <= top["score_high"])
-
-
-def _speed_up(row: Row, top: Row, phase: str) -> float:
-    own, leaders = row[f"{phase}_seconds_per_row"], top[f"{phase}_seconds_per_row"]
-    return float(leaders / own) if own and leaders else 1.0
-
-
-def _is_quicker(row: Row, top: Row) -> bool:
-    slower, faster = sorted(_speed_up(row, top, phase) for phase in ("train", "predict"))
-    return faster >= _WORTH_SWITCHING and slower >= 1 / _SAME_SPEED
+    if taken.cores != top.cores:
+        yield f"{taken.label} had {counted(taken.cores, 'core')} for that, and {top.label} {top.cores}."
 
 
 def _speed(factor: float) -> str:
@@ -129,36 +113,48 @@ def _speed(factor: float) -> str:
     return f"{factor:,.0f} times as fast" if factor >= 10 else f"{factor:.1f} times as fast"
 
 
-def not_ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
-    alike = [row for row in board if row["among_best"] and row["rank"] > 1]
-    if comparison["among_best_by"] and alike:
-        low, high = (score_text(pick(row["score"] for row in alike)) for pick in (min, max))
-        scores = low if low == high else f"{low} to {high}"
+def _exceptions(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
+    """Why a row with a better number than the first's is not first."""
+    board, coverage = list(stored.ranked.values()), stored.coverage
+    top, is_by_score = board[0], comparison.ordered_by == "score"
+
+    def merit(row: Ranking) -> float:
+        return round(coverage.loss(row.score) if is_by_score else row.mean_rank or 0.0, 12)
+
+    passed_over = [row for row in board if merit(row) < merit(top)]
+    if beaten := [row for row in passed_over if row.among_best is False]:
+        yield f"A better mean does not put {named(beaten)} first, since another is significantly better."
+    if flattered := [row for row in passed_over if row not in beaten]:
+        yield f"Only the guesses that replace failed or unscored jobs would put {named(flattered)} ahead."
+    rival = min(board, key=lambda row: coverage.loss(row.score))
+    if merit(rival) > merit(top) and not is_by_score and score_text(rival.score) != score_text(top.score):
         yield (
-            f"{named(alike)} may be the best too ({metric_label(stored)} {scores}): no other pipeline is "
-            "significantly better, which is no proof of being as good."
+            f"{named([rival])} has the best mean {coverage.metric_label}, {score_text(rival.score)}, but "
+            "takes worse places on average."
         )
-        sign = -1 if stored.coverage()["higher_is_better"] else 1
-        last = max(alike, key=lambda row: sign * row["score"])
-        if any(row["among_best"] is False and sign * row["score"] < sign * last["score"] for row in board):
-            yield (
-                f"{label(last)} scores worse than some that are ruled out, but trails less steadily: "
-                "its gap to the others varies too much to be sure of."
-            )
 
 
-def ruled_out(stored: StoredRun, comparison: Row, board: list[Row]) -> Iterator[str]:
-    beaten = [row for row in board if row["among_best"] is False]
+def ruled_out(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
+    board, coverage = stored.ranked.values(), stored.coverage
+    beaten = [row for row in board if row.among_best is False]
     if len(beaten) == 1:
-        rivals = [row for row in board if label(row) == beaten[0]["beaten_by"]]
+        rivals = [row for row in board if row.label == beaten[0].beaten_by]
         yield (
             f"{named(beaten)} is ruled out: {named(rivals)} is significantly better by "
-            f"{metric_label(stored)}."
+            f"{coverage.metric_label}."
         )
     elif beaten:
         yield (
             f"{named(beaten)} are ruled out: for each, another pipeline is significantly better by "
-            f"{metric_label(stored)}."
+            f"{coverage.metric_label}."
         )
-    elif comparison["among_best_by"]:
-        yield "None of the ranked pipelines is ruled out: the differences between them could be chance."
+    trailing = [
+        row
+        for row in board
+        if row.among_best and any(coverage.loss(each.score) < coverage.loss(row.score) for each in beaten)
+    ]
+    if trailing:
+        yield (
+            f"{listed([row.label for row in trailing])} scored worse than some of these, but less steadily: "
+            "the gap to the others varies too much to be sure of."
+        )

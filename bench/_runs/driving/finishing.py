@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from bench._errors import IncompleteRunError, RegressionError
+from bench._analysis.stored import StoredRun
+from bench._errors import IncompleteRunError, InputError, RegressionError
 from bench._home import Home
-from bench._report.answer import regressions
-from bench._report.sentences.findings import Finding
+from bench._report.answer import Finding
+from bench._report.sentences.doubts import alarms
 from bench._runs.state import Run
 from bench._store.database import publish
+from bench._store.result_rows import Coverage
 from bench._store.scores import score_run
 
 
@@ -41,11 +43,11 @@ def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, 
     """Analyse a loaded run unless its verdicts are final, write its report, and publish both."""
     # These take long to import, and most commands neither analyse nor draw.
     from bench._analysis import stages
-    from bench._report.build import report_and_answer
+    from bench._report.build import build_report
 
     try:
         stages.analyse(home, run_id)
-        return report_and_answer(stages.judged(home, run_id, metric))
+        return build_report(home, run_id, metric)
     finally:
         publish(home)
 
@@ -55,6 +57,21 @@ def require_success(home: Home, run_id: str) -> None:
     state = Run(home, run_id).read()
     if state.state != "finished":
         raise IncompleteRunError(state.message)
-    worse = regressions(home, run_id) if state.fail_on_regression else []
-    if worse:
-        raise RegressionError("\n".join(["Results are significantly worse than in the run before:", *worse]))
+    if state.fail_on_regression and (found := list(alarms(StoredRun(home, run_id)))):
+        raise RegressionError("\n".join(["Alarms are open:", *found]))
+
+
+def accept(home: Home, runs: list[str]) -> tuple[str, list[str]]:
+    """Close the alarms of the study with these runs. Returns its new reference, and what they said."""
+    from bench._analysis import stages
+
+    analysed = [run for run in (StoredRun(home, run_id) for run_id in runs) if run.rows(Coverage)]
+    reference = next((run for run in reversed(analysed) if run.run.state == "finished"), None)
+    if reference is None:
+        raise InputError("The study has no finished run to accept.")
+    closed = [alarm.message for alarm in analysed[-1].alarms]
+    # A later run that did not finish shows the same alarms.
+    for run in analysed[analysed.index(reference) :]:
+        stages.accept(home, run.run_id)
+        conclude(home, run.run_id)
+    return reference.run_id, closed

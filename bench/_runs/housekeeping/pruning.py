@@ -7,6 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
+from bench._analysis.stored import StoredRun
 from bench._atomic import remove_drafts
 from bench._errors import warn
 from bench._home import Home
@@ -17,6 +18,7 @@ from bench._runs.state import Run, run_states
 from bench._store.database import publish
 from bench._store.lineage import lines_of
 from bench._store.records import identities, read_index, retain
+from bench._store.result_rows import Coverage
 from bench._store.run_tables import (
     planned_runs,
     read_run_table,
@@ -63,6 +65,12 @@ def _old_runs(home: Home, study: str, keep: int) -> list[str]:
         return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
 
     old = {run for line in lines_of(likenesses) for run in line if run < newest(line, keep)[0]}
+    # Alarms go by these runs.
+    for line in lines_of(likenesses):
+        analysed = (StoredRun(home, run) for run in reversed(line) if states[run] == "finished")
+        if last := next((run for run in analysed if run.rows(Coverage)), None):
+            needed = [last.coverage.reference_run_id, *(alarm.reference_run_id for alarm in last.alarms)]
+            old -= set() if last.is_accepted else set(needed)
     for file in files_in_use(study, (each.origin for each in likenesses.values())):
         old -= set(newest([run for run in likenesses if likenesses[run].origin == file], 1))
     return sorted(old)

@@ -111,7 +111,7 @@ def write_manifest(
     }
     summaries = (each.summary for each in datasets)
     scored = [row for each in summaries for row in metric_rows(each.name, each.positive, scoring[each.task])]
-    write_run_table(home, run.run_id, "run_metrics", [names | row for row in scored])
+    write_run_table(home, run.run_id, "run_metrics", [names | vars(row) for row in scored])
     # Last, because this table is what makes the run known to the database.
     about = {
         "state": state.state,

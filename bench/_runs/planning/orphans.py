@@ -68,7 +68,7 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: C
 
 
 def _end(run: Run, successor: str) -> None:
-    """Not as finished: it was never checked for regressions, so it must not become their baseline."""
+    """Not as finished: it was never checked for alarms, so it must not become their baseline."""
     # The command of a fresh run would compute everything again, if it found no run to attach to.
     if read_run_table(run.home, run.run_id, "runs")["fresh"][0].as_py():
         return

@@ -84,14 +84,13 @@ def _published(home: Home, version: object) -> Published:
 _RUNS = """
     SELECT r.study, r.run_id, r.state, r.message, r.started_at, r.cluster, r.description,
         r.run_id IN (
-            SELECT run_id FROM run_answers UNION SELECT run_id FROM run_rankings WHERE metric IS NULL
+            SELECT run_id FROM run_answers UNION SELECT run_id FROM run_coverage WHERE format_version IS NULL
         ) AS has_answer,
         c.selected AS jobs, c.selected - c.missing AS done, c.failures,
         l.learner, l.variant, l.metric, l.score
     FROM runs r LEFT JOIN run_coverage c USING (run_id)
     LEFT JOIN (
-        SELECT run_id, learner, variant, coalesce(metric, 'error') AS metric,
-            CASE WHEN metric IS NULL THEN error ELSE score END AS score
+        SELECT run_id, learner, variant, metric, score
         FROM run_rankings WHERE family = 'all' AND rank = 1
         QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY rowid) = 1
     ) l USING (run_id)"""
@@ -128,22 +127,16 @@ def _read_answers(database: duckdb.DuckDBPyConnection, run_ids: list[str]) -> di
         trends[row["run_id"], row["learner"], row["variant"]].append(row)
     ranked = f"SELECT * FROM run_rankings WHERE {chosen} AND family = 'all' ORDER BY rank NULLS LAST, rowid"
     for row in _rows(database, ranked):
-        # A run of format 1 was judged by its error.
-        column = "score" if row["metric"] else "error"
         points = trends[row["run_id"], row["learner"], row["variant"]]
-        answers[row["run_id"]].leaderboard.append(
-            row
-            | {f"score{end}": row[f"{column}{end}"] for end in ("", "_low", "_high")}
-            | {"metric": row["metric"] or "error"}
-            | {"trend": [point[column] for point in points if point[column] is not None]}
-        )
+        trend = [point["score"] for point in points if point["score"] is not None]
+        answers[row["run_id"]].leaderboard.append(row | {"trend": trend})
     return answers
 
 
 def _read_standings(home: Home, database: duckdb.DuckDBPyConnection, run_id: str) -> Standings:
-    from bench._store.scores import run_metric
+    from bench._store.scores import run_metrics
 
-    metric = run_metric(home, run_id)
+    metric = next(iter(run_metrics(home, run_id).values()))
     direction = "DESC" if metric.higher_is_better else "ASC"
     rows = _rows(
         database, _STANDINGS.format(run=_literal(run_id), metric=_literal(metric.id), direction=direction)

@@ -12,7 +12,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from bench._analysis.names import label
+from bench._store.tables import PipelineName
 from bench._wording import counted, duration
 
 SPARKLINE_WIDTH, SPARKLINE_HEIGHT = 120, 24
@@ -60,7 +60,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     score=_score,
-    pipeline=label,
+    pipeline=lambda row: str(PipelineName(row["learner"], row["variant"])),
     counted=counted,
     sparkline_points=sparkline_points,
     seconds=lambda seconds: "" if seconds is None else duration(seconds),
