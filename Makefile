@@ -8,7 +8,7 @@ QUICK_TESTS := tests/stats tests/tuning tests/worker tests/cluster/test_packing.
 	$(addprefix tests/study/test_,extends.py files.py job_keys.py splits.py yaml.py) \
 	$(addprefix tests/datasets/test_,columns.py delimited.py formats.py spec.py)
 
-.PHONY: install demo check test test-faults lint speed speed-boosting
+.PHONY: install bytecode demo check test test-faults lint speed speed-boosting
 
 # Installs $(1) at the pinned versions. uv only makes it quick; pip gives the same.
 install-pinned = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c requirements.txt -e '$(1)' \
@@ -39,13 +39,17 @@ demo: .venv/installed
 .venv/duckdb-1: | .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ duckdb==$(OLD_DUCKDB)
 
-check: lint
+# The tests start many processes, and each would compile the source anew where Python keeps no bytecode.
+bytecode: install
+	$(BIN)/python -m compileall -q bench plugins
+
+check: lint bytecode
 	$(BIN)/pytest -q -n 2 --dist loadfile $(QUICK_TESTS)
 
-test: install .venv/duckdb-1
+test: bytecode .venv/duckdb-1
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-test-faults: install
+test-faults: bytecode
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow_fault
 
 lint: install

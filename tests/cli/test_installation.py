@@ -93,13 +93,16 @@ def test_a_model_predicts_in_another_installation_without_its_home_or_its_code(t
 
 
 @pytest.mark.slow_fault
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_quickstart_runs_in_a_new_environment(tmp_path, source):
+def test_quickstart_runs_in_a_new_environment_from_a_wheel_and_from_git(tmp_path):
     program("git")
-    wanted = build_wheel(tmp_path) if source == "wheel" else f"git+file://{ROOT}"
     run(sys.executable, "-m", "venv", tmp_path / "env")
-    run(tmp_path / "env" / "bin" / "pip", "install", wanted)
+    pip, command = tmp_path / "env" / "bin" / "pip", tmp_path / "env" / "bin" / "benchgrid"
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    printed = run(tmp_path / "env" / "bin" / "benchgrid", "run", "quickstart", cwd=tmp_path, env=environment)
-    assert "randomForest" in printed
-    assert Path(printed.splitlines()[-1]).is_file()
+    # The second installation finds the libraries of the first.
+    for wanted in (build_wheel(tmp_path), f"git+file://{ROOT}"):
+        run(pip, "install", wanted, env=environment)
+        printed = run(command, "run", "quickstart", cwd=tmp_path, env=environment)
+        assert "randomForest" in printed
+        assert Path(printed.splitlines()[-1]).is_file()
+        run(pip, "uninstall", "--yes", "benchgrid", env=environment)
+        shutil.rmtree(tmp_path / "home" / "reports")
