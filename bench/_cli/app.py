@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -14,6 +16,9 @@ import typer
 from bench._cli import checking, clusters, compare, control, datasets, models, results, running, starting
 from bench._errors import BenchgridError, explained_os_errors
 from bench._secrets import masked
+
+# Imports make many objects that stay, which the collector would look through again and again.
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
     help="Which classifier is best on your data, whether the difference is real, and what it costs in time.",
@@ -64,6 +69,9 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # Nothing is left to do but to free memory, and looking through it takes longer than a short command.
+    atexit.register(gc.freeze)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     usual_format = warnings.formatwarning

@@ -36,6 +36,10 @@ class Request(BaseModel):
     variants: tuple[str, ...] = ()
     iterations: PositiveInt | None = None
 
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.datasets or self.learners or self.variants or self.iterations)
+
 
 def process_driver() -> str:
     return f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}"

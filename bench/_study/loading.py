@@ -35,6 +35,8 @@ class StudyFile:
     folders: tuple[Path, ...]
     # False if the study is only called after its file.
     declares_name: bool
+    # A folder in which its checked pipelines are remembered.
+    memory: Path | None = None
 
     @property
     def origin(self) -> str:

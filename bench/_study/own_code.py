@@ -102,6 +102,14 @@ def imported(dotted: str, folders: Sequence[Path]) -> Iterator[Any]:
         yield import_object(dotted)
 
 
+def installation() -> str:
+    """Changes with our source, and when a package is installed or removed, which touches its folder."""
+    folders = [each for each in sys.path if Path(each).name in ("site-packages", "dist-packages")]
+    folders += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    paths = [*filter(Path.exists, map(Path, folders)), *Path(__file__).parents[1].rglob("*.py")]
+    return digest(sys.version, {str(path): path.stat().st_mtime_ns for path in paths})
+
+
 def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
     invalidate_caches()
     specs = (PathFinder.find_spec(module, [str(folder)]) for folder in folders)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
+from bench._atomic import replacing
 from bench._errors import InputError, unknown_name
 from bench._hashing import digest
 from bench._methods import registry
@@ -19,7 +21,7 @@ from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
-from bench._study.own_code import OwnCode, importable, settings_restored, trace_imports
+from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
 from bench._study.requirements import require_classifier, require_library, require_step
@@ -55,7 +57,7 @@ class Resolved:
 def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str | None = None) -> Resolved:
     """Without `task`, for the first one that the study's metric and learners serve."""
     if task is not None:
-        return _Resolver(file, task, default_metric or DEFAULT_METRICS[task]).resolve()
+        return _remembered(file, task, default_metric or DEFAULT_METRICS[task])
     problems = []
     for each in DEFAULT_METRICS:
         try:
@@ -66,6 +68,30 @@ def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str |
     raise min(
         problems, key=lambda error: (str(error).count("\n"), len(re.findall("regress|classif", str(error))))
     )
+
+
+def _remembered(file: StudyFile, task: TaskName, default_metric: str) -> Resolved:
+    """Checking the learners imports their libraries, which takes longer than all the rest of a rerun."""
+    if file.memory is None:
+        return _Resolver(file, task, default_metric).resolve()
+    path = file.memory / f"{digest(file.study.name, task, default_metric)}.pickle"
+    # A module that appears beside the study would take the place of a library.
+    modules = sorted(
+        each.name for folder in file.folders for each in folder.glob("*") if each.suffix in (".py", "")
+    )
+    grounds = digest(file.text, repr(file.study), modules, installation()).encode()
+    with suppress(Exception):
+        if (content := path.read_bytes()).startswith(grounds):
+            return cast(Resolved, pickle.loads(content.removeprefix(grounds)))
+    resolved = _Resolver(file, task, default_metric).resolve()
+    # A hash stands for something outside the study and the installation, such as a user's file.
+    has_hash = any(
+        isinstance(part, str) for each in resolved.pipelines for part in each.pipeline.code.values()
+    )
+    if not (has_hash or resolved.files):
+        with suppress(OSError), replacing(path, durable=False) as draft:
+            draft.write_bytes(grounds + pickle.dumps(resolved))
+    return resolved
 
 
 class _Resolver:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import fcntl
+import gc
 import importlib
 import os
 import signal
@@ -81,6 +82,7 @@ def _tell(news: Path | None, text: str) -> None:
 def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     # Libraries read their thread limits when they load, so they are imported only now.
     os.environ.update(thread_limits(options.cores))
+    gc.disable()
     from bench._worker.orders import Plan, Workspace, chunk_from_line
     from bench._worker.supervisor import supervise
     from bench._worker.warmup import most_rows_among, warm_up
@@ -105,6 +107,9 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
         lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"),
     )
     _tell(options.news, "")
+    # What is loaded by now stays. The collector would look through it, and so copy it, in each fork.
+    gc.freeze()
+    gc.enable()
     seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
     share = (lambda: 1 / _live_pools(options.pools)) if options.shares else lambda: 1.0
     return supervise(workspace, plan, options.submission, chunks, seats, is_wanted, share)

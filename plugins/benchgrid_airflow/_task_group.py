@@ -26,12 +26,13 @@ def add_stages(group: TaskGroup, study: Outline) -> None:
     """`group` is the one that new tasks join by now."""
     # Airflow stores no DAG of a file in which one asset's name is not ASCII.
     asset = f"benchgrid-{quote(dag_id_of(study.name))}"
-    fetched = tasks.fetch.expand(place=tasks.choose_datasets())
+    chosen = tasks.choose_datasets()
+    fetched = tasks.fetch.expand(place=chosen)
     run_id: Any = tasks.plan()
     waited = tasks.WaitForJobs(task_id="wait", benchgrid_run=run_id)
     loaded = tasks.load.override(outlets=[Asset(asset)])(run_id)
 
-    fetched >> run_id >> tasks.submit(run_id) >> waited >> loaded
+    [chosen, fetched] >> run_id >> tasks.submit(run_id) >> waited >> loaded
     loaded >> [tasks.statistics(run_id), tasks.time_analysis(run_id)] >> tasks.report(run_id)
     waited >> tasks.cancel_leftovers()
     for task in group:

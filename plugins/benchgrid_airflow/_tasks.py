@@ -7,7 +7,9 @@ import math
 import shutil
 from typing import Any
 
+from airflow.configuration import conf
 from airflow.sdk import BaseSensorOperator, Context, get_current_context, task
+from airflow.sdk.exceptions import AirflowSkipException
 
 from bench._atomic import write_text
 from bench._home import Home
@@ -19,6 +21,8 @@ from benchgrid_airflow._environment import this_airflow
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
 _POKE_INTERVAL_SECONDS = 15
 _LONGEST_POKE_INTERVAL_SECONDS = 120
+# A short run is waited for at once, which spares it the sensor's interval.
+_SHORT_WAIT_SECONDS = 6
 _YEAR_SECONDS = 365 * 86400
 
 
@@ -38,10 +42,13 @@ def fetch(place: int) -> None:
 
     with stage() as home:
         context: Any = get_current_context()
-        context["dataset"] = fetching.fetch(home, current_request(), place, say)
+        context["dataset"], problem = fetching.fetch(home, current_request(), place, say)
+    if problem:
+        # `plan` then fails for all such sets at once, or goes on without them.
+        raise AirflowSkipException(problem)
 
 
-@task
+@task(trigger_rule="none_failed_min_one_success")
 def plan() -> str:
     from bench._runs.driving import closing
     from bench._runs.planning import planner
@@ -70,7 +77,12 @@ def _advance(home: Home, run_id: str, seconds: float) -> RunState:
 @task
 def submit(benchgrid_run: str) -> None:
     with stage() as home:
-        _advance(home, benchgrid_run, 0)
+        state = Run(home, benchgrid_run).read()
+        seconds: float = _SHORT_WAIT_SECONDS if state.missing_forecast_seconds < _POKE_INTERVAL_SECONDS else 0
+        # Under other executors, a task's processes may end with it, and the next task may be on another host.
+        if state.cluster is None and conf.get("core", "executor").split(",")[0].strip() != "LocalExecutor":
+            seconds = math.inf
+        _advance(home, benchgrid_run, seconds)
 
 
 class WaitForJobs(BaseSensorOperator):

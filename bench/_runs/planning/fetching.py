@@ -60,14 +60,14 @@ def datasets_to_fetch(request: Request) -> list[int]:
     return _selected_places(load_study(request.study).study, request)
 
 
-def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> str:
-    """Returns the set's name. A problem is only noted, so that planning can name every set that has one."""
+def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> tuple[str, str | None]:
+    """The set's name and its problem. That is only noted, so that planning can name every set with one."""
     file = load_study(request.study)
     study = file.study
     if place >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
-    _fetch(home, request, demands_of(file), study.datasets[place], say)
-    return study.datasets[place].name
+    spec = study.datasets[place]
+    return spec.name, _fetch(home, request, demands_of(file), spec, say).problem
 
 
 def fetched_datasets(

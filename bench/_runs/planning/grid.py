@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def build_grid(
     selected = selected_pipelines(request, study, pipelines)
     learners = {pipelines[place].learner for place in selected}
     index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
-    reuse, correction = Reuse(home, request, study, index, versions), _correction(index)
+    reuse, correction = Reuse(home, request, study, index, versions), cache(partial(_correction, index))
     methods = [method_hash(each.pipeline) for each in pipelines]
     environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
 
@@ -96,8 +97,8 @@ def build_grid(
             pipeline = named.pipeline
             is_wanted = dataset.selected and place in selected
             wanted = min(count, request.iterations or count) if is_wanted else 0
-            modelled = modelled_seconds(summary, pipeline, study.resampling, len(learners))
-            forecast = min(correction.apply(methods[place], modelled), study.job_timeout or np.inf)
+            # Only when needed, since the cost model imports the learner.
+            modelled = cache(partial(modelled_seconds, summary, pipeline, study.resampling, len(learners)))
             keys = job_keys(
                 its_splits.contents, study.seed, study.resampling, methods[place], seen_of(summary, named)
             )
@@ -109,7 +110,11 @@ def build_grid(
                     source = reuse.for_wanted_job(key, need)
                     grid.finished += source is not None
                     if source is None:
-                        planned.setdefault(key, (Job(key, table, iteration, place, modelled, view), forecast))
+                        forecast = min(
+                            correction().apply(methods[place], modelled()), study.job_timeout or np.inf
+                        )
+                        job = Job(key, table, iteration, place, modelled(), view)
+                        planned.setdefault(key, (job, forecast))
                 grid.columns["computed_by"].append(source)
             grid.selected += wanted
             grid.columns["job_key"] += keys

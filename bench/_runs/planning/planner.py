@@ -49,7 +49,7 @@ _JOB_COLUMNS = ("job_key", "dataset", "learner")
 
 def forecast(home: Home, request: Request) -> Forecast:
     """Check the study. Neither the network nor a cluster is touched."""
-    file = load_study(request.study)
+    file = _load(home, request)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
     resolved, datasets, warnings = _beside_earlier_runs(home, file, described_datasets(home, request, file))
     pipelines = resolved.pipelines
@@ -69,6 +69,10 @@ def forecast(home: Home, request: Request) -> Forecast:
     return Forecast(file.study.name, jobs, jobs - len(paid), len(chunks), hours, warnings, bought, notes)
 
 
+def _load(home: Home, request: Request) -> StudyFile:
+    return replace(load_study(request.study), memory=home.scratch / "checked" / "learners")
+
+
 def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
     """The study's budget, and the places of the jobs to compute that it is expected to pay for."""
     forecasts = {job.key: seconds for job, seconds in zip(grid.todo, grid.forecast_seconds, strict=True)}
@@ -84,7 +88,7 @@ def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget |
 
 def check(home: Home, request: Request) -> None:
     """Find mistakes in the study and the request before anything is downloaded."""
-    file = load_study(request.study)
+    file = _load(home, request)
     load_site(home, request.cluster or file.study.cluster)
     resolved = resolve(file)
     pipelines = resolved.pipelines
@@ -120,7 +124,7 @@ def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
 
 def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     """The id of a new run, or of an unfinished one that does the same and has no driver."""
-    file = load_study(request.study)
+    file = _load(home, request)
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
     resolved, datasets, warnings = _beside_earlier_runs(
@@ -144,7 +148,9 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             raise InputError("\n".join(f"{file.path}: {each}" for each in shortfalls))
         place = site.settings
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
-        terms = (place, versions, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
+        # Which files the jobs read becomes known only as they run.
+        libraries = {name: version for name, version in versions.items() if not is_file_entry(name)}
+        terms = (place, libraries, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
         judging = study.model_dump(mode="json", include={"metric", "compare", "budget"})
         budget, paid = _within_budget(home, file, grid)
         seconds = sum(grid.forecast_seconds[place] for place in paid)
@@ -158,7 +164,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             workers=request.workers,
             fail_on_regression=study.fail_on_regression,
             started_at=started,
-            is_narrowed=not all(grid.columns["selected"]),
+            is_narrowed=request.is_narrowed and not all(grid.columns["selected"]),
             jobs=sum(budget.jobs[: budget.reach]) if budget else grid.selected,
             to_compute=len(paid),
             missing=len(paid),
@@ -166,7 +172,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             missing_forecast_seconds=seconds,
             budget=budget,
         )
-        attached = _attach(home, state, jobs)
+        attached = _attach(home, request, state, jobs)
         if attached:
             say(f"Attached to run {attached}.")
             return attached
@@ -237,14 +243,17 @@ def _with_known_hashes(home: Home, earlier: list[str], datasets: list[StudyDatas
     return [filled(dataset) for dataset in datasets]
 
 
-def _attach(home: Home, planned: RunState, jobs: list[list[str]]) -> str | None:
+def _attach(home: Home, request: Request, planned: RunState, jobs: list[list[str]]) -> str | None:
     """A cleared DAG run gets its finished run back, which a new one would be compared with and find equal."""
     states = run_states(home)
     own = next((state for state in reversed(states) if state.driver == planned.driver), None)
     for candidate in reversed(states):
         if candidate.fingerprint != planned.fingerprint:
             continue
-        is_own = candidate is own and candidate.state in ("running", "finished")
+        still_holds = not planned.to_compute or request.fresh or request.retry_failed
+        is_own = candidate is own and (
+            candidate.state == "running" or (candidate.state == "finished" and still_holds)
+        )
         is_orphan = candidate.state == "running" and not is_driving(candidate.driver)
         if is_own or (is_orphan and _is_in_view(home, candidate, jobs)):
             run = Run(home, candidate.run_id)
