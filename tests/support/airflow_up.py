@@ -152,12 +152,12 @@ def api_server(home, role="admin", settings=None):
 class Up(AirflowApi):
     def __init__(self, home):
         self.home, self.port = home, free_port()
-        self._environment = environment_for(home)
+        self.environment = environment_for(home)
 
     def command(self, *arguments, expect=0):
         """`benchgrid` in a terminal, on the same home."""
         finished = subprocess.run(
-            [*COMMAND, *arguments], env=self._environment, capture_output=True, text=True
+            [*COMMAND, *arguments], env=self.environment, capture_output=True, text=True
         )
         assert finished.returncode == expect, finished.stdout + finished.stderr
         return finished
@@ -166,7 +166,7 @@ class Up(AirflowApi):
         output = self.home.root / "up.txt"
         with output.open("w") as printed:
             self.process = subprocess.Popen(
-                [*COMMAND, "up", f"--port={self.port}"], env=self._environment, stdout=printed, stderr=printed
+                [*COMMAND, "up", f"--port={self.port}"], env=self.environment, stdout=printed, stderr=printed
             )
         wait_for(lambda: "Ctrl-C" in output.read_text() or self.process.poll() is not None, 400)
         told = re.search(r"ready at (\S+)\nuser: admin\npassword: (\S+)", output.read_text())
