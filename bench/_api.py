@@ -71,6 +71,10 @@ def run(
             iterations=iterations,
         )
         run_id, path = run_directly(opened, request, watcher.say, watcher.on_progress)
+        if Run(opened, run_id).read().publishes:
+            from bench._model.publishing import publish_choice
+
+            publish_choice(opened, request.study, run_id, watcher.say)
     if isinstance(study, Mapping):
         note_run(request.study, run_id)
     require_success(opened, run_id)

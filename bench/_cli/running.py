@@ -109,7 +109,18 @@ def run(
         ) from None
     _print_answer(home, run_id)
     print(report, flush=True)
+    if no_airflow:
+        _publish(home, request, run_id)
     finishing.require_success(home, run_id)
+
+
+def _publish(home: Home, request: Request, run_id: str) -> None:
+    from bench._runs.state import Run
+
+    if Run(home, run_id).read().publishes:
+        from bench._model.publishing import publish_choice
+
+        publish_choice(home, request.study, run_id, say)
 
 
 def _print_answer(home: Home, run_id: str) -> None:

@@ -32,12 +32,12 @@ def candidates_of(
 
 
 def leader_among(
-    benchmark: Benchmark | None, keys: dict[PipelineKey, str], resolved: Resolved, study: str
+    benchmark: Benchmark | None, keys: dict[PipelineKey, list[str]], resolved: Resolved, study: str
 ) -> PipelineKey:
     mend = "Run the study first, or name the learner and the variant."
     if benchmark is None:
         raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
-    is_current = all(benchmark.keys.get(name) == key for name, key in keys.items())
+    is_current = all(benchmark.keys.get(name) in own for name, own in keys.items())
     if not is_current or benchmark.metric not in [each.name for each in resolved.metrics.values()]:
         raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
     # Where the user has left the choice out, the best of the rest on this data set is taken.
@@ -59,9 +59,9 @@ def leader_among(
 
 
 def estimate_of(
-    benchmark: Benchmark | None, chosen: PipelineKey, key: str, warn: Warn
+    benchmark: Benchmark | None, chosen: PipelineKey, keys: list[str], warn: Warn
 ) -> dict[str, object] | None:
-    if benchmark is None or benchmark.keys.get(chosen) != key or chosen not in benchmark.estimates:
+    if benchmark is None or benchmark.keys.get(chosen) not in keys or chosen not in benchmark.estimates:
         warn(f"Nothing is known of how good {chosen[0]} is, as no run has scored it as it now stands.")
         return None
     estimate = benchmark.estimates[chosen]

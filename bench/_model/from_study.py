@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from bench._datasets.build import Prepared
 from bench._datasets.cells import fold, listed
 from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.spec import DatasetSpec
+from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._errors import BenchgridError, InputError, unknown_name
 from bench._home import Home
@@ -22,6 +27,7 @@ from bench._model.recipe import Recipe
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset, demands_of
 from bench._runs.planning.suiting import checked_against, resolved_for_one, seen_of
+from bench._runs.state import Run
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
@@ -31,6 +37,10 @@ from bench._study.splits import plan_splits
 from bench._task.classification import own_labels
 
 
+class StudyChangedError(InputError):
+    """The pipeline that a run has scored is no longer the one in the study."""
+
+
 def fit_study(
     home: Home,
     reference: str | os.PathLike[str],
@@ -38,9 +48,11 @@ def fit_study(
     learner: str | None,
     variant: str | None,
     warn: Warn,
+    run_id: str | None = None,
 ) -> FittedClassifier:
+    """With `run_id`, it goes by that run's verdict and stored table, and the source is not read again."""
     file = load_study(_study_path(home, reference))
-    spec, prepared = _dataset(home, file, dataset)
+    spec, prepared = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
     study, summary = file.study, prepared.summary
     resolved = resolved_for_one(home, file, summary)
     candidates = candidates_of(resolved, learner, variant)
@@ -51,10 +63,12 @@ def fit_study(
             study.resampling,
             method_hash(named.pipeline),
             seen_of(summary, named),
-        )[0]
+        )
         for name, named in candidates.items()
     }
-    benchmark = last_benchmark(home, runs_by_study(home).get(study.name, []), summary.name)
+    benchmark = last_benchmark(
+        home, [run_id] if run_id else runs_by_study(home).get(study.name, []), summary.name
+    )
     chosen = (
         next(iter(candidates))
         if len(candidates) == 1
@@ -65,6 +79,9 @@ def fit_study(
     for doubt in checked.summary.doubts:
         warn(doubt)
     estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
+
+    if run_id is not None and estimate is None:
+        raise StudyChangedError(f"Study {study.name} was changed after run {run_id}.")
 
     table = Table.read(home.table(str(summary.content_hash)))
     recipe = _recipe(file, resolved, named, spec, prepared, table)
@@ -111,6 +128,22 @@ def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
     if name is not None and name not in found:
         raise InputError(unknown_name("data set", name, [*found, *(spec.name for spec in specs)]))
     return found[name or next(iter(found))]
+
+
+def _as_run(home: Home, file: StudyFile, name: str | None, run_id: str) -> tuple[DatasetSpec, Prepared]:
+    summaries = map(DatasetSummary.model_validate, json.loads(Run(home, run_id).summaries_path.read_bytes()))
+    summary = next(each for each in summaries if each.name == name)
+    specs = [spec for spec in file.study.datasets if spec.name == name or spec.openml_suite]
+    for path in sorted((home.data / "prepared").glob("*.json"), key=lambda path: -path.stat().st_mtime):
+        with suppress(ValidationError):
+            prepared = Prepared.model_validate_json(path.read_bytes())
+            if (
+                specs
+                and prepared.summary.content_hash == summary.content_hash
+                and prepared.summary.column_types == summary.column_types
+            ):
+                return specs[0], prepared.model_copy(update={"summary": summary})
+    raise InputError(f"Data set {name} of run {run_id} is no longer at hand. Run the study again.")
 
 
 def _which_dataset(file: StudyFile, names: list[str]) -> str:

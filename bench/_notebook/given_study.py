@@ -87,6 +87,8 @@ def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any
             content[key] = plain(value, key)
     if isinstance(content.get("extends"), str) and Path(content["extends"]).expanduser().is_file():
         content["extends"] = str(Path(content["extends"]).expanduser().absolute())
+    if isinstance(places := content.get("publish"), dict) and str(places.get("path") or "${")[:2] != "${":
+        places["path"] = str(Path(places["path"]).expanduser().absolute())
     return content
 
 

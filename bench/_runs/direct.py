@@ -28,7 +28,7 @@ Say = Callable[[str], None]
 def run_directly(
     home: Home, request: Request, say: Say, on_progress: Callable[[RunState], None]
 ) -> tuple[str, Path]:
-    """The run's id and its report."""
+    """The run's id and its report. Nobody is notified, since notifiers are Airflow's."""
     run_id = _prepare(home, request, say)
     with Run(home, run_id).attended(request.driver):
         try:

@@ -74,6 +74,8 @@ class RunState(BaseModel):
     cancel_requested: bool = False
     # Whether only some of the study's jobs were asked for.
     is_narrowed: bool = False
+    # Whether the study had `publish` when the run was planned.
+    publishes: bool = False
     is_staged: bool = False
     submitted: int = 0
     submissions: list[Submission] = []
@@ -163,6 +165,15 @@ class Run:
     def pause_path(self) -> Path:
         """Exists while Airflow starts no task of the DAG that drives the run, and says why."""
         return self.folder / "paused"
+
+    @property
+    def summaries_path(self) -> Path:
+        """The data sets as they were when it was planned, which `publish` fits on."""
+        return self.folder / "datasets.json"
+
+    @property
+    def publication_path(self) -> Path:
+        return self.folder / "published.json"
 
     @property
     def attendant_path(self) -> Path:

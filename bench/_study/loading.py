@@ -22,7 +22,8 @@ UNNAMED = "study"
 BUILTIN_FOLDER = Path(__file__).resolve().parent / "builtin"
 _MOST_FILES = 20
 _ADDED_LISTS = ("datasets", "learners")
-_NOT_INHERITED = ("name", "description")
+# With `publish`, a variation of a study would replace its model.
+_NOT_INHERITED = ("name", "description", "publish")
 
 
 @dataclass(frozen=True)

@@ -144,6 +144,19 @@ class Study(Settings):
         return given
 
     @model_validator(mode="after")
+    def _one_dataset_to_publish(self) -> Self:
+        names = [each.name for each in self.datasets]
+        if self.publish is None or any(each.openml_suite for each in self.datasets):
+            return self
+        if self.publish.dataset is None and len(names) > 1:
+            raise ValueError(
+                f"publish: the study has several data sets. Add `dataset: {names[0]}`, or another"
+            )
+        if self.publish.dataset not in (None, *names):
+            raise ValueError(f"publish: {unknown_name('data set', self.publish.dataset, names)}")
+        return self
+
+    @model_validator(mode="after")
     def _few_enough_jobs(self) -> Self:
         learners = sum(entry.size for entry in self.learners)
         require_few_enough(len(self.datasets) * learners * len(self.variants) * self.resampling.splits)

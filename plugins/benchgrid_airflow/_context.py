@@ -107,6 +107,16 @@ def stage() -> Iterator[Home]:
         raise
 
 
+def earlier_failure() -> str | None:
+    """Why a task of this study failed in this DAG run. An alarm is no failure."""
+    if mailbox := _mailbox():
+        error = mailbox.read_error()
+        return None if error is None or isinstance(error, RegressionError) else str(error)
+    failures = FailureLog(Home.locate(), dag_id_of(current_place().study.name))
+    failure = failures.of_run(get_current_context()["dag_run"].run_id)
+    return None if failure is None or failure.is_regression else failure.message
+
+
 def _forget_earlier_failure() -> None:
     """It no longer holds once its task, or one that leads to it, is tried again."""
     context = get_current_context()

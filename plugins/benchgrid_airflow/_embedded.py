@@ -81,6 +81,7 @@ class EmbeddedAirflow:
             state is not None
             and home.report(state.study, state.run_id).exists()
             and state.state != "cancelled"
+            and (not state.publishes or Run(home, state.run_id).publication_path.exists())
         ):
             return state.run_id, home.report(state.study, state.run_id)
         raise error or IncompleteRunError(f"The DAG failed. Airflow's log is {log}")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench._errors import BenchgridError, IncompleteRunError, InputError
+from bench._errors import BenchgridError, IncompleteRunError, InputError, RegressionError
 from bench._runs.request import Request
 
 
@@ -39,11 +39,12 @@ class Mailbox:
         """Only the first error is kept, as the others follow from it."""
         if not self._error.exists():
             with suppress(OSError):
-                self._error.write_text(json.dumps([str(error), error.exit_code]))
+                self._error.write_text(json.dumps([str(error), type(error).__name__]))
 
     def read_error(self) -> BenchgridError | None:
         try:
-            message, exit_code = json.loads(self._error.read_text())
+            message, kind = json.loads(self._error.read_text())
         except (OSError, ValueError):
             return None
-        return InputError(message) if exit_code == InputError.exit_code else IncompleteRunError(message)
+        kinds = {each.__name__: each for each in (InputError, RegressionError)}
+        return kinds.get(kind, IncompleteRunError)(message)

@@ -30,10 +30,18 @@ def add_stages(group: TaskGroup, study: Outline) -> None:
     fetched = tasks.fetch.expand(place=chosen)
     run_id: Any = tasks.plan()
     waited = tasks.WaitForJobs(task_id="wait", benchgrid_run=run_id)
-    loaded = tasks.load.override(outlets=[Asset(asset)])(run_id)
+    loaded: Any = tasks.load.override(outlets=[Asset(asset)])(run_id)
 
     [chosen, fetched] >> run_id >> tasks.submit(run_id) >> waited >> loaded
-    loaded >> [tasks.statistics(run_id), tasks.time_analysis(run_id)] >> tasks.report(run_id)
+    before_answer = loaded >> [tasks.statistics(run_id), tasks.time_analysis(run_id)]
+    if study.publishes:
+        before_answer = [before_answer >> tasks.publish(run_id)]
+    answered = tasks.answer.override(outlets=[Asset(f"{asset}-answer")])()
+    before_answer >> answered
+    # It is the last task that can fail, and so decides the DAG run's state. `notify` must not follow it.
+    [*before_answer, answered] >> tasks.report(run_id)
+    if study.notify:
+        answered >> tasks.notify()
     waited >> tasks.cancel_leftovers()
     for task in group:
         PLACES[group.dag.dag_id, task.node_id] = Place(study, group.group_id)

@@ -15,7 +15,15 @@ from bench._atomic import write_text
 from bench._home import Home
 from bench._runs.request import driver_folder
 from bench._runs.state import Run, RunState, run_of_driver, run_states
-from benchgrid_airflow._context import command_request, current_driver, current_request, say, stage
+from benchgrid_airflow._context import (
+    command_request,
+    current_driver,
+    current_place,
+    current_request,
+    earlier_failure,
+    say,
+    stage,
+)
 from benchgrid_airflow._environment import this_airflow
 
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
@@ -149,16 +157,67 @@ def time_analysis(benchgrid_run: str) -> None:
 
 
 @task
-def report(benchgrid_run: str) -> str:
-    from bench._report.answer import summary
+def publish(benchgrid_run: str) -> None:
+    from bench._model.publishing import publish_choice
+    from bench._runs.driving import finishing
+
+    with stage() as home:
+        finishing.analyse(home, benchgrid_run)
+        publish_choice(home, current_place().study.path, benchgrid_run, say)
+
+
+def _write_report(home: Home, run_id: str) -> None:
     from bench._runs.driving import finishing
 
     # Drawing logs every glyph that it puts in a PDF.
     for library in ("fontTools", "matplotlib"):
         logging.getLogger(library).setLevel(logging.WARNING)
+    finishing.report(home, run_id)
+
+
+# Whatever became of `publish`, the verdict stands. An alarm fails only `report`, so the Asset has it too.
+@task(trigger_rule="all_done")
+def answer() -> None:
+    from bench._runs.outcome import outcome_of
+
+    state = run_of_driver(Home.locate(), current_driver())
+    if state is None or state.state != "finished":
+        raise AirflowSkipException("The run did not finish, so it has no answer.")
+    context = get_current_context()
     with stage() as home:
-        path = finishing.report(home, benchgrid_run)
+        _write_report(home, state.run_id)
+        outcome = outcome_of(home, state.run_id)
+    for asset in context["outlets"]:
+        context["outlet_events"][asset].extra = outcome.model_dump(mode="json")
+
+
+@task(trigger_rule="none_failed_min_one_success")
+def report(benchgrid_run: str) -> str:
+    from bench._report.answer import summary
+    from bench._runs.driving import finishing
+
+    with stage() as home:
+        run = Run(home, benchgrid_run)
+        path = home.report(run.read().study, benchgrid_run)
+        if run.read().state != "finished" or not path.exists():
+            _write_report(home, benchgrid_run)
         print(*summary(home, benchgrid_run), path, sep="\n")
-        Run(home, benchgrid_run).attendant_path.unlink(missing_ok=True)
+        run.attendant_path.unlink(missing_ok=True)
         finishing.require_success(home, benchgrid_run)
     return str(path)
+
+
+@task(trigger_rule="all_done")
+def notify() -> None:
+    from bench._runs.outcome import outcome_of
+    from benchgrid_airflow._notifying import News, notify_all
+
+    with stage() as home:
+        state, failure = run_of_driver(home, current_driver()), earlier_failure()
+        has_answer = state and state.state == "finished" and home.report(state.study, state.run_id).exists()
+        outcome = outcome_of(home, state.run_id) if state and has_answer else None
+        if state and not outcome:
+            failure = failure or state.message or "A task ended without a word. Its log may say why."
+        # Without either, a task before the study's was skipped or has failed.
+        if outcome or failure:
+            notify_all(News.of(outcome, failure))

@@ -26,10 +26,13 @@ ROUTES = re.findall(
 FOLLOWER = """
 from airflow.sdk import DAG, Asset, task
 
-with DAG("follower", schedule=[Asset("benchgrid-rest")]):
+with DAG("follower", schedule=[Asset("benchgrid-rest"), Asset("benchgrid-rest-answer")]):
 
     @task
     def follow(triggering_asset_events):
+        answer = triggering_asset_events[Asset("benchgrid-rest-answer")][-1].extra
+        assert (answer["choice"], answer["alarms"], answer["model"]) == (None, [], None)
+        assert "lda" in answer["answer"] and answer["report"].endswith("report.html")
         return triggering_asset_events[Asset("benchgrid-rest")][-1].extra["jobs"]
 
     follow()

@@ -58,7 +58,7 @@ def require_success(home: Home, run_id: str) -> None:
     if state.state != "finished":
         raise IncompleteRunError(state.message)
     if state.fail_on_regression and (found := list(alarms(StoredRun(home, run_id)))):
-        raise RegressionError("\n".join(["Alarms are open:", *found]))
+        raise RegressionError("Alarms are open: " + "\n".join(found))
 
 
 def accept(home: Home, runs: list[str]) -> tuple[str, list[str]]:

@@ -103,7 +103,7 @@ def _remove_run(run: Run) -> None:
     """A file of the user's stays, with its folder."""
     # The first two make the run unknown, so an interruption leaves no half of one in view.
     tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
-    marks = (run.heartbeat_path, run.pause_path, run.attendant_path)
+    marks = (run.heartbeat_path, run.pause_path, run.attendant_path, run.publication_path, run.summaries_path)
     for path in (run.state_path, *tables, run.todo_path, *marks):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE):

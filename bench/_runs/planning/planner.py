@@ -13,6 +13,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bench._atomic import write_text
 from bench._cluster.backend import Backend, Hardware, UnreachableError
 from bench._cluster.sites import Site, load_site
 from bench._errors import InputError
@@ -163,6 +164,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
             cluster=place,
             workers=request.workers,
             fail_on_regression=study.fail_on_regression,
+            publishes=study.publish is not None,
             started_at=started,
             is_narrowed=request.is_narrowed and not all(grid.columns["selected"]),
             jobs=sum(budget.jobs[: budget.reach]) if budget else grid.selected,
@@ -179,6 +181,8 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         try:
             write_orders(run, file, resolved, datasets, grid)
             write_manifest(run, state, request, file, datasets, resolved, grid, versions)
+            summaries = [each.summary.model_dump(mode="json") for each in datasets]
+            write_text(run.summaries_path, json.dumps(summaries))
             run.save(state)
         except BaseException:
             shutil.rmtree(run.folder, ignore_errors=True)
@@ -257,7 +261,7 @@ def _attach(home: Home, request: Request, planned: RunState, jobs: list[list[str
         is_orphan = candidate.state == "running" and not is_driving(candidate.driver)
         if is_own or (is_orphan and _is_in_view(home, candidate, jobs)):
             run = Run(home, candidate.run_id)
-            taken_over = planned.model_dump(include={"driver", "workers", "fail_on_regression"})
+            taken_over = planned.model_dump(include={"driver", "workers", "fail_on_regression", "publishes"})
             with run.lock():
                 run.save(run.read().model_copy(update=taken_over))
             return run.run_id

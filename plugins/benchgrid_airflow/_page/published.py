@@ -23,6 +23,8 @@ class Answer:
     sentences: list[Row] = field(default_factory=list)
     # Best first. A row's `trend` has its scores in the study's recent runs, oldest first.
     leaderboard: list[Row] = field(default_factory=list)
+    # A learner and a variant.
+    choice: tuple[str, str] | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -30,7 +32,9 @@ class Answer:
 
     @property
     def leader(self) -> Row | None:
-        return next((row for row in self.leaderboard if row["rank"] == 1), None)
+        """The run's choice, or else the first in rank."""
+        chosen = [row for row in self.leaderboard if (row["learner"], row["variant"]) == self.choice]
+        return next((row for row in chosen + self.leaderboard if row["rank"]), None)
 
     def about(self, *topics: str) -> list[str]:
         return [row["text"] for row in self.sentences if row["topic"] in topics and not row["is_warning"]]
@@ -90,8 +94,11 @@ _RUNS = """
         l.learner, l.variant, l.metric, l.score
     FROM runs r LEFT JOIN run_coverage c USING (run_id)
     LEFT JOIN (
-        SELECT run_id, learner, variant, metric, score
-        FROM run_rankings WHERE family = 'all' AND rank = 1
+        SELECT run_id, learner, variant, metric, score FROM run_choices
+        UNION ALL
+        -- Older releases made no choice.
+        SELECT run_id, learner, variant, metric, score FROM run_rankings
+        WHERE family = 'all' AND rank = 1 AND run_id NOT IN (SELECT run_id FROM run_choices)
         QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY rowid) = 1
     ) l USING (run_id)"""
 
@@ -122,6 +129,8 @@ def _read_answers(database: duckdb.DuckDBPyConnection, run_ids: list[str]) -> di
     answers = {run_id: Answer() for run_id in run_ids}
     for row in _rows(database, f"SELECT * FROM run_answers WHERE {chosen} ORDER BY position"):
         answers[row["run_id"]].sentences.append(row)
+    for row in _rows(database, f"SELECT * FROM run_choices WHERE {chosen}"):
+        answers[row["run_id"]].choice = row["learner"], row["variant"]
     trends = defaultdict(list)
     for row in _rows(database, f"SELECT * FROM run_trends WHERE {chosen} ORDER BY past_run_id"):
         trends[row["run_id"], row["learner"], row["variant"]].append(row)

@@ -1,0 +1,78 @@
+"""What a run came to, for those who are told of it: other DAGs, and people."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from bench._analysis.stored import StoredRun
+from bench._home import Home
+from bench._report.answer import answer
+from bench._runs.state import Run
+from bench._store.run_tables import runs_by_study
+from bench._wording import counted
+
+
+class Publication(BaseModel):
+    """What `publish` did in one run."""
+
+    # A file or an address in MLflow. None if nothing was published.
+    model: str | None = None
+    sentence: str
+
+
+class Outcome(BaseModel):
+    """It is the `extra` of the Asset benchgrid-STUDY-answer."""
+
+    study: str
+    run_id: str
+    answer: str
+    # `learner`, `variant` and `reason`, as in the view `choices`. None if the run has chosen nothing.
+    choice: dict[str, str] | None
+    alarms: list[str]
+    report: str
+    model: str | None
+    publication: str | None
+    # Since the last run with a choice: another one was made, or its alarms have ended.
+    has_changed: bool
+
+    @property
+    def headline(self) -> str:
+        if self.alarms:
+            return f"benchgrid: {self.study} has {counted(len(self.alarms), 'open alarm')}"
+        return f"benchgrid: {self.study} has {'a new' if self.has_changed else 'the same'} answer"
+
+
+def outcome_of(home: Home, run_id: str) -> Outcome:
+    """Of a run whose report is written."""
+    stored, note = StoredRun(home, run_id), Run(home, run_id).publication_path
+    published = Publication.model_validate_json(note.read_bytes()) if note.exists() else None
+    alarms, choice = [alarm.message for alarm in stored.alarms], _choice_of(stored)
+    earlier = (StoredRun(home, each) for each in reversed(runs_by_study(home)[stored.study]) if each < run_id)
+    before = next((each for each in earlier if _choice_of(each)), None)
+    sentences = [each.text for each in answer(home, run_id)]
+    return Outcome(
+        study=stored.study,
+        run_id=run_id,
+        answer=" ".join(text for text in sentences if not any(alarm in text for alarm in alarms)),
+        choice=choice,
+        alarms=alarms,
+        report=str(home.report(stored.study, run_id)),
+        model=published and published.model,
+        publication=published and published.sentence,
+        has_changed=choice is not None and (before is None or _differ(before, stored)),
+    )
+
+
+def _choice_of(stored: StoredRun) -> dict[str, str] | None:
+    choice = stored.choice
+    if choice is None or choice.learner is None:
+        return None
+    return {"learner": choice.learner, "variant": str(choice.variant), "reason": choice.reason}
+
+
+def _differ(before: StoredRun, now: StoredRun) -> bool:
+    """A lead that is clear in one run and unclear in the next is no news."""
+    old, new = (
+        (each.choice.pipeline, each.choice.reason == "no_skill") for each in (before, now) if each.choice
+    )
+    return old != new or bool(before.alarms and not now.alarms)
