@@ -6,6 +6,7 @@ whether it can be raised. Each function imports late, since most processes need 
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -86,3 +87,14 @@ def serve_only_the_newest_task_api() -> None:
     if versions.bundle.versions[0].value == API_VERSION:
         versions.bundle = VersionBundle(HeadVersion(), Version(API_VERSION))
         router.routes = [route for route in router.routes if RETIRED not in getattr(route, "tags", ())]
+
+
+def mask_secrets_in_logs() -> None:
+    """A scheduler's tasks log through a masker, but those of `DAG.test` do not."""
+    import structlog
+    from airflow.sdk._shared.secrets_masker import _secrets_masker
+    from airflow.sdk.log import mask_logs
+
+    structlog.get_config()["processors"].insert(-1, mask_logs)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_secrets_masker())

@@ -13,7 +13,7 @@ from pathlib import Path
 from bench._errors import BenchgridError, explained_os_errors
 from bench._home import Home
 from benchgrid_airflow._environment import dags_folder, database_file, ensure_database
-from benchgrid_airflow._internals import serve_only_the_newest_task_api
+from benchgrid_airflow._internals import mask_secrets_in_logs, serve_only_the_newest_task_api
 from benchgrid_airflow._mailbox import Mailbox
 
 # Start-up makes over a million objects that stay, and at the usual threshold the collector would spend a
@@ -40,6 +40,7 @@ def _run_dag() -> bool:
     from airflow.sdk import DAG
 
     serve_only_the_newest_task_api()
+    mask_secrets_in_logs()
     defined = runpy.run_path(os.fspath(dags_folder() / "studies.py"))
     [dag] = [value for value in defined.values() if isinstance(value, DAG)]
     return bool(dag.test().state == "success")

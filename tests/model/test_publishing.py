@@ -44,6 +44,7 @@ def publish(home, study, run_id):
     return Publication.model_validate_json(Run(home, run_id).publication_path.read_bytes())
 
 
+@pytest.mark.slow_fault
 def test_the_choice_is_fitted_on_the_runs_data_and_the_model_before_it_is_kept(home, tmp_path):
     path = tmp_path / "models" / "m.model"
     write_table(tmp_path, 1)
