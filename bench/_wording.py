@@ -28,7 +28,7 @@ def score_text(value: float | None) -> str:
         return "unknown"
     if abs(value) >= 100:
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}"
-    return f"{value:.2g}" if 1e-9 < abs(value) < 0.001 else f"{value:z.3f}"
+    return f"{value:#.2g}" if 1e-12 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 
 def p_value(p: float) -> str:

@@ -2,103 +2,237 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import duckdb
+import numpy as np
 
+from bench._analysis import periods
 from bench._analysis.changes import FAILURES, TIMES, changes
 from bench._analysis.earlier import recomputed_cells
-from bench._analysis.grid import ResultGrid
+from bench._analysis.grid import ResultGrid, mean_of_known
 from bench._analysis.stored import StoredRun
+from bench._arrays import Ints
+from bench._datasets.drift import Profile, data_alarms
 from bench._store.result_rows import TIME_NAMES, Alarm, Change, Coverage
+from bench._store.scores import Tested
 from bench._store.tables import PipelineName
+from bench._study.time_splits import times_of
 from bench._wording import counted, duration, p_clause, score_text
 
 # Every run is held against the reference again, so each try must be strict.
-_LEVEL = 0.01
+LEVEL = 0.01
 # The share of its first size below which a gap counts as closed. Losing significance is not enough.
 _REMAINS = 0.5
+# Without a rope, a score on new rows matters once it has lost this share of its lead over guessing.
+_LEAST_LOSS_OF_SKILL = 0.03
+_Key = tuple[str | None, ...]
 
 
 class Watch:
-    """What a run inherits from the earlier runs of its study, which are given newest first."""
+    """A run, and what it inherits from the earlier runs of its study, which are given newest first."""
 
-    def __init__(self, stored: StoredRun, earlier: list[str]) -> None:
-        self.open: list[Alarm] = []
+    def __init__(
+        self,
+        database: duckdb.DuckDBPyConnection,
+        grid: ResultGrid,
+        earlier: list[str],
+        grid_of: Callable[[str], ResultGrid],
+    ) -> None:
+        self._database, self._grid, self._grid_of = database, grid, grid_of
+        self._open: dict[_Key, Alarm] = {}
         reference = earlier[-1] if earlier else None
-        for run in (StoredRun(stored.home, run_id) for run_id in earlier):
+        for run in (StoredRun(grid.stored.home, run_id) for run_id in earlier):
             if run.is_accepted or run.rows(Coverage):
-                self.open = [alarm for alarm in run.alarms if alarm.reference_run_id in earlier]
+                self._open = {_key(alarm): alarm for alarm in run.alarms if alarm.reference_run_id in earlier}
                 reference = (not run.is_accepted and run.coverage.reference_run_id) or run.run_id
                 break
-        self.reference = reference
-        # Oldest first. A pipeline that came later is held against the first run that has it.
-        self.since = [run_id for run_id in reversed(earlier) if reference and run_id >= reference]
+        # Oldest first. A pipeline or a data set that came later is held against the first run that has it.
+        self._since = [run_id for run_id in reversed(earlier) if reference and run_id >= reference]
+        self.reference = next(iter(self._since), None)
+        # The data sets whose scores are judged on their newest rows, and not split by split.
+        self._growing: set[str] = set()
 
+    def alarms(self, recent: list[Change]) -> list[Alarm]:
+        """`recent` are the changes since the run before. A slow slide shows only against the reference."""
+        raised = [*self._about_data(), *self._about_newest_rows(), *self._still_open()]
+        raised += [
+            self._of_change(change)
+            for change in (*self._changes(self._since, LEVEL), *recent)
+            if change.verdict == "worse" and change.previous_run_id in self._since
+        ]
+        found: dict[_Key, Alarm] = {}
+        for alarm in raised:
+            known = self._open.get(_key(alarm))
+            found.setdefault(_key(alarm), replace(known, message=alarm.message) if known else alarm)
+        # New failures stand for whatever else they did to their pipeline.
+        failing = {key[1:] for key in found if key[0] == FAILURES}
+        return [alarm for key, alarm in found.items() if key[0] == FAILURES or key[1:] not in failing]
 
-def alarms(
-    database: duckdb.DuckDBPyConnection,
-    grid: ResultGrid,
-    watch: Watch,
-    recent: list[Change],
-    grid_of: Callable[[str], ResultGrid],
-) -> list[Alarm]:
-    """`recent` are the changes since the run before. A slow slide shows only against the reference."""
-    found = {_key(alarm): alarm for alarm in _still_open(database, grid, watch, grid_of)}
-    cells = recomputed_cells(database, grid.stored.run_id, watch.since)
-    slides = changes(grid, ((grid_of(run), own) for run, own in cells.items()), _LEVEL)
-    for change in (*slides, *recent):
-        if change.verdict == "worse" and change.previous_run_id in watch.since:
-            alarm = _alarm(grid, change)
-            found.setdefault(_key(alarm), alarm)
-    # New failures come first, and stand for whatever else they did to their pipeline.
-    failing = {key[1:]: alarm for key, alarm in found.items() if alarm.kind == FAILURES}
-    return [*failing.values(), *(alarm for key, alarm in found.items() if key[1:] not in failing)]
+    def _changes(self, runs: list[str], level: float) -> list[Change]:
+        cells = recomputed_cells(self._database, self._grid.stored.run_id, runs)
+        return changes(self._grid, ((self._grid_of(run), own) for run, own in cells.items()), level)
 
-
-def _still_open(
-    database: duckdb.DuckDBPyConnection, grid: ResultGrid, watch: Watch, grid_of: Callable[[str], ResultGrid]
-) -> Iterator[Alarm]:
-    for reference in dict.fromkeys(alarm.reference_run_id for alarm in watch.open):
-        cells = recomputed_cells(database, grid.stored.run_id, [reference]).get(reference, [])
-        measured = [(_alarm(grid, row), row) for row in changes(grid, [(grid_of(reference), cells)], 1.0)]
-        worse = {_key(alarm): alarm for alarm, row in measured if row.verdict == "worse"}
-        for alarm in (each for each in watch.open if each.reference_run_id == reference):
-            pipeline, now = PipelineName(alarm.learner or "", alarm.variant or ""), worse.get(_key(alarm))
+    def _still_open(self) -> Iterator[Alarm]:
+        """Of the alarms that go by splits, and those that this run has no results to judge."""
+        grid, pending = self._grid, defaultdict(list)
+        for alarm in self._open.values():
+            pipeline = PipelineName(alarm.learner or "", alarm.variant or "")
             if alarm.dataset not in grid.datasets or pipeline not in grid.pipelines:
                 continue
             if not grid.has_result[grid.datasets.index(alarm.dataset), grid.pipelines.index(pipeline)].any():
                 yield alarm
-            elif now and (alarm.kind == FAILURES or (now.gap or 0) > _REMAINS * (alarm.gap or 0)):
-                yield replace(alarm, message=now.message)
+            elif alarm.kind != "score" or alarm.dataset not in self._growing:
+                pending[alarm.reference_run_id].append(alarm)
+        for reference, alarms in pending.items():
+            found = [
+                self._of_change(row) for row in self._changes([reference], 1.0) if row.verdict == "worse"
+            ]
+            gaps = {
+                _key(alarm): 0 if alarm.kind == FAILURES else _REMAINS * (alarm.gap or 0) for alarm in alarms
+            }
+            yield from (alarm for alarm in found if (alarm.gap or 0) > gaps.get(_key(alarm), np.inf))
 
+    def _profiles(self) -> Iterator[tuple[str, str, Profile, Profile]]:
+        """Each data set with its reference run, and its profiles then and now."""
+        waiting = {name: row.profile for name, row in self._grid.stored.datasets.items() if row.profile}
+        for run_id in self._since:
+            if not waiting:
+                return
+            for name, row in StoredRun(self._grid.stored.home, run_id).datasets.items():
+                if row.profile and name in waiting:
+                    yield (
+                        name,
+                        run_id,
+                        Profile.model_validate_json(row.profile),
+                        Profile.model_validate_json(waiting.pop(name)),
+                    )
 
-def _key(alarm: Alarm) -> tuple[str | None, ...]:
-    return alarm.kind, alarm.dataset, alarm.learner, alarm.variant, alarm.feature
+    def _about_data(self) -> Iterator[Alarm]:
+        for name, reference, before, now in self._profiles():
+            for kind, feature, message in data_alarms(before, now):
+                yield Alarm(
+                    kind=kind,
+                    dataset=name,
+                    feature=feature,
+                    message=f"{name}: {message}",
+                    since_run_id=self._grid.stored.run_id,
+                    reference_run_id=reference,
+                )
 
+    def _about_newest_rows(self) -> Iterator[Alarm]:
+        grid = self._grid
+        for name, _, _, now in self._profiles():
+            if not periods.goes_by_time(grid, name) or (table := grid.stored.prepared(name)) is None:
+                continue
+            times, waiting = times_of(table), set(grid.pipelines)
+            order = np.argsort(times, kind="stable")
+            for before in map(self._grid_of, self._since):
+                then = before.stored.datasets.get(name)
+                if then is None or then.profile is None:
+                    continue
+                had = _tested(before, name, waiting)
+                if then.content_hash != grid.stored.datasets[name].content_hash:
+                    self._growing.add(name)
+                    # A table that drops its oldest rows may not show which are new. The last ones stand in.
+                    is_new = times[order] > Profile.model_validate_json(then.profile).newest_time
+                    new_rows = order[is_new] if is_new.any() else order[-now.rows :]
+                    for pipeline, splits in _tested(grid, name, had).items():
+                        yield from self._slip(
+                            name, pipeline, before, had[pipeline], splits, new_rows, now.rows
+                        )
+                if not (waiting := waiting - had.keys()):
+                    break
 
-def _alarm(grid: ResultGrid, change: Change) -> Alarm:
-    before, after, kind, worse = change.before, change.after, change.measure, "worse"
-    if kind == FAILURES:
-        what = f"{after:.0f} of its {counted(change.iterations, 'job')} failed, against {before:.0f}"
-    elif kind in TIMES:
-        what, worse = f"its {TIME_NAMES[kind]} rose to {duration(after)}, from {duration(before)}", "slower"
-    else:
-        label, kind = grid.metrics[grid.datasets.index(change.dataset)].label, "score"
-        what = (
-            f"its {label} {'rose' if after > before else 'fell'} to {score_text(after)}, from "
-            f"{score_text(before)}"
+    def _slip(
+        self,
+        name: str,
+        pipeline: PipelineName,
+        before: ResultGrid,
+        had: list[Tested],
+        splits: list[Tested],
+        new_rows: Ints,
+        stretch: int,
+    ) -> Iterator[Alarm]:
+        grid, run_id = self._grid, before.stored.run_id
+        metric, known = (
+            grid.metrics[dataset := grid.datasets.index(name)],
+            self._open.get(("score", name, *pipeline, None)),
         )
-    sureness = "" if change.holm_p is None else f" ({p_clause(change.holm_p)})"
-    cause = change.cause or "unknown, as the same jobs only ran again"
-    return Alarm(
-        **change.pipeline._asdict(),
-        kind=kind,
-        dataset=change.dataset,
-        since_run_id=grid.stored.run_id,
-        reference_run_id=change.previous_run_id,
-        gap=abs(after - before),
-        message=f"{change.label} got {worse} on {change.dataset}: {what} in run "
-        f"{change.previous_run_id}{sureness}; cause: {cause}.",
-    )
+        reference = periods.reference_loss(metric, had, is_accepted=before.stored.is_accepted)
+        found = list(periods.slips(metric, reference, splits, new_rows, stretch)) if reference else []
+        if not found:
+            yield from filter(None, [known])
+            return
+        skill = float(np.nan_to_num(mean_of_known(grid.no_skill[dataset]) - found[0].before))
+        least_gap = (
+            grid.stored.rope * grid.scale(dataset)[1]
+            if grid.stored.rope
+            else _LEAST_LOSS_OF_SKILL * abs(skill)
+        )
+        slip = periods.alarming(found, LEVEL / (len(grid.pipelines) * len(grid.datasets)), least_gap)
+        if slip is None and known and found[0].gap > _REMAINS * (known.gap or 0):
+            slip = found[0]
+        if slip:
+            then, now = (score_text(metric.loss(each)) for each in (slip.before, slip.after))
+            message = (
+                f"{pipeline} got worse on {name}: on the newest {slip.rows:,} rows its {metric.label} is "
+                f"{now}, against {then} in run {run_id}."
+            )
+            yield Alarm(
+                **pipeline._asdict(),
+                kind="score",
+                dataset=name,
+                since_run_id=grid.stored.run_id,
+                reference_run_id=run_id,
+                gap=slip.gap,
+                message=message,
+            )
+
+    def _of_change(self, change: Change) -> Alarm:
+        grid, before, after, kind, worse = self._grid, change.before, change.after, change.measure, "worse"
+        if kind == FAILURES:
+            what = f"{after:.0f} of its {counted(change.iterations, 'job')} failed, against {before:.0f}"
+        elif kind in TIMES:
+            what, worse = (
+                f"its {TIME_NAMES[kind]} rose to {duration(after)}, from {duration(before)}",
+                "slower",
+            )
+        else:
+            label, kind = grid.metrics[grid.datasets.index(change.dataset)].label, "score"
+            what = (
+                f"its {label} {'rose' if after > before else 'fell'} to {score_text(after)}, from "
+                f"{score_text(before)}"
+            )
+        sureness = "" if change.holm_p is None else f" ({p_clause(change.holm_p)})"
+        cause = change.cause or "unknown, as the same jobs only ran again"
+        return Alarm(
+            **change.pipeline._asdict(),
+            kind=kind,
+            dataset=change.dataset,
+            since_run_id=grid.stored.run_id,
+            reference_run_id=change.previous_run_id,
+            gap=abs(after - before),
+            message=f"{change.label} got {worse} on {change.dataset}: {what} in run "
+            f"{change.previous_run_id}{sureness}; cause: {cause}.",
+        )
+
+
+def _tested(
+    grid: ResultGrid, name: str, pipelines: Iterable[PipelineName]
+) -> dict[PipelineName, list[Tested]]:
+    """The stored predictions of these pipelines, in the order of their splits."""
+    dataset, wanted = grid.datasets.index(name), set(pipelines)
+    places = [
+        (dataset, p, i) for p, i in np.argwhere(grid.earned[dataset]).tolist() if grid.pipelines[p] in wanted
+    ]
+    found = defaultdict(list)
+    for place, tested in sorted(grid.predictions(places), key=lambda pair: pair[0]):
+        found[grid.pipelines[place[1]]].append(tested)
+    return dict(found)
+
+
+def _key(alarm: Alarm) -> _Key:
+    return alarm.kind, alarm.dataset, alarm.learner, alarm.variant, alarm.feature

@@ -10,6 +10,8 @@ import numpy as np
 from bench._analysis.earlier import Cell
 from bench._analysis.edits import edits_between, json_difference
 from bench._analysis.grid import ResultGrid, SplitGroup
+from bench._analysis.periods import goes_by_time
+from bench._analysis.row_noise import is_share_of_rows
 from bench._arrays import Array
 from bench._stats import shifts
 from bench._stats.paired import holm
@@ -134,7 +136,12 @@ def _score_shift(old: SplitGroup, new: SplitGroup) -> _Shift | None:
     if not difference(after.losses, before.losses)[0].any():
         return None
     then, now, metric = before.losses.mean(), after.losses.mean(), new.metric
-    p = shifts.loss_shift_p(before, after, are_shares=new.is_share_of_rows)
+    # With other rows, a split in time tests another period. The alarms judge the newest rows instead.
+    has_moved_on = (
+        goes_by_time(new.grid, new.name)
+        and len({each.grid.stored.datasets[new.name].content_hash for each in (old, new)}) > 1
+    )
+    p = None if has_moved_on else shifts.loss_shift_p(before, after, are_shares=is_share_of_rows(metric))
     return _Shift(metric.name, len(scored), metric.loss(then), metric.loss(now), p, now > then)
 
 

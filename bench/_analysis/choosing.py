@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from bench._analysis.row_noise import as_scores
 from bench._analysis.standing import Standing
 from bench._methods.metrics.base import Metric
 from bench._stats import bayes
@@ -77,9 +79,9 @@ def choose(
 
 
 def _promise(row: Promise, metric: Metric, own: Estimate, loss: float) -> None:
-    margin = float(own.interval()[1][0] - own.mean[0])
-    scores = metric.loss(loss) + np.array([0.0, -margin, margin])
-    row.promised, row.promised_low, row.promised_high = np.clip(scores, *metric.bounds)
+    row.promised, row.promised_low, row.promised_high = as_scores(
+        metric, replace(own, mean=np.array([loss]))
+    )[:, 0]
 
 
 def _pick(main: Standing, board: list[Ranking]) -> tuple[Reason, int]:

@@ -12,7 +12,7 @@ from functools import cached_property
 import duckdb
 import numpy as np
 
-from bench._analysis.row_noise import PARTS, row_noise
+from bench._analysis.row_noise import PARTS, is_share_of_rows, row_noise
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
@@ -222,11 +222,6 @@ class SplitGroup:
     def no_skill(self) -> Floats:
         return np.asarray(self.grid.no_skill[self.dataset, self.iterations])
 
-    @property
-    def is_share_of_rows(self) -> bool:
-        """Such a metric has a binomial variance, and overlooks a rare class."""
-        return self.metric.id in ("error", "accuracy")
-
     def typical(self, measure: str) -> float:
         return float(mean_of_known(self[measure].ravel()))
 
@@ -241,7 +236,7 @@ class SplitGroup:
         variance = np.where(np.isnan(noise[:, :, 0]), np.nan, np.nansum(noise**2, axis=2)).mean(axis=1)
         # A perfect score does not vary over the rows that were tested, but one more row could move it.
         least = step**2
-        if self.is_share_of_rows:
+        if is_share_of_rows(self.metric):
             variance = np.fmax(variance, share_variance(np.abs(losses.mean(axis=1)), test_rows))
         has_noise = np.isfinite(noise[self.earned]).any()
         return replace(
@@ -252,7 +247,7 @@ class SplitGroup:
 
     def _step(self, losses: Floats, test_rows: float) -> float:
         """How far one test row can move the metric."""
-        if self.is_share_of_rows:
+        if is_share_of_rows(self.metric):
             return 1 / test_rows
         low, high = self.metric.bounds
         span = high - low if math.isfinite(high - low) else float(np.abs(losses).max()) or 1.0

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench._analysis.grid import ResultGrid, SplitGroup
+from bench._analysis.row_noise import is_share_of_rows
 from bench._analysis.standing import Standing, scored, stored_pairs, unranked
 from bench._stats import ranks
 from bench._stats.all_pairs import SplitTests, split_tests, unbeaten
@@ -75,7 +76,7 @@ def baseline(standing: Standing) -> Baseline:
         positive=None if metric.positive == "ignored" else dataset.positive,
         class_labels=list(counts),
         class_shares=shares,
-        hides_rare_class=is_imbalanced and group.is_share_of_rows,
+        hides_rare_class=is_imbalanced and is_share_of_rows(metric),
     )
 
 

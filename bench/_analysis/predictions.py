@@ -1,4 +1,4 @@
-"""What each data set's leaders predicted: their curves and confusion matrices."""
+"""What each data set's leaders predicted: their curves and confusion matrices, or their residuals."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import numpy as np
 from bench._analysis.grid import ResultGrid
 from bench._analysis.standing import Standing
 from bench._stats import curves
-from bench._store.result_rows import Confusion, Curve, Pooled
+from bench._store.result_rows import Confusion, Curve, Pooled, Residuals
 from bench._store.scores import Tested
 from bench._task.base import Predictions
+from bench._task.regression import quantile
 
 _LEADERS = 3
+_MOST_POINTS = 400
 # Further splits are not read once a pipeline has so many probabilities: they would not move a curve.
 _ENOUGH_PROBABILITIES = 300_000
 _CURVES = {"roc": curves.roc, "precision_recall": curves.precision_recall, "calibration": curves.calibration}
@@ -38,9 +40,9 @@ def leaders_predictions(grid: ResultGrid, standings: dict[str, Standing]) -> Ite
         whose = Pooled(
             dataset=grid.datasets[dataset], iterations=len(parts), **grid.pipelines[member]._asdict()
         )
-        whole = joined([part.predictions for part in parts])
+        whole = Tested.joined(parts).predictions
         yield from _curves(whose, whole)
-        yield from _confusions(whose, whole)
+        yield from _confusions(whose, whole) if whole.task.labels else [_residuals(whose, whole)]
 
 
 def leaders(standing: Standing) -> list[int]:
@@ -49,17 +51,6 @@ def leaders(standing: Standing) -> list[int]:
     for pipeline, member in zip(standing.pipelines, standing.block[0].members, strict=True):
         best.setdefault(pipeline.learner, member)
     return list(best.values())[:_LEADERS]
-
-
-def joined(parts: list[Predictions]) -> Predictions:
-    columns = {
-        name: [getattr(part, name) for part in parts]
-        for name in ("truth", "predicted", "probabilities", "weights")
-    }
-    known = {
-        name: np.concatenate(each) for name, each in columns.items() if all(part is not None for part in each)
-    }
-    return Predictions(parts[0].task, **known)
 
 
 def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
@@ -86,10 +77,24 @@ def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
 
 
 def _confusions(whose: Pooled, whole: Predictions) -> Iterator[Confusion]:
-    if labels := whole.task.labels:
-        cells, counts = np.unique(
-            whole.truth.astype(np.int64) * len(labels) + whole.predicted, return_counts=True
-        )
-        for cell, rows in zip(cells.tolist(), counts.tolist(), strict=True):
-            truth, predicted = divmod(cell, len(labels))
-            yield Confusion(**vars(whose), truth=labels[truth], predicted=labels[predicted], rows=rows)
+    labels = whole.task.labels
+    cells, counts = np.unique(
+        whole.truth.astype(np.int64) * len(labels) + whole.predicted, return_counts=True
+    )
+    for cell, rows in zip(cells.tolist(), counts.tolist(), strict=True):
+        truth, predicted = divmod(cell, len(labels))
+        yield Confusion(**vars(whose), truth=labels[truth], predicted=labels[predicted], rows=rows)
+
+
+def _residuals(whose: Pooled, whole: Predictions) -> Residuals:
+    errors, median = whole.predicted - whole.truth, quantile(whole.truth, 0.5, whole.weights)
+    shown = np.random.default_rng(0).permutation(len(errors))[:_MOST_POINTS]
+    return Residuals(
+        **vars(whose),
+        mean_miss=whole.mean(np.abs(errors)),
+        guessing_miss=whole.mean(np.abs(whole.truth - median)),
+        usual_miss=quantile(np.abs(errors), 0.9, whole.weights),
+        bias=whole.mean(errors),
+        truth=whole.truth[shown].tolist(),
+        predicted=whole.predicted[shown].tolist(),
+    )

@@ -11,11 +11,12 @@ import duckdb
 import pyarrow as pa
 
 from bench._analysis import choosing, earlier, health, rankings, time_scores, tuning
-from bench._analysis.alarms import Watch, alarms
+from bench._analysis.alarms import Watch
 from bench._analysis.changes import changes
 from bench._analysis.edits import edits_between
 from bench._analysis.grid import ResultGrid
 from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
+from bench._analysis.periods import period_scores
 from bench._analysis.predictions import leaders_predictions
 from bench._analysis.preprocessing import preprocessing
 from bench._analysis.stored import StoredRun
@@ -118,7 +119,7 @@ def _verdicts(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     by_dataset = dataset_standings(grid)
     scores, tests = per_dataset(grid, by_dataset)
     yield from (*scores, *tests, *preprocessing(scores, tests), *health.causes(grid))
-    yield from leaders_predictions(grid, by_dataset)
+    yield from (*leaders_predictions(grid, by_dataset), *period_scores(grid))
     main = rankings.overall_standing(grid, "all")
     basic = main if grid.basic == grid.everything else rankings.overall_standing(grid, "basic")
     board = rankings.rankings(grid, "all", main)
@@ -143,8 +144,7 @@ def _since_earlier(
     runs: list[str],
     datasets: list[str],
 ) -> Iterator[Row]:
-    stored, watch = grid.stored, Watch(grid.stored, runs)
-    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
+    stored = grid.stored
 
     @lru_cache(maxsize=3)
     def grid_of(run_id: str) -> ResultGrid:
@@ -152,9 +152,11 @@ def _since_earlier(
             database, StoredRun(stored.home, run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
         )
 
+    watch = Watch(database, grid, runs, grid_of)
+    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
     cells = earlier.recomputed_cells(database, stored.run_id, runs)
     recent = changes(grid, ((grid_of(run), own) for run, own in cells.items()), LEVEL)
-    yield from (*recent, *alarms(database, grid, watch, recent, grid_of))
+    yield from (*recent, *watch.alarms(recent))
     yield from edits_between(StoredRun(stored.home, runs[0]), stored) if runs else ()
     yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MOST_RUNS_IN_TRENDS], datasets)
 

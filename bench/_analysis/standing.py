@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
+from bench._analysis.row_noise import as_scores
 from bench._arrays import Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats import ranks
@@ -143,8 +144,7 @@ def scored(
     block: Sequence[SplitGroup], splits: Sequence[SplitLosses], metric: Metric, family: str
 ) -> list[Scored]:
     """An interval covers the luck of the splits, and not that of the choice of data sets."""
-    loss, sign = pooled([each.means() for each in splits]), metric.loss(1.0)
-    low, high = np.clip(np.sort(sign * np.array(loss.interval()), axis=0), *metric.bounds)
+    scores, low, high = as_scores(metric, pooled([each.means() for each in splits]))
     errors = np.mean([group["error"].mean(axis=1) for group in block], axis=0)
     failures = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
     stand_ins = np.sum([(~group.earned).sum(axis=1) for group in block], axis=0)
@@ -154,8 +154,7 @@ def scored(
             variant=variant,
             family=family,
             metric=metric.name,
-            # Adding 0 turns -0.0 into 0.0.
-            score=sign * loss.mean[place] + 0.0,
+            score=scores[place],
             score_low=low[place],
             score_high=high[place],
             error=errors[place],

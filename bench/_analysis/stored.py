@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -24,6 +24,9 @@ from bench._store.result_rows import (
 from bench._store.run_tables import read_run_table, run_table_path
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow, RunRow
+
+if TYPE_CHECKING:
+    from bench._datasets.table import Table
 
 _Row = TypeVar("_Row", bound=Row)
 
@@ -84,6 +87,13 @@ class StoredRun:
         return next(
             iter(exact + [each for each in self.pipelines if each.learner == self.control_name]), None
         )
+
+    def prepared(self, dataset: str) -> Table | None:
+        """The data set's table, unless the home lacks it, as after an import."""
+        from bench._datasets.table import Table
+
+        path = self.home.table(str(self.datasets[dataset].content_hash))
+        return Table.read(path) if path.exists() else None
 
     @property
     def coverage(self) -> Coverage:

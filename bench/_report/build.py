@@ -33,6 +33,7 @@ from bench._report.table_files import as_csv, as_latex
 SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),
     ("control", "Against the control", leaderboard.control),
+    ("periods", "By period", datasets.periods),
     ("datasets", "Per data set", datasets.per_dataset),
     ("predictions", "Predictions", predictions.predictions),
     ("preprocessing", "Pre-processing", preprocessing.preprocessing),

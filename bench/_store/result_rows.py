@@ -220,6 +220,34 @@ class Confusion(Pooled, table="run_confusions"):
     rows: Annotated[int, "Test rows; a row counts once for each split that tests it"]
 
 
+class Residuals(Pooled, table="run_residuals"):
+    """How far each data set's leaders miss a numeric target, in its own unit."""
+
+    mean_miss: Annotated[float, "Mean absolute error"]
+    guessing_miss: Annotated[float, "The same for always answering the test rows' median"]
+    usual_miss: Annotated[float, "The absolute error that 90% of the rows stay within"]
+    bias: Annotated[float, "Mean of the predicted minus the true value"]
+    truth: Annotated[list[float], "The true values of a sample of test rows"]
+    predicted: Annotated[list[float], "What was predicted for them"]
+
+
+class Estimated(OfPipeline, OfDataset):
+    metric: _Metric
+    score: Annotated[float | None, "Its value; NULL where these rows leave it undefined"]
+    score_low: _Low = None
+    score_high: _High = None
+
+
+class PeriodScore(Estimated, table="run_period_scores"):
+    """Each successful job of a split in time, with an interval for the luck of its test rows."""
+
+    iteration: Annotated[int, "Number of the split, oldest first"]
+    period_start: Annotated[datetime | None, "Start of the tested period; NULL if the study has no `period`"]
+    period_end: Annotated[datetime | None, "Start of the period after it"]
+    period_unfinished: Annotated[bool | None, "Whether the table ends before the period does"]
+    test_rows: Annotated[int, "The rows behind the score"]
+
+
 # Across data sets.
 
 
@@ -502,7 +530,8 @@ class Bound(OfDataset, table="run_bounds"):
 
 # What each stage writes. The last table has a row for every run, and tells views that the rest is there.
 STATISTICS: tuple[type[Row], ...] = (
-    *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline, Curve, Confusion),
+    *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline),
+    *(Curve, Confusion, Residuals, PeriodScore),
     *(Comparison, Ranking, OverallTest, Bar, ControlTest, Choice, Sentence),
     *(FailureCause, WarningCause, Edit, Change, Alarm, Trend, Coverage),
 )

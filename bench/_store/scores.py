@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bench._arrays import Ints
+from bench._arrays import Bools, Ints
 from bench._datasets.labels import positive_class
 from bench._datasets.table import Table
 from bench._errors import InputError
@@ -57,6 +57,21 @@ class Tested(NamedTuple):
         rows, groups = record["test_row"], record["test_groups"]
         predictions = Predictions(task, truth, predicted, probabilities, weights=record["test_weights"])
         return cls(predictions, rows, rows if groups is None else groups)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Tested]) -> Tested:
+        names = ("truth", "predicted", "probabilities", "weights")
+        columns = {name: [getattr(part.predictions, name) for part in parts] for name in names}
+        known = {
+            name: np.concatenate(each)
+            for name, each in columns.items()
+            if all(part is not None for part in each)
+        }
+        rows, groups = np.concatenate([part[1:] for part in parts], axis=1)
+        return cls(Predictions(parts[0].predictions.task, **known), rows, groups)
+
+    def take(self, kept: Bools) -> Tested:
+        return Tested(self.predictions.take(kept), self.rows[kept], self.groups[kept])
 
 
 def stored_predictions(home: Home, wanted: Collection[_Identity]) -> Iterator[tuple[_Identity, _Record]]:

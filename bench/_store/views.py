@@ -172,6 +172,7 @@ ANALYSIS_VIEWS = (
     _newest("dataset_scores", rows.DatasetScore, "* EXCLUDE (family)", "AND family = 'all'"),
     _newest("dataset_tests", rows.DatasetTest),
     _newest("preprocessing_effects", rows.Effect),
+    _newest("period_scores", rows.PeriodScore),
     _newest("changes", rows.Change),
     _newest("time_scores", rows.TimeScore),
     _newest("dataset_time_scores", rows.DatasetTime),

@@ -3,6 +3,7 @@
 python -m tests.speed.analysis timing [--home FOLDER]
 python -m tests.speed.analysis wide [--home FOLDER]
 python -m tests.speed.analysis best [--studies 300]
+python -m tests.speed.analysis alarms [--studies 300]
 python -m tests.speed.analysis verdicts [--datasets 2000]
 """
 
@@ -12,9 +13,12 @@ import sys
 import tempfile
 from dataclasses import replace
 
+import numpy as np
+
 from bench._home import Home
 from bench._store.database import publish
 from bench._store.scores import score_run
+from tests.analysis.weeks import alarm_weeks
 from tests.speed.harness import measured
 from tests.stats.equal_learners import false_verdict_rates
 from tests.stats.simulation import Rates, rates
@@ -67,6 +71,14 @@ def best(studies):
                 print(f"{learner:9}{datasets:5}{splits:7} {metric:7}{text}", flush=True)
 
 
+def alarms(studies):
+    calm = np.array([alarm_weeks(seed, [0] * 10).any(axis=1) for seed in range(studies)])
+    print(f"calm: an alarm in {calm.sum()} of {calm.size} weeks", flush=True)
+    for drop in (0.03, 0.05, 0.07):
+        seen = [alarm_weeks(seed, [drop] * 4).any(axis=1).cumsum() > 0 for seed in range(studies)]
+        print(f"AUC lower by {drop}: seen by week 1 to 4 in", np.mean(seen, axis=0), flush=True)
+
+
 def verdicts(datasets):
     print("rows  splits  Friedman  paper's pairs  corrected, one pair  corrected with Holm")
     for rows, splits in ((100, 30), (300, 30), (1000, 30), (300, 10), (300, 5)):
@@ -76,13 +88,15 @@ def verdicts(datasets):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["timing", "wide", "best", "verdicts"])
+    parser.add_argument("what", choices=["timing", "wide", "best", "alarms", "verdicts"])
     parser.add_argument("--home", help="keep the made-up results and the report here")
     parser.add_argument("--datasets", type=int, default=2000)
     parser.add_argument("--studies", type=int, default=300)
     arguments = parser.parse_args()
     if arguments.what == "verdicts":
         verdicts(arguments.datasets)
+    elif arguments.what == "alarms":
+        alarms(arguments.studies)
     elif arguments.what == "best":
         best(arguments.studies)
     else:

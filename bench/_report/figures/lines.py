@@ -1,13 +1,16 @@
-"""Line charts: the convergence of tuning, trends over runs, and the curves of a data set's leaders."""
+"""Charts of lines and points: tuning, trends over runs and periods, and what the leaders predicted."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from bench._report.figures.canvas import GREY, INK, Canvas, framed, label_inches, series_look, short
+import numpy as np
+
+from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, series_look, short
 from bench._report.figures.pareto import log_time_axis
-from bench._store.result_rows import Convergence, Curve
+from bench._store.result_rows import Convergence, Curve, Estimated, PeriodScore, Residuals
 from bench._wording import shortened
 
 _MOST_DATES = 5
@@ -100,4 +103,42 @@ def curves(title: str, rows: list[Curve]) -> Canvas:
     )
     about = "each class against the rest, pooled" if positive is None else f"class {short(positive)}"
     canvas.text(0.01, 1 - 0.2 / _HEIGHT, f"{title}: {about}", fontsize=10.5)
+    return canvas
+
+
+def by_period(title: str, series: dict[str, list[PeriodScore]], ticks: dict[int, str], metric: str) -> Canvas:
+    labels = shortened(list(series), 26)
+    canvas, axes = framed(6.6, 2.9, left=0.7, bottom=0.5, right=label_inches(labels) + 0.45, top=0.3)
+    lines = []
+    for number, rows in enumerate(series.values()):
+        # Side by side, so that the intervals do not hide each other.
+        x = [row.iteration + 0.3 * ((number + 0.5) / len(series) - 0.5) for row in rows]
+        lines += _with_intervals(axes, x, rows, number)
+    shown = list(ticks)[:: -((len(ticks) - 1) // _MOST_DATES + 1)]
+    axes.set_xticks(shown, [ticks[place] for place in shown])
+    axes.set(title=title, ylabel=short(metric), xlim=(min(ticks) - 0.5, max(ticks) + 0.5))
+    _legend(axes, lines, labels)
+    return canvas
+
+
+def _with_intervals(axes: Any, x: Sequence[float], rows: Sequence[Estimated], number: int) -> Any:
+    look = series_look(number)
+    limits = np.array([(row.score_low, row.score_high) for row in rows], dtype=float)
+    axes.vlines(x, *limits.T, color=look["color"], linewidth=1, alpha=0.6)
+    return axes.plot(x, [row.score for row in rows], markersize=4, linewidth=1, **look)
+
+
+def residuals(title: str, row: Residuals, target: str) -> Canvas:
+    canvas, left = framed(7.4, 3.3, left=0.8, bottom=0.5, right=4.0, top=0.55)
+    right = canvas.add_axes(left.get_position().translated(3.7 / 7.4, 0))
+    truth, predicted = np.array(row.truth), np.array(row.predicted)
+    left.plot(truth, predicted, ".", color=BLUE, alpha=0.45, markersize=4)
+    left.axline((truth[0], truth[0]), slope=1, color=GREY, linestyle="--", linewidth=0.8)
+    left.set(xlabel=f"true {short(target, 24)}", ylabel="predicted")
+    right.plot(predicted, truth - predicted, ".", color=BLUE, alpha=0.45, markersize=4)
+    right.axhline(0, color=GREY, linestyle="--", linewidth=0.8)
+    right.set(xlabel=f"predicted {short(target, 24)}", ylabel="residual: true - predicted")
+    for axes in (left, right):
+        axes.locator_params(nbins=4)
+    canvas.text(0.01, 1 - 0.2 / 3.3, f"{title}: {short(row.label)}", fontsize=10.5)
     return canvas

@@ -54,7 +54,8 @@ def changes(stored: StoredRun) -> Iterator[Part]:
         yield _changes("significant-changes", "Significant changes", caption, decided, folded=False)
     if measured:
         caption = (
-            "There is no verdict where the same jobs only ran again, or for times from another processor."
+            "There is no verdict where the same jobs only ran again, for times from another processor, or "
+            "for splits in time that have moved on."
         )
         yield _changes("changes", "All that was computed anew", caption, measured, folded=True)
     yield from _trends(stored, [row.label for row in decided])

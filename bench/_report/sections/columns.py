@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from bench._report.parts import ReportTable
 from bench._report.spelling import gain_text, heading, verdict_text
-from bench._store.result_rows import Judged, Pair, PapersVerdicts, Scored
+from bench._store.result_rows import Estimated, Judged, Pair, PapersVerdicts, Scored
 from bench._wording import p_value, score_text
 
 MOST_FIGURES_FOR_PRINT = 12
 _Scored = TypeVar("_Scored", bound=Scored)
+_Estimated = TypeVar("_Estimated", bound=Estimated)
 _Judged = TypeVar("_Judged", bound=Judged)
 _Pair = TypeVar("_Pair", bound=Pair)
 _Papers = TypeVar("_Papers", bound=PapersVerdicts)
@@ -25,6 +26,12 @@ def why_unranked(row: Scored) -> str:
 
 def add_score(table: ReportTable[_Scored], metric: str) -> None:
     table.column(heading(metric), lambda row: row.score, score_text, why_unranked)
+    table.column("95% from", lambda row: row.score_low, score_text)
+    table.column("95% to", lambda row: row.score_high, score_text)
+
+
+def add_estimate(table: ReportTable[_Estimated], metric: str) -> None:
+    table.column(heading(metric), lambda row: row.score, score_text)
     table.column("95% from", lambda row: row.score_low, score_text)
     table.column("95% to", lambda row: row.score_high, score_text)
 

@@ -1,4 +1,4 @@
-"""The verdicts and the scores on each data set."""
+"""The verdicts and the scores on each data set, and in each period."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.boxes import distribution
-from bench._report.parts import Figure, Gallery, Part, ReportTable, crosstab
+from bench._report.figures.lines import by_period
+from bench._report.parts import Figure, Gallery, Part, ReportTable, crosstab, grouped
 from bench._report.sections.columns import (
     MOST_FIGURES_FOR_PRINT,
+    add_estimate,
     add_pair,
     add_score,
     add_verdict,
@@ -26,9 +28,9 @@ from bench._report.spelling import (
     whole,
     yes_no,
 )
-from bench._store.result_rows import DatasetScore, DatasetTest, OverallTest
+from bench._store.result_rows import DatasetScore, DatasetTest, OverallTest, PeriodScore
 from bench._store.tables import PipelineName
-from bench._wording import score_text, shortened
+from bench._wording import counted, score_text, shortened
 
 _MOST_BOXES = 16
 _MOST_NAMED = 6
@@ -210,3 +212,46 @@ def _shown(ranked: list[DatasetScore]) -> list[DatasetScore]:
         return ranked
     best = {row.learner: row for row in reversed(ranked)}
     return [row for row in ranked if row.variant == "none" or row is best[row.learner]][:_MOST_BOXES]
+
+
+def periods(stored: StoredRun) -> Iterator[Part]:
+    scores = [row for row in in_order(stored, stored.rows(PeriodScore)) if row.dataset in stored.baselines]
+    if len({row.iteration for row in scores}) < 2:
+        return
+    figures = []
+    for number, (name, own) in enumerate(grouped(scores, lambda row: row.dataset).items(), start=1):
+        series = dict(list(grouped(own, lambda row: row.label).items())[:_MOST_NAMED])
+        ticks = dict(
+            sorted((row.iteration, f"{_period(row)}\n{counted(row.test_rows, 'row')}") for row in own)
+        )
+        paint = partial(
+            by_period, shortened([name], 40)[0], series, ticks, stored.baselines[name].metric_label
+        )
+        figures.append(Figure(file_name("periods", number, name), f"Scores by period on {name}", paint))
+    caption = (
+        f"The first {_MOST_NAMED} pipelines at most. A bar is the 95% interval for the luck of that "
+        "period's rows."
+    )
+    if any(row.period_unfinished for row in scores):
+        caption += " * The period is unfinished."
+    yield Gallery("Scores by period", caption, figures)
+    scores.sort(key=lambda row: (row.dataset, -row.iteration))
+    table = ReportTable(
+        "periods",
+        "The periods in numbers",
+        "Newest first.",
+        scores,
+        folded=len(scores) > 16,
+        naming_columns=3,
+    )
+    table.column("Data set", lambda row: row.dataset)
+    table.column("Period", _period)
+    table.column("Pipeline", lambda row: row.label)
+    table.column("Rows", lambda row: row.test_rows, whole)
+    add_estimate(table, datasets_metric(stored))
+    yield table
+
+
+def _period(row: PeriodScore) -> str:
+    start = f"split {row.iteration + 1}" if row.period_start is None else f"{row.period_start:%Y-%m-%d %H:%M}"
+    return start.removesuffix(" 00:00") + (" *" if row.period_unfinished else "")

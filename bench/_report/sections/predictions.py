@@ -1,4 +1,4 @@
-"""What each data set's leaders predicted: curves and confusion matrices."""
+"""What each data set's leaders predicted: curves and confusion matrices, or residuals."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench._analysis.stored import StoredRun
-from bench._report.figures.lines import curves
+from bench._report.figures.lines import curves, residuals
 from bench._report.parts import Figure, Gallery, Part, ReportTable, grouped
 from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, file_name
-from bench._report.spelling import whole
-from bench._store.result_rows import Confusion, Curve
-from bench._wording import counted, percent, shortened
+from bench._report.spelling import gain_text, whole
+from bench._store.result_rows import Confusion, Curve, Residuals
+from bench._wording import counted, percent, score_text, shortened
 
 _MOST_CLASSES = 30
 _MOST_OPEN = 3
@@ -40,6 +40,40 @@ def predictions(stored: StoredRun) -> Iterator[Part]:
         yield Gallery("Curves of the leaders", caption, figures, most_open=_MOST_OPEN)
     for number, (name, cells) in enumerate(confusions.items(), start=1):
         yield _confusion(file_name("confusion", number, name), cells, folded=len(confusions) > 1)
+    if misses := stored.rows(Residuals):
+        yield from _residuals(stored, misses, titles)
+
+
+def _residuals(stored: StoredRun, misses: list[Residuals], titles: dict[str, str]) -> Iterator[Part]:
+    leaders = [own[0] for own in grouped(misses, lambda row: row.dataset).values()]
+    figures = [
+        Figure(
+            file_name("residuals", number, row.dataset),
+            f"Predicted against true values on {row.dataset}",
+            partial(residuals, titles[row.dataset], row, stored.datasets[row.dataset].target or "value"),
+            has_pdf=len(leaders) <= MOST_FIGURES_FOR_PRINT,
+        )
+        for number, row in enumerate(leaders, start=1)
+    ]
+    caption = (
+        "A sample of the test rows of each data set's leader. A perfect prediction lies on the dashed line. "
+        "Residuals that fan out or bend show where the model is less sure, or wrong in a steady way."
+    )
+    yield Gallery("Predicted against true values", caption, figures, most_open=_MOST_OPEN)
+    caption = (
+        "In the target's own unit, for each data set's first three learners. A bias above 0 "
+        "predicts too much."
+    )
+    table = ReportTable(
+        "misses", "How far the predictions miss", caption, misses, folded=len(leaders) > 1, naming_columns=2
+    )
+    table.column("Data set", lambda row: row.dataset)
+    table.column("Pipeline", lambda row: row.label)
+    table.column("On average", lambda row: row.mean_miss, score_text)
+    table.column("Always answering the median", lambda row: row.guessing_miss, score_text)
+    table.column("9 in 10 rows within", lambda row: row.usual_miss, score_text)
+    table.column("Bias", lambda row: row.bias, gain_text)
+    yield table
 
 
 def _confusion(name: str, cells: list[Confusion], *, folded: bool) -> Part:

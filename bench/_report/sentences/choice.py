@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.spelling import class_shares, interval_text, named
-from bench._store.result_rows import Choice, Comparison, ControlTest, Ranking
+from bench._store.result_rows import Choice, Comparison, ControlTest, Ranking, Residuals
 from bench._wording import counted, listed, score_text
 
 # Times that differ by less are not worth a number.
@@ -32,6 +32,14 @@ def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
             f"the best of {comparison.pipelines} scores owes something to luck."
         )
     yield from _exceptions(stored, comparison)
+    for row in stored.rows(Residuals):
+        if ([row.dataset], row.pipeline) == (datasets, taken.pipeline):
+            yield (
+                f"It misses {stored.datasets[row.dataset].target!r} by {score_text(row.mean_miss)} on "
+                "average, and "
+                f"by at most {score_text(row.usual_miss)} in 9 rows of 10. Always answering the median would "
+                f"miss by {score_text(row.guessing_miss)} on average."
+            )
     baseline = stored.baselines.get(datasets[0])
     if len(datasets) == 1 and baseline and baseline.class_labels:
         positive = "" if baseline.positive is None else f"; {baseline.positive!r} is the positive one"
