@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -17,7 +18,8 @@ from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses, share_variance
-from bench._store.scores import Tested, stored_predictions
+from bench._store.records import find_records
+from bench._store.scores import PER_ROW, Record, Tested
 from bench._store.tables import NoSkillScore, PipelineName
 
 # A job's index along the three axes.
@@ -146,15 +148,20 @@ class ResultGrid:
         origin = least if math.isfinite(least) else reference - abs(reference)
         return origin, reference - origin or 1.0
 
-    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, Tested]]:
-        """Of those of these jobs that stored them, in no order."""
+    def outputs(self, places: Iterable[Place], columns: Sequence[str]) -> Iterator[tuple[Place, Record]]:
+        """These columns of these jobs' records, in no order."""
         wanted: dict[tuple[str, str], list[Place]] = defaultdict(list)
         keys, runs = (self.jobs[name].to_numpy() for name in ("job_key", "computed_by"))
         for place in places:
             row = int(self["row"][place])
             wanted[keys[row], runs[row]].append(place)
-        for identity, record in stored_predictions(self.stored.home, wanted):
-            for place in wanted[identity]:
+        for identity, record in find_records(self.stored.home, wanted, columns):
+            yield from ((place, record) for place in wanted[identity])
+
+    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, Tested]]:
+        """Of those of these jobs that stored them."""
+        for place, record in self.outputs(places, PER_ROW):
+            if record["test_row"] is not None:
                 yield place, Tested.of(record, self.stored.datasets[self.datasets[place[0]]].positive)
 
     @cached_property
@@ -224,6 +231,10 @@ class SplitGroup:
 
     def typical(self, measure: str) -> float:
         return float(mean_of_known(self[measure].ravel()))
+
+    def recorded(self, column: str) -> list[Any]:
+        """The values that the jobs have in a column of their records."""
+        return list(self.grid.jobs[column].iloc[self["row"].ravel().astype(int)].dropna())
 
     @cached_property
     def splits(self) -> SplitLosses:

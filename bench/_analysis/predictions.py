@@ -1,56 +1,111 @@
-"""What each data set's leaders predicted: their curves and confusion matrices, or their residuals."""
+"""What each data set's leaders predicted: curves, confusion matrices, residuals and decision rules."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from bench._analysis.grid import ResultGrid
+from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
 from bench._analysis.standing import Standing
+from bench._arrays import Array, Floats
 from bench._stats import curves
-from bench._store.result_rows import Confusion, Curve, Pooled, Residuals
+from bench._store.result_rows import Confusion, Curve, Decision, EnsembleWeight, Pooled, Residuals
+from bench._store.schema import Row
 from bench._store.scores import Tested
+from bench._store.tables import PipelineName
 from bench._task.base import Predictions
 from bench._task.regression import quantile
 
 _LEADERS = 3
 _MOST_POINTS = 400
+_THRESHOLDS = [0.002, 0.005, *(step / 100 for step in range(1, 100))]
 # Further splits are not read once a pipeline has so many probabilities: they would not move a curve.
 _ENOUGH_PROBABILITIES = 300_000
 _CURVES = {"roc": curves.roc, "precision_recall": curves.precision_recall, "calibration": curves.calibration}
 
 
-def leaders_predictions(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Pooled]:
+def leaders_predictions(
+    grid: ResultGrid, standings: dict[str, Standing], choice: PipelineName | None
+) -> Iterator[Row]:
     """From the test rows of several splits together."""
-    wanted = []
-    for standing in standings.values():
-        [group] = standing.block
-        per_split = group.typical("test_rows") * (grid.stored.datasets[group.name].classes or 2)
-        for member in leaders(standing):
-            succeeded = group.iterations[grid.earned[group.dataset, member, group.iterations]].tolist()
-            wanted += [
-                (group.dataset, member, split)
-                for split in succeeded[: int(np.ceil(_ENOUGH_PROBABILITIES / per_split))]
-            ]
-    found, splits = dict(grid.predictions(wanted)), dict[tuple[int, int], list[Tested]]()
-    for place in filter(found.__contains__, wanted):
-        splits.setdefault(place[:2], []).append(found[place])
-    for (dataset, member), parts in splits.items():
-        whose = Pooled(
-            dataset=grid.datasets[dataset], iterations=len(parts), **grid.pipelines[member]._asdict()
-        )
-        whole = Tested.joined(parts).predictions
-        yield from _curves(whose, whole)
-        yield from _confusions(whose, whole) if whole.task.labels else [_residuals(whose, whole)]
+    shown = [own for standing in standings.values() for own in _leaders(standing, choice)]
+    found = dict(
+        grid.predictions((own.dataset, own.members[0], split) for own in shown for split in own.iterations)
+    )
+    for own in shown:
+        if parts := [
+            found[job] for split in own.iterations if (job := (own.dataset, own.members[0], split)) in found
+        ]:
+            whose = Pooled(dataset=own.name, iterations=len(parts), **own.pipelines[0]._asdict())
+            whole = Tested.joined(parts).predictions
+            yield from _curves(whose, whole)
+            yield from _confusions(whose, whole) if whole.task.labels else [_residuals(whose, whole)]
+            yield from _decision(whose, own, [part.predictions for part in parts])
 
 
-def leaders(standing: Standing) -> list[int]:
-    """The best variant of each of the first learners, since one learner's variants often look the same."""
-    best: dict[str, int] = {}
-    for pipeline, member in zip(standing.pipelines, standing.block[0].members, strict=True):
-        best.setdefault(pipeline.learner, member)
-    return list(best.values())[:_LEADERS]
+def _leaders(standing: Standing, choice: PipelineName | None) -> Iterator[SplitGroup]:
+    """The choice, and the best variant of each of the first learners, since variants often look the same."""
+    [group], best = standing.block, dict[str, PipelineName]()
+    for pipeline in standing.pipelines:
+        best.setdefault(pipeline.learner, pipeline)
+    per_split = group.typical("test_rows") * (standing.grid.stored.datasets[group.name].classes or 2)
+    for pipeline, member, earned in zip(standing.pipelines, group.members, group.earned, strict=True):
+        if pipeline in (choice, *list(best.values())[:_LEADERS]):
+            splits = group.iterations[earned][: int(np.ceil(_ENOUGH_PROBABILITIES / per_split))]
+            yield replace(group, members=[member], iterations=splits)
+
+
+def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Iterator[Decision]:
+    rules, thresholds = own.recorded("decision_rule"), own.recorded("threshold")
+    given = [(part, part.probabilities) for part in parts if part.probabilities is not None]
+    if not (rules or thresholds) or not given:
+        return
+
+    def score(decide: Callable[[Floats], Array]) -> float:
+        scores = [own.metric.score(part.labelled(decide(probabilities))) for part, probabilities in given]
+        return float(mean_of_known(np.array(scores, dtype=float)))
+
+    task = parts[0].task
+    row = Decision(
+        **vars(whose),
+        rule=next(iter(rules), None),
+        calibrated=2 * sum(own.recorded("calibrated")) > len(own.iterations),
+        score=own.typical("score"),
+        likeliest_score=score(lambda probabilities: probabilities.argmax(axis=1)),
+    )
+    if thresholds and (positive := task.positive) is not None:
+        row.positive, row.thresholds = task.labels[positive], _THRESHOLDS
+        row.threshold_low, row.threshold, row.threshold_high = np.quantile(thresholds, [0, 0.5, 1])
+        if own.metric.needs == "labels":
+            row.scores = [score(partial(_flagged, positive, threshold)) for threshold in _THRESHOLDS]
+    yield row
+
+
+def _flagged(positive: int, threshold: float, probabilities: Floats) -> Array:
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+def ensemble_weights(grid: ResultGrid) -> Iterator[EnsembleWeight]:
+    mixed = grid.jobs[grid.jobs["ensemble_weights"].notna()].groupby(
+        ["dataset", "learner", "variant"], sort=False
+    )
+    for (dataset, learner, variant), texts in mixed["ensemble_weights"]:
+        weights = pd.DataFrame(map(json.loads, texts)).fillna(0.0)
+        for member, weight in weights.mean().sort_values(ascending=False, kind="stable").items():
+            used = int((weights[member] > 0).sum())
+            yield EnsembleWeight(
+                dataset=dataset,
+                learner=learner,
+                variant=variant,
+                member=member,
+                weight=weight,
+                splits_used=used,
+            )
 
 
 def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:

@@ -14,10 +14,11 @@ from bench._analysis import choosing, earlier, health, rankings, time_scores, tu
 from bench._analysis.alarms import Watch
 from bench._analysis.changes import changes
 from bench._analysis.edits import edits_between
+from bench._analysis.explaining import explain
 from bench._analysis.grid import ResultGrid
 from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
 from bench._analysis.periods import period_scores
-from bench._analysis.predictions import leaders_predictions
+from bench._analysis.predictions import ensemble_weights, leaders_predictions
 from bench._analysis.preprocessing import preprocessing
 from bench._analysis.stored import StoredRun
 from bench._errors import InputError
@@ -119,14 +120,14 @@ def _verdicts(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     by_dataset = dataset_standings(grid)
     scores, tests = per_dataset(grid, by_dataset)
     yield from (*scores, *tests, *preprocessing(scores, tests), *health.causes(grid))
-    yield from (*leaders_predictions(grid, by_dataset), *period_scores(grid))
+    yield from (*period_scores(grid), *ensemble_weights(grid), *explain(grid, by_dataset))
     main = rankings.overall_standing(grid, "all")
     basic = main if grid.basic == grid.everything else rankings.overall_standing(grid, "basic")
     board = rankings.rankings(grid, "all", main)
     yield from (*board, *rankings.rankings(grid, "basic", basic))
     baselines = {name: baseline(standing) for name, standing in by_dataset.items()}
-    yield choosing.choose(main, board, coverage, baselines)
-    yield from baselines.values()
+    choice = choosing.choose(main, board, coverage, baselines)
+    yield from (choice, *baselines.values(), *leaders_predictions(grid, by_dataset, choice.pipeline))
     if main is None:
         return
     for family, standing in (("all", main), ("basic", basic)):

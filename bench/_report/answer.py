@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bench._analysis.stored import StoredRun
 from bench._home import Home
-from bench._report.sentences import choice, circumstances, doubts, factors
+from bench._report.sentences import choice, circumstances, doubts, factors, reasons
 from bench._store.result_rows import Sentence
 from bench._store.run_tables import write_run_table
 
@@ -39,6 +39,9 @@ def findings(stored: StoredRun) -> list[Finding]:
         "Best": choice.best(stored, comparison),
         "Ruled out": choice.ruled_out(stored, comparison),
         "Control": factors.control(stored),
+        "Decision": reasons.decision(stored),
+        "Ensemble": reasons.ensemble(stored),
+        "Why": reasons.why(stored),
         "How sure": circumstances.certainty(stored, comparison),
         "Pre-processing": factors.preprocessing(stored),
         "Data": circumstances.data(stored),

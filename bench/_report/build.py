@@ -26,6 +26,7 @@ from bench._report.sections import (
     predictions,
     preprocessing,
     provenance,
+    reasons,
 )
 from bench._report.spelling import mailable
 from bench._report.table_files import as_csv, as_latex
@@ -34,6 +35,8 @@ SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),
     ("control", "Against the control", leaderboard.control),
     ("periods", "By period", datasets.periods),
+    ("why", "Why", reasons.why),
+    ("decisions", "Decisions", reasons.decisions),
     ("datasets", "Per data set", datasets.per_dataset),
     ("predictions", "Predictions", predictions.predictions),
     ("preprocessing", "Pre-processing", preprocessing.preprocessing),

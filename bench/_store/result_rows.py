@@ -248,6 +248,60 @@ class PeriodScore(Estimated, table="run_period_scores"):
     test_rows: Annotated[int, "The rows behind the score"]
 
 
+class SubgroupScore(Estimated, table="run_subgroup_scores"):
+    """Each pipeline's score on the test rows of each subgroup, with all splits taken together."""
+
+    feature: Annotated[str, "The column that makes the subgroups"]
+    level: Annotated[str, "Its value, a range of values, (other) or (missing)"]
+    test_rows: Annotated[int, "The subgroup's rows that some split tests"]
+    overall_score: Annotated[float | None, "The same score on all test rows"]
+    too_small: Annotated[bool, "It has too few rows, or too few of a second class, for an interval"]
+    is_worse: Annotated[bool, "It is significantly worse than overall_score, allowing for all the subgroups"]
+
+
+class LearningPoint(Estimated, table="run_learning_curves"):
+    """Each pipeline's mean score with a share of the training rows, and last with all of them."""
+
+    train_rows: Annotated[int, "Mean training rows"]
+    is_behind: Annotated[bool, "It is significantly worse than with all training rows"]
+
+
+class Importance(OfPipeline, OfDataset, table="run_importances"):
+    """Each column's permutation importance on the test rows, for each pipeline, the largest first."""
+
+    feature: Annotated[str, "The column"]
+    metric: _Metric
+    importance: Annotated[float, "By how much the score gets worse when the column is shuffled"]
+    importance_low: _Low
+    importance_high: _High
+    related: Annotated[list[str], "Closely related columns, which hide its importance"]
+    joint_importance: Annotated[float | None, "The importance of it and those, shuffled together"]
+    joint_low: _Low
+
+
+class Decision(Pooled, table="run_decisions"):
+    """How each data set's leaders get from probabilities to a class, where that is not the likeliest."""
+
+    rule: Annotated[str | None, "One split's rule as a JSON object"]
+    calibrated: Annotated[bool, "Most splits calibrated the probabilities"]
+    score: Annotated[float | None, "The score with the rule"]
+    likeliest_score: Annotated[float | None, "The score with the likeliest class instead"]
+    positive: Annotated[str | None, "The class that the threshold is about"] = None
+    threshold: Annotated[float | None, "The median of the splits' thresholds"] = None
+    threshold_low: Annotated[float | None, "The lowest"] = None
+    threshold_high: Annotated[float | None, "The highest"] = None
+    thresholds: Annotated[list[float] | None, "The thresholds of a curve"] = None
+    scores: Annotated[list[float] | None, "What the test rows would score at each"] = None
+
+
+class EnsembleWeight(OfPipeline, OfDataset, table="run_ensemble_weights"):
+    """Each member's weight in an ensemble, the largest first."""
+
+    member: Annotated[str, "The member's name"]
+    weight: Annotated[float, "Its mean weight over the splits"]
+    splits_used: Annotated[int, "Splits on which it has any weight"]
+
+
 # Across data sets.
 
 
@@ -400,7 +454,7 @@ class FailureCause(Cause, table="run_failures"):
 class WarningCause(Cause, table="run_warnings"):
     """What successful jobs warned of, by learner and cause, and the searches that a time limit ended."""
 
-    kind: Annotated[str, "warning or cut_short"]
+    kind: Annotated[str, "warning, cut_short, or unweighted for a learner that takes no row weights"]
 
 
 class Edit(Row, table="run_edits"):
@@ -531,7 +585,8 @@ class Bound(OfDataset, table="run_bounds"):
 # What each stage writes. The last table has a row for every run, and tells views that the rest is there.
 STATISTICS: tuple[type[Row], ...] = (
     *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline),
-    *(Curve, Confusion, Residuals, PeriodScore),
+    *(Curve, Confusion, Residuals, Decision, EnsembleWeight),
+    *(PeriodScore, SubgroupScore, LearningPoint, Importance),
     *(Comparison, Ranking, OverallTest, Bar, ControlTest, Choice, Sentence),
     *(FailureCause, WarningCause, Edit, Change, Alarm, Trend, Coverage),
 )

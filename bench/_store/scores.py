@@ -30,10 +30,10 @@ from bench._task import task_of
 from bench._task.base import Predictions, TaskName
 
 _Row = TypeVar("_Row", bound=Row)
-_Record = dict[str, Any]
+Record = dict[str, Any]
 # A job's key and the run that computed it.
 _Identity = tuple[str, str]
-_PER_ROW = (
+PER_ROW = (
     *("classes", "truth", "predicted", "probabilities", "true_values", "predicted_values"),
     *("test_row", "test_weights", "test_groups"),
 )
@@ -48,7 +48,7 @@ class Tested(NamedTuple):
     groups: Ints
 
     @classmethod
-    def of(cls, record: _Record, positive: str | None) -> Tested:
+    def of(cls, record: Record, positive: str | None) -> Tested:
         task, probabilities = task_of(record["classes"], positive), record["probabilities"]
         if probabilities is not None:
             probabilities = probabilities.astype(np.float64).reshape(-1, len(task.labels))
@@ -72,11 +72,6 @@ class Tested(NamedTuple):
 
     def take(self, kept: Bools) -> Tested:
         return Tested(self.predictions.take(kept), self.rows[kept], self.groups[kept])
-
-
-def stored_predictions(home: Home, wanted: Collection[_Identity]) -> Iterator[tuple[_Identity, _Record]]:
-    """Those of the wanted records that have predictions, with what `Tested` needs."""
-    return (found for found in find_records(home, wanted, _PER_ROW) if found[1]["test_row"] is not None)
 
 
 def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:
@@ -136,9 +131,10 @@ def class_rows(home: Home, run_id: str, dataset: DatasetRow) -> dict[str, int]:
         return dict(zip(table.classes, np.bincount(table.target).tolist(), strict=True))
     jobs = read_run_table(home, run_id, "run_jobs").filter(pc.field("dataset") == dataset.dataset)
     counts: Counter[str] = Counter()
-    for _, record in stored_predictions(home, set(_columns(jobs, "job_key", "computed_by"))):
-        tested = np.bincount(record["truth"], minlength=len(record["classes"]))
-        counts.update(dict(zip(record["classes"], tested.tolist(), strict=True)))
+    for _, record in find_records(home, set(_columns(jobs, "job_key", "computed_by")), ["classes", "truth"]):
+        if record["truth"] is not None:
+            tested = np.bincount(record["truth"], minlength=len(record["classes"]))
+            counts.update(dict(zip(record["classes"], tested.tolist(), strict=True)))
     return dict(counts)
 
 
@@ -192,7 +188,7 @@ class _RunScorer:
                             wanted[key, run][score_id] = (metric, positive)
         return [
             LaterScore(job_key=identity[0], score_id=score_id, value=_score(metric, positive, record))
-            for identity, record in find_records(self._home, wanted, _PER_ROW)
+            for identity, record in find_records(self._home, wanted, PER_ROW)
             for score_id, (metric, positive) in wanted[identity].items()
         ]
 
@@ -211,7 +207,7 @@ class _RunScorer:
         ):
             if dataset in self._own and (dataset, iteration, self._own[dataset].id) not in known:
                 splits[identity[0], identity[1]].append((dataset, iteration))
-        columns = (*_PER_ROW, "training_summary", "train_class_rows", "test_class_rows")
+        columns = (*PER_ROW, "training_summary", "train_class_rows", "test_class_rows")
         for found, record in find_records(self._home, splits, columns):
             for dataset, iteration in splits[found]:
                 metric, value = self._own[dataset], self._no_skill(dataset, record)
@@ -219,7 +215,7 @@ class _RunScorer:
                     dataset=dataset, iteration=iteration, metric=metric.name, metric_id=metric.id, value=value
                 )
 
-    def _no_skill(self, dataset: str, record: _Record) -> float | None:
+    def _no_skill(self, dataset: str, record: Record) -> float | None:
         metric, task = self._own[dataset], task_of(record["classes"], self._positives[dataset])
         if record["test_row"] is not None:
             truth = Tested.of(record, None).predictions.truth
@@ -260,7 +256,7 @@ def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
     return zip(*(table[name].to_pylist() for name in names), strict=True)
 
 
-def _score(metric: Metric, positive: str | None, record: _Record) -> float | None:
+def _score(metric: Metric, positive: str | None, record: Record) -> float | None:
     if record["test_row"] is None:
         return None
     try:

@@ -81,6 +81,20 @@ RECORDS = TableSchema(
         "warnings": ("VARCHAR[]", "What the final fit warned of, such as that it did not converge"),
         "cores": ("BIGINT", "Cores that the job had; NULL means one"),
         "gpus": ("BIGINT", "GPUs that the job had; NULL means none"),
+        "threshold": (
+            "DOUBLE",
+            "The probability from which the positive class is predicted, if there is a rule",
+        ),
+        "decision_rule": (
+            "VARCHAR",
+            "How probabilities become a class, as JSON; NULL for the likeliest class",
+        ),
+        "calibrated": ("BOOLEAN", "Whether the learner's probabilities were calibrated"),
+        "ensemble_weights": ("VARCHAR", "For an ensemble, each member's weight as a JSON object"),
+        "ignored_weights": (
+            "BOOLEAN",
+            "Whether the learner was fitted without the row weights, as it takes none",
+        ),
         "score_ids": ("VARCHAR[]", "The metrics that score_values holds; the view scores is easier to read"),
         "score_values": ("DOUBLE[]", "The job's scores"),
     },
@@ -103,6 +117,12 @@ RECORD_FILE = pa.schema(
         ("test_groups", pa.list_(pa.int32())),
         # What the task needs to know of the training rows, to guess.
         ("training_summary", pa.list_(pa.float64())),
+        # For `explain`. Each column alone, and then each set of closely related ones.
+        ("importance_columns", pa.list_(pa.list_(pa.int32()))),
+        ("importance_values", pa.list_(pa.float64())),
+        ("importance_errors", pa.list_(pa.float64())),
+        ("curve_rows", pa.list_(pa.int64())),
+        ("curve_scores", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),
         ("trace_score", pa.list_(pa.float64())),
         ("train_class_rows", pa.list_(pa.int64())),
@@ -144,6 +164,7 @@ class RunRow(Row, table="runs"):
     benchgrid_version: Annotated[str | None, "The release that planned the run"]
     metric: Annotated[str | None, "The study's metric as a JSON object; NULL means error"]
     compare: Annotated[str | None, "The study's control and rope as a JSON object"]
+    explain: Annotated[str | None, "What the study asks to have explained, as a JSON object"]
     origin: Annotated[str | None, "The study's file, built-in, or a text that starts with python:"]
 
 
@@ -168,6 +189,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
     decisions: Annotated[list[str] | None, "What the defaults did, such as leaving out an id"]
     task: Annotated[str | None, "classification or regression; NULL in older runs, which all classified"]
     target: Annotated[str | None, "The column to predict"]
+    features: Annotated[list[str] | None, "The columns that learners see"]
     target_mean: Annotated[float | None, "Mean of a target that holds amounts"]
     target_sd: Annotated[float | None, "Its standard deviation"]
     weights: Annotated[str | None, "The column of row weights; NULL if all rows count alike"]

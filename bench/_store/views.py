@@ -38,7 +38,8 @@ _RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN
 _NAMES = "j.job_key, j.dataset, j.learner, j.variant, j.iteration"
 _PERIOD = "j.period_start, j.period_end, j.period_unfinished"
 _MEASURES = f"""r.status, r.message, {_SCORES}, r.train_seconds,
-    r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params"""
+    r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params,
+    r.threshold"""
 _LOWEST_PROBABILITY = 1e-15
 _METRICS = ("accuracy", "f1", "auc", "cross_entropy")
 _PHASES = {"train": "train_rows", "predict": "test_rows"}
@@ -173,6 +174,10 @@ ANALYSIS_VIEWS = (
     _newest("dataset_tests", rows.DatasetTest),
     _newest("preprocessing_effects", rows.Effect),
     _newest("period_scores", rows.PeriodScore),
+    _newest("importances", rows.Importance),
+    _newest("subgroup_scores", rows.SubgroupScore),
+    _newest("learning_curves", rows.LearningPoint),
+    _newest("ensemble_weights", rows.EnsembleWeight),
     _newest("changes", rows.Change),
     _newest("time_scores", rows.TimeScore),
     _newest("dataset_time_scores", rows.DatasetTime),

@@ -1,10 +1,13 @@
-"""Charts with a row for each name: the scores of one data set's splits."""
+"""Charts with a row for each name: the scores of one data set's splits, and values with intervals."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from bench._report.figures.canvas import (
     BLUE,
     GREY,
+    GREY_TEXT,
     INK,
     ORANGE,
     Canvas,
@@ -47,4 +50,39 @@ def distribution(title: str, scores: list[DatasetScore], baseline: Baseline, *, 
     canvas.text(0.02, 1 - 0.2 / size[1], title, fontsize=10.5)
     if baseline.verdict_by == "corrected_t":
         footnote(canvas, "Blue: not ruled out by the corrected t-test against the best")
+    return canvas
+
+
+def intervals(
+    title: str,
+    bars: Sequence[tuple[str, float | None, float | None, float | None, bool]],
+    axis: str,
+    mark: float | None,
+) -> Canvas:
+    """A bar has its name, its lower limit, value and upper limit, and whether it stands out."""
+    names = shortened([bar[0] for bar in bars], 36)
+    size = (6.0, 0.85 + 0.2 * len(bars))
+    canvas, axes = framed(*size, left=label_inches(names), bottom=0.5, right=0.25, top=0.35)
+    for place, (_, low, value, high, stands_out) in enumerate(bars):
+        colour = ORANGE if stands_out else BLUE
+        if value is None:
+            axes.text(
+                0.02,
+                place,
+                "too small to judge",
+                transform=axes.get_yaxis_transform(),
+                va="center",
+                color=GREY_TEXT,
+            )
+        else:
+            axes.plot([low, high], [place, place], color=colour, linewidth=1.4)
+            axes.plot(value, place, "o", color=colour, markersize=4.5)
+    if mark is not None:
+        axes.axvline(mark, color=GREY, linewidth=1, linestyle="--")
+    axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel=short(axis, 50))
+    axes.set_yticks(range(len(bars)), names)
+    axes.tick_params(axis="y", length=0, labelsize=8)
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    axes.grid(axis="x")
+    canvas.text(0.02, 1 - 0.2 / size[1], title, fontsize=10.5)
     return canvas

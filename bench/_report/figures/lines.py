@@ -8,9 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, series_look, short
+from bench._report.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Canvas,
+    framed,
+    label_inches,
+    series_look,
+    short,
+)
 from bench._report.figures.pareto import log_time_axis
-from bench._store.result_rows import Convergence, Curve, Estimated, PeriodScore, Residuals
+from bench._store.result_rows import (
+    Convergence,
+    Curve,
+    Decision,
+    Estimated,
+    LearningPoint,
+    PeriodScore,
+    Residuals,
+)
 from bench._wording import shortened
 
 _MOST_DATES = 5
@@ -118,6 +136,34 @@ def by_period(title: str, series: dict[str, list[PeriodScore]], ticks: dict[int,
     axes.set_xticks(shown, [ticks[place] for place in shown])
     axes.set(title=title, ylabel=short(metric), xlim=(min(ticks) - 0.5, max(ticks) + 0.5))
     _legend(axes, lines, labels)
+    return canvas
+
+
+def learning_curves(title: str, series: dict[str, list[LearningPoint]], metric: str) -> Canvas:
+    labels = shortened(list(series), 26)
+    canvas, axes = framed(6.0, 2.9, left=0.7, bottom=0.5, right=label_inches(labels) + 0.45, top=0.3)
+    lines = []
+    for number, rows in enumerate(series.values()):
+        x = [row.train_rows + rows[-1].train_rows * 0.006 * (number - len(series) // 2) for row in rows]
+        lines += _with_intervals(axes, x, rows, number)
+    axes.set(title=title, xlabel="training rows", ylabel=short(metric), xlim=(0, None))
+    axes.locator_params(axis="x", nbins=5)
+    _legend(axes, lines, labels)
+    return canvas
+
+
+def by_threshold(title: str, row: Decision, metric: str) -> Canvas:
+    canvas, axes = framed(5.0, 2.9, left=0.7, bottom=0.5, right=0.25, top=0.3)
+    axes.plot(row.thresholds, row.scores, color=BLUE, linewidth=1.4)
+    axes.axvspan(row.threshold_low, row.threshold_high, color=ORANGE, alpha=0.15, linewidth=0)
+    axes.axvline(row.threshold, color=ORANGE, linewidth=1)
+    axes.set(
+        title=title,
+        xlabel=f"threshold on the probability of {short(str(row.positive), 24)}",
+        ylabel=short(metric),
+        xlim=(0, 1),
+    )
+    axes.grid(axis="y")
     return canvas
 
 

@@ -9,6 +9,7 @@ from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import curves, residuals
 from bench._report.parts import Figure, Gallery, Part, ReportTable, grouped
 from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, file_name
+from bench._report.sentences.reasons import of_the_choice
 from bench._report.spelling import gain_text, whole
 from bench._store.result_rows import Confusion, Curve, Residuals
 from bench._wording import counted, percent, score_text, shortened
@@ -45,7 +46,7 @@ def predictions(stored: StoredRun) -> Iterator[Part]:
 
 
 def _residuals(stored: StoredRun, misses: list[Residuals], titles: dict[str, str]) -> Iterator[Part]:
-    leaders = [own[0] for own in grouped(misses, lambda row: row.dataset).values()]
+    leaders = [own[0] for own in of_the_choice(stored, Residuals).values()]
     figures = [
         Figure(
             file_name("residuals", number, row.dataset),
@@ -56,7 +57,7 @@ def _residuals(stored: StoredRun, misses: list[Residuals], titles: dict[str, str
         for number, row in enumerate(leaders, start=1)
     ]
     caption = (
-        "A sample of the test rows of each data set's leader. A perfect prediction lies on the dashed line. "
+        "A sample of each data set's test rows. A perfect prediction lies on the dashed line. "
         "Residuals that fan out or bend show where the model is less sure, or wrong in a steady way."
     )
     yield Gallery("Predicted against true values", caption, figures, most_open=_MOST_OPEN)

@@ -87,6 +87,11 @@ def _by_learner(causes: Sequence[Cause]) -> str:
 
 
 def warnings(stored: StoredRun) -> Iterator[str]:
+    if names := [row.learner for row in stored.rows(WarningCause) if row.kind == "unweighted"]:
+        yield (
+            f"{listed(names, 10)} cannot take row weights: the weights count in the scores, but "
+            "not in the fit."
+        )
     if warned := [row for row in stored.rows(WarningCause) if row.kind == "warning"]:
         yield (
             f"{counted(warned[0].jobs, 'job')} of {warned[0].learner} warned: "

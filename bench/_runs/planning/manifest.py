@@ -81,6 +81,7 @@ def write_manifest(
             "decisions": (*each.summary.decisions, *splits.notes),
             "metric": metrics[each.summary.task] if len(metrics) > 1 else None,
             "profile": profile,
+            "features": [column.name for column in each.summary.column_types],
         }
         for each, splits, profile in zip(datasets, grid.splits, profiles(home, study, datasets), strict=True)
     ]
