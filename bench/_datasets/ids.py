@@ -17,7 +17,9 @@ from bench._datasets.features import Feature
 _ID_WORDS = {"id", "uuid", "guid", "rownames", "rowid", "pk"}
 # These end the name of an id, as in `order_no`, but also of other things, as in `house_number`.
 _NUMBER_WORDS = {"no", "nr", "nbr", "num", "number", "key", "serial", "ref", "idx"}
-_WHOLE_NAMES = re.compile(r"index|row|row names|unnamed 0|serial|mrn|ssn")
+_WHOLE_NAMES = re.compile(r"row names|serial|mrn|ssn")
+# These may also be a price index, or a row of seats.
+_COUNTER_NAMES = re.compile(r"index|row|unnamed 0|column 1")
 _OWNERS = re.compile(
     r"patient|subject|participant|respondent|person|individual|customer|cust|client|user|member|employee|"
     r"student|pupil|applicant|borrower|donor|driver|player|speaker|author|writer|account|household|family|"
@@ -64,6 +66,10 @@ def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
     is_called_id = bool(_ID_WORDS & set(words) or _WHOLE_NAMES.fullmatch(" ".join(words)))
     is_numbered = words[-1] in _NUMBER_WORDS
     subject = [word for word in words if word not in _ID_WORDS | _NUMBER_WORDS]
+    # Files that were joined end to end count from the start more than once.
+    is_counter = not is_text and _COUNTER_NAMES.fullmatch(" ".join(words)) and count > 2
+    if is_counter and (np.diff(feature.values()) == 1).mean() > 0.9:
+        return True
     if variety > 0.9 and (is_called_id or (is_numbered and count >= _ENOUGH_VALUES)):
         return True
     if any(map(_KINDS.fullmatch, subject[-1:])) and variety < 1:

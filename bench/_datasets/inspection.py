@@ -83,7 +83,8 @@ def inspect_columns(
         return leak is not None
 
     def is_id(feature: Feature) -> bool:
-        if _holds_dates(feature) or _holds_amounts(feature) or not ids.is_id(feature, features, target):
+        is_measured = _holds_dates(feature) or _holds_clock_times(feature) or _holds_amounts(feature)
+        if is_measured or not ids.is_id(feature, features, target):
             return False
         # One that cuts across the study's own groups, as films do across viewers, is known for new rows.
         if named_groups is None or feature.variety > 0.5 or not (groups := ids.groups_of(feature)):
@@ -97,7 +98,7 @@ def inspect_columns(
         "leak": leaks_target,
         "births": lambda feature: bool(_BIRTH.search(feature.name)) and _holds_dates(feature),
         "dates": _holds_dates,
-        "clocks": lambda feature: feature.share(_CLOCK.fullmatch) > 0.8,
+        "clocks": _holds_clock_times,
         "text": lambda feature: feature.is_free_text or _holds_names(feature),
         "amounts": _holds_amounts,
     }
@@ -218,6 +219,10 @@ def _holds_dates(feature: Feature) -> bool:
     if numbers.min() < 1900_01_01 or numbers.max() > 2100_12_31:
         return False
     return bool((np.isin(numbers % 100, range(1, 32)) & np.isin(numbers // 100 % 100, range(1, 13))).all())
+
+
+def _holds_clock_times(feature: Feature) -> bool:
+    return feature.share(_CLOCK.fullmatch) > 0.8
 
 
 def _holds_names(feature: Feature) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from bench._errors import InputError, unknown_name
 
-_AFFIRMATIVE = ("true", "yes", "y", 1.0)
+_AFFIRMATIVE = ("true", "yes", "y", 1.0, "positive", "+")
 _INITIALS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
 # Three zeros may be thousands.
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,](?:00?|0{4,}))?")

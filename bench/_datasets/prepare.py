@@ -28,7 +28,7 @@ from bench._home import Home
 from bench._sealed import seal_holds
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 7
+READER_REVISION = 8
 
 Progress = Callable[[str], None]
 _NO_DEMANDS = Demands()

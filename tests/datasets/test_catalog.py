@@ -61,6 +61,8 @@ def test_a_set_has_the_measured_shape(name, home, mirror):
     found = (summary.rows, summary.numeric, summary.categorical, summary.missing_cells)
     assert found == tuple(int(row[key]) for key in ("rows", "num", "cat", "missing_cells"))
     assert summary.classes == (2 if name in ("abalone", "heart-cleveland") else int(row["classes"]))
+    if summary.classes == 2:
+        assert summary.positive == min(reversed(summary.class_counts), key=summary.class_counts.get)
     if row["paper_one_hot"]:
         assert summary.coded_width == int(row["paper_one_hot"])
 

@@ -117,7 +117,7 @@ def test_many_numbered_classes_can_be_vouched_for(read):
         (pd.date_range("2024-01-01", periods=60).strftime("%Y%m%d"), "Dates"),
         ([f"rang us up {n} times today" for n in range(60)], "Free text"),
         ([f"{n % 20} kg" for n in range(60)], "unit"),
-        ([f"{n % 24}:30" for n in range(60)], "Times of day"),
+        ([f"{n % 24}:{n:02}" for n in range(60)], "Times of day"),
         ([7] * 60, "Constant"),
         ([""] * 60, "empty column"),
     ],

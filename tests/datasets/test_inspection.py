@@ -84,6 +84,7 @@ SIGNAL = {
     "category_id": lambda random: random.integers(24, size=ROWS),
     "product_id": lambda random: random.integers(100, size=ROWS),
     "zip": lambda random: 10_000 + random.integers(90, size=ROWS),
+    "row": lambda random: random.integers(1, 40, ROWS),
     "age": lambda random: random.integers(18, 90, ROWS),
     "house_number": lambda random: random.integers(1, 120, ROWS),
 }
