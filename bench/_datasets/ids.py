@@ -67,7 +67,7 @@ def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
     is_numbered = words[-1] in _NUMBER_WORDS
     subject = [word for word in words if word not in _ID_WORDS | _NUMBER_WORDS]
     # Files that were joined end to end count from the start more than once.
-    is_counter = not is_text and _COUNTER_NAMES.fullmatch(" ".join(words)) and count > 2
+    is_counter = not is_text and _COUNTER_NAMES.fullmatch(" ".join(words)) and count >= _ENOUGH_VALUES
     if is_counter and (np.diff(feature.values()) == 1).mean() > 0.9:
         return True
     if variety > 0.9 and (is_called_id or (is_numbered and count >= _ENOUGH_VALUES)):

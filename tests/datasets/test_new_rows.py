@@ -5,6 +5,7 @@ import io
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from bench._datasets.cells import Remarks
@@ -175,3 +176,75 @@ def test_a_row_of_totals_is_refused(trained, read, last):
     columns, _ = trained("a,b,label\n1,2,x\n3,4,y\n")
     with pytest.raises(InputError, match=r"line 8: this row sums up the others.*skip_footer: 1"):
         read(columns, "name,a,b\n" + "".join(f"n{row},2,{row}\n" for row in range(1, 7)) + last)
+
+
+# By kind: how a value is drawn, and how an English and a German file write it.
+KINDS = {
+    "amount": (
+        lambda random: round(random.uniform(0, 3), 3),
+        "{:.3f}".format,
+        lambda x: f"{x:.3f}".replace(".", ","),
+    ),
+    "money": (
+        lambda random: random.integers(1, 4000),
+        "${:,}".format,
+        lambda x: f"{x:,} €".replace(",", "."),
+    ),
+    "debt": (lambda random: random.integers(-5, 5), lambda x: f"({-x})" if x < 0 else str(x), str),
+    "scale": (lambda random: random.integers(4), lambda x: "3+" if x == 3 else str(x), str),
+    "flag": (lambda random: random.random() < 0.5, str, lambda x: str(x).upper()),
+    "code": (lambda random: f"{random.integers(1, 12):03}", str, str),
+    "level": (lambda random: str(random.choice(["low", "high", "1.5"], p=[0.5, 0.45, 0.05])), str, str),
+    "day": (
+        lambda random: pd.Timestamp("2024-01-01") + pd.Timedelta(days=int(random.integers(90))),
+        "{:%m/%d/%Y}".format,
+        "{:%d.%m.%Y}".format,
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_row_reads_the_same_alone_in_any_batch_and_from_any_format(trained, read, seed):
+    random, is_german = np.random.default_rng(seed), seed % 2
+
+    def drawn(rows):
+        cells = {
+            name: [draw(random) if random.random() < 0.8 else None for _ in range(rows)]
+            for name, (draw, *_) in KINDS.items()
+        }
+        return pd.DataFrame(cells, dtype=object)
+
+    def as_text(frame, **more):
+        written = {name: frame[name].map(KINDS[name][1 + is_german], na_action="ignore") for name in KINDS}
+        return pd.DataFrame(written).assign(**more).to_csv(index=False, sep=";" if is_german else ",")
+
+    def meanings(table):
+        return [
+            tuple(map(str, row))
+            for row in to_frame(table, columns.types)
+            .astype({"flag": float, "money": float, "debt": float, "scale": float})
+            .to_numpy()
+        ]
+
+    columns, _ = trained(as_text(drawn(200), label=["a", "b"] * 100), categorical=["level"], keep=list(KINDS))
+    new = drawn(12)
+    new.iloc[5] = None
+    alone = [meanings(read(columns, as_text(new[row : row + 1])))[0] for row in range(len(new))]
+    assert [row[0] for row in alone] == [
+        str(float("nan" if cell is None else cell)) for cell in new["amount"]
+    ]
+    assert [row[-1] for row in alone] == [str(pd.Timestamp(cell)) for cell in new["day"]]
+    for size in (1, 3, 12):
+        rows = random.permutation(len(new))[:size]
+        batch, workbook = new.iloc[rows].assign(note="x").infer_objects(), io.BytesIO()
+        batch.to_excel(workbook, index=False)
+        frames = (batch, batch.convert_dtypes(), pa.Table.from_pandas(batch), batch.to_dict("records"))
+        tables = [
+            read(columns, content)
+            for content in (as_text(new.iloc[rows]), batch.to_parquet(), workbook.getvalue())
+        ]
+        tables += [columns.read(columns.frame_cells(frame), Remarks()) for frame in frames]
+        for table in tables:
+            assert meanings(table) == [alone[row] for row in rows]
+        pieces = columns.batches(columns.frame_cells(batch), Remarks(), Reading(), 2)
+        assert [row for piece in pieces for row in meanings(piece)] == [alone[row] for row in rows]
