@@ -16,7 +16,7 @@ from bench._run_result import Forecast, RunResult
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bench._model.classifier import FittedClassifier
+    from bench._model.estimator import FittedModel
 
 _Path = str | os.PathLike[str]
 _Study = _Path | Mapping[str, Any]
@@ -127,12 +127,12 @@ def fit(
     learner: str | None = None,
     variant: str | None = None,
     home: _Path | None = None,
-) -> FittedClassifier:
+) -> FittedModel:
     """Tune and fit one pipeline on all rows of a data set, by the study's own protocol.
 
     `study` is as for `run`, or the name of a study that has been run. The pipeline is the last run's leader
     on the data set, among those that `learner` and `variant` leave. `dataset` is needed if there are several.
-    Returns a scikit-learn classifier that takes the raw columns by name and returns the data's own labels.
+    Returns a scikit-learn classifier or regressor that takes the raw columns by name.
     """
     from bench._model.from_study import fit_study
 

@@ -63,6 +63,8 @@ class Order:
     chunks_per_task: int
     resources: Resources
     hardware: Hardware
+    # Other files of the workspace that the chunks read.
+    files: tuple[Path, ...] = ()
 
     @property
     def tasks(self) -> int:

@@ -32,7 +32,7 @@ def modelled_seconds(
     """`sharers` is the number of learners among which the steps' work is divided."""
     held_out = {"subsample": resampling.test_fraction, "time": 0.5}.get(resampling.kind, 1 / resampling.folds)
     variables = max(dataset.numeric + dataset.categorical, 1)
-    width = variables if pipeline.input == "frame" else dataset.coded_width
+    width = variables if pipeline.input == "frame" else dataset.bounded_width or dataset.coded_width
     outer = Shape(max(dataset.rows, 10) * (1 - held_out), dataset.numeric, variables, width, dataset.classes)
     inner = replace(outer, rows=outer.rows * (1 - 1 / pipeline.tuning.folds))
     learner = pipeline.learner() if pipeline.builtin else registry.priced_like(pipeline.estimator)

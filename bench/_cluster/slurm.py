@@ -102,7 +102,7 @@ class SlurmBackend:
 
     def submit(self, order: Order) -> None:
         self._upload(
-            self._local_files(self._workspace.chunks(order.submission)),
+            self._local_files(self._workspace.chunks(order.submission), *order.files),
             f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(order.submission)} >>{_INVENTORY}",
         )
         try:

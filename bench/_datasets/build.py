@@ -130,6 +130,7 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
         numeric=len(numeric),
         categorical=len(features) - len(numeric),
         coded_width=sum(widths),
+        bounded_width=sum(min(width, limits.MOST_LEVELS) for width in widths),
         missing_cells=sum(int(np.isnan(column).sum()) for column in table.values.T),
         target=names[target_at],
         weights=None if weights_at is None else names[weights_at],

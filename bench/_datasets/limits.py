@@ -27,3 +27,8 @@ def size(count: float) -> str:
             return f"{count:.4g} {unit}"
         count /= 1024
     return f"{count:.4g} GiB"
+
+
+# A category with more levels is coded sparsely for the learners that can take that. For the others, its
+# rarest levels become one.
+MOST_LEVELS = 300

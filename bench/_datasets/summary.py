@@ -23,6 +23,8 @@ class DatasetSummary(BaseModel):
     categorical: int = 0
     # Columns after one-hot coding, with missing as a level.
     coded_width: int = 0
+    # The same, once the rarest levels of a very large category are merged. 0 until the set has been read.
+    bounded_width: int = 0
     task: TaskName = "classification"
     # The names of the target's column, and of the column of row weights.
     target: str = ""
@@ -92,7 +94,8 @@ class DatasetSummary(BaseModel):
     @property
     def is_codable(self) -> bool:
         """The limit on one-hot coding binds only the learners that take a matrix."""
-        return self.coded_width <= limits.CODED_WIDTH and self.coded_width * self.rows <= limits.CODED_CELLS
+        width = self.bounded_width or self.coded_width
+        return width <= limits.CODED_WIDTH and width * self.rows <= limits.CODED_CELLS
 
     def require_codable(self) -> None:
         if self.is_codable:

@@ -38,7 +38,7 @@ def build_estimator(dotted: str, parameters: Mapping[str, Any]) -> Any:
     takes_any = any(each.kind is each.VAR_KEYWORD for each in declared.values())
     positional: list[Any] = []
     keywords, later = {}, {}
-    for name, written in parameters.items():
+    for name, written in _passed_down(parameters).items():
         value, parameter = _built(written), declared.get(name)
         if parameter is not None and parameter.kind is parameter.VAR_POSITIONAL:
             positional = value
@@ -56,6 +56,18 @@ def build_estimator(dotted: str, parameters: Mapping[str, Any]) -> Any:
             raise ValueError(unknown_name("parameter", name, {*known, *declared}))
         estimator.set_params(**{name: _like(known.get(name), later[name])})
     return estimator
+
+
+def _passed_down(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """`part__name` goes to the estimator that `part` describes, whatever a factory then calls that."""
+    passed = dict(parameters)
+    for name in parameters:
+        part, _, own_name = name.partition("__")
+        if own_name and is_reference(passed.get(part)):
+            passed[part] = passed[part] | {
+                "params": passed[part].get("params", {}) | {own_name: passed.pop(name)}
+            }
+    return passed
 
 
 def parts_of(estimator: Any) -> dict[str, Any]:

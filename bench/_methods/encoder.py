@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bench._arrays import Bools, Floats, Ints
-from bench._methods.features import Coding, Features
+from bench._methods.features import RARE, Coding, Features
 
 # A pandas.DataFrame. pandas is imported only by the jobs that need it.
 Frame = Any
@@ -34,11 +34,11 @@ class Encoder:
     coding: Coding | None = None
 
     @classmethod
-    def of_cells(cls, cells: Floats, is_categorical: Bools) -> Encoder:
-        return cls("matrix", None, {}, Coding.learn(cells, is_categorical))
+    def of_cells(cls, cells: Floats, is_categorical: Bools, most_levels: int | None = None) -> Encoder:
+        return cls("matrix", None, {}, Coding.learn(cells, is_categorical, most_levels))
 
     @classmethod
-    def to_matrix(cls, frame: Frame) -> Encoder:
+    def to_matrix(cls, frame: Frame, most_levels: int | None = None) -> Encoder:
         import pandas as pd
 
         levels = {
@@ -48,7 +48,7 @@ class Encoder:
         }
         cells = cls("matrix", list(frame.columns), levels)._cells(frame)
         is_categorical = np.isin(np.arange(frame.shape[1]), list(levels))
-        return cls("matrix", list(frame.columns), levels, Coding.learn(cells, is_categorical))
+        return cls("matrix", list(frame.columns), levels, Coding.learn(cells, is_categorical, most_levels))
 
     @classmethod
     def to_frame(cls, frame: Frame) -> Encoder:
@@ -107,9 +107,8 @@ class Encoder:
             if seen is None:
                 names.append(str(name))
             else:
-                names += [
-                    f"{name}_{'nan' if np.isinf(code) else self.levels[place][int(code)]}" for code in seen
-                ]
+                others = {np.inf: "nan", RARE: "rare"}
+                names += [f"{name}_{others.get(code) or self.levels[place][int(code)]}" for code in seen]
         return names
 
     def _with_levels(self, frame: Frame) -> Frame:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bench._arrays import Array, Bools, Floats, Ints
+
+# The code that the merged levels of a very large category share.
+RARE = -2.0
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,19 @@ class Features:
         """A new array of rows by one-hot columns, as scikit-learn wants it."""
         return np.array(self.one_hot().T, order="C")
 
+    def sparse_matrix(self) -> Any:
+        """As `matrix`, but it stores one cell for each variable of a row."""
+        from scipy.sparse import csr_array
+
+        starts = np.cumsum(np.maximum(self.levels, 1)) - np.maximum(self.levels, 1)
+        is_number, levels = self.is_numeric[:, None], self.levels[:, None]
+        places = starts[:, None] + np.where(is_number, 0, np.minimum(self.values, levels - 1))
+        cells = np.where(is_number, self.values, self.values < levels)
+        ends = np.arange(self.rows + 1, dtype=np.int32) * np.int32(self.variables)
+        return csr_array(
+            (cells.T.ravel(), places.T.ravel().astype(np.int32), ends), (self.rows, self.coded_width)
+        )
+
     def dummies(self, *, intercept: bool = True) -> Floats:
         """R's treatment coding. Without an intercept, the first category keeps all of its levels."""
         first_levels = np.ones(self.variables, np.int64)
@@ -99,7 +116,7 @@ class Coding:
     seen_levels: tuple[Floats | None, ...]
 
     @classmethod
-    def learn(cls, cells: Floats, is_categorical: Bools) -> Coding:
+    def learn(cls, cells: Floats, is_categorical: Bools, most_levels: int | None = None) -> Coding:
         """`cells` is rows by columns, with NaN for missing. Columns without any value are dropped."""
         missing = np.isnan(cells)
         variables = np.flatnonzero(~missing.all(axis=0))
@@ -109,7 +126,10 @@ class Coding:
         seen_levels: list[Floats | None] = []
         for place, column in enumerate(variables):
             if is_categorical[column]:
-                seen_levels.append(np.unique(_missing_as_level(cells[:, column])))
+                seen, rows = np.unique(_missing_as_level(cells[:, column]), return_counts=True)
+                if most_levels is not None and len(seen) > most_levels:
+                    seen = np.append(RARE, np.sort(seen[np.argsort(-rows, kind="stable")[: most_levels - 1]]))
+                seen_levels.append(seen)
             else:
                 seen_levels.append(None)
                 medians[place] = np.median(cells[~missing[:, column], column])
@@ -126,7 +146,7 @@ class Coding:
             assert seen is not None
             given = _missing_as_level(values[place])
             nearest = np.minimum(np.searchsorted(seen, given), len(seen) - 1)
-            values[place] = np.where(seen[nearest] == given, nearest, len(seen))
+            values[place] = np.where(seen[nearest] == given, nearest, 0 if seen[0] == RARE else len(seen))
         np.copyto(values, self.medians[:, None], where=np.isnan(values))
         return Features(values, self.levels)
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from bench._arrays import Floats
 from bench._datasets.labels import find_label
 from bench._errors import unknown_name
 from bench._methods.boosters import adapt_catboost, is_from
 from bench._methods.building import parts_of
+from bench._task.base import Objective
 
 _KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
 
@@ -27,6 +29,8 @@ class Context:
     labels: tuple[str, ...]
     #: The places among them of the classes that have a training row. The target counts among these.
     trained: tuple[int, ...]
+    #: What a regressor should lower. None where the target has classes.
+    objective: Objective | None = None
 
 
 def adapt(estimator: Any, context: Context) -> Any:
@@ -56,6 +60,17 @@ def by_trained_class(by_class: Mapping[Any, Any], context: Context) -> dict[int,
         for place, value in zip(places, by_class.values(), strict=True)
         if place in context.trained
     }
+
+
+def in_class_order(columns: Floats, estimator: Any) -> Floats:
+    """An estimator's columns are in the order of its own `classes_`, which need not be sorted."""
+    classes = getattr(estimator, "classes_", None)
+    if classes is None:
+        return columns
+    numbers = np.asarray(classes).astype(np.float64)
+    if not np.array_equal(np.sort(numbers), np.arange(columns.shape[1])):
+        raise ValueError("classes_ must hold the training labels, each once")
+    return columns[:, np.argsort(numbers)]
 
 
 def seed_global_generators(seed: int) -> None:

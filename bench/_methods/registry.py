@@ -41,8 +41,12 @@ LEARNERS = {
     "catboost": "catboost",
     "hist_gradient_boosting": "hist_gradient_boosting",
     "elastic_net": "elastic_net",
+    "mlp": "mlp",
     "baseline": "baseline",
+    "ensemble": "ensemble",
 }
+# What a learner with a `model` uses. No study names it.
+FITTED_MODEL = "fitted model"
 STEPS = {
     "ro": "ro",
     "pca": "pca",
@@ -69,8 +73,8 @@ def learner(name: str) -> Learner:
     """A built-in learner by its name or id, or any class or factory by its dotted name."""
     from bench._methods.learners.base import Learner
 
-    if name in LEARNERS:
-        return cast(Learner, _load("learners", LEARNERS[name]))
+    if name in LEARNERS or name == FITTED_MODEL:
+        return cast(Learner, _load("learners", LEARNERS.get(name, "fitted_model")))
     for each in map(learner, LEARNERS) if name.startswith("bench.") else ():
         if each.id == name:
             return each.untuned()

@@ -26,6 +26,12 @@ class FittedClassifier(ClassifierMixin, FittedModel):  # type: ignore[misc]
     def classes_(self) -> Array:
         return np.asarray(self._used.labels[self._used.label_order])
 
+    @property
+    def threshold_(self) -> float | None:
+        """Of two classes, the probability from which the positive one is predicted. None without a rule."""
+        rule = self._fitted.decision.rule
+        return None if rule is None else rule.threshold(self._fitted.task)
+
     def fit(self, X: Any, y: Any) -> Self:
         """Tune and fit again by the study's protocol. X needs its group, time and weight columns too."""
         import pandas as pd

@@ -19,12 +19,13 @@ from bench._arrays import Array
 from bench._atomic import replacing
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.reading import Reading
-from bench._datasets.table import Table
+from bench._datasets.table import TIME, Table
 from bench._errors import BenchgridError, InputError
 from bench._model.carried_code import CarriedCode
 from bench._model.recipe import Recipe
-from bench._pipeline.cell import RawRows
-from bench._pipeline.fitted import FittedPipeline
+from bench._pipeline.cell import Cell, RawRows
+from bench._pipeline.choosing import Choices, choose
+from bench._pipeline.fitted import FittedPipeline, Fitter
 
 MODEL_FORMAT = 2
 # New rows are predicted in batches of this many cells, counted after one-hot coding.
@@ -58,16 +59,25 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         """The columns that `predict` prints."""
         raise NotImplementedError
 
+    def _learn_more(self, cell: Cell, choices: Choices) -> None:
+        """What only a saved model needs, and no job."""
+
     def _train(self, recipe: Recipe, table: Table, *, estimate: dict[str, Any] | None) -> Self:
-        self._fitted, self.params_ = recipe.train(table, self.split)
+        with recipe.cell(table, self.split) as cell:
+            choices = choose(cell, recipe.pipeline)
+            self._fitted = Fitter(cell, recipe.pipeline, choices).fit().finish()
+            self._has_output = self._fitted.output(cell.raw.take(np.arange(2))) is not None
+            self._learn_more(cell, choices)
+        for warning in choices.tuned.warnings:
+            warnings.warn(warning, stacklevel=3)
+        self._trained_until = None
+        if recipe.resampling.is_on_calendar:
+            self._trained_until = str(np.datetime64(int(table.set_aside[TIME].max()), "us"))
+        self.params_ = recipe.pipeline.fixed | choices.tuned.chosen
         # The recipe, with the levels and classes of these rows.
         self._used = recipe
         # The process that predicts may not share this setting of scikit-learn's.
         self._transform_output = get_config()["transform_output"]
-        with recipe.code.in_force():
-            self._has_output = (
-                self._fitted.output(RawRows(table, recipe.columns.types).take(np.arange(2))) is not None
-            )
         self.study_, self.definition_, self.dataset_ = recipe.study, recipe.definition, recipe.dataset
         self.learner_, self.variant_, self.estimate_ = recipe.learner, recipe.pipeline.variant, estimate
         self.feature_names_in_ = np.array(recipe.columns.needed, dtype=object)
@@ -129,6 +139,7 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         return {
             "format": MODEL_FORMAT,
             "versions": versions,
+            "trained_until": getattr(self, "_trained_until", None),
             "files": code.files,
             "content": code.dumps(vars(self)),
         }

@@ -18,12 +18,15 @@ from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._errors import BenchgridError, InputError, unknown_name
 from bench._home import Home
+from bench._methods import registry
 from bench._methods.building import names_used
 from bench._model.benchmark import last_benchmark
 from bench._model.carried_code import CarriedCode
 from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
 from bench._model.classifier import FittedClassifier
+from bench._model.estimator import FittedModel
 from bench._model.recipe import Recipe
+from bench._model.regressor import FittedRegressor
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset, demands_of
 from bench._runs.planning.suiting import checked_against, resolved_for_one, seen_of
@@ -49,7 +52,7 @@ def fit_study(
     variant: str | None,
     warn: Warn,
     run_id: str | None = None,
-) -> FittedClassifier:
+) -> FittedModel:
     """With `run_id`, it goes by that run's verdict and stored table, and the source is not read again."""
     file = load_study(_study_path(home, reference))
     spec, prepared = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
@@ -75,6 +78,10 @@ def fit_study(
         else leader_among(benchmark, keys, resolved, study.name)
     )
     named = candidates[chosen]
+    if named.uses == registry.FITTED_MODEL:
+        raise InputError(
+            f"{named.learner} is fitted already, so keep using its file. To fit another, name the learner."
+        )
     [checked] = checked_against(file, Resolved([named], resolved.metrics, {}), [StudyDataset(summary, True)])
     for doubt in checked.summary.doubts:
         warn(doubt)
@@ -86,7 +93,9 @@ def fit_study(
     table = Table.read(home.table(str(summary.content_hash)))
     recipe = _recipe(file, resolved, named, spec, prepared, table)
     try:
-        return FittedClassifier(recipe)._train(recipe, table, estimate=estimate)
+        return (FittedClassifier if table.classes else FittedRegressor)(recipe)._train(
+            recipe, table, estimate=estimate
+        )
     except BenchgridError:
         raise
     except Exception as error:
@@ -186,9 +195,9 @@ def _recipe(
 
 def _files_of(named: NamedPipeline, file: StudyFile) -> dict[str, bytes]:
     """The user's modules that this one pipeline needs."""
-    pipeline = named.pipeline
-    values = [pipeline.fixed, *(each.examples() for each in pipeline.space.values())]
-    used = [pipeline.estimator, *(step.use for step in pipeline.own_steps.values()), *names_used(values)]
-    if pipeline.tuned_by.use is not None:
-        used.append(pipeline.tuned_by.use)
+    used: list[str] = []
+    for pipeline in (each.pipeline for each in (named, *named.members)):
+        values = [pipeline.fixed, *(each.examples() for each in pipeline.space.values())]
+        used += [pipeline.estimator, *(step.use for step in pipeline.own_steps.values()), *names_used(values)]
+        used += [each.use for each in (pipeline.tuned_by, pipeline.rule_for) if each and each.use]
     return trace_imports([name for name in used if "." in name], file.folders).files

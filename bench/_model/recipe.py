@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -20,8 +19,6 @@ from bench._datasets.table import Table
 from bench._methods.cache import Cache, Scope
 from bench._model.carried_code import CarriedCode
 from bench._pipeline.cell import Cell
-from bench._pipeline.fitted import FittedPipeline, Fitter
-from bench._pipeline.tuning import tune
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
 from bench._study.splits import all_rows
@@ -58,26 +55,21 @@ class Recipe:
         table = self.columns.training_table(X, target, self.classes, self.resampling.demands, reading)
         return replace(self, columns=TrainedColumns.of(table, self.columns.types, self.columns.layout)), table
 
-    def train(self, table: Table, split: int) -> tuple[FittedPipeline, dict[str, Any]]:
-        """With its parameters. The seeds are that split's, so its training rows give its job's model."""
-        rows, pipeline = all_rows(table, self.resampling), self.pipeline
-        cell = Cell(
-            table,
-            self.resampling,
-            self.seed,
-            split,
-            Scope(Cache()),
-            self.columns.types,
-            self.positive,
-            (rows, rows[:0]),
-        )
-        with self.code.in_force(), threadpool_limits(pipeline.cores), _keeping_global_generators():
-            tuned = tune(cell, pipeline)
-            fitted = Fitter(cell, pipeline, tuned.chosen).fit()
-            fitted.finish()
-        for warning in tuned.warnings:
-            warnings.warn(warning, stacklevel=2)
-        return fitted, pipeline.fixed | tuned.chosen
+    @contextmanager
+    def cell(self, table: Table, split: int) -> Iterator[Cell]:
+        """All rows, for training. The seeds are that split's, so its training rows give its job's model."""
+        rows, types = all_rows(table, self.resampling), self.columns.types
+        with self.code.in_force(), threadpool_limits(self.pipeline.cores), _keeping_global_generators():
+            yield Cell(
+                table,
+                self.resampling,
+                self.seed,
+                split,
+                Scope(Cache()),
+                types,
+                self.positive,
+                (rows, rows[:0]),
+            )
 
     def __repr__(self) -> str:
         variant = "" if self.pipeline.variant == "none" else f" ({self.pipeline.variant})"

@@ -28,7 +28,7 @@ _MOVED = {
     "SethiaLogistic": "bench._methods.learners.sethia.SethiaLogistic",
     "_ThroughCoding": "bench._methods.steps.on_frames._ThroughEncoder",
 }
-# Classes whose encoder was called a coding.
+# Classes whose encoder was called a coding, and whose trees a classifier.
 _WITH_ENCODER = ("_ThroughCoding", "LightGBMTrees", "XGBoostTrees", "CatBoostTrees", "HistogramTrees")
 
 
@@ -77,7 +77,11 @@ def stand_in(module: str, name: str) -> type | None:
     today = getattr(import_module(module), new_name)
     if name in _WITH_ENCODER:
         return _becoming(
-            today, lambda old: {key.replace("coding", "encoder"): each for key, each in old.items()}
+            today,
+            lambda old: {
+                key.replace("coding", "encoder").replace("classifier", "trees"): each
+                for key, each in old.items()
+            },
         )
     if isinstance(today, type) and issubclass(today, BaseModel):
         # Newer fields get their defaults.
@@ -118,7 +122,7 @@ def upgraded(old: _State) -> _State:
         encoder = Encoder("matrix", None, {}, first)
     task, _ = Classification(recipe.classes).for_training(fitted.trained)
     return old | {
-        "_fitted": FittedPipeline(task, encoder, steps, fitted.model, fitted.notes),
+        "_fitted": FittedPipeline(task, encoder, steps, fitted.model, notes=fitted.notes),
         "_has_output": trained.has_probabilities,
         "_transform_output": trained.transform_output,
     }

@@ -20,7 +20,7 @@ from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
 from bench._study.splits import inner_folds, outer_split
 from bench._task import task_of
-from bench._task.base import Task
+from bench._task.base import Objective, Task
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,5 @@ class Cell:
     def seed(self, fold: int | None, user: str) -> int:
         return method_seed(self.study_seed, self.resampling.seed_number(self.iteration), fold, user)
 
-    def context(self, fold: int, user: str, task: Task, cores: int) -> Context:
-        return Context(self.seed(fold, user), cores, task.labels, task.trained)
+    def context(self, fold: int, user: str, task: Task, cores: int, objective: Objective | None) -> Context:
+        return Context(self.seed(fold, user), cores, task.labels, task.trained, objective)

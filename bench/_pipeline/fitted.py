@@ -1,10 +1,11 @@
-"""A fitted pipeline: what a job scores, and what `fit` saves."""
+"""A fitted pipeline: what a job scores, what `fit` saves, and what an ensemble holds several of."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._methods.cache import Scope
@@ -12,6 +13,8 @@ from bench._methods.encoder import Encoder
 from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
 from bench._pipeline.cell import Cell, RawRows
+from bench._pipeline.choosing import Choices
+from bench._pipeline.deciding import Decision
 from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
 from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import Pipeline, learner_part
@@ -24,58 +27,87 @@ class FittedPipeline:
     """It takes raw rows, and answers in the data set's terms."""
 
     task: Task
-    encoder: Encoder
+    #: None for an ensemble, whose members each have their own.
+    encoder: Encoder | None
     steps: list[Transformation]
     model: Model
+    decision: Decision = field(default_factory=Decision)
     #: What the steps left undone.
     notes: list[str] = field(default_factory=list)
     #: What the model was fitted on, until it is finished.
     rows: Rows | None = None
 
-    def predict(self, raw: RawRows) -> Array:
-        """This is what `predict_seconds` measures."""
-        return self.task.decoded(self.model._predict(self._input(raw)))
-
-    def finish(self) -> None:
-        """Must come before `output` and `predictions`. It is no part of the training time."""
+    def finish(self) -> FittedPipeline:
+        """Must come before any answer. It is no part of the training time."""
         if self.rows is not None:
             self.model._finish(self.rows.data, self.rows.target, len(self.task.trained))
             self.rows = None
+        return self
+
+    def predict(self, raw: RawRows) -> Array:
+        """This is what `predict_seconds` measures."""
+        if self.decision.sets_classes:
+            return self.decision.classes(np.asarray(self.output(raw)))
+        return self.task.decoded(self.model._predict(self._input(raw)))
 
     def output(self, raw: RawRows) -> Floats | None:
-        return self._decoded(self.model._output(self._input(raw)))
+        return self._output(self._input(raw))
 
     def predictions(self, raw: RawRows, truth: Array, weights: Floats | None) -> Predictions:
         data = self._input(raw)
-        output, values = (
-            self._decoded(self.model._output(data)),
-            self._decoded(self.model._decision_values(data)),
-        )
-        if output is not None and type(self.model)._predict is Model._predict:
-            return self.task.predictions(truth, output, weights)
-        predicted = self.task.decoded(self.model._predict(data))
-        return Predictions(self.task, truth, predicted, output, values, weights)
+        output, decision = self._output(data), self.decision
+        if output is None:
+            return Predictions(
+                self.task, truth, self.task.decoded(self.model._predict(data)), weights=weights
+            )
+        said = self.task.predictions(truth, output, weights)
+        if decision.sets_classes:
+            said = said.labelled(decision.classes(output))
+        elif decision.calibration is not None or type(self.model)._predict is not Model._predict:
+            said = said.labelled(self.task.decoded(self.model._predict(data)))
+        values = self.model._decision_values(data)
+        return said if values is None else said.ranked_by(self.task.decoded_output(values))
 
     def _input(self, raw: RawRows) -> Any:
-        return transformed(encoded(self.encoder, raw), self.steps)
+        return raw if self.encoder is None else transformed(encoded(self.encoder, raw), self.steps)
 
-    def _decoded(self, output: Floats | None) -> Floats | None:
-        return None if output is None else self.task.decoded_output(output)
+    def _output(self, data: Any) -> Floats | None:
+        output = self.model._output(data)
+        return None if output is None else self.decision.calibrated(self.task.decoded_output(output))
+
+
+@dataclass
+class _Mixture(Model):
+    members: list[tuple[FittedPipeline, float]]
+    #: The columns of the members' output that a model gives.
+    columns: list[int]
+
+    def _output(self, features: Any) -> Floats:
+        mixed = sum(weight * np.asarray(member.output(features)) for member, weight in self.members)
+        return np.asarray(mixed)[:, self.columns]
 
 
 class Fitter:
-    """The final fit, at the parameters that tuning chose."""
+    """The final fit, with what the inner folds chose."""
 
-    def __init__(self, cell: Cell, pipeline: Pipeline, chosen: Mapping[str, Any]) -> None:
-        self._cell, self._pipeline, self._values = cell, pipeline, pipeline.fixed | dict(chosen)
-        variant = self._values.pop("variant") if pipeline.variant == AUTO else pipeline.variant
-        self._learner, self._steps = pipeline.learner(), pipeline.steps(variant)
-        self._seeded_as = seeded_as(pipeline)
+    def __init__(self, cell: Cell, pipeline: Pipeline, choices: Choices) -> None:
+        self._cell, self._pipeline, self._choices = cell, pipeline, choices
+        self._values = pipeline.fixed | choices.tuned.chosen
+        is_auto = pipeline.variant == AUTO and not pipeline.members
+        self._steps = pipeline.steps(self._values.pop("variant") if is_auto else pipeline.variant)
+        self._learner, self._seeded_as = pipeline.learner(), seeded_as(pipeline)
         self._raw, self._truth = cell.raw.take(cell.train_rows).ready(pipeline), cell.truth(cell.train_rows)
 
     def fit(self) -> FittedPipeline:
         """From the raw training rows, with nothing shared: this is what `train_seconds` measures."""
-        cell, pipeline = self._cell, self._pipeline
+        cell, pipeline, decision = self._cell, self._pipeline, self._choices.decision
+        if pipeline.members:
+            task, _ = cell.task.for_training(self._truth[0])
+            members = [
+                (Fitter(cell, pipeline.members[name], choices).fit().finish(), weight)
+                for name, (choices, weight) in self._choices.members.items()
+            ]
+            return FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]), decision)
         training = Training.learn(self._raw, *self._truth, cell.task, pipeline)
         task = training.task
         steps = preprocess(
@@ -83,10 +115,15 @@ class Fitter:
             self._steps,
             self._values,
             pipeline.input,
-            lambda step: cell.context(OUTER_FOLD, step, task, 1),
+            lambda step: cell.context(OUTER_FOLD, step, task, 1, pipeline.objective),
             Scope(),
         )
-        context, rows = cell.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores), steps.rows
+        context, rows = (
+            cell.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective),
+            steps.rows,
+        )
         model = self._learner.model(learner_part(self._values), context)
         model._fit(rows.data, rows.target, len(task.trained), rows.weights)
-        return FittedPipeline(task, training.encoder, steps.transformations, model, steps.notes, rows)
+        return FittedPipeline(
+            task, training.encoder, steps.transformations, model, decision, steps.notes, rows
+        )

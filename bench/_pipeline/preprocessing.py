@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench._arrays import Array, Floats
+from bench._datasets.limits import MOST_LEVELS
 from bench._methods.base import InputKind
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder
@@ -40,7 +41,9 @@ class Training:
             encoder = Encoder.to_frame(raw.frame)
         else:
             encoder = Encoder.of_cells(
-                raw.cells, np.array([levels is not None for levels in raw.table.levels])
+                raw.cells,
+                np.array([levels is not None for levels in raw.table.levels]),
+                None if pipeline.takes_sparse else MOST_LEVELS,
             )
         return cls(encoder, encoded(encoder, raw), *task.for_training(target), weights)
 

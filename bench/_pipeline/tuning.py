@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from bench._arrays import Floats
 from bench._methods import registry
 from bench._methods.foreign import Context
-from bench._methods.learners.model import Fold, Validation
+from bench._methods.learners.model import Fold, Model, Validation
 from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import Evaluation, best_of, search
 from bench._methods.tuners.space import Space
 from bench._pipeline.cell import Cell
+from bench._pipeline.deciding import Calibration
 from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
 from bench._study.identity import learner_hash, seeded_as
 from bench._study.protocol import Pipeline, learner_part
@@ -30,20 +33,12 @@ class SearchError(Exception):
 @dataclass(frozen=True)
 class Tuned:
     # Every point that was tried, with its loss.
-    trace: list[Evaluation]
+    trace: list[Evaluation] = field(default_factory=list)
     # The parameters of the final fit, and the loss of the point behind them.
-    chosen: dict[str, Any]
-    loss: float | None
+    chosen: dict[str, Any] = field(default_factory=dict)
+    loss: float | None = None
     cut_short: bool = False
     warnings: tuple[str, ...] = ()
-
-
-def tune(cell: Cell, pipeline: Pipeline) -> Tuned:
-    if not pipeline.is_tuned:
-        return Tuned([], {}, None)
-    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
-    with warnings.catch_warnings(action="ignore"):
-        return NestedSearch(cell, pipeline).run()
 
 
 class NestedSearch:
@@ -51,11 +46,11 @@ class NestedSearch:
         self._cell, self._pipeline, self._tuning = cell, pipeline, pipeline.tuning
         self._learner, self._metric = pipeline.learner(), pipeline.tuned_by.method()
         self._seeded_as = seeded_as(pipeline)
-        self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id)
+        self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id, pipeline.calibration)
         self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
         self._folds = cell.inner_folds(self._tuning.folds)
         self._scopes = [
-            cell.shared.within(self._tuning.folds, fold, pipeline.reads_frames)
+            cell.shared.within(self._tuning.folds, fold, pipeline.reads_frames, pipeline.takes_sparse)
             for fold in range(len(self._folds))
         ]
         self._contexts: dict[tuple[int, str], Context] = {}
@@ -127,7 +122,29 @@ class NestedSearch:
         # Equal counts in other folds are the same loss, not one that is better by a rounding.
         return round(sum(losses) / len(losses), 12)
 
-    def _validate(self, fold: int, variant: str, values: dict[str, Any]) -> Validation:
+    def out_of_fold(self, chosen: Mapping[str, Any]) -> Floats | None:
+        """The output for each training row, from the fold that left it out, at the point behind `chosen`.
+
+        NaN for a row that no fold left out. None if the learner fails on a fold.
+        """
+        pipeline, rows = self._pipeline, self._cell.train_rows
+        values = pipeline.fixed | {name: value for name, value in chosen.items() if name in pipeline.space}
+        variant, order = chosen["variant"] if pipeline.variant == AUTO else pipeline.variant, np.argsort(rows)
+        output = np.full((len(rows), len(self._cell.task.labels) or 1), np.nan)
+        is_at_hand = pipeline.is_tuned and (self._metric.needs != "labels" or pipeline.objective)
+        try:
+            for fold, (_, left_out) in enumerate(self._folds):
+                found = self._validate(fold, variant, values).output if is_at_hand else None
+                if found is None:
+                    found = self._validate(fold, variant, values, for_output=True).output
+                output[order[np.searchsorted(rows, left_out, sorter=order)]] = found
+        except Exception:
+            return None
+        return output if self._folds else None
+
+    def _validate(
+        self, fold: int, variant: str, values: dict[str, Any], *, for_output: bool = False
+    ) -> Validation:
         cell, shared = self._cell, self._scopes[fold]
         training, validation, (truth, weights) = shared.get("coded rows", lambda: self._coded_fold(fold))
 
@@ -135,7 +152,9 @@ class NestedSearch:
             if (fold, user) not in self._contexts:
                 # Steps are shared between learners, so they have one core whatever the learner has.
                 cores = self._pipeline.cores if user == self._seeded_as else 1
-                self._contexts[fold, user] = cell.context(fold, user, training.task, cores)
+                self._contexts[fold, user] = cell.context(
+                    fold, user, training.task, cores, self._pipeline.objective
+                )
             return self._contexts[fold, user]
 
         steps = preprocess(training, self._steps[variant], values, self._pipeline.input, context_of, shared)
@@ -149,14 +168,23 @@ class NestedSearch:
                 transformed(validation, steps.transformations),
                 truth,
                 training.task,
-                self._metric,
+                registry.metric("rmse" if self._pipeline.objective else "log_loss")
+                if for_output
+                else self._metric,
                 own,
                 rows.weights,
                 weights,
             )
-            return self._learner.model(parameters, context_of(self._seeded_as))._validate(given)
+            model = self._learner.model(parameters, context_of(self._seeded_as))
+            if not self._pipeline.is_tuned:
+                # Without a search the final fit does not stop early, so neither may this one.
+                return Model._validate(model, given)
+            found = model._validate(given)
+            if self._pipeline.calibration == "always" and given.metric.needs == "probabilities":
+                return replace(found, loss=_calibrated_loss(given, found))
+            return found
 
-        return own.get(json.dumps(parameters), validate)
+        return own.get((json.dumps(parameters), for_output), validate)
 
     def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
         cell, (train, test) = self._cell, self._folds[fold]
@@ -183,6 +211,18 @@ class NestedSearch:
         if learner_part(self._pipeline.space) and not isinstance(first, OneClassError):
             raise SearchError(f"all {len(trace)} points failed on the inner folds. The first: {cause}")
         return (f"Not tuned, as every point failed on the inner folds. The first: {cause}",)
+
+
+def _calibrated_loss(fold: Fold, found: Validation) -> float | None:
+    """Shifted probabilities will be calibrated back, so a point must not be judged by the shift."""
+    assert found.output is not None
+    said = fold.task.predictions(fold.truth, found.output, fold.validation_weights)
+    calibration = Calibration.learn(said, always=True) if np.count_nonzero(said.true_rows) > 1 else None
+    if calibration is None:
+        return found.loss
+    return fold.metric.loss_of(
+        fold.task.predictions(fold.truth, calibration.apply(found.output), said.weights)
+    )
 
 
 def _name(variant: str, point: Mapping[str, Any]) -> str:

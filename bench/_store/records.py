@@ -116,6 +116,11 @@ def find_records(
                     yield stored[place], {name: _value(records[name][place]) for name in columns}
 
 
+def as_dicts(records: pa.Table) -> Iterator[dict[str, Any]]:
+    for place in range(len(records)):
+        yield {name: _value(records[name][place]) for name in records.column_names}
+
+
 def _value(cell: pa.Scalar) -> Any:
     if cell.is_valid and pa.types.is_list(cell.type) and pa.types.is_primitive(cell.type.value_type):
         return cell.values.to_numpy(zero_copy_only=False)

@@ -81,16 +81,13 @@ RECORDS = TableSchema(
         "warnings": ("VARCHAR[]", "What the final fit warned of, such as that it did not converge"),
         "cores": ("BIGINT", "Cores that the job had; NULL means one"),
         "gpus": ("BIGINT", "GPUs that the job had; NULL means none"),
-        "threshold": (
-            "DOUBLE",
-            "The probability from which the positive class is predicted, if there is a rule",
-        ),
+        "calibrated": ("BOOLEAN", "Whether the learner's probabilities were calibrated on the inner folds"),
+        "threshold": ("DOUBLE", "Of two classes, the probability from which the positive one was predicted"),
         "decision_rule": (
             "VARCHAR",
-            "How probabilities become a class, as JSON; NULL for the likeliest class",
+            "As JSON: factors for the classes' probabilities, or gains; NULL for none",
         ),
-        "calibrated": ("BOOLEAN", "Whether the learner's probabilities were calibrated"),
-        "ensemble_weights": ("VARCHAR", "For an ensemble, each member's weight as a JSON object"),
+        "ensemble_weights": ("VARCHAR", "An ensemble's weights by member, as a JSON object"),
         "ignored_weights": (
             "BOOLEAN",
             "Whether the learner was fitted without the row weights, as it takes none",
@@ -117,10 +114,14 @@ RECORD_FILE = pa.schema(
         ("test_groups", pa.list_(pa.int32())),
         # What the task needs to know of the training rows, to guess.
         ("training_summary", pa.list_(pa.float64())),
-        # For `explain`. Each column alone, and then each set of closely related ones.
-        ("importance_columns", pa.list_(pa.list_(pa.int32()))),
+        # For a member of an ensemble: its output for each training row, as `probabilities` is laid out.
+        ("out_of_fold", pa.list_(pa.float64())),
+        # Each feature is a JSON list: one column's name, or those of related ones, shuffled together.
+        ("importance_features", pa.list_(pa.string())),
         ("importance_values", pa.list_(pa.float64())),
         ("importance_errors", pa.list_(pa.float64())),
+        ("curve_shares", pa.list_(pa.float64())),
+        ("importance_columns", pa.list_(pa.list_(pa.int32()))),
         ("curve_rows", pa.list_(pa.int64())),
         ("curve_scores", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.base import InputKind, Method
+from bench._methods.learners.base import Learner
 from bench._secrets import expanded_settings, has_variable, masked_settings
 from bench._study.entries import LearnerSpec
 from bench._study.identity import JOB_REVISION
@@ -16,8 +18,12 @@ from bench._study.parameters import Parameters
 from bench._study.protocol import OwnStep, Pipeline, Tuning
 from bench._study.traits import Traits
 from bench._study.variants import AUTO
+from bench._task.base import TaskName
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
+_LOG_LOSS = ResolvedMetric(name="cross_entropy")
+# Raise it when a change alters the results of learners with class weights.
+_CLASS_WEIGHTS_REVISION = 1
 
 
 @dataclass(frozen=True)
@@ -37,26 +43,49 @@ def assemble(
     variant: str,
     steps: dict[str, CheckedPart],
     tuning: Tuning,
-    tuned_by: ResolvedMetric,
+    metric: ResolvedMetric,
+    tuned_by: ResolvedMetric | None,
+    task: TaskName,
+    members: dict[str, Pipeline],
 ) -> Pipeline:
+    """`tuned_by` is the metric that the study states for the search, if it states one."""
     fixed, space = dict(learner.parameters.fixed), dict(learner.parameters.space)
     for step, part in steps.items():
         fixed |= {f"{step}.{name}": value for name, value in part.parameters.fixed.items()}
         for name, each in part.parameters.space.items():
             when = each.when and {f"{step}.{other}": values for other, values in each.when.items()}
             space[f"{step}.{name}"] = each.model_copy(update={"when": when})
-    is_tuned = bool(space) or variant == AUTO
+    is_tuned = bool(space) or (variant == AUTO and not members)
+    is_shifted = any(part.traits.shifts_classes for part in (learner, *steps.values()))
+    deciding = _deciding(spec, learner, metric, task, is_shifted=is_shifted and not members)
+    if tuned_by is None:
+        # Labels that a rule has yet to move say little of a point, and steps in a loss mislead a selection.
+        is_by_probabilities = (
+            deciding.get("rule_for")
+            or deciding.get("threshold")
+            or (members and metric.method().needs != "probabilities")
+        )
+        tuned_by = _LOG_LOSS if is_by_probabilities and task == "classification" else metric
 
     parts = {"source": learner} | {f"source of {step}": part for step, part in steps.items()}
     methods = [part.method for part in parts.values()]
     if is_tuned:
         methods.append(registry.tuner(tuning.tuner))
-        # A metric's first revision is left out, as format 1 knew none.
-        if (tuned_by.method().revision or 1) > 1:
-            methods.append(tuned_by.method())
+    # A metric's first revision is left out, as format 1 knew none.
+    used = [
+        each.method()
+        for each in (tuned_by if is_tuned or members else None, deciding.get("rule_for"))
+        if each
+    ]
+    methods += [each for each in used if (each.revision or 1) > 1]
     code: dict[str, int | str] = {"job": JOB_REVISION}
     code |= {method.id: method.revision for method in methods if method.revision is not None}
     libraries = {*_ALWAYS_USED, *(library for method in methods for library in method.libraries)}
+    libraries.update(library for each in members.values() for library in each.libraries)
+    if isinstance(learner.method, Learner):
+        code |= learner.method.revisions_for([*fixed, *space])
+    if learner.traits.shifts_classes:
+        code["class weights"] = _CLASS_WEIGHTS_REVISION
     for name, part in parts.items():
         code |= part.traits.revisions
         libraries |= part.own.libraries
@@ -70,14 +99,14 @@ def assemble(
         libraries.add("pandas")
     return Pipeline(
         estimator=learner.method.id,
-        builtin=spec.use if spec.use in registry.LEARNERS else None,
+        builtin=None if "." in spec.use else spec.use,
         variant=variant,
         fixed=fixed,
         space=space,
         code=code,
         libraries=tuple(sorted(libraries)),
         tuning=tuning,
-        tuned_by=tuned_by if is_tuned else ERROR,
+        tuned_by=tuned_by if is_tuned or members else ERROR,
         own_steps={
             step: OwnStep(use=part.method.id, input=part.input)
             for step, part in steps.items()
@@ -85,6 +114,33 @@ def assemble(
         },
         input=learner.input,
         varied=tuple(sorted(spec.grid)),
-        cores=spec.resources.cores,
-        gpus=spec.resources.gpus,
+        cores=max([spec.resources.cores, *(each.cores for each in members.values())]),
+        gpus=max([spec.resources.gpus, *(each.gpus for each in members.values())]),
+        members=members,
+        takes_sparse=learner.traits.takes_sparse and set(steps) <= {"scale"},
+        **deciding,
     )
+
+
+def _deciding(
+    spec: LearnerSpec, learner: CheckedPart, metric: ResolvedMetric, task: TaskName, *, is_shifted: bool
+) -> dict[str, Any]:
+    """The settings of a pipeline that say how a learner's output becomes an answer."""
+    method = metric.method()
+    if task == "regression" or learner.traits.has_only_labels:
+        if spec.threshold or spec.calibrate:
+            raise ValueError(
+                "threshold and calibrate need the probabilities of classes, which it does not give"
+            )
+        return {"objective": method.objective} if task == "regression" else {}
+    if spec.model is not None:
+        return {}
+    rule_for = metric if method.wants_rule and spec.threshold is None else None
+    uses_probabilities = method.needs != "labels" or rule_for is not None or bool(spec.threshold)
+    is_calibrated = (
+        (is_shifted or (uses_probabilities and spec.use != "baseline"))
+        if spec.calibrate is None
+        else spec.calibrate
+    )
+    calibration = ("always" if is_shifted else "if it gains") if is_calibrated else "never"
+    return {"calibration": calibration, "threshold": spec.threshold or None, "rule_for": rule_for}

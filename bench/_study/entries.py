@@ -6,9 +6,10 @@ import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, Self
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, model_validator
 
 from bench._errors import unknown_name
 from bench._methods import registry
@@ -18,6 +19,7 @@ from bench._methods.ranges import Range
 from bench._secrets import masked_settings
 from bench._settings import Settings
 from bench._study.protocol import Tuning
+from bench._study.resampling import first_after
 
 _LONGEST_NAME = 100
 _LARGEST_GRID = 1000
@@ -42,6 +44,15 @@ class LearnerSpec(Settings):
     # By default the learner's own, which is a matrix for all but some presets.
     input: InputKind | None = None
     resources: LearnerResources = LearnerResources()
+    # By default it is chosen for the metric. `false` takes the likeliest class.
+    threshold: Annotated[float, Field(gt=0, lt=1)] | Literal[False] | None = None
+    # By default, where the metric goes by probabilities, or the learner's are shifted on purpose.
+    calibrate: StrictBool | None = None
+    # An ensemble's members. By default, the study's other learners.
+    of: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
+    # The file of a model that is fitted already, and the last day or moment that it was trained on.
+    model: str | None = None
+    trained_until: Annotated[str | None, BeforeValidator(lambda given: given and str(given))] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -51,6 +62,8 @@ class LearnerSpec(Settings):
             return given
         if isinstance(given.get("tune"), bool):
             given = {**given, "tune": {}, "untuned": not given["tune"]}
+        if isinstance(given.get("model"), str) and "use" not in given:
+            return {"name": PurePath(given["model"]).stem, "use": registry.FITTED_MODEL, **given}
         if isinstance(given.get("use"), str):
             return {"name": given["use"].rpartition(".")[2], **given}
         if given.get("name") in list(registry.LEARNERS):
@@ -59,7 +72,26 @@ class LearnerSpec(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.use not in registry.LEARNERS and not _is_dotted(self.use):
+        stated = {
+            name
+            for name, value in self
+            if value != type(self).model_fields[name].get_default(call_default_factory=True)
+        }
+        if self.model is not None:
+            for name in sorted(stated - {"name", "use", "model", "trained_until", "resources"}) or ["use"] * (
+                self.use != registry.FITTED_MODEL
+            ):
+                raise ValueError(f"a `model` is used as it is, so it takes no `{name}`")
+            if self.trained_until is not None:
+                first_after(self.trained_until)
+        elif self.trained_until is not None:
+            raise ValueError("trained_until belongs to a learner that has a `model`")
+        elif self.use == "ensemble":
+            for name in sorted(stated - {"name", "use", "of", "threshold", "calibrate"}):
+                raise ValueError(f"an ensemble takes no `{name}`. Its members do, and `of` lists them")
+        elif self.of is not None:
+            raise ValueError("`of` lists the members of an ensemble, which needs `use: ensemble`")
+        elif self.use not in registry.LEARNERS and not _is_dotted(self.use):
             raise ValueError(
                 f"{unknown_name('learner', self.use, registry.LEARNERS)} Or name a class as module.Class"
             )

@@ -23,7 +23,17 @@ JOB_REVISION = 1
 # The fold of the final fit.
 OUTER_FOLD = -1
 
-_OPTIONS = {"own_steps", "input", "varied", "cores", "gpus"}
+_OPTIONS = {
+    "own_steps",
+    "input",
+    "varied",
+    "cores",
+    "gpus",
+    "objective",
+    "calibration",
+    "threshold",
+    "rule_for",
+}
 
 
 def options(pipeline: Pipeline) -> dict[str, Any]:
@@ -44,8 +54,15 @@ def method_hash(pipeline: Pipeline) -> str:
     ]
     used = options(pipeline)
     # What a cost matrix or a function is called changes no result.
-    if pipeline.tuned_by.cost is not None or pipeline.tuned_by.use is not None:
-        del used["tuned_by"]["name"]
+    for name, metric in (("tuned_by", pipeline.tuned_by), ("rule_for", pipeline.rule_for)):
+        if metric is not None and (metric.cost is not None or metric.use is not None):
+            del used[name]["name"]
+    if pipeline.decides:
+        used["folds"] = pipeline.tuning.folds
+    if pipeline.members:
+        used["members"] = [
+            [name, method_hash(each), each.tuning.folds] for name, each in pipeline.members.items()
+        ]
     return digest(*parts, used) if used else digest(*parts)
 
 

@@ -79,11 +79,17 @@ def load_study(path: Path) -> StudyFile:
     files = [base for base in bases if base.parent != BUILTIN_FOLDER]
     study = validate(Study, content, f"{path} (with {', '.join(map(str, files))})" if files else path)
     anchored = tuple(dataset.anchored(path.parent) for dataset in study.datasets)
+    folders = tuple(dict.fromkeys(each.parent for each in [path, *files]))
+    resampling = study.resampling
+    if any(each.model for each in study.learners):
+        from bench._study.fitted_models import after_training
+
+        resampling = after_training(study, path, folders)
     return StudyFile(
         path=path,
-        study=study.model_copy(update={"datasets": anchored}),
+        study=study.model_copy(update={"datasets": anchored, "resampling": resampling}),
         text=text,
-        folders=tuple(dict.fromkeys(each.parent for each in [path, *files])),
+        folders=folders,
         declares_name="name" in written,
     )
 

@@ -19,6 +19,7 @@ from bench._methods.building import (
     parts_of,
 )
 from bench._methods.ranges import Range, active
+from bench._task.base import TaskName
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,37 @@ class Parameters:
     fixed: dict[str, Any]
     space: dict[str, Range]
 
-    def spelt_out(self) -> Parameters:
-        """With classes in place of built-in names, and each `when` on a fixed parameter settled."""
-        fixed, space = {name: _with_classes(value) for name, value in self.fixed.items()}, {}
+    def spelt_out(self, task: TaskName, *, tunes_nested: bool) -> Parameters:
+        """With classes in place of built-in names, whose searches join this one.
+
+        Each `when` on a fixed parameter is settled.
+        """
+        fixed, space = {name: _with_classes(value, task) for name, value in self.fixed.items()}, {}
         for name, each in self.space.items():
             conditions = self._conditions_of(name, [])
             if conditions is not None:
-                values = None if each.values is None else tuple(_with_classes(list(each.values)))
+                values = None if each.values is None else tuple(_with_classes(list(each.values), task))
                 space[name] = each.model_copy(
-                    update={"values": values, "when": _with_classes(conditions) or None}
+                    update={"values": values, "when": _with_classes(conditions, task) or None}
+                )
+        own = set(space)
+        listed = [(name, value, True) for name in own for value in self.space[name].values or ()]
+        for name, value, is_choice in [
+            *((name, value, False) for name, value in self.fixed.items()),
+            *listed,
+        ]:
+            for nested, each in _nested_ranges(value, f"{name}__", task) if tunes_nested else ():
+                if nested in own or nested in fixed:
+                    continue
+                if nested in space:
+                    raise ValueError(
+                        f"two built-in names in it would tune {nested}. "
+                        "Fix it for one, or give that `tune: false`"
+                    )
+                space[nested] = (
+                    each.model_copy(update={"when": {name: [_with_classes(value, task)]}})
+                    if is_choice
+                    else each
                 )
         return replace(self, fixed=fixed, space=space)
 
@@ -130,19 +153,61 @@ def check_values(estimator: Any) -> None:
             part._validate_params()
 
 
-def _with_classes(value: Any) -> Any:
+def _is_builtin(value: Any) -> bool:
+    is_plain = isinstance(value, dict) and is_reference({key: value[key] for key in value if key != "tune"})
+    return is_plain and "." not in value["use"]
+
+
+def _builtin(value: dict[str, Any], task: TaskName) -> tuple[str, dict[str, Any], dict[str, Range]]:
+    """The class behind a built-in name, its fixed parameters, and the ranges of the others."""
+    name, given = value["use"], value.get("params", {})
+    if value.get("tune", False) is not False:
+        raise ValueError(
+            f"tune: a nested {name} takes only `tune: false`. Put its ranges in the outer `tune`"
+        )
+    if name in registry.STEPS:
+        step = registry.step(name)
+        estimator, fixed = step.estimator, dict(given)
+        space = {key: each for key, each in step.ranges.items() if key not in step.fixed}
+    elif name in registry.LEARNERS and name != "ensemble":
+        learner = registry.learner(name).suited(task, "error")
+        learner = learner.untuned() if "tune" in value else learner
+        estimator, fixed, space = learner.estimator, {**learner.fixed, **given}, dict(learner.space)
+    else:
+        known = [*(each for each in registry.LEARNERS if each != "ensemble"), *registry.STEPS]
+        raise ValueError(f"{unknown_name('learner or step', name, known)} Or write module.Class")
+    return (
+        estimator,
+        fixed,
+        {key: each for key, each in space.items() if key not in given and "tune" not in value},
+    )
+
+
+def _with_classes(value: Any, task: TaskName) -> Any:
     """{use: rpart} inside another estimator is that learner's class with its usual settings."""
     if isinstance(value, list):
-        return [_with_classes(part) for part in value]
+        return [_with_classes(part, task) for part in value]
     if not isinstance(value, dict):
         return value
-    value = {key: _with_classes(part) for key, part in value.items()}
-    if not is_reference(value) or "." in value["use"]:
+    value = {key: _with_classes(part, task) for key, part in value.items()}
+    if not _is_builtin(value):
         return value
-    if value["use"] in registry.STEPS:
-        return value | {"use": registry.step(value["use"]).estimator}
-    if value["use"] not in registry.LEARNERS:
-        known = [*registry.LEARNERS, *registry.STEPS]
-        raise ValueError(f"{unknown_name('learner or step', value['use'], known)} Or write module.Class")
-    learner = registry.learner(value["use"]).untuned()
-    return {"use": learner.estimator, "params": {**learner.fixed, **value.get("params", {})}}
+    estimator, fixed, _ = _builtin(value, task)
+    return {"use": estimator, "params": fixed}
+
+
+def _nested_ranges(value: Any, prefix: str, task: TaskName) -> Iterator[tuple[str, Range]]:
+    """Those of the built-in names in a parameter's value, under the names that `set_params` has for them."""
+    if _is_builtin(value):
+        yield from ((prefix + name, each) for name, each in _builtin(value, task)[2].items())
+    elif is_reference(value):
+        for name, part in value.get("params", {}).items():
+            yield from _nested_ranges(part, f"{prefix}{name}__", task)
+    elif isinstance(value, list):
+        # A composite calls a part by the name beside it, not by the list's. make_pipeline goes by its class.
+        outer = prefix.removesuffix("__").rpartition("__")
+        for part in value:
+            name, part = part[:2] if isinstance(part, list) and len(part) > 1 else (None, part)
+            if isinstance(part, dict) and isinstance(part.get("use"), str):
+                name = name or _with_classes(part, task)["use"].rpartition(".")[2].lower()
+                yield from _nested_ranges(part, f"{outer[0]}{outer[1]}{name}__", task)

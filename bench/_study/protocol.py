@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
+from bench._datasets.column_types import ColumnType
 from bench._errors import unknown_name
+from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.base import InputKind
 from bench._methods.building import names_used
@@ -15,6 +17,7 @@ from bench._methods.ranges import Range
 from bench._settings import Seconds, Settings
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
 from bench._study.variants import AUTO, PAPER_VARIANTS, steps_of
+from bench._task.base import Objective, TaskName
 
 if TYPE_CHECKING:
     from bench._methods.learners.base import Learner
@@ -65,6 +68,31 @@ class Tuning(Settings):
         )
 
 
+class Explain(Settings):
+    importance: bool = False
+    # Columns whose levels, or ranges of values, are scored apart.
+    by: tuple[str, ...] = ()
+    # Shares of the training rows.
+    curve: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=20)
+
+    @field_validator("by", "curve", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @field_validator("curve")
+    @classmethod
+    def _in_order(cls, given: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(given)))
+
+    def outputs(self, score_id: str, columns: Sequence[ColumnType]) -> list[str]:
+        """Entries of a record's `stored_outputs`. Each names all that its values depend on beside the key."""
+        importance = f"importance {digest(score_id, [each.name for each in columns])[:12]}"
+        return [importance] * self.importance + [f"curve {digest(score_id, self.curve)[:12]}"] * bool(
+            self.curve
+        )
+
+
 class OwnStep(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -95,10 +123,25 @@ class Pipeline(BaseModel):
     varied: tuple[str, ...] = ()
     cores: int = 1
     gpus: int = 0
+    # What a regressor lowers. None where the target has classes.
+    objective: Objective | None = None
+    calibration: Literal["never", "if it gains", "always"] = "never"
+    # The decision rule is a given threshold, or the best for this metric, or else the likeliest class.
+    threshold: float | None = None
+    rule_for: ResolvedMetric | None = None
+    # An ensemble's, by their names. `tuned_by` is then what its weights are chosen by.
+    members: dict[str, Pipeline] = {}
+    # Whether a category of very many levels reaches the learner whole.
+    takes_sparse: bool = False
 
     @property
     def is_tuned(self) -> bool:
-        return bool(self.space) or self.variant == AUTO
+        return bool(self.space) or (self.variant == AUTO and not self.members)
+
+    @property
+    def decides(self) -> bool:
+        """Whether anything stands between the learner's probabilities and the answer."""
+        return self.calibration != "never" or self.threshold is not None or self.rule_for is not None
 
     @property
     def candidates(self) -> tuple[str, ...]:
@@ -106,10 +149,13 @@ class Pipeline(BaseModel):
 
     @property
     def reads_frames(self) -> bool:
+        if self.members:
+            return any(each.reads_frames for each in self.members.values())
         return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
 
     def learner(self) -> Learner:
-        learner = registry.learner(self.builtin or self.estimator)
+        task: TaskName = "regression" if self.objective else "classification"
+        learner = registry.learner(self.builtin or self.estimator).suited(task, self.tuned_by.name)
         return learner if learner.id == self.estimator else learner.untuned()
 
     def steps(self, variant: str) -> dict[str, Step]:
@@ -125,6 +171,10 @@ class Pipeline(BaseModel):
     def foreign_names(self, step: str | None = None) -> list[str]:
         """The dotted names behind the learner, or an own step, that are neither ours nor scikit-learn's."""
         values = self.fixed | {name: each.examples() for name, each in self.space.items()}
+        if self.members:
+            return [name for each in self.members.values() for name in each.foreign_names(step)]
+        if self.builtin == registry.FITTED_MODEL:
+            return [self.learner().estimator]
         if step is None:
             names = [self.estimator, *names_used(learner_part(values))]
         else:

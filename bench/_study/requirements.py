@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from bench._methods.learners.base import Learner
+from bench._task import estimator_type_of
+from bench._task.base import TaskName
 
 
 def require_library(method: Learner) -> None:
@@ -17,20 +19,25 @@ def require_library(method: Learner) -> None:
         )
 
 
-def require_classifier(estimator: Any, dotted: str) -> None:
+def require_estimator(estimator: Any, dotted: str, task: TaskName) -> None:
     from bench._methods.learners.scikit import fresh_copy
 
     has_methods = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
     tags = getattr(estimator, "__sklearn_tags__", None) if has_methods else None
-    if not has_methods or (tags and tags().estimator_type not in (None, "classifier")):
+    wanted, kind = estimator_type_of(task), tags().estimator_type if tags else None
+    if kind in ("classifier", "regressor") and kind != wanted:
+        raise ValueError(f"it is a {kind}, and the task is {task}")
+    if not has_methods or kind not in (None, wanted):
         raise ValueError(
-            f"{dotted} is not a scikit-learn classifier. It needs fit and predict, and get_params, which "
+            f"{dotted} is not a scikit-learn {wanted}. It needs fit and predict, and get_params, which "
             "sklearn.base.BaseEstimator provides"
         )
     fresh_copy(estimator)
 
 
-def require_step(estimator: Any, dotted: str) -> None:
+def require_step(estimator: Any, dotted: str, task: TaskName) -> None:
+    if task == "regression" and type(estimator).__module__.startswith("imblearn."):
+        raise ValueError("it samples by class, and the task is regression")
     if not (
         hasattr(estimator, "fit_resample") or (hasattr(estimator, "fit") and hasattr(estimator, "transform"))
     ):

@@ -19,12 +19,13 @@ from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
 from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
+from bench._study.fitted_models import checked_model
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
-from bench._study.requirements import require_classifier, require_library, require_step
+from bench._study.requirements import require_estimator, require_library, require_step
 from bench._study.traits import Traits
 from bench._study.variants import NONE, steps_of
 from bench._task.base import TaskName
@@ -43,6 +44,8 @@ class NamedPipeline:
     traits: Traits
     step_traits: dict[str, Traits]
     task: TaskName = "classification"
+    # Those of an ensemble.
+    members: tuple[NamedPipeline, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,7 @@ class _Resolver:
             if (served := metric.method().task) not in (None, self._task):
                 raise ValueError(
                     f"{metric.name} is for {served}, and the task is {self._task}. For data sets of both "
-                    "tasks, "
-                    "write `metric: {classification: auc, regression: rmse}`"
+                    "tasks, write `metric: {classification: auc, regression: rmse}`"
                 )
         for name in dict.fromkeys(
             [*study.steps, *(name for each in study.variants for name in steps_of(each))]
@@ -122,11 +124,14 @@ class _Resolver:
             with self._noting(f"steps: {name}"):
                 steps[name] = self._step(name, study.steps.get(name, {}))
         self._raise_problems()
-        for spec in study.learners:
-            for name, point in spec.members():
-                with self._noting(f"learners: {name}"):
-                    pipelines += self._pipelines(name, spec, point, steps, metric)
-        self._raise_problems()
+        for are_ensembles in (False, True):
+            for spec in (each for each in study.learners if (each.use == "ensemble") == are_ensembles):
+                for name, point in spec.members():
+                    with self._noting(f"learners: {name}"):
+                        pipelines += list(self._pipelines(name, spec, point, steps, metric, pipelines))
+            self._raise_problems()
+        order = {spec.name: place for place, spec in enumerate(study.learners)}
+        pipelines.sort(key=lambda each: order[each.entry])
         with self._noting("compare: control"):
             _require_control(study.compare.control, pipelines)
         self._raise_problems()
@@ -139,37 +144,52 @@ class _Resolver:
         point: dict[str, Any],
         steps: dict[str, CheckedPart],
         metric: ResolvedMetric,
+        others: list[NamedPipeline],
     ) -> Iterator[NamedPipeline]:
-        method = registry.learner(spec.use).untuned() if spec.untuned else registry.learner(spec.use)
+        stated = self._study.tuning.overridden(spec.tuning).metric
+        tuned_by = self._metric(stated) if stated else None
+        searched_by = tuned_by.name if tuned_by else "cross_entropy" if spec.threshold else metric.name
+        method = registry.learner(spec.use).suited(self._task, searched_by)
+        method = method.untuned() if spec.untuned else method
         require_library(method)
         spec = spec.renamed(method.usual_name)
         point = {method.usual_name(parameter): value for parameter, value in point.items()}
         learner = self._learner(method, spec, spec.params | point)
         tuning = Tuning(**method.tuning).overridden(self._study.tuning).overridden(spec.tuning)
-        tuned_by = self._metric(tuning.metric) if tuning.metric else metric
-        for variant in self._study.variants:
-            used = {step: steps[step] for step in steps_of(variant)}
-            pipeline = assemble(
-                spec, learner, variant, used, tuning.model_copy(update={"metric": None}), tuned_by
-            )
-            if pipeline.is_tuned and learner.traits.has_only_labels and tuned_by.method().needs != "labels":
+        tuning = tuning.model_copy(update={"metric": None})
+        # A model that is fitted already has its own steps.
+        for variant in (NONE,) if spec.model else self._study.variants:
+            members = _members(spec, variant, others) if spec.use == "ensemble" else ()
+            used = {} if members else {step: steps[step] for step in steps_of(variant)}
+            by_name = {each.learner: each.pipeline for each in members}
+            pipeline = assemble(spec, learner, variant, used, tuning, metric, tuned_by, self._task, by_name)
+            needs = pipeline.tuned_by.method().needs
+            if learner.traits.has_only_labels and needs != "labels":
                 raise ValueError(
                     f"it has neither predict_proba nor decision_function, so it cannot be tuned by "
-                    f"{tuned_by.name}. Give it `tuning: {{metric: error}}`"
+                    f"{pipeline.tuned_by.name}. Give it `tuning: {{metric: error}}`"
                 )
-            step_traits = {step: part.traits for step, part in used.items()}
-            yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, step_traits, self._task)
+            traits = {step: part.traits for step, part in used.items()}
+            yield NamedPipeline(
+                name, spec.name, spec.use, pipeline, learner.traits, traits, self._task, members
+            )
 
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
+        if spec.model is not None:
+            part = checked_model(spec.model, self._file.folders, self._task)
+            self._files |= part.own.files
+            return part
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given
-        space = {name: each for name, each in method.space.items() if name not in given} | spec.tune
+        space = method.searched(given, spec.resources.gpus) | spec.tune
         for name, value in given.items():
             method.check(name, value)
         for name, each in spec.tune.items():
             for value in each.examples():
                 method.check(name, value)
         part = CheckedPart(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
-        return self._checked(part, require_classifier)
+        if spec.use == "ensemble":
+            return part
+        return self._checked(part, require_estimator, tunes_nested=not spec.untuned)
 
     def _step(self, name: str, spec: StepSpec | dict[str, Any]) -> CheckedPart:
         if isinstance(spec, StepSpec):
@@ -190,15 +210,22 @@ class _Resolver:
                 step.check({parameter: value})
         return CheckedPart(step, Parameters(step.estimator, fixed, space), step.input)
 
-    def _checked(self, part: CheckedPart, require_kind: Callable[[Any, str], None]) -> CheckedPart:
-        parameters, traits = part.parameters.spelt_out(), Traits()
+    def _checked(
+        self,
+        part: CheckedPart,
+        require_kind: Callable[[Any, str, TaskName], None],
+        *,
+        tunes_nested: bool = True,
+    ) -> CheckedPart:
+        parameters, traits = part.parameters.spelt_out(self._task, tunes_nested=tunes_nested), Traits()
         values = [parameters.fixed, *(each.examples() for each in parameters.space.values())]
         with self._importing([parameters.estimator, *names_used(values)]) as own:
             parameters = parameters.with_real_ranges()
             for estimator in parameters.examples():
-                require_kind(estimator, parameters.estimator)
+                require_kind(estimator, parameters.estimator, self._task)
                 check_values(estimator)
                 traits.add(estimator)
+        traits.has_only_labels &= self._task == "classification"
         if part.input == "matrix" and (traits.selects_by_name or traits.needs_frame):
             raise ValueError("it picks columns by name or type, and a matrix has neither. Add `input: frame`")
         return CheckedPart(part.method, parameters, part.input, own, traits)
@@ -237,6 +264,32 @@ class _Resolver:
     def _raise_problems(self) -> None:
         if self._problems:
             raise InputError("\n".join(self._problems))
+
+
+def _members(spec: LearnerSpec, variant: str, others: list[NamedPipeline]) -> tuple[NamedPipeline, ...]:
+    def objection(each: NamedPipeline) -> str | None:
+        if each.uses == registry.FITTED_MODEL:
+            return "it is fitted already, and may have seen the rows on which the weights are chosen"
+        if each.traits.has_only_labels:
+            return "it gives no probabilities"
+        return "it is an ensemble itself" if each.members else None
+
+    for name in spec.of or ():
+        named = [each for each in others if name in (each.learner, each.entry)]
+        if not named:
+            raise ValueError(f"of: {unknown_name('learner', name, [each.entry for each in others])}")
+        if reason := objection(named[0]):
+            raise ValueError(f"of: {name} cannot be a member, as {reason}")
+    members = tuple(
+        each
+        for each in others
+        if each.pipeline.variant == variant
+        and not objection(each)
+        and ({each.learner, each.entry} & set(spec.of) if spec.of else each.uses != "baseline")
+    )
+    if len(members) < 2:
+        raise ValueError("an ensemble needs two other learners in the study that it can mix")
+    return members
 
 
 def _require_control(control: str | None, pipelines: list[NamedPipeline]) -> None:

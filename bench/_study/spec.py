@@ -25,7 +25,7 @@ from bench._settings import PlainName, Seconds, Settings, brief
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricByTask, MetricSpec
 from bench._study.operations import AirflowLabels, Notification, Publishing, Schedule
-from bench._study.protocol import Tuning
+from bench._study.protocol import Explain, Tuning
 from bench._study.resampling import Resampling
 from bench._study.variants import ALL, AUTO, NONE, PAPER_VARIANTS, steps_of, variant_name
 
@@ -73,6 +73,7 @@ class Study(Settings):
     # By default it goes by the task and the classes' sizes.
     metric: MetricSpec | MetricByTask = MetricByTask()
     compare: Comparison = Comparison()
+    explain: Explain = Explain()
     # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
     steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)
     variants: tuple[str, ...] = (NONE,)

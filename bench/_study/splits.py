@@ -37,10 +37,10 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
         is_test = table.set_aside[resampling.column] == iteration
     elif resampling.kind == "cv":
         repeat, fold = divmod(iteration, resampling.folds)
-        groups, seed = _groups(table, resampling), split_seed(seed, repeat, "cv")
+        groups, seed = groups_of_rows(table, resampling), split_seed(seed, repeat, "cv")
         is_test = random_folds(_strata(table), groups, resampling.folds, seed, stratify=stratify) == fold
     else:
-        groups, seed = _groups(table, resampling), split_seed(seed, iteration, "subsample")
+        groups, seed = groups_of_rows(table, resampling), split_seed(seed, iteration, "subsample")
         is_test = random_subsample(_strata(table), groups, resampling.test_fraction, seed, stratify=stratify)
     return _without_copies(table, rows[~is_test], rows[is_test])
 
@@ -59,7 +59,7 @@ def inner_folds(
             _without_copies(table, *each) for each in inner_time_splits(table, resampling, train, count)
         ]
         return [(earlier, later) for earlier, later in splits if len(earlier)]
-    groups = _groups(table, resampling)
+    groups = groups_of_rows(table, resampling)
     folds = random_folds(
         _strata(table)[train],
         None if groups is None else groups[train],
@@ -77,7 +77,7 @@ def _strata(table: Table) -> Ints:
     return table.target if table.classes else np.zeros(len(table.target), np.int64)
 
 
-def _groups(table: Table, resampling: Resampling) -> Ints | None:
+def groups_of_rows(table: Table, resampling: Resampling) -> Ints | None:
     """Per row, a number that it shares with the rows that must stay on its side of a split."""
     groupings = [
         table.set_aside[key] for key in (resampling.groups, GROUPS, COPIES) if key in table.set_aside
@@ -159,7 +159,7 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
     elif resampling.kind == "predefined":
         _check_column(table, resampling)
     else:
-        groups = _groups(table, resampling)
+        groups = groups_of_rows(table, resampling)
         noun = "groups" if resampling.groups or GROUPS in table.set_aside else "distinct rows"
         _require_enough(resampling, len(table.target if groups is None else np.unique(groups)), noun)
         return

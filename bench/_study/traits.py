@@ -17,6 +17,10 @@ from bench._methods.steps.base import Step
 _KNOWN_PACKAGES = ("sklearn", "imblearn", "lightgbm", "xgboost", "catboost")
 # Parameters that list columns, in those packages.
 _COLUMN_LISTS = ("categorical_features", "categorical_feature", "cat_features", "text_features")
+_CLASS_WEIGHTS = (
+    *("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight"),
+    *("is_unbalance", "unbalance", "unbalanced_sets"),
+)
 # Raise it when `adapt_catboost` changes results.
 _CATBOOST_REVISION = 1
 
@@ -27,12 +31,22 @@ class Traits:
     selects_by_position: bool = False
     needs_frame: bool = False
     has_only_labels: bool = False
+    # Whether it weighs or samples the classes, which shifts its probabilities.
+    shifts_classes: bool = False
+    ignores_weights: bool = False
+    takes_sparse: bool = False
+    # The columns that a model which is fitted already was fitted on.
+    needed_columns: list[str] = field(default_factory=list)
+    # The name of its data set, if it is a model of ours.
+    fitted_on: str | None = None
     # The keys of each mapping from classes, such as class_weight, by the parameter's name.
     class_keys: list[tuple[str, list[Any]]] = field(default_factory=list)
     # Entries of the pipeline's `code`, for our own methods inside it.
     revisions: dict[str, int] = field(default_factory=dict)
 
     def add(self, estimator: Any) -> None:
+        from bench._methods.learners.scikit import takes_sparse, weights_argument
+
         parts = parts_of(estimator)
         for columns in _column_lists(estimator):
             listed = (
@@ -45,6 +59,11 @@ class Traits:
         self.needs_frame |= is_from(estimator, "catboost") and bool(
             estimator.get_params().get("cat_features")
         )
+        self.ignores_weights |= not (
+            getattr(estimator, "_takes_weights", False) or weights_argument(estimator)
+        )
+        self.takes_sparse = takes_sparse(estimator)
+        self.shifts_classes |= any(map(_shifts_classes, parts.values()))
         self.has_only_labels |= not (
             hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
         )
@@ -57,6 +76,14 @@ class Traits:
                 # Results of format 1, which left these revisions out, stand. Only a subclass's were wrong.
                 if method.revision and (method.revision > 1 or is_subclass):
                     self.revisions[method.id] = method.revision
+
+
+def _shifts_classes(part: Any) -> bool:
+    given = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+    is_sampler = hasattr(part, "fit_resample") or "sampling_strategy" in given
+    return is_sampler or any(
+        str(given.get(name)) not in ("None", "False", "1", "1.0") for name in _CLASS_WEIGHTS
+    )
 
 
 def _column_lists(estimator: Any) -> Iterator[Any]:

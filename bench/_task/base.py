@@ -38,6 +38,9 @@ class Predictions:
     def labelled(self, predicted: Array) -> Predictions:
         return replace(self, predicted=predicted)
 
+    def ranked_by(self, decision_values: Floats) -> Predictions:
+        return replace(self, decision_values=decision_values)
+
     def mean(self, per_row: Array) -> float:
         if self.weights is None:
             return float(per_row.mean())

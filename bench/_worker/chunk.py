@@ -21,7 +21,7 @@ from bench._methods.building import import_object
 from bench._methods.cache import DEFAULT_BYTES, Cache
 from bench._pipeline.cell import Cell
 from bench._secrets import expanded_settings, masked, masked_settings
-from bench._store.records import records_table, write_records
+from bench._store.records import as_dicts, read_records, records_table, write_records
 from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
@@ -87,7 +87,9 @@ def run_chunk(
             record = failure_record(plan, cell, job, failure.status, failure.message, failure.seconds)
         else:
             pulse.position = position
-            record = _attempt(plan, cell, job, warm=job.pipeline in warm)
+            record = _attempt(
+                plan, cell, job, warm=job.pipeline in warm, members=_members(workspace, plan, job)
+            )
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)
 
@@ -114,6 +116,14 @@ def _has_own_code(pipeline: Pipeline) -> bool:
     return pipeline.tuned_by.use is not None or any(name.startswith("source") for name in pipeline.code)
 
 
+def _members(workspace: Workspace, plan: Plan, job: Job) -> dict[str, Record]:
+    """The records of an ensemble's members, as far as the run had them."""
+    stored = read_records(workspace.member_records(job.key)) if job.members else None
+    by_key = {} if stored is None else {each["job_key"]: each for each in as_dicts(stored)}
+    names = zip(plan.pipelines[job.pipeline].members, job.members, strict=True)
+    return {name: by_key[key] for name, key in names if key in by_key}
+
+
 def _company(pipeline: Pipeline) -> str:
     """Jobs share a process only if this is equal.
 
@@ -136,17 +146,25 @@ def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
         masked_settings(expanded_settings([pipeline.fixed, pipeline.described_space()]), are_parameters=True)
         names = [name for step in (None, *pipeline.own_steps) for name in pipeline.foreign_names(step)]
         for name in filter(
-            None, [*names, pipeline.tuned_by.use, *(each.use for each in plan.metrics.values())]
+            None,
+            [
+                *names,
+                pipeline.tuned_by.use,
+                *(each.tuned_by.use for each in pipeline.members.values()),
+                *(each.use for each in plan.metrics.values()),
+            ],
         ):
             import_object(name)
 
 
-def _attempt(plan: Plan, cell: Cell, job: Job, *, warm: bool) -> Record:
+def _attempt(
+    plan: Plan, cell: Cell, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
+) -> Record:
     started = time.process_time()
     try:
         # Whatever the learner sets, its next job starts as this one did.
         with np.errstate(), sklearn.config_context():
-            return run_job(plan, cell, job, warm=warm)
+            return run_job(plan, cell, job, warm=warm, members=members)
     except (Exception, SystemExit) as error:
         print(masked(traceback.format_exc()), end="", file=sys.stderr)
         message = masked(f"{type(error).__name__}: {error}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from bench._arrays import Floats
 from bench._datasets.table import Table
 from bench._methods import registry
 from bench._methods.cache import Cache, Scope
 from bench._methods.features import Coding
 from bench._pipeline.cell import Cell
-from bench._pipeline.fitted import Fitter
-from bench._pipeline.tuning import Tuned, tune
+from bench._pipeline.choosing import Choices, choose, mix, recall
+from bench._pipeline.explaining import importances, score_with_share
+from bench._pipeline.fitted import FittedPipeline, Fitter
 from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
+from bench._study.splits import groups_of_rows
 from bench._task.base import Predictions
 from bench._worker.clock import awake_seconds
 from bench._worker.environment import own_environment, processor
@@ -41,6 +44,9 @@ _IGNORED_WARNINGS = (
     ImportWarning,
     ResourceWarning,
 )
+# These go by what is not stored: decision values, and probabilities too small for 32 bits.
+_EXACT = ("auc", "cross_entropy")
+_TIMES = ("train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds")
 
 
 def cell_of(plan: Plan, table: Table, job: Job, cache: Cache) -> Cell:
@@ -57,38 +63,118 @@ def cell_of(plan: Plan, table: Table, job: Job, cache: Cache) -> Cell:
     )
 
 
-def run_job(plan: Plan, cell: Cell, job: Job, *, warm: bool) -> Record:
-    """Raises whatever the learner raises. `warm` says that this process has run the pipeline before."""
-    started = time.process_time()
-    pipeline = plan.pipelines[job.pipeline]
-    tuning_started = awake_seconds()
-    tuned = tune(cell, pipeline)
-    tuning_seconds = max(0.0, awake_seconds() - tuning_started) if tuned.trace else 0.0
+def run_job(
+    plan: Plan, cell: Cell, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
+) -> Record:
+    """Raises whatever the learner raises.
 
-    fitter, test = Fitter(cell, pipeline, tuned.chosen), cell.raw.take(cell.test_rows).ready(pipeline)
+    `warm` says that this process has run the pipeline before. `members` has the stored records of an
+    ensemble's members, by their names.
+    """
+    started, pipeline = time.process_time(), plan.pipelines[job.pipeline]
+    if pipeline.members:
+        choices, predictions, record = _mixed(cell, pipeline, members or {})
+        fitted = Fitter(cell, pipeline, choices).fit() if plan.explain.importance else None
+    else:
+        is_member = any(pipeline in each.members.values() for each in plan.ensembles)
+        choices, predictions, record, fitted = _fitted(cell, pipeline, warm=warm, as_member=is_member)
+    record |= _scored(plan, cell, job, predictions) | _of_choices(plan, cell, pipeline, choices)
+    with warnings.catch_warnings(action="ignore"):
+        record |= _explained(plan, cell, pipeline, fitted)
+    return record | {
+        "status": "ok",
+        "warnings": [
+            _plain(text, _LONGEST_WARNING) for text in (*choices.tuned.warnings, *record["warnings"])
+        ],
+        "attributes": cell.shared.get("attributes", lambda: _attributes(cell)),
+        "job_cpu_seconds": time.process_time() - started,
+    }
+
+
+def failure_record(plan: Plan, cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
+    """The learner's failure, scored as a guess."""
+    task, pipeline = cell.task, plan.pipelines[job.pipeline]
+    loss = pipeline.rule_for.method().loss_of if pipeline.rule_for else None
+    summary = task.summary(*cell.truth(cell.train_rows))
+    guess = task.guess(summary, *cell.truth(cell.test_rows), loss, pipeline.objective or "squared")
+    return _scored(plan, cell, job, guess) | {
+        "status": status,
+        "message": _plain(message, _LONGEST_MESSAGE),
+        "warnings": [],
+        "job_cpu_seconds": cpu_seconds,
+    }
+
+
+def _fitted(
+    cell: Cell, pipeline: Pipeline, *, warm: bool, as_member: bool
+) -> tuple[Choices, Predictions, Record, FittedPipeline]:
+    started = awake_seconds()
+    choices = choose(cell, pipeline, as_member=as_member)
+    has_folds = pipeline.is_tuned or choices.out_of_fold is not None
+    record: Record = {"tuning_seconds": max(0.0, awake_seconds() - started) if has_folds else 0.0}
+    fitter, test = Fitter(cell, pipeline, choices), cell.raw.take(cell.test_rows).ready(pipeline)
     with warnings.catch_warnings(record=True, action="always") as caught:
         fitted, training = timed(fitter.fit, warm=warm)
-        _, predicting = timed(lambda: fitted.predict(test), warm=warm)
         fitted.finish()
+        _, predicting = timed(lambda: fitted.predict(test), warm=warm)
         predictions = fitted.predictions(test, *cell.truth(cell.test_rows))
-    record = _scored(plan, cell, job, predictions)
-    notes = list(fitted.notes)
-    if tuned.trace and tuned.loss is None:
-        notes.append("no point could be scored on the inner folds, so the first one was used")
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
-    return (
-        record
-        | _of_search(plan, pipeline, tuned)
-        | {
-            "status": "ok",
-            "notes": "; ".join(notes) or None,
-            "warnings": [_plain(text, _LONGEST_WARNING) for text in (*tuned.warnings, *_distinct(caught))],
-            "tuning_seconds": tuning_seconds,
-            "attributes": cell.shared.get("attributes", lambda: _attributes(cell)),
-            "job_cpu_seconds": time.process_time() - started,
-        }
+    notes = list(fitted.notes)
+    if choices.tuned.trace and choices.tuned.loss is None:
+        notes.append("no point could be scored on the inner folds, so the first one was used")
+    record |= {"notes": "; ".join(notes) or None, "warnings": _distinct(caught)}
+    if as_member and choices.out_of_fold is not None:
+        record["out_of_fold"] = choices.out_of_fold.ravel()
+    return choices, predictions, record, fitted
+
+
+def _mixed(
+    cell: Cell, pipeline: Pipeline, stored: Mapping[str, Record]
+) -> tuple[Choices, Predictions, Record]:
+    """An ensemble, from its members' records. Its times are theirs and its own."""
+    records: dict[str, Record] = {}
+    chosen: dict[str, Choices | str] = {}
+    for name, member in pipeline.members.items():
+        try:
+            chosen[name], records[name] = _member(cell, member, stored.get(name))
+        except Exception as error:
+            chosen[name] = str(error)
+    started = awake_seconds()
+    choices = mix(cell, pipeline, chosen)
+    used = {name: records[name] for name in choices.members}
+    output = sum(
+        weight * _stored_output(used[name], len(cell.test_rows))
+        for name, (_, weight) in choices.members.items()
     )
+    truth, weights = cell.truth(cell.test_rows)
+    predictions = cell.task.predictions(truth, choices.decision.calibrated(np.asarray(output)), weights)
+    if choices.decision.sets_classes:
+        predictions = predictions.labelled(choices.decision.classes(np.asarray(predictions.probabilities)))
+    record: Record = {column: sum(each[column] for each in used.values()) for column in _TIMES}
+    searching = sum(each["tuning_seconds"] for each in records.values()) + max(0.0, awake_seconds() - started)
+    return choices, predictions, record | {"tuning_seconds": searching, "warnings": []}
+
+
+def _member(cell: Cell, member: Pipeline, record: Record | None) -> tuple[Choices, Record]:
+    """What its record lacks is computed here."""
+    if record is not None and record["status"] != "ok":
+        raise ValueError(record["message"])
+    if record is None or (record["probabilities"] is None and record["predicted_values"] is None):
+        choices, predictions, record, _ = _fitted(cell, member, warm=True, as_member=True)
+        return choices, record | _of_predictions(predictions)
+    started, known = awake_seconds(), record["out_of_fold"]
+    known = None if known is None else np.reshape(known, (len(cell.train_rows), -1))
+    choices = recall(cell, member, json.loads(record["params"]), known)
+    is_added = known is None and not (member.is_tuned or member.decides)
+    return choices, record | {
+        "tuning_seconds": record["tuning_seconds"] + is_added * (awake_seconds() - started)
+    }
+
+
+def _stored_output(record: Record, rows: int) -> Floats:
+    stored = record["predicted_values"] if record.get("probabilities") is None else record["probabilities"]
+    return np.asarray(stored, np.float64).reshape(rows, -1)
 
 
 def _attributes(cell: Cell) -> int:
@@ -97,22 +183,8 @@ def _attributes(cell: Cell) -> int:
     return int(np.maximum(Coding.learn(cell.table.values[cell.train_rows], is_categorical).levels, 1).sum())
 
 
-def failure_record(plan: Plan, cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
-    """The learner's failure, scored as the majority guess. Its probabilities are the class shares."""
-    target = cell.table.target
-    summary = cell.task.summary(target[cell.train_rows], None)
-    return _scored(
-        plan, cell, job, cell.task.guess(summary, target[cell.test_rows], None, None, "squared")
-    ) | {
-        "status": status,
-        "message": _plain(message, _LONGEST_MESSAGE),
-        "warnings": [],
-        "job_cpu_seconds": cpu_seconds,
-    }
-
-
-def _of_search(plan: Plan, pipeline: Pipeline, tuned: Tuned) -> Record:
-    metric = pipeline.tuned_by.method()
+def _of_choices(plan: Plan, cell: Cell, pipeline: Pipeline, choices: Choices) -> Record:
+    metric, tuned, rule = pipeline.tuned_by.method(), choices.tuned, choices.decision.rule
 
     def as_score(loss: float | None) -> float | None:
         return None if loss is None else metric.loss(loss)
@@ -120,9 +192,13 @@ def _of_search(plan: Plan, pipeline: Pipeline, tuned: Tuned) -> Record:
     record: Record = {
         "evaluations": len(tuned.trace),
         "params": json.dumps(tuned.chosen),
-        "tuned_by": metric.name,
+        "tuned_by": metric.name if pipeline.is_tuned or pipeline.members else None,
         "inner_score": as_score(tuned.loss),
         "cut_short": tuned.cut_short,
+        "calibrated": choices.decision.calibration is not None,
+        "threshold": rule and rule.threshold(cell.task),
+        "decision_rule": rule and json.dumps(rule.describe(cell.task)),
+        "ensemble_weights": json.dumps(tuned.chosen["weights"]) if pipeline.members else None,
     }
     if "traces" in plan.outputs and tuned.trace:
         record["trace_params"] = [json.dumps(each.parameters) for each in tuned.trace]
@@ -130,20 +206,39 @@ def _of_search(plan: Plan, pipeline: Pipeline, tuned: Tuned) -> Record:
     return record
 
 
-def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Record:
-    table, pipeline = cell.table, plan.pipelines[job.pipeline]
-    probabilities = (
-        None if predictions.probabilities is None else predictions.probabilities.astype(np.float32)
-    )
+def _explained(plan: Plan, cell: Cell, pipeline: Pipeline, fitted: FittedPipeline | None) -> Record:
+    explain, metric = plan.explain, plan.metrics[cell.task.name].method()
     record: Record = {
-        **_scores(plan, cell, predictions, probabilities),
+        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(cell.positive), cell.column_types)]
+    }
+    if explain.importance and fitted is not None:
+        found = importances(cell, fitted, metric)
+        record["importance_features"] = [
+            json.dumps([cell.column_types[place].name for place in each.columns]) for each in found
+        ]
+        record["importance_values"] = [each.value for each in found]
+        record["importance_errors"] = [each.error for each in found]
+    if explain.curve and pipeline.builtin != registry.FITTED_MODEL:
+        points = [score_with_share(cell, pipeline, share, metric) for share in explain.curve]
+        record |= {
+            "curve_shares": explain.curve,
+            "curve_rows": [rows for rows, _ in points],
+            "curve_scores": [score for _, score in points],
+        }
+    return record
+
+
+def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Record:
+    table, pipeline, classes = cell.table, plan.pipelines[job.pipeline], len(cell.table.classes)
+    stored = _of_predictions(predictions)
+    record: Record = {
+        **_scores(plan, cell, predictions),
         "job_key": job.key,
         "run_id": plan.run_id,
         "train_rows": len(cell.train_rows),
         "test_rows": len(cell.test_rows),
         "classes": table.classes,
-        "train_class_rows": np.bincount(table.target[cell.train_rows], minlength=len(table.classes)),
-        "test_class_rows": predictions.true_rows,
+        "training_summary": cell.task.summary(*cell.truth(cell.train_rows)),
         "modelled_seconds": job.modelled_seconds,
         "method": method_hash(pipeline),
         "timeout_seconds": plan.job_timeout,
@@ -154,26 +249,43 @@ def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Recor
         "environment": own_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),
     }
+    for name, rows in (
+        (("train_class_rows", cell.train_rows), ("test_class_rows", cell.test_rows)) if classes else ()
+    ):
+        record[name] = np.bincount(table.target[rows], minlength=classes)
     if "predictions" in plan.outputs:
-        record |= {
-            "test_row": cell.test_rows.astype(np.int32),
-            "truth": predictions.truth.astype(np.int32),
-            "predicted": predictions.predicted.astype(np.int32),
-            "probabilities": None if probabilities is None else probabilities.ravel(),
+        groups = cell.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
+        places = {
+            "test_row": cell.test_rows,
+            "test_groups": None if groups is None else groups[cell.test_rows],
         }
-    return record
+        return (
+            record
+            | stored
+            | {name: each.astype(np.int32) for name, each in places.items() if each is not None}
+        )
+    # The score of a guess needs the truth, unless the classes' sizes tell it.
+    needed = ("true_values",) if predictions.weights is None else ("true_values", "truth", "test_weights")
+    return record | {name: stored.get(name) for name in needed}
 
 
-# These go by what is not stored: decision values, and probabilities too small for 32 bits.
-_EXACT = ("auc", "cross_entropy")
+def _of_predictions(predictions: Predictions) -> Record:
+    record: Record = {"test_weights": predictions.weights}
+    if not predictions.task.labels:
+        return record | {"true_values": predictions.truth, "predicted_values": predictions.predicted}
+    probabilities = predictions.probabilities
+    return record | {
+        "truth": predictions.truth.astype(np.int32),
+        "predicted": predictions.predicted.astype(np.int32),
+        "probabilities": None if probabilities is None else probabilities.astype(np.float32).ravel(),
+    }
 
 
-def _scores(plan: Plan, cell: Cell, predictions: Predictions, stored: Any) -> Record:
+def _scores(plan: Plan, cell: Cell, predictions: Predictions) -> Record:
     """From the probabilities as they are stored, so that computing one later gives the same value."""
-    as_stored = replace(
-        predictions, probabilities=None if stored is None else stored.astype(np.float64), decision_values=None
-    )
-    scores = {}
+    exact = predictions.probabilities
+    stored = None if exact is None else exact.astype(np.float32).astype(np.float64)
+    as_stored, scores = replace(predictions, probabilities=stored, decision_values=None), {}
     for metric in (*registry.builtin_metrics(cell.task.name), plan.metrics[cell.task.name].method()):
         score_id = metric.score_id(cell.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,14 @@ from pydantic import BaseModel, ConfigDict
 
 from bench._datasets.column_types import ColumnType
 from bench._study.metric import ERROR, ResolvedMetric
-from bench._study.protocol import Pipeline
+from bench._study.protocol import Explain, Pipeline
 from bench._study.resampling import Resampling
+
+# What an ensemble's job reads of its members' records.
+OF_MEMBERS = (
+    *("job_key", "run_id", "status", "message", "params", "probabilities", "predicted_values", "out_of_fold"),
+    *("tuning_seconds", "train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds"),
+)
 
 
 class TableView(BaseModel):
@@ -38,8 +45,13 @@ class Plan(BaseModel):
     outputs: tuple[str, ...]
     # By task.
     metrics: dict[str, ResolvedMetric] = {"classification": ERROR}
+    explain: Explain = Explain()
     # One for each of the study's data sets.
     views: tuple[TableView, ...] = (TableView(),)
+
+    @cached_property
+    def ensembles(self) -> list[Pipeline]:
+        return [each for each in self.pipelines if each.members]
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})
@@ -55,6 +67,8 @@ class Job(NamedTuple):
     modelled_seconds: float
     # Place in the plan's views.
     view: int = 0
+    # For an ensemble, the keys of its members' jobs, in their order. It runs after them.
+    members: Sequence[str] = ()
 
 
 def chunks_to_text(chunks: Iterable[Sequence[Job]]) -> str:
@@ -102,6 +116,9 @@ class Workspace:
 
     def chunks(self, submission: str) -> Path:
         return self.root / "submissions" / f"{submission}.jsonl"
+
+    def member_records(self, key: str) -> Path:
+        return self.root / "submissions" / f"{key}.parquet"
 
     def log(self, submission: str, index: int | str) -> Path:
         return self.logs / f"{submission}-{index}.log"

@@ -19,8 +19,8 @@ from bench._methods.encoder import Encoder
 from bench._methods.foreign import Context
 from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
 from bench._methods.learners.elastic_net import ElasticNetLogistic
+from bench._pipeline.choosing import choose
 from bench._pipeline.fitted import Fitter
-from bench._pipeline.tuning import tune
 from bench._study.splits import outer_split
 from tests.support.cells import (
     BOOSTERS,
@@ -206,9 +206,10 @@ def test_a_split_by_time_is_tuned_and_the_model_can_be_saved(name):
     plan = plan_of(learners=[name], resampling={"kind": "time", "column": "day"}, tuning=ONE_POINT)
     table, [pipeline] = noisy_table(day=np.arange(150)), plan.pipelines
     cell = cell_for(plan, table, 2)
-    tuned = tune(cell, pipeline)
+    choices = choose(cell, pipeline)
+    tuned = choices.tuned
     fitted, rows = (
-        Fitter(cell, pipeline, tuned.chosen).fit(),
+        Fitter(cell, pipeline, choices).fit(),
         cell.raw.take(cell.test_rows),
     )
     assert tuned.loss < 0.45

@@ -17,7 +17,17 @@ from tests.support.scores import score_of
 PINS = Path(__file__).with_name("pins.json")
 CASES = {
     **{name: {"learners": [name]} for name in registry.LEARNERS},
-    **{name: {"learners": [name], "metric": "log_loss", "tuning": {"evaluations": 3}} for name in PRESETS},
+    **{
+        name: {
+            "learners": [{"use": name, "calibrate": False}],
+            "metric": "log_loss",
+            "tuning": {"evaluations": 3},
+        }
+        for name in PRESETS
+    },
+    "calibrated": {"learners": ["naiveBayes"], "metric": "log_loss"},
+    "decision rule": {"learners": ["lda"], "metric": "mcc"},
+    "ensemble": {"learners": ["ensemble", "lda", "rpart"], "metric": "log_loss"},
     **{
         name: {"learners": ["naiveBayes"], "variants": [name]}
         for name in (*registry.STEPS, "ro+pca+fil", "auto")
@@ -57,7 +67,7 @@ def wine():
 
 def outcome(settings):
     plan, table = plan_of(**settings), wine()
-    [pipeline], record = plan.pipelines, run_cell(plan, table)[0]
+    pipeline, record = plan.pipelines[0], run_cell(plan, table)[0]
     return {
         "revisions": pipeline.code,
         "key": job_keys([table.content_hash()], plan.seed, plan.resampling, method_hash(pipeline), {})[0],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from bench._methods.base import InputKind, Method, Shape
 from bench._methods.building import build_estimator
 from bench._methods.foreign import Context
 from bench._methods.ranges import Range
+from bench._task.base import TaskName
 
 if TYPE_CHECKING:
     from bench._methods.learners.model import Model
@@ -23,7 +24,7 @@ def scikit_forest_seconds(shape: Shape, parameters: Mapping[str, Any], per_cell:
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(Method):
-    """A classifier with its usual settings. A user's class becomes one with no more than its name."""
+    """An estimator with its usual settings. A user's class becomes one with no more than its name."""
 
     #: The dotted name of the class, or of a function that returns an instance.
     estimator: str
@@ -45,6 +46,28 @@ class Learner(Method):
     free_parameters: tuple[str, ...] = ()
     #: The extra of benchgrid that installs the estimator's library.
     extra: str | None = None
+    #: What its name stands for where the target is a number.
+    regressor: Learner | None = None
+    #: What its name stands for where the search goes by another metric than error, which the paper used.
+    preset: Learner | None = None
+
+    def with_regressor(self, estimator: str, **changes: Any) -> Learner:
+        """With a regressor that has the same settings, but for `changes`."""
+        twin = replace(self, id=f"{self.id}.regression", estimator=estimator, preset=None, **changes)
+        return replace(self, regressor=twin)
+
+    def suited(self, task: TaskName, tuned_by: str) -> Learner:
+        if task == "regression":
+            return self.regressor or self
+        return self if tuned_by == "error" else self.preset or self
+
+    def searched(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
+        """The usual ranges that are left beside the parameters that a study fixes."""
+        return {name: each for name, each in self.space.items() if name not in given}
+
+    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
+        """For the job's key: changes of the method that concern only those who set these parameters."""
+        return {}
 
     def usual_name(self, parameter: str) -> str:
         """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""

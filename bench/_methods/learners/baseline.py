@@ -1,11 +1,47 @@
-"""No skill: the largest class for every row, with the class shares as probabilities."""
+"""No skill: one answer for every row."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Array, Floats
+from bench._methods.features import Features
+from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
+from bench._methods.learners.model import Model
+from bench._task.base import Objective
+from bench._task.regression import Regression
 
-METHOD = Learner(
+
+class _Constant(Model):
+    def __init__(self, objective: Objective) -> None:
+        self._objective: Objective = objective
+
+    def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
+        self._summary = Regression().summary(target, weights)
+
+    def _output(self, features: Features) -> Floats:
+        return (
+            Regression()
+            .guess(self._summary, np.empty(len(features)), None, None, self._objective)
+            .predicted[:, None]
+        )
+
+
+class _Baseline(Learner):
+    def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
+        if context.objective is None or parameters:
+            return super().model(parameters, context)
+        return _Constant(context.objective)
+
+
+METHOD = _Baseline(
     id="sklearn.dummy.DummyClassifier",
     estimator="sklearn.dummy.DummyClassifier",
     # It reads no column, so a table that is too wide for one-hot coding should not be refused for its sake.
     input="frame",
     fit_seconds=lambda shape, parameters: 2e-3 + 1e-7 * shape.rows,
-)
+).with_regressor("sklearn.dummy.DummyRegressor")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -11,12 +11,14 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.foreign import adapt
+from bench._methods.foreign import adapt, in_class_order
 from bench._methods.learners.boosting.model import BoostedTrees, Examples
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
+
+_OBJECTIVES = {"squared": "RMSE", "absolute": "MAE", "poisson": "Poisson"}
 
 
 class CatBoostTrees(BoostedTrees):
@@ -25,12 +27,16 @@ class CatBoostTrees(BoostedTrees):
     quick_rate, slowing = 0.5, 6
 
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
-        self._classifier = self._unfitted(parameters).fit(
-            self._pool(train.cells, train.target, train.categories)
+        if "leaf_estimation_iterations" in parameters and "learning_rate" not in parameters:
+            # With the preset's settings CatBoost takes a rate of 0.03, whatever the rows and rounds.
+            rate = 0.6 * len(train.target) ** 0.43 / parameters.get("iterations", 1000)
+            parameters = parameters | {"learning_rate": min(rate, self.quick_rate)}
+        self._trees = self._unfitted(parameters).fit(
+            self._pool(train.cells, train.target, train.categories, train.weights)
         )
 
     def _output_of(self, cells: Floats) -> Floats:
-        return self._predicted(self._classifier, self._pool(cells, None, self._encoder.categories))
+        return self._predicted(self._trees, self._pool(cells, None, self._encoder.categories))
 
     def _stop_early(
         self,
@@ -41,25 +47,32 @@ class CatBoostTrees(BoostedTrees):
         shared: Scope,
     ) -> tuple[Floats, int]:
         known, categories = validation.of_known_classes(), train.categories
-        classifier = self._unfitted(parameters | {"iterations": schedule.most_rounds}).fit(
-            self._pool(train.cells, train.target, categories),
-            eval_set=self._pool(known.cells, known.target, categories),
+        trees = self._unfitted(parameters | {"iterations": schedule.most_rounds}).fit(
+            self._pool(train.cells, train.target, categories, train.weights),
+            eval_set=self._pool(known.cells, known.target, categories, known.weights),
             early_stopping_rounds=schedule.fixed_patience,
             use_best_model=True,
         )
-        return self._predicted(
-            classifier, self._pool(validation.cells, None, categories)
-        ), classifier.tree_count_
+        return self._predicted(trees, self._pool(validation.cells, None, categories)), trees.tree_count_
 
     def _unfitted(self, parameters: dict[str, Any]) -> Any:
         import catboost
 
-        return adapt(catboost.CatBoostClassifier(**parameters), self._context)
+        if self._context.objective is None:
+            return adapt(catboost.CatBoostClassifier(**parameters), self._context)
+        return adapt(
+            catboost.CatBoostRegressor(**{"loss_function": _OBJECTIVES[self._loss]} | parameters),
+            self._context,
+        )
 
-    def _predicted(self, classifier: Any, pool: Any) -> Floats:
-        return np.asarray(classifier.predict_proba(pool, thread_count=self._context.cores), np.float64)
+    def _predicted(self, trees: Any, pool: Any) -> Floats:
+        if self._context.objective:
+            return self._shaped(trees.predict(pool, thread_count=self._context.cores))
+        return in_class_order(
+            self._shaped(trees.predict_proba(pool, thread_count=self._context.cores)), trees
+        )
 
-    def _pool(self, cells: Floats, target: Any, categories: list[int]) -> Any:
+    def _pool(self, cells: Floats, target: Any, categories: list[int], weights: Floats | None = None) -> Any:
         """CatBoost takes levels only as whole numbers."""
         import catboost
         import pandas as pd
@@ -67,7 +80,9 @@ class CatBoostTrees(BoostedTrees):
         columns = dict(enumerate(cells.T))
         for place in categories:
             columns[place] = columns[place].astype(np.int64)
-        return catboost.Pool(pd.DataFrame(columns), target, categories, thread_count=self._context.cores)
+        return catboost.Pool(
+            pd.DataFrame(columns), target, categories, weight=weights, thread_count=self._context.cores
+        )
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
@@ -78,7 +93,18 @@ def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
     return boosting_seconds(shape, parameters, per_tree=1e-3, per_column=6e-5, per_cell=4e-8)
 
 
-METHOD = BoostingPreset(
+class _Preset(BoostingPreset):
+    def searched(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
+        """On a GPU, CatBoost cannot sample columns."""
+        is_on_gpu = gpus or str(given.get("task_type")).upper() == "GPU"
+        return super().searched({**given, "rsm": None} if is_on_gpu else given, gpus)
+
+    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
+        takes_own_rate = self.stops_early and "iterations" in parameters and "learning_rate" not in parameters
+        return {"catboost's rate": 1} if takes_own_rate else {}
+
+
+METHOD = _Preset(
     id="bench.presets.catboost",
     revision=1,
     estimator="catboost.CatBoostClassifier",
@@ -109,4 +135,4 @@ METHOD = BoostingPreset(
     ),
     fit_seconds=_fit_seconds,
     warm_up=lambda: import_module("catboost"),
-)
+).with_regressor("catboost.CatBoostRegressor")

@@ -1,92 +1,60 @@
-"""Logistic regression on scaled columns, with the lasso's and the ridge's penalties mixed."""
+"""Linear models on scaled columns, with the lasso's and the ridge's penalties mixed."""
 
 from __future__ import annotations
 
 import warnings
-from numbers import Integral, Real
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from bench._arrays import Array, Floats, Ints
+from bench._arrays import Array, Floats
+from bench._methods.bounds import require_between
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import softmax
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
 
+# From scores, outputs by rows, to each row's loss and its slopes.
+_Loss = Callable[[Floats], tuple[Floats, Floats]]
+# The absolute error is rounded off within this distance of 0, so that it has a slope everywhere.
+_ROUNDING = 0.02
 
-class ElasticNetLogistic(ClassifierMixin, BaseEstimator):
-    """The model of StandardScaler and LogisticRegression(C, l1_ratio), without their slow solver, SAGA.
 
-    A coefficient is written as the difference of two that cannot be negative. That makes the lasso's
-    penalty smooth, so L-BFGS-B can minimise it, and its bounds give exact zeros.
+class _ElasticNet(BaseEstimator):
+    """A coefficient is written as the difference of two that cannot be negative.
+
+    That makes the lasso's penalty smooth, so L-BFGS-B can minimise it, and its bounds give exact zeros.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        l1_ratio: float = 0.5,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-    ) -> None:
-        self.C, self.l1_ratio, self.class_weight = C, l1_ratio, class_weight
-        self.tol, self.max_iter = tol, max_iter
-
-    def fit(self, X: Any, y: Any) -> Self:
-        self._check_parameters()
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, target = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("the training rows hold only one class")
-        self.scaler_ = StandardScaler().fit(X)
-        weights = compute_sample_weight(self.class_weight, y)
-        self.coef_, self.intercept_ = self._solve(self.scaler_.transform(X), target, weights)
-        return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        scaled = self.scaler_.transform(validate_data(self, X, dtype=np.float64, reset=False))
-        scores = scaled @ self.coef_.T + self.intercept_
-        return softmax(np.column_stack([np.zeros(len(scores)), scores]) if len(self.coef_) == 1 else scores)
-
-    def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
-
-    def _solve(self, scaled: Floats, target: Ints, weights: Floats) -> tuple[Floats, Floats]:
-        classes, (rows, columns) = len(self.classes_), scaled.shape
-        # Of two classes, the first keeps a score of 0.
-        outputs = 1 if classes == 2 else classes
-        size, everyone = outputs * columns, np.arange(rows)
-        shares, strength = weights / weights.sum(), 1 / (self.C * weights.sum())
+    def _solve(self, X: Any, outputs: int, weights: Floats, loss: _Loss, scaled_by: Floats | None) -> None:
+        # Centring would fill a sparse matrix, so there the means are taken off the scores.
+        self.scaler_ = StandardScaler(with_mean=not issparse(X)).fit(X, sample_weight=scaled_by)
+        scaled, columns = self.scaler_.transform(X), X.shape[1]
+        means = self.scaler_.mean_ / self.scaler_.scale_ if issparse(X) else np.zeros(columns)
+        size, shares, strength = outputs * columns, weights / weights.sum(), 1 / (self.C * weights.sum())
         lasso, ridge = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
 
         def unpacked(packed: Floats) -> tuple[Floats, Floats]:
-            return (packed[:size] - packed[size : 2 * size]).reshape(outputs, columns), packed[2 * size :]
+            coefficients = (packed[:size] - packed[size : 2 * size]).reshape(outputs, columns)
+            return coefficients, packed[2 * size :] - coefficients @ means
 
         def loss_and_gradient(packed: Floats) -> tuple[float, Floats]:
             coefficients, intercepts = unpacked(packed)
-            scores = np.zeros((classes, rows))
-            scores[-outputs:] = coefficients @ scaled.T + intercepts[:, None]
-            scores -= scores.max(axis=0)
-            odds = np.exp(scores)
-            totals = odds.sum(axis=0)
-            loss = shares @ (np.log(totals) - scores[target, everyone])
-            residuals = odds / totals
-            residuals[target, everyone] -= 1
-            residuals = residuals[-outputs:] * shares
-            slopes = (residuals @ scaled + ridge * coefficients).ravel()
+            losses, residuals = loss(coefficients @ scaled.T + intercepts[:, None])
+            residuals = residuals * shares
+            totals = residuals.sum(axis=1)
+            slopes = (residuals @ scaled + ridge * coefficients - np.outer(totals, means)).ravel()
             penalty = lasso * packed[: 2 * size].sum() + ridge / 2 * np.sum(coefficients**2)
-            return loss + penalty, np.concatenate([lasso + slopes, lasso - slopes, residuals.sum(axis=1)])
+            return shares @ losses + penalty, np.concatenate([lasso + slopes, lasso - slopes, totals])
 
         lowest = np.concatenate([np.zeros(2 * size), np.full(outputs, -np.inf)])
         found = minimize(
@@ -102,18 +70,118 @@ class ElasticNetLogistic(ClassifierMixin, BaseEstimator):
             warnings.warn(
                 f"no convergence in max_iter={self.max_iter} steps", ConvergenceWarning, stacklevel=3
             )
-        return unpacked(found.x)
+        self.coef_, self.intercept_ = unpacked(found.x)
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(
+            self, X, dtype=np.float64, reset=False, accept_sparse=not self.scaler_.with_mean and "csr"
+        )
+        return np.asarray(self.scaler_.transform(X) @ self.coef_.T + self.intercept_)
 
     def _check_parameters(self) -> None:
-        for name, value in (("C", self.C), ("tol", self.tol)):
-            if not (isinstance(value, Real) and float(value) > 0):
-                raise ValueError(f"{name} must be a number above 0, but is {value!r}")
-        if not (isinstance(self.l1_ratio, Real) and 0 <= float(self.l1_ratio) <= 1):
-            raise ValueError(f"l1_ratio must be a number from 0 to 1, but is {self.l1_ratio!r}")
-        if not (isinstance(self.max_iter, Integral) and int(self.max_iter) > 0):
-            raise ValueError(f"max_iter must be a whole number above 0, but is {self.max_iter!r}")
+        require_between("C", self.C, 0, above=True)
+        require_between("tol", self.tol, 0, above=True)
+        require_between("l1_ratio", self.l1_ratio, 0, 1)
+        require_between("max_iter", self.max_iter, 1, integer=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
+    """The model of StandardScaler and LogisticRegression(C, l1_ratio), without their slow solver, SAGA."""
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        l1_ratio: float = 0.5,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+    ) -> None:
+        self.C, self.l1_ratio, self.class_weight = C, l1_ratio, class_weight
+        self.tol, self.max_iter = tol, max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        X, y = validate_data(self, X, y, dtype=np.float64, accept_sparse="csr")
+        check_classification_targets(y)
+        self.classes_, target = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("the training rows hold only one class")
+        classes, everyone = len(self.classes_), np.arange(len(target))
+        # Of two classes, the first keeps a score of 0.
+        outputs = 1 if classes == 2 else classes
+
+        def log_loss(own: Floats) -> tuple[Floats, Floats]:
+            scores = np.zeros((classes, len(target)))
+            scores[-outputs:] = own
+            scores -= scores.max(axis=0)
+            odds = np.exp(scores)
+            totals = odds.sum(axis=0)
+            residuals = odds / totals
+            residuals[target, everyone] -= 1
+            return np.log(totals) - scores[target, everyone], residuals[-outputs:]
+
+        weights = compute_sample_weight(self.class_weight, y) * _check_sample_weight(sample_weight, X)
+        self._solve(X, outputs, weights, log_loss, sample_weight)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return softmax(np.column_stack([np.zeros(len(scores)), scores]) if len(self.coef_) == 1 else scores)
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if not (self.class_weight in (None, "balanced") or isinstance(self.class_weight, dict)):
             raise ValueError(f"class_weight must be balanced or a mapping, but is {self.class_weight!r}")
+
+
+class ElasticNetRegressor(RegressorMixin, _ElasticNet):
+    """`loss` is squared, absolute or poisson. Under the last, the linear part is the mean's logarithm."""
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        l1_ratio: float = 0.5,
+        loss: str = "squared",
+        tol: float = 1e-5,
+        max_iter: int = 1000,
+    ) -> None:
+        self.C, self.l1_ratio, self.loss, self.tol, self.max_iter = C, l1_ratio, loss, tol, max_iter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, accept_sparse="csr")
+
+        def loss(scores: Floats) -> tuple[Floats, Floats]:
+            if self.loss == "poisson":
+                means = np.exp(scores.clip(max=30))
+                return (means - y * scores)[0], means - y
+            errors = scores - y
+            if self.loss == "squared":
+                return errors[0] ** 2 / 2, errors
+            lengths = np.hypot(errors, _ROUNDING)
+            return lengths[0], errors / lengths
+
+        self._solve(X, 1, _check_sample_weight(sample_weight, X), loss, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        scores = self._scores(X)[:, 0]
+        return np.exp(scores.clip(max=30)) if self.loss == "poisson" else scores
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.loss not in ("squared", "absolute", "poisson"):
+            raise ValueError(f"loss must be squared, absolute or poisson, but is {self.loss!r}")
 
 
 METHOD = Learner(
@@ -125,4 +193,4 @@ METHOD = Learner(
     first_point={"C": 0.3, "l1_ratio": 0.5},
     tuning=quick_tuning(6),
     fit_seconds=lambda shape, parameters: 8e-3 + 1e-7 * shape.rows * (shape.width + 20) * shape.outputs**0.5,
-)
+).with_regressor(f"{__name__}.ElasticNetRegressor")

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
 
 from bench._arrays import Floats
 from bench._methods.base import Shape
@@ -17,6 +18,8 @@ from bench._methods.learners.boosting.preset import BoostingPreset, boosting_sec
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
+
+_OBJECTIVES = {"squared": "squared_error", "absolute": "absolute_error", "poisson": "poisson"}
 
 
 class HistogramTrees(BoostedTrees):
@@ -29,10 +32,14 @@ class HistogramTrees(BoostedTrees):
         return int(parameters.get("max_bins", 255))
 
     def _train(self, parameters: dict[str, Any], train: Examples) -> None:
-        self._classifier = self._unfitted(parameters, train).fit(_without_empty_columns(train), train.target)
+        self._trees = self._unfitted(parameters, train).fit(
+            _without_empty_columns(train), train.target, train.weights
+        )
 
     def _output_of(self, cells: Floats) -> Floats:
-        return np.asarray(self._classifier.predict_proba(cells))
+        return self._shaped(
+            self._trees.predict(cells) if self._context.objective else self._trees.predict_proba(cells)
+        )
 
     def _stop_early(
         self,
@@ -47,21 +54,33 @@ class HistogramTrees(BoostedTrees):
             "max_iter": schedule.most_rounds,
             "n_iter_no_change": schedule.fixed_patience,
         }
-        known = validation.of_known_classes()
-        classifier = self._unfitted(parameters | stopping, train).fit(
-            _without_empty_columns(train), train.target, X_val=known.cells, y_val=known.target
+        known, trees = validation.of_known_classes(), self._unfitted(parameters | stopping, train)
+        # scikit-learn weighs the classes of the training rows, but not those of the validation rows.
+        class_weights = None
+        if given := getattr(trees, "class_weight", None):
+            class_weights = compute_class_weight(given, classes=np.arange(train.classes), y=train.target)
+        trees.fit(
+            _without_empty_columns(train),
+            train.target,
+            train.weights,
+            X_val=known.cells,
+            y_val=known.target,
+            sample_weight_val=known.weighed(class_weights),
         )
         # The first score is that of no tree at all.
-        best = int(classifier.validation_score_[1:].argmax())
-        return next(islice(classifier.staged_predict_proba(validation.cells), best, None)), best + 1
+        best = int(trees.validation_score_[1:].argmax())
+        stages = (trees.staged_predict_proba if train.classes else trees.staged_predict)(validation.cells)
+        return self._shaped(next(islice(stages, best, None))), best + 1
 
     def _unfitted(self, parameters: dict[str, Any], train: Examples) -> Any:
-        from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        classifier = HistGradientBoostingClassifier(
-            categorical_features=train.categories or None, **parameters
+        given = {"categorical_features": train.categories or None} | parameters
+        if train.classes:
+            return adapt(HistGradientBoostingClassifier(**given), self._context)
+        return adapt(
+            HistGradientBoostingRegressor(**{"loss": _OBJECTIVES[self._loss]} | given), self._context
         )
-        return adapt(classifier, self._context)
 
 
 def _without_empty_columns(train: Examples) -> Floats:
@@ -92,4 +111,4 @@ METHOD = BoostingPreset(
     first_point={"max_leaf_nodes": 9, "max_features": 0.5, "min_samples_leaf": 11, "l2_regularization": 0.3},
     reserved=("categorical_features", "early_stopping", "n_iter_no_change", "scoring", "validation_fraction"),
     fit_seconds=_fit_seconds,
-)
+).with_regressor("sklearn.ensemble.HistGradientBoostingRegressor")

@@ -8,7 +8,7 @@ from bench._arrays import Floats, Ints
 from bench._methods.collinearity import DEPENDENT_BELOW, standardising
 from bench._methods.features import Features
 from bench._methods.learners.base import Learner
-from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.estimators import Classifier
 from bench._methods.learners.model import softmax
 
 # MASS::lda ignores directions whose singular value is below 1e-4.

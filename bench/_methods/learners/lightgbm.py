@@ -12,12 +12,13 @@ from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
 from bench._methods.foreign import by_trained_class
-from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples, by_class
+from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
-from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
+from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 
 _DEFAULT_ROUNDS = 100
+_OBJECTIVES = {"squared": "l2", "absolute": "l1", "poisson": "poisson"}
 # These leave the bins alone. Points that differ in any other parameter get bins of their own.
 _OF_TREES = frozenset(
     {
@@ -39,7 +40,7 @@ class LightGBMTrees(BoostedTrees):
         self._booster.free_dataset()
 
     def _output_of(self, cells: Floats) -> Floats:
-        return by_class(self._booster.predict(cells, num_threads=self._context.cores))
+        return self._shaped(self._booster.predict(cells, num_threads=self._context.cores))
 
     def _stop_early(
         self,
@@ -70,14 +71,15 @@ class LightGBMTrees(BoostedTrees):
             outputs = []
 
             def keep(output: Floats, dataset: Any) -> list[Any]:
-                outputs.append(by_class(output))
+                outputs.append(self._shaped(output))
                 return []
 
             booster.eval_valid(keep)
             return outputs[0]
 
-        weights = self._class_weights(parameters, train) * _native_weights(parameters, train)
-        return schedule.stop_early(booster.update, predict, log_loss_on(validation.target, weights))
+        weights = self._class_weights(parameters, train)
+        weights = None if weights is None else weights * _native_weights(parameters, train)
+        return schedule.stop_early(booster.update, predict, self._watched(validation, weights))
 
     def _dataset(self, parameters: dict[str, Any], train: Examples) -> Any:
         import lightgbm
@@ -85,15 +87,15 @@ class LightGBMTrees(BoostedTrees):
         return lightgbm.Dataset(
             train.cells,
             train.target,
-            weight=self._class_weights(parameters, train)[train.target],
+            weight=train.weighed(self._class_weights(parameters, train)),
             categorical_feature=train.categories,
             params=self._native(parameters, train),
         )
 
     def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
         native = {
-            "objective": "binary" if train.classes == 2 else "multiclass",
-            "num_class": 1 if train.classes == 2 else train.classes,
+            "objective": {0: _OBJECTIVES[self._loss], 2: "binary"}.get(train.classes, "multiclass"),
+            "num_class": 1 if train.classes <= 2 else train.classes,
             "metric": "None",
             "verbose": -1,
             "random_state": self._context.seed % 2**31,
@@ -111,7 +113,9 @@ class LightGBMTrees(BoostedTrees):
             native.pop(name, None)
         return native
 
-    def _class_weights(self, parameters: dict[str, Any], train: Examples) -> Floats:
+    def _class_weights(self, parameters: dict[str, Any], train: Examples) -> Floats | None:
+        if not train.classes:
+            return None
         given = parameters.get("class_weight") or {}
         if given == "balanced":
             return np.asarray(len(train.target) / (train.classes * np.bincount(train.target)))
@@ -120,7 +124,7 @@ class LightGBMTrees(BoostedTrees):
 
 
 def _native_weights(parameters: dict[str, Any], train: Examples) -> Floats:
-    """Those that LightGBM applies itself. A stop that ignored them would come at the first round."""
+    """Those that LightGBM applies itself."""
     if train.classes > 2:
         return np.ones(train.classes)
     if parameters.get("is_unbalance"):
@@ -185,4 +189,4 @@ METHOD = BoostingPreset(
     ),
     fit_seconds=_fit_seconds,
     warm_up=lambda: import_module("lightgbm"),
-)
+).with_regressor("lightgbm.LGBMRegressor")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,19 @@ from bench._methods.cache import Scope
 from bench._methods.features import Features, small_example
 from bench._methods.metrics.base import Metric
 from bench._methods.metrics.of_labels import ERROR
-from bench._task.base import Predictions, Task, require_finite
+from bench._task.base import Objective, Predictions, Task, require_finite
 from bench._task.classification import Classification
+from bench._task.regression import Regression, relative_weights
+
+# What a regressor lowers, once its target is scaled and its rows are weighed for the objective.
+RegressionLoss = Literal["squared", "absolute", "poisson"]
+LOSSES: dict[Objective, RegressionLoss] = {
+    "squared": "squared",
+    "log": "squared",
+    "absolute": "absolute",
+    "relative": "absolute",
+    "poisson": "poisson",
+}
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,8 @@ class Model:
     classes. A model that cannot weigh rows passes over their weights, and its Learner says so.
     """
 
+    _loss: RegressionLoss = "squared"
+
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         raise NotImplementedError
 
@@ -112,6 +125,58 @@ class Model:
         if output is None:
             raise ValueError(f"{fold.metric.name} needs predict_proba or decision_function")
         return fold.judge_output(output)
+
+
+class ScaledTarget(Model):
+    """One of our regressors, which then need not care about the target's unit or the metric."""
+
+    def __init__(self, model: Model, objective: Objective) -> None:
+        self.model, self.objective = model, objective
+        model._loss = LOSSES[objective]
+
+    def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
+        self.scaling = Regression.scaled(target, weights, self.objective)
+        self.model._fit(features, self.scaling.coded(target), 0, self._weighed(target, weights))
+
+    def _finish(self, features: Features, target: Array, classes: int) -> None:
+        self.model._finish(features, self.scaling.coded(target), 0)
+
+    def _output(self, features: Features) -> Floats:
+        return self.scaling.decoded(self.model._predict(features))[:, None]
+
+    def _validate(self, fold: Fold) -> Validation:
+        scaling = Regression.scaled(fold.target, fold.weights, self.objective)
+        scaled = fold._replace(
+            task=scaling,
+            target=scaling.coded(fold.target),
+            weights=self._weighed(fold.target, fold.weights),
+            validation_weights=self._weighed(fold.truth, fold.validation_weights),
+        )
+        found = self.model._validate(scaled)
+        assert found.output is not None
+        # The metric weighs the rows in its own way.
+        return fold.judge_output(found.output, found.findings) if self.objective == "relative" else found
+
+    def _weighed(self, target: Floats, weights: Floats | None) -> Floats | None:
+        return relative_weights(target, weights) if self.objective == "relative" else weights
+
+
+def watched_loss(
+    target: Array, weights: Floats | None, classes: int, loss: RegressionLoss
+) -> Callable[[Floats], float]:
+    """What early stopping watches, whatever the study's metric: it is smooth, and it is what training lowers.
+
+    It is a function of a model's output. A row of a class without training rows (-1) does not count.
+    """
+    rows = np.flatnonzero(target >= 0) if classes else np.arange(len(target))
+    known, shares = target[rows], np.ones(len(rows)) if weights is None else weights[rows]
+    shares = shares / (shares.sum() or 1)
+    if classes:
+        return lambda output: -float(shares @ np.log(output[rows, known] + 1e-15))
+    if loss == "poisson":
+        least = known * np.log(known + 1e-15) - known
+        return lambda output: float(shares @ (least + output[:, 0] - known * np.log(output[:, 0] + 1e-15)))
+    return lambda output: float(shares @ np.abs(output[:, 0] - known) ** (2 if loss == "squared" else 1))
 
 
 def fit_small_example(model: Model) -> None:

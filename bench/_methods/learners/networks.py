@@ -7,7 +7,7 @@ import numpy as np
 from bench._arrays import Floats, Ints
 from bench._methods.features import Features
 from bench._methods.kernels.network import Network, loss, minimise
-from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.estimators import Classifier
 
 _ITERATIONS = 100
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,13 @@ from bench._methods.bounds import require_between
 from bench._methods.features import Features
 from bench._methods.kernels.growing import grow_forest
 from bench._methods.learners.base import Learner
-from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.estimators import Classifier
 from bench._methods.learners.model import Fold, Validation, fit_small_example
+from bench._methods.learners.regression_forest import RegressionForest
 from bench._methods.metrics.of_labels import ERROR
 from bench._methods.ranges import Range
 from bench._methods.standalone import integer_seed
+from bench._methods.tuners.compass import quick_tuning
 
 # The paper's largest forest. The cache counts a tally's memory once, so it starts with this much room.
 _USUAL_MOST_TREES = 2000
@@ -99,7 +101,7 @@ def _votes(fold: Fold, seed: int, block: range) -> Ints:
     return votes
 
 
-METHOD = Learner(
+_AS_IN_THE_PAPER = Learner(
     id="bench.learners.RandomForest",
     revision=1,
     libraries=("numba",),
@@ -108,4 +110,15 @@ METHOD = Learner(
     free_parameters=("ntree",),
     fit_seconds=lambda shape, parameters: 2e-4 + parameters.get("ntree", 500) * shape.tree_seconds,
     warm_up=lambda: fit_small_example(RandomForest(2, 0)),
+)
+METHOD = replace(
+    _AS_IN_THE_PAPER, preset=replace(_AS_IN_THE_PAPER, fixed={"ntree": 500}, space={})
+).with_regressor(
+    f"{RegressionForest.__module__}.RegressionForest",
+    space={"mtry": Range(low=0.1, high=1.0)},
+    first_point={"mtry": 0.55},
+    natural_limits={"mtry": (1.0,)},
+    free_parameters=(),
+    tuning=quick_tuning(3),
+    warm_up=lambda: RegressionForest(1).fit([[0], [1]], [0, 1]).predict([[0]]),
 )

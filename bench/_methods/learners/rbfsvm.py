@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from bench._arrays import Array, Floats, Ints
 from bench._methods.bounds import require_between
@@ -13,14 +14,17 @@ from bench._methods.collinearity import standardising
 from bench._methods.features import Features
 from bench._methods.kernels import gaussian, large_smo, platt, smo
 from bench._methods.learners.base import Learner
-from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.estimators import Classifier, Regressor
 from bench._methods.learners.model import Fold, Validation, fit_small_example
 from bench._methods.ranges import Range
+from bench._methods.tuners.compass import quick_tuning
 
 # Up to here whole kernel matrices are kept in memory. The two solvers stop at slightly different points, so
 # moving this limit changes results.
 _MOST_ROWS_IN_MEMORY = 5000
 _CALIBRATION_FOLDS = 3
+# A regressor has a coefficient for at most this many rows.
+_MOST_CENTRES = 1500
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,55 @@ class RBFSVM(Classifier):
         return platt.couple(self._margins(features) * slopes + offsets, self._pairs)
 
 
+class RBFRegressor(Regressor):
+    """A least-squares SVM (Suykens and Vandewalle 1999) with the same kernel.
+
+    On a long table, evenly spaced rows serve as its centres (Nyström's method). The absolute error is
+    lowered by weighing the rows anew, a few times over.
+    """
+
+    def __init__(self, C: float = 10.0, sigma: float = 0.1) -> None:
+        self.C, self.sigma = C, sigma
+
+    _check_parameters = RBFSVM._check_parameters
+
+    def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
+        self._centre, self._scale = standardising(features.numbers)
+        points = _points(features, self._centre, self._scale)
+        self._centres = points[np.linspace(0, len(points) - 1, min(len(points), _MOST_CENTRES)).astype(int)]
+        given = weights = np.ones(len(target)) if weights is None else weights / weights.mean()
+        self._mean, among = float(np.average(target, weights=given)), self._kernel(self._centres)
+        for _ in range(4 if self._loss == "absolute" else 0):
+            self._coefficients = self._solve(points, among, target - self._mean, weights)
+            errors = np.abs(target - self._values(points))
+            weights = given / np.maximum(errors / (errors.mean() or 1), 0.2)
+        self._coefficients = self._solve(points, among, target - self._mean, weights)
+
+    def _solve(self, points: Floats, among: Floats, target: Floats, weights: Floats) -> Floats:
+        if len(points) == len(among):
+            system, right = among + np.diag(1 / (self.C * np.maximum(weights, 1e-12))), target
+        else:
+            system, right = among / self.C + 1e-9 * len(points) * np.eye(len(among)), np.zeros(len(among))
+            for rows in np.array_split(np.arange(len(points)), len(points) // _MOST_CENTRES):
+                block = self._kernel(points[rows]) * np.sqrt(weights[rows, None])
+                system += block.T @ block
+                right += block.T @ (target[rows] * np.sqrt(weights[rows]))
+        return np.asarray(cho_solve(cho_factor(system, overwrite_a=True, check_finite=False), right))
+
+    def _kernel(self, points: Floats) -> Floats:
+        distances = np.square(points).sum(axis=1)[:, None] - 2 * points @ self._centres.T
+        distances += np.square(self._centres).sum(axis=1)
+        # Tiny values would lead to subnormal products, which are slow.
+        return np.asarray(np.exp(np.clip(-self.sigma * distances, -50, 0, out=distances), out=distances))
+
+    def _values(self, points: Floats) -> Floats:
+        blocks = np.array_split(points, len(points) // _MOST_CENTRES + 1)
+        return np.concatenate([self._kernel(block) @ self._coefficients for block in blocks]) + self._mean
+
+    def _output(self, features: Features) -> Floats:
+        return self._values(_points(features, self._centre, self._scale))[:, None]
+
+
 def _points(features: Features, centre: Floats, scale: Floats) -> Floats:
     values = features.values.copy()
     values[features.is_numeric] = (features.numbers - centre) * scale
@@ -154,7 +207,7 @@ def _points(features: Features, centre: Floats, scale: Floats) -> Floats:
 
 _RANGE = Range(low=2.0**-10, high=2.0**10, log=True)
 
-METHOD = Learner(
+_AS_IN_THE_PAPER = Learner(
     id="bench.learners.RBFSVM",
     revision=1,
     libraries=("numba",),
@@ -166,4 +219,20 @@ METHOD = Learner(
     ),
     warm_up=lambda: fit_small_example(RBFSVM()),
     warm_up_beyond=(_MOST_ROWS_IN_MEMORY, large_smo.warm_up),
+)
+_QUICK = replace(
+    _AS_IN_THE_PAPER,
+    space={"C": Range(low=0.03, high=3000.0, log=True), "sigma": Range(low=0.0003, high=3.0, log=True)},
+    first_point={"sigma": 0.02, "C": 3.0},
+    tuning=quick_tuning(6),
+)
+METHOD = replace(_AS_IN_THE_PAPER, preset=_QUICK).with_regressor(
+    f"{__name__}.RBFRegressor",
+    space=_QUICK.space,
+    first_point={"sigma": 0.1, "C": 10.0},
+    tuning=quick_tuning(6),
+    fit_seconds=lambda shape, parameters: 1e-3 + 4e-8 * shape.rows * min(shape.rows, _MOST_CENTRES),
+    libraries=(),
+    warm_up=None,
+    warm_up_beyond=None,
 )

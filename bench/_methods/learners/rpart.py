@@ -9,7 +9,7 @@ from bench._methods.bounds import require_between
 from bench._methods.features import Features
 from bench._methods.kernels.growing import Tree
 from bench._methods.learners.base import Learner
-from bench._methods.learners.classifier import Classifier
+from bench._methods.learners.estimators import Classifier
 from bench._methods.learners.model import Fold, Validation, fit_small_example
 from bench._methods.ranges import Range
 

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a pipeline's model."""
+"""Any scikit-learn classifier or regressor as a pipeline's model."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
-from bench._arrays import Floats, Ints
+from bench._arrays import Array, Floats
+from bench._datasets.limits import MOST_LEVELS
 from bench._methods.boosters import fitting_frame, is_from
 from bench._methods.building import parts_of
 from bench._methods.features import Features
-from bench._methods.foreign import Context, adapt, seed_global_generators
-from bench._methods.learners.classifier import Classifier
-from bench._methods.learners.model import Model
+from bench._methods.foreign import Context, adapt, in_class_order, seed_global_generators
+from bench._methods.learners.estimators import Estimator
+from bench._methods.learners.model import LOSSES, Model, ScaledTarget
 from bench._task.base import require_finite
 
 _CALIBRATION_FOLDS = 3
@@ -22,33 +25,46 @@ _CALIBRATION_FOLDS = 3
 
 def as_model(estimator: Any, context: Context) -> Model:
     """Our own classes are models already. A subclass is not taken for one, as it may override `fit`."""
-    if not (isinstance(estimator, Classifier) and type(estimator).__module__.startswith("bench.")):
+    model: Model
+    if _is_ours(estimator) and isinstance(estimator, Estimator):
+        model = estimator
+        if getattr(estimator, "random_state", context.seed) is None:
+            estimator.random_state = context.seed
+    elif context.objective is None:
         return ScikitModel(estimator, context)
-    if getattr(estimator, "random_state", context.seed) is None:
-        estimator.random_state = context.seed
-    return estimator
+    else:
+        if _is_ours(estimator) and estimator.loss == "squared":
+            estimator.loss = LOSSES[context.objective]
+        model = _ScikitRegressor(estimator, context)
+    return ScaledTarget(model, context.objective) if context.objective and _is_ours(estimator) else model
 
 
 class ScikitModel(Model):
     """Gives the estimator one-hot coded columns or a frame, and labels that count from 0."""
 
+    _takes_sparse = False
+
     def __init__(self, estimator: Any, context: Context) -> None:
         self._template = adapt(estimator, context)
-        self._seed = context.seed
+        self._seed, self._takes_sparse = context.seed, takes_sparse(estimator)
         self._calibrated: Any = None
         # The training frame without its rows: its columns and their levels.
         self._no_rows: Any = None
 
-    def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
+    def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         seed_global_generators(self._seed)
         self._classes, self._estimator = classes, fresh_copy(self._template)
         if not isinstance(features, Features):
             self._no_rows = features.iloc[:0].copy()
-        elif isinstance(self._estimator, Classifier):
+        elif isinstance(self._estimator, Estimator):
             self._estimator._one_hot_levels = features.levels
-        self._estimator.fit(self._input(features), target.copy())
+        self._weighing = {}
+        if weights is not None and (argument := weights_argument(self._estimator)):
+            # Our ranges are made for weights of mean 1. Other people's estimators get them as they are.
+            self._weighing[argument] = weights / (weights.mean() if _is_ours(self._estimator) else 1)
+        self._estimator.fit(self._input(features), target.copy(), **self._weighing)
 
-    def _predict(self, features: Features) -> Ints:
+    def _predict(self, features: Features) -> Array:
         predicted = np.asarray(self._estimator.predict(self._input(features))).ravel()
         labels = predicted if predicted.dtype.kind in "iu" else require_finite(predicted.astype(np.float64))
         whole = labels.astype(np.int64)
@@ -61,7 +77,8 @@ class ScikitModel(Model):
             raise ValueError("predict must return one of the training labels for each row")
         return whole
 
-    def _finish(self, features: Features, target: Ints, classes: int) -> None:
+    def _finish(self, features: Features, target: Array, classes: int) -> None:
+        weights, self._weighing = self._weighing.get("sample_weight"), {}
         if not self._has_only_decision_values:
             return
         from sklearn.calibration import CalibratedClassifierCV
@@ -75,7 +92,7 @@ class ScikitModel(Model):
             calibrated = CalibratedClassifierCV(
                 FrozenEstimator(self._estimator), cv=[(everything, everything)], ensemble=True
             )
-        self._calibrated = calibrated.fit(self._input(features), target)
+        self._calibrated = calibrated.fit(self._input(features), target, sample_weight=weights)
 
     def _output(self, features: Features) -> Floats | None:
         source = self._estimator if self._calibrated is None else self._calibrated
@@ -84,27 +101,63 @@ class ScikitModel(Model):
         probabilities = np.asarray(source.predict_proba(self._input(features)), np.float64)
         if probabilities.shape != (len(features), self._classes):
             raise ValueError("predict_proba must return a column for each class and a row for each row")
-        return probabilities
+        return in_class_order(probabilities, source)
 
     def _decision_values(self, features: Features) -> Floats | None:
         if not self._has_only_decision_values:
             return None
         values = np.asarray(self._estimator.decision_function(self._input(features)), np.float64)
         values = np.column_stack([-values, values]) if values.ndim == 1 else values
-        return values if values.shape[1] == self._classes else None
+        return in_class_order(values, self._estimator) if values.shape[1] == self._classes else None
 
     @property
     def _has_only_decision_values(self) -> bool:
-        return hasattr(self._estimator, "decision_function") and not hasattr(self._estimator, "predict_proba")
+        has_values = self._classes > 0 and hasattr(self._estimator, "decision_function")
+        return has_values and not hasattr(self._estimator, "predict_proba")
 
     def _input(self, features: Any) -> Any:
         """Always a copy: an estimator may write into its input, and other jobs share these rows."""
-        if isinstance(features, Features):
-            return features.matrix()
-        return fitting_frame(self._estimator, features.copy(), self._no_rows)
+        if not isinstance(features, Features):
+            return fitting_frame(self._estimator, features.copy(), self._no_rows)
+        is_wide = self._takes_sparse and features.levels.max() > MOST_LEVELS
+        return features.sparse_matrix() if is_wide else features.matrix()
+
+
+class _ScikitRegressor(ScikitModel):
+    def _predict(self, features: Features) -> Floats:
+        predicted = np.asarray(self._estimator.predict(self._input(features)), np.float64).ravel()
+        if len(predicted) != len(features):
+            raise ValueError("predict must return one number for each row")
+        return predicted
+
+    def _output(self, features: Features) -> Floats:
+        return self._predict(features)[:, None]
+
+
+def weights_argument(estimator: Any) -> str | None:
+    """The name under which `fit` takes the rows' weights. In a pipeline, they go to its last step."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = weights_argument(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def takes_sparse(estimator: Any) -> bool:
+    """By its own word. A boosting library would read the zeros of a sparse matrix as gaps."""
+    is_plain = (
+        hasattr(estimator, "predict")
+        and type(estimator).__module__.startswith(("sklearn.", "bench."))
+        and len(parts_of(estimator)) == 1
+    )
+    return is_plain and bool(estimator.__sklearn_tags__().input_tags.sparse)
 
 
 def fresh_copy(estimator: Any) -> Any:
     """scikit-learn's `clone` refuses CatBoost's classifier whenever a parameter is a list."""
     has_catboost = any(is_from(part, "catboost") for part in parts_of(estimator).values())
     return deepcopy(estimator) if has_catboost else clone(estimator)
+
+
+def _is_ours(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("bench.")

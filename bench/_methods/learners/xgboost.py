@@ -12,12 +12,13 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples, by_class
+from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
-from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
+from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 
 _DEFAULT_ROUNDS = 100
+_OBJECTIVES = {"squared": "reg:squarederror", "absolute": "reg:absoluteerror", "poisson": "count:poisson"}
 
 
 class XGBoostTrees(BoostedTrees):
@@ -28,12 +29,14 @@ class XGBoostTrees(BoostedTrees):
 
         self._booster = xgboost.train(
             self._native(parameters, train),
-            self._matrix(train.cells, train.target, train.categories),
+            self._matrix(train.cells, train.target, train.categories, train.weights),
             parameters.get("n_estimators", _DEFAULT_ROUNDS),
         )
 
     def _output_of(self, cells: Floats) -> Floats:
-        return _exact(self._booster.predict(self._matrix(cells, None, self._encoder.categories)))
+        output = self._shaped(self._booster.predict(self._matrix(cells, None, self._encoder.categories)))
+        # XGBoost computes in 32 bits, so its probabilities miss a sum of 1.
+        return output if self._context.objective else output / output.sum(axis=1, keepdims=True)
 
     def _stop_early(
         self,
@@ -48,7 +51,7 @@ class XGBoostTrees(BoostedTrees):
         def make_bins() -> Binned:
             """A matrix keeps the bins that its first booster makes."""
             return Binned(
-                self._matrix(train.cells, train.target, train.categories),
+                self._matrix(train.cells, train.target, train.categories, train.weights),
                 self._matrix(validation.cells, None, train.categories),
                 10 * (train.cells.size + validation.cells.size),
             )
@@ -61,11 +64,13 @@ class XGBoostTrees(BoostedTrees):
             weights[1] = parameters.get("scale_pos_weight") or 1.0
         return schedule.stop_early(
             lambda: booster.update(binned.train, next(rounds)),
-            lambda: by_class(booster.predict(binned.validation, validate_features=False)),
-            log_loss_on(validation.target, weights),
+            lambda: self._shaped(booster.predict(binned.validation, validate_features=False)),
+            self._watched(validation, weights if train.classes else None),
         )
 
-    def _matrix(self, cells: Floats, target: Any, categories: list[int]) -> Any:
+    def _matrix(
+        self, cells: Floats, target: Any, categories: list[int], weights: Floats | None = None
+    ) -> Any:
         import xgboost
 
         kinds = np.full(cells.shape[1], "q")
@@ -73,6 +78,7 @@ class XGBoostTrees(BoostedTrees):
         return xgboost.DMatrix(
             cells,
             target,
+            weight=weights,
             # The kinds are read again at every round, so they are left out where they say nothing.
             feature_types=kinds.tolist() if categories else None,
             enable_categorical=True,
@@ -81,20 +87,14 @@ class XGBoostTrees(BoostedTrees):
 
     def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
         native: dict[str, Any] = {"random_state": self._context.seed, "n_jobs": self._context.cores}
-        if train.classes == 2:
-            native["objective"] = "binary:logistic"
+        if train.classes <= 2:
+            native["objective"] = "binary:logistic" if train.classes else _OBJECTIVES[self._loss]
         else:
             native |= {"objective": "multi:softprob", "num_class": train.classes}
         native |= {name: value for name, value in parameters.items() if value is not None}
         for name in ("n_estimators", "importance_type", "enable_categorical"):
             native.pop(name, None)
         return native
-
-
-def _exact(output: Floats) -> Floats:
-    """XGBoost computes in 32 bits, so its rows miss a sum of 1."""
-    probabilities = by_class(output)
-    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
@@ -123,4 +123,4 @@ METHOD = BoostingPreset(
     ),
     fit_seconds=_fit_seconds,
     warm_up=lambda: import_module("xgboost"),
-)
+).with_regressor("xgboost.XGBRegressor")

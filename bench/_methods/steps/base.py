@@ -73,6 +73,8 @@ class Step(Method):
     #: The ends beyond which a parameter cannot go, so that a search which ends there is no cause to warn.
     natural_limits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     input: InputKind = "matrix"
+    #: Whether it goes by the classes, and so cannot serve a target of numbers.
+    needs_classes: bool = False
     #: Whether one pass over the rows serves every value of the parameters.
     learns_once: bool = False
 

@@ -114,6 +114,7 @@ class _Filter(Step):
 
 METHOD = _Filter(
     id="fil",
+    needs_classes=True,
     revision=1,
     libraries=("numba",),
     estimator="bench.steps.ImportanceFilter",

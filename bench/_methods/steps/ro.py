@@ -186,6 +186,7 @@ def _class_rows(shape: Shape) -> float:
 
 METHOD = _RemoveOutliers(
     id="ro",
+    needs_classes=True,
     revision=1,
     libraries=("numba",),
     estimator="bench.steps.OutlierRemoval",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 from bench._atomic import write_text
@@ -23,7 +24,9 @@ from bench._runs.driving import recovery
 from bench._runs.driving.closing import submission_name
 from bench._runs.state import Run, RunState, Submission, duration_text
 from bench._runs.todo import Todo
-from bench._worker.orders import Job, chunks_to_text
+from bench._store.records import find_records, records_table, write_records
+from bench._store.run_tables import read_run_table
+from bench._worker.orders import OF_MEMBERS, Job, chunks_to_text
 
 
 class _TaskShape(NamedTuple):
@@ -125,16 +128,30 @@ class Feeder:
             chunks_per_task=shape.chunks_per_task,
         )
         write_text(run.workspace.chunks(name), chunks_to_text(chunks))
+        files = self._member_records([job for chunk in chunks for job in chunk if job.members])
         # Recorded first: sbatch may fail to answer and queue the array all the same.
         state.submitted += 1
         state.submissions.append(submission)
         run.save(state)
         try:
             self._backend.submit(
-                Order(name, len(chunks), shape.chunks_per_task, shape.resources, shape.hardware)
+                Order(name, len(chunks), shape.chunks_per_task, shape.resources, shape.hardware, files)
             )
         except (ArrayTooLargeError, QueueFullError, RefusedError):
             state.submissions.pop()
             state.submitted -= 1
             raise
         submission.confirmed = True
+
+    def _member_records(self, ensembles: list[Job]) -> tuple[Path, ...]:
+        """A file for each ensemble's job, with its members' records, of this run or an earlier one."""
+        if not ensembles:
+            return ()
+        run, keys = self._run, {key for job in ensembles for key in job.members}
+        jobs = read_run_table(run.home, run.run_id, "run_jobs").select(["job_key", "computed_by"]).to_pydict()
+        wanted = {each for each in zip(*jobs.values(), strict=True) if each[0] in keys}
+        records = {key: record for (key, _), record in find_records(run.home, wanted, OF_MEMBERS)}
+        for job in ensembles:
+            own = records_table([records[key] for key in job.members if key in records])
+            write_records(run.workspace.member_records(job.key), own, durable=False)
+        return tuple(run.workspace.member_records(job.key) for job in ensembles)

@@ -115,8 +115,13 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
         backend.stage({todo.jobs[place].table for place in waiting})
         state.is_staged = True
         queue = backend.poll()
-    if waiting:
-        Feeder(run, state, backend, todo, queue).feed(waiting)
+    to_come = missing.keys() - state.abandoned.keys()
+    ready = [place for place in waiting if to_come.isdisjoint(todo.jobs[place].members)]
+    if not state.budget and any(not todo.jobs[missing[key]].members for key in to_come):
+        # An ensemble's job is short, so all of them go in one submission.
+        ready = [place for place in ready if not todo.jobs[place].members]
+    if ready:
+        Feeder(run, state, backend, todo, queue).feed(ready)
 
 
 def _long_job(run: Run, running: dict[str, float]) -> list[str]:

@@ -45,7 +45,7 @@ class JobGrid:
 
 
 def selected_pipelines(request: Request, study: Study, pipelines: Sequence[NamedPipeline]) -> set[int]:
-    """The places of the pipelines that a narrowed run keeps."""
+    """The places of the pipelines that a narrowed run keeps. An ensemble brings its members."""
     try:
         variants = chosen(
             "variant", [variant_name(each, study.steps) for each in request.variants], study.variants
@@ -54,6 +54,7 @@ def selected_pipelines(request: Request, study: Study, pipelines: Sequence[Named
         raise InputError(str(error)) from None
     names = dict.fromkeys(name for each in pipelines for name in (each.entry, each.learner))
     learners = set(chosen("learner", request.learners, list(names)))
+    learners |= {member.learner for each in pipelines if each.learner in learners for member in each.members}
     return {
         place
         for place, each in enumerate(pipelines)
@@ -86,12 +87,15 @@ def build_grid(
     names = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
     grid = JobGrid({name: [] for name in (*names, *_PERIOD_COLUMNS)}, splits)
     planned: dict[str, tuple[Job, float]] = {}
+    sources: dict[str, str | None] = {}
     for view, (dataset, its_splits) in enumerate(zip(datasets, splits, strict=True)):
         summary, count = dataset.summary, len(its_splits.contents)
         periods: list[tuple[Any, ...]] = [(*each.bounds, each.is_unfinished) for each in its_splits.periods]
         periods = periods or [(None, None, None)] * count
         table = summary.content_hash or f"not fetched: {summary.name}"
-        for place, named in enumerate(pipelines):
+        keys_of: dict[tuple[str, str], list[str]] = {}
+        # Members first, as an ensemble's jobs name theirs.
+        for place, named in sorted(enumerate(pipelines), key=lambda each: bool(each[1].members)):
             if named.task != summary.task:
                 continue
             pipeline = named.pipeline
@@ -102,20 +106,30 @@ def build_grid(
             keys = job_keys(
                 its_splits.contents, study.seed, study.resampling, methods[place], seen_of(summary, named)
             )
-            need = Need(pipeline, environments[place], metrics[named.task].score_id(summary.positive))
+            keys_of[named.learner, pipeline.variant] = keys
+            score_id = metrics[named.task].score_id(summary.positive)
+            explanations = study.explain.outputs(score_id, summary.column_types)
+            need = Need(pipeline, environments[place], score_id, explanations)
             for iteration, key in enumerate(keys):
+                members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]
                 if iteration >= wanted:
                     source = reuse.for_left_out_job(key)
                 else:
-                    source = reuse.for_wanted_job(key, need)
+                    is_outdated = any(each in planned for each in members)
+                    source = (
+                        None
+                        if is_outdated
+                        else reuse.for_wanted_job(key, need, [sources[each] for each in members])
+                    )
                     grid.finished += source is not None
                     if source is None:
                         forecast = min(
                             correction().apply(methods[place], modelled()), study.job_timeout or np.inf
                         )
-                        job = Job(key, table, iteration, place, modelled(), view)
+                        job = Job(key, table, iteration, place, modelled(), view, members)
                         planned.setdefault(key, (job, forecast))
                 grid.columns["computed_by"].append(source)
+                sources[key] = source
             grid.selected += wanted
             grid.columns["job_key"] += keys
             grid.columns["iteration"] += range(count)
@@ -129,8 +143,8 @@ def build_grid(
             ):
                 grid.columns[name] += [value] * count
 
-    sources = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
-    grid.columns["computed_by"] = [run_id if key in planned else source for key, source in sources]
+    stored = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
+    grid.columns["computed_by"] = [run_id if key in planned else source for key, source in stored]
     # A chunk keeps this order, so it reads each table and makes each split once.
     for job, forecast in sorted(
         planned.values(), key=lambda each: (each[0].table, each[0].view, each[0].iteration)

@@ -39,9 +39,11 @@ def write_orders(
         job_timeout=study.job_timeout,
         outputs=tuple(study.store.wanted),
         metrics=dict(resolved.metrics.items()),
+        explain=study.explain,
         views=tuple(
             TableView(
-                column_types=each.summary.column_types if reads_frames else (), positive=each.summary.positive
+                column_types=each.summary.column_types if reads_frames or study.explain.importance else (),
+                positive=each.summary.positive,
             )
             for each in datasets
         ),

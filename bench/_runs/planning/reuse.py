@@ -39,6 +39,8 @@ class Need(NamedTuple):
     pipeline: Pipeline
     environment: str
     score_id: str
+    # What `explain` asks for, as a record lists it.
+    explanations: list[str]
 
 
 class Reuse:
@@ -74,11 +76,15 @@ class Reuse:
                 zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True)
             )
 
-    def for_wanted_job(self, key: str, need: Need) -> str | None:
-        """The run whose record makes computing the job unnecessary."""
+    def for_wanted_job(self, key: str, need: Need, of_members: Sequence[str | None]) -> str | None:
+        """The run whose record makes computing the job unnecessary.
+
+        An ensemble's must be no older than its members', whose runs are `of_members`.
+        """
         if self._request.fresh:
             return None
-        candidates = self._candidates.get(key, ())
+        oldest = max(filter(None, of_members), default="")
+        candidates = [each for each in self._candidates.get(key, ()) if each.run_id >= oldest]
         return self._best(key, [each for each in candidates if self._will_do(each, need)])
 
     def for_left_out_job(self, key: str) -> str | None:
@@ -111,6 +117,8 @@ class Reuse:
             has_score = need.score_id in record.score_ids.split("\n")
             if study.store.predictions or not has_score:
                 return False
+        if record.status == "ok" and not set(need.explanations) <= set(record.stored_outputs):
+            return False
         wants_traces = study.store.traces and need.pipeline.is_tuned and record.status == "ok"
         return not wants_traces or "traces" in record.stored_outputs
 

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from bench._datasets.limits import MOST_LEVELS
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._home import Home
@@ -15,6 +18,7 @@ from bench._methods.metrics.base import Metric
 from bench._runs.planning.fetching import StudyDataset, demands_of, summaries_at_hand
 from bench._study.loading import StudyFile
 from bench._study.metric import MetricByTask
+from bench._study.protocol import Pipeline
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.traits import Traits
 from bench._task import task_of
@@ -119,13 +123,27 @@ def checked_against(
         summary = dataset.summary
         if summary.class_counts or summary.target_range:
             try:
+                _require_clear_f1(file, summary)
+                _require_unseen_rows(file, summary, pipelines)
                 for metric in metrics if dataset.selected else ():
                     _try_metric(metric, summary)
                 for named in pipelines:
                     seen_of(summary, named)
             except ValueError as error:
                 raise InputError(f"{file.path}: data set {summary.name}: {error}") from None
-        doubts = tuple(_doubts(summary, pipelines, metrics[0]))
+        merging = [
+            each.learner
+            for each in pipelines
+            if _takes_matrix(each.pipeline) and not each.pipeline.takes_sparse
+        ]
+        if merging and summary.widest_column_levels > MOST_LEVELS:
+            said = (
+                f"Column {summary.widest_column!r} has {summary.widest_column_levels:,} levels. For "
+                f"{listed(list(dict.fromkeys(merging)))}, a category keeps its {MOST_LEVELS - 1} most "
+                "frequent, and the others become one."
+            )
+            dataset = _with(dataset, decisions=(*summary.decisions, said))
+        doubts = tuple(_doubts(file, summary, pipelines, metrics[0]))
         checked.append(_with(dataset, warnings=summary.warnings + doubts, doubts=summary.doubts + doubts))
     return checked
 
@@ -148,8 +166,21 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
     seen: dict[str, Any] = {}
     if pipeline.reads_frames:
         seen["columns"] = [each.model_dump(exclude_defaults=True) for each in summary.column_types]
-    if pipeline.tuned_by.method().positive != "ignored":
+    metrics = [each.method() for each in (pipeline.tuned_by, pipeline.rule_for) if each is not None]
+    if pipeline.threshold or pipeline.rule_for or any(each.positive != "ignored" for each in metrics):
         seen["positive"] = summary.positive
+    if pipeline.threshold and len(labels) > 2:
+        raise ValueError(f"{named.learner}: a threshold needs two classes, and there are {len(labels)}")
+    if summary.widest_column_levels > MOST_LEVELS and _takes_matrix(pipeline):
+        seen["most levels"] = MOST_LEVELS
+    if named.members:
+        seen["members"] = [seen_of(summary, each) for each in named.members]
+    names = [each.name for each in summary.column_types]
+    if names and (absent := [name for name in named.traits.needed_columns if name not in names]):
+        raise ValueError(
+            f"{named.learner}: its model needs {listed(absent)}, which the data set lacks or leaves out. "
+            "`keep` takes in a column that looks like an id or a leak"
+        )
     for traits in (named.traits, *named.step_traits.values()) if labels else ():
         for parameter, keys in traits.class_keys:
             try:
@@ -162,6 +193,31 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
     return seen
 
 
+def _takes_matrix(pipeline: Pipeline) -> bool:
+    steps = pipeline.steps(pipeline.variant).values()
+    return not pipeline.members and "matrix" in (pipeline.input, *(step.input for step in steps))
+
+
+def _require_clear_f1(file: StudyFile, summary: DatasetSummary) -> None:
+    study = file.study
+    stated = study.metric.classification if isinstance(study.metric, MetricByTask) else study.metric
+    written = [stated, study.tuning.metric, *(each.tuning.metric for each in study.learners)]
+    if len(summary.class_counts) == 2 and any(each and each.name == "f1" for each in written):
+        raise ValueError(
+            f"`f1` can mean two things for two classes. Write `f1_positive` for the F1 of "
+            f"{summary.positive!r}, as scikit-learn's f1 is, or `f1_macro` for the mean over both classes"
+        )
+
+
+def _require_unseen_rows(file: StudyFile, summary: DatasetSummary, pipelines: list[NamedPipeline]) -> None:
+    for each in pipelines:
+        if each.traits.fitted_on == summary.name and not file.study.resampling.test_after:
+            raise ValueError(
+                f"{each.learner} was fitted on this data set, so these rows cannot score it. Split by "
+                "time, and give `trained_until`. If the rows are all new, give the data set another `name`"
+            )
+
+
 def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
     task = task_of(sorted(summary.class_counts), summary.positive)
     count = len(task.labels)
@@ -170,7 +226,8 @@ def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
     if metric.positive == "required" and task.positive is None:
         raise ValueError(f"{metric.name} is about one class, and there are {count}. Name it with `positive`")
     try:
-        metric.score(task.made_up())
+        said = task.made_up()
+        metric.score(replace(said, weights=np.ones(len(said.truth))) if summary.weights else said)
     except Exception as error:
         given = (
             "a matrix with a column for each class"
@@ -186,7 +243,9 @@ def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
         raise ValueError(f"metric {metric.name}: {cause}{hint}") from None
 
 
-def _doubts(summary: DatasetSummary, pipelines: Sequence[NamedPipeline], metric: Metric) -> Iterator[str]:
+def _doubts(
+    file: StudyFile, summary: DatasetSummary, pipelines: Sequence[NamedPipeline], metric: Metric
+) -> Iterator[str]:
     def is_positional(traits: Traits, input: str) -> bool:
         return traits.selects_by_position and input == "matrix"
 
@@ -200,5 +259,16 @@ def _doubts(summary: DatasetSummary, pipelines: Sequence[NamedPipeline], metric:
             "coding has moved them. Add `input: frame`, so that positions are those of the table."
         )
     unscored = list(dict.fromkeys(each.learner for each in pipelines if each.traits.has_only_labels))
+    if summary.weights and (equal := [each.learner for each in pipelines if each.traits.ignores_weights]):
+        yield (
+            f"The weights in {summary.weights!r} count in every score, but not in the fitting of "
+            f"{listed(list(dict.fromkeys(equal)))}, which cannot take them."
+        )
+    fitted = [each.name for each in file.study.learners if each.model and not each.trained_until]
+    if fitted and not file.study.resampling.test_after:
+        yield (
+            f"Nothing says which rows {listed(fitted)} was trained on. If any are in this table, its "
+            "score is too good: split by time, and give `trained_until`."
+        )
     if unscored and metric.needs != "labels":
         yield f"There will be no {metric.label} for {listed(unscored)}, which gives only labels."

@@ -11,6 +11,7 @@ from bench._methods.building import built_values
 from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
 from bench._methods.learners.boosting.model import BoostedTrees
+from bench._methods.learners.model import Model, ScaledTarget
 from bench._methods.tuners.compass import quick_tuning
 
 _TYPICAL_ROUNDS = 100
@@ -50,8 +51,9 @@ class BoostingPreset(Learner):
         if parameter == "class_weight" and not (value in (None, "balanced") or isinstance(value, dict)):
             raise ValueError(f"class_weight must be balanced or a mapping, but is {value!r}")
 
-    def model(self, parameters: Mapping[str, Any], context: Context) -> BoostedTrees:
-        return self.trees(built_values(parameters), context, stops_early=self.stops_early)
+    def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
+        trees = self.trees(built_values(parameters), context, stops_early=self.stops_early)
+        return trees if context.objective is None else ScaledTarget(trees, context.objective)
 
     def final_parameters(
         self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench._arrays import Floats, Ints
+from bench._arrays import Floats
 
 # At the quick rate: the most rounds of an inner fold, its patience, and the rounds between two checks.
 _MOST_ROUNDS, _PATIENCE, _STRIDE = 200, 8, 2
@@ -38,6 +38,8 @@ class Schedule:
     #: The final fit takes this many rounds for each of the search's.
     slowing: int
     given_rate: float | None = None
+    #: The limits on rounds are this many times the usual ones.
+    length: int = 1
 
     @property
     def rate(self) -> float:
@@ -45,7 +47,7 @@ class Schedule:
 
     @property
     def most_rounds(self) -> int:
-        return self._stretched(_MOST_ROUNDS)
+        return self._stretched(_MOST_ROUNDS) * self.length
 
     @property
     def fixed_patience(self) -> int:
@@ -59,17 +61,17 @@ class Schedule:
     def stop_early(
         self, add_round: Callable[[], object], predict: Callable[[], Floats], loss: Callable[[Floats], float]
     ) -> tuple[Floats, int]:
-        """The validation rows' probabilities at the best round, and its number."""
+        """The validation rows' output at the best round, and its number."""
         stride = self._stretched(_STRIDE)
         best, best_loss, best_round = np.empty(0), math.inf, 0
         gain_loss, gain_round = math.inf, 0
         for rounds in range(stride, self.most_rounds + 1, stride):
             for _ in range(stride):
                 add_round()
-            probabilities = predict()
-            current = loss(probabilities)
+            output = predict()
+            current = loss(output)
             if current < best_loss or not best_round:
-                best, best_loss, best_round = probabilities, current, rounds
+                best, best_loss, best_round = output, current, rounds
             if current < gain_loss * (1 - _LEAST_GAIN):
                 gain_loss, gain_round = current, rounds
             if rounds - gain_round >= self.patience(gain_round):
@@ -82,20 +84,13 @@ class Schedule:
         needed = float(
             np.mean([each * _FOR_UNFINISHED if each >= unfinished else each for each in best_rounds])
         )
-        rounds = needed if self.given_rate is not None else min(self.slowing * needed, _MOST_SLOW_ROUNDS)
+        rounds = (
+            needed
+            if self.given_rate is not None
+            else min(self.slowing * needed, _MOST_SLOW_ROUNDS * self.length)
+        )
         rate = self.given_rate or round(self.rate * needed / rounds, 4)
         return rate, math.ceil(rounds * _FOR_MORE_ROWS)
 
     def _stretched(self, rounds: int) -> int:
         return round(rounds * min(max(self.quick_rate / self.rate, 1), _MOST_STRETCH))
-
-
-def log_loss_on(truth: Ints, class_weights: Floats) -> Callable[[Floats], float]:
-    """What early stopping watches, whatever the study's metric: it is smooth, and it is what a round lowers.
-
-    A row of a class without training rows (-1) does not count.
-    """
-    rows = np.flatnonzero(truth >= 0)
-    known = truth[rows]
-    weights = class_weights[known] / class_weights[known].sum()
-    return lambda probabilities: -float(weights @ np.log(probabilities[rows, known] + 1e-15))

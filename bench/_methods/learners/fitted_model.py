@@ -1,0 +1,82 @@
+"""A model that was fitted elsewhere, as a learner that is never fitted again."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Array, Floats
+from bench._datasets.labels import find_label
+from bench._methods.encoder import Frame
+from bench._methods.foreign import Context
+from bench._methods.learners.base import Learner
+from bench._methods.learners.model import Model
+
+
+@lru_cache(maxsize=4)
+def _loaded(name: str) -> Any:
+    """The file travels with the user's modules, under a name that holds its hash."""
+    import joblib
+
+    return joblib.load(next(path for folder in sys.path if (path := Path(folder, name)).is_file()))
+
+
+class _AsItIs(Model):
+    def __init__(self, file: str, context: Context) -> None:
+        self._estimator, self._context = _loaded(file), context
+
+    def _fit(self, features: Frame, target: Array, classes: int, weights: Floats | None = None) -> None:
+        pass
+
+    def _predict(self, features: Frame) -> Array:
+        said = np.asarray(self._estimator.predict(self._input(features))).ravel()
+        if self._context.objective:
+            return said.astype(np.float64)
+        labels, places = np.unique(said, return_inverse=True)
+        return np.array(self._places(labels))[places]
+
+    def _output(self, features: Frame) -> Floats | None:
+        if self._context.objective:
+            return self._predict(features)[:, None]
+        if not hasattr(self._estimator, "predict_proba"):
+            return None
+        output = np.zeros((len(features), len(self._context.trained)))
+        output[:, self._places(self._estimator.classes_)] = self._estimator.predict_proba(
+            self._input(features)
+        )
+        return output
+
+    def _places(self, labels: Any) -> list[int]:
+        known = [self._context.labels[place] for place in self._context.trained]
+        found = [find_label(label, known) for label in labels]
+        if None in found:
+            raise ValueError(
+                f"the model has the class {labels[found.index(None)]}, and the training rows have not"
+            )
+        return [known.index(str(label)) for label in found]
+
+    def _input(self, frame: Frame) -> Any:
+        """A category comes as its plain values, as from a file, unless the model wants its dtype."""
+        names = getattr(self._estimator, "feature_names_in_", None)
+        if not type(self._estimator).__module__.startswith(("lightgbm", "xgboost", "bench")):
+            frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object)).infer_objects()
+        return frame.to_numpy() if names is None else frame[list(names)]
+
+
+class _Fitted(Learner):
+    def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
+        return _AsItIs(parameters["file"], context)
+
+
+METHOD = _Fitted(
+    id="bench.fitted_model",
+    revision=1,
+    estimator="joblib.load",
+    input="frame",
+    fit_seconds=lambda shape, parameters: 0.02 + 1e-6 * shape.cells,
+)

@@ -1,0 +1,154 @@
+"""All that a pipeline chooses on the inner folds: parameters, an ensemble's weights, calibration and rule."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Floats
+from bench._methods.metrics.base import Metric
+from bench._pipeline.cell import Cell
+from bench._pipeline.deciding import Calibration, Decision, DecisionRule
+from bench._pipeline.tuning import NestedSearch, Tuned
+from bench._study.protocol import Pipeline
+from bench._task.base import Predictions
+
+_ROUNDS = 40
+# The rounds that the even mix counts for, at this many training rows. With more rows it counts less.
+_EVEN_ROUNDS, _AT_ROWS = 10, 1000
+
+
+@dataclass(frozen=True)
+class Choices:
+    tuned: Tuned
+    decision: Decision = field(default_factory=Decision)
+    #: Each training row's uncalibrated output, from the inner fold that left it out. NaN where none did.
+    out_of_fold: Floats | None = None
+    #: For an ensemble: each member's choices and weight, by its name.
+    members: Mapping[str, tuple[Choices, float]] = field(default_factory=dict)
+
+
+def choose(cell: Cell, pipeline: Pipeline, *, as_member: bool = False) -> Choices:
+    if pipeline.members:
+        chosen: dict[str, Choices | str] = {}
+        for name, member in pipeline.members.items():
+            try:
+                chosen[name] = choose(cell, member, as_member=True)
+            except Exception as error:
+                chosen[name] = f"{type(error).__name__}: {error}"
+        return mix(cell, pipeline, chosen)
+    if not (pipeline.is_tuned or pipeline.decides or as_member):
+        return Choices(Tuned())
+    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
+    with warnings.catch_warnings(action="ignore"):
+        search = NestedSearch(cell, pipeline)
+        tuned = search.run() if pipeline.is_tuned else Tuned()
+        return _decided(
+            cell, pipeline, tuned, search.out_of_fold(tuned.chosen) if pipeline.decides or as_member else None
+        )
+
+
+def recall(cell: Cell, pipeline: Pipeline, chosen: dict[str, Any], out_of_fold: Floats | None) -> Choices:
+    """A member's choices from what its job stored. No search runs again."""
+    if out_of_fold is None:
+        with warnings.catch_warnings(action="ignore"):
+            out_of_fold = NestedSearch(cell, pipeline).out_of_fold(chosen)
+    return _decided(cell, pipeline, Tuned(chosen=chosen), out_of_fold)
+
+
+def mix(cell: Cell, pipeline: Pipeline, members: Mapping[str, Choices | str]) -> Choices:
+    """An ensemble's choices, from those of its members. One that failed has the cause in their place."""
+    usable = {name: each for name, each in members.items() if isinstance(each, Choices)}
+    outputs = {name: _calibrated(each) for name, each in usable.items() if each.out_of_fold is not None}
+    doubts = [
+        f"Left out {name}, which failed: {each}"
+        if isinstance(each, str)
+        else f"Left out {name}, which failed on the inner folds"
+        for name, each in members.items()
+        if name not in outputs
+    ]
+    if not outputs:
+        raise ValueError(f"no member is left. {doubts[0]}")
+    stacked, metric = np.array(list(outputs.values())), pipeline.tuned_by.method()
+    is_scored = ~np.isnan(stacked).any(axis=(0, 2))
+    truth, row_weights = cell.truth(cell.train_rows[is_scored])
+    weights, loss = _selected(
+        stacked[:, is_scored], Predictions(cell.task, truth, truth, weights=row_weights), metric
+    )
+    by_name = dict(zip(outputs, weights.tolist(), strict=True))
+    tuned = Tuned(chosen={"weights": by_name}, loss=loss, warnings=tuple(doubts))
+    choices = _decided(cell, pipeline, tuned, np.tensordot(weights, stacked, 1))
+    return replace(
+        choices, members={name: (usable[name], weight) for name, weight in by_name.items() if weight}
+    )
+
+
+def _selected(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
+    """Greedy selection with replacement (Caruana et al. 2004), and its loss.
+
+    On few rows it fits their noise, so it starts from an even mix of the members that are near the best.
+    """
+
+    def loss(output: Floats) -> float:
+        found = metric.loss_of(rows.task.predictions(rows.truth, output, rows.weights))
+        return np.inf if found is None else found
+
+    alone = np.array([loss(each) for each in outputs])
+    if np.isinf(alone).all():
+        return np.full(len(outputs), 1 / len(outputs)), None
+    is_near = alone <= alone.min() + 0.1 * abs(alone.min())
+    counts = is_near / is_near.sum() * _EVEN_ROUNDS * (_AT_ROWS / len(rows.truth)) ** 0.5
+    total = np.tensordot(counts, outputs, 1)
+    for _ in range(_ROUNDS):
+        best = int(np.argmin([loss((total + each) / (counts.sum() + 1)) for each in outputs]))
+        counts[best] += 1
+        total += outputs[best]
+    return counts / counts.sum(), loss(total / counts.sum())
+
+
+def _calibrated(choices: Choices) -> Floats:
+    assert choices.out_of_fold is not None
+    return choices.decision.calibrated(choices.out_of_fold)
+
+
+def _decided(cell: Cell, pipeline: Pipeline, tuned: Tuned, out_of_fold: Floats | None) -> Choices:
+    if not pipeline.decides:
+        return Choices(tuned, out_of_fold=out_of_fold)
+    task, said, calibration = cell.task, None, None
+    if out_of_fold is None:
+        doubt = (
+            "The inner folds gave no probabilities, so nothing was calibrated and no threshold was searched"
+        )
+        tuned = replace(tuned, warnings=(*tuned.warnings, doubt))
+    else:
+        is_scored = ~np.isnan(out_of_fold[:, 0])
+        truth, weights = cell.truth(cell.train_rows[is_scored])
+        said = task.predictions(truth, out_of_fold[is_scored], weights)
+        if pipeline.calibration != "never" and np.count_nonzero(said.true_rows) > 1:
+            calibration = Calibration.learn(said, always=pipeline.calibration == "always")
+        if calibration is not None:
+            said = task.predictions(truth, calibration.apply(out_of_fold[is_scored]), weights)
+    decision = Decision(
+        calibration, _rule(cell, pipeline, said), keeps_classes=pipeline.calibration == "always"
+    )
+    return Choices(tuned, decision, out_of_fold)
+
+
+def _rule(cell: Cell, pipeline: Pipeline, said: Predictions | None) -> DecisionRule | None:
+    task = cell.task
+    if pipeline.threshold is not None:
+        assert task.positive is not None
+        return DecisionRule.at_threshold(pipeline.threshold, task.positive)
+    if pipeline.rule_for is None:
+        return None
+    metric = pipeline.rule_for.method()
+    if pipeline.builtin == "baseline":
+        guess = metric.guess(task, task.summary(*cell.truth(cell.train_rows)), np.zeros(1))
+        return DecisionRule.always(guess.predicted[0], len(task.labels))
+    if metric.costs is not None:
+        return DecisionRule(-metric.costs(task.labels))
+    return None if said is None else DecisionRule.learn(said, metric)

@@ -1,0 +1,114 @@
+"""A learner's `model`: a file with a model that is fitted already."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import pickle
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from bench._errors import InputError
+from bench._methods import registry
+from bench._study.assembling import CheckedPart
+from bench._study.own_code import PARCEL_SUFFIX, OwnCode, importable, settings_restored, trace_imports
+from bench._study.parameters import Parameters
+from bench._study.resampling import Resampling, first_after
+from bench._study.spec import Study
+from bench._study.traits import Traits
+from bench._task import estimator_type_of
+from bench._task.base import TaskName
+
+
+class _NameFinder(pickle.Pickler):
+    """Notes the modules behind an object's classes and functions."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.modules: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType):
+            self.modules.add(value.__module__)
+        return NotImplemented
+
+
+class _StateReader(pickle.Unpickler):
+    """Reads the plain values in a model file of ours, and runs none of its code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if not module.startswith("bench._model."):
+            raise pickle.UnpicklingError
+        return SimpleNamespace
+
+
+def _located(written: str, folders: Sequence[Path]) -> Path:
+    places = [folder / Path(written).expanduser() for folder in folders]
+    return next((each for each in places if each.is_file()), places[0])
+
+
+def after_training(study: Study, path: Path, folders: Sequence[Path]) -> Resampling:
+    """The study's splits, without test rows that one of its models was trained on.
+
+    A model of ours knows its own last moment, which is the later one once `publish` has replaced it.
+    """
+    resampling, ends = study.resampling, []
+    has_dates = resampling.kind == "time" and resampling.column is not None
+    for spec in (each for each in study.learners if each.model):
+        if spec.trained_until and not has_dates:
+            raise InputError(
+                f"{path}: learners: {spec.name}: trained_until needs splits by date. "
+                "Add `resampling: {kind: time, column: NAME}`"
+            )
+        ends.append(spec.trained_until)
+        with suppress(Exception), _located(str(spec.model), folders).open("rb") as file:
+            ends.append(_StateReader(file).load().trained_until)
+    known = [each for each in (*ends, resampling.test_after) if each]
+    if not (known and has_dates):
+        return resampling
+    return resampling.model_copy(update={"test_after": max(known, key=first_after)})
+
+
+def checked_model(written: str, folders: Sequence[Path], task: TaskName) -> CheckedPart:
+    """Loading the file runs its code, as importing a study's own modules does."""
+    import joblib
+    from sklearn.utils import get_tags
+    from sklearn.utils.validation import check_is_fitted
+
+    path = _located(written, folders)
+    if not path.is_file():
+        raise ValueError(f"model: there is no file {path}")
+    content, finder = path.read_bytes(), _NameFinder()
+    beside = OwnCode({each.name: b"" for folder in folders for each in folder.glob("*.py")})
+    with importable(folders, beside), settings_restored():
+        try:
+            model = joblib.load(io.BytesIO(content))
+        except (pickle.UnpicklingError, EOFError, KeyError, IndexError, ValueError):
+            raise ValueError(
+                f"model: {path} is no file of benchgrid's `fit`, of pickle or of joblib"
+            ) from None
+        kind = get_tags(model).estimator_type if hasattr(model, "__sklearn_tags__") else None
+        if kind != estimator_type_of(task):
+            raise ValueError(
+                f"model: {path} holds a {type(model).__name__}, which is no scikit-learn "
+                f"{estimator_type_of(task)}"
+            )
+        check_is_fitted(model)
+        finder.dump(model)
+    own = trace_imports(finder.modules, folders)
+    own.libraries.update(
+        model.recipe.pipeline.libraries if type(model).__module__.startswith("bench._model") else ()
+    )
+    # It travels as objects from a notebook do, and counts by the hash in its name.
+    name = f"fitted_{hashlib.sha256(content).hexdigest()[:32]}{PARCEL_SUFFIX}"
+    own.files[name] = content
+    traits = Traits(
+        has_only_labels=task == "classification" and not hasattr(model, "predict_proba"),
+        needed_columns=[str(each) for each in getattr(model, "feature_names_in_", ())],
+        fitted_on=getattr(model, "dataset_", None),
+    )
+    method = registry.learner(registry.FITTED_MODEL)
+    return CheckedPart(method, Parameters(method.estimator, {"file": name}, {}), "frame", own, traits)
