@@ -24,10 +24,12 @@ from bench._wording import counted, duration, p_clause, score_text
 
 # Every run is held against the reference again, so each try must be strict.
 LEVEL = 0.01
+# This is shared among pipelines and stretches of rows, whose tests mostly agree. About half is used up.
+NEWEST_ROWS_LEVEL = 0.02
 # The share of its first size below which a gap counts as closed. Losing significance is not enough.
 _REMAINS = 0.5
 # Without a rope, a score on new rows matters once it has lost this share of its lead over guessing.
-_LEAST_LOSS_OF_SKILL = 0.03
+LEAST_LOSS_OF_SKILL = 0.03
 _Key = tuple[str | None, ...]
 
 
@@ -170,9 +172,11 @@ class Watch:
         least_gap = (
             grid.stored.rope * grid.scale(dataset)[1]
             if grid.stored.rope
-            else _LEAST_LOSS_OF_SKILL * abs(skill)
+            else LEAST_LOSS_OF_SKILL * abs(skill)
         )
-        slip = periods.alarming(found, LEVEL / (len(grid.pipelines) * len(grid.datasets)), least_gap)
+        slip = periods.alarming(
+            found, NEWEST_ROWS_LEVEL / (len(grid.pipelines) * len(grid.datasets)), least_gap
+        )
         if slip is None and known and found[0].gap > _REMAINS * (known.gap or 0):
             slip = found[0]
         if slip:

@@ -56,5 +56,6 @@ def test_the_newest_rows_raise_alarms_that_stay_until_accepted(home, tmp_path, r
 @pytest.mark.slow_fault
 def test_calm_weeks_are_calm_and_a_drift_is_seen_by_its_second_week():
     """`python -m tests.speed.analysis alarms` gives the same figures from more weeks."""
-    assert np.mean([alarm_weeks(seed, [0] * 5).any(axis=1) for seed in range(30)]) <= 0.02
-    assert np.mean([alarm_weeks(seed, [0.05] * 2).any() for seed in range(30)]) >= 0.85
+    assert np.mean([bool(week) for seed in range(20) for week in alarm_weeks(seed, [0] * 10)]) <= 0.02
+    assert np.mean([any(alarm_weeks(seed, [0.05] * 2)) for seed in range(30)]) >= 0.85
+    assert alarm_weeks(0, [0, 0], blank="gappy") == [set(), {"gappy"}]

@@ -3,7 +3,7 @@
 python -m tests.speed.analysis timing [--home FOLDER]
 python -m tests.speed.analysis wide [--home FOLDER]
 python -m tests.speed.analysis best [--studies 300]
-python -m tests.speed.analysis alarms [--studies 300]
+python -m tests.speed.analysis alarms --studies 100
 python -m tests.speed.analysis verdicts [--datasets 2000]
 """
 
@@ -72,10 +72,14 @@ def best(studies):
 
 
 def alarms(studies):
-    calm = np.array([alarm_weeks(seed, [0] * 10).any(axis=1) for seed in range(studies)])
-    print(f"calm: an alarm in {calm.sum()} of {calm.size} weeks", flush=True)
-    for drop in (0.03, 0.05, 0.07):
-        seen = [alarm_weeks(seed, [drop] * 4).any(axis=1).cumsum() > 0 for seed in range(studies)]
+    calm = [alarm_weeks(seed, [0] * 50) for seed in range(studies // 5)]
+    is_open = np.array([[False, *map(bool, weeks)] for weeks in calm])
+    print(f"calm weeks with an alarm: {is_open.sum()} of {50 * len(calm)}")
+    print("false alarms in 50 weeks: studies with 0, 1, ...:", np.bincount((np.diff(1 * is_open) > 0).sum(1)))
+    named = [("gappy" in alarm_weeks(seed, [0], blank="gappy")[0]) for seed in range(studies // 5)]
+    print(f"a blank column is named in its week: {sum(named)} of {len(named)}", flush=True)
+    for drop in (0.03, 0.05):
+        seen = [np.cumsum(list(map(bool, alarm_weeks(seed, [drop] * 4)))) > 0 for seed in range(studies)]
         print(f"AUC lower by {drop}: seen by week 1 to 4 in", np.mean(seen, axis=0), flush=True)
 
 
