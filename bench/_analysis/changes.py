@@ -1,26 +1,29 @@
-"""Which scores, times and failures changed since an earlier run, and whether significantly."""
+"""What changed since an earlier run: in the study, and in its scores, times and failures."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bench._analysis.earlier import Cell
-from bench._analysis.edits import edits_between, json_difference
 from bench._analysis.grid import ResultGrid, SplitGroup
 from bench._analysis.periods import goes_by_time
 from bench._analysis.row_noise import is_share_of_rows
+from bench._analysis.stored import StoredRun
 from bench._arrays import Array
 from bench._stats import shifts
 from bench._stats.paired import holm
 from bench._stats.ranks import difference
 from bench._store.result_rows import Change, Edit
+from bench._wording import listed
 
 FAILURES = "failures"
 # A smaller change in seconds does not matter, however sure it is.
 TIMES = {"train_seconds": 0.1, "predict_seconds": 0.05}
+_SIZES = ("rows", "numeric", "categorical", "classes", "missing_cells")
 _COMPARED = ("job_key", "status", "processor", "environment", "timeout_seconds")
 # A machine's speed drifts from day to day for all splits at once, so times are tested against a margin.
 _TIME_MARGIN = 1.5
@@ -120,7 +123,7 @@ def _cause(edits: list[Edit], old: _Jobs, new: _Jobs) -> str | None:
         causes = causes or [("protocol", "the definition of its jobs")]
     # The records know which libraries computed them; a run that reuses any version does not.
     versions = sorted(set(zip(old["environment"], new["environment"], strict=True)), key=str)
-    if library := next(filter(None, (json_difference(*pair) for pair in versions)), ""):
+    if library := next(filter(None, (_json_difference(*pair) for pair in versions)), ""):
         causes.append(("library version", library))
     timed_out = (old["status"] == "timeout") != (new["status"] == "timeout")
     if (old["timeout_seconds"] != new["timeout_seconds"])[timed_out].any():
@@ -165,3 +168,79 @@ def _time_shift(wall: str, old: SplitGroup, new: SplitGroup, same_processor: Arr
     cpu_agrees = slower[cpu][0, used].sum() > allowance * _TIME_MARGIN * faster[cpu][0, used].sum()
     margin = allowance * (_TIME_MARGIN if cpu_agrees else _WAITING_MARGIN)
     return shift._replace(p=shifts.ratio_beyond_p(slower[wall][0, used] / faster[wall][0, used], margin))
+
+
+def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:
+    """An edit that many pipelines share is given once."""
+    old, new = before.run, after.run
+    shared: dict[tuple[str, str], list[str]] = {}
+    for kind, detail, pipeline in _pipeline_edits(before, after):
+        shared.setdefault((kind, detail), []).append(pipeline)
+    protocol = {
+        "seed ": f"{old.seed} to {new.seed}" if old.seed != new.seed else "",
+        "resampling: ": _json_difference(old.resampling, new.resampling),
+        "metric: ": _json_difference(*(run.metric or '{"name": "error"}' for run in (old, new))),
+    }
+    return [
+        *(
+            Edit(kind=kind, detail=detail, dataset=name, pipelines=[])
+            for kind, detail, name in _dataset_edits(before, after)
+        ),
+        *(Edit(kind=kind, detail=detail, pipelines=names) for (kind, detail), names in shared.items()),
+        *(
+            Edit(kind="protocol", detail=what + detail, pipelines=[])
+            for what, detail in protocol.items()
+            if detail
+        ),
+    ]
+
+
+def _json_difference(before: str | None, after: str | None) -> str:
+    """Such as "cp 0.01 to 0.5" for two JSON objects; empty if they say the same."""
+    old, new = json.loads(before or "{}") or {}, json.loads(after or "{}") or {}
+    keys = [key for key in sorted({*old, *new}) if (key in old, old.get(key)) != (key in new, new.get(key))]
+    return listed([f"{key} {_spelled(old, key)} to {_spelled(new, key)}" for key in keys])
+
+
+def _spelled(values: dict[str, Any], key: str) -> str:
+    if key not in values:
+        return "unset"
+    return str(values[key]) if isinstance(values[key], str) else json.dumps(values[key], ensure_ascii=False)
+
+
+def _dataset_edits(before: StoredRun, after: StoredRun) -> Iterator[tuple[str, str, str]]:
+    yield from (("removed", "data set", name) for name in before.datasets if name not in after.datasets)
+    for name, now in after.datasets.items():
+        then = before.datasets.get(name)
+        if then is None:
+            yield "added", "data set", name
+        elif then.content_hash and now.content_hash and then.content_hash != now.content_hash:
+            sizes = ((size.replace("_", " "), getattr(then, size), getattr(now, size)) for size in _SIZES)
+            changed = [f"{size} {old} to {new}" for size, old, new in sizes if old != new]
+            yield "data", listed(changed) or "other values in a table of the same shape", name
+
+
+def _pipeline_edits(before: StoredRun, after: StoredRun) -> Iterator[tuple[str, str, str]]:
+    yield from (
+        ("removed", "pipeline", str(name)) for name in before.pipelines if name not in after.pipelines
+    )
+    for name, now in after.pipelines.items():
+        then = before.pipelines.get(name)
+        if then is None:
+            yield "added", "pipeline", str(name)
+            continue
+        space = _json_difference(then.space, now.space)
+        tuning = _json_difference(then.tuning or before.run.tuning, now.tuning or after.run.tuning)
+        code = "the source of the learner or a step" if then.code != now.code else ""
+        details = [
+            ("code", f"uses {then.uses} to {now.uses}" if then.uses != now.uses else code),
+            ("settings", _json_difference(then.fixed, now.fixed)),
+            ("settings", space and f"search space: {space}"),
+            ("settings", _json_difference(then.options, now.options) if then.options else ""),
+            (
+                "protocol",
+                f"tuning: {tuning}" if tuning and (now.tuning or json.loads(now.space or "{}")) else "",
+            ),
+            ("library", _json_difference(then.environment, now.environment)),
+        ]
+        yield from ((kind, detail, str(name)) for kind, detail in details if detail)

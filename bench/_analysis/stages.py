@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from bench._analysis import choosing, earlier, health, rankings, time_scores, tuning
 from bench._analysis.alarms import Watch
-from bench._analysis.changes import changes
-from bench._analysis.edits import edits_between
+from bench._analysis.changes import changes, edits_between
 from bench._analysis.explaining import explain
 from bench._analysis.grid import ResultGrid
 from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
@@ -27,7 +26,7 @@ from bench._methods.metrics.base import Metric
 from bench._stats import LEVEL
 from bench._store.database import connect, publish
 from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Acceptance, Comparison, Costs, Coverage
-from bench._store.run_tables import run_table_path, write_run_table
+from bench._store.run_tables import run_table_path, write_rows, write_run_table
 from bench._store.schema import Row
 from bench._store.scores import run_metrics, score_run
 from bench._store.tables import MetricRow
@@ -80,8 +79,7 @@ def judged(home: Home, run_id: str, metric_name: str | None = None) -> StoredRun
 
 def accept(home: Home, run_id: str) -> None:
     """Close the run's alarms, and make it the reference for the runs after it."""
-    stored, now = StoredRun(home, run_id), datetime.now(UTC).replace(tzinfo=None)
-    _store(stored, _as_arrow(stored, [Acceptance], [Acceptance(accepted_at=now)]))
+    write_rows(home, run_id, Acceptance, [Acceptance(accepted_at=datetime.now(UTC).replace(tzinfo=None))])
 
 
 def _analysed(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -> _Tables:

@@ -10,12 +10,12 @@ from typing import Any
 
 import duckdb
 import numpy as np
+from scipy import special
 
 from bench._analysis.grid import ResultGrid
 from bench._arrays import Floats
 from bench._methods.registry import natural_limits
 from bench._stats import LEVEL
-from bench._stats.tails import binomial_at_least
 from bench._store.result_rows import Bound, Convergence
 from bench._store.tables import PipelineName
 
@@ -95,7 +95,7 @@ def bounds(grid: ResultGrid) -> list[Bound]:
             at_bound=sum(ends),
         )
         for (learner, parameter, side, dataset, bound, chance), ends in sorted(hits.items())
-        if 2 * sum(ends) >= len(ends) and binomial_at_least(sum(ends), len(ends), chance) <= LEVEL
+        if 2 * sum(ends) >= len(ends) and special.bdtrc(sum(ends) - 1, len(ends), chance) <= LEVEL
     ]
 
 

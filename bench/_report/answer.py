@@ -8,7 +8,7 @@ from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._report.sentences import choice, circumstances, doubts, factors, reasons
 from bench._store.result_rows import Sentence
-from bench._store.run_tables import write_run_table
+from bench._store.run_tables import write_rows
 
 
 class Finding(NamedTuple):
@@ -70,12 +70,7 @@ def answer(home: Home, run_id: str) -> list[Finding]:
 def store_answer(stored: StoredRun, found: list[Finding]) -> None:
     rows = [Sentence(**finding._asdict(), position=place) for place, finding in enumerate(found)]
     if rows != stored.rows(Sentence):
-        write_run_table(
-            stored.home,
-            stored.run_id,
-            Sentence.schema.name,
-            Sentence.to_arrow(rows, stored.study, stored.run_id),
-        )
+        write_rows(stored.home, stored.run_id, Sentence, rows)
 
 
 def summary(home: Home, run_id: str) -> list[str]:

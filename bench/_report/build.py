@@ -13,7 +13,6 @@ from bench._analysis.stages import judged
 from bench._errors import InputError
 from bench._home import Home
 from bench._report.answer import Finding, findings, store_answer
-from bench._report.bands import bands, column_width
 from bench._report.figures.drawing import drawn
 from bench._report.folder import by_metric, write_report
 from bench._report.parts import Figure, Gallery, Part, ReportTable, TableColumn
@@ -29,7 +28,7 @@ from bench._report.sections import (
     reasons,
 )
 from bench._report.spelling import mailable
-from bench._report.table_files import as_csv, as_latex
+from bench._report.table_files import as_csv, as_latex, bands, column_width
 
 SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),

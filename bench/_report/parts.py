@@ -61,8 +61,12 @@ class ReportTable(Generic[_Row]):
     test: str = ""
     # A row to hold the others against, which the page keeps under them.
     footer: _Row | None = None
-    # How many of the first columns say what a row is about. They repeat in each band.
-    naming_columns: int = 1
+    naming_columns: int = field(default=1, init=False)
+
+    def name_by(self, heading: str, value: Callable[[_Row], object], spell: Spell | None = None) -> None:
+        """Add the last of the columns that say what a row is about. They repeat in each band."""
+        self.column(heading, value, spell)
+        self.naming_columns = len(self.columns)
 
     def column(
         self,

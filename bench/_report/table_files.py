@@ -1,4 +1,4 @@
-"""Tables as CSV and as LaTeX."""
+"""Tables as CSV and as LaTeX, and cut into bands of columns that fit on paper."""
 
 from __future__ import annotations
 
@@ -12,10 +12,15 @@ from typing import Any
 
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-from bench._report.bands import COLUMN_GAP, bands, column_width, text_width
 from bench._report.parts import ReportTable, TableColumn
 from bench._spreadsheets import inert
 
+# Widths are points of an 8 pt type. Text beyond the widest cell is wrapped.
+_WIDEST_CELL = 120.0
+_WIDEST_HEADING_WORD = 70.0
+_COLUMN_GAP = 6.0
+_WIDE_LETTERS = set("mwMW%&@#<>=+±")
+_NARROW_LETTERS = set("iljtf.,:;()[]' -")
 # The text block of the article class on A4, in points and in lines of small type.
 _TEXT_WIDTH = 345.0
 _MOST_LINES = 52
@@ -59,7 +64,7 @@ def as_latex(table: ReportTable[Any]) -> bytes:
     widths[: table.naming_columns] = [width * squeeze for width in widths[: table.naming_columns]]
     lines = [
         f"% {_latex(table.title)}",
-        rf"\begingroup\footnotesize\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2:g}pt}}",
+        rf"\begingroup\footnotesize\setlength{{\tabcolsep}}{{{_COLUMN_GAP / 2:g}pt}}",
     ]
     for band in bands(widths, table.naming_columns, _TEXT_WIDTH):
         lines += _tabulars([(columns[place], widths[place]) for place in band], table.rows)
@@ -80,7 +85,7 @@ def _tabulars(columns: list[tuple[TableColumn[Any], float]], rows: Sequence[Any]
             cell = _fitted(text, column, width, "t")
             cells.append(rf"\textbf{{{cell}}}" if column.is_bold and column.is_bold(row) else cell)
             if column.is_text:
-                lines = max(lines, math.ceil(text_width(text) / max(width, 1.0) - 1e-9))
+                lines = max(lines, math.ceil(_text_width(text) / max(width, 1.0) - 1e-9))
         height += lines
         if height > _MOST_LINES and pages[-1]:
             pages.append([])
@@ -93,11 +98,11 @@ def _tabulars(columns: list[tuple[TableColumn[Any], float]], rows: Sequence[Any]
 
 def _fitted(text: str, column: TableColumn[Any], width: float, anchor: str) -> str:
     """Text that is wider than its column goes into a box, where it may break even within a long word."""
-    if text_width(text) <= width + 1e-6:
+    if _text_width(text) <= width + 1e-6:
         return _latex(text)
     words = [
         _latex(word)
-        if text_width(word) <= width
+        if _text_width(word) <= width
         else r"\allowbreak{}".join(map(_latex, re.findall("(?s).{1,3}", word)))
         for word in text.split()
     ]
@@ -108,3 +113,38 @@ def _fitted(text: str, column: TableColumn[Any], width: float, anchor: str) -> s
 @lru_cache(maxsize=2**14)
 def _latex(text: str) -> str:
     return str(_ENCODER.unicode_to_latex("".join(each if each.isprintable() else " " for each in text)))
+
+
+@lru_cache(maxsize=2**14)
+def _text_width(text: str) -> float:
+    """An estimate on the safe side."""
+    return sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in _NARROW_LETTERS:
+        return 3.3
+    if letter in _WIDE_LETTERS or ord(letter) > 0x2000:
+        return 8.5
+    return 6.7 if letter.isupper() else 4.7
+
+
+def column_width(column: TableColumn[Any], rows: Sequence[Any]) -> float:
+    """Headings break between words, and within a very long one."""
+    heading = min(max(map(_text_width, column.heading.split()), default=0.0), _WIDEST_HEADING_WORD)
+    cells = max(map(_text_width, {column.text(row) for row in rows}), default=0.0)
+    if column.is_bold:
+        cells *= 1.1
+    return max(heading, min(cells, _WIDEST_CELL))
+
+
+def bands(widths: Sequence[float], naming_columns: int, room: float) -> list[list[int]]:
+    """The places of each band's columns. Those that name the rows are in every band."""
+    names = list(range(naming_columns))
+    found = [names.copy()]
+    for place in range(naming_columns, len(widths)):
+        needed = sum(widths[each] + _COLUMN_GAP for each in (*found[-1], place))
+        if needed > room and len(found[-1]) > naming_columns:
+            found.append(names.copy())
+        found[-1].append(place)
+    return found

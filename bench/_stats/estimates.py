@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bench._arrays import Bools, Floats
 from bench._stats import LEVEL
 from bench._stats.ranks import difference
-from bench._stats.tails import t_below, t_quantile
 
 # Fewer splits say too little about their own spread for a t-test to notice even a broken learner.
 FEWEST_SPLITS_FOR_T = 5
@@ -33,7 +33,7 @@ class Estimate:
         """With no variance at all, the mean is simply below the limit or it is not."""
         certain = np.where(self.mean < limit, np.inf, -np.inf)
         t = np.divide(limit - self.mean, np.sqrt(self.variance), out=certain, where=self.variance != 0)
-        return t_below(t, self.freedom)
+        return np.asarray(special.stdtr(self.freedom, t))
 
     def below_p(self, limit: float = 0.0) -> Floats:
         """One-sided p-values, which are small where the mean is clearly below the limit."""
@@ -45,7 +45,7 @@ class Estimate:
 
     def upper_limit(self, level: float) -> Floats:
         """The limit at which `below_p` reaches the level."""
-        return np.asarray(self.mean + t_quantile(1 - level, self.freedom) * np.sqrt(self.variance))
+        return np.asarray(self.mean + special.stdtrit(self.freedom, 1 - level) * np.sqrt(self.variance))
 
     def interval(self) -> tuple[Floats, Floats]:
         high = self.upper_limit(LEVEL / 2)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from bench._arrays import Floats
 from bench._stats import LEVEL
 from bench._stats.ranks import rank_rows
-from bench._stats.tails import normal_below
 
 # The sample sizes up to which scipy.stats.wilcoxon counts sign patterns by default.
 _EXACT_UP_TO = 50
@@ -73,7 +73,7 @@ def _chance_of_at_most(sums: Floats, ranks: Floats) -> Floats:
     n = ranks.shape[1]
     spread = np.sqrt((ranks**2).sum(axis=1) / 4)
     z = np.divide(sums - ranks.sum(axis=1) / 2, spread, out=np.full(len(sums), np.inf), where=spread > 0)
-    p = normal_below(z)
+    p: Floats = special.ndtr(z)
     # Doubled ranks are whole numbers, even where ties share one.
     doubled, doubled_sums = np.rint(2 * np.sort(ranks, axis=1)).astype(int), np.rint(2 * sums).astype(int)
     if n <= _EXACT_WITH_TIES_UP_TO:

@@ -9,13 +9,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bench._arrays import Bools, Floats, Ints
-from bench._stats import LEVEL, tails
+from bench._stats import LEVEL
 
 _RELATIVE_NOISE = 1e-12
 # What 1 - accuracy can be off by, however small the result.
 _ABSOLUTE_NOISE = 1e-15
+# The integrand of `range_tail` is smooth and vanishes at both ends, so a plain sum is exact to 1e-12.
+_RANGE_STEP = 0.05
+_NORMAL_VALUES = np.arange(-8.0, 16.0, _RANGE_STEP)
 
 
 def float_noise(scores: Floats) -> Floats:
@@ -76,7 +80,7 @@ def friedman(ranks: Floats) -> Omnibus:
     if spread == 0:
         return Omnibus(0.0, 1.0)
     statistic = (k - 1) * float((centred.sum(axis=0) ** 2).sum()) / spread
-    return Omnibus(statistic, tails.chi_square_above(statistic, k - 1))
+    return Omnibus(statistic, float(special.chdtrc(k - 1, statistic)))
 
 
 def iman_davenport(ranks: Floats) -> Omnibus:
@@ -91,7 +95,7 @@ def iman_davenport(ranks: Floats) -> Omnibus:
         log_orders = math.lgamma(k + 1) - sum(math.lgamma(size + 1) for size in ties)
         return Omnibus(math.inf, math.exp(-(n - 1) * log_orders))
     statistic = (n - 1) * chi_square / (n * (k - 1) - chi_square)
-    return Omnibus(statistic, tails.f_above(statistic, k - 1, (k - 1) * (n - 1)))
+    return Omnibus(statistic, float(special.fdtrc(k - 1, (k - 1) * (n - 1), statistic)))
 
 
 def rank_sum_gaps(ranks: Floats) -> Floats:
@@ -105,12 +109,36 @@ def nemenyi_p(ranks: Floats) -> Floats:
     """Each pair's p-value in the all-pairs procedure of Nemenyi, as Hollander and Wolfe give it."""
     n, k = ranks.shape
     ranges = np.abs(rank_sum_gaps(ranks)) / math.sqrt(n * k * (k + 1) / 12)
-    return tails.range_tail(ranges, k)
+    return range_tail(ranges, k)
 
 
 def critical_difference(n: int, k: int) -> float:
     """The gap between two mean ranks at which `nemenyi_p` reaches the level."""
-    return tails.range_quantile(LEVEL, k) * math.sqrt(k * (k + 1) / (12 * n))
+    return range_quantile(LEVEL, k) * math.sqrt(k * (k + 1) / (12 * n))
+
+
+def range_tail(widths: Floats, k: int) -> Floats:
+    """The chance that k standard normal values span more than each width: the studentized range."""
+    distinct, places = np.unique(widths, return_inverse=True)
+    below = special.ndtr(_NORMAL_VALUES)
+    weights = k * _RANGE_STEP * np.exp(-(_NORMAL_VALUES**2) / 2) / math.sqrt(2 * math.pi)
+    tails = [
+        weights @ (below ** (k - 1) - (below - special.ndtr(_NORMAL_VALUES - width)) ** (k - 1))
+        for width in distinct
+    ]
+    return np.where(distinct == 0, 1.0, np.clip(tails, 0, 1))[places]
+
+
+def range_quantile(tail: float, k: int) -> float:
+    """The width at which `range_tail` falls to `tail`."""
+    low, high = 0.0, 16.0
+    while high - low > 1e-11:
+        middle = (low + high) / 2
+        if range_tail(np.array([middle]), k)[0] > tail:
+            low = middle
+        else:
+            high = middle
+    return low
 
 
 def pareto_front(losses: Floats, seconds: Floats, eligible: Bools) -> Bools:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy import special
 
 from bench._arrays import Floats
 from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses
 from bench._stats.ranks import difference
-from bench._stats.tails import normal_below, t_below
 
 # The least standard deviation of a log time ratio that is assumed for few splits.
 _ASSUMED_TIME_SPREAD = 0.25
@@ -26,7 +26,7 @@ def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_shares: bool) -
     # The splits overlap, so together they count as no more than the test rows of one.
     if are_shares:
         return _fisher_p(before, after)
-    return None if math.isnan(by_rows) else float(2 * normal_below(-abs(gaps.mean()) / math.sqrt(by_rows)))
+    return None if math.isnan(by_rows) else float(2 * special.ndtr(-abs(gaps.mean()) / math.sqrt(by_rows)))
 
 
 def _fisher_p(*sides: SplitLosses) -> float:
@@ -46,5 +46,5 @@ def ratio_beyond_p(ratios: Floats, margin: float) -> float:
         return 1.0
     spread = float(excess.std(ddof=1)) if n > 1 else 0.0
     if n >= FEWEST_SPLITS_FOR_T and spread > 0:
-        return float(2 * t_below(-excess.mean() / spread * math.sqrt(n), n - 1))
-    return float(2 * normal_below(-excess.mean() / max(spread, _ASSUMED_TIME_SPREAD) * math.sqrt(n)))
+        return float(2 * special.stdtr(n - 1, -excess.mean() / spread * math.sqrt(n)))
+    return float(2 * special.ndtr(-excess.mean() / max(spread, _ASSUMED_TIME_SPREAD) * math.sqrt(n)))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -15,11 +15,12 @@ from bench._home import Home
 from bench._sealed import UNREADABLE, read_sealed, seal_holds, write_sealed
 from bench._store import result_rows  # noqa: F401 (it declares its tables)
 from bench._store.checking import damaged_among
-from bench._store.schema import RUN_TABLES, conformed
+from bench._store.schema import RUN_TABLES, Row, conformed
 from bench._store.tables import MANIFEST, RUN_JOBS, RunRow
 from bench._store.upgrades import upgraded_run_table
 
 RUNS = RunRow.schema
+_Row = TypeVar("_Row", bound=Row)
 
 
 def run_table_path(home: Home, run_id: str, name: str) -> Path:
@@ -63,18 +64,19 @@ def _sound_files(home: Home, names: Collection[str]) -> dict[str, list[Path]]:
     return files
 
 
-def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[str, Any]] | Any) -> None:
-    """Store `rows`, which are mappings, an Arrow table or a pandas frame (where NaN means NULL)."""
+def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[str, Any]] | pa.Table) -> None:
     schema = RUN_TABLES[name].arrow
-    if not len(rows):
-        table = schema.empty_table()
-    elif isinstance(rows, pa.Table):
-        table = conformed(rows, schema)
-    elif isinstance(rows, Sequence):
-        table = pa.Table.from_pylist(rows, schema)
-    else:
-        table = pa.Table.from_pandas(rows, schema, preserve_index=False).replace_schema_metadata()
+    table = conformed(rows, schema) if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, schema)
     write_sealed(run_table_path(home, run_id, name), table)
+
+
+def write_rows(home: Home, run_id: str, kind: type[_Row], rows: Sequence[_Row]) -> None:
+    study = read_run_table(home, run_id, RUNS.name)["study"][0].as_py()
+    write_run_table(home, run_id, kind.schema.name, kind.to_arrow(rows, study, run_id))
+
+
+def read_rows(home: Home, run_id: str, kind: type[_Row]) -> list[_Row]:
+    return kind.from_arrow(read_run_table(home, run_id, kind.schema.name, missing_ok=True))
 
 
 def read_run_table(home: Home, run_id: str, name: str, *, missing_ok: bool = False) -> pa.Table:

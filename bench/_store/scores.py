@@ -22,7 +22,7 @@ from bench._home import Home
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
 from bench._store.records import find_records, read_index
-from bench._store.run_tables import read_run_table, run_table_path, runs_by_study, write_run_table
+from bench._store.run_tables import read_rows, read_run_table, run_table_path, runs_by_study, write_rows
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, LaterScore, MetricRow, NoSkillScore
 from bench._study.metric import ERROR, ResolvedMetric
@@ -77,7 +77,7 @@ class Tested(NamedTuple):
 def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:
     """Each data set's metric: the study's, or the named one where it suits the task."""
     of_study = read_run_table(home, run_id, "runs")["metric"][0].as_py()
-    datasets = _rows(home, run_id, DatasetRow)
+    datasets = read_rows(home, run_id, DatasetRow)
     written = {row.dataset: row.metric or of_study for row in datasets}
     resolved = {
         text: ResolvedMetric.model_validate_json(text) if text else ERROR for text in written.values()
@@ -149,7 +149,7 @@ class _RunScorer:
         index = index.set_column(2, "score_ids", pc.binary_join(index["score_ids"], "\n").fill_null(""))
         self._jobs = jobs.join(index, ["job_key", "computed_by"], ["job_key", "run_id"], "inner")
         self._class_rows, self._positives, self._metrics = {}, {}, {}
-        for row in _rows(home, run_id, DatasetRow):
+        for row in read_rows(home, run_id, DatasetRow):
             name, own = row.dataset, [metrics[row.dataset]] if row.dataset in metrics else []
             self._class_rows[name] = counts = class_rows(home, run_id, row)
             self._positives[name] = row.positive or (positive_class(None, counts, name) if counts else None)
@@ -162,7 +162,7 @@ class _RunScorer:
         self._append(
             NoSkillScore, sorted(self._no_skill_scores(), key=lambda row: (row.dataset, row.iteration))
         )
-        known = {(row.dataset, row.metric_id) for row in _rows(self._home, self._run_id, MetricRow)}
+        known = {(row.dataset, row.metric_id) for row in read_rows(self._home, self._run_id, MetricRow)}
         rows = [
             row
             for name, label in self._positives.items()
@@ -195,7 +195,7 @@ class _RunScorer:
     def _no_skill_scores(self) -> Iterator[NoSkillScore]:
         known = {
             (row.dataset, row.iteration, row.metric_id)
-            for row in _rows(self._home, self._run_id, NoSkillScore)
+            for row in read_rows(self._home, self._run_id, NoSkillScore)
         }
         # Any job of a split tells what its targets are.
         one_each = self._jobs.group_by(["dataset", "iteration"], use_threads=False).aggregate(
@@ -234,18 +234,7 @@ class _RunScorer:
 
     def _append(self, kind: type[_Row], rows: Sequence[_Row]) -> None:
         if rows:
-            home, run_id, name = self._home, self._run_id, kind.schema.name
-            added = kind.to_arrow(rows, read_run_table(home, run_id, "runs")["study"][0].as_py(), run_id)
-            write_run_table(
-                home,
-                run_id,
-                name,
-                pa.concat_tables([read_run_table(home, run_id, name, missing_ok=True), added]),
-            )
-
-
-def _rows(home: Home, run_id: str, kind: type[_Row]) -> list[_Row]:
-    return kind.from_arrow(read_run_table(home, run_id, kind.schema.name, missing_ok=True))
+            write_rows(self._home, self._run_id, kind, [*read_rows(self._home, self._run_id, kind), *rows])
 
 
 def _task(dataset: DatasetRow) -> TaskName:

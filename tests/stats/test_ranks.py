@@ -10,7 +10,7 @@ from scipy import stats
 
 from bench._stats import ranks
 from bench._stats.all_pairs import bars, square
-from bench._stats.tails import range_tail
+from bench._stats.ranks import range_tail
 from tests.stats.equal_learners import all_pairs
 from tests.support.needs import shared
 

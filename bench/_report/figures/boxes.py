@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bench._report.figures.canvas import (
     BLUE,
@@ -20,7 +21,7 @@ from bench._store.result_rows import Baseline, DatasetScore
 from bench._wording import shortened
 
 
-def distribution(title: str, scores: list[DatasetScore], baseline: Baseline, *, is_wide: bool) -> Canvas:
+def distribution(scores: list[DatasetScore], baseline: Baseline, *, title: str, is_wide: bool) -> Canvas:
     names = shortened([row.label for row in scores], 36 if is_wide else 26)
     names = [f"{name} †" if row.failures else name for name, row in zip(names, scores, strict=True)]
     size = (6.0 if is_wide else 4.0, 0.9 + (0.24 if is_wide else 0.17) * len(scores))
@@ -53,19 +54,21 @@ def distribution(title: str, scores: list[DatasetScore], baseline: Baseline, *, 
     return canvas
 
 
-def intervals(
-    title: str,
-    bars: Sequence[tuple[str, float | None, float | None, float | None, bool]],
-    axis: str,
-    mark: float | None,
-) -> Canvas:
-    """A bar has its name, its lower limit, value and upper limit, and whether it stands out."""
-    names = shortened([bar[0] for bar in bars], 36)
+class Span(NamedTuple):
+    name: str
+    low: float | None
+    value: float | None
+    high: float | None
+    stands_out: bool = False
+
+
+def intervals(bars: Sequence[Span], axis: str, mark: float | None, who: str, title: str) -> Canvas:
+    names = shortened([bar.name for bar in bars], 36)
     size = (6.0, 0.85 + 0.2 * len(bars))
     canvas, axes = framed(*size, left=label_inches(names), bottom=0.5, right=0.25, top=0.35)
     for place, (_, low, value, high, stands_out) in enumerate(bars):
         colour = ORANGE if stands_out else BLUE
-        if value is None:
+        if low is None:
             axes.text(
                 0.02,
                 place,
@@ -84,5 +87,5 @@ def intervals(
     axes.tick_params(axis="y", length=0, labelsize=8)
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.grid(axis="x")
-    canvas.text(0.02, 1 - 0.2 / size[1], title, fontsize=10.5)
+    canvas.text(0.02, 1 - 0.2 / size[1], f"{title}: {short(who)}", fontsize=10.5)
     return canvas

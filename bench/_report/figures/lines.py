@@ -88,7 +88,7 @@ def _legend(axes: Any, lines: list[Any], labels: list[str]) -> None:
     axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=7.5, handlelength=1.2)
 
 
-def curves(title: str, rows: list[Curve]) -> Canvas:
+def curves(rows: list[Curve], title: str) -> Canvas:
     canvas, first = framed(_WIDTH, _HEIGHT, left=0.55, bottom=0.45, right=_WIDTH - 0.55 - _SIDE, top=0.55)
     box = first.get_position()
     panels = [first, *(canvas.add_axes(box.translated(place * 2.5 / _WIDTH, 0)) for place in (1, 2))]
@@ -124,7 +124,7 @@ def curves(title: str, rows: list[Curve]) -> Canvas:
     return canvas
 
 
-def by_period(title: str, series: dict[str, list[PeriodScore]], ticks: dict[int, str], metric: str) -> Canvas:
+def by_period(series: dict[str, list[PeriodScore]], ticks: dict[int, str], metric: str, title: str) -> Canvas:
     labels = shortened(list(series), 26)
     canvas, axes = framed(6.6, 2.9, left=0.7, bottom=0.5, right=label_inches(labels) + 0.45, top=0.3)
     lines = []
@@ -139,7 +139,7 @@ def by_period(title: str, series: dict[str, list[PeriodScore]], ticks: dict[int,
     return canvas
 
 
-def learning_curves(title: str, series: dict[str, list[LearningPoint]], metric: str) -> Canvas:
+def learning_curves(series: dict[str, list[LearningPoint]], metric: str, title: str) -> Canvas:
     labels = shortened(list(series), 26)
     canvas, axes = framed(6.0, 2.9, left=0.7, bottom=0.5, right=label_inches(labels) + 0.45, top=0.3)
     lines = []
@@ -152,13 +152,13 @@ def learning_curves(title: str, series: dict[str, list[LearningPoint]], metric: 
     return canvas
 
 
-def by_threshold(title: str, row: Decision, metric: str) -> Canvas:
+def by_threshold(row: Decision, metric: str, title: str) -> Canvas:
     canvas, axes = framed(5.0, 2.9, left=0.7, bottom=0.5, right=0.25, top=0.3)
     axes.plot(row.thresholds, row.scores, color=BLUE, linewidth=1.4)
     axes.axvspan(row.threshold_low, row.threshold_high, color=ORANGE, alpha=0.15, linewidth=0)
     axes.axvline(row.threshold, color=ORANGE, linewidth=1)
     axes.set(
-        title=title,
+        title=f"{title}: {short(row.label, 24)}",
         xlabel=f"threshold on the probability of {short(str(row.positive), 24)}",
         ylabel=short(metric),
         xlim=(0, 1),
@@ -174,7 +174,7 @@ def _with_intervals(axes: Any, x: Sequence[float], rows: Sequence[Estimated], nu
     return axes.plot(x, [row.score for row in rows], markersize=4, linewidth=1, **look)
 
 
-def residuals(title: str, row: Residuals, target: str) -> Canvas:
+def residuals(row: Residuals, target: str, title: str) -> Canvas:
     canvas, left = framed(7.4, 3.3, left=0.8, bottom=0.5, right=4.0, top=0.55)
     right = canvas.add_axes(left.get_position().translated(3.7 / 7.4, 0))
     truth, predicted = np.array(row.truth), np.array(row.predicted)

@@ -62,8 +62,8 @@ def changes(stored: StoredRun) -> Iterator[Part]:
 
 
 def _changes(name: str, title: str, caption: str, rows: list[Change], *, folded: bool) -> Part:
-    table = ReportTable(name, title, caption, rows, folded=folded, test=_TESTS, naming_columns=3)
-    table.column("Pipeline", lambda row: row.label)
+    table = ReportTable(name, title, caption, rows, folded=folded, test=_TESTS)
+    table.name_by("Pipeline", lambda row: row.label)
     table.column("Data set", lambda row: row.dataset)
     table.column(
         "Measure", lambda row: f"{TIME_NAMES[row.measure]} (s)" if row.measure in TIME_NAMES else row.measure
@@ -110,11 +110,9 @@ def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
         caption += f" Shown are {_MOST_TRENDS} pipelines: those that changed significantly, then the leaders."
     if figures:
         yield Gallery("Trends", caption, figures)
-    table = ReportTable(
-        "trends", "The trends in numbers", "Oldest run first.", points, folded=True, naming_columns=2
-    )
+    table = ReportTable("trends", "The trends in numbers", "Oldest run first.", points, folded=True)
     table.column("Run", lambda row: row.past_run_id)
-    table.column("Pipeline", lambda row: row.label)
+    table.name_by("Pipeline", lambda row: row.label)
     table.column(heading(metric), lambda row: row.score, score_text)
     table.column("Training time (s)", lambda row: row.train_seconds, significant)
     table.column("Prediction time (s)", lambda row: row.predict_seconds, significant)

@@ -1,25 +1,37 @@
-"""The columns and names that several sections share."""
+"""The columns and galleries that several sections share."""
 
 from __future__ import annotations
 
 import re
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
-from bench._report.parts import ReportTable
+from bench._analysis.stored import StoredRun
+from bench._report.parts import Figure, Gallery, ReportTable
 from bench._report.spelling import gain_text, heading, verdict_text
 from bench._store.result_rows import Estimated, Judged, Pair, PapersVerdicts, Scored
-from bench._wording import p_value, score_text
+from bench._wording import p_value, score_text, shortened
 
 MOST_FIGURES_FOR_PRINT = 12
-_Scored = TypeVar("_Scored", bound=Scored)
-_Estimated = TypeVar("_Estimated", bound=Estimated)
+
+
+class _OfJobs(Protocol):
+    dataset: str
+
+    @property
+    def label(self) -> str: ...
+
+
+_Named = TypeVar("_Named", bound=_OfJobs)
+_Scored = TypeVar("_Scored", bound=Scored | Estimated)
 _Judged = TypeVar("_Judged", bound=Judged)
 _Pair = TypeVar("_Pair", bound=Pair)
 _Papers = TypeVar("_Papers", bound=PapersVerdicts)
 
 
-def why_unranked(row: Scored) -> str:
-    if row.score is not None:
+def why_unranked(row: Scored | Estimated) -> str:
+    if row.score is not None or isinstance(row, Estimated):
         return ""
     return "failed" if row.failures and not row.unscored else "no score"
 
@@ -30,15 +42,14 @@ def add_score(table: ReportTable[_Scored], metric: str) -> None:
     table.column("95% to", lambda row: row.score_high, score_text)
 
 
-def add_estimate(table: ReportTable[_Estimated], metric: str) -> None:
-    table.column(heading(metric), lambda row: row.score, score_text)
-    table.column("95% from", lambda row: row.score_low, score_text)
-    table.column("95% to", lambda row: row.score_high, score_text)
+def add_names(table: ReportTable[_Named]) -> None:
+    table.column("Data set", lambda row: row.dataset)
+    table.name_by("Pipeline", lambda row: row.label)
 
 
 def add_pair(table: ReportTable[_Pair]) -> None:
     table.column("First", lambda row: str(row.a))
-    table.column("Second", lambda row: str(row.b))
+    table.name_by("Second", lambda row: str(row.b))
 
 
 def add_verdict(table: ReportTable[_Judged]) -> None:
@@ -54,6 +65,31 @@ def add_papers_verdicts(table: ReportTable[_Papers]) -> None:
     table.column("Paper's p", lambda row: row.paper_p, p_value)
 
 
-def file_name(kind: str, number: int, dataset: str) -> str:
+def file_name(stored: StoredRun, kind: str, dataset: str) -> str:
     """The number keeps names apart that differ only in what a file name cannot hold."""
+    number = list(stored.datasets).index(dataset) + 1
     return f"{kind}-{number}-{re.sub('[^A-Za-z0-9]+', '-', dataset)[:40]}".rstrip("-")
+
+
+def gallery(
+    stored: StoredRun,
+    kind: str,
+    title: str,
+    caption: str,
+    painters: Mapping[str, partial[Any]],
+    most_open: int = 4,
+) -> Iterator[Gallery]:
+    """A figure for each data set, if there is any. Its painter gets the data set's name as `title`."""
+    are_many = len(painters) > MOST_FIGURES_FOR_PRINT
+    figures = [
+        Figure(
+            file_name(stored, kind, name),
+            f"{title}: {name}",
+            partial(paint, title=short),
+            is_one_of_many=are_many,
+            has_pdf=kind == "errors" or not are_many,
+        )
+        for (name, paint), short in zip(painters.items(), shortened(list(painters), 36), strict=True)
+    ]
+    if figures:
+        yield Gallery(title, caption, figures, most_open)

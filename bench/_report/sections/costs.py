@@ -9,7 +9,7 @@ from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import convergence
 from bench._report.figures.pareto import front
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
-from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT
+from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, add_names
 from bench._report.spelling import heading, in_order, per_row, whole
 from bench._store.result_rows import Bound, Convergence, Costs, DatasetTime, Phase
 from bench._wording import counted, duration, listed, shortened
@@ -59,11 +59,8 @@ def times(stored: StoredRun) -> Iterator[Part]:
         "Means over the successful jobs. Training is one fit of the steps and the learner, without the "
         "search. All test rows are predicted in one call, so a single row on its own takes longer."
     )
-    table = ReportTable(
-        "times", "Times on each data set", caption, cells, folded=len(cells) > 16, naming_columns=2
-    )
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
+    table = ReportTable("times", "Times on each data set", caption, cells, folded=len(cells) > 16)
+    add_names(table)
     table.column("Training rows", lambda row: row.train_rows, whole)
     table.column("Train", lambda row: row.train_seconds, duration, unit="s")
     table.column("Train per row", lambda row: row.train_seconds_per_row, per_row, unit="s")

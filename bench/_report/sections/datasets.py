@@ -8,14 +8,13 @@ from functools import partial
 from bench._analysis.stored import StoredRun
 from bench._report.figures.boxes import distribution
 from bench._report.figures.lines import by_period
-from bench._report.parts import Figure, Gallery, Part, ReportTable, crosstab, grouped
+from bench._report.parts import Gallery, Part, ReportTable, crosstab, grouped
 from bench._report.sections.columns import (
-    MOST_FIGURES_FOR_PRINT,
-    add_estimate,
+    add_names,
     add_pair,
     add_score,
     add_verdict,
-    file_name,
+    gallery,
     why_unranked,
 )
 from bench._report.spelling import (
@@ -30,7 +29,7 @@ from bench._report.spelling import (
 )
 from bench._store.result_rows import DatasetScore, DatasetTest, OverallTest, PeriodScore
 from bench._store.tables import PipelineName
-from bench._wording import counted, score_text, shortened
+from bench._wording import counted, score_text
 
 _MOST_BOXES = 16
 _MOST_NAMED = 6
@@ -47,16 +46,13 @@ def per_dataset(stored: StoredRun) -> Iterator[Part]:
     if not ranked:
         return
     test = datasets_test(stored)
-    yield from (_verdicts(stored, ranked, test), _results(stored), _distributions(stored, ranked))
+    yield from (_verdicts(stored, ranked, test), _results(stored), *_distributions(stored, ranked))
     yield from _wins(stored, test)
     caption = "Means over the splits that all pipelines of the data set have."
     rows = [row for own in stored.dataset_scores.values() for row in own]
-    table = ReportTable(
-        "errors", "Each pipeline's score", caption, rows, folded=True, test=test, naming_columns=2
-    )
+    table = ReportTable("errors", "Each pipeline's score", caption, rows, folded=True, test=test)
     table.highlight = lambda row: row.among_best
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
+    add_names(table)
     table.column("Rank", lambda row: row.rank, whole)
     add_score(table, datasets_metric(stored))
     table.column("SD", lambda row: row.score_sd, score_text)
@@ -67,7 +63,7 @@ def per_dataset(stored: StoredRun) -> Iterator[Part]:
     if len(ranked) > 1 and (tests := [row for row in few_pairs(stored) if row.verdict]):
         caption = f"The first of each pair against the second, within a data set. Test: {test}."
         title = "The verdict on each pair, per data set"
-        pairs = ReportTable("dataset-tests", title, caption, tests, folded=True, test=test, naming_columns=3)
+        pairs = ReportTable("dataset-tests", title, caption, tests, folded=True, test=test)
         pairs.column("Data set", lambda row: row.dataset)
         add_pair(pairs)
         add_verdict(pairs)
@@ -184,18 +180,10 @@ def _tone(record: str) -> str:
     return "good" if wins > losses else "bad" if wins < losses else "even"
 
 
-def _distributions(stored: StoredRun, ranked: _Ranked) -> Gallery:
+def _distributions(stored: StoredRun, ranked: _Ranked) -> Iterator[Gallery]:
     # The page holds two wide figures in a row, or three narrow ones.
     paint = partial(distribution, is_wide=len(ranked) in (1, 2, 4))
-    figures = [
-        Figure(
-            file_name("errors", number, name),
-            f"Scores on {name}",
-            partial(paint, title, _shown(ranked[name]), stored.baselines[name]),
-            is_one_of_many=len(ranked) > MOST_FIGURES_FOR_PRINT,
-        )
-        for number, (name, title) in enumerate(zip(ranked, shortened(list(ranked), 40), strict=True), start=1)
-    ]
+    painters = {name: partial(paint, _shown(rows), stored.baselines[name]) for name, rows in ranked.items()}
     scores = [row for rows in ranked.values() for row in rows]
     caption = "Diamonds mark the mean, and a dashed line guessing, where that is near."
     if any(row.iterations != 1 for row in scores):
@@ -204,7 +192,8 @@ def _distributions(stored: StoredRun, ranked: _Ranked) -> Gallery:
         caption += " † Some jobs failed and count as guessing."
     if any(len(rows) > _MOST_BOXES for rows in ranked.values()):
         caption += f" Each learner is shown as it is and with its best variant, up to {_MOST_BOXES} rows."
-    return Gallery("Scores from split to split", caption, figures, most_open=12 if len(figures) <= 12 else 6)
+    most_open = 12 if len(ranked) <= 12 else 6
+    return gallery(stored, "errors", "Scores from split to split", caption, painters, most_open)
 
 
 def _shown(ranked: list[DatasetScore]) -> list[DatasetScore]:
@@ -218,37 +207,27 @@ def periods(stored: StoredRun) -> Iterator[Part]:
     scores = [row for row in in_order(stored, stored.rows(PeriodScore)) if row.dataset in stored.baselines]
     if len({row.iteration for row in scores}) < 2:
         return
-    figures = []
-    for number, (name, own) in enumerate(grouped(scores, lambda row: row.dataset).items(), start=1):
+    painters = {}
+    for name, own in grouped(scores, lambda row: row.dataset).items():
         series = dict(list(grouped(own, lambda row: row.label).items())[:_MOST_NAMED])
         ticks = dict(
             sorted((row.iteration, f"{_period(row)}\n{counted(row.test_rows, 'row')}") for row in own)
         )
-        paint = partial(
-            by_period, shortened([name], 40)[0], series, ticks, stored.baselines[name].metric_label
-        )
-        figures.append(Figure(file_name("periods", number, name), f"Scores by period on {name}", paint))
+        painters[name] = partial(by_period, series, ticks, stored.baselines[name].metric_label)
     caption = (
         f"The first {_MOST_NAMED} pipelines at most. A bar is the 95% interval for the luck of that "
         "period's rows."
     )
     if any(row.period_unfinished for row in scores):
         caption += " * The period is unfinished."
-    yield Gallery("Scores by period", caption, figures)
+    yield from gallery(stored, "periods", "Scores by period", caption, painters)
     scores.sort(key=lambda row: (row.dataset, -row.iteration))
-    table = ReportTable(
-        "periods",
-        "The periods in numbers",
-        "Newest first.",
-        scores,
-        folded=len(scores) > 16,
-        naming_columns=3,
-    )
+    table = ReportTable("periods", "The periods in numbers", "Newest first.", scores, folded=len(scores) > 16)
     table.column("Data set", lambda row: row.dataset)
     table.column("Period", _period)
-    table.column("Pipeline", lambda row: row.label)
+    table.name_by("Pipeline", lambda row: row.label)
     table.column("Rows", lambda row: row.test_rows, whole)
-    add_estimate(table, datasets_metric(stored))
+    add_score(table, datasets_metric(stored))
     yield table
 
 

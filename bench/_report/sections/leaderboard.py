@@ -32,12 +32,7 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
         return
     test = describe_test(comparison.among_best_by)
     table = ReportTable(
-        "leaderboard",
-        "Leaderboard",
-        _caption(comparison, stored.board),
-        stored.board,
-        test=test,
-        naming_columns=2,
+        "leaderboard", "Leaderboard", _caption(comparison, stored.board), stored.board, test=test
     )
     table.highlight = lambda row: row.among_best
     table.interval = lambda row: (row.score_low, row.score, row.score_high)
@@ -60,9 +55,7 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
             f"difference in {metric}, positive where the first is ahead. Test: {test}."
         )
         rows = [row for row in stored.rows(OverallTest) if row.family == "all"]
-        pairs = ReportTable(
-            "pairs", "The verdict on each pair", caption, rows, folded=True, test=test, naming_columns=2
-        )
+        pairs = ReportTable("pairs", "The verdict on each pair", caption, rows, folded=True, test=test)
         add_pair(pairs)
         add_verdict(pairs)
         yield pairs
@@ -70,7 +63,7 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
 
 def _add_columns(table: ReportTable[Ranking], stored: StoredRun, comparison: Comparison) -> None:
     table.column("Rank", lambda row: row.rank, whole)
-    table.column("Pipeline", lambda row: row.label)
+    table.name_by("Pipeline", lambda row: row.label)
     add_score(table, stored.coverage.metric_label)
     if comparison.among_best_by:
         table.column("Among best", lambda row: row.among_best, yes_no)
@@ -151,13 +144,7 @@ def control(stored: StoredRun) -> Iterator[Part]:
             "Gains are in each data set's own metric.",
         )
         table = ReportTable(
-            "control-per-dataset",
-            title,
-            caption,
-            each,
-            folded=True,
-            test=datasets_test(stored),
-            naming_columns=2,
+            "control-per-dataset", title, caption, each, folded=True, test=datasets_test(stored)
         )
         table.column("Data set", lambda row: row.dataset)
         yield _against_control(stored, table)
@@ -168,7 +155,7 @@ def control(stored: StoredRun) -> Iterator[Part]:
             "verdicts above."
         )
         table = ReportTable("control-chances", "Bayesian chances", caption, overall, folded=True, test=test)
-        table.column("Pipeline", lambda row: row.label)
+        table.name_by("Pipeline", lambda row: row.label)
         table.column("Chance of better", lambda row: row.chance_better, chance)
         table.column_if_any("Chance of equal", lambda row: row.chance_equal, chance)
         table.column("Chance of worse", lambda row: row.chance_worse, chance)
@@ -179,7 +166,7 @@ def _against_control(stored: StoredRun, table: ReportTable[ControlTest]) -> Part
     failures = {
         (name, row.pipeline): row.failures for name, rows in stored.dataset_scores.items() for row in rows
     }
-    table.column("Pipeline", lambda row: row.label)
+    table.name_by("Pipeline", lambda row: row.label)
     table.column("Gain", lambda row: row.gain, gain_text)
     table.column("From", lambda row: row.gain_low, gain_text)
     table.column("To", lambda row: row.gain_high, gain_text)

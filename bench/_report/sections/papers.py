@@ -56,11 +56,9 @@ def papers(stored: StoredRun) -> Iterator[Part]:
             ["The learners without pre-processing, ranked among themselves.", *left_out(basic)]
         )
         rows = [row for row in stored.rows(Ranking) if row.family == "basic"]
-        table = ReportTable(
-            "leaderboard-basic", "The basic learners alone", caption, rows, folded=True, naming_columns=2
-        )
+        table = ReportTable("leaderboard-basic", "The basic learners alone", caption, rows, folded=True)
         table.column("Rank", lambda row: row.rank, whole)
-        table.column("Pipeline", lambda row: row.label)
+        table.name_by("Pipeline", lambda row: row.label)
         add_score(table, stored.coverage.metric_label)
         table.column("Mean rank", lambda row: row.mean_rank, "{:.2f}".format)
         table.column("Failed", lambda row: row.failures, whole)
@@ -102,12 +100,7 @@ def _across_datasets(stored: StoredRun, comparison: Comparison, who: str, suffix
         "The first of each pair against the second.",
     )
     table = ReportTable(
-        f"overall-tests{suffix}",
-        f"All pairs across data sets{who}",
-        caption,
-        rows,
-        folded=True,
-        naming_columns=2,
+        f"overall-tests{suffix}", f"All pairs across data sets{who}", caption, rows, folded=True
     )
     table.test = ", and ".join(_BAR_TESTS.values())
     add_pair(table)
@@ -144,13 +137,7 @@ def _bischl(stored: StoredRun) -> Iterator[Part]:
             "The first of each pair against the second, with all pipelines of the data set as the group."
         )
         pairs = ReportTable(
-            "bischl-pairs",
-            "All pairs within each data set",
-            caption,
-            tests,
-            folded=True,
-            test=_BOTH,
-            naming_columns=3,
+            "bischl-pairs", "All pairs within each data set", caption, tests, folded=True, test=_BOTH
         )
         pairs.column("Data set", lambda row: row.dataset)
         add_pair(pairs)
@@ -253,7 +240,7 @@ def _sethia(stored: StoredRun) -> Iterator[Part]:
         table = ReportTable(
             f"sethia-table-{number}", title, caption, rows, highlight=is_on_front, folded=True
         )
-        table.column("Pipeline", lambda row: row.label)
+        table.name_by("Pipeline", lambda row: row.label)
         headings = (
             "Score",
             "Std. accuracy",

@@ -7,69 +7,48 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import curves, residuals
-from bench._report.parts import Figure, Gallery, Part, ReportTable, grouped
-from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, file_name
+from bench._report.parts import Part, ReportTable, grouped
+from bench._report.sections.columns import add_names, file_name, gallery
 from bench._report.sentences.reasons import of_the_choice
 from bench._report.spelling import gain_text, whole
 from bench._store.result_rows import Confusion, Curve, Residuals
-from bench._wording import counted, percent, score_text, shortened
+from bench._wording import counted, percent, score_text
 
 _MOST_CLASSES = 30
-_MOST_OPEN = 3
 
 
 def predictions(stored: StoredRun) -> Iterator[Part]:
     lines = grouped(stored.rows(Curve), lambda row: row.dataset)
+    caption = (
+        "The best variant of each data set's first three learners, where it gives probabilities, with "
+        "the test rows of several splits together. In the first two panels, higher is better and the "
+        "dashed line is guessing. In the third, probabilities on the dashed line mean what they say."
+    )
+    painters = {name: partial(curves, rows) for name, rows in lines.items()}
+    yield from gallery(stored, "curves", "Curves of the leaders", caption, painters)
     confusions = grouped(stored.rows(Confusion), lambda row: row.dataset)
-    titles = dict(zip(stored.baselines, shortened(list(stored.baselines), 40), strict=True))
-    figures = [
-        Figure(
-            file_name("curves", number, name),
-            f"Curves on {name}",
-            partial(curves, titles[name], lines[name]),
-            has_pdf=len(lines) <= MOST_FIGURES_FOR_PRINT,
-        )
-        for number, name in enumerate(confusions, start=1)
-        if name in lines
-    ]
-    if figures:
-        caption = (
-            "The best variant of each data set's first three learners, where it gives probabilities, with "
-            "the test rows of several splits together. In the first two panels, higher is better and the "
-            "dashed line is guessing. In the third, probabilities on the dashed line mean what they say."
-        )
-        yield Gallery("Curves of the leaders", caption, figures, most_open=_MOST_OPEN)
-    for number, (name, cells) in enumerate(confusions.items(), start=1):
-        yield _confusion(file_name("confusion", number, name), cells, folded=len(confusions) > 1)
+    for name, cells in confusions.items():
+        yield _confusion(file_name(stored, "confusion", name), cells, folded=len(confusions) > 1)
     if misses := stored.rows(Residuals):
-        yield from _residuals(stored, misses, titles)
+        yield from _residuals(stored, misses)
 
 
-def _residuals(stored: StoredRun, misses: list[Residuals], titles: dict[str, str]) -> Iterator[Part]:
-    leaders = [own[0] for own in of_the_choice(stored, Residuals).values()]
-    figures = [
-        Figure(
-            file_name("residuals", number, row.dataset),
-            f"Predicted against true values on {row.dataset}",
-            partial(residuals, titles[row.dataset], row, stored.datasets[row.dataset].target or "value"),
-            has_pdf=len(leaders) <= MOST_FIGURES_FOR_PRINT,
-        )
-        for number, row in enumerate(leaders, start=1)
-    ]
+def _residuals(stored: StoredRun, misses: list[Residuals]) -> Iterator[Part]:
+    painters = {
+        name: partial(residuals, row, stored.datasets[name].target or "value")
+        for name, [row] in of_the_choice(stored, Residuals).items()
+    }
     caption = (
         "A sample of each data set's test rows. A perfect prediction lies on the dashed line. "
         "Residuals that fan out or bend show where the model is less sure, or wrong in a steady way."
     )
-    yield Gallery("Predicted against true values", caption, figures, most_open=_MOST_OPEN)
+    yield from gallery(stored, "residuals", "Predicted against true values", caption, painters)
     caption = (
         "In the target's own unit, for each data set's first three learners. A bias above 0 "
         "predicts too much."
     )
-    table = ReportTable(
-        "misses", "How far the predictions miss", caption, misses, folded=len(leaders) > 1, naming_columns=2
-    )
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
+    table = ReportTable("misses", "How far the predictions miss", caption, misses, folded=len(painters) > 1)
+    add_names(table)
     table.column("On average", lambda row: row.mean_miss, score_text)
     table.column("Always answering the median", lambda row: row.guessing_miss, score_text)
     table.column("9 in 10 rows within", lambda row: row.usual_miss, score_text)
@@ -83,11 +62,9 @@ def _confusion(name: str, cells: list[Confusion], *, folded: bool) -> Part:
         f"Test rows, summed over up to {counted(max(cell.iterations for cell in cells), 'split')}: a row "
         "counts once for each split that tests it."
     )
-    table = ReportTable(
-        name, f"Confusion matrix on {cells[0].dataset}", caption, cells, folded=folded, naming_columns=2
-    )
-    table.column("Pipeline", lambda row: row.label)
-    table.column("True class", lambda row: row.truth)
+    table = ReportTable(name, f"Confusion matrix on {cells[0].dataset}", caption, cells, folded=folded)
+    table.name_by("Pipeline", lambda row: row.label)
+    table.name_by("True class", lambda row: row.truth)
     if len(labels) > _MOST_CLASSES:
         table.rows = sorted(
             (cell for cell in cells if cell.truth != cell.predicted), key=lambda cell: -cell.rows

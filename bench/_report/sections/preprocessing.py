@@ -56,10 +56,10 @@ def preprocessing(stored: StoredRun) -> Iterator[Part]:
 def effects_table(
     name: str, title: str, caption: str, rows: list[Effect], metric: str, test: str
 ) -> ReportTable[Effect]:
-    table = ReportTable(name, title, caption, rows, folded=True, test=test, naming_columns=3)
+    table = ReportTable(name, title, caption, rows, folded=True, test=test)
     table.column("Data set", lambda row: row.dataset)
     table.column("Learner", lambda row: row.learner)
-    table.column("Variant", lambda row: row.variant)
+    table.name_by("Variant", lambda row: row.variant)
     table.column(f"{heading(metric)} without", lambda row: row.basic_score, score_text)
     table.column(f"{heading(metric)} with", lambda row: row.score, score_text)
     table.column_if_any("Failed without", lambda row: row.basic_failures, whole)

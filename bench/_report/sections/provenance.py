@@ -87,7 +87,7 @@ def provenance(stored: StoredRun) -> Iterator[Part]:
     pipelines = ReportTable(
         "pipelines", "Pipelines", "Their settings.", in_order(stored, stored.pipelines.values()), folded=True
     )
-    pipelines.column("Pipeline", lambda row: row.label)
+    pipelines.name_by("Pipeline", lambda row: row.label)
     pipelines.column("Uses", lambda row: mailable(row.uses))
     pipelines.column("Fixed", lambda row: _settings(row.fixed))
     pipelines.column(

@@ -5,22 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from bench._analysis.stored import StoredRun
-from bench._report.figures.boxes import intervals
+from bench._report.figures.boxes import Span, intervals
 from bench._report.figures.lines import by_threshold, learning_curves
-from bench._report.parts import Figure, Gallery, Part, ReportTable, grouped
-from bench._report.sections.columns import add_estimate, file_name
+from bench._report.parts import Part, ReportTable, grouped
+from bench._report.sections.columns import add_names, add_score, gallery
 from bench._report.sentences.reasons import of_the_choice
 from bench._report.spelling import datasets_metric, heading, in_order, whole, yes_no
 from bench._store.result_rows import Decision, EnsembleWeight, Importance, LearningPoint, SubgroupScore
-from bench._wording import listed, percent, score_text, shortened
+from bench._wording import listed, percent, score_text
 
 _MOST_COLUMNS = 15
 _MOST_SUBGROUPS = 40
 _MOST_CURVES = 6
-_MOST_OPEN = 4
 
 
 def why(stored: StoredRun) -> Iterator[Part]:
@@ -29,40 +27,21 @@ def why(stored: StoredRun) -> Iterator[Part]:
     yield from _learning_curves(stored)
 
 
-def _figure(stored: StoredRun, kind: str, title: str, dataset: str, paint: partial[Any]) -> Figure:
-    return Figure(
-        file_name(kind, list(stored.datasets).index(dataset) + 1, dataset), f"{title} on {dataset}", paint
-    )
-
-
-def _title(dataset: str, label: str) -> str:
-    return f"{shortened([label], 24)[0]} on {shortened([dataset], 24)[0]}"
-
-
 def _importances(stored: StoredRun) -> Iterator[Part]:
-    figures = []
+    painters = {}
     for name, rows in of_the_choice(stored, Importance).items():
         bars = [
-            (
+            Span(
                 row.feature + (" ‡" if row.related else ""),
                 row.importance_low,
                 row.importance,
                 row.importance_high,
-                False,
             )
             for row in rows[:_MOST_COLUMNS]
         ]
-        axis = f"{stored.baselines[name].metric_label} lost when shuffled"
-        figures.append(
-            _figure(
-                stored,
-                "importance",
-                "Importance",
-                name,
-                partial(intervals, _title(name, rows[0].label), bars, axis, 0.0),
-            )
-        )
-    if not figures:
+        axis = f"change for the worse in {stored.baselines[name].metric_label}"
+        painters[name] = partial(intervals, bars, axis, 0.0, rows[0].label)
+    if not painters:
         return
     caption = (
         "How much the score suffers when one column is shuffled among the test rows, with 95% "
@@ -73,18 +52,12 @@ def _importances(stored: StoredRun) -> Iterator[Part]:
         caption += (
             " ‡ A closely related column can stand in for this one, so it may matter more than it seems."
         )
-    yield Gallery("Which columns matter", caption, figures, most_open=_MOST_OPEN)
+    yield from gallery(stored, "importance", "Which columns matter", caption, painters)
     table = ReportTable(
-        "importances",
-        "Each column's importance",
-        "For every pipeline.",
-        stored.rows(Importance),
-        folded=True,
-        naming_columns=3,
+        "importances", "Each column's importance", "For every pipeline.", stored.rows(Importance), folded=True
     )
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
-    table.column("Column", lambda row: row.feature)
+    add_names(table)
+    table.name_by("Column", lambda row: row.feature)
     table.column("Importance", lambda row: row.importance, score_text)
     table.column("95% from", lambda row: row.importance_low, score_text)
     table.column("95% to", lambda row: row.importance_high, score_text)
@@ -94,27 +67,21 @@ def _importances(stored: StoredRun) -> Iterator[Part]:
 
 
 def _subgroups(stored: StoredRun) -> Iterator[Part]:
-    figures = []
+    painters = {}
     for name, rows in of_the_choice(stored, SubgroupScore).items():
         bars = [
-            (
+            Span(
                 f"{row.feature}: {row.level} ({row.test_rows:,})",
                 row.score_low,
-                None if row.too_small else row.score,
+                row.score,
                 row.score_high,
                 row.is_worse,
             )
             for row in rows[:_MOST_SUBGROUPS]
         ]
-        paint = partial(
-            intervals,
-            _title(name, rows[0].label),
-            bars,
-            stored.baselines[name].metric_label,
-            rows[0].overall_score,
-        )
-        figures.append(_figure(stored, "subgroups", "Subgroups", name, paint))
-    if not figures:
+        metric = stored.baselines[name].metric_label
+        painters[name] = partial(intervals, bars, metric, rows[0].overall_score, rows[0].label)
+    if not painters:
         return
     caption = (
         "The score on each subgroup's test rows, whose number is in brackets, with 95% intervals. The "
@@ -122,24 +89,18 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
         "the score on all rows. Orange is worse than that by more than chance, allowing for the number "
         "of subgroups."
     )
-    yield Gallery("For whom it fails", caption, figures, most_open=_MOST_OPEN)
+    yield from gallery(stored, "subgroups", "For whom it fails", caption, painters)
     caption = (
         "The test rows of all splits are scored together. A row that several splits test is counted once."
     )
     table = ReportTable(
-        "subgroups",
-        "Each subgroup's score",
-        caption,
-        stored.rows(SubgroupScore),
-        folded=True,
-        naming_columns=4,
+        "subgroups", "Each subgroup's score", caption, stored.rows(SubgroupScore), folded=True
     )
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
-    table.column("Column", lambda row: row.feature)
-    table.column("Subgroup", lambda row: row.level)
+    add_names(table)
+    table.name_by("Column", lambda row: row.feature)
+    table.name_by("Subgroup", lambda row: row.level)
     table.column("Rows", lambda row: row.test_rows, whole)
-    add_estimate(table, datasets_metric(stored))
+    add_score(table, datasets_metric(stored))
     table.column(
         "Verdict", lambda row: "too small to judge" if row.too_small else "worse" if row.is_worse else ""
     )
@@ -147,65 +108,49 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
 
 
 def _learning_curves(stored: StoredRun) -> Iterator[Part]:
-    figures = []
+    painters = {}
     for name, rows in grouped(in_order(stored, stored.rows(LearningPoint)), lambda row: row.dataset).items():
         series = dict(list(grouped(rows, lambda row: row.label).items())[:_MOST_CURVES])
-        paint = partial(
-            learning_curves, shortened([name], 40)[0], series, stored.baselines[name].metric_label
-        )
-        figures.append(_figure(stored, "learning", "Learning curves", name, paint))
-    if not figures:
+        painters[name] = partial(learning_curves, series, stored.baselines[name].metric_label)
+    if not painters:
         return
     caption = (
         "The score with part of the training rows, with 95% intervals. A curve that still improves at its "
         "end asks for more rows."
     )
-    yield Gallery("Would more rows help", caption, figures, most_open=_MOST_OPEN)
+    yield from gallery(stored, "learning", "Would more rows help", caption, painters)
     table = ReportTable(
         "learning-curves",
         "The learning curves in numbers",
         "Means over the splits.",
         stored.rows(LearningPoint),
         folded=True,
-        naming_columns=3,
     )
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Pipeline", lambda row: row.label)
+    add_names(table)
     table.column("Training rows", lambda row: row.train_rows, whole)
-    add_estimate(table, datasets_metric(stored))
+    add_score(table, datasets_metric(stored))
     yield table
 
 
 def decisions(stored: StoredRun) -> Iterator[Part]:
     rules = stored.rows(Decision)
-    figures = [
-        _figure(
-            stored,
-            "threshold",
-            "Thresholds",
-            name,
-            partial(by_threshold, _title(name, row.label), row, stored.baselines[name].metric_label),
-        )
+    painters = {
+        name: partial(by_threshold, row, stored.baselines[name].metric_label)
         for name, [row] in of_the_choice(stored, Decision).items()
         if row.scores
-    ]
-    if figures:
-        caption = (
-            "What the test rows would score at each threshold. The line and its band are the "
-            "thresholds that the "
-            "splits used. They never saw the test rows, so they can miss the peak."
-        )
-        yield Gallery("The score by threshold", caption, figures, most_open=_MOST_OPEN)
+    }
+    caption = (
+        "What the test rows would score at each threshold. The line and its band are the thresholds that "
+        "the splits used. They never saw the test rows, so they can miss the peak."
+    )
+    yield from gallery(stored, "threshold", "The score by threshold", caption, painters)
     if rules:
         caption = (
             "Of each data set's leaders. A saved model has a rule that was found in the same way, "
             "on all rows."
         )
-        table = ReportTable(
-            "decisions", "Decision rules", caption, rules, folded=len(rules) > 8, naming_columns=2
-        )
-        table.column("Data set", lambda row: row.dataset)
-        table.column("Pipeline", lambda row: row.label)
+        table = ReportTable("decisions", "Decision rules", caption, rules, folded=len(rules) > 8)
+        add_names(table)
         table.column("Rule", _rule)
         table.column_if_any("Threshold", lambda row: row.threshold, "{:.3g}".format)
         table.column(heading(datasets_metric(stored)), lambda row: row.score, score_text)
@@ -215,16 +160,10 @@ def decisions(stored: StoredRun) -> Iterator[Part]:
     if weights := stored.rows(EnsembleWeight):
         caption = "Each split chooses the weights on its training rows. These are their means."
         mix = ReportTable(
-            "ensemble-weights",
-            "The ensemble's weights",
-            caption,
-            weights,
-            folded=len(weights) > 16,
-            naming_columns=3,
+            "ensemble-weights", "The ensemble's weights", caption, weights, folded=len(weights) > 16
         )
-        mix.column("Data set", lambda row: row.dataset)
-        mix.column("Pipeline", lambda row: row.label)
-        mix.column("Member", lambda row: row.member)
+        add_names(mix)
+        mix.name_by("Member", lambda row: row.member)
         mix.column("Weight", lambda row: row.weight, percent)
         mix.column("Splits that use it", lambda row: row.splits_used, whole)
         yield mix
