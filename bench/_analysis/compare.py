@@ -127,8 +127,8 @@ def _checked(scores: pd.DataFrame) -> tuple[list[str], Floats]:
         row, column = np.argwhere(~np.isfinite(numbers))[0]
         cell, block = str(scores.iloc[row, column]), str(scores.index[row])
         raise InputError(
-            f"column {names[column]!r} has {cell!r} in row {block!r}. "
-            "Every method needs a finite score in every block: fill it in, or drop the row or the column."
+            f"column {names[column]!r} has {cell!r} in row {block!r}. Every method needs a finite score in "
+            "every block: fill it in, or drop the row or the column."
         )
     return names, numbers
 

@@ -99,8 +99,8 @@ class StoredRun:
     def coverage(self) -> Coverage:
         if not self.rows(Coverage):
             raise BenchgridError(
-                f"run {self.run_id} has not been analysed. "
-                f"`benchgrid report {self.study} --run {self.run_id}` does that."
+                f"run {self.run_id} has not been analysed. `benchgrid report {self.study} --run "
+                f"{self.run_id}` does that."
             )
         return self.rows(Coverage)[0]
 

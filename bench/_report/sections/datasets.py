@@ -9,14 +9,7 @@ from bench._analysis.stored import StoredRun
 from bench._report.figures.boxes import distribution
 from bench._report.figures.lines import by_period
 from bench._report.parts import Gallery, Part, ReportTable, crosstab, grouped
-from bench._report.sections.columns import (
-    add_names,
-    add_pair,
-    add_score,
-    add_verdict,
-    gallery,
-    why_unranked,
-)
+from bench._report.sections.columns import add_names, add_pair, add_score, add_verdict, gallery, why_unranked
 from bench._report.spelling import (
     class_shares,
     datasets_metric,

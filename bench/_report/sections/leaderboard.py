@@ -124,15 +124,13 @@ def control(stored: StoredRun) -> Iterator[Part]:
         return
     first, each = overall[0], stored.rows(ControlTest)[len(overall) :]
     caption = (
-        f"A gain is the difference in {stored.coverage.metric_label}, positive where the pipeline "
-        "is ahead of "
-        f"{first.control}. Its interval has the gains that the test allows, with at least 95% confidence."
+        f"A gain is the difference in {stored.coverage.metric_label}, positive where the pipeline is ahead "
+        f"of {first.control}. Its interval has the gains that the test allows, with at least 95% confidence."
     )
     if first.rope:
         caption += (
             f" Better and worse need a significant gain of more than the rope, {first.rope:g}, and "
-            "equivalent an "
-            "interval within it."
+            "equivalent an interval within it."
         )
     table = ReportTable(
         "control", f"Against {first.control}", caption, overall, test=describe_test(first.verdict_by)

@@ -119,8 +119,7 @@ def _bischl(stored: StoredRun) -> Iterator[Part]:
     if basic := list(grouped(tested, lambda row: row.dataset).values()):
         caption = (
             "The learners without pre-processing, when all pairs are tested. The paper's test takes "
-            "overlapping "
-            "splits to be independent, and so finds differences that are not there."
+            "overlapping splits to be independent, and so finds differences that are not there."
         )
         title = "Bischl et al.: the basic learners on each data set"
         table = ReportTable("verdicts-basic", title, caption, basic, folded=True, test=_BOTH)
@@ -227,11 +226,11 @@ def _sethia(stored: StoredRun) -> Iterator[Part]:
     by_train = sorted(scores, key=lambda row: -(row.score_by_train or 0.0))
     for number, (phase, noun), rows in zip((2, 3), PHASES.items(), (by_predict, by_train), strict=True):
         caption = (
-            f"Each metric divided by exp(t), where t is the {noun} time in "
-            "seconds per attribute and million rows. The score averages accuracy, AUC, F1 and entropy score. "
-            "Shaded rows are on the front of accuracy against time. Do not rank by the paper's cross-entropy "
-            "column: dividing a loss by exp(t) rewards slowness. On a data set that is too small to time, a "
-            "millisecond of overhead takes a tenth or more off a score."
+            f"Each metric divided by exp(t), where t is the {noun} time in seconds per attribute and million "
+            "rows. The score averages accuracy, AUC, F1 and entropy score. Shaded rows are on the front of "
+            "accuracy against time. Do not rank by the paper's cross-entropy column: dividing a loss by "
+            "exp(t) rewards slowness. On a data set that is too small to time, a millisecond of overhead "
+            "takes a tenth or more off a score."
         )
         title, is_on_front = (
             f"Sethia's Table {number}: standardised by {noun} time",

@@ -44,9 +44,8 @@ def _importances(stored: StoredRun) -> Iterator[Part]:
     if not painters:
         return
     caption = (
-        "How much the score suffers when one column is shuffled among the test rows, with 95% "
-        "intervals. It shows "
-        "what the model uses, not what causes the target."
+        "How much the score suffers when one column is shuffled among the test rows, with 95% intervals. It "
+        "shows what the model uses, not what causes the target."
     )
     if any(row.related for row in stored.rows(Importance)):
         caption += (
@@ -85,9 +84,8 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
         return
     caption = (
         "The score on each subgroup's test rows, whose number is in brackets, with 95% intervals. The "
-        "dashed line is "
-        "the score on all rows. Orange is worse than that by more than chance, allowing for the number "
-        "of subgroups."
+        "dashed line is the score on all rows. Orange is worse than that by more than chance, allowing for "
+        "the number of subgroups."
     )
     yield from gallery(stored, "subgroups", "For whom it fails", caption, painters)
     caption = (

@@ -28,17 +28,16 @@ def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     if choice.promised is not None and score_text(choice.promised) != score_text(taken.score):
         yield (
             "On new data, expect "
-            f"{score_text(choice.promised)}{interval_text(choice.promised_low, choice.promised_high)}: "
-            f"the best of {comparison.pipelines} scores owes something to luck."
+            f"{score_text(choice.promised)}{interval_text(choice.promised_low, choice.promised_high)}: the "
+            f"best of {comparison.pipelines} scores owes something to luck."
         )
     yield from _exceptions(stored, comparison)
     for row in stored.rows(Residuals):
         if ([row.dataset], row.pipeline) == (datasets, taken.pipeline):
             yield (
                 f"It misses {stored.datasets[row.dataset].target!r} by {score_text(row.mean_miss)} on "
-                "average, and "
-                f"by at most {score_text(row.usual_miss)} in 9 rows of 10. Always answering the median would "
-                f"miss by {score_text(row.guessing_miss)} on average."
+                f"average, and by at most {score_text(row.usual_miss)} in 9 rows of 10. Always answering the "
+                f"median would miss by {score_text(row.guessing_miss)} on average."
             )
     baseline = stored.baselines.get(datasets[0])
     if len(datasets) == 1 and baseline and baseline.class_labels:

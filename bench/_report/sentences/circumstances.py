@@ -31,9 +31,8 @@ def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
         yield "One split gives a verdict only from stored predictions, with several test rows of each class."
     if stored.coverage.metric.startswith("relative_"):
         yield (
-            "The data sets' scores have different units, so each counts as a share of the loss of "
-            "guessing on "
-            "its data set: 0 is perfect, and 1 is no skill."
+            "The data sets' scores have different units, so each counts as a share of the loss of guessing "
+            "on its data set: 0 is perfect, and 1 is no skill."
         )
     if stored.resampling_kind == "time" and own_splits != datasets and comparison.most_iterations > 1:
         yield (

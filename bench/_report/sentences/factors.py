@@ -37,9 +37,8 @@ def control(stored: StoredRun) -> Iterator[str]:
     if closest.verdict:
         rope = f", with a rope of {closest.rope:g}" if closest.rope else ""
         yield (
-            f"The gain in {stored.coverage.metric_label} of {named([ranked[closest.pipeline]])} "
-            f"over {name} is "
-            f"{gain_text(closest.gain)}, and could be from {gain_text(closest.gain_low)} to "
+            f"The gain in {stored.coverage.metric_label} of {named([ranked[closest.pipeline]])} over {name} "
+            f"is {gain_text(closest.gain)}, and could be from {gain_text(closest.gain_low)} to "
             f"{gain_text(closest.gain_high)}. The verdict{rope}: {verdict_text(closest.verdict)}."
         )
 

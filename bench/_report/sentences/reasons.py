@@ -132,9 +132,8 @@ def _columns(who: str, metric: str, rows: list[Importance]) -> Iterator[str]:
     sets = {frozenset([row.feature, *row.related]): row for row in reversed(rows) if (row.joint_low or 0) > 0}
     for row in sorted(sets.values(), key=lambda row: -(row.joint_importance or 0))[:2]:
         yield (
-            f"{listed([repr(name) for name in (row.feature, *row.related)])} are closely related, "
-            "and hide each "
-            f"other's importance. Shuffled together, they cost {score_text(row.joint_importance)}."
+            f"{listed([repr(name) for name in (row.feature, *row.related)])} are closely related, and hide "
+            f"each other's importance. Shuffled together, they cost {score_text(row.joint_importance)}."
         )
 
 
