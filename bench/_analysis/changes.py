@@ -144,7 +144,8 @@ def _score_shift(old: SplitGroup, new: SplitGroup) -> _Shift | None:
         goes_by_time(new.grid, new.name)
         and len({each.grid.stored.datasets[new.name].content_hash for each in (old, new)}) > 1
     )
-    p = None if has_moved_on else shifts.loss_shift_p(before, after, are_shares=is_share_of_rows(metric))
+    are_shares = is_share_of_rows(metric) and not new.grid.stored.datasets[new.name].weights
+    p = None if has_moved_on else shifts.loss_shift_p(before, after, are_shares=are_shares)
     return _Shift(metric.name, len(scored), metric.loss(then), metric.loss(now), p, now > then)
 
 

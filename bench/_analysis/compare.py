@@ -27,6 +27,7 @@ def compare(
     higher_is_better: bool = False,
     control: str | None = None,
     rope: float | None = None,
+    has_units: bool = False,
 ) -> dict[str, Any]:
     """`scores` has a row per block and a column per method. docs/statistics.md describes the result."""
     names, values = _checked(scores)
@@ -34,6 +35,11 @@ def compare(
         raise InputError(f"control: {unknown_name('method', control, names)}")
     if rope is not None and not 0 <= rope < math.inf:
         raise InputError(f"rope must be 0 or a positive number, but is {rope}.")
+    # A rope says that all blocks share a unit.
+    is_relative = has_units and rope is None
+    if is_relative:
+        sizes = np.abs(values).mean(axis=1, keepdims=True)
+        values = values / np.where(sizes, sizes, 1.0)
     losses = -values if higher_is_better else values
     tests = across_blocks(losses)
     order = np.argsort(tests.mean_ranks, kind="stable").tolist()
@@ -65,6 +71,7 @@ def compare(
         "decided_by": "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi",
         "groups": [[names[order[place]] for place in bar] for bar in bars(differs)],
         "level": LEVEL,
+        "relative": is_relative,
         "among_best": [names[place] for place in order if contest.among_best[place]] if can_decide else None,
         "blocks_to_rule_out": needed,
         "elo": _ratings(names, losses),

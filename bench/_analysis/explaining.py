@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,35 +17,32 @@ from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses
 from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
 from bench._store.scores import Record, Tested
+from bench._study.protocol import Explain
 
 _FEWEST_ROWS = 30
 # A metric that goes by classes needs so many rows outside the subgroup's largest class.
 _FEWEST_OF_A_CLASS = 5
 _MOST_LEVELS = 20
 _MOST_VALUES = 8
-_OUTPUTS = ("importance_columns", "importance_values", "importance_errors", "curve_rows", "curve_scores")
+_OUTPUTS = ("importance_features", "importance_values", "importance_errors", "curve_rows", "curve_scores")
 
 
 def explain(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Row]:
-    asked = json.loads(grid.stored.run.explain or "{}")
-    for standing in standings.values() if asked else ():
-        [group] = standing.block
-        subgroups = _subgroups(group, asked.get("by") or [])
-        places = [
-            (group.dataset, group.members[m], group.iterations[i]) for m, i in np.argwhere(group.earned)
-        ]
-        outputs = (
-            dict(grid.outputs(places, _OUTPUTS)) if asked.get("importance") or asked.get("curve") else {}
-        )
+    asked = Explain.model_validate_json(grid.stored.run.explain or "{}")
+    for standing in standings.values() if asked != Explain() else ():
+        [group], dataset = standing.block, grid.stored.datasets[standing.block[0].name]
+        subgroups = _subgroups(group, asked.by)
+        # A job that this run left out may hold explanations by another metric, or for other shares.
+        needed = set(asked.outputs(group.metric.score_id(dataset.positive), dataset.features or []))
         for member, earned in zip(group.members, group.earned, strict=True):
             own = replace(group, members=[member], iterations=group.iterations[earned])
             jobs = [(group.dataset, member, split) for split in own.iterations]
-            if asked.get("importance"):
-                yield from _importances(
-                    own, [outputs[job] for job in jobs if outputs[job]["importance_values"] is not None]
-                )
-            if asked.get("curve"):
-                yield from _learning_curve(own, [outputs[job] for job in jobs])
+            if needed and all(needed <= set(each) for each in own.recorded("stored_outputs")):
+                records = [
+                    record for _, record in sorted(grid.outputs(jobs, _OUTPUTS), key=lambda pair: pair[0])
+                ]
+                yield from _importances(own, records) if asked.importance else ()
+                yield from _learning_curve(own, records) if asked.curve else ()
             if subgroups and (parts := [tested for _, tested in grid.predictions(jobs)]):
                 yield from _subgroup_scores(own, Tested.joined(parts), subgroups)
 
@@ -60,7 +57,8 @@ def _importances(own: SplitGroup, records: list[Record]) -> Iterator[Importance]
     records = [each for each in records if np.isfinite(each["importance_values"]).all()]
     if not records:
         return
-    names, sets = own.grid.stored.datasets[own.name].features or [], records[0]["importance_columns"]
+    sets = [json.loads(each) for each in records[0]["importance_features"]]
+    names = [columns[0] for columns in sets if len(columns) == 1]
     values, errors = (
         np.column_stack([each[name] for each in records])
         for name in ("importance_values", "importance_errors")
@@ -71,7 +69,8 @@ def _importances(own: SplitGroup, records: list[Record]) -> Iterator[Importance]
         {column: place for place, each in enumerate(sets) for column in each},
     )
     for column in np.argsort(-estimate.mean[: len(names)], kind="stable").tolist():
-        related = [names[each] for each in sets[together[column]] if each != column]
+        joint = together[names[column]]
+        related = [each for each in sets[joint] if each != names[column]]
         yield Importance(
             **own.pipelines[0]._asdict(),
             dataset=own.name,
@@ -81,8 +80,8 @@ def _importances(own: SplitGroup, records: list[Record]) -> Iterator[Importance]
             importance_low=low[column],
             importance_high=high[column],
             related=related,
-            joint_importance=estimate.mean[together[column]] if related else None,
-            joint_low=low[together[column]] if related else None,
+            joint_importance=estimate.mean[joint] if related else None,
+            joint_low=low[joint] if related else None,
         )
 
 
@@ -122,7 +121,7 @@ def _learning_curve(own: SplitGroup, records: list[Record]) -> Iterator[Learning
         )
 
 
-def _subgroups(group: SplitGroup, by: list[str]) -> dict[str, tuple[list[str], Ints]]:
+def _subgroups(group: SplitGroup, by: Sequence[str]) -> dict[str, tuple[list[str], Ints]]:
     """For each column, its levels and each row's place among them."""
     stored = group.grid.stored
     names = stored.datasets[group.name].features or []

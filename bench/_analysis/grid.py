@@ -115,8 +115,10 @@ class ResultGrid:
     @cached_property
     def is_relative(self) -> bool:
         """Scores in several units can only be pooled as shares of the loss of guessing."""
+        pairs = zip(self.metrics, self.stored.datasets.values(), strict=True)
         return len(self.metrics) > 1 and any(
-            each.has_unit or each.id != self.metrics[0].id for each in self.metrics
+            (metric.has_unit and dataset.task == "regression") or metric.id != self.metrics[0].id
+            for metric, dataset in pairs
         )
 
     @cached_property
@@ -145,7 +147,12 @@ class ResultGrid:
         guessing = np.where(np.isnan(self.no_skill[dataset]), worst, self.no_skill[dataset])
         reference = float(guessing[self.present[dataset].any(axis=0)].mean())
         least = _least_loss(self.metrics[dataset])
-        origin = least if math.isfinite(least) else reference - abs(reference)
+        # Without a known perfect score, 0 stands in for it, or the best split if that is further off.
+        origin = (
+            least
+            if math.isfinite(least)
+            else min(reference - abs(reference), float(np.nanmin(self.losses[dataset])))
+        )
         return origin, reference - origin or 1.0
 
     def outputs(self, places: Iterable[Place], columns: Sequence[str]) -> Iterator[tuple[Place, Record]]:

@@ -74,8 +74,6 @@ def causes(grid: ResultGrid) -> Iterator[Cause]:
     notices += [
         (job, "cut_short", "time_limit ended the search") for job in jobs[~failed & stopped].itertuples()
     ]
-    unweighted = jobs[~failed & grid.jobs["ignored_weights"].fillna(False).astype(bool)].itertuples()
-    notices += [(job, "unweighted", "fitted without the row weights, as it takes none") for job in unweighted]
     for kind, cause in _gathered(notices):
         yield WarningCause(**vars(cause), kind=kind)
 

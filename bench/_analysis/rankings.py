@@ -17,7 +17,7 @@ from bench._store.result_rows import Bar, Comparison, OverallTest, Ranking
 from bench._store.schema import Row
 
 _AVERAGED = (
-    *("accuracy", "f1", "auc", "cross_entropy", "accuracy_by_train", "accuracy_by_predict"),
+    *("accuracy", "f1", "auc", "cross_entropy", "r2", "accuracy_by_train", "accuracy_by_predict"),
     *(
         "train_seconds",
         "predict_seconds",

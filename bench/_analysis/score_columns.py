@@ -38,8 +38,11 @@ _NAMES = {
     r"|specificity|mcc|kappa|r2|spearman|pearson|ndcg|profit)(\W.*)?",
     "loss": r"(.*\W)?(errors?|err|loss(es)?|logloss|cross.?entropy|brier|rmse|rmsle|mse|mae|mape|deviance"
     r"|cost|regret|ranks?|times?|runtimes?|duration|latency|seconds)(\W.*)?",
+    "amount": r"(.*\W)?(rmse|mse|mae|mean (squared|absolute) error)(\W.*)?",
 }
-Meaning = Literal["method", "block", "repeat", "row", "measure", "summary", "spread", "gain", "loss"]
+Meaning = Literal[
+    "method", "block", "repeat", "row", "measure", "summary", "spread", "gain", "loss", "amount"
+]
 
 
 def means(name: str, *meanings: Meaning) -> bool:

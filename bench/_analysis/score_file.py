@@ -59,14 +59,23 @@ def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object]) -> pd.DataFra
 def is_higher_better(scores: pd.DataFrame, ask: str, file_stem: str = "") -> bool:
     """By the name of the score, of every column, or else of the file. `ask` says how to settle it."""
     name = scores.attrs.get("score")
-    sources = [[name]] if name else [list(map(str, scores.columns))]
-    if not name or fold(name) in ("score", "value", "result", "mean"):
-        sources.append([file_stem])
-    for names in sources:
+    for names in _names_of_score(scores, file_stem):
         if (directions := set(map(direction_of, names))) in ({True}, {False}):
             return True in directions
     about = f"{name!r} is" if name else "the scores are"
     raise InputError(f"Nothing says whether {about} better when higher or when lower. {ask}")
+
+
+def has_units(scores: pd.DataFrame, file_stem: str = "") -> bool:
+    """Whether the score's name says that it is in the unit of each block's own target."""
+    return any(all(means(name, "amount") for name in names) for names in _names_of_score(scores, file_stem))
+
+
+def _names_of_score(scores: pd.DataFrame, file_stem: str) -> list[list[str]]:
+    name = scores.attrs.get("score")
+    sources = [[name]] if name else [list(map(str, scores.columns))]
+    is_vague = not name or fold(name) in ("score", "value", "result", "mean")
+    return [*sources, [file_stem]] if is_vague else sources
 
 
 def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:

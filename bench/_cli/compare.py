@@ -51,7 +51,7 @@ def compare(
     """Test which methods differ in any table of scores: Friedman, Nemenyi, and Wilcoxon with Holm."""
     from bench._analysis.compare import compare as compare_scores
     from bench._analysis.long_scores import ScoreReading
-    from bench._analysis.score_file import is_higher_better, read_scores
+    from bench._analysis.score_file import has_units, is_higher_better, read_scores
     from bench._datasets.cells import Remarks
     from bench._datasets.formats.detect import read_file
     from bench._settings import validate
@@ -87,7 +87,13 @@ def compare(
     for warning in about_file.warnings + about_scores.warnings:
         say(f"Warning: {_as_options(warning)}")
     try:
-        result = compare_scores(scores, higher_is_better=higher_is_better, control=control, rope=rope)
+        result = compare_scores(
+            scores,
+            higher_is_better=higher_is_better,
+            control=control,
+            rope=rope,
+            has_units=has_units(scores, file.stem),
+        )
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     if output == "json":

@@ -14,6 +14,8 @@ def print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:
         f"{len(ranks)} methods over {result['blocks']:,} blocks; "
         f"{'higher' if higher_is_better else 'lower'} scores are better."
     )
+    if result["relative"]:
+        print("Each score counts as a share of its block's mean, so that no target's unit decides.")
     print(_verdict(result), end="\n\n")
     _print_ranking(result)
     if result["control"]:

@@ -337,6 +337,7 @@ class Ranking(TimedPerRow, Scored, table="run_rankings"):
     f1: Annotated[float | None, "Mean macro F1, where defined"] = None
     auc: Annotated[float | None, "Mean AUC, where defined"] = None
     cross_entropy: Annotated[float | None, "Mean cross entropy, where defined"] = None
+    r2: Annotated[float | None, "Mean R squared, where the target is a number"] = None
     accuracy_by_train: Annotated[float | None, "Mean of accuracy / exp(t_train)"] = None
     accuracy_by_predict: Annotated[float | None, "Mean of accuracy / exp(t_predict)"] = None
     datasets: Annotated[int | None, "Data sets in the means"] = None
@@ -454,7 +455,7 @@ class FailureCause(Cause, table="run_failures"):
 class WarningCause(Cause, table="run_warnings"):
     """What successful jobs warned of, by learner and cause, and the searches that a time limit ended."""
 
-    kind: Annotated[str, "warning, cut_short, or unweighted for a learner that takes no row weights"]
+    kind: Annotated[str, "warning or cut_short"]
 
 
 class Edit(Row, table="run_edits"):

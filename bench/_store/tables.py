@@ -49,7 +49,7 @@ RECORDS = TableSchema(
     {
         **_JOB_KEY,
         "run_id": ("VARCHAR", "The run that computed the result"),
-        "status": ("VARCHAR", "ok, failed or timeout; the last two are scored as the majority guess"),
+        "status": ("VARCHAR", "ok, failed or timeout; the last two are scored as a guess"),
         "message": ("VARCHAR", "Why the learner failed"),
         "train_seconds": ("DOUBLE", "Wall time of an uncached fit of steps and learner; NULL on failure"),
         "predict_seconds": ("DOUBLE", "Wall time to predict all test rows; NULL on failure"),
@@ -88,10 +88,6 @@ RECORDS = TableSchema(
             "As JSON: factors for the classes' probabilities, or gains; NULL for none",
         ),
         "ensemble_weights": ("VARCHAR", "An ensemble's weights by member, as a JSON object"),
-        "ignored_weights": (
-            "BOOLEAN",
-            "Whether the learner was fitted without the row weights, as it takes none",
-        ),
         "score_ids": ("VARCHAR[]", "The metrics that score_values holds; the view scores is easier to read"),
         "score_values": ("DOUBLE[]", "The job's scores"),
     },
@@ -121,7 +117,6 @@ RECORD_FILE = pa.schema(
         ("importance_values", pa.list_(pa.float64())),
         ("importance_errors", pa.list_(pa.float64())),
         ("curve_shares", pa.list_(pa.float64())),
-        ("importance_columns", pa.list_(pa.list_(pa.int32()))),
         ("curve_rows", pa.list_(pa.int64())),
         ("curve_scores", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),

@@ -27,19 +27,27 @@ _SHOWN = {
     "auc": "One-against-the-rest AUC, averaged over classes; NULL if one has no test row",
     "cross_entropy": "Mean negative log probability of the true class, clipped at 1e-15",
 }
-_SCORES = ", ".join(f"r.score_values[list_position(r.score_ids, '{name}')] AS {name}" for name in _SHOWN)
+_SHOWN_FOR_NUMBERS = {
+    "rmse": "Root mean squared error, where the target is a number",
+    "mae": "Mean absolute error, where the target is a number",
+    "r2": "R squared, where the target is a number",
+}
+_SCORES, _SCORES_FOR_NUMBERS = (
+    ", ".join(f"r.score_values[list_position(r.score_ids, '{name}')] AS {name}" for name in shown)
+    for shown in (_SHOWN, _SHOWN_FOR_NUMBERS)
+)
 _SCORE = "coalesce(r.score_values[list_position(r.score_ids, m.score_id)], l.value) AS value"
 _RECORDS_AND_METRICS = """JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
     JOIN run_metrics m ON m.run_id = j.run_id AND m.dataset = j.dataset"""
 _SCORE_COMMENTS = (
     RUN_JOBS.column_comments | LaterScore.schema.column_comments | MetricRow.schema.column_comments
 )
-_RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN
+_RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN | _SHOWN_FOR_NUMBERS
 _NAMES = "j.job_key, j.dataset, j.learner, j.variant, j.iteration"
 _PERIOD = "j.period_start, j.period_end, j.period_unfinished"
 _MEASURES = f"""r.status, r.message, {_SCORES}, r.train_seconds,
     r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params,
-    r.threshold"""
+    r.threshold, {_SCORES_FOR_NUMBERS}"""
 _LOWEST_PROBABILITY = 1e-15
 _METRICS = ("accuracy", "f1", "auc", "cross_entropy")
 _PHASES = {"train": "train_rows", "predict": "test_rows"}
@@ -103,7 +111,8 @@ RESULT_VIEWS = (
     View(
         "history",
         "The results of every run, reused ones included, with every stored measure.",
-        f"""SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values), {_SCORES}
+        f"""SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values),
+            {_SCORES}, {_SCORES_FOR_NUMBERS}
         FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _HISTORY_COMMENTS,
     ),
@@ -124,7 +133,7 @@ RESULT_VIEWS = (
     ),
     View(
         "scores_history",
-        "A row for each job of every run and each of the run's metrics. A failed job is the majority guess.",
+        "A row for each job of every run and each of the run's metrics. A failed job is scored as a guess.",
         f"""SELECT j.study, j.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
             {_SCORE}, m.metric_id, m.score_id, j.computed_by
         FROM run_jobs j {_RECORDS_AND_METRICS}
@@ -192,6 +201,9 @@ def output_views(record_files: str) -> tuple[View, ...]:
         "test_row": "Place of the row among the data set's labelled rows, from 0",
         "truth": "The row's label",
         "predicted": "The predicted label",
+        "true_value": "The row's target, where that is a number",
+        "predicted_value": "The predicted number",
+        "weight": "The row's weight; NULL if all rows count alike",
         "classes": "The data set's labels, sorted",
         "probabilities": "One probability per entry of classes; NULL if the learner gives none",
         "evaluation": "Place of the point in the search, from 1",
@@ -203,13 +215,17 @@ def output_views(record_files: str) -> tuple[View, ...]:
             "record_outputs",
             "Each record's predictions and tuning trace as lists, read from the Parquet files.",
             f"""SELECT job_key, run_id, classes, test_row, truth, predicted, probabilities, trace_params,
-                {TRACE_SCORE} AS trace_score FROM {record_files}""",
+                {TRACE_SCORE} AS trace_score, true_values, predicted_values, test_weights
+                FROM {record_files}""",
             comments
             | {
                 "test_row": "Places of the test rows among the data set's labelled rows, from 0",
                 "truth": "Per test row, the place of its label in classes, from 0",
                 "predicted": "Per test row, the place of the predicted label in classes, from 0",
                 "probabilities": "Test row after test row, one probability per class",
+                "true_values": "Per test row, its target, where that is a number",
+                "predicted_values": "Per test row, the predicted number",
+                "test_weights": "Per test row, its weight; NULL if all rows count alike",
                 "trace_params": "The points that the tuner tried, in order, as JSON objects",
                 "trace_score": "Their cross-validated scores; NULL for a point that failed",
             },
@@ -217,15 +233,18 @@ def output_views(record_files: str) -> tuple[View, ...]:
         View(
             "predictions",
             "One row per test row of each job in results.",
-            f"""SELECT * EXCLUDE (truth, predicted, classes, flat, place), classes[truth + 1] AS truth,
+            f"""SELECT {names}, test_row,
+                classes[truth + 1] AS truth,
                 classes[predicted + 1] AS predicted, classes,
-                flat[(place - 1) * len(classes) + 1 : place * len(classes)] AS probabilities
+                flat[(place - 1) * len(classes) + 1 : place * len(classes)] AS probabilities,
+                true_value, predicted_value, weight
             FROM (
                 SELECT {names}, o.classes, o.probabilities AS flat, unnest(o.test_row) AS test_row,
                     unnest(o.truth) AS truth, unnest(o.predicted) AS predicted,
-                    unnest(range(1, len(o.test_row) + 1)) AS place
-                FROM record_outputs o {join}
-            )""",
+                    unnest(range(1, len(o.test_row) + 1)) AS place, unnest(o.true_values) AS true_value,
+                    unnest(o.predicted_values) AS predicted_value, unnest(o.test_weights) AS weight
+                FROM record_outputs o {join} WHERE o.test_row IS NOT NULL
+            ) r""",
             comments,
         ),
         View(

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 
-from bench._datasets.column_types import ColumnType
 from bench._errors import unknown_name
 from bench._hashing import digest
 from bench._methods import registry
@@ -85,9 +84,9 @@ class Explain(Settings):
     def _in_order(cls, given: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(given)))
 
-    def outputs(self, score_id: str, columns: Sequence[ColumnType]) -> list[str]:
+    def outputs(self, score_id: str, features: Sequence[str]) -> list[str]:
         """Entries of a record's `stored_outputs`. Each names all that its values depend on beside the key."""
-        importance = f"importance {digest(score_id, [each.name for each in columns])[:12]}"
+        importance = f"importance {digest(score_id, list(features))[:12]}"
         return [importance] * self.importance + [f"curve {digest(score_id, self.curve)[:12]}"] * bool(
             self.curve
         )

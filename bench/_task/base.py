@@ -127,10 +127,6 @@ class Task:
         """
         raise NotImplementedError
 
-    def pooling_scale(self, no_skill_score: float | None, *, has_unit: bool) -> float:
-        """What scores are divided by before data sets are pooled, so that no target's unit decides."""
-        return 1.0
-
     def as_given(self, target: Array) -> Array:
         """A target or predictions as the user has them, for a function of theirs."""
         return target

@@ -74,9 +74,6 @@ class Regression(Task):
         value = summary[get_args(Objective).index(objective)]
         return Predictions(self, truth, np.full(len(truth), value), weights=weights)
 
-    def pooling_scale(self, no_skill_score: float | None, *, has_unit: bool) -> float:
-        return abs(no_skill_score) if has_unit and no_skill_score else 1.0
-
     def made_up(self) -> Predictions:
         return Predictions(self, *np.random.default_rng(0).uniform(1, 2, (2, 12)))
 

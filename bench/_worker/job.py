@@ -208,8 +208,9 @@ def _of_choices(plan: Plan, cell: Cell, pipeline: Pipeline, choices: Choices) ->
 
 def _explained(plan: Plan, cell: Cell, pipeline: Pipeline, fitted: FittedPipeline | None) -> Record:
     explain, metric = plan.explain, plan.metrics[cell.task.name].method()
+    features = [each.name for each in cell.column_types]
     record: Record = {
-        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(cell.positive), cell.column_types)]
+        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(cell.positive), features)]
     }
     if explain.importance and fitted is not None:
         found = importances(cell, fitted, metric)

@@ -11,7 +11,7 @@ from bench._report.figures.pareto import front
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
 from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, add_names
 from bench._report.spelling import heading, in_order, per_row, whole
-from bench._store.result_rows import Bound, Convergence, Costs, DatasetTime, Phase
+from bench._store.result_rows import Bound, Convergence, Costs, DatasetTime, EnsembleWeight, Phase
 from bench._wording import counted, duration, listed, shortened
 
 PHASES: dict[Phase, str] = {"predict": "prediction", "train": "training"}
@@ -59,6 +59,8 @@ def times(stored: StoredRun) -> Iterator[Part]:
         "Means over the successful jobs. Training is one fit of the steps and the learner, without the "
         "search. All test rows are predicted in one call, so a single row on its own takes longer."
     )
+    if stored.rows(EnsembleWeight):
+        caption += " An ensemble's times include those of the members that it uses, and all their searches."
     table = ReportTable("times", "Times on each data set", caption, cells, folded=len(cells) > 16)
     add_names(table)
     table.column("Training rows", lambda row: row.train_rows, whole)

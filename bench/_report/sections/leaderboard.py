@@ -83,6 +83,11 @@ def _add_columns(table: ReportTable[Ranking], stored: StoredRun, comparison: Com
             table.column("AUC", lambda row: row.auc, **side)
         if metric != "cross_entropy":
             table.column("Log loss", lambda row: row.cross_entropy, **side)
+    elif (
+        not any(stored.datasets[name].classes for name in comparison.datasets)
+        and stored.coverage.metric != "r2"
+    ):
+        table.column("R²", lambda row: row.r2, **side)
     side = {"unit": "s", "is_minor": any(row.failures for row in table.rows)}
     table.column("Train per row", lambda row: row.train_seconds_per_row, per_row, _fewer_sets, **side)
     table.column("Predict per row", lambda row: row.predict_seconds_per_row, per_row, _fewer_sets, **side)

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 
 from bench._analysis.stored import StoredRun
 from bench._report.spelling import first_line
-from bench._store.result_rows import Cause, Change, Comparison, Convergence, Edit, FailureCause, WarningCause
+from bench._store.result_rows import (
+    Cause,
+    Change,
+    Comparison,
+    Convergence,
+    Edit,
+    EnsembleWeight,
+    FailureCause,
+    WarningCause,
+)
 from bench._wording import counted, listed, score_text
 
 _MOST_DECISIONS = 6
@@ -32,7 +41,7 @@ def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     if stored.coverage.metric.startswith("relative_"):
         yield (
             "The data sets' scores have different units, so each counts as a share of the loss of guessing "
-            "on its data set: 0 is perfect, and 1 is no skill."
+            "on its data set: 1 is no skill, and lower is better."
         )
     if stored.resampling_kind == "time" and own_splits != datasets and comparison.most_iterations > 1:
         yield (
@@ -86,12 +95,11 @@ def _by_learner(causes: Sequence[Cause]) -> str:
 
 
 def warnings(stored: StoredRun) -> Iterator[str]:
-    if names := [row.learner for row in stored.rows(WarningCause) if row.kind == "unweighted"]:
-        yield (
-            f"{listed(names, 10)} cannot take row weights: the weights count in the scores, but "
-            "not in the fit."
-        )
-    if warned := [row for row in stored.rows(WarningCause) if row.kind == "warning"]:
+    # An ensemble's warnings are about its members, and stand under its own topic.
+    ensembles = {row.learner for row in stored.rows(EnsembleWeight)}
+    if warned := [
+        row for row in stored.rows(WarningCause) if row.kind == "warning" and row.learner not in ensembles
+    ]:
         yield (
             f"{counted(warned[0].jobs, 'job')} of {warned[0].learner} warned: "
             f"{first_line(warned[0].message)}."

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from bench._analysis.stored import StoredRun
 from bench._report.parts import grouped
-from bench._report.spelling import verdict_text
+from bench._report.spelling import first_line, verdict_text
 from bench._store.result_rows import (
     Decision,
     EnsembleWeight,
@@ -17,6 +17,7 @@ from bench._store.result_rows import (
     OverallTest,
     Residuals,
     SubgroupScore,
+    WarningCause,
 )
 from bench._wording import counted, listed, percent, score_text
 
@@ -47,10 +48,7 @@ def decision(stored: StoredRun) -> Iterator[str]:
         if stored.choice and stored.choice.pipeline not in (None, row.pipeline):
             continue
         if row.threshold is None:
-            yield (
-                f"{who} does not simply take the likeliest class, but weighs the probabilities for the "
-                f"best {metric}."
-            )
+            yield f"{who} does not simply take the likeliest class, but weighs the classes' probabilities."
         else:
             spread = f"{row.threshold_low:.2g} to {row.threshold_high:.2g}"
             varies = f" (from split to split, {spread})" if len(set(spread.split(" to "))) > 1 else ""
@@ -87,6 +85,8 @@ def ensemble(stored: StoredRun) -> Iterator[str]:
         ((sum(row.weight for row in own) / datasets, name) for name, own in members.items()), reverse=True
     )
     yield f"Its mean weights: {listed([f'{name} {percent(share)}' for share, name in shares if share], 8)}."
+    for cause in [row for row in stored.rows(WarningCause) if row.learner == mixed.learner][:_MOST_NAMED]:
+        yield f"In {counted(cause.jobs, 'job')}: {first_line(cause.message)}."
 
 
 def why(stored: StoredRun) -> Iterator[str]:

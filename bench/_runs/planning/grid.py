@@ -108,7 +108,7 @@ def build_grid(
             )
             keys_of[named.learner, pipeline.variant] = keys
             score_id = metrics[named.task].score_id(summary.positive)
-            explanations = study.explain.outputs(score_id, summary.column_types)
+            explanations = study.explain.outputs(score_id, [each.name for each in summary.column_types])
             need = Need(pipeline, environments[place], score_id, explanations)
             for iteration, key in enumerate(keys):
                 members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]

@@ -128,6 +128,7 @@ def write_manifest(
         "tuning": json.dumps(study.tuning.describe()),
         "metric": metrics[first_task],
         "compare": study.compare.model_dump_json(),
+        "explain": study.explain.model_dump_json(),
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),
     }

@@ -143,6 +143,12 @@ def checked_against(
                 "frequent, and the others become one."
             )
             dataset = _with(dataset, decisions=(*summary.decisions, said))
+        if summary.weights and (equal := [each.learner for each in pipelines if each.traits.ignores_weights]):
+            said = (
+                f"The weights in {summary.weights!r} count in every score, but not in the fitting of "
+                f"{listed(list(dict.fromkeys(equal)), 20)}, which cannot take them."
+            )
+            dataset = _with(dataset, decisions=(said, *dataset.summary.decisions))
         doubts = tuple(_doubts(file, summary, pipelines, metrics[0]))
         checked.append(_with(dataset, warnings=summary.warnings + doubts, doubts=summary.doubts + doubts))
     return checked
@@ -259,11 +265,6 @@ def _doubts(
             "coding has moved them. Add `input: frame`, so that positions are those of the table."
         )
     unscored = list(dict.fromkeys(each.learner for each in pipelines if each.traits.has_only_labels))
-    if summary.weights and (equal := [each.learner for each in pipelines if each.traits.ignores_weights]):
-        yield (
-            f"The weights in {summary.weights!r} count in every score, but not in the fitting of "
-            f"{listed(list(dict.fromkeys(equal)))}, which cannot take them."
-        )
     fitted = [each.name for each in file.study.learners if each.model and not each.trained_until]
     if fitted and not file.study.resampling.test_after:
         yield (

@@ -1,0 +1,101 @@
+"""What a real run says of its columns, subgroups, decision rule and ensemble."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+import bench
+from bench._analysis.stages import judged
+from bench._report.answer import answer
+from bench._store.result_rows import Importance, SubgroupScore
+from tests.support.studies import rows, troubled, write_study
+
+FEATURES = ["strong", "weak", "noise", "twin", "region"]
+
+
+@pytest.fixture
+def table(tmp_path):
+    """In the south, the label is a toss of a coin."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(1500, 3)), columns=FEATURES[:3])
+    frame["twin"] = frame.weak + random.normal(0, 0.1, len(frame))
+    frame["region"] = random.choice([1, 2, 3], len(frame), p=[0.69, 0.3, 0.01])
+    margin = (3 * frame.strong + 1.5 * frame.weak) * (frame.region != 2) - 1.5
+    frame["y"] = (margin + random.logistic(size=len(frame)) > 0).astype(int)
+    frame.round(4).to_csv(tmp_path / "t.csv", index=False)
+    return frame.round(4)
+
+
+def said(home, result, topic):
+    return " ".join(finding.text for finding in answer(home, result.run_id) if finding.topic == topic)
+
+
+def test_explanations_agree_with_scikit_learn_and_leave_the_scores_alone(home, tmp_path, table):
+    settings = {
+        "datasets": [{"path": "t.csv", "target": "y"}],
+        "learners": [{"name": "linear", "use": "sklearn.linear_model.LogisticRegression"}],
+        "metric": "auc",
+        "resampling": {"kind": "cv", "folds": 5},
+    }
+    bench.run(write_study(tmp_path, **settings), workers=1)
+    before = rows("SELECT job_key, auc FROM results ORDER BY ALL")
+    explain = {"importance": True, "by": ["region"], "curve": [0.02]}
+    result = bench.run(write_study(tmp_path, **settings, explain=explain), workers=1)
+    assert rows("SELECT job_key, auc FROM results ORDER BY ALL") == before
+
+    tested = bench.sql("SELECT iteration, test_row, probabilities[2] AS p FROM predictions")
+    expected = []
+    for _, split in tested.groupby("iteration"):
+        train, test = table.drop(split.test_row), table.loc[split.test_row]
+        model = LogisticRegression().fit(train[FEATURES], train.y)
+        found = permutation_importance(model, test[FEATURES], test.y, scoring="roc_auc", random_state=0)
+        expected.append(found.importances_mean)
+    importances = bench.sql("FROM importances").set_index("feature").loc[FEATURES]
+    assert importances.importance.tolist() == pytest.approx(np.mean(expected, axis=0), abs=0.02)
+    assert importances.importance_low["strong"] > 0 > importances.importance_low["noise"]
+
+    tested = tested.join(table, on="test_row")
+    for level, count, score, is_small in rows(
+        "SELECT level, test_rows, score, too_small FROM subgroup_scores"
+    ):
+        own = tested[tested.region == int(level)]
+        assert (count, score, is_small) == (
+            len(own),
+            pytest.approx(roc_auc_score(own.y, own.p)),
+            level == "3",
+        )
+    [(few, _), (full, score)] = rows("SELECT train_rows, score FROM learning_curves ORDER BY ALL")
+    assert (few < 50, full, score) == (True, 1200, pytest.approx(np.mean([auc for _, auc in before])))
+
+    why = said(home, result, "Why")
+    for part in ("relies most on 'strong'", "are closely related", "worse where region is 2", "region 3 ("):
+        assert part in why
+    # Importances are in the study's metric, and are not passed off as another's.
+    by_another = judged(home, result.run_id, "brier")
+    assert (by_another.rows(Importance), len(by_another.rows(SubgroupScore))) == ([], 3)
+
+
+def test_the_rule_and_the_ensemble_are_reported(home, tmp_path, table):
+    study = write_study(
+        tmp_path,
+        datasets=[{"path": "t.csv", "target": "y"}],
+        learners=["lda", "naiveBayes", troubled("raise", "broken"), "ensemble"],
+        metric="balanced_accuracy",
+    )
+    result = bench.run(study, workers=1)
+    thresholds = rows("SELECT min(threshold), max(threshold) FROM results WHERE learner = 'lda'")
+    assert thresholds == rows("SELECT threshold_low, threshold_high FROM run_decisions WHERE learner = 'lda'")
+    tested = bench.sql("SELECT *, probabilities[2] AS p FROM predictions WHERE learner = 'lda'")
+    [(at, scores)] = rows("SELECT thresholds, scores FROM run_decisions WHERE learner = 'lda'")
+    expected = [
+        balanced_accuracy_score(own.truth == "1", own.p >= 0.3) for _, own in tested.groupby("iteration")
+    ]
+    assert scores[list(at).index(0.3)] == pytest.approx(np.mean(expected))
+    assert "predicts '1' from a probability of 0." in said(home, result, "Decision")
+    assert rows("SELECT sum(weight) FROM ensemble_weights") == [(pytest.approx(1),)]
+    for part in ("the best single learner", "as long to predict", "weights", "Left out broken, which failed"):
+        assert part in said(home, result, "Ensemble")
+    assert 'id="figure-threshold-1-t"' in result.report.read_text()

@@ -1,0 +1,119 @@
+"""Real runs on targets that are numbers, and on rows that count unequally."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import root_mean_squared_error
+
+import bench
+from bench._report.answer import summary
+from tests.support.studies import rows, write_study
+
+RIDGE = {"name": "ridge", "use": "sklearn.linear_model.Ridge"}
+KNN = {"name": "knn", "use": "sklearn.neighbors.KNeighborsRegressor"}
+
+
+def amounts(seed, *, is_linear=True, count=300):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count, 2)), columns=["a", "b"]).round(3)
+    signal = frame.a + frame.b if is_linear else np.abs(frame.a) * 3
+    return frame.assign(y=(signal + random.normal(size=count)).round(3))
+
+
+def run(folder, tables, **settings):
+    for name, frame in tables.items():
+        frame.to_csv(folder / f"{name}.csv", index=False)
+    usual = {
+        "datasets": [{"path": f"{name}.csv", "target": "y"} for name in tables],
+        "learners": [RIDGE, KNN],
+    }
+    return bench.run(write_study(folder, **usual | settings), workers=1)
+
+
+def test_a_targets_unit_changes_no_rank_and_no_verdict(home, tmp_path):
+    """Ridge wins the first data set by a little, and loses the second by a lot."""
+    found = []
+    for unit in (1, 1e6):
+        tables = {"line": amounts(0).eval(f"y = y * {unit}"), "bend": amounts(1, is_linear=False)}
+        settings = {"learners": [RIDGE, KNN, "baseline"], "compare": {"control": "ridge", "rope": 0.01}}
+        run(tmp_path, tables, name=f"unit{unit:.0f}", resampling={"iterations": 5}, **settings)
+        queries = (
+            "SELECT learner, rank, among_best, beats_no_skill, metric, round(score, 5) FROM leaderboard",
+            "SELECT learner_a, learner_b, verdict, round(adjusted_p, 5), wilcoxon_p FROM overall_tests",
+            "SELECT dataset, learner, verdict, round(chance_better, 3) FROM control_tests",
+            "SELECT learner, reason, round(promised, 5) FROM choices",
+        )
+        found.append([rows(f"{query} WHERE study = 'unit{unit:.0f}' ORDER BY ALL") for query in queries])
+    assert found[0] == found[1]
+    assert found[0][0][0] == ("baseline", 3, False, False, "relative_rmse", 1)
+    assert found[0][3][0][:2] == ("knn", "clear_winner")
+
+
+def test_weights_count_in_scores_and_tests_and_sql_has_the_numbers(home, tmp_path):
+    """The rows that count follow a line, and all others a bend."""
+    frame = pd.concat(
+        [amounts(0, count=200).assign(w=1.0), amounts(1, is_linear=False, count=600).assign(w=1e-3)]
+    )
+    datasets = [{"path": "t.csv", "target": "y", "weights": "w"}]
+    result = run(tmp_path, {"t": frame}, datasets=datasets, resampling={"iterations": 1})
+    tested = bench.sql("FROM predictions")
+    for learner, rmse in rows("SELECT learner, rmse FROM results"):
+        own = tested[tested.learner == learner]
+        assert own.true_value.tolist() == frame.y.iloc[own.test_row].tolist()
+        assert rmse == pytest.approx(
+            root_mean_squared_error(own.true_value, own.predicted_value, sample_weight=own.weight)
+        )
+    unweighted = ((tested.true_value - tested.predicted_value) ** 2).groupby(tested.learner).mean()
+    assert unweighted["knn"] < unweighted["ridge"]
+    assert rows("SELECT learner_a, verdict FROM overall_tests WHERE family = 'all'") == [("ridge", "better")]
+    answer = " ".join(summary(home, result.run_id))
+    for part in ("Use ridge", "It misses 'y' by", "the task is regression", "not in the fitting of knn"):
+        assert part in answer
+    assert 'id="figure-residuals-1-t"' in result.report.read_text()
+
+
+@pytest.mark.slow_fault
+def test_a_study_may_mix_tasks(home, tmp_path):
+    tables = {"amount": amounts(0), "kind": amounts(1).eval("y = y > 0")}
+    forest = {"use": "randomForest", "params": {"ntree": 20}}
+    result = run(
+        tmp_path,
+        tables,
+        learners=["baseline", forest],
+        metric={"classification": "auc", "regression": "mae"},
+        explain={"importance": True, "by": ["a"], "curve": [0.5]},
+    )
+    assert rows("SELECT learner, metric, score < 0.9 FROM leaderboard") == [
+        ("randomForest", "relative_loss", True),
+        ("baseline", "relative_loss", False),
+    ]
+    for view in ("dataset_scores", "importances", "subgroup_scores", "learning_curves"):
+        assert rows(f"SELECT DISTINCT dataset, metric FROM {view} ORDER BY ALL") == [
+            ("amount", "mae"),
+            ("kind", "auc"),
+        ]
+    page = result.report.read_text()
+    assert ('id="figure-residuals-1-amount"' in page, 'id="figure-curves-2-kind"' in page) == (True, True)
+
+
+@pytest.mark.slow_fault
+def test_a_numeric_target_that_drifts_raises_alarms(home, tmp_path):
+    frame = amounts(0, count=3500)
+    frame["day"] = pd.Timestamp("2026-01-05") + pd.to_timedelta(np.arange(len(frame)) // 100, "D")
+    frame.loc[2800:, "y"] += 1.5
+    settings = {
+        "learners": [RIDGE],
+        "resampling": {"kind": "time", "column": "day", "period": "7d", "last": 2},
+    }
+    for weeks, kinds in ((3, []), (4, []), (5, [("score", None), ("shifted", "y")])):
+        run(tmp_path, {"t": frame[: 700 * weeks]}, **settings)
+        assert rows("SELECT kind, feature FROM alarms ORDER BY ALL") == kinds
+
+
+def test_compare_lets_no_blocks_unit_decide():
+    scores = pd.DataFrame(
+        np.random.default_rng(0).uniform(1, 2, (12, 3)), columns=["a rmse", "b rmse", "c rmse"]
+    )
+    scaled = scores.mul(10.0 ** np.arange(12), axis=0)
+    assert bench.compare(scaled)["pairs"] == bench.compare(scores)["pairs"]
+    assert bench.compare(scaled, rope=0.1)["pairs"] != bench.compare(scores)["pairs"]
