@@ -2,17 +2,20 @@
 
 from datetime import datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 import bench
 from bench._store.records import gather, records_table
 from bench._store.run_tables import read_run_table
+from bench._store.upgrades import upgraded_records
 from tests.support.studies import plan_run, write_study
 
 NOTE = "no point could be scored on the inner folds, so the first one was used"
 WEIGHTED = {"use": "sklearn.svm.SVC", "params": {"class_weight": {0: 2}}}
 NO_PREDICTIONS = {"store": {"predictions": False}, "metric": "mcc"}
-FORMAT_1 = {"cores": None}
+FIVE_SCORES = pa.table({name: [0.5] for name in ("error", "accuracy", "f1", "auc", "cross_entropy")})
+FORMAT_1 = {"cores": None, "score_ids": upgraded_records(FIVE_SCORES)["score_ids"][0].as_py()}
 
 
 def study_with_records(home, folder, settings, *records):

@@ -125,7 +125,9 @@ def test_runs_that_were_stored_with_a_secret_are_masked(home, tmp_path):
     for path in record_files(home):
         records = read_records(path)
         messages = pa.array([f"no {SECRETS[3]}"] * len(records), pa.string())
-        write_records(path, records.set_column(records.column_names.index("message"), "message", messages))
+        spoilt = records.set_column(records.column_names.index("message"), "message", messages)
+        if len(records):
+            write_records(path, spoilt)
     home.report("tiny", run_id).parent.mkdir(parents=True)
     home.report("tiny", run_id).write_text(definition)
 

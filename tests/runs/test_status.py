@@ -45,7 +45,7 @@ def lose_the_workers(run):
     ("mishap", "words"),
     [
         (fall_silent, "Airflow has not polled it for 10 min"),
-        (lambda run: run.pause_path.touch(), "its DAG is paused"),
+        (lambda run: run.pause_path.write_text("its DAG is paused"), "its DAG is paused"),
         (lose_the_workers, "no worker is running"),
     ],
 )
