@@ -81,9 +81,7 @@ def bounds(grid: ResultGrid) -> list[Bound]:
         space = spaces[PipelineName(learner, variant)]
         for parameter, value in json.loads(params).items() if space else ():
             for side, bound, chance, hit in _edges(space.get(parameter, {}), value):
-                # No wider range exists beyond a natural limit, so there is nothing to warn of.
-                if bound not in natural_limits(parameter, uses[learner]):
-                    hits[learner, parameter, side, dataset, bound, chance].append(hit)
+                hits[learner, parameter, side, dataset, bound, chance].append(hit)
     return [
         Bound(
             learner=learner,
@@ -96,6 +94,8 @@ def bounds(grid: ResultGrid) -> list[Bound]:
         )
         for (learner, parameter, side, dataset, bound, chance), ends in sorted(hits.items())
         if 2 * sum(ends) >= len(ends) and special.bdtrc(sum(ends) - 1, len(ends), chance) <= LEVEL
+        # No wider range exists beyond a natural limit. Asked last, since it imports the learner.
+        if bound not in natural_limits(parameter, uses[learner])
     ]
 
 
