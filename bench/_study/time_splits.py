@@ -85,13 +85,15 @@ def newest_window(table: Table, resampling: Resampling) -> Ints:
 
 def tested_periods(table: Table, resampling: Resampling) -> tuple[list[Period], Period | None]:
     """Oldest first; and the newest period, if it has only just begun and is not among them."""
-    periods = periods_of(np.sort(times_of(table)), Span.of(str(resampling.period)))
+    times, first = np.sort(times_of(table)), resampling.first_tested
+    periods = periods_of(times, Span.of(str(resampling.period)))
     usual_rows = np.median([each.rows for each in periods[-9:-1]]) if len(periods) > 1 else 0
     has_just_begun = periods[-1].is_unfinished and periods[-1].rows < _LEAST_SHARE * usual_rows
-    waiting = periods.pop() if has_just_begun else None
-    newest, first = int(times_of(table).max()), resampling.first_tested
+    untested = 0 if first is None else np.searchsorted(times, first)
     # The first period has nothing to train on.
-    tested = [each for each in periods[1:] if first is None or first <= min(each.end - 1, newest)]
+    tested = [each for each in periods[1:] if np.searchsorted(times, each.end) > untested]
+    # Soon after a model was trained, the few rows since then are all that there is to test.
+    waiting = tested.pop() if has_just_begun and len(tested) > (first is not None) else None
     return tested[-resampling.last :], waiting
 
 

@@ -137,3 +137,9 @@ def test_a_new_week_computes_only_that_week_and_equals_a_fresh_run(home, tmp_pat
 def test_settings_that_cannot_be_meant_are_refused(settings, said):
     with pytest.raises(InputError, match=said):
         validate(Resampling, {"kind": "time", **settings}, "study")
+
+
+@pytest.mark.parametrize(("count", "tested"), [(6, ("02-09", "02-15")), (5 + 1 / 7, ("02-09", "02-09"))])
+def test_a_model_trained_up_to_a_periods_last_row_is_tested_on_what_came_since(planned, count, tested):
+    _, spans, _ = planned(weeks(count), period="7d", test_after="2026-02-08T00:00:00")
+    assert [span[2:] for span in spans] == [tested]
