@@ -34,11 +34,14 @@ class Outcome(BaseModel):
     publication: str | None
     # Since the last run with a choice: another one was made, or its alarms have ended.
     has_changed: bool
+    alarms_ended: bool
 
     @property
     def headline(self) -> str:
         if self.alarms:
             return f"benchgrid: {self.study} has {counted(len(self.alarms), 'open alarm')}"
+        if self.alarms_ended:
+            return f"benchgrid: the alarms of {self.study} have ended"
         return f"benchgrid: {self.study} has {'a new' if self.has_changed else 'the same'} answer"
 
 
@@ -49,17 +52,18 @@ def outcome_of(home: Home, run_id: str) -> Outcome:
     alarms, choice = [alarm.message for alarm in stored.alarms], _choice_of(stored)
     earlier = (StoredRun(home, each) for each in reversed(runs_by_study(home)[stored.study]) if each < run_id)
     before = next((each for each in earlier if _choice_of(each)), None)
-    sentences = [each.text for each in answer(home, run_id)]
+    alarms_ended = bool(choice and before and before.alarms and not alarms)
     return Outcome(
         study=stored.study,
         run_id=run_id,
-        answer=" ".join(text for text in sentences if not any(alarm in text for alarm in alarms)),
+        answer=" ".join(each.text for each in answer(home, run_id) if each.topic != "Alarms" or not alarms),
         choice=choice,
         alarms=alarms,
         report=str(home.report(stored.study, run_id)),
         model=published and published.model,
         publication=published and published.sentence,
-        has_changed=choice is not None and (before is None or _differ(before, stored)),
+        has_changed=choice is not None and (before is None or alarms_ended or _differ(before, stored)),
+        alarms_ended=alarms_ended,
     )
 
 
@@ -75,4 +79,4 @@ def _differ(before: StoredRun, now: StoredRun) -> bool:
     old, new = (
         (each.choice.pipeline, each.choice.reason == "no_skill") for each in (before, now) if each.choice
     )
-    return old != new or bool(before.alarms and not now.alarms)
+    return old != new

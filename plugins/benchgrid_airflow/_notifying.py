@@ -49,7 +49,8 @@ class News:
             return cls(occasions, f"benchgrid: {study} has failed", [str(failure)], link)
         occasions |= {"alarm"} if outcome.alarms else set()
         occasions |= {"change"} if outcome.has_changed else set()
-        lines = [*outcome.alarms, outcome.answer, outcome.publication, failure]
+        mend = f"If this is the new normal: benchgrid accept {study}" if outcome.alarms else None
+        lines = [*outcome.alarms, mend, outcome.answer, outcome.publication, failure]
         return cls(occasions, outcome.headline, list(filter(None, lines)), link, outcome)
 
     @property

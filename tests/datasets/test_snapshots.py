@@ -2,11 +2,8 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,9 +15,9 @@ from bench._datasets.prepare import describe, fetch
 from bench._datasets.sources import snapshots
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
-from tests.support.needs import program
+from tests.support.postgres import running_postgres
 from tests.support.slurm_lab import free_port
-from tests.support.studies import rows, wait_for, write_study
+from tests.support.studies import rows, write_study
 
 PASSWORD = "made-up-pass-7391"
 RANDOM = np.random.default_rng(0)
@@ -70,27 +67,11 @@ def parts(tmp_path):
 
 @pytest.fixture(scope="module")
 def postgres():
-    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"))
-    initdb, server = program("initdb", *folders), program("postgres", *folders)
-    owner, port = {"user": "nobody"} if os.geteuid() == 0 else {}, free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if owner:
-            shutil.chown(folder, "nobody")
-        login = ["--username=me", f"--pwfile={folder}/password", "--auth=scram-sha-256", "--no-sync"]
-        subprocess.run([initdb, *login, f"{folder}/data"], check=True, capture_output=True, **owner)
-        address = ["-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        with subprocess.Popen([server, "-D", f"{folder}/data", *address], **owner) as process:
-            try:
-                wait_for(
-                    lambda: not subprocess.run([program("pg_isready", *folders), *address[:4]]).returncode
-                )
-                engine = create_engine(url := f"postgresql://me:{PASSWORD}@127.0.0.1:{port}/postgres")
-                FRAME.to_sql("churn", engine, index=False)
-                engine.dispose()
-                yield url
-            finally:
-                process.terminate()
+    with running_postgres(PASSWORD) as url:
+        engine = create_engine(url)
+        FRAME.to_sql("churn", engine, index=False)
+        engine.dispose()
+        yield url
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def main(pythons):
             (folder / "prepared" / "airflow").rename(folder / "home" / "airflow")
         for name, arguments in WAITS.items():
             own, *others = (cpu_seconds(*each, arguments) for each in folders.items())
-            beside = "".join(f"; the other takes {each:.1f} s, {each / own:.2f} times as much" for each in others)
+            beside = "".join(f"; the other {each:.1f} s, {each / own:.2f} times that" for each in others)
             print(f"{name}: {own:.1f} s of CPU{beside}", flush=True)
 
 
