@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench._datasets.build import Prepared
-from bench._datasets.cells import counted, listed
+from bench._datasets.cells import listed
 from bench._datasets.inspection import Finding
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.spec import DatasetSpec, Demands
@@ -19,6 +19,7 @@ from bench._datasets.table import GROUPS, Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._settings import validate
+from bench._wording import counted
 from bench._yaml import as_flow
 
 _WIDTH = 100

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from bench._arrays import Array, Floats
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, counted, listed
+from bench._datasets.cells import Cells, Remarks, listed
 from bench._datasets.column import Column, totals_row
 from bench._datasets.column_types import SourceLayout
 from bench._datasets.copies import with_copies_handled
@@ -24,6 +24,7 @@ from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
 from bench._datasets.target import find_target, read_target
 from bench._errors import InputError
+from bench._wording import counted
 
 
 class Prepared(BaseModel):

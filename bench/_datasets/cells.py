@@ -157,10 +157,6 @@ def listed(items: Sequence[object], most: int = 5) -> str:
     return ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most]) + more
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def spell(number: float) -> str:
     """A number as a text file would have it, so that the label 1 is the same in every format."""
     return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -60,7 +60,3 @@ class SourceLayout(BaseModel):
     group_columns: tuple[str, ...] = ()
     # For each column of numbers.
     notations: dict[str, Notation] = {}
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A field that a saved model lacks takes its default."""
-        super().__setstate__(type(self)(**state["__dict__"]).__getstate__())

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.cells import Cells, Remarks, counted, listed
+from bench._datasets.cells import Cells, Remarks, listed
 from bench._datasets.column import Column
 from bench._datasets.column_types import ColumnType, Mark, Notation
 from bench._datasets.dates import readings_of, require_one_kind_of_time
@@ -19,6 +19,7 @@ from bench._datasets.labels import find_label, usual_spellings
 from bench._datasets.numbers import matches, open_end
 from bench._datasets.reading import Reading
 from bench._errors import InputError
+from bench._wording import counted
 
 # Beyond this, a float no longer holds every whole number.
 _LARGEST_EXACT = 2**53

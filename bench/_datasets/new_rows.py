@@ -12,7 +12,7 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._datasets.build import are_numbered, unique_names
-from bench._datasets.cells import Cells, Remarks, as_seen, counted, fold, listed
+from bench._datasets.cells import Cells, Remarks, as_seen, fold, listed
 from bench._datasets.column import Column, totals_row
 from bench._datasets.column_types import ColumnType, Notation, SourceLayout
 from bench._datasets.copies import with_copies_handled
@@ -25,6 +25,7 @@ from bench._datasets.set_aside import row_weights, set_aside_codes
 from bench._datasets.spec import Demands
 from bench._datasets.table import GROUPS, Table, joined
 from bench._errors import InputError
+from bench._wording import counted
 
 FRAME = "The frame"
 _PLAIN = Reading()
@@ -118,7 +119,7 @@ class TrainedColumns:
         """The model's columns and those in `also`. An array has just the model's, in order."""
         import pandas as pd
 
-        from bench._datasets.arrow_tables import as_arrow
+        from bench._datasets.frames import as_arrow
 
         if isinstance(frame, np.ndarray | list) and not (len(frame) and isinstance(frame[0], dict)):
             if np.ndim(frame) != 2 or np.shape(frame)[1] != len(self.needed):

@@ -14,12 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from bench._arrays import Array, Bools, Floats
-from bench._datasets.cells import Cells, Remarks, counted, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.column import Column
 from bench._datasets.column_types import ColumnType, DateOrder, Mark, Notation
 from bench._datasets.dates import has_zone, parse_dates
 from bench._datasets.numbers import UNITS, matches, open_end, parse
 from bench._errors import InputError
+from bench._wording import counted
 
 # We read these as levels, and pandas.read_csv as gaps.
 _WORDS_FOR_GAPS = ("NA", "N/A", "n/a", "#N/A", "None", "NULL", "null", "NaN", "nan", "<NA>")

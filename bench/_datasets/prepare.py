@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from difflib import get_close_matches
+from glob import has_magic
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,21 +18,24 @@ from bench._datasets.catalog import TableShape, load_catalog
 from bench._datasets.cells import Remarks
 from bench._datasets.errors import UnavailableError
 from bench._datasets.labels import positive_class
-from bench._datasets.sources.downloads import Downloads
-from bench._datasets.sources.locate import is_remote, locate
-from bench._datasets.sources.openml import suite_members
-from bench._datasets.sources.source import Source, address_of
+from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
+from bench._datasets.sources.from_catalog import catalog_source
+from bench._datasets.sources.openml import openml_source, suite_members
+from bench._datasets.sources.snapshots import snapshot_source
+from bench._datasets.sources.source import Roles, Source, address_of, file_source
+from bench._datasets.sources.transfer import Report
+from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._sealed import seal_holds
+from bench._secrets import expanded, expanded_url
 
 # Raise this when the same file and settings would give another table, note or warning.
 READER_REVISION = 8
 
-Progress = Callable[[str], None]
 _NO_DEMANDS = Demands()
 
 
@@ -38,7 +43,7 @@ def fetch(
     spec: DatasetSpec,
     home: Home,
     demands: Demands = _NO_DEMANDS,
-    on_progress: Progress | None = None,
+    on_progress: Report | None = None,
     only: Collection[str] = (),
 ) -> list[DatasetSummary]:
     """Download what is needed, write each table to `home.table(content_hash)`, and summarise it.
@@ -60,15 +65,10 @@ def fetch(
 
 
 def fetch_in_detail(
-    spec: DatasetSpec,
-    home: Home,
-    demands: Demands = _NO_DEMANDS,
-    on_progress: Progress | None = None,
-    *,
-    online: bool = True,
+    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Report | None = None
 ) -> list[Prepared]:
-    """Like `fetch`, without the members of a suite that take no part. Offline, a query is as last read."""
-    with _preparing(spec, home, demands, on_progress, online=online) as preparer:
+    """Like `fetch`, without the members of a suite that take no part."""
+    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
         try:
             return [preparer.prepare(member) for member, refusal in preparer.members() if refusal is None]
         except UnavailableError as error:
@@ -129,7 +129,7 @@ class _Preparer:
         return _expected(member).model_copy(update={"left_out": refusal})
 
     def prepare(self, spec: DatasetSpec) -> Prepared:
-        if not is_remote(spec):
+        if not _is_remote(spec):
             return self._prepare(spec)
         key = digest(READER_REVISION, spec.model_dump(mode="json"), self.demands)
         newest = self.home.data / "prepared" / f"{key}.json"
@@ -140,7 +140,7 @@ class _Preparer:
         return prepared
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
-        source = locate(spec, self.downloads, self.home, self.scratch)
+        source = _locate(spec, self.downloads, self.home, self.scratch)
         key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.demands)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
@@ -152,12 +152,8 @@ class _Preparer:
         summary, typed = prepared.summary, source.reading.positive
         if typed is not None and summary.task == "regression":
             raise InputError(f"{spec.name}: `positive` names a class, but {summary.target!r} holds amounts.")
-        about = {
-            "name": source.name,
-            "source": source.address,
-            "credit": source.credit,
-            "licence": source.licence,
-            "caveats": source.caveats,
+        about = _expected(spec).model_dump(include={"name", "source", "credit", "licence", "caveats"})
+        about |= source.about | {
             "warnings": (*self.downloads.warnings, *summary.warnings),
             "positive": positive_class(typed, summary.class_counts, spec.name),
         }
@@ -179,14 +175,16 @@ class _Preparer:
         )
         shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
         if source.shape and not self.demands.columns and shape != source.shape:
-            raise UnavailableError(f"{source.address} gives {shape}, but the catalog expects {source.shape}.")
+            raise UnavailableError(
+                f"{source.about['source']} gives {shape}, but the catalog expects {source.shape}."
+            )
         table.write(self.home.table(str(prepared.summary.content_hash)))
         return prepared
 
 
 @contextmanager
 def _preparing(
-    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Progress | None, *, online: bool
+    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Report | None, *, online: bool
 ) -> Iterator[_Preparer]:
     home.scratch.mkdir(parents=True, exist_ok=True)
     # Whoever waits at this lock finds the files in the cache afterwards.
@@ -200,22 +198,62 @@ def _expected(spec: DatasetSpec) -> DatasetSummary:
     if spec.catalog_name is None:
         return DatasetSummary(name=spec.name, content_hash=None, source=address_of(spec))
     entry = load_catalog()[spec.catalog_name]
-    return DatasetSummary(
-        name=spec.name,
-        content_hash=None,
-        **entry.shape.model_dump(),
-        source=entry.source,
-        credit=entry.credit,
-        licence=entry.licence,
-        caveats=entry.caveats,
-    )
+    about = entry.model_dump(include={"credit", "licence", "caveats"}) | entry.shape.model_dump()
+    return DatasetSummary(name=spec.name, content_hash=None, source=entry.source, **about)
 
 
 def _explain(spec: DatasetSpec, error: UnavailableError) -> str:
-    if is_remote(spec):
+    if _is_remote(spec):
         return f"{spec.name}: {error} Nothing that is stored has changed."
     own_copy = f"give your own copy as {{name: {spec.name}, path: FILE, target: COLUMN}}"
     if not address_of(spec):
         return f"{spec.name}: {error} Leave it out, or {own_copy}."
     check = "check `url` and `sha256`, " if spec.sha256 else "check `url`, " if spec.url else ""
     return f"{spec.name}: {error} Try again later, {check}set BENCHGRID_MIRROR to a mirror, or {own_copy}."
+
+
+def _is_remote(spec: DatasetSpec) -> bool:
+    """Whether it is a query or lies in an object store, of which no copy is kept but the prepared table."""
+    return spec.sql is not None or isinstance(spec.path, str)
+
+
+def _locate(spec: DatasetSpec, downloads: Downloads, home: Home, scratch: Path) -> Source:
+    try:
+        url, connection = (each and expanded_url(each) for each in (spec.url, spec.connection))
+        sql, path = spec.sql and expanded(spec.sql), spec.path and expanded_url(str(spec.path))
+    except ValueError as error:
+        raise InputError(f"{spec.name}: {error}.") from None
+    if _is_remote(spec) or (
+        path and not Path(path).is_file() and (has_magic(path) or Path(path).is_dir() or "://" in path)
+    ):
+        if spec.sha256:
+            raise InputError(f"{spec.name}: `sha256` pins a single local file, or a `url`.")
+        return snapshot_source(spec, sql, path, connection, home, scratch)
+    if path:
+        return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
+    if url:
+        return file_source(spec, downloads.get(Link(url, spec.sha256)), Roles())
+    if spec.uci:
+        return uci_source(spec, downloads)
+    if spec.openml or spec.openml_task:
+        return openml_source(spec, downloads)
+    return catalog_source(spec, downloads)
+
+
+def _local_file(path: Path, expected: str | None) -> File:
+    try:
+        if not path.exists():
+            beside = [other.name for other in path.parent.glob("*")]
+            nearest = get_close_matches(path.name, beside, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else "Check `path`."
+            raise InputError(f"{path} does not exist. {hint}")
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Set `path` to the file that holds the table.")
+        sha256 = file_hash(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if expected and sha256 != expected:
+        raise InputError(
+            f"{path} has sha256 {sha256}, not {expected}. If it was meant to change, update `sha256`."
+        )
+    return File(path, sha256, str(path))

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench._arrays import Bools, Ints
-from bench._datasets.cells import Cells, Remarks, counted, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.column import Column
 from bench._datasets.labels import find_label, usual_spellings
 from bench._datasets.numbers import matches
 from bench._datasets.reading import Reading, TaskName
 from bench._errors import InputError, unknown_name
+from bench._wording import counted
 
 _USUAL_NAMES = ("class", "target", "label")
 # Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.

@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bench._notebook.pickling import CodePickler
+from bench._notebook.fingerprint import CodePickler
 from bench._secrets import expanded, without_known
 from bench._study.own_code import OwnCode, importable
 

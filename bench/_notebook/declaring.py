@@ -18,9 +18,8 @@ import numpy as np
 
 from bench._errors import InputError, unknown_name
 from bench._methods.building import declared_parameters
-from bench._notebook.fingerprint import fingerprint
+from bench._notebook.fingerprint import fingerprint, is_importable
 from bench._notebook.parcel import Parcel
-from bench._notebook.pickling import is_importable
 
 # A longer list would drown the study's text, in the report and in SQL.
 _LONGEST_WRITTEN = 100

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from bench._datasets.arrow_tables import as_arrow, is_string
 from bench._datasets.cells import as_seen, fold, spell
+from bench._datasets.frames import as_arrow, is_string
 from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
 from bench._errors import InputError
 from bench._notebook.declaring import plain

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._datasets.formats import delimited, header
+from bench._datasets.formats import delimited, layout
 from bench._errors import InputError
 
 ROWS = [
@@ -63,7 +63,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_rows_beyond_the_first_are_read_like_them(form, read, monkeypatch):
     """Arrow takes over there, wherever it can."""
-    monkeypatch.setattr(header, "HEAD_ROWS", 5)
+    monkeypatch.setattr(layout, "HEAD_ROWS", 5)
     monkeypatch.setattr(delimited, "_BATCH_CELLS", 4)
     assert read(SAVED[form], target="left").hash == read(CLEAN, target="left").hash
 
@@ -183,7 +183,7 @@ def test_other_columns_settle_a_doubtful_decimal_mark(read):
 
 def test_a_cell_can_span_two_batches(read, monkeypatch):
     monkeypatch.setattr(delimited, "_BATCH_CELLS", 2)
-    monkeypatch.setattr(header, "HEAD_ROWS", 3)
+    monkeypatch.setattr(layout, "HEAD_ROWS", 3)
     result = read(
         'note,class\nplain,a\nplain,b\n,\n"some long\ntext, here",b\n\nplain,a\nnote,class\nlast,\n'
     )

@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from bench._notebook.fingerprint import fingerprint
-from bench._notebook.pickling import pickled
+from bench._notebook.fingerprint import fingerprint, pickled
 
 NOTEBOOK = """
 import dataclasses, enum, functools, re

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, as_seen, counted, listed, text_columns
+from bench._datasets.cells import Cells, Remarks, as_seen, listed, text_columns
 from bench._datasets.column import MISSING_AMONG_NUMBERS
 from bench._datasets.numbers import PLAIN_NUMBER
 from bench._errors import InputError
+from bench._wording import counted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = re.compile(rf"""\s*({_QUOTED}|(?![\s'"])[^,]*)\s*(,|$)""")

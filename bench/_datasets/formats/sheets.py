@@ -12,7 +12,6 @@ from zipfile import ZipFile, is_zipfile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from bench._datasets.cells import Cells, Remarks, fold, listed, spell
-from bench._datasets.formats.header import read_heading
 from bench._datasets.formats.layout import Layout
 from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError, unknown_name
@@ -40,9 +39,9 @@ def read_sheet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> C
     filled = [number for number, row in enumerate(rows, 1) if any(map(str.strip, row))]
     last = max(filled[: -reading.skip_footer], default=0) if reading.skip_footer else None
     body, origin = iter(list(enumerate(rows, 1))[reading.skip_rows : last]), f"{origin}, sheet {name}"
-    layout = Layout(read_heading(body, origin, "row", reading, remarks), origin, "row")
+    layout = Layout(body, origin, "row", reading, remarks)
     layout.add_rows(body)
-    return replace(layout.cells(remarks), stores_numbers=True)
+    return replace(layout.cells(), stores_numbers=True)
 
 
 def _show_percentages(path: Path, sheet: str, rows: list[list[str]]) -> None:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from bench._atomic import replacing, write_text
 from bench._datasets.errors import PassingError, SilentHostError, UnavailableError
-from bench._datasets.formats.foreign import is_web_page
+from bench._datasets.formats.detect import is_web_page
 from bench._datasets.sources.transfer import ATTEMPTS, Report, download, retrying, shown
 from bench._hashing import digest
 from bench._home import Home

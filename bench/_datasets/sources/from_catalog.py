@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from bench._datasets.catalog import Entry, Part
+from bench._datasets.catalog import Entry, Part, load_catalog
 from bench._datasets.cells import Cells, Remarks, stack
 from bench._datasets.errors import UnavailableError
 from bench._datasets.formats.detect import read_cells
@@ -17,10 +17,12 @@ from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.source import Source
+from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 
 
-def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloads) -> Source:
+def catalog_source(spec: DatasetSpec, downloads: Downloads) -> Source:
+    entry = load_catalog()[str(spec.catalog_name)]
     fingerprint: object
     if entry.bundled:
         fingerprint, load = [entry.bundled, version("scikit-learn")], partial(_load_bundled, entry)
@@ -30,17 +32,8 @@ def catalog_source(name: str, entry: Entry, choices: Reading, downloads: Downloa
         load = partial(_load_parts, entry, files)
     else:
         raise UnavailableError("no public source is known.")
-    return Source(
-        name,
-        fingerprint,
-        entry.recipe.amended(choices),
-        load,
-        entry.source,
-        entry.credit,
-        entry.licence,
-        entry.caveats,
-        shape=None if choices.choices() else entry.shape,
-    )
+    shape = None if spec.choices() else entry.shape
+    return Source(fingerprint, entry.recipe.amended(spec), load, {"source": entry.source}, shape)
 
 
 def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:

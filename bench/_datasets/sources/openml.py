@@ -144,12 +144,9 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
     if task and spec.splits != "study":
         url = _working(task.estimation_procedure.get("data_splits_url"))
         source = _with_splits(source, downloads.get(Link(url, settled=True)))
-    return replace(
-        source,
-        credit=", ".join([*about.creator, about.name, "OpenML"]),
-        licence=about.licence or "",
-        caveats=() if about.status == "active" else (f"OpenML lists this version as {about.status}.",),
-    )
+    credit = ", ".join([*about.creator, about.name, "OpenML"])
+    caveats = () if about.status == "active" else (f"OpenML lists this version as {about.status}.",)
+    return replace(source, about={"credit": credit, "licence": about.licence or "", "caveats": caveats})
 
 
 def _with_splits(source: Source, file: File) -> Source:

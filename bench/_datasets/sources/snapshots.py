@@ -29,7 +29,7 @@ from bench._datasets.sources.source import Source, address_of
 from bench._datasets.spec import DatasetSpec
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
-from bench._secrets import expanded, expanded_url, remember
+from bench._secrets import remember
 
 # Hidden files, what Spark and Hive leave beside their parts, and documentation.
 _NO_PART = re.compile(r"(?i)(^|/)([._~]|readme|licen[cs]e)|\.(md|crc|ya?ml|tmp)$")
@@ -39,12 +39,10 @@ _BATCH_CELLS = 1_000_000
 _LISTING = "parts.json"
 
 
-def snapshot_source(spec: DatasetSpec, home: Home, scratch: Path) -> Source:
-    try:
-        sql, path = spec.sql and expanded(spec.sql), spec.path and expanded_url(str(spec.path))
-        connection = spec.connection and expanded_url(spec.connection)
-    except ValueError as error:
-        raise InputError(f"{spec.name}: {error}.") from None
+def snapshot_source(
+    spec: DatasetSpec, sql: str | None, path: str | None, connection: str | None, home: Home, scratch: Path
+) -> Source:
+    """The spec's texts are given with the values of their variables."""
     if connection and "://" not in connection:
         # The library must not import Airflow, which holds the connection.
         entry_points(group="benchgrid.connections")["airflow"].load()(home, connection, sql, path, scratch)
@@ -72,7 +70,7 @@ def snapshot_source(spec: DatasetSpec, home: Home, scratch: Path) -> Source:
 
     base = len(_base(str(path)).rpartition("://")[2])
     partitions = [_PARTITION.findall(name.rpartition("://")[2][base:]) for name in parts]
-    return Source(spec.name, [list(map(file_hash, parts.values())), partitions], spec, load, address_of(spec))
+    return Source([list(map(file_hash, parts.values())), partitions], spec, load)
 
 
 @contextmanager

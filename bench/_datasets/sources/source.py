@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -35,16 +35,13 @@ OneOrMore = Annotated[
 
 @dataclass(frozen=True)
 class Source:
-    name: str
     # JSON that changes whenever `load` would give other cells under the same `reading`.
     fingerprint: object
     reading: Reading
     # Takes a scratch folder. It is not called when the prepared table is in the cache.
     load: Callable[[Path, Remarks], Cells]
-    address: str
-    credit: str = ""
-    licence: str = ""
-    caveats: tuple[str, ...] = ()
+    # What its summary says of where it comes from, beyond what the study's entry tells.
+    about: dict[str, object] = field(default_factory=dict)
     # What a catalog set must come to when it is read by the catalog's recipe alone.
     shape: TableShape | None = None
 
@@ -75,7 +72,7 @@ def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
             cells.ignored |= cells.find_present(roles.targets)
         return cells
 
-    return Source(spec.name, [file.sha256, asdict(roles)], spec, load, address_of(spec))
+    return Source([file.sha256, asdict(roles)], spec, load)
 
 
 def address_of(spec: DatasetSpec) -> str:

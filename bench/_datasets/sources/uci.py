@@ -51,7 +51,8 @@ def uci_source(spec: DatasetSpec, downloads: Downloads) -> Source:
     )
     spec = roles.with_target(spec.model_copy(update=dict(_STANDARD_CSV.amended(spec))))
     source = file_source(spec, downloads.get(Link(about.data_url)), roles)
-    return replace(source, credit=", ".join([*about.creators, about.name, "UCI Machine Learning Repository"]))
+    credit = ", ".join([*about.creators, about.name, "UCI Machine Learning Repository"])
+    return replace(source, about={"credit": credit})
 
 
 def _description(body: bytes) -> _UciSet:
