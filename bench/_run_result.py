@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +17,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bench._report.answer import Finding
+
+_MOST_ROWS = 20
+_WARNING_STYLE = "border-left: 3px solid #d97706; padding-left: 0.5em"
+_COLUMNS = "rank learner variant score score_low score_high among_best train_seconds failures"
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,33 @@ class RunResult:
             return result.df()
 
     def __str__(self) -> str:
-        from bench._notebook.display import as_text
+        from bench._report.text import answer_lines
 
-        return as_text(self._findings, self.leaderboard, self.report)
+        table = self._shown().to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        answer = answer_lines(list(self._findings), sys.stdout) if self._findings else ()
+        return "\n".join([*answer, "", table, "", f"{self._more()}Report: {self.report}"])
 
     def _repr_html_(self) -> str:
-        from bench._notebook.display import as_html
+        paragraphs = [
+            f'<p style="{_WARNING_STYLE if is_warning else ""}"><b>{escape(topic)}.</b> '
+            f"{escape(' '.join(finding.text for finding in group))}</p>"
+            for (topic, is_warning), group in groupby(self._findings, attrgetter("topic", "is_warning"))
+        ]
+        table = self._shown().to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format)
+        # The classes keep MathJax from typesetting what lies between two dollar signs in a user's names.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{"".join(paragraphs)}{table}'
+            f"<p>{self._more()}Report: <code>{escape(str(self.report))}</code></p></div>"
+        )
 
-        return as_html(self._findings, self.leaderboard, self.report)
+    def _shown(self) -> pd.DataFrame:
+        metric = next(iter(self.leaderboard.get("metric", ())), "score")
+        shown = self.leaderboard.reindex(columns=_COLUMNS.split()).head(_MOST_ROWS)
+        return shown.rename(columns={"score": metric, "score_low": "low", "score_high": "high"})
+
+    def _more(self) -> str:
+        hidden = len(self.leaderboard) - _MOST_ROWS
+        return f"{hidden:,} more rows are in `leaderboard`. " if hidden > 0 else ""
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,8 @@ def require_plain_name(name: str) -> str:
 
 
 Seconds = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
+# For a list whose only entry may stand alone.
+OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 # A name that is safe as a file name.
 PlainName = Annotated[str, AfterValidator(require_plain_name)]
 

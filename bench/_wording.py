@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 
 def counted(number: int, noun: str) -> str:
@@ -84,3 +88,8 @@ def _where_it_differs(name: str, group: list[str], longest: int) -> str:
     start = max(head, shared - head // 2)
     text = f"{name[:head]}…{name[start:]}"
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def inert(value: Any) -> Any:
+    """So that a spreadsheet does not take the text for a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

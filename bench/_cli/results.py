@@ -16,7 +16,7 @@ from bench._cli.running import Study
 from bench._cli.terminal import print_table, say
 from bench._errors import InputError
 from bench._home import Home
-from bench._spreadsheets import inert
+from bench._wording import inert
 
 _ROWS_AT_ONCE = 10_000
 _MOST_TABLE_ROWS = 1000

@@ -11,6 +11,9 @@ EXPANSION = 500
 EXPANSION_FREE_BYTES = 128 * 2**20
 # A .tar.gz counts as two.
 ARCHIVE_DEPTH = 5
+# A category with more levels is coded sparsely for the learners that can take that. For the others, its
+# rarest levels become one.
+MOST_LEVELS = 300
 CODED_WIDTH = 100_000
 # Rows times coded width: 8 GB as the matrix that a learner is given.
 CODED_CELLS = 1_000_000_000
@@ -27,8 +30,3 @@ def size(count: float) -> str:
             return f"{count:.4g} {unit}"
         count /= 1024
     return f"{count:.4g} GiB"
-
-
-# A category with more levels is coded sparsely for the learners that can take that. For the others, its
-# rarest levels become one.
-MOST_LEVELS = 300

@@ -220,7 +220,7 @@ def _is_remote(spec: DatasetSpec) -> bool:
 def _locate(spec: DatasetSpec, downloads: Downloads, home: Home, scratch: Path) -> Source:
     try:
         url, connection = (each and expanded_url(each) for each in (spec.url, spec.connection))
-        sql, path = spec.sql and expanded(spec.sql), spec.path and expanded_url(str(spec.path))
+        sql, path = spec.sql and expanded(spec.sql), expanded_url(str(spec.path)) if spec.path else None
     except ValueError as error:
         raise InputError(f"{spec.name}: {error}.") from None
     if _is_remote(spec) or (

@@ -16,7 +16,7 @@ from bench._datasets.reading import LAYOUT_SETTINGS, Reading, TaskName
 from bench._errors import unknown_name
 from bench._settings import PlainName, is_name_letter
 
-_SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
+SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]
 _InStore = Annotated[str, Field(pattern=r"^\w[\w+.-]+://")]
 
@@ -106,7 +106,7 @@ class DatasetSpec(Reading):
         if isinstance(given, Mapping) and given.get("name") is None and set(given) <= set(cls.model_fields):
             name = _default_name(given)
             if name is None:
-                raise ValueError(f"needs a catalog name, or one of {', '.join(_SOURCES)}")
+                raise ValueError(f"needs a catalog name, or one of {', '.join(SOURCES)}")
             return {**given, "name": name}
         return given
 
@@ -128,7 +128,7 @@ class DatasetSpec(Reading):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        sources = [key for key in _SOURCES if getattr(self, key) is not None]
+        sources = [key for key in SOURCES if getattr(self, key) is not None]
         if len(sources) > 1:
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
         if self.sha256 and not (self.url or self.path):
@@ -163,7 +163,7 @@ class DatasetSpec(Reading):
     @property
     def catalog_name(self) -> str | None:
         """The catalog entry that this stands for, if any."""
-        return self.name if all(getattr(self, key) is None for key in _SOURCES) else self.catalog
+        return self.name if all(getattr(self, key) is None for key in SOURCES) else self.catalog
 
     def anchored(self, folder: Path) -> DatasetSpec:
         """The same, with a relative `path` or SQLite file taken from `folder`."""

@@ -16,7 +16,7 @@ from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import InputError, unknown_name
 from bench._model.estimator import FittedModel
 from bench._settings import validate
-from bench._spreadsheets import inert
+from bench._wording import inert
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")

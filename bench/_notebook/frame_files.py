@@ -13,16 +13,16 @@ import pyarrow.parquet as pq
 from bench._datasets.cells import as_seen, fold, spell
 from bench._datasets.frames import as_arrow, is_string
 from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
+from bench._datasets.spec import SOURCES
 from bench._errors import InputError
 from bench._notebook.declaring import plain
 
-_SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
 # The settings by which the user says what a column is.
 _DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
 
 
 def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[dict[str, Any], bytes]:
-    if others := [key for key in _SOURCES if key in given]:
+    if others := [key for key in SOURCES if key in given]:
         raise InputError(
             f"{place}: has frame and {others[0]}, but a data set has one source. Keep one of them"
         )

@@ -13,7 +13,7 @@ from typing import Any
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from bench._report.parts import ReportTable, TableColumn
-from bench._spreadsheets import inert
+from bench._wording import inert
 
 # Widths are points of an 8 pt type. Text beyond the widest cell is wrapped.
 _WIDEST_CELL = 120.0

@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, PlainValidator, field_validator, model_validator
+from pydantic import Field, JsonValue, PlainValidator, model_validator
 
 from bench._errors import unknown_name
-from bench._settings import Settings, brief, seconds
+from bench._settings import OneOrMany, Settings, brief, seconds
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 # Airflow stores none of the DAGs of a file in which one has a name that it refuses.
 _AssetText = Annotated[str, Field(pattern=r"^[!-~][ -~]*$", max_length=1500)]
 Occasion = Literal["alarm", "change", "failure", "always"]
-
-
-def _one_or_many(given: Any) -> Any:
-    return [given] if isinstance(given, str | Mapping) else given
 
 
 class AssetSpec(Settings):
@@ -31,9 +27,7 @@ class AssetSpec(Settings):
 
 
 class AssetSchedule(Settings):
-    assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1)]
-
-    _listed = field_validator("assets", mode="before")(_one_or_many)
+    assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1), OneOrMany]
 
 
 def _known_schedule(given: Any) -> str | AssetSchedule:
@@ -76,18 +70,14 @@ def schedule_interval(schedule: str) -> float | None:
 
 class AirflowLabels(Settings):
     owner: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    tags: tuple[Annotated[str, Field(min_length=1, max_length=100)], ...] = ()
-
-    _listed = field_validator("tags", mode="before")(_one_or_many)
+    tags: Annotated[tuple[Annotated[str, Field(min_length=1, max_length=100)], ...], OneOrMany] = ()
 
 
 class Notification(Settings):
     # An Airflow notifier, as module.Class.
     use: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
     params: dict[str, JsonValue] = Field(default_factory=dict)
-    when: Annotated[tuple[Occasion, ...], Field(min_length=1)] = ("alarm", "change", "failure")
-
-    _listed = field_validator("when", mode="before")(_one_or_many)
+    when: Annotated[tuple[Occasion, ...], Field(min_length=1), OneOrMany] = ("alarm", "change", "failure")
 
 
 class Publishing(Settings):

@@ -13,7 +13,7 @@ from bench._methods import registry
 from bench._methods.base import InputKind
 from bench._methods.building import names_used
 from bench._methods.ranges import Range
-from bench._settings import Seconds, Settings
+from bench._settings import OneOrMany, Seconds, Settings
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
 from bench._study.variants import AUTO, PAPER_VARIANTS, steps_of
 from bench._task.base import Objective, TaskName
@@ -70,14 +70,9 @@ class Tuning(Settings):
 class Explain(Settings):
     importance: bool = False
     # Columns whose levels, or ranges of values, are scored apart.
-    by: tuple[str, ...] = ()
+    by: Annotated[tuple[str, ...], OneOrMany] = ()
     # Shares of the training rows.
-    curve: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field((), max_length=20)
-
-    @field_validator("by", "curve", mode="before")
-    @classmethod
-    def _listed(cls, given: Any) -> Any:
-        return given if isinstance(given, list | tuple) else [given]
+    curve: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(max_length=20), OneOrMany] = ()
 
     @field_validator("curve")
     @classmethod

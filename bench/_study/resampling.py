@@ -59,10 +59,6 @@ class Resampling(Settings):
     # Rows up to this day or moment are never tested.
     test_after: str | None = None
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A field that a saved model lacks takes its default."""
-        super().__setstate__(state | {"__dict__": dict(Resampling()) | state["__dict__"]})
-
     @field_validator("period", "train_window")
     @classmethod
     def _length_of_time(cls, given: int | str | None) -> int | str | None:

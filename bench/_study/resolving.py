@@ -25,8 +25,7 @@ from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
-from bench._study.requirements import require_estimator, require_library, require_step
-from bench._study.traits import Traits
+from bench._study.traits import Traits, require_estimator, require_library, require_step
 from bench._study.variants import NONE, steps_of
 from bench._task.base import TaskName
 

@@ -24,7 +24,7 @@ PLAIN = "description: café\ndatasets: [sklearn-iris]\nlearners: [lda]\n"
         ({"learners": [{"use": "rpart", "params": {"minsplt": 3}}]}, "Did you mean 'minsplit'"),
         ({"learners": [{"use": "knn", "params": {"weights": "far"}}]}, "knn.*'weights' parameter"),
         ({"learners": [{"use": "knn", "tune": {"p": {"low": 3, "high": 1}}}]}, "must be below"),
-        ({"learners": ["sklearn.svm.SVR"]}, "not a scikit-learn classifier"),
+        ({"learners": ["sklearn.svm.SVR"]}, "it is a regressor, and the task is classification"),
         ({"learners": ["absent.Thing"]}, "beside the study file"),
         ({"job_timeout": "soon"}, "job_timeout"),
         ({"schedule": "0 0 31 2 *"}, "would never run"),
