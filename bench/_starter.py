@@ -32,7 +32,9 @@ _FOLDS = 5
 # None leaves those to the presets, which try 12 to 15.
 _BUDGETS = ((2_000, 3, None), (10_000, 2, None), (100_000, 1, 8))
 _LARGEST_BUDGET = (1, 4)
-_MOST_FOREST_ROWS = 100_000
+# Beyond these, the forest and the network, or shuffling each column, would take most of the time.
+_MOST_ROWS_FOR_ALL = 100_000
+_MOST_EXPLAINED_COLUMNS = 100
 # A run leaves these out by itself. Written down, they stay out as the table grows.
 _LEFT_OUT: dict[Finding, str] = {
     "id": "an id, which says nothing about a new row",
@@ -160,6 +162,9 @@ def _lines(first: Prepared, summary: DatasetSummary, dataset_lines: list[str], u
     ]
     slower = {"xgboost": "other boosted trees", "catboost": "slower, and good with many categories"}
     lines += [f"  # - {name:<34}# {reason}" for name, reason in slower.items() if find_spec(name)]
+    is_narrow = len(summary.column_types) <= _MOST_EXPLAINED_COLUMNS
+    lines += ["", f"# Which columns the scores rest on{'.' if is_narrow else ', which is slow for so many:'}"]
+    lines.append(f"{'' if is_narrow else '# '}explain: {{importance: true}}")
     rows, points = f"{summary.rows:,} rows", _budget(summary)[1]
     if points is None:
         reason = f"Each learner brings a small tuning budget, which suits {rows}. For more:"
@@ -216,10 +221,14 @@ def _learners(summary: DatasetSummary) -> list[_Choice]:
     if summary.is_codable:
         kind = "logistic" if summary.classes else "linear"
         learners.append(_Choice("elastic_net", f"{kind} regression: simple, and often enough"))
-        if summary.rows <= _MOST_FOREST_ROWS:
+        if summary.rows <= _MOST_ROWS_FOR_ALL:
             learners.append(_Choice({"use": "randomForest", "tune": False}, "strong without tuning"))
+            learners.append(_Choice("mlp", "a small neural network, which errs in other ways than trees"))
     booster = "lightgbm" if find_spec("lightgbm") else "hist_gradient_boosting"
-    return [*learners, _Choice(booster, "boosted trees, which win on most tables")]
+    learners.append(_Choice(booster, "boosted trees, which win on most tables"))
+    if summary.is_codable:
+        learners.append(_Choice("ensemble", "the best mix of the others, from their own fits"))
+    return learners
 
 
 def _budget(summary: DatasetSummary) -> tuple[int, int | None]:

@@ -42,6 +42,16 @@ def test_the_metric_suits_the_class_balance(init, labels, metric):
     assert path.name == "my-table.yaml"
 
 
+@pytest.mark.parametrize("columns", [3, 101])
+def test_it_mixes_its_learners_and_explains_a_table_that_is_not_too_wide(init, columns):
+    study, path = init(
+        table(**{f"x{place}": np.random.default_rng(place + 1).random(ROWS) for place in range(columns - 3)})
+    )
+    assert {"mlp", "ensemble"} <= {each.use for each in study.learners}
+    assert study.explain.importance == (columns == 3)
+    assert "explain: {importance: true}" in path.read_text()
+
+
 def test_ids_go_and_the_copies_that_they_hid_are_grouped(init):
     study, path = init(pd.concat([table()] * 2).assign(row_id=range(2 * ROWS)))
     assert (study.datasets[0].drop, study.datasets[0].duplicates) == (("row_id",), "group")

@@ -131,9 +131,10 @@ def test_a_mistake_stops_the_plan(customers, settings, message):
         bench.plan(customers(**settings))
 
 
-def test_picking_by_position_after_one_hot_coding_is_warned_of(customers):
+def test_picking_by_position_must_say_whether_before_or_after_one_hot_coding(customers):
     picking = {"use": "outside.picking", "params": {"columns": [1]}}
-    [warning] = bench.plan(customers(learners=[picking])).warnings
-    assert "picked by position in" in warning
-    assert not bench.plan(customers(learners=[picking | {"input": "frame"}])).warnings
+    with pytest.raises(bench.InputError, match="picks columns by position"):
+        bench.plan(customers(learners=[picking]))
+    for form in ("frame", "matrix"):
+        assert not bench.plan(customers(learners=[picking | {"input": form}])).warnings
     assert not bench.plan(customers(learners=[picking], datasets=["sklearn-iris"])).warnings

@@ -16,6 +16,7 @@ from bench._methods import registry
 from bench._methods.foreign import places_of
 from bench._methods.metrics.base import Metric
 from bench._runs.planning.fetching import StudyDataset, demands_of, summaries_at_hand
+from bench._settings import Settings
 from bench._study.loading import StudyFile
 from bench._study.metric import MetricByTask
 from bench._study.protocol import Pipeline
@@ -125,6 +126,7 @@ def checked_against(
             try:
                 _require_clear_f1(file, summary)
                 _require_unseen_rows(file, summary, pipelines)
+                _require_clear_positions(file, summary, pipelines)
                 for metric in metrics if dataset.selected else ():
                     _try_metric(metric, summary)
                 for named in pipelines:
@@ -224,6 +226,28 @@ def _require_unseen_rows(file: StudyFile, summary: DatasetSummary, pipelines: li
             )
 
 
+def _require_clear_positions(
+    file: StudyFile, summary: DatasetSummary, pipelines: list[NamedPipeline]
+) -> None:
+    entries = {each.name: each for each in file.study.learners}
+    for named in pipelines if summary.categorical else ():
+        parts: list[tuple[str, Traits, object]] = [
+            (name, traits, file.study.steps.get(name)) for name, traits in named.step_traits.items()
+        ]
+        if named.pipeline.input == "matrix":
+            parts.append((named.learner, named.traits, entries[named.entry]))
+        for name, traits, written in parts:
+            if (
+                traits.selects_by_position
+                and isinstance(written, Settings)
+                and "input" not in written.model_fields_set
+            ):
+                raise ValueError(
+                    f"{name} picks columns by position, and one-hot coding moves them. Add `input: frame` "
+                    "for the table's positions, or `input: matrix` for those after the coding"
+                )
+
+
 def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
     task = task_of(sorted(summary.class_counts), summary.positive)
     count = len(task.labels)
@@ -252,18 +276,6 @@ def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
 def _doubts(
     file: StudyFile, summary: DatasetSummary, pipelines: Sequence[NamedPipeline], metric: Metric
 ) -> Iterator[str]:
-    def is_positional(traits: Traits, input: str) -> bool:
-        return traits.selects_by_position and input == "matrix"
-
-    positional = [each.learner for each in pipelines if is_positional(each.traits, each.pipeline.input)]
-    for each in pipelines:
-        own = each.pipeline.own_steps
-        positional += [name for name in own if is_positional(each.step_traits[name], own[name].input)]
-    if positional and summary.categorical:
-        yield (
-            f"Columns are picked by position in {listed(list(dict.fromkeys(positional)))}, but one-hot "
-            "coding has moved them. Add `input: frame`, so that positions are those of the table."
-        )
     unscored = list(dict.fromkeys(each.learner for each in pipelines if each.traits.has_only_labels))
     fitted = [each.name for each in file.study.learners if each.model and not each.trained_until]
     if fitted and not file.study.resampling.test_after:
