@@ -186,7 +186,7 @@ def test_every_table_and_figure_is_also_a_file(awkward, visit):
     assert all(file.read_bytes().startswith(b"%PDF") for file in path.parent.glob("*/*.pdf"))
     with (path.parent / "tables/leaderboard.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    assert [float(row["Error"]) for row in rows] == [row["error"] for row in leaderboard(home, run)]
+    assert [float(row["Error"]) for row in rows] == [row["score"] for row in leaderboard(home, run)]
     assert f"'{FORMULA}" in [row["Pipeline"] for row in rows]
 
 

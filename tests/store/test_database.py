@@ -36,7 +36,7 @@ def test_results_has_the_promised_columns(stored):
     assert " ".join(bench.sql("FROM results", home=stored.root).columns) == (
         "study run_id job_key dataset learner variant iteration status message error accuracy f1 auc "
         "cross_entropy train_seconds predict_seconds tuning_seconds train_rows test_rows attributes "
-        "evaluations params"
+        "evaluations params threshold rmse mae r2 period_start period_end period_unfinished"
     )
 
 
@@ -61,7 +61,7 @@ def test_an_old_client_reads_everything_and_never_blocks_a_load(home, tmp_path):
         compute(home, write_study(tmp_path, learners=["rpart", "lda"]))
         queries = ["SELECT count(*) FROM results", *(f"SELECT * FROM {name} LIMIT 1" for name in names)]
         answers = reader.communicate("\n".join(queries))[0].splitlines()
-    assert (answers[0], len(answers)) == ("[(3,)]", len(queries))
+    assert (answers[0], len(answers)) == ("[(2,)]", len(queries))
     assert rows("SELECT count(*) FROM results") == [(4,)]
 
 

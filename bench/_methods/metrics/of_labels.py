@@ -86,7 +86,7 @@ METRICS = (
     builtin("recall", "recall", _recall, higher_is_better=True, positive="required"),
     builtin(
         "f1_positive",
-        "F1 of the positive class",
+        "positive-class F1",
         _f1_positive,
         higher_is_better=True,
         wants_rule=True,
