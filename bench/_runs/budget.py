@@ -22,8 +22,8 @@ from bench._wording import counted, duration, listed
 _OWN_SECONDS = 10
 # Once this share is spent, starting the workers again is not worth what is left.
 _ENOUGH = 0.9
-# Jobs that outlast their estimates are stopped this far past the budget.
-_OVERRUN = 0.15
+# Jobs that outlast their estimates are stopped this far past the budget, and then their ensembles this far.
+_OVERRUN, _LAST_OVERRUN = 0.15, 0.2
 # The share that goes out on forecasts alone, and the share of the rest that follows the first measurements.
 _FIRST_WAVE, _SECOND_WAVE = 0.1, 2 / 3
 _SHORTEST_WAVE_SECONDS = 60
@@ -79,7 +79,7 @@ class Budget(BaseModel):
 
     def is_overrun(self, own_seconds: float) -> bool:
         spent = sum(self.stored_seconds[: self.released]) + own_seconds
-        return spent > self.for_jobs + _OVERRUN * self.seconds
+        return spent > self.for_jobs + (_LAST_OVERRUN if self.is_stopped else _OVERRUN) * self.seconds
 
     def sentence(self, verb: str) -> str:
         splits = f"{self.reach:,} of {counted(len(self.jobs), 'split')}"

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,22 +14,28 @@ from bench._cluster.backend import ClusterError
 from bench._cluster.settings import load_cluster
 from bench._cluster.setup import check_links
 from bench._home import Home
-from bench._runs.driving import closing, reconciling
+from bench._runs.driving import closing, finishing, reconciling
 from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, benchgrid, compute, plan_run, rows, scores, wait_for, write_study
 
 
-def test_the_dag_on_slurm_gives_the_local_scores(home, lab, tmp_path, monkeypatch):
+def test_the_dag_on_slurm_gives_the_local_scores_and_explanations_for_classes_and_amounts(
+    home, lab, tmp_path, monkeypatch
+):
     secret = "correct-horse-battery"
     extra = {"key_file": str(lab.folder / "user_key"), "host_key": lab.host_key}
     connection = {"conn_type": "ssh", "host": "127.0.0.1", "port": lab.ssh_port, "login": lab.user}
     monkeypatch.setenv("AIRFLOW_CONN_LAB", json.dumps(connection | {"password": secret, "extra": extra}))
     lab.write_cluster(home, ssh=None, ssh_connection="lab", max_jobs_per_chunk=4, max_array_size=2)
+    prices = (f"{row % 7},{row % 5},{row % 7 * 10.5 + row % 11 / 8}\n" for row in range(77))
+    (tmp_path / "prices.csv").write_text("rooms,floor,price\n" + "".join(prices))
     study = write_study(
         tmp_path,
-        datasets=["sklearn-iris", "sklearn-wine"],
-        learners=["lda", "rpart", {"use": "troubled.Troubled"}],
-        tuning={"initial_per_parameter": 3, "steps_per_parameter": 2},
+        datasets=["sklearn-iris", {"path": "prices.csv", "target": "price"}],
+        learners=["elastic_net", {"use": "randomForest", "tune": False}, "ensemble"],
+        metric={"classification": "error", "regression": "rmse"},
+        explain={"importance": True, "curve": [0.5]},
+        tuning={"evaluations": 3},
     )
     finished = benchgrid("run", study, "--cluster", "lab")
 
@@ -40,9 +47,49 @@ def test_the_dag_on_slurm_gives_the_local_scores(home, lab, tmp_path, monkeypatc
     compute(local, study)
     assert len(scores()) == 12
     assert scores() == scores(local)
+    assert rows("SELECT DISTINCT status FROM results") == [("ok",)]
+    finishing.analyse(local, rows("SELECT run_id FROM runs", local)[0][0])
+    for query in (
+        "SELECT learner, iteration, value FROM scores WHERE metric = 'rmse'",
+        "SELECT dataset, learner, feature, importance FROM importances",
+        "SELECT dataset, learner, train_rows, score FROM learning_curves",
+    ):
+        assert rows(f"{query} ORDER BY ALL") == rows(f"{query} ORDER BY ALL", local) != []
     assert not [
         path for path in home.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
     ]
+
+
+COUNTED = """
+from sklearn.naive_bayes import GaussianNB
+
+class Counted(GaussianNB):
+    def fit(self, X, y):
+        with open({log!r}, "a") as log:
+            print(len(X), file=log)
+        return super().fit(X, y)
+"""
+
+
+@pytest.mark.slow_fault
+def test_an_ensemble_fits_nothing_that_its_members_jobs_have(home, lab, tmp_path):
+    lab.write_cluster(home)
+    log = tmp_path / "fits"
+    (tmp_path / "counted.py").write_text(COUNTED.format(log=str(log)))
+
+    def computed(*learners, iterations):
+        """The jobs, and the fits by their rows: 120 in a split, and 80 in each of its three inner folds."""
+        log.write_text("")
+        study = write_study(tmp_path, learners=learners, resampling={"iterations": iterations})
+        state = compute(home, study, cluster="lab")
+        assert (state.state, state.failed) == ("finished", 0)
+        return state.to_compute, Counter(log.read_text().split())
+
+    jobs, fits = computed("lda", "counted.Counted", iterations=2)
+    assert (jobs, set(fits)) == (4, {"120"})
+    assert computed("lda", "counted.Counted", "ensemble", iterations=2) == (2, {"80": 6})
+    jobs, fits = computed("lda", "counted.Counted", "ensemble", iterations=3)
+    assert (jobs, fits["80"]) == (3, 3)
 
 
 def test_odd_paths_a_jump_host_and_setup_lines(home, lab, tmp_path):

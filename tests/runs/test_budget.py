@@ -81,13 +81,25 @@ def test_a_job_that_outlasts_the_budget_shows_that_it_lives_and_is_stopped_unsco
 
 
 @pytest.mark.slow_fault
+def test_when_the_time_is_up_the_whole_splits_still_get_their_ensemble(home, tmp_path):
+    learners = ["lda", {"use": "burner.Burner", "params": {"seconds": 0.2}}, "ensemble"]
+    # The first jobs go out on forecasts, which are far too low for these 150.
+    study = burning(tmp_path, 0, learners=learners, budget="6s", resampling={"iterations": 50})
+    state = compute(home, study, workers=1)
+    [(splits,)] = rows(SPLITS)
+    assert (state.state, state.jobs, state.failed) == ("finished", 3 * len(splits), 0)
+    assert rows("SELECT sum(job_cpu_seconds) FROM records")[0][0] < 1.2 * 6
+
+
+@pytest.mark.slow_fault
 def test_on_slurm_the_newest_splits_in_time_are_paid_for_and_the_answer_says_so(home, lab, tmp_path):
     lab.write_cluster(home)
     (tmp_path / "t.csv").write_text(
         "x,y\n" + "".join(f"{row % 7 + row % 2},{row % 2}\n" for row in range(999))
     )
     settings = {"datasets": [{"path": "t.csv", "target": "y"}], "resampling": {"kind": "time", "folds": 30}}
-    result = bench.run(burning(tmp_path, 0.12, budget="3s", **settings), cluster="lab")
+    learners = ["lda", {"use": "burner.Burner", "params": {"seconds": 0.04}}, "ensemble"]
+    result = bench.run(burning(tmp_path, 0, learners=learners, budget="3s", **settings), cluster="lab")
     [(splits,)] = rows(SPLITS)
     assert list(splits) == list(range(30 - len(splits), 30))
     assert f"paid for the newest {len(splits)} of 30 splits" in " ".join(result.answer)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from bench._runs.todo import Todo
 from bench._secrets import masked
 from bench._store.records import gather, identities, read_index, read_records
 from bench._store.run_tables import read_run_table, write_run_table
+from bench._worker.orders import Job
 
 _MOST_REASONS_SHOWN = 5
 _CANCELLED = "The run was cancelled."
@@ -67,6 +68,20 @@ def count_results(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
 
 def _jobs_of(run: Run) -> dict[str, list[Any]]:
     return dict(read_run_table(run.home, run.run_id, "run_jobs").to_pydict())
+
+
+def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Sequence[Job]) -> bool:
+    """When the time is up, stop all but the ensembles of splits that lack nothing else. False if none does."""
+    budget = state.budget
+    assert budget is not None
+    turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+    reach = min((turns[job.key] for job in missing if not job.members), default=budget.released)
+    if budget.is_stopped or all(turns[job.key] >= reach for job in missing):
+        return False
+    backend.cancel([submission.name for submission in state.submissions])
+    state.submissions = []
+    budget.stop_at(reach)
+    return True
 
 
 def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mapping[str, float]) -> None:

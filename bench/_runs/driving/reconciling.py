@@ -14,7 +14,14 @@ import pyarrow.compute as pc
 from bench._cluster.backend import Backend, ClusterError, PurgedError, Queue, UnreachableError
 from bench._errors import IncompleteRunError
 from bench._home import Home
-from bench._runs.driving.closing import abandoned_message, close, close_at_budget, count_results, take_results
+from bench._runs.driving.closing import (
+    abandoned_message,
+    close,
+    close_at_budget,
+    count_results,
+    stop_for_ensembles,
+    take_results,
+)
 from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.recovery import review
 from bench._runs.state import Run, RunState, duration_text
@@ -100,7 +107,8 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     running = {key: seconds for key, seconds in queue.running.items() if key in under_way}
     spent = state.forecast_seconds - state.missing_forecast_seconds + sum(running.values())
     if state.budget and (not missing or state.budget.is_overrun(spent)):
-        close_at_budget(run, state, backend, running)
+        if not stop_for_ensembles(run, state, backend, [todo.jobs[place] for place in missing.values()]):
+            close_at_budget(run, state, backend, running)
         return
     if not waiting and not under_way:
         close(run, state, backend, "incomplete" if missing else "finished", abandoned_message(run, state))
@@ -115,13 +123,11 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
         backend.stage({todo.jobs[place].table for place in waiting})
         state.is_staged = True
         queue = backend.poll()
-    to_come = missing.keys() - state.abandoned.keys()
-    ready = [place for place in waiting if to_come.isdisjoint(todo.jobs[place].members)]
-    if not state.budget and any(not todo.jobs[missing[key]].members for key in to_come):
-        # An ensemble's job is short, so all of them go in one submission.
-        ready = [place for place in ready if not todo.jobs[place].members]
-    if ready:
-        Feeder(run, state, backend, todo, queue).feed(ready)
+    # An ensemble's job is short and reads its members' records, so all of them go last, in one submission.
+    if any(not todo.jobs[place].members for key, place in missing.items() if key not in state.abandoned):
+        waiting = [place for place in waiting if not todo.jobs[place].members]
+    if waiting:
+        Feeder(run, state, backend, todo, queue).feed(waiting)
 
 
 def _long_job(run: Run, running: dict[str, float]) -> list[str]:
