@@ -22,15 +22,16 @@ PRESETS = [*BOOSTERS, "elastic_net"]
 
 
 def table_of(values, target, categorical=(), **set_aside):
+    """Whole numbers are classes, and floats a target of numbers."""
     values = np.array(values, float)
     levels = tuple(
         tuple(map(str, range(int(np.nanmax(column)) + 1))) if place in categorical else None
         for place, column in enumerate(values.T)
     )
     names = tuple(f"x{place}" for place in range(values.shape[1]))
-    return Table(
-        values, names, levels, np.asarray(target), tuple(map(str, range(max(target) + 1))), set_aside
-    )
+    target = np.asarray(target)
+    classes = () if target.dtype.kind == "f" else tuple(map(str, range(target.max() + 1)))
+    return Table(values, names, levels, target, classes, set_aside)
 
 
 def mixed_table(rows=90, seed=0):
@@ -47,7 +48,7 @@ def plan_of(**settings):
         file = load_study(write_study(Path(folder), **({"tuning": SMALL_BUDGET} | settings)))
         resolved = resolve(file)
         pipelines = tuple(each.pipeline for each in resolved.pipelines)
-    protocol = {name: getattr(file.study, name) for name in ("seed", "resampling", "job_timeout")}
+    protocol = {name: getattr(file.study, name) for name in ("seed", "resampling", "job_timeout", "explain")}
     return Plan(
         run_id="run",
         pipelines=pipelines,

@@ -39,11 +39,12 @@ class RegressionForest(Regressor):
             for variable in np.flatnonzero(features.levels)
         }
         bins, centres = _binned(self._numbers(features))
-        tried, counting = max(1, round(self.mtry * features.variables)), np.flatnonzero(weights)
+        tried, counting = max(1, round(self.mtry * features.variables)), np.count_nonzero(weights)
         room = Tree(np.zeros(2 * rows, np.int32), np.zeros(2 * rows), np.zeros(2 * rows, np.int32))
         self._trees = []
         for seed in random.integers(2**31, size=self.ntree).tolist():
-            drawn = weights * np.bincount(random.choice(counting, len(counting)), minlength=rows)
+            # Drawn by weight. In a full tree, a light row that took part would get a leaf of its own.
+            drawn = random.multinomial(counting, weights / weights.sum()).astype(np.float64)
             nodes = grow(bins, centres, target, drawn, tried, int(self.nodesize), seed, room)
             self._trees.append(Tree(*(each[:nodes].copy() for each in room)))
 
