@@ -95,9 +95,10 @@ def ours(home, path, splits):
         tuning={},
     )
     compute(home, study, iterations=splits, workers=1)
+    measure = "rmse" if task == "regression" else "cross_entropy"
     [(cpu, loss, failed)] = rows(
-        "SELECT sum(job_cpu_seconds), avg(score) FILTER (learner = 'ensemble'), count_if(status != 'ok') "
-        f"FROM results WHERE study = '{path.stem}'"
+        f"SELECT sum(job_cpu_seconds), avg({measure}) FILTER (learner = 'ensemble'), "
+        f"count_if(status != 'ok') FROM history WHERE study = '{path.stem}'"
     )
     assert not failed
     return cpu / splits, loss
