@@ -31,6 +31,11 @@ install: .venv/installed-extras
 	$(call install-pinned,.[benchmarks])
 	touch $@
 
+# By pip, since uv would pass over a build of PyTorch for the CPU that pip is set up to find.
+.venv/installed-tabicl: .venv/installed-extras
+	$(BIN)/pip install --quiet --disable-pip-version-check -c requirements.txt -e '.[tabicl]'
+	touch $@
+
 # The demo needs no extra, so it does not wait for them.
 demo: .venv/installed
 	$(BIN)/benchgrid run quickstart
@@ -49,7 +54,7 @@ check: lint bytecode
 test: bytecode .venv/duckdb-1
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-test-faults: bytecode
+test-faults: bytecode .venv/installed-tabicl
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow_fault
 
 lint: install

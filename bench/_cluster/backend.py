@@ -135,6 +135,9 @@ class Backend(Protocol):
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
         """The installed versions where jobs run."""
 
+    def has_gpus(self) -> bool:
+        """Whether a job that asked for a GPU would get one."""
+
     def stage(self, tables: Collection[str]) -> None:
         """Bring code, plan and the tables with these hashes to where jobs run."""
 

@@ -69,6 +69,9 @@ class LocalBackend:
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
         return installed_versions(libraries)
 
+    def has_gpus(self) -> bool:
+        return bool(available_gpus())
+
     def stage(self, tables: Collection[str]) -> None:
         for folder in (self._workspace.results, self._workspace.logs, self._workspace.tables):
             folder.mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from bench._cluster.backend import (
     ArrayTooLargeError,
     Autopsy,
     ClusterError,
+    Hardware,
     Limits,
     Order,
     PurgedError,
@@ -68,6 +69,10 @@ class SlurmBackend:
                 "Run `benchgrid cluster setup NAME`, or set `python` in the cluster file."
             )
         return dict(json.loads(output.splitlines()[-1]))
+
+    def has_gpus(self) -> bool:
+        order = Order("gpu-probe", 1, 1, self.limits.usual, Hardware(1, 1))
+        return not self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, order))[0]
 
     def stage(self, tables: Collection[str]) -> None:
         # cachetools is plain Python, and travels along so that no cluster's environment has to have it.

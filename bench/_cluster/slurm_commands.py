@@ -53,6 +53,11 @@ def sbatch(cluster: Cluster, order: Order, folder: str, python: str, *, as_array
     )
 
 
+def trial_sbatch(cluster: Cluster, order: Order) -> str:
+    """Fails unless Slurm would take the order, and queues nothing."""
+    return f"{_WITHOUT_LOGIN_DEFAULTS}sbatch --test-only {shlex.join(_options(cluster, order))} --wrap=true"
+
+
 def _options(cluster: Cluster, order: Order) -> list[str]:
     """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
     cores, gpus = order.hardware

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import random
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,6 +73,11 @@ def in_class_order(columns: Floats, estimator: Any) -> Floats:
     if not np.array_equal(np.sort(numbers), np.arange(columns.shape[1])):
         raise ValueError("classes_ must hold the training labels, each once")
     return columns[:, np.argsort(numbers)]
+
+
+def carried_file(name: str) -> Path:
+    """A file that travels with the user's modules, under a name that holds its hash."""
+    return next(path for folder in sys.path if (path := Path(folder, name)).is_file())
 
 
 def seed_global_generators(seed: int) -> None:

@@ -29,11 +29,12 @@ from bench._model.recipe import Recipe
 from bench._model.regressor import FittedRegressor
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset, demands_of
-from bench._runs.planning.suiting import checked_against, resolved_for_one, seen_of
+from bench._runs.planning.suiting import beyond_limits, checked_against, resolved_for_one, seen_of
 from bench._runs.state import Run
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
+from bench._study.model_files import download_checkpoints
 from bench._study.own_code import trace_imports
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.splits import plan_splits
@@ -57,8 +58,10 @@ def fit_study(
     file = load_study(_study_path(home, reference))
     spec, prepared = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
     study, summary = file.study, prepared.summary
+    download_checkpoints(study, [summary.task])
     resolved = resolved_for_one(home, file, summary)
-    candidates = candidates_of(resolved, learner, variant)
+    asked = candidates_of(resolved, learner, variant)
+    candidates = {name: each for name, each in asked.items() if not beyond_limits(summary, each)} or asked
     keys = {
         name: job_keys(
             plan_splits(home, study.resampling, summary, check=False).contents,
@@ -182,7 +185,7 @@ def _recipe(
         pipeline=named.pipeline,
         seed=study.seed,
         resampling=resampling,
-        code=CarriedCode(_files_of(named, file)),
+        code=CarriedCode(_files_of(named, file, resolved)),
         columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
         classes=table.classes,
         labels=own_labels(table.classes, are_strings=fold(summary.target) in map(fold, spec.text)),
@@ -193,11 +196,14 @@ def _recipe(
     )
 
 
-def _files_of(named: NamedPipeline, file: StudyFile) -> dict[str, bytes]:
-    """The user's modules that this one pipeline needs."""
+def _files_of(named: NamedPipeline, file: StudyFile, resolved: Resolved) -> dict[str, bytes]:
+    """The user's modules, and the checkpoints, that this one pipeline needs."""
     used: list[str] = []
+    checkpoints = {}
     for pipeline in (each.pipeline for each in (named, *named.members)):
         values = [pipeline.fixed, *(each.examples() for each in pipeline.space.values())]
         used += [pipeline.estimator, *(step.use for step in pipeline.own_steps.values()), *names_used(values)]
         used += [each.use for each in (pipeline.tuned_by, pipeline.rule_for) if each and each.use]
-    return trace_imports([name for name in used if "." in name], file.folders).files
+        if parameter := pipeline.learner().checkpoint_parameter:
+            checkpoints[pipeline.fixed[parameter]] = resolved.files[pipeline.fixed[parameter]]
+    return trace_imports([name for name in used if "." in name], file.folders).files | checkpoints

@@ -41,6 +41,9 @@ def choose(cell: Cell, pipeline: Pipeline, *, as_member: bool = False) -> Choice
             except Exception as error:
                 chosen[name] = f"{type(error).__name__}: {error}"
         return mix(cell, pipeline, chosen)
+    table = cell.table
+    if reason := pipeline.beyond_limits(len(table.values), len(table.levels), len(table.classes)):
+        raise ValueError(reason)
     if not (pipeline.is_tuned or pipeline.decides or as_member):
         return Choices(Tuned())
     # The search tries bad points on purpose, so only the final fit's warnings mean anything.

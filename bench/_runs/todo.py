@@ -59,7 +59,7 @@ class Todo:
 
     def hardware(self, job: Job) -> Hardware:
         pipeline = self.pipelines[job.pipeline]
-        return Hardware(pipeline.cores, pipeline.gpus)
+        return Hardware(pipeline.cores, pipeline.gpus or pipeline.spare_gpus)
 
     def pack(
         self, places: Iterable[int], limits: Limits, time_limit: float, most_jobs: int

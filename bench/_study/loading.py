@@ -82,7 +82,7 @@ def load_study(path: Path) -> StudyFile:
     folders = tuple(dict.fromkeys(each.parent for each in [path, *files]))
     resampling = study.resampling
     if any(each.model for each in study.learners):
-        from bench._study.fitted_models import after_training
+        from bench._study.model_files import after_training
 
         resampling = after_training(study, path, folders)
     return StudyFile(

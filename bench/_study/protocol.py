@@ -127,6 +127,8 @@ class Pipeline(BaseModel):
     members: dict[str, Pipeline] = {}
     # Whether a category of very many levels reaches the learner whole.
     takes_sparse: bool = False
+    # A GPU that its jobs get because there is one. Like a processor's model, it is no part of their keys.
+    spare_gpus: int = 0
 
     @property
     def is_tuned(self) -> bool:
@@ -151,6 +153,14 @@ class Pipeline(BaseModel):
         task: TaskName = "regression" if self.objective else "classification"
         learner = registry.learner(self.builtin or self.estimator).suited(task, self.tuned_by.name)
         return learner if learner.id == self.estimator else learner.untuned()
+
+    def beyond_limits(self, rows: int, columns: int, classes: int) -> str | None:
+        """Why its learner cannot take such a table."""
+        limits = self.learner().limits
+        for name, count in {"rows": rows, "columns": columns, "classes": classes}.items() if limits else ():
+            if count > (most := getattr(limits, name)):
+                return f"it takes at most {most:,} {name}, and the table has {count:,}"
+        return None
 
     def steps(self, variant: str) -> dict[str, Step]:
         own = {name: registry.step(step.use, step.input) for name, step in self.own_steps.items()}

@@ -19,9 +19,9 @@ from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
 from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
-from bench._study.fitted_models import checked_model
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
+from bench._study.model_files import checked_model, with_checkpoint
 from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
@@ -188,7 +188,11 @@ class _Resolver:
         part = CheckedPart(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
         if spec.use == "ensemble":
             return part
-        return self._checked(part, require_estimator, tunes_nested=not spec.untuned)
+        part = self._checked(part, require_estimator, tunes_nested=not spec.untuned)
+        if method.checkpoint_parameter:
+            part = with_checkpoint(part, method, self._file.folders)
+            self._files |= part.own.files
+        return part
 
     def _step(self, name: str, spec: StepSpec | dict[str, Any]) -> CheckedPart:
         if isinstance(spec, StepSpec):

@@ -245,7 +245,7 @@ def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Recor
         "timeout_seconds": plan.job_timeout,
         "stored_outputs": plan.outputs,
         "cores": pipeline.cores,
-        "gpus": pipeline.gpus,
+        "gpus": pipeline.gpus or pipeline.spare_gpus,
         "processor": processor(),
         "environment": own_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),

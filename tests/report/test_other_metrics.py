@@ -26,7 +26,11 @@ def test_another_metric_turns_the_answer_round_and_changes_nothing_that_is_store
     }
     resampling = {"kind": "cv", "stratify": True}
     study = write_study(
-        tmp_path, datasets=[{"path": "rare.csv"}], learners=["logistic", weighted], resampling=resampling, metric="error"
+        tmp_path,
+        datasets=[{"path": "rare.csv"}],
+        learners=["logistic", weighted],
+        resampling=resampling,
+        metric="error",
     )
     finishing.analyse(home, compute(home, study).run_id)
     stored = rows(VERDICTS), rows("SELECT count(*) FROM records")

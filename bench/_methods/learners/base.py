@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bench._methods.base import InputKind, Method, Shape
 from bench._methods.building import build_estimator
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
 def scikit_forest_seconds(shape: Shape, parameters: Mapping[str, Any], per_cell: float = 1.2e-8) -> float:
     trees: float = parameters.get("n_estimators", 100)
     return trees * (1.2e-3 + per_cell * shape.sorting * math.sqrt(shape.width))
+
+
+class TableLimits(NamedTuple):
+    rows: int
+    columns: int
+    classes: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +53,12 @@ class Learner(Method):
     free_parameters: tuple[str, ...] = ()
     #: The extra of benchgrid that installs the estimator's library.
     extra: str | None = None
+    #: The largest table that it takes.
+    limits: TableLimits | None = None
+    #: Whether its jobs get a GPU where there is one, though they can do without.
+    prefers_gpu: bool = False
+    #: For a pretrained learner: the parameter that names the file of what it has learned.
+    checkpoint_parameter: str | None = None
     #: What its name stands for where the target is a number.
     regressor: Learner | None = None
     #: What its name stands for where the search goes by another metric than error, which the paper used.
@@ -75,6 +88,10 @@ class Learner(Method):
 
     def check(self, parameter: str, value: Any) -> None:
         """Raise ValueError for a value that the estimator would not refuse before it is fitted."""
+
+    def published_checkpoint(self, parameters: Mapping[str, Any], *, download: bool) -> Path | None:
+        """The file to use where a study names none. None if it has not been downloaded."""
+        return None
 
     def untuned(self) -> Learner:
         """What `tune: false` stands for. It needs another id if it would fit differently."""

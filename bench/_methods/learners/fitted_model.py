@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,17 +11,16 @@ import numpy as np
 from bench._arrays import Array, Floats
 from bench._datasets.labels import find_label
 from bench._methods.encoder import Frame
-from bench._methods.foreign import Context
+from bench._methods.foreign import Context, carried_file
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import Model
 
 
 @lru_cache(maxsize=4)
 def _loaded(name: str) -> Any:
-    """The file travels with the user's modules, under a name that holds its hash."""
     import joblib
 
-    return joblib.load(next(path for folder in sys.path if (path := Path(folder, name)).is_file()))
+    return joblib.load(carried_file(name))
 
 
 class _AsItIs(Model):

@@ -71,7 +71,7 @@ def _jobs_of(run: Run) -> dict[str, list[Any]]:
 
 
 def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Sequence[Job]) -> bool:
-    """When the time is up, stop all but the ensembles of splits that lack nothing else. False if none does."""
+    """Once the time is up, stop all but the ensembles of splits that lack nothing else. False if none do."""
     budget = state.budget
     assert budget is not None
     turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)

@@ -15,7 +15,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, chosen
 from bench._runs.planning.reuse import Need, Reuse
-from bench._runs.planning.suiting import seen_of
+from bench._runs.planning.suiting import beyond_limits, seen_of
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
@@ -107,6 +107,8 @@ def build_grid(
                 its_splits.contents, study.seed, study.resampling, methods[place], seen_of(summary, named)
             )
             keys_of[named.learner, pipeline.variant] = keys
+            if beyond_limits(summary, named):
+                continue
             score_id = metrics[named.task].score_id(summary.positive)
             explanations = study.explain.outputs(score_id, [each.name for each in summary.column_types])
             need = Need(pipeline, environments[place], score_id, explanations)
@@ -119,7 +121,7 @@ def build_grid(
                     source = (
                         None
                         if is_outdated
-                        else reuse.for_wanted_job(key, need, [sources[each] for each in members])
+                        else reuse.for_wanted_job(key, need, [sources.get(each) for each in members])
                     )
                     grid.finished += source is not None
                     if source is None:
@@ -143,6 +145,10 @@ def build_grid(
             ):
                 grid.columns[name] += [value] * count
 
+    if not grid.selected and any(each.selected for each in datasets):
+        raise InputError(
+            f"{request.study}: every table is beyond the limits of the learners that are to run."
+        )
     stored = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
     grid.columns["computed_by"] = [run_id if key in planned else source for key, source in stored]
     # A chunk keeps this order, so it reads each table and makes each split once.

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,6 +40,7 @@ from bench._store.records import read_index, record_files
 from bench._store.run_tables import read_run_table, run_table_files, runs_by_study
 from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
+from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import require_distinct
 from bench._worker.environment import is_file_entry
@@ -128,9 +130,9 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
     file = _load(home, request)
     study = file.study
     site = load_site(home, request.cluster or study.cluster, request.workers)
-    resolved, datasets, warnings = _beside_earlier_runs(
-        home, file, fetched_datasets(home, request, file, say)
-    )
+    datasets = fetched_datasets(home, request, file, say)
+    download_checkpoints(study, {each.summary.task for each in datasets if each.summary.rows})
+    resolved, datasets, warnings = _beside_earlier_runs(home, file, datasets)
     pipelines = resolved.pipelines
     for note in _notes(datasets):
         say(f"Note: {note}")
@@ -138,6 +140,7 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         say(f"Warning: {warning}")
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
         versions = _probe(backend, _libraries(home, pipelines))
+        resolved = _with_spare_gpus(resolved, backend)
     site.remember_versions(versions)
     rescue_orphans(home, {dataset.summary.content_hash for dataset in datasets}, say)
 
@@ -192,6 +195,17 @@ def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
         say(budget.sentence("should pay for"))
     settle_orphans(home, state, {job.key for job in grid.todo}, say)
     return run.run_id
+
+
+def _with_spare_gpus(resolved: Resolved, backend: Backend) -> Resolved:
+    has_gpus = cache(backend.has_gpus)
+    pipelines = [
+        replace(each, pipeline=each.pipeline.model_copy(update={"spare_gpus": 1}))
+        if each.pipeline.learner().prefers_gpu and has_gpus()
+        else each
+        for each in resolved.pipelines
+    ]
+    return replace(resolved, pipelines=pipelines)
 
 
 def _shortfalls(site: Site, pipelines: Sequence[NamedPipeline], jobs: Sequence[Job]) -> list[str]:

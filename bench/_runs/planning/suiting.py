@@ -133,6 +133,11 @@ def checked_against(
                     seen_of(summary, named)
             except ValueError as error:
                 raise InputError(f"{file.path}: data set {summary.name}: {error}") from None
+        reasons = {each.learner: reason for each in pipelines if (reason := beyond_limits(summary, each))}
+        if reasons:
+            said_of_each = [f"Skipped {name}: {reason}." for name, reason in reasons.items()]
+            dataset = _with(dataset, decisions=(*said_of_each, *summary.decisions))
+            summary = dataset.summary
         merging = [
             each.learner
             for each in pipelines
@@ -154,6 +159,10 @@ def checked_against(
         doubts = tuple(_doubts(file, summary, pipelines, metrics[0]))
         checked.append(_with(dataset, warnings=summary.warnings + doubts, doubts=summary.doubts + doubts))
     return checked
+
+
+def beyond_limits(summary: DatasetSummary, named: NamedPipeline) -> str | None:
+    return named.pipeline.beyond_limits(summary.rows, summary.numeric + summary.categorical, summary.classes)
 
 
 def _unless_too_wide(dataset: StudyDataset) -> StudyDataset:
@@ -182,7 +191,7 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
     if summary.widest_column_levels > MOST_LEVELS and _takes_matrix(pipeline):
         seen["most levels"] = MOST_LEVELS
     if named.members:
-        seen["members"] = [seen_of(summary, each) for each in named.members]
+        seen["members"] = [beyond_limits(summary, each) or seen_of(summary, each) for each in named.members]
     names = [each.name for each in summary.column_types]
     if names and (absent := [name for name in named.traits.needed_columns if name not in names]):
         raise ValueError(

@@ -1,24 +1,27 @@
-"""A learner's `model`: a file with a model that is fitted already."""
+"""Files that a learner rests on: a `model` that is fitted already, or a pretrained learner's checkpoint."""
 
 from __future__ import annotations
 
 import hashlib
 import io
+import itertools
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from bench._errors import InputError
 from bench._methods import registry
+from bench._methods.learners.base import Learner
 from bench._study.assembling import CheckedPart
 from bench._study.own_code import PARCEL_SUFFIX, OwnCode, importable, settings_restored, trace_imports
 from bench._study.parameters import Parameters
 from bench._study.resampling import Resampling, first_after
 from bench._study.spec import Study
-from bench._study.traits import Traits
+from bench._study.traits import Traits, require_library
 from bench._task import estimator_type_of
 from bench._task.base import TaskName
 
@@ -48,6 +51,35 @@ class _StateReader(pickle.Unpickler):
 def _located(written: str, folders: Sequence[Path]) -> Path:
     places = [folder / Path(written).expanduser() for folder in folders]
     return next((each for each in places if each.is_file()), places[0])
+
+
+def _carried(own: OwnCode, kind: str, content: bytes) -> str:
+    """It travels as objects from a notebook do, and counts in keys by the hash in the name that it gets."""
+    name = f"{kind}_{hashlib.sha256(content).hexdigest()[:32]}{PARCEL_SUFFIX}"
+    own.files[name] = content
+    return name
+
+
+def download_checkpoints(study: Study, tasks: Iterable[TaskName]) -> None:
+    """Checking a study needs no network, so this comes only before a run or a fit."""
+    for spec, task in itertools.product(study.learners, tasks):
+        method = registry.learner(spec.use).suited(task, "error")
+        if method.checkpoint_parameter and method.checkpoint_parameter not in spec.params:
+            require_library(method)
+            if method.published_checkpoint({**method.fixed, **spec.params}, download=True) is None:
+                raise InputError(f"{spec.name} may not download its checkpoint, so it needs `model_path`.")
+
+
+def with_checkpoint(part: CheckedPart, method: Learner, folders: Sequence[Path]) -> CheckedPart:
+    fixed, parameter = part.parameters.fixed, str(method.checkpoint_parameter)
+    if written := fixed.get(parameter):
+        path: Path | None = _located(str(written), folders)
+        if path is None or not path.is_file():
+            raise ValueError(f"{parameter}: there is no file {path}")
+    else:
+        path = method.published_checkpoint(fixed, download=False)
+    name = _carried(part.own, "checkpoint", path.read_bytes() if path else b"")
+    return replace(part, parameters=replace(part.parameters, fixed=fixed | {parameter: name}))
 
 
 def after_training(study: Study, path: Path, folders: Sequence[Path]) -> Resampling:
@@ -102,9 +134,7 @@ def checked_model(written: str, folders: Sequence[Path], task: TaskName) -> Chec
     own.libraries.update(
         model.recipe.pipeline.libraries if type(model).__module__.startswith("bench._model") else ()
     )
-    # It travels as objects from a notebook do, and counts by the hash in its name.
-    name = f"fitted_{hashlib.sha256(content).hexdigest()[:32]}{PARCEL_SUFFIX}"
-    own.files[name] = content
+    name = _carried(own, "fitted", content)
     traits = Traits(
         has_only_labels=task == "classification" and not hasattr(model, "predict_proba"),
         needed_columns=[str(each) for each in getattr(model, "feature_names_in_", ())],
