@@ -17,8 +17,9 @@ from bench._methods import registry
 from bench._methods.cache import Cache
 from bench._methods.encoder import Encoder
 from bench._methods.foreign import Context
-from bench._methods.learners.boosting.schedule import Schedule, log_loss_on
+from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.elastic_net import ElasticNetLogistic
+from bench._methods.learners.model import watched_loss
 from bench._pipeline.choosing import choose
 from bench._pipeline.fitted import Fitter
 from bench._study.splits import outer_split
@@ -155,7 +156,10 @@ def test_another_name_for_a_parameter_overrides_the_presets():
         ({"use": "xgboost", "params": {"early_stopping_rounds": 9}}, "use the class xgboost.XGBClassifier"),
         ({"use": "xgboost", "params": {"eta": 0}}, "learning_rate must be a number above 0"),
         ({"use": "lightgbm", "tune": {"n_estimators": [0, 5]}}, "n_estimators must be a whole number"),
-        ({"use": "elastic_net", "params": {"l1_ratio": 2}}, "l1_ratio must be a number from 0 to 1"),
+        (
+            {"use": "elastic_net", "params": {"l1_ratio": 2}},
+            "l1_ratio must be a number, at least 0 and at most 1",
+        ),
     ],
 )
 def test_a_mistake_is_refused_before_any_job(learner, message):
@@ -181,9 +185,10 @@ def test_a_missing_library_gets_the_install_command(monkeypatch):
         ("elastic_net", {"class_weight": {"1": 8}}),
     ],
 )
-def test_class_weights_count(name, weights):
-    record = job({"use": name, "params": weights}, noisy_table(200, share=0.15, distance=0))
-    assert record["probabilities"][1::2].mean() > 0.3
+def test_class_weights_count_and_are_calibrated_back(name, weights):
+    learner, table = {"use": name, "params": weights}, noisy_table(200, share=0.15, distance=0)
+    assert job(learner | {"calibrate": False}, table)["probabilities"][1::2].mean() > 0.3
+    assert job(learner, table)["probabilities"][1::2].mean() == pytest.approx(table.target.mean(), abs=0.03)
 
 
 def test_every_metric_can_tune():
@@ -282,7 +287,7 @@ def test_stopping_returns_the_best_round_soon_after_it():
 
 
 def test_stopping_weighs_classes_and_skips_those_without_training_rows():
-    loss = log_loss_on(np.array([0, 1, -1]), np.array([1.0, 3.0]))
+    loss = watched_loss(np.array([0, 1, -1]), np.array([1.0, 3.0, 9.0]), 2, "squared")
     assert loss(np.array([[0.5, 0.5], [0.75, 0.25], [1, 0]])) == pytest.approx(
         (np.log(2) + 3 * np.log(4)) / 4
     )

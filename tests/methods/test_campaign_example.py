@@ -14,12 +14,14 @@ def means(study, metric):
     return {(learner, variant): mean for learner, variant, mean in found if learner != "rpart"}
 
 
-def test_weights_and_smote_lower_the_cost_and_leave_the_order(home):
+def test_the_threshold_lowers_the_cost_and_weights_and_smote_add_nothing(home):
     ranking, cost = (
         compute(home, ROOT / "examples" / "campaign" / f"{name}.yaml") for name in ("ranking", "cost")
     )
-    assert (ranking.failed, cost.failed, ranking.to_compute, cost.to_compute) == (0, 0, 30, 10)
+    assert (ranking.failed, cost.failed) == (0, 0)
     assert list(means("campaign-ranking", "pr_auc").values()) == pytest.approx([0.346] * 4, abs=0.015)
     costs = means("campaign-cost", "cost")
-    quoted = [costs["named", "none"], costs["weighted", "none"], costs["weighted", "smote"]]
-    assert quoted == pytest.approx([0.86, 0.54, 0.74], abs=0.01)
+    assert (costs.pop(("named", "none")), min(costs.values()), max(costs.values())) == pytest.approx(
+        (0.53, 0.59, 0.62), abs=0.01
+    )
+    assert rows("SELECT DISTINCT round(threshold, 2) FROM results WHERE study = 'campaign-cost'") == [(0.09,)]

@@ -29,14 +29,16 @@ def test_a_metric_a_step_and_a_learner_reach_sql_and_the_report(customers):
         "SELECT avg(value) FROM scores WHERE metric = 'profit' GROUP BY learner, variant ORDER BY 1 DESC"
     )
     assert list(result.leaderboard["score"]) == pytest.approx([mean for (mean,) in means])
-    assert rows("SELECT DISTINCT tuned_by FROM history WHERE variant != 'none'") == [("profit",)]
+    # The metric judges labels, so it chooses the threshold, and the search goes by the probabilities.
+    assert rows("SELECT DISTINCT tuned_by FROM history WHERE variant != 'none'") == [("cross_entropy",)]
+    assert rows("SELECT count(threshold) FROM results WHERE learner = 'lda'") == [(4,)]
     assert rows("SELECT count(*) FROM preprocessing_effects WHERE variant = 'scale+clip'") == [(2,)]
     page = result.report.read_text()
     assert all(name in page for name in ("profit", "mine", "scale+clip"))
 
 
-def test_changing_the_metric_computes_only_the_tuned_jobs(home, customers, tmp_path):
-    learners = ["lda", "rpart"]
+def test_changing_the_metric_computes_only_the_jobs_that_go_by_it(home, customers, tmp_path):
+    learners = [{"use": name, "threshold": False} for name in ("lda", "rpart")]
     assert compute(home, customers(learners=learners)).to_compute == 4
     cost = {"cost": {"yes": {"no": 10}, "no": {"yes": 1}}}
     assert compute(home, customers(learners=learners, metric=cost)).to_compute == 2
@@ -53,6 +55,7 @@ def test_changing_the_metric_computes_only_the_tuned_jobs(home, customers, tmp_p
     assert to_compute(metric="mcc", tuning={"evaluations": 3, "metric": "error"}) == 0
     assert to_compute(metric=cost | {"name": "renamed"}) == 0
     assert compute(home, customers(learners=learners, metric="recall")).to_compute == 2
+    assert compute(home, customers(learners=["lda", "rpart"], metric=cost)).to_compute == 4
     assert (
         to_compute(metric="recall", datasets=[{"path": "customers.csv", "target": "y", "positive": "no"}])
         == 2

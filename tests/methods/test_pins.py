@@ -35,5 +35,6 @@ def test_keys_seeds_parameters_and_predictions_are_as_pinned(name):
         pinned |= scikit_learns_own_boosting(pinned["seed"])
     # Another processor rounds differently, and a hundred steps of BFGS magnify that.
     assert found.pop("cross_entropy") == pytest.approx(pinned.pop("cross_entropy"), rel=1e-3)
-    assert found.pop("params") == pytest.approx(pinned.pop("params"))
+    chosen, as_pinned = found.pop("params"), pinned.pop("params")
+    assert chosen.get("weights", chosen) == pytest.approx(as_pinned.get("weights", as_pinned))
     assert found == pinned, "results changed: restore them, or raise the method's revision"

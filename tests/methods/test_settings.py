@@ -57,8 +57,10 @@ def assert_same_as(estimator, learner, table=None):
 )
 def test_class_weights_go_by_the_datas_labels(labels, weights):
     weighted, table = LogisticRegression(class_weight={0: 1, 1: 5}), two_classes(labels)
-    assert_same_as(weighted, {"use": LOGISTIC, "params": {"class_weight": weights}}, table)
-    nested = {"use": "outside.scaled", "params": {"clf__class_weight": weights}}
+    assert_same_as(
+        weighted, {"use": LOGISTIC, "params": {"class_weight": weights}, "calibrate": False}, table
+    )
+    nested = {"use": "outside.scaled", "params": {"clf__class_weight": weights}, "calibrate": False}
     assert_same_as(make_pipeline(StandardScaler(), weighted), nested, table)
 
 

@@ -78,9 +78,8 @@ def test_scale_and_smote_give_what_the_libraries_do_by_hand():
     target = (random.random(200) < 0.2).astype(int)
     table = table_of(random.normal(size=(200, 3)) * [1, 10, 100] + target[:, None], target)
     smote = {"use": "imblearn.over_sampling.SMOTE", "tune": {"k_neighbors": [4]}}
-    plan = plan_of(
-        learners=["sklearn.linear_model.LogisticRegression"], steps={"smote": smote}, variants=["scale+smote"]
-    )
+    learner = {"use": "sklearn.linear_model.LogisticRegression", "calibrate": False}
+    plan = plan_of(learners=[learner], steps={"smote": smote}, variants=["scale+smote"])
     cell = cell_for(plan, table)
 
     def by_hand(fold, train, test):

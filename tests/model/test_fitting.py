@@ -119,15 +119,15 @@ def test_so_do_compiled_learners_presets_and_samplers_going_forward_in_time(tmp_
         assert_gives_the_jobs_predictions(study, home.root, learner, variant)
 
 
-def test_the_leader_carries_its_study_and_its_estimate(benchmarked):
+def test_the_choice_carries_its_study_and_its_promise(benchmarked):
     study, home = benchmarked
     state = np.random.get_state()[1].copy()
     model = bench.fit("tiny", home=home)
-    best = bench.sql("SELECT * FROM leaderboard WHERE rank = 1", home=home).iloc[0]
-    assert (model.study_, model.learner_, model.variant_) == ("tiny", best["learner"], best["variant"])
+    choice = bench.sql("FROM choices", home=home).iloc[0]
+    assert (model.study_, model.learner_, model.variant_) == ("tiny", choice["learner"], choice["variant"])
     assert (model.estimate_["metric"], model.estimate_["score"]) == (
         "cross_entropy",
-        pytest.approx(best["score"]),
+        pytest.approx(choice["promised"]),
     )
     assert model.estimate_["score_low"] < model.estimate_["score"] < model.estimate_["score_high"]
     assert "customers.csv" in model.definition_

@@ -40,7 +40,7 @@ def test_members_that_each_know_a_part_are_mixed_to_a_gain():
 
 def test_on_noise_it_shows_no_skill():
     plan, found = plan_of(learners=["ensemble", "lda", "rpart", NEAREST], metric="auc"), []
-    for seed in range(12):
+    for seed in range(60):
         random = np.random.default_rng(seed)
         table = table_of(random.normal(size=(300, 8)), random.integers(2, size=300))
         found.append(score_of(run_cell(plan, table, order=[0])[0], "auc"))

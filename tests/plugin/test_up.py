@@ -220,7 +220,7 @@ def test_a_user_triggers_from_the_form_and_watches_the_run_finish(up, page):
 
     up.gate.open()
     expect(card.locator(".headline")).to_be_visible(**SOON)
-    expect(card.locator("header .badge")).to_have_text("finished")
+    expect(card.locator("header .badge")).to_have_text("narrowed")
     assert overview.evaluate("window.isSamePage")
     expect(tab.locator("#answer")).to_be_visible(**SOON)
     expect(tab).to_contain_text("<b>nb</b>")

@@ -4,6 +4,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import yaml
 from sklearn.metrics import matthews_corrcoef
 
 import bench
@@ -68,5 +69,10 @@ def test_format_2_opens_with_its_metric_its_steps_and_its_verdicts(home, tmp_pat
     assert costs == [(12, pytest.approx(0.488889, abs=1e-6))]
     assert rows("SELECT DISTINCT learner, metric FROM leaderboard WHERE rank = 1", home) == [("lda", "cost")]
     study = saved / "home" / "studies" / "released.yaml"
-    study.write_text(study.read_text() + "reuse: any-version\n")
+    # A cost now brings a decision rule, which is another method. The changelog's step keeps the earlier one.
+    settings = yaml.safe_load(study.read_text()) | {"reuse": "any-version"}
+    entries = [{"use": each} if isinstance(each, str) else each for each in settings["learners"]]
+    study.write_text(
+        yaml.safe_dump(settings | {"learners": [each | {"threshold": False} for each in entries]})
+    )
     assert bench.plan(study, home=home.root).finished == 12

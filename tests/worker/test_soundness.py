@@ -76,7 +76,9 @@ def test_the_short_cuts_of_tuning_give_what_a_plain_fit_does(learner, metric, mo
     from bench._methods.learners.model import Model
     from bench.learners import RBFSVM, RandomForest, RPart
 
-    plan, table = plan_of(learners=[learner], metric=metric, tuning={"evaluations": 6}), mixed_table(150)
+    ranges = {"ntree": {"low": 100, "high": 2000}} if learner == "randomForest" else {}
+    plan = plan_of(learners=[{"use": learner, "tune": ranges}], tuning={"evaluations": 6, "metric": metric})
+    table = mixed_table(150)
     trace = "trace_score"
     quick = run_cell(plan, table)[0][trace]
     assert len(quick) == 6

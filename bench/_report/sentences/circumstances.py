@@ -12,6 +12,7 @@ from bench._store.result_rows import (
     Change,
     Comparison,
     Convergence,
+    Decision,
     Edit,
     EnsembleWeight,
     FailureCause,
@@ -143,9 +144,10 @@ def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
         yield f"Not ranked, for lack of any value for {metric}: {listed(names)}."
     if names := [row.label for row in stored.board if row.unscored and row.rank]:
         yield f"Some jobs of {listed(names)} have no value for {metric}, and count as guessing."
-    if others := {row.tuned_by for row in stored.rows(Convergence)} - {
-        row.metric for row in stored.baselines.values()
-    }:
+    expected = {row.metric for row in stored.baselines.values()}
+    # Where a rule makes the labels, searches are meant to go by the probabilities.
+    expected |= {"cross_entropy"} if stored.rows(Decision) and not stored.is_by_another_metric else set()
+    if others := {row.tuned_by for row in stored.rows(Convergence)} - expected:
         yield f"The searches tuned for {listed(sorted(others))}, not for {metric}."
     if stored.is_judged_anew:
         yield (

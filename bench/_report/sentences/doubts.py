@@ -73,8 +73,8 @@ def unproven(stored: StoredRun) -> Iterator[str]:
         text = "the lead over guessing could be chance"
         if baseline.splits_won == leader.iterations != 1:
             text = (
-                f"{leader.label} is ahead of guessing in all {baseline.splits_won} splits, but by too "
-                "little to prove it"
+                f"{leader.label} is ahead of guessing in all {baseline.splits_won} splits, but they are too "
+                "few, or vary too much, to prove it"
             )
         yield f"On {baseline.dataset}, {text}. {_both_scores(baseline, leader)}"
 
