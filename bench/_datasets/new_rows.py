@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from bench._arrays import Array, Floats
 from bench._datasets.build import are_numbered, unique_names
 from bench._datasets.cells import Cells, Remarks, as_seen, fold, listed
-from bench._datasets.column import Column, totals_row
+from bench._datasets.column import MISSING_AMONG_NUMBERS, Column, totals_row
 from bench._datasets.column_types import ColumnType, Notation, SourceLayout
 from bench._datasets.copies import with_copies_handled
 from bench._datasets.features import Interpreter, as_category, split_letters
@@ -29,6 +31,8 @@ from bench._wording import counted
 
 FRAME = "The frame"
 _PLAIN = Reading()
+# Up to this many rows are read quicker cell by cell than column by column.
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,42 @@ class TrainedColumns:
         """A table without a target. Levels that training did not have follow those that it had."""
         return next(self.batches(cells, remarks, given, len(cells.lines)))
 
+    def at_a_glance(self, frame: Any) -> Table | None:
+        """A short cut for a service: a few rows of a pandas frame that are spelled just as in training.
+
+        None if any cell needs the care of `read`, which would give the same table otherwise.
+        """
+        import pandas as pd
+
+        if type(frame) is not pd.DataFrame or not 0 < len(frame) <= _FEW_ROWS or self.layout.missing:
+            return None
+        places = {name: place for place, name in enumerate(frame.columns.tolist())}
+        names = tuple(each.name for each in self.types)
+        if len(places) < frame.shape[1] or not places.keys() >= set(names) or self.layout.letters:
+            return None
+        if any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in frame.dtypes.tolist()):
+            return None
+        cells, values = frame.to_numpy(object), np.empty((len(frame), len(names)))
+        for index, (name, codes) in enumerate(zip(names, self._level_codes, strict=True)):
+            is_percent = name in self.layout.notations and self.layout.notations[name].unit == "%"
+            for row, cell in enumerate(cells[:, places[name]]):
+                is_gap = type(cell) is float and math.isnan(cell) and self.had_gaps[index]
+                is_number = type(cell) in (int, float) and abs(cell) < 2**53
+                if is_gap or (is_number and codes is None and not is_percent):
+                    values[row, index] = cell
+                elif codes is not None and type(cell) in (str, int, bool) and str(cell) in codes:
+                    values[row, index] = codes[str(cell)]
+                else:
+                    return None
+        return Table(values, names, self.levels, np.zeros(len(values), np.int64), ())
+
+    @cached_property
+    def _level_codes(self) -> list[dict[str, int] | None]:
+        return [
+            None if levels is None else {level: code for code, level in enumerate(levels)}
+            for levels in self.levels
+        ]
+
     def batches(self, cells: Cells, remarks: Remarks, given: Reading, rows: int) -> Iterator[Table]:
         """As `read`, in tables of so many rows. Every cell has been checked when the first one comes."""
         found = self._columns(cells, given.missing)
@@ -64,7 +104,9 @@ class TrainedColumns:
         for index, (column_type, levels) in enumerate(zip(self.types, self.levels, strict=True)):
             column, gap = found[column_type.name], np.nan
             words = word_for_gaps(levels or ())
-            if not words and column_type.kind != "text":
+            # Such as Na for sodium, or None for no insurance.
+            is_level = any(level.lower() in MISSING_AMONG_NUMBERS for level in levels or ())
+            if not (words or is_level) and column_type.kind != "text":
                 column = column.among_numbers
             if levels is None:
                 unknown = Notation(decimal=self.layout.decimal or "point", unit=None)

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from bench._arrays import Bools, Floats, Ints
+from bench._datasets.column_types import ColumnType
+from bench._datasets.table import Table
 from bench._methods.features import RARE, Coding, Features
 
 # A pandas.DataFrame. pandas is imported only by the jobs that need it.
 Frame = Any
 _NUMBERS, _TRUTHS, _TIMES = "iuf", "b", "Mm"
 _MICROSECONDS_A_DAY = 86_400e6
+
+
+class Unframed(NamedTuple):
+    """In place of the frame of a table with the levels of training, which is slow to make."""
+
+    table: Table
+    column_types: Sequence[ColumnType]
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,11 @@ class Encoder:
     def apply(self, rows: Any) -> Any:
         if self.form == "frame":
             return self._with_levels(rows)
+        if isinstance(rows, Unframed):
+            cells = rows.table.values.copy()
+            for place, coded in self._coded_levels(rows).items():
+                cells[:, place] = coded[np.fmax(cells[:, place], -1).astype(np.int64)]
+            return cells
         cells = rows if self.columns is None else self._cells(_framed(rows))
         return cells if self.coding is None else self.coding.apply(cells)
 
@@ -110,6 +125,20 @@ class Encoder:
                 others = {np.inf: "nan", RARE: "rare"}
                 names += [f"{name}_{others.get(code) or self.levels[place][int(code)]}" for code in seen]
         return names
+
+    def _coded_levels(self, rows: Unframed) -> dict[int, Floats]:
+        """What each level of a column becomes, and last a gap. They go through a frame once."""
+        if "_by_level" not in vars(self):
+            from bench._datasets.frames import to_series
+
+            by_level = {}
+            for place, (levels, kind) in enumerate(zip(rows.table.levels, rows.column_types, strict=True)):
+                if levels is not None:
+                    column = to_series(np.append(np.arange(len(levels)), np.nan), levels, kind)
+                    alone = Encoder(self.form, [0], {0: self.levels[place]} if place in self.levels else {})
+                    by_level[place] = alone._cells(column.to_frame())[:, 0]
+            vars(self)["_by_level"] = by_level
+        return dict(vars(self)["_by_level"])
 
     def _with_levels(self, frame: Frame) -> Frame:
         frame = frame.reset_index(drop=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -86,8 +86,10 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
 
     def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
         check_is_fitted(self)
-        remarks = Remarks()
-        answers = self._of_cells(self._used.columns.frame_cells(X), remarks, _AS_IN_TRAINING, ask)
+        columns, remarks = self._used.columns, Remarks()
+        if (table := columns.at_a_glance(X)) is not None:
+            return self._of_tables([table], ask)
+        answers = self._of_cells(columns.frame_cells(X), remarks, _AS_IN_TRAINING, ask)
         for warning in dict.fromkeys(remarks.warnings):
             warnings.warn(warning, stacklevel=3)
         return answers
@@ -96,13 +98,21 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         self, cells: Cells, remarks: Remarks, reading: Reading, ask: Callable[[FittedPipeline, RawRows], Any]
     ) -> Array:
         """What `ask` says of each row, in order."""
-        columns, answers = self._used.columns, []
+        columns = self._used.columns
         width = sum(len(levels or ()) or 1 for levels in columns.levels) + len(self._used.classes)
+        return self._of_tables(columns.batches(cells, remarks, reading, max(_BATCH_CELLS // width, 200)), ask)
+
+    def _of_tables(self, tables: Iterable[Table], ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
+        columns, answers = self._used.columns, []
         with self.recipe.code.in_force(), config_context(transform_output=self._transform_output):
-            for table in columns.batches(cells, remarks, reading, max(_BATCH_CELLS // width, 200)):
+            for table in tables:
                 rows, parts = zip(*self._alike(table), strict=True)
+                trained = table.levels == columns.levels
                 said = np.concatenate(
-                    [ask(self._fitted, RawRows(part, columns.types, columns.had_gaps)) for part in parts]
+                    [
+                        ask(self._fitted, RawRows(part, columns.types, columns.had_gaps, None, trained))
+                        for part in parts
+                    ]
                 )
                 answers.append(said[np.argsort(np.concatenate(rows))] if len(parts) > 1 else said)
         return np.concatenate(answers)

@@ -33,6 +33,8 @@ class RawRows:
     had_gaps: Sequence[bool] = ()
     #: If these are some rows of others: those, and the places among them.
     part_of: tuple[RawRows, Ints] | None = None
+    #: Whether these are a saved model's new rows, and bring no level that training did not have.
+    has_trained_levels: bool = False
 
     def take(self, rows: Ints) -> RawRows:
         return replace(self, part_of=(self, rows))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._methods.cache import Scope
-from bench._methods.encoder import Encoder
+from bench._methods.encoder import Encoder, Unframed
 from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
 from bench._pipeline.cell import Cell, RawRows
@@ -69,7 +69,16 @@ class FittedPipeline:
         return said if values is None else said.ranked_by(self.task.decoded_output(values))
 
     def _input(self, raw: RawRows) -> Any:
-        return raw if self.encoder is None else transformed(encoded(self.encoder, raw), self.steps)
+        if self.encoder is None:
+            return raw
+        if (
+            raw.has_trained_levels
+            and self.encoder.form == "frame"
+            and not self.steps
+            and self.model._is_native
+        ):
+            return Unframed(raw.table, raw.column_types)
+        return transformed(encoded(self.encoder, raw), self.steps)
 
     def _output(self, data: Any) -> Floats | None:
         output = self.model._output(data)

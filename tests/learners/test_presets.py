@@ -1,6 +1,7 @@
 import json
 import pickle
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -318,3 +319,34 @@ def test_the_baseline_answers_with_the_class_shares():
     record = job("baseline", noisy_table(share=0.2))
     assert (set(record["predicted"]), score_of(record, "auc")) == ({0}, 0.5)
     assert record["probabilities"][:2] == pytest.approx(record["train_class_rows"] / record["train_rows"])
+
+
+@pytest.mark.parametrize("use", ["catboost", "catboost.CatBoostClassifier"])
+def test_probabilities_go_by_the_estimators_own_order_of_classes(use):
+    table = replace(noisy_table(300, distance=2), classes=("no", "yes"))
+    params = {"class_weights": {"yes": 2, "no": 1}, "iterations": 30}
+    assert score_of(job({"use": use, "params": params, "calibrate": False}, table), "auc") > 0.8
+
+
+def test_weighted_classes_do_not_stop_the_trees_at_once():
+    weighted = {"use": "hist_gradient_boosting", "params": {"class_weight": {"1": 20}}}
+    assert job(weighted, noisy_table(1500, share=0.05, distance=2))["params"]["max_iter"] > 15
+
+
+def test_catboost_with_given_rounds_takes_a_rate_near_the_librarys_own():
+    from catboost import CatBoostClassifier
+
+    table, learner = noisy_table(400), {"use": "catboost", "params": {"iterations": 20}}
+    cell, [pipeline] = cell_for(plan_of(), table), plan_of(learners=[learner], tuning=ONE_POINT).pipelines
+    fitted = Fitter(cell, pipeline, choose(cell, pipeline)).fit()
+    plain = CatBoostClassifier(iterations=20, verbose=0, allow_writing_files=False)
+    plain.fit(table.values[cell.train_rows], table.target[cell.train_rows])
+    [booster] = [each for each in vars(fitted.model).values() if hasattr(each, "learning_rate_")]
+    assert 0.5 < booster.learning_rate_ / plain.learning_rate_ < 2
+
+
+def test_on_a_gpu_catboost_samples_no_columns():
+    [on_gpu, plain] = plan_of(
+        learners=[{"use": "catboost", "name": "gpu", "resources": {"gpus": 1}}, "catboost"]
+    ).pipelines
+    assert set(plain.space) - set(on_gpu.space) == {"rsm"}

@@ -262,3 +262,16 @@ def test_a_time_limit_keeps_the_best_point_so_far():
     assert 1 <= record["evaluations"] <= 3
     assert record["inner_score"] == min(record["trace_score"])
     assert not record_of(slow, tuning={"evaluations": 2, "time_limit": "1h"})["cut_short"]
+
+
+def test_a_built_in_inside_another_estimator_brings_its_search():
+    def searched(inner):
+        bagged = {
+            "use": "sklearn.ensemble.BaggingClassifier",
+            "params": {"estimator": inner, "n_estimators": 3},
+        }
+        return set(json.loads(record_of(bagged)["params"]))
+
+    assert searched({"use": "rpart"}) == {"estimator__cp", "estimator__minsplit"}
+    assert searched({"use": "rpart", "params": {"cp": 0.01}}) == {"estimator__minsplit"}
+    assert searched({"use": "rpart", "tune": False}) == set()

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import bench
 from bench._cli.app import app
 from bench._model import estimator
+from bench._pipeline.cell import RawRows
 from tests.support.studies import write_study
 
 # It notices every change of a dtype.
@@ -105,3 +106,24 @@ def test_python_gets_the_warnings_of_the_command(study):
         model = bench.fit(study, learner="lda", variant="none")
     with pytest.warns(UserWarning, match="levels that training did not have, in 3 rows: 'mauve'"):
         model.predict(table(3, 1, [])[0].assign(colour="mauve"))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("learner", ["lda", "lightgbm", "xgboost"])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_short_cuts_for_a_few_rows_give_what_the_long_way_does(learner, seed, tmp_path, monkeypatch):
+    random, (frame, target) = np.random.default_rng(seed), table(300, seed, ["size", "paid", "colour"])
+    frame = frame.assign(
+        salt=np.where((target == "yes") ^ (random.random(300) < 0.3), "Na", random.choice(["K", "Ca"], 300)),
+        zip=random.choice([101, 20, 3], 300),
+        remark=random.choice(["late again", "paid in full", "call back"], 300),
+    )
+    frame.assign(y=target).to_csv(tmp_path / "t.csv", index=False)
+    dataset = {"path": "t.csv", "target": "y", "categorical": ["zip"], "text": ["remark"]}
+    model = bench.fit(write_study(tmp_path, datasets=[dataset], learners=[{"use": learner, "tune": False}]))
+    new = pd.read_csv(tmp_path / "t.csv").head(40)
+    assert model._used.columns.at_a_glance(new) is not None
+    quick = model.predict_proba(new)
+
+    monkeypatch.setattr(estimator, "RawRows", lambda *given: RawRows(*given[:3]))
+    np.testing.assert_array_equal(model.predict_proba(pa.Table.from_pandas(new)), quick)

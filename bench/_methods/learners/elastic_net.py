@@ -77,7 +77,10 @@ class _ElasticNet(BaseEstimator):
         X = validate_data(
             self, X, dtype=np.float64, reset=False, accept_sparse=not self.scaler_.with_mean and "csr"
         )
-        return np.asarray(self.scaler_.transform(X) @ self.coef_.T + self.intercept_)
+        # The scaler would check the rows once more, which takes longer than all else for one row.
+        scaler = self.scaler_
+        scaled = (X - scaler.mean_) / scaler.scale_ if scaler.with_mean else scaler.transform(X)
+        return np.asarray(scaled @ self.coef_.T + self.intercept_)
 
     def _check_parameters(self) -> None:
         require_between("C", self.C, 0, above=True)

@@ -89,6 +89,8 @@ class Model:
     """
 
     _loss: RegressionLoss = "squared"
+    #: Whether it hands its input straight to an Encoder of the form `native`, and so can do without a frame.
+    _is_native = False
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         raise NotImplementedError
@@ -132,7 +134,7 @@ class ScaledTarget(Model):
 
     def __init__(self, model: Model, objective: Objective) -> None:
         self.model, self.objective = model, objective
-        model._loss = LOSSES[objective]
+        model._loss, self._is_native = LOSSES[objective], model._is_native
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         self.scaling = Regression.scaled(target, weights, self.objective)

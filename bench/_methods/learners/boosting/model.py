@@ -55,6 +55,7 @@ class BoostedTrees(Model):
     #: The learning rate of the search, and how many times smaller that of the final fit is.
     quick_rate: ClassVar[float] = 0.25
     slowing: ClassVar[int] = 10
+    _is_native = True
 
     def __init__(self, parameters: Mapping[str, Any], context: Context, *, stops_early: bool) -> None:
         self._parameters, self._context = dict(parameters), context
