@@ -21,7 +21,7 @@ from bench._secrets import masked
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
-    help="Which classifier is best on your data, whether the difference is real, and what it costs in time.",
+    help="Which learner is best on your data, whether the difference is real, and what it costs in time.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

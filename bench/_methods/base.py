@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,12 @@ class Method:
 
 # What a learner or a step is handed: coded numbers, or a data frame with the table's own columns.
 InputKind = Literal["matrix", "frame"]
+
+
+class TableLimits(NamedTuple):
+    rows: int
+    columns: int
+    classes: int
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ LEARNERS = {
     "baseline": "baseline",
     "ensemble": "ensemble",
 }
+# Those that have a checkpoint to download.
+PRETRAINED = ("tabicl",)
 # What a learner with a `model` uses. No study names it.
 FITTED_MODEL = "fitted model"
 STEPS = {

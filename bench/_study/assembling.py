@@ -82,8 +82,8 @@ def assemble(
     code |= {method.id: method.revision for method in methods if method.revision is not None}
     libraries = {*_ALWAYS_USED, *(library for method in methods for library in method.libraries)}
     libraries.update(library for each in members.values() for library in each.libraries)
-    if isinstance(learner.method, Learner):
-        code |= learner.method.revisions_for([*fixed, *space])
+    assert isinstance(learner.method, Learner)
+    code |= learner.method.revisions_for([*fixed, *space])
     if learner.traits.shifts_classes:
         code["class weights"] = _CLASS_WEIGHTS_REVISION
     for name, part in parts.items():
@@ -117,6 +117,8 @@ def assemble(
         cores=max([spec.resources.cores, *(each.cores for each in members.values())]),
         gpus=max([spec.resources.gpus, *(each.gpus for each in members.values())]),
         members=members,
+        limits=learner.method.limits,
+        prefers_gpu=learner.method.prefers_gpu,
         takes_sparse=learner.traits.takes_sparse and set(steps) <= {"scale"},
         **deciding,
     )

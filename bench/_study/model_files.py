@@ -62,9 +62,11 @@ def _carried(own: OwnCode, kind: str, content: bytes) -> str:
 
 def download_checkpoints(study: Study, tasks: Iterable[TaskName]) -> None:
     """Checking a study needs no network, so this comes only before a run or a fit."""
-    for spec, task in itertools.product(study.learners, tasks):
+    for spec, task in itertools.product(
+        (each for each in study.learners if each.use in registry.PRETRAINED), tasks
+    ):
         method = registry.learner(spec.use).suited(task, "error")
-        if method.checkpoint_parameter and method.checkpoint_parameter not in spec.params:
+        if method.checkpoint_parameter not in spec.params:
             require_library(method)
             if method.published_checkpoint({**method.fixed, **spec.params}, download=True) is None:
                 raise InputError(f"{spec.name} may not download its checkpoint, so it needs `model_path`.")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator
 from bench._errors import unknown_name
 from bench._hashing import digest
 from bench._methods import registry
-from bench._methods.base import InputKind
+from bench._methods.base import InputKind, TableLimits
 from bench._methods.building import names_used
 from bench._methods.ranges import Range
 from bench._settings import OneOrMany, Seconds, Settings
@@ -127,6 +127,9 @@ class Pipeline(BaseModel):
     members: dict[str, Pipeline] = {}
     # Whether a category of very many levels reaches the learner whole.
     takes_sparse: bool = False
+    # Its learner's. They stand here so that planning a rerun need not import the learner.
+    limits: TableLimits | None = None
+    prefers_gpu: bool = False
     # A GPU that its jobs get because there is one. Like a processor's model, it is no part of their keys.
     spare_gpus: int = 0
 
@@ -156,9 +159,10 @@ class Pipeline(BaseModel):
 
     def beyond_limits(self, rows: int, columns: int, classes: int) -> str | None:
         """Why its learner cannot take such a table."""
-        limits = self.learner().limits
-        for name, count in {"rows": rows, "columns": columns, "classes": classes}.items() if limits else ():
-            if count > (most := getattr(limits, name)):
+        for name, count, most in zip(
+            TableLimits._fields, (rows, columns, classes), self.limits or (), strict=False
+        ):
+            if count > most:
                 return f"it takes at most {most:,} {name}, and the table has {count:,}"
         return None
 

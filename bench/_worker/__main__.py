@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from bench._atomic import replacing, write_text
-from bench._worker.environment import GPU_VARIABLE, thread_limits
+from bench._worker.environment import GPU_VARIABLE, own_environment, thread_limits
 
 
 def _options() -> argparse.Namespace:
@@ -107,6 +107,9 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
         lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"),
     )
     _tell(options.news, "")
+    for pipeline in used:
+        # Cached here, or each fork would look the versions up again.
+        own_environment(pipeline.libraries)
     # What is loaded by now stays. The collector would look through it, and so copy it, in each fork.
     gc.freeze()
     gc.enable()

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from bench._methods.base import InputKind, Method, Shape
+from bench._methods.base import InputKind, Method, Shape, TableLimits
 from bench._methods.building import build_estimator
 from bench._methods.foreign import Context
 from bench._methods.ranges import Range
@@ -21,12 +21,6 @@ if TYPE_CHECKING:
 def scikit_forest_seconds(shape: Shape, parameters: Mapping[str, Any], per_cell: float = 1.2e-8) -> float:
     trees: float = parameters.get("n_estimators", 100)
     return trees * (1.2e-3 + per_cell * shape.sorting * math.sqrt(shape.width))
-
-
-class TableLimits(NamedTuple):
-    rows: int
-    columns: int
-    classes: int
 
 
 @dataclass(frozen=True, kw_only=True)

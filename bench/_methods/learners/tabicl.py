@@ -14,9 +14,10 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._errors import BenchgridError
+from bench._methods.base import TableLimits
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.foreign import Context, carried_file
-from bench._methods.learners.base import Learner, TableLimits
+from bench._methods.learners.base import Learner
 from bench._methods.learners.model import Model, ScaledTarget
 
 _REPOSITORY = "jingang/TabICL"

@@ -201,7 +201,7 @@ def _with_spare_gpus(resolved: Resolved, backend: Backend) -> Resolved:
     has_gpus = cache(backend.has_gpus)
     pipelines = [
         replace(each, pipeline=each.pipeline.model_copy(update={"spare_gpus": 1}))
-        if each.pipeline.learner().prefers_gpu and has_gpus()
+        if each.pipeline.prefers_gpu and has_gpus()
         else each
         for each in resolved.pipelines
     ]
