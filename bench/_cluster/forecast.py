@@ -52,7 +52,7 @@ def modelled_seconds(
     return (
         _JOB_SECONDS
         + min(searching, pipeline.tuning.time_limit or math.inf)
-        + final * (3.5 if final < 0.1 else 1)
+        + final * (3.5 if final < 0.02 else 1)
     )
 
 

@@ -59,7 +59,8 @@ def _bytes_of(value: object) -> int:
     if hasattr(value, "nbytes"):
         return int(value.nbytes)
     if hasattr(value, "memory_usage"):
-        return int(value.memory_usage().sum())
+        # A frame. Asking it would take as long as a small fit.
+        return int(8 * value.size)  # type: ignore[attr-defined]
     if isinstance(value, tuple | list):
         return sum(map(_bytes_of, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

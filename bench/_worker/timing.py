@@ -11,7 +11,7 @@ from typing import TypeVar
 from bench._worker.clock import paused_seconds
 
 # A call is repeated at least three times if it is under _SHORT, and up to five while under _BUDGET in all.
-_SHORT_SECONDS = 0.1
+_SHORT_SECONDS = 0.02
 _BUDGET_SECONDS = 0.005
 _LEAST_CALLS, _MOST_CALLS = 3, 5
 # Beyond this, what a first call spends on imports and page faults no longer matters.
