@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from bench._datasets.build import Prepared
 from bench._datasets.cells import listed
+from bench._datasets.ids import words_of
 from bench._datasets.inspection import Finding
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.spec import DatasetSpec, Demands
@@ -85,6 +87,9 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
             *(_as_setting(name, first) for names in dropped.values() for name in names),
         ]
         reasons["drop"] = [f"{listed(names, 10)}: {reason}." for reason, names in dropped.items()]
+    if codes := _codes(first, entry.get("drop", ())):
+        entry["categorical"] = [*spec.categorical, *codes]
+        reasons["categorical"] = [f"{listed(codes, 10)}: numbers that name a kind, and have no order."]
 
     # What was dropped may have hidden copies.
     spec = validate(DatasetSpec, {**entry, "path": table_file}, table_file)
@@ -133,6 +138,13 @@ def _dropped(prepared: Prepared) -> dict[str, list[str]]:
         for finding, reason in (_LEFT_OUT | _UNREADABLE if has_others else _LEFT_OUT).items()
         if (names := [name for name in found.get(finding, ()) if name not in prepared.layout.group_columns])
     }
+
+
+def _codes(prepared: Prepared, dropped: Sequence[str]) -> list[str]:
+    """Features such as category_id."""
+    whole = (each.name for each in prepared.summary.column_types if each.kind == "integer")
+    kept = (name for name in whole if name not in (*dropped, *prepared.layout.group_columns))
+    return [name for name in kept if len(words := words_of(name)) > 1 and words[-1] == "id"]
 
 
 def _as_setting(column: str, prepared: Prepared) -> str:

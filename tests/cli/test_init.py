@@ -122,3 +122,12 @@ def test_a_setting_that_a_message_asks_for_can_be_given(init):
         init(frame)
     _, path = init(frame, "--set", "missing: ['unknown']")
     assert parse_yaml(path.read_bytes(), path)["datasets"][0]["missing"] == ["unknown"]
+
+
+def test_numbered_kinds_become_categories(home, tmp_path):
+    random = np.random.default_rng(0)
+    kinds = random.integers(20, size=400)
+    frame = pd.DataFrame({"category_id": kinds, "grid": random.integers(9, size=400), "y": kinds % 3 == 1})
+    frame.assign(y=frame["y"] ^ (random.random(400) < 0.15)).to_csv(tmp_path / "t.csv", index=False)
+    assert CliRunner().invoke(app, ["init", str(tmp_path / "t.csv"), "--target", "y"]).exit_code == 0
+    assert load_study(tmp_path / "t.yaml").study.datasets[0].categorical == ("category_id",)
