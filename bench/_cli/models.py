@@ -13,6 +13,7 @@ from bench._cli.settings_option import SetOption, parsed_settings, pointing_to_s
 from bench._cli.terminal import say
 from bench._home import Home
 from bench._secrets import masked_settings
+from bench._wording import score_text
 
 
 def fit(
@@ -25,7 +26,7 @@ def fit(
         Literal["pickle", "mlflow"], typer.Option("--format", help="With mlflow, the output is a folder.")
     ] = "pickle",
 ) -> None:
-    """Tune and fit the leader, or a named pipeline, on all rows, and print the model's path last."""
+    """Tune and fit the choice, or a named pipeline, on all rows, and print the model's path last."""
     from bench._model.estimator import require_replaceable, save_model
     from bench._model.from_study import fit_study
     from bench._model.mlflow_format import require_replaceable_folder, save_for_mlflow
@@ -46,9 +47,9 @@ def fit(
 
 
 def _estimate_line(estimate: dict[str, Any]) -> str:
-    line = f"Expected {estimate['metric']} on new rows: {estimate['score']:.3f}"
+    line = f"Expected {estimate['metric']} on new rows: {score_text(estimate['score'])}"
     if estimate["score_low"] is not None:
-        line += f" (95% interval {estimate['score_low']:.3f} to {estimate['score_high']:.3f})"
+        line += f" (95% interval {score_text(estimate['score_low'])} to {score_text(estimate['score_high'])})"
     return f"{line}, by the benchmark."
 
 

@@ -21,6 +21,7 @@ from bench._task.regression import quantile
 _COVERAGE = 0.9
 # Many folds, since a model of far fewer rows errs more than the final one. They stop at this many residuals.
 _FOLDS, _ENOUGH_RESIDUALS = 10, 2000
+_ROWS_A_POINT, _MOST_POINTS = 100, 5
 
 
 class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
@@ -41,10 +42,12 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
         return self._around(self.predict(X))
 
     def _around(self, predicted: Floats) -> Floats:
-        if self._used.pipeline.objective == "log":
-            return np.asarray(np.expm1(np.log1p(predicted.clip(0))[:, None] + self._margins).clip(0))
-        lowest = np.minimum(self._floor, predicted)[:, None]
-        return np.asarray(np.maximum(predicted[:, None] + self._margins, lowest))
+        is_log = self._used.pipeline.objective == "log"
+        centres = np.log1p(predicted.clip(0)) if is_log else predicted
+        ends = centres[:, None] + np.interp(centres, *self._typical_miss)[:, None] * self._margins
+        return np.asarray(
+            np.maximum(np.expm1(ends) if is_log else ends, np.minimum(self._floor, predicted)[:, None])
+        )
 
     def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
         predicted = self._of_cells(cells, remarks, reading, FittedPipeline.predict)
@@ -62,8 +65,21 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
         if not len(rows):
             raise InputError("The rows are too few to tell how far off a prediction may be.")
         truth, weights = cell.truth(rows)
-        residuals = np.log1p(truth) - np.log1p(said.clip(0)) if pipeline.objective == "log" else truth - said
+        if pipeline.objective == "log":
+            truth, said = np.log1p(truth), np.log1p(said.clip(0))
+        self._typical_miss = _typical_miss(said, np.abs(truth - said))
+        residuals = (truth - said) / np.interp(said, *self._typical_miss)
         tail = (1 - _COVERAGE) / 2
         self._margins = np.array([quantile(residuals, share, weights) for share in (tail, 1 - tail)])
         # An amount that never was negative is not said to be.
         self._floor = 0.0 if cell.table.target.min() >= 0 else -np.inf
+
+
+def _typical_miss(said: Floats, misses: Floats) -> tuple[Floats, Floats]:
+    """Points of a curve from a prediction to its usual miss, since large amounts often miss by more."""
+    parts = np.array_split(
+        np.argsort(said, kind="stable"), np.clip(len(said) // _ROWS_A_POINT, 1, _MOST_POINTS)
+    )
+    centres, typical = np.transpose([(said[part].mean(), misses[part].mean()) for part in parts])
+    # A little of the overall miss, so that a stretch without any does not get intervals of no width.
+    return centres, 0.9 * typical + 0.1 * (misses.mean() or 1.0)

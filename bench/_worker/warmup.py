@@ -37,7 +37,7 @@ def warm_up(
     for method, name, exercise in _exercises(methods.values(), most_rows):
         stamp = _stamp(name) if "numba" in method.libraries else None
         if stamp is not None and not stamp.exists():
-            on_compile(method.id.rpartition(".")[2])
+            on_compile(method.id.removesuffix(".regression").rpartition(".")[2])
             with FileLock(stamp.with_name("compiling.lock")):
                 if not stamp.exists():
                     exercise()

@@ -126,7 +126,7 @@ def _facts(stored: StoredRun) -> Iterator[tuple[str, str | None]]:
     yield "Metric", _settings(run.metric).removeprefix("name: ")
     yield "Comparison", _settings(run.compare)
     yield "Resampling", _settings(run.resampling)
-    yield "Tuning", _settings(run.tuning)
+    yield "Tuning, where a learner brings none", _settings(run.tuning)
     for costs in stored.rows(Costs):
         seconds = costs.cpu_seconds
         yield "CPU time", f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else duration(seconds)

@@ -24,6 +24,8 @@ from bench._wording import counted, listed, percent, score_text
 _Row = TypeVar("_Row", Decision, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
 _MOST_DATASETS = 3
 _MOST_NAMED = 4
+# Guessing scores the same by these, whatever the class shares of a subgroup.
+_FREE_OF_THE_MIX = ("auc", "balanced_accuracy")
 
 
 def of_the_choice(stored: StoredRun, kind: type[_Row]) -> dict[str, list[_Row]]:
@@ -74,9 +76,9 @@ def ensemble(stored: StoredRun) -> Iterator[str]:
             )
             slower = single.speed_ups(mixed)[1]
             yield (
-                f"{mixed.label} {'gains' if gain >= 0 else 'loses'} {score_text(abs(gain))} in "
-                f"{stored.coverage.metric_label} against {single.label}, the best single learner "
-                f"({verdict_text(verdict)}), and takes {slower:,.{1 if slower < 10 else 0}f} times as "
+                f"The {stored.coverage.metric_label} of {mixed.label} is {score_text(abs(gain))} "
+                f"{'better' if gain >= 0 else 'worse'} than that of {single.label}, the best single learner "
+                f"({verdict_text(verdict)}). It takes {slower:,.{1 if slower < 10 else 0}f} times as "
                 "long to predict."
             )
     members = grouped(weights[mixed.pipeline], lambda row: row.member)
@@ -121,8 +123,8 @@ def _columns(who: str, metric: str, rows: list[Importance]) -> Iterator[str]:
     if sure:
         names = listed([f"{row.feature!r} ({score_text(row.importance)})" for row in sure[:_MOST_NAMED]])
         yield (
-            f"{who} relies most on {names}. That much {metric} is lost when the column is shuffled; it "
-            "shows use, not cause."
+            f"{who} relies most on {names}. Its {metric} gets that much worse when the column is shuffled, "
+            "which shows use, not cause."
         )
     else:
         yield (
@@ -133,7 +135,8 @@ def _columns(who: str, metric: str, rows: list[Importance]) -> Iterator[str]:
     for row in sorted(sets.values(), key=lambda row: -(row.joint_importance or 0))[:2]:
         yield (
             f"{listed([repr(name) for name in (row.feature, *row.related)])} are closely related, and hide "
-            f"each other's importance. Shuffled together, they cost {score_text(row.joint_importance)}."
+            f"each other's importance. Shuffled together, they make its {metric} "
+            f"{score_text(row.joint_importance)} worse."
         )
 
 
@@ -150,6 +153,11 @@ def _subgroups(who: str, metric: str, rows: list[SubgroupScore]) -> Iterator[str
             f"Against its {metric} of {score_text(overall)} on all rows, {who} does worse where "
             f"{listed(where, _MOST_NAMED)}."
         )
+        if rows[0].metric not in _FREE_OF_THE_MIX:
+            yield (
+                f"That need not be the model's fault: {metric} also depends on the target's values in a "
+                "subgroup, such as how rare a class is there."
+            )
     elif not all(row.too_small for row in rows):
         yield (
             f"{who} is not shown to do worse in any subgroup by "
