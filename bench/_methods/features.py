@@ -22,11 +22,6 @@ class Features:
     levels: Ints
 
     @classmethod
-    def of_numbers(cls, matrix: Floats) -> Features:
-        """From rows by columns."""
-        return cls(np.ascontiguousarray(matrix.T, np.float64), np.zeros(matrix.shape[1], np.int64))
-
-    @classmethod
     def from_matrix(cls, matrix: Floats, levels: Ints) -> Features:
         """The inverse of `matrix`. A mixture of levels becomes the strongest one."""
         blocks = np.split(np.asarray(matrix, np.float64).T, np.cumsum(np.maximum(levels, 1))[:-1])

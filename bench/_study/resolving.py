@@ -30,6 +30,7 @@ from bench._study.variants import NONE, steps_of
 from bench._task.base import TaskName
 
 DEFAULT_METRICS: dict[TaskName, str] = {"classification": "error", "regression": "rmse"}
+_OTHER_TASK = "For data sets of both tasks, write `metric: {classification: auc, regression: rmse}`"
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,13 @@ def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str |
             return resolve(file, each)
         except InputError as error:
             problems.append(error)
-    # A mistake that has nothing to do with the task shows under both, and the wrong task adds its own.
-    raise min(
-        problems, key=lambda error: (str(error).count("\n"), len(re.findall("regress|classif", str(error))))
-    )
+
+    def unlikeliness(error: InputError) -> tuple[bool, int, int]:
+        """A stated metric tells the task. Else the wrong task adds its own mistakes to the real ones."""
+        text = str(error)
+        return _OTHER_TASK in text, text.count("\n"), len(re.findall("regress|classif", text))
+
+    raise min(problems, key=unlikeliness)
 
 
 def _remembered(file: StudyFile, task: TaskName, default_metric: str) -> Resolved:
@@ -114,8 +118,7 @@ class _Resolver:
             metric = self._metric(stated or self._default_metric)
             if (served := metric.method().task) not in (None, self._task):
                 raise ValueError(
-                    f"{metric.name} is for {served}, and the task is {self._task}. For data sets of both "
-                    "tasks, write `metric: {classification: auc, regression: rmse}`"
+                    f"{metric.name} is for {served}, and the task is {self._task}. {_OTHER_TASK}"
                 )
         for name in dict.fromkeys(
             [*study.steps, *(name for each in study.variants for name in steps_of(each))]
@@ -201,6 +204,8 @@ class _Resolver:
                 CheckedPart(registry.step(spec.use, spec.input), parameters, spec.input), require_step
             )
         step = registry.step(name)
+        if step.needs_classes and self._task != "classification":
+            raise ValueError(f"it goes by the classes, and the task is {self._task}")
         chosen = {**step.ranges, **step.fixed}
         for parameter, given in spec.items():
             if parameter not in step.ranges:

@@ -45,7 +45,7 @@ def test_it_predicts_what_it_did(saved, archive, name):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed.stdout)), expected, atol=1e-6)
 
     model = pickle.loads(pickle.dumps(pickle.loads((folder / f"{name}.model").read_bytes())))
-    np.testing.assert_allclose(model.predict(pd.read_csv(folder / "new.csv")), expected["predicted"], 1e-6)
+    assert list(model.predict(pd.read_csv(folder / "new.csv"))) == pytest.approx(list(expected["predicted"]))
     assert model.study_ == "shop"
 
 

@@ -11,9 +11,10 @@ from sklearn.linear_model import Ridge
 
 import bench
 from bench._errors import InputError
+from bench._runs.housekeeping import replay
 from tests.support.cells import BOOSTERS, plan_of, run_cell, table_of
 from tests.support.scores import score_of
-from tests.support.studies import compute, write_study
+from tests.support.studies import compute, rows, write_study
 
 BOTH_TASKS = [*BOOSTERS, "elastic_net", "rbfsvm", "randomForest", "mlp"]
 QUICK = {"evaluations": 2}
@@ -117,3 +118,22 @@ def test_intervals_hold_nine_new_rows_in_ten(home, tmp_path):
 def test_a_classifier_is_refused_for_a_metric_of_numbers():
     with pytest.raises(InputError, match="classifi"):
         plan_of(learners=["lda"], metric="rmse")
+
+
+@pytest.mark.parametrize("variant", ["ro", "pca+fil", "auto"])
+def test_a_step_that_goes_by_classes_is_refused(variant):
+    with pytest.raises(InputError, match="it goes by the classes, and the task is regression"):
+        plan_of(learners=["elastic_net"], metric="rmse", variants=[variant])
+
+
+def test_a_job_of_either_task_can_be_replayed(home, tmp_path):
+    table = prices(60)
+    pd.DataFrame(table.values, columns=list("abc")).assign(y=table.target).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    datasets = ["sklearn-iris", {"path": "t.csv", "target": "y"}]
+    compute(
+        home, write_study(tmp_path, datasets=datasets, learners=["baseline"], resampling={"iterations": 1})
+    )
+    for key, score in rows("SELECT job_key, coalesce(rmse, error) FROM results"):
+        assert score in replay.replay(*replay.find_job(home, key)[1:])["score_values"]

@@ -76,3 +76,23 @@ def test_format_2_opens_with_its_metric_its_steps_and_its_verdicts(home, tmp_pat
         yaml.safe_dump(settings | {"learners": [each | {"threshold": False} for each in entries]})
     )
     assert bench.plan(study, home=home.root).finished == 12
+
+
+@pytest.mark.parametrize("source", ["home", "export"])
+def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tmp_path, source):
+    saved = unpacked(3, tmp_path)
+    if source == "home":
+        home = Home.open(saved / "home")
+    else:
+        import_study(home, saved / "export.zip")
+    counts = {"results": 12, "predictions": 480, "importances": 12, "subgroup_scores": 18}
+    counts |= {"learning_curves": 12, "period_scores": 12, "control_tests": 6}
+    assert {view: rows(f"SELECT count(*) FROM {view}", home)[0][0] for view in counts} == counts
+    means = "SELECT dataset, avg(value) FROM scores WHERE metric IN ('mae', 'balanced_accuracy') GROUP BY 1"
+    assert dict(rows(means, home)) == pytest.approx({"prices": 0.897856, "sales": 0.749899}, abs=1e-6)
+    assert rows("SELECT learner, reason FROM choices", home) == [("elastic_net", "control_stays")]
+    assert rows("SELECT count(threshold) FROM results", home) == [(6,)]
+    study = saved / "home" / "studies" / "released.yaml"
+    study.write_text(study.read_text() + "reuse: any-version\n")
+    result = bench.run(study, home=home.root)
+    assert (result.computed, "relies most on 'size'" in " ".join(result.answer)) == (0, True)

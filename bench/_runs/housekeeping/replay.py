@@ -60,6 +60,12 @@ def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, Cell, Job]:
     plan = read_plan(run)
     names = read_run_table(run.home, run.run_id, "run_datasets")["dataset"].to_pylist()
     view = names.index(named["dataset"])
-    position = row_of("run_pipelines", "learner", "variant")["position"]
+    table, count = (
+        Table.read(run.home.table(content_hash)),
+        len(read_run_table(run.home, run.run_id, "run_pipelines")),
+    )
+    # The plan lists all pipelines for one task, and then for the other.
+    places = range(row_of("run_pipelines", "learner", "variant")["position"], len(plan.pipelines), count)
+    position = next(place for place in places if bool(plan.pipelines[place].objective) != bool(table.classes))
     job = Job(named["job_key"], content_hash, named["iteration"], position, 0.0, view)
-    return plan, cell_of(plan, Table.read(run.home.table(content_hash)), job, Cache()), job
+    return plan, cell_of(plan, table, job, Cache()), job
