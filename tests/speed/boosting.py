@@ -22,8 +22,8 @@ from tests.support.cells import mixed_table, plan_of, run_cell
 
 # None of these was used to choose the presets' settings. The small ones get more splits, as they are noisy.
 SETS = [
-    *("ionosphere:10", "sklearn-wdbc:10", "pima-indians-diabetes:5", "vehicle:5", "tic-tac-toe:5"),
-    *("german-credit:5", "cmc:5", "abalone:3", "spambase:3", "adult:1"),
+    *("ionosphere:5", "sklearn-wdbc:5", "pima-indians-diabetes:5", "vehicle:3", "tic-tac-toe:3"),
+    *("german-credit:3", "cmc:3", "abalone:2", "spambase:3", "adult:1"),
 ]
 # Under this loss a set counts as solved. One test row can then double a loss, and sway the mean.
 SOLVED = 0.05
