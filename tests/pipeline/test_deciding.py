@@ -1,5 +1,6 @@
 """Thresholds and calibration are right, and come from training rows alone."""
 
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import bench
 from bench._errors import InputError
 from bench._runs.driving import finishing
 from tests.support.cells import cell_for, plan_of, run_cell, table_of
+from tests.support.needs import shared
 from tests.support.scores import score_of
 from tests.support.studies import compute, write_study
 
@@ -133,3 +135,18 @@ def test_the_labels_of_test_rows_change_no_threshold_calibration_or_weight(metri
 def test_a_threshold_that_cannot_apply_is_refused(learner, message):
     with pytest.raises(InputError, match=message):
         plan_of(learners=[learner])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_on_bank_the_model_earns_nearly_what_the_best_threshold_in_hindsight_does(home, tmp_path):
+    packed = shared("data/mirror/archive.ics.uci.edu/ml/machine-learning-databases/00222/bank-additional.zip")
+    with zipfile.ZipFile(packed) as archive, archive.open("bank-additional/bank-additional-full.csv") as file:
+        calls = pd.read_csv(file, sep=";").drop(columns="duration").sample(frac=1, random_state=0)
+    calls[:8000].to_csv(tmp_path / "bank.csv", index=False)
+    cost = {"yes": {"yes": -45, "no": 0}, "no": {"yes": 5}}
+    datasets = [{"path": "bank.csv", "target": "y"}]
+    model = bench.fit(write_study(tmp_path, datasets=datasets, learners=["lightgbm"], metric={"cost": cost}))
+    new = calls[8000:]
+    gains = np.where(new["y"] == "yes", 45, -5)
+    in_hindsight = gains[np.argsort(-model.predict_proba(new)[:, 1])].cumsum().max()
+    assert gains[model.predict(new) == "yes"].sum() > 0.95 * in_hindsight
