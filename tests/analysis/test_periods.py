@@ -56,6 +56,8 @@ def test_the_newest_rows_raise_alarms_that_stay_until_accepted(home, tmp_path, r
 @pytest.mark.slow_fault
 def test_calm_weeks_are_calm_and_a_drift_is_seen_by_its_second_week():
     """`python -m tests.speed.analysis alarms` gives the same figures from more weeks."""
-    assert np.mean([bool(week) for seed in range(20) for week in alarm_weeks(seed, [0] * 10)]) <= 0.02
+    is_open = np.array([[False, *map(bool, alarm_weeks(seed, [0] * 10))] for seed in range(20)])
+    # An alarm that is still open in the next week is not raised again.
+    assert np.mean(is_open[:, 1:] & ~is_open[:, :-1]) <= 1 / 50
     assert np.mean([any(alarm_weeks(seed, [0.05] * 2)) for seed in range(30)]) >= 0.85
     assert alarm_weeks(0, [0, 0], blank="gappy") == [set(), {"gappy"}]

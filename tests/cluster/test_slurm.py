@@ -1,6 +1,7 @@
 """Ordinary use of a real Slurm through a real sshd."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -211,5 +212,7 @@ def test_setup_builds_an_environment_without_airflow(home, lab, tmp_path):
         home, python=None, workdir=str(tmp_path / "my work"), setup=[f'export PATH={python}:"$PATH"']
     )
     benchgrid("cluster", "setup", "lab")
-    assert "note:" not in benchgrid("cluster", "check", "lab").stdout
+    # The boosters come only on request, with --with.
+    notes = re.findall("note: (.*)", benchgrid("cluster", "check", "lab").stdout)
+    assert [note.partition(" is missing there")[0] for note in notes] == ["lightgbm", "xgboost", "catboost"]
     assert not list((tmp_path / "my work" / "env").glob("lib/*/site-packages/airflow"))
