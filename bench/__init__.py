@@ -1,4 +1,4 @@
-"""benchgrid: which classifier is best on your data, whether that is real, and what it costs in time.
+"""benchgrid: which learner is best on your data, whether that is real, and what it costs in time.
 
 The public API is what `bench`, `bench.learners` and `bench.steps` list in `__all__`. Modules whose
 names start with an underscore may change in any release.
