@@ -28,7 +28,7 @@ GROUPS = {
         *("pima-indians-diabetes:2", "german-credit:2", "cmc:2", "vehicle:2"),
         *("bank-4119:1", "abalone:1", "spambase:1"),
     ],
-    "classification, not tuned on": ["blood-transfusion:2", "ionosphere:2", "segment:1"],
+    "classification, not tuned on": ["blood-transfusion:2", "ionosphere:2", "sklearn-wdbc:2"],
     "regression": ["yacht:1", "energy:1", "concrete:1", "red-wine:1", "power-plant:1", "protein-5000:1"],
 }
 # All 45,730 rows of Protein would take AutoGluon longer than the other tables together.
