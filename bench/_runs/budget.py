@@ -18,8 +18,11 @@ from bench._home import Home
 from bench._study.spec import Study
 from bench._wording import counted, duration, listed
 
-# Set aside for planning, starting workers, the statistics and the report, though never above a third.
-_OWN_SECONDS = 10
+# Set aside for planning, starting the workers twice, the statistics and the report; and for starting them
+# again for ensembles.
+_OWN_SECONDS, _FOR_ENSEMBLES = 18, 3
+# Of a budget too small for that, jobs still get two thirds, up to this.
+_LEAST_FOR_JOBS = 10
 # Once this share is spent, starting the workers again is not worth what is left.
 _ENOUGH = 0.9
 # Jobs that outlast their estimates are stopped this far past the budget, and then their ensembles this far.
@@ -36,6 +39,7 @@ class Budget(BaseModel):
     # For each turn: its jobs, and the CPU time of those that stored results stand for.
     jobs: list[int]
     stored_seconds: list[float]
+    has_ensemble: bool = False
     # The turns that workers have been given, and those that the run is expected to reach.
     released: int = 0
     reach: int = 0
@@ -48,7 +52,8 @@ class Budget(BaseModel):
 
     @property
     def for_jobs(self) -> float:
-        return self.seconds - min(_OWN_SECONDS, self.seconds / 3)
+        rest = self.seconds - _OWN_SECONDS - _FOR_ENSEMBLES * self.has_ensemble
+        return max(rest, min(self.seconds * 2 / 3, _LEAST_FOR_JOBS))
 
     def revise(self, own_seconds: Mapping[int, float], complete: int, *, is_measured: bool) -> None:
         """`own_seconds` has each turn's measured or estimated time, and `complete` turns lack no job."""
@@ -140,6 +145,7 @@ def planned_budget(
         is_newest_first=is_newest_first,
         jobs=[counts[turn] for turn in range(size)],
         stored_seconds=stored,
+        has_ensemble=any(each.use == "ensemble" for each in study.learners),
     )
     budget.revise(own, min((turns[key] for key in forecasts), default=size), is_measured=False)
     if not budget.reach:

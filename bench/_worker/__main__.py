@@ -96,6 +96,10 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     chunks = {index: chunk_from_line(lines[index]) for index in indices}
     used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
 
+    if plan.explain.importance or plan.explain.curve:
+        # Otherwise an ensemble's job has its members' records, and seldom fits one.
+        used += [member for pipeline in used for member in pipeline.members.values()]
+
     sys.path.insert(0, str(workspace.own_code))
     if any(pipeline.reads_frames for pipeline in used):
         # A cluster may lack it, which must fail the task and not be stored as a learner's result.

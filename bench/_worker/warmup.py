@@ -69,7 +69,6 @@ def _exercises(
 
 def _methods_of(pipeline: Pipeline) -> list[Method]:
     methods: list[Method] = [pipeline.learner(), *pipeline.steps(pipeline.variant).values()]
-    methods += [method for each in pipeline.members.values() for method in _methods_of(each)]
     if pipeline.is_tuned:
         methods.append(registry.tuner(pipeline.tuning.tuner))
     return methods
