@@ -125,8 +125,7 @@ def require_library(method: Learner) -> None:
     library = method.estimator.partition(".")[0]
     if method.extra and find_spec(library) is None:
         raise ValueError(
-            f"{library} is not installed. Run `make install` in benchgrid's folder, or there: "
-            f"pip install '.[{method.extra}]'"
+            f"{library} is not installed. In benchgrid's folder, run: pip install '.[{method.extra}]'"
         )
 
 

@@ -16,7 +16,8 @@ from tests.support.scores import score_of
 
 PINS = Path(__file__).with_name("pins.json")
 CASES = {
-    **{name: {"learners": [name]} for name in registry.LEARNERS},
+    # A pretrained learner's results rest on a download, which no test makes.
+    **{name: {"learners": [name]} for name in registry.LEARNERS if name not in registry.PRETRAINED},
     **{
         name: {
             "learners": [{"use": name, "calibrate": False}],
