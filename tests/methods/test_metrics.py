@@ -14,6 +14,7 @@ from bench._study.metric import ResolvedMetric
 from bench._task.base import Predictions
 from bench._task.classification import Classification
 from bench._task.regression import Regression
+from tests.support.scores import OF_NUMBERS
 
 
 def random_predictions(seed, classes):
@@ -142,16 +143,8 @@ def test_every_metric_of_numbers_equals_that_of_scikit_learn_or_scipy(seed, is_w
     counts = random.integers(1, 4, 30) if is_weighted else np.ones(30, int)
     weights = counts / 7 if is_weighted else None
     given = Predictions(Regression(), truth, predicted, weights=weights)
-    functions = {
-        "rmse": metrics.root_mean_squared_error,
-        "mae": metrics.mean_absolute_error,
-        "r2": metrics.r2_score,
-        "mape": metrics.mean_absolute_percentage_error,
-        "rmsle": metrics.root_mean_squared_log_error,
-        "poisson_deviance": metrics.mean_poisson_deviance,
-    }
     expected = {
-        name: function(truth, predicted, sample_weight=weights) for name, function in functions.items()
+        name: function(truth, predicted, sample_weight=weights) for name, function in OF_NUMBERS.items()
     }
     expected["spearman"] = spearmanr(truth.repeat(counts), predicted.repeat(counts)).statistic
     scores = {each.name: each.score(given) for each in registry.builtin_metrics("regression")}

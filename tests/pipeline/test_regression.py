@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import spearmanr
-from sklearn import metrics
 from sklearn.linear_model import Ridge
 
 import bench
 from bench._errors import InputError
 from bench._runs.housekeeping import replay
 from tests.support.cells import BOOSTERS, plan_of, run_cell, table_of
-from tests.support.scores import score_of
+from tests.support.scores import OF_NUMBERS, score_of
 from tests.support.studies import compute, rows, write_study
 
 BOTH_TASKS = [*BOOSTERS, "elastic_net", "rbfsvm", "randomForest", "mlp"]
@@ -45,18 +44,10 @@ def test_a_whole_run_with_ridge_equals_scikit_learns(home, tmp_path, is_weighted
         home, write_study(tmp_path, datasets=[dataset], learners=learners, resampling=resampling), workers=1
     )
     ours = bench.sql("SELECT * FROM scores").set_index(["iteration", "metric"])["value"]
-    functions = {
-        "rmse": metrics.root_mean_squared_error,
-        "mae": metrics.mean_absolute_error,
-        "r2": metrics.r2_score,
-        "mape": metrics.mean_absolute_percentage_error,
-        "rmsle": metrics.root_mean_squared_log_error,
-        "poisson_deviance": metrics.mean_poisson_deviance,
-    }
     for fold in range(3):
         train, test = frame[frame["fold"] != fold], frame[frame["fold"] == fold]
         said = Ridge(30).fit(train[["a", "b"]], train["y"], weights[train.index]).predict(test[["a", "b"]])
-        for name, function in functions.items():
+        for name, function in OF_NUMBERS.items():
             assert ours[fold, name] == pytest.approx(
                 function(test["y"], said, sample_weight=weights[test.index])
             )

@@ -24,6 +24,14 @@ def released(tmp_path):
     return unpacked(1, tmp_path)
 
 
+def opened(saved, source, empty_home):
+    """The saved home itself, or the empty one with the saved export in it."""
+    if source == "home":
+        return Home.open(saved / "home")
+    import_study(empty_home, saved / "export.zip")
+    return empty_home
+
+
 def assert_whole(home, mean_error=0.272222):
     [(jobs, failures, error)] = rows("SELECT count(*), count(message), avg(error) FROM results", home)
     assert (jobs, failures, error) == (12, 4, pytest.approx(mean_error, abs=1e-6))
@@ -46,10 +54,7 @@ def test_an_export_imports(home, released):
 
 @pytest.mark.parametrize("source", ["home", "export"])
 def test_older_results_get_the_newer_metrics_from_their_predictions(home, released, source):
-    if source == "home":
-        home = Home.open(released / "home")
-    else:
-        import_study(home, released / "export.zip")
+    home = opened(released, source, home)
     found = dict(rows("SELECT job_key, value FROM scores WHERE metric = 'mcc'", home))
     predictions = bench.sql("FROM predictions", home=home.root).groupby("job_key")
     expected = {key: matthews_corrcoef(job["truth"], job["predicted"]) for key, job in predictions}
@@ -60,10 +65,7 @@ def test_older_results_get_the_newer_metrics_from_their_predictions(home, releas
 @pytest.mark.parametrize("source", ["home", "export"])
 def test_format_2_opens_with_its_metric_its_steps_and_its_verdicts(home, tmp_path, source):
     saved = unpacked(2, tmp_path)
-    if source == "home":
-        home = Home.open(saved / "home")
-    else:
-        import_study(home, saved / "export.zip")
+    home = opened(saved, source, home)
     assert_whole(home, mean_error=0.263889)
     costs = rows("SELECT count(*), avg(value) FROM scores WHERE metric = 'cost'", home)
     assert costs == [(12, pytest.approx(0.488889, abs=1e-6))]
@@ -81,10 +83,7 @@ def test_format_2_opens_with_its_metric_its_steps_and_its_verdicts(home, tmp_pat
 @pytest.mark.parametrize("source", ["home", "export"])
 def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tmp_path, source):
     saved = unpacked(3, tmp_path)
-    if source == "home":
-        home = Home.open(saved / "home")
-    else:
-        import_study(home, saved / "export.zip")
+    home = opened(saved, source, home)
     counts = {"results": 12, "predictions": 480, "importances": 12, "subgroup_scores": 18}
     counts |= {"learning_curves": 12, "period_scores": 12, "control_tests": 6}
     assert {view: rows(f"SELECT count(*) FROM {view}", home)[0][0] for view in counts} == counts
