@@ -7,7 +7,7 @@ import reprlib
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -80,6 +80,8 @@ def require_plain_name(name: str) -> str:
 Seconds = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 # For a list whose only entry may stand alone.
 OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+# Here, and not in `_task`, so that reading a study needs no numpy.
+TaskName = Literal["classification", "regression"]
 # A name that is safe as a file name.
 PlainName = Annotated[str, AfterValidator(require_plain_name)]
 

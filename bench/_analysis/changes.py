@@ -180,7 +180,7 @@ def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:
     protocol = {
         "seed ": f"{old.seed} to {new.seed}" if old.seed != new.seed else "",
         "resampling: ": _json_difference(old.resampling, new.resampling),
-        "metric: ": _json_difference(*(run.metric or '{"name": "error"}' for run in (old, new))),
+        "metric: ": _json_difference(old.metric, new.metric),
     }
     return [
         *(

@@ -14,9 +14,10 @@ from bench._analysis.standing import Standing
 from bench._arrays import Floats, Ints
 from bench._stats import LEVEL
 from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses
+from bench._store.records import Record
 from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
-from bench._store.scores import Record, Tested
+from bench._store.scores import Tested
 from bench._study.protocol import Explain
 
 _FEWEST_ROWS = 30

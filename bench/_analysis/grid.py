@@ -18,8 +18,8 @@ from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses, share_variance
-from bench._store.records import find_records
-from bench._store.scores import PER_ROW, Record, Tested
+from bench._store.records import Record, find_records
+from bench._store.scores import PER_ROW, Tested, have_several_units
 from bench._store.tables import NoSkillScore, PipelineName
 
 # A job's index along the three axes.
@@ -115,11 +115,7 @@ class ResultGrid:
     @cached_property
     def is_relative(self) -> bool:
         """Scores in several units can only be pooled as shares of the loss of guessing."""
-        pairs = zip(self.metrics, self.stored.datasets.values(), strict=True)
-        return len(self.metrics) > 1 and any(
-            (metric.has_unit and dataset.task == "regression") or metric.id != self.metrics[0].id
-            for metric, dataset in pairs
-        )
+        return have_several_units(self.metrics, self.stored.datasets.values())
 
     @cached_property
     def metric(self) -> Metric:
@@ -130,7 +126,7 @@ class ResultGrid:
         name, label = (
             (first.name, first.label) if len({each.id for each in self.metrics}) == 1 else ("loss",) * 2
         )
-        lowest = 0.0 if all(math.isfinite(_least_loss(each)) for each in self.metrics) else -math.inf
+        lowest = 0.0 if all(math.isfinite(each.least_loss) for each in self.metrics) else -math.inf
         return replace(
             first,
             name=f"relative_{name}",
@@ -146,7 +142,7 @@ class ResultGrid:
         worst = np.fmax.reduce(self.losses[dataset], axis=0)
         guessing = np.where(np.isnan(self.no_skill[dataset]), worst, self.no_skill[dataset])
         reference = float(guessing[self.present[dataset].any(axis=0)].mean())
-        least = _least_loss(self.metrics[dataset])
+        least = self.metrics[dataset].least_loss
         # Without a known perfect score, 0 stands in for it, or the best split if that is further off.
         origin = (
             least
@@ -271,10 +267,6 @@ class SplitGroup:
         span = high - low if math.isfinite(high - low) else float(np.abs(losses).max()) or 1.0
         class_rows = self.grid.stored.datasets[self.name].class_rows or [1]
         return float(span / max(1.0, test_rows * min(class_rows) / sum(class_rows)))
-
-
-def _least_loss(metric: Metric) -> float:
-    return min(map(metric.loss, metric.bounds))
 
 
 def mean_of_known(values: Floats, axis: int = -1) -> Floats:

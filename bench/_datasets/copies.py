@@ -72,9 +72,9 @@ class _Copies:
 
     def flatter_scores(self) -> bool:
         """Whether there are many, splits can part them, and they are no natural feature of the table."""
-        target = self._table.target if self._table.classes else np.zeros(len(self.repeats), np.int64)
-        copied = np.bincount(target, weights=self.repeats)
-        are_many = ((copied >= _LEAST_ROWS) & (copied >= _LEAST_SHARE * np.bincount(target))).any()
+        strata = self._table.strata
+        copied = np.bincount(strata, weights=self.repeats)
+        are_many = ((copied >= _LEAST_ROWS) & (copied >= _LEAST_SHARE * np.bincount(strata))).any()
         return bool(are_many and not self._stay_together() and not self._are_natural())
 
     def _stay_together(self) -> bool:

@@ -8,10 +8,8 @@ from typing import Literal, Self
 from pydantic import NonNegativeInt, field_validator, model_validator
 
 from bench._datasets.column_types import DateOrder, Mark
-from bench._settings import Settings
+from bench._settings import Settings, TaskName
 
-# As in `bench._task`, which Airflow need not import to parse a study.
-TaskName = Literal["classification", "regression"]
 Duplicates = Literal["auto", "keep", "drop", "group"]
 
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}

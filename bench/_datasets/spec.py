@@ -12,9 +12,9 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from bench._datasets.catalog import load_catalog
-from bench._datasets.reading import LAYOUT_SETTINGS, Reading, TaskName
+from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import unknown_name
-from bench._settings import PlainName, is_name_letter
+from bench._settings import PlainName, TaskName, is_name_letter
 
 SOURCES = ("catalog", "path", "url", "sql", "uci", "openml", "openml_task", "openml_suite")
 _Id = Annotated[int, Field(gt=0)]

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, computed_field
 from bench._arrays import Array
 from bench._datasets import limits
 from bench._datasets.column_types import ColumnType
-from bench._datasets.reading import Duplicates, TaskName
+from bench._datasets.reading import Duplicates
 from bench._errors import InputError
+from bench._settings import TaskName
 
 
 class DatasetSummary(BaseModel):

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._hashing import digest
 from bench._sealed import write_sealed
+from bench._task import task_of
 
 # Keys of `Table.set_aside`. A fold or group column that the study names stands there under its own name.
 TIME = "(time)"
@@ -40,6 +41,10 @@ class Table:
     official_splits: Array | None = None
     # Per row, how much it counts. None if all count alike.
     weights: Floats | None = None
+
+    @property
+    def strata(self) -> Ints:
+        return task_of(self.classes).strata(self.target)
 
     def only(self, rows: Bools | Ints) -> Table:
         return replace(

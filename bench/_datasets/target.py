@@ -12,8 +12,9 @@ from bench._datasets.cells import Cells, Remarks, fold, listed
 from bench._datasets.column import Column
 from bench._datasets.labels import find_label, usual_spellings
 from bench._datasets.numbers import matches
-from bench._datasets.reading import Reading, TaskName
+from bench._datasets.reading import Reading
 from bench._errors import InputError, unknown_name
+from bench._settings import TaskName
 from bench._wording import counted
 
 _USUAL_NAMES = ("class", "target", "label")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bench._methods.metrics.base import Metric
     from bench._methods.steps.base import Step
     from bench._methods.tuners.base import Tuner
-    from bench._task.base import TaskName
+    from bench._settings import TaskName
 
 # The name in a study, and its file in the folder of its kind. It is the file's METHOD, unless a name follows.
 LEARNERS = {

@@ -31,7 +31,7 @@ from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset, demands_of
 from bench._runs.planning.suiting import beyond_limits, checked_against, resolved_for_one, seen_of
 from bench._runs.state import Run
-from bench._store.run_tables import read_run_table, runs_by_study
+from bench._store.run_tables import read_run, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.model_files import download_checkpoints
@@ -64,7 +64,7 @@ def fit_study(
     candidates = {name: each for name, each in asked.items() if not beyond_limits(summary, each)} or asked
     keys = {
         name: job_keys(
-            plan_splits(home, study.resampling, summary, check=False).contents,
+            plan_splits(home, study.resampling, study.seed, summary, check=False).contents,
             study.seed,
             study.resampling,
             method_hash(named.pipeline),
@@ -108,7 +108,7 @@ def fit_study(
 def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
     """The name of a study that has been run stands for the file or the dict that it was run from."""
     for run_id in reversed(runs_by_study(home).get(str(reference), [])):
-        origin = read_run_table(home, run_id, "runs")["origin"][0].as_py()
+        origin = read_run(home, run_id).origin
         path = file_of_run(home, str(reference), run_id) or Path(origin or "")
         if path.is_absolute() and path.is_file():
             return path

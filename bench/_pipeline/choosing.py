@@ -103,7 +103,9 @@ def _selected(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Float
     alone = np.array([loss(each) for each in outputs])
     if np.isinf(alone).all():
         return np.full(len(outputs), 1 / len(outputs)), None
-    is_near = alone <= alone.min() + 0.1 * abs(alone.min())
+    # From a perfect score, since an R² of 0.9 is not near one of 0.99.
+    perfect = metric.least_loss if np.isfinite(metric.least_loss) else 0.0
+    is_near = alone <= alone.min() + 0.1 * abs(alone.min() - perfect)
     counts = is_near / is_near.sum() * _EVEN_ROUNDS * (_AT_ROWS / len(rows.truth)) ** 0.5
     total = np.tensordot(counts, outputs, 1)
     for _ in range(_ROUNDS):

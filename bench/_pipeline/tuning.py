@@ -168,9 +168,7 @@ class NestedSearch:
                 transformed(validation, steps.transformations),
                 truth,
                 training.task,
-                registry.metric("rmse" if self._pipeline.objective else "log_loss")
-                if for_output
-                else self._metric,
+                registry.metric(cell.task.output_metric) if for_output else self._metric,
                 own,
                 rows.weights,
                 weights,

@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bench._atomic import replacing, write_text
+from bench._store.upgrades import unlisted_report_files
 
 _LIST = ".written-by-benchgrid"
-# Format 1 kept no list, but wrote each table and each figure in two formats.
-_PAIRS = (("tables/*.csv", ".tex"), ("figures/*.svg", ".pdf"))
 
 
 def write_report(page: Path, text: str, files: Mapping[str, bytes]) -> None:
@@ -48,10 +47,4 @@ def _written(folder: Path) -> set[str]:
     if (folder / _LIST).exists():
         listed = set((folder / _LIST).read_text(encoding="utf-8", errors="replace").splitlines())
         return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()} & listed
-    return {
-        each.relative_to(folder).as_posix()
-        for pattern, suffix in _PAIRS
-        for path in folder.glob(pattern)
-        if path.with_suffix(suffix).exists()
-        for each in (path, path.with_suffix(suffix))
-    }
+    return unlisted_report_files(folder)

@@ -21,6 +21,8 @@ from bench._store.schema import conformed
 from bench._store.tables import RECORD_FILE
 from bench._store.upgrades import TRACE_ERROR, record_columns, upgraded_records
 
+Record = dict[str, Any]
+
 _STAMPED = RECORD_FILE.with_metadata({"benchgrid_format": str(FORMAT_VERSION)})
 # Bounds the memory that gathering takes, however many results arrive at once.
 _BATCH_BYTES = 32 * 2**20
@@ -102,7 +104,7 @@ def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
 
 def find_records(
     home: Home, wanted: Collection[tuple[str, str]], columns: Sequence[str]
-) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+) -> Iterator[tuple[tuple[str, str], Record]]:
     """Some columns of the records with these job keys and runs. Lists of numbers come as numpy arrays."""
     if not wanted:
         return
@@ -116,7 +118,7 @@ def find_records(
                     yield stored[place], {name: _value(records[name][place]) for name in columns}
 
 
-def as_dicts(records: pa.Table) -> Iterator[dict[str, Any]]:
+def as_dicts(records: pa.Table) -> Iterator[Record]:
     for place in range(len(records)):
         yield {name: _value(records[name][place]) for name in records.column_names}
 

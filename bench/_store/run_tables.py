@@ -76,7 +76,12 @@ def write_rows(home: Home, run_id: str, kind: type[_Row], rows: Sequence[_Row]) 
 
 
 def read_rows(home: Home, run_id: str, kind: type[_Row]) -> list[_Row]:
-    return kind.from_arrow(read_run_table(home, run_id, kind.schema.name, missing_ok=True))
+    name = kind.schema.name
+    return kind.from_arrow(read_run_table(home, run_id, name, missing_ok=name not in MANIFEST))
+
+
+def read_run(home: Home, run_id: str) -> RunRow:
+    return read_rows(home, run_id, RunRow)[0]
 
 
 def read_run_table(home: Home, run_id: str, name: str, *, missing_ok: bool = False) -> pa.Table:

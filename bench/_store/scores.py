@@ -7,7 +7,7 @@ its predictions and kept with the run, as records never change. The view `scores
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,16 +21,22 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
-from bench._store.records import find_records, read_index
-from bench._store.run_tables import read_rows, read_run_table, run_table_path, runs_by_study, write_rows
+from bench._store.records import Record, find_records, read_index
+from bench._store.run_tables import (
+    read_rows,
+    read_run,
+    read_run_table,
+    run_table_path,
+    runs_by_study,
+    write_rows,
+)
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, LaterScore, MetricRow, NoSkillScore
-from bench._study.metric import ERROR, ResolvedMetric
-from bench._task import task_of
-from bench._task.base import Predictions, TaskName
+from bench._study.metric import ResolvedMetric
+from bench._task import TASKS, task_of
+from bench._task.base import Predictions
 
 _Row = TypeVar("_Row", bound=Row)
-Record = dict[str, Any]
 # A job's key and the run that computed it.
 _Identity = tuple[str, str]
 PER_ROW = (
@@ -49,14 +55,10 @@ class Tested(NamedTuple):
 
     @classmethod
     def of(cls, record: Record, positive: str | None) -> Tested:
-        task, probabilities = task_of(record["classes"], positive), record["probabilities"]
-        if probabilities is not None:
-            probabilities = probabilities.astype(np.float64).reshape(-1, len(task.labels))
-        names = ("truth", "predicted") if task.labels else ("true_values", "predicted_values")
-        truth, predicted = (record[name] for name in names)
         rows, groups = record["test_row"], record["test_groups"]
-        predictions = Predictions(task, truth, predicted, probabilities, weights=record["test_weights"])
-        return cls(predictions, rows, rows if groups is None else groups)
+        return cls(
+            task_of(record["classes"], positive).recalled(record), rows, rows if groups is None else groups
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Tested]) -> Tested:
@@ -76,12 +78,10 @@ class Tested(NamedTuple):
 
 def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:
     """Each data set's metric: the study's, or the named one where it suits the task."""
-    of_study = read_run_table(home, run_id, "runs")["metric"][0].as_py()
+    of_study = read_run(home, run_id).metric
     datasets = read_rows(home, run_id, DatasetRow)
     written = {row.dataset: row.metric or of_study for row in datasets}
-    resolved = {
-        text: ResolvedMetric.model_validate_json(text) if text else ERROR for text in written.values()
-    }
+    resolved = {text: ResolvedMetric.model_validate_json(text) for text in written.values()}
     methods = {text: each.method([home.runs / run_id / "work" / "code"]) for text, each in resolved.items()}
     metrics = {dataset: methods[text] for dataset, text in written.items()}
     if name is None or any(each.name == name for each in resolved.values()):
@@ -90,11 +90,19 @@ def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, M
         named = registry.metric(name)
     except ValueError as error:
         raise InputError(str(error)) from None
-    if not (suited := [row.dataset for row in datasets if named.task in (None, _task(row))]):
+    if not (suited := [row.dataset for row in datasets if named.task in (None, row.task)]):
         raise InputError(
             f"{name} is a metric for {named.task}, which is the task of none of these data sets."
         )
     return metrics | dict.fromkeys(suited, named)
+
+
+def have_several_units(metrics: Sequence[Metric], datasets: Iterable[DatasetRow]) -> bool:
+    """Whether these data sets' scores, each by its metric, cannot be averaged as they are."""
+    return len(metrics) > 1 and any(
+        (metric.has_unit and TASKS[dataset.task].has_unit) or metric.id != metrics[0].id
+        for metric, dataset in zip(metrics, datasets, strict=True)
+    )
 
 
 def score_run(home: Home, run_id: str, metrics: Mapping[str, Metric] | None = None) -> None:
@@ -154,7 +162,7 @@ class _RunScorer:
             self._class_rows[name] = counts = class_rows(home, run_id, row)
             self._positives[name] = row.positive or (positive_class(None, counts, name) if counts else None)
             self._metrics[name] = {
-                each.id: each for each in (*registry.builtin_metrics(_task(row)), *own)
+                each.id: each for each in (*registry.builtin_metrics(row.task), *own)
             }.values()
 
     def complete(self) -> None:
@@ -207,8 +215,7 @@ class _RunScorer:
         ):
             if dataset in self._own and (dataset, iteration, self._own[dataset].id) not in known:
                 splits[identity[0], identity[1]].append((dataset, iteration))
-        columns = (*PER_ROW, "training_summary", "train_class_rows", "test_class_rows")
-        for found, record in find_records(self._home, splits, columns):
+        for found, record in find_records(self._home, splits, (*PER_ROW, "training_summary")):
             for dataset, iteration in splits[found]:
                 metric, value = self._own[dataset], self._no_skill(dataset, record)
                 yield NoSkillScore(
@@ -217,28 +224,17 @@ class _RunScorer:
 
     def _no_skill(self, dataset: str, record: Record) -> float | None:
         metric, task = self._own[dataset], task_of(record["classes"], self._positives[dataset])
-        if record["test_row"] is not None:
-            truth = Tested.of(record, None).predictions.truth
-        elif (counts := record["test_class_rows"]) is not None and task.labels:
-            truth = np.repeat(np.arange(len(counts)), counts)
-        else:
+        truth, summary = record[task.truth_column], record["training_summary"]
+        if truth is None:
             return None
-        # Where a record does not say, its training rows had the shares of the whole data set, or nearly.
-        whole = np.array([self._class_rows[dataset].get(label, 0) for label in task.labels])
-        summary = next(
-            each
-            for each in (record["training_summary"], record["train_class_rows"], whole)
-            if each is not None
-        )
+        if summary is None:
+            # Its training rows had the shares of the whole data set, or nearly.
+            summary = np.array([self._class_rows[dataset].get(label, 0) for label in task.labels])
         return metric.score(metric.guess(task, summary, truth, record["test_weights"]))
 
     def _append(self, kind: type[_Row], rows: Sequence[_Row]) -> None:
         if rows:
             write_rows(self._home, self._run_id, kind, [*read_rows(self._home, self._run_id, kind), *rows])
-
-
-def _task(dataset: DatasetRow) -> TaskName:
-    return "regression" if dataset.task == "regression" else "classification"
 
 
 def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:

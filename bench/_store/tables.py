@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 import pyarrow as pa
 
+from bench._settings import TaskName
 from bench._store.schema import Row, TableSchema, run_table
 
 DatasetName = Annotated[str, "Name of the data set in the study"]
@@ -121,8 +122,6 @@ RECORD_FILE = pa.schema(
         ("curve_scores", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),
         ("trace_score", pa.list_(pa.float64())),
-        ("train_class_rows", pa.list_(pa.int64())),
-        ("test_class_rows", pa.list_(pa.int64())),
     ]
 )
 
@@ -152,13 +151,13 @@ class RunRow(Row, table="runs"):
     ended_at: Annotated[datetime | None, "When its last job ended or it was stopped, in UTC"]
     cluster: Annotated[str | None, "Where its jobs ran"]
     description: Annotated[str | None, "The study's own description"]
-    definition: Annotated[str | None, "Text of the study file"]
+    definition: Annotated[str, "Text of the study file"]
     seed: Annotated[int | None, "The study's seed"]
     resampling: Annotated[str | None, "The resampling settings as a JSON object"]
     tuning: Annotated[str | None, "The tuning settings as a JSON object"]
     fresh: Annotated[bool | None, "Whether stored results were ignored"]
     benchgrid_version: Annotated[str | None, "The release that planned the run"]
-    metric: Annotated[str | None, "The study's metric as a JSON object; NULL means error"]
+    metric: Annotated[str, "The study's metric as a JSON object"]
     compare: Annotated[str | None, "The study's control and rope as a JSON object"]
     explain: Annotated[str | None, "What the study asks to have explained, as a JSON object"]
     origin: Annotated[str | None, "The study's file, built-in, or a text that starts with python:"]
@@ -183,7 +182,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
     caveats: Annotated[list[str] | None, "What the catalog says of the set"]
     warnings: Annotated[list[str] | None, "What reading it found, such as free text or a tiny class"]
     decisions: Annotated[list[str] | None, "What the defaults did, such as leaving out an id"]
-    task: Annotated[str | None, "classification or regression; NULL in older runs, which all classified"]
+    task: Annotated[TaskName, "classification or regression"]
     target: Annotated[str | None, "The column to predict"]
     features: Annotated[list[str] | None, "The columns that learners see"]
     target_mean: Annotated[float | None, "Mean of a target that holds amounts"]

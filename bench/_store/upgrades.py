@@ -1,13 +1,16 @@
 """The only code that knows how older formats stored their tables. Files stay, and are read as new ones.
 
 Format 1 had no checksums, no other metric than error, and no scores but five columns of a record.
-Format 2 kept those columns beside `score_values`, and gave the error a twin of every column of scores.
+Format 2 kept those columns beside `score_values`, and gave the error a twin of every column of scores. It
+had only classes for targets, and counted them in a record in place of `training_summary` and `truth`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +22,11 @@ _SOURCES = {
     "inner_score": ("inner_error",),
     "trace_score": ("trace_error",),
     "tuned_by": ("inner_error",),
+    "training_summary": ("train_class_rows",),
+    "truth": ("test_class_rows",),
 }
+# What was the only possibility before a run's table had the column.
+_ONCE_IMPLIED = {"runs": ("metric", '{"name": "error"}'), "run_datasets": ("task", "classification")}
 _ERROR_TWINS = {
     f"score{end}": f"error{end}" for end in ("", "_low", "_high", "_min", "_q1", "_median", "_q3", "_max")
 } | {"basic_score": "basic_error", "inner_score": "inner_error"}
@@ -54,12 +61,24 @@ def upgraded_records(records: pa.Table) -> pa.Table:
     if "inner_error" in columns:
         by_error = pc.if_else(columns["inner_error"].is_valid(), "error", None)
         columns["tuned_by"] = pc.coalesce(columns.get("tuned_by", by_error), by_error)
+    if "train_class_rows" in columns and "training_summary" not in columns:
+        columns["training_summary"] = columns["train_class_rows"]
+    if "test_class_rows" in columns and "truth" in columns and columns["truth"].null_count:
+        pairs = zip(columns["truth"].to_pylist(), columns["test_class_rows"].to_pylist(), strict=True)
+        filled = [
+            truth or (counts and np.repeat(range(len(counts)), counts).tolist()) for truth, counts in pairs
+        ]
+        columns["truth"] = pa.array(filled, pa.list_(pa.int32()))
     return pa.table(columns)
 
 
 def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
     """Format 1 named no metric in its verdicts, since all went by error."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
+    if name in _ONCE_IMPLIED:
+        column, implied = _ONCE_IMPLIED[name]
+        stated = columns.get(column, pa.nulls(len(table), pa.string()))
+        return pa.table(columns | {column: stated.fill_null(implied)})
     twins = {new: columns[old] for new, old in _ERROR_TWINS.items() if old in columns}
     signs = ("metric", "tuned_by", "gain")
     is_named = any(each in columns and columns[each].null_count < len(table) for each in signs)
@@ -75,3 +94,24 @@ def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
         | {each: values for each, values in columns.items() if each not in by_error}
         | twins
     )
+
+
+def is_spoilt(status: str, notes: str | None, values: Sequence[object], *, tunes_learner: bool) -> bool:
+    """Whether a record of format 1 must be computed again. `values` are its pipeline's settings.
+
+    That format spoilt mappings and tuples among them, and took a search without a score for a result.
+    """
+    if status == "failed":
+        return any(isinstance(value, dict | list) for value in values)
+    return tunes_learner and "no point could be scored" in (notes or "")
+
+
+def unlisted_report_files(folder: Path) -> set[str]:
+    """Format 1 kept no list of a report's files, but wrote each table and each figure in two formats."""
+    return {
+        each.relative_to(folder).as_posix()
+        for pattern, suffix in (("tables/*.csv", ".tex"), ("figures/*.svg", ".pdf"))
+        for path in folder.glob(pattern)
+        if path.with_suffix(suffix).exists()
+        for each in (path, path.with_suffix(suffix))
+    }

@@ -10,6 +10,7 @@ from bench._methods import registry
 from bench._methods.base import InputKind, Method
 from bench._methods.learners.base import Learner
 from bench._secrets import expanded_settings, has_variable, masked_settings
+from bench._settings import TaskName
 from bench._study.entries import LearnerSpec
 from bench._study.identity import JOB_REVISION
 from bench._study.metric import ERROR, ResolvedMetric
@@ -18,7 +19,6 @@ from bench._study.parameters import Parameters
 from bench._study.protocol import OwnStep, Pipeline, Tuning
 from bench._study.traits import Traits
 from bench._study.variants import AUTO
-from bench._task.base import TaskName
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 _LOG_LOSS = ResolvedMetric(name="cross_entropy")

@@ -16,14 +16,14 @@ from typing import Any
 from bench._errors import InputError
 from bench._methods import registry
 from bench._methods.learners.base import Learner
+from bench._settings import TaskName
 from bench._study.assembling import CheckedPart
 from bench._study.own_code import PARCEL_SUFFIX, OwnCode, importable, settings_restored, trace_imports
 from bench._study.parameters import Parameters
 from bench._study.resampling import Resampling, first_after
 from bench._study.spec import Study
 from bench._study.traits import Traits, require_library
-from bench._task import estimator_type_of
-from bench._task.base import TaskName
+from bench._task import TASKS
 
 
 class _NameFinder(pickle.Pickler):
@@ -74,9 +74,10 @@ def download_checkpoints(study: Study, tasks: Iterable[TaskName]) -> None:
 
 def with_checkpoint(part: CheckedPart, method: Learner, folders: Sequence[Path]) -> CheckedPart:
     fixed, parameter = part.parameters.fixed, str(method.checkpoint_parameter)
+    path: Path | None
     if written := fixed.get(parameter):
-        path: Path | None = _located(str(written), folders)
-        if path is None or not path.is_file():
+        path = _located(str(written), folders)
+        if not path.is_file():
             raise ValueError(f"{parameter}: there is no file {path}")
     else:
         path = method.published_checkpoint(fixed, download=False)
@@ -125,10 +126,10 @@ def checked_model(written: str, folders: Sequence[Path], task: TaskName) -> Chec
                 f"model: {path} is no file of benchgrid's `fit`, of pickle or of joblib"
             ) from None
         kind = get_tags(model).estimator_type if hasattr(model, "__sklearn_tags__") else None
-        if kind != estimator_type_of(task):
+        if kind != TASKS[task].estimator_type:
             raise ValueError(
                 f"model: {path} holds a {type(model).__name__}, which is no scikit-learn "
-                f"{estimator_type_of(task)}"
+                f"{TASKS[task].estimator_type}"
             )
         check_is_fitted(model)
         finder.dump(model)

@@ -19,7 +19,7 @@ from bench._methods.building import (
     parts_of,
 )
 from bench._methods.ranges import Range, active
-from bench._task.base import TaskName
+from bench._settings import TaskName
 
 
 @dataclass(frozen=True)

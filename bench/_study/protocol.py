@@ -13,10 +13,10 @@ from bench._methods import registry
 from bench._methods.base import InputKind, TableLimits
 from bench._methods.building import names_used
 from bench._methods.ranges import Range
-from bench._settings import OneOrMany, Seconds, Settings
+from bench._settings import OneOrMany, Seconds, Settings, TaskName
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
 from bench._study.variants import AUTO, PAPER_VARIANTS, steps_of
-from bench._task.base import Objective, TaskName
+from bench._task.base import Objective
 
 if TYPE_CHECKING:
     from bench._methods.learners.base import Learner
@@ -134,6 +134,10 @@ class Pipeline(BaseModel):
     spare_gpus: int = 0
 
     @property
+    def task(self) -> TaskName:
+        return "regression" if self.objective else "classification"
+
+    @property
     def is_tuned(self) -> bool:
         return bool(self.space) or (self.variant == AUTO and not self.members)
 
@@ -153,8 +157,7 @@ class Pipeline(BaseModel):
         return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
 
     def learner(self) -> Learner:
-        task: TaskName = "regression" if self.objective else "classification"
-        learner = registry.learner(self.builtin or self.estimator).suited(task, self.tuned_by.name)
+        learner = registry.learner(self.builtin or self.estimator).suited(self.task, self.tuned_by.name)
         return learner if learner.id == self.estimator else learner.untuned()
 
     def beyond_limits(self, rows: int, columns: int, classes: int) -> str | None:

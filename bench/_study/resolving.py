@@ -17,6 +17,7 @@ from bench._methods import registry
 from bench._methods.building import import_object, names_used
 from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
+from bench._settings import TaskName
 from bench._study.assembling import CheckedPart, assemble
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
@@ -27,9 +28,8 @@ from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import Pipeline, Tuning
 from bench._study.traits import Traits, require_estimator, require_library, require_step
 from bench._study.variants import NONE, steps_of
-from bench._task.base import TaskName
+from bench._task import TASKS
 
-DEFAULT_METRICS: dict[TaskName, str] = {"classification": "error", "regression": "rmse"}
 _OTHER_TASK = "For data sets of both tasks, write `metric: {classification: auc, regression: rmse}`"
 
 
@@ -43,9 +43,12 @@ class NamedPipeline:
     # Those of the learner, and of the own steps by their names.
     traits: Traits
     step_traits: dict[str, Traits]
-    task: TaskName = "classification"
     # Those of an ensemble.
     members: tuple[NamedPipeline, ...] = ()
+
+    @property
+    def task(self) -> TaskName:
+        return self.pipeline.task
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,9 @@ class Resolved:
 def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str | None = None) -> Resolved:
     """Without `task`, for the first one that the study's metric and learners serve."""
     if task is not None:
-        return _remembered(file, task, default_metric or DEFAULT_METRICS[task])
+        return _remembered(file, task, default_metric or TASKS[task].default_metric)
     problems = []
-    for each in DEFAULT_METRICS:
+    for each in TASKS:
         try:
             return resolve(file, each)
         except InputError as error:
@@ -172,9 +175,7 @@ class _Resolver:
                     f"{pipeline.tuned_by.name}. Give it `tuning: {{metric: error}}`"
                 )
             traits = {step: part.traits for step, part in used.items()}
-            yield NamedPipeline(
-                name, spec.name, spec.use, pipeline, learner.traits, traits, self._task, members
-            )
+            yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, traits, members)
 
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
         if spec.model is not None:

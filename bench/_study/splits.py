@@ -37,10 +37,10 @@ def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int)
     elif resampling.kind == "cv":
         repeat, fold = divmod(iteration, resampling.folds)
         groups, seed = groups_of_rows(table, resampling), split_seed(seed, repeat, "cv")
-        is_test = random_folds(_strata(table), groups, resampling.folds, seed, stratify=stratify) == fold
+        is_test = random_folds(table.strata, groups, resampling.folds, seed, stratify=stratify) == fold
     else:
         groups, seed = groups_of_rows(table, resampling), split_seed(seed, iteration, "subsample")
-        is_test = random_subsample(_strata(table), groups, resampling.test_fraction, seed, stratify=stratify)
+        is_test = random_subsample(table.strata, groups, resampling.test_fraction, seed, stratify=stratify)
     return _without_copies(table, rows[~is_test], rows[is_test])
 
 
@@ -60,7 +60,7 @@ def inner_folds(
         return [(earlier, later) for earlier, later in splits if len(earlier)]
     groups = groups_of_rows(table, resampling)
     folds = random_folds(
-        _strata(table)[train],
+        table.strata[train],
         None if groups is None else groups[train],
         count,
         split_seed(seed, iteration, "inner"),
@@ -69,11 +69,6 @@ def inner_folds(
     )
     used = np.unique(folds)
     return [(train[folds != fold], train[folds == fold]) for fold in used] if len(used) > 1 else []
-
-
-def _strata(table: Table) -> Ints:
-    """Amounts have no classes whose shares a split could keep."""
-    return table.target if table.classes else np.zeros(len(table.target), np.int64)
 
 
 def groups_of_rows(table: Table, resampling: Resampling) -> Ints | None:
@@ -103,12 +98,14 @@ class Splits:
     notes: tuple[str, ...] = ()
 
 
-def plan_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, check: bool) -> Splits:
+def plan_splits(
+    home: Home, resampling: Resampling, seed: int, summary: DatasetSummary, *, check: bool
+) -> Splits:
     """With `check`, a data set that cannot be split raises ValueError."""
     is_by_data = resampling.demands.columns or summary.official_splits or resampling.kind == "time"
     table = None
     path = home.table(summary.content_hash) if summary.content_hash else None
-    if (is_by_data or summary.has_groups) and path and path.exists():
+    if (is_by_data or summary.has_groups or summary.weights) and path and path.exists():
         table = Table.read(path)
     count = summary.official_splits or resampling.splits
     if resampling.kind == "predefined" and not resampling.test and not summary.official_splits:
@@ -122,6 +119,7 @@ def plan_splits(home: Home, resampling: Resampling, summary: DatasetSummary, *, 
             _require_enough(resampling, summary.rows, "rows")
         else:
             _check(table, resampling, count)
+            _require_weight(table, resampling, seed, count)
     if table is None or resampling.period is None or not timed:
         return Splits([summary.content_hash or f"not fetched: {summary.name}"] * count)
     periods, waiting = tested_periods(table, resampling)
@@ -170,6 +168,14 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
             raise ValueError(
                 f"has no {'test' if len(train) else 'training'} rows in split {iteration + 1}{mend}"
             )
+
+
+def _require_weight(table: Table, resampling: Resampling, seed: int, count: int) -> None:
+    if table.weights is None or table.weights.all():
+        return
+    for iteration in range(count):
+        if not table.weights[outer_split(table, resampling, seed, iteration)[0]].any():
+            raise ValueError(f"has only training rows of weight 0 in split {iteration + 1}. Remove such rows")
 
 
 def _check_column(table: Table, resampling: Resampling) -> None:

@@ -14,8 +14,8 @@ from bench._methods.building import import_object, parts_of
 from bench._methods.foreign import keyed_by_class
 from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
-from bench._task import estimator_type_of
-from bench._task.base import TaskName
+from bench._settings import TaskName
+from bench._task import TASKS
 
 _KNOWN_PACKAGES = ("sklearn", "imblearn", "lightgbm", "xgboost", "catboost")
 # Parameters that list columns, in those packages.
@@ -134,7 +134,7 @@ def require_estimator(estimator: Any, dotted: str, task: TaskName) -> None:
 
     has_methods = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
     tags = getattr(estimator, "__sklearn_tags__", None) if has_methods else None
-    wanted, kind = estimator_type_of(task), tags().estimator_type if tags else None
+    wanted, kind = TASKS[task].estimator_type, tags().estimator_type if tags else None
     if kind in ("classifier", "regressor") and kind != wanted:
         raise ValueError(f"it is a {kind}, and the task is {task}")
     if not has_methods or kind not in (None, wanted):

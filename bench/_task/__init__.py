@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bench._task.base import Task, TaskName
+from bench._settings import TaskName
+from bench._task.base import Task
 from bench._task.classification import Classification
 from bench._task.regression import Regression
+
+# A study that leaves its task open is tried for each, in this order.
+TASKS: dict[TaskName, type[Task]] = {each.name: each for each in (Classification, Regression)}
 
 
 def task_of(labels: Sequence[str] | None, positive: str | None = None) -> Task:
@@ -14,7 +18,3 @@ def task_of(labels: Sequence[str] | None, positive: str | None = None) -> Task:
     if not labels:
         return Regression()
     return Classification(tuple(labels), None if positive is None else list(labels).index(positive))
-
-
-def estimator_type_of(name: TaskName) -> str:
-    return next(each.estimator_type for each in (Classification, Regression) if each.name == name)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from bench._arrays import Array, Floats
+from bench._arrays import Array, Floats, Ints
+from bench._settings import TaskName
 
-TaskName = Literal["classification", "regression"]
 # The error that a regressor lowers. `relative` is the absolute error as a share of the true value, and `log`
 # the squared error of log(1 + value).
 Objective = Literal["squared", "absolute", "relative", "log", "poisson"]
@@ -81,10 +81,23 @@ class Task:
     name: ClassVar[TaskName]
     #: What scikit-learn calls an estimator for it.
     estimator_type: ClassVar[str]
+    #: The metric of a study that names none, and the one that judges a whole output.
+    default_metric: ClassVar[str]
+    output_metric: ClassVar[str]
+    #: Whether the target has a unit, so that scores on two data sets may not be comparable.
+    has_unit: ClassVar[bool]
+    #: The columns of a record that hold the test rows' target, what was predicted, and the output.
+    truth_column: ClassVar[str]
+    predicted_column: ClassVar[str]
+    output_column: ClassVar[str]
 
     #: The data set's classes, sorted as text, and the place of the one that precision and recall are about.
     labels: tuple[str, ...] = ()
     positive: int | None = None
+
+    def strata(self, target: Array) -> Ints:
+        """Each row's kind, whose share a split can keep."""
+        raise NotImplementedError
 
     def for_training(self, target: Array) -> tuple[Task, Array]:
         """The task as a model of these rows knows it, and their target in that model's terms."""
@@ -110,9 +123,14 @@ class Task:
         """From a decoded output."""
         raise NotImplementedError
 
-    def output_of(self, predictions: Predictions) -> Floats | None:
-        """The inverse of `predictions`. None for a classifier that gives only labels."""
+    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
+        """As the columns of a record."""
         raise NotImplementedError
+
+    def recalled(self, record: Mapping[str, Any]) -> Predictions:
+        """The inverse of `stored`. The weights are in the record too."""
+        truth, predicted = record[self.truth_column], record[self.predicted_column]
+        return Predictions(self, truth, predicted, weights=record["test_weights"])
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """All that a guess needs to know of the training rows."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +29,14 @@ class Classification(Task):
 
     name = "classification"
     estimator_type = "classifier"
+    default_metric, output_metric = "error", "cross_entropy"
+    has_unit = False
+    truth_column, predicted_column, output_column = "truth", "predicted", "probabilities"
 
     present: tuple[int, ...] = ()
+
+    def strata(self, target: Array) -> Ints:
+        return target
 
     def for_training(self, target: Array) -> tuple[Classification, Ints]:
         is_present = np.bincount(target) > 0
@@ -63,8 +70,19 @@ class Classification(Task):
     def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
         return Predictions(self, truth, output.argmax(axis=1), output, weights=weights)
 
-    def output_of(self, predictions: Predictions) -> Floats | None:
-        return predictions.probabilities
+    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
+        probabilities = predictions.probabilities
+        return {
+            self.truth_column: predictions.truth.astype(np.int32),
+            self.predicted_column: predictions.predicted.astype(np.int32),
+            self.output_column: None if probabilities is None else probabilities.astype(np.float32).ravel(),
+        }
+
+    def recalled(self, record: Mapping[str, Any]) -> Predictions:
+        said, flat = super().recalled(record), record[self.output_column]
+        if flat is None:
+            return said
+        return replace(said, probabilities=flat.astype(np.float64).reshape(-1, len(self.labels)))
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """Each class's rows, by their weights."""

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from bench._arrays import Array, Floats
+from bench._arrays import Array, Floats, Ints
 from bench._task.base import Loss, Objective, Predictions, Task, require_finite
 
 # A coded target keeps this many binary places. A change of unit then leaves it exactly as it was.
@@ -22,6 +22,10 @@ class Regression(Task):
 
     name = "regression"
     estimator_type = "regressor"
+    default_metric = output_metric = "rmse"
+    has_unit = True
+    truth_column = "true_values"
+    predicted_column = output_column = "predicted_values"
 
     objective: Objective = "squared"
     centre: float = 0.0
@@ -36,6 +40,9 @@ class Regression(Task):
             return cls(objective=objective, scale=mean or 1.0)
         deviation = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
         return cls(objective=objective, centre=mean, scale=deviation or 1.0)
+
+    def strata(self, target: Array) -> Ints:
+        return np.zeros(len(target), np.int64)
 
     def coded(self, truth: Array) -> Floats:
         values = np.log1p(truth) if self.objective == "log" else truth
@@ -53,8 +60,8 @@ class Regression(Task):
     def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
         return Predictions(self, truth, output[:, 0], weights=weights)
 
-    def output_of(self, predictions: Predictions) -> Floats:
-        return predictions.predicted[:, None]
+    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
+        return {self.truth_column: predictions.truth, self.predicted_column: predictions.predicted}
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """The best constant under each objective."""

@@ -21,12 +21,12 @@ from bench._methods.building import import_object
 from bench._methods.cache import DEFAULT_BYTES, Cache
 from bench._pipeline.cell import Cell
 from bench._secrets import expanded_settings, masked, masked_settings
-from bench._store.records import as_dicts, read_records, records_table, write_records
+from bench._store.records import Record, as_dicts, read_records, records_table, write_records
 from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
 from bench._worker.environment import ReadFiles
-from bench._worker.job import Record, cell_of, failure_record, run_job
+from bench._worker.job import cell_of, failure_record, run_job
 from bench._worker.orders import Job, Plan, Workspace
 
 BETWEEN_JOBS = -1
@@ -67,9 +67,7 @@ def run_chunk(
     own = {position: job for position, job in left.items() if companies[job.pipeline] == company}
     places = {job.pipeline for job in own.values()}
     # A user's code may read files, whose content its results then depend on.
-    read_files = (
-        ReadFiles(workspace.root) if any(_has_own_code(plan.pipelines[at]) for at in places) else None
-    )
+    read_files = ReadFiles(workspace.root) if any(_has_own_code(plan, at) for at in places) else None
     _import_foreign_code(plan, places)
     unmerged: dict[Path, pa.Table] = {}
     unmerged_bytes = 0
@@ -93,7 +91,7 @@ def run_chunk(
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)
 
-        if read_files and _has_own_code(plan.pipelines[job.pipeline]):
+        if read_files and _has_own_code(plan, job.pipeline):
             record["environment"] = read_files.added_to(record["environment"])
         path = workspace.results / f"{job.key}.parquet"
         records = unmerged[path] = records_table([_without_secrets(record)])
@@ -112,8 +110,11 @@ def _place_of(job: Job) -> tuple[str, int, int]:
     return job.table, job.view, job.iteration
 
 
-def _has_own_code(pipeline: Pipeline) -> bool:
-    return pipeline.tuned_by.use is not None or any(name.startswith("source") for name in pipeline.code)
+def _has_own_code(plan: Plan, place: int) -> bool:
+    """A record also has the score by the study's metric."""
+    pipeline = plan.pipelines[place]
+    metrics = (pipeline.tuned_by, plan.metrics[pipeline.task])
+    return any(each.use for each in metrics) or any(name.startswith("source") for name in pipeline.code)
 
 
 def _members(workspace: Workspace, plan: Plan, job: Job) -> dict[str, Record]:

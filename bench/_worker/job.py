@@ -9,11 +9,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
-from bench._arrays import Floats
 from bench._datasets.table import Table
 from bench._methods import registry
 from bench._methods.cache import Cache, Scope
@@ -22,6 +20,7 @@ from bench._pipeline.cell import Cell
 from bench._pipeline.choosing import Choices, choose, mix, recall
 from bench._pipeline.explaining import importances, score_with_share
 from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._store.records import Record
 from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
 from bench._study.splits import groups_of_rows
@@ -30,8 +29,6 @@ from bench._worker.clock import awake_seconds
 from bench._worker.environment import own_environment, processor
 from bench._worker.orders import Job, Plan
 from bench._worker.timing import timed
-
-Record = dict[str, Any]
 
 _LONGEST_MESSAGE = 2000
 _LONGEST_WARNING = 300
@@ -144,7 +141,7 @@ def _mixed(
     choices = mix(cell, pipeline, chosen)
     used = {name: records[name] for name in choices.members}
     output = sum(
-        weight * _stored_output(used[name], len(cell.test_rows))
+        weight * np.asarray(used[name][cell.task.output_column], np.float64).reshape(len(cell.test_rows), -1)
         for name, (_, weight) in choices.members.items()
     )
     truth, weights = cell.truth(cell.test_rows)
@@ -160,9 +157,9 @@ def _member(cell: Cell, member: Pipeline, record: Record | None) -> tuple[Choice
     """What its record lacks is computed here."""
     if record is not None and record["status"] != "ok":
         raise ValueError(record["message"])
-    if record is None or (record["probabilities"] is None and record["predicted_values"] is None):
+    if record is None or record[cell.task.output_column] is None:
         choices, predictions, record, _ = _fitted(cell, member, warm=True, as_member=True)
-        return choices, record | _of_predictions(predictions)
+        return choices, record | cell.task.stored(predictions)
     started, known = awake_seconds(), record["out_of_fold"]
     known = None if known is None else np.reshape(known, (len(cell.train_rows), -1))
     choices = recall(cell, member, json.loads(record["params"]), known)
@@ -170,11 +167,6 @@ def _member(cell: Cell, member: Pipeline, record: Record | None) -> tuple[Choice
     return choices, record | {
         "tuning_seconds": record["tuning_seconds"] + is_added * (awake_seconds() - started)
     }
-
-
-def _stored_output(record: Record, rows: int) -> Floats:
-    stored = record["predicted_values"] if record.get("probabilities") is None else record["probabilities"]
-    return np.asarray(stored, np.float64).reshape(rows, -1)
 
 
 def _attributes(cell: Cell) -> int:
@@ -230,8 +222,7 @@ def _explained(plan: Plan, cell: Cell, pipeline: Pipeline, fitted: FittedPipelin
 
 
 def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Record:
-    table, pipeline, classes = cell.table, plan.pipelines[job.pipeline], len(cell.table.classes)
-    stored = _of_predictions(predictions)
+    table, pipeline, task = cell.table, plan.pipelines[job.pipeline], cell.task
     record: Record = {
         **_scores(plan, cell, predictions),
         "job_key": job.key,
@@ -239,7 +230,8 @@ def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Recor
         "train_rows": len(cell.train_rows),
         "test_rows": len(cell.test_rows),
         "classes": table.classes,
-        "training_summary": cell.task.summary(*cell.truth(cell.train_rows)),
+        "training_summary": task.summary(*cell.truth(cell.train_rows)),
+        "test_weights": predictions.weights,
         "modelled_seconds": job.modelled_seconds,
         "method": method_hash(pipeline),
         "timeout_seconds": plan.job_timeout,
@@ -250,36 +242,15 @@ def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Recor
         "environment": own_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),
     }
-    for name, rows in (
-        (("train_class_rows", cell.train_rows), ("test_class_rows", cell.test_rows)) if classes else ()
-    ):
-        record[name] = np.bincount(table.target[rows], minlength=classes)
-    if "predictions" in plan.outputs:
-        groups = cell.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
-        places = {
-            "test_row": cell.test_rows,
-            "test_groups": None if groups is None else groups[cell.test_rows],
-        }
-        return (
-            record
-            | stored
-            | {name: each.astype(np.int32) for name, each in places.items() if each is not None}
-        )
-    # The score of a guess needs the truth, unless the classes' sizes tell it.
-    needed = ("true_values",) if predictions.weights is None else ("true_values", "truth", "test_weights")
-    return record | {name: stored.get(name) for name in needed}
-
-
-def _of_predictions(predictions: Predictions) -> Record:
-    record: Record = {"test_weights": predictions.weights}
-    if not predictions.task.labels:
-        return record | {"true_values": predictions.truth, "predicted_values": predictions.predicted}
-    probabilities = predictions.probabilities
-    return record | {
-        "truth": predictions.truth.astype(np.int32),
-        "predicted": predictions.predicted.astype(np.int32),
-        "probabilities": None if probabilities is None else probabilities.astype(np.float32).ravel(),
-    }
+    stored = task.stored(predictions)
+    if "predictions" not in plan.outputs:
+        # The score of a guess still needs the truth.
+        return record | {task.truth_column: stored[task.truth_column]}
+    groups = cell.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
+    record["test_row"] = cell.test_rows.astype(np.int32)
+    if groups is not None:
+        record["test_groups"] = groups[cell.test_rows].astype(np.int32)
+    return record | stored
 
 
 def _scores(plan: Plan, cell: Cell, predictions: Predictions) -> Record:

@@ -7,7 +7,7 @@ from sklearn.metrics import root_mean_squared_error
 
 import bench
 from bench._report.answer import summary
-from tests.support.studies import rows, write_study
+from tests.support.studies import compute, rows, write_study
 
 RIDGE = {"name": "ridge", "use": "sklearn.linear_model.Ridge"}
 KNN = {"name": "knn", "use": "sklearn.neighbors.KNeighborsRegressor"}
@@ -70,6 +70,28 @@ def test_weights_count_in_scores_and_tests_and_sql_has_the_numbers(home, tmp_pat
     for part in ("Use ridge", "It misses 'y' by", "the task is regression", "not in the fitting of knn"):
         assert part in answer
     assert 'id="figure-residuals-1-t"' in result.report.read_text()
+
+
+@pytest.mark.parametrize(("is_number", "is_weighted"), [(True, False), (True, True), (False, True)])
+def test_guessing_scores_the_same_without_stored_predictions(home, tmp_path, is_number, is_weighted):
+    frame = amounts(0, count=120).eval("w = 1 + 9 * (y > 1)")
+    (frame if is_number else frame.eval("y = y > 0")).to_csv(tmp_path / "t.csv", index=False)
+    dataset = {"path": "t.csv", "target": "y"} | ({"weights": "w"} if is_weighted else {"drop": ["w"]})
+    settings = {"datasets": [dataset], "learners": ["baseline"], "store": {"predictions": False}}
+    compute(home, write_study(tmp_path, **settings), workers=1)
+    both = rows("SELECT n.value, s.value FROM run_no_skill n JOIN scores s USING (iteration, metric)")
+    guessing, own = zip(*both, strict=True)
+    assert guessing == pytest.approx(own)
+
+
+@pytest.mark.parametrize("is_number", [True, False])
+def test_a_split_whose_training_rows_weigh_nothing_is_refused_before_the_run(tmp_path, is_number):
+    frame = amounts(0, count=120).assign(w=np.arange(120) // 40)
+    (frame if is_number else frame.eval("y = y > 0")).to_csv(tmp_path / "t.csv", index=False)
+    datasets = [{"path": "t.csv", "target": "y", "weights": "w"}]
+    study = write_study(tmp_path, datasets=datasets, learners=["baseline"], resampling={"kind": "time"})
+    with pytest.raises(bench.InputError, match="only training rows of weight 0 in split 1"):
+        bench.plan(study)
 
 
 @pytest.mark.slow_fault

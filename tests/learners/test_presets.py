@@ -318,7 +318,7 @@ def test_the_elastic_net_is_scikit_learns(classes, l1_ratio):
 def test_the_baseline_answers_with_the_class_shares():
     record = job("baseline", noisy_table(share=0.2))
     assert (set(record["predicted"]), score_of(record, "auc")) == ({0}, 0.5)
-    assert record["probabilities"][:2] == pytest.approx(record["train_class_rows"] / record["train_rows"])
+    assert record["probabilities"][:2] == pytest.approx(record["training_summary"] / record["train_rows"])
 
 
 @pytest.mark.parametrize("use", ["catboost", "catboost.CatBoostClassifier"])

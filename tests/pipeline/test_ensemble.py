@@ -38,6 +38,19 @@ def test_members_that_each_know_a_part_are_mixed_to_a_gain():
     assert score_of(mixed, "cross_entropy") < 0.97 * min(score_of(each, "cross_entropy") for each in members)
 
 
+@pytest.mark.parametrize("metric", ["rmse", "r2"])
+def test_a_member_that_errs_many_times_as_much_gets_next_to_no_weight(metric):
+    """Both explain over 90% of the variance."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(300, 2))
+    table = table_of(values, values.sum(axis=1) + random.normal(0, 0.02, 300))
+    learners = ["ensemble", "sklearn.linear_model.LinearRegression", "sklearn.neighbors.KNeighborsRegressor"]
+    plan = plan_of(learners=learners, metric=metric)
+    assert (
+        choose(cell_for(plan, table), plan.pipelines[0]).tuned.chosen["weights"]["KNeighborsRegressor"] < 0.02
+    )
+
+
 def test_on_noise_it_shows_no_skill():
     plan, found = plan_of(learners=["ensemble", "lda", "rpart", NEAREST], metric="auc"), []
     for seed in range(60):

@@ -4,6 +4,8 @@ import html
 import re
 import time
 
+import numpy as np
+import pandas as pd
 import pytest
 from fastapi import Request
 
@@ -18,7 +20,7 @@ from benchgrid_airflow._page.overview import Overview
 from benchgrid_airflow._page.published import published
 from benchgrid_airflow._page.rendering import render
 from tests.support import synthetic
-from tests.support.studies import plan_run, write_study
+from tests.support.studies import compute, plan_run, write_study
 
 
 def index(home):
@@ -77,6 +79,23 @@ def test_the_leaderboard_so_far_compares_only_the_splits_that_all_have(home):
         ("slow", pytest.approx(0.45), 2),
         ("quick", pytest.approx(0.5), 10),
         ("unstarted", None, 0),
+    ]
+
+
+def test_no_targets_unit_decides_the_leaderboard_so_far(home, tmp_path):
+    """A line fits two of the tables better. The third has a bend, and is in millions."""
+    x = np.linspace(-1, 1, 60)
+    noise = np.random.default_rng(0).normal(0, 0.3, (3, 60))
+    for number, y in enumerate([x + noise[0], noise[1] - x, 1e6 * (np.abs(4 * x) + noise[2])]):
+        pd.DataFrame({"x": x, "y": y}).to_csv(tmp_path / f"t{number}.csv", index=False)
+    datasets = [{"path": f"t{number}.csv", "target": "y"} for number in range(3)]
+    learners = ["sklearn.linear_model.LinearRegression", "sklearn.tree.DecisionTreeRegressor"]
+    run_id = compute(home, write_study(tmp_path, datasets=datasets, learners=learners), workers=1).run_id
+    standings = published(home).standings(run_id)
+    assert standings.metric == "rank"
+    assert [(row["learner"], row["score"]) for row in standings.rows] == [
+        ("LinearRegression", pytest.approx(4 / 3)),
+        ("DecisionTreeRegressor", pytest.approx(5 / 3)),
     ]
 
 

@@ -6,7 +6,7 @@ from importlib.util import spec_from_file_location
 
 from bench._study.own_code import trace_imports
 from bench._worker.environment import installed_versions
-from tests.support.studies import compute, write_study
+from tests.support.studies import compute, rows, write_study
 
 READER = """
 from pathlib import Path
@@ -45,6 +45,16 @@ def test_a_file_that_own_code_reads_counts_and_one_that_it_writes_does_not(home,
     (tmp_path / "beside.txt").write_text("0.3")
     assert set(before.files) == {"reader.py", "beside.txt"}
     assert trace_imports(["reader.Reader"], [tmp_path]).hash() != before.hash()
+
+
+def test_a_file_that_the_studys_metric_reads_counts_too(home, tmp_path):
+    read = f"float(open('{tmp_path}/price').read())"
+    (tmp_path / "priced.py").write_text(f"def cost(truth, said):\n    return {read} + (truth != said).mean()")
+    study = write_study(tmp_path, metric={"use": "priced.cost", "higher_is_better": False})
+    for price in (10, 20):
+        (tmp_path / "price").write_text(str(price))
+        compute(home, study, workers=1)
+        assert rows("SELECT DISTINCT floor(value) FROM scores WHERE metric = 'cost'") == [(price,)]
 
 
 def test_an_editable_install_is_found_through_its_import_hook(tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ def splits(tmp_path, home):
         [summary] = fetch(spec, home, resampling.demands)
         table, count = (
             Table.read(home.table(summary.content_hash)),
-            len(plan_splits(home, resampling, summary, check=True).contents),
+            len(plan_splits(home, resampling, 1, summary, check=True).contents),
         )
         return [
             [part.tolist() for part in outer_split(table, resampling, 1, each)] for each in range(count)

@@ -41,7 +41,7 @@ def planned(tmp_path, home):
         resampling = Resampling(kind="time", column="day", **settings)
         [summary] = fetch(DatasetSpec(path=tmp_path / "data.csv", target="y"), home, resampling.demands)
         splits, table = (
-            plan_splits(home, resampling, summary, check=True),
+            plan_splits(home, resampling, 1, summary, check=True),
             Table.read(home.table(summary.content_hash)),
         )
         days = frame["day"].sort_values().astype(str).to_numpy()

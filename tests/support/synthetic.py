@@ -269,8 +269,8 @@ def _record(study, job, run_id):
         "attributes": 10 * len(dataset),
         "processor": study.processor,
         "classes": _CLASSES,
-        "train_class_rows": [rows * (study.rows - test_rows) // 1000 for rows in study.class_rows],
-        "test_class_rows": [rows * test_rows // 1000 for rows in study.class_rows],
+        "training_summary": [rows * (study.rows - test_rows) // 1000 for rows in study.class_rows],
+        "truth": np.repeat([0, 1], [rows * test_rows // 1000 for rows in study.class_rows]).astype(np.int32),
         **_search(study, job, luck, error),
     }
     if study.has_predictions:
@@ -282,13 +282,12 @@ def _record(study, job, run_id):
 
 def _predictions(record, luck):
     """They have the record's error."""
-    truth = np.repeat([0, 1], record["test_class_rows"])
+    truth = record["truth"]
     predicted = truth ^ (luck.permutation(len(truth)) < round(record["error"] * len(truth)))
     of_yes = np.abs(predicted - luck.beta(1, 4, len(truth)) / 2)
     probabilities = np.column_stack([1 - of_yes, of_yes]).ravel().astype(np.float32)
     return {
         "test_row": np.arange(len(truth), dtype=np.int32),
-        "truth": truth.astype(np.int32),
         "predicted": predicted.astype(np.int32),
         "probabilities": probabilities,
     }

@@ -17,11 +17,12 @@ from bench._arrays import Ints
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.errors import DownloadRefusedError, UnavailableError
 from bench._datasets.formats.detect import read_cells
-from bench._datasets.reading import Reading, TaskName
+from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import Downloads, File, Link
 from bench._datasets.sources.source import OneOrMore, Roles, Source, file_source
 from bench._datasets.spec import DatasetSpec, plain_name
 from bench._errors import InputError
+from bench._settings import TaskName
 
 _TASKS: dict[str, TaskName] = {
     "Supervised Classification": "classification",

@@ -12,7 +12,7 @@ from bench._methods.base import InputKind, Method, Shape, TableLimits
 from bench._methods.building import build_estimator
 from bench._methods.foreign import Context
 from bench._methods.ranges import Range
-from bench._task.base import TaskName
+from bench._settings import TaskName
 
 if TYPE_CHECKING:
     from bench._methods.learners.model import Model

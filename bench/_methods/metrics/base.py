@@ -9,7 +9,8 @@ from typing import Literal
 
 from bench._arrays import Array, Floats
 from bench._methods.base import Method
-from bench._task.base import Objective, Predictions, Task, TaskName
+from bench._settings import TaskName
+from bench._task.base import Objective, Predictions, Task
 
 # `labels` are the predicted classes or numbers. `ranking` is served by decision values or by probabilities.
 Needs = Literal["labels", "ranking", "probabilities"]
@@ -59,6 +60,11 @@ class Metric(Method):
     def loss(self, value: float) -> float:
         """Turn a value so that lower is better. Applied to a loss, it gives the value back."""
         return -value if self.higher_is_better else value
+
+    @property
+    def least_loss(self) -> float:
+        """That of a perfect answer; minus infinity if it is not known."""
+        return min(map(self.loss, self.bounds))
 
     def loss_of(self, predictions: Predictions) -> float | None:
         score = self.score(predictions)

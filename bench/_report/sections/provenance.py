@@ -95,7 +95,7 @@ def provenance(stored: StoredRun) -> Iterator[Part]:
     )
     yield pipelines
     with suppress(InputError):
-        study = parse_yaml((stored.run.definition or "").encode(), "")
+        study = parse_yaml(stored.run.definition.encode(), "")
         if isinstance(study, dict) and (shown := {name: study[name] for name in _SETTINGS if name in study}):
             yield Listing("The study's settings", as_yaml(_without_places(shown)))
 

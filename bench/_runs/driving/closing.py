@@ -20,7 +20,8 @@ from bench._runs.state import Run, RunState, State, utc
 from bench._runs.todo import Todo
 from bench._secrets import masked
 from bench._store.records import gather, identities, read_index, read_records
-from bench._store.run_tables import read_run_table, write_run_table
+from bench._store.run_tables import read_run, read_run_table, write_rows, write_run_table
+from bench._store.tables import RunRow
 from bench._worker.orders import Job
 
 _MOST_REASONS_SHOWN = 5
@@ -136,9 +137,9 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
         except ClusterError as error:
             state.message += f"\nThe cluster was not cleaned up ({error}); `benchgrid cancel` tries again."
     run.save(state)
-    [row] = read_run_table(run.home, run.run_id, "runs").to_pylist()
-    ended = {"state": outcome, "message": masked(state.message.strip()) or None, "ended_at": utc(time.time())}
-    write_run_table(run.home, run.run_id, "runs", [row | ended])
+    row = read_run(run.home, run.run_id)
+    row.state, row.message, row.ended_at = outcome, masked(state.message.strip()) or None, utc(time.time())
+    write_rows(run.home, run.run_id, RunRow, [row])
 
 
 def cancel(home: Home, run_id: str) -> RunState:

@@ -21,12 +21,14 @@ from bench._store.records import identities, read_index, retain
 from bench._store.result_rows import Coverage
 from bench._store.run_tables import (
     planned_runs,
-    read_run_table,
+    read_rows,
+    read_run,
     run_table_path,
     runs_by_study,
     used_records,
 )
 from bench._store.schema import RUN_TABLES
+from bench._store.tables import DatasetRow
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
 def _old_runs(home: Home, study: str, keep: int) -> list[str]:
     """Unrelated studies of one name count apart, and each file that still has the name keeps a run."""
     likenesses = stored_likenesses(home, study)
-    states = {run: read_run_table(home, run, "runs")["state"][0].as_py() for run in likenesses}
+    states = {run: read_run(home, run).state for run in likenesses}
 
     def newest(runs: list[str], count: int) -> list[str]:
         return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
@@ -77,11 +79,7 @@ def _old_runs(home: Home, study: str, keep: int) -> list[str]:
 
 
 def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
-    return {
-        content_hash
-        for run in runs
-        for content_hash in read_run_table(home, run, "run_datasets")["content_hash"].drop_null().to_pylist()
-    }
+    return {row.content_hash for run in runs for row in read_rows(home, run, DatasetRow) if row.content_hash}
 
 
 def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:

@@ -17,7 +17,8 @@ from bench._pipeline.cell import Cell
 from bench._runs.state import Run, run_states
 from bench._runs.todo import read_plan
 from bench._secrets import masked_settings
-from bench._store.run_tables import read_run_table, run_table_files
+from bench._store.run_tables import read_rows, read_run_table, run_table_files
+from bench._store.tables import DatasetRow, PipelineName, PipelineRow
 from bench._worker.job import cell_of, run_job
 from bench._worker.orders import Job, Plan
 from bench._worker.warmup import warm_up
@@ -49,23 +50,15 @@ def replay(plan: Plan, cell: Cell, job: Job) -> dict[str, Any]:
 
 
 def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, Cell, Job]:
-    def row_of(table: str, *columns: str) -> dict[str, Any]:
-        rows: list[dict[str, Any]] = read_run_table(run.home, run.run_id, table).to_pylist()
-        return next(row for row in rows if all(row[column] == named[column] for column in columns))
-
-    content_hash = row_of("run_datasets", "dataset")["content_hash"]
+    datasets = read_rows(run.home, run.run_id, DatasetRow)
+    view = [row.dataset for row in datasets].index(named["dataset"])
+    content_hash = datasets[view].content_hash
     if content_hash is None or not run.home.table(content_hash).exists():
         raise InputError(f"Data set {named['dataset']} is not at hand. Run the study to fetch it.")
     sys.path.insert(0, str(run.workspace.own_code))
     plan = read_plan(run)
-    names = read_run_table(run.home, run.run_id, "run_datasets")["dataset"].to_pylist()
-    view = names.index(named["dataset"])
-    table, count = (
-        Table.read(run.home.table(content_hash)),
-        len(read_run_table(run.home, run.run_id, "run_pipelines")),
-    )
-    # The plan lists all pipelines for one task, and then for the other.
-    places = range(row_of("run_pipelines", "learner", "variant")["position"], len(plan.pipelines), count)
-    position = next(place for place in places if bool(plan.pipelines[place].objective) != bool(table.classes))
-    job = Job(named["job_key"], content_hash, named["iteration"], position, 0.0, view)
-    return plan, cell_of(plan, table, job, Cache()), job
+    of_task = [place for place, each in enumerate(plan.pipelines) if each.task == datasets[view].task]
+    positions = {row.pipeline: row.position for row in read_rows(run.home, run.run_id, PipelineRow)}
+    place = of_task[positions[PipelineName(named["learner"], named["variant"])]]
+    job = Job(named["job_key"], content_hash, named["iteration"], place, 0.0, view)
+    return plan, cell_of(plan, Table.read(run.home.table(content_hash)), job, Cache()), job

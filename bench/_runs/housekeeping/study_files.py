@@ -8,7 +8,7 @@ from pathlib import Path
 from bench._atomic import replacing
 from bench._home import Home
 from bench._runs.state import Run
-from bench._store.run_tables import read_run_table
+from bench._store.run_tables import read_run
 
 # In an imported run's folder. It is not the workspace's, from which a report may import a metric.
 IMPORTED_CODE = "imported-code"
@@ -78,7 +78,7 @@ def _keep_with_run(run: Run, files: Mapping[str, bytes]) -> None:
 
 
 def _definition(home: Home, study: str, run_id: str) -> dict[str, bytes]:
-    return {study_file_name(study): read_run_table(home, run_id, "runs")["definition"][0].as_py().encode()}
+    return {study_file_name(study): read_run(home, run_id).definition.encode()}
 
 
 def _modules_in(folder: Path) -> dict[str, bytes]:

@@ -19,7 +19,6 @@ from bench._runs.planning.suiting import beyond_limits, seen_of
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
-from bench._study.resampling import Resampling
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study, require_few_enough
 from bench._study.splits import Splits, plan_splits
@@ -72,7 +71,7 @@ def build_grid(
     versions: Mapping[str, str],
 ) -> JobGrid:
     pipelines, metrics = resolved.pipelines, {task: each.method() for task, each in resolved.metrics.items()}
-    splits = [_plan_splits(home, request, study.resampling, dataset) for dataset in datasets]
+    splits = [_plan_splits(home, request, study, dataset) for dataset in datasets]
     try:
         require_few_enough(sum(len(each.contents) for each in splits) * len(pipelines) // len(metrics))
     except ValueError as error:
@@ -168,8 +167,8 @@ def _correction(index: pa.Table) -> Correction:
     return Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
 
 
-def _plan_splits(home: Home, request: Request, resampling: Resampling, dataset: StudyDataset) -> Splits:
+def _plan_splits(home: Home, request: Request, study: Study, dataset: StudyDataset) -> Splits:
     try:
-        return plan_splits(home, resampling, dataset.summary, check=dataset.selected)
+        return plan_splits(home, study.resampling, study.seed, dataset.summary, check=dataset.selected)
     except ValueError as error:
         raise InputError(f"{request.study}: resampling: data set {dataset.summary.name} {error}") from None

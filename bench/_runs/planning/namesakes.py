@@ -10,7 +10,7 @@ from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, described_datasets
 from bench._runs.request import new_request
 from bench._store.lineage import Likeness, likeness_of_runs, lines_of
-from bench._store.run_tables import read_run_table
+from bench._store.run_tables import read_run
 from bench._study.loading import BUILT_IN, StudyFile, name_in
 
 
@@ -21,7 +21,7 @@ def check_name(
 
     `runs` are those stored under the name.
     """
-    if not runs or read_run_table(home, runs[-1], "runs")["origin"][0].as_py() == file.origin:
+    if not runs or read_run(home, runs[-1]).origin == file.origin:
         return []
     name = file.study.name
     stored = list(stored_likenesses(home, name).values())
@@ -54,7 +54,7 @@ def check_name(
 
 def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
     """Of the runs under the file's name, those of its own line."""
-    origins = {read_run_table(home, run, "runs")["origin"][0].as_py() for run in runs}
+    origins = {read_run(home, run).origin for run in runs}
     if origins == {file.origin}:
         return runs
     stored = stored_likenesses(home, file.study.name)

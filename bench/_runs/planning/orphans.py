@@ -11,7 +11,8 @@ from bench._runs.driving import closing, reconciling
 from bench._runs.request import is_driving
 from bench._runs.state import Run, RunState, run_states
 from bench._runs.todo import Todo
-from bench._store.run_tables import read_run_table
+from bench._store.run_tables import read_rows, read_run
+from bench._store.tables import DatasetRow
 
 
 def rescue_orphans(home: Home, tables: Collection[str | None], say: Callable[[str], None]) -> None:
@@ -30,8 +31,9 @@ def rescue_orphans(home: Home, tables: Collection[str | None], say: Callable[[st
 
 
 def _uses_any(home: Home, state: RunState, tables: Collection[str | None]) -> bool:
-    used = read_run_table(home, state.run_id, "run_datasets")["content_hash"].drop_null()
-    return not set(used.to_pylist()).isdisjoint(tables)
+    return any(
+        row.content_hash and row.content_hash in tables for row in read_rows(home, state.run_id, DatasetRow)
+    )
 
 
 def _take_results(home: Home, state: RunState, say: Callable[[str], None]) -> None:
@@ -70,7 +72,7 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: C
 def _end(run: Run, successor: str) -> None:
     """Not as finished: it was never checked for alarms, so it must not become their baseline."""
     # The command of a fresh run would compute everything again, if it found no run to attach to.
-    if read_run_table(run.home, run.run_id, "runs")["fresh"][0].as_py():
+    if read_run(run.home, run.run_id).fresh:
         return
     with run.lock():
         state = run.read()

@@ -37,7 +37,13 @@ from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
 from bench._store.records import read_index, record_files
-from bench._store.run_tables import read_run_table, run_table_files, runs_by_study
+from bench._store.run_tables import (
+    read_rows,
+    read_run_table,
+    run_table_files,
+    runs_by_study,
+)
+from bench._store.tables import DatasetRow
 from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
 from bench._study.model_files import download_checkpoints
@@ -250,8 +256,8 @@ def _beside_earlier_runs(
 
 def _with_known_hashes(home: Home, earlier: list[str], datasets: list[StudyDataset]) -> list[StudyDataset]:
     """A set that is not at hand keeps the content of the study's last run, so its results stay in view."""
-    rows = read_run_table(home, earlier[-1], "run_datasets").to_pylist() if earlier else []
-    known = {(row["dataset"], source): row["content_hash"] for row in rows for source in (row["source"], "")}
+    rows = read_rows(home, earlier[-1], DatasetRow) if earlier else []
+    known = {(row.dataset, source): row.content_hash for row in rows for source in (row.source, "")}
 
     def filled(dataset: StudyDataset) -> StudyDataset:
         summary = dataset.summary

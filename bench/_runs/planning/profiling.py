@@ -12,7 +12,8 @@ from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset
-from bench._store.run_tables import read_run_table, runs_by_study
+from bench._store.run_tables import read_rows, runs_by_study
+from bench._store.tables import DatasetRow
 from bench._study.operations import schedule_interval
 from bench._study.resampling import Span
 from bench._study.spec import Study
@@ -30,8 +31,8 @@ def profiles(home: Home, study: Study, datasets: Sequence[StudyDataset]) -> list
     if not (study.resampling.kind == "time" or study.schedule or study.fail_on_regression):
         return [None] * len(datasets)
     earlier = runs_by_study(home).get(study.name, [])
-    rows = read_run_table(home, earlier[-1], "run_datasets").to_pylist() if earlier else []
-    last = {row["dataset"]: row["profile"] for row in rows}
+    rows = read_rows(home, earlier[-1], DatasetRow) if earlier else []
+    last = {row.dataset: row.profile for row in rows}
     found = []
     for each in datasets:
         text = last.get(each.summary.name)

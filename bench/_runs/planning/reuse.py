@@ -15,6 +15,7 @@ from bench._home import Home
 from bench._runs.request import Request
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._store.tables import RECORDS
+from bench._store.upgrades import is_spoilt
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
 from bench._worker.environment import environment_text, is_file_entry
@@ -28,7 +29,7 @@ class _Candidate(NamedTuple):
     stored_outputs: list[str]
     # None in format 1.
     cores: int | None
-    point_was_unscored: bool
+    notes: str | None
     # Joined into one text, which takes far less memory than a list for each record.
     score_ids: str
 
@@ -47,7 +48,6 @@ class Reuse:
     COLUMNS = (
         "job_key",
         "finished_at",
-        "notes",
         *(name for name in _Candidate._fields if name in RECORDS.columns),
     )
 
@@ -58,8 +58,6 @@ class Reuse:
         self._request, self._study = request, study
         self._libraries_in = cache(partial(_libraries_if_files_hold, versions))
         index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
-        unscored = pc.match_substring(index["notes"], "no point could be scored").fill_null(False)
-        index = index.append_column("point_was_unscored", unscored)
         score_ids = pc.binary_join(index["score_ids"], "\n").fill_null("")
         index = index.drop_columns("score_ids").append_column("score_ids", score_ids)
         # Each key's records, the newest last.
@@ -111,7 +109,7 @@ class Reuse:
             return False
         if record.status == "timeout" and (study.job_timeout or math.inf) > (record.timeout_seconds or 0):
             return False
-        if record.cores is None and _was_format_1s_fault(record, need.pipeline):
+        if record.cores is None and _is_spoilt(record, need.pipeline):
             return False
         if "predictions" not in record.stored_outputs:
             has_score = need.score_id in record.score_ids.split("\n")
@@ -131,9 +129,9 @@ def _libraries_if_files_hold(versions: Mapping[str, str], environment: str | Non
     return environment_text([name for name in entries if not is_file_entry(name)], entries)
 
 
-def _was_format_1s_fault(record: _Candidate, pipeline: Pipeline) -> bool:
-    """Format 1 spoilt mappings and tuples in settings, and took a search without a score for a result."""
-    if record.status != "failed":
-        return record.point_was_unscored and bool(learner_part(pipeline.space))
-    listed = [value for each in pipeline.space.values() for value in each.values or ()]
-    return any(isinstance(value, dict | list) for value in [*pipeline.fixed.values(), *listed])
+def _is_spoilt(record: _Candidate, pipeline: Pipeline) -> bool:
+    values = [
+        *pipeline.fixed.values(),
+        *(value for each in pipeline.space.values() for value in each.values or ()),
+    ]
+    return is_spoilt(record.status, record.notes, values, tunes_learner=bool(learner_part(pipeline.space)))

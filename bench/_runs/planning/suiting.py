@@ -16,14 +16,13 @@ from bench._methods import registry
 from bench._methods.foreign import places_of
 from bench._methods.metrics.base import Metric
 from bench._runs.planning.fetching import StudyDataset, demands_of, summaries_at_hand
-from bench._settings import Settings
+from bench._settings import Settings, TaskName
 from bench._study.loading import StudyFile
 from bench._study.metric import MetricByTask
 from bench._study.protocol import Pipeline
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.traits import Traits
 from bench._task import task_of
-from bench._task.base import TaskName
 from bench._wording import listed
 
 # Where one class is more than this many times another, error rewards ignoring the rare one.

@@ -12,6 +12,8 @@ import duckdb
 from bench._home import Home
 from bench._runs.progress import failures_so_far
 from bench._store.database import connect
+from bench._store.published import literal
+from bench._store.tables import DatasetRow
 
 Row = dict[str, Any]
 
@@ -104,15 +106,17 @@ _RUNS = """
 
 _STANDINGS = """
     WITH scored AS (
-        SELECT learner, variant, dataset, iteration, value FROM scores_history
-        WHERE run_id = {run} AND metric_id = {metric} AND value IS NOT NULL
+        SELECT learner, variant, dataset, iteration, value, sign
+        FROM scores_history JOIN (VALUES {metrics}) own(dataset, metric_id, sign) USING (dataset, metric_id)
+        WHERE run_id = {run} AND value IS NOT NULL
     ), shared AS (
         SELECT dataset, iteration FROM scored GROUP BY ALL
         HAVING count(*) = (SELECT count(DISTINCT (learner, variant)) FROM scored)
     ), means AS (
-        SELECT learner, variant, avg(value) AS score FROM (
-            SELECT learner, variant, dataset, avg(value) AS value
-            FROM scored JOIN shared USING (dataset, iteration) GROUP BY ALL
+        SELECT learner, variant, avg({averaged}) AS score FROM (
+            SELECT learner, variant, avg(value) AS value,
+                rank() OVER (PARTITION BY dataset ORDER BY avg(sign * value)) AS rank
+            FROM scored JOIN shared USING (dataset, iteration) GROUP BY learner, variant, dataset
         ) GROUP BY ALL
     ), counts AS (
         SELECT j.learner, j.variant, count(*) AS jobs, count(r.status) AS done,
@@ -125,7 +129,7 @@ _STANDINGS = """
 
 
 def _read_answers(database: duckdb.DuckDBPyConnection, run_ids: list[str]) -> dict[str, Answer]:
-    chosen = f"run_id IN ({', '.join(map(_literal, run_ids))})"
+    chosen = f"run_id IN ({', '.join(map(literal, run_ids))})"
     answers = {run_id: Answer() for run_id in run_ids}
     for row in _rows(database, f"SELECT * FROM run_answers WHERE {chosen} ORDER BY position"):
         answers[row["run_id"]].sentences.append(row)
@@ -143,23 +147,28 @@ def _read_answers(database: duckdb.DuckDBPyConnection, run_ids: list[str]) -> di
 
 
 def _read_standings(home: Home, database: duckdb.DuckDBPyConnection, run_id: str) -> Standings:
-    from bench._store.scores import run_metrics
+    """Scores in several units are compared by their ranks."""
+    from bench._store.run_tables import read_rows
+    from bench._store.scores import have_several_units, run_metrics
 
-    metric = next(iter(run_metrics(home, run_id).values()))
-    direction = "DESC" if metric.higher_is_better else "ASC"
-    rows = _rows(
-        database, _STANDINGS.format(run=_literal(run_id), metric=_literal(metric.id), direction=direction)
+    metrics = run_metrics(home, run_id)
+    is_ranked = have_several_units(list(metrics.values()), read_rows(home, run_id, DatasetRow))
+    first = next(iter(metrics.values()))
+    name, higher_is_better = ("rank", False) if is_ranked else (first.name, first.higher_is_better)
+    query = _STANDINGS.format(
+        run=literal(run_id),
+        metrics=", ".join(
+            f"({literal(data)}, {literal(each.id)}, {each.loss(1)})" for data, each in metrics.items()
+        ),
+        averaged="rank" if is_ranked else "value",
+        direction="DESC" if higher_is_better else "ASC",
     )
-    failures = failures_so_far(database, [run_id])[run_id]
-    return Standings(metric.name, metric.higher_is_better, rows[0]["splits"] if rows else 0, rows, failures)
+    rows, failures = _rows(database, query), failures_so_far(database, [run_id])[run_id]
+    return Standings(name, higher_is_better, rows[0]["splits"] if rows else 0, rows, failures)
 
 
 def _rows(database: duckdb.DuckDBPyConnection, query: str) -> list[Row]:
+    """It takes no parameters, for which DuckDB would spend most of a second on importing pandas."""
     found = database.execute(query)
     names = [column[0] for column in found.description]
     return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
-
-
-def _literal(text: str) -> str:
-    """For its first query with parameters DuckDB imports pandas, which takes most of a second."""
-    return str(duckdb.ConstantExpression(text))

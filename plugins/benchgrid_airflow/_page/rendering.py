@@ -13,7 +13,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from bench._store.tables import PipelineName
-from bench._wording import counted, duration
+from bench._wording import counted, duration, score_text
 
 SPARKLINE_WIDTH, SPARKLINE_HEIGHT = 120, 24
 # Scores that differ by less than this share of their size are drawn nearly flat, not as a cliff.
@@ -43,14 +43,6 @@ def sparkline_points(scores: Sequence[float]) -> list[tuple[float, float]]:
     ]
 
 
-def _score(value: float | None) -> str:
-    if value is None:
-        return ""
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
-
-
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -59,7 +51,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    score=_score,
+    score=lambda score: "" if score is None else score_text(score),
     pipeline=lambda row: str(PipelineName(row["learner"], row["variant"])),
     counted=counted,
     sparkline_points=sparkline_points,
