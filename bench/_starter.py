@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench._datasets.build import Prepared
-from bench._datasets.cells import listed
 from bench._datasets.ids import words_of
-from bench._datasets.inspection import Finding
+from bench._datasets.inspection import Oddity
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
@@ -21,7 +20,7 @@ from bench._datasets.table import GROUPS, Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._settings import validate
-from bench._wording import counted
+from bench._wording import counted, quoted
 from bench._yaml import as_flow
 
 _WIDTH = 100
@@ -38,11 +37,11 @@ _LARGEST_BUDGET = (1, 4)
 _MOST_ROWS_FOR_ALL = 100_000
 _MOST_EXPLAINED_COLUMNS = 100
 # A run leaves these out by itself. Written down, they stay out as the table grows.
-_LEFT_OUT: dict[Finding, str] = {
+_LEFT_OUT: dict[Oddity, str] = {
     "id": "an id, which says nothing about a new row",
     "leak": "gives the target away. If it is known when you predict, move it to `keep`",
 }
-_UNREADABLE: dict[Finding, str] = {
+_UNREADABLE: dict[Oddity, str] = {
     "text": "free text, which these learners cannot read",
     "dates": "a date, and new rows will have other ones",
     "births": "a date of birth. Give the age instead",
@@ -86,10 +85,10 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
             *spec.drop,
             *(_as_setting(name, first) for names in dropped.values() for name in names),
         ]
-        reasons["drop"] = [f"{listed(names, 10)}: {reason}." for reason, names in dropped.items()]
+        reasons["drop"] = [f"{quoted(names, 10)}: {reason}." for reason, names in dropped.items()]
     if codes := _codes(first, entry.get("drop", ())):
         entry["categorical"] = [*spec.categorical, *codes]
-        reasons["categorical"] = [f"{listed(codes, 10)}: numbers that name a kind, and have no order."]
+        reasons["categorical"] = [f"{quoted(codes, 10)}: numbers that name a kind, and have no order."]
 
     # What was dropped may have hidden copies.
     spec = validate(DatasetSpec, {**entry, "path": table_file}, table_file)
@@ -135,8 +134,8 @@ def _dropped(prepared: Prepared) -> dict[str, list[str]]:
     has_others = sum(len(found.get(each, ())) for each in _UNREADABLE) < len(prepared.summary.column_types)
     return {
         reason: names
-        for finding, reason in (_LEFT_OUT | _UNREADABLE if has_others else _LEFT_OUT).items()
-        if (names := [name for name in found.get(finding, ()) if name not in prepared.layout.group_columns])
+        for oddity, reason in (_LEFT_OUT | _UNREADABLE if has_others else _LEFT_OUT).items()
+        if (names := [name for name in found.get(oddity, ()) if name not in prepared.layout.group_columns])
     }
 
 
@@ -194,7 +193,7 @@ def _metric(summary: DatasetSummary) -> _Choice:
             "count by their size.",
         )
     smallest = min(counts, key=counts.__getitem__)
-    share = f"{listed([smallest])} is {counts[smallest] / summary.rows:.1%} of the rows"
+    share = f"{quoted([smallest])} is {counts[smallest] / summary.rows:.1%} of the rows"
     if len(counts) == 2 and counts[smallest] < _RARE_SHARE * summary.rows and summary.positive == smallest:
         return _Choice(
             "pr_auc",
@@ -224,7 +223,7 @@ def _resampling(summary: DatasetSummary, groups: str | None, units: int) -> _Cho
         reason += f" With only {summary.rows:,} rows, repeats even out lucky splits."
     if groups is not None:
         value["groups"] = groups
-        reason += f" Rows with one {listed([groups])} stay together, so that each test is on new ones."
+        reason += f" Rows with one {quoted([groups])} stay together, so that each test is on new ones."
     return _Choice(value, reason)
 
 

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+# Tells the user one line.
+Say = Callable[[str], None]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
@@ -20,10 +23,25 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
 
 
+def quoted(items: Sequence[object], most: int = 5) -> str:
+    """A user's values, such as "'a', 'b' and 7 more"."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most]) + more
+
+
 def duration(seconds: float) -> str:
     if seconds >= 100:
         return f"{seconds:,.0f} s"
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def wait_text(seconds: float) -> str:
+    """Rougher than `duration`, and in the unit that suits it."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds > 2 * 86400:
+        return f"{seconds / 86400:.0f} days"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def score_text(value: float | None) -> str:

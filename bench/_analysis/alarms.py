@@ -11,7 +11,7 @@ import numpy as np
 
 from bench._analysis import periods
 from bench._analysis.changes import FAILURES, TIMES, changes
-from bench._analysis.earlier import recomputed_cells
+from bench._analysis.earlier import recomputed_cases
 from bench._analysis.grid import ResultGrid, mean_of_known
 from bench._analysis.stored import StoredRun
 from bench._arrays import Ints
@@ -74,8 +74,8 @@ class Watch:
         return [alarm for key, alarm in found.items() if key[0] == FAILURES or key[1:] not in failing]
 
     def _changes(self, runs: list[str], level: float) -> list[Change]:
-        cells = recomputed_cells(self._database, self._grid.stored.run_id, runs)
-        return changes(self._grid, ((self._grid_of(run), own) for run, own in cells.items()), level)
+        cases = recomputed_cases(self._database, self._grid.stored.run_id, runs)
+        return changes(self._grid, ((self._grid_of(run), own) for run, own in cases.items()), level)
 
     def _still_open(self) -> Iterator[Alarm]:
         """Of the alarms that go by splits, and those that this run has no results to judge."""

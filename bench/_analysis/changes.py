@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench._analysis.earlier import Cell
+from bench._analysis.earlier import Case
 from bench._analysis.grid import ResultGrid, SplitGroup
 from bench._analysis.periods import goes_by_time
 from bench._analysis.row_noise import is_share_of_rows
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array
-from bench._stats import shifts
-from bench._stats.paired import holm
+from bench._stats.paired import holm, loss_shift_p, ratio_beyond_p
 from bench._stats.ranks import difference
 from bench._store.result_rows import Change, Edit
 from bench._wording import listed
@@ -43,10 +42,10 @@ class _Shift(NamedTuple):
 
 
 def changes(
-    after: ResultGrid, earlier: Iterable[tuple[ResultGrid, list[Cell]]], level: float
+    after: ResultGrid, earlier: Iterable[tuple[ResultGrid, list[Case]]], level: float
 ) -> list[Change]:
-    """Of these cells since these runs. Holm's adjustment covers the scores, and apart from them the times."""
-    rows = [row for before, cells in earlier for row in _measured(before, after, cells)]
+    """Of these cases since these runs. Holm's adjustment covers the scores, and apart from them the times."""
+    rows = [row for before, cases in earlier for row in _measured(before, after, cases)]
     for are_times in (True, False):
         family = [row for row in rows if (row.measure in TIMES) == are_times and row.p is not None]
         for row, p in zip(family, holm(np.array([row.p for row in family])).tolist(), strict=True):
@@ -59,14 +58,14 @@ def changes(
     return rows
 
 
-def _measured(before: ResultGrid, after: ResultGrid, cells: list[Cell]) -> Iterator[Change]:
+def _measured(before: ResultGrid, after: ResultGrid, cases: list[Case]) -> Iterator[Change]:
     """A verdict here only says which way the change went."""
     edits = edits_between(before.stored, after.stored)
     columns = [
         {name: grid.jobs[name].to_numpy(na_value=None, dtype=object) for name in _COMPARED}
         for grid in (before, after)
     ]
-    for dataset, pipeline in cells:
+    for dataset, pipeline in cases:
         places = [
             (grid, grid.datasets.index(dataset), grid.pipelines.index(pipeline)) for grid in (before, after)
         ]
@@ -145,7 +144,7 @@ def _score_shift(old: SplitGroup, new: SplitGroup) -> _Shift | None:
         and len({each.grid.stored.datasets[new.name].content_hash for each in (old, new)}) > 1
     )
     are_shares = is_share_of_rows(metric) and not new.grid.stored.datasets[new.name].weights
-    p = None if has_moved_on else shifts.loss_shift_p(before, after, are_shares=are_shares)
+    p = None if has_moved_on else loss_shift_p(before, after, are_shares=are_shares)
     return _Shift(metric.name, len(scored), metric.loss(then), metric.loss(now), p, now > then)
 
 
@@ -168,7 +167,7 @@ def _time_shift(wall: str, old: SplitGroup, new: SplitGroup, same_processor: Arr
     )
     cpu_agrees = slower[cpu][0, used].sum() > allowance * _TIME_MARGIN * faster[cpu][0, used].sum()
     margin = allowance * (_TIME_MARGIN if cpu_agrees else _WAITING_MARGIN)
-    return shift._replace(p=shifts.ratio_beyond_p(slower[wall][0, used] / faster[wall][0, used], margin))
+    return shift._replace(p=ratio_beyond_p(slower[wall][0, used] / faster[wall][0, used], margin))
 
 
 def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:

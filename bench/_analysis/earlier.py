@@ -15,7 +15,8 @@ from bench._store.tables import PipelineName
 
 MOST_RUNS_IN_TRENDS = 26
 _MEASURES = ("score", "train_seconds", "predict_seconds")
-Cell = tuple[str, PipelineName]
+# One pipeline on one data set.
+Case = tuple[str, PipelineName]
 
 
 def earlier_runs(database: duckdb.DuckDBPyConnection, stored: StoredRun) -> list[str]:
@@ -28,9 +29,9 @@ def earlier_runs(database: duckdb.DuckDBPyConnection, stored: StoredRun) -> list
     return [run_id for (run_id,) in found if run_id in line]
 
 
-def recomputed_cells(
+def recomputed_cases(
     database: duckdb.DuckDBPyConnection, run_id: str, others: list[str]
-) -> dict[str, list[Cell]]:
+) -> dict[str, list[Case]]:
     """The data sets and pipelines whose results are not the very same as in the first of `others` with them.
 
     A run that was narrowed to fewer splits does not count as having them, if another has more.
@@ -50,10 +51,10 @@ def recomputed_cells(
         ORDER BY dataset, learner, variant""",
         [run_id, others],
     ).fetchall()
-    cells: dict[str, list[Cell]] = defaultdict(list)
+    cases: dict[str, list[Case]] = defaultdict(list)
     for previous, dataset, learner, variant in found:
-        cells[previous].append((dataset, PipelineName(learner, variant)))
-    return dict(cells)
+        cases[previous].append((dataset, PipelineName(learner, variant)))
+    return dict(cases)
 
 
 def trends(

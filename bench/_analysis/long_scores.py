@@ -18,9 +18,10 @@ from bench._analysis.score_columns import (
     scores_in,
     without_summaries,
 )
-from bench._datasets.cells import Cells, Remarks, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold
 from bench._datasets.reading import Reading
 from bench._errors import InputError
+from bench._wording import quoted
 
 
 class ScoreReading(Reading):
@@ -82,13 +83,13 @@ def read_long(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataF
             f"In all, {len(gaps):,} of {table.size:,} scores are missing. Every method needs one in every "
             "block: add them, or delete that method's or block's rows."
         )
-    method, block = (listed([cells.names[at] for at in part]) for part in (parts.method, parts.block))
+    method, block = (quoted([cells.names[at] for at in part]) for part in (parts.method, parts.block))
     remarks.notes.append(f"Long form: methods in {method}, blocks in {block}, and the score {score!r}.")
     sizes = grouped.size().unstack()
     if (most := sizes.max(axis=None)) > 1:
         remarks.notes.append(f"Each score is the mean of up to {most:,} rows.")
     if len(uneven := sizes.index[sizes.nunique(axis=1) > 1]):
-        remarks.warnings.append(f"The methods have different numbers of runs in {listed(list(uneven))}.")
+        remarks.warnings.append(f"The methods have different numbers of runs in {quoted(list(uneven))}.")
     table.attrs["score"] = score
     return table
 
@@ -129,7 +130,7 @@ def _settle_method_and_block(cells: Cells, parts: _Parts, remarks: Remarks) -> N
     if not (parts.method and parts.block):
         raise InputError(
             f"{cells.origin} is in long form. Set `method` to the column that names the methods, and `block` "
-            f"to the one that names the data sets. Its columns are {listed(cells.names, 20)}."
+            f"to the one that names the data sets. Its columns are {quoted(cells.names, 20)}."
         )
     if any(means(cells.names[key], "repeat") for key in parts.block):
         remarks.warnings.append(
@@ -153,13 +154,13 @@ def _choose_score(cells: Cells, parts: _Parts, wanted: str | None) -> tuple[Cell
         # As in TabArena's results, each data set may have a metric of its own.
         elif pd.Series(metrics).groupby(np.array(_joined(cells, parts.block))).nunique().max() > 1:
             raise InputError(
-                f"{cells.origin} has several metrics. Set `score` to one of {listed(distinct, 20)}."
+                f"{cells.origin} has several metrics. Set `score` to one of {quoted(distinct, 20)}."
             )
     numbers = parts.numbers if wanted is None else [cells.find_one(wanted, "score")]
     if name and len(numbers) > 1:
         numbers = [at for at in numbers if fold(cells.names[at]) in ("value", "score", "result")] or numbers
     if len(numbers) != 1:
-        choices = listed([cells.names[at] for at in numbers] or cells.names, 20)
+        choices = quoted([cells.names[at] for at in numbers] or cells.names, 20)
         raise InputError(
             f"{cells.origin} is in long form, with a row for each method and block. Which column holds the "
             f"score? Set `score` to one of {choices}."
@@ -177,7 +178,7 @@ def _require_runs_alike(cells: Cells, runs: pd.DataFrame, keys: list[int]) -> No
         if values.groupby([runs["method"], runs["block"]]).nunique().max() > 1:
             raise InputError(
                 f"{cells.origin}: rows of one method and block differ in {name!r}: "
-                f"{listed(list(values.unique()))}. Give `method` or `block` twice to tell them apart by it, "
+                f"{quoted(list(values.unique()))}. Give `method` or `block` twice to tell them apart by it, "
                 f"or set `drop: [{name}]` to average them."
             )
 

@@ -14,7 +14,7 @@ from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
 from bench._analysis.standing import Standing
 from bench._arrays import Array, Floats
 from bench._stats import curves
-from bench._store.result_rows import Confusion, Curve, Decision, EnsembleWeight, Pooled, Residuals
+from bench._store.result_rows import AppliedRule, Confusion, Curve, EnsembleWeight, Pooled, Residuals
 from bench._store.schema import Row
 from bench._store.scores import Tested
 from bench._store.tables import PipelineName
@@ -60,7 +60,7 @@ def _leaders(standing: Standing, choice: PipelineName | None) -> Iterator[SplitG
             yield replace(group, members=[member], iterations=splits)
 
 
-def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Iterator[Decision]:
+def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Iterator[AppliedRule]:
     rules, thresholds = own.recorded("decision_rule"), own.recorded("threshold")
     given = [(part, part.probabilities) for part in parts if part.probabilities is not None]
     if not (rules or thresholds) or not given:
@@ -71,7 +71,7 @@ def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Itera
         return float(mean_of_known(np.array(scores, dtype=float)))
 
     task = parts[0].task
-    row = Decision(
+    row = AppliedRule(
         **vars(whose),
         rule=next(iter(rules), None),
         calibrated=2 * sum(own.recorded("calibrated")) > len(own.iterations),

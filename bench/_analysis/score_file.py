@@ -21,10 +21,11 @@ from bench._analysis.score_columns import (
     scores_in,
     without_summaries,
 )
-from bench._datasets.cells import Cells, Remarks, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold
 from bench._datasets.column import Column
 from bench._errors import InputError
 from bench._settings import validate
+from bench._wording import quoted
 
 
 def read_scores(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
@@ -110,7 +111,7 @@ def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.Data
         and all(means(name, "gain", "loss") and " " not in fold(name) for name in names)
     ):
         raise InputError(
-            f"{cells.origin}: the columns {listed(names)} look like metrics, which cannot be ranked against "
+            f"{cells.origin}: the columns {quoted(names)} look like metrics, which cannot be ranked against "
             "each other. Set `score` to one of them, or `numeric` to each if they are not."
         )
     scores = pd.DataFrame(scores_in(columns, cells, reading.decimal, remarks), columns=names)

@@ -153,8 +153,8 @@ def _since_earlier(
 
     watch = Watch(database, grid, runs, grid_of)
     coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
-    cells = earlier.recomputed_cells(database, stored.run_id, runs)
-    recent = changes(grid, ((grid_of(run), own) for run, own in cells.items()), LEVEL)
+    cases = earlier.recomputed_cases(database, stored.run_id, runs)
+    recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), LEVEL)
     yield from (*recent, *watch.alarms(recent))
     yield from edits_between(StoredRun(stored.home, runs[0]), stored) if runs else ()
     yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MOST_RUNS_IN_TRENDS], datasets)

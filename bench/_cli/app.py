@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from bench._cli import checking, clusters, compare, control, datasets, models, results, running, starting
+from bench._cli import clusters, compare, control, datasets, models, results, running, study_files
 from bench._errors import BenchgridError, explained_os_errors
 from bench._secrets import masked
 
@@ -28,11 +28,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    starting.init,
+    study_files.init,
     running.run,
     running.plan,
-    checking.check,
-    checking.schema,
+    study_files.check,
+    study_files.schema,
     models.fit,
     models.predict,
     running.up,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench._cli import reader_options as options
+from bench._cli import options
 from bench._errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def list_catalog(output: options.Output = "table") -> None:
 
 @app.command()
 def show(
+    context: typer.Context,
     source: Annotated[
         str,
         typer.Argument(
@@ -86,27 +87,9 @@ def show(
     from bench._home import Home
     from bench._settings import validate
 
-    settings = {
-        "target": target,
-        "task": task,
-        "weights": weights,
-        "drop": drop,
-        "keep": keep,
-        "categorical": categorical,
-        "numeric": numeric,
-        "letters": letters,
-        "missing": missing,
+    settings = options.given(context, DatasetSpec) | {
         "classes": classes and dict(map(_class_and_labels, classes)),
-        "member": member,
-        "sheet": sheet,
-        "encoding": encoding,
-        "separator": separator,
-        "decimal": decimal,
-        "skip_rows": skip_rows,
-        "skip_footer": skip_footer,
-        "header": header,
         "columns": columns and columns.split(","),
-        "date_order": date_order,
     }
     spec = validate(DatasetSpec, _source_keys(source) | settings, source)
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from bench._cli.settings_option import SetOption, parsed_settings, pointing_to_set
+from bench._cli.options import SetOption, parsed_settings, pointing_to_set
 from bench._cli.terminal import say
 from bench._home import Home
 from bench._secrets import masked_settings
@@ -27,7 +27,7 @@ def fit(
     ] = "pickle",
 ) -> None:
     """Tune and fit the choice, or a named pipeline, on all rows, and print the model's path last."""
-    from bench._model.estimator import require_replaceable, save_model
+    from bench._model.files import require_replaceable, save_model
     from bench._model.from_study import fit_study
     from bench._model.mlflow_format import require_replaceable_folder, save_for_mlflow
 
@@ -63,8 +63,8 @@ def predict(
     ] = None,
     settings: SetOption = None,
 ) -> None:
-    """Print CSV with each row's predicted class and the probability of each class."""
-    from bench._model.estimator import load_model
+    """Print CSV with each row's prediction, and its probabilities or its 90% interval."""
+    from bench._model.files import load_model
     from bench._model.predicting import predictions_csv
 
     loaded = load_model(model.expanduser())

@@ -16,6 +16,7 @@ from bench._cli.terminal import say
 from bench._errors import IncompleteRunError
 from bench._home import Home
 from bench._runs.progress_bar import progress_display
+from bench._wording import Say
 
 if TYPE_CHECKING:
     from bench._runs.request import Request
@@ -33,12 +34,10 @@ _RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Compute fail
 class Orchestrator(Protocol):
     """The embedded Airflow, which the library may not import."""
 
-    def run(
-        self, request: Request, say: Callable[[str], None], on_progress: Callable[[RunState], None]
-    ) -> tuple[str, Path]:
+    def run(self, request: Request, say: Say, on_progress: Callable[[RunState], None]) -> tuple[str, Path]:
         """Run the study's DAG once, and return the run's id and its report."""
 
-    def serve(self, port: int, say: Callable[[str], None]) -> None:
+    def serve(self, port: int, say: Say) -> None:
         """Run scheduler and web UI until interrupted."""
 
 

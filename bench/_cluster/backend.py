@@ -71,7 +71,7 @@ class Order:
         return math.ceil(self.chunks / self.chunks_per_task)
 
 
-class Task(NamedTuple):
+class ArrayTask(NamedTuple):
     submission: str
     number: int
 
@@ -86,15 +86,15 @@ class Ending(StrEnum):
 @dataclass(frozen=True)
 class Queue:
     # Tasks that wait or run, with the scheduler's word for their state if there is a scheduler.
-    live: dict[Task, str] = field(default_factory=dict)
+    live: dict[ArrayTask, str] = field(default_factory=dict)
     # Live tasks that will never start, with the reason.
-    blocked: dict[Task, str] = field(default_factory=dict)
+    blocked: dict[ArrayTask, str] = field(default_factory=dict)
     # Live tasks that wait for a reason that is lasting at some sites, and passes at others.
-    doubtful: dict[Task, str] = field(default_factory=dict)
+    doubtful: dict[ArrayTask, str] = field(default_factory=dict)
     # Live tasks that the scheduler failed to start, and has put aside.
-    parked: set[Task] = field(default_factory=set)
+    parked: set[ArrayTask] = field(default_factory=set)
     # Tasks whose end the scheduler still remembers.
-    ended: dict[Task, str] = field(default_factory=dict)
+    ended: dict[ArrayTask, str] = field(default_factory=dict)
     # What workers are doing before their first job.
     preparing: str = ""
     # The seconds for which each long job has been at work, by its key.
@@ -150,7 +150,7 @@ class Backend(Protocol):
 
     def acknowledge(self) -> None: ...
 
-    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
         """What became of these chunks, each given with its task. Raises PurgedError."""
 
     def cancel(self, submissions: Collection[str]) -> None: ...

@@ -20,6 +20,7 @@ import psutil
 import bench
 from bench._cluster.backend import (
     UNLIMITED,
+    ArrayTask,
     Autopsy,
     Ending,
     Hardware,
@@ -27,7 +28,6 @@ from bench._cluster.backend import (
     Order,
     Queue,
     RefusedError,
-    Task,
 )
 from bench._home import Home
 from bench._worker.environment import GPU_VARIABLE, installed_versions
@@ -122,7 +122,9 @@ class LocalBackend:
     def poll(self) -> Queue:
         pools = self._live_pools()
         return Queue(
-            live={Task(name, index): "" for name, (_, chunks) in pools.items() for index in range(chunks)},
+            live={
+                ArrayTask(name, index): "" for name, (_, chunks) in pools.items() for index in range(chunks)
+            },
             preparing="".join(_text(self._news_file(name)) for name in pools),
             running=running_jobs(
                 "".join(
@@ -141,7 +143,7 @@ class LocalBackend:
     def acknowledge(self) -> None:
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
         workspace, autopsies = self._workspace, []
         for (name, _), chunk in lost:
             log = _text(workspace.log(name, "pool")) + _text(workspace.log(name, chunk))

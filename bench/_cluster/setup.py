@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from bench._cluster import slurm_commands
@@ -15,10 +15,10 @@ from bench._cluster.shell import Remote, quote_path
 from bench._cluster.slurm import SlurmBackend
 from bench._errors import InputError
 from bench._home import Home
+from bench._wording import Say
 from bench._worker.environment import installed_versions
 from bench._worker.orders import Workspace
 
-Say = Callable[[str], None]
 _Version = tuple[int, int]
 
 # All that a worker imports. Airflow is not among them.

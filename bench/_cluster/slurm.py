@@ -18,6 +18,7 @@ import cachetools
 import bench
 from bench._cluster import slurm_commands, slurm_replies
 from bench._cluster.backend import (
+    ArrayTask,
     ArrayTooLargeError,
     Autopsy,
     ClusterError,
@@ -27,7 +28,6 @@ from bench._cluster.backend import (
     PurgedError,
     Queue,
     Resources,
-    Task,
     UnreachableError,
 )
 from bench._cluster.settings import Cluster
@@ -163,7 +163,7 @@ class SlurmBackend:
         self.remote.attempt(f"find {self._folder}/{_THERE.outbox} -type f -delete", strict=False)
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, lost: Sequence[tuple[Task, int]], queue: Queue) -> list[Autopsy]:
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
         script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
             while read -r file; do
                 tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'

@@ -6,6 +6,7 @@ import re
 
 from bench._cluster.backend import (
     SUBMISSION_PREFIX,
+    ArrayTask,
     ArrayTooLargeError,
     Autopsy,
     ClusterError,
@@ -13,7 +14,6 @@ from bench._cluster.backend import (
     Queue,
     QueueFullError,
     RefusedError,
-    Task,
     UnreachableError,
 )
 
@@ -60,7 +60,7 @@ def parse_queue(listing: str) -> Queue:
         if len(fields) < 4 or not fields[0].startswith(SUBMISSION_PREFIX):
             continue
         name, indices, state, reason, *partitions = fields
-        for task in (Task(name, index) for index in _indices(indices)):
+        for task in (ArrayTask(name, index) for index in _indices(indices)):
             if state in _FINAL_STATES:
                 queue.ended[task] = state
             elif state == "PENDING" and reason != "None":
@@ -70,7 +70,7 @@ def parse_queue(listing: str) -> Queue:
     return queue
 
 
-def _note_pending(queue: Queue, task: Task, reason: str, *, has_choice: bool) -> None:
+def _note_pending(queue: Queue, task: ArrayTask, reason: str, *, has_choice: bool) -> None:
     """A task with a choice of partitions shows the reason of one, and may yet start in another."""
     queue.live[task] = f"PENDING ({reason})"
     if _NEVER_STARTS.fullmatch(reason) and not has_choice:

@@ -11,12 +11,12 @@ from pydantic import BaseModel
 
 from bench._arrays import Array, Floats
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, listed
+from bench._datasets.cells import Cells, Remarks
 from bench._datasets.column import Column, totals_row
 from bench._datasets.column_types import SourceLayout
 from bench._datasets.copies import with_copies_handled
 from bench._datasets.features import Feature, Interpreter, as_category, column_type_of, split_letters
-from bench._datasets.inspection import Finding, inspect_columns, marked_test_rows, test_levels
+from bench._datasets.inspection import Oddity, inspect_columns, marked_test_rows, test_levels
 from bench._datasets.reading import Reading
 from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
 from bench._datasets.spec import Demands
@@ -24,7 +24,7 @@ from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
 from bench._datasets.target import find_target, read_target
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 
 class Prepared(BaseModel):
@@ -34,8 +34,8 @@ class Prepared(BaseModel):
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
     notes: tuple[str, ...]
-    # The columns that each finding concerns.
-    found: dict[Finding, list[str]]
+    # The columns that each oddity concerns.
+    found: dict[Oddity, list[str]]
     # The id whose rows stay together, if a study's `groups` could name it instead.
     named_groups: str | None
     # Whether the target's numbers could be classes as well as amounts.
@@ -100,7 +100,7 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
         )
         if dictated is not None and not is_nested(inspection.groups, dictated.astype(np.int64)):
             remarks.doubts.append(
-                f"The given split has rows with one {listed(inspection.group_columns)} on both sides, so its "
+                f"The given split has rows with one {quoted(inspection.group_columns)} on both sides, so its "
                 "scores hold for known ones and may flatter for new ones."
             )
 
@@ -175,7 +175,7 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
 def unique_names(names: list[str], remarks: Remarks) -> list[str]:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
-        remarks.warnings.append(f"Several columns are called {listed(repeated)}; their positions were added.")
+        remarks.warnings.append(f"Several columns are called {quoted(repeated)}; their positions were added.")
     return [f"{name} ({number})" if name in repeated else name for number, name in enumerate(names, 1)]
 
 
@@ -199,7 +199,7 @@ def _choose_columns(
         raise InputError(f"{cells.origin}: {name!r} is the target. Take it out of `drop`.")
     if ignored := sorted(cells.ignored - kept - {position, *taken}):
         marked = [cells.names[index] for index in ignored]
-        remarks.notes.append(f"Left out, as the publisher marks them as no features: {listed(marked)}.")
+        remarks.notes.append(f"Left out, as the publisher marks them as no features: {quoted(marked)}.")
     return position, set(range(len(cells.names))) - dropped - taken - {position, *ignored}
 
 
@@ -238,7 +238,7 @@ def _features(
     if problems:
         raise InputError("\n".join(problems[:10]))
     if empty := [feature.name for feature in features if not len(feature.meanings)]:
-        remarks.warnings.append(f"Left out {counted(len(empty), 'empty column')}: {listed(empty)}.")
+        remarks.warnings.append(f"Left out {counted(len(empty), 'empty column')}: {quoted(empty)}.")
     if len(empty) == len(features):
         raise InputError(f"{cells.origin} has no column besides the target. Check `separator` and `drop`.")
     return interpreter, [feature for feature in features if len(feature.meanings)]

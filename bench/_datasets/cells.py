@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from bench._arrays import Ints
 from bench._errors import InputError, unknown_name
+from bench._wording import quoted
 
 _LINES_A_PART = 2**40
 
@@ -63,7 +64,7 @@ class Cells:
         matches = matches or [index for index, name in enumerate(self.names) if fold(name) == fold(reference)]
         if len(matches) > 1:
             raise InputError(
-                f"{self.origin}: {setting}: columns {listed([index + 1 for index in matches])} are all "
+                f"{self.origin}: {setting}: columns {quoted([index + 1 for index in matches])} are all "
                 f"called {reference!r}. Give the position of the one you mean."
             )
         if matches:
@@ -107,7 +108,7 @@ def stack(parts: Sequence[Cells], origin: str) -> Cells:
                 "also has": Counter(part.names) - Counter(first.names),
             }
             found = " and ".join(
-                f"{verb} {listed(list(names))}" for verb, names in differences.items() if names
+                f"{verb} {quoted(list(names))}" for verb, names in differences.items() if names
             )
             raise InputError(f"{part.origin} has other columns than {first.origin}: it {found}.")
         order = range(len(same)) if part.names == first.names else map(part.names.index, first.names)
@@ -150,11 +151,6 @@ def as_seen(text: str) -> str:
 def fold(name: str) -> str:
     """A name without what people do not count as a difference: case, and spaces for underscores."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", as_seen(name))).strip().casefold()
-
-
-def listed(items: Sequence[object], most: int = 5) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:most]) + more
 
 
 def spell(number: float) -> str:

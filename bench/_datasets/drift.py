@@ -15,10 +15,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from bench._arrays import Floats, Ints
-from bench._datasets.cells import listed
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
-from bench._wording import duration, percent
+from bench._wording import percent, quoted, wait_text
 
 # The chance of a false alarm in one run, which all columns and kinds share.
 _FALSE_ALARMS = 0.005
@@ -134,8 +133,7 @@ def data_alarms(reference: Profile, current: Profile) -> list[DataAlarm]:
 def _about_growth(reference: Profile, current: Profile) -> Iterator[DataAlarm]:
     is_accepted = reference.is_overdue and reference.grown_at == current.grown_at
     if current.is_overdue and not is_accepted:
-        waited = current.taken_at - current.grown_at
-        since = f"{waited / 86400:.0f} days" if waited > 2 * 86400 else duration(waited)
+        since = wait_text(current.taken_at - current.grown_at)
         message = (
             f"The table has stopped growing: it has had the same {current.table_rows:,} rows for {since}."
         )
@@ -190,9 +188,9 @@ def _about_column(
         how = "{0!r} is {2:.0%} of the newest rows, against {1:.0%}".format(*changed[0]) if changed else ""
     if has_moved and now.is_constant and not before.is_constant:
         value = next(iter(now.levels)) if now.levels else now.quantiles[0]
-        return "constant", f"is {listed([value])} in all of the newest rows, and varied in the reference"
+        return "constant", f"is {quoted([value])} in all of the newest rows, and varied in the reference"
     if new - 2 * old >= _LEAST_CHANGE and _differ(old, before.filled, new, now.filled, level):
-        return "new_levels", f"has new levels in {percent(new)} of the newest rows: {listed(list(unseen))}"
+        return "new_levels", f"has new levels in {percent(new)} of the newest rows: {quoted(list(unseen))}"
     return (
         ("shifted", f"has shifted: {how} in the reference")
         if has_moved and distance >= _LEAST_CHANGE

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.cells import Cells, Remarks, listed
+from bench._datasets.cells import Cells, Remarks
 from bench._datasets.column import Column
 from bench._datasets.column_types import ColumnType, Mark, Notation
 from bench._datasets.dates import readings_of, require_one_kind_of_time
@@ -19,7 +19,7 @@ from bench._datasets.labels import find_label, usual_spellings
 from bench._datasets.numbers import matches, open_end
 from bench._datasets.reading import Reading
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 # Beyond this, a float no longer holds every whole number.
 _LARGEST_EXACT = 2**53
@@ -139,7 +139,7 @@ def column_type_of(
         ranked = tuple(dict.fromkeys(find_label(each, levels) or each for each in order or ()))
         if order is not None and (absent := sorted(set(levels) - set(ranked))):
             raise InputError(
-                f"ordered: {name}: the list lacks {listed(absent)}. Name every level of the column."
+                f"ordered: {name}: the list lacks {quoted(absent)}. Name every level of the column."
             )
         return ColumnType(name=name, kind="category", numbered=not feature.column.is_text, order=ranked)
     if set(levels) <= {"False", "True"}:
@@ -215,21 +215,21 @@ class Interpreter:
         row, word = rest.first(~is_number)
         if not numeric and is_number.any() and _has_many_codes(rest):
             self._remarks.warnings.append(
-                f"Column {column.name!r} mixes numbers with codes such as {listed([word])} and is read as "
+                f"Column {column.name!r} mixes numbers with codes such as {quoted([word])} and is read as "
                 "categories."
             )
             return as_category(column)
         if numeric or (mostly_numbers and not is_scale):
             raise InputError(
                 f"{self._cells.place(row)}: column {column.name!r} has {counted(number_rows, 'number')} and "
-                f"{counted(word_rows.sum(), 'other cell')}, such as {listed([word])}. Correct the file, or "
-                f"set `missing: [{listed([word])}]` if that means no value, or "
+                f"{counted(word_rows.sum(), 'other cell')}, such as {quoted([word])}. Correct the file, or "
+                f"set `missing: [{quoted([word])}]` if that means no value, or "
                 f"`categorical: [{column.name}]` if the column holds categories."
                 + (" If this row is the real header, set `skip_rows`." if row == 0 else "")
             )
         if is_number.any():
             self._remarks.warnings.append(
-                f"Column {column.name!r} mixes numbers with words such as {listed([word])} and is read as "
+                f"Column {column.name!r} mixes numbers with words such as {quoted([word])} and is read as "
                 "categories. If the words mean no value, list them under `missing`."
             )
         return as_category(column)
@@ -279,7 +279,7 @@ class Interpreter:
         if len(parsed.units) > 1:
             row, text = column.first(matches(column.distinct, f"[{parsed.units[-1]}]"))
             raise InputError(
-                f"{self._cells.place(row)}: column {column.name!r} mixes the units {listed(parsed.units)}, "
+                f"{self._cells.place(row)}: column {column.name!r} mixes the units {quoted(parsed.units)}, "
                 f"as in {text!r}. Convert them to one, or set `categorical: [{column.name}]`."
             )
         if parsed.units:

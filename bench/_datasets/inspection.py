@@ -12,12 +12,13 @@ import numpy as np
 
 from bench._arrays import Array, Bools, Ints
 from bench._datasets import ids
-from bench._datasets.cells import Remarks, listed
+from bench._datasets.cells import Remarks
 from bench._datasets.features import Feature
 from bench._datasets.leaks import Leak, leak_of
 from bench._datasets.spec import Demands
 from bench._datasets.table import is_nested, joined
 from bench._errors import InputError
+from bench._wording import quoted
 
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-(0\d|1[0-2])"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -32,9 +33,9 @@ _TRAINING_PART = re.compile(_PART.format("train(ing)?"))
 _TEST_PART = re.compile(_PART.format("test(ing)?|hold[ _-]?out"))
 _VALIDATION_PART = re.compile(_PART.format("val(id(ation)?)?|dev|eval"))
 
-Finding = Literal["constant", "dates", "births", "clocks", "text", "amounts", "parts", "id", "leak"]
+Oddity = Literal["constant", "dates", "births", "clocks", "text", "amounts", "parts", "id", "leak"]
 # These columns stay features, of which a learner can make little.
-_WARNINGS: dict[Finding, str] = {
+_WARNINGS: dict[Oddity, str] = {
     "constant": "Constant, so of no use: {}.",
     "dates": "Dates, which learners without `input: frame` see as unrelated categories or plain numbers: {}. "
     "To predict later rows from earlier ones, set `resampling: {{kind: time, column: NAME}}`.",
@@ -54,8 +55,8 @@ _LEAKS: dict[Leak, str] = {
 
 @dataclass
 class Inspection:
-    # The columns that each finding concerns. A column counts for the first that applies.
-    found: dict[Finding, list[str]] = field(default_factory=dict)
+    # The columns that each oddity concerns. A column counts for the first that applies.
+    found: dict[Oddity, list[str]] = field(default_factory=dict)
     left_out: set[str] = field(default_factory=set)
     # Per row, its group by the ids that repeat; and those ids.
     groups: Ints | None = None
@@ -91,7 +92,7 @@ def inspect_columns(
             return True
         return is_nested(groups[0], named_groups)
 
-    checks: dict[Finding, Callable[[Feature], bool]] = {
+    checks: dict[Oddity, Callable[[Feature], bool]] = {
         "constant": lambda feature: feature.count == 1 and feature.column.codes.min() >= 0,
         "parts": lambda feature: bool(test_levels(feature)),
         "id": is_id,
@@ -102,28 +103,26 @@ def inspect_columns(
         "text": lambda feature: feature.is_free_text or _holds_names(feature),
         "amounts": _holds_amounts,
     }
-    found: dict[Finding, list[Feature]] = {finding: [] for finding in checks}
+    found: dict[Oddity, list[Feature]] = {oddity: [] for oddity in checks}
     for feature in features:
         if feature.name not in keep:
-            for finding, applies in checks.items():
+            for oddity, applies in checks.items():
                 if applies(feature):
-                    found[finding].append(feature)
+                    found[oddity].append(feature)
                     break
     useful = len(features) - sum(len(found[each]) for each in ("constant", "parts", "id"))
     if not useful and (unused := [each.name for each in found["id"] + found["parts"]]):
         raise InputError(
-            f"no feature is left, since {listed(unused)} only names or marks the rows. If it is a feature, "
+            f"no feature is left, since {quoted(unused)} only names or marks the rows. If it is a feature, "
             f"set `keep: [{unused[0]}]`."
         )
     found["leak"] = _without_strong_columns(found["leak"], leaks, useful, remarks)
 
-    inspection = Inspection(
-        {finding: [each.name for each in same] for finding, same in found.items() if same}
-    )
+    inspection = Inspection({oddity: [each.name for each in same] for oddity, same in found.items() if same})
     remarks.warnings += [
-        text.format(listed(inspection.found[finding], 10))
-        for finding, text in _WARNINGS.items()
-        if found[finding]
+        text.format(quoted(inspection.found[oddity], 10))
+        for oddity, text in _WARNINGS.items()
+        if found[oddity]
     ]
     reasons = {each.name: "it is an id" for each in found["id"]}
     reasons |= {each.name: _LEAKS[leaks[each.name]] for each in found["leak"]}
@@ -134,10 +133,10 @@ def inspect_columns(
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
         remarks.decisions.append(
-            f"{listed(names, 10)} {'is' if len(names) == 1 else 'are each'} left out, as {reason}. To use "
+            f"{quoted(names, 10)} {'is' if len(names) == 1 else 'are each'} left out, as {reason}. To use "
             f"it as a feature, set `keep: [{names[0]}]`."
         )
-    inspection.left_out = {each.name for finding in ("parts", "id", "leak") for each in found[finding]}
+    inspection.left_out = {each.name for oddity in ("parts", "id", "leak") for each in found[oddity]}
     # Forward in time, a customer who comes back is what the model will meet.
     if named_groups is None and not demands.is_timed:
         _find_groups(found["id"], inspection, remarks)
@@ -153,7 +152,7 @@ def _without_strong_columns(
     if staying:
         remarks.doubts.append(
             "Possible leak, as one column alone tells the target: "
-            f"{listed([each.name for each in staying])}. `drop` what is not known when the prediction is "
+            f"{quoted([each.name for each in staying])}. `drop` what is not known when the prediction is "
             "made, and `keep` what is."
         )
     return [each for each in suspects if all(each is not other for other in staying)]
@@ -167,7 +166,7 @@ def _find_groups(id_columns: Sequence[Feature], inspection: Inspection, remarks:
     largest = max(np.bincount(codes).max() for codes, _ in repeated.values())
     if np.bincount(groups).max() > max(largest, ids.LARGEST_GROUP_SHARE * len(groups)):
         raise InputError(
-            f"the ids {listed(list(repeated))} repeat and cut across each other, so no split can keep the "
+            f"the ids {quoted(list(repeated))} repeat and cut across each other, so no split can keep the "
             "rows of each together. Name the one that will be new when the model is used, as in "
             f"`resampling: {{groups: {next(iter(repeated))}}}`, or list those that will be known under "
             "`keep`."
@@ -206,7 +205,7 @@ def marked_test_rows(feature: Feature, remarks: Remarks) -> Bools:
     tested = test_levels(feature)
     is_test = feature.column.spread(np.isin(meanings, list(map(levels.index, tested)))) == 1
     remarks.decisions.append(
-        f"The {is_test.sum():,} rows whose {feature.name!r} is {listed(tested)} are the test set, and all "
+        f"The {is_test.sum():,} rows whose {feature.name!r} is {quoted(tested)} are the test set, and all "
         "others train. For other splits, set `resampling`."
     )
     return np.asarray(is_test)

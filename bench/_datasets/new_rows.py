@@ -14,7 +14,7 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._datasets.build import are_numbered, unique_names
-from bench._datasets.cells import Cells, Remarks, as_seen, fold, listed
+from bench._datasets.cells import Cells, Remarks, as_seen, fold
 from bench._datasets.column import MISSING_AMONG_NUMBERS, Column, totals_row
 from bench._datasets.column_types import ColumnType, Notation, SourceLayout
 from bench._datasets.copies import with_copies_handled
@@ -27,7 +27,7 @@ from bench._datasets.set_aside import row_weights, set_aside_codes
 from bench._datasets.spec import Demands
 from bench._datasets.table import GROUPS, Table, joined
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 FRAME = "The frame"
 _PLAIN = Reading()
@@ -119,7 +119,7 @@ class TrainedColumns:
                 emptied.append(column.name)
             coded.append((column.codes, np.append(meanings, gap)))
         if emptied:
-            remarks.warnings.append(f"Empty here, but never in training: {listed(emptied)}.")
+            remarks.warnings.append(f"Empty here, but never in training: {quoted(emptied)}.")
         names = tuple(each.name for each in self.types)
         for start in range(0, len(cells.lines), rows):
             values = np.array([meanings[codes[start : start + rows]] for codes, meanings in coded]).T
@@ -232,7 +232,7 @@ class TrainedColumns:
         if absent := [name for name, index in found.items() if index < 0]:
             nearest = get_close_matches(absent[0], others, n=1)
             raise InputError(
-                f"{origin} lacks {counted(len(absent), 'column')} that the model needs: {listed(absent, 10)}."
+                f"{origin} lacks {counted(len(absent), 'column')} that the model needs: {quoted(absent, 10)}."
                 + (f" If {nearest[0]!r} is {absent[0]!r}, rename it." if nearest else "")
             )
         return found

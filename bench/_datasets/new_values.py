@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from bench._arrays import Array, Bools, Floats
-from bench._datasets.cells import Cells, Remarks, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold
 from bench._datasets.column import Column
 from bench._datasets.column_types import ColumnType, DateOrder, Mark, Notation
 from bench._datasets.dates import has_zone, parse_dates
 from bench._datasets.numbers import UNITS, matches, open_end, parse
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 # We read these as levels, and pandas.read_csv as gaps.
 _WORDS_FOR_GAPS = ("NA", "N/A", "n/a", "#N/A", "None", "NULL", "null", "NaN", "nan", "<NA>")
@@ -116,7 +116,7 @@ class ValueReader:
         ):
             rows = counted(int(column.counts[found >= len(levels)].sum()), "row")
             self.remarks.warnings.append(
-                f"Column {column.name!r} has levels that training did not have, in {rows}: {listed(unseen)}."
+                f"Column {column.name!r} has levels that training did not have, in {rows}: {quoted(unseen)}."
             )
         return found, tuple(indices)
 
@@ -165,7 +165,7 @@ class ValueReader:
             row, text = column.first(~fitting)
             raise InputError(
                 f"{self.cells.place(row)}: column {column.name!r} {held} in training, but has "
-                f"{listed([text])}. {mend}, or set `missing: [{listed([text])}]` if it means no value."
+                f"{quoted([text])}. {mend}, or set `missing: [{quoted([text])}]` if it means no value."
             )
 
 

@@ -23,7 +23,6 @@ from bench._datasets.sources.from_catalog import catalog_source
 from bench._datasets.sources.openml import openml_source, suite_members
 from bench._datasets.sources.snapshots import snapshot_source
 from bench._datasets.sources.source import Roles, Source, address_of, file_source
-from bench._datasets.sources.transfer import Report
 from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
@@ -32,6 +31,7 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._sealed import seal_holds
 from bench._secrets import expanded, expanded_url
+from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
 READER_REVISION = 8
@@ -43,7 +43,7 @@ def fetch(
     spec: DatasetSpec,
     home: Home,
     demands: Demands = _NO_DEMANDS,
-    on_progress: Report | None = None,
+    on_progress: Say | None = None,
     only: Collection[str] = (),
 ) -> list[DatasetSummary]:
     """Download what is needed, write each table to `home.table(content_hash)`, and summarise it.
@@ -65,7 +65,7 @@ def fetch(
 
 
 def fetch_in_detail(
-    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Report | None = None
+    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Say | None = None
 ) -> list[Prepared]:
     """Like `fetch`, without the members of a suite that take no part."""
     with _preparing(spec, home, demands, on_progress, online=True) as preparer:
@@ -184,7 +184,7 @@ class _Preparer:
 
 @contextmanager
 def _preparing(
-    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Report | None, *, online: bool
+    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Say | None, *, online: bool
 ) -> Iterator[_Preparer]:
     home.scratch.mkdir(parents=True, exist_ok=True)
     # Whoever waits at this lock finds the files in the cache afterwards.

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench._arrays import Bools, Ints
-from bench._datasets.cells import Cells, Remarks, fold, listed
+from bench._datasets.cells import Cells, Remarks, fold
 from bench._datasets.column import Column
 from bench._datasets.labels import find_label, usual_spellings
 from bench._datasets.numbers import matches
 from bench._datasets.reading import Reading
 from bench._errors import InputError, unknown_name
 from bench._settings import TaskName
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 _USUAL_NAMES = ("class", "target", "label")
 # Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.
@@ -44,7 +44,7 @@ def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remark
         return cells.find_one(reading.target, "target")
     if declared := sorted(cells.targets - taken):
         if len(declared) > 1:
-            names = listed([cells.names[index] for index in declared])
+            names = quoted([cells.names[index] for index in declared])
             raise InputError(
                 f"{cells.origin} declares the targets {names}. Set `target`, and `drop` the others."
             )
@@ -77,7 +77,7 @@ def read_target(
         column = column.among_numbers
     unlabelled = column.codes < 0
     if unlabelled.any():
-        lines = f"{cells.unit} {listed(cells.lines[unlabelled].tolist())}"
+        lines = f"{cells.unit} {quoted(cells.lines[unlabelled].tolist())}"
         remarks.warnings.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
             f"{f'first {cells.place(int(unlabelled.argmax()))}' if cells.parts else lines}."
@@ -89,7 +89,7 @@ def read_target(
     labels = _gather(column, cells, reading, remarks) if reading.classes else _merge(column, remarks)
     ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
-        found = f"only the class {listed(list(ranks))}" if ranks else "no labels"
+        found = f"only the class {quoted(list(ranks))}" if ranks else "no labels"
         raise InputError(
             f"{cells.origin}: the target {column.name!r} has {found}, and classifying takes two or more. "
             "Check `target`."
@@ -163,7 +163,7 @@ def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) ->
     if others := [index for index, label in enumerate(labels) if label not in class_of]:
         remarks.notes.append(
             f"Left out {counted(int(column.counts[others].sum()), 'row')} whose label is in none of "
-            f"`classes`: {listed([labels[index] for index in others])}."
+            f"`classes`: {quoted([labels[index] for index in others])}."
         )
     return [class_of.get(label) for label in labels]
 
@@ -180,7 +180,7 @@ def _warn_of_classes(sizes: dict[str, int], remarks: Remarks) -> None:
     for label in sizes:
         spellings.setdefault(re.sub(r"^0+(?=\d)|\.$", "", label.casefold()), []).append(label)
     remarks.warnings += [
-        f"The labels {listed(alike)} count as different classes. If they are one, merge them with `classes`."
+        f"The labels {quoted(alike)} count as different classes. If they are one, merge them with `classes`."
         for alike in spellings.values()
         if len(alike) > 1
     ][:3]

@@ -1,13 +1,10 @@
-"""A fitted pipeline as a scikit-learn estimator, whatever its task, and the files that hold one."""
+"""A fitted pipeline as a scikit-learn estimator, whatever its task."""
 
 from __future__ import annotations
 
-import os
-import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from importlib import metadata
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,22 +13,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bench._arrays import Array
-from bench._atomic import replacing
 from bench._datasets.cells import Cells, Remarks
 from bench._datasets.reading import Reading
 from bench._datasets.table import TIME, Table
-from bench._errors import BenchgridError, InputError
-from bench._model.carried_code import CarriedCode
+from bench._errors import InputError
+from bench._model.files import dumps, loads
 from bench._model.recipe import Recipe
 from bench._pipeline.cell import Cell, RawRows
 from bench._pipeline.choosing import Choices, choose
 from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._study.own_code import OwnCode
 
 MODEL_FORMAT = 2
 # New rows are predicted in batches of this many cells, counted after one-hot coding.
 _BATCH_CELLS = 4_000_000
-# A pickle starts with this byte, and names its class at once.
-_PICKLE, _PACKAGE, _HEAD_BYTES = b"\x80", b"bench._model.", 100
 _AS_IN_TRAINING = Reading()
 
 
@@ -151,7 +146,7 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
             "versions": versions,
             "trained_until": getattr(self, "_trained_until", None),
             "files": code.files,
-            "content": code.dumps(vars(self)),
+            "content": dumps(vars(self), code),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -165,14 +160,14 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         differences = ", ".join(
             f"{name} {versions[name]} (here: {own or 'none'})" for name, own in here.items()
         )
-        code = CarriedCode(state["files"])
+        code = OwnCode(state["files"])
         try:
             if format == MODEL_FORMAT:
-                self.__dict__.update(code.loads(state["content"]))
+                self.__dict__.update(loads(state["content"], code))
             else:
                 from bench._model.upgrades import stand_in, upgraded
 
-                self.__dict__.update(upgraded(code.loads(state["content"], stand_in)))
+                self.__dict__.update(upgraded(loads(state["content"], code, stand_in)))
         except Exception as error:
             mend = (
                 f" It was fitted with {differences}. Install those, or fit it again." if differences else ""
@@ -190,37 +185,3 @@ def _installed(library: str) -> str | None:
         return metadata.version(library)
     except metadata.PackageNotFoundError:
         return None
-
-
-def require_replaceable(path: Path) -> None:
-    if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or _is_model(path))):
-        raise InputError(
-            f"{path} exists and is no benchgrid model, so it stays as it is. Give another --output."
-        )
-
-
-def save_model(model: FittedModel, path: Path) -> None:
-    require_replaceable(path)
-    with replacing(path.resolve()) as draft:
-        draft.write_bytes(pickle.dumps(model))
-
-
-def load_model(path: Path) -> FittedModel:
-    """Runs whatever code the file holds."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file. `benchgrid fit STUDY --output MODEL` writes one.")
-    if not _is_model(path):
-        raise InputError(f"{path} is no benchgrid model. The model comes first: benchgrid predict MODEL FILE")
-    try:
-        model: FittedModel = pickle.loads(path.read_bytes())
-    except BenchgridError as error:
-        raise InputError(f"{path}: {error}") from None
-    except Exception as error:
-        raise InputError(f"{path} is damaged: {error}. Copy it again, or fit it again.") from None
-    return model
-
-
-def _is_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    return head.startswith(_PICKLE) and _PACKAGE in head

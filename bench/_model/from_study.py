@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bench._datasets.build import Prepared
-from bench._datasets.cells import fold, listed
+from bench._datasets.cells import fold
 from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.spec import DatasetSpec
@@ -20,9 +20,7 @@ from bench._errors import BenchgridError, InputError, unknown_name
 from bench._home import Home
 from bench._methods import registry
 from bench._methods.building import names_used
-from bench._model.benchmark import last_benchmark
-from bench._model.carried_code import CarriedCode
-from bench._model.choosing import Warn, candidates_of, estimate_of, leader_among
+from bench._model.choosing import candidates_of, estimate_of, last_benchmark, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.estimator import FittedModel
 from bench._model.recipe import Recipe
@@ -35,10 +33,11 @@ from bench._store.run_tables import read_run, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.model_files import download_checkpoints
-from bench._study.own_code import trace_imports
+from bench._study.own_code import OwnCode, trace_imports
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.splits import plan_splits
 from bench._task.classification import own_labels
+from bench._wording import Say, quoted
 
 
 class StudyChangedError(InputError):
@@ -51,7 +50,7 @@ def fit_study(
     dataset: str | None,
     learner: str | None,
     variant: str | None,
-    warn: Warn,
+    warn: Say,
     run_id: str | None = None,
 ) -> FittedModel:
     """With `run_id`, it goes by that run's verdict and stored table, and the source is not read again."""
@@ -159,7 +158,7 @@ def _as_run(home: Home, file: StudyFile, name: str | None, run_id: str) -> tuple
 
 
 def _which_dataset(file: StudyFile, names: list[str]) -> str:
-    return f"Study {file.study.name} has several data sets. Name the dataset to fit: {listed(names, 10)}."
+    return f"Study {file.study.name} has several data sets. Name the dataset to fit: {quoted(names, 10)}."
 
 
 def _recipe(
@@ -185,7 +184,7 @@ def _recipe(
         pipeline=named.pipeline,
         seed=study.seed,
         resampling=resampling,
-        code=CarriedCode(_files_of(named, file, resolved)),
+        code=OwnCode(_files_of(named, file, resolved)),
         columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
         classes=table.classes,
         labels=own_labels(table.classes, are_strings=fold(summary.target) in map(fold, spec.text)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from bench._datasets.reading import LAYOUT_SETTINGS, Reading
 from bench._errors import InputError, unknown_name
 from bench._model.estimator import FittedModel
 from bench._settings import validate
-from bench._wording import inert
+from bench._wording import Say, inert
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 10_000
 
 
 def predictions_csv(
-    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], warn: Callable[[str], None]
+    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], warn: Say
 ) -> Iterator[str]:
     """The text in pieces. Every row has been predicted when the first one comes."""
     if unknown := [key for key in settings if key not in _SETTINGS]:

@@ -20,15 +20,14 @@ from bench._atomic import replacing, write_text
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._model.estimator import require_replaceable
+from bench._model.files import require_replaceable
 from bench._model.from_study import StudyChangedError, fit_study
 from bench._runs.outcome import Publication
 from bench._runs.state import Run, run_states
 from bench._secrets import expanded
 from bench._store.run_tables import read_run_table
 from bench._study.loading import StudyFile, load_study
-
-Say = Callable[[str], None]
+from bench._wording import Say
 
 
 def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:

@@ -17,8 +17,8 @@ from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.reading import Duplicates, Reading
 from bench._datasets.table import Table
 from bench._methods.cache import Cache, Scope
-from bench._model.carried_code import CarriedCode
 from bench._pipeline.cell import Cell
+from bench._study.own_code import OwnCode
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
 from bench._study.splits import all_rows
@@ -33,7 +33,7 @@ class Recipe:
     pipeline: Pipeline
     seed: int
     resampling: Resampling
-    code: CarriedCode
+    code: OwnCode
     columns: TrainedColumns
     # The classes as the table spells them, and in that order as the user has them.
     classes: tuple[str, ...]

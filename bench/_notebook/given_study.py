@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,14 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bench._atomic import replacing, write_text
+from bench._atomic import write_text
 from bench._datasets.spec import plain_name, sqlite_anchored
 from bench._errors import InputError
-from bench._hashing import digest
 from bench._home import Home
 from bench._notebook.declaring import Declarer, plain
 from bench._study.loading import UNNAMED
-from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX, imported_by, trace_imports
+from bench._study.own_code import PARCEL_PREFIX, OwnCode, imported_by, trace_imports
 from bench._yaml import as_yaml
 
 _FILE_NAME = "study.yaml"
@@ -118,16 +116,9 @@ def _store(home: Home, name: str, content: dict[str, Any], files: dict[str, byte
     # The user's modules are copied, so that a later process needs neither this folder nor this search path.
     files = files | _own_modules(content, files) | {_FILE_NAME: as_yaml(content).encode()}
     # Equal objects can have different pickles, and their modules already hold their fingerprints.
-    hashes = {
-        key: hashlib.sha256(file).hexdigest()
-        for key, file in files.items()
-        if not key.endswith(PARCEL_SUFFIX)
-    }
-    folder = home.from_python / name / digest(hashes)[:16]
+    folder = home.from_python / name / OwnCode(files).hash()[:16]
     with home.lock(f"from-python-{name}"):
-        for file_name, file in files.items():
-            with replacing(folder / file_name) as draft:
-                draft.write_bytes(file)
+        OwnCode(files).write(folder)
         os.utime(folder)
         versions = sorted(folder.parent.glob("*/"), key=lambda version: version.stat().st_mtime_ns)
         for version in versions[:-_KEPT_VERSIONS]:

@@ -28,7 +28,7 @@ _CLOSELY_RELATED = 0.9
 _PIECES = 40
 
 
-class Importance(NamedTuple):
+class Shuffling(NamedTuple):
     #: The places of one column, or of closely related ones that were shuffled together.
     columns: list[int]
     #: By how much the score gets worse, and its standard error over the test rows.
@@ -36,7 +36,7 @@ class Importance(NamedTuple):
     error: float | None
 
 
-def importances(cell: Cell, fitted: FittedPipeline, metric: Metric) -> list[Importance]:
+def importances(cell: Cell, fitted: FittedPipeline, metric: Metric) -> list[Shuffling]:
     """All pipelines of a cell meet the same rows and shuffles."""
     table, random = cell.table, np.random.default_rng(cell.seed(None, "importance"))
     rows = np.sort(random.permutation(cell.test_rows)[:_MOST_ROWS])
@@ -74,7 +74,7 @@ def importances(cell: Cell, fitted: FittedPipeline, metric: Metric) -> list[Impo
             whole, drawn = np.split(losses(said, place * len(donors)) - usual, [repeats])
             drawn = drawn[~np.isnan(drawn)]
             value = None if np.isnan(whole).any() else float(whole.mean())
-            found.append(Importance(columns, value, float(drawn.std(ddof=1)) if len(drawn) > 2 else None))
+            found.append(Shuffling(columns, value, float(drawn.std(ddof=1)) if len(drawn) > 2 else None))
     return found
 
 

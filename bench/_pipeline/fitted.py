@@ -17,8 +17,7 @@ from bench._pipeline.choosing import Choices
 from bench._pipeline.deciding import Decision
 from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
 from bench._study.identity import OUTER_FOLD, seeded_as
-from bench._study.protocol import Pipeline, learner_part
-from bench._study.variants import AUTO
+from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.base import Predictions, Task
 
 

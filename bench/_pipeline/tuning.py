@@ -21,8 +21,7 @@ from bench._pipeline.cell import Cell
 from bench._pipeline.deciding import Calibration
 from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
 from bench._study.identity import learner_hash, seeded_as
-from bench._study.protocol import Pipeline, learner_part
-from bench._study.variants import AUTO
+from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.classification import OneClassError
 
 

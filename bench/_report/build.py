@@ -13,7 +13,7 @@ from bench._analysis.stages import judged
 from bench._errors import InputError
 from bench._home import Home
 from bench._report.answer import Finding, findings, store_answer
-from bench._report.figures.drawing import drawn
+from bench._report.figures.canvas import drawn
 from bench._report.folder import by_metric, write_report
 from bench._report.parts import Figure, Gallery, Part, ReportTable, TableColumn
 from bench._report.sections import (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from bench._runs.driving import closing, reconciling
 from bench._runs.planning import planner
 from bench._runs.request import new_request
 from bench._runs.state import Run
+from bench._wording import Say
 
 _TRIAL_STUDY = """name: cluster-check
 datasets: [sklearn-iris]
@@ -46,7 +46,7 @@ def slurm_cluster(home: Home, name: str) -> Cluster:
     return load_cluster(home, name)
 
 
-def check_cluster(home: Home, name: str, say: Callable[[str], None]) -> None:
+def check_cluster(home: Home, name: str, say: Say) -> None:
     cluster = slurm_cluster(home, name)
     check_links(home, cluster, say)
     with tempfile.TemporaryDirectory(dir=home.scratch) as folder, link("a one-job array", say):

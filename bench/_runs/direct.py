@@ -21,8 +21,7 @@ from bench._runs.state import Run, RunState
 from bench._store.database import publish
 from bench._store.run_tables import runs_by_study
 from bench._study.loading import find_study, load_study
-
-Say = Callable[[str], None]
+from bench._wording import Say
 
 
 def run_directly(

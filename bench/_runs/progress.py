@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from bench._home import Home
 from bench._runs.request import dag_run_of, is_driving
-from bench._runs.state import Run, RunState, duration_text
+from bench._runs.state import Run, RunState
+from bench._wording import wait_text
 
 if TYPE_CHECKING:
     import duckdb
@@ -72,7 +73,7 @@ def _neglect(run: Run, state: RunState) -> str:
         return run.pause_path.read_text()
     silence = run.seconds_since_poll()
     if silence > _LONGEST_SILENCE_SECONDS:
-        return f"Airflow has not polled it for {duration_text(silence)}; is its scheduler up?"
+        return f"Airflow has not polled it for {wait_text(silence)}; is its scheduler up?"
     return ""
 
 

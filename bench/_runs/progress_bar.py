@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from bench._wording import Say
+
 if TYPE_CHECKING:
     from bench._runs.state import RunState
 
@@ -42,7 +44,7 @@ def progress_display() -> Iterator[Callable[[RunState], None]]:
 
 
 class Watcher(NamedTuple):
-    say: Callable[[str], None]
+    say: Say
     on_progress: Callable[[RunState], None]
 
 

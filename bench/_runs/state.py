@@ -18,6 +18,7 @@ from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._runs.budget import Budget
 from bench._runs.request import is_driving, process_of
+from bench._wording import wait_text
 from bench._worker.orders import Workspace
 
 if TYPE_CHECKING:
@@ -126,16 +127,10 @@ class RunState(BaseModel):
         parts = [
             f"{self.done:,} of {self.jobs:,} jobs",
             f"{self.failed:,} failed" if self.failed else "",
-            "" if eta is None else f"ETA {duration_text(eta)}",
+            "" if eta is None else f"ETA {wait_text(eta)}",
             self.message if self.state == "running" else "",
         ]
         return ", ".join(filter(None, parts))
-
-
-def duration_text(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def utc(timestamp: float) -> datetime:

@@ -279,7 +279,7 @@ class Importance(OfPipeline, OfDataset, table="run_importances"):
     joint_low: _Low
 
 
-class Decision(Pooled, table="run_decisions"):
+class AppliedRule(Pooled, table="run_decisions"):
     """How each data set's leaders get from probabilities to a class, where that is not the likeliest."""
 
     rule: Annotated[str | None, "One split's rule as a JSON object"]
@@ -586,7 +586,7 @@ class Bound(OfDataset, table="run_bounds"):
 # What each stage writes. The last table has a row for every run, and tells views that the rest is there.
 STATISTICS: tuple[type[Row], ...] = (
     *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline),
-    *(Curve, Confusion, Residuals, Decision, EnsembleWeight),
+    *(Curve, Confusion, Residuals, AppliedRule, EnsembleWeight),
     *(PeriodScore, SubgroupScore, LearningPoint, Importance),
     *(Comparison, Ranking, OverallTest, Bar, ControlTest, Choice, Sentence),
     *(FailureCause, WarningCause, Edit, Change, Alarm, Trend, Coverage),

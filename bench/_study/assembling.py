@@ -16,9 +16,8 @@ from bench._study.identity import JOB_REVISION
 from bench._study.metric import ERROR, ResolvedMetric
 from bench._study.own_code import OwnCode
 from bench._study.parameters import Parameters
-from bench._study.protocol import OwnStep, Pipeline, Tuning
+from bench._study.protocol import AUTO, OwnStep, Pipeline, Tuning
 from bench._study.traits import Traits
-from bench._study.variants import AUTO
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 _LOG_LOSS = ResolvedMetric(name="cross_entropy")

@@ -1,4 +1,8 @@
-"""A user's own modules: their files, the libraries that they import, and importing them without traces."""
+"""A user's own modules: found by their imports, hashed for job keys, and carried to workers and in models.
+
+They travel as source. Pickled by value, they would lose what they import inside a function, and the files
+beside them. Only a notebook's objects, which have no source, travel that way: see `_notebook/parcel`.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +10,33 @@ import ast
 import hashlib
 import os
 import re
+import shutil
 import sys
 import sysconfig
+import tempfile
+import threading
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib import invalidate_caches, metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from itertools import chain
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from bench._atomic import replacing
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._methods.building import import_object
 
 # Objects from a notebook travel as a pickle beside a module of this prefix, which holds their fingerprint.
 PARCEL_PREFIX, PARCEL_SUFFIX = "notebook_", ".parcel"
+# sys.modules and sys.path belong to the whole process.
+_IMPORTING = threading.RLock()
 
 
 @dataclass
@@ -33,6 +45,9 @@ class OwnCode:
     files: dict[str, bytes] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OwnCode, (self.files, self.libraries)
+
     @property
     def modules(self) -> set[str]:
         return {re.split("[/.]", name)[0] for name in self.files if name.endswith((".py", ".so"))}
@@ -40,6 +55,39 @@ class OwnCode:
     def hash(self) -> str:
         sources = {name: content for name, content in self.files.items() if not name.endswith(PARCEL_SUFFIX)}
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in sources.items()})
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            with replacing(folder / name, durable=False) as draft:
+                draft.write_bytes(content)
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """For a while these modules stand in for any others of their names. Each is imported only once."""
+        if not self.files:
+            yield
+            return
+        with _IMPORTING:
+            folder, loaded = self._unpacked
+            if not folder.exists():
+                # A service outlives what the system keeps among its temporary files.
+                folder.mkdir(mode=0o700)
+                self.write(folder)
+            with importable([folder], self):
+                sys.modules.update(loaded)
+                try:
+                    yield
+                finally:
+                    own, names = self.modules, list(sys.modules)
+                    loaded |= {name: sys.modules[name] for name in names if name.partition(".")[0] in own}
+
+    @cached_property
+    def _unpacked(self) -> tuple[Path, dict[str, ModuleType]]:
+        """A folder with the files, and the modules that have been imported from it."""
+        folder = Path(tempfile.mkdtemp(prefix="benchgrid-model-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self.write(folder)
+        return folder, {}
 
 
 def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> OwnCode:

@@ -25,9 +25,8 @@ from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.model_files import checked_model, with_checkpoint
 from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
-from bench._study.protocol import Pipeline, Tuning
+from bench._study.protocol import NONE, Pipeline, Tuning, steps_of
 from bench._study.traits import Traits, require_estimator, require_library, require_step
-from bench._study.variants import NONE, steps_of
 from bench._task import TASKS
 
 _OTHER_TASK = "For data sets of both tasks, write `metric: {classification: auc, regression: rmse}`"

@@ -25,9 +25,8 @@ from bench._settings import PlainName, Seconds, Settings, brief
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricByTask, MetricSpec
 from bench._study.operations import AirflowLabels, Notification, Publishing, Schedule
-from bench._study.protocol import Explain, Tuning
+from bench._study.protocol import ALL, AUTO, NONE, PAPER_VARIANTS, Explain, Tuning, steps_of, variant_name
 from bench._study.resampling import Resampling
-from bench._study.variants import ALL, AUTO, NONE, PAPER_VARIANTS, steps_of, variant_name
 
 MOST_JOBS = 2_000_000
 
@@ -46,7 +45,7 @@ _BUILTIN_STEPS = TypeAdapter(dict[str, dict[str, Annotated[Any, BeforeValidator(
 _OWN_STEPS = TypeAdapter(dict[str, StepSpec])
 
 
-class Comparison(Settings):
+class Compare(Settings):
     # A learner's name, or a pipeline as the report calls it.
     control: str | None = None
     # Differences in the metric up to this size are of no practical interest.
@@ -72,7 +71,7 @@ class Study(Settings):
     learners: tuple[LearnerSpec, ...]
     # By default it goes by the task and the classes' sizes.
     metric: MetricSpec | MetricByTask = MetricByTask()
-    compare: Comparison = Comparison()
+    compare: Compare = Compare()
     explain: Explain = Explain()
     # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
     steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)

@@ -25,10 +25,9 @@ from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
 from bench._study.splits import groups_of_rows
 from bench._task.base import Predictions
-from bench._worker.clock import awake_seconds
+from bench._worker.clock import awake_seconds, timed
 from bench._worker.environment import own_environment, processor
 from bench._worker.orders import Job, Plan
-from bench._worker.timing import timed
 
 _LONGEST_MESSAGE = 2000
 _LONGEST_WARNING = 300

@@ -18,12 +18,13 @@ from bench._methods.building import import_object
 from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
 from bench._study.protocol import Pipeline
+from bench._wording import Say
 
 
 def warm_up(
     pipelines: Iterable[Pipeline],
     most_rows: Callable[[], int],
-    on_compile: Callable[[str], None] = lambda name: None,
+    on_compile: Say = lambda name: None,
 ) -> None:
     """Of many workers that start together one compiles, and the others wait and then load its work.
 

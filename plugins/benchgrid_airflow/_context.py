@@ -99,7 +99,7 @@ def stage() -> Iterator[Home]:
         if mailbox:
             mailbox.post_error(error)
         else:
-            _record_failure(str(error), is_regression=isinstance(error, RegressionError))
+            _record_failure(str(error), is_alarm=isinstance(error, RegressionError))
         raise AirflowFailException(str(error)) from None
     except Exception as error:
         if not mailbox:
@@ -114,7 +114,7 @@ def earlier_failure() -> str | None:
         return None if error is None or isinstance(error, RegressionError) else str(error)
     failures = FailureLog(Home.locate(), dag_id_of(current_place().study.name))
     failure = failures.of_run(get_current_context()["dag_run"].run_id)
-    return None if failure is None or failure.is_regression else failure.message
+    return None if failure is None or failure.is_alarm else failure.message
 
 
 def _forget_earlier_failure() -> None:
@@ -133,13 +133,13 @@ def _failure_logs() -> list[FailureLog]:
     return [FailureLog(Home.locate(), name) for name in names]
 
 
-def _record_failure(message: str, *, is_regression: bool = False) -> None:
+def _record_failure(message: str, *, is_alarm: bool = False) -> None:
     ti = get_current_context()["ti"]
     failure = TaskFailure(
         dag_run_id=ti.run_id,
         task_id=ti.task_id,
         message=message,
-        is_regression=is_regression,
+        is_alarm=is_alarm,
         failed_at=time.time(),
     )
     with suppress(OSError):

@@ -21,6 +21,7 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._runs.request import Request, driver_folder
 from bench._runs.state import Run, RunState, run_of_driver
+from bench._wording import Say
 from benchgrid_airflow._environment import (
     AIRFLOW,
     PRELOAD_VARIABLE,
@@ -32,8 +33,6 @@ from benchgrid_airflow._environment import (
 )
 from benchgrid_airflow._mailbox import Mailbox
 from benchgrid_airflow._processes import children
-
-Say = Callable[[str], None]
 
 _SERVICES = {
     "api-server": ["api-server"],

@@ -18,7 +18,7 @@ class TaskFailure(BaseModel):
     dag_run_id: str
     task_id: str
     message: str
-    is_regression: bool
+    is_alarm: bool
     failed_at: float
 
     @property

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 import bench
-from bench._cli.checking import check, schema
+from bench._cli.study_files import check, schema
 from bench._study.loading import BUILTIN_FOLDER
 from bench._yaml import parse_yaml, read_yaml
 from tests.support.needs import ROOT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench._cluster.backend import Ending, Task
+from bench._cluster.backend import ArrayTask, Ending
 from bench._cluster.settings import Cluster
 from bench._cluster.slurm_replies import TASK_STARTED, autopsy, parse_queue
 
@@ -13,7 +13,7 @@ def test_a_state_that_is_not_known_counts_as_alive():
     queue = parse_queue(
         "Welcome\nbenchgrid-a|0|RESIZING|None\nbenchgrid-a|1-2|CANCELLED|None\nother|0|RUNNING|None"
     )
-    assert list(queue.live) == [Task("benchgrid-a", 0)]
+    assert list(queue.live) == [ArrayTask("benchgrid-a", 0)]
     assert len(queue.ended) == 2
 
 
@@ -32,7 +32,7 @@ def test_a_state_that_is_not_known_counts_as_alive():
 )
 def test_only_a_lasting_reason_blocks_a_task(reason, partitions, kind):
     queue = parse_queue(f"CLUSTER: big\nbenchgrid-a|3|PENDING|{reason}|{partitions}")
-    assert queue.live == {Task("benchgrid-a", 3): f"PENDING ({reason})"}
+    assert queue.live == {ArrayTask("benchgrid-a", 3): f"PENDING ({reason})"}
     assert [name for name in ("blocked", "doubtful", "parked") if getattr(queue, name)] == (
         [kind] if kind else []
     )

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench._model.estimator import load_model
+from bench._model.files import load_model
 from bench._model.publishing import publish_choice
 from bench._runs.driving import finishing
 from bench._runs.outcome import Publication

@@ -101,7 +101,7 @@ def test_no_targets_unit_decides_the_leaderboard_so_far(home, tmp_path):
 
 def test_a_failed_dag_run_is_an_alarm_until_another_run_begins(home):
     study = write_study(home.studies)
-    failure = {"task_id": "plan", "message": "no column 'lefft'", "is_regression": False}
+    failure = {"task_id": "plan", "message": "no column 'lefft'", "is_alarm": False}
     FailureLog(home, "tiny").add(TaskFailure(dag_run_id="manual__1", failed_at=time.time(), **failure))
     assert "DAG run manual__1 failed in plan. no column 'lefft'" in text(index(home))
     run_id = plan_run(home, study)

@@ -29,17 +29,14 @@ GROUPS = {
         *("bank-4119:1", "abalone:1", "spambase:1"),
     ],
     "classification, not tuned on": ["blood-transfusion:2", "ionosphere:2", "sklearn-wdbc:2"],
-    "regression": ["yacht:1", "energy:1", "concrete:1", "red-wine:1", "power-plant:1", "protein-5000:1"],
+    "regression": ["yacht:1", "energy:1", "concrete:1", "red-wine:1", "power-plant:1", "protein:1"],
 }
-# All 45,730 rows of Protein would take AutoGluon longer than the other tables together.
-REGRESSION = {"protein", *(each.partition(":")[0] for each in GROUPS["regression"])}
+REGRESSION = {each.partition(":")[0] for each in GROUPS["regression"]}
 BANK = SHARED / "data/mirror/archive.ics.uci.edu/ml/machine-learning-databases/00222/bank-additional.zip"
 
 
 def frame_of(name, home):
     """With the target `y`. Levels and labels are words, so that no reader takes them for numbers."""
-    if name == "protein-5000":
-        return frame_of("protein", home).sample(5000, random_state=0)
     if name in REGRESSION:
         frame = pd.read_csv(next((SHARED / "data/regression").glob(f"{name}.csv*")))
         return frame.rename(columns={frame.columns[-1]: "y"})

@@ -6,9 +6,9 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
+from bench._study.protocol import PAPER_VARIANTS
 from bench._study.resampling import Resampling
 from bench._study.splits import outer_split
-from bench._study.variants import PAPER_VARIANTS
 from tests.speed import baseline
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home, table_named
 from tests.support.cells import PAPER_LEARNERS

@@ -94,4 +94,7 @@ def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tm
     study = saved / "home" / "studies" / "released.yaml"
     study.write_text(study.read_text() + "reuse: any-version\n")
     result = bench.run(study, home=home.root)
-    assert (result.computed, "relies most on 'size'" in " ".join(result.answer)) == (0, True)
+    assert (result.computed, "relies most on 'size'" in " ".join(result.answer)) == (4, True)
+    # These are the ensemble's, which the example holds in an older revision.
+    records = dict(rows("SELECT learner, count(DISTINCT job_key) FROM history GROUP BY 1", home))
+    assert records == {"elastic_net": 4, "randomForest": 4, "ensemble": 8}

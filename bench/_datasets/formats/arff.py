@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks, as_seen, listed, text_columns
+from bench._datasets.cells import Cells, Remarks, as_seen, text_columns
 from bench._datasets.column import MISSING_AMONG_NUMBERS
 from bench._datasets.numbers import PLAIN_NUMBER
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = re.compile(rf"""\s*({_QUOTED}|(?![\s'"])[^,]*)\s*(,|$)""")
@@ -83,7 +83,7 @@ def _read_header(
             continue
         declared = _ATTRIBUTE.fullmatch(text)
         if declared is None:
-            raise InputError(f"{place}: expected `@attribute NAME TYPE`, but found {listed([text])}.")
+            raise InputError(f"{place}: expected `@attribute NAME TYPE`, but found {quoted([text])}.")
         name, kind = as_seen(unquote(declared[1])), declared[2]
         if kind[0] == "{" and kind[-1] == "}":
             attributes.append(_Attribute(name, False, tuple(_split(kind[1:-1], place))))
@@ -91,7 +91,7 @@ def _read_header(
             attributes.append(_Attribute(name, numeric=bool(known[1])))
         else:
             raise InputError(
-                f"{place}: {name!r} has the type {listed([kind])}. benchgrid reads numeric, real, integer, "
+                f"{place}: {name!r} has the type {quoted([kind])}. benchgrid reads numeric, real, integer, "
                 "string, date, and {a, b} on one line."
             )
     raise InputError(f"{origin} has no @data line. The file may be cut off.")
@@ -124,7 +124,7 @@ def _read_sparse_row(text: str, omitted: list[str], place: str) -> list[str]:
         pair = _SPARSE_VALUE.match(inner, at)
         if pair is None or int(pair[1]) >= len(row):
             raise InputError(
-                f"{place}: expected an index from 0 to {len(row) - 1} and a value at {listed([inner[at:]])}."
+                f"{place}: expected an index from 0 to {len(row) - 1} and a value at {quoted([inner[at:]])}."
             )
         row[int(pair[1])], at = unquote(pair[2]), pair.end()
     return row
@@ -133,9 +133,9 @@ def _read_sparse_row(text: str, omitted: list[str], place: str) -> list[str]:
 def _split(text: str, place: str) -> list[str]:
     # Most rows have no comma inside quotes, and splitting them is much quicker than scanning them.
     pieces = [piece.strip() for piece in text.split(",")]
-    quoted = [index for index, piece in enumerate(pieces) if piece.startswith(("'", '"'))]
-    if all(re.fullmatch(_QUOTED, pieces[index]) for index in quoted):
-        for index in quoted:
+    in_quotes = [index for index, piece in enumerate(pieces) if piece.startswith(("'", '"'))]
+    if all(re.fullmatch(_QUOTED, pieces[index]) for index in in_quotes):
+        for index in in_quotes:
             pieces[index] = unquote(pieces[index])
         return pieces
     if "," not in re.sub(_QUOTED, "", text) and not _VALUE.fullmatch(text):
@@ -147,7 +147,7 @@ def _split(text: str, place: str) -> list[str]:
             return values
         at = value.end()
     raise InputError(
-        f"{place}: the quote at {listed([text[at:].strip()])} does not close where its value ends."
+        f"{place}: the quote at {quoted([text[at:].strip()])} does not close where its value ends."
     )
 
 
@@ -165,12 +165,12 @@ def _checked(
         blank = pc.or_(blank, pc.is_in(pc.ascii_lower(cells), pa.array(MISSING_AMONG_NUMBERS)))
         valid, expected = pc.match_substring_regex(cells, PLAIN_NUMBER), "a number"
     elif attribute.levels is not None:
-        valid, expected = pc.is_in(cells, pa.array(attribute.levels)), f"one of {listed(attribute.levels)}"
+        valid, expected = pc.is_in(cells, pa.array(attribute.levels)), f"one of {quoted(attribute.levels)}"
     else:
         return pc.if_else(blank, None, cells)
     if (index := pc.index(pc.or_(blank, valid), False).as_py()) >= 0:
         raise InputError(
-            f"{origin}, line {lines[index]}: {attribute.name!r} is {listed([cells[index].as_py()])}, but its "
+            f"{origin}, line {lines[index]}: {attribute.name!r} is {quoted([cells[index].as_py()])}, but its "
             f"@attribute line asks for {expected}. Correct either, or list it under `missing`."
         )
     return pc.if_else(blank, None, cells).cast(pa.float64() if attribute.numeric else pa.string())

@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from bench._datasets.cells import Cells, Remarks, as_seen
 from bench._datasets.formats.arff import unquote
-from bench._datasets.formats.layout import HEAD_ROWS, Layout, Row
+from bench._datasets.formats.layout import HEAD_ROWS, Layout, NumberedRow
 from bench._datasets.reading import SEPARATOR_NAMES, Reading
 from bench._errors import InputError
 
@@ -79,7 +79,9 @@ def _regular_columns(lines: list[str], separator: str, width: int) -> list[pa.Ch
     return list(map(pc.utf8_trim_whitespace, table.columns) if may_be_padded else table.columns)
 
 
-def _rows(lines: Iterator[_Line], rest: Iterator[_Line], separator: str, origin: str) -> Iterator[Row]:
+def _rows(
+    lines: Iterator[_Line], rest: Iterator[_Line], separator: str, origin: str
+) -> Iterator[NumberedRow]:
     """The rows that start in `lines`. The last one may run on into `rest`."""
     taken: list[_Line] = []
 

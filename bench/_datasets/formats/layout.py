@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Bools
-from bench._datasets.cells import Cells, Remarks, as_seen, fold, listed, text_columns
+from bench._datasets.cells import Cells, Remarks, as_seen, fold, text_columns
 from bench._datasets.column import MISSING_AMONG_NUMBERS
 from bench._datasets.errors import NoRowsError
-from bench._datasets.formats.orange import apply_declarations, declaration_rows
 from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")  # noqa: RUF001
@@ -25,7 +24,12 @@ _MOST_TITLE_ROWS = 20
 _BLANK = ("", "?")
 
 # The number of a row's line, and its cells.
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
+# The two rows under the header of Orange's files give each column's type, and its role.
+_TYPE_WORD = "continuous|numeric|discrete|categorical|string|text|time"
+# A category may list its levels in place of a type.
+_TYPE = re.compile(rf"{_TYPE_WORD}|[cndst]?|\S+( \S+)+")
+_ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=(\\ |\S)*)( +|$))*+")
 
 
 class Layout:
@@ -33,7 +37,7 @@ class Layout:
 
     def __init__(
         self,
-        rows: Iterator[Row],
+        rows: Iterator[NumberedRow],
         origin: str,
         unit: str,
         reading: Reading,
@@ -57,11 +61,11 @@ class Layout:
         self._lines: list[Sequence[int]] = []
         self.add_rows(body)
 
-    def _read_heading(self, rows: Iterator[Row], reading: Reading, like_r: bool) -> list[Row]:
+    def _read_heading(self, rows: Iterator[NumberedRow], reading: Reading, like_r: bool) -> list[NumberedRow]:
         """Returns the rows of data that were read to judge it."""
         origin, unit, remarks = self._origin, self._unit, self._remarks
-        taken: list[Row] = []
-        numbered: list[Row] = []
+        taken: list[NumberedRow] = []
+        numbered: list[NumberedRow] = []
         while len(numbered) < HEAD_ROWS and (row := next(rows, None)):
             taken.append((row[0], [cell.strip() for cell in row[1]]))
             numbered += taken[-1:] if any(taken[-1][1]) else []
@@ -75,13 +79,13 @@ class Layout:
         if len(head) < least:
             raise NoRowsError(f"{origin} has no rows of data. Check the file, `skip_rows` and `skip_footer`.")
         start = _count_title_rows(head, reading) if reading.skip_rows is None else 0
-        self._declared = declaration_rows(head[start:], lines[start:])
+        self._declared = _orange_declarations(head[start:], lines[start:])
         last = start + len(self._declared)
         first, body, place = head[start], head[last + 1 :], f"{unit} {lines[start]}"
         self._row_names = reading.header is not False and _has_row_names(first, body, like_r)
         named = self._row_names or self._declared or _has_header(first, body, reading, f"{origin}, {place}")
         if start:
-            skipped = f"Skipped {counted(start, unit)} above the table, from {listed(head[0], 1)}."
+            skipped = f"Skipped {counted(start, unit)} above the table, from {quoted(head[0], 1)}."
             (remarks.notes if named else remarks.warnings).append(f"{skipped} `skip_rows` overrides that.")
         if named:
             remarks.notes.append(f"Column names: {place}.")
@@ -94,7 +98,7 @@ class Layout:
             )
         return [row for row in taken if not start or row[0] >= lines[start]]
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
+    def add_rows(self, rows: Iterable[NumberedRow]) -> None:
         fitted = {
             line: self._fit(line, cells)
             for line, cells in rows
@@ -116,7 +120,7 @@ class Layout:
             return cells[: self.width]
         raise InputError(
             f"{self._origin}, {self._unit} {line}: {counted(len(cells), 'cell')} where the table has "
-            f"{self.width}: {listed(cells)}. {mend} "
+            f"{self.width}: {quoted(cells)}. {mend} "
             "If the layout was misjudged, set `separator` or `skip_rows`."
         )
 
@@ -127,7 +131,7 @@ class Layout:
         # Files that were joined end to end have their header more than once.
         if sum(map(bool, names)) > 1 and (repeats := _rows_equal_to(names, table)).any():
             self._remarks.warnings.append(
-                f"Skipped the repeated header on {self._unit} {listed(lines[repeats].tolist())}."
+                f"Skipped the repeated header on {self._unit} {quoted(lines[repeats].tolist())}."
             )
             skipped |= repeats
         if skipped.all():
@@ -141,7 +145,7 @@ class Layout:
                 cells.columns.append(column)
         if self._row_names:
             cells.ignored = frozenset([0])
-        apply_declarations(cells, names, self._declared)
+        _apply_declarations(cells, names, self._declared)
         return cells
 
 
@@ -238,6 +242,35 @@ def _has_header(first: list[str], body: list[list[str]], reading: Reading, place
     if not for_names:
         return False
     raise InputError(
-        f"{place}: cannot tell whether this holds column names or data: {listed(first)}. "
+        f"{place}: cannot tell whether this holds column names or data: {quoted(first)}. "
         "Set `header: true` or `header: false`."
     )
+
+
+def _orange_declarations(head: list[list[str]], lines: list[int]) -> list[list[str]]:
+    """The row of types and the row of roles, which may be blank. Neither, if the file is not Orange's."""
+    if len(head) < 3 or not all(map(_TYPE.fullmatch, head[1])):
+        return []
+    has_roles = all(map(_ROLES.fullmatch, head[2]))
+    if has_roles and {"class", "meta"} & set(" ".join(head[2]).split()):
+        return head[1:3]
+    # Single letters may well be data, and then they recur in their columns.
+    recurs = any(cell == above != "" for row in head[3:] for cell, above in zip(row, head[1], strict=False))
+    if recurs or not any(re.fullmatch(f"{_TYPE_WORD}|[cds]", cell) for cell in head[1]):
+        return []
+    if has_roles:
+        return head[1:3]
+    are_words = all(re.fullmatch(_TYPE_WORD, cell) for cell in head[1])
+    return head[1:2] if are_words or lines[2] > lines[1] + 1 else []
+
+
+def _apply_declarations(cells: Cells, names: list[str], rows: list[list[str]]) -> None:
+    types, roles = (dict(zip(map(as_seen, names), row, strict=False)) for row in [*rows, [], []][:2])
+    for position, name in enumerate(cells.names):
+        kind, role = types.get(name, ""), set(roles.get(name, "").split())
+        if kind in ("discrete", "categorical", "d") or " " in kind:
+            cells.nominal |= {position}
+        if role & {"class", "c"}:
+            cells.targets |= {position}
+        elif role & {"meta", "m", "ignore", "i", "weight", "w"} or kind in ("string", "text", "s"):
+            cells.ignored |= {position}

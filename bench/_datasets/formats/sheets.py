@@ -11,10 +11,11 @@ from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bench._datasets.cells import Cells, Remarks, fold, listed, spell
+from bench._datasets.cells import Cells, Remarks, fold, spell
 from bench._datasets.formats.layout import Layout
 from bench._datasets.reading import NewRowsReading, Reading
 from bench._errors import InputError, unknown_name
+from bench._wording import quoted
 
 # A sheet with fewer rows of two or more cells is taken for a cover or a legend.
 _TABLE_ROWS = 5
@@ -84,7 +85,7 @@ def _choose_sheet(book: CalamineWorkbook, origin: str, reading: Reading) -> tupl
         ] or tables
     if len(tables) > 1:
         raise InputError(
-            f"{origin} has tables on the sheets {listed(tables, 20)}. Set `sheet` to one of them."
+            f"{origin} has tables on the sheets {quoted(tables, 20)}. Set `sheet` to one of them."
         )
     return tables[0], sheets[tables[0]]
 

@@ -19,8 +19,8 @@ import pyarrow as pa
 import uncompresspy
 
 from bench._datasets import limits
-from bench._datasets.cells import listed
 from bench._errors import InputError
+from bench._wording import quoted
 
 _BLOCK_BYTES = 2**20
 _DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
@@ -112,7 +112,7 @@ class _Peeler:
                 raise InputError(f"{self.origin} is an archive without files.")
             problem = "holds several files" if wanted is None else f"has no single member {wanted!r}"
             raise InputError(
-                f"{self.origin} {problem}. Set `member` to one of {listed(tables, 20)}. "
+                f"{self.origin} {problem}. Set `member` to one of {quoted(tables, 20)}. "
                 "For a file in an inner archive, write inner.zip/file.csv."
             )
         self.origin = f"{self.origin}, member {chosen[0]}"

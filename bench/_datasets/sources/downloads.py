@@ -15,9 +15,10 @@ from urllib.parse import urlsplit
 from bench._atomic import replacing, write_text
 from bench._datasets.errors import PassingError, SilentHostError, UnavailableError
 from bench._datasets.formats.detect import is_web_page
-from bench._datasets.sources.transfer import ATTEMPTS, Report, download, retrying, shown
+from bench._datasets.sources.transfer import ATTEMPTS, download, retrying, shown
 from bench._hashing import digest
 from bench._home import Home
+from bench._wording import Say
 
 _Document = TypeVar("_Document")
 # Raises PassingError for a body that is not the file.
@@ -49,7 +50,7 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 class Downloads:
     """The files of one data set. Those without a hash or a check wait in `scratch` until `keep` is called."""
 
-    def __init__(self, home: Home, scratch: Path, report: Report, *, online: bool) -> None:
+    def __init__(self, home: Home, scratch: Path, report: Say, *, online: bool) -> None:
         self._folder, self._scratch = home.data / "downloads", scratch
         self._report, self._online = report, online
         self._at_hand: dict[Link, File] = {}

@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bench._datasets.cells import Cells, Remarks, listed, stack
+from bench._datasets.cells import Cells, Remarks, stack
 from bench._datasets.errors import NoRowsError, UnavailableError
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.formats.unpack import unpack
@@ -30,6 +30,7 @@ from bench._datasets.spec import DatasetSpec
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
 from bench._secrets import remember
+from bench._wording import quoted
 
 # Hidden files, what Spark and Hive leave beside their parts, and documentation.
 _NO_PART = re.compile(r"(?i)(^|/)([._~]|readme|licen[cs]e)|\.(md|crc|ya?ml|tmp)$")
@@ -101,7 +102,7 @@ def copy_rows(engine: Any, sql: str, folder: Path) -> None:
                 columns = list(result.keys())
                 if repeated := sorted({name for name in columns if columns.count(name) > 1}):
                     raise InputError(
-                        f"The query gives several columns called {listed(repeated)}. Rename them with AS."
+                        f"The query gives several columns called {quoted(repeated)}. Rename them with AS."
                     )
                 for rows in result.partitions(1 + _BATCH_CELLS // len(columns)):
                     batch = pa.table([_array(cells) for cells in zip(*rows, strict=True)], columns)

@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 from pydantic import BeforeValidator
 
 from bench._datasets.catalog import TableShape, load_catalog
-from bench._datasets.cells import Cells, Remarks, listed
+from bench._datasets.cells import Cells, Remarks
 from bench._datasets.formats.detect import read_cells
 from bench._datasets.formats.unpack import unpack
 from bench._datasets.reading import Reading
@@ -19,6 +19,7 @@ from bench._datasets.sources.transfer import shown
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 from bench._secrets import masked
+from bench._wording import quoted
 
 _PAGES = {
     "uci": "https://archive.ics.uci.edu/dataset",
@@ -57,7 +58,7 @@ class Roles:
 
     def with_target(self, spec: DatasetSpec) -> DatasetSpec:
         if spec.target is None and len(self.targets) != 1:
-            found = f"the targets {listed(self.targets, 20)}" if self.targets else "no target"
+            found = f"the targets {quoted(self.targets, 20)}" if self.targets else "no target"
             raise InputError(f"{spec.name}: the service names {found}. Set `target` to the one to predict.")
         return spec.model_copy(update={"target": spec.target or self.targets[0]})
 

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from bench._datasets import limits
 from bench._datasets.errors import DownloadRefusedError, PassingError, SilentHostError, UnavailableError
 from bench._errors import InputError
 from bench._secrets import masked
+from bench._wording import Say
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 1.0
@@ -34,15 +35,13 @@ _certificates = cache(httpx.create_ssl_context)
 # httpx logs each request's whole URL, which would reach the log of an Airflow task.
 logging.getLogger("httpx").addFilter(lambda entry: masked(entry.getMessage()) == entry.getMessage())
 
-Report = Callable[[str], None]
-
 
 def shown(url: str) -> str:
     """`url` without a password or a query, which may hold a token and would end up in reports."""
     return re.sub(r"(?<=://)[^/]*@|\?(?!id=\d+$).*", "", masked(url))
 
 
-def retrying(attempts: int, report: Report) -> tenacity.Retrying:
+def retrying(attempts: int, report: Say) -> tenacity.Retrying:
     """Calls a function again while it raises PassingError."""
     # The jitter keeps parallel fetches from returning all at once.
     backoff = tenacity.wait_exponential(FIRST_PAUSE_SECONDS) + tenacity.wait_random(0, FIRST_PAUSE_SECONDS)
@@ -59,7 +58,7 @@ def retrying(attempts: int, report: Report) -> tenacity.Retrying:
     )
 
 
-def download(url: str, into: Path, etag: str | None, report: Report) -> httpx.Response:
+def download(url: str, into: Path, etag: str | None, report: Say) -> httpx.Response:
     """Write `url` to `into`, unless the server answers 304 because `etag` is still current."""
     # Some servers call a gzip file's compression a content encoding. Undoing it would change the hash.
     is_gzip = url.partition("?")[0].endswith((".gz", ".tgz"))
@@ -96,7 +95,7 @@ def _redirect_to_mirror(request: httpx.Request) -> None:
     request.headers["Host"] = request.url.netloc.decode()
 
 
-def _receive(reply: httpx.Response, blocks: Iterator[bytes], url: str, into: Path, report: Report) -> None:
+def _receive(reply: httpx.Response, blocks: Iterator[bytes], url: str, into: Path, report: Say) -> None:
     total, reported = int(reply.headers.get("content-length", 0)), time.monotonic()
     with into.open("wb") as file:
         for block in blocks:

@@ -54,7 +54,7 @@ def distribution(scores: list[DatasetScore], baseline: Baseline, *, title: str, 
     return canvas
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     name: str
     low: float | None
     value: float | None
@@ -62,7 +62,7 @@ class Span(NamedTuple):
     stands_out: bool = False
 
 
-def intervals(bars: Sequence[Span], axis: str, mark: float | None, who: str, title: str) -> Canvas:
+def intervals(bars: Sequence[Interval], axis: str, mark: float | None, who: str, title: str) -> Canvas:
     names = shortened([bar.name for bar in bars], 36)
     size = (6.0, 0.85 + 0.2 * len(bars))
     canvas, axes = framed(*size, left=label_inches(names), bottom=0.5, right=0.25, top=0.35)

@@ -21,9 +21,9 @@ from bench._report.figures.canvas import (
 )
 from bench._report.figures.pareto import log_time_axis
 from bench._store.result_rows import (
+    AppliedRule,
     Convergence,
     Curve,
-    Decision,
     Estimated,
     LearningPoint,
     PeriodScore,
@@ -152,7 +152,7 @@ def learning_curves(series: dict[str, list[LearningPoint]], metric: str, title: 
     return canvas
 
 
-def by_threshold(row: Decision, metric: str, title: str) -> Canvas:
+def by_threshold(row: AppliedRule, metric: str, title: str) -> Canvas:
     canvas, axes = framed(5.0, 2.9, left=0.7, bottom=0.5, right=0.25, top=0.3)
     axes.plot(row.thresholds, row.scores, color=BLUE, linewidth=1.4)
     axes.axvspan(row.threshold_low, row.threshold_high, color=ORANGE, alpha=0.15, linewidth=0)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench._analysis.stored import StoredRun
-from bench._report.figures.boxes import Span, intervals
+from bench._report.figures.boxes import Interval, intervals
 from bench._report.figures.lines import by_threshold, learning_curves
 from bench._report.parts import Part, ReportTable, grouped
 from bench._report.sections.columns import add_names, add_score, gallery
 from bench._report.sentences.reasons import of_the_choice
 from bench._report.spelling import datasets_metric, heading, in_order, whole, yes_no
-from bench._store.result_rows import Decision, EnsembleWeight, Importance, LearningPoint, SubgroupScore
+from bench._store.result_rows import AppliedRule, EnsembleWeight, Importance, LearningPoint, SubgroupScore
 from bench._wording import listed, percent, score_text
 
 _MOST_COLUMNS = 15
@@ -31,7 +31,7 @@ def _importances(stored: StoredRun) -> Iterator[Part]:
     painters = {}
     for name, rows in of_the_choice(stored, Importance).items():
         bars = [
-            Span(
+            Interval(
                 row.feature + (" ‡" if row.related else ""),
                 row.importance_low,
                 row.importance,
@@ -69,7 +69,7 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
     painters = {}
     for name, rows in of_the_choice(stored, SubgroupScore).items():
         bars = [
-            Span(
+            Interval(
                 f"{row.feature}: {row.level} ({row.test_rows:,})",
                 row.score_low,
                 row.score,
@@ -131,10 +131,10 @@ def _learning_curves(stored: StoredRun) -> Iterator[Part]:
 
 
 def decisions(stored: StoredRun) -> Iterator[Part]:
-    rules = stored.rows(Decision)
+    rules = stored.rows(AppliedRule)
     painters = {
         name: partial(by_threshold, row, stored.baselines[name].metric_label)
-        for name, [row] in of_the_choice(stored, Decision).items()
+        for name, [row] in of_the_choice(stored, AppliedRule).items()
         if row.scores
     }
     caption = (
@@ -167,7 +167,7 @@ def decisions(stored: StoredRun) -> Iterator[Part]:
         yield mix
 
 
-def _rule(row: Decision) -> str:
+def _rule(row: AppliedRule) -> str:
     if row.threshold is not None:
         return f"{row.positive} from the threshold on"
     if factors := json.loads(row.rule or "{}").get("factors"):

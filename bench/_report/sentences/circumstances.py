@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from bench._analysis.stored import StoredRun
 from bench._report.spelling import first_line
 from bench._store.result_rows import (
+    AppliedRule,
     Cause,
     Change,
     Comparison,
     Convergence,
-    Decision,
     Edit,
     EnsembleWeight,
     FailureCause,
@@ -138,7 +138,8 @@ def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     if coverage.undefined_splits:
         yield (
             f"{counted(coverage.undefined_splits, 'split')} of {listed(coverage.undefined_datasets)} "
-            f"gave no value for {metric}, as when a class has no test row; the means leave them out."
+            f"gave no value for {metric}, as when the test rows lack a class or all have one target; "
+            "the means leave them out."
         )
     if names := [row.label for row in stored.board if row.unscored and row.rank is None]:
         yield f"Not ranked, for lack of any value for {metric}: {listed(names)}."
@@ -146,7 +147,7 @@ def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
         yield f"Some jobs of {listed(names)} have no value for {metric}, and count as guessing."
     expected = {row.metric for row in stored.baselines.values()}
     # Where a rule makes the labels, searches are meant to go by the probabilities.
-    expected |= {"cross_entropy"} if stored.rows(Decision) and not stored.is_by_another_metric else set()
+    expected |= {"cross_entropy"} if stored.rows(AppliedRule) and not stored.is_by_another_metric else set()
     if others := {row.tuned_by for row in stored.rows(Convergence)} - expected:
         yield f"The searches tuned for {listed(sorted(others))}, not for {metric}."
     if stored.is_judged_anew:

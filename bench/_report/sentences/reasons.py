@@ -10,7 +10,7 @@ from bench._analysis.stored import StoredRun
 from bench._report.parts import grouped
 from bench._report.spelling import first_line, verdict_text
 from bench._store.result_rows import (
-    Decision,
+    AppliedRule,
     EnsembleWeight,
     Importance,
     LearningPoint,
@@ -21,7 +21,7 @@ from bench._store.result_rows import (
 )
 from bench._wording import counted, listed, percent, score_text
 
-_Row = TypeVar("_Row", Decision, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
+_Row = TypeVar("_Row", AppliedRule, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
 _MOST_DATASETS = 3
 _MOST_NAMED = 4
 # Guessing scores the same by these, whatever the class shares of a subgroup.
@@ -46,7 +46,7 @@ def _spelled(stored: StoredRun, kind: type[_Row]) -> Iterator[tuple[str, str, li
 
 
 def decision(stored: StoredRun) -> Iterator[str]:
-    for who, metric, [row] in _spelled(stored, Decision):
+    for who, metric, [row] in _spelled(stored, AppliedRule):
         if stored.choice and stored.choice.pipeline not in (None, row.pipeline):
             continue
         if row.threshold is None:
@@ -166,4 +166,4 @@ def _subgroups(who: str, metric: str, rows: list[SubgroupScore]) -> Iterator[str
     if small := [
         f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small
     ]:
-        yield f"Too small to judge, or nearly all of one class: {listed(small, _MOST_NAMED)}."
+        yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MOST_NAMED)}."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bench._atomic import write_text
 from bench._cluster.backend import (
+    ArrayTask,
     ArrayTooLargeError,
     Backend,
     Hardware,
@@ -18,14 +19,14 @@ from bench._cluster.backend import (
     QueueFullError,
     RefusedError,
     Resources,
-    Task,
 )
 from bench._runs.driving import recovery
 from bench._runs.driving.closing import submission_name
-from bench._runs.state import Run, RunState, Submission, duration_text
+from bench._runs.state import Run, RunState, Submission
 from bench._runs.todo import Todo
 from bench._store.records import find_records, records_table, write_records
 from bench._store.run_tables import read_run_table
+from bench._wording import wait_text
 from bench._worker.orders import OF_MEMBERS, Job, chunks_to_text
 
 
@@ -42,7 +43,7 @@ class Feeder:
         self._run, self._state, self._backend, self._todo = run, state, backend, todo
         self._limits = backend.limits
         unseen = [
-            Task(each.name, chunk // each.chunks_per_task)
+            ArrayTask(each.name, chunk // each.chunks_per_task)
             for each in state.submissions
             if not each.confirmed
             for chunk in each.open_chunks
@@ -112,7 +113,7 @@ class Feeder:
             return
         state.turned_away_since = state.turned_away_since or now
         waited = now - state.turned_away_since
-        state.message = f"the site has taken no task for {duration_text(waited)}: {refusal}"
+        state.message = f"the site has taken no task for {wait_text(waited)}: {refusal}"
         if waited >= self._limits.patience:
             raise RefusedError(state.message)
 

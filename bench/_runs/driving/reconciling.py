@@ -24,9 +24,10 @@ from bench._runs.driving.closing import (
 )
 from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.recovery import review
-from bench._runs.state import Run, RunState, duration_text
+from bench._runs.state import Run, RunState
 from bench._runs.todo import Todo
 from bench._store.run_tables import read_run_table
+from bench._wording import wait_text
 
 _LONGEST_PAUSE_SECONDS = 30
 _MOST_PURGES = 3
@@ -80,7 +81,7 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
             state.unreachable_since = state.unreachable_since or time.time()
             waited = time.time() - state.unreachable_since
             if isinstance(error, UnreachableError) and waited < backend.limits.patience:
-                state.message = f"no answer for {duration_text(waited)}: {error}"
+                state.message = f"no answer for {wait_text(waited)}: {error}"
             else:
                 close(run, state, backend, "incomplete", f"Cluster {state.cluster_name}: {error}")
                 raise IncompleteRunError(state.message) from None
@@ -136,7 +137,7 @@ def _long_job(run: Run, running: dict[str, float]) -> list[str]:
         return []
     key = max(running, key=running.__getitem__)
     job = read_run_table(run.home, run.run_id, "run_jobs").filter(pc.field("job_key") == key).to_pylist()[0]
-    return [f"{job['learner']} has worked on {job['dataset']} for {duration_text(running[key])}"]
+    return [f"{job['learner']} has worked on {job['dataset']} for {wait_text(running[key])}"]
 
 
 def _start_afresh(state: RunState, backend: Backend, purge: PurgedError) -> None:

@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from bench._cluster.backend import Autopsy, Backend, Ending, Limits, Queue, RefusedError, Resources, Task
-from bench._runs.state import Run, RunState, Setback, Submission, duration_text
+from bench._cluster.backend import ArrayTask, Autopsy, Backend, Ending, Limits, Queue, RefusedError, Resources
+from bench._runs.state import Run, RunState, Setback, Submission
 from bench._secrets import masked
+from bench._wording import wait_text
 from bench._worker.journal import interrupted_job
 from bench._worker.orders import Job, chunk_from_line
 
@@ -21,7 +22,7 @@ MOST_INTERRUPTIONS = 20
 
 class _LostChunk(NamedTuple):
     submission: Submission
-    task: Task
+    task: ArrayTask
     chunk: int
     absent: list[Job]
     delivered: int
@@ -39,7 +40,7 @@ def review(run: Run, state: RunState, backend: Backend, queue: Queue, missing: C
         lines = run.workspace.chunks(submission.name).read_text().splitlines()
         for chunk in list(submission.open_chunks):
             task, jobs = (
-                Task(submission.name, chunk // submission.chunks_per_task),
+                ArrayTask(submission.name, chunk // submission.chunks_per_task),
                 chunk_from_line(lines[chunk]),
             )
             absent = [job for job in jobs if job.key in missing]
@@ -74,7 +75,7 @@ def _write_off(state: RunState, backend: Backend, lost: list[_LostChunk], queue:
 
 
 def _drop_if_stuck(
-    state: RunState, backend: Backend, submission: Submission, live: list[Task], queue: Queue
+    state: RunState, backend: Backend, submission: Submission, live: list[ArrayTask], queue: Queue
 ) -> None:
     if live and all(task in queue.parked for task in live):
         # The next poll finds them lost, and their jobs go back.
@@ -93,7 +94,9 @@ def _drop_if_stuck(
     submission.open_chunks.clear()
 
 
-def _lasting_reason(submission: Submission, live: list[Task], queue: Queue, patience: float) -> str | None:
+def _lasting_reason(
+    submission: Submission, live: list[ArrayTask], queue: Queue, patience: float
+) -> str | None:
     for task in live:
         if task in queue.blocked:
             return f"will never start these jobs: {queue.blocked[task]}"
@@ -104,7 +107,7 @@ def _lasting_reason(submission: Submission, live: list[Task], queue: Queue, pati
     waited = time.time() - submission.doubtful_since
     if waited < patience:
         return None
-    return f"has started none of these jobs for {duration_text(waited)}: {queue.doubtful[live[0]]}"
+    return f"has started none of these jobs for {wait_text(waited)}: {queue.doubtful[live[0]]}"
 
 
 def resources_for(state: RunState, setback: Setback | None, limits: Limits) -> Resources:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from bench._study.loading import StudyFile, load_study
 from bench._study.metric import MetricByTask
 from bench._study.resolving import resolve
 from bench._study.spec import Study
+from bench._wording import Say
 
 
 class _Outcome(BaseModel):
@@ -60,7 +61,7 @@ def datasets_to_fetch(request: Request) -> list[int]:
     return _selected_places(load_study(request.study).study, request)
 
 
-def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) -> tuple[str, str | None]:
+def fetch(home: Home, request: Request, place: int, say: Say) -> tuple[str, str | None]:
     """The set's name and its problem. That is only noted, so that planning can name every set with one."""
     file = load_study(request.study)
     study = file.study
@@ -70,9 +71,7 @@ def fetch(home: Home, request: Request, place: int, say: Callable[[str], None]) 
     return spec.name, _fetch(home, request, demands_of(file), spec, say).problem
 
 
-def fetched_datasets(
-    home: Home, request: Request, file: StudyFile, say: Callable[[str], None]
-) -> list[StudyDataset]:
+def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) -> list[StudyDataset]:
     """Fetches the sets that no fetch task has."""
     study, demands = file.study, demands_of(file)
     selected, datasets, failed = _selected_places(study, request), [], []
@@ -163,9 +162,7 @@ def _require_known_members(study: Study, request: Request, datasets: list[StudyD
         chosen("data set", _wanted_members(study, request), known)
 
 
-def _fetch(
-    home: Home, request: Request, demands: Demands, spec: DatasetSpec, say: Callable[[str], None]
-) -> _Outcome:
+def _fetch(home: Home, request: Request, demands: Demands, spec: DatasetSpec, say: Say) -> _Outcome:
     only = () if spec.name in request.datasets else request.datasets
     try:
         outcome = _Outcome(summaries=prepare.fetch(spec, home, demands, say, only))

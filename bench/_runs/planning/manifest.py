@@ -22,6 +22,7 @@ from bench._store.run_tables import write_run_table
 from bench._store.scores import metric_rows
 from bench._study.identity import options
 from bench._study.loading import StudyFile
+from bench._study.own_code import OwnCode
 from bench._study.resolving import Resolved
 from bench._worker.environment import environment_text
 from bench._worker.orders import Plan, TableView
@@ -50,9 +51,7 @@ def write_orders(
     )
     write_text(run.workspace.plan, orders.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
-    for name, source in resolved.files.items():
-        (run.workspace.own_code / name).parent.mkdir(parents=True, exist_ok=True)
-        (run.workspace.own_code / name).write_bytes(source)
+    OwnCode(resolved.files).write(run.workspace.own_code)
     Todo(grid.todo, grid.forecast_seconds, orders.pipelines).write(run)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from bench._cluster.backend import ClusterError
 from bench._errors import DamagedFileError
@@ -13,9 +13,10 @@ from bench._runs.state import Run, RunState, run_states
 from bench._runs.todo import Todo
 from bench._store.run_tables import read_rows, read_run
 from bench._store.tables import DatasetRow
+from bench._wording import Say
 
 
-def rescue_orphans(home: Home, tables: Collection[str | None], say: Callable[[str], None]) -> None:
+def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None:
     """Take in what they have finished, so that it is not computed again.
 
     A cluster is asked only about runs on one of these tables, as no other can have a job in common.
@@ -36,7 +37,7 @@ def _uses_any(home: Home, state: RunState, tables: Collection[str | None]) -> bo
     )
 
 
-def _take_results(home: Home, state: RunState, say: Callable[[str], None]) -> None:
+def _take_results(home: Home, state: RunState, say: Say) -> None:
     if state.state != "running":
         # It was stopped while its cluster was out of reach.
         closing.release(home, state.run_id)
@@ -50,7 +51,7 @@ def _take_results(home: Home, state: RunState, say: Callable[[str], None]) -> No
         reconciling.refresh(home, state.run_id)
 
 
-def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: Callable[[str], None]) -> None:
+def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: Say) -> None:
     """After a new run is planned: end its study's orphans that are done, and tell of work done twice."""
     for state in run_states(home):
         is_earlier = state.study == new.study and state.run_id != new.run_id

@@ -6,7 +6,7 @@ import json
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -49,6 +49,7 @@ from bench._study.loading import StudyFile, load_study
 from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import require_distinct
+from bench._wording import Say
 from bench._worker.environment import is_file_entry
 from bench._worker.orders import Job
 
@@ -131,7 +132,7 @@ def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
     return warnings
 
 
-def plan(home: Home, request: Request, say: Callable[[str], None]) -> str:
+def plan(home: Home, request: Request, say: Say) -> str:
     """The id of a new run, or of an unfinished one that does the same and has no driver."""
     file = _load(home, request)
     study = file.study

@@ -13,7 +13,7 @@ from bench._runs.request import dag_run_of
 from bench._runs.state import Run, RunState, run_states, utc
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
-from benchgrid_airflow._page.published import Answer, Published, Row, Standings, published
+from benchgrid_airflow._page.published import Answer, Published, Standings, Values, published
 
 
 @dataclass
@@ -30,7 +30,7 @@ class RunEntry:
     done: int | None
     failures: int | None
     # Its row in the database, which a run that has just begun may lack.
-    stored: Row | None
+    stored: Values | None
     progress: Progress | None = None
     standings: Standings | None = None
     answer: Answer | None = None
@@ -87,7 +87,7 @@ class StudyEntry:
         if stopped:
             alarms.append(f"The newest run is {stopped.state}. {stopped.message}")
         is_told = failure and (failure.message == error or (stopped and failure.stage in _AFTER_PLANNING))
-        if failure and not failure.is_regression and not is_told:
+        if failure and not failure.is_alarm and not is_told:
             alarms.append(f"DAG run {failure.dag_run_id} failed in {failure.task_id}. {failure.message}")
         return alarms
 
@@ -170,7 +170,7 @@ class Overview:
             run.answer = answers[run.run_id]
 
 
-def _imported(row: Row) -> RunEntry:
+def _imported(row: Values) -> RunEntry:
     return RunEntry(
         run_id=row["run_id"],
         study=row["study"],

@@ -15,16 +15,16 @@ from bench._store.database import connect
 from bench._store.published import literal
 from bench._store.tables import DatasetRow
 
-Row = dict[str, Any]
+Values = dict[str, Any]
 
 
 @dataclass
 class Answer:
     """An analysed run's verdict. One that an older release analysed has a leaderboard, but no sentences."""
 
-    sentences: list[Row] = field(default_factory=list)
+    sentences: list[Values] = field(default_factory=list)
     # Best first. A row's `trend` has its scores in the study's recent runs, oldest first.
-    leaderboard: list[Row] = field(default_factory=list)
+    leaderboard: list[Values] = field(default_factory=list)
     # A learner and a variant.
     choice: tuple[str, str] | None = None
 
@@ -33,7 +33,7 @@ class Answer:
         return [row["text"] for row in self.sentences if row["is_warning"]]
 
     @property
-    def leader(self) -> Row | None:
+    def leader(self) -> Values | None:
         """The run's choice, or else the first in rank."""
         chosen = [row for row in self.leaderboard if (row["learner"], row["variant"]) == self.choice]
         return next((row for row in chosen + self.leaderboard if row["rank"]), None)
@@ -49,8 +49,8 @@ class Standings:
     metric: str
     higher_is_better: bool
     splits: int
-    rows: list[Row]
-    failures: list[Row]
+    rows: list[Values]
+    failures: list[Values]
 
 
 class Published:
@@ -167,7 +167,7 @@ def _read_standings(home: Home, database: duckdb.DuckDBPyConnection, run_id: str
     return Standings(name, higher_is_better, rows[0]["splits"] if rows else 0, rows, failures)
 
 
-def _rows(database: duckdb.DuckDBPyConnection, query: str) -> list[Row]:
+def _rows(database: duckdb.DuckDBPyConnection, query: str) -> list[Values]:
     """It takes no parameters, for which DuckDB would spend most of a second on importing pandas."""
     found = database.execute(query)
     names = [column[0] for column in found.description]

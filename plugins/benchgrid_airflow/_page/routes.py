@@ -1,5 +1,7 @@
 """The page's addresses. Each needs a login, and the permission to see the runs of the study's DAG."""
 
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, Header, Request, Response
@@ -14,7 +16,6 @@ from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
 from benchgrid_airflow._outlines import dag_id_of
 from benchgrid_airflow._page.catching_up import CatchUp
-from benchgrid_airflow._page.downloads import REPORT, grouped, report_files
 from benchgrid_airflow._page.overview import Overview
 from benchgrid_airflow._page.rendering import render
 
@@ -24,6 +25,7 @@ _FILE_HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
 }
+REPORT = "report.html"
 
 
 class Visitor:
@@ -147,3 +149,26 @@ def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
         has_report=REPORT in files,
         is_under_way=status is not None and not status.has_ended,
     )
+
+
+def report_files(home: Home, study: str, run_id: str) -> dict[str, Path]:
+    """By their names in the report's folder. A link that leads out of it is left out.
+
+    An address only picks among these; no part of it becomes a path.
+    """
+    folder = home.report(study, run_id).parent
+    inside = home.reports.resolve() / study / run_id
+    return {
+        path.relative_to(folder).as_posix(): path
+        for path in sorted(folder.rglob("[!.]*"))
+        if path.is_file() and path.resolve().is_relative_to(inside)
+    }
+
+
+def grouped(names: list[str]) -> dict[str, dict[str, list[str]]]:
+    """Each folder's tables or figures, with the names of the formats that each comes in."""
+    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for path in map(PurePosixPath, names):
+        if path.parent.name:
+            groups[str(path.parent)][path.stem].append(str(path))
+    return dict(sorted(groups.items(), reverse=True))

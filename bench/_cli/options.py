@@ -1,0 +1,61 @@
+"""The options that commands share for reading a file and printing the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+
+import typer
+
+from bench._errors import InputError
+from bench._settings import Settings
+from bench._yaml import parse_yaml
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", help="How to read the file, such as 'sheet: 2024' or 'missing: [n/a]'. Repeatable."
+    ),
+]
+
+
+def setting(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reader settings", show_default=False)
+
+
+Output = Annotated[Literal["table", "json"], typer.Option("--format", help="For people, or for programs.")]
+Drop = Annotated[list[str] | None, setting("Leave out. Repeat for several.", "COLUMN")]
+Member = Annotated[str | None, setting("The file inside an archive.")]
+Sheet = Annotated[str | None, setting("The sheet of a workbook.")]
+Encoding = Annotated[str | None, setting("Such as utf-8 or cp1250.")]
+Separator = Annotated[str | None, setting("A character, tab or whitespace.")]
+DecimalMark = Annotated[str | None, setting("point or comma.")]
+SkipRows = Annotated[int | None, setting("Lines above the table.")]
+SkipFooter = Annotated[int | None, setting("Filled lines under the table.")]
+Header = Annotated[bool | None, setting("Whether the first row holds names.")]
+
+
+def given(context: typer.Context, settings: type[Settings]) -> dict[str, Any]:
+    """The command's options that are keys of these settings."""
+    return {
+        name: value for name, value in context.params.items() if name in settings.model_fields and value != ()
+    }
+
+
+def parsed_settings(texts: list[str] | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for text in texts or ():
+        settings |= parse_yaml(text.encode(errors="replace"), f"--set {text!r}")
+    return settings
+
+
+@contextmanager
+def pointing_to_set() -> Iterator[None]:
+    """Messages quote the setting that would help, and here there is no study file to put it in."""
+    try:
+        yield
+    except InputError as error:
+        if "`" not in str(error):
+            raise
+        raise InputError(f"{error}\nGive a setting as --set 'KEY: VALUE'.") from None
