@@ -55,11 +55,14 @@ class _Served:
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
         import pandas as pd
 
-        predicted = self.model.predict(rows)
-        if not (params or {}).get("probabilities"):
+        predicted, asked = self.model.predict(rows), params or {}
+        if asked.get("probabilities"):
+            names = [f"probability_{label}" for label in self.model.classes_]
+            table = pd.DataFrame(self.model.predict_proba(rows), columns=names)
+        elif asked.get("intervals"):
+            table = pd.DataFrame(self.model.predict_interval(rows), columns=["low", "high"])
+        else:
             return predicted
-        names = [f"probability_{label}" for label in self.model.classes_]
-        table = pd.DataFrame(self.model.predict_proba(rows), columns=names)
         table.insert(0, "predicted", predicted)
         return table
 
@@ -130,11 +133,12 @@ def _signature(model: Any) -> Any:
 
     kind = model.classes_.dtype.kind if hasattr(model, "classes_") else "f"
     predicted = {"b": "boolean", "i": "long", "f": "double"}.get(kind, "string")
-    switch = ParamSchema([ParamSpec("probabilities", "boolean", False)])
+    offered = {"probabilities": "predict_proba", "intervals": "predict_interval"}
+    switches = [ParamSpec(name, "boolean", False) for name, call in offered.items() if hasattr(model, call)]
     return ModelSignature(
         Schema([ColSpec(AnyType(), str(name)) for name in model.feature_names_in_]),
         Schema([ColSpec(predicted, "predicted")]),
-        switch if hasattr(model, "predict_proba") else None,
+        ParamSchema(switches) if switches else None,
     )
 
 

@@ -11,6 +11,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
+from sklearn.datasets import load_diabetes
 
 import bench
 from bench._model.mlflow_format import save_for_mlflow
@@ -52,6 +53,21 @@ def test_a_kernel_comes_along_and_a_users_file_stays(tmp_path):
     loaded = mlflow.pyfunc.load_model(folder)
     assert loaded.metadata.get_input_schema().input_names() == list(model.feature_names_in_)
     assert list(loaded.predict(ROWS)) == list(model.predict(ROWS))
+
+
+@pytest.mark.slow_fault
+def test_a_numeric_target_is_served_with_its_intervals(tmp_path):
+    import mlflow
+
+    rows = load_diabetes(as_frame=True).frame
+    rows.to_csv(tmp_path / "diabetes.csv", index=False)
+    datasets = [{"path": "diabetes.csv", "target": "target"}]
+    model = bench.fit(write_study(tmp_path, datasets=datasets, learners=["sklearn.linear_model.Ridge"]))
+    save_for_mlflow(model, tmp_path / "model")
+    loaded, new = mlflow.pyfunc.load_model(tmp_path / "model"), rows.drop(columns="target").head(20)
+    table = loaded.predict(new, params={"intervals": True})
+    assert table["predicted"].tolist() == list(loaded.predict(new)) == list(model.predict(new))
+    assert table[["low", "high"]].to_numpy().tolist() == model.predict_interval(new).tolist()
 
 
 @pytest.mark.slow_fault
