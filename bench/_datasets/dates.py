@@ -48,6 +48,20 @@ _ZONED = re.compile(r":\d\d(\.\d+)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", 
 # Spares trying every format on a column of words, and keeps out codes such as 1-2-3.
 _COULD_BE_DATE = re.compile(r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d[-/.]\d\d?[-/.]\d\d|[A-Za-z]{3}[-/ ]?\d\d?\b|\d{4}")
 
+_YEAR, _MONTH_NUMBER = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_SHAPES = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})",
+    rf"\d{{4}}-{_MONTH_NUMBER}|{_YEAR}/{_MONTH_NUMBER}|{_MONTH_NUMBER}[-/.]{_YEAR}",
+    rf"\d\d?[-./ ]*{_MONTH}[-,/ ]*\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{4}}|\d{{4}}-{_MONTH}-\d\d?",
+)
+_DATE = re.compile(rf"(?i)([a-z]{{3,9}}, )?({'|'.join(_SHAPES)})([T ,]+\d\d?:\d\d.*)?")
+
+
+def looks_like_date(text: str) -> bool:
+    """By its shape alone: far quicker than reading it, and true also where the order is ambiguous."""
+    return bool(_DATE.fullmatch(text))
+
 
 def parse_dates(texts: Sequence[str], order: DateOrder, *, every: bool = False) -> Array:
     """Moments, in UTC where a text names its zone. NaT stands for a text that is no date.

@@ -13,6 +13,7 @@ import numpy as np
 from bench._arrays import Array, Bools, Ints
 from bench._datasets import ids
 from bench._datasets.cells import Remarks
+from bench._datasets.dates import looks_like_date
 from bench._datasets.features import Feature
 from bench._datasets.leaks import Leak, leak_of
 from bench._datasets.spec import Demands
@@ -20,11 +21,6 @@ from bench._datasets.table import is_nested, joined
 from bench._errors import InputError
 from bench._wording import quoted
 
-_DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}-(0\d|1[0-2])"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?i)({_DAY}|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} (\d\d?,? )?\d{{4}})([T ,]+\d\d?:\d\d.*)?"
-)
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?")
 _BIRTH = re.compile(r"(?i)birth|born|geburt|naissance|nacimiento|(^|[\W_])(dob|bday)($|[\W_])")
 _AMOUNT = re.compile(r"[-+(]?[\d.,]+\)? ?[^\d\s]{1,5}|[^\d\s]{1,3} [-+]?[\d.,]+")
@@ -213,7 +209,7 @@ def marked_test_rows(feature: Feature, remarks: Remarks) -> Bools:
 
 def _holds_dates(feature: Feature) -> bool:
     if feature.levels is not None:
-        return feature.share(_DATE.fullmatch) > 0.8
+        return feature.share(looks_like_date) > 0.8
     numbers = feature.meanings
     if numbers.min() < 1900_01_01 or numbers.max() > 2100_12_31:
         return False

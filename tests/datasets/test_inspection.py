@@ -6,6 +6,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
+from bench._datasets import dates
 from bench._datasets.spec import Demands
 from bench._datasets.table import GROUPS, TEST
 from bench._study.resampling import Resampling
@@ -107,6 +108,15 @@ def test_natural_copies_keep_their_signal(seed, read):
     frame = pd.DataFrame(random.integers(3, size=(ROWS, 3)), columns=["a", "b", "c"])
     result = read(frame.assign(y=frame.sum(axis=1) % 2).to_csv(index=False), target="y")
     assert (result.decisions, skill(result.table)) == ("", 1)
+
+
+def test_dates_in_every_spelling_that_is_read_are_dates_and_no_id(read):
+    frame, days = noise(np.random.default_rng(0), 120), pd.date_range("1990-01-13", periods=120, freq="32D")
+    # 09.2024 is a number.
+    spellings = sorted({each for same_order in dates._DAYS.values() for each in same_order} - {"%m.%Y"})
+    for spelling in (*spellings, "%d%b%Y %H:%M", "%a, %d %b %Y %H:%M:%S GMT"):
+        result = read(frame.assign(seen=days.strftime(spelling)).to_csv(index=False), target="y")
+        assert (result.decisions, "Dates, which" in result.warnings) == ("", True), spelling
 
 
 def test_keep_makes_a_feature_of_an_id_or_a_leak(read):
