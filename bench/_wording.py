@@ -48,8 +48,9 @@ def score_text(value: float | None) -> str:
     """A user's metric can be of any size."""
     if value is None:
         return "unknown"
-    if abs(value) >= 100:
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.1f}"
+    # Four digits, since 95.485 beside 18,590 reads as thousands.
+    if abs(value) >= 10:
+        return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}"
     return f"{value:#.2g}" if 1e-12 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 

@@ -20,13 +20,13 @@ from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._report import build
 from bench._report.answer import summary
-from bench._report.figures import drawing
+from bench._report.figures import canvas
 from bench._report.parts import ReportTable, TableColumn
 from bench._report.sections.papers import table_5
 from bench._report.table_files import as_csv, as_latex
 from bench._report.text import leaderboard_lines
 from bench._store.result_rows import Effect
-from bench._wording import shortened
+from bench._wording import score_text, shortened
 from tests.support.needs import program
 from tests.support.synthetic import Learner, Study, add_run, failure, leaderboard, paper_sized_study
 
@@ -334,9 +334,9 @@ def test_drawing_again_gives_the_same_files_and_a_rerun_draws_nothing(home, monk
     shutil.rmtree(folder / "figures")
     build_report(home, run)
     assert files(folder) == first
-    drawn, render = [], drawing._render
+    drawn, render = [], canvas._render
     monkeypatch.setattr(
-        drawing, "_render", lambda figure, kinds: drawn.append(figure.name) or render(figure, kinds)
+        canvas, "_render", lambda figure, kinds: drawn.append(figure.name) or render(figure, kinds)
     )
     assert files(build_report(home, add_run(home, Study(TWO))).parent / "figures") == files(
         folder / "figures"
@@ -375,3 +375,9 @@ def test_a_report_shows_the_settings_and_no_comment_path_user_or_host(home, tmp_
     assert "flowers.csv" in texts[0]
     for secret in ("merger", "jane", "private", "node7", tmp_path.name):
         assert not [text for text in texts if secret in text], secret
+
+
+def test_no_score_of_ten_or_more_has_three_decimals_that_read_as_thousands():
+    scores = [0.1234, 3.7461, 10, -95.485, 99.999, 443.14, 999.96, 18590.2]
+    texts = ["0.123", "3.746", "10.00", "-95.48", "100.0", "443.1", "1,000", "18,590"]
+    assert list(map(score_text, scores)) == texts
