@@ -50,8 +50,9 @@ def score_text(value: float | None) -> str:
         return "unknown"
     # Four digits, since 95.485 beside 18,590 reads as thousands.
     if abs(value) >= 10:
-        return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}"
-    return f"{value:#.2g}" if 1e-12 < abs(value) < 0.00995 else f"{value:z.3f}"
+        return f"{value:,.0f}" if 999.95 <= abs(value) < 1e15 else f"{value:#.4g}"
+    # Less is left over from rounding.
+    return f"{value:#.2g}" if 1e-15 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 
 def p_value(p: float) -> str:

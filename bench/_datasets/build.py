@@ -74,7 +74,7 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
     outcomes: Array = (
         interpreter.feature(columns[target_at], numeric=True).values() if labels is None else labels
     )
-    weights = None if weights_at is None else row_weights(columns[weights_at], interpreter, cells)
+    weights = None if weights_at is None else row_weights(columns[weights_at], interpreter, cells, remarks)
 
     if roles is not None or reading.splits:
         demands = demands._replace(states_splits=roles is not None or reading.splits == "study")

@@ -151,7 +151,7 @@ class TrainedColumns:
         weights = None
         if reading.weights is not None:
             interpreter = Interpreter(cells, [], self.layout.decimal, Remarks())
-            weights = row_weights(column(reading.weights), interpreter, cells)
+            weights = row_weights(column(reading.weights), interpreter, cells, Remarks())
         table = replace(
             self.read(cells, Remarks()), target=target, classes=classes, set_aside=set_aside, weights=weights
         )

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.cells import Cells
+from bench._datasets.cells import Cells, Remarks
 from bench._datasets.column import Column
 from bench._datasets.column_types import DateOrder
 from bench._datasets.dates import parse_dates, readings_of, require_one_kind_of_time
@@ -17,7 +17,9 @@ from bench._datasets.labels import find_label
 from bench._datasets.spec import Demands
 from bench._datasets.table import HELD_OUT, TEST, TIME, TRAINING, UNUSED
 from bench._errors import InputError, unknown_name
+from bench._wording import percent
 
+_FEW_ROWS = 30
 _QUARTER_OR_WEEK = re.compile(r"(?i)(\d{4})[- ]?[QW](\d\d?)")
 _DAY_AS_DIGITS = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 # 03.2024 is a month, but 3.1415 is a number.
@@ -41,14 +43,24 @@ def set_aside_codes(
     return codes
 
 
-def row_weights(column: Column, interpreter: Interpreter, cells: Cells) -> Floats:
+def row_weights(column: Column, interpreter: Interpreter, cells: Cells, remarks: Remarks) -> Floats:
     feature = interpreter.feature(_complete(column.among_numbers, cells, "a weight"), numeric=True)
     if (feature.meanings < 0).any():
         row, text = feature.column.first(feature.meanings < 0)
         raise InputError(f"{cells.place(row)}: the weight {text} in column {column.name!r} is negative.")
     if not feature.meanings.any():
         raise InputError(f"{cells.origin}: every weight in column {column.name!r} is zero.")
-    return feature.values()
+    weights = feature.values()
+    shares = weights / weights.sum()
+    # So many rows of equal weight would give a mean that is as precise.
+    worth = 1 / (shares @ shares)
+    if worth < min(_FEW_ROWS, len(weights) / 10):
+        remarks.doubts.append(
+            f"The weights in {column.name!r} are so uneven that the {len(weights):,} rows tell no more than "
+            f"{worth:.0f} of equal weight would. The heaviest, {weights.max():g}, is {percent(shares.max())} "
+            "of their sum."
+        )
+    return weights
 
 
 def official_roles(cells: Cells) -> Array:

@@ -256,3 +256,12 @@ def test_amounts_and_weights_are_read_like_any_numbers(read):
     assert (result.table.columns, result.summary.target_range) == (("x",), (80, 1200.5))
     assert "sums up the others" in result.decisions
     assert result.hash != read(content, target="price", task="regression", drop=["w"]).hash
+
+
+@pytest.mark.parametrize(("heaviest", "doubts"), [(20, 0), (999_999, 1)])
+def test_weights_that_leave_a_few_rows_to_decide_are_doubted(heaviest, doubts, read):
+    content = table(x=[row % 7 for row in range(200)], y=["a", "b"] * 100, w=[heaviest, *[1] * 199])
+    found = read(content, target="y", weights="w").summary.doubts
+    assert [("no more than 1 of equal weight" in each, ">99%" in each) for each in found] == [
+        (True, True)
+    ] * doubts

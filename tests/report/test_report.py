@@ -377,7 +377,19 @@ def test_a_report_shows_the_settings_and_no_comment_path_user_or_host(home, tmp_
         assert not [text for text in texts if secret in text], secret
 
 
-def test_no_score_of_ten_or_more_has_three_decimals_that_read_as_thousands():
-    scores = [0.1234, 3.7461, 10, -95.485, 99.999, 443.14, 999.96, 18590.2]
-    texts = ["0.123", "3.746", "10.00", "-95.48", "100.0", "443.1", "1,000", "18,590"]
+def test_scores_of_any_size_show_their_digits_and_none_from_ten_up_reads_as_thousands():
+    scores = [0.1234, 3.7461, 10, -95.485, 99.999, 443.14, 999.96, 18590.2, 9.1e16, 3e-14, 1e-17]
+    texts = [
+        "0.123",
+        "3.746",
+        "10.00",
+        "-95.48",
+        "100.0",
+        "443.1",
+        "1,000",
+        "18,590",
+        "9.100e+16",
+        "3.0e-14",
+        "0.000",
+    ]
     assert list(map(score_text, scores)) == texts

@@ -146,17 +146,17 @@ def _subgroups(who: str, metric: str, rows: list[SubgroupScore]) -> Iterator[str
         (row for row in rows if row.is_worse), key=lambda row: -abs((row.score or 0) - overall)
     ):
         where = [
-            f"{row.feature} is {row.level} ({score_text(row.score)} on {counted(row.test_rows, 'row')})"
+            f"where {row.feature} is {row.level} ({score_text(row.score)} on {counted(row.test_rows, 'row')})"
             for row in worse
         ]
         yield (
-            f"Against its {metric} of {score_text(overall)} on all rows, {who} does worse where "
+            f"Against its {metric} of {score_text(overall)} on all rows, {who} does worse "
             f"{listed(where, _MOST_NAMED)}."
         )
         if rows[0].metric not in _FREE_OF_THE_MIX:
             yield (
                 f"That need not be the model's fault: {metric} also depends on the target's values in a "
-                "subgroup, such as how rare a class is there."
+                "subgroup, such as how much they vary or how rare a class is."
             )
     elif not all(row.too_small for row in rows):
         yield (
