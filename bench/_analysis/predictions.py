@@ -37,14 +37,22 @@ def leaders_predictions(
     found = dict(
         grid.predictions((own.dataset, own.members[0], split) for own in shown for split in own.iterations)
     )
+    of_numbers = (job for job, tested in found.items() if not tested.predictions.task.labels)
+    summaries = {
+        job: each["training_summary"] for job, each in grid.outputs(of_numbers, ["training_summary"])
+    }
     for own in shown:
-        if parts := [
-            found[job] for split in own.iterations if (job := (own.dataset, own.members[0], split)) in found
+        if jobs := [
+            job for split in own.iterations if (job := (own.dataset, own.members[0], split)) in found
         ]:
+            parts = [found[job] for job in jobs]
             whose = Pooled(dataset=own.name, iterations=len(parts), **own.pipelines[0]._asdict())
             whole = Tested.joined(parts).predictions
             yield from _curves(whose, whole)
-            yield from _confusions(whose, whole) if whole.task.labels else [_residuals(whose, whole)]
+            if whole.task.labels:
+                yield from _confusions(whose, whole)
+            else:
+                yield _residuals(whose, whole, [(summaries[job], found[job].predictions) for job in jobs])
             yield from _decision(whose, own, [part.predictions for part in parts])
 
 
@@ -141,13 +149,18 @@ def _confusions(whose: Pooled, whole: Predictions) -> Iterator[Confusion]:
         yield Confusion(**vars(whose), truth=labels[truth], predicted=labels[predicted], rows=rows)
 
 
-def _residuals(whose: Pooled, whole: Predictions) -> Residuals:
-    errors, median = whole.predicted - whole.truth, quantile(whole.truth, 0.5, whole.weights)
+def _residuals(whose: Pooled, whole: Predictions, splits: list[tuple[Floats, Predictions]]) -> Residuals:
+    """`splits` has the summary of each split's training rows, and its part of `whole`."""
+    errors = whole.predicted - whole.truth
+    # The test rows' own median would be hindsight, which no model can match where the target drifts.
+    medians = np.concatenate(
+        [part.task.guess(summary, part.truth, None, None, "absolute").predicted for summary, part in splits]
+    )
     shown = np.random.default_rng(0).permutation(len(errors))[:_MOST_POINTS]
     return Residuals(
         **vars(whose),
         mean_miss=whole.mean(np.abs(errors)),
-        guessing_miss=whole.mean(np.abs(whole.truth - median)),
+        guessing_miss=whole.mean(np.abs(whole.truth - medians)),
         usual_miss=quantile(np.abs(errors), 0.9, whole.weights),
         bias=whole.mean(errors),
         truth=whole.truth[shown].tolist(),

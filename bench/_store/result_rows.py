@@ -224,7 +224,7 @@ class Residuals(Pooled, table="run_residuals"):
     """How far each data set's leaders miss a numeric target, in its own unit."""
 
     mean_miss: Annotated[float, "Mean absolute error"]
-    guessing_miss: Annotated[float, "The same for always answering the test rows' median"]
+    guessing_miss: Annotated[float, "The same for always answering the training rows' median"]
     usual_miss: Annotated[float, "The absolute error that 90% of the rows stay within"]
     bias: Annotated[float, "Mean of the predicted minus the true value"]
     truth: Annotated[list[float], "The true values of a sample of test rows"]

@@ -69,6 +69,11 @@ def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str |
             return resolve(file, each)
         except InputError as error:
             problems.append(error)
+    if all("and the task is" in str(each) and _OTHER_TASK not in str(each) for each in problems):
+        reasons = [
+            line.partition(", and the task is")[0] for each in problems for line in str(each).split("\n")
+        ]
+        raise InputError("\n".join(["The study mixes methods for different tasks:", *dict.fromkeys(reasons)]))
 
     def unlikeliness(error: InputError) -> tuple[bool, int, int]:
         """A stated metric tells the task. Else the wrong task adds its own mistakes to the real ones."""

@@ -139,3 +139,14 @@ def test_compare_lets_no_blocks_unit_decide():
     scaled = scores.mul(10.0 ** np.arange(12), axis=0)
     assert bench.compare(scaled)["pairs"] == bench.compare(scores)["pairs"]
     assert bench.compare(scaled, rope=0.1)["pairs"] != bench.compare(scores)["pairs"]
+
+
+def test_the_median_that_a_model_is_set_against_is_that_of_the_training_rows(home, tmp_path):
+    frame = amounts(0, count=200).assign(day=range(200)).eval("y = y + day")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    settings = {"datasets": [{"path": "t.csv", "target": "y"}], "learners": ["baseline"], "metric": "mae"}
+    study = write_study(tmp_path, resampling={"kind": "time", "column": "day", "folds": 3}, **settings)
+    answer = " ".join(bench.run(study).answer)
+    [(mean_miss,)] = rows("SELECT avg(abs(true_value - predicted_value)) FROM predictions")
+    assert f"by {mean_miss:.2f} on average, and" in answer
+    assert f"the median would miss by {mean_miss:.2f} on average" in answer

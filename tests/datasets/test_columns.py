@@ -260,8 +260,8 @@ def test_amounts_and_weights_are_read_like_any_numbers(read):
 
 @pytest.mark.parametrize(("heaviest", "doubts"), [(20, 0), (999_999, 1)])
 def test_weights_that_leave_a_few_rows_to_decide_are_doubted(heaviest, doubts, read):
-    content = table(x=[row % 7 for row in range(200)], y=["a", "b"] * 100, w=[heaviest, *[1] * 199])
-    found = read(content, target="y", weights="w").summary.doubts
+    content = table(w=[heaviest, *[1] * 59])
+    found = read(content, target="label", weights="w").summary.doubts
     assert [("no more than 1 of equal weight" in each, ">99%" in each) for each in found] == [
         (True, True)
     ] * doubts

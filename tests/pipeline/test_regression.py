@@ -128,3 +128,12 @@ def test_a_job_of_either_task_can_be_replayed(home, tmp_path):
     )
     for key, score in rows("SELECT job_key, coalesce(rmse, error) FROM results"):
         assert score in replay.replay(*replay.find_job(home, key)[1:])["score_values"]
+
+
+@pytest.mark.parametrize(
+    ("learners", "variant", "cause"), [([], "ro", "ro: it goes by"), (["lda"], "none", "lda: ")]
+)
+def test_a_study_that_serves_no_task_names_both_sides(tmp_path, learners, variant, cause):
+    study = write_study(tmp_path, learners=["sklearn.svm.SVR", *learners], variants=[variant])
+    with pytest.raises(InputError, match=f"(?s)different tasks.*SVR: it is a regressor.*{cause}"):
+        bench.plan(study)
