@@ -55,6 +55,11 @@ def score_text(value: float | None) -> str:
     return f"{value:#.2g}" if 1e-15 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 
+def amount_text(value: float, digits: int = 6) -> str:
+    """A value of a user's column, as their file would have it: 1200000, not 1.2e+06."""
+    return f"{float(f'{value:.{digits}g}'):.15g}"
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 

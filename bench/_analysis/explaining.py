@@ -19,6 +19,7 @@ from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
 from bench._store.scores import Tested
 from bench._study.protocol import Explain
+from bench._wording import amount_text
 
 _FEWEST_ROWS = 30
 # A metric that goes by classes needs so many rows outside the subgroup's largest class.
@@ -144,13 +145,13 @@ def _levels(cells: Floats, levels: tuple[str, ...] | None) -> tuple[list[str], I
         )
         starts = [values[0], *values[np.searchsorted(values, ends[:-1], "right")]]
         names = [
-            f"{start:.6g}" + ("" if start == end else f" to {end:.6g}")
+            amount_text(start) + ("" if start == end else f" to {amount_text(end)}")
             for start, end in zip(starts, ends, strict=True)
         ]
         codes = np.searchsorted(ends, cells[is_known])
     else:
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        names = [f"{each:.6g}" if levels is None else levels[int(each)] for each in values[shown]] + [
+        names = [amount_text(each) if levels is None else levels[int(each)] for each in values[shown]] + [
             "(other)"
         ]
         codes = np.where(np.isin(codes, shown), np.searchsorted(shown, codes), len(shown))

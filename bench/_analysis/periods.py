@@ -17,7 +17,8 @@ from bench._store.scores import Tested
 
 # The newest stretch of rows is judged alone, and with those before it, which shows a smaller change.
 _STRETCHES = (1, 2, 4)
-_FEWEST_ROWS = 30
+# In all, and of one split among them.
+_FEWEST_ROWS, _FEWEST_OF_A_SPLIT = 30, 10
 # Periods differ by more than the luck of their rows. That counts once their variance is this many times it.
 _BEYOND_LUCK = 2.0
 
@@ -102,9 +103,10 @@ def slips(
         known = [
             (loss_on(metric, part, is_precise=True), len(part.rows))
             for part in parts
-            if len(part.rows) >= _FEWEST_ROWS
+            if len(part.rows) >= _FEWEST_OF_A_SPLIT
         ]
-        if known := [(loss, rows) for loss, rows in known if np.isfinite(loss.variance[0])]:
+        known = [(loss, rows) for loss, rows in known if np.isfinite(loss.variance[0])]
+        if sum(rows for _, rows in known) >= _FEWEST_ROWS:
             losses, rows = zip(*known, strict=True)
             after = mean_loss(losses, rows)
             lead = pooled(

@@ -11,6 +11,7 @@ import typer
 
 from bench._cli import options
 from bench._errors import InputError, unknown_name
+from bench._wording import amount_text
 
 if TYPE_CHECKING:
     from bench._datasets.build import Prepared
@@ -161,7 +162,7 @@ def _print_for_people(prepared: Prepared) -> None:
         "Target": summary.target,
         "Task": summary.task,
         "Classes": _some(classes) if classes else "",
-        "Range": "{:g} to {:g}".format(*summary.target_range) if summary.target_range else "",
+        "Range": " to ".join(map(amount_text, summary.target_range or ())),
         "Weights": summary.weights or "",
         "Numeric": _some(list(prepared.numeric)),
         "Categorical": _some(list(prepared.categorical)),

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from bench._arrays import Floats, Ints
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
-from bench._wording import percent, quoted, wait_text
+from bench._wording import amount_text, percent, quoted, wait_text
 
 # The chance of a false alarm in one run, which all columns and kinds share.
 _FALSE_ALARMS = 0.005
@@ -178,7 +178,7 @@ def _about_column(
         beyond_chance = sqrt(-log(level / 2) / 2 * (1 / before.filled + 1 / now.filled)) + 1 / len(_QUANTILES)
         has_moved = distance >= beyond_chance
         middles = (
-            f"{each.quantiles[50]:.4g} ({each.quantiles[10]:.4g} to {each.quantiles[89]:.4g})"
+            "{} ({} to {})".format(*(amount_text(each.quantiles[at], 4) for at in (50, 10, 89)))
             for each in (now, before)
         )
         how = "its median, with the middle 80%, is {} in the newest rows, against {}".format(*middles)

@@ -17,7 +17,7 @@ from bench._datasets.labels import find_label
 from bench._datasets.spec import Demands
 from bench._datasets.table import HELD_OUT, TEST, TIME, TRAINING, UNUSED
 from bench._errors import InputError, unknown_name
-from bench._wording import percent
+from bench._wording import amount_text, percent
 
 _FEW_ROWS = 30
 _QUARTER_OR_WEEK = re.compile(r"(?i)(\d{4})[- ]?[QW](\d\d?)")
@@ -57,8 +57,8 @@ def row_weights(column: Column, interpreter: Interpreter, cells: Cells, remarks:
     if worth < min(_FEW_ROWS, len(weights) / 10):
         remarks.doubts.append(
             f"The weights in {column.name!r} are so uneven that the {len(weights):,} rows tell no more than "
-            f"{worth:.0f} of equal weight would. The heaviest, {weights.max():g}, is {percent(shares.max())} "
-            "of their sum."
+            f"{worth:.0f} of equal weight would. The heaviest, {amount_text(weights.max())}, is "
+            f"{percent(shares.max())} of their sum."
         )
     return weights
 

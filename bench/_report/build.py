@@ -12,6 +12,7 @@ import jinja2
 from bench._analysis.stages import judged
 from bench._errors import InputError
 from bench._home import Home
+from bench._methods import registry
 from bench._report.answer import Finding, findings, store_answer
 from bench._report.figures.canvas import drawn
 from bench._report.folder import by_metric, write_report
@@ -58,10 +59,10 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
     stored = judged(home, run_id, metric)
     coverage, found, report = stored.coverage, findings(stored), home.report(stored.study, run_id)
     earlier = [home.report(stored.study, each).parent for each in (run_id, coverage.previous_run_id) if each]
-    if stored.is_by_another_metric:
+    if metric and stored.is_by_another_metric:
         if stored.comparison() is None and coverage.results > coverage.failures:
             raise InputError(found[0].text)
-        report = by_metric(report, coverage.metric)
+        report = by_metric(report, registry.metric(metric).name)
     elif not stored.is_judged_anew:
         store_answer(stored, found)
     sections = [(anchor, title, parts) for anchor, title, make in SECTIONS if (parts := list(make(stored)))]

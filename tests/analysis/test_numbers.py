@@ -150,3 +150,11 @@ def test_the_median_that_a_model_is_set_against_is_that_of_the_training_rows(hom
     [(mean_miss,)] = rows("SELECT avg(abs(true_value - predicted_value)) FROM predictions")
     assert f"by {mean_miss:.2f} on average, and" in answer
     assert f"the median would miss by {mean_miss:.2f} on average" in answer
+
+
+def test_reports_by_other_metrics_of_a_mixed_study_name_them_and_keep_apart(home, tmp_path):
+    tables = {"line": amounts(0), "sign": amounts(1).eval("y = y > 0")}
+    run(tmp_path, tables, learners=["baseline", {"use": "elastic_net", "tune": False}])
+    pages = [bench.report("tiny", metric=name) for name in ("mae", "r2")]
+    assert [page.parent.name for page in pages] == ["by-mae", "by-r2"]
+    assert "scores, by MAE and error, have different units" in pages[0].read_text()

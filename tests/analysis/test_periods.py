@@ -1,5 +1,7 @@
 """A table that grows by a week at a time."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,20 @@ def test_calm_weeks_are_calm_and_a_drift_is_seen_by_its_second_week():
     assert np.mean(is_open[:, 1:] & ~is_open[:, :-1]) <= 1 / 50
     assert np.mean([any(alarm_weeks(seed, [0.05] * 2)) for seed in range(30)]) >= 0.85
     assert alarm_weeks(0, [0, 0], blank="gappy") == [set(), {"gappy"}]
+
+
+def test_weeks_of_few_rows_are_judged_together(home, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": pd.date_range("2026-01-05", periods=420, freq="8h")})
+    frame["a"] = random.normal(size=420).round(3)
+    frame["y"] = (50_000 + 1000 * (2 * frame.a + random.normal(size=420) + 9 * (frame.index >= 378))).round()
+    study = tmp_path / "weekly.yaml"
+    study.write_text(
+        "datasets: [{path: t.csv, target: y}]\nlearners: [sklearn.linear_model.Ridge]\n"
+        "resampling: {kind: time, column: day, period: 7d, last: 5}\n"
+    )
+    for count in (378, 420):
+        frame[:count].to_csv(tmp_path / "t.csv", index=False)
+        answer = " ".join(bench.run(study, workers=1).answer)
+    assert "Ridge got worse on t: on the newest 42 rows" in answer
+    assert re.search(r"its median, with the middle 80%, is 5\d{4} \(", answer)

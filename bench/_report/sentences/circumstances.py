@@ -40,9 +40,10 @@ def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     elif comparison.pipelines > 1:
         yield "One split gives a verdict only from stored predictions, with several test rows of each class."
     if stored.coverage.metric.startswith("relative_"):
+        metrics = listed(list(dict.fromkeys(row.metric_label for row in stored.baselines.values())))
         yield (
-            "The data sets' scores have different units, so each counts as a share of the loss of guessing "
-            "on its data set: 1 is no skill, and lower is better."
+            f"The data sets' scores, by {metrics}, have different units, so each counts as a share of the "
+            "loss of guessing on its data set: 1 is no skill, and lower is better."
         )
     if stored.resampling_kind == "time" and own_splits != datasets and comparison.most_iterations > 1:
         yield (
