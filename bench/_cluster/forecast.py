@@ -17,6 +17,7 @@ from bench._methods.base import Shape
 from bench._methods.learners.base import Learner
 from bench._study.protocol import Pipeline, learner_part, step_part
 from bench._study.resampling import Resampling
+from bench._worker.clock import SHORT_SECONDS
 
 _JOB_SECONDS = 0.006
 _POINT_SECONDS = 2e-5
@@ -52,7 +53,7 @@ def modelled_seconds(
     return (
         _JOB_SECONDS
         + min(searching, pipeline.tuning.time_limit or math.inf)
-        + final * (3.5 if final < 0.02 else 1)
+        + final * (3.5 if final < SHORT_SECONDS else 1)
     )
 
 

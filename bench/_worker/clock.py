@@ -13,8 +13,8 @@ from typing import TypeVar
 
 # A supervisor looks many times a second. After a longer silence it has been suspended, with its jobs.
 _LONGEST_SILENCE_SECONDS = 1.0
-# A call is repeated at least three times if it is under _SHORT, and up to five while under _BUDGET in all.
-_SHORT_SECONDS = 0.02
+# A call is repeated at least three times if it is short, and up to five while all fit in the budget.
+SHORT_SECONDS = 0.02
 _BUDGET_SECONDS = 0.005
 _LEAST_CALLS, _MOST_CALLS = 3, 5
 # Beyond this, what a first call spends on imports and page faults no longer matters.
@@ -101,6 +101,6 @@ def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
         walls.append(wall)
         cpus.append(cpu)
         enough = len(walls) >= _LEAST_CALLS and sum(walls) >= _BUDGET_SECONDS
-        if enough or walls[0] >= _SHORT_SECONDS or len(walls) == _MOST_CALLS:
+        if enough or walls[0] >= SHORT_SECONDS or len(walls) == _MOST_CALLS:
             spread = max(walls) - min(walls) if len(walls) > 1 else None
             return value, Timing(statistics.median(walls), statistics.median(cpus), spread)
