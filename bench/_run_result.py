@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from itertools import groupby
 from operator import attrgetter
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench._home import Home
+from bench._wording import amount_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 20
 _WARNING_STYLE = "border-left: 3px solid #d97706; padding-left: 0.5em"
 _COLUMNS = "rank learner variant score score_low score_high among_best train_seconds failures"
+_number = partial(amount_text, digits=4)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class RunResult:
     def __str__(self) -> str:
         from bench._report.text import answer_lines
 
-        table = self._shown().to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        table = self._shown().to_string(index=False, na_rep="", float_format=_number)
         answer = answer_lines(list(self._findings), sys.stdout) if self._findings else ()
         return "\n".join([*answer, "", table, "", f"{self._more()}Report: {self.report}"])
 
@@ -64,7 +66,7 @@ class RunResult:
             f"{escape(' '.join(finding.text for finding in group))}</p>"
             for (topic, is_warning), group in groupby(self._findings, attrgetter("topic", "is_warning"))
         ]
-        table = self._shown().to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format)
+        table = self._shown().to_html(index=False, border=0, na_rep="", float_format=_number)
         # The classes keep MathJax from typesetting what lies between two dollar signs in a user's names.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{"".join(paragraphs)}{table}'

@@ -61,7 +61,7 @@ def baseline(standing: Standing) -> Baseline:
     [group], grid, metric = standing.block, standing.grid, standing.metric
     dataset = grid.stored.datasets[group.name]
     counts = class_rows(grid.stored.home, grid.stored.run_id, dataset)
-    shares = [count / sum(counts.values()) for count in counts.values()]
+    shares = dataset.weight_shares or [count / sum(counts.values()) for count in counts.values()]
     is_imbalanced = bool(shares) and max(shares) >= max(0.5, _IMBALANCE * min(shares))
     return Baseline(
         dataset=group.name,

@@ -151,7 +151,7 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
         doubts=tuple(remarks.doubts),
     )
     return table, Prepared(
-        summary=summary.with_target(table.target, table.classes),
+        summary=summary.with_target(table.target, table.classes, table.weights),
         numeric=numeric,
         categorical=tuple(each.name for each in features if each.levels is not None),
         notes=tuple(dict.fromkeys(remarks.notes)),

@@ -37,6 +37,8 @@ class DatasetSummary(BaseModel):
     classes: int = 0
     # Empty until the set has been downloaded.
     class_counts: dict[str, int] = {}
+    # Each class's share of the row weights, if there are any.
+    weight_shares: list[float] | None = None
     # The class that precision and recall are about. By default None if there are more than two.
     positive: str | None = None
     # One for each feature column, in the table's order. Empty until the set has been downloaded.
@@ -79,10 +81,30 @@ class DatasetSummary(BaseModel):
     def class_rows(self) -> list[int]:
         return list(self.class_counts.values())
 
-    def with_target(self, target: Array, classes: tuple[str, ...]) -> DatasetSummary:
+    @property
+    def class_shares(self) -> dict[str, float]:
+        """As the scores see them: by weight, if the rows have one."""
+        shares = self.weight_shares or [count / self.rows for count in self.class_rows]
+        return dict(zip(self.class_counts, shares, strict=True))
+
+    @property
+    def rarest(self) -> tuple[str, str]:
+        """The class, and its share in words such as "5.0% of the rows"."""
+        label, share = min(self.class_shares.items(), key=lambda pair: pair[1])
+        return label, f"{share:.1%} of the {'weight' if self.weights else 'rows'}"
+
+    def with_target(self, target: Array, classes: tuple[str, ...], weights: Array | None) -> DatasetSummary:
         if classes:
             counts = dict(zip(classes, np.bincount(target).tolist(), strict=True))
-            return self.model_copy(update={"classes": len(classes), "class_counts": counts})
+            shares = None if weights is None else (np.bincount(target, weights) / weights.sum()).tolist()
+            if shares and 0 in shares:
+                raise InputError(
+                    f"{self.name}: every row of the class {classes[shares.index(0)]!r} has the weight 0 in "
+                    f"column {self.weights!r}. Give them a weight, or remove them."
+                )
+            return self.model_copy(
+                update={"classes": len(classes), "class_counts": counts, "weight_shares": shares}
+            )
         return self.model_copy(
             update={
                 "task": "regression",

@@ -194,7 +194,7 @@ class Baseline(Promise, ByMetric, OfDataset, table="run_baselines"):
     splits_won: Annotated[int, "Splits on which the data set's leader is ahead of guessing"]
     positive: Annotated[str | None, "The positive class, if the metric depends on one"]
     class_labels: Annotated[list[str], "The classes, sorted"]
-    class_shares: Annotated[list[float], "Their shares of the rows"]
+    class_shares: Annotated[list[float], "Their shares of the rows, or of the row weights"]
     hides_rare_class: Annotated[bool, "The classes are imbalanced, and the metric counts all rows alike"]
 
 

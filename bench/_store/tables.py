@@ -193,6 +193,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
     positive: Annotated[str | None, "The class that precision and recall are about"]
     class_labels: Annotated[list[str] | None, "The classes, sorted"]
     class_rows: Annotated[list[int] | None, "Rows of each class, in the order of class_labels"]
+    weight_shares: Annotated[list[float] | None, "Each class's share of the row weights; NULL without any"]
     copied_rows: Annotated[int | None, "Rows of the source that repeat an earlier row, label included"]
     duplicates: Annotated[str | None, "What was done with copied rows: keep, drop or group"]
     official_splits: Annotated[int | None, "Splits that came with the data, and replace the study's; else 0"]

@@ -158,3 +158,13 @@ def test_reports_by_other_metrics_of_a_mixed_study_name_them_and_keep_apart(home
     pages = [bench.report("tiny", metric=name) for name in ("mae", "r2")]
     assert [page.parent.name for page in pages] == ["by-mae", "by-r2"]
     assert "scores, by MAE and error, have different units" in pages[0].read_text()
+
+
+def test_a_class_is_as_rare_as_its_weights_make_it(home, tmp_path):
+    frame = amounts(0).eval("y = y > y.median()")
+    settings = {"datasets": [{"path": "t.csv", "target": "y", "weights": "w"}], "learners": ["lda"]}
+    answer = " ".join(run(tmp_path, {"t": frame.assign(w=np.where(frame.y, 1, 49))}, **settings).answer)
+    assert "Class shares by weight: False 98%, True 2%" in answer
+    assert "'True' is only 2.0% of the weight, so the study ranks by AUC" in answer
+    with pytest.raises(bench.InputError, match="every row of the class 'True' has the weight 0"):
+        run(tmp_path, {"t": frame.assign(w=1 - frame.y)}, **settings)

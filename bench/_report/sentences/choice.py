@@ -42,7 +42,8 @@ def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     baseline = stored.baselines.get(datasets[0])
     if len(datasets) == 1 and baseline and baseline.class_labels:
         positive = "" if baseline.positive is None else f"; {baseline.positive!r} is the positive one"
-        yield f"Class shares: {class_shares(baseline)}{positive}."
+        how = " by weight" if stored.datasets[baseline.dataset].weight_shares else ""
+        yield f"Class shares{how}: {class_shares(baseline)}{positive}."
 
 
 def _opening(

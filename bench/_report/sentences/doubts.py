@@ -108,8 +108,9 @@ def rare_class(stored: StoredRun) -> Iterator[str]:
         )
     else:
         share, rarest = min(zip(hidden[0].class_shares, hidden[0].class_labels, strict=True))
+        rows = "rows, by weight," if stored.datasets[dataset].weight_shares else "rows"
         yield (
-            f"The classes of {dataset} are imbalanced: {percent(share)} of the rows are {rarest!r}, and "
+            f"The classes of {dataset} are imbalanced: {percent(share)} of the {rows} are {rarest!r}, and "
             f"{metric} rewards ignoring them."
         )
         leader = stored.dataset_scores[dataset][0]

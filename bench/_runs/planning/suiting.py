@@ -89,11 +89,10 @@ def resolved_for_one(home: Home, file: StudyFile, summary: DatasetSummary) -> Re
 
 
 def _imbalance(dataset: StudyDataset) -> str | None:
-    counts = dataset.summary.class_counts
-    if not counts or dataset.skipped or max(counts.values()) <= _IMBALANCE * min(counts.values()):
+    sizes = dataset.summary.weight_shares or dataset.summary.class_rows
+    if not sizes or dataset.skipped or max(sizes) <= _IMBALANCE * min(sizes):
         return None
-    rarest = min(counts, key=counts.__getitem__)
-    return f"The class {rarest!r} is only {counts[rarest] / dataset.summary.rows:.1%} of the rows"
+    return "The class {!r} is only {}".format(*dataset.summary.rarest)
 
 
 def _with(dataset: StudyDataset, **changes: object) -> StudyDataset:
