@@ -13,6 +13,9 @@ import numpy as np
 import pandas as pd
 from autogluon.tabular import TabularPredictor
 
+# On Protein, its neural network alone would take over two hours.
+MANY_ROWS, SECONDS_FOR_MANY_ROWS = 20_000, 3600
+
 warnings.simplefilter("ignore")
 rows, split, is_regression = pd.read_csv(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "regression"
 is_test = rows.pop("fold") == split
@@ -21,6 +24,7 @@ with tempfile.TemporaryDirectory() as folder:
     goal = {"problem_type": "regression"} if is_regression else {"eval_metric": "log_loss"}
     predictor = TabularPredictor("y", path=folder, verbosity=0, **goal).fit(
         rows[~is_test],
+        time_limit=SECONDS_FOR_MANY_ROWS if len(rows) > MANY_ROWS else None,
         num_cpus=1,
         num_bag_folds=8,
         num_stack_levels=0,
