@@ -30,6 +30,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with scratch_home() as home:
         for learner in ("elastic_net", "lightgbm"):
-            shares = {name: covered(home, name, learner) for name in sorted(REGRESSION - {"protein-5000"})}
+            shares = {name: covered(home, name, learner) for name in sorted(REGRESSION)}
             each = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
             print(f"{learner}: {np.mean(list(shares.values())):.1%} ({each})", flush=True)
