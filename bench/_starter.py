@@ -185,30 +185,34 @@ def _lines(first: Prepared, summary: DatasetSummary, dataset_lines: list[str], u
 
 
 def _metric(summary: DatasetSummary) -> _Choice:
-    shares = summary.class_shares
-    if not shares:
+    sizes = summary.class_sizes
+    if not sizes:
         return _Choice(
             "rmse",
             f"The typical error, in the unit of {summary.target!r}; large errors count most. With mae, all "
             "count by their size.",
         )
-    smallest, size = summary.rarest
-    share = f"{quoted([smallest])} is {size}"
-    if len(shares) == 2 and shares[smallest] < _RARE_SHARE and summary.positive == smallest:
+    smallest, part = summary.rarest
+    share = f"{quoted([smallest])} is {part}"
+    if (
+        len(sizes) == 2
+        and sizes[smallest] < _RARE_SHARE * sum(sizes.values())
+        and summary.positive == smallest
+    ):
         return _Choice(
             "pr_auc",
             f"The class {share}, so accuracy would reward a model that never predicts it. The area under the "
             "precision-recall curve measures how well those rows are found.",
         )
-    if len(shares) == 2:
+    if len(sizes) == 2:
         reason = f"The class {share}. AUC measures how well the classes are told apart, at any threshold."
         return _Choice("auc", reason)
-    if max(shares.values()) > _UNEVEN_RATIO * shares[smallest]:
+    if max(sizes.values()) > _UNEVEN_RATIO * sizes[smallest]:
         return _Choice(
             "balanced_accuracy",
-            f"The {len(shares)} classes are uneven: {share}. Balanced accuracy gives each the same weight.",
+            f"The {len(sizes)} classes are uneven: {share}. Balanced accuracy gives each the same weight.",
         )
-    return _Choice("accuracy", f"The {len(shares)} classes are of similar size, so accuracy is fair to each.")
+    return _Choice("accuracy", f"The {len(sizes)} classes are of similar size, so accuracy is fair to each.")
 
 
 def _resampling(summary: DatasetSummary, groups: str | None, units: int) -> _Choice:

@@ -82,15 +82,16 @@ class DatasetSummary(BaseModel):
         return list(self.class_counts.values())
 
     @property
-    def class_shares(self) -> dict[str, float]:
-        """As the scores see them: by weight, if the rows have one."""
-        shares = self.weight_shares or [count / self.rows for count in self.class_rows]
-        return dict(zip(self.class_counts, shares, strict=True))
+    def class_sizes(self) -> dict[str, float]:
+        """As the scores see them: shares of the weight if the rows have one, and else rows."""
+        return dict(zip(self.class_counts, self.weight_shares or self.class_rows, strict=True))
 
     @property
     def rarest(self) -> tuple[str, str]:
         """The class, and its share in words such as "5.0% of the rows"."""
-        label, share = min(self.class_shares.items(), key=lambda pair: pair[1])
+        sizes = self.class_sizes
+        label = min(sizes, key=sizes.__getitem__)
+        share = sizes[label] / sum(sizes.values())
         return label, f"{share:.1%} of the {'weight' if self.weights else 'rows'}"
 
     def with_target(self, target: Array, classes: tuple[str, ...], weights: Array | None) -> DatasetSummary:

@@ -89,7 +89,7 @@ def resolved_for_one(home: Home, file: StudyFile, summary: DatasetSummary) -> Re
 
 
 def _imbalance(dataset: StudyDataset) -> str | None:
-    sizes = dataset.summary.weight_shares or dataset.summary.class_rows
+    sizes = dataset.summary.class_sizes.values()
     if not sizes or dataset.skipped or max(sizes) <= _IMBALANCE * min(sizes):
         return None
     return "The class {!r} is only {}".format(*dataset.summary.rarest)
