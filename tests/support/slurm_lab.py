@@ -73,8 +73,10 @@ PidFile none
 StrictModes no
 UsePAM no
 PasswordAuthentication no
-SetEnv SLURM_CONF={folder}/slurm.conf HOME={folder}/home
+SetEnv SLURM_CONF={folder}/slurm.conf HOME={folder}/home {numerics}
 """
+# These choose a numerical library's kernels, and so its rounding. A login through sshd would lose them.
+NUMERICAL_VARIABLES = ("OPENBLAS_", "MKL_", "NVPL_", "NPY_", "NUMBA_CPU_", "GLIBC_TUNABLES")
 
 
 def free_port():
@@ -107,7 +109,10 @@ class Lab:
             (folder / name).symlink_to("/dev/null")
         (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
-        (folder / "sshd.conf").write_text(SSHD_CONF.format(**vars(self)))
+        numerics = " ".join(
+            f'"{name}={value}"' for name, value in os.environ.items() if name.startswith(NUMERICAL_VARIABLES)
+        )
+        (folder / "sshd.conf").write_text(SSHD_CONF.format(**vars(self), numerics=numerics))
         (folder / "munge.key").write_bytes(os.urandom(1024))
         (folder / "munge.key").chmod(0o600)
         for name in ("host_key", "user_key"):
