@@ -14,8 +14,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-
-import psutil
+from typing import NamedTuple
 
 import bench
 from bench._cluster.backend import (
@@ -28,8 +27,10 @@ from bench._cluster.backend import (
     Order,
     Queue,
     RefusedError,
+    UnreachableError,
 )
 from bench._home import Home
+from bench._host import host_id, machine_id
 from bench._worker.environment import GPU_VARIABLE, installed_versions
 from bench._worker.journal import running_jobs
 from bench._worker.orders import Workspace
@@ -55,10 +56,19 @@ def local_limits(workers: int | None) -> Limits:
     )
 
 
+class _Pool(NamedTuple):
+    """What a pool's lock file says of it."""
+
+    pid: int
+    chunks: int
+    is_on_this_host: bool
+
+
 class LocalBackend:
     """A submission is one pool process. It holds a file lock while it lives, which no reused id can fake.
 
     The jobs of a pool need the same hardware. A run's pools take turns, so that each has the whole machine.
+    A pool may be on any host that shares the home, so it is watched and stopped through files.
     """
 
     def __init__(self, home: Home, workspace: Workspace, workers: int | None, owner: int | None) -> None:
@@ -86,9 +96,13 @@ class LocalBackend:
         command += self._seating(order.hardware)
         if order.hardware.gpus:
             # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
-            command.append(f"--turn={self._home.lock('gpus').lock_file}")
+            command.append(f"--turn={self._home.lock(f'gpus-{machine_id()}').lock_file}")
         command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
-        command += [f"--pools={self._home.scratch / 'pools'}", *(["--shares"] if self._shares else [])]
+        command.append(f"--pools={self._home.scratch / 'pools' / machine_id()}")
+        if self._shares:
+            command.append("--shares")
+        self._wanted_file(name).touch()
+        command.append(f"--while-exists={self._wanted_file(name)}")
         if self._owner is not None:
             command.append(f"--owner={self._owner}")
         search_path = [str(Path(bench.__file__).parents[1]), os.environ.get("PYTHONPATH")]
@@ -103,7 +117,7 @@ class LocalBackend:
                 start_new_session=True,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
             )
-            lock.write(f"{pool.pid} {order.chunks}")
+            lock.write(f"{pool.pid} {order.chunks} {host_id()}")
         threading.Thread(target=pool.wait, daemon=True).start()
 
     def _seating(self, hardware: Hardware) -> list[str]:
@@ -122,9 +136,7 @@ class LocalBackend:
     def poll(self) -> Queue:
         pools = self._live_pools()
         return Queue(
-            live={
-                ArrayTask(name, index): "" for name, (_, chunks) in pools.items() for index in range(chunks)
-            },
+            live={ArrayTask(name, index): "" for name, pool in pools.items() for index in range(pool.chunks)},
             preparing="".join(_text(self._news_file(name)) for name in pools),
             running=running_jobs(
                 "".join(
@@ -152,23 +164,21 @@ class LocalBackend:
         return autopsies
 
     def cancel(self, submissions: Collection[str]) -> None:
-        def pools() -> list[int]:
-            return [pid for name, (pid, _) in self._live_pools().items() if name in submissions]
+        def pools() -> list[_Pool]:
+            return [pool for name, pool in self._live_pools().items() if name in submissions]
 
-        # A pool ends its workers' process groups, but a learner's child may have left its group.
-        descendants = []
-        for pid in pools():
-            with suppress(psutil.NoSuchProcess):
-                descendants += psutil.Process(pid).children(recursive=True)
-        for how in (signal.SIGTERM, signal.SIGKILL):
-            for pid in pools():
+        for name in submissions:
+            self._wanted_file(name).unlink(missing_ok=True)
+        _wait_while(pools, _STOP_SECONDS)
+        # A pool that hangs can be killed only where its pid means that pool.
+        for pool in pools():
+            if pool.is_on_this_host:
                 # macOS refuses to signal a group of which only zombies are left.
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(pid, how)
-            _wait_while(pools, _STOP_SECONDS)
-        for process in descendants:
-            with suppress(psutil.Error):
-                process.kill()
+                    os.killpg(pool.pid, signal.SIGKILL)
+        _wait_while(pools, _STOP_SECONDS)
+        if pools():
+            raise UnreachableError("local workers were told to stop, and have not done so yet")
 
     def clean(self) -> None:
         for folder in (self._workspace.results, self._workspace.logs, self._workspace.tables):
@@ -186,16 +196,20 @@ class LocalBackend:
     def _news_file(self, submission: str) -> Path:
         return self._workspace.logs / f"{submission}.news"
 
-    def _live_pools(self) -> dict[str, tuple[int, int]]:
-        """Submission to process id and number of chunks."""
+    def _wanted_file(self, submission: str) -> Path:
+        """The pool stops when this file is removed."""
+        return self._workspace.logs / f"{submission}.wanted"
+
+    def _live_pools(self) -> dict[str, _Pool]:
+        """The pools that hold their locks, by submission."""
         live = {}
         for path in self._workspace.logs.glob("*.pool"):
             with suppress(FileNotFoundError, ValueError), path.open() as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    pid, chunks = map(int, lock.read().split())
-                    live[path.stem] = (pid, chunks)
+                    pid, chunks, *host = lock.read().split()
+                    live[path.stem] = _Pool(int(pid), int(chunks), is_on_this_host=host == [host_id()])
         return live
 
 

@@ -9,7 +9,6 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -26,32 +25,14 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--cores", type=int, default=1, help="threads of each worker")
     parser.add_argument("--gpus", action="append", help="one worker's GPUs; give it once for each worker")
-    parser.add_argument("--owner", type=int, help="stop when this process has ended")
+    parser.add_argument("--while-exists", type=Path, help="stop when this file has been removed")
+    parser.add_argument("--owner", type=int, help="stop too when this process has ended")
     parser.add_argument("--holds", type=int, help="the descriptor of a lock that shows this process alive")
     parser.add_argument("--turn", type=Path, action="append", help="wait until no other pool holds this lock")
     parser.add_argument("--pools", type=Path, help="a folder with a lock for each pool that is at work")
     parser.add_argument("--shares", action="store_true", help="leave seats free for those other pools")
     parser.add_argument("--news", type=Path, help="say in this file what is being compiled")
     return parser.parse_args()
-
-
-def _while_alive(owner: int | None) -> Callable[[], bool]:
-    if owner is None:
-        return lambda: True
-    import psutil
-
-    try:
-        process = psutil.Process(owner)
-    except psutil.NoSuchProcess:
-        return lambda: False
-
-    def is_alive() -> bool:
-        try:
-            return bool(process.status() != psutil.STATUS_ZOMBIE)
-        except psutil.NoSuchProcess:
-            return False
-
-    return is_alive
 
 
 def _keep_from_children(lock: IO[str]) -> IO[str]:
@@ -79,7 +60,7 @@ def _tell(news: Path | None, text: str) -> None:
         write_text(news, text)
 
 
-def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
+def _work(options: argparse.Namespace) -> bool:
     # Libraries read their thread limits when they load, so they are imported only now.
     os.environ.update(thread_limits(options.cores))
     gc.disable()
@@ -119,13 +100,17 @@ def _work(options: argparse.Namespace, is_wanted: Callable[[], bool]) -> bool:
     gc.enable()
     seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
     share = (lambda: 1 / _live_pools(options.pools)) if options.shares else lambda: 1.0
-    return supervise(workspace, plan, options.submission, chunks, seats, is_wanted, share)
+    return supervise(workspace, plan, options.submission, chunks, seats, share)
 
 
 def main() -> int:
     options = _options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    is_wanted = _while_alive(options.owner)
+    if options.while_exists is not None:
+        # It needs psutil, which a cluster's environment does not have.
+        from bench._worker.stopping import stop_when_unwanted
+
+        stop_when_unwanted(options.while_exists, options.owner)
     if options.holds is not None:
         _keep_from_children(os.fdopen(options.holds, "w"))
     for turn in options.turn or ():
@@ -134,7 +119,7 @@ def main() -> int:
         # Locked before it gets its name, since one that is not locked is taken for a dead pool's.
         with replacing(options.pools / f"{options.submission}.lock", durable=False) as draft:
             fcntl.flock(_keep_from_children(draft.open("w")), fcntl.LOCK_EX)
-    return 0 if _work(options, is_wanted) else 1
+    return 0 if _work(options) else 1
 
 
 if __name__ == "__main__":

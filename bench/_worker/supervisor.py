@@ -73,7 +73,8 @@ class _Worker:
             self.group.add(0)
             for end in pool.lifeline:
                 os.close(end)
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            for handled in (signal.SIGTERM, signal.SIGALRM):
+                signal.signal(handled, signal.SIG_DFL)
             os.environ.update(self.seat)
             clock.follow(self._clock)
             log = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
@@ -160,7 +161,6 @@ def supervise(
     submission: str,
     chunks: Mapping[int, list[Job]],
     seats: Sequence[Mapping[str, str]],
-    is_wanted: Callable[[], bool],
     share: Callable[[], float],
 ) -> bool:
     """Run the chunks in order, one in each seat. Returns whether every one came to its end.
@@ -172,7 +172,7 @@ def supervise(
     waiting, free, succeeded = deque(chunks), deque(seats), True
     running: list[_Worker] = []
     try:
-        while (waiting or running) and is_wanted():
+        while waiting or running:
             while waiting and free and len(running) < max(1, round(len(seats) * share())):
                 index = waiting.popleft()
                 running.append(_Worker(pool, index, chunks[index], free.popleft()))
@@ -181,7 +181,7 @@ def supervise(
                 running.remove(worker)
                 free.append(worker.seat)
                 succeeded &= worker.succeeded
-        return succeeded and not (waiting or running)
+        return succeeded
     finally:
         for worker in running:
             worker.group.kill()
