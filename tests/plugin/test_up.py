@@ -57,7 +57,9 @@ def up(tmp_path_factory):
     folder = tmp_path_factory.mktemp("up")
     up = Up(Home.open(folder / "home"))
     studies, up.gate = up.home.studies, Gate(folder / "gate")
-    write_study(studies, name="rest", learners=["lda", "gaussian_nb"], airflow={"owner": "risk", "tags": "a"})
+    # With a seed of its own, since results of another study could complete its narrowed run.
+    labels = {"owner": "risk", "tags": "a"}
+    write_study(studies, name="rest", learners=["lda", "gaussian_nb"], airflow=labels, seed=4)
     learners = [{"name": "<b>nb</b>", "use": "gaussian_nb"}, troubled("raise"), up.gate.learner]
     write_study(studies, name="form", learners=learners, seed=2)
     write_study(studies, name="held", learners=[up.gate.learner], seed=3)
@@ -109,10 +111,9 @@ def test_a_study_triggered_through_rest_reaches_duckdb_and_a_following_dag(up):
     )
     assert found == [("lda", 0, "ok"), ("lda", 1, "ok")]
     assert "2 of 2 jobs" in up.log(run, "wait")
-    [followed] = eventually(lambda: [each for each in up.runs("follower") if each["state"] == "success"])
-    told = up.api.get(
-        f"/dags/follower/dagRuns/{followed['dag_run_id']}/taskInstances/follow/xcomEntries/return_value"
-    )
+    [followed] = map(run_path, eventually(lambda: up.runs("follower")))
+    assert up.outcome(followed) == "success", up.log(followed, "follow")
+    told = up.api.get(f"{followed}/taskInstances/follow/xcomEntries/return_value")
     assert told.json()["value"] == 2
 
 
