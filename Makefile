@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A 1.x release with a wheel for this Python.
 OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
-TEST_EXTRAS := boosting,dev,mlflow,postgres,s3
+TEST_EXTRAS := boosting,celery,delta,dev,mlflow,postgres,s3
 # Those that start no server, cluster or browser, and few processes.
 QUICK_TESTS := tests/stats tests/tuning tests/worker tests/cluster/test_packing.py tests/cluster/test_slurm_replies.py \
 	$(addprefix tests/study/test_,extends.py files.py job_keys.py splits.py yaml.py) \
