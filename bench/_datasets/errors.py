@@ -11,7 +11,7 @@ class UnavailableError(BenchgridError):
     """A source cannot be reached, or does not deliver what it should. The message has the mend."""
 
 
-class PassingError(UnavailableError):
+class TransientError(UnavailableError):
     """A failure that another attempt may not meet."""
 
     def __init__(self, problem: str, pause_seconds: float = 0) -> None:
@@ -19,7 +19,7 @@ class PassingError(UnavailableError):
         self.pause_seconds = pause_seconds
 
 
-class SilentHostError(PassingError):
+class SilentHostError(TransientError):
     """The host does not answer at all."""
 
 
@@ -29,3 +29,13 @@ class DownloadRefusedError(UnavailableError):
     def __init__(self, problem: str, status: int) -> None:
         super().__init__(problem)
         self.status = status
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of another library's error, as a sentence."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return f"{lines[0].rstrip('.')}."
+
+
+def missing_package(subject: str, error: BaseException) -> InputError:
+    return InputError(f"{subject} needs a package that is not installed: {error}")

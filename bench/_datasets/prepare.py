@@ -16,12 +16,12 @@ from bench._atomic import write_text
 from bench._datasets.build import Prepared, build_table
 from bench._datasets.catalog import TableShape, load_catalog
 from bench._datasets.cells import Remarks
-from bench._datasets.errors import UnavailableError
+from bench._datasets.errors import TransientError, UnavailableError
 from bench._datasets.labels import positive_class
 from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
 from bench._datasets.sources.from_catalog import catalog_source
 from bench._datasets.sources.openml import openml_source, suite_members
-from bench._datasets.sources.snapshots import snapshot_source
+from bench._datasets.sources.snapshots import Address, snapshot_source
 from bench._datasets.sources.source import Roles, Source, address_of, file_source
 from bench._datasets.sources.uci import uci_source
 from bench._datasets.spec import DatasetSpec, Demands
@@ -34,7 +34,7 @@ from bench._secrets import expanded, expanded_url
 from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 8
+READER_REVISION = 9
 
 _NO_DEMANDS = Demands()
 
@@ -52,6 +52,7 @@ def fetch(
     """
     with _preparing(spec, home, demands, on_progress, online=True) as preparer:
         done, problems = [], []
+        kind: type[UnavailableError] = UnavailableError
         for member, refusal in preparer.members():
             if only and member.name not in only:
                 continue
@@ -59,8 +60,9 @@ def fetch(
                 done.append(preparer.summarise(member, refusal))
             except UnavailableError as error:
                 problems.append(_explain(member, error))
+                kind = TransientError if isinstance(error, TransientError) else kind
     if problems:
-        raise UnavailableError("\n".join(problems))
+        raise kind("\n".join(problems))
     return done
 
 
@@ -101,6 +103,7 @@ class _Preparer:
     downloads: Downloads
     scratch: Path
     online: bool
+    report: Say
 
     def members(self) -> list[tuple[DatasetSpec, str | None]]:
         """Each with the reason to leave it out. Any entry but a suite is its own only member."""
@@ -109,9 +112,8 @@ class _Preparer:
                 suite_members(self.entry, self.downloads) if self.entry.openml_suite else [(self.entry, None)]
             )
         except UnavailableError as error:
-            raise UnavailableError(
-                f"{self.entry.name}: {error} Try again later, or set BENCHGRID_MIRROR."
-            ) from None
+            error.args = (f"{self.entry.name}: {error} Try again later, or set BENCHGRID_MIRROR.",)
+            raise
 
     def summarise(self, member: DatasetSpec, refusal: str | None) -> DatasetSummary:
         if refusal is None:
@@ -140,7 +142,7 @@ class _Preparer:
         return prepared
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
-        source = _locate(spec, self.downloads, self.home, self.scratch)
+        source = self._locate(spec)
         key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.demands)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
@@ -159,6 +161,29 @@ class _Preparer:
         }
         self.downloads.warnings.clear()
         return prepared.model_copy(update={"summary": summary.model_copy(update=about)})
+
+    def _locate(self, spec: DatasetSpec) -> Source:
+        try:
+            url, connection = (each and expanded_url(each) for each in (spec.url, spec.connection))
+            sql, path = spec.sql and expanded(spec.sql), expanded_url(str(spec.path)) if spec.path else None
+        except ValueError as error:
+            raise InputError(f"{spec.name}: {error}.") from None
+        if _is_remote(spec) or (
+            path and not Path(path).is_file() and (has_magic(path) or Path(path).is_dir() or "://" in path)
+        ):
+            if spec.sha256:
+                raise InputError(f"{spec.name}: `sha256` pins a single local file, or a `url`.")
+            address, report = Address(sql, path, connection), self.report if self.online else None
+            return snapshot_source(spec, address, self.demands, self.home, self.scratch, report)
+        if path:
+            return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
+        if url:
+            return file_source(spec, self.downloads.get(Link(url, spec.sha256)), Roles())
+        if spec.uci:
+            return uci_source(spec, self.downloads)
+        if spec.openml or spec.openml_task:
+            return openml_source(spec, self.downloads)
+        return catalog_source(spec, self.downloads)
 
     def _recall(self, record: Path) -> Prepared | None:
         try:
@@ -190,8 +215,9 @@ def _preparing(
     # Whoever waits at this lock finds the files in the cache afterwards.
     lock = home.lock(f"fetch-{digest(address_of(spec))}") if online else nullcontext()
     with lock, tempfile.TemporaryDirectory(prefix="dataset-", dir=home.scratch) as folder:
-        downloads = Downloads(home, Path(folder), on_progress or (lambda line: None), online=online)
-        yield _Preparer(spec, home, demands, downloads, Path(folder), online)
+        report = on_progress or (lambda line: None)
+        downloads = Downloads(home, Path(folder), report, online=online)
+        yield _Preparer(spec, home, demands, downloads, Path(folder), online, report)
 
 
 def _expected(spec: DatasetSpec) -> DatasetSummary:
@@ -203,7 +229,7 @@ def _expected(spec: DatasetSpec) -> DatasetSummary:
 
 
 def _explain(spec: DatasetSpec, error: UnavailableError) -> str:
-    if _is_remote(spec):
+    if spec.sql is not None or spec.path is not None:
         return f"{spec.name}: {error} Nothing that is stored has changed."
     own_copy = f"give your own copy as {{name: {spec.name}, path: FILE, target: COLUMN}}"
     if not address_of(spec):
@@ -215,29 +241,6 @@ def _explain(spec: DatasetSpec, error: UnavailableError) -> str:
 def _is_remote(spec: DatasetSpec) -> bool:
     """Whether it is a query or lies in an object store, of which no copy is kept but the prepared table."""
     return spec.sql is not None or isinstance(spec.path, str)
-
-
-def _locate(spec: DatasetSpec, downloads: Downloads, home: Home, scratch: Path) -> Source:
-    try:
-        url, connection = (each and expanded_url(each) for each in (spec.url, spec.connection))
-        sql, path = spec.sql and expanded(spec.sql), expanded_url(str(spec.path)) if spec.path else None
-    except ValueError as error:
-        raise InputError(f"{spec.name}: {error}.") from None
-    if _is_remote(spec) or (
-        path and not Path(path).is_file() and (has_magic(path) or Path(path).is_dir() or "://" in path)
-    ):
-        if spec.sha256:
-            raise InputError(f"{spec.name}: `sha256` pins a single local file, or a `url`.")
-        return snapshot_source(spec, sql, path, connection, home, scratch)
-    if path:
-        return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
-    if url:
-        return file_source(spec, downloads.get(Link(url, spec.sha256)), Roles())
-    if spec.uci:
-        return uci_source(spec, downloads)
-    if spec.openml or spec.openml_task:
-        return openml_source(spec, downloads)
-    return catalog_source(spec, downloads)
 
 
 def _local_file(path: Path, expected: str | None) -> File:

@@ -54,9 +54,14 @@ def plain_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
 
 
+def with_file_in(connection: str, folder: Path) -> str:
+    """A connection's URL, with the relative path of a SQLite or DuckDB file taken from `folder`."""
+    found = re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///(?:file:)?+)(?![/:$]|md:)(.+)", connection)
+    return f"{found[1]}{folder / found[2]}" if found else connection
+
+
 def sqlite_anchored(connection: str, folder: Path) -> str:
-    file = re.fullmatch(r"(sqlite[\w+]*:///)(?![/:$]|file:)(.+)", connection)
-    return f"{file[1]}{(folder / file[2]).absolute()}" if file else connection
+    return with_file_in(connection, folder.absolute())
 
 
 def _stem(file: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench._datasets.spec import plain_name
+from bench._datasets.spec import plain_name, with_file_in
 from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._secrets import masked_settings
@@ -137,15 +137,18 @@ def _find_base(reference: object, path: Path) -> Path:
 
 
 def _as_inherited(content: dict[str, Any], own_folder: Path, folder: Path) -> dict[str, Any]:
-    """A base's settings, with its data paths written as seen from `folder`."""
+    """A base's settings, with its data paths and database files written as seen from `folder`."""
+    to_base = Path(os.path.relpath(own_folder, folder.resolve()))
 
     def moved(entry: Any) -> Any:
+        if isinstance(entry, Mapping) and isinstance(entry.get("connection"), str):
+            entry = {**entry, "connection": with_file_in(entry["connection"], to_base)}
         if not isinstance(entry, Mapping) or entry.get("path") is None or "://" in str(entry["path"]):
             return entry
         path = Path(str(entry["path"]))
         if path.is_absolute() or path.parts[:1] == ("~",) or str(path).startswith("${"):
             return entry
-        return {**entry, "path": str(os.path.relpath(own_folder, folder.resolve()) / path)}
+        return {**entry, "path": str(to_base / path)}
 
     inherited = {key: value for key, value in content.items() if key not in _NOT_INHERITED}
     if isinstance(inherited.get("datasets"), list):

@@ -1,4 +1,4 @@
-"""Snapshots of data behind an Airflow connection, taken with Airflow's own hooks and object storage.
+"""Snapshots of data behind an Airflow connection, taken as Airflow's own operators and object storage do.
 
 A process that has not imported Airflow leaves this to a helper, as it does for ssh.
 """
@@ -8,24 +8,28 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bench._datasets.errors import UnavailableError
-from bench._datasets.sources.snapshots import copy_files, copy_rows, explained
+from bench._datasets.errors import TransientError, UnavailableError
+from bench._datasets.sources.folders import copy_files, store_errors
+from bench._datasets.sources.listing import Listing
+from bench._datasets.sources.queries import copy_rows
 from bench._errors import InputError
 from bench._home import Home
 from bench._secrets import remember
 from benchgrid_airflow._environment import helper_environment
 
-_PROBLEM = "problem.json"
+_REPLY = "reply.json"
+# A subclass comes before its base.
+_ERRORS = (TransientError, UnavailableError, InputError)
 
 
-def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None, folder: Path) -> None:
+def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None, folder: Path) -> Listing:
     """Of the query's rows, or else of the files at `path`."""
     if "airflow" in sys.modules:
-        _take(connection, sql, path, folder)
-        return
+        return _take(connection, sql, path, folder)
     helper = subprocess.run(
         [sys.executable, "-P", "-m", __name__],
         input=json.dumps([connection, sql, path, str(folder)]),
@@ -33,14 +37,15 @@ def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None
         capture_output=True,
         text=True,
     )
-    if (folder / _PROBLEM).exists():
-        is_unavailable, problem = json.loads((folder / _PROBLEM).read_bytes())
-        raise (UnavailableError if is_unavailable else InputError)(problem)
-    if helper.returncode:
+    if not (folder / _REPLY).exists():
         raise UnavailableError(f"Airflow failed on connection {connection!r}: {helper.stderr[-2000:]}")
+    reply = json.loads((folder / _REPLY).read_bytes())
+    if "error" in reply:
+        raise _ERRORS[reply["error"]](reply["message"])
+    return Listing.model_validate(reply)
 
 
-def _take(name: str, sql: str | None, path: str | None, folder: Path) -> None:
+def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing:
     from airflow.sdk import BaseHook
     from airflow.sdk.exceptions import AirflowNotFoundException
     from airflow.sdk.io.fs import get_fs
@@ -52,18 +57,55 @@ def _take(name: str, sql: str | None, path: str | None, folder: Path) -> None:
             f"Airflow has no connection {name!r}. Add it there, or give `connection` as a SQLAlchemy URL."
         ) from None
     remember(connection.password)
-    with explained(f"the connection {name!r}"):
-        if path is not None:
-            copy_files(get_fs(path.partition("://")[0], name), path, folder)
-        elif hasattr(hook := connection.get_hook(), "get_sqlalchemy_engine"):
-            copy_rows(hook.get_sqlalchemy_engine(), str(sql), folder)
-        else:
-            raise InputError(f"The connection {name!r} is of type {connection.conn_type}, which runs no SQL.")
+    subject = f"the connection {name!r}"
+    if path is None:
+        return copy_rows(lambda: _connect(_sql_hook(connection)), str(sql), folder, subject)
+    with store_errors(subject):
+        return copy_files(get_fs(path.partition("://")[0], name), path, folder)
+
+
+def _sql_hook(connection: Any) -> Any:
+    """The hook that Airflow's SQL operators would use."""
+    from airflow.providers.common.sql.hooks.sql import DbApiHook
+
+    kind, extras = connection.conn_type, connection.extra_dejson
+    if kind == "databricks":
+        # The hook that is registered for this type runs jobs. Its SQL operator names this one itself.
+        hooks = import_module("airflow.providers.databricks.hooks.databricks_sql")
+        return hooks.DatabricksSqlHook(connection.conn_id)
+    # BigQuery's hook would take the query for legacy SQL.
+    defaults = {"use_legacy_sql": False} if kind == "gcpbigquery" else {}
+    hook = connection.get_hook(hook_params=defaults | extras)
+    if not isinstance(hook, DbApiHook):
+        raise InputError(f"The connection {connection.conn_id!r} is of type {kind}, which runs no SQL.")
+    if kind == "postgres" and extras.get("sqlalchemy_query"):
+        # These are libpq's options too, and may demand TLS, but `get_conn` passes them over.
+        hook.connection.extra = json.dumps(extras["sqlalchemy_query"] | extras)
+    return hook
+
+
+def _connect(hook: Any) -> Any:
+    """A DB-API connection. Only `get_conn` heeds all of a connection's extras; the hook's engine does not."""
+    from airflow.providers.common.sql.hooks.sql import DbApiHook
+
+    if type(hook).get_conn is DbApiHook.get_conn and hook.connector is None:
+        # Spanner's hook has nothing but an engine.
+        return hook.get_sqlalchemy_engine().raw_connection()
+    connection = hook.get_conn()
+    if hook.supports_autocommit:
+        hook.set_autocommit(connection, False)
+    return connection
+
+
+def _reply(name: str, sql: str | None, path: str | None, folder: Path) -> dict[str, Any]:
+    try:
+        return _take(name, sql, path, folder).model_dump()
+    except _ERRORS as error:
+        kind = next(index for index, each in enumerate(_ERRORS) if isinstance(error, each))
+        return {"error": kind, "message": str(error)}
 
 
 if __name__ == "__main__":
     *asked, given_folder = json.load(sys.stdin)
-    try:
-        _take(asked[0], asked[1], asked[2], Path(given_folder))
-    except (InputError, UnavailableError) as error:
-        Path(given_folder, _PROBLEM).write_text(json.dumps([isinstance(error, UnavailableError), str(error)]))
+    answer = _reply(asked[0], asked[1], asked[2], Path(given_folder))
+    Path(given_folder, _REPLY).write_text(json.dumps(answer))

@@ -12,10 +12,11 @@ from sqlalchemy import create_engine
 
 from bench._datasets.errors import UnavailableError
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.sources import snapshots
+from bench._datasets.sources import queries, transfer
 from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 from tests.support.postgres import running_postgres
+from tests.support.relay import relay_to
 from tests.support.slurm_lab import free_port
 from tests.support.studies import rows, write_study
 
@@ -41,6 +42,11 @@ def content(home, **entry):
 
 def stored(home):
     return {path: path.read_bytes() for path in home.data.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(transfer, "FIRST_PAUSE_SECONDS", 0.001)
 
 
 @pytest.fixture
@@ -97,7 +103,8 @@ def s3(parts, monkeypatch):
 def test_every_source_gives_the_table_of_the_plain_file(
     home, expected, sqlite, postgres, parts, s3, monkeypatch
 ):
-    monkeypatch.setattr(snapshots, "_BATCH_CELLS", 5)
+    monkeypatch.setattr(queries, "_BATCH_CELLS", 5)
+    monkeypatch.setattr(queries, "_FIRST_BATCH_ROWS", 1)
     assert content(home, sql=QUERY, connection=sqlite) == expected
     assert (
         content(
@@ -107,6 +114,28 @@ def test_every_source_gives_the_table_of_the_plain_file(
     )
     for path in (parts, parts / "*.parquet", "s3://lake/churn/*.parquet", "s3://lake/churn"):
         assert content(home, path=path) == expected
+
+
+def test_a_delta_table_in_a_store_gives_its_current_rows(home, tmp_path, expected, s3):
+    deltalake = pytest.importorskip("deltalake")
+    gone = FRAME.assign(id=FRAME["id"] + 100)
+    deltalake.write_deltalake(tmp_path / "delta", pd.concat([gone, FRAME], ignore_index=True))
+    deltalake.DeltaTable(tmp_path / "delta").create_checkpoint()
+    deltalake.DeltaTable(tmp_path / "delta").delete("id >= 100")
+    pytest.importorskip("s3fs").S3FileSystem(skip_instance_cache=True).put(
+        f"{tmp_path}/delta/", "lake/delta", recursive=True
+    )
+    assert content(home, path="s3://lake/delta/") == expected
+    with pytest.raises(InputError, match=r"lake/delta is a Delta table.* Set `path` to exactly"):
+        content(home, path="s3://lake/delta/*.parquet")
+
+
+def test_a_store_whose_connection_is_cut_is_asked_again(home, expected, s3, monkeypatch):
+    with relay_to(int(s3.rpartition(":")[2])) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.port}")
+        relay.cut_after["down"] = 2500
+        assert content(home, path="s3://lake/churn") == expected
+        assert relay.cuts == 1
 
 
 def test_folders_that_are_called_after_a_value_give_a_column(home, tmp_path, expected):
@@ -134,7 +163,7 @@ def test_a_plan_goes_by_the_last_snapshot_and_a_run_takes_a_new_one(home, sqlite
         (
             "select *, pg_terminate_backend(pg_backend_pid()) from churn",
             UnavailableError,
-            "connection was lost",
+            "query was interrupted",
         ),
     ],
 )

@@ -1,8 +1,10 @@
 import shutil
 
+import pandas as pd
 import pytest
 
 import bench
+from bench._datasets.prepare import fetch
 from bench._home import Home
 from bench._runs.housekeeping.archive import export_study, import_study
 from bench._study.loading import load_study
@@ -70,3 +72,14 @@ def test_a_mistake_in_a_chain_names_the_file(chain, tmp_path, text, message):
     (tmp_path / "team" / "base.yaml").write_text(text)
     with pytest.raises(bench.InputError, match=message):
         load_study(chain)
+
+
+@pytest.mark.parametrize("url", ["sqlite:///shop.db", "sqlite:///file:shop.db?mode=ro&uri=true"])
+def test_a_base_s_database_file_lies_beside_the_base(home, chain, tmp_path, url):
+    for folder, count in ((tmp_path / "team", 40), (chain.parent, 10)):
+        table = pd.read_csv(tmp_path / "team" / "data.csv")[:count]
+        table.to_sql("t", f"sqlite:///{folder}/shop.db", index=False)
+    entry = {"sql": "select * from t", "connection": url, "target": "y"}
+    write_study(tmp_path / "team", name="base", datasets=[entry], learners=["rpart"])
+    [dataset] = load_study(chain).study.datasets
+    assert fetch(dataset, home)[0].rows == 40

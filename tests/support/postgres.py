@@ -22,7 +22,7 @@ def running_postgres(password):
         Path(folder, "password").write_text(password)
         if owner:
             shutil.chown(folder, "nobody")
-        login = ["--username=me", f"--pwfile={folder}/password", "--auth=scram-sha-256", "--no-sync"]
+        login = ["--username=me", f"--pwfile={folder}/password", "--auth=md5", "--no-sync"]
         subprocess.run([initdb, *login, f"{folder}/data"], check=True, capture_output=True, **owner)
         address = ["-h", "127.0.0.1", "-p", str(port)]
         with subprocess.Popen([server, "-D", f"{folder}/data", *address, "-k", ""], **owner) as process:
@@ -31,3 +31,10 @@ def running_postgres(password):
                 yield f"postgresql://me:{password}@127.0.0.1:{port}/postgres"
             finally:
                 process.terminate()
+
+
+def execute(url, statements):
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        connection.execute(statements)

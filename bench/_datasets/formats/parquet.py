@@ -12,8 +12,11 @@ import pyarrow.parquet as pq
 from bench._datasets import limits
 from bench._datasets.cells import Cells, Remarks, as_seen
 from bench._datasets.errors import NoRowsError
+from bench._datasets.formats.long_integers import from_decimals
 from bench._datasets.reading import Reading
 from bench._errors import InputError
+
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_parquet(path: Path, origin: str, reading: Reading, remarks: Remarks) -> Cells:
@@ -62,7 +65,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return _plain(column.cast(kind.value_type))
     if pa.types.is_integer(kind) or pa.types.is_float64(kind):
         return column
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_decimal(kind):
+        return from_decimals(column)
+    if pa.types.is_duration(kind):
+        # In seconds, as from a frame or a database: the unit that is stored differs from file to file.
+        return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), _PER_SECOND[kind.unit])
+    if pa.types.is_floating(kind):
         # By way of text, a single-precision 5.1 stays 5.1 and does not become 5.0999999.
         return column.cast(pa.string()).cast(pa.float64())
     if pa.types.is_boolean(kind):

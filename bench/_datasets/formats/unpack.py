@@ -25,7 +25,11 @@ from bench._wording import quoted
 _BLOCK_BYTES = 2**20
 _DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _CLUTTER = re.compile(r"(?i)(^|/)(__MACOSX/|\.[^/.]|thumbs\.db$|desktop\.ini$)")
-_PROSE = re.compile(r"(?i)(^|/)(readme[^/]*|licen[cs]e[^/]*|index)$|\.(names|info|md|pdf|html?|docx?)$")
+# By whole names: licensed.csv and licenses.txt are tables.
+_DOCUMENTATION = re.compile(
+    r"(?i)(readme([-_ ][^.]*)?|licen[cs]e(-[a-z]+)?)(\.(txt|1st))?"
+    r"|index|.*\.(names|info|md|rst|pdf|html?|docx?)"
+)
 
 _STREAMS: dict[str, Callable[[Path], Any]] = {
     "gz": gzip.open,
@@ -34,6 +38,10 @@ _STREAMS: dict[str, Callable[[Path], Any]] = {
     "zst": lambda path: pa.input_stream(path, compression="zstd"),
     "Z": uncompresspy.open,
 }
+
+
+def is_documentation(file_name: str) -> bool:
+    return bool(_DOCUMENTATION.fullmatch(file_name))
 
 
 def unpack(path: Path, origin: str, member: str | None, scratch: Path) -> tuple[Path, str]:
@@ -97,7 +105,7 @@ class _Peeler:
 
     def _choose(self, files: Iterable[str]) -> str:
         names = [name for name in files if not _CLUTTER.search(name)]
-        tables = [name for name in names if not _PROSE.search(name)] or names
+        tables = [name for name in names if not is_documentation(PurePosixPath(name).name)] or names
         wanted, chosen = self.member, tables
         if wanted is not None:
             leads = [name for name in names if f"{wanted}/".startswith(f"{name.removeprefix('./')}/")]

@@ -13,7 +13,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from bench._atomic import replacing, write_text
-from bench._datasets.errors import PassingError, SilentHostError, UnavailableError
+from bench._datasets.errors import SilentHostError, TransientError, UnavailableError
 from bench._datasets.formats.detect import is_web_page
 from bench._datasets.sources.transfer import ATTEMPTS, download, retrying, shown
 from bench._hashing import digest
@@ -21,7 +21,7 @@ from bench._home import Home
 from bench._wording import Say
 
 _Document = TypeVar("_Document")
-# Raises PassingError for a body that is not the file.
+# Raises TransientError for a body that is not the file.
 _Check = Callable[[Path], object]
 
 
@@ -75,7 +75,7 @@ class Downloads:
             try:
                 return parse(path.read_bytes())
             except (ValueError, LookupError, TypeError, AttributeError):
-                raise PassingError("the reply is not the JSON that the service documents") from None
+                raise TransientError("the reply is not the JSON that the service documents") from None
 
         return parse_file(self.get(Link(url), parse_file).path)
 
@@ -107,7 +107,7 @@ class Downloads:
         except UnavailableError as error:
             if isinstance(error, SilentHostError):
                 self._silent_hosts[host] = str(error)
-            tried = f" ({attempts} attempts)" if isinstance(error, PassingError) else ""
+            tried = f" ({attempts} attempts)" if isinstance(error, TransientError) else ""
             error.args = (f"{name}: {str(error).rstrip('.')}{tried}.",)
             if cached is None:
                 raise
@@ -151,9 +151,11 @@ def _check_body(path: Path, link: Link) -> None:
     with path.open("rb") as file:
         head = file.read(4096)
     if not head:
-        raise PassingError("the server sent an empty file")
+        raise TransientError("the server sent an empty file")
     if is_web_page(head.decode(errors="replace")):
-        raise PassingError("the server sent a web page in place of the file")
+        raise TransientError("the server sent a web page in place of the file")
     for kind, expected in (("sha256", link.sha256), ("md5", link.md5)):
         if expected and (found := file_hash(path, kind)) != expected:
-            raise PassingError(f"the file's {kind} is {found}, not {expected}: it has changed or is cut off")
+            raise TransientError(
+                f"the file's {kind} is {found}, not {expected}: it has changed or is cut off"
+            )

@@ -5,198 +5,123 @@ They are read once for a run, into a table with a hash. Workers get that table, 
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from decimal import Decimal
-from glob import has_magic
+import shutil
+from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
 
-from bench._datasets.cells import Cells, Remarks, stack
-from bench._datasets.errors import NoRowsError, UnavailableError
-from bench._datasets.formats.detect import read_cells
-from bench._datasets.formats.unpack import unpack
+from bench._datasets.cells import Cells, Remarks
+from bench._datasets.errors import TransientError
+from bench._datasets.sources.delta import DeltaFolder
 from bench._datasets.sources.downloads import file_hash
+from bench._datasets.sources.folders import copy_files, read_parts, store_errors
+from bench._datasets.sources.listing import Listing, list_parts
+from bench._datasets.sources.order_by import SortKey, sort_keys
+from bench._datasets.sources.queries import copy_rows_from_url
+from bench._datasets.sources.row_order import sorted_rows
 from bench._datasets.sources.source import Source, address_of
-from bench._datasets.spec import DatasetSpec
-from bench._errors import BenchgridError, InputError
+from bench._datasets.sources.transfer import retrying
+from bench._datasets.spec import DatasetSpec, Demands
+from bench._errors import InputError
 from bench._home import Home
-from bench._secrets import remember
-from bench._wording import quoted
+from bench._secrets import masked
+from bench._wording import Say
 
-# Hidden files, what Spark and Hive leave beside their parts, and documentation.
-_NO_PART = re.compile(r"(?i)(^|/)([._~]|readme|licen[cs]e)|\.(md|crc|ya?ml|tmp)$")
-# Hive keeps a column's value in the name of a folder.
-_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
-_BATCH_CELLS = 1_000_000
-_LISTING = "parts.json"
+# One more than a download gets, which outlasts a failover of 15 seconds. No earlier copy can stand in.
+ATTEMPTS = 5
+_NAME_THE_TIME = "Name the column of times, as in `resampling: {kind: time, column: NAME}`"
+
+
+@dataclass(frozen=True)
+class Address:
+    """A data set's settings of these names, with the values of their variables."""
+
+    sql: str | None
+    path: str | None
+    connection: str | None
 
 
 def snapshot_source(
-    spec: DatasetSpec, sql: str | None, path: str | None, connection: str | None, home: Home, scratch: Path
+    spec: DatasetSpec, address: Address, demands: Demands, home: Home, scratch: Path, report: Say | None
 ) -> Source:
-    """The spec's texts are given with the values of their variables."""
-    if connection and "://" not in connection:
-        # The library must not import Airflow, which holds the connection.
-        entry_points(group="benchgrid.connections")["airflow"].load()(home, connection, sql, path, scratch)
-    elif sql:
-        with explained("the connection"):
-            copy_rows(_engine(str(connection)), sql, scratch)
-    elif "://" in str(path):
-        from fsspec.core import url_to_fs
-
-        with explained(str(path)):
-            copy_files(url_to_fs(path, skip_instance_cache=True)[0], str(path), scratch)
-    if sql or "://" in str(path):
-        names = json.loads((scratch / _LISTING).read_bytes())
-        parts = {name: scratch / str(number) for number, name in enumerate(names)}
-    else:
-        from fsspec.implementations.local import LocalFileSystem
-
-        parts = {name: Path(name) for name in _find(LocalFileSystem(), str(path))}
+    """Without `report`, nobody waits for the data, and a transient fault is not tried again."""
+    is_order_time = demands.is_timed and demands.time is None
+    keys = sort_keys(address.sql) if address.sql and is_order_time else []
+    if address.sql and is_order_time and not keys:
+        raise InputError(
+            f"{spec.name}: the splits take the order of rows for time, but a query without ORDER BY has no "
+            f"order. {_NAME_THE_TIME}, or end the query with ORDER BY."
+        )
+    listing = _take_patiently(spec.name, address, home, scratch / "snapshot", report)
+    if listing.delta_table is not None:
+        if is_order_time:
+            raise InputError(
+                f"{spec.name}: the splits take the order of rows for time, but a Delta table has no order. "
+                f"{_NAME_THE_TIME}."
+            )
+        table = DeltaFolder(Path(listing.delta_table), address_of(spec))
+        return Source(
+            table.fingerprint(), spec, lambda _, remarks: sorted_rows(table.read(spec, remarks), spec)
+        )
 
     def load(scratch: Path, remarks: Remarks) -> Cells:
-        cells = _read_parts(parts, partitions, spec, scratch, remarks)
-        if sql:
-            cells.origin, cells.parts, cells.lines = spec.name, (), np.arange(1, len(cells.lines) + 1)
-        return cells
+        cells = read_parts(listing, spec, scratch, remarks)
+        if address.sql:
+            cells = replace(cells, origin=spec.name, parts=(), lines=np.arange(1, len(cells.lines) + 1))
+            return _in_query_order(cells, spec, keys, remarks) if keys else sorted_rows(cells, spec)
+        # Plain files follow each other by name. A partitioned table is written anew in any order.
+        is_partitioned = any(part.partitions for part in listing.parts)
+        return sorted_rows(cells, spec) if is_partitioned and not is_order_time else cells
 
-    base = len(_base(str(path)).rpartition("://")[2])
-    partitions = [_PARTITION.findall(name.rpartition("://")[2][base:]) for name in parts]
-    return Source([list(map(file_hash, parts.values())), partitions], spec, load)
+    parts = [[part.name, file_hash(Path(part.file))] for part in listing.parts]
+    return Source([parts, listing.skipped, keys], spec, load)
 
 
-@contextmanager
-def explained(subject: str) -> Iterator[None]:
-    """Every driver and file system has errors of its own."""
+def _take_patiently(name: str, address: Address, home: Home, folder: Path, report: Say | None) -> Listing:
+    if report is None:
+        return _take(address, home, folder)
     try:
-        yield
-    except BenchgridError:
-        raise
-    except ImportError as error:
-        raise InputError(f"{subject} needs a package that is not installed: {error}") from None
-    except Exception as error:
-        raise UnavailableError(f"{subject} failed: {_cause(error)}") from None
+        return retrying(ATTEMPTS, lambda line: report(masked(f"{name}: {line}")))(
+            _take, address, home, folder
+        )
+    except TransientError as error:
+        raise TransientError(f"{str(error).rstrip('.')} ({ATTEMPTS} attempts).") from None
 
 
-def copy_rows(engine: Any, sql: str, folder: Path) -> None:
-    """Write a query's result into `folder`. Nothing is committed."""
-    from sqlalchemy.exc import DBAPIError, ResourceClosedError
-
-    remember(engine.url.password)
-    names: list[str] = []
-    try:
-        with engine.connect() as connection:
-            try:
-                # As it is typed, so that % and : mean what they do in SQL.
-                options = {"no_parameters": True, "stream_results": True}
-                result = connection.exec_driver_sql(sql, execution_options=options)
-                columns = list(result.keys())
-                if repeated := sorted({name for name in columns if columns.count(name) > 1}):
-                    raise InputError(
-                        f"The query gives several columns called {quoted(repeated)}. Rename them with AS."
-                    )
-                for rows in result.partitions(1 + _BATCH_CELLS // len(columns)):
-                    batch = pa.table([_array(cells) for cells in zip(*rows, strict=True)], columns)
-                    pq.write_table(batch, folder / str(len(names)))
-                    names.append(f"batch {len(names) + 1}")
-            except (DBAPIError, ResourceClosedError) as error:
-                if getattr(error, "connection_invalidated", False):
-                    raise UnavailableError(
-                        f"the connection was lost during the query: {_cause(error)}"
-                    ) from None
-                raise InputError(f"The database refused the query: {_cause(error)}") from None
-    finally:
-        engine.dispose()
-    if not names:
-        raise InputError(f"The query gave no rows: {sql[:200]}")
-    (folder / _LISTING).write_text(json.dumps(names))
+def _take(address: Address, home: Home, folder: Path) -> Listing:
+    """The parts as files on this machine: in `folder`, unless they are local already."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    sql, path, connection = address.sql, str(address.path), address.connection
+    if connection and "://" not in connection:
+        # The library must not import Airflow, which holds the connection.
+        take_snapshot = entry_points(group="benchgrid.connections")["airflow"].load()
+        return Listing.model_validate(take_snapshot(home, connection, sql, address.path, folder))
+    if sql:
+        return copy_rows_from_url(str(connection), sql, folder)
+    with store_errors(path):
+        if "://" not in path:
+            return list_parts(LocalFileSystem(), path)
+        return copy_files(url_to_fs(path, skip_instance_cache=True)[0], path, folder)
 
 
-def copy_files(files: Any, path: str, folder: Path) -> None:
-    """Copy into `folder` what `path` names in `files`, a file system of fsspec."""
-    names = _find(files, path)
-    files.get(names, [str(folder / str(number)) for number in range(len(names))])
-    (folder / _LISTING).write_text(json.dumps([files.unstrip_protocol(name) for name in names]))
-
-
-def _engine(url: str) -> Any:
-    from sqlalchemy import create_engine
-    from sqlalchemy.exc import ArgumentError
-
-    try:
-        engine = create_engine(url.replace("postgres://", "postgresql://", 1))
-    except (ArgumentError, ValueError) as error:
-        raise InputError(f"`connection` is no URL that SQLAlchemy can use: {error}") from None
-    file = engine.url.database
-    # SQLite would make an empty one.
-    if engine.name == "sqlite" and file and not (file.startswith((":", "file:")) or Path(file).is_file()):
-        raise InputError(f"{file} does not exist. Check `connection`.")
-    return engine
-
-
-def _array(cells: Sequence[Any]) -> pa.Array:
-    kinds = set(map(type, cells)) - {type(None)}
-    if kinds and kinds <= {Decimal, float, int} and kinds != {int}:
-        return pa.array([None if cell is None else float(cell) for cell in cells])
-    if kinds in ({int}, {bool}):
-        return pa.array(cells)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
-
-
-def _cause(error: Exception) -> str:
-    lines = str(getattr(error, "orig", None) or error).strip().splitlines() or [type(error).__name__]
-    return f"{lines[0].rstrip('.')}."
-
-
-def _base(path: str) -> str:
-    """Of a glob, the folder in which its search starts."""
-    return re.sub(r"[^/]*[*?[].*", "", path) if has_magic(path) else path
-
-
-def _find(files: Any, path: str) -> list[str]:
-    """The parts in the order that people number them: part-9 comes before part-10."""
-    is_glob = has_magic(path) and not files.isdir(path)
-    matches = files.glob(path, detail=True) if is_glob else {path: {"type": "directory"}}
-    found = [
-        name
-        for match, about in matches.items()
-        for name in ([match] if about["type"] == "file" else files.find(match))
-    ]
-    base = len((_base(path) if is_glob else path).rpartition("://")[2])
-    if not (names := [name for name in found if not _NO_PART.search(name[base:])]):
-        raise InputError(f"{path} {'matches' if is_glob else 'holds'} no file. Check `path`.")
-    return sorted(set(names), key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
-
-
-def _read_parts(
-    parts: dict[str, Path],
-    partitions: list[list[tuple[str, str]]],
-    spec: DatasetSpec,
-    scratch: Path,
-    remarks: Remarks,
-) -> Cells:
-    read = []
-    for (name, file), values in zip(parts.items(), partitions, strict=True):
-        try:
-            cells = read_cells(*unpack(file, name, spec.member, scratch), spec, remarks)
-        except NoRowsError:
-            # A day without rows still gets its file.
-            continue
-        for column, value in values:
-            if column not in cells.names:
-                cell = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                cells.names.append(column)
-                cells.columns.append(pa.chunked_array([pa.repeat(cell, len(cells.lines))]))
-        read.append(cells)
-    if not read:
-        raise InputError(f"{spec.path} has no rows of data.")
-    return stack(read, address_of(spec))
+def _in_query_order(cells: Cells, spec: DatasetSpec, keys: list[SortKey], remarks: Remarks) -> Cells:
+    """As the query's ORDER BY has them, with its ties in an order that does not depend on the database."""
+    if keys[0].is_descending:
+        remarks.doubts.append(
+            f"The splits take the order of rows for time, and the query orders by {keys[0].expression} DESC. "
+            "If that puts the newest row first, learners are trained on the future. Remove DESC."
+        )
+    positions = [at for key in keys if (at := key.position_in(cells.names)) is not None]
+    if len(positions) == len(keys):
+        return sorted_rows(cells, spec, positions)
+    remarks.decisions.append(
+        "The rows are in the order that the database gave. The query orders by what is not among its "
+        f"columns, so rows that tie in it may come in another order next time. {_NAME_THE_TIME}, or end "
+        "ORDER BY with a unique key."
+    )
+    return cells

@@ -15,7 +15,7 @@ import httpx
 import tenacity
 
 from bench._datasets import limits
-from bench._datasets.errors import DownloadRefusedError, PassingError, SilentHostError, UnavailableError
+from bench._datasets.errors import DownloadRefusedError, SilentHostError, TransientError, UnavailableError
 from bench._errors import InputError
 from bench._secrets import masked
 from bench._wording import Say
@@ -26,7 +26,7 @@ FIRST_PAUSE_SECONDS = 1.0
 STALL_SECONDS = 30.0
 PROGRESS_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60
-_PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 # OpenML sends "high server load" with status 412, like all its errors, in JSON or in XML.
 _OPENML_IS_BUSY = re.compile(r"code\W+107\b")
 # Loading the certificates takes longer than most of a suite's many small requests.
@@ -42,7 +42,7 @@ def shown(url: str) -> str:
 
 
 def retrying(attempts: int, report: Say) -> tenacity.Retrying:
-    """Calls a function again while it raises PassingError."""
+    """Calls a function again while it raises TransientError."""
     # The jitter keeps parallel fetches from returning all at once.
     backoff = tenacity.wait_exponential(FIRST_PAUSE_SECONDS) + tenacity.wait_random(0, FIRST_PAUSE_SECONDS)
 
@@ -50,10 +50,12 @@ def retrying(attempts: int, report: Say) -> tenacity.Retrying:
         return state.outcome and state.outcome.exception()
 
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(PassingError),
+        retry=tenacity.retry_if_exception_type(TransientError),
         stop=tenacity.stop_after_attempt(attempts),
         wait=lambda state: min(max(backoff(state), error(state).pause_seconds), _LONGEST_PAUSE_SECONDS),
-        before_sleep=lambda state: report(f"{error(state)}; trying again in {state.upcoming_sleep:.0f} s"),
+        before_sleep=lambda state: report(
+            f"{str(error(state)).rstrip('.')}; trying again in {state.upcoming_sleep:.0f} s"
+        ),
         reraise=True,
     )
 
@@ -80,7 +82,7 @@ def download(url: str, into: Path, etag: str | None, report: Say) -> httpx.Respo
     except httpx.TimeoutException:
         raise SilentHostError(f"the server sent nothing for {STALL_SECONDS:g} s") from None
     except httpx.HTTPError as error:
-        raise PassingError(f"the transfer was cut off: {error}") from None
+        raise TransientError(f"the transfer was cut off: {error}") from None
 
 
 def _mirrored(url: httpx.URL) -> httpx.URL:
@@ -117,7 +119,7 @@ def _failure(reply: httpx.Response) -> UnavailableError:
     message = re.search(r'message(?:"\s*:\s*"|>)([^"<]+)', body)
     problem = f"the server answered {reply.status_code} {reply.reason_phrase}"
     problem += f": {message[1]}" if message else ""
-    if reply.status_code in _PASSING_STATUSES or _OPENML_IS_BUSY.search(body):
+    if reply.status_code in _TRANSIENT_STATUSES or _OPENML_IS_BUSY.search(body):
         wait = reply.headers.get("retry-after", "")
-        return PassingError(problem, int(wait) if wait.isdecimal() else 0)
+        return TransientError(problem, int(wait) if wait.isdecimal() else 0)
     return DownloadRefusedError(problem, reply.status_code)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from bench._datasets.catalog import load_catalog
-from bench._datasets.errors import DownloadRefusedError, PassingError
+from bench._datasets.errors import DownloadRefusedError, TransientError
 from bench._datasets.reading import Reading
 from bench._datasets.sources.downloads import Downloads, Link
 from bench._datasets.sources.source import OneOrMore, Roles, Source, file_source
@@ -60,5 +60,5 @@ def _description(body: bytes) -> _UciSet:
     reply = json.loads(body)
     if (status := int(reply["status"])) != 200:
         problem = f"UCI answered {status}: {reply.get('message') or 'no such data set'}"
-        raise PassingError(problem) if status >= 500 else DownloadRefusedError(problem, status)
+        raise TransientError(problem) if status >= 500 else DownloadRefusedError(problem, status)
     return _UciSet.model_validate(reply["data"])

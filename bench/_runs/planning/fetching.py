@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bench._atomic import write_text
 from bench._datasets import prepare
-from bench._datasets.errors import UnavailableError
+from bench._datasets.errors import TransientError, UnavailableError
 from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._errors import BenchgridError, IncompleteRunError, InputError, unknown_name
@@ -27,6 +27,11 @@ class _Outcome(BaseModel):
     summaries: list[DatasetSummary] = []
     problem: str | None = None
     is_unavailable: bool = False
+    is_transient: bool = False
+
+
+class RetryFetch(Exception):
+    """A transient fault outlasted a task's own attempts. A BenchgridError would end the task for good."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +66,22 @@ def datasets_to_fetch(request: Request) -> list[int]:
     return _selected_places(load_study(request.study).study, request)
 
 
-def fetch(home: Home, request: Request, place: int, say: Say) -> tuple[str, str | None]:
-    """The set's name and its problem. That is only noted, so that planning can name every set with one."""
+def fetch(
+    home: Home, request: Request, place: int, say: Say, *, has_retries_left: bool = False
+) -> tuple[str, str | None]:
+    """The set's name and its problem. That is only noted, so that planning can name every set with one.
+
+    While the calling task `has_retries_left`, a transient problem raises RetryFetch instead.
+    """
     file = load_study(request.study)
     study = file.study
     if place >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
     spec = study.datasets[place]
-    return spec.name, _fetch(home, request, demands_of(file), spec, say).problem
+    outcome = _fetch(home, request, demands_of(file), spec, say)
+    if outcome.is_transient and has_retries_left:
+        raise RetryFetch(outcome.problem)
+    return spec.name, outcome.problem
 
 
 def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) -> list[StudyDataset]:
@@ -167,7 +180,11 @@ def _fetch(home: Home, request: Request, demands: Demands, spec: DatasetSpec, sa
     try:
         outcome = _Outcome(summaries=prepare.fetch(spec, home, demands, say, only))
     except (InputError, UnavailableError) as error:
-        outcome = _Outcome(problem=str(error), is_unavailable=isinstance(error, UnavailableError))
+        outcome = _Outcome(
+            problem=str(error),
+            is_unavailable=isinstance(error, UnavailableError),
+            is_transient=isinstance(error, TransientError),
+        )
     write_text(driver_folder(home, request.driver) / _note_name(demands, spec), outcome.model_dump_json())
     return outcome
 
