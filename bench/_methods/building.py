@@ -49,6 +49,7 @@ def build_estimator(dotted: str, parameters: Mapping[str, Any]) -> Any:
         else:
             later[name] = value
     estimator = factory(*positional, **keywords)
+    _state_final_estimators(estimator)
     # Shorter names first: a step is swapped before its own parameters are set.
     for name in sorted(later, key=len):
         known = estimator.get_params() if hasattr(estimator, "get_params") else {}
@@ -56,6 +57,19 @@ def build_estimator(dotted: str, parameters: Mapping[str, Any]) -> Any:
             raise ValueError(unknown_name("parameter", name, {*known, *declared}))
         estimator.set_params(**{name: _like(known.get(name), later[name])})
     return estimator
+
+
+def _state_final_estimators(estimator: Any) -> None:
+    """Until it is fitted, a stack that leaves this to its default has no `predict`, and is no learner."""
+    for part in parts_of(estimator).values():
+        if getattr(part, "final_estimator", "absent") is None:
+            from sklearn.ensemble import StackingClassifier, StackingRegressor
+            from sklearn.linear_model import LogisticRegression, RidgeCV
+
+            if isinstance(part, StackingClassifier | StackingRegressor):
+                part.final_estimator = (
+                    LogisticRegression() if isinstance(part, StackingClassifier) else RidgeCV()
+                )
 
 
 def _passed_down(parameters: Mapping[str, Any]) -> dict[str, Any]:

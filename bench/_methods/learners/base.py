@@ -74,7 +74,7 @@ class Learner(Method):
 
     def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
         """For the job's key: changes of the method that concern only those who set these parameters."""
-        return {}
+        return {"own loss": 1} if "loss" in parameters and self.estimator.startswith("bench.") else {}
 
     def usual_name(self, parameter: str) -> str:
         """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""

@@ -13,12 +13,22 @@ from bench._methods.base import Shape
 from bench._methods.cache import Scope
 from bench._methods.foreign import adapt, in_class_order
 from bench._methods.learners.boosting.model import BoostedTrees, Examples
+from bench._methods.learners.boosting.own_loss import loss_name
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
 
 _OBJECTIVES = {"squared": "RMSE", "absolute": "MAE", "poisson": "Poisson"}
+_LOSS_NAMES = ("loss_function", "objective")
+_NOT_ONE_NUMBER = (
+    "RMSEWithUncertainty",
+    "MultiQuantile",
+    "MultiRMSE",
+    "MultiRMSEWithMissingValues",
+    "Cox",
+    "SurvivalAft",
+)
 
 
 class CatBoostTrees(BoostedTrees):
@@ -60,14 +70,18 @@ class CatBoostTrees(BoostedTrees):
 
         if self._context.objective is None:
             return adapt(catboost.CatBoostClassifier(**parameters), self._context)
-        return adapt(
-            catboost.CatBoostRegressor(**{"loss_function": _OBJECTIVES[self._loss]} | parameters),
-            self._context,
-        )
+        if all(parameters.get(name) is None for name in _LOSS_NAMES):
+            parameters = parameters | {"loss_function": _OBJECTIVES[self._loss]}
+        return adapt(catboost.CatBoostRegressor(**parameters), self._context)
 
     def _predicted(self, trees: Any, pool: Any) -> Floats:
         if self._context.objective:
-            return self._shaped(trees.predict(pool, thread_count=self._context.cores))
+            # For this loss alone, CatBoost would give the logarithm.
+            is_logarithm = any(
+                loss_name(self._parameters.get(name)) == "LogLinQuantile" for name in _LOSS_NAMES
+            )
+            kind = "Exponent" if is_logarithm else None
+            return self._shaped(trees.predict(pool, prediction_type=kind, thread_count=self._context.cores))
         return in_class_order(
             self._shaped(trees.predict_proba(pool, thread_count=self._context.cores)), trees
         )
@@ -101,7 +115,14 @@ class _Preset(BoostingPreset):
 
     def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
         takes_own_rate = self.stops_early and "iterations" in parameters and "learning_rate" not in parameters
-        return {"catboost's rate": 1} if takes_own_rate else {}
+        return super().revisions_for(parameters) | ({"catboost's rate": 1} if takes_own_rate else {})
+
+    def check(self, parameter: str, value: Any) -> None:
+        super().check(parameter, value)
+        if parameter in _LOSS_NAMES and loss_name(value) in _NOT_ONE_NUMBER:
+            raise ValueError(
+                f"{parameter}: {loss_name(value)} does not predict one value of the target for each row"
+            )
 
 
 METHOD = _Preset(
@@ -133,6 +154,7 @@ METHOD = _Preset(
         *("cat_features", "text_features", "embedding_features", "eval_metric", "use_best_model"),
         *("early_stopping_rounds", "od_type", "od_wait", "od_pval"),
     ),
+    loss_names=_LOSS_NAMES,
     fit_seconds=_fit_seconds,
     warm_up=lambda: import_module("catboost"),
 ).with_regressor("catboost.CatBoostRegressor")

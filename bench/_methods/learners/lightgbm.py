@@ -182,6 +182,10 @@ METHOD = BoostingPreset(
         "is_unbalance": ("unbalance", "unbalanced_sets"),
         "random_state": ("seed", "random_seed"),
         "verbose": ("verbosity",),
+        "objective": ("objective_type", "app", "application", "loss"),
+        "num_class": ("num_classes",),
+        "metric": ("metrics", "metric_types"),
+        "categorical_feature": ("categorical_features", "cat_feature", "categorical_column", "cat_column"),
     },
     reserved=(
         *("objective", "num_class", "metric", "categorical_feature"),

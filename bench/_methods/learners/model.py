@@ -137,7 +137,7 @@ class ScaledTarget(Model):
         model._loss, self._is_native = LOSSES[objective], model._is_native
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
-        self.scaling = Regression.scaled(target, weights, self.objective)
+        self.scaling = self._scaling_for(target, weights)
         self.model._fit(features, self.scaling.coded(target), 0, self._weighed(target, weights))
 
     def _finish(self, features: Features, target: Array, classes: int) -> None:
@@ -147,7 +147,7 @@ class ScaledTarget(Model):
         return self.scaling.decoded(self.model._predict(features))[:, None]
 
     def _validate(self, fold: Fold) -> Validation:
-        scaling = Regression.scaled(fold.target, fold.weights, self.objective)
+        scaling = self._scaling_for(fold.target, fold.weights)
         scaled = fold._replace(
             task=scaling,
             target=scaling.coded(fold.target),
@@ -158,6 +158,9 @@ class ScaledTarget(Model):
         assert found.output is not None
         # The metric weighs the rows in its own way.
         return fold.judge_output(found.output, found.findings) if self.objective == "relative" else found
+
+    def _scaling_for(self, target: Floats, weights: Floats | None) -> Regression:
+        return Regression.scaled(target, weights, self.objective)
 
     def _weighed(self, target: Floats, weights: Floats | None) -> Floats | None:
         return relative_weights(target, weights) if self.objective == "relative" else weights

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from bench._arrays import Array, Floats
 from bench._datasets.limits import MOST_LEVELS
@@ -20,23 +18,30 @@ from bench._methods.learners.estimators import Estimator
 from bench._methods.learners.model import LOSSES, Model, ScaledTarget
 from bench._task.base import require_finite
 
+if TYPE_CHECKING:
+    from bench._methods.learners.row_weights import Weighted
+
 _CALIBRATION_FOLDS = 3
 
 
 def as_model(estimator: Any, context: Context) -> Model:
     """Our own classes are models already. A subclass is not taken for one, as it may override `fit`."""
     model: Model
+    objective = context.objective
     if _is_ours(estimator) and isinstance(estimator, Estimator):
         model = estimator
         if getattr(estimator, "random_state", context.seed) is None:
             estimator.random_state = context.seed
-    elif context.objective is None:
+    elif objective is None:
         return ScikitModel(estimator, context)
     else:
         if _is_ours(estimator) and estimator.loss == "squared":
-            estimator.loss = LOSSES[context.objective]
+            estimator.loss = LOSSES[objective]
+        elif _is_ours(estimator) and estimator.loss == "poisson":
+            # The study's own choice, under which a standardised target would be negative.
+            objective = "poisson"
         model = _ScikitRegressor(estimator, context)
-    return ScaledTarget(model, context.objective) if context.objective and _is_ours(estimator) else model
+    return ScaledTarget(model, objective) if objective and _is_ours(estimator) else model
 
 
 class ScikitModel(Model):
@@ -59,9 +64,10 @@ class ScikitModel(Model):
         elif isinstance(self._estimator, Estimator):
             self._estimator._one_hot_levels = features.levels
         self._weighing = {}
-        if weights is not None and (argument := weights_argument(self._estimator)):
+        if weights is not None and (found := _weighted(self._estimator)):
+            self._estimator, argument = found
             # Our ranges are made for weights of mean 1. Other people's estimators get them as they are.
-            self._weighing[argument] = weights / (weights.mean() if _is_ours(self._estimator) else 1)
+            self._weighing[argument] = weights / (weights.mean() if _is_ours(self._template) else 1)
         self._estimator.fit(self._input(features), target.copy(), **self._weighing)
 
     def _predict(self, features: Features) -> Array:
@@ -78,21 +84,26 @@ class ScikitModel(Model):
         return whole
 
     def _finish(self, features: Features, target: Array, classes: int) -> None:
-        weights, self._weighing = self._weighing.get("sample_weight"), {}
+        weighing, self._weighing = self._weighing, {}
+        weights = next(iter(weighing.values()), None)
         if not self._has_only_decision_values:
             return
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.frozen import FrozenEstimator
 
         if np.bincount(target).min() >= _CALIBRATION_FOLDS:
-            calibrated = CalibratedClassifierCV(fresh_copy(self._template), cv=_CALIBRATION_FOLDS)
+            unfitted = fresh_copy(self._template)
+            found = _weighted(unfitted) if weighing else None
+            calibrated = CalibratedClassifierCV(found.estimator if found else unfitted, cv=_CALIBRATION_FOLDS)
         else:
             # A class is too small to hold out, so the sigmoids see the training rows' own values.
-            everything = np.arange(len(features))
+            everything, weighing = np.arange(len(features)), {}
             calibrated = CalibratedClassifierCV(
                 FrozenEstimator(self._estimator), cv=[(everything, everything)], ensemble=True
             )
-        self._calibrated = calibrated.fit(self._input(features), target, sample_weight=weights)
+        self._calibrated = calibrated.fit(
+            self._input(features), target, **weighing | {"sample_weight": weights}
+        )
 
     def _output(self, features: Features) -> Floats | None:
         source = self._estimator if self._calibrated is None else self._calibrated
@@ -135,12 +146,16 @@ class _ScikitRegressor(ScikitModel):
 
 
 def weights_argument(estimator: Any) -> str | None:
-    """The name under which `fit` takes the rows' weights. In a pipeline, they go to its last step."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = weights_argument(last)
-        return inner and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    """The name under which the rows' weights go to `fit`. None if the estimator cannot take them."""
+    found = _weighted(estimator)
+    return found and found.argument
+
+
+def _weighted(estimator: Any) -> Weighted | None:
+    # Imported late, since it loads much of scikit-learn.
+    from bench._methods.learners.row_weights import weighted
+
+    return weighted(estimator)
 
 
 def takes_sparse(estimator: Any) -> bool:

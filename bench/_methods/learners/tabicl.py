@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +31,20 @@ def _verified(path: Path) -> Path:
         if hashlib.file_digest(file, "sha256").hexdigest()[:32] not in path.name:
             raise ValueError("the checkpoint was damaged on its way to where the job ran")
     return path
+
+
+def checked_download(cached: Path) -> Path:
+    """The file behind an entry of Hugging Face's cache, if it has the SHA-256 that the hub stated.
+
+    The entry links to a blob of that name. After a Xet download, the blob links on to a file that is named
+    by another kind of hash. Where links cannot be made, the entry is a copy, and the hash is not kept.
+    """
+    stated, stored = cached.readlink().name if cached.is_symlink() else "", cached.resolve()
+    if re.fullmatch("[0-9a-f]{64}", stated):
+        with stored.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != stated:
+                raise BenchgridError(f"{stored} does not have its stated hash. Delete it, and run again.")
+    return stored
 
 
 class _InContext(Model):
@@ -89,12 +104,7 @@ class _Preset(Learner):
                     f"({type(error).__name__}). Fetch it elsewhere, and name the file in the learner's "
                     "`params: {model_path: FILE}`."
                 ) from error
-        # The cache links to a file that is named by the hash which the hub states.
-        stored = Path(found).resolve()
-        with stored.open("rb") as file:
-            if stored.name not in (name, hashlib.file_digest(file, "sha256").hexdigest()):
-                raise BenchgridError(f"{stored} does not have its stated hash. Delete it, and run again.")
-        return stored
+        return checked_download(Path(found))
 
 
 METHOD = _Preset(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from bench._methods.building import built_values
 from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
 from bench._methods.learners.boosting.model import BoostedTrees
+from bench._methods.learners.boosting.own_loss import OwnLossTarget
 from bench._methods.learners.model import Model, ScaledTarget
 from bench._methods.tuners.compass import quick_tuning
 
@@ -29,6 +30,8 @@ class BoostingPreset(Learner):
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Parameters that would be at odds with the preset's own coding and early stopping.
     reserved: Sequence[str] = ()
+    #: The parameters by which a study may give a loss of its own.
+    loss_names: Sequence[str] = ()
 
     def untuned(self) -> Learner:
         """The library's defaults, also where a step's parameters are tuned."""
@@ -36,11 +39,12 @@ class BoostingPreset(Learner):
         return replace(self, id=f"{plain}.defaults", fixed={}, space={}, stops_early=False)
 
     def usual_name(self, parameter: str) -> str:
-        if parameter in self.reserved:
+        usual = next((name for name, others in self.aliases.items() if parameter in others), parameter)
+        if usual in self.reserved:
             raise ValueError(
                 f"the preset sees to {parameter} itself. To set it, use the class {self.estimator} instead"
             )
-        return next((name for name, others in self.aliases.items() if parameter in others), parameter)
+        return usual
 
     def check(self, parameter: str, value: Any) -> None:
         """Those that the preset reads itself."""
@@ -53,7 +57,14 @@ class BoostingPreset(Learner):
 
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
         trees = self.trees(built_values(parameters), context, stops_early=self.stops_early)
-        return trees if context.objective is None else ScaledTarget(trees, context.objective)
+        if context.objective is None:
+            return trees
+        own = [parameters[name] for name in self.loss_names if parameters.get(name) is not None]
+        return OwnLossTarget(trees, own[0]) if own else ScaledTarget(trees, context.objective)
+
+    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
+        is_regressor = self.estimator.endswith("Regressor")
+        return {"own loss": 1} if is_regressor and any(name in parameters for name in self.loss_names) else {}
 
     def final_parameters(
         self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]

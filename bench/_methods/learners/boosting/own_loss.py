@@ -1,0 +1,58 @@
+"""The target of boosted trees under a loss that the study gives them.
+
+It is transformed only in ways that leave that loss's best prediction where it is.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench._arrays import Array, Floats
+from bench._methods.learners.model import Fold, Model, ScaledTarget, Validation
+from bench._task.regression import Regression
+
+# By scikit-learn's and CatBoost's names. Their best prediction follows the target's origin and unit.
+_STANDARDISED = ("squared_error", "absolute_error", "quantile", "RMSE", "MAE", "Quantile", "Expectile", "Lq")
+# These follow its unit alone. CatBoost starts them from a prediction of 1, and diverges if that is far off.
+_OF_MEAN_ONE = ("Poisson", "Tweedie", "LogLinQuantile")
+# These follow its origin alone, and CatBoost starts them from 0.
+_CENTRED = ("Huber", "LogCosh")
+
+
+def loss_name(loss: object) -> str:
+    """Without CatBoost's arguments, as in `Quantile:alpha=0.9`."""
+    return str(loss).partition(":")[0]
+
+
+def is_standardised(loss: object) -> bool:
+    return loss_name(loss) in _STANDARDISED
+
+
+@dataclass(frozen=True)
+class _Exact(Regression):
+    """Without the rounding of a scaled target, which would turn a small positive value into 0."""
+
+    def coded(self, truth: Array) -> Floats:
+        return np.asarray((truth - self.centre) / self.scale)
+
+
+class OwnLossTarget(ScaledTarget):
+    """The metric has no say in the loss here, so it neither weighs the rows nor takes logarithms."""
+
+    def __init__(self, model: Model, loss: object) -> None:
+        super().__init__(model, "squared")
+        self._loss_name = loss_name(loss)
+
+    def _scaling_for(self, target: Floats, weights: Floats | None) -> Regression:
+        if is_standardised(self._loss_name):
+            return super()._scaling_for(target, weights)
+        mean = float(np.average(target, weights=weights))
+        if self._loss_name in _OF_MEAN_ONE:
+            return _Exact(scale=abs(mean) or 1.0)
+        return _Exact(centre=mean if self._loss_name in _CENTRED else 0.0)
+
+    def _validate(self, fold: Fold) -> Validation:
+        # Points share their coded target, and a search may try several losses.
+        return super()._validate(fold._replace(shared=fold.shared.within(self._loss_name)))
