@@ -134,12 +134,12 @@ def fit(
     on the data set, among those that `learner` and `variant` leave. `dataset` is needed if there are several.
     Returns a scikit-learn classifier or regressor that takes the raw columns by name.
     """
-    from bench._model.from_study import fit_study
+    from bench._model.from_study import plan_fit
 
     opened = Home.open(home)
     doubts: list[str] = []
     with _reference(opened, study) as reference:
-        model = fit_study(opened, reference, dataset, learner, variant, doubts.append)
+        model = plan_fit(opened, reference, dataset, learner, variant, doubts.append).fit()
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     return model

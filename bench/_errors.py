@@ -34,7 +34,7 @@ class DamagedFileError(BenchgridError):
 
 
 class IncompleteRunError(BenchgridError):
-    """A run stopped before every job had a result. Finished results are kept."""
+    """A run has no answer: it stopped early, or ranked nothing. Finished results are kept."""
 
 
 class RegressionError(BenchgridError):

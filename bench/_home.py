@@ -15,7 +15,7 @@ from bench._errors import InputError
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def require_known_format(version: int, what: object) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 # Tells the user one line.
@@ -118,3 +119,9 @@ def _where_it_differs(name: str, group: list[str], longest: int) -> str:
 def inert(value: Any) -> Any:
     """So that a spreadsheet does not take the text for a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def moment_text(microseconds: int) -> str:
+    """Format a moment since 1970 as a date, with its time of day unless that is midnight."""
+    moment = datetime(1970, 1, 1) + timedelta(microseconds=int(microseconds))
+    return moment.isoformat(" ", "minutes").removesuffix(" 00:00")

@@ -118,7 +118,7 @@ def _measured(before: ResultGrid, after: ResultGrid, cases: list[Case]) -> Itera
 def _cause(edits: list[Edit], old: _Jobs, new: _Jobs) -> str | None:
     causes = []
     if (old["job_key"] != new["job_key"]).any():
-        causes = [(edit.kind, edit.detail) for edit in edits if edit.kind != "library"]
+        causes = [(edit.kind, edit.detail) for edit in edits if edit.kind not in ("library", "renamed")]
         causes = causes or [("protocol", "the definition of its jobs")]
     # The records know which libraries computed them; a run that reuses any version does not.
     versions = sorted(set(zip(old["environment"], new["environment"], strict=True)), key=str)
@@ -209,6 +209,7 @@ def _spelled(values: dict[str, Any], key: str) -> str:
 
 
 def _dataset_edits(before: StoredRun, after: StoredRun) -> Iterator[tuple[str, str, str]]:
+    yield from (("renamed", f"data set {old}", new) for old, new in before.new_names.items())
     yield from (("removed", "data set", name) for name in before.datasets if name not in after.datasets)
     for name, now in after.datasets.items():
         then = before.datasets.get(name)

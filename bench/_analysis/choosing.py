@@ -57,6 +57,10 @@ def choose(
     """Part of a study recommends nothing. Each data set's baseline gets its part of the promise."""
     if main is None or coverage.unasked or coverage.missing:
         return Choice(reason="no_clear_winner", metric=coverage.metric)
+    stored = main.grid.stored
+    if stored.control in stored.champions and stored.control not in main.place_of:
+        # It has no score, so nothing is shown to be better.
+        return Choice(**stored.control._asdict(), reason="control_stays", metric=coverage.metric)
     reason, place = _pick(main, board)
     choice = Choice(
         **main.pipelines[place]._asdict(), reason=reason, metric=coverage.metric, score=board[place].score

@@ -30,7 +30,7 @@ def earlier_runs(database: duckdb.DuckDBPyConnection, stored: StoredRun) -> list
 
 
 def recomputed_cases(
-    database: duckdb.DuckDBPyConnection, run_id: str, others: list[str]
+    database: duckdb.DuckDBPyConnection, stored: StoredRun, others: list[str]
 ) -> dict[str, list[Case]]:
     """The data sets and pipelines whose results are not the very same as in the first of `others` with them.
 
@@ -38,18 +38,26 @@ def recomputed_cases(
     """
     if not others:
         return {}
+    renamings = [(run, *names) for run in others for names in stored.earlier(run).new_names.items()]
     found = database.execute(
-        """SELECT run_id, dataset, learner, variant FROM (
+        """WITH renamed AS (
+            SELECT unnest($3::VARCHAR[]) AS run_id, unnest($4::VARCHAR[]) AS dataset,
+                unnest($5::VARCHAR[]) AS today
+        ), old AS (
+            SELECT history.* REPLACE (coalesce(today, dataset) AS dataset)
+            FROM history LEFT JOIN renamed USING (run_id, dataset)
+        )
+        SELECT run_id, dataset, learner, variant FROM (
             SELECT old.run_id, dataset, learner, variant, count(*) AS splits,
                 bool_or(old.job_key <> new.job_key OR old.computed_by <> new.computed_by) AS differs
-            FROM history new JOIN history old USING (dataset, learner, variant, iteration)
+            FROM history new JOIN old USING (dataset, learner, variant, iteration)
             WHERE new.run_id = $1 AND list_contains($2, old.run_id) GROUP BY ALL
         )
         QUALIFY row_number() OVER (
             PARTITION BY dataset, learner, variant ORDER BY splits DESC, list_position($2, run_id)
         ) = 1 AND differs
         ORDER BY dataset, learner, variant""",
-        [run_id, others],
+        [stored.run_id, others, *([each[at] for each in renamings] for at in range(3))],
     ).fetchall()
     cases: dict[str, list[Case]] = defaultdict(list)
     for previous, dataset, learner, variant in found:

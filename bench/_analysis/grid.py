@@ -45,13 +45,15 @@ class ResultGrid:
         self.datasets, self.pipelines = list(stored.datasets), list(stored.pipelines)
         # An earlier run may have a data set that the study has lost. It gets no scores.
         self.metrics = [metrics.get(name, next(iter(metrics.values()))) for name in self.datasets]
-        scored, parameters = with_score("standardised_history", metrics)
+        scored, parameters = with_score("standardised_history", stored.by_own_names(metrics))
         self.jobs = database.execute(
             f"""SELECT *, status <> 'ok' AS failed, train_seconds / train_rows AS train_seconds_per_row,
                 predict_seconds / test_rows AS predict_seconds_per_row
             FROM ({scored}) WHERE run_id = ? ORDER BY dataset, learner, variant, iteration""",
             [*parameters, stored.run_id],
         ).df()
+        if stored.new_names:
+            self.jobs["dataset"] = self.jobs["dataset"].replace(stored.new_names)
         self.jobs["row"] = np.arange(len(self.jobs))
         self._cubes: dict[str, Floats] = {}
 

@@ -148,15 +148,15 @@ def _since_earlier(
     @lru_cache(maxsize=3)
     def grid_of(run_id: str) -> ResultGrid:
         return ResultGrid(
-            database, StoredRun(stored.home, run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
+            database, stored.earlier(run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
         )
 
     watch = Watch(database, grid, runs, grid_of)
     coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
-    cases = earlier.recomputed_cases(database, stored.run_id, runs)
+    cases = earlier.recomputed_cases(database, stored, runs)
     recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), LEVEL)
     yield from (*recent, *watch.alarms(recent))
-    yield from edits_between(StoredRun(stored.home, runs[0]), stored) if runs else ()
+    yield from edits_between(stored.earlier(runs[0]), stored) if runs else ()
     yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MOST_RUNS_IN_TRENDS], datasets)
 
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
+from bench._methods import registry
+from bench._monitoring.renaming import earlier_names
 from bench._store.result_rows import (
     Acceptance,
     Alarm,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from bench._datasets.table import Table
 
 _Row = TypeVar("_Row", bound=Row)
+_Value = TypeVar("_Value")
 
 
 class StoredRun:
@@ -48,6 +51,8 @@ class StoredRun:
         self.is_judged_anew = unsaved is not None
         self.is_by_another_metric = is_by_another_metric
         self._unsaved = unsaved or {}
+        #: Today's name of each of its data sets that has been renamed since. See `earlier`.
+        self.new_names: dict[str, str] = {}
         self._rows: dict[type[Row], list[Any]] = {}
         run = self.table(RunRow)
         [self.run] = RunRow.from_arrow(run)
@@ -70,7 +75,22 @@ class StoredRun:
         """In their stored order. They are shared: do not change them."""
         if kind not in self._rows:
             self._rows[kind] = kind.from_arrow(self.table(kind))
+            if self.new_names and "dataset" in kind.schema.columns:
+                for row in self._rows[kind]:
+                    row.dataset = self.new_names.get(row.dataset, row.dataset)
         return self._rows[kind]
+
+    def by_own_names(self, by_dataset: Mapping[str, _Value]) -> dict[str, _Value]:
+        """Turn a mapping from today's names of data sets into one from those that this run stored."""
+        old_names = {new: old for old, new in self.new_names.items()}
+        return {old_names.get(name, name): value for name, value in by_dataset.items()}
+
+    def earlier(self, run_id: str) -> StoredRun:
+        """Open an earlier run of the study, with its data sets under the names that they have in this one."""
+        run = StoredRun(self.home, run_id)
+        names = earlier_names(DatasetRow.from_arrow(run.table(DatasetRow)), list(self.datasets.values()))
+        run.new_names = {old: new for new, old in names.items() if old != new}
+        return run
 
     @cached_property
     def datasets(self) -> dict[str, DatasetRow]:
@@ -87,6 +107,11 @@ class StoredRun:
         return next(
             iter(exact + [each for each in self.pipelines if each.learner == self.control_name]), None
         )
+
+    @cached_property
+    def champions(self) -> list[PipelineName]:
+        """The pipelines that are fitted already: those with a `model`."""
+        return [name for name, row in self.pipelines.items() if row.uses == registry.FITTED_MODEL]
 
     def prepared(self, dataset: str) -> Table | None:
         """The data set's table, unless the home lacks it, as after an import."""

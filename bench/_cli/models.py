@@ -13,7 +13,7 @@ from bench._cli.options import SetOption, parsed_settings, pointing_to_set
 from bench._cli.terminal import say
 from bench._home import Home
 from bench._secrets import masked_settings
-from bench._wording import score_text
+from bench._wording import moment_text, score_text
 
 
 def fit(
@@ -28,14 +28,17 @@ def fit(
 ) -> None:
     """Tune and fit the choice, or a named pipeline, on all rows, and print the model's path last."""
     from bench._model.files import require_replaceable, save_model
-    from bench._model.from_study import fit_study
+    from bench._model.from_study import plan_fit
     from bench._model.mlflow_format import require_replaceable_folder, save_for_mlflow
+    from bench._study.resampling import first_after
 
     output = output.expanduser()
     (require_replaceable_folder if form == "mlflow" else require_replaceable)(output)
-    model = fit_study(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
+    plan = plan_fit(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
+    model = plan.fit()
     (save_for_mlflow if form == "mlflow" else save_model)(model, output)
-    print(f"Fitted {model.recipe!r}, on all rows.")
+    until = f", up to {moment_text(first_after(plan.trained_until))}" if plan.trained_until else ""
+    print(f"Fitted {model.recipe!r}, on {len(plan.rows):,} rows{until}.")
     if model.params_:
         shown = masked_settings(model.params_, are_parameters=True)
         print(f"Parameters: {json.dumps(shown, ensure_ascii=False)}")
@@ -62,12 +65,15 @@ def predict(
         list[str] | None, typer.Option(help="A column to copy to the output, such as an id. Repeatable.")
     ] = None,
     settings: SetOption = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Predict a batch in which a column looks blank or recoded.")
+    ] = False,
 ) -> None:
     """Print CSV with each row's prediction, and its probabilities or its 90% interval."""
     from bench._model.files import load_model
     from bench._model.predicting import predictions_csv
 
-    loaded = load_model(model.expanduser())
+    loaded = load_model(model.expanduser()).set_params(force=force)
     with pointing_to_set():
         given = parsed_settings(settings)
         for text in predictions_csv(

@@ -53,9 +53,11 @@ def parsed_settings(texts: list[str] | None) -> dict[str, Any]:
 @contextmanager
 def pointing_to_set() -> Iterator[None]:
     """Messages quote the setting that would help, and here there is no study file to put it in."""
+    from bench._datasets.batch_checks import BrokenBatchError
+
     try:
         yield
     except InputError as error:
-        if "`" not in str(error):
+        if isinstance(error, BrokenBatchError) or "`" not in str(error):
             raise
         raise InputError(f"{error}\nGive a setting as --set 'KEY: VALUE'.") from None

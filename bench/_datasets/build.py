@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,20 +10,25 @@ from pydantic import BaseModel
 
 from bench._arrays import Array, Floats
 from bench._datasets import limits
-from bench._datasets.cells import Cells, Remarks
+from bench._datasets.cells import Cells, Remarks, are_numbered, unique_names
 from bench._datasets.column import Column, totals_row
 from bench._datasets.column_types import SourceLayout
 from bench._datasets.copies import with_copies_handled
+from bench._datasets.far_dates import is_far_beyond
 from bench._datasets.features import Feature, Interpreter, as_category, column_type_of, split_letters
 from bench._datasets.inspection import Oddity, inspect_columns, marked_test_rows, test_levels
+from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.reading import Reading
-from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
+from bench._datasets.set_aside import moments_of_rows, official_roles, row_weights, set_aside_codes
+from bench._datasets.snapshot import snapshot_of
 from bench._datasets.spec import Demands
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
 from bench._datasets.target import find_target, read_target
 from bench._errors import InputError
-from bench._wording import counted, quoted
+from bench._wording import counted, listed, moment_text, quoted
+
+_MOMENTS = "(moments)"
 
 
 class Prepared(BaseModel):
@@ -43,8 +47,13 @@ class Prepared(BaseModel):
     layout: SourceLayout
 
 
-def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remarks) -> tuple[Table, Prepared]:
-    """Empties `cells.columns` as it goes, so that a large file is not in memory twice."""
+def build_table(
+    cells: Cells, reading: Reading, demands: Demands, remarks: Remarks
+) -> tuple[Table, Table, Prepared]:
+    """Build the learners' table and the snapshot for data alarms, which is often the same.
+
+    It empties `cells.columns` as it goes, so that a large file is not in memory twice.
+    """
     if not cells.splits and totals_row(cells):
         remarks.decisions.append(f"The last {cells.unit} is left out, as it sums up the others.")
         cells = replace(cells, columns=[each[:-1] for each in cells.columns], lines=cells.lines[:-1])
@@ -54,7 +63,11 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
     weights_at = None if reading.weights is None else cells.find_one(reading.weights, "weights")
     taken = {*aside.values(), *(() if weights_at is None else (weights_at,))}
     target_at, used = _choose_columns(cells, reading, taken, remarks)
+    moments = None
+    if demands.time is not None:
+        cells, moments = _without_far_dates(cells, aside[demands.time], reading, remarks)
     target = read_target(cells, target_at, reading, demands.task, remarks)
+    unlabelled_cells = cells.only(target.is_unlabelled)
     roles = official_roles(cells)[:, target.kept] if cells.splits else None
     cells = replace(cells, lines=cells.lines[target.kept])
     columns = {}
@@ -106,11 +119,15 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
 
     feature_names, levels = tuple(each.name for each in features), tuple(each.levels for each in features)
     values = _values(features, cells)
+    if moments is not None:
+        # They follow the rows through sorting and the dropping of copies.
+        set_aside[_MOMENTS] = moments[target.kept]
     table = Table(values, feature_names, levels, outcomes, target.classes, set_aside, roles, weights)
     if demands.time_scale == "calendar" and (np.diff(set_aside[TIME]) < 0).any():
         # A period's rows are then the same, wherever the source puts new ones.
         table = table.only(np.argsort(set_aside[TIME], kind="stable"))
     table, copied_rows, duplicates = with_copies_handled(table, reading.duplicates or "auto", remarks)
+    labelled_moments = table.set_aside.pop(_MOMENTS, None)
 
     declared = cells.find_all((*reading.categorical, *reading.text, *reading.ordered), "categorical")
     categories = {names[index] for index in declared | cells.nominal}
@@ -121,6 +138,26 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
             each, each.name in categories, each.name in texts, orders.get(each.name), reading, remarks
         )
         for each in features
+    )
+    layout = SourceLayout(
+        columns=tuple(names),
+        target=names[target_at],
+        has_header=not (reading.header is False or reading.columns or are_numbered(names)),
+        missing=reading.missing,
+        letters=tuple(names[index] for index in sorted(cells.find_all(reading.letters, "letters"))),
+        encoding=reading.encoding,
+        group_columns=inspection.group_columns,
+        decimal=interpreter.file_mark,
+        notations={each.name: each.notation for each in features if each.notation is not None},
+    )
+    unlabelled, unlabelled_problem = None, None
+    if target.is_unlabelled.any():
+        try:
+            unlabelled = TrainedColumns.of(table, column_types, layout).read(unlabelled_cells, Remarks())
+        except InputError as error:
+            unlabelled_problem = str(error)
+    snapshot = snapshot_of(
+        table, labelled_moments, unlabelled, None if moments is None else moments[target.is_unlabelled]
     )
     widths = [each.coded_width for each in features]
     numeric = tuple(each.name for each in features if each.levels is None)
@@ -145,43 +182,54 @@ def build_table(cells: Cells, reading: Reading, demands: Demands, remarks: Remar
             columns[index].name for index in sorted(used) if not len(columns[index].among_numbers.distinct)
         ),
         official_splits=0 if roles is None else len(roles),
-        unlabelled_rows=target.unlabelled_rows,
+        unlabelled_rows=int(target.is_unlabelled.sum()),
+        newest_time=None if labelled_moments is None else str(labelled_moments.max()),
+        source_columns=tuple(names),
+        dropped_columns=tuple(names[at] for at in range(len(names)) if at not in used and at != target_at),
+        snapshot_hash=None if snapshot is table else snapshot.content_hash(),
+        unlabelled_problem=unlabelled_problem,
         decisions=tuple(dict.fromkeys(remarks.decisions)),
         warnings=tuple(dict.fromkeys(remarks.warnings + remarks.doubts)),
         doubts=tuple(remarks.doubts),
     )
-    return table, Prepared(
-        summary=summary.with_target(table.target, table.classes, table.weights),
-        numeric=numeric,
-        categorical=tuple(each.name for each in features if each.levels is not None),
-        notes=tuple(dict.fromkeys(remarks.notes)),
-        found=inspection.found,
-        named_groups=inspection.named_groups,
-        could_be_either=target.could_be_either,
-        layout=SourceLayout(
-            columns=tuple(names),
-            target=names[target_at],
-            has_header=not (reading.header is False or reading.columns or are_numbered(names)),
-            missing=reading.missing,
-            letters=tuple(names[index] for index in sorted(cells.find_all(reading.letters, "letters"))),
-            encoding=reading.encoding,
-            group_columns=inspection.group_columns,
-            decimal=interpreter.file_mark,
-            notations={each.name: each.notation for each in features if each.notation is not None},
+    return (
+        table,
+        snapshot,
+        Prepared(
+            summary=summary.with_target(table.target, table.classes, table.weights),
+            numeric=numeric,
+            categorical=tuple(each.name for each in features if each.levels is not None),
+            notes=tuple(dict.fromkeys(remarks.notes)),
+            found=inspection.found,
+            named_groups=inspection.named_groups,
+            could_be_either=target.could_be_either,
+            layout=layout,
         ),
     )
 
 
-def unique_names(names: list[str], remarks: Remarks) -> list[str]:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
-        remarks.warnings.append(f"Several columns are called {quoted(repeated)}; their positions were added.")
-    return [f"{name} ({number})" if name in repeated else name for number, name in enumerate(names, 1)]
-
-
-def are_numbered(names: list[str]) -> bool:
-    """Whether these are the names that a reader gives to columns without a header."""
-    return names == [f"column {index + 1}" for index in range(len(names))]
+def _without_far_dates(
+    cells: Cells, position: int, reading: Reading, remarks: Remarks
+) -> tuple[Cells, Array | None]:
+    """The rows that stay, and their dates if the time column holds dates."""
+    name = cells.names[position]
+    moments = moments_of_rows(
+        Column.of(name, cells.columns[position], reading.missing), cells, reading.date_order
+    )
+    if moments is None or cells.splits or not (is_far := is_far_beyond(moments)).any():
+        return cells, moments
+    far, last = (
+        [moment_text(each) for each in np.unique(moments[rows]).astype(np.int64)]
+        for rows in (is_far, ~is_far & ~np.isnat(moments))
+    )
+    remarks.doubts.append(
+        f"Left out {counted(int(is_far.sum()), 'row')} whose {name!r} lies far beyond the others, which end "
+        f"on {last[-1]}: {listed(far)} ({cells.unit} {quoted(cells.lines[is_far].tolist())}). Correct those "
+        "dates, or remove the rows."
+    )
+    kept = cells.only(~is_far)
+    cells.columns.clear()
+    return kept, moments[~is_far]
 
 
 def _choose_columns(

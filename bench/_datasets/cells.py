@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from bench._arrays import Ints
+from bench._arrays import Bools, Ints
 from bench._errors import InputError, unknown_name
 from bench._wording import quoted
 
@@ -53,6 +53,9 @@ class Cells:
     splits: tuple[tuple[Ints, Ints], ...] = ()
     # If the rows come from several files, those. `lines` then also tells which.
     parts: tuple[str, ...] = ()
+
+    def only(self, rows: Bools) -> Cells:
+        return replace(self, columns=[each.filter(rows) for each in self.columns], lines=self.lines[rows])
 
     def place(self, row: int) -> str:
         part, line = divmod(int(self.lines[row]), _LINES_A_PART)
@@ -156,3 +159,15 @@ def fold(name: str) -> str:
 def spell(number: float) -> str:
     """A number as a text file would have it, so that the label 1 is the same in every format."""
     return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
+
+
+def unique_names(names: list[str], remarks: Remarks) -> list[str]:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        remarks.warnings.append(f"Several columns are called {quoted(repeated)}; their positions were added.")
+    return [f"{name} ({number})" if name in repeated else name for number, name in enumerate(names, 1)]
+
+
+def are_numbered(names: list[str]) -> bool:
+    """Whether these are the names that a reader gives to columns without a header."""
+    return names == [f"column {index + 1}" for index in range(len(names))]

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Array, Floats
-from bench._datasets.build import are_numbered, unique_names
-from bench._datasets.cells import Cells, Remarks, as_seen, fold
+from bench._datasets.batch_checks import MIN_BATCH_ROWS, BrokenBatchError, TrainingProfile, check_column
+from bench._datasets.cells import Cells, Remarks, are_numbered, as_seen, fold, unique_names
 from bench._datasets.column import MISSING_AMONG_NUMBERS, Column, totals_row
 from bench._datasets.column_types import ColumnType, Notation, SourceLayout
 from bench._datasets.copies import with_copies_handled
@@ -41,12 +41,21 @@ class TrainedColumns:
     types: tuple[ColumnType, ...]
     levels: tuple[tuple[str, ...] | None, ...]
     had_gaps: tuple[bool, ...]
+    # Empty in a model file from before format 3.
+    profiles: tuple[TrainingProfile, ...] = ()
 
     @classmethod
     def of(cls, table: Table, types: tuple[ColumnType, ...], layout: SourceLayout) -> TrainedColumns:
-        return cls(
-            layout, types, table.levels, tuple(bool(np.isnan(cells).any()) for cells in table.values.T)
+        profiles = tuple(
+            TrainingProfile.of(values, is_numeric=levels is None)
+            for values, levels in zip(table.values.T, table.levels, strict=True)
         )
+        return cls(layout, types, table.levels, tuple(each.missing_share > 0 for each in profiles), profiles)
+
+    @cached_property
+    def _profiles(self) -> Sequence[TrainingProfile]:
+        """Without stored ones, only a column that was never empty can be seen to have gone blank."""
+        return self.profiles or [TrainingProfile(float(had_gaps), 1.0) for had_gaps in self.had_gaps]
 
     @property
     def needed(self) -> list[str]:
@@ -56,7 +65,7 @@ class TrainedColumns:
 
     def read(self, cells: Cells, remarks: Remarks, given: Reading = _PLAIN) -> Table:
         """A table without a target. Levels that training did not have follow those that it had."""
-        return next(self.batches(cells, remarks, given, len(cells.lines)))
+        return next(self.batches(cells, remarks, given, len(cells.lines), force=True))
 
     def at_a_glance(self, frame: Any) -> Table | None:
         """A short cut for a service: a few rows of a pandas frame that are spelled just as in training.
@@ -85,6 +94,9 @@ class TrainedColumns:
                     values[row, index] = codes[str(cell)]
                 else:
                     return None
+        is_odd = len(frame) >= MIN_BATCH_ROWS and np.isnan(values).mean(axis=0).max() >= 0.5
+        if is_odd or any(each.is_far_outside(values[:, at]).any() for at, each in enumerate(self._profiles)):
+            return None
         return Table(values, names, self.levels, np.zeros(len(values), np.int64), ())
 
     @cached_property
@@ -94,13 +106,19 @@ class TrainedColumns:
             for levels in self.levels
         ]
 
-    def batches(self, cells: Cells, remarks: Remarks, given: Reading, rows: int) -> Iterator[Table]:
-        """As `read`, in tables of so many rows. Every cell has been checked when the first one comes."""
+    def batches(
+        self, cells: Cells, remarks: Remarks, given: Reading, rows: int, *, force: bool = True
+    ) -> Iterator[Table]:
+        """As `read`, in tables of so many rows. Every cell has been checked when the first one comes.
+
+        Without `force`, a column that has gone blank or been recoded is an error.
+        """
         found = self._columns(cells, given.missing)
         reader = ValueReader(cells, remarks, given.decimal, given.date_order)
         # Per column: each row's distinct value, and what those mean, with a missing cell last.
         coded: list[tuple[Array, Floats]] = []
         all_levels, emptied = list(self.levels), []
+        faults: list[str] = []
         for index, (column_type, levels) in enumerate(zip(self.types, self.levels, strict=True)):
             column, gap = found[column_type.name], np.nan
             words = word_for_gaps(levels or ())
@@ -115,9 +133,29 @@ class TrainedColumns:
                 meanings, all_levels[index] = reader.levels(column, column_type, levels)
                 if len(words) == 1 and not self.had_gaps[index]:
                     gap = levels.index(words[0])
-            if not len(meanings) and np.isnan(gap) and not self.had_gaps[index]:
-                emptied.append(column.name)
             coded.append((column.codes, np.append(meanings, gap)))
+            # Missing values that stand for the level NA count as that level.
+            counts = np.append(column.counts, 0 if np.isnan(gap) else (column.codes < 0).sum())
+            known = (
+                None
+                if levels is None
+                else len(all_levels[index] or ())
+                if column_type.kind == "date"
+                else len(levels)
+            )
+            check = check_column(
+                column.name, coded[-1][1], counts, len(cells.lines), self._profiles[index], known
+            )
+            if not (len(meanings) or self.had_gaps[index] or check.fault) and np.isnan(gap):
+                emptied.append(column.name)
+            faults += filter(None, [check.fault])
+            remarks.warnings += filter(None, [check.warning])
+        if faults and not force:
+            raise BrokenBatchError(
+                f"{cells.origin} looks broken, so nothing was predicted: {'; '.join(faults[:5])}. Check its "
+                "source. To predict it all the same, use `--force`, or `force=True` as a parameter of the "
+                "model."
+            )
         if emptied:
             remarks.warnings.append(f"Empty here, but never in training: {quoted(emptied)}.")
         names = tuple(each.name for each in self.types)

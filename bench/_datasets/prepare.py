@@ -34,7 +34,7 @@ from bench._secrets import expanded, expanded_url
 from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 9
+READER_REVISION = 10
 
 _NO_DEMANDS = Demands()
 
@@ -188,14 +188,15 @@ class _Preparer:
     def _recall(self, record: Path) -> Prepared | None:
         try:
             prepared = Prepared.model_validate_json(record.read_bytes())
-            is_whole = seal_holds(self.home.table(str(prepared.summary.content_hash)))
+            tables = (prepared.summary.content_hash, prepared.summary.snapshot_hash)
+            is_whole = all(seal_holds(self.home.table(each)) for each in tables if each)
         except (OSError, ValidationError):
             return None
         return prepared if is_whole else None
 
     def _read(self, source: Source) -> Prepared:
         remarks = Remarks()
-        table, prepared = build_table(
+        table, snapshot, prepared = build_table(
             source.load(self.scratch, remarks), source.reading, self.demands, remarks
         )
         shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
@@ -204,6 +205,8 @@ class _Preparer:
                 f"{source.about['source']} gives {shape}, but the catalog expects {source.shape}."
             )
         table.write(self.home.table(str(prepared.summary.content_hash)))
+        if prepared.summary.snapshot_hash not in (None, prepared.summary.content_hash):
+            snapshot.write(self.home.table(str(prepared.summary.snapshot_hash)))
         return prepared
 
 

@@ -117,16 +117,31 @@ def _times(demands: Demands, column: Column, cells: Cells, date_order: DateOrder
     times = _sortable(column, cells, date_order)
     if demands.time_scale == "order":
         return np.unique(times, return_inverse=True)[1].astype(np.int64)
-    if times.dtype.kind != "M" and all(days := list(map(_DAY_AS_DIGITS.fullmatch, column.texts()))):
-        times = parse_dates(["-".join(day.groups()) for day in days if day], "ymd")
-    if times.dtype.kind != "M" or np.isnat(times).any():
+    moments = _as_moments(times, column)
+    if moments is None:
         mend = "Give `gap` as a number of rows" if demands.time_scale == "duration" else "Or remove `period`"
         raise InputError(
             f"{cells.origin}: the splits go by a duration, but column {column.name!r} holds no dates such as "
             f"2024-12-31. {mend}."
         )
-    start = times.min() if demands.time_scale == "duration" else np.datetime64(0, "us")
-    return np.asarray((times - start).astype("timedelta64[us]").astype(np.int64))
+    start = moments.min() if demands.time_scale == "duration" else np.datetime64(0, "us")
+    return np.asarray((moments - start).astype("timedelta64[us]").astype(np.int64))
+
+
+def moments_of_rows(column: Column, cells: Cells, date_order: DateOrder | None) -> Array | None:
+    """Each row's date, or NaT where it has none. None if the column does not hold dates."""
+    column = column.among_numbers
+    try:
+        moments = _as_moments(_sortable(column, cells, date_order), column)
+    except InputError:
+        return None
+    return None if moments is None else np.append(moments, np.datetime64("NaT", "us"))[column.codes]
+
+
+def _as_moments(times: Array, column: Column) -> Array | None:
+    if times.dtype.kind != "M" and all(days := list(map(_DAY_AS_DIGITS.fullmatch, column.texts()))):
+        times = parse_dates(["-".join(day.groups()) for day in days if day], "ymd")
+    return times if times.dtype.kind == "M" and not np.isnat(times).any() else None
 
 
 def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Array:

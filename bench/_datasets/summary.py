@@ -12,6 +12,9 @@ from bench._datasets.reading import Duplicates
 from bench._errors import InputError
 from bench._settings import TaskName
 
+# Where one class is more than this many times another, error rewards ignoring the rare one.
+_IMBALANCE = 3
+
 
 class DatasetSummary(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -46,6 +49,22 @@ class DatasetSummary(BaseModel):
     # The column that adds most to `coded_width`, and how much.
     widest_column: str = ""
     widest_column_levels: int = 0
+    # The last moment in the column that the splits go by, if that holds dates.
+    newest_time: str | None = None
+    # The end of a fitted model's training, if no row is newer. Such a model then has no jobs.
+    awaits_rows_after: str | None = None
+    # What later runs keep, as JSON; whether the classes were imbalanced in earlier ones; and how the data
+    # contradict what those inferred.
+    inferred: str | None = None
+    was_imbalanced: bool | None = None
+    contradiction: str | None = None
+    # All of the source's columns, and those that the study drops or uses for its splits or weights.
+    source_columns: tuple[str, ...] = ()
+    dropped_columns: tuple[str, ...] = ()
+    # The table that data alarms go by, where that is another one than the learners'.
+    snapshot_hash: str | None = None
+    # Why the rows without a label cannot be read as the others are.
+    unlabelled_problem: str | None = None
     missing_cells: int = 0
     unlabelled_rows: int = 0
     # Rows of the source that repeat an earlier row, and what was done with them.
@@ -87,12 +106,27 @@ class DatasetSummary(BaseModel):
         return dict(zip(self.class_counts, self.weight_shares or self.class_rows, strict=True))
 
     @property
+    def features(self) -> list[str]:
+        return [each.name for each in self.column_types]
+
+    @property
+    def looks_imbalanced(self) -> bool:
+        sizes = self.class_sizes.values()
+        return bool(sizes) and max(sizes) > _IMBALANCE * min(sizes)
+
+    @property
+    def is_imbalanced(self) -> bool:
+        """What the default metric goes by. It stays as it was in the study's earlier runs."""
+        return self.looks_imbalanced if self.was_imbalanced is None else self.was_imbalanced
+
+    @property
     def rarest(self) -> tuple[str, str]:
         """The class, and its share in words such as "5.0% of the rows"."""
         sizes = self.class_sizes
         label = min(sizes, key=sizes.__getitem__)
         share = sizes[label] / sum(sizes.values())
-        return label, f"{share:.1%} of the {'weight' if self.weights else 'rows'}"
+        digits = 1 if share >= 0.001 else 3
+        return label, f"{share:.{digits}%} of the {'weight' if self.weights else 'rows'}"
 
     def with_target(self, target: Array, classes: tuple[str, ...], weights: Array | None) -> DatasetSummary:
         if classes:

@@ -29,7 +29,7 @@ _TINY_CLASS_ROWS = 10
 class Target:
     # Per row of the file, whether it has a target.
     kept: Bools
-    unlabelled_rows: int
+    is_unlabelled: Bools
     # Empty for amounts, which are read with the features because they share their decimal mark.
     classes: tuple[str, ...] = ()
     # Per kept row, the index of its class.
@@ -85,7 +85,7 @@ def read_target(
     if task == "regression":
         if len(column.distinct) < 2:
             raise InputError(f"{cells.origin}: the target {column.name!r} never varies. Check `target`.")
-        return Target(~unlabelled, int(unlabelled.sum()), could_be_either=could_be_either)
+        return Target(~unlabelled, unlabelled, could_be_either=could_be_either)
     labels = _gather(column, cells, reading, remarks) if reading.classes else _merge(column, remarks)
     ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
@@ -97,7 +97,7 @@ def read_target(
     codes = np.array([*(-1 if label is None else ranks[label] for label in labels), -1])[column.codes]
     kept = codes >= 0
     _warn_of_classes(dict(zip(ranks, np.bincount(codes[kept]).tolist(), strict=True)), remarks)
-    return Target(kept, int(unlabelled.sum()), tuple(ranks), codes[kept].astype(np.int64), could_be_either)
+    return Target(kept, unlabelled, tuple(ranks), codes[kept].astype(np.int64), could_be_either)
 
 
 def _infer_task(

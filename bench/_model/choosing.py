@@ -87,9 +87,16 @@ def leader_among(
     mend = "Run the study first, or name the learner and the variant."
     if benchmark is None:
         raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
-    is_current = all(benchmark.keys.get(name) in own for name, own in keys.items())
+    is_current = all(
+        benchmark.keys.get(name) in own
+        for name, own in keys.items()
+        # A champion that waits for newer rows has no jobs.
+        if name != benchmark.choice or name in benchmark.keys
+    )
     if not is_current or benchmark.metric not in [each.name for each in resolved.metrics.values()]:
         raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
+    if benchmark.choice and benchmark.choice not in benchmark.estimates and benchmark.choice in keys:
+        return benchmark.choice
     # Where the user has left the choice out, the best of the rest on this data set is taken.
     leader = next(
         (

@@ -23,6 +23,7 @@ from bench._pipeline.cell import Cell, RawRows
 from bench._pipeline.choosing import Choices, choose
 from bench._pipeline.fitted import FittedPipeline, Fitter
 from bench._study.own_code import OwnCode
+from bench._task.base import Predictions
 
 MODEL_FORMAT = 2
 # New rows are predicted in batches of this many cells, counted after one-hot coding.
@@ -34,7 +35,8 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
     """It takes a frame with the data set's raw columns, in any order. `bench.fit` makes one.
 
     Save and load it with `pickle` or `joblib`, and trust such a file as you would code.
-    `split` is the number of the study's split whose seeds `fit` uses.
+    `split` is the number of the study's split whose seeds `fit` uses. With `force`, a batch is predicted
+    even if one of its columns looks blank or recoded.
 
     Attributes
     ----------
@@ -46,9 +48,12 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
     feature_names_in_, n_features_in_ : as in scikit-learn
     """
 
-    def __init__(self, recipe: Recipe, split: int = 0) -> None:
+    force = False
+
+    def __init__(self, recipe: Recipe, split: int = 0, force: bool = False) -> None:
         self.recipe = recipe
         self.split = split
+        self.force = force
 
     def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
         """The columns that `predict` prints."""
@@ -95,7 +100,15 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         """What `ask` says of each row, in order."""
         columns = self._used.columns
         width = sum(len(levels or ()) or 1 for levels in columns.levels) + len(self._used.classes)
-        return self._of_tables(columns.batches(cells, remarks, reading, max(_BATCH_CELLS // width, 200)), ask)
+        size = max(_BATCH_CELLS // width, 200)
+        return self._of_tables(columns.batches(cells, remarks, reading, size, force=self.force), ask)
+
+    def _predictions_for(self, table: Table) -> Predictions:
+        """Predict rows of the table that it was fitted on, as a job predicts its test rows."""
+        columns = self._used.columns
+        with self.recipe.code.in_force(), config_context(transform_output=self._transform_output):
+            raw = RawRows(table, columns.types, columns.had_gaps)
+            return self._fitted.predictions(raw, table.target, table.weights)
 
     def _of_tables(self, tables: Iterable[Table], ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
         columns, answers = self._used.columns, []

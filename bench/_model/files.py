@@ -62,7 +62,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def require_replaceable(path: Path) -> None:
-    if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or _is_model(path))):
+    if os.path.lexists(path) and not (path.is_file() and (not path.stat().st_size or is_model_file(path))):
         raise InputError(
             f"{path} exists and is no benchgrid model, so it stays as it is. Give another --output."
         )
@@ -78,7 +78,7 @@ def load_model(path: Path) -> Any:
     """Runs whatever code the file holds."""
     if not path.is_file():
         raise InputError(f"{path}: no such model file. `benchgrid fit STUDY --output MODEL` writes one.")
-    if not _is_model(path):
+    if not is_model_file(path):
         raise InputError(f"{path} is no benchgrid model. The model comes first: benchgrid predict MODEL FILE")
     try:
         return pickle.loads(path.read_bytes())
@@ -88,7 +88,7 @@ def load_model(path: Path) -> Any:
         raise InputError(f"{path} is damaged: {error}. Copy it again, or fit it again.") from None
 
 
-def _is_model(path: Path) -> bool:
+def is_model_file(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     return head.startswith(_PICKLE) and _PACKAGE in head

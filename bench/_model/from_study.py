@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
+from bench._arrays import Ints
 from bench._datasets.build import Prepared
 from bench._datasets.cells import fold
 from bench._datasets.new_rows import TrainedColumns
@@ -24,27 +30,83 @@ from bench._model.choosing import candidates_of, estimate_of, last_benchmark, le
 from bench._model.classifier import FittedClassifier
 from bench._model.estimator import FittedModel
 from bench._model.recipe import Recipe
-from bench._model.regressor import FittedRegressor
+from bench._model.regressor import INTERVAL_FOLDS, FittedRegressor
+from bench._model.time_limit import OutOfTime, time_limit
 from bench._notebook.given_study import file_of_run
 from bench._runs.planning.fetching import StudyDataset, demands_of
+from bench._runs.planning.inferences import with_earlier_inferences
 from bench._runs.planning.suiting import beyond_limits, checked_against, resolved_for_one, seen_of
 from bench._runs.state import Run
+from bench._store.database import connect
 from bench._store.run_tables import read_run, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.model_files import download_checkpoints
 from bench._study.own_code import OwnCode, trace_imports
 from bench._study.resolving import NamedPipeline, Resolved
-from bench._study.splits import plan_splits
+from bench._study.spec import Study
+from bench._study.splits import all_rows, outer_split, plan_splits
+from bench._study.time_splits import times_of, without_untested_period
 from bench._task.classification import own_labels
-from bench._wording import Say, quoted
+from bench._wording import Say, listed, quoted, wait_text
+
+# Workers compile the kernels before their first job, outside its time limit.
+_COMPILING_SECONDS = 120
 
 
 class StudyChangedError(InputError):
     """The pipeline that a run has scored is no longer the one in the study."""
 
 
-def fit_study(
+@dataclass(frozen=True)
+class FitPlan:
+    """A pipeline that is ready to be fitted, with its rows and what the benchmark expects of it."""
+
+    recipe: Recipe
+    # Without the rows that are too new to have been tested.
+    table: Table
+    estimate: dict[str, Any] | None
+    # The last date among them, where the splits go by dates.
+    trained_until: str | None
+    seconds: float | None
+
+    @property
+    def rows(self) -> Ints:
+        return all_rows(self.table, self.recipe.resampling)
+
+    @property
+    def rows_hash(self) -> str:
+        """Identify the training rows, whatever else the table holds."""
+        return hashlib.sha256(self.table.row_hashes()[self.rows].tobytes()).hexdigest()
+
+    def fit(self) -> FittedModel:
+        recipe = self.recipe
+        model = (FittedClassifier if self.table.classes else FittedRegressor)(recipe)
+        try:
+            with time_limit(self.seconds):
+                model._train(recipe, self.table, estimate=self.estimate)
+        except OutOfTime:
+            raise BenchgridError(
+                f"{recipe.learner} was not fitted after {wait_text(self.seconds or 0)}, which is what the "
+                "study's `job_timeout` allows for these rows."
+            ) from None
+        except BenchgridError:
+            raise
+        except Exception as error:
+            raise BenchgridError(
+                f"{recipe.learner} failed to fit: {type(error).__name__}: {error}"
+            ) from error
+        lost = recipe.pipeline.members.keys() - model.params_.get("weights", {}).keys()
+        if lost and self.estimate is not None:
+            raise BenchgridError(
+                f"{listed(sorted(lost))} failed to fit on all rows, so {recipe.learner} would not be the "
+                "ensemble that was scored."
+            )
+        model._trained_until = self.trained_until
+        return model
+
+
+def plan_fit(
     home: Home,
     reference: str | os.PathLike[str],
     dataset: str | None,
@@ -52,8 +114,8 @@ def fit_study(
     variant: str | None,
     warn: Say,
     run_id: str | None = None,
-) -> FittedModel:
-    """With `run_id`, it goes by that run's verdict and stored table, and the source is not read again."""
+) -> FitPlan:
+    """Choose the pipeline and the rows. With `run_id`, by that run's verdict and its stored table."""
     file = load_study(_study_path(home, reference))
     spec, prepared = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
     study, summary = file.study, prepared.summary
@@ -67,7 +129,7 @@ def fit_study(
             study.seed,
             study.resampling,
             method_hash(named.pipeline),
-            seen_of(summary, named),
+            seen_of(summary, named, study.resampling),
         )
         for name, named in candidates.items()
     }
@@ -85,23 +147,44 @@ def fit_study(
             f"{named.learner} is fitted already, so keep using its file. To fit another, name the learner."
         )
     [checked] = checked_against(file, Resolved([named], resolved.metrics, {}), [StudyDataset(summary, True)])
+    if run_id is not None and (benchmark is None or benchmark.keys.get(chosen) not in keys[chosen]):
+        raise StudyChangedError(f"Study {study.name} was changed after run {run_id}.")
     for doubt in checked.summary.doubts:
         warn(doubt)
     estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
+    if benchmark is not None and estimate is not None and named.members:
+        named = _with_scored_members(home, benchmark.run_id, summary.name, named)
 
-    if run_id is not None and estimate is None:
-        raise StudyChangedError(f"Study {study.name} was changed after run {run_id}.")
-
-    table = Table.read(home.table(str(summary.content_hash)))
+    whole = Table.read(home.table(str(summary.content_hash)))
+    table = without_untested_period(whole, study.resampling)
+    trained_until = summary.newest_time
+    if study.resampling.is_on_calendar:
+        trained_until = str(np.datetime64(int(times_of(table).max()), "us"))
     recipe = _recipe(file, resolved, named, spec, prepared, table)
-    try:
-        return (FittedClassifier if table.classes else FittedRegressor)(recipe)._train(
-            recipe, table, estimate=estimate
-        )
-    except BenchgridError:
-        raise
-    except Exception as error:
-        raise BenchgridError(f"{named.learner} failed to fit: {type(error).__name__}: {error}") from error
+    return FitPlan(recipe, table, estimate, trained_until, _allowed_seconds(study, whole, named))
+
+
+def _with_scored_members(home: Home, run_id: str, dataset: str, named: NamedPipeline) -> NamedPipeline:
+    """Leave out the members that an ensemble's jobs had to do without: those that failed or timed out."""
+    with connect(home) as database:
+        stored = database.execute(
+            """SELECT ensemble_weights FROM history
+            WHERE (run_id, dataset, learner, variant, status) = (?, ?, ?, ?, 'ok')""",
+            [run_id, dataset, named.learner, named.pipeline.variant],
+        ).fetchall()
+    splits = Counter(name for (weights,) in stored for name in json.loads(weights))
+    kept = [each for each in named.members if splits[each.learner] == max(splits.values(), default=0)]
+    pipeline = named.pipeline.model_copy(update={"members": {each.learner: each.pipeline for each in kept}})
+    return replace(named, pipeline=pipeline, members=tuple(kept))
+
+
+def _allowed_seconds(study: Study, table: Table, named: NamedPipeline) -> float | None:
+    """Scale `job_timeout` to the fit: its members, its extra rows, and a regressor's interval folds."""
+    if study.job_timeout is None:
+        return None
+    growth = len(table.target) / len(outer_split(table, study.resampling, study.seed, 0)[0])
+    jobs = max(len(named.members), 1) * (1 if table.classes else 1 + INTERVAL_FOLDS)
+    return _COMPILING_SECONDS + study.job_timeout * jobs * growth**2
 
 
 def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
@@ -122,6 +205,19 @@ def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
 
 
 def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, Prepared]:
+    """Read the data set as a run would now."""
+    readings = []
+
+    def read(file: StudyFile) -> list[StudyDataset]:
+        readings.append(_fetched(home, file, name))
+        return [StudyDataset(readings[-1][1].summary, True)]
+
+    [dataset] = with_earlier_inferences(home, file, read)
+    spec, prepared = readings[-1]
+    return spec, prepared.model_copy(update={"summary": dataset.summary})
+
+
+def _fetched(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, Prepared]:
     specs = file.study.datasets
     if name is None and len(specs) > 1:
         raise InputError(_which_dataset(file, [spec.name for spec in specs]))

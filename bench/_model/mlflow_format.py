@@ -9,13 +9,13 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import bench
-from bench._errors import BenchgridError, InputError
-from bench._home import Home
+from bench._datasets.new_values import word_for_gaps
+from bench._errors import InputError
+from bench._wording import quoted
 from bench._worker.environment import installed_versions
 
 # What it takes to read rows and to predict, beside the pipeline's own libraries.
@@ -44,8 +44,17 @@ with open(sys.argv[1], "rb") as file:
 row = pandas.DataFrame({name: [None] for name in model.feature_names_in_})
 model.predict(row), hasattr(model, "predict_proba") and model.predict_proba(row)
 """
-_NEVER_SERVED = ("_analysis", "_cli", "_cluster", "_report", "_runs", "_starter", "__pycache__")
-_ADDRESS_VARIABLE = "MLFLOW_TRACKING_URI"
+_NEVER_SERVED = (
+    "_analysis",
+    "_cli",
+    "_cluster",
+    "_monitoring",
+    "publishing",
+    "_report",
+    "_runs",
+    "_starter",
+    "__pycache__",
+)
 
 
 class _Served:
@@ -53,18 +62,67 @@ class _Served:
         self.model = model
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> Any:
+        try:
+            return self._answer(rows, params or {})
+        except InputError as error:
+            # The server tells its caller only the messages of its own errors.
+            raise import_mlflow().MlflowException.invalid_parameter_value(str(error)) from None
+
+    def _answer(self, rows: Any, asked: dict[str, Any]) -> Any:
         import pandas as pd
 
-        predicted, asked = self.model.predict(rows), params or {}
+        # A copy, since requests may be served side by side.
+        model = _forced(self.model) if asked.get("force") else self.model
+        if isinstance(rows, pd.DataFrame):
+            # JSON records may omit a field that is null. The signature says for which columns.
+            rows = rows.assign(**{name: None for name in _optional_columns(model) if name not in rows})
+            _require_unambiguous(model, rows)
+        predicted = model.predict(rows)
         if asked.get("probabilities"):
-            names = [f"probability_{label}" for label in self.model.classes_]
-            table = pd.DataFrame(self.model.predict_proba(rows), columns=names)
+            names = [f"probability_{label}" for label in model.classes_]
+            table = pd.DataFrame(model.predict_proba(rows), columns=names)
         elif asked.get("intervals"):
-            table = pd.DataFrame(self.model.predict_interval(rows), columns=["low", "high"])
+            table = pd.DataFrame(model.predict_interval(rows), columns=["low", "high"])
         else:
             return predicted
         table.insert(0, "predicted", predicted)
         return table
+
+
+def _forced(model: Any) -> Any:
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model), force=True)
+    return twin
+
+
+def _require_unambiguous(model: Any, rows: Any) -> None:
+    """MLflow reads NA, None and their like in a CSV body as missing, before the model sees them."""
+    columns = model._used.columns
+    for each, levels, had_gaps in zip(columns.types, columns.levels, columns.had_gaps, strict=True):
+        words = word_for_gaps(levels or ())
+        if len(words) > 1 and not had_gaps and each.name in rows and rows[each.name].isna().any():
+            raise InputError(
+                f"Column {each.name!r} has a missing value, which in a CSV body may have been any of the "
+                f"levels {quoted(words)}. Send JSON, and there an empty string for a missing value."
+            )
+
+
+def _optional_columns(model: Any) -> list[str]:
+    """Those with missing values in training. Another one that is absent is more likely misspelt."""
+    columns = model._used.columns
+    return [each.name for each, had_gaps in zip(columns.types, columns.had_gaps, strict=True) if had_gaps]
+
+
+def _string_columns(model: Any) -> list[str]:
+    """The categories that would lose a level if MLflow read their cells as numbers, as with 2.1 and 2.10."""
+    import pandas as pd
+
+    columns, names = model._used.columns, []
+    for each, levels in zip(columns.types, columns.levels, strict=True):
+        numbers = pd.to_numeric(pd.Series(levels or (), dtype=object), errors="coerce").dropna()
+        if numbers.astype(float).duplicated().any():
+            names.append(each.name)
+    return names
 
 
 def _load_pyfunc(path: str) -> _Served:
@@ -72,7 +130,7 @@ def _load_pyfunc(path: str) -> _Served:
     return _Served(pickle.loads(Path(path).read_bytes()))
 
 
-def _mlflow() -> Any:
+def import_mlflow() -> Any:
     # MLflow reports its use to its makers unless it is told not to.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     try:
@@ -85,7 +143,7 @@ def _mlflow() -> Any:
 
 
 def require_replaceable_folder(folder: Path) -> None:
-    _mlflow()
+    import_mlflow()
     described = folder / "MLmodel"
     is_ours = described.is_file() and __name__ in described.read_text()
     if os.path.lexists(folder) and not (is_ours or (folder.is_dir() and not any(folder.iterdir()))):
@@ -108,7 +166,7 @@ def save_for_mlflow(model: Any, folder: Path) -> None:
         shutil.copytree(bench.__path__[0], scratch / "bench", ignore=shutil.ignore_patterns(*_NEVER_SERVED))
         # An example would be a user's row.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
-        _mlflow().pyfunc.save_model(
+        import_mlflow().pyfunc.save_model(
             scratch / "new",
             loader_module=__name__,
             data_path=str(scratch / "model.pkl"),
@@ -135,10 +193,15 @@ def _signature(model: Any) -> Any:
     predicted = {"b": "boolean", "i": "long", "f": "double"}.get(kind, "string")
     offered = {"probabilities": "predict_proba", "intervals": "predict_interval"}
     switches = [ParamSpec(name, "boolean", False) for name, call in offered.items() if hasattr(model, call)]
+    strings, optional = _string_columns(model), _optional_columns(model)
+    inputs = [
+        ColSpec("string" if name in strings else AnyType(), str(name), required=name not in optional)
+        for name in model.feature_names_in_
+    ]
     return ModelSignature(
-        Schema([ColSpec(AnyType(), str(name)) for name in model.feature_names_in_]),
+        Schema(inputs),
         Schema([ColSpec(predicted, "predicted")]),
-        ParamSchema(switches) if switches else None,
+        ParamSchema([*switches, ParamSpec("force", "boolean", False)]),
     )
 
 
@@ -151,54 +214,3 @@ def _requirements(model: Any, scratch: Path) -> list[str]:
     else:
         names["numba"] = None
     return [f"{name}=={version}" for name, version in installed_versions(names).items()]
-
-
-def require_registry() -> None:
-    _mlflow()
-    if not os.environ.get(_ADDRESS_VARIABLE):
-        raise InputError(
-            f"publish: mlflow: set {_ADDRESS_VARIABLE} to MLflow's address where the study runs."
-        )
-
-
-def register(home: Home, name: str, about: dict[str, Any], fitted: Callable[[], Any]) -> tuple[str, bool]:
-    """The version's address, and whether it is new. It appears only once all its files are in place."""
-    require_registry()
-    mlflow = _mlflow()
-    try:
-        client = mlflow.MlflowClient()
-        try:
-            versions = client.get_registered_model(name).latest_versions
-        except mlflow.MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            versions = client.create_registered_model(name).latest_versions
-        newest = max(versions or (), key=lambda version: int(version.version), default=None)
-        if newest is not None and newest.tags.get("benchgrid.identity") == about["identity"]:
-            return f"models:/{name}/{newest.version}", False
-        model = fitted()
-        tags = {f"benchgrid.{key}": str(value) for key, value in about.items()}
-        run = client.create_run(
-            _experiment(client, home, about["study"]), tags=tags, run_name=about["run_id"]
-        ).info
-        with tempfile.TemporaryDirectory(dir=home.scratch) as scratch:
-            save_for_mlflow(model, Path(scratch, "model"))
-            client.log_artifacts(run.run_id, str(Path(scratch, "model")), "model")
-        if about["score"] is not None:
-            client.log_metric(run.run_id, about["metric"], about["score"])
-        client.set_terminated(run.run_id)
-        version = client.create_model_version(name, f"{run.artifact_uri}/model", run.run_id, tags=tags)
-    except mlflow.MlflowException as error:
-        raise BenchgridError(f"MLflow has not taken the model {name}: {error.message}") from None
-    return f"models:/{name}/{version.version}", True
-
-
-def _experiment(client: Any, home: Home, study: str) -> str:
-    name = f"benchgrid-{study}"
-    if (known := client.get_experiment_by_name(name)) is not None:
-        return str(known.experiment_id)
-    # Without a server, MLflow would keep the files in whatever folder the task happens to run in.
-    has_server = client.tracking_uri.startswith(("http", "databricks"))
-    return str(
-        client.create_experiment(name, None if has_server else (home.root / "mlflow" / study).as_uri())
-    )

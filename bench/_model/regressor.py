@@ -20,7 +20,7 @@ from bench._task.regression import quantile
 
 _COVERAGE = 0.9
 # Many folds, since a model of far fewer rows errs more than the final one. They stop at this many residuals.
-_FOLDS, _ENOUGH_RESIDUALS = 10, 2000
+INTERVAL_FOLDS, _ENOUGH_RESIDUALS = 10, 2000
 _ROWS_A_POINT, _MOST_POINTS = 100, 5
 
 
@@ -57,7 +57,7 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
     def _learn_more(self, cell: Cell, choices: Choices) -> None:
         """The intervals, from the same fit's residuals on inner folds. In time, the newest come first."""
         pipeline, rows, said = self.recipe.pipeline, np.empty(0, np.int64), np.empty(0)
-        for train, test in reversed(cell.inner_folds(_FOLDS)):
+        for train, test in reversed(cell.inner_folds(INTERVAL_FOLDS)):
             fitted = Fitter(replace(cell, split=(train, test)), pipeline, choices).fit().finish()
             rows, said = np.append(rows, test), np.append(said, fitted.predict(cell.raw.take(test)))
             if len(rows) >= _ENOUGH_RESIDUALS:

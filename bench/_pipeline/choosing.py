@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bench._arrays import Floats
+from bench._arrays import Bools, Floats
 from bench._methods.metrics.base import Metric
 from bench._pipeline.cell import Cell
 from bench._pipeline.deciding import Calibration, Decision, DecisionRule
@@ -130,10 +130,10 @@ def _decided(cell: Cell, pipeline: Pipeline, tuned: Tuned, out_of_fold: Floats |
         )
         tuned = replace(tuned, warnings=(*tuned.warnings, doubt))
     else:
-        is_scored = ~np.isnan(out_of_fold[:, 0])
+        is_scored = ~np.isnan(out_of_fold[:, 0]) & _has_trained_class(cell, pipeline.tuning.folds)
         truth, weights = cell.truth(cell.train_rows[is_scored])
         said = task.predictions(truth, out_of_fold[is_scored], weights)
-        if pipeline.calibration != "never" and np.count_nonzero(said.true_rows) > 1:
+        if pipeline.calibration != "never":
             calibration = Calibration.learn(said, always=pipeline.calibration == "always")
         if calibration is not None:
             said = task.predictions(truth, calibration.apply(out_of_fold[is_scored]), weights)
@@ -141,6 +141,18 @@ def _decided(cell: Cell, pipeline: Pipeline, tuned: Tuned, out_of_fold: Floats |
         calibration, _rule(cell, pipeline, said), keeps_classes=pipeline.calibration == "always"
     )
     return Choices(tuned, decision, out_of_fold)
+
+
+def _has_trained_class(cell: Cell, folds: int) -> Bools:
+    """For each training row, whether the inner fold that left it out was trained on its class.
+
+    Otherwise its class got the probability 0, which says nothing of the final model.
+    """
+    target = cell.table.target
+    is_trained = np.ones(len(target), bool)
+    for train, left_out in cell.inner_folds(folds):
+        is_trained[left_out] = np.isin(target[left_out], target[train])
+    return is_trained[cell.train_rows]
 
 
 def _rule(cell: Cell, pipeline: Pipeline, said: Predictions | None) -> DecisionRule | None:

@@ -6,7 +6,7 @@ Both are learned from out-of-fold predictions of the training rows.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,33 @@ class Calibration:
     slope: float
     offsets: Floats
     shares: Floats
+    #: The classes that it was learned for, if not all. The others keep their probabilities.
+    classes: Ints | None = None
 
     @classmethod
     def learn(cls, said: Predictions, *, always: bool) -> Calibration | None:
-        """Unless `always`, None where the gain is no more than chance gives, by Schwarz's criterion."""
+        """Fit it by maximum likelihood, for the classes that these rows have.
+
+        None if there is only one; and unless `always`, if the gain is within chance by Schwarz's criterion.
+        """
+        present = np.flatnonzero(said.true_rows)
+        if len(present) < 2:
+            return None
+        if len(present) == len(said.true_rows):
+            return cls._learn_for_all_classes(said, always=always)
+        assert said.probabilities is not None
+        kept = said.take(np.isin(said.truth, present))
+        task = replace(said.task, labels=tuple(said.task.labels[each] for each in present), positive=None)
+        among_present = task.predictions(
+            np.searchsorted(present, kept.truth),
+            _conditional(np.asarray(kept.probabilities), present),
+            kept.weights,
+        )
+        learned = cls._learn_for_all_classes(among_present, always=always)
+        return learned and replace(learned, classes=present)
+
+    @classmethod
+    def _learn_for_all_classes(cls, said: Predictions, *, always: bool) -> Calibration | None:
         from scipy.optimize import minimize
 
         assert said.probabilities is not None
@@ -70,7 +93,13 @@ class Calibration:
         return best if always or gain > (1 + max(offsets, 1)) * math.log(rows_worth + 1) / 2 else None
 
     def apply(self, probabilities: Floats) -> Floats:
-        return self._from(self._evidence(probabilities))
+        if self.classes is None:
+            return self._from(self._evidence(probabilities))
+        calibrated, total = probabilities.copy(), probabilities[:, self.classes].sum(axis=1, keepdims=True)
+        calibrated[:, self.classes] = total * self._from(
+            self._evidence(_conditional(probabilities, self.classes))
+        )
+        return calibrated
 
     def _evidence(self, probabilities: Floats) -> Floats:
         # The small term keeps probabilities far below the floor apart.
@@ -81,6 +110,12 @@ class Calibration:
 
     def _from(self, evidence: Floats) -> Floats:
         return softmax(self.slope * evidence + np.log(self.shares.clip(1e-300)) + self.offsets)
+
+
+def _conditional(probabilities: Floats, classes: Ints) -> Floats:
+    """The probabilities of these classes, given that the row has one of them."""
+    kept = probabilities[:, classes] + 1e-300
+    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -100,10 +135,16 @@ class DecisionRule:
         return cls(np.tile(np.eye(classes)[label], (classes, 1)))
 
     @classmethod
-    def learn(cls, said: Predictions, metric: Metric) -> DecisionRule:
-        """A factor for each class's probability. For two classes that comes to a threshold."""
+    def learn(cls, said: Predictions, metric: Metric) -> DecisionRule | None:
+        """Search a factor for each class's probability. For two classes that comes to a threshold.
+
+        A class that these rows lack is neither favoured nor held back. None if they have only one.
+        """
         assert said.probabilities is not None
-        logarithms, classes = np.log(said.probabilities + 1e-6), len(said.task.labels)
+        is_present, classes = said.true_rows > 0, len(said.task.labels)
+        if is_present.sum() < 2:
+            return None
+        logarithms = np.where(is_present, np.log(said.probabilities + 1e-6), -np.inf)
 
         def loss(offsets: Floats) -> float:
             found = metric.loss_of(said.labelled((logarithms + offsets).argmax(axis=1)))
@@ -114,6 +155,7 @@ class DecisionRule:
         moving = [1] if classes == 2 else np.flatnonzero(said.true_rows) if classes <= _MOST_FACTORS else []
         for label in moving:
             offsets[label] += _best_shift(logarithms + offsets, int(label), said, metric)
+        offsets[~is_present] = offsets[is_present].mean()
         return cls(np.diag(np.exp(offsets - offsets.max())))
 
     def apply(self, probabilities: Floats) -> Ints:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Array, Floats
+from bench._methods import registry
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder, Unframed
 from bench._methods.learners.model import Model
@@ -118,6 +119,9 @@ class Fitter:
             return FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]), decision)
         training = Training.learn(self._raw, *self._truth, cell.task, pipeline)
         task = training.task
+        if pipeline.builtin == registry.FITTED_MODEL:
+            # It may know a class that these training rows have lost.
+            task, _ = cell.task.for_training(cell.table.target)
         steps = preprocess(
             training,
             self._steps,

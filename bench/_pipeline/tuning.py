@@ -214,7 +214,7 @@ def _calibrated_loss(fold: Fold, found: Validation) -> float | None:
     """Shifted probabilities will be calibrated back, so a point must not be judged by the shift."""
     assert found.output is not None
     said = fold.task.predictions(fold.truth, found.output, fold.validation_weights)
-    calibration = Calibration.learn(said, always=True) if np.count_nonzero(said.true_rows) > 1 else None
+    calibration = Calibration.learn(said, always=True)
     if calibration is None:
         return found.loss
     return fold.metric.loss_of(

@@ -7,17 +7,9 @@ from pydantic import BaseModel
 from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._report.answer import answer
-from bench._runs.state import Run
+from bench._store.result_rows import Publication
 from bench._store.run_tables import runs_by_study
 from bench._wording import counted
-
-
-class Publication(BaseModel):
-    """What `publish` did in one run."""
-
-    # A file or an address in MLflow. None if nothing was published.
-    model: str | None = None
-    sentence: str
 
 
 class Outcome(BaseModel):
@@ -47,8 +39,8 @@ class Outcome(BaseModel):
 
 def outcome_of(home: Home, run_id: str) -> Outcome:
     """Of a run whose report is written."""
-    stored, note = StoredRun(home, run_id), Run(home, run_id).publication_path
-    published = Publication.model_validate_json(note.read_bytes()) if note.exists() else None
+    stored = StoredRun(home, run_id)
+    published = next(iter(stored.rows(Publication)), None)
     alarms, choice = [alarm.message for alarm in stored.alarms], _choice_of(stored)
     earlier = (StoredRun(home, each) for each in reversed(runs_by_study(home)[stored.study]) if each < run_id)
     before = next((each for each in earlier if _choice_of(each)), None)
@@ -61,7 +53,7 @@ def outcome_of(home: Home, run_id: str) -> Outcome:
         alarms=alarms,
         report=str(home.report(stored.study, run_id)),
         model=published and published.model,
-        publication=published and published.sentence,
+        publication=published and published.reason,
         has_changed=choice is not None and (before is None or alarms_ended or _differ(before, stored)),
         alarms_ended=alarms_ended,
     )

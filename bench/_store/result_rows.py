@@ -9,6 +9,24 @@ from bench._store.tables import LearnerName, OfDataset, OfPipeline, PipelineName
 
 Verdict = Literal["better", "worse", "equivalent", "tie"]
 Reason = Literal["clear_winner", "no_clear_winner", "control_stays", "no_skill"]
+PublicationOutcome = Literal[
+    "published",
+    "in_place",
+    "pending",
+    "error",
+    "partial_run",
+    "newer_run",
+    "study_changed",
+    "no_new_rows",
+    "alarm",
+    "warning",
+    "champion_failed",
+    "no_choice",
+    "control_stays",
+    "worse_than_current",
+    "rolled_back",
+    "failed_trial",
+]
 Phase = Literal["train", "predict"]
 TIME_NAMES = {"train_seconds": "training time", "predict_seconds": "prediction time"}
 
@@ -461,7 +479,7 @@ class WarningCause(Cause, table="run_warnings"):
 class Edit(Row, table="run_edits"):
     """How the study differs from the previous finished run."""
 
-    kind: Annotated[str, "data, code, settings, protocol, library, added or removed"]
+    kind: Annotated[str, "data, code, settings, protocol, library, added, renamed or removed"]
     detail: Annotated[str, "What changed, from what to what"]
     dataset: Annotated[str | None, "The data set concerned; NULL for all"] = None
     pipelines: Annotated[list[str], "The pipelines concerned; empty for all"]
@@ -491,6 +509,7 @@ class Alarm(Row, table="run_alarms"):
     learner: Annotated[str | None, "The learner; NULL for an alarm about the data"] = None
     variant: Annotated[str | None, "Its pre-processing"] = None
     feature: Annotated[str | None, "The column, if the alarm is about one"] = None
+    began_at: Annotated[datetime | None, "Start of the first period concerned; NULL without dates"] = None
     since_run_id: Annotated[str, "The run that raised it"]
     reference_run_id: Annotated[str, "The run that it is held against"]
     gap: Annotated[float | None, "By how much the score or time was worse when the alarm was raised"] = None
@@ -505,6 +524,28 @@ class Acceptance(Row, table="run_acceptances"):
     """The runs whose alarms were closed by `benchgrid accept`, and that became the reference."""
 
     accepted_at: Annotated[datetime, "When, in UTC"]
+
+
+class Publication(Row, table="run_publications"):
+    """For each run of a study with `publish`: whether it published a model, and why."""
+
+    published: Annotated[bool, "Whether this run put a new model in place"]
+    outcome: Annotated[PublicationOutcome, "published, or the check of the gate that withheld the model"]
+    reason: Annotated[str, "The same in a sentence"]
+    learner: Annotated[str | None, "The learner of the run's choice"] = None
+    variant: Annotated[str | None, "Its pre-processing"] = None
+    sha256: Annotated[str | None, "Hash of the model's file; NULL if the gate withheld it"] = None
+    model: Annotated[str | None, "The file, or the address in MLflow, that has the model"] = None
+    destinations: Annotated[list[str], "Where it was published, as the study writes that"]
+    identity: Annotated[str | None, "Equal for two runs that would fit the same model"] = None
+    method: Annotated[str | None, "Hash of the pipeline's settings and code, whatever its data"] = None
+    replaced: Annotated[list[str], "The identities of the models whose place it took"]
+    card: Annotated[str | None, "The facts that are kept beside the model, as a JSON object"] = None
+
+    @classmethod
+    def pending(cls) -> "Publication":
+        reason = "Nothing was published, as the run has not got that far."
+        return cls(published=False, outcome="pending", reason=reason, destinations=[], replaced=[])
 
 
 class Trend(Timed, OfPipeline, table="run_trends"):

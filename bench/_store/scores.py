@@ -194,11 +194,23 @@ class _RunScorer:
                     for key, run in zip(keys, runs, strict=True):
                         if (key, score_id) not in known:
                             wanted[key, run][score_id] = (metric, positive)
-        return [
-            LaterScore(job_key=identity[0], score_id=score_id, value=_score(metric, positive, record))
-            for identity, record in find_records(self._home, wanted, PER_ROW)
-            for score_id, (metric, positive) in wanted[identity].items()
-        ]
+        scores, errors = [], {}
+        for identity, record in find_records(self._home, wanted, PER_ROW):
+            for score_id, (metric, positive) in wanted[identity].items():
+                try:
+                    value = _score(metric, positive, record)
+                except Exception as error:
+                    value = None
+                    errors[score_id] = f"The metric {metric.name} raised {type(error).__name__}: {error}"
+                scores.append(LaterScore(job_key=identity[0], score_id=score_id, value=value))
+        # A metric may refuse one learner's predictions. If it refuses all, the fault is its own.
+        with_value = {each.score_id for each in scores if each.value is not None} | {
+            each for _, each in known
+        }
+        with_value.update(*(recorded.split("\n") for recorded in groups["score_ids"].to_pylist()))
+        for score_id in errors.keys() - with_value:
+            raise InputError(errors[score_id])
+        return scores
 
     def _no_skill_scores(self) -> Iterator[NoSkillScore]:
         known = {
@@ -242,9 +254,4 @@ def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
 
 
 def _score(metric: Metric, positive: str | None, record: Record) -> float | None:
-    if record["test_row"] is None:
-        return None
-    try:
-        return metric.score(Tested.of(record, positive).predictions)
-    except Exception as error:
-        raise InputError(f"The metric {metric.name} raised {type(error).__name__}: {error}") from error
+    return None if record["test_row"] is None else metric.score(Tested.of(record, positive).predictions)

@@ -89,6 +89,10 @@ RECORDS = TableSchema(
             "As JSON: factors for the classes' probabilities, or gains; NULL for none",
         ),
         "ensemble_weights": ("VARCHAR", "An ensemble's weights by member, as a JSON object"),
+        "member_runs": (
+            "VARCHAR",
+            "The runs whose records an ensemble was built from, in its members' order",
+        ),
         "score_ids": ("VARCHAR[]", "The metrics that score_values holds; the view scores is easier to read"),
         "score_values": ("DOUBLE[]", "The job's scores"),
     },
@@ -166,6 +170,10 @@ class RunRow(Row, table="runs"):
 class DatasetRow(OfDataset, table="run_datasets"):
     """The data sets of each run's study."""
 
+    @property
+    def name(self) -> str:
+        return self.dataset
+
     content_hash: Annotated[str | None, "Hash of the prepared table; NULL if it was not fetched"]
     skipped: Annotated[str | None, "Why the set could not be had, if the run went on without it"]
     metric: Annotated[str | None, "Its metric as a JSON object, if that is not simply the run's"]
@@ -188,7 +196,10 @@ class DatasetRow(OfDataset, table="run_datasets"):
     target_mean: Annotated[float | None, "Mean of a target that holds amounts"]
     target_sd: Annotated[float | None, "Its standard deviation"]
     weights: Annotated[str | None, "The column of row weights; NULL if all rows count alike"]
-    profile: Annotated[str | None, "Its newest rows in brief, as JSON, which data alarms go by"]
+    profile: Annotated[str | None, "Its shape and growth as a JSON object, for data alarms"]
+    snapshot_hash: Annotated[str | None, "Hash of the table that data alarms go by, if that is another"]
+    inferred: Annotated[str | None, "What the study leaves open and later runs keep, as a JSON object"]
+    awaits_rows_after: Annotated[str | None, "The end of a fitted model's training, if no row is newer"]
     doubts: Annotated[list[str] | None, "Those of the warnings that make the scores doubtful"]
     positive: Annotated[str | None, "The class that precision and recall are about"]
     class_labels: Annotated[list[str] | None, "The classes, sorted"]

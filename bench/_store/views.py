@@ -175,6 +175,12 @@ ANALYSIS_VIEWS = (
     ),
     _newest("choices", rows.Choice),
     _newest("alarms", rows.Alarm, clauses="AND run_id NOT IN (SELECT run_id FROM run_acceptances)"),
+    View(
+        "publications",
+        rows.Publication.schema.comment,
+        "SELECT * FROM run_publications ORDER BY study, run_id",
+        rows.Publication.schema.column_comments,
+    ),
     _newest("answers", rows.Sentence),
     _newest("overall_tests", rows.OverallTest),
     _newest("control_tests", rows.ControlTest),

@@ -53,6 +53,8 @@ class LearnerSpec(Settings):
     # The file of a model that is fitted already, and the last day or moment that it was trained on.
     model: str | None = None
     trained_until: Annotated[str | None, BeforeValidator(lambda given: given and str(given))] = None
+    # The user's word that the model was trained on none of the table's rows.
+    unseen_rows: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -78,14 +80,14 @@ class LearnerSpec(Settings):
             if value != type(self).model_fields[name].get_default(call_default_factory=True)
         }
         if self.model is not None:
-            for name in sorted(stated - {"name", "use", "model", "trained_until", "resources"}) or ["use"] * (
-                self.use != registry.FITTED_MODEL
-            ):
+            for name in sorted(
+                stated - {"name", "use", "model", "trained_until", "unseen_rows", "resources"}
+            ) or ["use"] * (self.use != registry.FITTED_MODEL):
                 raise ValueError(f"a `model` is used as it is, so it takes no `{name}`")
             if self.trained_until is not None:
                 first_after(self.trained_until)
-        elif self.trained_until is not None:
-            raise ValueError("trained_until belongs to a learner that has a `model`")
+        elif self.trained_until is not None or self.unseen_rows:
+            raise ValueError("trained_until and unseen_rows belong to a learner that has a `model`")
         elif self.use == "ensemble":
             for name in sorted(stated - {"name", "use", "of", "threshold", "calibrate"}):
                 raise ValueError(f"an ensemble takes no `{name}`. Its members do, and `of` lists them")

@@ -98,9 +98,13 @@ def after_training(study: Study, path: Path, folders: Sequence[Path]) -> Resampl
                 f"{path}: learners: {spec.name}: trained_until needs splits by date. "
                 "Add `resampling: {kind: time, column: NAME}`"
             )
-        ends.append(spec.trained_until)
+        own = [spec.trained_until]
         with suppress(Exception), _located(str(spec.model), folders).open("rb") as file:
-            ends.append(_StateReader(file).load().trained_until)
+            own.append(_StateReader(file).load().trained_until)
+        if not (any(own) or spec.unseen_rows or resampling.test_after):
+            # Another model's date must not pass for this one's. Planning asks for it.
+            return resampling
+        ends += own
     known = [each for each in (*ends, resampling.test_after) if each]
     if not (known and has_dates):
         return resampling
@@ -142,6 +146,7 @@ def checked_model(written: str, folders: Sequence[Path], task: TaskName) -> Chec
         has_only_labels=task == "classification" and not hasattr(model, "predict_proba"),
         needed_columns=[str(each) for each in getattr(model, "feature_names_in_", ())],
         fitted_on=getattr(model, "dataset_", None),
+        trained_until=getattr(model, "_trained_until", None),
     )
     method = registry.learner(registry.FITTED_MODEL)
     return CheckedPart(method, Parameters(method.estimator, {"file": name}, {}), "frame", own, traits)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, PlainValidator, model_validator
 
-from bench._errors import unknown_name
+from bench._errors import InputError, unknown_name
 from bench._settings import OneOrMany, Settings, brief, seconds
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
@@ -92,3 +94,14 @@ class Publishing(Settings):
         if not (self.path or self.mlflow):
             raise ValueError("needs a place, such as {path: models/churn.model} or {mlflow: churn}")
         return self
+
+    def require_registry(self) -> None:
+        """Refuse `mlflow` without the library or its address, before a run has been spent on it."""
+        if self.mlflow and find_spec("mlflow") is None:
+            raise InputError(
+                "publish: MLflow is not installed. In benchgrid's folder, run: pip install '.[mlflow]'"
+            )
+        if self.mlflow and not os.environ.get("MLFLOW_TRACKING_URI"):
+            raise InputError(
+                "publish: mlflow: set MLFLOW_TRACKING_URI to MLflow's address where the study runs."
+            )

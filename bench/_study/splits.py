@@ -20,6 +20,7 @@ from bench._study.time_splits import (
     outer_time_splits,
     tested_periods,
 )
+from bench._wording import moment_text
 
 
 def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int) -> tuple[Ints, Ints]:
@@ -124,11 +125,10 @@ def plan_splits(
         return Splits([summary.content_hash or f"not fetched: {summary.name}"] * count)
     periods, waiting = tested_periods(table, resampling)
     notes = [
-        f"The period from {each.bounds[0].isoformat(' ', 'minutes').removesuffix(' 00:00')} is unfinished. "
-        f"{fate}"
+        f"The period from {moment_text(each.start)} is unfinished. {fate}"
         for each, fate in (
             (periods[-1], f"It is tested on the {periods[-1].rows:,} rows that it has so far."),
-            (waiting, "It has too few rows to be tested yet."),
+            (waiting, "It has too few rows to be tested yet, so no model is trained on them."),
         )
         if each is not None and each.is_unfinished
     ]
@@ -145,10 +145,6 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
             )
     elif resampling.kind == "time":
         found = len(outer_time_splits(table, resampling))
-        if not found and resampling.test_after:
-            raise ValueError(
-                f"has no rows to test after {resampling.test_after}, up to which a model was trained"
-            )
         if not found and resampling.period:
             raise ValueError(f"has one period of {resampling.period}, and needs an earlier one to train on")
         if found < count:

@@ -44,17 +44,18 @@ def outer_time_splits(table: Table, resampling: Resampling) -> list[tuple[Ints, 
     """
     rows = in_time_order(table, np.arange(len(table.target)))
     times = times_of(table)[rows]
-    first = 0 if resampling.first_tested is None else int(np.searchsorted(times, resampling.first_tested))
+    earliest = _first_tested(times, resampling)
+    first = 0 if earliest is None else int(np.searchsorted(times, earliest))
     if resampling.period is not None:
         periods = tested_periods(table, resampling)[0]
-        moments = [max(each.start, resampling.first_tested or each.start) for each in periods]
+        moments = [max(each.start, earliest or each.start) for each in periods]
         spans = np.searchsorted(times, [moments, [each.end for each in periods]]).tolist()
         cuts = list(zip(*spans, moments, strict=True))
     else:
         starts = _test_starts(times, resampling.folds)
         if starts and first > starts[0]:
             later = [first + each for each in _test_starts(times[first:], resampling.folds - 1)]
-            starts = [first, *later] if first < len(rows) else []
+            starts = [first, *later]
         cuts = [
             (start, end, times[start]) for start, end in zip(starts, [*starts[1:], len(rows)], strict=False)
         ]
@@ -83,9 +84,22 @@ def newest_window(table: Table, resampling: Resampling) -> Ints:
     return rows[_window_start(times, resampling, len(rows), times[-1] + 1) :]
 
 
+def without_untested_period(table: Table, resampling: Resampling) -> Table:
+    """Drop the rows of a period that has only just begun. No model may train on untested rows."""
+    waiting = tested_periods(table, resampling)[1] if resampling.period else None
+    return table if waiting is None else table.only(times_of(table) < waiting.start)
+
+
+def _first_tested(times: Ints, resampling: Resampling) -> int | None:
+    """`test_after` lapses while no row is newer. The fitted models that it protects then have no jobs."""
+    first = resampling.first_tested
+    return None if first is None or first > times[-1] else first
+
+
 def tested_periods(table: Table, resampling: Resampling) -> tuple[list[Period], Period | None]:
     """Oldest first; and the newest period, if it has only just begun and is not among them."""
-    times, first = np.sort(times_of(table)), resampling.first_tested
+    times = np.sort(times_of(table))
+    first = _first_tested(times, resampling)
     periods = periods_of(times, Span.of(str(resampling.period)))
     usual_rows = np.median([each.rows for each in periods[-9:-1]]) if len(periods) > 1 else 0
     has_just_begun = periods[-1].is_unfinished and periods[-1].rows < _LEAST_SHARE * usual_rows

@@ -42,6 +42,7 @@ class Traits:
     needed_columns: list[str] = field(default_factory=list)
     # The name of its data set, if it is a model of ours.
     fitted_on: str | None = None
+    trained_until: str | None = None
     # The keys of each mapping from classes, such as class_weight, by the parameter's name.
     class_keys: list[tuple[str, list[Any]]] = field(default_factory=list)
     # Entries of the pipeline's `code`, for our own methods inside it.

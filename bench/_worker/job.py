@@ -70,6 +70,7 @@ def run_job(
     started, pipeline = time.process_time(), plan.pipelines[job.pipeline]
     if pipeline.members:
         choices, predictions, record = _mixed(cell, pipeline, members or {})
+        record["member_runs"] = " ".join(each["run_id"] for each in (members or {}).values())
         fitted = Fitter(cell, pipeline, choices).fit() if plan.explain.importance else None
     else:
         is_member = any(pipeline in each.members.values() for each in plan.ensembles)

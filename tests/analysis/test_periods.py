@@ -42,6 +42,7 @@ def test_the_newest_rows_raise_alarms_that_stay_until_accepted(home, tmp_path, r
     with pytest.raises(bench.RegressionError, match=r"(?s)'c' is blank.*on the newest 700 rows its AUC"):
         run(week(6, signal=0.8, blank=True))
     [(first,)] = rows("SELECT DISTINCT since_run_id FROM alarms")
+    weeks[6] = week(6, signal=0.8)
     with pytest.raises(bench.RegressionError):
         run(week(7, signal=0.8))
     assert rows("SELECT kind, since_run_id FROM alarms") == [("score", first)]

@@ -4,6 +4,7 @@ Three in ten rows are positive, and the learners' AUC is near 0.85. A drift adds
 """
 
 from functools import cache
+from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -13,11 +14,11 @@ from sklearn.metrics import roc_auc_score
 
 from bench._analysis import alarms, periods
 from bench._analysis.row_noise import loss_on
-from bench._datasets.drift import data_alarms
 from bench._methods import registry
+from bench._monitoring.data_alarms import data_alarms
 from bench._store.scores import Tested
 from bench._task import task_of
-from tests.speed.data_alarms import NAMES, calm_week, profile
+from tests.speed.data_alarms import NAMES, calm_week, version
 
 ROWS, HISTORY, LAST = 1000, 12, 4
 _METRIC, _TASK = registry.metric("auc"), task_of(("no", "yes"), "yes")
@@ -64,10 +65,10 @@ def alarm_weeks(seed, drops, blank=None):
     weeks, known = list(weekly_rows(seed, drops)), {}
     if blank:
         weeks[-1][blank] = np.full(ROWS, np.nan)
-    reference = profile(weeks[:HISTORY])
+    versions = [version(weeks[:count]) for count in range(HISTORY, len(weeks) + 1)]
     raised = [
-        {each.feature or each.kind for each in data_alarms(reference, profile([week]))}
-        for week in weeks[HISTORY:]
+        {each.feature or each.kind for each in data_alarms(versions[0], checked, current)}
+        for checked, current in pairwise(versions)
     ]
 
     def remembered(metric, tested, **options):

@@ -136,3 +136,37 @@ def test_added_to_a_finished_study_it_alone_is_computed_and_its_model_is_the_job
 def test_a_mistake_is_refused(learners, message):
     with pytest.raises(InputError, match=message):
         plan_of(learners=learners)
+
+
+@pytest.mark.filterwarnings("ignore:The benchmark did not")
+def test_a_member_that_failed_in_the_jobs_is_not_in_the_saved_ensemble(home, tmp_path, gate):
+    from bench._runs.driving import finishing
+
+    gate.close()
+    study = write_study(
+        tmp_path, learners=["lda", "gaussian_nb", troubled("raise", folder=str(gate.folder)), "ensemble"]
+    )
+    finishing.analyse(home, compute(home, study).run_id)
+    gate.open()
+    assert list(bench.fit(study, learner="ensemble").params_["weights"]) == ["lda", "gaussian_nb"]
+
+
+@pytest.mark.slow_fault
+def test_an_ensemble_follows_the_file_that_a_member_reads(home, tmp_path, monkeypatch):
+    (tmp_path / "reader.py").write_text(
+        "import os, pathlib\nfrom sklearn.naive_bayes import GaussianNB\n"
+        "class Reader(GaussianNB):\n"
+        "    def fit(self, X, y):\n"
+        "        self.var_smoothing = float(pathlib.Path(os.environ['SMOOTHING']).read_text())\n"
+        "        return super().fit(X, y)\n"
+    )
+    monkeypatch.setenv("SMOOTHING", str(setting := tmp_path / "smoothing.txt"))
+    study = write_study(tmp_path, learners=["reader.Reader", {"use": "rpart", "tune": False}, "ensemble"])
+    seen = []
+    for text in (None, "1e-9", "50", "1e-9"):
+        if text:
+            setting.write_text(text)
+        computed = compute(home, study, retry_failed=len(seen) == 1).to_compute
+        seen.append((computed, rows("SELECT status, cross_entropy FROM results ORDER BY learner, iteration")))
+    assert [computed for computed, _ in seen] == [6, 4, 4, 0]
+    assert seen[1][1] == seen[3][1] != seen[2][1]

@@ -67,3 +67,39 @@ def test_a_model_of_ours_knows_how_far_it_was_trained(home, tmp_path, weeks, sta
 def test_a_mistake_is_refused(tmp_path, weeks, learner, resampling, message):
     with pytest.raises(bench.InputError, match=message):
         bench.plan(study_with(tmp_path, learner, resampling=resampling))
+
+
+def test_a_model_whose_training_rows_are_unknown_is_not_scored(tmp_path, weeks):
+    joblib.dump(LogisticRegression().fit(weeks[["a", "b"]], weeks["y"]), tmp_path / "prod.pkl")
+    dated = {"name": "dated", "model": "prod.pkl", "trained_until": "2026-02-01"}
+    for others in ([], [dated]):
+        with pytest.raises(
+            bench.InputError, match=r"nothing says which rows prod was trained on.*trained_until"
+        ):
+            bench.plan(study_with(tmp_path, {"model": "prod.pkl"}, *others))
+    assert bench.plan(study_with(tmp_path, {"model": "prod.pkl", "unseen_rows": True})).jobs == 8
+
+
+def test_a_model_is_scored_though_one_of_its_classes_has_retired(home, tmp_path, weeks):
+    weeks.loc[:40, "y"] = "paused"
+    weeks.to_csv(tmp_path / "weeks.csv", index=False)
+    joblib.dump(LogisticRegression().fit(weeks[["a", "b"]][:200], weeks["y"][:200]), tmp_path / "prod.pkl")
+    champion = {"model": "prod.pkl", "trained_until": "2026-02-18"}
+    assert not compute(home, study_with(tmp_path, champion, resampling=WEEKS | {"train_window": "2w"})).failed
+
+
+@pytest.mark.filterwarnings("ignore:Nothing is known")
+@pytest.mark.parametrize("metric", ["log_loss", "balanced_accuracy"])
+@pytest.mark.parametrize("season", [slice(0, 120, 2), slice(460, 560, 2)], ids=["early", "late"])
+def test_calibration_and_rules_keep_a_class_that_no_inner_fold_validates(tmp_path, weeks, metric, season):
+    weeks.loc[weeks.index[season], ["b", "y"]] = [
+        [8 + each % 5 / 5, "seasonal"] for each in weeks.index[season]
+    ]
+    weeks.to_csv(tmp_path / "weeks.csv", index=False)
+    learner = {"use": "lda_svd", "calibrate": True}
+    datasets = [{"path": "weeks.csv", "target": "y", "keep": ["b"]}]
+    model = bench.fit(
+        write_study(tmp_path, datasets=datasets, learners=[learner], resampling=WEEKS, metric=metric)
+    )
+    assert set(model.predict(weeks[season])) == {"seasonal"}
+    assert model.predict_proba(weeks[season])[:, list(model.classes_).index("seasonal")].min() > 0.9

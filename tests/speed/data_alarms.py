@@ -6,10 +6,11 @@ python -m tests.speed.data_alarms
 import numpy as np
 
 from bench._datasets.column_types import ColumnType
-from bench._datasets.drift import data_alarms
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import TIME, Table
-from bench._runs.planning.profiling import newest_profile
+from bench._monitoring.data_alarms import data_alarms
+from bench._monitoring.profile import profile_of
+from bench._monitoring.versions import TableVersion
 from bench._study.spec import Study
 
 DAY = 86_400 * 10**6
@@ -37,15 +38,19 @@ def calm_week(random, number, rows=1000):
     return dict(zip((*NAMES, "y"), np.array([*columns, random.random(rows) < 0.2], float), strict=True))
 
 
-def profile(weeks, previous=None, study=STUDY):
+def version(weeks, previous=None, study=STUDY):
+    """The table of these weeks, as the run after `previous` sees it."""
     cells = {name: np.concatenate([week[name] for week in weeks]) for name in weeks[0]}
-    days = [4 + 7 * number + np.arange(len(week["y"])) % 7 for number, week in enumerate(weeks)]
+    days = [
+        4 + 7 * number + np.arange(len(week["y"])) * 7 // len(week["y"]) for number, week in enumerate(weeks)
+    ]
     levels = tuple(tuple(map(str, range(LEVELS[name] + 9))) if name in LEVELS else None for name in NAMES)
     values, target = np.column_stack([cells[name] for name in NAMES]), cells["y"].astype(np.int64)
     table = Table(values, NAMES, levels, target, ("no", "yes"), {TIME: np.concatenate(days) * DAY})
     types = [ColumnType(name=name, kind="category" if name in LEVELS else "number") for name in NAMES]
-    summary = DatasetSummary(name="data", content_hash=None, target="y", column_types=types)
-    return newest_profile(table, summary, study, previous)
+    about = {"target": "y", "rows": len(target), "column_types": types, "source_columns": (*NAMES, "y")}
+    summary = DatasetSummary(name="data", content_hash=None, newest_time="1970", **about)
+    return TableVersion.of(table, profile_of(table, summary, study, previous and previous.profile), NAMES)
 
 
 def history(random, weeks=12):
@@ -53,10 +58,17 @@ def history(random, weeks=12):
 
 
 def false_alarms(seed, weeks=50):
-    """The calm weeks that have an alarm, against a reference that never moves."""
+    """The calm weeks that raise an alarm, against a reference that never moves."""
     random = np.random.default_rng(seed)
-    reference = profile(history(random))
-    return sum(bool(data_alarms(reference, profile([calm_week(random, 12 + week)]))) for week in range(weeks))
+    table = history(random)
+    reference = checked = version(table)
+    raised = 0
+    for week in range(weeks):
+        table.append(calm_week(random, 12 + week))
+        current = version(table, checked)
+        raised += bool(data_alarms(reference, checked, current))
+        checked = current
+    return raised
 
 
 CHANGES = {
@@ -79,9 +91,11 @@ def seen_share(name, size, change, seeds=100):
     seen = 0
     for seed in range(seeds):
         random = np.random.default_rng(seed)
-        reference, week = profile(history(random)), calm_week(random, 12)
+        table, week = history(random), calm_week(random, 12)
         week[name] = change(week[name], size, random.random(1000))
-        seen += any(each.feature in (name, None) for each in data_alarms(reference, profile([week])))
+        reference = version(table)
+        alarms = data_alarms(reference, reference, version([*table, week], reference))
+        seen += any(each.feature in (name, None) for each in alarms)
     return seen / seeds
 
 

@@ -66,10 +66,10 @@ def test_an_old_client_reads_everything_and_never_blocks_a_load(home, tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_alone(home):
-    assert rows("SELECT format_version FROM about") == [(3,)]
-    (home.root / "format-version").write_text("4")
+    assert rows("SELECT format_version FROM about") == [(4,)]
+    (home.root / "format-version").write_text("5")
     before = home.database.read_bytes()
-    assert "format version 4" in benchgrid("sql", "SELECT 1", expect=2).stderr
+    assert "format version 5" in benchgrid("sql", "SELECT 1", expect=2).stderr
     assert home.database.read_bytes() == before
 
 

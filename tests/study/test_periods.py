@@ -85,11 +85,13 @@ def test_an_unfinished_period_is_named(planned, days, tested, said):
 
 
 @pytest.mark.parametrize("settings", [{"period": "7d"}, {"folds": 2}])
-def test_rows_up_to_a_day_train_and_are_never_tested(planned, settings):
+def test_rows_up_to_a_day_train_and_are_never_tested(planned, settings, tmp_path):
     _, spans, _ = planned(weeks(5), test_after="2026-01-28", **settings)
     assert (len(spans), spans[0][:3], spans[-1][-1]) == (2, ("01-05", "01-28", "01-29"), "02-08")
-    with pytest.raises(ValueError, match="no rows to test after 2026-02-08"):
-        planned(weeks(5), test_after="2026-02-08", **settings)
+    weeks(5).to_csv(tmp_path / "t.csv", index=False)
+    resampling = {"kind": "time", "column": "day", "test_after": "2026-02-08", **settings}
+    with pytest.raises(bench.InputError, match="no rows to test after 2026-02-08"):
+        bench.plan(write_study(tmp_path, datasets=[{"path": "t.csv", "target": "y"}], resampling=resampling))
 
 
 def test_a_correction_changes_the_splits_that_use_its_row(planned):

@@ -20,7 +20,9 @@ from bench._methods.learners.model import Model
 def _loaded(name: str) -> Any:
     import joblib
 
-    return joblib.load(carried_file(name))
+    model = joblib.load(carried_file(name))
+    # A model of ours is scored on a broken week too, so that the alarm can say what the week cost.
+    return model.set_params(force=True) if type(model).__module__.startswith("bench._model.") else model
 
 
 class _AsItIs(Model):
@@ -52,9 +54,7 @@ class _AsItIs(Model):
         known = [self._context.labels[place] for place in self._context.trained]
         found = [find_label(label, known) for label in labels]
         if None in found:
-            raise ValueError(
-                f"the model has the class {labels[found.index(None)]}, and the training rows have not"
-            )
+            raise ValueError(f"the model has the class {labels[found.index(None)]}, and the table has not")
         return [known.index(str(label)) for label in found]
 
     def _input(self, frame: Frame) -> Any:
@@ -72,7 +72,7 @@ class _Fitted(Learner):
 
 METHOD = _Fitted(
     id="bench.fitted_model",
-    revision=1,
+    revision=2,
     estimator="joblib.load",
     input="frame",
     fit_seconds=lambda shape, parameters: 0.02 + 1e-6 * shape.cells,

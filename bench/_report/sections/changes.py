@@ -8,6 +8,7 @@ from functools import partial
 from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import trend
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
+from bench._report.sentences.doubts import how_alarms_end
 from bench._report.spelling import heading, in_order, mailable, significant, whole
 from bench._store.result_rows import TIME_NAMES, Change, Edit, Trend
 from bench._wording import listed, p_value, score_text
@@ -19,10 +20,7 @@ _TESTS = "corrected t-test (with under five splits, a test on the test rows), wi
 def changes(stored: StoredRun) -> Iterator[Part]:
     previous, edits = stored.coverage.previous_run_id, stored.rows(Edit)
     if stored.alarms:
-        caption = (
-            f"Each stays until its cause is gone, or until someone runs benchgrid accept {stored.study}."
-        )
-        alarms = ReportTable("alarms", "Open alarms", caption, stored.alarms)
+        alarms = ReportTable("alarms", "Open alarms", how_alarms_end(stored), stored.alarms)
         alarms.column("Kind", lambda row: row.kind.replace("_", " "))
         alarms.column("What happened", lambda row: mailable(row.message))
         alarms.column("Since run", lambda row: row.since_run_id)

@@ -16,7 +16,7 @@ _SAME_SPEED = 1.25
 def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     datasets, coverage, [choice] = comparison.datasets, stored.coverage, stored.rows(Choice)
     where = f"on {datasets[0]}" if len(datasets) == 1 else f"over {len(datasets)} data sets"
-    taken = stored.ranked[choice.pipeline] if choice.pipeline else stored.board[0]
+    taken = stored.ranked.get(choice.pipeline, stored.board[0]) if choice.pipeline else stored.board[0]
     yield from _opening(stored, comparison, choice, taken, where)
     text = f"The mean {coverage.metric_label} of {taken.label} is {score_text(taken.score)}"
     text += interval_text(taken.score_low, taken.score_high)
@@ -58,6 +58,15 @@ def _opening(
         why = "was narrowed" if stored.coverage.unasked else "is incomplete"
         yield f"No clear winner: the run {why}, so it recommends nothing."
         yield f"Of those that ran, {named([row for row in board if row.rank == 1])} came first {where}."
+    elif choice.pipeline != taken.pipeline:
+        awaited = next(filter(None, (row.awaits_rows_after for row in stored.datasets.values())), None)
+        why = (
+            f"no row is newer than {awaited}, where its training ends"
+            if awaited
+            else "its jobs gave no score"
+        )
+        yield f"Keep {choice.pipeline}, the control: {why}, so nothing could be compared with it."
+        yield f"Of the others, {taken.label} came first {where}."
     elif choice.reason == "no_skill":
         yield f"No clear winner: no pipeline is shown to beat guessing {where}."
     elif choice.reason == "control_stays" and level == [taken] and len(board) > 1 and not taken.failures:
@@ -91,6 +100,7 @@ def _is_doubted(stored: StoredRun, comparison: Comparison) -> bool:
     """Nothing is recommended while a warning concerns most of the data sets."""
     doubted = {name for name, row in stored.baselines.items() if row.hides_rare_class}
     doubted |= {name for name, row in stored.datasets.items() if row.doubts}
+    doubted |= {row.dataset for row in stored.alarms if row.is_about_data or row.kind == "failures"}
     return 2 * len(doubted & set(comparison.datasets)) >= len(comparison.datasets)
 
 

@@ -20,7 +20,21 @@ def alarms(stored: StoredRun) -> Iterator[str]:
             "" if alarm.since_run_id == stored.run_id else f" Open since run {alarm.since_run_id}."
         )
     count = f"In all, {len(found):,} alarms are open. " if len(found) > _MOST_SPELLED else ""
-    yield f"{count}An alarm stays until its cause is gone, or until: benchgrid accept {stored.study}"
+    yield count + how_alarms_end(stored)
+
+
+def how_alarms_end(stored: StoredRun) -> str:
+    if any(alarm.is_about_data for alarm in stored.alarms):
+        repair, meaning = (
+            "the data",
+            "takes the table as it is for the new normal, and lets models train on it",
+        )
+    else:
+        repair, meaning = "its cause", "takes these results for the new normal"
+    return (
+        f"To end an alarm, repair {repair} and run again. Or accept it, which {meaning}: "
+        f"benchgrid accept {stored.study}"
+    )
 
 
 def no_answer(stored: StoredRun) -> Iterator[str]:

@@ -8,7 +8,7 @@ from bench._analysis.stored import StoredRun
 from bench._errors import IncompleteRunError, InputError, RegressionError
 from bench._home import Home
 from bench._report.answer import Finding
-from bench._report.sentences.doubts import alarms
+from bench._report.sentences.doubts import alarms, no_answer
 from bench._runs.state import Run
 from bench._store.database import publish
 from bench._store.result_rows import Coverage
@@ -57,7 +57,10 @@ def require_success(home: Home, run_id: str) -> None:
     state = Run(home, run_id).read()
     if state.state != "finished":
         raise IncompleteRunError(state.message)
-    if state.fail_on_regression and (found := list(alarms(StoredRun(home, run_id)))):
+    stored = StoredRun(home, run_id)
+    if stored.comparison() is None:
+        raise IncompleteRunError(" ".join(no_answer(stored)))
+    if state.fail_on_regression and (found := list(alarms(stored))):
         raise RegressionError("Alarms are open: " + "\n".join(found))
 
 

@@ -11,6 +11,7 @@ from bench._analysis.stored import StoredRun
 from bench._atomic import remove_drafts
 from bench._errors import warn
 from bench._home import Home
+from bench._monitoring.profile import SNAPSHOTS
 from bench._report.folder import remove_report
 from bench._runs.housekeeping.study_files import IMPORTED_CODE
 from bench._runs.planning.namesakes import files_in_use, stored_likenesses
@@ -18,7 +19,7 @@ from bench._runs.state import Run, run_states
 from bench._store.database import publish
 from bench._store.lineage import lines_of
 from bench._store.records import identities, read_index, retain
-from bench._store.result_rows import Coverage
+from bench._store.result_rows import Coverage, Publication
 from bench._store.run_tables import (
     planned_runs,
     read_rows,
@@ -72,14 +73,32 @@ def _old_runs(home: Home, study: str, keep: int) -> list[str]:
         analysed = (StoredRun(home, run) for run in reversed(line) if states[run] == "finished")
         if last := next((run for run in analysed if run.rows(Coverage)), None):
             needed = [last.coverage.reference_run_id, *(alarm.reference_run_id for alarm in last.alarms)]
+            # The rows of runs with an alarm are judged again, against the last run before them.
+            needed += [
+                max((run for run in line if run < each.since_run_id), default=None) for each in last.alarms
+            ]
             old -= set() if last.is_accepted else set(needed)
+    old -= _publishing_runs(home, list(likenesses))
     for file in files_in_use(study, (each.origin for each in likenesses.values())):
         old -= set(newest([run for run in likenesses if likenesses[run].origin == file], 1))
     return sorted(old)
 
 
+def _publishing_runs(home: Home, runs: list[str]) -> set[str]:
+    """The runs whose model no later one has replaced: it is in place, or must stay rolled back."""
+    standing: dict[str | None, str] = {}
+    for run in runs:
+        for row in read_rows(home, run, Publication):
+            if row.published:
+                standing = {key: each for key, each in standing.items() if key not in row.replaced}
+            if row.card is not None:
+                standing[row.identity] = run
+    return set(standing.values())
+
+
 def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
-    return {row.content_hash for run in runs for row in read_rows(home, run, DatasetRow) if row.content_hash}
+    rows = (row for run in runs for row in read_rows(home, run, DatasetRow))
+    return {table for row in rows for table in (row.content_hash, row.snapshot_hash) if table}
 
 
 def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
@@ -104,7 +123,7 @@ def _remove_run(run: Run) -> None:
     marks = (run.heartbeat_path, run.pause_path, run.attendant_path, run.publication_path, run.summaries_path)
     for path in (run.state_path, *tables, run.todo_path, *marks):
         path.unlink(missing_ok=True)
-    for folder in (run.workspace.root, run.folder / IMPORTED_CODE):
+    for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):
         shutil.rmtree(folder, ignore_errors=True)
     for folder in (tables[0].parent, run.folder):
         remove_drafts(folder)

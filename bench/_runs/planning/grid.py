@@ -102,9 +102,8 @@ def build_grid(
             wanted = min(count, request.iterations or count) if is_wanted else 0
             # Only when needed, since the cost model imports the learner.
             modelled = cache(partial(modelled_seconds, summary, pipeline, study.resampling, len(learners)))
-            keys = job_keys(
-                its_splits.contents, study.seed, study.resampling, methods[place], seen_of(summary, named)
-            )
+            seen = seen_of(summary, named, study.resampling)
+            keys = job_keys(its_splits.contents, study.seed, study.resampling, methods[place], seen)
             keys_of[named.learner, pipeline.variant] = keys
             if beyond_limits(summary, named):
                 continue
@@ -117,11 +116,8 @@ def build_grid(
                     source = reuse.for_left_out_job(key)
                 else:
                     is_outdated = any(each in planned for each in members)
-                    source = (
-                        None
-                        if is_outdated
-                        else reuse.for_wanted_job(key, need, [sources.get(each) for each in members])
-                    )
+                    of_members = {each: run for each in members if (run := sources.get(each))}
+                    source = None if is_outdated else reuse.for_wanted_job(key, need, of_members)
                     grid.finished += source is not None
                     if source is None:
                         forecast = min(
@@ -145,8 +141,15 @@ def build_grid(
                 grid.columns[name] += [value] * count
 
     if not grid.selected and any(each.selected for each in datasets):
+        reasons = {
+            f"{named.learner}: {reason}"
+            for each in datasets
+            for named in (pipelines[place] for place in selected)
+            if (reason := beyond_limits(each.summary, named))
+        }
         raise InputError(
-            f"{request.study}: every table is beyond the limits of the learners that are to run."
+            f"{request.study}: every table is beyond the limits of the learners that are to run. "
+            f"{min(reasons, default='')}."
         )
     stored = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
     grid.columns["computed_by"] = [run_id if key in planned else source for key, source in stored]

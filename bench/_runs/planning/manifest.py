@@ -9,31 +9,35 @@ from importlib import metadata
 import pyarrow as pa
 
 from bench._atomic import write_text
+from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods import registry
+from bench._monitoring.profile import Profile, is_monitored, keep_snapshot, profile_of
+from bench._monitoring.renaming import earlier_names
 from bench._runs.planning.fetching import StudyDataset
 from bench._runs.planning.grid import JobGrid
-from bench._runs.planning.profiling import profiles
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
 from bench._runs.todo import Todo
 from bench._secrets import masked_settings
-from bench._store.run_tables import write_run_table
+from bench._store.result_rows import Publication
+from bench._store.run_tables import read_rows, runs_by_study, write_run_table
 from bench._store.scores import metric_rows
+from bench._store.tables import DatasetRow
 from bench._study.identity import options
 from bench._study.loading import StudyFile
 from bench._study.own_code import OwnCode
 from bench._study.resolving import Resolved
+from bench._study.spec import Study
 from bench._worker.environment import environment_text
 from bench._worker.orders import Plan, TableView
 
 
-def write_orders(
-    run: Run, file: StudyFile, resolved: Resolved, datasets: Sequence[StudyDataset], grid: JobGrid
-) -> None:
-    study, reads_frames = file.study, any(each.pipeline.reads_frames for each in resolved.pipelines)
-    orders = Plan(
-        run_id=run.run_id,
+def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[StudyDataset]) -> Plan:
+    """Build what the workers are told of the run."""
+    reads_frames = any(each.pipeline.reads_frames for each in resolved.pipelines)
+    return Plan(
+        run_id=run_id,
         seed=study.seed,
         resampling=study.resampling,
         pipelines=tuple(each.pipeline for each in resolved.pipelines),
@@ -49,6 +53,9 @@ def write_orders(
             for each in datasets
         ),
     )
+
+
+def write_orders(run: Run, orders: Plan, resolved: Resolved, grid: JobGrid) -> None:
     write_text(run.workspace.plan, orders.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
     OwnCode(resolved.files).write(run.workspace.own_code)
@@ -82,9 +89,9 @@ def write_manifest(
             "decisions": (*each.summary.decisions, *splits.notes),
             "metric": metrics[each.summary.task] if len(metrics) > 1 else None,
             "profile": profile,
-            "features": [column.name for column in each.summary.column_types],
+            "features": each.summary.features,
         }
-        for each, splits, profile in zip(datasets, grid.splits, profiles(home, study, datasets), strict=True)
+        for each, splits, profile in zip(datasets, grid.splits, _profiles(run, study, datasets), strict=True)
     ]
     # A learner that serves both tasks is described by the first.
     first_task = next(iter(metrics))
@@ -114,6 +121,9 @@ def write_manifest(
     summaries = (each.summary for each in datasets)
     scored = [row for each in summaries for row in metric_rows(each.name, each.positive, scoring[each.task])]
     write_run_table(home, run.run_id, "run_metrics", [names | vars(row) for row in scored])
+    if study.publish is not None:
+        pending = Publication.to_arrow([Publication.pending()], state.study, run.run_id)
+        write_run_table(home, run.run_id, Publication.schema.name, pending)
     # Last, because this table is what makes the run known to the database.
     about = {
         "state": state.state,
@@ -132,6 +142,27 @@ def write_manifest(
         "benchgrid_version": metadata.version("benchgrid"),
     }
     write_run_table(home, run.run_id, "runs", [names | about])
+
+
+def _profiles(run: Run, study: Study, datasets: Sequence[StudyDataset]) -> list[str | None]:
+    """Each data set's profile as JSON. One that the run leaves out keeps its last."""
+    if not is_monitored(study):
+        return [None] * len(datasets)
+    home = run.home
+    earlier = runs_by_study(home).get(study.name, [])
+    rows = {row.dataset: row for row in read_rows(home, earlier[-1], DatasetRow)} if earlier else {}
+    names = earlier_names(rows.values(), [each.summary for each in datasets])
+    found: list[str | None] = []
+    for each in datasets:
+        text = rows[names[each.summary.name]].profile if each.summary.name in names else None
+        profile = Profile.model_validate_json(text) if text else None
+        if each.selected:
+            table = Table.read(home.table(str(each.summary.content_hash)))
+            profile = profile_of(table, each.summary, study, profile)
+        if profile and profile.snapshot and home.table(profile.snapshot).exists():
+            keep_snapshot(home, run.run_id, profile.snapshot)
+        found.append(profile.model_dump_json(exclude_defaults=True) if profile else None)
+    return found
 
 
 def _shareable(parameters: dict[str, object]) -> str:

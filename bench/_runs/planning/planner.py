@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,7 +29,8 @@ from bench._runs.planning.fetching import (
     fetched_datasets,
 )
 from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
-from bench._runs.planning.manifest import write_manifest, write_orders
+from bench._runs.planning.inferences import with_earlier_inferences
+from bench._runs.planning.manifest import orders_of, write_manifest, write_orders
 from bench._runs.planning.namesakes import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
 from bench._runs.planning.suiting import checked_against, resolved_for
@@ -48,20 +49,25 @@ from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
 from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
-from bench._study.spec import require_distinct
+from bench._study.spec import Study, require_distinct
 from bench._wording import Say
 from bench._worker.environment import is_file_entry
-from bench._worker.orders import Job
+from bench._worker.orders import Job, Plan
 
 _PROBE_PAUSES_SECONDS = (2, 5)
 _JOB_COLUMNS = ("job_key", "dataset", "learner")
+# A repeated plan reads from the cache and finds its own inferences, so it says other things of the same data.
+_VARYING_REMARKS = {"warnings", "was_imbalanced"}
+# These change neither a result nor a verdict, so a run that is under way goes on after an edit to them.
+_OPERATIONAL_SETTINGS = {"description", "cluster", "airflow", "notify", "publish", "fail_on_regression"}
 
 
 def forecast(home: Home, request: Request) -> Forecast:
     """Check the study. Neither the network nor a cluster is touched."""
     file = _load(home, request)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
-    resolved, datasets, warnings = _beside_earlier_runs(home, file, described_datasets(home, request, file))
+    datasets = with_earlier_inferences(home, file, partial(described_datasets, home, request))
+    resolved, datasets, warnings = _beside_earlier_runs(home, file, datasets)
     pipelines = resolved.pipelines
     versions = site.known_versions(_libraries(home, pipelines))
     grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
@@ -136,8 +142,10 @@ def plan(home: Home, request: Request, say: Say) -> str:
     """The id of a new run, or of an unfinished one that does the same and has no driver."""
     file = _load(home, request)
     study = file.study
+    if study.publish is not None:
+        study.publish.require_registry()
     site = load_site(home, request.cluster or study.cluster, request.workers)
-    datasets = fetched_datasets(home, request, file, say)
+    datasets = with_earlier_inferences(home, file, partial(fetched_datasets, home, request, say=say))
     download_checkpoints(study, {each.summary.task for each in datasets if each.summary.rows})
     resolved, datasets, warnings = _beside_earlier_runs(home, file, datasets)
     pipelines = resolved.pipelines
@@ -157,21 +165,17 @@ def plan(home: Home, request: Request, say: Say) -> str:
         grid = build_grid(home, run.run_id, request, study, datasets, resolved, versions)
         if shortfalls := _shortfalls(site, pipelines, grid.todo):
             raise InputError("\n".join(f"{file.path}: {each}" for each in shortfalls))
-        place = site.settings
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
-        # Which files the jobs read becomes known only as they run.
-        libraries = {name: version for name, version in versions.items() if not is_file_entry(name)}
-        terms = (place, libraries, study.job_timeout, study.store.wanted, request.fresh, request.retry_failed)
-        judging = study.model_dump(mode="json", include={"metric", "compare", "budget"})
+        orders = orders_of(run.run_id, study, resolved, datasets)
         budget, paid = _within_budget(home, file, grid)
         seconds = sum(grid.forecast_seconds[place] for place in paid)
         state = RunState(
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=digest(study.name, [*jobs, grid.columns["selected"]], terms, judging),
+            fingerprint=_fingerprint(study, orders, datasets, grid, request, site, versions),
             cluster_name=site.name,
-            cluster=place,
+            cluster=site.settings,
             workers=request.workers,
             fail_on_regression=study.fail_on_regression,
             publishes=study.publish is not None,
@@ -189,7 +193,7 @@ def plan(home: Home, request: Request, say: Say) -> str:
             say(f"Attached to run {attached}.")
             return attached
         try:
-            write_orders(run, file, resolved, datasets, grid)
+            write_orders(run, orders, resolved, grid)
             write_manifest(run, state, request, file, datasets, resolved, grid, versions)
             summaries = [each.summary.model_dump(mode="json") for each in datasets]
             write_text(run.summaries_path, json.dumps(summaries))
@@ -202,6 +206,27 @@ def plan(home: Home, request: Request, say: Say) -> str:
         say(budget.sentence("should pay for"))
     settle_orphans(home, state, {job.key for job in grid.todo}, say)
     return run.run_id
+
+
+def _fingerprint(
+    study: Study,
+    orders: Plan,
+    datasets: Sequence[StudyDataset],
+    grid: JobGrid,
+    request: Request,
+    site: Site,
+    versions: dict[str, str],
+) -> str:
+    """Hash all that was planned. A new setting counts unless it is listed as one of operation."""
+    return digest(
+        study.model_dump(mode="json", exclude=_OPERATIONAL_SETTINGS),
+        orders.model_dump(mode="json", exclude={"run_id"}),
+        [each.summary.model_dump(mode="json", exclude=_VARYING_REMARKS) for each in datasets],
+        [grid.columns[name] for name in (*_JOB_COLUMNS, "selected")],
+        # Which files the jobs read becomes known only as they run.
+        {name: version for name, version in versions.items() if not is_file_entry(name)},
+        [site.settings, request.fresh, request.retry_failed],
+    )
 
 
 def _with_spare_gpus(resolved: Resolved, backend: Backend) -> Resolved:

@@ -30,6 +30,8 @@ class _Candidate(NamedTuple):
     # None in format 1.
     cores: int | None
     notes: str | None
+    # None unless it is an ensemble's successful job of format 4 or later.
+    member_runs: str | None
     # Joined into one text, which takes far less memory than a list for each record.
     score_ids: str
 
@@ -74,16 +76,37 @@ class Reuse:
                 zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True)
             )
 
-    def for_wanted_job(self, key: str, need: Need, of_members: Sequence[str | None]) -> str | None:
-        """The run whose record makes computing the job unnecessary.
+    def for_wanted_job(self, key: str, need: Need, members: Mapping[str, str]) -> str | None:
+        """Return the run whose record makes computing the job unnecessary.
 
-        An ensemble's must be no older than its members', whose runs are `of_members`.
+        For an ensemble, `members` maps its members' job keys to the runs whose records stand for them now.
         """
         if self._request.fresh:
             return None
-        oldest = max(filter(None, of_members), default="")
-        candidates = [each for each in self._candidates.get(key, ()) if each.run_id >= oldest]
-        return self._best(key, [each for each in candidates if self._will_do(each, need)])
+        candidates = self._candidates.get(key, [])
+        # A failure that a later try has overcome is void, unless a file's content tells the two apart.
+        last_success = max((each.run_id for each in candidates if each.status == "ok"), default="")
+        usable = [
+            each
+            for each in candidates
+            if (each.status == "ok" or each.run_id > last_success or _names_a_file(each.environment))
+            and self._is_built_from(each, members)
+            and self._will_do(each, need)
+        ]
+        return self._best(key, usable)
+
+    def _is_built_from(self, ensemble: _Candidate, members: Mapping[str, str]) -> bool:
+        """Whether an ensemble's record rests on these records of its members.
+
+        One that does not name them is taken to rest on the newest that existed when it was computed.
+        """
+        if ensemble.member_runs is not None:
+            return ensemble.member_runs.split() == list(members.values())
+        return all(
+            run_id
+            == max((c.run_id for c in self._candidates[key] if c.run_id <= ensemble.run_id), default="")
+            for key, run_id in members.items()
+        )
 
     def for_left_out_job(self, key: str) -> str | None:
         """A job that a narrowed run leaves out keeps the result that it had."""
@@ -127,6 +150,10 @@ def _libraries_if_files_hold(versions: Mapping[str, str], environment: str | Non
     if any(versions.get(name) != entries[name] for name in entries if is_file_entry(name)):
         return None
     return environment_text([name for name in entries if not is_file_entry(name)], entries)
+
+
+def _names_a_file(environment: str | None) -> bool:
+    return any(map(is_file_entry, json.loads(environment or "{}")))
 
 
 def _is_spoilt(record: _Candidate, pipeline: Pipeline) -> bool:

@@ -16,17 +16,22 @@ from bench._methods import registry
 from bench._methods.foreign import places_of
 from bench._methods.metrics.base import Metric
 from bench._runs.planning.fetching import StudyDataset, demands_of, summaries_at_hand
+from bench._runs.planning.inferences import with_earlier_inferences
 from bench._settings import Settings, TaskName
 from bench._study.loading import StudyFile
 from bench._study.metric import MetricByTask
 from bench._study.protocol import Pipeline
+from bench._study.resampling import Resampling, first_after
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.traits import Traits
 from bench._task import task_of
-from bench._wording import listed
+from bench._wording import listed, moment_text
 
-# Where one class is more than this many times another, error rewards ignoring the rare one.
-_IMBALANCE = 3
+_METRIC_STAYS = (
+    "The class {!r} is only {}, but the metric stays error, as in earlier runs. `metric` sets another."
+)
+# With this many rows, a class is all but sure to lie on both sides of every random inner fold.
+_ROWS_IN_EVERY_FOLD = 15
 
 
 def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Resolved, list[StudyDataset]]:
@@ -68,6 +73,13 @@ def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Res
             else each
             for each in datasets
         ]
+    elif is_open:
+        datasets = [
+            _with(each, decisions=(*each.summary.decisions, _METRIC_STAYS.format(*each.summary.rarest)))
+            if each.summary.looks_imbalanced and not each.skipped
+            else each
+            for each in datasets
+        ]
     parts = by_task.values()
     resolved = Resolved(
         [named for each in parts for named in each.pipelines],
@@ -79,20 +91,26 @@ def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Res
 
 def resolved_for_one(home: Home, file: StudyFile, summary: DatasetSummary) -> Resolved:
     """The pipelines that a run gives this data set. Their default metric goes by the study's others too."""
-    others, demands = [spec for spec in file.study.datasets if spec.name != summary.name], demands_of(file)
-    at_hand = [
-        StudyDataset(each, False) for spec in others for each in summaries_at_hand(home, demands, spec)
-    ]
+
+    def others(file: StudyFile) -> list[StudyDataset]:
+        specs, demands = [spec for spec in file.study.datasets if spec.name != summary.name], demands_of(file)
+        return [
+            StudyDataset(each, False) for spec in specs for each in summaries_at_hand(home, demands, spec)
+        ]
+
+    at_hand = with_earlier_inferences(home, file, others)
     resolved, _ = resolved_for(file, [StudyDataset(summary, True), *at_hand])
     pipelines = [each for each in resolved.pipelines if each.task == summary.task]
     return Resolved(pipelines, {summary.task: resolved.metrics[summary.task]}, resolved.files)
 
 
 def _imbalance(dataset: StudyDataset) -> str | None:
-    sizes = dataset.summary.class_sizes.values()
-    if not sizes or dataset.skipped or max(sizes) <= _IMBALANCE * min(sizes):
+    summary = dataset.summary
+    if dataset.skipped or not (summary.class_counts and summary.is_imbalanced):
         return None
-    return "The class {!r} is only {}".format(*dataset.summary.rarest)
+    if not summary.looks_imbalanced:
+        return "The classes were imbalanced in earlier runs"
+    return "The class {!r} is only {}".format(*summary.rarest)
 
 
 def _with(dataset: StudyDataset, **changes: object) -> StudyDataset:
@@ -119,6 +137,7 @@ def checked_against(
         metrics = [methods[text] for text in used]
         if dataset.selected and not all(named.pipeline.reads_frames for named in pipelines):
             dataset = _unless_too_wide(dataset)
+        dataset = _with(dataset, awaits_rows_after=_awaited_time(file, dataset.summary))
         summary = dataset.summary
         if summary.class_counts or summary.target_range:
             try:
@@ -128,7 +147,7 @@ def checked_against(
                 for metric in metrics if dataset.selected else ():
                     _try_metric(metric, summary)
                 for named in pipelines:
-                    seen_of(summary, named)
+                    seen_of(summary, named, file.study.resampling)
             except ValueError as error:
                 raise InputError(f"{file.path}: data set {summary.name}: {error}") from None
         reasons = {each.learner: reason for each in pipelines if (reason := beyond_limits(summary, each))}
@@ -154,12 +173,15 @@ def checked_against(
                 f"{listed(list(dict.fromkeys(equal)), 20)}, which cannot take them."
             )
             dataset = _with(dataset, decisions=(said, *dataset.summary.decisions))
-        doubts = tuple(_doubts(file, summary, pipelines, metrics[0]))
+        doubts = tuple(_doubts(pipelines, metrics[0]))
         checked.append(_with(dataset, warnings=summary.warnings + doubts, doubts=summary.doubts + doubts))
     return checked
 
 
 def beyond_limits(summary: DatasetSummary, named: NamedPipeline) -> str | None:
+    """Say why the pipeline has no jobs on this data set, if that is so."""
+    if named.uses == registry.FITTED_MODEL and summary.awaits_rows_after:
+        return f"it can be tested only on rows after {summary.awaits_rows_after}, and there is none yet"
     return named.pipeline.beyond_limits(summary.rows, summary.numeric + summary.categorical, summary.classes)
 
 
@@ -175,7 +197,7 @@ def _unless_too_wide(dataset: StudyDataset) -> StudyDataset:
     return dataset
 
 
-def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
+def seen_of(summary: DatasetSummary, named: NamedPipeline, resampling: Resampling) -> dict[str, Any]:
     """What the pipeline's results depend on that the content hash leaves out."""
     pipeline, labels = named.pipeline, sorted(summary.class_counts)
     seen: dict[str, Any] = {}
@@ -189,7 +211,11 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
     if summary.widest_column_levels > MOST_LEVELS and _takes_matrix(pipeline):
         seen["most levels"] = MOST_LEVELS
     if named.members:
-        seen["members"] = [beyond_limits(summary, each) or seen_of(summary, each) for each in named.members]
+        seen["members"] = [
+            beyond_limits(summary, each) or seen_of(summary, each, resampling) for each in named.members
+        ]
+    if pipeline.decides and _inner_folds_may_lack_a_class(summary, resampling):
+        seen["unvalidated classes"] = "left alone"
     names = [each.name for each in summary.column_types]
     if names and (absent := [name for name in named.traits.needed_columns if name not in names]):
         raise ValueError(
@@ -206,6 +232,14 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline) -> dict[str, Any]:
             if places != keys:
                 seen[parameter] = places
     return seen
+
+
+def _inner_folds_may_lack_a_class(summary: DatasetSummary, resampling: Resampling) -> bool:
+    """Up to format 3, calibration and decision rules erased such a class, so its results have other keys."""
+    if len(summary.class_counts) <= 2:
+        return False
+    is_bound = resampling.kind == "time" or resampling.groups is not None or summary.has_groups
+    return is_bound or min(summary.class_rows) < _ROWS_IN_EVERY_FOLD
 
 
 def _takes_matrix(pipeline: Pipeline) -> bool:
@@ -225,12 +259,38 @@ def _require_clear_f1(file: StudyFile, summary: DatasetSummary) -> None:
 
 
 def _require_unseen_rows(file: StudyFile, summary: DatasetSummary, pipelines: list[NamedPipeline]) -> None:
-    for each in pipelines:
-        if each.traits.fitted_on == summary.name and not file.study.resampling.test_after:
+    """Refuse a fitted model that might be scored on its own training rows."""
+    resampling, entries = file.study.resampling, {each.name: each for each in file.study.learners}
+    fitted = [each for each in pipelines if each.uses == registry.FITTED_MODEL]
+    if resampling.test_after:
+        if _awaited_time(file, summary) and not fitted:
+            raise ValueError(f"it has no rows to test after {resampling.test_after}")
+        return
+    has_dates = resampling.kind == "time" and resampling.column is not None
+    for each in fitted:
+        entry = entries[each.entry]
+        if has_dates and (entry.trained_until or each.traits.trained_until):
+            continue
+        if each.traits.fitted_on == summary.name:
             raise ValueError(
                 f"{each.learner} was fitted on this data set, so these rows cannot score it. Split by "
-                "time, and give `trained_until`. If the rows are all new, give the data set another `name`"
+                "time, and give `trained_until`. If the rows are all new, give the data set another `name`, "
+                "and the learner `unseen_rows: true`"
             )
+        if not entry.unseen_rows:
+            raise ValueError(
+                f"nothing says which rows {each.learner} was trained on, and those would flatter it. "
+                f"{'Give' if has_dates else 'Split by time, and give'} it `trained_until: DATE`; or "
+                "`unseen_rows: true`, if it was trained on none of these rows"
+            )
+
+
+def _awaited_time(file: StudyFile, summary: DatasetSummary) -> str | None:
+    """The moment up to which no row may be tested, if the table has no later one."""
+    resampling, newest = file.study.resampling, summary.newest_time
+    if resampling.first_tested is None or newest is None or first_after(newest) > resampling.first_tested:
+        return None
+    return moment_text(resampling.first_tested - 1).removesuffix(" 23:59")
 
 
 def _require_clear_positions(
@@ -280,15 +340,7 @@ def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
         raise ValueError(f"metric {metric.name}: {cause}{hint}") from None
 
 
-def _doubts(
-    file: StudyFile, summary: DatasetSummary, pipelines: Sequence[NamedPipeline], metric: Metric
-) -> Iterator[str]:
+def _doubts(pipelines: Sequence[NamedPipeline], metric: Metric) -> Iterator[str]:
     unscored = list(dict.fromkeys(each.learner for each in pipelines if each.traits.has_only_labels))
-    fitted = [each.name for each in file.study.learners if each.model and not each.trained_until]
-    if fitted and not file.study.resampling.test_after:
-        yield (
-            f"Nothing says which rows {listed(fitted)} was trained on. If any are in this table, its "
-            "score is too good: split by time, and give `trained_until`."
-        )
     if unscored and metric.needs != "labels":
         yield f"There will be no {metric.label} for {listed(unscored)}, which gives only labels."
