@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bench._datasets.errors import TransientError, UnavailableError
+from bench._datasets.errors import TransientError, UnavailableError, cause_of
 from bench._datasets.sources.folders import copy_files, store_errors
 from bench._datasets.sources.listing import Listing
 from bench._datasets.sources.queries import copy_rows
@@ -67,6 +67,7 @@ def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing
 def _sql_hook(connection: Any) -> Any:
     """The hook that Airflow's SQL operators would use."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
+    from airflow.sdk.exceptions import AirflowException
 
     kind, extras = connection.conn_type, connection.extra_dejson
     if kind == "databricks":
@@ -75,7 +76,13 @@ def _sql_hook(connection: Any) -> Any:
         return hooks.DatabricksSqlHook(connection.conn_id)
     # BigQuery's hook would take the query for legacy SQL.
     defaults = {"use_legacy_sql": False} if kind == "gcpbigquery" else {}
-    hook = connection.get_hook(hook_params=defaults | extras)
+    try:
+        hook = connection.get_hook(hook_params=defaults | extras)
+    except AirflowException as error:
+        raise InputError(
+            f"The connection {connection.conn_id!r} has no hook: {cause_of(error)} Install the Airflow "
+            f"provider for the type {kind}."
+        ) from None
     if not isinstance(hook, DbApiHook):
         raise InputError(f"The connection {connection.conn_id!r} is of type {kind}, which runs no SQL.")
     if kind == "postgres" and extras.get("sqlalchemy_query"):

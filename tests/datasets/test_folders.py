@@ -77,15 +77,17 @@ def test_a_glob_reads_only_what_it_matches(home, folder):
     path = folder("a/1.csv", "a/deeper/2.csv", "b/3.csv", "b/notes.json", "4.csv")
     counts = {"*.csv": 20, "*/*.csv": 40, "**/*.csv": 80, "a*": 40, "a/**": 40, "[b]/?.csv": 20}
     assert {glob: prepared(home, path / glob).summary.rows for glob in counts} == counts
+    assert prepared(home, folder("[old]/1.csv") / "[old]/*.csv").summary.rows == 20
 
 
 def test_a_part_without_rows_is_named_and_one_that_was_cut_off_is_refused(home, folder):
     path = folder("monday.csv")
     (path / "sunday.csv").touch()
     assert prepared(home, path).summary.decisions == ("Skipped 'sunday.csv', without rows of data.",)
-    (path / "tuesday.parquet").touch()
-    with pytest.raises(UnavailableError, match=r"tuesday.parquet has 0 bytes"):
-        prepared(home, path)
+    for start in (b"", b"PAR"):
+        (path / "tuesday.parquet").write_bytes(start)
+        with pytest.raises(UnavailableError, match=f"tuesday.parquet has {len(start)} bytes"):
+            prepared(home, path)
 
 
 def test_a_folder_that_spark_is_writing_is_waited_for(home, folder):

@@ -27,12 +27,14 @@ def refuse(*address):
 socket.getaddrinfo = socket.socket.connect = refuse
 
 class Warehouse(sqlite3.Connection):
+    __module__ = "snowflake.connector"
+
     def autocommit(self, on):
         assert not on
 
 def warehouse(*logins, **options):
     database = sqlite3.connect(":memory:", factory=Warehouse)
-    database.execute("create table t as select ? as asked", [repr([logins, options])])
+    database.execute("create table t as select ? as ASKED", [repr([logins, options])])
     return database
 
 import databricks.sql, snowflake.connector

@@ -61,6 +61,7 @@ def test_every_extra_of_an_airflow_connection_applies(postgres, tmp_path):
     }
     connections = {name: {"conn_type": "postgres", **login, "extra": extra} for name, extra in extras.items()}
     connections["web"] = {"conn_type": "http", "host": "127.0.0.1"}
+    connections["odd"] = {"conn_type": "odd"}
     connections["redshift"] = {"conn_type": "redshift", **login, "extra": {"ssl": False, "timeout": 5}}
     got = through_airflow(connections, "select * from churn", tmp_path)
     assert got["plain"] == [{"origin": "public"}]
@@ -68,6 +69,7 @@ def test_every_extra_of_an_airflow_connection_applies(postgres, tmp_path):
     for name in ("tls", "tls_of_engine"):
         assert "server does not support SSL, but SSL was required" in got[name]
     assert "is of type http, which runs no SQL" in got["web"]
+    assert "Install the Airflow provider for the type odd" in got["odd"]
     # Redshift's own driver takes its extras, and gets as far as a server that is no Redshift lets it.
     assert 'unrecognized configuration parameter "' in got["redshift"]
 

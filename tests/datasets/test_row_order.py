@@ -101,6 +101,16 @@ def test_any_order_of_awkward_rows_gives_one_table(query, seed):
     assert query(touched, **settings) == query(frame, **settings)
 
 
+def test_a_number_s_spelling_does_not_move_its_row(query):
+    frame = sales()[["price", "visits", "label"]].assign(price=lambda rows: rows["price"] * -100 // 1)
+    typed = frame.assign(
+        price=[f"({-price:,.2f})" for price in frame["price"]],
+        visits=frame["visits"].astype(str).fillna("NA"),
+    )
+    typed.loc[0, "price"] = str(frame["price"][0])
+    assert query(typed).content_hash == query(frame).content_hash
+
+
 def test_a_query_ordered_by_its_id_gives_the_table_that_it_always_gave(home, tmp_path, query):
     frame = sales()[["price", "store", "id", "label"]].rename(columns={"store": "store_id"})
     frame.to_csv(tmp_path / "by-id.csv", index=False)

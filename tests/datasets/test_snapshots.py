@@ -2,11 +2,16 @@
 
 import json
 import os
+import shutil
+import struct
 import subprocess
 import sys
+import uuid
+import zlib
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sqlalchemy import create_engine
 
@@ -128,6 +133,34 @@ def test_a_delta_table_in_a_store_gives_its_current_rows(home, tmp_path, expecte
     assert content(home, path="s3://lake/delta/") == expected
     with pytest.raises(InputError, match=r"lake/delta is a Delta table.* Set `path` to exactly"):
         content(home, path="s3://lake/delta/*.parquet")
+
+
+def test_rows_that_a_deletion_vector_marks_are_not_read(home, tmp_path, expected, s3):
+    """Databricks deletes in this way. deltalake does not, so the vector follows Delta's protocol."""
+    deltalake = pytest.importorskip("deltalake")
+    table, rows = tmp_path / "delta", pd.concat([FRAME[:2].assign(id=[100, 101]), FRAME], ignore_index=True)
+    # In one batch, since deltalake writes several in any order.
+    batch = pa.Table.from_pandas(rows).combine_chunks()
+    deltalake.write_deltalake(table, batch, configuration={"delta.enableDeletionVectors": "true"})
+    # A roaring bitmap of the rows 0 and 1.
+    bitmap = struct.pack("<IQIIIHHIHH", 1681511377, 1, 0, 12346, 1, 0, 1, 16, 0, 1)
+    (table / f"deletion_vector_{uuid.UUID(int=0)}.bin").write_bytes(
+        struct.pack(">BI", 1, len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap))
+    )
+    first = table / "_delta_log" / f"{0:020}.json"
+    [added] = [each["add"] for each in map(json.loads, first.read_text().splitlines()) if "add" in each]
+    vector = {"storageType": "u", "pathOrInlineDv": "0" * 20, "offset": 1, "cardinality": 2}
+    actions = [
+        {"remove": {"path": added["path"], "dataChange": True}},
+        {"add": added | {"deletionVector": vector | {"sizeInBytes": len(bitmap)}}},
+    ]
+    first.with_stem(f"{1:020}").write_text("\n".join(map(json.dumps, actions)))
+    pytest.importorskip("s3fs").S3FileSystem(skip_instance_cache=True).put(
+        f"{table}/", "lake/vectors", recursive=True
+    )
+    assert content(home, path=table) == expected
+    shutil.rmtree(home.data)
+    assert content(home, path="s3://lake/vectors") == expected
 
 
 def test_a_store_whose_connection_is_cut_is_asked_again(home, expected, s3, monkeypatch):

@@ -18,7 +18,7 @@ from bench._datasets.errors import TransientError
 from bench._datasets.formats.unpack import is_documentation
 from bench._datasets.sources import table_formats
 from bench._errors import InputError
-from bench._wording import quoted
+from bench._wording import counted, quoted
 
 # Hidden files and Office's lock files, what Hadoop hides or leaves beside its parts, backups and settings.
 _NO_PART = re.compile(
@@ -28,6 +28,8 @@ _NO_PART = re.compile(
 _STAGING = re.compile(r"_temporary|\.spark-staging-.*")
 # A whole file of these formats has a header, even without rows.
 _NEVER_EMPTY = re.compile(r"(?i).*\.(parquet|parq|pq|gz|bz2|xz|zst|zip|xlsx|xls|ods)")
+# A shorter file would be taken for text without rows. A longer one that is cut off fails in its reader.
+_MAGIC_BYTES = 4
 _PARALLEL_REQUESTS = 16
 
 
@@ -68,8 +70,14 @@ def list_parts(files: Any, path: str) -> Listing:
         return Listing(parts=[_part(files, inner, PurePosixPath(inner).name)])
     if about or not has_magic(inner):
         return _Search(files, path, inner.rstrip("/"), None).listing()
-    base = re.sub(r"[^/]*[*?[].*", "", inner)
-    return _Search(files, path, base.rstrip("/"), inner[len(base) :]).listing()
+    segments = inner.split("/")
+    start = next(at for at in range(len(segments)) if _is_pattern(files, segments[: at + 1]))
+    return _Search(files, path, "/".join(segments[:start]), "/".join(segments[start:])).listing()
+
+
+def _is_pattern(files: Any, segments: list[str]) -> bool:
+    """Of the last segment. A folder may really be called `[old]`."""
+    return has_magic(segments[-1]) and table_formats.info(files, "/".join(segments)) is None
 
 
 def _part(files: Any, full_name: str, name: str) -> Part:
@@ -200,10 +208,11 @@ class _Search:
                         "has died, write the folder again."
                     )
         for name in names:
-            if self._sizes[name] == 0 and _NEVER_EMPTY.fullmatch(name):
+            size = self._sizes[name]
+            if size is not None and size < _MAGIC_BYTES and _NEVER_EMPTY.fullmatch(name):
                 raise TransientError(
-                    f"{self._shown(name)} has 0 bytes, so it is still being written or was cut off. If its "
-                    "writer has died, write it again or remove it."
+                    f"{self._shown(name)} has {counted(size, 'byte')}, so it is still being written or "
+                    "was cut off. If its writer has died, write it again or remove it."
                 )
 
     def _has_newer(self, names: list[str], than: str) -> bool:

@@ -29,6 +29,7 @@ _CONNECTION_STATES = "08"
 # Too many connections, a shutdown, lock timeouts and deadlocks, a killed or timed-out query, a lost server.
 _TRANSIENT_MYSQL_ERRORS = {1040, 1053, 1203, 1205, 1213, 1317, 1927, 1969, 2002, 2003, 2006, 2013, 2055, 3024}
 _MYSQL_DRIVERS = ("MySQLdb", "pymysql", "mysql")
+_CAPITALISING_DRIVERS = ("snowflake", "oracledb", "cx_Oracle")
 _TRANSIENT_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED")
 # Drivers share no base class, only the names that PEP 249 gives their errors.
 _TRANSIENT_CLASSES = {"OperationalError", "InterfaceError", "ConnectionError", "TimeoutError", "RequestError"}
@@ -101,7 +102,7 @@ def _batches(connection: Any, sql: str) -> Iterator[pa.Table]:
             # psycopg2 describes a server-side cursor only after the first fetch.
             rows = cursor.fetchmany(_FIRST_BATCH_ROWS)
             description = list(cursor.description or ())
-        names = [str(column[0]) for column in description]
+        names = [_usual_spelling(str(column[0]), connection) for column in description]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(
                 f"The query gives several columns called {quoted(repeated)}. Rename them with AS."
@@ -123,12 +124,22 @@ def _cells(row: Sequence[Any] | Mapping[str, Any]) -> Sequence[Any]:
 
 def _streaming_cursor(connection: Any) -> Any:
     """The default cursors of PostgreSQL's and MySQL's drivers hold the whole result in memory."""
-    driver = _package_of(getattr(connection, "dbapi_connection", connection))
+    driver = _driver_of(connection)
     if driver in ("psycopg", "psycopg2"):
         return connection.cursor(name="benchgrid")
     if driver in ("MySQLdb", "pymysql"):
         return connection.cursor(sys.modules[f"{driver}.cursors"].SSCursor)
     return connection.cursor()
+
+
+def _usual_spelling(name: str, connection: Any) -> str:
+    """As in SQLAlchemy, a name that Snowflake or Oracle has turned into capitals is in lower case."""
+    is_folded = _driver_of(connection) in _CAPITALISING_DRIVERS and name.isupper() and name.isidentifier()
+    return name.lower() if is_folded else name
+
+
+def _driver_of(connection: Any) -> str:
+    return _package_of(getattr(connection, "dbapi_connection", connection))
 
 
 def _package_of(value: object) -> str:

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.cells import Cells, fold
-from bench._datasets.column import totals_row
+from bench._datasets.cells import Cells, as_seen, fold
+from bench._datasets.column import MISSING_AMONG_NUMBERS, totals_row
 from bench._datasets.ids import words_of
-from bench._datasets.numbers import PLAIN_NUMBER
+from bench._datasets.numbers import PLAIN_NUMBER, parse
 from bench._datasets.reading import Reading
 from bench._datasets.table import cell_hashes
 
@@ -74,7 +74,7 @@ def _runs(columns: Sequence[pa.ChunkedArray]) -> Ints:
     return np.concatenate([[0], np.cumsum(np.diff(codes).any(axis=0))])
 
 
-def _as_numbers(cells: pa.Array | pa.ChunkedArray) -> Floats:
+def _as_numbers(cells: pa.ChunkedArray) -> Floats:
     """NaN where a cell is missing or no number."""
     if pa.types.is_string(cells.type):
         cells = pc.if_else(pc.match_substring_regex(cells, PLAIN_NUMBER), cells, None)
@@ -82,14 +82,15 @@ def _as_numbers(cells: pa.Array | pa.ChunkedArray) -> Floats:
 
 
 def _value_hashes(column: pa.ChunkedArray, salt: int) -> Array:
-    """The same for a value from any source, though a partition's folder has it as text."""
+    """The same for a value however it is spelled: a partition's folder and a CSV file have it as text."""
     if not pa.types.is_string(column.type):
         return cell_hashes(_as_numbers(column), salt)
     encoded = pc.dictionary_encode(column).combine_chunks()
     texts = pc.ascii_lower(_times_respelled(encoded.dictionary))
-    numbers = _as_numbers(texts)
-    are_words = np.isnan(numbers) & (pc.binary_length(texts).to_numpy() > 0)
-    numbers[are_words] = [_text_hash(text) for text in texts.filter(are_words).to_pylist()]
+    parsed = parse(texts, are_amounts=True)
+    numbers = np.where(np.isnan(parsed.point), parsed.comma, parsed.point)
+    are_words = np.isnan(numbers) & ~np.asarray(pc.is_in(texts, pa.array(["", "?", *MISSING_AMONG_NUMBERS])))
+    numbers[are_words] = [_text_hash(as_seen(text)) for text in texts.filter(are_words).to_pylist()]
     return cell_hashes(np.append(numbers, np.nan)[encoded.indices.fill_null(-1).to_numpy()], salt)
 
 
