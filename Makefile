@@ -6,7 +6,8 @@ TEST_EXTRAS := boosting,celery,delta,dev,mlflow,postgres,s3
 # Those that start no server, cluster or browser, and few processes.
 QUICK_TESTS := tests/stats tests/tuning tests/worker tests/cluster/test_packing.py tests/cluster/test_slurm_replies.py \
 	$(addprefix tests/study/test_,extends.py files.py job_keys.py splits.py yaml.py) \
-	$(addprefix tests/datasets/test_,columns.py delimited.py formats.py spec.py)
+	$(addprefix tests/datasets/test_,columns.py delimited.py folders.py formats.py spec.py) \
+	tests/learners/test_composites.py tests/runs/test_hosts.py
 
 .PHONY: install bytecode demo check test test-faults lint speed speed-boosting
 
