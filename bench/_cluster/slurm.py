@@ -27,6 +27,8 @@ from bench._cluster.backend import (
     Order,
     PurgedError,
     Queue,
+    QueueFullError,
+    RefusedError,
     Resources,
     UnreachableError,
 )
@@ -72,7 +74,16 @@ class SlurmBackend:
 
     def has_gpus(self) -> bool:
         order = Order("gpu-probe", 1, 1, self.limits.usual, Hardware(1, 1))
-        return not self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, order))[0]
+        code, _, errors = self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, order))
+        if not code:
+            return True
+        if isinstance(slurm_replies.submission_error(errors), QueueFullError | UnreachableError):
+            # That says nothing about GPUs.
+            listed = self.remote.run("listing GPUs", slurm_commands.generic_resources(self._cluster))
+            return "gpu:" in listed
+        if self._cluster.gpu_sbatch_options:
+            raise RefusedError(f"Slurm refuses a task with a GPU and the `gpu_sbatch_options`: {errors}")
+        return False
 
     def stage(self, tables: Collection[str]) -> None:
         # cachetools is plain Python, and travels along so that no cluster's environment has to have it.

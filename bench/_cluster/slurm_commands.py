@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bench._cluster.backend import Order
+from bench._cluster.backend import Hardware, Order
 from bench._cluster.settings import Cluster, last_value, words
 from bench._cluster.shell import setup_script
 from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
@@ -22,6 +22,7 @@ _WITHOUT_LOGIN_DEFAULTS = """export -n SBATCH_ARRAY_INX SBATCH_ERROR SBATCH_WAIT
 [ -z "${SBATCH_CLUSTERS-}" ] || export SLURM_CLUSTERS=$SBATCH_CLUSTERS
 """
 _GPU_OPTIONS = ("--gpus", "-G", "--gpus-per-node", "--gpus-per-task", "--gpus-per-socket")
+_CPUS_PER_TASK = ("--cpus-per-task", "-c")
 _MEMORY_OPTIONS = ("--mem", "--mem-per-cpu", "--mem-per-gpu")
 
 
@@ -58,20 +59,29 @@ def trial_sbatch(cluster: Cluster, order: Order) -> str:
     return f"{_WITHOUT_LOGIN_DEFAULTS}sbatch --test-only {shlex.join(_options(cluster, order))} --wrap=true"
 
 
+def generic_resources(cluster: Cluster) -> str:
+    """Prints the generic resources of the partitions that tasks with GPUs would go to."""
+    given = (*cluster.sbatch_options, *cluster.gpu_sbatch_options)
+    partitions = last_value(given, "--partition", "-p") or cluster.partition
+    if partitions:
+        return _on_each_cluster(cluster, [f"sinfo -h -o %G --partition={shlex.quote(partitions)}"])
+    # The default partition's name ends with a star.
+    return f"""({_on_each_cluster(cluster, ["sinfo -h -o '%P %G'"])}) | grep -F '* '; exit $PIPESTATUS"""
+
+
 def _options(cluster: Cluster, order: Order) -> list[str]:
     """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
     cores, gpus = order.hardware
     if not gpus:
         cores = max(cluster.workers_per_task, cores)
-    for_gpus = cluster.gpu_sbatch_options if gpus else ()
-    given = (*cluster.sbatch_options, *for_gpus)
+    given, for_gpus = list(cluster.sbatch_options), cluster.gpu_sbatch_options if gpus else ()
+    if last_value(for_gpus, *_MEMORY_OPTIONS) is not None:
+        given = _without(given, *_MEMORY_OPTIONS)
+    given = _with_cores([*given, *for_gpus], Hardware(cores, gpus))
     named = {"partition": cluster.partition, "account": cluster.account, "qos": cluster.qos}
     options = [f"--{name}={value}" for name, value in named.items() if value]
     options += words(given)
 
-    given_cores = last_value(given, "--cpus-per-task", "-c") or ""
-    if not (given_cores.isdecimal() and int(given_cores) >= cores):
-        options.append(f"--cpus-per-task={cores}")
     if gpus and last_value(given, *_GPU_OPTIONS) is None:
         options.append(f"--gres={_with_gpus(last_value(given, '--gres'), gpus)}")
     if math.isfinite(order.resources.megabytes) and last_value(for_gpus, *_MEMORY_OPTIONS) is None:
@@ -80,10 +90,39 @@ def _options(cluster: Cluster, order: Order) -> list[str]:
     return [*options, f"--job-name={order.submission}", f"--time={minutes}", "--open-mode=append"]
 
 
-def _with_gpus(generic_resources: str | None, gpus: int) -> str:
+def _with_cores(given: Sequence[str], hardware: Hardware) -> list[str]:
+    """The user's options, raised to the cores that a task needs.
+
+    Slurm has three ways to ask for cores, and refuses a mix of them. So the user's way is kept.
+    """
+    cores, gpus = hardware
+    if gpus and (per_gpu := last_value(given, "--cpus-per-gpu")):
+        granted_gpus = _count(last_value(given, *_GPU_OPTIONS)) or gpus
+        needed = max(math.ceil(cores / granted_gpus), _count(per_gpu))
+        return [*_without(given, "--cpus-per-gpu", *_CPUS_PER_TASK), f"--cpus-per-gpu={needed}"]
+    given = _without(given, "--cpus-per-gpu")
+    per_task = last_value(given, "--tres-per-task") or ""
+    if cpus := re.search(r"(?<=\bcpu[=:])\d+", per_task):
+        raised = f"{per_task[: cpus.start()]}{max(cores, int(cpus[0]))}{per_task[cpus.end() :]}"
+        return [*_without(given, "--tres-per-task", *_CPUS_PER_TASK), f"--tres-per-task={raised}"]
+    needed = max(cores, _count(last_value(given, *_CPUS_PER_TASK)))
+    return [*_without(given, *_CPUS_PER_TASK), f"--cpus-per-task={needed}"]
+
+
+def _count(value: str | None) -> int:
+    """The number in an option's value such as `4` or `a100:4`, or 0."""
+    number = (value or "").rpartition(":")[2]
+    return int(number) if number.isdecimal() else 0
+
+
+def _without(options: Sequence[str], *names: str) -> list[str]:
+    return [option for option in options if last_value([option], *names) is None]
+
+
+def _with_gpus(requested: str | None, gpus: int) -> str:
     """The user's --gres with this many GPUs, of the model that it names."""
     kept, model = [], "gpu"
-    for entry in generic_resources.split(",") if generic_resources else ():
+    for entry in requested.split(",") if requested else ():
         if entry.split(":")[0] == "gpu":
             model = re.sub(r":\d+$", "", entry)
         else:

@@ -47,7 +47,8 @@ _NO_ANSWER = re.compile(
     r"Socket timed out|Unable to contact|Unexpected message|Zero Bytes|Connection (refused|reset|timed out)"
     r"|temporarily una|Transport endpoint|[Cc]ommunication|standby mode|Protocol authentication error"
 )
-_QUEUE_FULL = re.compile(r"MaxSubmit|GrpSubmit")
+# A user's or an account's limit; the whole site's, in the words of Slurm 26.05; and no room for a record.
+_QUEUE_FULL = re.compile(r"MaxSubmit|GrpSubmit|MaxJobCount limit reached|Unable to create job record")
 _INTERRUPTED_STATES = {"BOOT_FAIL", "NODE_FAIL", "PREEMPTED"}
 _INTERRUPTED_LOG = re.compile(r"DUE TO (PREEMPTION|NODE FAILURE|JOB REQUEUE)")
 _OUT_OF_MEMORY = re.compile(r"OUT_OF_MEMORY|oom[-_]kill|[Ee]xceeded (job )?memory limit|out-of-memory")

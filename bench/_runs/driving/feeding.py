@@ -29,6 +29,9 @@ from bench._store.run_tables import read_run_table
 from bench._wording import wait_text
 from bench._worker.orders import OF_MEMBERS, Job, chunks_to_text
 
+# sbatch itself tries a full queue for two minutes, during which the run is locked and cannot be cancelled.
+_SLOW_REFUSAL_SECONDS = 10
+
 
 class _TaskShape(NamedTuple):
     """What the tasks of one array have in common."""
@@ -81,6 +84,7 @@ class Feeder:
             tasks = min(
                 wanted, room, limits.array_size, state.largest_array or room, state.next_array or room
             )
+            started = time.monotonic()
             try:
                 self._submit(shape, chunks[: tasks * shape.chunks_per_task])
             except ArrayTooLargeError:
@@ -89,7 +93,7 @@ class Feeder:
                 state.largest_array = tasks // 2
             except QueueFullError as error:
                 self._was_turned_away, state.next_array = True, max(1, tasks // 2)
-                if tasks == 1:
+                if tasks == 1 or time.monotonic() - started > _SLOW_REFUSAL_SECONDS:
                     self._wait_for_room(error)
                     return False
             except RefusedError:
