@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import logging
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 from urllib.parse import quote
 
@@ -19,6 +18,7 @@ from bench._secrets import expanded_settings, masked, masked_settings
 from bench._study.operations import Notification, Occasion
 from bench._study.own_code import imported
 from benchgrid_airflow._context import command_request, current_place, say
+from benchgrid_airflow._messages import Message
 from benchgrid_airflow._outlines import dag_id_of
 
 # What notifiers call their message and its title. The first that a notifier takes is filled in.
@@ -30,9 +30,7 @@ _log = logging.getLogger("airflow.task")
 @dataclass(frozen=True)
 class News:
     occasions: set[Occasion]
-    headline: str
-    lines: list[str]
-    link: str
+    message: Message
     outcome: Outcome | None = None
 
     @classmethod
@@ -46,16 +44,12 @@ class News:
         link = page if base and not command_request() else outcome.report if outcome else ""
         occasions: set[Occasion] = {"always", "failure"} if failure else {"always"}
         if outcome is None:
-            return cls(occasions, f"benchgrid: {study} has failed", [str(failure)], link)
+            return cls(occasions, Message(f"benchgrid: {study} has failed", [], [str(failure)], link))
         occasions |= {"alarm"} if outcome.alarms else set()
         occasions |= {"change"} if outcome.has_changed else set()
         mend = f"If this is the new normal: benchgrid accept {study}" if outcome.alarms else None
-        lines = [*outcome.alarms, mend, outcome.answer, outcome.publication, failure]
-        return cls(occasions, outcome.headline, list(filter(None, lines)), link, outcome)
-
-    @property
-    def message(self) -> str:
-        return "\n".join([self.headline, *self.lines, self.link]).strip()
+        lines = list(filter(None, [mend, outcome.answer, outcome.publication, failure]))
+        return cls(occasions, Message(outcome.headline, outcome.alarms, lines, link), outcome)
 
 
 def notify_all(news: News) -> None:
@@ -63,7 +57,7 @@ def notify_all(news: News) -> None:
     context: Any = get_current_context()
     sent, failed = context["task_state_store"], []
     for place, notification in enumerate(current_place().study.notify):
-        key = f"sent-{digest(place, notification.use, news.message)}"
+        key = f"sent-{digest(place, notification.use, news.message.text_for(notification.use))}"
         if news.occasions.isdisjoint(notification.when) or sent.get(key):
             continue
         try:
@@ -87,13 +81,12 @@ def _send(notification: Notification, news: News, context: Any) -> None:
     for name, shown in masked_settings(params, are_parameters=True).items():
         if shown != params[name]:
             mask_secret(params[name])
-    # Users' text reaches a notifier as a template's value, so it is never rendered itself.
-    # Slack reads <...> as a link or a mention.
-    quoted = escape(news.message, quote=False) if ".slack." in notification.use else news.message
-    values = {"message": quoted, "headline": news.headline, "link": news.link}
-    values |= news.outcome.model_dump() if news.outcome else {}
     with imported(notification.use, [current_place().study.path.parent]) as notifier:
-        taken = inspect.signature(notifier).parameters
+        taken, message = inspect.signature(notifier).parameters, news.message
+        # Users' text reaches a notifier as a template's value, so it is never rendered itself.
+        text = message.text_for(notification.use, is_mail="html_content" in taken)
+        values = {"message": text, "headline": message.title, "link": message.link}
+        values |= news.outcome.model_dump() if news.outcome else {}
         for names, value in ((_BODY_NAMES, "message"), (_TITLE_NAMES, "headline")):
             name = next((each for each in names if each in taken), None)
             if name is not None and name not in params:

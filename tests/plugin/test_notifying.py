@@ -1,6 +1,8 @@
 """Messages, through `benchgrid run` and so through the real DAG."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -57,3 +59,26 @@ def test_a_failing_notifier_loses_nothing_and_a_failed_run_is_told(home, tmp_pat
     )
     [(subject, body)] = map(json.loads, sent.read_text().splitlines())
     assert (subject, "gone.csv does not exist" in body) == ("benchgrid: tiny has failed", True)
+
+
+def test_discord_takes_the_message_of_a_long_failure(home, tmp_path, monkeypatch):
+    received = []
+
+    class Discord(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["content"])
+            self.send_response(204)
+            self.end_headers()
+
+    notify = [{"use": "airflow.providers.discord.notifications.discord.DiscordNotifier"}]
+    gone = {"path": "/".join(["folder" * 20] * 20) + "/gone.csv", "target": "y"}
+    with HTTPServer(("127.0.0.1", 0), Discord) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        connection = {"conn_type": "discord", "host": f"http://127.0.0.1:{server.server_port}/"}
+        connection["extra"] = {"webhook_endpoint": "webhooks/1/made-up-token"}
+        monkeypatch.setenv("AIRFLOW_CONN_DISCORD_WEBHOOK_DEFAULT", json.dumps(connection))
+        failed = benchgrid("run", write_study(tmp_path, datasets=[gone], notify=notify), expect=2)
+        server.shutdown()
+    [message] = received
+    assert len(failed.stderr) > 2000 >= len(message)
+    assert (message.splitlines()[0], message[-1]) == ("benchgrid: tiny has failed", "…")
