@@ -23,6 +23,8 @@ from bench._cluster.settings import Cluster, SshSettings
 
 _BLOCK_BYTES = 2**16
 _KNOWN_HOSTS = "~/.ssh/known_hosts"
+# A connection's extras that turn the check of host keys off.
+_UNCHECKED_HOST_KEYS = ("no_host_key_check", "ignore_hostkey_verification", "allow_host_key_change")
 
 
 class _QuietHook(SSHHook):
@@ -110,21 +112,25 @@ def _explained(address: str, error: Exception) -> ClusterError:
 def _new_hook(**options: Any) -> Any:
     try:
         # Reconciling tries again by itself, and knows which faults are worth it.
-        return _QuietHook(conn_timeout=CONNECT_SECONDS, conn_retry_attempts=1, **options)
+        hook = _QuietHook(conn_timeout=CONNECT_SECONDS, conn_retry_attempts=1, **options)
     except paramiko.ConfigParseError as error:
         raise ClusterError(f"Airflow's ssh provider cannot read ~/.ssh/config: {error}") from None
+    # Before release 7 of the provider, the check is off by default, and no argument turns it on.
+    hook.no_host_key_check = False
+    return hook
 
 
 def _hook_from_connection(cluster: Cluster) -> Any:
     name = str(cluster.ssh_connection)
     try:
         hook = _new_hook(ssh_conn_id=name)
+        extra = hook.get_connection(name).extra_dejson
     except (AirflowException, ValueError) as error:
         raise ClusterError(
             f"the Airflow connection {name!r} cannot be used: {error}. Define it under Admin > Connections, "
             f"or as AIRFLOW_CONN_{name.upper()}."
         ) from None
-    if hook.no_host_key_check or hook.allow_host_key_change:
+    if any(str(extra.get(switch)).lower() == "true" for switch in _UNCHECKED_HOST_KEYS):
         raise ClusterError(
             f"the Airflow connection {name!r} turns the host key check off. Give it a `host_key` instead."
         )
@@ -146,7 +152,6 @@ def _hook_for(settings: SshSettings) -> Any:
         port=settings.port or int(configured.get("port", 22)),
         key_file=str(settings.key_file) if settings.key_file else next(iter(identities), None),
         host_proxy_cmd=configured.get("proxycommand"),
-        no_host_key_check=False,
     )
     known_hosts = settings.known_hosts or next(iter(configured.get("userknownhostsfile", "").split()), None)
     hook.host_key = _known_key(hook, known_hosts) if known_hosts else None

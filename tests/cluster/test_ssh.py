@@ -179,6 +179,20 @@ def test_connections_check_host_keys_beside_an_authority_and_change_no_environme
 
 
 @pytest.mark.slow_fault
+def test_the_provider_checks_host_keys_whatever_its_own_default(home, lab, dot_ssh, monkeypatch):
+    login = {"conn_type": "ssh", "host": "127.0.0.1", "port": lab.ssh_port, "login": lab.user}
+    for name, extra in (("usual", {}), ("unchecked", {"no_host_key_check": "true"})):
+        lab.write_cluster(home, name, ssh=None, ssh_connection=name)
+        extra["key_file"] = str(lab.folder / "user_key")
+        monkeypatch.setenv(f"AIRFLOW_CONN_{name.upper()}", json.dumps(login | {"extra": extra}))
+    lab.write_cluster(home, "block", ssh=lab.ssh() | {"known_hosts": None})
+    monkeypatch.setenv("PATH", str(dot_ssh))
+    usual, block, unchecked = log_in(home, "usual", "block", "unchecked")["answers"]
+    assert ("is unknown" in usual, "is unknown" in block) == (True, True)
+    assert "turns the host key check off" in unchecked
+
+
+@pytest.mark.slow_fault
 def test_a_connection_in_the_embedded_airflow_is_found_and_its_secrets_stay_there(home, lab, monkeypatch):
     from benchgrid_airflow._environment import AIRFLOW, airflow_environment, ensure_database
 

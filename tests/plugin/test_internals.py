@@ -31,11 +31,12 @@ def test_other_modules_import_only_airflows_public_interface():
         assert "_AIRFLOW_" not in path.read_text() or path.name == "_internals.py", path
 
 
-def test_the_bound_admits_only_the_minor_release_that_is_tested():
+def test_the_bound_admits_all_of_the_minor_release_that_is_tested_and_no_later_one():
     declared = map(
         Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     )
     [bound] = [each.specifier for each in declared if each.name == "apache-airflow"]
     tested = Version(metadata.version("apache-airflow"))
     assert tested in bound
+    assert f"{tested.major}.{tested.minor}.0" in bound
     assert f"{tested.major}.{tested.minor + 1}" not in bound
