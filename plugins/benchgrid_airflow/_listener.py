@@ -12,6 +12,7 @@ from typing import Any
 from airflow.listeners import hookimpl
 
 from benchgrid_airflow._environment import PRELOAD_VARIABLE
+from benchgrid_airflow._executors import mark_as_scheduler
 from benchgrid_airflow._internals import SERVER_CONTEXT
 
 # Tells our notes from a user's, which are left alone.
@@ -35,6 +36,7 @@ class SchedulerListener:
     def on_starting(self, component: Any) -> None:
         # The component does not know yet what kind of job it is.
         if sys.argv[1:2] == ["scheduler"] and self._warden is None:
+            mark_as_scheduler()
             command = [sys.executable, "-P", "-m", "benchgrid_airflow._warden", str(os.getpid())]
             self._warden = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, env=os.environ | SERVER_CONTEXT

@@ -7,7 +7,6 @@ import math
 import shutil
 from typing import Any
 
-from airflow.configuration import conf
 from airflow.sdk import BaseSensorOperator, Context, get_current_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
@@ -25,6 +24,7 @@ from benchgrid_airflow._context import (
     stage,
 )
 from benchgrid_airflow._environment import this_airflow
+from benchgrid_airflow._executors import seconds_to_stay_with_workers
 
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
 _POKE_INTERVAL_SECONDS = 15
@@ -37,10 +37,13 @@ _YEAR_SECONDS = 365 * 86400
 @task
 def choose_datasets() -> list[int]:
     from bench._runs.planning import fetching, planner
+    from benchgrid_airflow._model_path import require_lasting_model_path
 
     with stage() as home:
         request = current_request()
         planner.check(home, request)
+        if not command_request():
+            require_lasting_model_path(home, request.study)
         return fetching.datasets_to_fetch(request)
 
 
@@ -79,6 +82,8 @@ def _advance(home: Home, run_id: str, seconds: float) -> RunState:
         Run(home, run_id).heartbeat_path.write_text(this_airflow())
         print(state.progress_line())
 
+    if Run(home, run_id).read().cluster is None and not command_request():
+        seconds = max(seconds, seconds_to_stay_with_workers())
     return advance(home, run_id, seconds, on_progress)
 
 
@@ -86,10 +91,7 @@ def _advance(home: Home, run_id: str, seconds: float) -> RunState:
 def submit(benchgrid_run: str) -> None:
     with stage() as home:
         state = Run(home, benchgrid_run).read()
-        seconds: float = _SHORT_WAIT_SECONDS if state.missing_forecast_seconds < _POKE_INTERVAL_SECONDS else 0
-        # Under other executors, a task's processes may end with it, and the next task may be on another host.
-        if state.cluster is None and conf.get("core", "executor").split(",")[0].strip() != "LocalExecutor":
-            seconds = math.inf
+        seconds = _SHORT_WAIT_SECONDS if state.missing_forecast_seconds < _POKE_INTERVAL_SECONDS else 0
         _advance(home, benchgrid_run, seconds)
 
 
