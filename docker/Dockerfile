@@ -22,7 +22,7 @@ COPY pyproject.toml README.md /source/
 COPY bench /source/bench
 COPY dags /source/dags
 COPY plugins /source/plugins
-RUN pip install --no-cache-dir -c /source/requirements.txt "/source[boosting,postgres]" \
+RUN pip install --no-cache-dir -c /source/requirements.txt "/source[boosting,celery,postgres]" \
     && install -d -o bench /state /state/benchgrid
 COPY docker/airflow.sh /
 USER bench

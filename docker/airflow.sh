@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Entry point of the Airflow services: `init`, or any Airflow command such as `scheduler`.
+# Entry point of the Airflow services: `init`, or any Airflow command such as `scheduler` or `celery worker`.
 set -euo pipefail
 : "${AIRFLOW_HOME:?}" "${BENCHGRID_HOME:?}"
 secrets=${SECRETS:-/run/secrets}
@@ -16,11 +16,17 @@ export AIRFLOW__DATABASE__SQL_ALCHEMY_CONN AIRFLOW__CORE__FERNET_KEY AIRFLOW__AP
     AIRFLOW__API_AUTH__JWT_SECRET AIRFLOW_CONN_SLURM
 export AIRFLOW__API__HOST=${LISTEN:-127.0.0.1}
 export AIRFLOW__CORE__EXECUTOR=LocalExecutor AIRFLOW__CORE__PARALLELISM=8
+# With the address of a Redis server, tasks run on Celery workers.
+if [ -n "${BROKER-}" ]; then
+    AIRFLOW__CORE__EXECUTOR=CeleryExecutor
+    AIRFLOW__CELERY__BROKER_URL=redis://:$(secret broker_password)@$BROKER/0
+    export AIRFLOW__CELERY__BROKER_URL AIRFLOW__CELERY__WORKER_CONCURRENCY=${WORKER_SLOTS:-4}
+fi
 export AIRFLOW__CORE__LOAD_EXAMPLES=False AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION=False
 export AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS=admin:admin
 export AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE=$AIRFLOW_HOME/passwords.json
-export AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST='[
-    {"name": "benchgrid", "classpath": "benchgrid_airflow.bundle.StudiesBundle", "kwargs": {}}]'
+bundles='[{"name": "benchgrid", "classpath": "benchgrid_airflow.bundle.StudiesBundle", "kwargs": {}}]'
+export AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST=${AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST:-$bundles}
 
 case $1 in
 init)

@@ -7,7 +7,7 @@ mkdir -p "$folder"
 chmod 700 "$folder"
 cd "$folder"
 
-for name in database_password admin_password api_key jwt_key; do
+for name in database_password broker_password admin_password api_key jwt_key; do
     [ -s $name ] || od -An -N32 -tx1 /dev/urandom | tr -d ' \n' >$name
 done
 [ -s fernet_key ] || head -c 32 /dev/urandom | base64 | tr '+/' '-_' >fernet_key

@@ -31,16 +31,25 @@ def test_the_node_gets_the_libraries_of_a_worker():
 
 
 @pytest.mark.slow_fault
-def test_the_compose_file_is_valid_publishes_on_loopback_and_has_its_secrets(tmp_path):
+def test_the_compose_files_are_valid_publish_on_loopback_and_have_their_secrets(tmp_path):
     copy = shutil.copytree(DOCKER, tmp_path / "docker", ignore=shutil.ignore_patterns("secrets"))
     subprocess.run([copy / "make-secrets.sh"], check=True)
-    config = json.loads(
-        subprocess.check_output([program("docker-compose"), "config", "--format=json"], cwd=copy)
-    )
-    assert [port["host_ip"] for each in config["services"].values() for port in each.get("ports", ())] == [
-        "127.0.0.1"
-    ]
-    assert {Path(each["file"]) for each in config["secrets"].values()} == set((copy / "secrets").iterdir())
+
+    def config(*files):
+        options = [f"--file={name}" for name in files]
+        command = [program("docker-compose"), *options, "config", "--format=json"]
+        return json.loads(subprocess.check_output(command, cwd=copy))
+
+    local, celery = config("compose.yaml"), config("compose.yaml", "compose.celery.yaml")
+    for services in (local["services"], celery["services"]):
+        assert [port["host_ip"] for each in services.values() for port in each.get("ports", ())] == [
+            "127.0.0.1"
+        ]
+    assert {Path(each["file"]) for each in celery["secrets"].values()} == set((copy / "secrets").iterdir())
+    worker, scheduler = celery["services"]["worker"], celery["services"]["scheduler"]
+    assert (worker["environment"]["BROKER"], worker["deploy"]["replicas"]) == ("redis:6379", 2)
+    for shared in ("environment", "secrets", "volumes", "depends_on"):
+        assert worker[shared] == scheduler[shared]
 
 
 def stop(process):
