@@ -253,5 +253,5 @@ def test_the_other_worker_finishes_the_run_of_one_that_dies(airflow):
     assert eventually(lambda: airflow.hosts_at_work(run)) == set(WORKERS) - {dying}
     airflow.gates["orphaned"].open()
     assert airflow.outcome(dag_run) == "success"
-    found = f"SELECT status, count(*), count(DISTINCT job_key) FROM records WHERE run_id = '{run.run_id}' GROUP BY 1"
-    assert rows(found, airflow.home) == [("ok", 4, 4)]
+    counts = "SELECT status, count(*), count(DISTINCT job_key) FROM records"
+    assert rows(f"{counts} WHERE run_id = '{run.run_id}' GROUP BY 1", airflow.home) == [("ok", 4, 4)]

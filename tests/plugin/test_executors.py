@@ -1,4 +1,4 @@
-"""What a task concludes from where it runs. A pod's settings are those of the Kubernetes provider's source."""
+"""What a task concludes from where it runs. A pod's settings are from the Kubernetes provider's source."""
 
 import json
 import math
