@@ -53,6 +53,15 @@ document.addEventListener("click", async ({ target }) => {
   target.textContent = reply.ok ? "Stopping" : "Airflow refused to stop it";
 });
 
+// Airflow's frame allows downloads only from 3.3.2 on. Before that, the page around it follows the link.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[download]");
+  const sandbox = window.frameElement?.sandbox;
+  if (!link || !sandbox?.length || sandbox.contains("allow-downloads")) return;
+  event.preventDefault();
+  Object.assign(parent.document.createElement("a"), { href: link.href, download: "" }).click();
+});
+
 function labelStopButtons() {
   for (const button of document.querySelectorAll("[data-stop]:enabled")) {
     const asks = button.dataset.stop === stopToConfirm;
