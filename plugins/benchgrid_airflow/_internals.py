@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -56,6 +57,13 @@ def fail_dag_run(dag_id: str, dag_run_id: str) -> None:
         dag = SerializedDagModel.get_dag(dag_id, session=session)
         if dag is not None:
             set_dag_run_state_to_failed(dag=dag, run_id=dag_run_id, commit=True, session=session)
+
+
+def bundle_storage_folder() -> Path:
+    """Where this host keeps its copies of remote DAG bundles, such as Git clones."""
+    from airflow.dag_processing.bundles.base import get_bundle_storage_root_path
+
+    return Path(get_bundle_storage_root_path())  # type: ignore[no-untyped-call]
 
 
 def login_dependency() -> Callable[..., Any]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from airflow.dag_processing.bundles.base import get_bundle_storage_root_path
-
 from bench._errors import InputError
 from bench._home import Home
 from bench._secrets import expanded
 from bench._study.loading import load_study
 from benchgrid_airflow._executors import is_on_scheduler_host
+from benchgrid_airflow._internals import bundle_storage_folder
 
 
 def require_lasting_model_path(home: Home, study: Path) -> None:
@@ -23,7 +22,7 @@ def require_lasting_model_path(home: Home, study: Path) -> None:
     except ValueError as error:
         raise InputError(f"{study}: publish: {error}") from None
     path = (study.parent / written.expanduser()).resolve()
-    if path.is_relative_to(get_bundle_storage_root_path().resolve()):
+    if path.is_relative_to(bundle_storage_folder().resolve()):
         problem = "a copy of the DAG bundle, which Airflow resets and deletes"
     elif not (written.is_absolute() or is_on_scheduler_host() or _is_stored_with(home, path)):
         problem = "a file system other than the home's, which may be this worker's alone"
