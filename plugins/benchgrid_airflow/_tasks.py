@@ -53,7 +53,10 @@ def fetch(place: int) -> None:
 
     with stage() as home:
         context: Any = get_current_context()
-        context["dataset"], problem = fetching.fetch(home, current_request(), place, say)
+        has_retries_left = context["ti"].try_number <= context["ti"].max_tries
+        context["dataset"], problem = fetching.fetch(
+            home, current_request(), place, say, has_retries_left=has_retries_left
+        )
     if problem:
         # `plan` then fails for all such sets at once, or goes on without them.
         raise AirflowSkipException(problem)

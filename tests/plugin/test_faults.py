@@ -6,9 +6,11 @@ study of its name, and is reported as a test of its own.
 
 import json
 import signal
+import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
@@ -210,6 +212,29 @@ def cleared_after_a_regression(scene):
     assert ("Mine got worse" in report, "Nothing changed" in report) == (True, False)
     assert "Mine got worse" in up.pages.get(f"/studies/{scene.name}").text
     scene.assert_no_worker_is_left()
+
+
+@scenario
+def source_down_for_longer_than_one_task_tries(scene):
+    is_back = threading.Event()
+    table = ("spent,left\n" + "".join(f"{row},{row % 2}\n" for row in range(40))).encode()
+
+    class Source(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if is_back.is_set() else 503)
+            self.send_header("Content-Length", str(len(table)))
+            self.end_headers()
+            self.wfile.write(table)
+
+    with HTTPServer(("127.0.0.1", 0), Source) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        scene.write(datasets=[{"url": f"http://127.0.0.1:{server.server_port}/churn.csv", "target": "left"}])
+        run = scene.up.trigger(scene.name)
+        eventually(lambda: scene.up.state(f"{run}/taskInstances/fetch/0") in ("up_for_retry", "skipped"))
+        is_back.set()
+        assert scene.up.outcome(run) == "success"
+        server.shutdown()
+    assert scene.up.api.get(f"{run}/taskInstances/fetch/0").json()["try_number"] > 1
 
 
 @scenario
