@@ -10,7 +10,7 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import psutil
 import pytest
@@ -18,7 +18,8 @@ import pytest
 from bench._home import Home
 from bench._runs.state import run_states
 from tests.support.airflow_up import Up, eventually, run_path
-from tests.support.slurm_lab import running_lab
+from tests.support.mirror import serve
+from tests.support.slurm_lab import free_port, running_lab
 from tests.support.studies import SCORES, Gate, compute, rows, write_study
 
 pytestmark = pytest.mark.slow_fault
@@ -196,6 +197,7 @@ def cleared_after_a_regression(scene):
     up.command("run", scene.name, "--no-airflow")
     source.write_text(MY_LEARNER.format("* 0"))
     scene.write(**settings, schedule="12h")
+    up.wait_for_dag(scene.name)
     run = run_path(eventually(lambda: up.runs(scene.name))[0])
     assert up.outcome(run) == "failed"
     errors = [line["event"] for line in up.log_lines(run, "report") if line.get("level") == "error"]
@@ -217,7 +219,7 @@ def cleared_after_a_regression(scene):
 @scenario
 def source_down_for_longer_than_one_task_tries(scene):
     is_back = threading.Event()
-    table = ("spent,left\n" + "".join(f"{row},{row % 2}\n" for row in range(40))).encode()
+    table = ("spent,left\n" + "".join(f"{row % 7 / 2},{row % 2}\n" for row in range(40))).encode()
 
     class Source(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -226,14 +228,12 @@ def source_down_for_longer_than_one_task_tries(scene):
             self.end_headers()
             self.wfile.write(table)
 
-    with HTTPServer(("127.0.0.1", 0), Source) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        scene.write(datasets=[{"url": f"http://127.0.0.1:{server.server_port}/churn.csv", "target": "left"}])
+    with serve(Source, scene.up.mirror_port) as url:
+        scene.write(datasets=[{"url": f"{url}/churn.csv", "target": "left"}])
         run = scene.up.trigger(scene.name)
         eventually(lambda: scene.up.state(f"{run}/taskInstances/fetch/0") in ("up_for_retry", "skipped"))
         is_back.set()
         assert scene.up.outcome(run) == "success"
-        server.shutdown()
     assert scene.up.api.get(f"{run}/taskInstances/fetch/0").json()["try_number"] > 1
 
 
@@ -258,6 +258,8 @@ def cancelled_from_a_terminal_on_slurm(scene):
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
     up = Up(Home.open(tmp_path_factory.mktemp("faults") / "home"))
+    up.mirror_port = free_port()
+    up.environment["BENCHGRID_MIRROR"] = f"http://127.0.0.1:{up.mirror_port}"
     with running_lab(cpus=8) as lab:
         lab.write_cluster(up.home, ssh=None, ssh_connection="lab")
         (up.home.airflow / "config").mkdir(parents=True)
