@@ -82,7 +82,9 @@ def assemble(
     libraries = {*_ALWAYS_USED, *(library for method in methods for library in method.libraries)}
     libraries.update(library for each in members.values() for library in each.libraries)
     assert isinstance(learner.method, Learner)
-    code |= learner.method.revisions_for([*fixed, *space])
+    tried = {name: [value] for name, value in fixed.items()}
+    tried |= {name: list(each.examples()) for name, each in space.items()}
+    code |= learner.method.revisions_for(tried, deciding.get("objective"))
     if learner.traits.shifts_classes:
         code["class weights"] = _CLASS_WEIGHTS_REVISION
     for name, part in parts.items():

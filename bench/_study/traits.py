@@ -37,6 +37,8 @@ class Traits:
     # Whether it weighs or samples the classes, which shifts its probabilities.
     shifts_classes: bool = False
     ignores_weights: bool = False
+    # Whether its results on a table with weights differ from those of 0.2.0, which lost them inside it.
+    has_weights_revision: bool = False
     takes_sparse: bool = False
     # The columns that a model which is fitted already was fitted on.
     needed_columns: list[str] = field(default_factory=list)
@@ -49,6 +51,7 @@ class Traits:
     revisions: dict[str, int] = field(default_factory=dict)
 
     def add(self, estimator: Any) -> None:
+        from bench._methods.learners.row_weights import has_weights_revision
         from bench._methods.learners.scikit import takes_sparse, weights_argument
 
         parts = parts_of(estimator)
@@ -66,6 +69,7 @@ class Traits:
         self.ignores_weights |= not (
             getattr(estimator, "_takes_weights", False) or weights_argument(estimator)
         )
+        self.has_weights_revision |= has_weights_revision(estimator)
         self.takes_sparse = takes_sparse(estimator)
         self.shifts_classes |= any(map(_shifts_classes, parts.values()))
         self.has_only_labels |= not (

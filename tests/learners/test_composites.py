@@ -25,12 +25,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from bench._datasets.summary import DatasetSummary
 from bench._methods.features import Features
 from bench._methods.foreign import Context
 from bench._methods.learners.row_weights import has_weights_revision, weighted
 from bench._methods.learners.scikit import as_model, weights_argument
+from bench._runs.planning.suiting import seen_of
+from bench._study.loading import load_study
+from bench._study.resampling import Resampling
+from bench._study.resolving import resolve
 from tests.support.cells import plan_of, run_cell, table_of
 from tests.support.scores import score_of
+from tests.support.studies import write_study
 
 RANDOM = np.random.default_rng(0)
 # The features tell nothing, so a prediction is the share of the weights: 0.9, where half of the rows are 1.
@@ -155,3 +161,15 @@ def test_a_stack_needs_no_final_estimator():
     assert record["status"] == "ok", record["message"]
     # The entropy of 0.9 and 0.1, where a fit without weights gives 0.69.
     assert score_of(record, "cross_entropy") == pytest.approx(0.325, abs=0.06)
+
+
+def test_only_composites_on_a_table_with_weights_get_a_new_key(tmp_path):
+    def pipeline(name):
+        steps = [["last", {"use": name}]]
+        return {"name": name[-3:], "use": "sklearn.pipeline.Pipeline", "params": {"steps": steps}}
+
+    learners = [pipeline("sklearn.svm.LinearSVC"), pipeline("sklearn.linear_model.LogisticRegression")]
+    resolved = resolve(load_study(write_study(tmp_path, learners=learners))).pipelines
+    for weights, expected in (("w", [True, False]), (None, [False, False])):
+        summary = DatasetSummary(name="t", content_hash=None, weights=weights)
+        assert [bool(seen_of(summary, each, Resampling())) for each in resolved] == expected

@@ -90,12 +90,15 @@ def test_a_search_may_try_losses_that_need_different_targets():
 
 
 def test_only_a_regressor_with_a_loss_of_its_own_gets_a_new_key():
-    def is_revised(use, **parameters):
-        [pipeline] = plan_for({"use": use, "params": parameters}).pipelines
+    def is_revised(use, metric="rmse", **parameters):
+        [pipeline] = plan_for({"use": use, "params": parameters}, metric).pipelines
         return "own loss" in pipeline.code
 
     assert is_revised("hist_gradient_boosting", loss="gamma")
     assert is_revised("elastic_net", loss="poisson")
+    assert is_revised("hist_gradient_boosting", "mape", loss="absolute_error")
+    assert not is_revised("hist_gradient_boosting", loss="absolute_error")
+    assert not is_revised("elastic_net", loss="absolute")
     assert not is_revised("hist_gradient_boosting", max_iter=5)
     [classifier] = plan_of(
         learners=[{"use": "hist_gradient_boosting", "params": {"loss": "log_loss"}}]

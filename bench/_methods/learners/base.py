@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,9 +72,13 @@ class Learner(Method):
         """The usual ranges that are left beside the parameters that a study fixes."""
         return {name: each for name, each in self.space.items() if name not in given}
 
-    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
-        """For the job's key: changes of the method that concern only those who set these parameters."""
-        return {"own loss": 1} if "loss" in parameters and self.estimator.startswith("bench.") else {}
+    def revisions_for(self, parameters: Mapping[str, Sequence[Any]], objective: str | None) -> dict[str, int]:
+        """For the job's key: changes of the method that concern only those who try these values.
+
+        `objective` is what the study's metric has a regressor lower.
+        """
+        is_poisson = self.estimator.startswith("bench.") and "poisson" in parameters.get("loss", ())
+        return {"own loss": 1} if is_poisson and objective != "poisson" else {}
 
     def usual_name(self, parameter: str) -> str:
         """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -113,9 +113,11 @@ class _Preset(BoostingPreset):
         is_on_gpu = gpus or str(given.get("task_type")).upper() == "GPU"
         return super().searched({**given, "rsm": None} if is_on_gpu else given, gpus)
 
-    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
+    def revisions_for(self, parameters: Mapping[str, Sequence[Any]], objective: str | None) -> dict[str, int]:
         takes_own_rate = self.stops_early and "iterations" in parameters and "learning_rate" not in parameters
-        return super().revisions_for(parameters) | ({"catboost's rate": 1} if takes_own_rate else {})
+        return super().revisions_for(parameters, objective) | (
+            {"catboost's rate": 1} if takes_own_rate else {}
+        )
 
     def check(self, parameter: str, value: Any) -> None:
         super().check(parameter, value)

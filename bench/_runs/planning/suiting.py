@@ -210,6 +210,8 @@ def seen_of(summary: DatasetSummary, named: NamedPipeline, resampling: Resamplin
         raise ValueError(f"{named.learner}: a threshold needs two classes, and there are {len(labels)}")
     if summary.widest_column_levels > MOST_LEVELS and _takes_matrix(pipeline):
         seen["most levels"] = MOST_LEVELS
+    if summary.weights and named.traits.has_weights_revision:
+        seen["weights in composites"] = 1
     if named.members:
         seen["members"] = [
             beyond_limits(summary, each) or seen_of(summary, each, resampling) for each in named.members

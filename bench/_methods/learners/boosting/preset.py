@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from bench._methods.building import built_values
 from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
 from bench._methods.learners.boosting.model import BoostedTrees
-from bench._methods.learners.boosting.own_loss import OwnLossTarget
+from bench._methods.learners.boosting.own_loss import OwnLossTarget, is_standardised
 from bench._methods.learners.model import Model, ScaledTarget
 from bench._methods.tuners.compass import quick_tuning
 
@@ -62,9 +62,15 @@ class BoostingPreset(Learner):
         own = [parameters[name] for name in self.loss_names if parameters.get(name) is not None]
         return OwnLossTarget(trees, own[0]) if own else ScaledTarget(trees, context.objective)
 
-    def revisions_for(self, parameters: Collection[str]) -> dict[str, int]:
-        is_regressor = self.estimator.endswith("Regressor")
-        return {"own loss": 1} if is_regressor and any(name in parameters for name in self.loss_names) else {}
+    def revisions_for(self, parameters: Mapping[str, Sequence[Any]], objective: str | None) -> dict[str, int]:
+        losses = [loss for name in self.loss_names for loss in parameters.get(name, ())]
+        # CatBoost refused `objective` beside the preset's `loss_function`.
+        is_as_before = (
+            objective in ("squared", "absolute")
+            and all(map(is_standardised, losses))
+            and "objective" not in parameters
+        )
+        return {"own loss": 1} if objective and losses and not is_as_before else {}
 
     def final_parameters(
         self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]
