@@ -98,3 +98,16 @@ def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tm
     # These are the ensemble's, which the example holds in an older revision.
     records = dict(rows("SELECT learner, count(DISTINCT job_key) FROM history GROUP BY 1", home))
     assert records == {"elastic_net": 4, "randomForest": 4, "ensemble": 8}
+
+
+def test_a_weekly_study_of_format_3_keeps_its_alarm_and_its_model(tmp_path):
+    saved = unpacked("3-weekly", tmp_path)
+    home = Home.open(saved / "home")
+    old = (home.studies / "eta.model").read_bytes()
+    [(since,)] = rows("SELECT since_run_id FROM alarms", home)
+    assert bench.run("eta", home=home.root, workers=1).computed == 0
+    assert rows("SELECT kind, feature, since_run_id FROM alarms", home) == [("blank", "rain", since)]
+    (saved / "repaired.csv").replace(home.studies / "deliveries.csv")
+    bench.run("eta", home=home.root, workers=1)
+    assert rows("SELECT outcome FROM publications", home) == [("alarm",), ("published",)]
+    assert (home.studies / "eta.previous.model").read_bytes() == old
