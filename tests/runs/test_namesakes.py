@@ -68,7 +68,7 @@ def test_an_unrelated_study_whose_file_is_gone_is_neither_compared_nor_pruned(st
     assert runs_of("study") == [first, second]
 
 
-def test_another_studys_time_outs_change_nothing(stored, tmp_path):
+def test_another_studys_time_outs_change_nothing(stored, tmp_path, monkeypatch):
     home = stored.home
     views = ("results", "predictions", "traces", "scores")
 
@@ -78,7 +78,10 @@ def test_another_studys_time_outs_change_nothing(stored, tmp_path):
     before = shown()
     settings = {"learners": ["lda", troubled("none")], "job_timeout": 1e-6}
     copy = write_study(tmp_path, name="copy", **settings)
-    compute(home, copy, fresh=True, workers=1, learners=["none"], iterations=1)
+    with monkeypatch.context() as patch:
+        # A job that ends between two looks of its supervisor is not timed out.
+        patch.setenv("TROUBLED_DELAY_SECONDS", "60")
+        compute(home, copy, fresh=True, workers=1, learners=["none"], iterations=1)
     assert rows("SELECT status FROM results WHERE study = 'copy' AND status != 'ok'") == [("timeout",)]
     assert shown() == before
 

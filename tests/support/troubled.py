@@ -36,6 +36,8 @@ class Troubled(ClassifierMixin, BaseEstimator):
         return self.model_.predict_proba(X) * (np.nan if self.trouble == "nan" else 1)
 
     def _make_trouble(self):
+        # From the environment, so that a job is slow under the same key.
+        time.sleep(float(os.environ.get("TROUBLED_DELAY_SECONDS", 0)))
         is_armed = self.folder is None or Path(self.folder, "closed").exists()
         if not is_armed:
             return
