@@ -72,7 +72,7 @@ def run(
         )
         run_id, path = run_directly(opened, request, watcher.say, watcher.on_progress)
         if Run(opened, run_id).read().publishes:
-            from bench._model.publishing import publish_choice
+            from bench._publishing.stage import publish_choice
 
             publish_choice(opened, request.study, run_id, watcher.say)
     if isinstance(study, Mapping):
@@ -137,11 +137,11 @@ def fit(
     from bench._model.from_study import plan_fit
 
     opened = Home.open(home)
-    doubts: list[str] = []
+    found: list[str] = []
     with _reference(opened, study) as reference:
-        model = plan_fit(opened, reference, dataset, learner, variant, doubts.append).fit()
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
+        model = plan_fit(opened, reference, dataset, learner, variant, found.append).fit()
+    for text in found:
+        warnings.warn(text, stacklevel=2)
     return model
 
 

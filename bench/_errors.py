@@ -11,7 +11,7 @@ from functools import cache
 
 from bench._secrets import masked
 
-_MOST_NAMES_LISTED = 20
+_MAX_NAMES_LISTED = 20
 
 
 class BenchgridError(Exception):
@@ -74,5 +74,5 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     names = sorted(by_lower_case.values())
     if not names:
         return f"{message} There are none."
-    more = ", ..." if len(names) > _MOST_NAMES_LISTED else ""
-    return f"{message} Known: {', '.join(names[:_MOST_NAMES_LISTED])}{more}"
+    more = ", ..." if len(names) > _MAX_NAMES_LISTED else ""
+    return f"{message} Known: {', '.join(names[:_MAX_NAMES_LISTED])}{more}"

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench._home import Home
-from bench._wording import amount_text
+from bench._wording import number_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from bench._report.answer import Finding
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 _WARNING_STYLE = "border-left: 3px solid #d97706; padding-left: 0.5em"
 _COLUMNS = "rank learner variant score score_low score_high among_best train_seconds failures"
-_number = partial(amount_text, digits=4)
+_number = partial(number_text, digits=4)
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,11 @@ class RunResult:
 
     def _shown(self) -> pd.DataFrame:
         metric = next(iter(self.leaderboard.get("metric", ())), "score")
-        shown = self.leaderboard.reindex(columns=_COLUMNS.split()).head(_MOST_ROWS)
+        shown = self.leaderboard.reindex(columns=_COLUMNS.split()).head(_MAX_ROWS)
         return shown.rename(columns={"score": metric, "score_low": "low", "score_high": "high"})
 
     def _more(self) -> str:
-        hidden = len(self.leaderboard) - _MOST_ROWS
+        hidden = len(self.leaderboard) - _MAX_ROWS
         return f"{hidden:,} more rows are in `leaderboard`. " if hidden > 0 else ""
 
 

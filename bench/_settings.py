@@ -17,8 +17,8 @@ from bench._secrets import masked_settings
 _SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*([smhdw])\s*"
 _SLURM_DURATION = r"(?:(?P<d>\d+)-)?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d)"
-_MOST_YEARS = 100
-_MOST_PROBLEMS_SHOWN = 20
+_MAX_YEARS = 100
+_MAX_PROBLEMS_SHOWN = 20
 _LONGEST_MESSAGE = 2000
 
 _brief = reprlib.Repr()
@@ -37,7 +37,7 @@ class Settings(BaseModel):
             return given
         unknown = [key for key in given if key not in cls.model_fields]
         if unknown:
-            shown = unknown[:_MOST_PROBLEMS_SHOWN]
+            shown = unknown[:_MAX_PROBLEMS_SHOWN]
             raise ValueError(" ".join(unknown_name("key", key, cls.model_fields) for key in shown))
         # A key whose entries are all commented out means its default.
         return {key: value for key, value in given.items() if value is not None}
@@ -53,8 +53,8 @@ def seconds(given: object) -> float:
         total = sum(float(n) * _SECONDS_PER_UNIT[unit] for unit, n in clock.groupdict("0").items())
     if not total > 0:
         raise ValueError(f"expected a duration such as 90s, 30m, 1d12h or 4:00:00, but got {brief(given)}")
-    if total > _MOST_YEARS * 366 * _SECONDS_PER_UNIT["d"]:
-        raise ValueError(f"a duration is at most {_MOST_YEARS} years, but got {brief(given)}")
+    if total > _MAX_YEARS * 366 * _SECONDS_PER_UNIT["d"]:
+        raise ValueError(f"a duration is at most {_MAX_YEARS} years, but got {brief(given)}")
     return float(total)
 
 
@@ -95,7 +95,7 @@ def validate(model: type[_Model], content: object, origin: object) -> _Model:
         return model.model_validate(content)
     except ValidationError as error:
         problems = error.errors(include_url=False)
-    lines = [f"{origin}: {_explain(problem)}" for problem in problems[:_MOST_PROBLEMS_SHOWN]]
+    lines = [f"{origin}: {_explain(problem)}" for problem in problems[:_MAX_PROBLEMS_SHOWN]]
     if len(problems) > len(lines):
         lines.append(f"... and {len(problems) - len(lines):,} more")
     raise InputError("\n".join(lines))

@@ -10,16 +10,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bench._columns.number import Number
 from bench._datasets.build import Prepared
 from bench._datasets.ids import words_of
-from bench._datasets.inspection import Oddity
+from bench._datasets.inspection import ColumnIssue
 from bench._datasets.prepare import fetch_in_detail
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import GROUPS, Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._settings import validate
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from bench._wording import counted, quoted
 from bench._yaml import as_flow
 
@@ -34,14 +36,14 @@ _FOLDS = 5
 _BUDGETS = ((2_000, 3, None), (10_000, 2, None), (100_000, 1, 8))
 _LARGEST_BUDGET = (1, 4)
 # Beyond these, the forest and the network, or shuffling each column, would take most of the time.
-_MOST_ROWS_FOR_ALL = 100_000
-_MOST_EXPLAINED_COLUMNS = 100
+_MAX_ROWS_FOR_ALL = 100_000
+_MAX_EXPLAINED_COLUMNS = 100
 # A run leaves these out by itself. Written down, they stay out as the table grows.
-_LEFT_OUT: dict[Oddity, str] = {
+_LEFT_OUT: dict[ColumnIssue, str] = {
     "id": "an id, which says nothing about a new row",
     "leak": "gives the target away. If it is known when you predict, move it to `keep`",
 }
-_UNREADABLE: dict[Oddity, str] = {
+_UNREADABLE: dict[ColumnIssue, str] = {
     "text": "free text, which these learners cannot read",
     "dates": "a date, and new rows will have other ones",
     "births": "a date of birth. Give the age instead",
@@ -92,7 +94,7 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
 
     # What was dropped may have hidden copies.
     spec = validate(DatasetSpec, {**entry, "path": table_file}, table_file)
-    [prepared] = fetch_in_detail(spec, home, Demands(groups=first.named_groups))
+    [prepared] = fetch_in_detail(spec, home, SplitRequirements(groups=first.named_groups))
     summary = prepared.summary
     if summary.duplicates == "group" and "duplicates" not in settings:
         entry["duplicates"] = "group"
@@ -100,7 +102,7 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
             f"{summary.copied_rows:,} rows are copies. Testing a row on its own copy flatters the scores."
         ]
         spec = spec.model_copy(update={"duplicates": "group"})
-        [prepared] = fetch_in_detail(spec, home, Demands(groups=first.named_groups))
+        [prepared] = fetch_in_detail(spec, home, SplitRequirements(groups=first.named_groups))
 
     location = os.path.relpath(table_file.parent.resolve() / table_file.name, path.parent.resolve())
     # A bare ~ would be the user's home folder.
@@ -108,7 +110,7 @@ def write_starter(home: Home, table_file: Path, settings: dict[str, Any], output
     for key, value in entry.items():
         lines += [line for reason in reasons.get(key, ()) for line in _comment(reason, "    ")]
         lines.append(f"    {key}: {as_flow(value)}")
-    for remark in (*prepared.summary.decisions, *(f"Check: {doubt}" for doubt in summary.doubts)):
+    for remark in (*prepared.summary.notes, *(f"Check: {warning}" for warning in summary.warnings)):
         lines += _comment(remark, "    ")
     groups = Table.read(home.table(str(first.summary.content_hash))).set_aside.get(GROUPS)
     units = summary.rows if groups is None else int(groups.max()) + 1
@@ -131,29 +133,41 @@ def _dropped(prepared: Prepared) -> dict[str, list[str]]:
     """The columns to drop, by the reason."""
     found = prepared.found
     # A table of nothing but unreadable columns still needs a feature.
-    has_others = sum(len(found.get(each, ())) for each in _UNREADABLE) < len(prepared.summary.column_types)
+    has_others = sum(len(found.get(each, ())) for each in _UNREADABLE) < len(prepared.summary.features)
     return {
         reason: names
-        for oddity, reason in (_LEFT_OUT | _UNREADABLE if has_others else _LEFT_OUT).items()
-        if (names := [name for name in found.get(oddity, ()) if name not in prepared.layout.group_columns])
+        for issue, reason in (_LEFT_OUT | _UNREADABLE if has_others else _LEFT_OUT).items()
+        if (
+            names := [
+                name
+                for name in found.get(issue, ())
+                if name not in prepared.summary.table_schema.with_role("group")
+            ]
+        )
     }
 
 
 def _codes(prepared: Prepared, dropped: Sequence[str]) -> list[str]:
     """Features such as category_id."""
-    whole = (each.name for each in prepared.summary.column_types if each.kind == "integer")
-    kept = (name for name in whole if name not in (*dropped, *prepared.layout.group_columns))
+    whole = (
+        each.name
+        for each in prepared.summary.table_schema.inputs
+        if isinstance(each.type, Number) and each.type.is_integer
+    )
+    kept = (
+        name for name in whole if name not in (*dropped, *prepared.summary.table_schema.with_role("group"))
+    )
     return [name for name in kept if len(words := words_of(name)) > 1 and words[-1] == "id"]
 
 
 def _as_setting(column: str, prepared: Prepared) -> str:
     """Columns that share a name have had their positions added to it, and only those find them."""
-    position = prepared.layout.columns.index(column) + 1
+    position = prepared.summary.table_schema.source_names.index(column) + 1
     return str(position) if column.endswith(f" ({position})") else column
 
 
 def _lines(first: Prepared, summary: DatasetSummary, dataset_lines: list[str], units: int) -> list[str]:
-    shape = f"{counted(summary.rows, 'row')}, {counted(len(summary.column_types), 'feature')}"
+    shape = f"{counted(summary.rows, 'row')}, {counted(len(summary.features), 'feature')}"
     aim = f"{summary.classes} classes" if summary.classes else "an amount to predict"
     lines = [*_comment(f"A first study of {shape} and {aim}. Edit it as you like."), "datasets:"]
     lines += [*dataset_lines, "", *_setting("metric", _metric(summary)), ""]
@@ -173,7 +187,7 @@ def _lines(first: Prepared, summary: DatasetSummary, dataset_lines: list[str], u
     ]
     slower = {"xgboost": "other boosted trees", "catboost": "slower, and good with many categories"}
     lines += [f"  # - {name:<34}# {reason}" for name, reason in slower.items() if find_spec(name)]
-    is_narrow = len(summary.column_types) <= _MOST_EXPLAINED_COLUMNS
+    is_narrow = len(summary.features) <= _MAX_EXPLAINED_COLUMNS
     lines += ["", f"# Which columns the scores rest on{'.' if is_narrow else ', which is slow for so many:'}"]
     lines.append(f"{'' if is_narrow else '# '}explain: {{importance: true}}")
     rows, points = f"{summary.rows:,} rows", _budget(summary)[1]
@@ -236,7 +250,7 @@ def _learners(summary: DatasetSummary) -> list[_Choice]:
     if summary.is_codable:
         kind = "logistic" if summary.classes else "linear"
         learners.append(_Choice("elastic_net", f"{kind} regression: simple, and often enough"))
-        if summary.rows <= _MOST_ROWS_FOR_ALL:
+        if summary.rows <= _MAX_ROWS_FOR_ALL:
             learners.append(_Choice({"use": "randomForest", "tune": False}, "strong without tuning"))
             learners.append(_Choice("mlp", "a small neural network, which errs in other ways than trees"))
     booster = "lightgbm" if find_spec("lightgbm") else "hist_gradient_boosting"

@@ -56,7 +56,7 @@ def score_text(value: float | None) -> str:
     return f"{value:#.2g}" if 1e-15 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 
-def amount_text(value: float, digits: int = 6) -> str:
+def number_text(value: float, digits: int = 6) -> str:
     """A value of a user's column, as their file would have it: 1200000, not 1.2e+06."""
     return f"{float(f'{value:.{digits}g}'):.15g}"
 

@@ -13,9 +13,9 @@ import yaml
 from bench._errors import InputError
 
 # Counted with every alias written out, since a few nested ones can stand for gigabytes.
-MOST_CHARACTERS = 1_000_000
-MOST_LEVELS = 50
-MOST_DIGITS = 100
+MAX_CHARACTERS = 1_000_000
+MAX_LEVELS = 50
+MAX_DIGITS = 100
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_VALUES = {
@@ -84,11 +84,11 @@ class _Loader(yaml.SafeLoader):
         self._require_within_limits(event)
 
     def _require_within_limits(self, event: Any) -> None:
-        if self._deepest > MOST_LEVELS:
-            problem = f"lists and blocks are nested deeper than the limit of {MOST_LEVELS} levels"
+        if self._deepest > MAX_LEVELS:
+            problem = f"lists and blocks are nested deeper than the limit of {MAX_LEVELS} levels"
             raise _PastLimitError(problem, event.start_mark)
-        if event.end_mark.index + self._added_by_aliases > MOST_CHARACTERS:
-            problem = f"with its aliases written out, it passes the limit of {MOST_CHARACTERS:,} characters"
+        if event.end_mark.index + self._added_by_aliases > MAX_CHARACTERS:
+            problem = f"with its aliases written out, it passes the limit of {MAX_CHARACTERS:,} characters"
             raise _PastLimitError(problem, event.start_mark)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -109,9 +109,9 @@ class _Loader(yaml.SafeLoader):
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         is_number = isinstance(node, yaml.ScalarNode) and node.tag in (f"{_TAG}int", f"{_TAG}float")
-        if is_number and len(node.value) > MOST_DIGITS:
+        if is_number and len(node.value) > MAX_DIGITS:
             raise _PastLimitError(
-                f"a number is longer than the limit of {MOST_DIGITS} digits", node.start_mark
+                f"a number is longer than the limit of {MAX_DIGITS} digits", node.start_mark
             )
         try:
             value = super().construct_object(node, deep)
@@ -153,10 +153,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if path.is_fifo():
             raise InputError(f"{path}: cannot be read: it is a pipe")
         with path.open("rb") as file:
-            content = file.read(MOST_CHARACTERS + 1)
+            content = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(content) > MOST_CHARACTERS:
+    if len(content) > MAX_CHARACTERS:
         raise InputError(f"{path}: larger than the limit of 1 MB for a study or cluster file")
     return parse_yaml(content, path)
 

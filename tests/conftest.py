@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from bench._home import Home
 from tests.support.slurm_lab import running_lab
 from tests.support.studies import Gate
+from tests.support.synthetic import MadeUpRuns
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -65,3 +66,14 @@ def small_disk(tmp_path):
         pytest.skip("mounting a small file system needs root")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    return Home.open(tmp_path_factory.mktemp("made-up"))
+
+
+@pytest.fixture
+def runs(shared_home, request):
+    """Each test has a study of its own in one home, since a new database takes long."""
+    return MadeUpRuns(shared_home, request.node.name)

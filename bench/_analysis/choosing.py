@@ -38,7 +38,7 @@ def against_control(standing: Standing, control: PipelineName, dataset: str | No
     for rival, pipeline in enumerate(standing.pipelines):
         if rival != place:
             row = ControlTest(
-                **pipeline._asdict() | vars(standing.judged(pipeline, control)),
+                **pipeline._asdict() | vars(standing.analysed_run(pipeline, control)),
                 dataset=dataset,
                 control=str(control),
                 rope=rope,

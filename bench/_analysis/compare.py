@@ -82,7 +82,7 @@ def compare(
 
 
 def _ratings(names: list[str], losses: Floats) -> dict[str, dict[str, float]] | None:
-    if len(losses) < elo.FEWEST_DATASETS:
+    if len(losses) < elo.MIN_DATASETS:
         return None
     ratings = np.column_stack(elo.elo([block[:, None] for block in losses])).tolist()
     return {

@@ -13,19 +13,19 @@ from bench._analysis.row_noise import as_scores, is_share_of_rows, loss_on
 from bench._analysis.standing import Standing
 from bench._arrays import Floats, Ints
 from bench._stats import LEVEL
-from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses
+from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record
 from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
-from bench._store.scores import Tested
+from bench._store.scores import StoredPredictions
 from bench._study.protocol import Explain
-from bench._wording import amount_text
+from bench._wording import number_text
 
-_FEWEST_ROWS = 30
+_MIN_ROWS = 30
 # A metric that goes by classes needs so many rows outside the subgroup's largest class.
-_FEWEST_OF_A_CLASS = 5
-_MOST_LEVELS = 20
-_MOST_VALUES = 8
+_MIN_OF_A_CLASS = 5
+_MAX_LEVELS = 20
+_MAX_VALUES = 8
 _OUTPUTS = ("importance_features", "importance_values", "importance_errors", "curve_rows", "curve_scores")
 
 
@@ -36,8 +36,8 @@ def explain(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Row]:
         subgroups = _subgroups(group, asked.by)
         # A job that this run left out may hold explanations by another metric, or for other shares.
         needed = set(asked.outputs(group.metric.score_id(dataset.positive), dataset.features or []))
-        for member, earned in zip(group.members, group.earned, strict=True):
-            own = replace(group, members=[member], iterations=group.iterations[earned])
+        for member, succeeded in zip(group.members, group.succeeded, strict=True):
+            own = replace(group, members=[member], iterations=group.iterations[succeeded])
             jobs = [(group.dataset, member, split) for split in own.iterations]
             if needed and all(needed <= set(each) for each in own.recorded("stored_outputs")):
                 records = [
@@ -46,11 +46,11 @@ def explain(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Row]:
                 yield from _importances(own, records) if asked.importance else ()
                 yield from _learning_curve(own, records) if asked.curve else ()
             if subgroups and (parts := [tested for _, tested in grid.predictions(jobs)]):
-                yield from _subgroup_scores(own, Tested.joined(parts), subgroups)
+                yield from _subgroup_scores(own, StoredPredictions.joined(parts), subgroups)
 
 
 def _over_splits(own: SplitGroup, values: Floats, row_variance: Floats | None) -> SplitLosses:
-    by_rows = row_variance if values.shape[1] < FEWEST_SPLITS_FOR_T else None
+    by_rows = row_variance if values.shape[1] < MIN_SPLITS_FOR_T else None
     return replace(own.splits, losses=values, stand_ins=None, row_noise=None, row_variance=by_rows)
 
 
@@ -139,19 +139,19 @@ def _levels(cells: Floats, levels: tuple[str, ...] | None) -> tuple[list[str], I
     """Numbers with many values are cut into quarters, and the rarest of many levels go together."""
     is_known = ~np.isnan(cells)
     values, codes, counts = np.unique(cells[is_known], return_inverse=True, return_counts=True)
-    if levels is None and len(values) > _MOST_VALUES:
+    if levels is None and len(values) > _MAX_VALUES:
         ends = np.unique(
             [*np.quantile(cells[is_known], [0.25, 0.5, 0.75], method="inverted_cdf"), values[-1]]
         )
         starts = [values[0], *values[np.searchsorted(values, ends[:-1], "right")]]
         names = [
-            amount_text(start) + ("" if start == end else f" to {amount_text(end)}")
+            number_text(start) + ("" if start == end else f" to {number_text(end)}")
             for start, end in zip(starts, ends, strict=True)
         ]
         codes = np.searchsorted(ends, cells[is_known])
     else:
-        shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        names = [amount_text(each) if levels is None else levels[int(each)] for each in values[shown]] + [
+        shown = np.sort(np.argsort(-counts, kind="stable")[:_MAX_LEVELS])
+        names = [number_text(each) if levels is None else levels[int(each)] for each in values[shown]] + [
             "(other)"
         ]
         codes = np.where(np.isin(codes, shown), np.searchsorted(shown, codes), len(shown))
@@ -161,7 +161,7 @@ def _levels(cells: Floats, levels: tuple[str, ...] | None) -> tuple[list[str], I
 
 
 def _subgroup_scores(
-    own: SplitGroup, tested: Tested, subgroups: dict[str, tuple[list[str], Ints]]
+    own: SplitGroup, tested: StoredPredictions, subgroups: dict[str, tuple[list[str], Ints]]
 ) -> Iterator[SubgroupScore]:
     metric = own.metric
     overall = loss_on(metric, tested).mean
@@ -170,9 +170,9 @@ def _subgroup_scores(
         for level in np.unique(places[tested.rows]).tolist():
             part = tested.take(places[tested.rows] == level)
             rows, first = np.unique(part.rows, return_index=True)
-            loss, is_small = loss_on(metric, part), len(rows) < _FEWEST_ROWS
+            loss, is_small = loss_on(metric, part), len(rows) < _MIN_ROWS
             if part.predictions.task.labels and not is_share_of_rows(metric):
-                is_small |= len(rows) - np.bincount(part.predictions.truth[first]).max() < _FEWEST_OF_A_CLASS
+                is_small |= len(rows) - np.bincount(part.predictions.y_true[first]).max() < _MIN_OF_A_CLASS
             is_small = bool(is_small or np.isnan(loss.variance[0]))
             score, low, high = as_scores(metric, loss)[:, 0]
             yield SubgroupScore(

@@ -17,9 +17,9 @@ from bench._analysis.row_noise import PARTS, is_share_of_rows, row_noise
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
-from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses, share_variance
+from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses, share_variance
 from bench._store.records import Record, find_records
-from bench._store.scores import PER_ROW, Tested, have_several_units
+from bench._store.scores import PER_ROW, StoredPredictions, have_several_units
 from bench._store.tables import NoSkillScore, PipelineName
 
 # A job's index along the three axes.
@@ -81,7 +81,7 @@ class ResultGrid:
         return ~np.isnan(self["failed"])
 
     @cached_property
-    def earned(self) -> Bools:
+    def succeeded(self) -> Bools:
         """The jobs that succeeded and have a score."""
         return np.asarray((self["failed"] == 0) & ~np.isnan(self["score"]))
 
@@ -112,7 +112,7 @@ class ResultGrid:
         losses = np.reshape([metric.loss(1.0) for metric in self.metrics], (-1, 1, 1)) * self["score"]
         worst = np.fmax.reduce(losses, axis=1, initial=np.nan)
         stand_in = np.where(np.isnan(self.no_skill), worst, self.no_skill)[:, None, :]
-        return np.where(self.present & ~self.earned, stand_in, losses)
+        return np.where(self.present & ~self.succeeded, stand_in, losses)
 
     @cached_property
     def is_relative(self) -> bool:
@@ -163,19 +163,22 @@ class ResultGrid:
         for identity, record in find_records(self.stored.home, wanted, columns):
             yield from ((place, record) for place in wanted[identity])
 
-    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, Tested]]:
+    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, StoredPredictions]]:
         """Of those of these jobs that stored them."""
         for place, record in self.outputs(places, PER_ROW):
             if record["test_row"] is not None:
-                yield place, Tested.of(record, self.stored.datasets[self.datasets[place[0]]].positive)
+                yield (
+                    place,
+                    StoredPredictions.of(record, self.stored.datasets[self.datasets[place[0]]].positive),
+                )
 
     @cached_property
     def row_noise(self) -> Array:
         """With a last axis of parts, for the first splits of the pipelines that have only few."""
-        has_few = self.present.sum(axis=2, keepdims=True) < FEWEST_SPLITS_FOR_T
+        has_few = self.present.sum(axis=2, keepdims=True) < MIN_SPLITS_FOR_T
         noise = np.full((*self.present.shape, PARTS if has_few.any() else 1), np.nan, dtype=np.float32)
-        noise[has_few & self.present & ~self.earned] = 0.0
-        for place, tested in self.predictions((d, p, i) for d, p, i in np.argwhere(has_few & self.earned)):
+        noise[has_few & self.present & ~self.succeeded] = 0.0
+        for place, tested in self.predictions((d, p, i) for d, p, i in np.argwhere(has_few & self.succeeded)):
             found = row_noise(self.metrics[place[0]], tested)
             noise[place][: len(found)] = found
         return noise
@@ -227,8 +230,8 @@ class SplitGroup:
         return [self.grid.pipelines[member] for member in self.members]
 
     @property
-    def earned(self) -> Bools:
-        return self.of(self.grid.earned)
+    def succeeded(self) -> Bools:
+        return self.of(self.grid.succeeded)
 
     @property
     def no_skill(self) -> Floats:
@@ -245,8 +248,8 @@ class SplitGroup:
     def splits(self) -> SplitLosses:
         losses, test_rows = self.of(self.grid.losses), self.typical("test_rows")
         step = self._step(losses, test_rows)
-        splits = SplitLosses(losses, test_rows, self.typical("train_rows"), step, ~self.earned)
-        if len(self.iterations) >= FEWEST_SPLITS_FOR_T:
+        splits = SplitLosses(losses, test_rows, self.typical("train_rows"), step, ~self.succeeded)
+        if len(self.iterations) >= MIN_SPLITS_FOR_T:
             return splits
         noise = self.of(self.grid.row_noise).astype(float)
         variance = np.where(np.isnan(noise[:, :, 0]), np.nan, np.nansum(noise**2, axis=2)).mean(axis=1)
@@ -254,7 +257,7 @@ class SplitGroup:
         least = step**2
         if is_share_of_rows(self.metric):
             variance = np.fmax(variance, share_variance(np.abs(losses.mean(axis=1)), test_rows))
-        has_noise = np.isfinite(noise[self.earned]).any()
+        has_noise = np.isfinite(noise[self.succeeded]).any()
         return replace(
             splits,
             row_variance=np.where(variance == 0, least, variance),

@@ -40,7 +40,7 @@ def coverage(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> Coverage:
         for name, pipeline, _, unasked in counts
         if unasked and name in datasets and pipeline in pipelines
     }
-    is_undefined = (grid["failed"] == 0).any(axis=1) & ~grid.earned.any(axis=1)
+    is_undefined = (grid["failed"] == 0).any(axis=1) & ~grid.succeeded.any(axis=1)
     return Coverage(
         format_version=FORMAT_VERSION,
         metric=grid.metric.name,

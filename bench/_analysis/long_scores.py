@@ -18,13 +18,14 @@ from bench._analysis.score_columns import (
     scores_in,
     without_summaries,
 )
-from bench._datasets.cells import Cells, Remarks, fold
-from bench._datasets.reading import Reading
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._formats.raw_table import RawTable, normalise_name
 from bench._wording import quoted
 
 
-class ScoreReading(Reading):
+class ScoreReading(ReadOptions):
     """Several columns together may name a method or a block."""
 
     method: tuple[str, ...] = ()
@@ -48,7 +49,7 @@ class _Parts:
     numbers: list[int]
 
 
-def is_long(cells: Cells, reading: ScoreReading) -> bool:
+def is_long(cells: RawTable, reading: ScoreReading) -> bool:
     parts = _sort_columns(cells, reading)
     if reading.score is not None:
         return True
@@ -62,11 +63,11 @@ def is_long(cells: Cells, reading: ScoreReading) -> bool:
     return len(parts.numbers) == 1 or any(means(cells.names[at], "gain", "loss") for at in parts.numbers)
 
 
-def read_long(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
+def read_long(cells: RawTable, reading: ScoreReading, diagnostics: Diagnostics) -> pd.DataFrame:
     """Blocks by methods, with the name of the score in `attrs`."""
     parts = _sort_columns(cells, reading)
-    _settle_method_and_block(cells, parts, remarks)
-    cells = without_summaries(cells, parts.block[0], remarks)
+    _settle_method_and_block(cells, parts, diagnostics)
+    cells = without_summaries(cells, parts.block[0], diagnostics)
     cells, position, score = _choose_score(cells, parts, reading.score)
     runs = pd.DataFrame({"method": _joined(cells, parts.method), "block": _joined(cells, parts.block)})
     if (unnamed := (runs == "").any(axis=1)).any():
@@ -74,7 +75,7 @@ def read_long(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataF
             f"{cells.place(int(unnamed.argmax()))}: the method or the block is empty. Fill it in."
         )
     _require_runs_alike(cells, runs, parts.keys)
-    runs["score"] = scores_in([means_only(cells, position)], cells, reading.decimal, remarks)[:, 0]
+    runs["score"] = scores_in([means_only(cells, position)], cells, reading.decimal, diagnostics)[:, 0]
     grouped = runs.groupby(["block", "method"])["score"]
     table = grouped.mean().unstack().loc[runs["block"].unique(), runs["method"].unique()]
     if len(gaps := np.argwhere(table.isna().to_numpy())):
@@ -84,17 +85,17 @@ def read_long(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataF
             "block: add them, or delete that method's or block's rows."
         )
     method, block = (quoted([cells.names[at] for at in part]) for part in (parts.method, parts.block))
-    remarks.notes.append(f"Long form: methods in {method}, blocks in {block}, and the score {score!r}.")
+    diagnostics.notes.append(f"Long form: methods in {method}, blocks in {block}, and the score {score!r}.")
     sizes = grouped.size().unstack()
     if (most := sizes.max(axis=None)) > 1:
-        remarks.notes.append(f"Each score is the mean of up to {most:,} rows.")
+        diagnostics.notes.append(f"Each score is the mean of up to {most:,} rows.")
     if len(uneven := sizes.index[sizes.nunique(axis=1) > 1]):
-        remarks.warnings.append(f"The methods have different numbers of runs in {quoted(list(uneven))}.")
+        diagnostics.warnings.append(f"The methods have different numbers of runs in {quoted(list(uneven))}.")
     table.attrs["score"] = score
     return table
 
 
-def _sort_columns(cells: Cells, reading: ScoreReading) -> _Parts:
+def _sort_columns(cells: RawTable, reading: ScoreReading) -> _Parts:
     method = [cells.find_one(name, "method") for name in reading.method]
     block = [cells.find_one(name, "block") for name in reading.block]
     taken = {*method, *block, *cells.find_all(reading.drop, "drop")}
@@ -114,13 +115,13 @@ def _sort_columns(cells: Cells, reading: ScoreReading) -> _Parts:
     return parts
 
 
-def _unexplained(cells: Cells, keys: list[int]) -> list[int]:
+def _unexplained(cells: RawTable, keys: list[int]) -> list[int]:
     """The keys that vary, and whose names do not say what they are."""
     unknown = [key for key in keys if not means(cells.names[key], "block", "repeat", "measure")]
     return [key for key in unknown if len(set(labels(cells, key))) > 1]
 
 
-def _settle_method_and_block(cells: Cells, parts: _Parts, remarks: Remarks) -> None:
+def _settle_method_and_block(cells: RawTable, parts: _Parts, diagnostics: Diagnostics) -> None:
     parts.block = parts.block or [key for key in parts.keys if means(cells.names[key], "block")]
     others = _unexplained(cells, parts.keys)
     if len(others) == 1 and bool(parts.method) != bool(parts.block):
@@ -133,20 +134,20 @@ def _settle_method_and_block(cells: Cells, parts: _Parts, remarks: Remarks) -> N
             f"to the one that names the data sets. Its columns are {quoted(cells.names, 20)}."
         )
     if any(means(cells.names[key], "repeat") for key in parts.block):
-        remarks.warnings.append(
+        diagnostics.warnings.append(
             "Runs or folds are taken as blocks. On one data set they are not independent, which makes the "
             "tests too eager."
         )
     parts.keys = [key for key in parts.keys if key not in parts.method + parts.block]
 
 
-def _choose_score(cells: Cells, parts: _Parts, wanted: str | None) -> tuple[Cells, int, str]:
+def _choose_score(cells: RawTable, parts: _Parts, wanted: str | None) -> tuple[RawTable, int, str]:
     """The rows and the column that hold the score, and its name."""
     name = None
     # A table may have a row for each metric, and their names in a column.
     for key in (key for key in parts.keys if means(cells.names[key], "measure")):
         metrics = labels(cells, key)
-        kept = np.array([fold(metric) == fold(wanted or "") for metric in metrics])
+        kept = np.array([normalise_name(metric) == normalise_name(wanted or "") for metric in metrics])
         if kept.any():
             cells, name, wanted = only_rows(cells, kept), wanted, None
         elif len(distinct := sorted(set(metrics))) == 1:
@@ -158,7 +159,9 @@ def _choose_score(cells: Cells, parts: _Parts, wanted: str | None) -> tuple[Cell
             )
     numbers = parts.numbers if wanted is None else [cells.find_one(wanted, "score")]
     if name and len(numbers) > 1:
-        numbers = [at for at in numbers if fold(cells.names[at]) in ("value", "score", "result")] or numbers
+        numbers = [
+            at for at in numbers if normalise_name(cells.names[at]) in ("value", "score", "result")
+        ] or numbers
     if len(numbers) != 1:
         choices = quoted([cells.names[at] for at in numbers] or cells.names, 20)
         raise InputError(
@@ -168,7 +171,7 @@ def _choose_score(cells: Cells, parts: _Parts, wanted: str | None) -> tuple[Cell
     return cells, numbers[0], name if name and wanted is None else cells.names[numbers[0]]
 
 
-def _require_runs_alike(cells: Cells, runs: pd.DataFrame, keys: list[int]) -> None:
+def _require_runs_alike(cells: RawTable, runs: pd.DataFrame, keys: list[int]) -> None:
     """Rows are averaged only as runs of the same thing: not across variants, or training and test scores."""
     for key in keys:
         name, values = cells.names[key], pd.Series(labels(cells, key))
@@ -183,6 +186,6 @@ def _require_runs_alike(cells: Cells, runs: pd.DataFrame, keys: list[int]) -> No
             )
 
 
-def _joined(cells: Cells, positions: list[int]) -> list[str]:
+def _joined(cells: RawTable, positions: list[int]) -> list[str]:
     columns = [labels(cells, position) for position in positions]
     return [" / ".join(filter(None, row)) for row in zip(*columns, strict=True)]

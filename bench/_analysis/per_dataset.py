@@ -22,8 +22,8 @@ _IMBALANCE = 3
 def dataset_standings(grid: ResultGrid) -> dict[str, Standing]:
     """For each data set on which a job succeeded."""
     groups = (
-        grid.group(dataset, np.flatnonzero(earned.any(axis=1)).tolist())
-        for dataset, earned in enumerate(grid.earned)
+        grid.group(dataset, np.flatnonzero(succeeded.any(axis=1)).tolist())
+        for dataset, succeeded in enumerate(grid.succeeded)
     )
     standings = (Standing.of([group], is_overall=False) for group in groups if group)
     return {standing.block[0].name: standing for standing in standings if standing}
@@ -46,7 +46,7 @@ def per_dataset(
         ranked = (
             standings[name].block[0].members
             if name in standings
-            else grid.earned[dataset].any(axis=1).nonzero()
+            else grid.succeeded[dataset].any(axis=1).nonzero()
         )
         scores += [
             DatasetScore(
@@ -116,7 +116,8 @@ def _scores(
         row.score_min, row.score_q1, row.score_median, row.score_q3, row.score_max = parts
     if tests:
         by_holm, by_paper = (
-            unbeaten(each, k) & group.earned.any(axis=1) for each in (tests.holm_verdict, tests.paper_verdict)
+            unbeaten(each, k) & group.succeeded.any(axis=1)
+            for each in (tests.holm_verdict, tests.paper_verdict)
         )
         for place, row in enumerate(rows):
             row.among_best = row.among_best if is_main else bool(by_holm[place])
@@ -132,7 +133,7 @@ def _pairs(
         a, b = pipelines[first], pipelines[second]
         row = DatasetTest(
             **vars(shared),
-            **vars(standing.judged(a, b) if standing else Judged()),
+            **vars(standing.analysed_run(a, b) if standing else Judged()),
             family=family,
             learner_a=a.learner,
             variant_a=a.variant,

@@ -16,13 +16,13 @@ from bench._arrays import Array, Floats
 from bench._stats import curves
 from bench._store.result_rows import AppliedRule, Confusion, Curve, EnsembleWeight, Pooled, Residuals
 from bench._store.schema import Row
-from bench._store.scores import Tested
+from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName
 from bench._task.base import Predictions
 from bench._task.regression import quantile
 
 _LEADERS = 3
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 _THRESHOLDS = [0.002, 0.005, *(step / 100 for step in range(1, 100))]
 # Further splits are not read once a pipeline has so many probabilities: they would not move a curve.
 _ENOUGH_PROBABILITIES = 300_000
@@ -47,7 +47,7 @@ def leaders_predictions(
         ]:
             parts = [found[job] for job in jobs]
             whose = Pooled(dataset=own.name, iterations=len(parts), **own.pipelines[0]._asdict())
-            whole = Tested.joined(parts).predictions
+            whole = StoredPredictions.joined(parts).predictions
             yield from _curves(whose, whole)
             if whole.task.labels:
                 yield from _confusions(whose, whole)
@@ -62,9 +62,9 @@ def _leaders(standing: Standing, choice: PipelineName | None) -> Iterator[SplitG
     for pipeline in standing.pipelines:
         best.setdefault(pipeline.learner, pipeline)
     per_split = group.typical("test_rows") * (standing.grid.stored.datasets[group.name].classes or 2)
-    for pipeline, member, earned in zip(standing.pipelines, group.members, group.earned, strict=True):
+    for pipeline, member, succeeded in zip(standing.pipelines, group.members, group.succeeded, strict=True):
         if pipeline in (choice, *list(best.values())[:_LEADERS]):
-            splits = group.iterations[earned][: int(np.ceil(_ENOUGH_PROBABILITIES / per_split))]
+            splits = group.iterations[succeeded][: int(np.ceil(_ENOUGH_PROBABILITIES / per_split))]
             yield replace(group, members=[member], iterations=splits)
 
 
@@ -125,10 +125,10 @@ def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
     # Without a positive class, each class of each row is one case.
     columns = list(range(len(labels))) if positive is None else [positive]
     is_positive, probability = (
-        (whole.truth[:, None] == columns).ravel(),
+        (whole.y_true[:, None] == columns).ravel(),
         whole.probabilities[:, columns].ravel(),
     )
-    weights = np.repeat(np.ones(len(whole.truth)) if whole.weights is None else whole.weights, len(columns))
+    weights = np.repeat(np.ones(len(whole.y_true)) if whole.weights is None else whole.weights, len(columns))
     share = float(np.average(is_positive, weights=weights))
     if 0 < share < 1 and np.isfinite(probability).all():
         for name, curve in _CURVES.items():
@@ -141,28 +141,26 @@ def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
 
 def _confusions(whose: Pooled, whole: Predictions) -> Iterator[Confusion]:
     labels = whole.task.labels
-    cells, counts = np.unique(
-        whole.truth.astype(np.int64) * len(labels) + whole.predicted, return_counts=True
-    )
+    cells, counts = np.unique(whole.y_true.astype(np.int64) * len(labels) + whole.y_pred, return_counts=True)
     for cell, rows in zip(cells.tolist(), counts.tolist(), strict=True):
-        truth, predicted = divmod(cell, len(labels))
-        yield Confusion(**vars(whose), truth=labels[truth], predicted=labels[predicted], rows=rows)
+        y_true, predicted = divmod(cell, len(labels))
+        yield Confusion(**vars(whose), truth=labels[y_true], predicted=labels[predicted], rows=rows)
 
 
 def _residuals(whose: Pooled, whole: Predictions, splits: list[tuple[Floats, Predictions]]) -> Residuals:
     """`splits` has the summary of each split's training rows, and its part of `whole`."""
-    errors = whole.predicted - whole.truth
+    errors = whole.y_pred - whole.y_true
     # The test rows' own median would be hindsight, which no model can match where the target drifts.
     medians = np.concatenate(
-        [part.task.guess(summary, part.truth, None, None, "absolute").predicted for summary, part in splits]
+        [part.task.guess(summary, part.y_true, None, None, "absolute").y_pred for summary, part in splits]
     )
-    shown = np.random.default_rng(0).permutation(len(errors))[:_MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(errors))[:_MAX_POINTS]
     return Residuals(
         **vars(whose),
         mean_miss=whole.mean(np.abs(errors)),
-        guessing_miss=whole.mean(np.abs(whole.truth - medians)),
+        guessing_miss=whole.mean(np.abs(whole.y_true - medians)),
         usual_miss=quantile(np.abs(errors), 0.9, whole.weights),
         bias=whole.mean(errors),
-        truth=whole.truth[shown].tolist(),
-        predicted=whole.predicted[shown].tolist(),
+        truth=whole.y_true[shown].tolist(),
+        predicted=whole.y_pred[shown].tolist(),
     )

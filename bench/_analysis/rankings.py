@@ -8,7 +8,7 @@ import numpy as np
 
 from bench._analysis.blocks import complete_block
 from bench._analysis.grid import ResultGrid, mean_of_known
-from bench._analysis.standing import MOST_FOR_ALL_PAIRS, Standing, is_by_score, stored_pairs, unranked
+from bench._analysis.standing import MAX_FOR_ALL_PAIRS, Standing, is_by_score, stored_pairs, unranked
 from bench._arrays import Ints
 from bench._stats import elo, ranks
 from bench._stats.all_pairs import AcrossBlocks, across_blocks, bars, square
@@ -30,7 +30,7 @@ _AVERAGED = (
 
 def overall_standing(grid: ResultGrid, family: str) -> Standing | None:
     """On the largest complete block of the pipelines that have a successful job."""
-    candidates = [member for member in _candidates(grid, family) if grid.earned[:, member].any()]
+    candidates = [member for member in _candidates(grid, family) if grid.succeeded[:, member].any()]
     block = complete_block(grid, candidates, prefer_selected=family == "all")
     return Standing.of(block, is_overall=True) if block else None
 
@@ -40,7 +40,7 @@ def rankings(grid: ResultGrid, family: str, standing: Standing | None) -> list[R
     hopeless = [
         Ranking(**vars(unranked(grid, list(range(len(grid.datasets))), member, grid.metric, family)))
         for member in _candidates(grid, family)
-        if grid.has_result[:, member].any() and not grid.earned[:, member].any()
+        if grid.has_result[:, member].any() and not grid.succeeded[:, member].any()
     ]
     for row in hopeless:
         row.accuracy = None if row.error is None else 1 - row.error
@@ -56,7 +56,7 @@ def _ranked(standing: Standing, family: str) -> list[Ranking]:
     mean_ranks = ranks.rank_rows(standing.mean_losses).mean(axis=0)
     timed = np.sum([(group["failed"] == 0).any(axis=1) for group in block], axis=0)
     cores = np.max([np.nan_to_num(group["cores"], nan=1).max(axis=1) for group in block], axis=0)
-    is_sound = np.all([group.earned.all(axis=1) for group in block], axis=0)
+    is_sound = np.all([group.succeeded.all(axis=1) for group in block], axis=0)
     by_train, by_predict = (
         ranks.pareto_front(standing.losses, means[f"{phase}_seconds_per_row"], is_sound).tolist()
         for phase in ("train", "predict")
@@ -74,10 +74,10 @@ def _ranked(standing: Standing, family: str) -> list[Ranking]:
         )
         for place, each in enumerate(standing.scored(family))
     ]
-    if family == "all" and len(block) >= elo.FEWEST_DATASETS and len(rows) > 1:
+    if family == "all" and len(block) >= elo.MIN_DATASETS and len(rows) > 1:
         # A job without a score of its own loses to every job that has one.
         games = [
-            np.where(each.earned, each.splits.losses, 2 * np.abs(each.splits.losses).max() + 1)
+            np.where(each.succeeded, each.splits.losses, 2 * np.abs(each.splits.losses).max() + 1)
             for each in block
         ]
         for row, ratings in zip(rows, np.transpose(elo.elo(games)), strict=True):
@@ -96,7 +96,7 @@ def across_datasets(
         comparison.iman_davenport_statistic, comparison.iman_davenport_p = tests.iman_davenport
         comparison.critical_difference = tests.critical_difference
         comparison.wilcoxon_floor, comparison.datasets_needed = tests.wilcoxon_floor, tests.blocks_needed
-    if tests and k <= MOST_FOR_ALL_PAIRS:
+    if tests and k <= MAX_FOR_ALL_PAIRS:
         comparison.bars_by = "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi"
         for number, bar in enumerate(bars(square(tests.differs, k))):
             yield from (
@@ -133,7 +133,7 @@ def _extent(standing: Standing, family: str) -> Comparison:
         left_out_pipelines=[
             str(grid.pipelines[member])
             for member in candidates
-            if member not in members and grid.earned[:, member].any()
+            if member not in members and grid.succeeded[:, member].any()
         ],
         left_out_jobs=int(grid.present[np.ix_(datasets, members)].sum()) - sum(iterations) * len(members),
     )
@@ -165,7 +165,7 @@ def _pairs(
     for pair, first, second in stored_pairs(pipelines, standing.grid.stored.control):
         a, b, won, lost = pipelines[first], pipelines[second], wins[first, second], wins[second, first]
         row = OverallTest(
-            **vars(main.judged(a, b)),
+            **vars(main.analysed_run(a, b)),
             family=family,
             learner_a=a.learner,
             variant_a=a.variant,

@@ -9,11 +9,11 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import Estimate, jackknife_noise, share_variance
-from bench._store.scores import Tested
+from bench._store.scores import StoredPredictions
 
 PARTS = 20
 # More parts tell the variance better, which a test far out in the tail needs. Many rows make them slow.
-_MANY_PARTS, _MOST_ROWS_FOR_MANY = 100, 5000
+_MANY_PARTS, _MAX_ROWS_FOR_MANY = 100, 5000
 
 
 def is_share_of_rows(metric: Metric) -> bool:
@@ -21,7 +21,7 @@ def is_share_of_rows(metric: Metric) -> bool:
     return metric.id in ("error", "accuracy")
 
 
-def row_noise(metric: Metric, tested: Tested, count: int = PARTS) -> Floats:
+def row_noise(metric: Metric, tested: StoredPredictions, count: int = PARTS) -> Floats:
     """The loss's `jackknife_noise`; empty if it cannot be had. A group's rows are left out together.
 
     All jobs of a split have the same parts, so that their noise can be subtracted.
@@ -31,10 +31,10 @@ def row_noise(metric: Metric, tested: Tested, count: int = PARTS) -> Floats:
     return np.empty(0) if len(losses) < 2 or np.isnan(losses).any() else jackknife_noise(np.array(losses))
 
 
-def loss_on(metric: Metric, tested: Tested, *, is_precise: bool = False) -> Estimate:
+def loss_on(metric: Metric, tested: StoredPredictions, *, is_precise: bool = False) -> Estimate:
     """The loss on these rows. Its mean or its variance is NaN where they leave it undefined."""
     rows, loss = len(np.unique(tested.rows)), np.array([_loss(metric, tested)])
-    noise = row_noise(metric, tested, _MANY_PARTS if is_precise and rows <= _MOST_ROWS_FOR_MANY else PARTS)
+    noise = row_noise(metric, tested, _MANY_PARTS if is_precise and rows <= _MAX_ROWS_FOR_MANY else PARTS)
     variance = np.array([(noise**2).sum() if len(noise) else np.nan])
     if is_share_of_rows(metric):
         variance = np.maximum(variance, share_variance(np.abs(loss), rows))
@@ -61,7 +61,7 @@ def as_scores(metric: Metric, loss: Estimate) -> Floats:
     return np.vstack([metric.loss(1.0) * loss.mean + 0.0, np.clip(limits, *metric.bounds)])
 
 
-def _loss(metric: Metric, tested: Tested) -> float:
+def _loss(metric: Metric, tested: StoredPredictions) -> float:
     try:
         loss = metric.loss_of(tested.predictions)
     except Exception:

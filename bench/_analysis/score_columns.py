@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Bools, Floats
-from bench._datasets.cells import Cells, Remarks, fold
-from bench._datasets.column import Column
-from bench._datasets.column_types import Mark
-from bench._datasets.features import Interpreter
+from bench._columns.number import read_numbers
+from bench._columns.registry import training_context
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import Mark
+from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import RawTable, normalise_name
 
 # 0.91 ± 0.02, 0.91 +/- 0.02, $0.91 \pm 0.02$, 0.91 (0.02) and 0.91 [0.89, 0.93], perhaps with a star.
 MEAN_AND_SPREAD = (
@@ -46,59 +48,63 @@ Meaning = Literal[
 
 
 def means(name: str, *meanings: Meaning) -> bool:
-    return any(re.fullmatch(_NAMES[meaning], fold(name)) for meaning in meanings)
+    return any(re.fullmatch(_NAMES[meaning], normalise_name(name)) for meaning in meanings)
 
 
 def direction_of(name: str) -> bool | None:
     """Whether higher is better for a score of this name; None if the name leaves that open."""
     is_gain, is_loss = means(name, "gain"), means(name, "loss")
-    if is_gain == is_loss or re.search(r"reduction|improvement|gain|drop|diff|delta|^1 ?-", fold(name)):
+    if is_gain == is_loss or re.search(
+        r"reduction|improvement|gain|drop|diff|delta|^1 ?-", normalise_name(name)
+    ):
         return None
     # As scikit-learn's neg_log_loss.
-    return is_gain != bool(re.search(r"\bneg(ated)?\b", fold(name)))
+    return is_gain != bool(re.search(r"\bneg(ated)?\b", normalise_name(name)))
 
 
-def means_only(cells: Cells, position: int) -> Column:
+def means_only(cells: RawTable, position: int) -> RawColumn:
     """The column, with a cell such as 0.91 ± 0.02 read as its mean."""
     raw = cells.columns[position]
     if pa.types.is_string(raw.type):
         raw = pc.utf8_trim_whitespace(pc.replace_substring_regex(raw, MEAN_AND_SPREAD, r"\1"))
-    return Column.of(cells.names[position], raw, ()).among_numbers
+    return RawColumn.of(cells.names[position], raw, ()).among_numbers
 
 
-def labels(cells: Cells, position: int) -> list[str]:
-    column = Column.of(cells.names[position], cells.columns[position], ())
-    texts = [*column.texts(), ""]
+def labels(cells: RawTable, position: int) -> list[str]:
+    column = RawColumn.of(cells.names[position], cells.columns[position], ())
+    texts = [*column.texts, ""]
     return [texts[code] for code in column.codes]
 
 
-def holds_text(column: Column, least_numbers: float = 0.5) -> bool:
+def holds_text(column: RawColumn, least_numbers: float = 0.5) -> bool:
     is_number = column.parsed.is_number
     # A column with a cell such as "0.21?" holds scores, and is refused later.
-    has_decimals = any(re.match(r"[-+]?\d*[.,]\d", text) for text in column.texts())
+    has_decimals = any(re.match(r"[-+]?\d*[.,]\d", text) for text in column.texts)
     return not has_decimals and is_number.sum() < max(min(1, len(is_number)), least_numbers * len(is_number))
 
 
-def numbers_the_rows(column: Column) -> bool:
+def numbers_the_rows(column: RawColumn) -> bool:
     values = column.spread(column.parsed.point)
     return bool(len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all())
 
 
-def only_rows(cells: Cells, kept: Bools) -> Cells:
+def only_rows(cells: RawTable, kept: Bools) -> RawTable:
     return replace(cells, columns=[column.filter(kept) for column in cells.columns], lines=cells.lines[kept])
 
 
-def without_summaries(cells: Cells, position: int, remarks: Remarks) -> Cells:
+def without_summaries(cells: RawTable, position: int, diagnostics: Diagnostics) -> RawTable:
     """Papers and spreadsheets put a row of means under the blocks, which `position` names."""
     blocks = [block or first for block, first in zip(labels(cells, position), labels(cells, 0), strict=True)]
     summaries = {block for block in set(blocks) if means(block, "summary")}
     kept = np.array([block not in summaries for block in blocks])
     for line in cells.lines[~kept]:
-        remarks.warnings.append(f"Left out {cells.unit} {line}, which sums up the others.")
+        diagnostics.warnings.append(f"Left out {cells.unit} {line}, which sums up the others.")
     return only_rows(cells, kept)
 
 
-def scores_in(columns: list[Column], cells: Cells, decimal: Mark | None, remarks: Remarks) -> Floats:
+def scores_in(
+    columns: list[RawColumn], cells: RawTable, decimal: Mark | None, diagnostics: Diagnostics
+) -> Floats:
     """Rows by columns. Every cell must hold a number."""
     for column in columns:
         if not column.parsed.is_number.all():
@@ -117,6 +123,6 @@ def scores_in(columns: list[Column], cells: Cells, decimal: Mark | None, remarks
         raise InputError(
             f"{cells.origin}: only some columns have a % or currency sign. Write all scores alike."
         )
-    interpreter = Interpreter(cells, columns, decimal, remarks)
-    scores = [column.spread(interpreter.numbers(column)) for column in columns]
+    context = training_context(cells, columns, diagnostics, decimal)
+    scores = [read_numbers(column, context).values() for column in columns]
     return np.array(scores).reshape(len(columns), len(cells.lines)).T

@@ -21,16 +21,17 @@ from bench._analysis.score_columns import (
     scores_in,
     without_summaries,
 )
-from bench._datasets.cells import Cells, Remarks, fold
-from bench._datasets.column import Column
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import RawTable, normalise_name
 from bench._settings import validate
 from bench._wording import quoted
 
 
-def read_scores(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
+def read_scores(cells: RawTable, reading: ScoreReading, diagnostics: Diagnostics) -> pd.DataFrame:
     """Blocks by methods. A long table's score is named in `attrs`."""
-    return (read_long if is_long(cells, reading) else _read_wide)(cells, reading, remarks)
+    return (read_long if is_long(cells, reading) else _read_wide)(cells, reading, diagnostics)
 
 
 def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object]) -> pd.DataFrame:
@@ -39,20 +40,20 @@ def frame_scores(frame: pd.DataFrame, roles: Mapping[str, object]) -> pd.DataFra
         raise InputError(f"scores must be a pandas DataFrame, but is a {type(frame).__name__}.")
     if frame.empty:
         return frame
-    reading, remarks = validate(ScoreReading, {**roles, "decimal": "point"}, "compare"), Remarks()
+    reading, diagnostics = validate(ScoreReading, {**roles, "decimal": "point"}, "compare"), Diagnostics()
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     flat = frame.reset_index(named) if named else frame
     columns = [
         pa.chunked_array([pa.array(column.astype("str").tolist(), pa.string(), from_pandas=True)])
         for _, column in flat.items()
     ]
-    cells = Cells("scores", list(map(str, flat.columns)), columns, np.arange(1, len(flat) + 1), "row")
-    has_runs = any(_repeated_blocks(cells, position, Remarks()) for position in range(len(columns)))
+    cells = RawTable("scores", list(map(str, flat.columns)), columns, np.arange(1, len(flat) + 1), "row")
+    has_runs = any(_repeated_blocks(cells, position, Diagnostics()) for position in range(len(columns)))
     if not (reading.method or reading.block or has_runs or is_long(cells, reading)):
         _refuse_methods_in_rows(cells, 0)
         return frame.replace(MEAN_AND_SPREAD, r"\1", regex=True)
-    scores = read_scores(cells, reading, remarks)
-    for warning in remarks.warnings:
+    scores = read_scores(cells, reading, diagnostics)
+    for warning in diagnostics.warnings:
         warnings.warn(warning, stacklevel=3)
     return scores
 
@@ -75,19 +76,19 @@ def has_units(scores: pd.DataFrame, file_stem: str = "") -> bool:
 def _names_of_score(scores: pd.DataFrame, file_stem: str) -> list[list[str]]:
     name = scores.attrs.get("score")
     sources = [[name]] if name else [list(map(str, scores.columns))]
-    is_vague = not name or fold(name) in ("score", "value", "result", "mean")
+    is_vague = not name or normalise_name(name) in ("score", "value", "result", "mean")
     return [*sources, [file_stem]] if is_vague else sources
 
 
-def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.DataFrame:
+def _read_wide(cells: RawTable, reading: ScoreReading, diagnostics: Diagnostics) -> pd.DataFrame:
     """A column per method, or a row per method if `reading.method` says so."""
     keys = [cells.find_one(name, "method or block") for name in reading.method or reading.block]
-    cells = without_summaries(cells, keys[0] if keys else 0, remarks)
+    cells = without_summaries(cells, keys[0] if keys else 0, diagnostics)
     unused, forced = (
         {*keys, *cells.find_all(reading.drop, "drop")},
         cells.find_all(reading.numeric, "numeric"),
     )
-    columns: list[Column] = []
+    columns: list[RawColumn] = []
     repeated: list[int] = []
     for position in (position for position in range(len(cells.names)) if position not in unused):
         column = means_only(cells, position)
@@ -97,42 +98,42 @@ def _read_wide(cells: Cells, reading: ScoreReading, remarks: Remarks) -> pd.Data
         elif (columns or column.parsed.is_number.all()) and not (
             (keys or repeated) and means(column.name, "repeat")
         ):
-            remarks.warnings.append(
+            diagnostics.warnings.append(
                 f"Column {column.name!r} is left out, as it {reason}. If it holds scores, set "
                 f"`numeric: {position + 1}`."
             )
         if reason and not keys:
             _refuse_methods_in_rows(cells, position)
-            repeated += _repeated_blocks(cells, position, remarks)
+            repeated += _repeated_blocks(cells, position, diagnostics)
     names = [column.name for column in columns]
     if (
         len(names) > 1
         and not forced
-        and all(means(name, "gain", "loss") and " " not in fold(name) for name in names)
+        and all(means(name, "gain", "loss") and " " not in normalise_name(name) for name in names)
     ):
         raise InputError(
             f"{cells.origin}: the columns {quoted(names)} look like metrics, which cannot be ranked against "
             "each other. Set `score` to one of them, or `numeric` to each if they are not."
         )
-    scores = pd.DataFrame(scores_in(columns, cells, reading.decimal, remarks), columns=names)
+    scores = pd.DataFrame(scores_in(columns, cells, reading.decimal, diagnostics), columns=names)
     if keys := keys or repeated:
         scores = scores.groupby([np.array(labels(cells, key)) for key in keys], sort=False).mean()
     return scores.T if reading.method else scores
 
 
-def _why_no_scores(column: Column, *, is_leading: bool) -> str | None:
+def _why_no_scores(column: RawColumn, *, is_leading: bool) -> str | None:
     if means(column.name, "block", "repeat", "row"):
         return "names the blocks"
     if holds_text(column, 0.5 if is_leading else 0):
         return "holds text"
     if means(column.name, "summary") and not is_leading:
         return "seems to sum up the others"
-    if means(column.name, "spread") and not is_leading and " " in fold(column.name):
+    if means(column.name, "spread") and not is_leading and " " in normalise_name(column.name):
         return "seems to hold the spread of another"
     return "numbers the rows" if is_leading and numbers_the_rows(column) else None
 
 
-def _refuse_methods_in_rows(cells: Cells, position: int) -> None:
+def _refuse_methods_in_rows(cells: RawTable, position: int) -> None:
     name = cells.names[position]
     if means(name, "method") and holds_text(means_only(cells, position)):
         raise InputError(
@@ -141,10 +142,10 @@ def _refuse_methods_in_rows(cells: Cells, position: int) -> None:
         )
 
 
-def _repeated_blocks(cells: Cells, position: int, remarks: Remarks) -> list[int]:
+def _repeated_blocks(cells: RawTable, position: int, diagnostics: Diagnostics) -> list[int]:
     """Rows of one data set are not independent, so they count as one block."""
     name = cells.names[position]
     if not means(name, "block") or len(set(labels(cells, position))) == len(cells.lines):
         return []
-    remarks.notes.append(f"Rows with the same {name!r} are averaged into one block.")
+    diagnostics.notes.append(f"Rows with the same {name!r} are averaged into one block.")
     return [position]

@@ -19,7 +19,7 @@ from bench._store.result_rows import Judged, Scored
 from bench._store.tables import PipelineName
 
 # The pairs of more pipelines are too many to store, and too many for a diagram.
-MOST_FOR_ALL_PAIRS = 100
+MAX_FOR_ALL_PAIRS = 100
 _LEADERS_IN_PAIRS = 12
 
 
@@ -41,7 +41,7 @@ class Standing:
     def of(cls, block: Sequence[SplitGroup], *, is_overall: bool) -> Standing | None:
         """Of those pipelines of the groups that have a successful job in one."""
         grid = block[0].grid
-        ranked = np.array(block[0].members)[np.any([group.earned.any(axis=1) for group in block], axis=0)]
+        ranked = np.array(block[0].members)[np.any([group.succeeded.any(axis=1) for group in block], axis=0)]
         if not len(ranked):
             return None
         block = [group.only(ranked.tolist()) for group in block]
@@ -104,7 +104,7 @@ class Standing:
             return np.asarray(self.contest.beats[:, guesses].any(axis=1))
         return beats_reference([each.with_reference(own) for each, own in pairs], self.rope)
 
-    def judged(self, a: PipelineName, b: PipelineName) -> Judged:
+    def analysed_run(self, a: PipelineName, b: PipelineName) -> Judged:
         """How a does against b. Empty if one of them is not ranked here."""
         if a not in self.place_of or b not in self.place_of:
             return Judged()
@@ -147,7 +147,7 @@ def scored(
     scores, low, high = as_scores(metric, pooled([each.means() for each in splits]))
     errors = np.mean([group["error"].mean(axis=1) for group in block], axis=0)
     failures = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
-    stand_ins = np.sum([(~group.earned).sum(axis=1) for group in block], axis=0)
+    stand_ins = np.sum([(~group.succeeded).sum(axis=1) for group in block], axis=0)
     return [
         Scored(
             learner=learner,
@@ -174,7 +174,7 @@ def unranked(grid: ResultGrid, datasets: list[int], member: int, metric: Metric,
         metric=metric.name,
         error=float(mean_of_known(mean_of_known(grid["error"][datasets, member]))),
         failures=(failed == 1).sum(),
-        unscored=((failed == 0) & ~grid.earned[datasets, member]).sum(),
+        unscored=((failed == 0) & ~grid.succeeded[datasets, member]).sum(),
         among_best=False,
     )
 
@@ -189,7 +189,7 @@ def stored_pairs(
     """
     first, second = np.triu_indices(len(pipelines), 1)
     numbers = np.arange(len(first))
-    if len(pipelines) > MOST_FOR_ALL_PAIRS:
+    if len(pipelines) > MAX_FOR_ALL_PAIRS:
         is_key = np.array([pipeline in (pipelines[0], control) for pipeline in pipelines])
         is_basic = np.array([pipeline.variant == "none" for pipeline in pipelines])
         learners = np.unique([pipeline.learner for pipeline in pipelines], return_inverse=True)[1]
@@ -215,7 +215,7 @@ def _may_lead(
     # Signed ranks can, in theory, have every pipeline beaten by some other.
     if contest and contest.among_best.any():
         may_lead = contest.among_best.copy()
-    is_sound = np.all([group.earned.all(axis=1) for group in block], axis=0)
+    is_sound = np.all([group.succeeded.all(axis=1) for group in block], axis=0)
     if not (may_lead & is_sound).any():
         return may_lead
     rival = int(np.argmin(np.where(may_lead & is_sound, merit, np.inf)))

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
+from bench._analysis.renamed_datasets import earlier_names
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
 from bench._methods import registry
-from bench._monitoring.renaming import earlier_names
 from bench._store.result_rows import (
     Acceptance,
     Alarm,

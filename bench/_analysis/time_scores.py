@@ -25,7 +25,7 @@ _AVERAGED = (
     *(f"{metric}_by_{phase}" for metric in (*_GAINS, "cross_entropy") for phase in _PHASES),
 )
 # With fewer test cells, a millisecond of call overhead takes a tenth or more off every score.
-_FEWEST_CELLS_TO_TIME = 10_000
+_MIN_CELLS_TO_TIME = 10_000
 
 
 def entropy_score(cross_entropy: Floats) -> Floats:
@@ -45,7 +45,7 @@ def time_scores(grid: ResultGrid) -> Iterator[Row]:
             train_rows, test_rows, width = map(group.typical, ("train_rows", "test_rows", "attributes"))
             models = sorted(model for model in processors.get(name, []) if isinstance(model, str))
             for means in _means(DatasetTime, [group]):
-                is_small = width * test_rows < _FEWEST_CELLS_TO_TIME
+                is_small = width * test_rows < _MIN_CELLS_TO_TIME
                 yield DatasetTime(
                     **means,
                     dataset=name,

@@ -53,12 +53,12 @@ def compare(
     from bench._analysis.compare import compare as compare_scores
     from bench._analysis.long_scores import ScoreReading
     from bench._analysis.score_file import has_units, is_higher_better, read_scores
-    from bench._datasets.cells import Remarks
-    from bench._datasets.formats.detect import read_file
+    from bench._diagnostics import Diagnostics
+    from bench._formats.detect import read_file
     from bench._settings import validate
 
     reading = validate(ScoreReading, options.given(context, ScoreReading), file)
-    about_file, about_scores = Remarks(), Remarks()
+    about_file, about_scores = Diagnostics(), Diagnostics()
     try:
         cells = read_file(file, reading, about_file)
         scores = read_scores(cells, reading, about_scores)
@@ -69,8 +69,10 @@ def compare(
     except InputError as error:
         raise InputError(_as_options(str(error))) from None
     for note in about_scores.notes:
-        say(note)
-    for warning in about_file.warnings + about_scores.warnings:
+        say(_as_options(note))
+    for note in about_file.notes:
+        say(f"Note: {_as_options(note)}")
+    for warning in about_scores.warnings:
         say(f"Warning: {_as_options(warning)}")
     try:
         result = compare_scores(

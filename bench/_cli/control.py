@@ -99,18 +99,18 @@ def _status_row(home: Home, state: RunState) -> dict[str, Any]:
 
 def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
     from bench._runs.progress import failures_so_far
-    from bench._store.database import connect, publish
+    from bench._store.database import connect, refresh_database
 
     if not run_ids:
         return {}
-    publish(home)
+    refresh_database(home)
     with connect(home) as database:
         return failures_so_far(database, run_ids)
 
 
 def _alarms(home: Home, study: str) -> list[dict[str, Any]]:
     from bench._store.database import connect
-    from bench._store.published import literal
+    from bench._store.database_file import literal
 
     with connect(home) as database:
         columns = "kind, dataset, learner, feature, since_run_id, message"

@@ -11,7 +11,7 @@ import typer
 
 from bench._cli import options
 from bench._errors import InputError, unknown_name
-from bench._wording import amount_text
+from bench._wording import number_text
 
 if TYPE_CHECKING:
     from bench._datasets.build import Prepared
@@ -22,7 +22,7 @@ app = typer.Typer(help="List the catalog, or see how a data set is read.", no_ar
 @app.command("list")
 def list_catalog(output: options.Output = "table") -> None:
     """List the data sets that a study can name."""
-    from bench._datasets.catalog import load_catalog
+    from bench._sources.catalog import load_catalog
 
     catalog = load_catalog()
     if output == "json":
@@ -84,9 +84,9 @@ def show(
     output: options.Output = "table",
 ) -> None:
     """Read a data set as a study would, and say what was found."""
-    from bench._datasets.spec import DatasetSpec
     from bench._home import Home
     from bench._settings import validate
+    from bench._sources.spec import DatasetSpec
 
     settings = options.given(context, DatasetSpec) | {
         "classes": classes and dict(map(_class_and_labels, classes)),
@@ -111,7 +111,7 @@ def _class_and_labels(text: str) -> tuple[str, list[str]]:
 
 
 def _source_keys(source: str) -> dict[str, object]:
-    from bench._datasets.catalog import load_catalog
+    from bench._sources.catalog import load_catalog
 
     if service := re.fullmatch(r"(uci|openml|openml_task):(\d+)", source):
         return {service[1]: service[2]}
@@ -128,20 +128,27 @@ def _source_keys(source: str) -> dict[str, object]:
     return {"name": source}
 
 
+def _features(prepared: Prepared, *, are_numbers: bool) -> list[str]:
+    schema = prepared.summary.table_schema
+    kinds = zip(schema.names, schema.types, strict=True)
+    return [name for name, each in kinds if (each.kind == "number") == are_numbers]
+
+
 def _facts(prepared: Prepared) -> dict[str, object]:
     summary = prepared.summary
     return {
         "name": summary.name,
         "rows": summary.rows,
         "target": summary.target,
-        "numeric": prepared.numeric,
-        "categorical": prepared.categorical,
+        "numeric": _features(prepared, are_numbers=True),
+        "categorical": _features(prepared, are_numbers=False),
         "classes": summary.class_counts,
         "missing": summary.missing_cells,
-        "notes": prepared.notes,
+        "notes": prepared.format,
+        "decisions": summary.notes,
         **summary.model_dump(
             include={"unlabelled_rows", "coded_width", "content_hash", "source", "credit", "licence"}
-            | {"task", "target_range", "weights", "duplicates", "decisions"}
+            | {"task", "target_range", "weights", "duplicates"}
             | {"caveats", "warnings", "positive", "copied_rows", "official_splits"}
         ),
     }
@@ -157,15 +164,15 @@ def _print_for_people(prepared: Prepared) -> None:
     rows = {
         "Name": summary.name,
         "Source": summary.source,
-        "Read as": " ".join(prepared.notes),
+        "Read as": " ".join(prepared.format),
         "Rows": f"{summary.rows:,}",
         "Target": summary.target,
         "Task": summary.task,
         "Classes": _some(classes) if classes else "",
-        "Range": " to ".join(map(amount_text, summary.target_range or ())),
+        "Range": " to ".join(map(number_text, summary.target_range or ())),
         "Weights": summary.weights or "",
-        "Numeric": _some(list(prepared.numeric)),
-        "Categorical": _some(list(prepared.categorical)),
+        "Numeric": _some(_features(prepared, are_numbers=True)),
+        "Categorical": _some(_features(prepared, are_numbers=False)),
         "Coded width": f"{summary.coded_width:,}",
         "Missing cells": f"{summary.missing_cells:,}",
         "Official splits": f"{summary.official_splits:,}" if summary.official_splits else "",
@@ -176,7 +183,7 @@ def _print_for_people(prepared: Prepared) -> None:
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
     remarks = [
-        *(("Note", each) for each in summary.decisions),
+        *(("Note", each) for each in summary.notes),
         *(("Caveat", each) for each in summary.caveats),
     ]
     for label, text in [*rows.items(), *remarks]:

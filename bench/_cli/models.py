@@ -76,7 +76,5 @@ def predict(
     loaded = load_model(model.expanduser()).set_params(force=force)
     with pointing_to_set():
         given = parsed_settings(settings)
-        for text in predictions_csv(
-            loaded, file.expanduser(), given, keep or [], lambda text: say(f"Warning: {text}")
-        ):
+        for text in predictions_csv(loaded, file.expanduser(), given, keep or [], say):
             sys.stdout.buffer.write(text.encode())

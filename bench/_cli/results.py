@@ -19,7 +19,7 @@ from bench._home import Home
 from bench._wording import inert
 
 _ROWS_AT_ONCE = 10_000
-_MOST_TABLE_ROWS = 1000
+_MAX_TABLE_ROWS = 1000
 
 
 def sql(
@@ -32,10 +32,10 @@ def sql(
     with querying(Home.open(), query) as result:
         names = [column[0] for column in result.description or ()]
         if output == "table":
-            rows = result.fetchmany(_MOST_TABLE_ROWS + 1)
-            print_table(names, rows[:_MOST_TABLE_ROWS])
-            if len(rows) > _MOST_TABLE_ROWS:
-                print(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. Use --format csv for all.")
+            rows = result.fetchmany(_MAX_TABLE_ROWS + 1)
+            print_table(names, rows[:_MAX_TABLE_ROWS])
+            if len(rows) > _MAX_TABLE_ROWS:
+                print(f"Only the first {_MAX_TABLE_ROWS:,} rows are shown. Use --format csv for all.")
             return
         every_row = (row for batch in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in batch)
         if output == "csv":
@@ -56,10 +56,10 @@ def dashboard(
 ) -> None:
     """Keep the results up to date in a folder for BI tools, and print the database to connect to."""
     from bench._store.dashboard import set_up_dashboard
-    from bench._store.database import publish
+    from bench._store.database import refresh_database
 
     home = Home.open()
-    publish(home)
+    refresh_database(home)
     print(set_up_dashboard(home, folder))
 
 
@@ -113,7 +113,7 @@ def import_(
 
     imported = import_study(Home.open(), file, name)
     print(f"Imported {imported.runs:,} new runs and {imported.records:,} new results of {imported.study}.")
-    for remark in imported.remarks:
+    for remark in imported.diagnostics:
         print(remark)
     print(f"Its study file is in {imported.folder}. Read it before you run it: a study can run any code.")
 

@@ -117,7 +117,7 @@ def _publish(home: Home, request: Request, run_id: str) -> None:
     from bench._runs.state import Run
 
     if Run(home, run_id).read().publishes:
-        from bench._model.publishing import publish_choice
+        from bench._publishing.stage import publish_choice
 
         publish_choice(home, request.study, run_id, say)
 

@@ -68,7 +68,7 @@ def check(
 
 
 def _check_notifiers(file: StudyFile) -> None:
-    from bench._study.own_code import imported
+    from bench._study.user_code import imported
 
     for place, notification in enumerate(file.study.notify):
         try:

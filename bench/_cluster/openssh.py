@@ -92,7 +92,7 @@ class OpenSshShell:
         options += _known_hosts_options(settings, configured) + _key_options(settings, folder)
         jump = ssh_config.jump_host(settings, configured.get("proxyjump", [None])[0])
         if jump is not None:
-            if jumps == ssh_config.MOST_JUMPS:
+            if jumps == ssh_config.MAX_JUMPS:
                 raise ClusterError(
                     f"{self._settings.host} lies behind over {jumps} jump hosts. Is there a loop?"
                 )

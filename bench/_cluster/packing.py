@@ -12,9 +12,9 @@ from bench._cluster.backend import Limits
 # Chunks aim at a third of the time limit, because forecasts miss and nodes differ.
 _AIM = 1 / 3
 # Jobs that share work stay together up to this share of the limit.
-_MOST_FOR_SHARING = 1 / 2
+_MAX_FOR_SHARING = 1 / 2
 # Sharing gives way when a group is more than this share of all work, so that a small study uses two cores.
-_MOST_OF_ALL_WORK = 0.6
+_MAX_OF_ALL_WORK = 0.6
 
 
 def pack(
@@ -23,7 +23,7 @@ def pack(
     """Places in `seconds`, by chunk, the longest chunk first. Jobs of one group share work."""
     total = sum(seconds)
     aim = min(time_limit * _AIM, max(limits.shortest_chunk_seconds, total / limits.wanted_chunks))
-    longest_piece = min(time_limit * _MOST_FOR_SHARING, max(aim, total * _MOST_OF_ALL_WORK))
+    longest_piece = min(time_limit * _MAX_FOR_SHARING, max(aim, total * _MAX_OF_ALL_WORK))
     members = defaultdict(list)
     for place, group in enumerate(groups):
         members[group].append(place)

@@ -11,7 +11,7 @@ from pathlib import Path
 from bench._cluster.backend import ClusterError
 from bench._cluster.settings import SshSettings
 
-MOST_JUMPS = 5
+MAX_JUMPS = 5
 
 
 def moved_folder() -> Path | None:

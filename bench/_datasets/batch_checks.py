@@ -2,86 +2,61 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from bench._arrays import Array, Floats
+from bench._columns.base import ColumnValues, Levels
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._wording import amount_text, counted, percent
+from bench._wording import percent, quoted
 
 # In fewer rows, any of this happens by chance.
-MIN_BATCH_ROWS = 10
+_MIN_BATCH_ROWS = 10
 # A column is broken if this share of the rows is affected, beyond what training had.
 _BROKEN_SHARE = 0.5
+# A column is not empty in all rows by chance, if that is less likely than this.
+_CHANCE = 1e-4
 
 
 class BrokenBatchError(InputError):
     """A column of the rows to predict has gone blank, or has been recoded."""
 
 
-@dataclass(frozen=True)
-class TrainingProfile:
-    """What a column's values were like in the training rows."""
-
-    missing_share: float
-    # For categories: the share of rows whose level occurs once. About as many new rows will have a new one.
-    singleton_share: float = 0.0
-    # For numbers.
-    lowest: float = -np.inf
-    highest: float = np.inf
-
-    @classmethod
-    def of(cls, values: Floats, *, is_numeric: bool) -> TrainingProfile:
-        known = values[~np.isnan(values)]
-        missing_share = 1 - len(known) / len(values)
-        if not len(known):
-            return cls(missing_share, 1.0)
-        if is_numeric:
-            return cls(missing_share, lowest=float(known.min()), highest=float(known.max()))
-        return cls(missing_share, float((np.bincount(known.astype(np.int64)) == 1).sum() / len(known)))
-
-    def is_far_outside(self, numbers: Floats) -> Array:
-        """Further from the training range than that is wide. A constant had no effect on the model."""
-        width = (self.highest - self.lowest) or np.inf
-        return (numbers < self.lowest - width) | (numbers > self.highest + width)
-
-
-@dataclass(frozen=True)
-class ColumnCheck:
-    # What makes the batch unfit to be predicted, and what is only worth a warning.
-    fault: str | None = None
-    warning: str | None = None
-
-
-def check_column(
-    name: str, values: Floats, counts: Array, rows: int, profile: TrainingProfile, levels: int | None
-) -> ColumnCheck:
-    """`values` are the distinct numbers, or indices of levels, of which training had the first `levels`."""
-    is_batch, filled = rows >= MIN_BATCH_ROWS, int(counts.sum())
-    missing = 1 - filled / rows
-    has_emptied = not filled and profile.missing_share**rows < 1e-4
-    if is_batch and (missing - profile.missing_share >= _BROKEN_SHARE or has_emptied):
-        found = (
-            f"{name!r} is empty in {percent(missing)} of the rows, against "
-            f"{percent(profile.missing_share)} in training"
+def check_batch(
+    columns: Sequence[ColumnValues],
+    levels: Sequence[Levels | None],
+    origin: str,
+    diagnostics: Diagnostics,
+    *,
+    force: bool,
+) -> None:
+    """Warn of values unlike those of training. Without `force`, refuse a column in which most are."""
+    faults, emptied = [], []
+    for column, trained in zip(columns, levels, strict=True):
+        findings = list(_findings(column, trained))
+        diagnostics.warnings += [f"Column {text}." for text, _ in findings]
+        faults += [text for text, is_fault in findings if is_fault]
+        if not (len(column.meanings) or column.type.had_missing or findings):
+            emptied.append(column.name)
+    if faults and not force:
+        raise BrokenBatchError(
+            f"{origin} looks broken, so nothing was predicted: {'; '.join(faults[:5])}. Check its source. To "
+            "predict it all the same, use `--force`, or `force=True` as a parameter of the model."
         )
-        return ColumnCheck(found, f"Column {found}.")
-    if levels is not None:
-        unseen = counts[values >= levels].sum() / rows
-        if is_batch and unseen - 2 * profile.singleton_share >= _BROKEN_SHARE:
-            return ColumnCheck(
-                f"{name!r} has levels that training did not have in {percent(unseen)} of the rows"
-            )
-        return ColumnCheck()
-    is_far = profile.is_far_outside(values)
-    if not is_far.any():
-        return ColumnCheck()
-    affected = int(counts[is_far].sum())
-    furthest = values[is_far][np.abs(values[is_far] - profile.lowest).argmax()]
-    found = (
-        f"{name!r} is far outside its training range of {amount_text(profile.lowest)} to "
-        f"{amount_text(profile.highest)} in {counted(affected, 'row')}, as with {amount_text(furthest)}"
-    )
-    is_broken = is_batch and affected / rows >= _BROKEN_SHARE
-    return ColumnCheck(found if is_broken else None, f"Column {found}.")
+    if emptied:
+        diagnostics.warnings.append(f"Empty here, but never in training: {quoted(emptied)}.")
+
+
+def _findings(column: ColumnValues, trained: Levels | None) -> Iterator[tuple[str, bool]]:
+    """Each as a sentence, and whether it makes the batch unfit to be predicted."""
+    rows, usual = len(column.raw.codes), column.type.profile.missing_share
+    is_batch = rows >= _MIN_BATCH_ROWS
+    if is_batch:
+        missing = float((column.raw.codes < 0).mean())
+        if missing - usual >= _BROKEN_SHARE or (missing == 1 and usual**rows < _CHANCE):
+            text = f"is empty in {percent(missing)} of the rows, against {percent(usual)} in training"
+            yield f"{column.name!r} {text}", True
+    if (found := column.type.outliers(column, trained)) is not None:
+        yield (
+            f"{column.name!r} {found.text}",
+            is_batch and found.rows / rows - 2 * found.usual_share >= _BROKEN_SHARE,
+        )

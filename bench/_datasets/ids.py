@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.features import Feature
+from bench._columns.base import ColumnValues
 
 _ID_WORDS = {"id", "uuid", "guid", "rownames", "rowid", "pk"}
 # These end the name of an id, as in `order_no`, but also of other things, as in `house_number`.
@@ -38,11 +38,11 @@ _LAST_PART = re.compile(r"[-_./:#][^\W_]{1,8}(\.[A-Za-z]{3,4})?$")
 
 # In fewer rows, values all differ by chance.
 _ENOUGH_VALUES = 20
-_LEAST_OWNERS = 5
-_LEAST_STEMS = 10
+_MIN_OWNERS = 5
+_MIN_STEMS = 10
 # With more rows for each value than this, most new rows will have a value that is known.
 _FEW_ROWS_EACH = 10
-_MOST_ROWS_EACH_UNNAMED = 50
+_MAX_ROWS_EACH_UNNAMED = 50
 LARGEST_GROUP_SHARE = 0.25
 _SAMPLED_PAIRS = 1000
 _SAMPLED_COLUMNS = 30
@@ -54,14 +54,14 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(rf"\b({_OWNERS.pattern})(id|no)\b", r"\1 \2", spaced)) or [""]
 
 
-def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
+def is_id(feature: ColumnValues, features: Sequence[ColumnValues], target: Array) -> bool:
     numbers, words = feature.meanings, words_of(feature.name)
     is_text = feature.levels is not None
     if feature.share(lambda level: " " in level) > 0.5 and not _ID_WORDS & set(words):
         return False
     if not is_text and (numbers != np.round(numbers)).any():
         return False
-    count, variety = feature.count, feature.variety
+    count, variety = feature.cardinality, feature.variety
     is_coded = not is_text or feature.share(re.compile(r"\d").search) > 0.5
     is_called_id = bool(_ID_WORDS & set(words) or _WHOLE_NAMES.fullmatch(" ".join(words)))
     is_numbered = words[-1] in _NUMBER_WORDS
@@ -79,7 +79,7 @@ def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
         # A bare `subject` may be taught at school, and `num_user` is a count.
         is_bare = len(words) == 1 and is_coded and (is_dense or numbers.min() >= 1000)
         if is_called_id or (subject and (is_numbered or is_bare)):
-            return count >= _LEAST_OWNERS
+            return count >= _MIN_OWNERS
     if count < _ENOUGH_VALUES:
         return False
     if is_called_id:
@@ -91,23 +91,23 @@ def is_id(feature: Feature, features: Sequence[Feature], target: Array) -> bool:
     if variety == 1:
         # Amounts can all differ and be sorted, but they neither fill a range nor rise in even steps.
         return bool(is_dense or len(np.unique(np.diff(numbers))) == 1)
-    return is_dense and variety >= 1 / _MOST_ROWS_EACH_UNNAMED and _rows_are_alike(feature, features, None)
+    return is_dense and variety >= 1 / _MAX_ROWS_EACH_UNNAMED and _rows_are_alike(feature, features, None)
 
 
-def groups_of(feature: Feature) -> tuple[Ints, str] | None:
+def groups_of(feature: ColumnValues) -> tuple[Ints, str] | None:
     """Per row of an id that repeats, or whose stem does, its group; and how to call the groups."""
-    name, codes = feature.name, feature.column.codes
+    name, codes = feature.name, feature.raw.codes
     if feature.levels is not None and feature.variety > 0.5:
         stems = np.unique([_LAST_PART.sub("", level) for level in feature.levels], return_inverse=True)[1]
         groups = _with_gaps_apart(stems[feature.meanings], codes)
-        is_shared = _LEAST_STEMS <= stems.max() + 1 <= 0.9 * len(stems)
+        is_shared = _MIN_STEMS <= stems.max() + 1 <= 0.9 * len(stems)
         if is_shared and np.bincount(groups).max() <= LARGEST_GROUP_SHARE * len(groups):
             example = _LAST_PART.sub("", feature.levels[0])
             return groups, f"stem of {name!r}, such as {example[:60]!r},"
     if feature.variety == 1:
         return None
     # Not by their meanings: long ids that differ in their last digits are one float.
-    return _with_gaps_apart(feature.column.levels()[1], codes), repr(name)
+    return _with_gaps_apart(feature.raw.levels()[1], codes), repr(name)
 
 
 def _with_gaps_apart(per_distinct: Array, codes: Array) -> Ints:
@@ -116,15 +116,15 @@ def _with_gaps_apart(per_distinct: Array, codes: Array) -> Ints:
     return np.asarray(np.unique(groups, return_inverse=True)[1], dtype=np.int64)
 
 
-def _rows_are_alike(feature: Feature, features: Sequence[Feature], target: Array | None) -> bool:
+def _rows_are_alike(feature: ColumnValues, features: Sequence[ColumnValues], target: Array | None) -> bool:
     """Whether rows of one value resemble each other far more than they do the rows of the next value.
 
     The next value, and not any other, so that an amount which other columns follow is no id.
     """
-    if feature.column.counts.max() > LARGEST_GROUP_SHARE * len(feature.column.codes):
+    if feature.raw.counts.max() > LARGEST_GROUP_SHARE * len(feature.raw.codes):
         return False
     values = feature.values()
-    order = np.argsort(values, kind="stable")[: int(feature.column.counts.sum())]
+    order = np.argsort(values, kind="stable")[: int(feature.raw.counts.sum())]
     is_same = values[order[1:]] == values[order[:-1]]
     within, between = (
         np.stack([order[places], order[places + 1]])[:, :: 1 + len(places) // _SAMPLED_PAIRS]
@@ -147,7 +147,7 @@ def _rows_are_alike(feature: Feature, features: Sequence[Feature], target: Array
     return bool((near.mean(axis=1) < far.mean(axis=1) / 3).sum() >= max(2, len(others) / 2))
 
 
-def _distances(feature: Feature, pairs: Ints) -> Floats:
+def _distances(feature: ColumnValues, pairs: Ints) -> Floats:
     first, second = feature.values(pairs)
     distances = np.nan_to_num(np.abs(first - second))
     return np.asarray(distances if feature.levels is None else np.sign(distances))

@@ -11,14 +11,15 @@ from typing import Literal
 import numpy as np
 
 from bench._arrays import Array, Bools, Ints
+from bench._columns.base import ColumnValues
+from bench._columns.schema import Role
 from bench._datasets import ids
-from bench._datasets.cells import Remarks
-from bench._datasets.dates import looks_like_date
-from bench._datasets.features import Feature
-from bench._datasets.leaks import Leak, leak_of
-from bench._datasets.spec import Demands
+from bench._datasets.leakage import Leak, leak_of
 from bench._datasets.table import is_nested, joined
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.dates import looks_like_date
+from bench._sources.requirements import SplitRequirements
 from bench._wording import quoted
 
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?")
@@ -29,9 +30,9 @@ _TRAINING_PART = re.compile(_PART.format("train(ing)?"))
 _TEST_PART = re.compile(_PART.format("test(ing)?|hold[ _-]?out"))
 _VALIDATION_PART = re.compile(_PART.format("val(id(ation)?)?|dev|eval"))
 
-Oddity = Literal["constant", "dates", "births", "clocks", "text", "amounts", "parts", "id", "leak"]
+ColumnIssue = Literal["constant", "dates", "births", "clocks", "text", "amounts", "parts", "id", "leak"]
 # These columns stay features, of which a learner can make little.
-_WARNINGS: dict[Oddity, str] = {
+_WARNINGS: dict[ColumnIssue, str] = {
     "constant": "Constant, so of no use: {}.",
     "dates": "Dates, which learners without `input: frame` see as unrelated categories or plain numbers: {}. "
     "To predict later rows from earlier ones, set `resampling: {{kind: time, column: NAME}}`.",
@@ -52,8 +53,9 @@ _LEAKS: dict[Leak, str] = {
 @dataclass
 class Inspection:
     # The columns that each oddity concerns. A column counts for the first that applies.
-    found: dict[Oddity, list[str]] = field(default_factory=dict)
-    left_out: set[str] = field(default_factory=set)
+    found: dict[ColumnIssue, list[str]] = field(default_factory=dict)
+    # The columns that are no features, each with its role and the reason.
+    left_out: dict[str, tuple[Role, str]] = field(default_factory=dict)
     # Per row, its group by the ids that repeat; and those ids.
     groups: Ints | None = None
     group_columns: tuple[str, ...] = ()
@@ -64,22 +66,22 @@ class Inspection:
 
 
 def inspect_columns(
-    features: Sequence[Feature],
+    features: Sequence[ColumnValues],
     target: Array,
     keep: Collection[str],
-    demands: Demands,
+    requirements: SplitRequirements,
     named_groups: Ints | None,
-    remarks: Remarks,
+    diagnostics: Diagnostics,
 ) -> Inspection:
     """`named_groups` are the study's own, if it has any."""
     leaks: dict[str, Leak] = {}
 
-    def leaks_target(feature: Feature) -> bool:
+    def leaks_target(feature: ColumnValues) -> bool:
         if leak := leak_of(feature, target):
             leaks[feature.name] = leak
         return leak is not None
 
-    def is_id(feature: Feature) -> bool:
+    def is_id(feature: ColumnValues) -> bool:
         is_measured = _holds_dates(feature) or _holds_clock_times(feature) or _holds_amounts(feature)
         if is_measured or not ids.is_id(feature, features, target):
             return False
@@ -88,23 +90,23 @@ def inspect_columns(
             return True
         return is_nested(groups[0], named_groups)
 
-    checks: dict[Oddity, Callable[[Feature], bool]] = {
-        "constant": lambda feature: feature.count == 1 and feature.column.codes.min() >= 0,
+    checks: dict[ColumnIssue, Callable[[ColumnValues], bool]] = {
+        "constant": lambda feature: feature.cardinality == 1 and feature.raw.codes.min() >= 0,
         "parts": lambda feature: bool(test_levels(feature)),
         "id": is_id,
         "leak": leaks_target,
         "births": lambda feature: bool(_BIRTH.search(feature.name)) and _holds_dates(feature),
         "dates": _holds_dates,
         "clocks": _holds_clock_times,
-        "text": lambda feature: feature.is_free_text or _holds_names(feature),
+        "text": lambda feature: feature.type.kind == "text" or _holds_names(feature),
         "amounts": _holds_amounts,
     }
-    found: dict[Oddity, list[Feature]] = {oddity: [] for oddity in checks}
+    found: dict[ColumnIssue, list[ColumnValues]] = {issue: [] for issue in checks}
     for feature in features:
         if feature.name not in keep:
-            for oddity, applies in checks.items():
+            for issue, applies in checks.items():
                 if applies(feature):
-                    found[oddity].append(feature)
+                    found[issue].append(feature)
                     break
     useful = len(features) - sum(len(found[each]) for each in ("constant", "parts", "id"))
     if not useful and (unused := [each.name for each in found["id"] + found["parts"]]):
@@ -112,41 +114,40 @@ def inspect_columns(
             f"no feature is left, since {quoted(unused)} only names or marks the rows. If it is a feature, "
             f"set `keep: [{unused[0]}]`."
         )
-    found["leak"] = _without_strong_columns(found["leak"], leaks, useful, remarks)
+    found["leak"] = _without_strong_columns(found["leak"], leaks, useful, diagnostics)
 
-    inspection = Inspection({oddity: [each.name for each in same] for oddity, same in found.items() if same})
-    remarks.warnings += [
-        text.format(quoted(inspection.found[oddity], 10))
-        for oddity, text in _WARNINGS.items()
-        if found[oddity]
+    inspection = Inspection({issue: [each.name for each in same] for issue, same in found.items() if same})
+    diagnostics.notes += [
+        text.format(quoted(inspection.found[issue], 10)) for issue, text in _WARNINGS.items() if found[issue]
     ]
     reasons = {each.name: "it is an id" for each in found["id"]}
     reasons |= {each.name: _LEAKS[leaks[each.name]] for each in found["leak"]}
     reasons |= {each.name: "it marks training and test rows" for each in found["parts"]}
-    if found["parts"] and not demands.states_splits:
-        inspection.is_test = marked_test_rows(found["parts"][0], remarks)
+    inspection.left_out = {name: ("dropped", reason.capitalize()) for name, reason in reasons.items()}
+    if found["parts"] and not requirements.states_splits:
+        inspection.left_out[found["parts"][0].name] = ("fold", "It marks training and test rows")
+        inspection.is_test = marked_test_rows(found["parts"][0], diagnostics)
         del reasons[found["parts"][0].name]
     for reason in dict.fromkeys(reasons.values()):
         names = [name for name in reasons if reasons[name] == reason]
-        remarks.decisions.append(
+        diagnostics.notes.append(
             f"{quoted(names, 10)} {'is' if len(names) == 1 else 'are each'} left out, as {reason}. To use "
             f"it as a feature, set `keep: [{names[0]}]`."
         )
-    inspection.left_out = {each.name for oddity in ("parts", "id", "leak") for each in found[oddity]}
     # Forward in time, a customer who comes back is what the model will meet.
-    if named_groups is None and not demands.is_timed:
-        _find_groups(found["id"], inspection, remarks)
+    if named_groups is None and not requirements.is_timed:
+        _find_groups(found["id"], inspection, diagnostics)
     return inspection
 
 
 def _without_strong_columns(
-    suspects: list[Feature], leaks: dict[str, Leak], useful: int, remarks: Remarks
-) -> list[Feature]:
+    suspects: list[ColumnValues], leaks: dict[str, Leak], useful: int, diagnostics: Diagnostics
+) -> list[ColumnValues]:
     """Classes that several columns tell apart are just far apart, and a table needs some feature."""
     apart = [each for each in suspects if leaks[each.name] == "apart"]
     staying = suspects if len(suspects) == useful else apart if len(apart) > 1 else []
     if staying:
-        remarks.doubts.append(
+        diagnostics.warnings.append(
             "Possible leak, as one column alone tells the target: "
             f"{quoted([each.name for each in staying])}. `drop` what is not known when the prediction is "
             "made, and `keep` what is."
@@ -154,7 +155,9 @@ def _without_strong_columns(
     return [each for each in suspects if all(each is not other for other in staying)]
 
 
-def _find_groups(id_columns: Sequence[Feature], inspection: Inspection, remarks: Remarks) -> None:
+def _find_groups(
+    id_columns: Sequence[ColumnValues], inspection: Inspection, diagnostics: Diagnostics
+) -> None:
     repeated = {each.name: found for each in id_columns if (found := ids.groups_of(each))}
     if not repeated:
         return
@@ -168,21 +171,22 @@ def _find_groups(id_columns: Sequence[Feature], inspection: Inspection, remarks:
             "`keep`."
         )
     inspection.groups, inspection.group_columns = groups, tuple(repeated)
+    inspection.left_out |= dict.fromkeys(repeated, ("group", "It is an id that repeats"))
     called = " or one ".join(name for _, name in repeated.values())
     for each in id_columns:
-        if called == repr(each.name) and each.column.codes.min() >= 0:
+        if called == repr(each.name) and each.raw.codes.min() >= 0:
             inspection.named_groups = each.name
-    remarks.decisions.append(
+    diagnostics.notes.append(
         f"Rows with one {called} stay on one side of every random split, so that each test is on new ones "
         f"({groups.max() + 1:,} groups)."
     )
 
 
-def test_levels(feature: Feature) -> list[str]:
+def test_levels(feature: ColumnValues) -> list[str]:
     """If the column divides the rows into training and test rows, the values that mark a test row."""
-    if not 2 <= feature.count <= 6:
+    if not 2 <= feature.cardinality <= 6:
         return []
-    levels = feature.column.levels()[0]
+    levels = feature.raw.levels()[0]
     if sorted(map(str.casefold, levels)) in (["0", "1"], ["false", "true"], ["no", "yes"]):
         # A bare `test` or `training` may be something that a person took.
         is_flag = re.match(r"(?i)is|.*(set|data|row)$|hold", feature.name)
@@ -196,18 +200,18 @@ def test_levels(feature: Feature) -> list[str]:
     return (test or validation) if training and len(training + validation + test) == len(levels) else []
 
 
-def marked_test_rows(feature: Feature, remarks: Remarks) -> Bools:
-    levels, meanings = feature.column.levels()
+def marked_test_rows(feature: ColumnValues, diagnostics: Diagnostics) -> Bools:
+    levels, meanings = feature.raw.levels()
     tested = test_levels(feature)
-    is_test = feature.column.spread(np.isin(meanings, list(map(levels.index, tested)))) == 1
-    remarks.decisions.append(
+    is_test = feature.raw.spread(np.isin(meanings, list(map(levels.index, tested)))) == 1
+    diagnostics.notes.append(
         f"The {is_test.sum():,} rows whose {feature.name!r} is {quoted(tested)} are the test set, and all "
         "others train. For other splits, set `resampling`."
     )
     return np.asarray(is_test)
 
 
-def _holds_dates(feature: Feature) -> bool:
+def _holds_dates(feature: ColumnValues) -> bool:
     if feature.levels is not None:
         return feature.share(looks_like_date) > 0.8
     numbers = feature.meanings
@@ -216,13 +220,13 @@ def _holds_dates(feature: Feature) -> bool:
     return bool((np.isin(numbers % 100, range(1, 32)) & np.isin(numbers // 100 % 100, range(1, 13))).all())
 
 
-def _holds_clock_times(feature: Feature) -> bool:
+def _holds_clock_times(feature: ColumnValues) -> bool:
     return feature.share(_CLOCK.fullmatch) > 0.8
 
 
-def _holds_names(feature: Feature) -> bool:
-    return feature.levels is not None and feature.count >= 20 and feature.variety > 0.9
+def _holds_names(feature: ColumnValues) -> bool:
+    return feature.levels is not None and feature.cardinality >= 20 and feature.variety > 0.9
 
 
-def _holds_amounts(feature: Feature) -> bool:
-    return feature.count >= 10 and feature.share(_AMOUNT.fullmatch) > 0.9
+def _holds_amounts(feature: ColumnValues) -> bool:
+    return feature.cardinality >= 10 and feature.share(_AMOUNT.fullmatch) > 0.9

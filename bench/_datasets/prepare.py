@@ -13,36 +13,37 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bench._atomic import write_text
+from bench._checksums import checksum_holds
+from bench._columns.labels import positive_class
 from bench._datasets.build import Prepared, build_table
-from bench._datasets.catalog import TableShape, load_catalog
-from bench._datasets.cells import Remarks
-from bench._datasets.errors import TransientError, UnavailableError
-from bench._datasets.labels import positive_class
-from bench._datasets.sources.downloads import Downloads, File, Link, file_hash
-from bench._datasets.sources.from_catalog import catalog_source
-from bench._datasets.sources.openml import openml_source, suite_members
-from bench._datasets.sources.snapshots import Address, snapshot_source
-from bench._datasets.sources.source import Roles, Source, address_of, file_source
-from bench._datasets.sources.uci import uci_source
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._sealed import seal_holds
 from bench._secrets import expanded, expanded_url
+from bench._sources.catalog import TableShape, load_catalog
+from bench._sources.downloads import Downloads, File, Link, file_hash
+from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.from_catalog import catalog_source
+from bench._sources.openml import openml_source, suite_members
+from bench._sources.requirements import SplitRequirements
+from bench._sources.snapshots import Address, snapshot_source
+from bench._sources.source import Roles, Source, address_of, file_source
+from bench._sources.spec import DatasetSpec
+from bench._sources.uci import uci_source
 from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 10
+READER_REVISION = 11
 
-_NO_DEMANDS = Demands()
+_NO_REQUIREMENTS = SplitRequirements()
 
 
 def fetch(
     spec: DatasetSpec,
     home: Home,
-    demands: Demands = _NO_DEMANDS,
+    requirements: SplitRequirements = _NO_REQUIREMENTS,
     on_progress: Say | None = None,
     only: Collection[str] = (),
 ) -> list[DatasetSummary]:
@@ -50,7 +51,7 @@ def fetch(
 
     A suite gives a summary for each member, or for those named in `only`.
     """
-    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
+    with _preparing(spec, home, requirements, on_progress, online=True) as preparer:
         done, problems = [], []
         kind: type[UnavailableError] = UnavailableError
         for member, refusal in preparer.members():
@@ -67,19 +68,24 @@ def fetch(
 
 
 def fetch_in_detail(
-    spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS, on_progress: Say | None = None
+    spec: DatasetSpec,
+    home: Home,
+    requirements: SplitRequirements = _NO_REQUIREMENTS,
+    on_progress: Say | None = None,
 ) -> list[Prepared]:
     """Like `fetch`, without the members of a suite that take no part."""
-    with _preparing(spec, home, demands, on_progress, online=True) as preparer:
+    with _preparing(spec, home, requirements, on_progress, online=True) as preparer:
         try:
             return [preparer.prepare(member) for member, refusal in preparer.members() if refusal is None]
         except UnavailableError as error:
             raise UnavailableError(_explain(spec, error)) from None
 
 
-def describe(spec: DatasetSpec, home: Home, demands: Demands = _NO_DEMANDS) -> list[DatasetSummary]:
+def describe(
+    spec: DatasetSpec, home: Home, requirements: SplitRequirements = _NO_REQUIREMENTS
+) -> list[DatasetSummary]:
     """Like `fetch`, without the network. A set that is not at hand has no `content_hash`."""
-    with _preparing(spec, home, demands, None, online=False) as preparer:
+    with _preparing(spec, home, requirements, None, online=False) as preparer:
         try:
             members = preparer.members()
         except UnavailableError:
@@ -99,7 +105,7 @@ class _Preparer:
 
     entry: DatasetSpec
     home: Home
-    demands: Demands
+    requirements: SplitRequirements
     downloads: Downloads
     scratch: Path
     online: bool
@@ -133,7 +139,7 @@ class _Preparer:
     def prepare(self, spec: DatasetSpec) -> Prepared:
         if not _is_remote(spec):
             return self._prepare(spec)
-        key = digest(READER_REVISION, spec.model_dump(mode="json"), self.demands)
+        key = digest(READER_REVISION, spec.model_dump(mode="json"), self.requirements)
         newest = self.home.data / "prepared" / f"{key}.json"
         if self.online:
             write_text(newest, self._prepare(spec).model_dump_json())
@@ -143,7 +149,7 @@ class _Preparer:
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
         source = self._locate(spec)
-        key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.demands)
+        key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.requirements)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
             with self.home.lock(f"prepare-{key}"):
@@ -156,7 +162,7 @@ class _Preparer:
             raise InputError(f"{spec.name}: `positive` names a class, but {summary.target!r} holds amounts.")
         about = _expected(spec).model_dump(include={"name", "source", "credit", "licence", "caveats"})
         about |= source.about | {
-            "warnings": (*self.downloads.warnings, *summary.warnings),
+            "notes": (*summary.notes, *self.downloads.warnings),
             "positive": positive_class(typed, summary.class_counts, spec.name),
         }
         self.downloads.warnings.clear()
@@ -174,7 +180,7 @@ class _Preparer:
             if spec.sha256:
                 raise InputError(f"{spec.name}: `sha256` pins a single local file, or a `url`.")
             address, report = Address(sql, path, connection), self.report if self.online else None
-            return snapshot_source(spec, address, self.demands, self.home, self.scratch, report)
+            return snapshot_source(spec, address, self.requirements, self.home, self.scratch, report)
         if path:
             return file_source(spec, _local_file(Path(path), spec.sha256), Roles())
         if url:
@@ -189,18 +195,18 @@ class _Preparer:
         try:
             prepared = Prepared.model_validate_json(record.read_bytes())
             tables = (prepared.summary.content_hash, prepared.summary.snapshot_hash)
-            is_whole = all(seal_holds(self.home.table(each)) for each in tables if each)
+            is_whole = all(checksum_holds(self.home.table(each)) for each in tables if each)
         except (OSError, ValidationError):
             return None
         return prepared if is_whole else None
 
     def _read(self, source: Source) -> Prepared:
-        remarks = Remarks()
+        diagnostics = Diagnostics()
         table, snapshot, prepared = build_table(
-            source.load(self.scratch, remarks), source.reading, self.demands, remarks
+            source.load(self.scratch, diagnostics), source.reading, self.requirements, diagnostics
         )
         shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
-        if source.shape and not self.demands.columns and shape != source.shape:
+        if source.shape and not self.requirements.columns and shape != source.shape:
             raise UnavailableError(
                 f"{source.about['source']} gives {shape}, but the catalog expects {source.shape}."
             )
@@ -212,7 +218,7 @@ class _Preparer:
 
 @contextmanager
 def _preparing(
-    spec: DatasetSpec, home: Home, demands: Demands, on_progress: Say | None, *, online: bool
+    spec: DatasetSpec, home: Home, requirements: SplitRequirements, on_progress: Say | None, *, online: bool
 ) -> Iterator[_Preparer]:
     home.scratch.mkdir(parents=True, exist_ok=True)
     # Whoever waits at this lock finds the files in the cache afterwards.
@@ -220,7 +226,7 @@ def _preparing(
     with lock, tempfile.TemporaryDirectory(prefix="dataset-", dir=home.scratch) as folder:
         report = on_progress or (lambda line: None)
         downloads = Downloads(home, Path(folder), report, online=online)
-        yield _Preparer(spec, home, demands, downloads, Path(folder), online, report)
+        yield _Preparer(spec, home, requirements, downloads, Path(folder), online, report)
 
 
 def _expected(spec: DatasetSpec) -> DatasetSummary:

@@ -8,16 +8,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from bench._arrays import Array, Floats, Ints
-from bench._datasets.cells import Cells, Remarks
-from bench._datasets.column import Column
-from bench._datasets.column_types import DateOrder
-from bench._datasets.dates import parse_dates, readings_of, require_one_kind_of_time
-from bench._datasets.features import Interpreter
-from bench._datasets.labels import find_label
-from bench._datasets.spec import Demands
+from bench._columns.base import ReadContext
+from bench._columns.labels import find_label
+from bench._columns.number import read_numbers
 from bench._datasets.table import HELD_OUT, TEST, TIME, TRAINING, UNUSED
 from bench._errors import InputError, unknown_name
-from bench._wording import amount_text, percent
+from bench._formats.dates import parse_dates, readings_of, require_one_kind_of_time
+from bench._formats.options import DateOrder
+from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import RawTable
+from bench._sources.requirements import SplitRequirements
+from bench._wording import number_text, percent
 
 _FEW_ROWS = 30
 _QUARTER_OR_WEEK = re.compile(r"(?i)(\d{4})[- ]?[QW](\d\d?)")
@@ -27,26 +28,30 @@ _MONTH_WITH_A_POINT = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
 
 
 def set_aside_codes(
-    demands: Demands, columns: Mapping[str, Column], cells: Cells, date_order: DateOrder | None
+    requirements: SplitRequirements,
+    columns: Mapping[str, RawColumn],
+    cells: RawTable,
+    date_order: DateOrder | None,
 ) -> dict[str, Ints]:
     """A table's `set_aside`. `columns` has those that `demands` names."""
     codes = {}
-    if demands.time is not None:
-        column = _complete(columns[demands.time].among_numbers, cells, "a time")
-        codes[TIME] = _times(demands, column, cells, date_order)[column.codes]
-    for name in filter(None, (demands.folds, demands.groups)):
-        column = _complete(columns[name].as_labels(), cells, "a fold or group")
-        if name == demands.folds and demands.test:
-            codes[HELD_OUT] = _held_out(demands, column, cells)[column.codes]
+    if requirements.time is not None:
+        column = _complete(columns[requirements.time].among_numbers, cells, "a time")
+        codes[TIME] = _times(requirements, column, cells, date_order)[column.codes]
+    for name in filter(None, (requirements.folds, requirements.groups)):
+        column = _complete(columns[name].as_labels, cells, "a fold or group")
+        if name == requirements.folds and requirements.test:
+            codes[HELD_OUT] = _held_out(requirements, column, cells)[column.codes]
         else:
             codes[name] = _ranks(column)[column.codes]
     return codes
 
 
-def row_weights(column: Column, interpreter: Interpreter, cells: Cells, remarks: Remarks) -> Floats:
-    feature = interpreter.feature(_complete(column.among_numbers, cells, "a weight"), numeric=True)
+def row_weights(column: RawColumn, context: ReadContext) -> Floats:
+    cells, diagnostics = context.table, context.diagnostics
+    feature = read_numbers(_complete(column.among_numbers, cells, "a weight"), context)
     if (feature.meanings < 0).any():
-        row, text = feature.column.first(feature.meanings < 0)
+        row, text = feature.raw.first(feature.meanings < 0)
         raise InputError(f"{cells.place(row)}: the weight {text} in column {column.name!r} is negative.")
     if not feature.meanings.any():
         raise InputError(f"{cells.origin}: every weight in column {column.name!r} is zero.")
@@ -55,15 +60,15 @@ def row_weights(column: Column, interpreter: Interpreter, cells: Cells, remarks:
     # So many rows of equal weight would give a mean that is as precise.
     worth = 1 / (shares @ shares)
     if worth < min(_FEW_ROWS, len(weights) / 10):
-        remarks.doubts.append(
+        diagnostics.warnings.append(
             f"The weights in {column.name!r} are so uneven that the {len(weights):,} rows tell no more than "
-            f"{worth:.0f} of equal weight would. The heaviest, {amount_text(weights.max())}, is "
+            f"{worth:.0f} of equal weight would. The heaviest, {number_text(weights.max())}, is "
             f"{percent(shares.max())} of their sum."
         )
     return weights
 
 
-def official_roles(cells: Cells) -> Array:
+def official_roles(cells: RawTable) -> Array:
     """Splits by rows: whether a row is `UNUSED`, for `TRAINING` or for the `TEST`."""
     rows = len(cells.lines)
     roles = np.full((len(cells.splits), rows), UNUSED, np.int8)
@@ -80,7 +85,7 @@ def official_roles(cells: Cells) -> Array:
     return roles
 
 
-def _complete(column: Column, cells: Cells, needed: str) -> Column:
+def _complete(column: RawColumn, cells: RawTable, needed: str) -> RawColumn:
     if (column.codes < 0).any():
         raise InputError(
             f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row "
@@ -89,7 +94,7 @@ def _complete(column: Column, cells: Cells, needed: str) -> Column:
     return column
 
 
-def _ranks(column: Column) -> Ints:
+def _ranks(column: RawColumn) -> Ints:
     ranks = column.levels()[1]
     numbers = column.parsed.under(column.parsed.evident_mark or "point")
     if not np.isnan(numbers).any():
@@ -98,10 +103,10 @@ def _ranks(column: Column) -> Ints:
     return np.asarray(ranks, dtype=np.int64)
 
 
-def _held_out(demands: Demands, column: Column, cells: Cells) -> Ints:
+def _held_out(requirements: SplitRequirements, column: RawColumn, cells: RawTable) -> Ints:
     levels, meanings = column.levels()
     tested = []
-    for typed in demands.test:
+    for typed in requirements.test:
         label = find_label(typed, levels)
         if label is None:
             raise InputError(
@@ -113,22 +118,28 @@ def _held_out(demands: Demands, column: Column, cells: Cells) -> Ints:
     return np.isin(meanings, tested).astype(np.int64)
 
 
-def _times(demands: Demands, column: Column, cells: Cells, date_order: DateOrder | None) -> Ints:
+def _times(
+    requirements: SplitRequirements, column: RawColumn, cells: RawTable, date_order: DateOrder | None
+) -> Ints:
     times = _sortable(column, cells, date_order)
-    if demands.time_scale == "order":
+    if requirements.time_scale == "order":
         return np.unique(times, return_inverse=True)[1].astype(np.int64)
     moments = _as_moments(times, column)
     if moments is None:
-        mend = "Give `gap` as a number of rows" if demands.time_scale == "duration" else "Or remove `period`"
+        mend = (
+            "Give `gap` as a number of rows"
+            if requirements.time_scale == "duration"
+            else "Or remove `period`"
+        )
         raise InputError(
             f"{cells.origin}: the splits go by a duration, but column {column.name!r} holds no dates such as "
             f"2024-12-31. {mend}."
         )
-    start = moments.min() if demands.time_scale == "duration" else np.datetime64(0, "us")
+    start = moments.min() if requirements.time_scale == "duration" else np.datetime64(0, "us")
     return np.asarray((moments - start).astype("timedelta64[us]").astype(np.int64))
 
 
-def moments_of_rows(column: Column, cells: Cells, date_order: DateOrder | None) -> Array | None:
+def moments_of_rows(column: RawColumn, cells: RawTable, date_order: DateOrder | None) -> Array | None:
     """Each row's date, or NaT where it has none. None if the column does not hold dates."""
     column = column.among_numbers
     try:
@@ -138,17 +149,17 @@ def moments_of_rows(column: Column, cells: Cells, date_order: DateOrder | None) 
     return None if moments is None else np.append(moments, np.datetime64("NaT", "us"))[column.codes]
 
 
-def _as_moments(times: Array, column: Column) -> Array | None:
-    if times.dtype.kind != "M" and all(days := list(map(_DAY_AS_DIGITS.fullmatch, column.texts()))):
+def _as_moments(times: Array, column: RawColumn) -> Array | None:
+    if times.dtype.kind != "M" and all(days := list(map(_DAY_AS_DIGITS.fullmatch, column.texts))):
         times = parse_dates(["-".join(day.groups()) for day in days if day], "ymd")
     return times if times.dtype.kind == "M" and not np.isnat(times).any() else None
 
 
-def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Array:
+def _sortable(column: RawColumn, cells: RawTable, date_order: DateOrder | None) -> Array:
     """Per distinct value, a moment or a number that rises with time."""
     if not column.is_text:
         return np.asarray(column.distinct.to_numpy())
-    texts = column.texts()
+    texts = column.texts
     numbers = column.parsed.under(column.parsed.evident_mark or "point")
     if all(map(_MONTH_WITH_A_POINT.fullmatch, texts)):
         return dates_of(column, cells, date_order)
@@ -162,9 +173,9 @@ def _sortable(column: Column, cells: Cells, date_order: DateOrder | None) -> Arr
     return dates_of(column, cells, date_order)
 
 
-def dates_of(column: Column, cells: Cells, date_order: DateOrder | None) -> Array:
+def dates_of(column: RawColumn, cells: RawTable, date_order: DateOrder | None) -> Array:
     """Per distinct value, its moment."""
-    texts = column.texts()
+    texts = column.texts
     readings = readings_of(texts, date_order)
     if len(readings) == 1:
         require_one_kind_of_time(texts, f"{cells.origin}: column {column.name!r}")
@@ -181,7 +192,7 @@ def dates_of(column: Column, cells: Cells, date_order: DateOrder | None) -> Arra
     raise _no_time(*max(column.first(np.isnat(parse_dates(texts, order))) for order in orders), column, cells)
 
 
-def _no_time(row: int, text: str, column: Column, cells: Cells) -> InputError:
+def _no_time(row: int, text: str, column: RawColumn, cells: RawTable) -> InputError:
     return InputError(
         f"{cells.place(row)}: {text!r} in column {column.name!r} is no time of the expected kind. Write "
         "dates such as 2024-12-31, with day, month and year in one order, and do not mix them with numbers."

@@ -30,7 +30,7 @@ def snapshot_of(
         set_aside[TIME] = np.append(times, added)
     return Table(
         np.asfortranarray(np.vstack([table.values, unlabelled.values])),
-        table.columns,
+        table.schema,
         unlabelled.levels,
         np.append(table.target, np.full(count, UNLABELLED if table.classes else np.nan)),
         table.classes,

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from pydantic import BaseModel, ConfigDict, computed_field
 
+from bench import _limits as limits
 from bench._arrays import Array
-from bench._datasets import limits
-from bench._datasets.column_types import ColumnType
-from bench._datasets.reading import Duplicates
+from bench._columns.schema import Schema
 from bench._errors import InputError
+from bench._formats.options import Duplicates
 from bench._settings import TaskName
 
 # Where one class is more than this many times another, error rewards ignoring the rare one.
@@ -44,8 +44,8 @@ class DatasetSummary(BaseModel):
     weight_shares: list[float] | None = None
     # The class that precision and recall are about. By default None if there are more than two.
     positive: str | None = None
-    # One for each feature column, in the table's order. Empty until the set has been downloaded.
-    column_types: tuple[ColumnType, ...] = ()
+    # Empty until the set has been downloaded. Pydantic reserves the name `schema`.
+    table_schema: Schema = Schema()
     # The column that adds most to `coded_width`, and how much.
     widest_column: str = ""
     widest_column_levels: int = 0
@@ -58,8 +58,7 @@ class DatasetSummary(BaseModel):
     inferred: str | None = None
     was_imbalanced: bool | None = None
     contradiction: str | None = None
-    # All of the source's columns, and those that the study drops or uses for its splits or weights.
-    source_columns: tuple[str, ...] = ()
+    # The columns that the study drops, or uses for its splits or weights.
     dropped_columns: tuple[str, ...] = ()
     # The table that data alarms go by, where that is another one than the learners'.
     snapshot_hash: str | None = None
@@ -83,12 +82,10 @@ class DatasetSummary(BaseModel):
     licence: str = ""
     # What the catalog says of the set.
     caveats: tuple[str, ...] = ()
-    # What the defaults did, such as leaving out an id, and how to set it otherwise.
-    decisions: tuple[str, ...] = ()
-    # What reading it found: dates, free text, tiny classes, rows without a label.
+    # What was done, such as leaving out an id, and how to set it otherwise.
+    notes: tuple[str, ...] = ()
+    # What may make the scores wrong.
     warnings: tuple[str, ...] = ()
-    # Those of the warnings that make the scores doubtful.
-    doubts: tuple[str, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -107,7 +104,7 @@ class DatasetSummary(BaseModel):
 
     @property
     def features(self) -> list[str]:
-        return [each.name for each in self.column_types]
+        return list(self.table_schema.names)
 
     @property
     def looks_imbalanced(self) -> bool:

@@ -12,14 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench._arrays import Array, Bools, Floats, Ints
+from bench._checksums import write_checksummed
+from bench._columns.levelled import LevelIndex
+from bench._columns.schema import Schema
+from bench._formats.cell_hashes import cell_hashes
 from bench._hashing import digest
-from bench._sealed import write_sealed
 from bench._task import task_of
 
 # Keys of `Table.set_aside`. A fold or group column that the study names stands there under its own name.
 TIME = "(time)"
 HELD_OUT = "(held out)"
-COPIES = "(copies)"
+DUPLICATES = "(copies)"
 GROUPS = "(groups)"
 # A row's role in an official split.
 UNUSED, TRAINING, TEST = 0, 1, 2
@@ -29,7 +32,7 @@ UNUSED, TRAINING, TEST = 0, 1, 2
 class Table:
     # Rows by columns. A category is its index in `levels`; NaN is a missing cell of either kind.
     values: Floats
-    columns: tuple[str, ...]
+    schema: Schema
     # Per column, the sorted levels of a category, or None for numbers.
     levels: tuple[tuple[str, ...] | None, ...]
     # Per row, an index into the sorted `classes`. Without classes, the amount to predict as a float.
@@ -41,6 +44,10 @@ class Table:
     official_splits: Array | None = None
     # Per row, how much it counts. None if all count alike.
     weights: Floats | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.schema.names
 
     @property
     def strata(self) -> Ints:
@@ -97,10 +104,11 @@ class Table:
             "set_aside": list(self.set_aside),
         }
         stored = pa.table(arrays | {"target": self.target}, metadata={"benchgrid": json.dumps(about)})
-        write_sealed(path, stored)
+        write_checksummed(path, stored)
 
     @classmethod
-    def read(cls, path: Path) -> Table:
+    def read(cls, path: Path, schema: Schema | None = None) -> Table:
+        """Data sets that differ only in names or types share a file, so it does not hold the schema."""
         with pq.ParquetFile(path) as file:
             about = json.loads(file.schema_arrow.metadata[b"benchgrid"])
 
@@ -111,10 +119,11 @@ class Table:
             for index in range(values.shape[1]):
                 values[:, index] = column(f"x{index}")
             splits = [column(name) for name in file.schema_arrow.names if name.startswith("split")]
+            levels = tuple(None if each is None else LevelIndex(each) for each in about["levels"])
             return cls(
                 values=values,
-                columns=tuple(about["columns"]),
-                levels=tuple(None if levels is None else tuple(levels) for levels in about["levels"]),
+                schema=schema or Schema.plain(about["columns"], levels),
+                levels=levels,
                 target=column("target").astype(np.int64 if about["classes"] else np.float64),
                 classes=tuple(about["classes"]),
                 set_aside={
@@ -142,13 +151,3 @@ def joined(first: Ints, second: Ints) -> Ints:
 def is_nested(inner: Ints, outer: Ints) -> bool:
     """Whether each inner group lies within one outer group."""
     return len(np.unique(inner * (outer.max() + 1) + outer)) == len(np.unique(inner))
-
-
-def cell_hashes(cells: Floats | Ints, salt: int) -> Array:
-    """SplitMix64's finaliser. A row's hash is the sum of its cells', so one column can be taken out again."""
-    # NaN and zero each have several bit patterns.
-    bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)
-    bits = bits + np.uint64((salt * 0x9E3779B97F4A7C15) % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))

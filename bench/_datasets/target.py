@@ -8,19 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench._arrays import Bools, Ints
-from bench._datasets.cells import Cells, Remarks, fold
-from bench._datasets.column import Column
-from bench._datasets.labels import find_label, usual_spellings
-from bench._datasets.numbers import matches
-from bench._datasets.reading import Reading
+from bench._columns.labels import find_label, usual_spellings
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError, unknown_name
+from bench._formats.numbers import matches
+from bench._formats.options import ReadOptions
+from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import RawTable, normalise_name
 from bench._settings import TaskName
 from bench._wording import counted, quoted
 
 _USUAL_NAMES = ("class", "target", "label")
 # Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.
 _FEW_CLASSES = 20
-_MOST_NUMBERED_CLASSES = 100
+_MAX_NUMBERED_CLASSES = 100
 # Below this, a test set of a fifth expects fewer than two rows of the class.
 _TINY_CLASS_ROWS = 10
 
@@ -38,7 +39,7 @@ class Target:
     could_be_either: bool = False
 
 
-def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remarks) -> int:
+def find_target(cells: RawTable, reading: ReadOptions, taken: set[int], diagnostics: Diagnostics) -> int:
     """The target's position. Unless it is named, the columns in `taken` are out of the question."""
     if reading.target is not None:
         return cells.find_one(reading.target, "target")
@@ -52,33 +53,33 @@ def find_target(cells: Cells, reading: Reading, taken: set[int], remarks: Remark
     free = [index for index in range(len(cells.names)) if index not in taken | cells.ignored]
     if not free:
         raise InputError(f"{cells.origin}: no column is left for the target. Shorten `drop`.")
-    usual = [index for index in free if fold(cells.names[index]) in _USUAL_NAMES]
+    usual = [index for index in free if normalise_name(cells.names[index]) in _USUAL_NAMES]
     if len(usual) == 1:
         return usual[0]
-    remarks.warnings.append(
+    diagnostics.notes.append(
         f"The last column, {cells.names[free[-1]]!r}, is taken as the target. Set `target` to be sure."
     )
     return free[-1]
 
 
 def read_target(
-    cells: Cells, position: int, reading: Reading, leaning: TaskName | None, remarks: Remarks
+    cells: RawTable, position: int, reading: ReadOptions, leaning: TaskName | None, diagnostics: Diagnostics
 ) -> Target:
     """`leaning` is the task that the study's metric and learners are for, if they tell."""
-    column = Column.of(cells.names[position], cells.columns[position], reading.missing).as_labels()
+    column = RawColumn.of(cells.names[position], cells.columns[position], reading.missing).as_labels
     is_nominal = reading.classes or position in cells.nominal | cells.find_all(
         reading.categorical, "categorical"
     )
     task = reading.task or ("classification" if is_nominal else None)
     could_be_either = False
     if task is None:
-        task, could_be_either = _infer_task(column, cells, leaning, remarks)
+        task, could_be_either = _infer_task(column, cells, leaning, diagnostics)
     if task == "regression":
         column = column.among_numbers
     unlabelled = column.codes < 0
     if unlabelled.any():
         lines = f"{cells.unit} {quoted(cells.lines[unlabelled].tolist())}"
-        remarks.warnings.append(
+        diagnostics.notes.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
             f"{f'first {cells.place(int(unlabelled.argmax()))}' if cells.parts else lines}."
         )
@@ -86,7 +87,7 @@ def read_target(
         if len(column.distinct) < 2:
             raise InputError(f"{cells.origin}: the target {column.name!r} never varies. Check `target`.")
         return Target(~unlabelled, unlabelled, could_be_either=could_be_either)
-    labels = _gather(column, cells, reading, remarks) if reading.classes else _merge(column, remarks)
+    labels = _gather(column, cells, reading, diagnostics) if reading.classes else _merge(column, diagnostics)
     ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
         found = f"only the class {quoted(list(ranks))}" if ranks else "no labels"
@@ -96,12 +97,12 @@ def read_target(
         )
     codes = np.array([*(-1 if label is None else ranks[label] for label in labels), -1])[column.codes]
     kept = codes >= 0
-    _warn_of_classes(dict(zip(ranks, np.bincount(codes[kept]).tolist(), strict=True)), remarks)
+    _warn_of_classes(dict(zip(ranks, np.bincount(codes[kept]).tolist(), strict=True)), diagnostics)
     return Target(kept, unlabelled, tuple(ranks), codes[kept].astype(np.int64), could_be_either)
 
 
 def _infer_task(
-    column: Column, cells: Cells, leaning: TaskName | None, remarks: Remarks
+    column: RawColumn, cells: RawTable, leaning: TaskName | None, diagnostics: Diagnostics
 ) -> tuple[TaskName, bool]:
     """The task, and whether the other one would do as well."""
     count, rows, is_number = len(column.distinct), int(column.counts.sum()), column.parsed.is_number
@@ -117,35 +118,37 @@ def _infer_task(
         return "classification", False
     numbers = np.unique(np.fmin(column.parsed.point, column.parsed.comma)[is_number])
     has = f"The target {column.name!r} has {len(numbers):,} distinct numbers"
-    most = _MOST_NUMBERED_CLASSES if (numbers == np.round(numbers)).all() else _FEW_CLASSES
+    most = _MAX_NUMBERED_CLASSES if (numbers == np.round(numbers)).all() else _FEW_CLASSES
     if is_scattered or count > most:
-        remarks.decisions.append(f"{has}, so the task is regression.")
+        diagnostics.notes.append(f"{has}, so the task is regression.")
         return "regression", False
     if leaning == "regression":
-        remarks.decisions.append(
+        diagnostics.notes.append(
             f"{has}. The task is regression, as the study's metric or learners are for that. To take them "
             "as classes, set `task: classification`."
         )
         return "regression", True
     if len(numbers) > 2:
-        remarks.decisions.append(
+        diagnostics.notes.append(
             f"{has}, which are taken as classes. To predict them as amounts, set `task: regression`."
         )
     return "classification", len(numbers) > 2
 
 
-def _merge(column: Column, remarks: Remarks) -> list[str | None]:
-    texts = column.texts()
+def _merge(column: RawColumn, diagnostics: Diagnostics) -> list[str | None]:
+    texts = column.texts
     if usual := usual_spellings(texts, column.counts.tolist()):
         merged = ", ".join(f"{text!r} as {usual[text]!r}" for text in list(usual)[:5])
-        remarks.decisions.append(
+        diagnostics.notes.append(
             f"Labels that are spelt in several ways are one class: {merged}. `classes` can keep them apart."
         )
     return [usual.get(text, text) for text in texts]
 
 
-def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) -> list[str | None]:
-    labels = column.texts()
+def _gather(
+    column: RawColumn, cells: RawTable, reading: ReadOptions, diagnostics: Diagnostics
+) -> list[str | None]:
+    labels = column.texts
     class_of: dict[str, str] = {}
     for name, gathered in reading.classes.items():
         for typed in gathered:
@@ -161,25 +164,25 @@ def _gather(column: Column, cells: Cells, reading: Reading, remarks: Remarks) ->
     usual = usual_spellings(labels, [label in class_of for label in labels])
     class_of = {label: class_of[usual[label]] for label in usual if usual[label] in class_of} | class_of
     if others := [index for index, label in enumerate(labels) if label not in class_of]:
-        remarks.notes.append(
+        diagnostics.format.append(
             f"Left out {counted(int(column.counts[others].sum()), 'row')} whose label is in none of "
             f"`classes`: {quoted([labels[index] for index in others])}."
         )
     return [class_of.get(label) for label in labels]
 
 
-def _warn_of_classes(sizes: dict[str, int], remarks: Remarks) -> None:
+def _warn_of_classes(sizes: dict[str, int], diagnostics: Diagnostics) -> None:
     tiny = sorted((size, label) for label, size in sizes.items() if size < _TINY_CLASS_ROWS)
     if tiny:
         named = ", ".join(f"{label!r} has {counted(size, 'row')}" for size, label in tiny[:10])
         more = f", and {len(tiny) - 10} more" if len(tiny) > 10 else ""
-        remarks.warnings.append(
+        diagnostics.notes.append(
             f"Tiny classes, which some splits will lack: {named}{more}. `classes` merges labels."
         )
     spellings: dict[str, list[str]] = {}
     for label in sizes:
         spellings.setdefault(re.sub(r"^0+(?=\d)|\.$", "", label.casefold()), []).append(label)
-    remarks.warnings += [
+    diagnostics.notes += [
         f"The labels {quoted(alike)} count as different classes. If they are one, merge them with `classes`."
         for alike in spellings.values()
         if len(alike) > 1

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from bench._arrays import Bools, Floats, Ints
-from bench._datasets.column_types import ColumnType
-from bench._datasets.table import Table
+from bench._columns.base import TreeColumn
+from bench._datasets.table_rows import TableRows
 from bench._methods.features import RARE, Coding, Features
 
 # A pandas.DataFrame. pandas is imported only by the jobs that need it.
@@ -19,36 +19,31 @@ _NUMBERS, _TRUTHS, _TIMES = "iuf", "b", "Mm"
 _MICROSECONDS_A_DAY = 86_400e6
 
 
-class Unframed(NamedTuple):
-    """In place of the frame of a table with the levels of training, which is slow to make."""
-
-    table: Table
-    column_types: Sequence[ColumnType]
-
-
 @dataclass(frozen=True)
 class Encoder:
-    """It gives one of three forms.
+    """It gives one of four forms.
 
+    table   The table's own rows, for a learner that encodes them in the form `native`.
     matrix  Features, with gaps filled. Every column that does not hold numbers is a category.
     frame   The frame itself. A category has the levels of training, followed by any others.
     native  One array of rows by columns for boosted trees, with gaps as NaN and dates as days. A category is
             its level's number, and has one more for gaps and for levels that are unseen or too rare.
     """
 
-    form: Literal["matrix", "frame", "native"]
+    form: Literal["table", "matrix", "frame", "native"]
     #: The frame's columns, or None for an encoder that takes a table's cells.
     columns: list[Any] | None
-    #: By the place of a category's column: its levels, as a pandas index.
+    #: By the place of a category's column: its levels. They are a pandas index, or in the form `native` a
+    #: list.
     levels: dict[int, Any]
     coding: Coding | None = None
 
     @classmethod
-    def of_cells(cls, cells: Floats, is_categorical: Bools, most_levels: int | None = None) -> Encoder:
-        return cls("matrix", None, {}, Coding.learn(cells, is_categorical, most_levels))
+    def of_cells(cls, cells: Floats, is_categorical: Bools, max_levels: int | None = None) -> Encoder:
+        return cls("matrix", None, {}, Coding.learn(cells, is_categorical, max_levels))
 
     @classmethod
-    def to_matrix(cls, frame: Frame, most_levels: int | None = None) -> Encoder:
+    def to_matrix(cls, frame: Frame, max_levels: int | None = None) -> Encoder:
         import pandas as pd
 
         levels = {
@@ -58,7 +53,7 @@ class Encoder:
         }
         cells = cls("matrix", list(frame.columns), levels)._cells(frame)
         is_categorical = np.isin(np.arange(frame.shape[1]), list(levels))
-        return cls("matrix", list(frame.columns), levels, Coding.learn(cells, is_categorical, most_levels))
+        return cls("matrix", list(frame.columns), levels, Coding.learn(cells, is_categorical, max_levels))
 
     @classmethod
     def to_frame(cls, frame: Frame) -> Encoder:
@@ -71,26 +66,18 @@ class Encoder:
         return cls("frame", list(frame.columns), levels)
 
     @classmethod
-    def to_native(cls, data: Frame | Features, most_levels: int | None) -> Encoder:
-        """Text becomes a category of the values that repeat."""
-        frame = _framed(data)
-        levels = {
-            place: _frequent_levels(frame.iloc[:, place], most_levels)
-            for place, dtype in enumerate(frame.dtypes)
-            if dtype.kind not in _NUMBERS + _TRUTHS + _TIMES
-        }
-        return cls("native", list(frame.columns), levels)
+    def to_native(cls, data: TableRows | Frame | Features, max_levels: int | None) -> Encoder:
+        columns = enumerate(_tree_columns(data))
+        levels = {at: _frequent_levels(each, max_levels) for at, each in columns if each.levels is not None}
+        return cls("native", None, levels)
 
     def apply(self, rows: Any) -> Any:
         if self.form == "frame":
             return self._with_levels(rows)
-        if isinstance(rows, Unframed):
-            cells = rows.table.values.copy()
-            for place, coded in self._coded_levels(rows).items():
-                cells[:, place] = coded[np.fmax(cells[:, place], -1).astype(np.int64)]
-            return cells
-        cells = rows if self.columns is None else self._cells(_framed(rows))
-        return cells if self.coding is None else self.coding.apply(cells)
+        if self.form == "native":
+            return self._native(_tree_columns(rows))
+        assert self.coding is not None
+        return self.coding.apply(rows if self.columns is None else self._cells(rows))
 
     @property
     def categories(self) -> list[int]:
@@ -126,19 +113,20 @@ class Encoder:
                 names += [f"{name}_{others.get(code) or self.levels[place][int(code)]}" for code in seen]
         return names
 
-    def _coded_levels(self, rows: Unframed) -> dict[int, Floats]:
-        """What each level of a column becomes, and last a gap. They go through a frame once."""
-        if "_by_level" not in vars(self):
-            from bench._datasets.frames import to_series
+    def _native(self, columns: list[TreeColumn]) -> Floats:
+        values = np.array([each.values for each in columns], np.float64).T
+        for position, codes in self._level_codes.items():
+            column = columns[position]
+            # Only the levels that these rows have are looked up, and a missing value as the index -1.
+            used, rows = np.unique(np.fmax(column.values, -1).astype(np.int64), return_inverse=True)
+            levels = column.levels or ()
+            found = [len(codes) if at < 0 else codes.get(levels[at], len(codes)) for at in used.tolist()]
+            values[:, position] = np.array(found, np.float64)[rows]
+        return np.ascontiguousarray(values)
 
-            by_level = {}
-            for place, (levels, kind) in enumerate(zip(rows.table.levels, rows.column_types, strict=True)):
-                if levels is not None:
-                    column = to_series(np.append(np.arange(len(levels)), np.nan), levels, kind)
-                    alone = Encoder(self.form, [0], {0: self.levels[place]} if place in self.levels else {})
-                    by_level[place] = alone._cells(column.to_frame())[:, 0]
-            vars(self)["_by_level"] = by_level
-        return dict(vars(self)["_by_level"])
+    @cached_property
+    def _level_codes(self) -> dict[int, dict[Any, int]]:
+        return {at: {level: code for code, level in enumerate(each)} for at, each in self.levels.items()}
 
     def _with_levels(self, frame: Frame) -> Frame:
         frame = frame.reset_index(drop=True)
@@ -153,47 +141,46 @@ class Encoder:
         return frame
 
     def _cells(self, frame: Frame) -> Floats:
-        """Rows by columns. For a matrix, a gap is NaN and an unseen level -1."""
-        cells, numbers = np.empty(frame.shape), []
-        for place, dtype in enumerate(frame.dtypes):
-            if place in self.levels:
-                cells[:, place] = self._codes(frame.iloc[:, place], self.levels[place])
-            elif dtype.kind in _TIMES:
-                column = frame.iloc[:, place]
-                days = np.asarray(column.dt.as_unit("us").array.astype("int64")) / _MICROSECONDS_A_DAY
-                cells[:, place] = np.where(column.isna(), np.nan, days)
-            else:
-                numbers.append(place)
+        """Convert a frame to rows by columns, where a missing value is NaN and an unseen level -1."""
+        cells = np.empty(frame.shape)
+        numbers = [position for position in range(frame.shape[1]) if position not in self.levels]
+        for position, levels in self.levels.items():
+            column = frame.iloc[:, position]
+            cells[:, position] = np.where(column.isna(), np.nan, levels.get_indexer(column.astype("str")))
         cells[:, numbers] = frame.iloc[:, numbers].to_numpy(np.float64, na_value=np.nan)
         return cells
 
-    def _codes(self, column: Any, levels: Any) -> Floats:
-        if self.form == "matrix":
-            return np.where(column.isna(), np.nan, levels.get_indexer(column.astype("str")))
-        categorical = _categorical(column)
-        # A gap has the code -1, and so takes the last entry.
-        numbers = np.append(levels.get_indexer(categorical.categories), -1)
-        return np.asarray(np.where(numbers < 0, len(levels), numbers)[categorical.codes], np.float64)
+
+def _tree_columns(data: TableRows | Frame | Features) -> list[TreeColumn]:
+    """A step gives a frame or features, and so does a study that says `input: matrix`."""
+    if isinstance(data, TableRows):
+        return data.for_trees()
+    if isinstance(data, Features):
+        variables = zip(data.values, data.levels.tolist(), strict=True)
+        return [TreeColumn(values, range(count + 1) if count else None) for values, count in variables]
+    return [_tree_column(column) for _, column in data.items()]
 
 
-def _framed(data: Frame | Features) -> Frame:
-    """Features reach boosted trees where a study says `input: matrix`."""
-    if not isinstance(data, Features):
-        return data
-    import pandas as pd
+def _tree_column(column: Any) -> TreeColumn:
+    kind = column.dtype.kind
+    if kind in _TIMES:
+        days = np.asarray(column.dt.as_unit("us").array.astype("int64")) / _MICROSECONDS_A_DAY
+        return TreeColumn(np.where(column.isna(), np.nan, days))
+    if kind in _NUMBERS + _TRUTHS:
+        return TreeColumn(column.to_numpy(np.float64, na_value=np.nan))
+    is_category = column.dtype.name == "category"
+    categorical = (column if is_category else column.astype("category")).array
+    codes = np.where(categorical.codes < 0, np.nan, categorical.codes)
+    return TreeColumn(codes, categorical.categories.tolist(), min_rows=1 if is_category else 2)
 
-    return pd.DataFrame(data.values.T).astype(dict.fromkeys(np.flatnonzero(data.levels), "category"))
 
-
-def _categorical(column: Any) -> Any:
-    return (column if column.dtype.name == "category" else column.astype("category")).array
-
-
-def _frequent_levels(column: Any, most: int | None) -> Any:
-    categorical = _categorical(column)
-    rows = np.bincount(categorical.codes[categorical.codes >= 0], minlength=len(categorical.categories))
-    kept = np.argsort(-rows, kind="stable")[: None if most is None else most - 1]
-    return categorical.categories[np.sort(kept[rows[kept] >= (1 if column.dtype.name == "category" else 2)])]
+def _frequent_levels(column: TreeColumn, max_levels: int | None) -> list[Any]:
+    assert column.levels is not None
+    order = np.arange(len(column.levels)) if column.order is None else column.order()
+    known = column.values[~np.isnan(column.values)].astype(np.int64)
+    rows = np.bincount(known, minlength=len(column.levels))[order]
+    kept = np.argsort(-rows, kind="stable")[: None if max_levels is None else max_levels - 1]
+    return [column.levels[at] for at in order[np.sort(kept[rows[kept] >= column.min_rows])].tolist()]
 
 
 def as_frame(output: Any, names: Any = None) -> Frame:

@@ -111,7 +111,7 @@ class Coding:
     seen_levels: tuple[Floats | None, ...]
 
     @classmethod
-    def learn(cls, cells: Floats, is_categorical: Bools, most_levels: int | None = None) -> Coding:
+    def learn(cls, cells: Floats, is_categorical: Bools, max_levels: int | None = None) -> Coding:
         """`cells` is rows by columns, with NaN for missing. Columns without any value are dropped."""
         missing = np.isnan(cells)
         variables = np.flatnonzero(~missing.all(axis=0))
@@ -122,8 +122,8 @@ class Coding:
         for place, column in enumerate(variables):
             if is_categorical[column]:
                 seen, rows = np.unique(_missing_as_level(cells[:, column]), return_counts=True)
-                if most_levels is not None and len(seen) > most_levels:
-                    seen = np.append(RARE, np.sort(seen[np.argsort(-rows, kind="stable")[: most_levels - 1]]))
+                if max_levels is not None and len(seen) > max_levels:
+                    seen = np.append(RARE, np.sort(seen[np.argsort(-rows, kind="stable")[: max_levels - 1]]))
                 seen_levels.append(seen)
             else:
                 seen_levels.append(None)

@@ -10,12 +10,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from bench._arrays import Array, Floats
-from bench._datasets.cells import Cells, Remarks, as_seen, spell
-from bench._datasets.labels import find_label
-from bench._datasets.reading import Reading
+from bench._columns.labels import find_label
+from bench._datasets.table_rows import TableRows
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._formats.raw_table import RawTable, normalise_text, number_as_text
 from bench._model.estimator import FittedModel
-from bench._pipeline.cell import RawRows
 from bench._pipeline.fitted import FittedPipeline
 
 
@@ -40,7 +41,8 @@ class FittedClassifier(ClassifierMixin, FittedModel):  # type: ignore[misc]
         if (codes < 0).any():
             raise InputError("y needs one label for each row, and no gaps.")
         texts = [
-            spell(label) if isinstance(label, float) else as_seen(str(label)) for label in labels.tolist()
+            number_as_text(label) if isinstance(label, float) else normalise_text(str(label))
+            for label in labels.tolist()
         ]
         known = [find_label(text, recipe.classes) for text in texts]
         if None in known:
@@ -60,17 +62,15 @@ class FittedClassifier(ClassifierMixin, FittedModel):  # type: ignore[misc]
         """A column for each of `classes_`."""
         return self._of_frame(X, FittedPipeline.output)[:, self._used.label_order]
 
-    def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
-        def both(fitted: FittedPipeline, raw: RawRows) -> Floats:
+    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
+        def both(fitted: FittedPipeline, raw: TableRows) -> Floats:
             said = fitted.predictions(raw, np.empty(0), None)
-            return np.column_stack(
-                [each for each in (said.predicted, said.probabilities) if each is not None]
-            )
+            return np.column_stack([each for each in (said.y_pred, said.probabilities) if each is not None])
 
-        recipe, (places, *probabilities) = self._used, self._of_cells(cells, remarks, reading, both).T
+        recipe, (places, *probabilities) = self._used, self._of_cells(cells, diagnostics, reading, both).T
         printed = {"predicted": np.array(recipe.classes, object)[places.astype(np.int64)]}
         if not probabilities:
-            remarks.warnings.append(
+            diagnostics.notes.append(
                 f"{recipe.learner} gives no probabilities, so only the predicted classes are printed."
             )
             return printed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from importlib import metadata
 from typing import Any, Self
 
@@ -13,22 +14,24 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bench._arrays import Array
-from bench._datasets.cells import Cells, Remarks
-from bench._datasets.reading import Reading
+from bench._datasets.row_reader import AS_IN_TRAINING
 from bench._datasets.table import TIME, Table
+from bench._datasets.table_rows import TableRows
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._formats.raw_table import RawTable
 from bench._model.files import dumps, loads
 from bench._model.recipe import Recipe
-from bench._pipeline.cell import Cell, RawRows
-from bench._pipeline.choosing import Choices, choose
 from bench._pipeline.fitted import FittedPipeline, Fitter
-from bench._study.own_code import OwnCode
+from bench._pipeline.selection import SearchResult, choose
+from bench._pipeline.split_context import SplitContext
+from bench._study.user_code import UserCode
 from bench._task.base import Predictions
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 # New rows are predicted in batches of this many cells, counted after one-hot coding.
 _BATCH_CELLS = 4_000_000
-_AS_IN_TRAINING = Reading()
 
 
 class FittedModel(BaseEstimator):  # type: ignore[misc]
@@ -55,19 +58,19 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         self.split = split
         self.force = force
 
-    def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
+    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
         """The columns that `predict` prints."""
         raise NotImplementedError
 
-    def _learn_more(self, cell: Cell, choices: Choices) -> None:
+    def _learn_more(self, context: SplitContext, choices: SearchResult) -> None:
         """What only a saved model needs, and no job."""
 
     def _train(self, recipe: Recipe, table: Table, *, estimate: dict[str, Any] | None) -> Self:
-        with recipe.cell(table, self.split) as cell:
-            choices = choose(cell, recipe.pipeline)
-            self._fitted = Fitter(cell, recipe.pipeline, choices).fit().finish()
-            self._has_output = self._fitted.output(cell.raw.take(np.arange(2))) is not None
-            self._learn_more(cell, choices)
+        with recipe.context(table, self.split) as context:
+            choices = choose(context, recipe.pipeline)
+            self._fitted = Fitter(context, recipe.pipeline, choices).fit().finish()
+            self._has_output = self._fitted.output(context.raw.take(np.arange(2))) is not None
+            self._learn_more(context, choices)
         for warning in choices.tuned.warnings:
             warnings.warn(warning, stacklevel=3)
         self._trained_until = None
@@ -80,62 +83,59 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         self._transform_output = get_config()["transform_output"]
         self.study_, self.definition_, self.dataset_ = recipe.study, recipe.definition, recipe.dataset
         self.learner_, self.variant_, self.estimate_ = recipe.learner, recipe.pipeline.variant, estimate
-        self.feature_names_in_ = np.array(recipe.columns.needed, dtype=object)
+        self.feature_names_in_ = np.array(recipe.columns.schema.needed, dtype=object)
         self.n_features_in_ = len(self.feature_names_in_)
         return self
 
-    def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
+    def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, TableRows], Any]) -> Array:
         check_is_fitted(self)
-        columns, remarks = self._used.columns, Remarks()
-        if (table := columns.at_a_glance(X)) is not None:
-            return self._of_tables([table], ask)
-        answers = self._of_cells(columns.frame_cells(X), remarks, _AS_IN_TRAINING, ask)
-        for warning in dict.fromkeys(remarks.warnings):
+        columns, diagnostics = self._used.columns, Diagnostics()
+        answers = self._of_cells(columns.frame_cells(X), diagnostics, AS_IN_TRAINING, ask)
+        for warning in dict.fromkeys(diagnostics.warnings):
             warnings.warn(warning, stacklevel=3)
         return answers
 
     def _of_cells(
-        self, cells: Cells, remarks: Remarks, reading: Reading, ask: Callable[[FittedPipeline, RawRows], Any]
+        self,
+        cells: RawTable,
+        diagnostics: Diagnostics,
+        reading: ReadOptions,
+        ask: Callable[[FittedPipeline, TableRows], Any],
     ) -> Array:
         """What `ask` says of each row, in order."""
         columns = self._used.columns
         width = sum(len(levels or ()) or 1 for levels in columns.levels) + len(self._used.classes)
         size = max(_BATCH_CELLS // width, 200)
-        return self._of_tables(columns.batches(cells, remarks, reading, size, force=self.force), ask)
+        return self._of_tables(columns.batches(cells, diagnostics, reading, size, force=self.force), ask)
 
     def _predictions_for(self, table: Table) -> Predictions:
         """Predict rows of the table that it was fitted on, as a job predicts its test rows."""
-        columns = self._used.columns
-        with self.recipe.code.in_force(), config_context(transform_output=self._transform_output):
-            raw = RawRows(table, columns.types, columns.had_gaps)
-            return self._fitted.predictions(raw, table.target, table.weights)
+        with self.recipe.code.activated(), config_context(transform_output=self._transform_output):
+            rows = TableRows(replace(table, schema=self._used.columns.schema))
+            return self._fitted.predictions(rows, table.target, table.weights)
 
-    def _of_tables(self, tables: Iterable[Table], ask: Callable[[FittedPipeline, RawRows], Any]) -> Array:
-        columns, answers = self._used.columns, []
-        with self.recipe.code.in_force(), config_context(transform_output=self._transform_output):
+    def _of_tables(self, tables: Iterable[Table], ask: Callable[[FittedPipeline, TableRows], Any]) -> Array:
+        answers = []
+        with self.recipe.code.activated(), config_context(transform_output=self._transform_output):
             for table in tables:
-                rows, parts = zip(*self._alike(table), strict=True)
-                trained = table.levels == columns.levels
-                said = np.concatenate(
-                    [
-                        ask(self._fitted, RawRows(part, columns.types, columns.had_gaps, None, trained))
-                        for part in parts
-                    ]
-                )
-                answers.append(said[np.argsort(np.concatenate(rows))] if len(parts) > 1 else said)
+                rows, parts = zip(*self._by_dtypes(table), strict=True)
+                joined = np.concatenate([ask(self._fitted, TableRows(part)) for part in parts])
+                answers.append(joined[np.argsort(np.concatenate(rows))] if len(parts) > 1 else joined)
         return np.concatenate(answers)
 
-    def _alike(self, table: Table) -> Iterator[tuple[Array, Table]]:
-        """The table in parts, with their rows' places.
+    def _by_dtypes(self, table: Table) -> Iterator[tuple[Array, Table]]:
+        """Split the table into parts whose frames have the same dtypes, each with its rows' positions.
 
-        One gap turns a frame's whole column of truths or whole numbers into floats. So a row shares a frame
-        only with those that would give it the same dtypes.
+        One missing value turns a frame's whole column of booleans or integers into floats. A row's
+        prediction must not depend on another row in that way.
         """
-        columns = self._used.columns
-        kinds = zip(columns.types, columns.had_gaps, strict=True)
-        strict = [each.kind in ("integer", "boolean") and not had_gaps for each, had_gaps in kinds]
+        strict = [
+            position
+            for position, each in enumerate(table.schema.types if self._fitted.builds_frames else ())
+            if each.identity()["kind"] in ("integer", "boolean") and not each.had_missing
+        ]
         misfits = table.values[:, strict] % 1 != 0
-        if not (self._used.pipeline.reads_frames and misfits.any()):
+        if not misfits.any():
             yield np.arange(len(misfits)), table
             return
         patterns = np.unique(misfits, axis=0, return_inverse=True)[1].ravel()
@@ -173,7 +173,7 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         differences = ", ".join(
             f"{name} {versions[name]} (here: {own or 'none'})" for name, own in here.items()
         )
-        code = OwnCode(state["files"])
+        code = UserCode(state["files"])
         try:
             if format == MODEL_FORMAT:
                 self.__dict__.update(loads(state["content"], code))

@@ -14,26 +14,26 @@ from bench._atomic import replacing
 from bench._errors import BenchgridError, InputError
 from bench._notebook.fingerprint import CodePickler
 from bench._secrets import expanded, without_known
-from bench._study.own_code import OwnCode
+from bench._study.user_code import UserCode
 
 # A pickle starts with this byte, and names its class at once.
 _PICKLE, _PACKAGE, _HEAD_BYTES = b"\x80", b"bench._model.", 100
 _Finder = Callable[[str, str], Any]
 
 
-def dumps(value: object, code: OwnCode) -> bytes:
+def dumps(value: object, code: UserCode) -> bytes:
     """Classes of `code` go by name, and a notebook's with their code."""
     file = io.BytesIO()
-    with code.in_force():
+    with code.activated():
         _Pickler(file).dump(value)
     return file.getvalue()
 
 
-def loads(content: bytes, code: OwnCode, stand_in: _Finder = lambda module, name: None) -> Any:
+def loads(content: bytes, code: UserCode, stand_in: _Finder = lambda module, name: None) -> Any:
     """`stand_in` may give a class for one that has moved."""
     unpickler = _Unpickler(io.BytesIO(content))
     unpickler.code, unpickler.stand_in = code, stand_in
-    with code.in_force():
+    with code.activated():
         return unpickler.load()
 
 
@@ -41,11 +41,11 @@ class _Pickler(CodePickler):
     def persistent_id(self, value: object) -> object:
         if type(value) is str and (shareable := without_known(value, as_variables=True)) != value:
             return (shareable.encode(),)
-        return "code" if isinstance(value, OwnCode) else None
+        return "code" if isinstance(value, UserCode) else None
 
 
 class _Unpickler(pickle.Unpickler):
-    code: OwnCode
+    code: UserCode
     stand_in: _Finder
 
     def find_class(self, module: str, name: str) -> Any:

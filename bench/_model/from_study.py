@@ -6,47 +6,49 @@ import hashlib
 import json
 import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from bench._arrays import Ints
-from bench._datasets.build import Prepared
-from bench._datasets.cells import fold
-from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.prepare import fetch_in_detail
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.row_reader import RowReader
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import Table
 from bench._errors import BenchgridError, InputError, unknown_name
+from bench._formats.raw_table import normalise_name
 from bench._home import Home
 from bench._methods import registry
 from bench._methods.building import names_used
-from bench._model.choosing import candidates_of, estimate_of, last_benchmark, leader_among
+from bench._model.benchmark import candidates_of, estimate_of, last_benchmark, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.estimator import FittedModel
 from bench._model.recipe import Recipe
 from bench._model.regressor import INTERVAL_FOLDS, FittedRegressor
 from bench._model.time_limit import OutOfTime, time_limit
 from bench._notebook.given_study import file_of_run
-from bench._runs.planning.fetching import StudyDataset, demands_of
+from bench._runs.planning.compatibility import (
+    beyond_limits,
+    dataset_key_inputs,
+    resolved_for_one,
+    validate_datasets,
+)
+from bench._runs.planning.fetching import StudyDataset, requirements_of
 from bench._runs.planning.inferences import with_earlier_inferences
-from bench._runs.planning.suiting import beyond_limits, checked_against, resolved_for_one, seen_of
 from bench._runs.state import Run
+from bench._sources.spec import DatasetSpec
 from bench._store.database import connect
 from bench._store.run_tables import read_run, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.model_files import download_checkpoints
-from bench._study.own_code import OwnCode, trace_imports
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study
 from bench._study.splits import all_rows, outer_split, plan_splits
 from bench._study.time_splits import times_of, without_untested_period
+from bench._study.user_code import UserCode, trace_imports
 from bench._task.classification import own_labels
 from bench._wording import Say, listed, quoted, wait_text
 
@@ -117,8 +119,8 @@ def plan_fit(
 ) -> FitPlan:
     """Choose the pipeline and the rows. With `run_id`, by that run's verdict and its stored table."""
     file = load_study(_study_path(home, reference))
-    spec, prepared = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
-    study, summary = file.study, prepared.summary
+    spec, summary = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
+    study = file.study
     download_checkpoints(study, [summary.task])
     resolved = resolved_for_one(home, file, summary)
     asked = candidates_of(resolved, learner, variant)
@@ -129,7 +131,7 @@ def plan_fit(
             study.seed,
             study.resampling,
             method_hash(named.pipeline),
-            seen_of(summary, named, study.resampling),
+            dataset_key_inputs(summary, named, study.resampling),
         )
         for name, named in candidates.items()
     }
@@ -146,21 +148,23 @@ def plan_fit(
         raise InputError(
             f"{named.learner} is fitted already, so keep using its file. To fit another, name the learner."
         )
-    [checked] = checked_against(file, Resolved([named], resolved.metrics, {}), [StudyDataset(summary, True)])
+    [checked] = validate_datasets(
+        file, Resolved([named], resolved.metrics, {}), [StudyDataset(summary, True)]
+    )
     if run_id is not None and (benchmark is None or benchmark.keys.get(chosen) not in keys[chosen]):
         raise StudyChangedError(f"Study {study.name} was changed after run {run_id}.")
-    for doubt in checked.summary.doubts:
-        warn(doubt)
+    for warning in checked.summary.warnings:
+        warn(warning)
     estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
     if benchmark is not None and estimate is not None and named.members:
         named = _with_scored_members(home, benchmark.run_id, summary.name, named)
 
-    whole = Table.read(home.table(str(summary.content_hash)))
+    whole = Table.read(home.table(str(summary.content_hash)), summary.table_schema)
     table = without_untested_period(whole, study.resampling)
     trained_until = summary.newest_time
     if study.resampling.is_on_calendar:
         trained_until = str(np.datetime64(int(times_of(table).max()), "us"))
-    recipe = _recipe(file, resolved, named, spec, prepared, table)
+    recipe = _recipe(file, resolved, named, spec, summary, table)
     return FitPlan(recipe, table, estimate, trained_until, _allowed_seconds(study, whole, named))
 
 
@@ -204,20 +208,19 @@ def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
         ) from None
 
 
-def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, Prepared]:
+def _dataset(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, DatasetSummary]:
     """Read the data set as a run would now."""
     readings = []
 
     def read(file: StudyFile) -> list[StudyDataset]:
         readings.append(_fetched(home, file, name))
-        return [StudyDataset(readings[-1][1].summary, True)]
+        return [StudyDataset(readings[-1][1], True)]
 
     [dataset] = with_earlier_inferences(home, file, read)
-    spec, prepared = readings[-1]
-    return spec, prepared.model_copy(update={"summary": dataset.summary})
+    return readings[-1][0], dataset.summary
 
 
-def _fetched(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, Prepared]:
+def _fetched(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec, DatasetSummary]:
     specs = file.study.datasets
     if name is None and len(specs) > 1:
         raise InputError(_which_dataset(file, [spec.name for spec in specs]))
@@ -226,9 +229,9 @@ def _fetched(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
         spec for spec in specs if spec.openml_suite
     ]
     found = {
-        prepared.summary.name: (spec, prepared)
+        prepared.summary.name: (spec, prepared.summary)
         for spec in fitting
-        for prepared in fetch_in_detail(spec, home, demands_of(file))
+        for prepared in fetch_in_detail(spec, home, requirements_of(file))
     }
     if name is None and len(found) != 1:
         raise InputError(_which_dataset(file, list(found)))
@@ -237,20 +240,13 @@ def _fetched(home: Home, file: StudyFile, name: str | None) -> tuple[DatasetSpec
     return found[name or next(iter(found))]
 
 
-def _as_run(home: Home, file: StudyFile, name: str | None, run_id: str) -> tuple[DatasetSpec, Prepared]:
+def _as_run(home: Home, file: StudyFile, name: str | None, run_id: str) -> tuple[DatasetSpec, DatasetSummary]:
     summaries = map(DatasetSummary.model_validate, json.loads(Run(home, run_id).summaries_path.read_bytes()))
     summary = next(each for each in summaries if each.name == name)
     specs = [spec for spec in file.study.datasets if spec.name == name or spec.openml_suite]
-    for path in sorted((home.data / "prepared").glob("*.json"), key=lambda path: -path.stat().st_mtime):
-        with suppress(ValidationError):
-            prepared = Prepared.model_validate_json(path.read_bytes())
-            if (
-                specs
-                and prepared.summary.content_hash == summary.content_hash
-                and prepared.summary.column_types == summary.column_types
-            ):
-                return specs[0], prepared.model_copy(update={"summary": summary})
-    raise InputError(f"Data set {name} of run {run_id} is no longer at hand. Run the study again.")
+    if not (specs and summary.features and home.table(str(summary.content_hash)).exists()):
+        raise InputError(f"Data set {name} of run {run_id} is no longer at hand. Run the study again.")
+    return specs[0], summary
 
 
 def _which_dataset(file: StudyFile, names: list[str]) -> str:
@@ -262,10 +258,10 @@ def _recipe(
     resolved: Resolved,
     named: NamedPipeline,
     spec: DatasetSpec,
-    prepared: Prepared,
+    summary: DatasetSummary,
     table: Table,
 ) -> Recipe:
-    study, summary = file.study, prepared.summary
+    study = file.study
     # Official splits have stratified inner folds, and the rows of a later `fit(X, y)` come without them.
     resampling = (
         study.resampling.model_copy(update={"stratify": True})
@@ -280,10 +276,12 @@ def _recipe(
         pipeline=named.pipeline,
         seed=study.seed,
         resampling=resampling,
-        code=OwnCode(_files_of(named, file, resolved)),
-        columns=TrainedColumns.of(table, summary.column_types, prepared.layout),
+        code=UserCode(_files_of(named, file, resolved)),
+        columns=RowReader.of(table),
         classes=table.classes,
-        labels=own_labels(table.classes, are_strings=fold(summary.target) in map(fold, spec.text)),
+        labels=own_labels(
+            table.classes, are_strings=normalise_name(summary.target) in map(normalise_name, spec.text)
+        ),
         positive=summary.positive,
         duplicates=summary.duplicates,
         date_order=spec.date_order,

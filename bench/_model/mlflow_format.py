@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import bench
-from bench._datasets.new_values import word_for_gaps
+from bench._columns.levelled import indexed
 from bench._errors import InputError
 from bench._wording import quoted
 from bench._worker.environment import installed_versions
@@ -49,7 +49,7 @@ _NEVER_SERVED = (
     "_cli",
     "_cluster",
     "_monitoring",
-    "publishing",
+    "_publishing",
     "_report",
     "_runs",
     "_starter",
@@ -98,19 +98,19 @@ def _forced(model: Any) -> Any:
 def _require_unambiguous(model: Any, rows: Any) -> None:
     """MLflow reads NA, None and their like in a CSV body as missing, before the model sees them."""
     columns = model._used.columns
-    for each, levels, had_gaps in zip(columns.types, columns.levels, columns.had_gaps, strict=True):
-        words = word_for_gaps(levels or ())
-        if len(words) > 1 and not had_gaps and each.name in rows and rows[each.name].isna().any():
+    for name, each, levels in zip(columns.schema.names, columns.schema.types, columns.levels, strict=True):
+        words = indexed(levels).lost_in_pandas
+        if len(words) > 1 and not each.had_missing and name in rows and rows[name].isna().any():
             raise InputError(
-                f"Column {each.name!r} has a missing value, which in a CSV body may have been any of the "
+                f"Column {name!r} has a missing value, which in a CSV body may have been any of the "
                 f"levels {quoted(words)}. Send JSON, and there an empty string for a missing value."
             )
 
 
 def _optional_columns(model: Any) -> list[str]:
     """Those with missing values in training. Another one that is absent is more likely misspelt."""
-    columns = model._used.columns
-    return [each.name for each, had_gaps in zip(columns.types, columns.had_gaps, strict=True) if had_gaps]
+    schema = model._used.columns.schema
+    return [name for name, each in zip(schema.names, schema.types, strict=True) if each.had_missing]
 
 
 def _string_columns(model: Any) -> list[str]:
@@ -118,10 +118,10 @@ def _string_columns(model: Any) -> list[str]:
     import pandas as pd
 
     columns, names = model._used.columns, []
-    for each, levels in zip(columns.types, columns.levels, strict=True):
+    for name, levels in zip(columns.schema.names, columns.levels, strict=True):
         numbers = pd.to_numeric(pd.Series(levels or (), dtype=object), errors="coerce").dropna()
         if numbers.astype(float).duplicated().any():
-            names.append(each.name)
+            names.append(name)
     return names
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from bench._datasets.cells import Remarks
-from bench._datasets.numbers import PLAIN_NUMBER, matches
-from bench._datasets.reading import LAYOUT_SETTINGS, Reading
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError, unknown_name
+from bench._formats.numbers import PLAIN_NUMBER, matches
+from bench._formats.options import LAYOUT_SETTINGS, ReadOptions
 from bench._model.estimator import FittedModel
 from bench._settings import validate
 from bench._wording import Say, inert
@@ -24,17 +24,19 @@ _ROWS_AT_ONCE = 10_000
 
 
 def predictions_csv(
-    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], warn: Say
+    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], say: Say
 ) -> Iterator[str]:
     """The text in pieces. Every row has been predicted when the first one comes."""
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(f"--set: {unknown_name('key', unknown[0], _SETTINGS)}")
-    reading, remarks = validate(Reading, settings, "--set"), Remarks()
-    cells = model._used.columns.file_cells(path, reading, remarks)
+    reading, diagnostics = validate(ReadOptions, settings, "--set"), Diagnostics()
+    cells = model._used.columns.file_cells(path, reading, diagnostics)
     kept = [cells.find_one(name, "--keep") for name in keep]
-    printed = model._printed(cells, remarks, reading)
-    for warning in dict.fromkeys(remarks.warnings):
-        warn(warning)
+    printed = model._printed(cells, diagnostics, reading)
+    for note in dict.fromkeys(diagnostics.notes):
+        say(f"Note: {note}")
+    for warning in dict.fromkeys(diagnostics.warnings):
+        say(f"Warning: {warning}")
     yield _as_csv([_safe([*(cells.names[place] for place in kept), *printed])])
     for start in range(0, len(cells.lines), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)

@@ -12,16 +12,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bench._arrays import Array, Ints
-from bench._datasets.column_types import DateOrder
-from bench._datasets.new_rows import TrainedColumns
-from bench._datasets.reading import Duplicates, Reading
+from bench._datasets.row_reader import RowReader
 from bench._datasets.table import Table
+from bench._formats.options import DateOrder, Duplicates, ReadOptions
 from bench._methods.cache import Cache, Scope
-from bench._pipeline.cell import Cell
-from bench._study.own_code import OwnCode
+from bench._pipeline.split_context import SplitContext
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling
 from bench._study.splits import all_rows
+from bench._study.user_code import UserCode
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +32,8 @@ class Recipe:
     pipeline: Pipeline
     seed: int
     resampling: Resampling
-    code: OwnCode
-    columns: TrainedColumns
+    code: UserCode
+    columns: RowReader
     # The classes as the table spells them, and in that order as the user has them.
     classes: tuple[str, ...]
     labels: Array
@@ -51,22 +50,21 @@ class Recipe:
 
     def with_rows(self, X: Any, target: Array) -> tuple[Recipe, Table]:
         """For a model's `fit(X, y)`: the recipe with any levels that these rows add, and their table."""
-        reading = Reading(duplicates=self.duplicates, date_order=self.date_order, weights=self.weights)
-        table = self.columns.training_table(X, target, self.classes, self.resampling.demands, reading)
-        return replace(self, columns=TrainedColumns.of(table, self.columns.types, self.columns.layout)), table
+        reading = ReadOptions(duplicates=self.duplicates, date_order=self.date_order, weights=self.weights)
+        table = self.columns.training_table(X, target, self.classes, self.resampling.requirements, reading)
+        return replace(self, columns=RowReader.of(table)), table
 
     @contextmanager
-    def cell(self, table: Table, split: int) -> Iterator[Cell]:
+    def context(self, table: Table, split: int) -> Iterator[SplitContext]:
         """All rows, for training. The seeds are that split's, so its training rows give its job's model."""
-        rows, types = all_rows(table, self.resampling), self.columns.types
-        with self.code.in_force(), threadpool_limits(self.pipeline.cores), _keeping_global_generators():
-            yield Cell(
-                table,
+        rows = all_rows(table, self.resampling)
+        with self.code.activated(), threadpool_limits(self.pipeline.cores), _keeping_global_generators():
+            yield SplitContext(
+                replace(table, schema=self.columns.schema),
                 self.resampling,
                 self.seed,
                 split,
                 Scope(Cache()),
-                types,
                 self.positive,
                 (rows, rows[:0]),
             )

@@ -9,19 +9,20 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from bench._arrays import Array, Floats
-from bench._datasets.cells import Cells, Remarks
-from bench._datasets.reading import Reading
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._formats.raw_table import RawTable
 from bench._model.estimator import FittedModel
-from bench._pipeline.cell import Cell
-from bench._pipeline.choosing import Choices
 from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.selection import SearchResult
+from bench._pipeline.split_context import SplitContext
 from bench._task.regression import quantile
 
 _COVERAGE = 0.9
 # Many folds, since a model of far fewer rows errs more than the final one. They stop at this many residuals.
 INTERVAL_FOLDS, _ENOUGH_RESIDUALS = 10, 2000
-_ROWS_A_POINT, _MOST_POINTS = 100, 5
+_ROWS_A_POINT, _MAX_POINTS = 100, 5
 
 
 class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
@@ -49,37 +50,37 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
             np.maximum(np.expm1(ends) if is_log else ends, np.minimum(self._floor, predicted)[:, None])
         )
 
-    def _printed(self, cells: Cells, remarks: Remarks, reading: Reading) -> dict[str, Array]:
-        predicted = self._of_cells(cells, remarks, reading, FittedPipeline.predict)
+    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
+        predicted = self._of_cells(cells, diagnostics, reading, FittedPipeline.predict)
         low, high = self._around(predicted).T
         return {"predicted": predicted, "low": low, "high": high}
 
-    def _learn_more(self, cell: Cell, choices: Choices) -> None:
+    def _learn_more(self, split: SplitContext, choices: SearchResult) -> None:
         """The intervals, from the same fit's residuals on inner folds. In time, the newest come first."""
-        pipeline, rows, said = self.recipe.pipeline, np.empty(0, np.int64), np.empty(0)
-        for train, test in reversed(cell.inner_folds(INTERVAL_FOLDS)):
-            fitted = Fitter(replace(cell, split=(train, test)), pipeline, choices).fit().finish()
-            rows, said = np.append(rows, test), np.append(said, fitted.predict(cell.raw.take(test)))
+        pipeline, rows, y_pred = self.recipe.pipeline, np.empty(0, np.int64), np.empty(0)
+        for train, test in reversed(split.inner_folds(INTERVAL_FOLDS)):
+            fitted = Fitter(replace(split, rows=(train, test)), pipeline, choices).fit().finish()
+            rows, y_pred = np.append(rows, test), np.append(y_pred, fitted.predict(split.raw.take(test)))
             if len(rows) >= _ENOUGH_RESIDUALS:
                 break
         if not len(rows):
             raise InputError("The rows are too few to tell how far off a prediction may be.")
-        truth, weights = cell.truth(rows)
+        y_true, weights = split.targets(rows)
         if pipeline.objective == "log":
-            truth, said = np.log1p(truth), np.log1p(said.clip(0))
-        self._typical_miss = _typical_miss(said, np.abs(truth - said))
-        residuals = (truth - said) / np.interp(said, *self._typical_miss)
+            y_true, y_pred = np.log1p(y_true), np.log1p(y_pred.clip(0))
+        self._typical_miss = _typical_miss(y_pred, np.abs(y_true - y_pred))
+        residuals = (y_true - y_pred) / np.interp(y_pred, *self._typical_miss)
         tail = (1 - _COVERAGE) / 2
         self._margins = np.array([quantile(residuals, share, weights) for share in (tail, 1 - tail)])
         # An amount that never was negative is not said to be.
-        self._floor = 0.0 if cell.table.target.min() >= 0 else -np.inf
+        self._floor = 0.0 if split.table.target.min() >= 0 else -np.inf
 
 
-def _typical_miss(said: Floats, misses: Floats) -> tuple[Floats, Floats]:
+def _typical_miss(y_pred: Floats, errors: Floats) -> tuple[Floats, Floats]:
     """Points of a curve from a prediction to its usual miss, since large amounts often miss by more."""
     parts = np.array_split(
-        np.argsort(said, kind="stable"), np.clip(len(said) // _ROWS_A_POINT, 1, _MOST_POINTS)
+        np.argsort(y_pred, kind="stable"), np.clip(len(y_pred) // _ROWS_A_POINT, 1, _MAX_POINTS)
     )
-    centres, typical = np.transpose([(said[part].mean(), misses[part].mean()) for part in parts])
+    centres, usual = np.transpose([(y_pred[part].mean(), errors[part].mean()) for part in parts])
     # A little of the overall miss, so that a stretch without any does not get intervals of no width.
-    return centres, 0.9 * typical + 0.1 * (misses.mean() or 1.0)
+    return centres, 0.9 * usual + 0.1 * (errors.mean() or 1.0)

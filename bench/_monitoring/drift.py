@@ -17,7 +17,7 @@ import numpy as np
 
 from bench._arrays import Bools, Floats
 from bench._monitoring.versions import Values
-from bench._wording import amount_text, counted, percent, quoted
+from bench._wording import counted, number_text, percent, quoted
 
 # The least change that matters: in the share of missing values, of a level, or of the values below any point.
 _MIN_CHANGE = 0.1
@@ -125,7 +125,7 @@ class ColumnTest:
             for name, old, new in changed[:1]:
                 how = f"{name!r} is {new:.0%} of {self.window}, against {old:.0%}"
         if has_moved and now.is_constant and not before.is_constant:
-            value = quoted(list(now.levels)) if now.levels else amount_text(now.quantiles[0])
+            value = quoted(list(now.levels)) if now.levels else number_text(now.quantiles[0])
             return Drift("constant", f"is {value} throughout {self.window}, and varied in the reference")
         unseen = {name: rows for name, rows in now.levels.items() if name not in before.levels}
         old, new = before.rare / before.filled, sum(unseen.values()) / now.filled
@@ -168,8 +168,8 @@ def extreme_values(old: Floats, new: Floats, level: float, is_ordered: bool) -> 
     if not (log_chances < log(level)).any():
         return is_extreme, None
     text = (
-        f"has values far beyond its old range of {amount_text(low)} to {amount_text(high)}, such as "
-        f"{amount_text(new[excess.argmax()])}, in {counted(len(largest_first), 'row')}"
+        f"has values far beyond its old range of {number_text(low)} to {number_text(high)}, such as "
+        f"{number_text(new[excess.argmax()])}, in {counted(len(largest_first), 'row')}"
     )
     return is_extreme, Drift("extreme_values", text)
 
@@ -179,7 +179,7 @@ def _has_trend(values: Floats) -> bool:
 
 
 def _middle(described: Distribution) -> str:
-    return "{} ({} to {})".format(*(amount_text(described.quantiles[at], 4) for at in (50, 10, 89)))
+    return "{} ({} to {})".format(*(number_text(described.quantiles[at], 4) for at in (50, 10, 89)))
 
 
 def _distance(first: Distribution, second: Distribution) -> float:

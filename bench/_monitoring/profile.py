@@ -90,9 +90,11 @@ def profile_of(table: Table, summary: DatasetSummary, study: Study, previous: Pr
         newest_time=0,
         rows=len(table.target),
         snapshot=summary.snapshot_hash or summary.content_hash,
-        source_columns=summary.source_columns,
+        source_columns=summary.table_schema.source_names,
         dropped_columns=summary.dropped_columns,
-        date_columns=tuple(each.name for each in summary.column_types if each.kind == "date"),
+        date_columns=tuple(
+            each.name for each in summary.table_schema.inputs if each.type and not each.type.can_drift
+        ),
         empty_columns=summary.empty_columns,
         unlabelled_problem=summary.unlabelled_problem,
         contradiction=summary.contradiction,

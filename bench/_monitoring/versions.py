@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench._arrays import Array, Bools, Floats, Ints
-from bench._datasets.table import TIME, Table, cell_hashes
+from bench._datasets.table import TIME, Table
+from bench._formats.cell_hashes import cell_hashes
 from bench._monitoring.profile import Profile
 
 

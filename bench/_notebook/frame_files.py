@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from bench._datasets.cells import as_seen, fold, spell
-from bench._datasets.frames import as_arrow, is_string
-from bench._datasets.numbers import PLAIN_NUMBER, matches, parse
-from bench._datasets.spec import SOURCES
 from bench._errors import InputError
+from bench._formats.frames import as_arrow, is_string
+from bench._formats.numbers import PLAIN_NUMBER, matches, parse
+from bench._formats.parquet import FRAME_STRINGS
+from bench._formats.raw_table import normalise_name, normalise_text, number_as_text
 from bench._notebook.declaring import plain
+from bench._sources.spec import SOURCES
 
 # The settings by which the user says what a column is.
 _DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
@@ -33,20 +35,20 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
     entry = {"name": "data", **plain({key: given[key] for key in given if key != "frame"}, place)}
     table = as_arrow(given["frame"], f"{place}: frame")
     declared = {
-        fold(str(name))
+        normalise_name(str(name))
         for key in _DECLARING
         if isinstance(entry.get(key), list | dict)
         for name in entry[key]
     }
-    texts, orders = [], {}
-    for name, column in zip(map(as_seen, table.column_names), table.columns, strict=True):
-        if fold(name) in declared:
+    texts, strings, orders = [], [], {}
+    for name, column in zip(map(normalise_text, table.column_names), table.columns, strict=True):
+        if normalise_name(name) in declared:
             continue
-        if fold(name) == fold(str(entry.get("target"))):
+        if normalise_name(name) == normalise_name(str(entry.get("target"))):
             if _could_pass_for_numbers(column):
                 texts.append(name)
         elif is_string(column.type) and not _holds_amounts(column):
-            texts.append(name)
+            strings.append(name)
         elif pa.types.is_dictionary(column.type) and column.type.ordered:
             orders[name] = _levels(column)
     # Without these, the reader would go by what the cells look like, as it must in a text file.
@@ -54,9 +56,10 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
         entry["text"] = list(dict.fromkeys([*entry.get("text", []), *texts]))
     if orders and isinstance(entry.get("ordered", {}), dict):
         entry["ordered"] = orders | entry.get("ordered", {})
+    metadata = (table.schema.metadata or {}) | {FRAME_STRINGS: json.dumps(strings)}
     file = pa.BufferOutputStream()
     try:
-        pq.write_table(table, file)
+        pq.write_table(table.replace_schema_metadata(metadata), file)
     except pa.ArrowException as error:
         raise InputError(f"{place}: frame: has a column that Parquet cannot hold: {error}") from None
     return entry | {"path": file_name}, file.getvalue().to_pybytes()
@@ -82,4 +85,6 @@ def _holds_amounts(column: pa.ChunkedArray) -> bool:
 
 def _levels(column: pa.ChunkedArray) -> list[str]:
     levels = column.unify_dictionaries().chunk(0).dictionary.to_pylist() if column.num_chunks else []
-    return [spell(level) if isinstance(level, float) else as_seen(str(level)) for level in levels]
+    return [
+        number_as_text(level) if isinstance(level, float) else normalise_text(str(level)) for level in levels
+    ]

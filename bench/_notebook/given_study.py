@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from bench._atomic import write_text
-from bench._datasets.spec import plain_name, sqlite_anchored
 from bench._errors import InputError
 from bench._home import Home
 from bench._notebook.declaring import Declarer, plain
+from bench._sources.spec import plain_name, sqlite_anchored
 from bench._study.loading import UNNAMED
-from bench._study.own_code import PARCEL_PREFIX, OwnCode, imported_by, trace_imports
+from bench._study.user_code import PARCEL_PREFIX, UserCode, imported_by, trace_imports
 from bench._yaml import as_yaml
 
 _FILE_NAME = "study.yaml"
@@ -116,9 +116,9 @@ def _store(home: Home, name: str, content: dict[str, Any], files: dict[str, byte
     # The user's modules are copied, so that a later process needs neither this folder nor this search path.
     files = files | _own_modules(content, files) | {_FILE_NAME: as_yaml(content).encode()}
     # Equal objects can have different pickles, and their modules already hold their fingerprints.
-    folder = home.from_python / name / OwnCode(files).hash()[:16]
+    folder = home.from_python / name / UserCode(files).hash()[:16]
     with home.lock(f"from-python-{name}"):
-        OwnCode(files).write(folder)
+        UserCode(files).write(folder)
         os.utime(folder)
         versions = sorted(folder.parent.glob("*/"), key=lambda version: version.stat().st_mtime_ns)
         for version in versions[:-_KEPT_VERSIONS]:

@@ -16,7 +16,7 @@ from typing import Any
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._notebook.fingerprint import fingerprint, pickled
-from bench._study.own_code import PARCEL_PREFIX, PARCEL_SUFFIX
+from bench._study.user_code import PARCEL_PREFIX, PARCEL_SUFFIX
 
 _LOADER = '''"""Objects that were given in Python, with the fingerprint {fingerprint}."""
 

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Array, Floats
+from bench._datasets.table_rows import TableRows
 from bench._methods import registry
 from bench._methods.cache import Scope
-from bench._methods.encoder import Encoder, Unframed
+from bench._methods.encoder import Encoder
 from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
-from bench._pipeline.cell import Cell, RawRows
-from bench._pipeline.choosing import Choices
-from bench._pipeline.deciding import Decision
-from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
+from bench._pipeline.preprocessing import Training, encoded, prepared_for, preprocess, transformed
+from bench._pipeline.selection import SearchResult
+from bench._pipeline.split_context import SplitContext
+from bench._pipeline.thresholds import Decision
 from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.base import Predictions, Task
@@ -37,6 +38,12 @@ class FittedPipeline:
     #: What the model was fitted on, until it is finished.
     rows: Rows | None = None
 
+    @property
+    def builds_frames(self) -> bool:
+        if isinstance(self.model, _Mixture):
+            return any(member.builds_frames for member, _ in self.model.members)
+        return self.encoder is not None and self.encoder.columns is not None
+
     def finish(self) -> FittedPipeline:
         """Must come before any answer. It is no part of the training time."""
         if self.rows is not None:
@@ -44,40 +51,33 @@ class FittedPipeline:
             self.rows = None
         return self
 
-    def predict(self, raw: RawRows) -> Array:
+    def predict(self, raw: TableRows) -> Array:
         """This is what `predict_seconds` measures."""
         if self.decision.sets_classes:
             return self.decision.classes(np.asarray(self.output(raw)))
         return self.task.decoded(self.model._predict(self._input(raw)))
 
-    def output(self, raw: RawRows) -> Floats | None:
+    def output(self, raw: TableRows) -> Floats | None:
         return self._output(self._input(raw))
 
-    def predictions(self, raw: RawRows, truth: Array, weights: Floats | None) -> Predictions:
+    def predictions(self, raw: TableRows, y_true: Array, weights: Floats | None) -> Predictions:
         data = self._input(raw)
         output, decision = self._output(data), self.decision
         if output is None:
             return Predictions(
-                self.task, truth, self.task.decoded(self.model._predict(data)), weights=weights
+                self.task, y_true, self.task.decoded(self.model._predict(data)), weights=weights
             )
-        said = self.task.predictions(truth, output, weights)
+        found = self.task.predictions(y_true, output, weights)
         if decision.sets_classes:
-            said = said.labelled(decision.classes(output))
+            found = found.labelled(decision.classes(output))
         elif decision.calibration is not None or type(self.model)._predict is not Model._predict:
-            said = said.labelled(self.task.decoded(self.model._predict(data)))
+            found = found.labelled(self.task.decoded(self.model._predict(data)))
         values = self.model._decision_values(data)
-        return said if values is None else said.ranked_by(self.task.decoded_output(values))
+        return found if values is None else found.ranked_by(self.task.decoded_output(values))
 
-    def _input(self, raw: RawRows) -> Any:
+    def _input(self, raw: TableRows) -> Any:
         if self.encoder is None:
             return raw
-        if (
-            raw.has_trained_levels
-            and self.encoder.form == "frame"
-            and not self.steps
-            and self.model._is_native
-        ):
-            return Unframed(raw.table, raw.column_types)
         return transformed(encoded(self.encoder, raw), self.steps)
 
     def _output(self, data: Any) -> Floats | None:
@@ -99,39 +99,42 @@ class _Mixture(Model):
 class Fitter:
     """The final fit, with what the inner folds chose."""
 
-    def __init__(self, cell: Cell, pipeline: Pipeline, choices: Choices) -> None:
-        self._cell, self._pipeline, self._choices = cell, pipeline, choices
+    def __init__(self, split: SplitContext, pipeline: Pipeline, choices: SearchResult) -> None:
+        self._split, self._pipeline, self._choices = split, pipeline, choices
         self._values = pipeline.fixed | choices.tuned.chosen
         is_auto = pipeline.variant == AUTO and not pipeline.members
         self._steps = pipeline.steps(self._values.pop("variant") if is_auto else pipeline.variant)
         self._learner, self._seeded_as = pipeline.learner(), seeded_as(pipeline)
-        self._raw, self._truth = cell.raw.take(cell.train_rows).ready(pipeline), cell.truth(cell.train_rows)
+        self._raw, self._targets = (
+            prepared_for(pipeline, split.raw.take(split.train_rows)),
+            split.targets(split.train_rows),
+        )
 
     def fit(self) -> FittedPipeline:
         """From the raw training rows, with nothing shared: this is what `train_seconds` measures."""
-        cell, pipeline, decision = self._cell, self._pipeline, self._choices.decision
+        split, pipeline, decision = self._split, self._pipeline, self._choices.decision
         if pipeline.members:
-            task, _ = cell.task.for_training(self._truth[0])
+            task, _ = split.task.for_training(self._targets[0])
             members = [
-                (Fitter(cell, pipeline.members[name], choices).fit().finish(), weight)
+                (Fitter(split, pipeline.members[name], choices).fit().finish(), weight)
                 for name, (choices, weight) in self._choices.members.items()
             ]
             return FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]), decision)
-        training = Training.learn(self._raw, *self._truth, cell.task, pipeline)
+        training = Training.learn(self._raw, *self._targets, split.task, pipeline)
         task = training.task
         if pipeline.builtin == registry.FITTED_MODEL:
             # It may know a class that these training rows have lost.
-            task, _ = cell.task.for_training(cell.table.target)
+            task, _ = split.task.for_training(split.table.target)
         steps = preprocess(
             training,
             self._steps,
             self._values,
             pipeline.input,
-            lambda step: cell.context(OUTER_FOLD, step, task, 1, pipeline.objective),
+            lambda step: split.context(OUTER_FOLD, step, task, 1, pipeline.objective),
             Scope(),
         )
         context, rows = (
-            cell.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective),
+            split.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective),
             steps.rows,
         )
         model = self._learner.model(learner_part(self._values), context)

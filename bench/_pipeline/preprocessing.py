@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench._arrays import Array, Floats
-from bench._datasets.limits import MOST_LEVELS
+from bench._datasets.table_rows import TableRows
+from bench._limits import MAX_LEVELS
 from bench._methods.base import InputKind
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.steps.base import Learned, Rows, Step, Transformation
 from bench._methods.steps.on_frames import coded, learn_on_frame
-from bench._pipeline.cell import RawRows
-from bench._study.protocol import Pipeline, step_part
+from bench._methods.third_party import Context
+from bench._study.protocol import NONE, Pipeline, step_part
 from bench._task.base import Task
 
 
@@ -35,21 +35,36 @@ class Training:
 
     @classmethod
     def learn(
-        cls, raw: RawRows, target: Array, weights: Floats | None, task: Task, pipeline: Pipeline
+        cls, raw: TableRows, target: Array, weights: Floats | None, task: Task, pipeline: Pipeline
     ) -> Training:
-        if pipeline.reads_frames:
+        if takes_table_rows(pipeline):
+            encoder = Encoder("table", None, {})
+        elif pipeline.reads_frames:
             encoder = Encoder.to_frame(raw.frame)
         else:
             encoder = Encoder.of_cells(
-                raw.cells,
+                raw.values,
                 np.array([levels is not None for levels in raw.table.levels]),
-                None if pipeline.takes_sparse else MOST_LEVELS,
+                None if pipeline.takes_sparse else MAX_LEVELS,
             )
         return cls(encoder, encoded(encoder, raw), *task.for_training(target), weights)
 
 
-def encoded(encoder: Encoder, raw: RawRows) -> Any:
-    return encoder.apply(raw.cells if encoder.columns is None else raw.frame)
+def encoded(encoder: Encoder, raw: TableRows) -> Any:
+    if encoder.form == "table":
+        return raw
+    return encoder.apply(raw.values if encoder.columns is None else raw.frame)
+
+
+def takes_table_rows(pipeline: Pipeline) -> bool:
+    """Whether the learner gets the table's own rows. Without steps, ours need no data frame in between."""
+    return pipeline.input == "frame" and pipeline.variant == NONE and pipeline.learner().takes_table_rows
+
+
+def prepared_for(pipeline: Pipeline, raw: TableRows) -> TableRows:
+    """Make the form of the rows that the pipeline reads, so that making it is not timed."""
+    getattr(raw, "frame" if pipeline.reads_frames and not takes_table_rows(pipeline) else "values")
+    return raw
 
 
 class Preprocessed(NamedTuple):

@@ -12,14 +12,14 @@ import numpy as np
 
 from bench._arrays import Floats
 from bench._methods import registry
-from bench._methods.foreign import Context
 from bench._methods.learners.model import Fold, Model, Validation
+from bench._methods.third_party import Context
 from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import Evaluation, best_of, search
 from bench._methods.tuners.space import Space
-from bench._pipeline.cell import Cell
-from bench._pipeline.deciding import Calibration
-from bench._pipeline.preprocessing import Training, encoded, preprocess, transformed
+from bench._pipeline.calibration import Calibration
+from bench._pipeline.preprocessing import Training, encoded, preprocess, takes_table_rows, transformed
+from bench._pipeline.split_context import SplitContext
 from bench._study.identity import learner_hash, seeded_as
 from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.classification import OneClassError
@@ -41,22 +41,22 @@ class Tuned:
 
 
 class NestedSearch:
-    def __init__(self, cell: Cell, pipeline: Pipeline) -> None:
-        self._cell, self._pipeline, self._tuning = cell, pipeline, pipeline.tuning
+    def __init__(self, split: SplitContext, pipeline: Pipeline) -> None:
+        self._split, self._pipeline, self._tuning = split, pipeline, pipeline.tuning
         self._learner, self._metric = pipeline.learner(), pipeline.tuned_by.method()
         self._seeded_as = seeded_as(pipeline)
         self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id, pipeline.calibration)
         self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
-        self._folds = cell.inner_folds(self._tuning.folds)
+        self._folds = split.inner_folds(self._tuning.folds)
+        form = pipeline.reads_frames, pipeline.takes_sparse, takes_table_rows(pipeline)
         self._scopes = [
-            cell.shared.within(self._tuning.folds, fold, pipeline.reads_frames, pipeline.takes_sparse)
-            for fold in range(len(self._folds))
+            split.shared.within(self._tuning.folds, fold, *form) for fold in range(len(self._folds))
         ]
         self._contexts: dict[tuple[int, str], Context] = {}
         self._findings: dict[str, list[Mapping[str, Any]]] = {}
         self._races = {variant: Race() for variant in pipeline.candidates}
         self._errors: list[Exception] = []
-        self._started = self._cell.clock()
+        self._started = self._split.clock()
         self._has_a_score = self._cut_short = False
 
     def run(self) -> Tuned:
@@ -67,12 +67,12 @@ class NestedSearch:
             label = {"variant": variant} if is_auto else {}
             trace += [Evaluation(each.parameters | label, each.score) for each in self._search(variant)]
         best = best_of(trace)
-        doubts = self._warnings(trace, best)
+        problems = self._warnings(trace, best)
         point = dict(best.parameters)
         best_variant = point.pop("variant") if is_auto else self._pipeline.variant
         findings = self._findings.get(_name(best_variant, point), [])
         final = self._learner.final_parameters(learner_part(point), findings)
-        return Tuned(trace, best.parameters | final, best.score, self._cut_short, doubts)
+        return Tuned(trace, best.parameters | final, best.score, self._cut_short, problems)
 
     def _search(self, variant: str) -> list[Evaluation]:
         space = Space(self._pipeline.space_of(variant), self._learner.first_point)
@@ -83,7 +83,7 @@ class NestedSearch:
             space,
             registry.tuner(self._tuning.tuner),
             *self._tuning.budget(space.dimensions),
-            self._cell.seed(None, self._seeded_as),
+            self._split.seed(None, self._seeded_as),
             self._is_out_of_time,
         )
 
@@ -91,7 +91,7 @@ class NestedSearch:
         """Never before a point has a score, so that there is a best one to keep."""
         limit = self._tuning.time_limit
         if limit is not None and self._has_a_score:
-            self._cut_short |= self._cell.clock() - self._started > limit
+            self._cut_short |= self._split.clock() - self._started > limit
         return self._cut_short
 
     def loss(self, variant: str, point: dict[str, Any]) -> float | None:
@@ -126,10 +126,10 @@ class NestedSearch:
 
         NaN for a row that no fold left out. None if the learner fails on a fold.
         """
-        pipeline, rows = self._pipeline, self._cell.train_rows
+        pipeline, rows = self._pipeline, self._split.train_rows
         values = pipeline.fixed | {name: value for name, value in chosen.items() if name in pipeline.space}
         variant, order = chosen["variant"] if pipeline.variant == AUTO else pipeline.variant, np.argsort(rows)
-        output = np.full((len(rows), len(self._cell.task.labels) or 1), np.nan)
+        output = np.full((len(rows), len(self._split.task.labels) or 1), np.nan)
         is_at_hand = pipeline.is_tuned and (self._metric.needs != "labels" or pipeline.objective)
         try:
             for fold, (_, left_out) in enumerate(self._folds):
@@ -144,14 +144,14 @@ class NestedSearch:
     def _validate(
         self, fold: int, variant: str, values: dict[str, Any], *, for_output: bool = False
     ) -> Validation:
-        cell, shared = self._cell, self._scopes[fold]
-        training, validation, (truth, weights) = shared.get("coded rows", lambda: self._coded_fold(fold))
+        split, shared = self._split, self._scopes[fold]
+        training, validation, (y_true, weights) = shared.get("coded rows", lambda: self._coded_fold(fold))
 
         def context_of(user: str) -> Context:
             if (fold, user) not in self._contexts:
                 # Steps are shared between learners, so they have one core whatever the learner has.
                 cores = self._pipeline.cores if user == self._seeded_as else 1
-                self._contexts[fold, user] = cell.context(
+                self._contexts[fold, user] = split.context(
                     fold, user, training.task, cores, self._pipeline.objective
                 )
             return self._contexts[fold, user]
@@ -165,9 +165,9 @@ class NestedSearch:
                 rows.data,
                 rows.target,
                 transformed(validation, steps.transformations),
-                truth,
+                y_true,
                 training.task,
-                registry.metric(cell.task.output_metric) if for_output else self._metric,
+                registry.metric(split.task.output_metric) if for_output else self._metric,
                 own,
                 rows.weights,
                 weights,
@@ -184,9 +184,9 @@ class NestedSearch:
         return own.get((json.dumps(parameters), for_output), validate)
 
     def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
-        cell, (train, test) = self._cell, self._folds[fold]
-        training = Training.learn(cell.raw.take(train), *cell.truth(train), cell.task, self._pipeline)
-        return training, encoded(training.encoder, cell.raw.take(test)), cell.truth(test)
+        split, (train, test) = self._split, self._folds[fold]
+        training = Training.learn(split.raw.take(train), *split.targets(train), split.task, self._pipeline)
+        return training, encoded(training.encoder, split.raw.take(test)), split.targets(test)
 
     def _warnings(self, trace: list[Evaluation], best: Evaluation) -> tuple[str, ...]:
         if not self._errors:
@@ -213,12 +213,12 @@ class NestedSearch:
 def _calibrated_loss(fold: Fold, found: Validation) -> float | None:
     """Shifted probabilities will be calibrated back, so a point must not be judged by the shift."""
     assert found.output is not None
-    said = fold.task.predictions(fold.truth, found.output, fold.validation_weights)
-    calibration = Calibration.learn(said, always=True)
+    predictions = fold.task.predictions(fold.y_true, found.output, fold.validation_weights)
+    calibration = Calibration.learn(predictions, always=True)
     if calibration is None:
         return found.loss
     return fold.metric.loss_of(
-        fold.task.predictions(fold.truth, calibration.apply(found.output), said.weights)
+        fold.task.predictions(fold.y_true, calibration.apply(found.output), predictions.weights)
     )
 
 

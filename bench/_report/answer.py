@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from bench._analysis.stored import StoredRun
 from bench._home import Home
-from bench._report.sentences import choice, circumstances, doubts, factors, reasons
+from bench._report.sentences import choice, circumstances, factors, reasons
+from bench._report.sentences import warnings as warning_sentences
 from bench._store.result_rows import Sentence
 from bench._store.run_tables import write_rows
 
@@ -22,18 +23,18 @@ def findings(stored: StoredRun) -> list[Finding]:
     comparison = stored.comparison()
     if comparison is None:
         warnings = {
-            "Best": doubts.no_answer(stored),
-            "Alarms": doubts.alarms(stored),
-            "Incomplete": doubts.gaps(stored),
+            "Best": warning_sentences.no_answer(stored),
+            "Alarms": warning_sentences.alarms(stored),
+            "Incomplete": warning_sentences.gaps(stored),
         }
         return [Finding(topic, text, True) for topic, texts in warnings.items() for text in texts]
     warnings = {
-        "Alarms": doubts.alarms(stored),
-        "No skill": doubts.no_skill(stored),
-        "Unproven": doubts.unproven(stored),
-        "Rare class": doubts.rare_class(stored),
-        "Doubtful data": doubts.data(stored),
-        "Incomplete": doubts.gaps(stored),
+        "Alarms": warning_sentences.alarms(stored),
+        "No skill": warning_sentences.no_skill(stored),
+        "Unproven": warning_sentences.unproven(stored),
+        "Rare class": warning_sentences.rare_class(stored),
+        "Doubtful data": warning_sentences.data(stored),
+        "Incomplete": warning_sentences.gaps(stored),
     }
     topics = {
         "Best": choice.best(stored, comparison),
@@ -62,9 +63,9 @@ def answer(home: Home, run_id: str) -> list[Finding]:
     """The sentences that the report opens with, each with its topic."""
     if rows := StoredRun(home, run_id).rows(Sentence):
         return [Finding(row.topic, row.text, row.is_warning) for row in rows]
-    from bench._analysis.stages import judged
+    from bench._analysis_stages import analysed_run
 
-    return findings(judged(home, run_id))
+    return findings(analysed_run(home, run_id))
 
 
 def store_answer(stored: StoredRun, found: list[Finding]) -> None:

@@ -9,13 +9,14 @@ from typing import Any
 
 import jinja2
 
-from bench._analysis.stages import judged
+from bench._analysis_stages import analysed_run
 from bench._errors import InputError
 from bench._home import Home
 from bench._methods import registry
 from bench._report.answer import Finding, findings, store_answer
 from bench._report.figures.canvas import drawn
 from bench._report.folder import by_metric, write_report
+from bench._report.formatting import redacted
 from bench._report.parts import Figure, Gallery, Part, ReportTable, TableColumn
 from bench._report.sections import (
     changes,
@@ -28,7 +29,6 @@ from bench._report.sections import (
     provenance,
     reasons,
 )
-from bench._report.spelling import mailable
 from bench._report.table_files import as_csv, as_latex, bands, column_width
 
 SECTIONS = (
@@ -56,7 +56,7 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
 
     A report by another metric than the study's goes into a folder of its own, and stores nothing.
     """
-    stored = judged(home, run_id, metric)
+    stored = analysed_run(home, run_id, metric)
     coverage, found, report = stored.coverage, findings(stored), home.report(stored.study, run_id)
     earlier = [home.report(stored.study, each).parent for each in (run_id, coverage.previous_run_id) if each]
     if metric and stored.is_by_another_metric:
@@ -104,6 +104,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
-    environment.filters["mailable"] = mailable
+    environment.filters["mailable"] = redacted
     environment.filters["printed_bands"] = _printed_bands
     return environment.get_template("report.html.jinja")

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 _Row = TypeVar("_Row")
 _Key = TypeVar("_Key")
-Spell = Callable[[Any], str]
+Formatter = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class TableColumn(Generic[_Row]):
     heading: str
     value: Callable[[_Row], object]
     # How a number is shown. None for text.
-    spell: Spell | None = None
+    number_as_text: Formatter | None = None
     # Gives what follows the number in a row, such as its spread.
     suffix: Callable[[_Row], str] | None = None
     is_bold: Callable[[_Row], bool] | None = None
@@ -26,18 +26,18 @@ class TableColumn(Generic[_Row]):
     unit: str = ""
     centred: bool = False
     # Gives a value's shade on the page: good, bad or even.
-    tone: Spell | None = None
+    tone: Formatter | None = None
     # Left out of LaTeX, where room is scarce.
     is_minor: bool = False
 
     def text(self, row: _Row) -> str:
         value = self.value(row)
-        text = "" if value is None else (self.spell or str)(value)
+        text = "" if value is None else (self.number_as_text or str)(value)
         return text + self.suffix(row) if self.suffix else text
 
     @property
     def is_text(self) -> bool:
-        return self.spell is None and not self.centred
+        return self.number_as_text is None and not self.centred
 
 
 @dataclass
@@ -63,27 +63,33 @@ class ReportTable(Generic[_Row]):
     footer: _Row | None = None
     naming_columns: int = field(default=1, init=False)
 
-    def name_by(self, heading: str, value: Callable[[_Row], object], spell: Spell | None = None) -> None:
+    def name_by(
+        self, heading: str, value: Callable[[_Row], object], number_as_text: Formatter | None = None
+    ) -> None:
         """Add the last of the columns that say what a row is about. They repeat in each band."""
-        self.column(heading, value, spell)
+        self.column(heading, value, number_as_text)
         self.naming_columns = len(self.columns)
 
     def column(
         self,
         heading: str,
         value: Callable[[_Row], object],
-        spell: Spell | None = None,
+        number_as_text: Formatter | None = None,
         suffix: Callable[[_Row], str] | None = None,
         is_bold: Callable[[_Row], bool] | None = None,
         **look: Any,
     ) -> None:
-        self.columns.append(TableColumn(heading, value, spell, suffix, is_bold, **look))
+        self.columns.append(TableColumn(heading, value, number_as_text, suffix, is_bold, **look))
 
     def column_if_any(
-        self, heading: str, value: Callable[[_Row], object], spell: Spell | None = None, **look: Any
+        self,
+        heading: str,
+        value: Callable[[_Row], object],
+        number_as_text: Formatter | None = None,
+        **look: Any,
     ) -> None:
         if any(map(value, self.rows)):
-            self.column(heading, value, spell, **look)
+            self.column(heading, value, number_as_text, **look)
 
     @property
     def name_column(self) -> TableColumn[_Row]:

@@ -23,7 +23,7 @@ _WIDE_LETTERS = set("mwMW%&@#<>=+±")
 _NARROW_LETTERS = set("iljtf.,:;()[]' -")
 # The text block of the article class on A4, in points and in lines of small type.
 _TEXT_WIDTH = 345.0
-_MOST_LINES = 52
+_MAX_LINES = 52
 _WIDEST_NAMES = 190.0
 # What pylatexenc leaves as it is, though it would not print as typed in a table.
 _OWN_ESCAPES = {
@@ -87,7 +87,7 @@ def _tabulars(columns: list[tuple[TableColumn[Any], float]], rows: Sequence[Any]
             if column.is_text:
                 lines = max(lines, math.ceil(_text_width(text) / max(width, 1.0) - 1e-9))
         height += lines
-        if height > _MOST_LINES and pages[-1]:
+        if height > _MAX_LINES and pages[-1]:
             pages.append([])
             height = lines
         pages[-1].append(" & ".join(cells) + r" \\")

@@ -10,12 +10,12 @@ from typing import Any, TextIO
 
 from bench._analysis.stored import StoredRun
 from bench._report.answer import Finding
-from bench._report.spelling import per_row, yes_no
+from bench._report.formatting import per_row, yes_no
 from bench._store.result_rows import Ranking
 from bench._wording import score_text, shortened
 
 WIDTH = 100
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 _LONGEST_METRIC = 17
 
 
@@ -38,14 +38,14 @@ def answer_lines(found: list[Finding], screen: TextIO) -> Iterator[str]:
 
 
 def leaderboard_lines(stored: StoredRun) -> Iterator[str]:
-    board, shown = stored.board, stored.board[:_MOST_ROWS]
+    board, shown = stored.board, stored.board[:_MAX_ROWS]
     if not stored.ranked:
         return
 
     def column(
-        title: str, value: Callable[[Ranking], object], spell: Callable[[Any], str] = str
+        title: str, value: Callable[[Ranking], object], number_as_text: Callable[[Any], str] = str
     ) -> list[str]:
-        return [title, *("-" if value(row) is None else spell(value(row)) for row in shown)]
+        return [title, *("-" if value(row) is None else number_as_text(value(row)) for row in shown)]
 
     def interval(row: Ranking) -> str | None:
         return (

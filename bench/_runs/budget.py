@@ -22,7 +22,7 @@ from bench._wording import counted, duration, listed
 # again for ensembles.
 _OWN_SECONDS, _FOR_ENSEMBLES = 18, 3
 # Of a budget too small for that, jobs still get two thirds, up to this.
-_LEAST_FOR_JOBS = 10
+_MIN_FOR_JOBS = 10
 # Once this share is spent, starting the workers again is not worth what is left.
 _ENOUGH = 0.9
 # Jobs that outlast their estimates are stopped this far past the budget, and then their ensembles this far.
@@ -53,7 +53,7 @@ class Budget(BaseModel):
     @property
     def for_jobs(self) -> float:
         rest = self.seconds - _OWN_SECONDS - _FOR_ENSEMBLES * self.has_ensemble
-        return max(rest, min(self.seconds * 2 / 3, _LEAST_FOR_JOBS))
+        return max(rest, min(self.seconds * 2 / 3, _MIN_FOR_JOBS))
 
     def revise(self, own_seconds: Mapping[int, float], complete: int, *, is_measured: bool) -> None:
         """`own_seconds` has each turn's measured or estimated time, and `complete` turns lack no job."""

@@ -15,10 +15,10 @@ from bench._home import Home
 from bench._report.answer import Finding
 from bench._runs.driving import closing, finishing, reconciling
 from bench._runs.planning import planner
-from bench._runs.planning.namesakes import runs_of_file
+from bench._runs.planning.name_collisions import runs_of_file
 from bench._runs.request import Request, driver_folder, process_driver
 from bench._runs.state import Run, RunState
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.run_tables import runs_by_study
 from bench._study.loading import find_study, load_study
 from bench._wording import Say
@@ -90,7 +90,7 @@ def report_again(
         # The report then says that the study is incomplete.
         with suppress(ClusterError):
             reconciling.refresh(home, run_id)
-    publish(home)
+    refresh_database(home)
     run = Run(home, run_id)
     with nullcontext() if run.is_attended else run.attended(process_driver()):
         return finishing.conclude(home, run_id, metric)

@@ -10,11 +10,11 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import ValidationError
 
+from bench._checksums import read_checksummed, write_checksummed
 from bench._cluster.backend import Hardware, Limits
 from bench._cluster.packing import pack
 from bench._errors import DamagedFileError
 from bench._runs.state import Run
-from bench._sealed import read_sealed, write_sealed
 from bench._secrets import masked_settings
 from bench._study.protocol import Pipeline
 from bench._worker.orders import Job, Plan
@@ -32,11 +32,11 @@ class Todo:
 
     def write(self, run: Run) -> None:
         columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}
-        write_sealed(run.todo_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds}))
+        write_checksummed(run.todo_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds}))
 
     @classmethod
     def read(cls, run: Run) -> Todo:
-        table = read_sealed(run.todo_path.read_bytes()) if run.todo_path.exists() else None
+        table = read_checksummed(run.todo_path.read_bytes()) if run.todo_path.exists() else None
         if table is None or not set(Job._fields) <= set(table.column_names):
             raise _unreadable(run, run.todo_path)
         columns = table.to_pydict()

@@ -6,7 +6,7 @@ import numpy as np
 
 from bench._arrays import Bools, Floats
 
-_MOST_POINTS = 80
+_MAX_POINTS = 80
 _CALIBRATION_BINS = 10
 
 
@@ -44,8 +44,8 @@ def _counts_above(is_positive: Bools, probability: Floats, weights: Floats) -> t
 
 def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Some of the points, evenly spaced along the curve."""
-    if len(x) <= _MOST_POINTS:
+    if len(x) <= _MAX_POINTS:
         return x, y
     length = np.append(0, np.cumsum(np.hypot(np.diff(x), np.diff(y))))
-    kept = np.unique(np.searchsorted(length, np.linspace(0, length[-1], _MOST_POINTS)))
+    kept = np.unique(np.searchsorted(length, np.linspace(0, length[-1], _MAX_POINTS)))
     return x[kept], y[kept]

@@ -12,7 +12,7 @@ from bench._stats import LEVEL
 from bench._stats.ranks import rank_rows
 
 # Resampling fewer data sets gives intervals that are far too narrow.
-FEWEST_DATASETS = 8
+MIN_DATASETS = 8
 _MEAN_RATING = 1000
 # 400 points stand for odds of 10 to 1.
 _POINTS_PER_LOG_ODDS = 400 / math.log(10)

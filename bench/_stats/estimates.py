@@ -14,7 +14,7 @@ from bench._stats import LEVEL
 from bench._stats.ranks import difference
 
 # Fewer splits say too little about their own spread for a t-test to notice even a broken learner.
-FEWEST_SPLITS_FOR_T = 5
+MIN_SPLITS_FOR_T = 5
 # An unstable learner's splits are more alike than Nadeau and Bengio's correction assumes. With their overlap
 # counted so many times, the verdicts keep their level for a nearest-neighbour learner too.
 _OVERLAP_WEIGHT = 1.6

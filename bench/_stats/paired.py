@@ -14,7 +14,7 @@ from scipy import special
 
 from bench._arrays import Floats
 from bench._stats import LEVEL
-from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses
+from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses
 from bench._stats.ranks import difference, rank_rows
 
 # The sample sizes up to which scipy.stats.wilcoxon counts sign patterns by default.
@@ -119,7 +119,7 @@ def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_shares: bool) -
     """Two-sided. `are_shares` says that a loss, without its sign, is a share of the test rows."""
     gaps, _ = difference(after.losses, before.losses)
     by_rows = sum(math.nan if side.row_variance is None else side.row_variance[0] for side in (before, after))
-    if after.splits >= FEWEST_SPLITS_FOR_T or (math.isnan(by_rows) and after.splits > 1):
+    if after.splits >= MIN_SPLITS_FOR_T or (math.isnan(by_rows) and after.splits > 1):
         return max(float(side.corrected_mean(gaps).two_sided_p()[0]) for side in (before, after))
     if gaps.min() < 0 < gaps.max():
         return 1.0
@@ -145,6 +145,6 @@ def ratio_beyond_p(ratios: Floats, margin: float) -> float:
     if excess.mean() <= 0:
         return 1.0
     spread = float(excess.std(ddof=1)) if n > 1 else 0.0
-    if n >= FEWEST_SPLITS_FOR_T and spread > 0:
+    if n >= MIN_SPLITS_FOR_T and spread > 0:
         return float(2 * special.stdtr(n - 1, -excess.mean() / spread * math.sqrt(n)))
     return float(2 * special.ndtr(-excess.mean() / max(spread, _ASSUMED_TIME_SPREAD) * math.sqrt(n)))

@@ -10,7 +10,7 @@ import duckdb
 from bench._atomic import replacing, write_text
 from bench._errors import InputError, warn
 from bench._home import Home
-from bench._store.published import literal, open_published
+from bench._store.database_file import literal, open_database
 
 DATABASE = "dashboard.duckdb"
 _MARK = ".written-by-benchgrid"
@@ -46,7 +46,7 @@ def refresh_dashboard(home: Home) -> None:
 
 def _write(home: Home) -> None:
     folder = home.dashboard.resolve()
-    with open_published(home.database) as database:
+    with open_database(home.database) as database:
         listed = database.execute(
             """SELECT table_name FROM duckdb_tables() WHERE comment IS NOT NULL UNION
             SELECT view_name FROM duckdb_views()

@@ -18,16 +18,16 @@ from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.dashboard import refresh_dashboard
-from bench._store.masking import mask_stored_secrets
-from bench._store.published import (
+from bench._store.database_file import (
     is_corruption,
     is_readable,
     literal,
     note_as_readable,
-    open_published,
+    open_database,
     spare_what_is_not_ours,
     write_ahead_log,
 )
+from bench._store.masking import mask_stored_secrets
 from bench._store.records import (
     RECORD_FILE_PATTERN,
     ensure_every_column,
@@ -68,14 +68,14 @@ def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     loaded = _loaded_files(home)
     present = {_name(home, path) for path in record_files(home)}
     if not loaded or any(_is_record_file(home, name) and name not in present for name in loaded):
-        publish(home)
+        refresh_database(home)
     try:
-        with open_published(home.database) as database:
+        with open_database(home.database) as database:
             yield database
     except duckdb.Error as error:
         if not is_corruption(error):
             raise
-        publish(home, anew=True)
+        refresh_database(home, anew=True)
         raise BenchgridError(
             f"{home.database} was damaged, and has been built again. Repeat the command."
         ) from None
@@ -95,7 +95,7 @@ def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator
         raise InputError(str(error)) from None
 
 
-def publish(home: Home, *, anew: bool = False) -> None:
+def refresh_database(home: Home, *, anew: bool = False) -> None:
     """Bring the database up to date with the Parquet files, loading only what is new."""
     # Rows that are replaced would linger in the file's free blocks.
     anew = mask_stored_secrets(home) or anew
@@ -205,7 +205,7 @@ def _loaded_files(home: Home) -> dict[str, str]:
     if not is_readable(home):
         return {}
     try:
-        with open_published(home.database) as database:
+        with open_database(home.database) as database:
             for (version,) in database.execute("SELECT format_version FROM about").fetchall():
                 require_known_format(version, home.database)
             if database.execute("SELECT layout FROM about").fetchall() != [(_layout(home),)]:

@@ -18,7 +18,7 @@ _DATASET_COLUMNS = ("dataset", "content_hash", "source", "numeric", "categorical
 
 
 @dataclass(frozen=True)
-class Likeness:
+class StudySignature:
     """What a study is recognised by."""
 
     # None for a run of format 1.
@@ -33,27 +33,27 @@ class Likeness:
     @classmethod
     def of(
         cls, origin: str | None, learners: Iterable[str], datasets: Sequence[Mapping[str, Any]]
-    ) -> Likeness:
+    ) -> StudySignature:
         """`datasets` are rows of run_datasets."""
         contents = {row["content_hash"] for row in datasets if row["content_hash"]}
         sources = {(row["dataset"], row["source"]) for row in datasets}
         shapes = {(row["dataset"], row["numeric"], row["categorical"], row["classes"]) for row in datasets}
         return cls(origin, frozenset(learners), frozenset(contents | sources), frozenset(shapes))
 
-    def surely_continues(self, earlier: Likeness) -> bool:
+    def surely_continues(self, earlier: StudySignature) -> bool:
         """The same file however edited, or a moved or cloned one that kept a data set and a learner."""
         if self.origin is not None and self.origin == earlier.origin:
             return True
         return bool(self.learners & earlier.learners and self.datasets & earlier.datasets)
 
-    def continues(self, earlier: Likeness) -> bool:
+    def continues(self, earlier: StudySignature) -> bool:
         """Also a clone with renewed data. Format 1 never checked a name, so there it must be sure."""
         if self.surely_continues(earlier):
             return True
         return bool(earlier.origin and self.learners & earlier.learners and self.shapes & earlier.shapes)
 
 
-def likeness_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str, Likeness]:
+def signatures_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str, StudySignature]:
     """By run, oldest first."""
 
     def fetch(columns: str, table: str) -> list[tuple[Any, ...]]:
@@ -67,19 +67,19 @@ def likeness_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[st
     for run_id, *values in fetch(", ".join(f'"{name}"' for name in _DATASET_COLUMNS), "run_datasets"):
         datasets[run_id].append(dict(zip(_DATASET_COLUMNS, values, strict=True)))
     return {
-        run_id: Likeness.of(origin, learners[run_id], datasets[run_id])
+        run_id: StudySignature.of(origin, learners[run_id], datasets[run_id])
         for run_id, origin in fetch("origin", "runs")
     }
 
 
-def lines_of(runs: Mapping[str, Likeness]) -> list[list[str]]:
+def lines_of(runs: Mapping[str, StudySignature]) -> list[list[str]]:
     """Each line's runs, oldest first."""
     line_of: dict[str, list[str]] = {}
     lines: list[list[str]] = []
-    for run_id, likeness in runs.items():
-        continued = next((each for each in reversed(line_of) if likeness.surely_continues(runs[each])), None)
+    for run_id, signature in runs.items():
+        continued = next((each for each in reversed(line_of) if signature.surely_continues(runs[each])), None)
         continued = continued or next(
-            (each for each in reversed(line_of) if likeness.continues(runs[each])), None
+            (each for each in reversed(line_of) if signature.continues(runs[each])), None
         )
         if continued is None:
             lines.append([])
@@ -90,4 +90,4 @@ def lines_of(runs: Mapping[str, Likeness]) -> list[list[str]]:
 
 def line_with(database: duckdb.DuckDBPyConnection, study: str, run_id: str) -> list[str]:
     """The runs of this run's line, oldest first."""
-    return next(line for line in lines_of(likeness_of_runs(database, study)) if run_id in line)
+    return next(line for line in lines_of(signatures_of_runs(database, study)) if run_id in line)

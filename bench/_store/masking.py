@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from bench._checksums import read_checksummed, write_checksummed
 from bench._errors import InputError, warn
 from bench._home import Home
-from bench._sealed import read_sealed, write_sealed
 from bench._secrets import masked, masked_settings
 from bench._store.checking import damaged_among
 from bench._store.records import read_records, record_files, write_records
@@ -34,10 +34,10 @@ def mask_stored_secrets(home: Home) -> bool:
     # A later run may quote the secret as a setting that changed. `runs` comes last, so that a masking that
     # was interrupted is taken up again.
     for path in sorted(home.runs.glob("*/tables/*.parquet"), key=lambda path: path.stem == "runs"):
-        table = read_sealed(path.read_bytes())
+        table = read_checksummed(path.read_bytes())
         if table is not None and not (cleaned := _masked_table(table)).equals(table):
             _remove_pages(home, path.parents[1].name)
-            write_sealed(path, cleaned)
+            write_checksummed(path, cleaned)
     warn(
         f"Runs from {leaking[0].parents[1].name} on were stored with a password or a token, which is now "
         "masked. `benchgrid report` writes their reports again. If you have shared any, change the secret."
@@ -54,7 +54,7 @@ def _remove_pages(home: Home, run_id: str) -> None:
 
 
 def _has_no_secret(path: Path) -> bool:
-    table = read_sealed(path.read_bytes())
+    table = read_checksummed(path.read_bytes())
     definitions = [] if table is None else table["definition"].drop_null().to_pylist()
     return all(_masked_definition(each) == each for each in definitions)
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench._atomic import remove_drafts, replacing
+from bench._checksums import UNREADABLE, checksum_holds, checksummed_bytes, read_checksummed
 from bench._errors import DamagedFileError, warn
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home
-from bench._sealed import UNREADABLE, read_sealed, seal_holds, sealed_bytes
 from bench._store.checking import damaged_among
 from bench._store.schema import conformed
 from bench._store.tables import RECORD_FILE
@@ -40,7 +40,7 @@ def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
 
 def records_as_bytes(records: pa.Table) -> bytes:
     stamped = records.replace_schema_metadata(_STAMPED.metadata)
-    return sealed_bytes(stamped, use_dictionary=False, write_statistics=False)
+    return checksummed_bytes(stamped, use_dictionary=False, write_statistics=False)
 
 
 def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> None:
@@ -57,7 +57,7 @@ def read_records(path: Path) -> pa.Table | None:
 
 
 def records_from_bytes(content: bytes) -> pa.Table | None:
-    records = read_sealed(content)
+    records = read_checksummed(content)
     if records is None or not set(_REQUIRED) <= set(records.column_names):
         return None
     try:
@@ -82,14 +82,14 @@ def record_files(home: Home) -> list[Path]:
 
 
 def _is_sound(path: Path) -> bool:
-    holds = seal_holds(path)
+    holds = checksum_holds(path)
     return records_from_bytes(path.read_bytes()) is not None if holds is None else holds
 
 
 def ensure_every_column(home: Home) -> None:
     """Views read record files in place, and DuckDB refuses a column that none of the files has."""
     path = home.records / f"{digest(RECORD_FILE.names)[:_NAME_DIGITS]}.parquet"
-    if not path.exists() or not seal_holds(path):
+    if not path.exists() or not checksum_holds(path):
         write_records(path, RECORD_FILE.append(TRACE_ERROR).empty_table())
 
 

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from bench._checksums import UNREADABLE, checksum_holds, read_checksummed, write_checksummed
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
-from bench._sealed import UNREADABLE, read_sealed, seal_holds, write_sealed
 from bench._store import result_rows  # noqa: F401 (it declares its tables)
 from bench._store.checking import damaged_among
 from bench._store.schema import RUN_TABLES, Row, conformed
@@ -67,7 +67,7 @@ def _sound_files(home: Home, names: Collection[str]) -> dict[str, list[Path]]:
 def write_run_table(home: Home, run_id: str, name: str, rows: Sequence[Mapping[str, Any]] | pa.Table) -> None:
     schema = RUN_TABLES[name].arrow
     table = conformed(rows, schema) if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows, schema)
-    write_sealed(run_table_path(home, run_id, name), table)
+    write_checksummed(run_table_path(home, run_id, name), table)
 
 
 def write_rows(home: Home, run_id: str, kind: type[_Row], rows: Sequence[_Row]) -> None:
@@ -97,7 +97,7 @@ def read_run_table(home: Home, run_id: str, name: str, *, missing_ok: bool = Fal
 
 def run_table_from_bytes(name: str, content: bytes) -> pa.Table | None:
     """None if the content is damaged."""
-    table = read_sealed(content)
+    table = read_checksummed(content)
     if table is None or (name == RUNS.name and len(table) != 1):
         return None
     try:
@@ -126,7 +126,7 @@ def used_records(home: Home, runs: Iterable[str]) -> set[tuple[str, str]]:
 
 
 def _is_sound(path: Path) -> bool:
-    holds = seal_holds(path)
+    holds = checksum_holds(path)
     return run_table_from_bytes(path.stem, path.read_bytes()) is not None if holds is None else holds
 
 
@@ -139,12 +139,12 @@ def _read_or_restore(home: Home, run_id: str, name: str) -> pa.Table | None:
     if not run_table_path(home, run_id, RUNS.name).exists():
         return None
     # DuckDB takes long to import, and most readers never need it.
-    from bench._store.published import published_copy
+    from bench._store.database_file import loaded_copy
 
-    copy = published_copy(home, path, run_id)
+    copy = loaded_copy(home, path, run_id)
     if copy is None:
         return None
-    write_sealed(path, copy)
+    write_checksummed(path, copy)
     warn(f"{path} was damaged or missing, and has been restored from {home.database.name}.")
     return run_table_from_bytes(name, path.read_bytes())
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Bools, Ints
-from bench._datasets.labels import positive_class
+from bench._columns.labels import positive_class
 from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._home import Home
@@ -45,7 +45,7 @@ PER_ROW = (
 )
 
 
-class Tested(NamedTuple):
+class StoredPredictions(NamedTuple):
     """A job's stored predictions, and the rows of the data set that they are about."""
 
     predictions: Predictions
@@ -54,15 +54,15 @@ class Tested(NamedTuple):
     groups: Ints
 
     @classmethod
-    def of(cls, record: Record, positive: str | None) -> Tested:
+    def of(cls, record: Record, positive: str | None) -> StoredPredictions:
         rows, groups = record["test_row"], record["test_groups"]
         return cls(
             task_of(record["classes"], positive).recalled(record), rows, rows if groups is None else groups
         )
 
     @classmethod
-    def joined(cls, parts: Sequence[Tested]) -> Tested:
-        names = ("truth", "predicted", "probabilities", "weights")
+    def joined(cls, parts: Sequence[StoredPredictions]) -> StoredPredictions:
+        names = ("y_true", "y_pred", "probabilities", "weights")
         columns = {name: [getattr(part.predictions, name) for part in parts] for name in names}
         known = {
             name: np.concatenate(each)
@@ -72,8 +72,8 @@ class Tested(NamedTuple):
         rows, groups = np.concatenate([part[1:] for part in parts], axis=1)
         return cls(Predictions(parts[0].predictions.task, **known), rows, groups)
 
-    def take(self, kept: Bools) -> Tested:
-        return Tested(self.predictions.take(kept), self.rows[kept], self.groups[kept])
+    def take(self, kept: Bools) -> StoredPredictions:
+        return StoredPredictions(self.predictions.take(kept), self.rows[kept], self.groups[kept])
 
 
 def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:
@@ -236,13 +236,13 @@ class _RunScorer:
 
     def _no_skill(self, dataset: str, record: Record) -> float | None:
         metric, task = self._own[dataset], task_of(record["classes"], self._positives[dataset])
-        truth, summary = record[task.truth_column], record["training_summary"]
-        if truth is None:
+        y_true, summary = record[task.truth_column], record["training_summary"]
+        if y_true is None:
             return None
         if summary is None:
             # Its training rows had the shares of the whole data set, or nearly.
             summary = np.array([self._class_rows[dataset].get(label, 0) for label in task.labels])
-        return metric.score(metric.guess(task, summary, truth, record["test_weights"]))
+        return metric.score(metric.guess(task, summary, y_true, record["test_weights"]))
 
     def _append(self, kind: type[_Row], rows: Sequence[_Row]) -> None:
         if rows:
@@ -254,4 +254,8 @@ def _columns(table: pa.Table, *names: str) -> Iterator[tuple[Any, ...]]:
 
 
 def _score(metric: Metric, positive: str | None, record: Record) -> float | None:
-    return None if record["test_row"] is None else metric.score(Tested.of(record, positive).predictions)
+    return (
+        None
+        if record["test_row"] is None
+        else metric.score(StoredPredictions.of(record, positive).predictions)
+    )

@@ -188,8 +188,8 @@ class DatasetRow(OfDataset, table="run_datasets"):
     credit: Annotated[str | None, "Who collected and labelled the data"]
     licence: Annotated[str | None, "Terms of use, as far as they are known"]
     caveats: Annotated[list[str] | None, "What the catalog says of the set"]
-    warnings: Annotated[list[str] | None, "What reading it found, such as free text or a tiny class"]
-    decisions: Annotated[list[str] | None, "What the defaults did, such as leaving out an id"]
+    warnings: Annotated[list[str] | None, "What may make the scores wrong; each blocks publishing"]
+    decisions: Annotated[list[str] | None, "The notes: what was done, such as leaving out an id"]
     task: Annotated[TaskName, "classification or regression"]
     target: Annotated[str | None, "The column to predict"]
     features: Annotated[list[str] | None, "The columns that learners see"]
@@ -200,7 +200,6 @@ class DatasetRow(OfDataset, table="run_datasets"):
     snapshot_hash: Annotated[str | None, "Hash of the table that data alarms go by, if that is another"]
     inferred: Annotated[str | None, "What the study leaves open and later runs keep, as a JSON object"]
     awaits_rows_after: Annotated[str | None, "The end of a fitted model's training, if no row is newer"]
-    doubts: Annotated[list[str] | None, "Those of the warnings that make the scores doubtful"]
     positive: Annotated[str | None, "The class that precision and recall are about"]
     class_labels: Annotated[list[str] | None, "The classes, sorted"]
     class_rows: Annotated[list[int] | None, "Rows of each class, in the order of class_labels"]
@@ -208,6 +207,16 @@ class DatasetRow(OfDataset, table="run_datasets"):
     copied_rows: Annotated[int | None, "Rows of the source that repeat an earlier row, label included"]
     duplicates: Annotated[str | None, "What was done with copied rows: keep, drop or group"]
     official_splits: Annotated[int | None, "Splits that came with the data, and replace the study's; else 0"]
+
+
+class ColumnRow(OfDataset, table="run_columns"):
+    """The columns of each run's data sets."""
+
+    position: Annotated[int, "Place in the source's order, from 0"]
+    name: Annotated[str, "Name of the column"]
+    kind: Annotated[str | None, "number, category, boolean, date or text; NULL if it was dropped unread"]
+    role: Annotated[str, "feature, target, weight, group, time, fold or dropped"]
+    reason: Annotated[str, "Why it has this role"]
 
 
 class PipelineRow(OfPipeline, table="run_pipelines"):

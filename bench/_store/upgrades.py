@@ -75,6 +75,8 @@ def upgraded_records(records: pa.Table) -> pa.Table:
 def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
     """Format 1 named no metric in its verdicts, since all went by error."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
+    if name == "run_datasets" and "inferred" not in columns:
+        columns |= _two_kinds_of_remark(table)
     if name in _ONCE_IMPLIED:
         column, implied = _ONCE_IMPLIED[name]
         stated = columns.get(column, pa.nulls(len(table), pa.string()))
@@ -96,7 +98,18 @@ def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
     )
 
 
-def is_spoilt(status: str, notes: str | None, values: Sequence[object], *, tunes_learner: bool) -> bool:
+def _two_kinds_of_remark(datasets: pa.Table) -> dict[str, pa.Array]:
+    """Up to format 3, only the warnings that were listed as `doubts` too were warnings in today's sense."""
+    rows, texts = datasets.to_pylist(), pa.list_(pa.string())
+    warnings = [row.get("doubts") or [] for row in rows]
+    notes = [
+        [*(row.get("decisions") or []), *(text for text in row.get("warnings") or [] if text not in serious)]
+        for row, serious in zip(rows, warnings, strict=True)
+    ]
+    return {"warnings": pa.array(warnings, texts), "decisions": pa.array(notes, texts)}
+
+
+def is_stale(status: str, notes: str | None, values: Sequence[object], *, tunes_learner: bool) -> bool:
     """Whether a record of format 1 must be computed again. `values` are its pipeline's settings.
 
     That format spoilt mappings and tuples among them, and took a search without a score for a result.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bench._store import result_rows as rows
 from bench._store.schema import Row
-from bench._store.tables import RECORDS, RUN_JOBS, DatasetRow, LaterScore, MetricRow
+from bench._store.tables import RECORDS, RUN_JOBS, ColumnRow, DatasetRow, LaterScore, MetricRow
 from bench._store.upgrades import TRACE_SCORE
 
 
@@ -130,6 +130,12 @@ RESULT_VIEWS = (
         "The data sets of each study, as of its newest run.",
         "SELECT d.* FROM run_datasets d JOIN latest_runs l ON l.run_id = d.run_id",
         DatasetRow.schema.column_comments,
+    ),
+    View(
+        "columns",
+        "The columns of each study's data sets, as of its newest run.",
+        "SELECT c.* FROM run_columns c JOIN latest_runs l ON l.run_id = c.run_id",
+        ColumnRow.schema.column_comments,
     ),
     View(
         "scores_history",

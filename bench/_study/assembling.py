@@ -14,10 +14,10 @@ from bench._settings import TaskName
 from bench._study.entries import LearnerSpec
 from bench._study.identity import JOB_REVISION
 from bench._study.metric import ERROR, ResolvedMetric
-from bench._study.own_code import OwnCode
 from bench._study.parameters import Parameters
 from bench._study.protocol import AUTO, OwnStep, Pipeline, Tuning
 from bench._study.traits import Traits
+from bench._study.user_code import UserCode
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
 _LOG_LOSS = ResolvedMetric(name="cross_entropy")
@@ -32,7 +32,7 @@ class CheckedPart:
     method: Method
     parameters: Parameters
     input: InputKind
-    own: OwnCode = field(default_factory=OwnCode)
+    own: UserCode = field(default_factory=UserCode)
     traits: Traits = field(default_factory=Traits)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from bench._datasets.catalog import load_catalog
 from bench._methods import registry
+from bench._sources.catalog import load_catalog
 from bench._study.spec import Study
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench._datasets.spec import plain_name, with_file_in
 from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._secrets import masked_settings
 from bench._settings import brief, settings_files, validate
+from bench._sources.spec import plain_name, with_file_in
 from bench._study.spec import Study
 from bench._yaml import as_yaml, read_yaml
 
@@ -20,7 +20,7 @@ BUILT_IN = "built-in"
 # What a study in Python is called if it has no name.
 UNNAMED = "study"
 BUILTIN_FOLDER = Path(__file__).resolve().parent / "builtin"
-_MOST_FILES = 20
+_MAX_FILES = 20
 _ADDED_LISTS = ("datasets", "learners")
 # With `publish`, a variation of a study would replace its model.
 _NOT_INHERITED = ("name", "description", "publish")
@@ -110,8 +110,8 @@ def merged_with_bases(content: Mapping[str, Any], path: Path) -> tuple[dict[str,
         if base.resolve() in [each.resolve() for each in chain]:
             circle = " -> ".join(str(each) for each in [*chain, base])
             raise InputError(f"{path}: extends: these files extend each other in a circle: {circle}")
-        if len(chain) == _MOST_FILES:
-            raise InputError(f"{path}: extends: the chain is longer than the limit of {_MOST_FILES} files")
+        if len(chain) == _MAX_FILES:
+            raise InputError(f"{path}: extends: the chain is longer than the limit of {_MAX_FILES} files")
         chain.append(base)
         layers.append(_as_inherited(read_yaml(base), base.parent, path.parent))
     merged: dict[str, Any] = {key: content[key] for key in _NOT_INHERITED if key in content}

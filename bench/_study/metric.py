@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, model_validator
 from bench._hashing import digest
 from bench._methods.building import import_object
 from bench._settings import Settings
-from bench._study.own_code import importable, settings_restored, trace_imports
+from bench._study.user_code import importable, settings_restored, trace_imports
 
 if TYPE_CHECKING:
     from bench._methods.metrics.base import Metric

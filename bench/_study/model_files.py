@@ -18,11 +18,11 @@ from bench._methods import registry
 from bench._methods.learners.base import Learner
 from bench._settings import TaskName
 from bench._study.assembling import CheckedPart
-from bench._study.own_code import PARCEL_SUFFIX, OwnCode, importable, settings_restored, trace_imports
 from bench._study.parameters import Parameters
 from bench._study.resampling import Resampling, first_after
 from bench._study.spec import Study
 from bench._study.traits import Traits, require_library
+from bench._study.user_code import PARCEL_SUFFIX, UserCode, importable, settings_restored, trace_imports
 from bench._task import TASKS
 
 
@@ -53,7 +53,7 @@ def _located(written: str, folders: Sequence[Path]) -> Path:
     return next((each for each in places if each.is_file()), places[0])
 
 
-def _carried(own: OwnCode, kind: str, content: bytes) -> str:
+def _carried(own: UserCode, kind: str, content: bytes) -> str:
     """It travels as objects from a notebook do, and counts in keys by the hash in the name that it gets."""
     name = f"{kind}_{hashlib.sha256(content).hexdigest()[:32]}{PARCEL_SUFFIX}"
     own.files[name] = content
@@ -121,7 +121,7 @@ def checked_model(written: str, folders: Sequence[Path], task: TaskName) -> Chec
     if not path.is_file():
         raise ValueError(f"model: there is no file {path}")
     content, finder = path.read_bytes(), _NameFinder()
-    beside = OwnCode({each.name: b"" for folder in folders for each in folder.glob("*.py")})
+    beside = UserCode({each.name: b"" for folder in folders for each in folder.glob("*.py")})
     with importable(folders, beside), settings_restored():
         try:
             model = joblib.load(io.BytesIO(content))

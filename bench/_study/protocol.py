@@ -205,11 +205,11 @@ class Pipeline(BaseModel):
     def described_space(self) -> dict[str, Any]:
         return {name: each.describe() for name, each in self.space.items()}
 
-    def foreign_names(self, step: str | None = None) -> list[str]:
+    def third_party_names(self, step: str | None = None) -> list[str]:
         """The dotted names behind the learner, or an own step, that are neither ours nor scikit-learn's."""
         values = self.fixed | {name: each.examples() for name, each in self.space.items()}
         if self.members:
-            return [name for each in self.members.values() for name in each.foreign_names(step)]
+            return [name for each in self.members.values() for name in each.third_party_names(step)]
         if self.builtin == registry.FITTED_MODEL:
             return [self.learner().estimator]
         if step is None:

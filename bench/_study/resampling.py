@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
-from bench._datasets.spec import Demands
 from bench._settings import Settings, seconds
+from bench._sources.requirements import SplitRequirements
 
 _KEYS_OF_KIND = {
     "subsample": ("iterations", "test_fraction", "stratify", "groups"),
@@ -128,9 +128,9 @@ class Resampling(Settings):
         return seconds(self.gap) if isinstance(self.gap, str) else None
 
     @property
-    def demands(self) -> Demands:
+    def requirements(self) -> SplitRequirements:
         is_timed = self.kind == "time"
-        return Demands(
+        return SplitRequirements(
             folds=None if is_timed else self.column,
             groups=self.groups,
             time=self.column if is_timed else None,

@@ -23,10 +23,10 @@ from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.model_files import checked_model, with_checkpoint
-from bench._study.own_code import OwnCode, importable, installation, settings_restored, trace_imports
 from bench._study.parameters import Parameters, check_values
 from bench._study.protocol import NONE, Pipeline, Tuning, steps_of
 from bench._study.traits import Traits, require_estimator, require_library, require_step
+from bench._study.user_code import UserCode, importable, installation, settings_restored, trace_imports
 from bench._task import TASKS
 
 _OTHER_TASK = "For data sets of both tasks, write `metric: {classification: auc, regression: rmse}`"
@@ -257,7 +257,7 @@ class _Resolver:
         return ResolvedMetric(**spec.model_dump(), source=source)
 
     @contextmanager
-    def _importing(self, dotted_names: Iterable[str]) -> Iterator[OwnCode]:
+    def _importing(self, dotted_names: Iterable[str]) -> Iterator[UserCode]:
         own = trace_imports(dotted_names, self._file.folders)
         self._files |= own.files
         with importable(self._file.folders, own), settings_restored():

@@ -17,18 +17,18 @@ from pydantic import (
     model_validator,
 )
 
-from bench._datasets.spec import DatasetSpec
 from bench._errors import unknown_name
 from bench._methods import registry
 from bench._methods.ranges import Range
 from bench._settings import PlainName, Seconds, Settings, brief
+from bench._sources.spec import DatasetSpec
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricByTask, MetricSpec
 from bench._study.operations import AirflowLabels, Notification, Publishing, Schedule
 from bench._study.protocol import ALL, AUTO, NONE, PAPER_VARIANTS, Explain, Tuning, steps_of, variant_name
 from bench._study.resampling import Resampling
 
-MOST_JOBS = 2_000_000
+MAX_JOBS = 2_000_000
 
 
 def _number_or_range(given: Any) -> Any:
@@ -191,9 +191,9 @@ def _own_step(name: str, given: Any) -> Any:
 
 
 def require_few_enough(jobs: int) -> None:
-    if jobs > MOST_JOBS:
+    if jobs > MAX_JOBS:
         raise ValueError(
-            f"the grid has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Split the study in several"
+            f"the grid has {jobs:,} jobs, and the limit is {MAX_JOBS:,}. Split the study in several"
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench._arrays import Bools, Ints
 from bench._datasets.summary import DatasetSummary
-from bench._datasets.table import COPIES, GROUPS, HELD_OUT, TEST, TRAINING, Table, is_nested, joined
+from bench._datasets.table import DUPLICATES, GROUPS, HELD_OUT, TEST, TRAINING, Table, is_nested, joined
 from bench._home import Home
 from bench._study.identity import period_hashes, split_seed
 from bench._study.resampling import Resampling
@@ -75,16 +75,16 @@ def inner_folds(
 def groups_of_rows(table: Table, resampling: Resampling) -> Ints | None:
     """Per row, a number that it shares with the rows that must stay on its side of a split."""
     groupings = [
-        table.set_aside[key] for key in (resampling.groups, GROUPS, COPIES) if key in table.set_aside
+        table.set_aside[key] for key in (resampling.groups, GROUPS, DUPLICATES) if key in table.set_aside
     ]
     return reduce(joined, groupings) if groupings else None
 
 
 def _without_copies(table: Table, train: Ints, test: Ints) -> tuple[Ints, Ints]:
     """A split that the data dictates can part grouped copies. Those of a test row then leave training."""
-    if COPIES not in table.set_aside:
+    if DUPLICATES not in table.set_aside:
         return train, test
-    copies = table.set_aside[COPIES]
+    copies = table.set_aside[DUPLICATES]
     return train[~np.isin(copies[train], copies[test])], test
 
 
@@ -103,7 +103,7 @@ def plan_splits(
     home: Home, resampling: Resampling, seed: int, summary: DatasetSummary, *, check: bool
 ) -> Splits:
     """With `check`, a data set that cannot be split raises ValueError."""
-    is_by_data = resampling.demands.columns or summary.official_splits or resampling.kind == "time"
+    is_by_data = resampling.requirements.columns or summary.official_splits or resampling.kind == "time"
     table = None
     path = home.table(summary.content_hash) if summary.content_hash else None
     if (is_by_data or summary.has_groups or summary.weights) and path and path.exists():
@@ -139,7 +139,7 @@ def _check(table: Table, resampling: Resampling, count: int) -> None:
     if table.official_splits is not None:
         # A column of folds whose values are train and test has become the one official split.
         is_marked = count == 1 and resampling.column in table.set_aside
-        if not is_marked and (resampling.demands.columns or resampling.kind == "time"):
+        if not is_marked and (resampling.requirements.columns or resampling.kind == "time"):
             raise ValueError(
                 "brings its own splits, which heed neither a column nor time. Set `splits: study`"
             )

@@ -14,7 +14,7 @@ from bench._study.resampling import Resampling, Span
 # Periods of days count from this Monday.
 _MONDAY = np.datetime64("1970-01-05", "us").astype(np.int64)
 # An unfinished period with fewer than this share of the usual rows would weigh on the answer far too much.
-_LEAST_SHARE = 0.25
+_MIN_SHARE = 0.25
 
 
 class Period(NamedTuple):
@@ -102,7 +102,7 @@ def tested_periods(table: Table, resampling: Resampling) -> tuple[list[Period], 
     first = _first_tested(times, resampling)
     periods = periods_of(times, Span.of(str(resampling.period)))
     usual_rows = np.median([each.rows for each in periods[-9:-1]]) if len(periods) > 1 else 0
-    has_just_begun = periods[-1].is_unfinished and periods[-1].rows < _LEAST_SHARE * usual_rows
+    has_just_begun = periods[-1].is_unfinished and periods[-1].rows < _MIN_SHARE * usual_rows
     untested = 0 if first is None else np.searchsorted(times, first)
     # The first period has nothing to train on.
     tested = [each for each in periods[1:] if np.searchsorted(times, each.end) > untested]

@@ -11,9 +11,9 @@ from typing import Any
 from bench._methods import registry
 from bench._methods.boosters import is_from
 from bench._methods.building import import_object, parts_of
-from bench._methods.foreign import keyed_by_class
 from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
+from bench._methods.third_party import keyed_by_class
 from bench._settings import TaskName
 from bench._task import TASKS
 

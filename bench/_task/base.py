@@ -22,8 +22,8 @@ class Predictions:
     """What a learner said of some rows, beside the truth. Classes count by their place in the labels."""
 
     task: Task
-    truth: Array
-    predicted: Array
+    y_true: Array
+    y_pred: Array
     #: Rows by all classes of the data set.
     probabilities: Floats | None = None
     decision_values: Floats | None = None
@@ -31,12 +31,12 @@ class Predictions:
     weights: Floats | None = None
 
     def take(self, rows: Array) -> Predictions:
-        per_row = (self.truth, self.predicted, self.probabilities, self.decision_values, self.weights)
+        per_row = (self.y_true, self.y_pred, self.probabilities, self.decision_values, self.weights)
         taken: list[Any] = [None if each is None else each[rows] for each in per_row]
         return Predictions(self.task, *taken)
 
     def labelled(self, predicted: Array) -> Predictions:
-        return replace(self, predicted=predicted)
+        return replace(self, y_pred=predicted)
 
     def ranked_by(self, decision_values: Floats) -> Predictions:
         return replace(self, decision_values=decision_values)
@@ -53,17 +53,17 @@ class Predictions:
     @cached_property
     def true_rows(self) -> Array:
         """By class. Here and below, a row counts by its weight."""
-        return np.bincount(self.truth, self.weights, len(self.task.labels))
+        return np.bincount(self.y_true, self.weights, len(self.task.labels))
 
     @cached_property
     def predicted_rows(self) -> Array:
-        return np.bincount(self.predicted, self.weights, len(self.task.labels))
+        return np.bincount(self.y_pred, self.weights, len(self.task.labels))
 
     @cached_property
     def right_rows(self) -> Array:
-        is_right = self.truth == self.predicted
+        is_right = self.y_true == self.y_pred
         weights = None if self.weights is None else self.weights[is_right]
-        return np.bincount(self.truth[is_right], weights, len(self.task.labels))
+        return np.bincount(self.y_true[is_right], weights, len(self.task.labels))
 
 
 # None where the rows leave the metric undefined.
@@ -108,7 +108,7 @@ class Task:
         """After `for_training`: the places of the classes that have a training row."""
         return ()
 
-    def coded(self, truth: Array) -> Array:
+    def coded(self, y_true: Array) -> Array:
         """Other rows' target in the model's terms."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class Task:
     def decoded_output(self, output: Floats) -> Floats:
         raise NotImplementedError
 
-    def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
+    def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
         """From a decoded output."""
         raise NotImplementedError
 
@@ -129,15 +129,15 @@ class Task:
 
     def recalled(self, record: Mapping[str, Any]) -> Predictions:
         """The inverse of `stored`. The weights are in the record too."""
-        truth, predicted = record[self.truth_column], record[self.predicted_column]
-        return Predictions(self, truth, predicted, weights=record["test_weights"])
+        y_true, predicted = record[self.truth_column], record[self.predicted_column]
+        return Predictions(self, y_true, predicted, weights=record["test_weights"])
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """All that a guess needs to know of the training rows."""
         raise NotImplementedError
 
     def guess(
-        self, summary: Floats, truth: Array, weights: Floats | None, loss: Loss | None, objective: Objective
+        self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         """No skill: for every row, the one answer that does best on the training rows.
 

@@ -53,11 +53,11 @@ class Classification(Task):
     def _places(self) -> Ints:
         return np.array(self.present, np.int64)
 
-    def coded(self, truth: Array) -> Ints:
+    def coded(self, y_true: Array) -> Ints:
         """A class without a training row is -1."""
         places = np.full(len(self.labels), -1)
         places[self._places] = np.arange(len(self.present))
-        return np.asarray(places[truth])
+        return np.asarray(places[y_true])
 
     def decoded(self, predicted: Array) -> Ints:
         return np.asarray(self._places[predicted])
@@ -67,14 +67,14 @@ class Classification(Task):
         full[:, self._places] = require_finite(output)
         return full
 
-    def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
-        return Predictions(self, truth, output.argmax(axis=1), output, weights=weights)
+    def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
+        return Predictions(self, y_true, output.argmax(axis=1), output, weights=weights)
 
     def stored(self, predictions: Predictions) -> dict[str, Array | None]:
         probabilities = predictions.probabilities
         return {
-            self.truth_column: predictions.truth.astype(np.int32),
-            self.predicted_column: predictions.predicted.astype(np.int32),
+            self.truth_column: predictions.y_true.astype(np.int32),
+            self.predicted_column: predictions.y_pred.astype(np.int32),
             self.output_column: None if probabilities is None else probabilities.astype(np.float32).ravel(),
         }
 
@@ -89,7 +89,7 @@ class Classification(Task):
         return np.bincount(target, weights, len(self.labels)).astype(np.float64)
 
     def guess(
-        self, summary: Floats, truth: Array, weights: Floats | None, loss: Loss | None, objective: Objective
+        self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         """Its probabilities are the class shares."""
         shares = summary / summary.sum()
@@ -102,7 +102,7 @@ class Classification(Task):
             ]
             label = largest_first[int(np.argmin([np.inf if each is None else each for each in losses]))]
         return Predictions(
-            self, truth, np.full(len(truth), label), np.tile(shares, (len(truth), 1)), None, weights
+            self, y_true, np.full(len(y_true), label), np.tile(shares, (len(y_true), 1)), None, weights
         )
 
     def as_given(self, target: Array) -> Array:
@@ -110,9 +110,9 @@ class Classification(Task):
         return np.asarray((labels.astype(str) if labels.dtype == object else labels)[target])
 
     def made_up(self) -> Predictions:
-        truth = np.arange(4 * len(self.labels)) % len(self.labels)
+        y_true = np.arange(4 * len(self.labels)) % len(self.labels)
         return self.predictions(
-            truth, np.random.default_rng(0).dirichlet(np.ones(len(self.labels)), len(truth))
+            y_true, np.random.default_rng(0).dirichlet(np.ones(len(self.labels)), len(y_true))
         )
 
 

@@ -13,7 +13,7 @@ from bench._task.base import Loss, Objective, Predictions, Task, require_finite
 # A coded target keeps this many binary places. A change of unit then leaves it exactly as it was.
 _PLACES = 2.0**20
 # A Poisson mean is above 0. This is the least, as a share of the target's mean.
-_LEAST_MEAN = 1e-3
+_MIN_MEAN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -44,24 +44,24 @@ class Regression(Task):
     def strata(self, target: Array) -> Ints:
         return np.zeros(len(target), np.int64)
 
-    def coded(self, truth: Array) -> Floats:
-        values = np.log1p(truth) if self.objective == "log" else truth
+    def coded(self, y_true: Array) -> Floats:
+        values = np.log1p(y_true) if self.objective == "log" else y_true
         return np.asarray(np.round((values - self.centre) / self.scale * _PLACES) / _PLACES)
 
     def decoded(self, predicted: Array) -> Floats:
         if self.objective == "poisson":
-            predicted = np.maximum(predicted, _LEAST_MEAN)
+            predicted = np.maximum(predicted, _MIN_MEAN)
         values = require_finite(predicted * self.scale + self.centre)
         return np.expm1(values.clip(0, 700)) if self.objective == "log" else values
 
     def decoded_output(self, output: Floats) -> Floats:
         return self.decoded(output)
 
-    def predictions(self, truth: Array, output: Floats, weights: Floats | None = None) -> Predictions:
-        return Predictions(self, truth, output[:, 0], weights=weights)
+    def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
+        return Predictions(self, y_true, output[:, 0], weights=weights)
 
     def stored(self, predictions: Predictions) -> dict[str, Array | None]:
-        return {self.truth_column: predictions.truth, self.predicted_column: predictions.predicted}
+        return {self.truth_column: predictions.y_true, self.predicted_column: predictions.y_pred}
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """The best constant under each objective."""
@@ -76,10 +76,10 @@ class Regression(Task):
         return np.array([best[objective] for objective in get_args(Objective)])
 
     def guess(
-        self, summary: Floats, truth: Array, weights: Floats | None, loss: Loss | None, objective: Objective
+        self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         value = summary[get_args(Objective).index(objective)]
-        return Predictions(self, truth, np.full(len(truth), value), weights=weights)
+        return Predictions(self, y_true, np.full(len(y_true), value), weights=weights)
 
     def made_up(self) -> Predictions:
         return Predictions(self, *np.random.default_rng(0).uniform(1, 2, (2, 12)))

@@ -19,14 +19,14 @@ from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods.building import import_object
 from bench._methods.cache import DEFAULT_BYTES, Cache
-from bench._pipeline.cell import Cell
+from bench._pipeline.split_context import SplitContext
 from bench._secrets import expanded_settings, masked, masked_settings
 from bench._store.records import Record, as_dicts, read_records, records_table, write_records
 from bench._study.identity import learner_hash
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
 from bench._worker.environment import ReadFiles
-from bench._worker.job import cell_of, failure_record, run_job
+from bench._worker.job import context_of_job, failure_record, run_job
 from bench._worker.orders import Job, Plan, Workspace
 
 BETWEEN_JOBS = -1
@@ -68,7 +68,7 @@ def run_chunk(
     places = {job.pipeline for job in own.values()}
     # A user's code may read files, whose content its results then depend on.
     read_files = ReadFiles(workspace.root) if any(_has_own_code(plan, at) for at in places) else None
-    _import_foreign_code(plan, places)
+    _import_third_party_code(plan, places)
     unmerged: dict[Path, pa.Table] = {}
     unmerged_bytes = 0
     warm: set[int] = set()
@@ -77,7 +77,7 @@ def run_chunk(
         if current is None or job.table != current.table:
             table = Table.read(workspace.table(job.table))
         if current is None or _place_of(job) != _place_of(current):
-            cell = cell_of(plan, table, job, Cache(cache_bytes))
+            cell = context_of_job(plan, table, job, Cache(cache_bytes))
         current = job
         journal.note(journal_path, journal.STARTED, job.key)
         if position in failures:
@@ -131,21 +131,21 @@ def _company(pipeline: Pipeline) -> str:
     Other people's code can change any setting of its process, even by being imported. So it meets no other
     learner or step of that kind, nor a job that does without it.
     """
-    learner = learner_hash(pipeline) if pipeline.foreign_names() else None
+    learner = learner_hash(pipeline) if pipeline.third_party_names() else None
     steps = {
         step: [names, step_part(pipeline.fixed, step)]
         for step in pipeline.own_steps
-        if (names := pipeline.foreign_names(step))
+        if (names := pipeline.third_party_names(step))
     }
     return digest(learner, steps)
 
 
-def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
+def _import_third_party_code(plan: Plan, places: Iterable[int]) -> None:
     """A class or a variable that is missing here is a fault of the installation, not a learner's result."""
     for pipeline in (plan.pipelines[place] for place in places):
         # This also makes the secrets known, to be masked in what a learner says.
         masked_settings(expanded_settings([pipeline.fixed, pipeline.described_space()]), are_parameters=True)
-        names = [name for step in (None, *pipeline.own_steps) for name in pipeline.foreign_names(step)]
+        names = [name for step in (None, *pipeline.own_steps) for name in pipeline.third_party_names(step)]
         for name in filter(
             None,
             [
@@ -159,7 +159,7 @@ def _import_foreign_code(plan: Plan, places: Iterable[int]) -> None:
 
 
 def _attempt(
-    plan: Plan, cell: Cell, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
+    plan: Plan, cell: SplitContext, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
 ) -> Record:
     started = time.process_time()
     try:

@@ -16,7 +16,7 @@ _LONGEST_SILENCE_SECONDS = 1.0
 # A call is repeated at least three times if it is short, and up to five while all fit in the budget.
 SHORT_SECONDS = 0.02
 _BUDGET_SECONDS = 0.005
-_LEAST_CALLS, _MOST_CALLS = 3, 5
+_MIN_CALLS, _MAX_CALLS = 3, 5
 # Beyond this, what a first call spends on imports and page faults no longer matters.
 _COLD_MATTERS_SECONDS = 2.0
 
@@ -100,7 +100,7 @@ def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
             continue
         walls.append(wall)
         cpus.append(cpu)
-        enough = len(walls) >= _LEAST_CALLS and sum(walls) >= _BUDGET_SECONDS
-        if enough or walls[0] >= SHORT_SECONDS or len(walls) == _MOST_CALLS:
+        enough = len(walls) >= _MIN_CALLS and sum(walls) >= _BUDGET_SECONDS
+        if enough or walls[0] >= SHORT_SECONDS or len(walls) == _MAX_CALLS:
             spread = max(walls) - min(walls) if len(walls) > 1 else None
             return value, Timing(statistics.median(walls), statistics.median(cpus), spread)

@@ -16,10 +16,11 @@ from bench._datasets.table import Table
 from bench._methods import registry
 from bench._methods.cache import Cache, Scope
 from bench._methods.features import Coding
-from bench._pipeline.cell import Cell
-from bench._pipeline.choosing import Choices, choose, mix, recall
-from bench._pipeline.explaining import importances, score_with_share
 from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.importance import importances, score_with_share
+from bench._pipeline.preprocessing import prepared_for
+from bench._pipeline.selection import SearchResult, choose, fit_ensemble, restore
+from bench._pipeline.split_context import SplitContext
 from bench._store.records import Record
 from bench._study.identity import method_hash
 from bench._study.protocol import Pipeline
@@ -31,7 +32,7 @@ from bench._worker.orders import Job, Plan
 
 _LONGEST_MESSAGE = 2000
 _LONGEST_WARNING = 300
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 # These are for the authors of the code, and say nothing of the fit.
 _IGNORED_WARNINGS = (
     DeprecationWarning,
@@ -45,22 +46,21 @@ _EXACT = ("auc", "cross_entropy")
 _TIMES = ("train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds")
 
 
-def cell_of(plan: Plan, table: Table, job: Job, cache: Cache) -> Cell:
+def context_of_job(plan: Plan, table: Table, job: Job, cache: Cache) -> SplitContext:
     view = plan.views[job.view]
-    return Cell(
-        table,
+    return SplitContext(
+        replace(table, schema=view.table_schema or table.schema),
         plan.resampling,
         plan.seed,
         job.iteration,
         Scope(cache),
-        view.column_types,
         view.positive,
         clock=awake_seconds,
     )
 
 
 def run_job(
-    plan: Plan, cell: Cell, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
+    plan: Plan, split: SplitContext, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
 ) -> Record:
     """Raises whatever the learner raises.
 
@@ -69,32 +69,34 @@ def run_job(
     """
     started, pipeline = time.process_time(), plan.pipelines[job.pipeline]
     if pipeline.members:
-        choices, predictions, record = _mixed(cell, pipeline, members or {})
+        choices, predictions, record = _mixed(split, pipeline, members or {})
         record["member_runs"] = " ".join(each["run_id"] for each in (members or {}).values())
-        fitted = Fitter(cell, pipeline, choices).fit() if plan.explain.importance else None
+        fitted = Fitter(split, pipeline, choices).fit() if plan.explain.importance else None
     else:
         is_member = any(pipeline in each.members.values() for each in plan.ensembles)
-        choices, predictions, record, fitted = _fitted(cell, pipeline, warm=warm, as_member=is_member)
-    record |= _scored(plan, cell, job, predictions) | _of_choices(plan, cell, pipeline, choices)
+        choices, predictions, record, fitted = _fitted(split, pipeline, warm=warm, as_member=is_member)
+    record |= _scored(plan, split, job, predictions) | _of_choices(plan, split, pipeline, choices)
     with warnings.catch_warnings(action="ignore"):
-        record |= _explained(plan, cell, pipeline, fitted)
+        record |= _explained(plan, split, pipeline, fitted)
     return record | {
         "status": "ok",
         "warnings": [
             _plain(text, _LONGEST_WARNING) for text in (*choices.tuned.warnings, *record["warnings"])
         ],
-        "attributes": cell.shared.get("attributes", lambda: _attributes(cell)),
+        "attributes": split.shared.get("attributes", lambda: _attributes(split)),
         "job_cpu_seconds": time.process_time() - started,
     }
 
 
-def failure_record(plan: Plan, cell: Cell, job: Job, status: str, message: str, cpu_seconds: float) -> Record:
+def failure_record(
+    plan: Plan, split: SplitContext, job: Job, status: str, message: str, cpu_seconds: float
+) -> Record:
     """The learner's failure, scored as a guess."""
-    task, pipeline = cell.task, plan.pipelines[job.pipeline]
+    task, pipeline = split.task, plan.pipelines[job.pipeline]
     loss = pipeline.rule_for.method().loss_of if pipeline.rule_for else None
-    summary = task.summary(*cell.truth(cell.train_rows))
-    guess = task.guess(summary, *cell.truth(cell.test_rows), loss, pipeline.objective or "squared")
-    return _scored(plan, cell, job, guess) | {
+    summary = task.summary(*split.targets(split.train_rows))
+    guess = task.guess(summary, *split.targets(split.test_rows), loss, pipeline.objective or "squared")
+    return _scored(plan, split, job, guess) | {
         "status": status,
         "message": _plain(message, _LONGEST_MESSAGE),
         "warnings": [],
@@ -103,18 +105,18 @@ def failure_record(plan: Plan, cell: Cell, job: Job, status: str, message: str, 
 
 
 def _fitted(
-    cell: Cell, pipeline: Pipeline, *, warm: bool, as_member: bool
-) -> tuple[Choices, Predictions, Record, FittedPipeline]:
+    split: SplitContext, pipeline: Pipeline, *, warm: bool, as_member: bool
+) -> tuple[SearchResult, Predictions, Record, FittedPipeline]:
     started = awake_seconds()
-    choices = choose(cell, pipeline, as_member=as_member)
+    choices = choose(split, pipeline, as_member=as_member)
     has_folds = pipeline.is_tuned or choices.out_of_fold is not None
     record: Record = {"tuning_seconds": max(0.0, awake_seconds() - started) if has_folds else 0.0}
-    fitter, test = Fitter(cell, pipeline, choices), cell.raw.take(cell.test_rows).ready(pipeline)
+    fitter, test = Fitter(split, pipeline, choices), prepared_for(pipeline, split.raw.take(split.test_rows))
     with warnings.catch_warnings(record=True, action="always") as caught:
         fitted, training = timed(fitter.fit, warm=warm)
         fitted.finish()
         _, predicting = timed(lambda: fitted.predict(test), warm=warm)
-        predictions = fitted.predictions(test, *cell.truth(cell.test_rows))
+        predictions = fitted.predictions(test, *split.targets(split.test_rows))
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
     notes = list(fitted.notes)
@@ -127,25 +129,26 @@ def _fitted(
 
 
 def _mixed(
-    cell: Cell, pipeline: Pipeline, stored: Mapping[str, Record]
-) -> tuple[Choices, Predictions, Record]:
+    split: SplitContext, pipeline: Pipeline, stored: Mapping[str, Record]
+) -> tuple[SearchResult, Predictions, Record]:
     """An ensemble, from its members' records. Its times are theirs and its own."""
     records: dict[str, Record] = {}
-    chosen: dict[str, Choices | str] = {}
+    chosen: dict[str, SearchResult | str] = {}
     for name, member in pipeline.members.items():
         try:
-            chosen[name], records[name] = _member(cell, member, stored.get(name))
+            chosen[name], records[name] = _member(split, member, stored.get(name))
         except Exception as error:
             chosen[name] = str(error)
     started = awake_seconds()
-    choices = mix(cell, pipeline, chosen)
+    choices = fit_ensemble(split, pipeline, chosen)
     used = {name: records[name] for name in choices.members}
     output = sum(
-        weight * np.asarray(used[name][cell.task.output_column], np.float64).reshape(len(cell.test_rows), -1)
+        weight
+        * np.asarray(used[name][split.task.output_column], np.float64).reshape(len(split.test_rows), -1)
         for name, (_, weight) in choices.members.items()
     )
-    truth, weights = cell.truth(cell.test_rows)
-    predictions = cell.task.predictions(truth, choices.decision.calibrated(np.asarray(output)), weights)
+    y_true, weights = split.targets(split.test_rows)
+    predictions = split.task.predictions(y_true, choices.decision.calibrated(np.asarray(output)), weights)
     if choices.decision.sets_classes:
         predictions = predictions.labelled(choices.decision.classes(np.asarray(predictions.probabilities)))
     record: Record = {column: sum(each[column] for each in used.values()) for column in _TIMES}
@@ -153,29 +156,29 @@ def _mixed(
     return choices, predictions, record | {"tuning_seconds": searching, "warnings": []}
 
 
-def _member(cell: Cell, member: Pipeline, record: Record | None) -> tuple[Choices, Record]:
+def _member(split: SplitContext, member: Pipeline, record: Record | None) -> tuple[SearchResult, Record]:
     """What its record lacks is computed here."""
     if record is not None and record["status"] != "ok":
         raise ValueError(record["message"])
-    if record is None or record[cell.task.output_column] is None:
-        choices, predictions, record, _ = _fitted(cell, member, warm=True, as_member=True)
-        return choices, record | cell.task.stored(predictions)
+    if record is None or record[split.task.output_column] is None:
+        choices, predictions, record, _ = _fitted(split, member, warm=True, as_member=True)
+        return choices, record | split.task.stored(predictions)
     started, known = awake_seconds(), record["out_of_fold"]
-    known = None if known is None else np.reshape(known, (len(cell.train_rows), -1))
-    choices = recall(cell, member, json.loads(record["params"]), known)
+    known = None if known is None else np.reshape(known, (len(split.train_rows), -1))
+    choices = restore(split, member, json.loads(record["params"]), known)
     is_added = known is None and not (member.is_tuned or member.decides)
     return choices, record | {
         "tuning_seconds": record["tuning_seconds"] + is_added * (awake_seconds() - started)
     }
 
 
-def _attributes(cell: Cell) -> int:
+def _attributes(split: SplitContext) -> int:
     """The training rows' columns after one-hot coding, whether or not the learner takes them so."""
-    is_categorical = np.array([levels is not None for levels in cell.table.levels])
-    return int(np.maximum(Coding.learn(cell.table.values[cell.train_rows], is_categorical).levels, 1).sum())
+    is_categorical = np.array([levels is not None for levels in split.table.levels])
+    return int(np.maximum(Coding.learn(split.table.values[split.train_rows], is_categorical).levels, 1).sum())
 
 
-def _of_choices(plan: Plan, cell: Cell, pipeline: Pipeline, choices: Choices) -> Record:
+def _of_choices(plan: Plan, split: SplitContext, pipeline: Pipeline, choices: SearchResult) -> Record:
     metric, tuned, rule = pipeline.tuned_by.method(), choices.tuned, choices.decision.rule
 
     def as_score(loss: float | None) -> float | None:
@@ -188,8 +191,8 @@ def _of_choices(plan: Plan, cell: Cell, pipeline: Pipeline, choices: Choices) ->
         "inner_score": as_score(tuned.loss),
         "cut_short": tuned.cut_short,
         "calibrated": choices.decision.calibration is not None,
-        "threshold": rule and rule.threshold(cell.task),
-        "decision_rule": rule and json.dumps(rule.describe(cell.task)),
+        "threshold": rule and rule.threshold(split.task),
+        "decision_rule": rule and json.dumps(rule.describe(split.task)),
         "ensemble_weights": json.dumps(tuned.chosen["weights"]) if pipeline.members else None,
     }
     if "traces" in plan.outputs and tuned.trace:
@@ -198,21 +201,21 @@ def _of_choices(plan: Plan, cell: Cell, pipeline: Pipeline, choices: Choices) ->
     return record
 
 
-def _explained(plan: Plan, cell: Cell, pipeline: Pipeline, fitted: FittedPipeline | None) -> Record:
-    explain, metric = plan.explain, plan.metrics[cell.task.name].method()
-    features = [each.name for each in cell.column_types]
+def _explained(plan: Plan, split: SplitContext, pipeline: Pipeline, fitted: FittedPipeline | None) -> Record:
+    explain, metric = plan.explain, plan.metrics[split.task.name].method()
+    features = split.table.columns
     record: Record = {
-        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(cell.positive), features)]
+        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(split.positive), features)]
     }
     if explain.importance and fitted is not None:
-        found = importances(cell, fitted, metric)
+        found = importances(split, fitted, metric)
         record["importance_features"] = [
-            json.dumps([cell.column_types[place].name for place in each.columns]) for each in found
+            json.dumps([features[place] for place in each.columns]) for each in found
         ]
         record["importance_values"] = [each.value for each in found]
         record["importance_errors"] = [each.error for each in found]
     if explain.curve and pipeline.builtin != registry.FITTED_MODEL:
-        points = [score_with_share(cell, pipeline, share, metric) for share in explain.curve]
+        points = [score_with_share(split, pipeline, share, metric) for share in explain.curve]
         record |= {
             "curve_shares": explain.curve,
             "curve_rows": [rows for rows, _ in points],
@@ -221,16 +224,16 @@ def _explained(plan: Plan, cell: Cell, pipeline: Pipeline, fitted: FittedPipelin
     return record
 
 
-def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Record:
-    table, pipeline, task = cell.table, plan.pipelines[job.pipeline], cell.task
+def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions) -> Record:
+    table, pipeline, task = split.table, plan.pipelines[job.pipeline], split.task
     record: Record = {
-        **_scores(plan, cell, predictions),
+        **_scores(plan, split, predictions),
         "job_key": job.key,
         "run_id": plan.run_id,
-        "train_rows": len(cell.train_rows),
-        "test_rows": len(cell.test_rows),
+        "train_rows": len(split.train_rows),
+        "test_rows": len(split.test_rows),
         "classes": table.classes,
-        "training_summary": task.summary(*cell.truth(cell.train_rows)),
+        "training_summary": task.summary(*split.targets(split.train_rows)),
         "test_weights": predictions.weights,
         "modelled_seconds": job.modelled_seconds,
         "method": method_hash(pipeline),
@@ -246,20 +249,20 @@ def _scored(plan: Plan, cell: Cell, job: Job, predictions: Predictions) -> Recor
     if "predictions" not in plan.outputs:
         # The score of a guess still needs the truth.
         return record | {task.truth_column: stored[task.truth_column]}
-    groups = cell.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
-    record["test_row"] = cell.test_rows.astype(np.int32)
+    groups = split.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
+    record["test_row"] = split.test_rows.astype(np.int32)
     if groups is not None:
-        record["test_groups"] = groups[cell.test_rows].astype(np.int32)
+        record["test_groups"] = groups[split.test_rows].astype(np.int32)
     return record | stored
 
 
-def _scores(plan: Plan, cell: Cell, predictions: Predictions) -> Record:
+def _scores(plan: Plan, split: SplitContext, predictions: Predictions) -> Record:
     """From the probabilities as they are stored, so that computing one later gives the same value."""
     exact = predictions.probabilities
     stored = None if exact is None else exact.astype(np.float32).astype(np.float64)
     as_stored, scores = replace(predictions, probabilities=stored, decision_values=None), {}
-    for metric in (*registry.builtin_metrics(cell.task.name), plan.metrics[cell.task.name].method()):
-        score_id = metric.score_id(cell.positive)
+    for metric in (*registry.builtin_metrics(split.task.name), plan.metrics[split.task.name].method()):
+        score_id = metric.score_id(split.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:
             with suppress(Exception):
@@ -274,7 +277,7 @@ def _distinct(caught: Iterable[warnings.WarningMessage]) -> list[str]:
         if not issubclass(each.category, _IGNORED_WARNINGS):
             paragraph = str(each.message).strip().partition("\n\n")[0]
             texts.append(f"{each.category.__name__}: {' '.join(paragraph.split())}")
-    return list(dict.fromkeys(texts))[:_MOST_WARNINGS]
+    return list(dict.fromkeys(texts))[:_MAX_WARNINGS]
 
 
 def _plain(text: str, longest: int) -> str:

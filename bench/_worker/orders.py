@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from bench._datasets.column_types import ColumnType
+from bench._columns.schema import Schema
 from bench._study.metric import ERROR, ResolvedMetric
 from bench._study.protocol import Explain, Pipeline
 from bench._study.resampling import Resampling
@@ -28,7 +28,7 @@ class TableView(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    column_types: tuple[ColumnType, ...] = ()
+    table_schema: Schema | None = None
     positive: str | None = None
 
 

@@ -22,7 +22,7 @@ from bench._worker.chunk import BETWEEN_JOBS, Failure, Pulse, run_chunk
 from bench._worker.orders import Job, Plan, Workspace
 
 _WATCH_SECONDS = 0.02
-_FIRST_SIGN_SECONDS, _MOST_SECONDS_BETWEEN_SIGNS = 2.0, 30.0
+_FIRST_SIGN_SECONDS, _MAX_SECONDS_BETWEEN_SIGNS = 2.0, 30.0
 # The exit code of a process that leaves the rest of its chunk to a fresh one.
 _MORE_JOBS_LEFT = 75
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -122,7 +122,7 @@ class _Worker:
             self._position, self._next_sign = position, _FIRST_SIGN_SECONDS
         elif position != BETWEEN_JOBS and self._job_seconds > self._next_sign:
             # Ever less often, as a cluster's file system serves thousands of workers.
-            self._next_sign += min(max(self._next_sign / 10, 1), _MOST_SECONDS_BETWEEN_SIGNS)
+            self._next_sign += min(max(self._next_sign / 10, 1), _MAX_SECONDS_BETWEEN_SIGNS)
             journal.show_alive(self._sign_of_life, self._jobs[position].key, self._job_seconds)
 
     def _can_go_on(self, code: int, peak_megabytes: float) -> bool:

@@ -12,13 +12,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bench._datasets.errors import TransientError, UnavailableError, cause_of
-from bench._datasets.sources.folders import copy_files, store_errors
-from bench._datasets.sources.listing import Listing
-from bench._datasets.sources.queries import copy_rows
 from bench._errors import InputError
 from bench._home import Home
 from bench._secrets import remember
+from bench._sources.errors import TransientError, UnavailableError, cause_of
+from bench._sources.folders import copy_files, store_errors
+from bench._sources.listing import Listing
+from bench._sources.queries import copy_rows
 from benchgrid_airflow._environment import helper_environment
 
 _REPLY = "reply.json"

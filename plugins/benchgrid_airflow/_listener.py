@@ -21,7 +21,7 @@ _LONGEST_NOTE = 1000
 _USED_BY_TASKS = (
     "bench._runs.planning.planner",
     "bench._runs.driving.finishing",
-    "bench._analysis.stages",
+    "bench._analysis_stages",
     "bench._report.build",
     "sklearn.base",
     "numba",

@@ -16,7 +16,7 @@ from bench._hashing import digest
 from bench._runs.outcome import Outcome
 from bench._secrets import expanded_settings, masked, masked_settings
 from bench._study.operations import Notification, Occasion
-from bench._study.own_code import imported
+from bench._study.user_code import imported
 from benchgrid_airflow._context import command_request, current_place, say
 from benchgrid_airflow._messages import Message
 from benchgrid_airflow._outlines import dag_id_of

@@ -11,11 +11,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from bench._atomic import write_text
-from bench._datasets.spec import plain_name
 from bench._errors import BenchgridError, InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._secrets import masked, masked_settings
+from bench._sources.spec import plain_name
 from bench._study.loading import find_study, load_study, study_paths
 from bench._study.operations import AirflowLabels, AssetSchedule, Notification
 from bench._study.spec import Study

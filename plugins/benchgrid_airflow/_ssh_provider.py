@@ -74,7 +74,7 @@ class ProviderShell:
         jump = ssh_config.jump_host(settings, _configured(settings).get("proxyjump"))
         _pin_host_key(hook, address)
         try:
-            if jump and jumps < ssh_config.MOST_JUMPS:
+            if jump and jumps < ssh_config.MAX_JUMPS:
                 self._connect(_hook_for(jump), jump, jumps + 1)
                 hook.host_proxy = (
                     self._clients[-1]

@@ -147,23 +147,23 @@ def load(benchgrid_run: str) -> None:
 
 @task
 def statistics(benchgrid_run: str) -> None:
-    from bench._analysis import stages
+    from bench import _analysis_stages
 
     with stage() as home:
-        stages.statistics(home, benchgrid_run)
+        _analysis_stages.statistics(home, benchgrid_run)
 
 
 @task
 def time_analysis(benchgrid_run: str) -> None:
-    from bench._analysis import stages
+    from bench import _analysis_stages
 
     with stage() as home:
-        stages.time_analysis(home, benchgrid_run)
+        _analysis_stages.time_analysis(home, benchgrid_run)
 
 
 @task
 def publish(benchgrid_run: str) -> None:
-    from bench._model.publishing import publish_choice
+    from bench._publishing.stage import publish_choice
     from bench._runs.driving import finishing
 
     with stage() as home:

@@ -114,14 +114,14 @@ class Warden:
 
     def _cancel(self, state: RunState) -> None:
         from bench._runs.driving.closing import cancel
-        from bench._store.database import publish
+        from bench._store.database import refresh_database
 
         cancel(self._home, state.run_id)
-        publish(self._home)
+        refresh_database(self._home)
 
     def _end(self, state: RunState, dag_run: tuple[str, str], status: DagRunStatus | None) -> None:
         from bench._runs.driving.closing import release
-        from bench._store.database import publish
+        from bench._store.database import refresh_database
 
         if status is None:
             cause = "its DAG run was deleted"
@@ -136,7 +136,7 @@ class Warden:
         for mark in (run.pause_path, run.attendant_path):
             mark.unlink(missing_ok=True)
         shutil.rmtree(driver_folder(self._home, str(state.driver)), ignore_errors=True)
-        publish(self._home)
+        refresh_database(self._home)
 
 
 def main(scheduler: int) -> None:

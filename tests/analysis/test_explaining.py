@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import bench
-from bench._analysis.stages import judged
+from bench._analysis_stages import analysed_run
 from bench._report.answer import answer
 from bench._store.result_rows import Importance, SubgroupScore
 from tests.support.studies import rows, troubled, write_study
@@ -74,7 +74,7 @@ def test_explanations_agree_with_scikit_learn_and_leave_the_scores_alone(home, t
     for part in ("relies most on 'strong'", "are closely related", "worse where region is 2", "region 3 ("):
         assert part in why
     # Importances are in the study's metric, and are not passed off as another's.
-    by_another = judged(home, result.run_id, "brier")
+    by_another = analysed_run(home, result.run_id, "brier")
     assert (by_another.rows(Importance), len(by_another.rows(SubgroupScore))) == ([], 3)
 
 

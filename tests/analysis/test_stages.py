@@ -7,7 +7,7 @@ import pytest
 from bench._analysis.stored import StoredRun
 from bench._errors import BenchgridError, InputError
 from bench._report.answer import summary
-from bench._store.database import connect, publish
+from bench._store.database import connect, refresh_database
 from bench._store.views import ANALYSIS_VIEWS
 from tests.support.synthetic import Learner, Study, add_run, alarms, failure, leaderboard
 
@@ -156,7 +156,7 @@ def test_a_run_without_results_replaces_the_older_one_in_the_views(home):
     add_run(home, Study(THREE))
     add_run(home, Study(THREE, name="other"))
     run = add_run(home, Study(THREE, seed=2), lost=lambda job: True, state="cancelled")
-    publish(home)
+    refresh_database(home)
     assert (leaderboard(home, run), alarms(home, run)) == ([], [])
     assert "no results" in summary(home, run)[0]
     assert query(home, "SELECT learner FROM choices WHERE study = 'made-up'") == [(None,)]
@@ -167,7 +167,7 @@ def test_a_run_without_results_replaces_the_older_one_in_the_views(home):
 
 def test_asking_too_early_or_for_an_unknown_run_says_so(home):
     run = add_run(home, Study(THREE), stages=())
-    publish(home)
+    refresh_database(home)
     with pytest.raises(BenchgridError, match="has not been analysed"):
         summary(home, run)
     with pytest.raises(InputError, match="no run 'other'"):
@@ -176,8 +176,8 @@ def test_asking_too_early_or_for_an_unknown_run_says_so(home):
 
 def test_both_stages_can_run_at_once(home):
     run = add_run(home, Study(THREE), stages=())
-    publish(home)
-    code = "import bench._analysis.stages as s, bench._home as h; s.{}(h.Home.open(), {!r})"
+    refresh_database(home)
+    code = "import bench._analysis_stages as s, bench._home as h; s.{}(h.Home.open(), {!r})"
     stages = [
         subprocess.Popen([sys.executable, "-c", code.format(name, run)])
         for name in ("statistics", "time_analysis")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench._analysis.stages import judged
+from bench._analysis_stages import analysed_run
 from bench._report.answer import answer
 from tests.support.studies import write_study
 from tests.support.synthetic import Learner, Study, failure, leaderboard
@@ -137,7 +137,7 @@ def test_error_on_imbalanced_classes_is_doubted_first(runs):
     first, _, command = answer(runs.home, run)[:3]
     assert (first.is_warning, "5% of the rows are 'yes'" in first.text) == (True, True)
     assert command.text.endswith(f"benchgrid report {runs.name}made-up --metric balanced_accuracy")
-    assert not judged(runs.home, run, "auc").baselines["iris"].hides_rare_class
+    assert not analysed_run(runs.home, run, "auc").baselines["iris"].hides_rare_class
 
 
 def test_doubts_about_the_data_stand_before_the_answer(runs):

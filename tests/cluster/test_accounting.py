@@ -8,7 +8,7 @@ import pytest
 from bench import IncompleteRunError
 from bench._home import Home
 from bench._runs.driving import closing, finishing, reconciling
-from tests.support.accounting_lab import MOST_SUBMITTED, AccountingLab
+from tests.support.accounting_lab import MAX_SUBMITTED, AccountingLab
 from tests.support.slurm_lab import running_lab
 from tests.support.studies import compute, plan_run, rows, scores, wait_for, write_study
 
@@ -86,7 +86,7 @@ def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, ga
     assert scores(home) == scores(calm)
     assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(12, 12)]
     assert [(each.interruptions, each.strikes) for each in state.setbacks.values()] == [(1, 0)]
-    assert max(queued) == MOST_SUBMITTED
+    assert max(queued) == MAX_SUBMITTED
     assert lab.node_states()[1].startswith("down")
     ends = wait_for(lambda: "NODE_FAIL" in (ends := lab.slurm("sacct", "-DXnPo", "State,NodeList")) and ends)
     assert {"NODE_FAIL|node2", "COMPLETED|node1"} <= set(ends.split())

@@ -10,7 +10,7 @@ import bench
 from bench._cluster.local import available_cores
 from bench._runs.driving import reconciling
 from tests.support import sprawling
-from tests.support.cells import PRESETS
+from tests.support.jobs import PRESETS
 from tests.support.studies import compute, plan_run, rows, write_study
 
 

@@ -4,10 +4,11 @@ from itertools import count
 import pytest
 
 from bench._datasets.prepare import fetch_in_detail
-from bench._datasets.sources import transfer
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.table import Table
 from bench._errors import InputError
+from bench._sources import transfer
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from tests.support.mirror import serve
 
 
@@ -18,9 +19,13 @@ class Read:
         self.prepared = prepared
         self.summary = prepared.summary
         self.hash = prepared.summary.content_hash
-        self.table = Table.read(home.table(self.hash))
+        self.table = Table.read(home.table(self.hash), prepared.summary.table_schema)
         self.warnings = "\n".join(prepared.summary.warnings)
-        self.decisions = "\n".join(prepared.summary.decisions)
+        self.notes = "\n".join(prepared.summary.notes)
+
+    @property
+    def categorical(self):
+        return [name for name, levels in zip(self.table.columns, self.table.levels, strict=True) if levels]
 
     def column(self, name):
         """The cells as numbers or texts, with None where one is missing."""
@@ -34,10 +39,12 @@ class Read:
 def read(tmp_path, home):
     numbers = count()
 
-    def read(content, demands=None, **settings):
+    def read(content, requirements=None, **settings):
         path = tmp_path / f"file{next(numbers)}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        [prepared] = fetch_in_detail(DatasetSpec(path=path, **settings), home, demands or Demands())
+        [prepared] = fetch_in_detail(
+            DatasetSpec(path=path, **settings), home, requirements or SplitRequirements()
+        )
         return Read(prepared, home)
 
     return read

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from bench._datasets.catalog import load_catalog
-from bench._datasets.errors import UnavailableError
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.sources import from_catalog
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
+from bench._sources import from_catalog
+from bench._sources.catalog import load_catalog
+from bench._sources.errors import UnavailableError
+from bench._sources.spec import DatasetSpec
 from tests.support.mirror import serve_mirror
 from tests.support.needs import shared
 

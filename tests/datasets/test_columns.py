@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from bench._datasets.prepare import describe
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._errors import InputError
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from bench._yaml import parse_yaml
 
 RANDOM = np.random.default_rng(0)
@@ -24,8 +25,8 @@ def test_labels_and_levels_stay_as_typed(read):
     assert result.column("zip") == ["01067", "1067", "80331", "01067"]
     assert result.column("level") == ["None", "NA", "null", "x"]
     assert result.table.classes == ("01", "1", "NA", "None")
-    assert "numeric: [zip]" in result.warnings
-    assert "'01', '1' count as different" in result.warnings
+    assert "numeric: [zip]" in result.notes
+    assert "'01', '1' count as different" in result.notes
 
 
 def test_missing_markers_among_numbers(read):
@@ -49,10 +50,10 @@ def test_the_marks_of_people_and_spreadsheets_are_missing_among_numbers_only(mar
     [[f"PC {n}" for n in range(15)], ["A/5 21", "C85", "V57"] * 2, list("ABCDEFGHJK")],
     ids=["tickets", "few", "letters"],
 )
-def test_numbers_with_many_codes_are_a_category_with_a_warning(codes, read):
+def test_numbers_with_many_codes_are_a_category_with_a_note(codes, read):
     result = read(table(ticket=[*range(3000, 3060 - len(codes)), *codes]), keep=["ticket"])
-    assert result.prepared.categorical == ("ticket",)
-    assert "'ticket' mixes numbers with codes" in result.warnings
+    assert result.categorical == ["ticket"]
+    assert "'ticket' mixes numbers with codes" in result.notes
 
 
 @pytest.mark.parametrize("form", ["{} kg", "<{}", "{}-Jan", "{}*"])
@@ -67,16 +68,16 @@ def test_labels_in_classes_stay_as_typed(read, refusal):
     assert "unknown label '2.10'" in refusal(content.replace("2.10", "2.1"), classes=classes)
 
 
-def test_a_scale_with_words_is_a_category_with_a_warning(read):
+def test_a_scale_with_words_is_a_category_with_a_note(read):
     result = read(table(doors=["2", "3", "4", "5more"] * 15))
-    assert result.prepared.categorical == ("doors",)
-    assert "mixes numbers with words" in result.warnings
+    assert result.categorical == ["doors"]
+    assert "mixes numbers with words" in result.notes
 
 
 def test_rows_without_a_label_are_counted(read):
     result = read("x,label\n1,0\n2,\n3,1\n4,?\n5,NA\n")
     assert (result.column("x"), result.summary.unlabelled_rows) == ([1, 3], 3)
-    assert "3 rows without a label in 'label': line 3, 5, 6" in result.warnings
+    assert "3 rows without a label in 'label': line 3, 5, 6" in result.notes
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_many_numbered_classes_can_be_vouched_for(read):
     ],
 )
 def test_a_misleading_column_is_named(cells, said, read):
-    [warning] = read(table(suspect=cells)).summary.warnings
+    [warning] = read(table(suspect=cells)).summary.notes
     assert said in warning
     assert "'suspect'" in warning
     assert "noise" not in warning
@@ -132,26 +133,26 @@ def test_a_misleading_column_is_named(cells, said, read):
 def test_ordinary_columns_raise_no_warning(read):
     random = np.random.default_rng(1)
     content = table(salary=random.choice(10**5, 60, replace=False), city=random.choice(list("uvw"), 60))
-    assert read(content).summary.warnings == ()
+    assert read(content).summary.notes == ()
 
 
 def test_a_tiny_class_is_named(read):
-    assert "'rare' has 2 rows" in read(table(label=["a", "b"] * 29 + ["rare"] * 2)).warnings
+    assert "'rare' has 2 rows" in read(table(label=["a", "b"] * 29 + ["rare"] * 2)).notes
 
 
 def test_fold_and_group_columns_are_ranked_and_are_no_features(read, refusal):
     content = "x,Fold,group,label\n1,10,b,a\n2,9,a,b\n3,-1,b,a\n"
-    result = read(content, Demands(folds="fold", groups="group"))
+    result = read(content, SplitRequirements(folds="fold", groups="group"))
     assert result.table.columns == ("x",)
     assert {name: ranks.tolist() for name, ranks in result.table.set_aside.items()} == {
         "fold": [2, 1, 0],
         "group": [1, 0, 1],
     }
     assert "line 3: column 'Fold' is empty" in refusal(
-        content.replace("9", ""), demands=Demands(folds="fold")
+        content.replace("9", ""), requirements=SplitRequirements(folds="fold")
     )
-    assert "unknown column 'site'" in refusal(content, demands=Demands(groups="site"))
-    assert "is the target" in refusal(content, target="label", demands=Demands(groups="label"))
+    assert "unknown column 'site'" in refusal(content, requirements=SplitRequirements(groups="site"))
+    assert "is the target" in refusal(content, target="label", requirements=SplitRequirements(groups="label"))
 
 
 def test_a_local_file_is_read_again_only_when_it_changes(home, tmp_path):
@@ -214,7 +215,7 @@ def test_the_open_ends_of_a_scale_are_numbers(read, refusal):
     assert result.column("children")[:4] == [0, 1, 2, 3]
     assert result.column("years")[:5] == [0, 1, 7, 20, 21]
     assert result.column("lead")[:2] == [0.04, 0.05]
-    assert "'3+' as 3" in result.decisions
+    assert "'3+' as 3" in result.notes
     assert "'>5'" in refusal(table(x=[*range(59), ">5"]))
 
 
@@ -227,7 +228,7 @@ def test_every_unreadable_column_is_named_at_once(refusal):
 def test_times_with_and_without_a_zone_are_not_mixed(refusal):
     content = table(at=["2024-01-01 10:00+09:00", "2024-01-01 11:00"] * 30)
     assert "with a zone" in refusal(content)
-    assert "with a zone" in refusal(content, demands=Demands(time="at"))
+    assert "with a zone" in refusal(content, requirements=SplitRequirements(time="at"))
 
 
 @pytest.mark.parametrize(
@@ -242,9 +243,9 @@ def test_times_with_and_without_a_zone_are_not_mixed(refusal):
     ],
 )
 def test_the_task_is_inferred_and_said(cells, settings, leaning, task, read):
-    result = read(table(y=cells, noise=NOISE[::-1]), Demands(task=leaning), target="y", **settings)
+    result = read(table(y=cells, noise=NOISE[::-1]), SplitRequirements(task=leaning), target="y", **settings)
     assert result.summary.task == task
-    assert ("task" in result.decisions) == (not settings)
+    assert ("task" in result.notes) == (not settings)
     if task == "regression":
         assert (result.table.target.tolist(), result.table.classes) == (list(cells), ())
 
@@ -254,14 +255,14 @@ def test_amounts_and_weights_are_read_like_any_numbers(read):
     result = read(content, target="price", task="regression", weights="w")
     assert (result.table.target.tolist(), result.table.weights.tolist()) == ([1200.5, 900, 80], [0.5, 0, 2])
     assert (result.table.columns, result.summary.target_range) == (("x",), (80, 1200.5))
-    assert "sums up the others" in result.decisions
+    assert "sums up the others" in result.notes
     assert result.hash != read(content, target="price", task="regression", drop=["w"]).hash
 
 
 @pytest.mark.parametrize(("heaviest", "doubts"), [(20, 0), (999_999, 1)])
 def test_weights_that_leave_a_few_rows_to_decide_are_doubted(heaviest, doubts, read):
     content = table(w=[heaviest, *[1] * 59])
-    found = read(content, target="label", weights="w").summary.doubts
+    found = read(content, target="label", weights="w").summary.warnings
     assert [("no more than 1 of equal weight" in each, ">99%" in each) for each in found] == [
         (True, True)
     ] * doubts

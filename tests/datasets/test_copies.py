@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench._datasets.spec import Demands
-from bench._datasets.table import COPIES
+from bench._datasets.table import DUPLICATES
+from bench._sources.requirements import SplitRequirements
 
 
 def distinct_rows(rows=60, columns=2, seed=0):
@@ -22,17 +22,17 @@ def text_of(*frames):
 def test_copies_stay_together_unless_the_study_parts_them(read, columns):
     content = text_of(*[distinct_rows(columns=columns)] * 4)
     assert read(content).hash == read(content, duplicates="group").hash
-    assert read(content).decisions.startswith("180 of 240 rows are copies")
+    assert read(content).notes.startswith("180 of 240 rows are copies")
     summary = read(content, duplicates="keep").summary
     assert summary.copied_rows == 180
-    [doubt] = summary.doubts
+    [doubt] = summary.warnings
     assert doubt.startswith("180 of 240 rows are copies")
     assert doubt in summary.warnings
 
 
 def test_an_oversampled_rare_class_is_noticed(read):
     frame = distinct_rows(1000, 5).assign(label=["rare"] * 10 + ["common"] * 990)
-    assert "20 of 1,020 rows are copies" in read(text_of(frame, frame[:10], frame[:10])).decisions
+    assert "20 of 1,020 rows are copies" in read(text_of(frame, frame[:10], frame[:10])).notes
 
 
 @pytest.mark.parametrize(
@@ -46,17 +46,17 @@ def test_copies_are_natural_among_few_categories(read, rows, columns, levels):
     )
     summary = read(text_of(pd.DataFrame(votes).add_prefix("x").assign(label=party))).summary
     assert summary.copied_rows > rows / 10
-    assert (summary.duplicates, summary.doubts) == ("keep", ())
+    assert (summary.duplicates, summary.warnings) == ("keep", ())
 
 
 def test_copies_that_no_split_parts_need_no_care(read):
     content = text_of(*[distinct_rows().assign(patient=range(60))] * 2)
-    assert not read(content, Demands(groups="patient")).decisions
+    assert not read(content, SplitRequirements(groups="patient")).notes
 
 
 def test_equal_values_at_another_time_are_no_copy(read):
     content = text_of(distinct_rows().assign(year=2020), distinct_rows().assign(year=2021))
-    assert read(content, Demands(time="year"), duplicates="drop").summary.rows == 120
+    assert read(content, SplitRequirements(time="year"), duplicates="drop").summary.rows == 120
 
 
 def test_dropping_copies_gives_the_table_without_them(read):
@@ -64,12 +64,12 @@ def test_dropping_copies_gives_the_table_without_them(read):
     frame.loc[3, "x0"] = np.nan
     dropped = read(text_of(frame, frame[:40]), duplicates="drop")
     assert dropped.hash == read(text_of(frame)).hash
-    assert (dropped.summary.rows, dropped.summary.copied_rows, dropped.summary.doubts) == (60, 40, ())
+    assert (dropped.summary.rows, dropped.summary.copied_rows, dropped.summary.warnings) == (60, 40, ())
 
 
 def test_a_group_holds_equal_features_whatever_their_labels(read):
     grouped = read("x,label\n5,a\n1,a\n5,b\n1,a\n2,b\n", duplicates="group")
-    assert grouped.table.set_aside[COPIES].tolist() == [0, 1, 0, 1, 2]
+    assert grouped.table.set_aside[DUPLICATES].tolist() == [0, 1, 0, 1, 2]
 
 
 @pytest.mark.parametrize("duplicates", ["drop", "group"])

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._datasets.formats import delimited, layout
 from bench._errors import InputError
+from bench._formats import delimited, layout
 
 ROWS = [
     ["age", "income", "city", "left"],
@@ -90,7 +90,7 @@ def test_a_file_as_people_save_it_gives_the_clean_table(form, read):
 def test_other_code_pages_need_their_name(encoding, words, read):
     content = f"city,class\n{words[0]},a\n{words[1]},b\n".encode(encoding)
     assert read(content, encoding=encoding).column("city") == words
-    assert "set `encoding`" in read(content).warnings
+    assert "set `encoding`" in read(content).notes
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
@@ -117,7 +117,7 @@ def test_a_quoted_cell_may_be_very_long(read):
 def test_a_file_without_names_keeps_its_first_row(read):
     result = read(text(ROWS[1:]), target=4)
     assert result.hash == read(CLEAN).hash
-    assert "header: true" in result.warnings
+    assert "header: true" in result.notes
 
 
 def test_row_numbers_without_a_name_do_not_shift_the_header(read):
@@ -178,7 +178,7 @@ def test_other_columns_settle_a_doubtful_decimal_mark(read):
     assert read("x;z;class\n1.234;0.5;a\n2.500;1;b\n").column("x") == [1.234, 2.5]
     thousands = read('x,class\n"1,234",a\n7,b\n')
     assert thousands.column("x") == [1234, 7]
-    assert "decimal: comma" in thousands.warnings
+    assert "decimal: comma" in thousands.notes
 
 
 def test_a_cell_can_span_two_batches(read, monkeypatch):
@@ -188,8 +188,8 @@ def test_a_cell_can_span_two_batches(read, monkeypatch):
         'note,class\nplain,a\nplain,b\n,\n"some long\ntext, here",b\n\nplain,a\nnote,class\nlast,\n'
     )
     assert result.column("note") == ["plain", "plain", "some long text, here", "plain"]
-    assert "repeated header on line 9" in result.warnings
-    assert "without a label in 'class': line 10" in result.warnings
+    assert "repeated header on line 9" in result.notes
+    assert "without a label in 'class': line 10" in result.notes
 
 
 WORDS = st.text("abé ,;|\"'\n", max_size=6).map(lambda rest: " ".join(f"w{rest}".split()))

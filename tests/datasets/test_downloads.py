@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from bench._datasets import limits
-from bench._datasets.errors import UnavailableError
+from bench import _limits as limits
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.sources import transfer
-from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._sources import transfer
+from bench._sources.errors import UnavailableError
+from bench._sources.spec import DatasetSpec
 
 URL = "https://data.test/set.csv"
 BODY = b"x,z,class\n" + b"1,5,a\n2,6,b\n3,6,a\n4,5,b\n" * 10
@@ -164,7 +164,7 @@ def test_an_outage_falls_back_to_the_cache_with_a_warning(home, site):
     site.answer(URL, BODY, FAULTS["web page"][0])
     [first], [second] = fetch(UNPINNED, home), fetch(UNPINNED, home)
     assert second.content_hash == first.content_hash
-    assert "earlier download" in second.warnings[0]
+    assert "earlier download" in second.notes[-1]
     assert describe(UNPINNED, home) == [first]
 
 
@@ -176,7 +176,7 @@ def test_parallel_processes_download_once(home, site):
     site.answer(URL, slowly)
     code = (
         "import sys; from bench._datasets.prepare import fetch; from bench._home import Home;"
-        "from bench._datasets.spec import DatasetSpec;"
+        "from bench._sources.spec import DatasetSpec;"
         "print(fetch(DatasetSpec.model_validate_json(sys.argv[1]), Home.open())[0].content_hash)"
     )
     command = [sys.executable, "-c", code, PINNED.model_dump_json()]

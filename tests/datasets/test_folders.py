@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from bench._datasets.errors import TransientError, UnavailableError
 from bench._datasets.prepare import describe, fetch, fetch_in_detail
-from bench._datasets.sources import transfer
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import GROUPS, Table
 from bench._errors import InputError
+from bench._sources import transfer
+from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.spec import DatasetSpec
 
 
 def rows(seed, count=20):
@@ -55,8 +55,8 @@ def test_a_table_is_read_whatever_its_name_starts_with_and_every_other_file_is_n
     others = ["README.md", "LICENSE", "licence.txt", "_SUCCESS", ".part.csv.crc", "study.yaml", ".git/a.csv"]
     got = prepared(home, folder(*tables, *others, "_old.csv", "_archive/2020.csv", "a.csv.bak"))
     assert got.summary.rows == 100
-    assert all(repr(name.replace("/a.csv", "/")) in " ".join(got.notes) for name in others)
-    assert "Skipped '_archive/', '_old.csv', 'a.csv.bak'" in got.summary.decisions[0]
+    assert all(repr(name.replace("/a.csv", "/")) in " ".join(got.format) for name in others)
+    assert "Skipped '_archive/', '_old.csv', 'a.csv.bak'" in got.summary.notes[0]
 
 
 def test_an_archive_takes_no_table_for_a_licence(home, tmp_path):
@@ -70,7 +70,12 @@ def test_an_archive_takes_no_table_for_a_licence(home, tmp_path):
 def test_a_partition_may_have_any_name(home, folder):
     path = folder("license_type=a/_my%3Aday=1/0.parquet", "license_type=b/_my%3Aday=2/0.parquet")
     for each in (path, path / "*" / "*" / "*.parquet", path / "**" / "*.parquet", path / "license_type=*"):
-        assert prepared(home, each).layout.columns == ("x", "label", "license_type", "_my:day")
+        assert prepared(home, each).summary.table_schema.source_names == (
+            "x",
+            "label",
+            "license_type",
+            "_my:day",
+        )
 
 
 def test_a_glob_reads_only_what_it_matches(home, folder):
@@ -83,7 +88,7 @@ def test_a_glob_reads_only_what_it_matches(home, folder):
 def test_a_part_without_rows_is_named_and_one_that_was_cut_off_is_refused(home, folder):
     path = folder("monday.csv")
     (path / "sunday.csv").touch()
-    assert prepared(home, path).summary.decisions == ("Skipped 'sunday.csv', without rows of data.",)
+    assert prepared(home, path).summary.notes[0] == "Skipped 'sunday.csv', without rows of data."
     for start in (b"", b"PAR"):
         (path / "tuesday.parquet").write_bytes(start)
         with pytest.raises(UnavailableError, match=f"tuesday.parquet has {len(start)} bytes"):
@@ -160,8 +165,8 @@ def test_a_delta_table_is_read_at_its_newest_version(home, tmp_path):
     assert prepared(home, path).summary.rows == 300
     deltalake.write_deltalake(path, rows(1, 200), mode="overwrite")
     got = prepared(home, path)
-    assert (got.summary.rows, got.layout.columns) == (200, ("x", "label"))
-    assert "at version 1" in got.notes[0]
+    assert (got.summary.rows, got.summary.table_schema.source_names) == (200, ("x", "label"))
+    assert "at version 1" in got.format[0]
     deltalake.write_deltalake(path, rows(2), mode="append")
     os.remove(deltalake.DeltaTable(path).file_uris()[0])  # noqa: PTH107
     with pytest.raises(InputError, match="cannot be read as a Delta table"):
@@ -198,7 +203,7 @@ def store(folder, monkeypatch):
 def test_a_store_that_shortens_its_urls_keeps_its_partitions(home, store):
     for path in (store, f"{store}/", f"{store}/*/*.parquet"):
         got = prepared(home, path)
-        assert (got.summary.rows, got.layout.columns) == (40, ("x", "label", "day"))
+        assert (got.summary.rows, got.summary.table_schema.source_names) == (40, ("x", "label", "day"))
     assert prepared(home, f"{store}/day=1/0.parquet").summary.rows == 20
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench._datasets import limits
+from bench import _limits as limits
 from bench._errors import InputError
 
 FRAME = pd.DataFrame(

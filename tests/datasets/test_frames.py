@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bench._datasets import limits
-from bench._datasets.dates import readings_of
-from bench._datasets.frames import to_frame, to_series
+from bench import _limits as limits
+from bench._datasets.table_rows import TableRows
 from bench._errors import InputError
+from bench._formats.dates import readings_of
 
 
 def frame_of(result):
-    return to_frame(result.table, result.summary.column_types)
+    return TableRows(result.table).frame
 
 
 def test_a_frame_has_the_names_types_and_gaps_of_its_file(read):
@@ -36,14 +36,14 @@ def test_a_frame_has_the_names_types_and_gaps_of_its_file(read):
 def test_files_that_share_a_table_keep_their_own_names(read):
     first, second = read("x,label\n1,a\n2,b\n"), read("y,label\n1,a\n2,b\n")
     assert first.hash == second.hash
-    assert list(to_frame(second.table, first.summary.column_types)) == ["x"]
+    assert list(TableRows(first.table).frame) == ["x"]
 
 
 def test_categories_of_numbers_stay_numbers(read):
     result = read("grade,label\n10,a\n9,b\n", categorical=["grade"])
-    [column_type] = result.summary.column_types
-    numbered = column_type.model_copy(update={"numbered": True})
-    series = to_series(result.table.values[:, 0], result.table.levels[0], numbered)
+    [column_type] = result.summary.table_schema.types
+    numbered = column_type.model_copy(update={"is_numbered": True})
+    series = numbered.to_series(result.table.values[:, 0], result.table.levels[0])
     assert series.tolist() == [10, 9]
     assert list(series.cat.categories) == [9, 10]
 
@@ -89,7 +89,7 @@ def test_other_texts_are_no_dates(texts):
 
 def test_ambiguous_dates_are_never_guessed(read):
     content = "day,label\n01/02/2024,a\n03/04/2024,b\n"
-    assert "`date_order: dmy` or `date_order: mdy`" in read(content).warnings
+    assert "`date_order: dmy` or `date_order: mdy`" in read(content).notes
     assert frame_of(read(content))["day"].dtype == "category"
     assert frame_of(read(content, date_order="mdy"))["day"].dt.month.tolist() == [1, 3]
 

@@ -6,9 +6,9 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
-from bench._datasets import dates
-from bench._datasets.spec import Demands
 from bench._datasets.table import GROUPS, TEST
+from bench._formats import dates
+from bench._sources.requirements import SplitRequirements
 from bench._study.resampling import Resampling
 from bench._study.splits import outer_split
 
@@ -75,7 +75,7 @@ def test_noise_with_something_planted_scores_no_skill(kind, amounts, read):
         result = read(PLANTED[kind](noise(random, amounts=amounts), random).to_csv(index=False), target="y")
         assert result.table.columns == ("u", "v", "w")
         assert skill(result.table) < 0.25
-        assert "`keep" in result.decisions or "`duplicates" in result.decisions
+        assert "`keep" in result.notes or "`duplicates" in result.notes
 
 
 SIGNAL = {
@@ -98,7 +98,7 @@ def test_strong_counts_amounts_and_codes_stay_features(name, read):
         cells = SIGNAL[name](random)
         y = (cells - np.median(cells)) / cells.std() + random.normal(0, 0.25, ROWS) > 0
         result = read(noise(random).assign(**{name: cells}, y=y).to_csv(index=False), target="y")
-        assert (result.table.columns[-1], result.table.set_aside, result.decisions) == (name, {}, "")
+        assert (result.table.columns[-1], result.table.set_aside, result.notes) == (name, {}, "")
         assert skill(result.table) > 0.8
 
 
@@ -107,7 +107,7 @@ def test_natural_copies_keep_their_signal(seed, read):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.integers(3, size=(ROWS, 3)), columns=["a", "b", "c"])
     result = read(frame.assign(y=frame.sum(axis=1) % 2).to_csv(index=False), target="y")
-    assert (result.decisions, skill(result.table)) == ("", 1)
+    assert (result.notes, skill(result.table)) == ("", 1)
 
 
 def test_dates_in_every_spelling_that_is_read_are_dates_and_no_id(read):
@@ -116,20 +116,20 @@ def test_dates_in_every_spelling_that_is_read_are_dates_and_no_id(read):
     spellings = sorted({each for same_order in dates._DAYS.values() for each in same_order} - {"%m.%Y"})
     for spelling in (*spellings, "%d%b%Y %H:%M", "%a, %d %b %Y %H:%M:%S GMT"):
         result = read(frame.assign(seen=days.strftime(spelling)).to_csv(index=False), target="y")
-        assert (result.decisions, "Dates, which" in result.warnings) == ("", True), spelling
+        assert [note[:12] for note in result.summary.notes] == ["Dates, which"], spelling
 
 
 def test_keep_makes_a_feature_of_an_id_or_a_leak(read):
     content = noise(np.random.default_rng(0)).assign(serial=range(ROWS), twin=lambda frame: frame["y"])
     result = read(content.to_csv(index=False), target="y", keep=["serial", "twin"])
-    assert (result.table.columns[3:], result.decisions, result.warnings) == (("serial", "twin"), "", "")
+    assert (result.table.columns[3:], result.notes, result.warnings) == (("serial", "twin"), "", "")
 
 
 def test_a_column_that_only_part_of_one_class_has_is_a_leak(read):
     random = np.random.default_rng(0)
     frame = noise(random)
     frame["reason"] = np.where((frame["y"] == 1) & (random.random(ROWS) < 0.7), "price", "")
-    assert "'reason' is left out, as its gaps" in read(frame.to_csv(index=False), target="y").decisions
+    assert "'reason' is left out, as its gaps" in read(frame.to_csv(index=False), target="y").notes
 
 
 def test_classes_that_lie_far_apart_and_a_sole_feature_stay_with_a_doubt(read):
@@ -138,7 +138,7 @@ def test_classes_that_lie_far_apart_and_a_sole_feature_stay_with_a_doubt(read):
     for columns in (["u", "v", "w"], ["u"]):
         result = read(frame[[*columns, "y"]].to_csv(index=False), target="y")
         assert list(result.table.columns) == columns
-        assert result.summary.doubts[0].startswith("Possible leak")
+        assert result.summary.warnings[0].startswith("Possible leak")
 
 
 def test_ids_that_cut_across_each_other_need_a_choice(read, refusal):
@@ -146,9 +146,9 @@ def test_ids_that_cut_across_each_other_need_a_choice(read, refusal):
     ids = {"user_id": random.integers(100, size=ROWS), "film_id": random.integers(100, size=ROWS)}
     content = noise(random).assign(**ids).to_csv(index=False)
     assert "`resampling: {groups: user_id}`" in refusal(content, target="y")
-    assert read(content, Demands(groups="user_id"), target="y").table.columns[-1] == "film_id"
+    assert read(content, SplitRequirements(groups="user_id"), target="y").table.columns[-1] == "film_id"
     assert GROUPS in read(content, target="y", keep=["film_id"]).table.set_aside
-    assert not read(content, Demands(is_timed=True), target="y").table.set_aside
+    assert not read(content, SplitRequirements(is_timed=True), target="y").table.set_aside
 
 
 @pytest.mark.parametrize(
@@ -157,12 +157,14 @@ def test_ids_that_cut_across_each_other_need_a_choice(read, refusal):
 )
 def test_a_marked_test_set_is_the_split_unless_the_study_has_its_own(name, marks, read):
     content = noise(np.random.default_rng(0)).assign(**{name: marks * 200}).to_csv(index=False)
-    for demands in (Demands(), Demands(folds=name, states_splits=True)):
-        [roles] = read(content, demands, target="y").table.official_splits
+    for requirements in (SplitRequirements(), SplitRequirements(folds=name, states_splits=True)):
+        [roles] = read(content, requirements, target="y").table.official_splits
         assert (roles == TEST).tolist() == [False, False, True] * 200
-    table = read(content, Demands(states_splits=True), target="y").table
+    table = read(content, SplitRequirements(states_splits=True), target="y").table
     assert (table.official_splits, table.columns) == (None, ("u", "v", "w"))
-    assert read(content, Demands(states_splits=True), target="y", splits="official").summary.official_splits
+    assert read(
+        content, SplitRequirements(states_splits=True), target="y", splits="official"
+    ).summary.official_splits
 
 
 def test_a_given_split_that_parts_an_owner_is_doubted(read):
@@ -170,4 +172,4 @@ def test_a_given_split_that_parts_an_owner_is_doubted(read):
     frame = visits(noise(random), random, "patient", lambda owner, _: owner).assign(
         part=["train", "test"] * 300
     )
-    assert "on both sides" in read(frame.to_csv(index=False), target="y").summary.doubts[0]
+    assert "on both sides" in read(frame.to_csv(index=False), target="y").summary.warnings[0]

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from bench._datasets import limits
-from bench._datasets.formats.unpack import unpack
+from bench import _limits as limits
+from bench._formats.unpack import unpack
 from tests.support.needs import program
 
 

@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from bench._datasets.cells import Remarks
-from bench._datasets.frames import to_frame
-from bench._datasets.new_rows import TrainedColumns
 from bench._datasets.prepare import fetch_in_detail
-from bench._datasets.reading import Reading
-from bench._datasets.spec import DatasetSpec
+from bench._datasets.row_reader import RowReader
 from bench._datasets.table import Table
+from bench._datasets.table_rows import TableRows
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._sources.spec import DatasetSpec
 
 TRAINING = """zip,amount,plan,member,joined,label
 007,1.5,basic,true,25/12/2023,a
@@ -29,18 +29,18 @@ def trained(tmp_path, home):
     def trained(content=TRAINING, **settings):
         (tmp_path / "training").write_text(content)
         [prepared] = fetch_in_detail(DatasetSpec(path=tmp_path / "training", **settings), home)
-        table = Table.read(home.table(prepared.summary.content_hash))
-        return TrainedColumns.of(table, prepared.summary.column_types, prepared.layout), table
+        table = Table.read(home.table(prepared.summary.content_hash), prepared.summary.table_schema)
+        return RowReader.of(table), table
 
     return trained
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(columns, content, remarks=None):
+    def read(columns, content, diagnostics=None):
         (tmp_path / "new").write_bytes(content.encode() if isinstance(content, str) else content)
-        remarks = remarks or Remarks()
-        return columns.read(columns.file_cells(tmp_path / "new", Reading(), remarks), remarks)
+        diagnostics = diagnostics or Diagnostics()
+        return columns.read(columns.file_cells(tmp_path / "new", ReadOptions(), diagnostics), diagnostics)
 
     return read
 
@@ -56,8 +56,8 @@ def test_the_training_file_reads_as_it_did_by_every_route(trained, read):
         read(columns, shuffled.to_csv(sep=";", decimal=",")),
         read(columns, shuffled.to_parquet()),
         read(columns, workbook.getvalue()),
-        columns.read(columns.frame_cells(shuffled), Remarks()),
-        columns.read(columns.frame_cells(frame.drop(columns="label").to_numpy()), Remarks()),
+        columns.read(columns.frame_cells(shuffled), Diagnostics()),
+        columns.read(columns.frame_cells(frame.drop(columns="label").to_numpy()), Diagnostics()),
     ):
         np.testing.assert_array_equal(found.values, table.values)
         assert found.levels == table.levels
@@ -65,13 +65,13 @@ def test_the_training_file_reads_as_it_did_by_every_route(trained, read):
 
 def test_one_row_takes_its_types_from_training(trained, read):
     columns, _ = trained()
-    remarks = Remarks()
-    frame = to_frame(
-        read(columns, "zip,amount,plan,member,joined\n12,NA,7,1,04/05/2024\n", remarks), columns.types
-    )
+    diagnostics = Diagnostics()
+    frame = TableRows(
+        read(columns, "zip,amount,plan,member,joined\n12,NA,7,1,04/05/2024\n", diagnostics)
+    ).frame
     assert frame.iloc[0].drop("amount").tolist() == ["012", "7", True, pd.Timestamp("2024-05-04")]
     assert frame["amount"].isna().all()
-    assert remarks.warnings == ["Column 'plan' has levels that training did not have, in 1 row: '7'."]
+    assert diagnostics.warnings == ["Column 'plan' has levels that training did not have, in 1 row: '7'."]
 
 
 @pytest.mark.parametrize(
@@ -93,10 +93,10 @@ def test_what_cannot_be_read_as_in_training_is_explained(trained, read, old, new
 
 
 def test_a_level_in_other_letters_is_the_same_and_an_emptied_column_is_pointed_out(trained, read):
-    (columns, _), remarks = trained(), Remarks()
-    frame = to_frame(read(columns, "zip,amount,plan,member,joined\n007,1,GOLD,no,\n", remarks), columns.types)
+    (columns, _), diagnostics = trained(), Diagnostics()
+    frame = TableRows(read(columns, "zip,amount,plan,member,joined\n007,1,GOLD,no,\n", diagnostics)).frame
     assert frame["plan"].tolist() == ["gold"]
-    assert remarks.warnings == ["Empty here, but never in training: 'joined'."]
+    assert diagnostics.warnings == ["Empty here, but never in training: 'joined'."]
 
 
 def test_the_decimal_mark_and_the_markers_of_training_hold(trained, read):
@@ -151,7 +151,7 @@ def test_a_cell_means_what_training_fixed_or_is_refused(trained, read, training,
         with pytest.raises(InputError, match=outcome):
             read(columns, content)
     else:
-        assert to_frame(read(columns, content), columns.types)["x"][0] == outcome
+        assert TableRows(read(columns, content)).frame["x"][0] == outcome
 
 
 def test_a_workbook_s_numbers_and_percentages_read_as_they_are_shown(trained, read):
@@ -221,8 +221,8 @@ def test_a_row_reads_the_same_alone_in_any_batch_and_from_any_format(trained, re
     def meanings(table):
         return [
             tuple(map(str, row))
-            for row in to_frame(table, columns.types)
-            .astype({"flag": float, "money": float, "debt": float, "scale": float})
+            for row in TableRows(table)
+            .frame.astype({"flag": float, "money": float, "debt": float, "scale": float})
             .to_numpy()
         ]
 
@@ -243,8 +243,8 @@ def test_a_row_reads_the_same_alone_in_any_batch_and_from_any_format(trained, re
             read(columns, content)
             for content in (as_text(new.iloc[rows]), batch.to_parquet(), workbook.getvalue())
         ]
-        tables += [columns.read(columns.frame_cells(frame), Remarks()) for frame in frames]
+        tables += [columns.read(columns.frame_cells(frame), Diagnostics()) for frame in frames]
         for table in tables:
             assert meanings(table) == [alone[row] for row in rows]
-        pieces = columns.batches(columns.frame_cells(batch), Remarks(), Reading(), 2)
+        pieces = columns.batches(columns.frame_cells(batch), Diagnostics(), ReadOptions(), 2)
         assert [row for piece in pieces for row in meanings(piece)] == [alone[row] for row in rows]

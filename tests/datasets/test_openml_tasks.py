@@ -14,13 +14,13 @@ import numpy as np
 import pytest
 
 import bench
-from bench._datasets import limits
-from bench._datasets.errors import UnavailableError
+from bench import _limits as limits
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
 from bench._runs.planning.fetching import described_datasets, fetched_datasets
 from bench._runs.request import new_request
+from bench._sources.errors import UnavailableError
+from bench._sources.spec import DatasetSpec
 from bench._study.loading import load_study
 from tests.support.needs import shared
 from tests.support.studies import compute, rows, write_study

@@ -6,15 +6,16 @@ from contextlib import closing
 import pytest
 from sqlalchemy import make_url
 
-from bench._datasets.errors import TransientError, UnavailableError
 from bench._datasets.prepare import fetch, fetch_in_detail
-from bench._datasets.sources import queries, transfer
-from bench._datasets.sources.sql_values import arrow_column
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.table import GROUPS, Table
 from bench._errors import InputError
 from bench._runs.planning import fetching
 from bench._runs.request import Request
+from bench._sources import queries, transfer
+from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
+from bench._sources.sql_values import arrow_column
 from tests.support.hooks import through_airflow
 from tests.support.postgres import execute, running_postgres
 from tests.support.relay import relay_to
@@ -41,9 +42,9 @@ def postgres():
         yield url
 
 
-def table_of(home, sql, connection, demands=None, **settings):
+def table_of(home, sql, connection, requirements=None, **settings):
     spec = DatasetSpec(sql=sql, connection=connection, target="label", **settings)
-    [prepared] = fetch_in_detail(spec, home, demands or Demands())
+    [prepared] = fetch_in_detail(spec, home, requirements or SplitRequirements())
     return Table.read(home.table(prepared.summary.content_hash))
 
 
@@ -98,7 +99,12 @@ def test_sql_types_keep_their_meaning(home, postgres, driver, monkeypatch):
         sql = SERIES.format(f"{ids} as customer_id")
         assert len(set(table_of(home, sql, url).set_aside[GROUPS])) == 21
         assert (
-            len(set(table_of(home, sql, url, Demands(groups="customer_id")).set_aside["customer_id"])) == 21
+            len(
+                set(
+                    table_of(home, sql, url, SplitRequirements(groups="customer_id")).set_aside["customer_id"]
+                )
+            )
+            == 21
         )
 
 

@@ -9,15 +9,16 @@ import pytest
 from sqlalchemy import create_engine
 
 from bench._datasets.prepare import fetch
-from bench._datasets.sources.order_by import sort_keys
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.table import Table
 from bench._errors import InputError
+from bench._sources.order_by import sort_keys
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from bench._study.resampling import Resampling
 from bench._study.splits import plan_splits
 from tests.support.postgres import execute, running_postgres
 
-BY_ROW_ORDER = Demands(is_timed=True)
+BY_ROW_ORDER = SplitRequirements(is_timed=True)
 
 
 def sales(rows=280, seed=0):
@@ -41,11 +42,11 @@ def sales(rows=280, seed=0):
 def query(home, tmp_path):
     """The summary of a query over the table `t`, which holds the frame's rows in their order."""
 
-    def query(frame, sql="select * from t", demands=None, **settings):
+    def query(frame, sql="select * from t", requirements=None, **settings):
         with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
             frame.to_sql("t", database, index=False, if_exists="replace")
         spec = DatasetSpec(sql=sql, connection=f"sqlite:///{tmp_path}/shop.db", target="label", **settings)
-        return fetch(spec, home, demands or Demands())[0]
+        return fetch(spec, home, requirements or SplitRequirements())[0]
 
     return query
 
@@ -57,7 +58,7 @@ def shuffled(frame, seed=1):
 @pytest.mark.parametrize("dropped", [[], ["id"]], ids=["with an id", "without"])
 def test_postgres_delta_and_hive_give_one_table(home, tmp_path, dropped):
     deltalake = pytest.importorskip("deltalake")
-    frame, by_day = sales().drop(columns=dropped), Demands(time="day", is_timed=True)
+    frame, by_day = sales().drop(columns=dropped), SplitRequirements(time="day", is_timed=True)
 
     def content(**entry):
         return fetch(DatasetSpec(target="label", **entry), home, by_day)[0].content_hash
@@ -132,7 +133,9 @@ def test_old_periods_keep_their_keys_as_the_table_grows(home, query, dropped):
     frame.loc[340, "region"] = "a new one"
 
     def periods(rows):
-        return plan_splits(home, weekly, 0, query(rows, demands=weekly.demands), check=True).contents
+        return plan_splits(
+            home, weekly, 0, query(rows, requirements=weekly.requirements), check=True
+        ).contents
 
     before, after = periods(shuffled(frame[:280])), periods(shuffled(frame, seed=2))
     assert (len(before), after[:-1]) == (3, before)
@@ -148,9 +151,9 @@ def test_where_the_order_is_time_the_query_s_own_holds_and_its_ties_are_settled(
 
     hidden = query(shuffled(sales()), "select price, label from t order by id", BY_ROW_ORDER)
     assert Table.read(home.table(hidden.content_hash)).values[:, 0].tolist() == sales()["price"].tolist()
-    assert "rows that tie in it" in hidden.decisions[0]
+    assert "rows that tie in it" in hidden.notes[0]
     assert (
-        "trained on the future" in query(frame, "select * from t order by day desc", BY_ROW_ORDER).doubts[0]
+        "trained on the future" in query(frame, "select * from t order by day desc", BY_ROW_ORDER).warnings[0]
     )
 
 

@@ -6,11 +6,11 @@ import json
 import pandas as pd
 import pytest
 
-from bench._datasets.errors import UnavailableError
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
 from bench._errors import InputError
+from bench._sources.errors import UnavailableError
+from bench._sources.spec import DatasetSpec
 
 UCI = "https://archive.ics.uci.edu"
 OPENML = "https://www.openml.org/api/v1/json"

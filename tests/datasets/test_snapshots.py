@@ -15,11 +15,11 @@ import pyarrow as pa
 import pytest
 from sqlalchemy import create_engine
 
-from bench._datasets.errors import UnavailableError
 from bench._datasets.prepare import describe, fetch
-from bench._datasets.sources import queries, transfer
-from bench._datasets.spec import DatasetSpec
 from bench._errors import InputError
+from bench._sources import queries, transfer
+from bench._sources.errors import UnavailableError
+from bench._sources.spec import DatasetSpec
 from tests.support.postgres import running_postgres
 from tests.support.relay import relay_to
 from tests.support.slurm_lab import free_port

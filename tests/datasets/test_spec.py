@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from bench._datasets.spec import DatasetSpec, plain_name
 from bench._errors import InputError
 from bench._settings import validate
+from bench._sources.spec import DatasetSpec, plain_name
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_only_a_relative_path_is_anchored():
 
 def test_parsing_a_study_loads_no_heavy_library():
     code = (
-        "import sys, bench._cli.datasets; from bench._datasets.spec import DatasetSpec;"
+        "import sys, bench._cli.datasets; from bench._sources.spec import DatasetSpec;"
         "DatasetSpec.model_validate('iris');"
         "print({'numpy', 'pandas', 'pyarrow', 'httpx'} & set(sys.modules))"
     )

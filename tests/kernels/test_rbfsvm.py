@@ -30,7 +30,7 @@ def test_blocks_add_up_to_the_plain_formula(rows):
 
 
 def test_a_table_beyond_the_limit_is_predicted_as_by_libsvm(monkeypatch):
-    monkeypatch.setattr(rbfsvm, "_MOST_ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(rbfsvm, "_MAX_ROWS_IN_MEMORY", 100)
     random = np.random.default_rng(0)
     y = random.integers(3, size=900)
     X = random.normal(size=(900, 4)) + y[:, None]

@@ -27,14 +27,14 @@ from sklearn.svm import LinearSVC
 
 from bench._datasets.summary import DatasetSummary
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.learners.row_weights import has_weights_revision, weighted
 from bench._methods.learners.scikit import as_model, weights_argument
-from bench._runs.planning.suiting import seen_of
+from bench._methods.third_party import Context
+from bench._runs.planning.compatibility import dataset_key_inputs
 from bench._study.loading import load_study
 from bench._study.resampling import Resampling
 from bench._study.resolving import resolve
-from tests.support.cells import plan_of, run_cell, table_of
+from tests.support.jobs import plan_of, run_cell, table_of
 from tests.support.scores import score_of
 from tests.support.studies import write_study
 
@@ -172,4 +172,4 @@ def test_only_composites_on_a_table_with_weights_get_a_new_key(tmp_path):
     resolved = resolve(load_study(write_study(tmp_path, learners=learners))).pipelines
     for weights, expected in (("w", [True, False]), (None, [False, False])):
         summary = DatasetSummary(name="t", content_hash=None, weights=weights)
-        assert [bool(seen_of(summary, each, Resampling())) for each in resolved] == expected
+        assert [bool(dataset_key_inputs(summary, each, Resampling())) for each in resolved] == expected

@@ -7,7 +7,7 @@ import pytest
 
 from bench._errors import InputError
 from bench._methods import registry
-from tests.support.cells import plan_of, run_cell, table_of
+from tests.support.jobs import plan_of, run_cell, table_of
 
 RANDOM = np.random.default_rng(0)
 VALUES = RANDOM.normal(size=(400, 1))

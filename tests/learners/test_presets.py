@@ -17,14 +17,14 @@ from bench._errors import InputError
 from bench._methods import registry
 from bench._methods.cache import Cache
 from bench._methods.encoder import Encoder
-from bench._methods.foreign import Context
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.elastic_net import ElasticNetLogistic
 from bench._methods.learners.model import watched_loss
-from bench._pipeline.choosing import choose
+from bench._methods.third_party import Context
 from bench._pipeline.fitted import Fitter
+from bench._pipeline.selection import choose
 from bench._study.splits import outer_split
-from tests.support.cells import (
+from tests.support.jobs import (
     BOOSTERS,
     PRESETS,
     cell_for,
@@ -275,7 +275,7 @@ def test_rare_and_unseen_levels_join_the_gaps():
         {"kind": pd.Categorical(["c", "a", "d"]), "text": ["x", "y", None], "flag": [False] * 3}
     )
     expected = [[1, 0, 0], [2, 1, 0], [2, 1, 0]]
-    np.testing.assert_array_equal(Encoder.to_native(frame, most_levels=3).apply(new), expected)
+    np.testing.assert_array_equal(Encoder.to_native(frame, max_levels=3).apply(new), expected)
 
 
 def test_stopping_returns_the_best_round_soon_after_it():

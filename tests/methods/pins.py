@@ -11,7 +11,7 @@ from sklearn.datasets import load_wine
 
 from bench._methods import registry
 from bench._study.identity import job_keys, method_hash, method_seed, seeded_as
-from tests.support.cells import PRESETS, plan_of, run_cell, table_of
+from tests.support.jobs import PRESETS, plan_of, run_cell, table_of
 from tests.support.scores import score_of
 
 PINS = Path(__file__).with_name("pins.json")

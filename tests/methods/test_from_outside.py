@@ -98,8 +98,8 @@ def test_a_learners_process_wide_settings_reach_no_other_learner(home, customers
     compute(home, customers(learners=learners), workers=1)
     assert rows("SELECT DISTINCT status, message FROM results") == [("ok", None)]
     assert rows("SELECT count(DISTINCT (iteration, auc)) FROM results WHERE learner != 'Meddler'") == [(2,)]
-    [(remarks,)] = rows("SELECT DISTINCT warnings FROM history WHERE learner = 'Sensitive'")
-    assert np.array_equal(remarks, ["UserWarning: a remark"])
+    [(diagnostics,)] = rows("SELECT DISTINCT warnings FROM history WHERE learner = 'Sensitive'")
+    assert np.array_equal(diagnostics, ["UserWarning: a remark"])
 
 
 @pytest.mark.parametrize(

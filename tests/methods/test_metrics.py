@@ -33,9 +33,9 @@ def random_predictions(seed, classes):
 @given(st.integers(0, 10**6), st.integers(2, 5), st.booleans())
 def test_every_metric_equals_that_of_scikit_learn(seed, classes, is_weighted):
     given = random_predictions(seed, classes)
-    weights = np.random.default_rng(seed).uniform(0.1, 3, len(given.truth)) if is_weighted else None
+    weights = np.random.default_rng(seed).uniform(0.1, 3, len(given.y_true)) if is_weighted else None
     given = replace(given, weights=weights)
-    truth, predicted, probabilities = given.truth, given.predicted, given.probabilities
+    truth, predicted, probabilities = given.y_true, given.y_pred, given.probabilities
     positive = given.task.positive
     of_positive = partial(metrics.precision_recall_fscore_support, labels=[positive], zero_division=0)
     precision, recall, f1, _ = np.ravel(of_positive(truth, predicted, sample_weight=weights))
@@ -77,7 +77,7 @@ def test_scikit_learns_scorer_names_work(classes):
         if registry.metric(name).task == "classification"
     }
     assert None not in scores.values()
-    truth, predicted = given.truth, given.predicted
+    truth, predicted = given.y_true, given.y_pred
     assert scores["f1_weighted"] == metrics.f1_score(truth, predicted, average="weighted")
     assert scores["jaccard"] == metrics.jaccard_score(truth == 1, predicted == 1)
     assert scores["d2_log_loss_score"] == pytest.approx(metrics.d2_log_loss_score(truth, given.probabilities))
@@ -159,5 +159,5 @@ def test_no_constant_beats_the_guess_on_the_training_rows(name):
     random, metric, task = np.random.default_rng(0), registry.metric(name), Regression()
     target, weights = random.lognormal(size=200), random.uniform(0, 2, 200)
     guess = metric.guess(task, task.summary(target, weights), target, weights)
-    others = [metric.score(guess.labelled(guess.predicted * factor)) for factor in (0.5, 0.9, 1.1, 2)]
+    others = [metric.score(guess.labelled(guess.y_pred * factor)) for factor in (0.5, 0.9, 1.1, 2)]
     assert metric.score(guess) < min(others)

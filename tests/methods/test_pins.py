@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 
 from bench._methods.features import Coding
 from tests.methods.pins import CASES, PINS, outcome, wine
-from tests.support.cells import cell_for, plan_of
+from tests.support.jobs import cell_for, plan_of
 
 
 def scikit_learns_own_boosting(seed):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 import bench
 from bench._study.identity import method_hash, seeded_as
 from bench.learners import LDA
-from tests.support.cells import cell_for, mixed_table, plan_of, run_cell, table_of
+from tests.support.jobs import cell_for, mixed_table, plan_of, run_cell, table_of
 from tests.support.scores import score_of
 
 pytestmark = pytest.mark.usefixtures("outside")

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from bench._datasets.table import TIME
 from bench._methods.cache import Cache
 from bench._study.identity import OUTER_FOLD
-from tests.support.cells import cell_for, mixed_table, plan_of, run_cell, table_of, without_times
+from tests.support.jobs import cell_for, mixed_table, plan_of, run_cell, table_of, without_times
 
 over_sampling = pytest.importorskip("imblearn.over_sampling")
 pytestmark = pytest.mark.usefixtures("outside")

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 import bench
 from bench._cli.app import app
+from bench._methods.learners.boosting.preset import BoostingPreset
 from bench._model import estimator
-from bench._pipeline.cell import RawRows
 from tests.support.studies import write_study
 
 # It notices every change of a dtype.
@@ -109,9 +109,11 @@ def test_python_gets_the_warnings_of_the_command(study):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("learner", ["lda", "lightgbm", "xgboost"])
+@pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("seed", range(2))
-def test_the_short_cuts_for_a_few_rows_give_what_the_long_way_does(learner, seed, tmp_path, monkeypatch):
+def test_boosted_trees_get_the_same_from_a_tables_rows_as_from_their_frame(
+    learner, seed, tmp_path, monkeypatch
+):
     random, (frame, target) = np.random.default_rng(seed), table(300, seed, ["size", "paid", "colour"])
     frame = frame.assign(
         salt=np.where((target == "yes") ^ (random.random(300) < 0.3), "Na", random.choice(["K", "Ca"], 300)),
@@ -120,10 +122,8 @@ def test_the_short_cuts_for_a_few_rows_give_what_the_long_way_does(learner, seed
     )
     frame.assign(y=target).to_csv(tmp_path / "t.csv", index=False)
     dataset = {"path": "t.csv", "target": "y", "categorical": ["zip"], "text": ["remark"]}
-    model = bench.fit(write_study(tmp_path, datasets=[dataset], learners=[{"use": learner, "tune": False}]))
+    study = write_study(tmp_path, datasets=[dataset], learners=[{"use": learner, "tune": False}])
     new = pd.read_csv(tmp_path / "t.csv").head(40)
-    assert model._used.columns.at_a_glance(new) is not None
-    quick = model.predict_proba(new)
-
-    monkeypatch.setattr(estimator, "RawRows", lambda *given: RawRows(*given[:3]))
-    np.testing.assert_array_equal(model.predict_proba(pa.Table.from_pandas(new)), quick)
+    from_rows = bench.fit(study).predict_proba(new)
+    monkeypatch.setattr(BoostingPreset, "takes_table_rows", False)
+    np.testing.assert_array_equal(bench.fit(study).predict_proba(pa.Table.from_pandas(new)), from_rows)

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from bench._datasets.build import build_table
-from bench._datasets.cells import Remarks
 from bench._datasets.far_dates import is_far_beyond
-from bench._datasets.formats.parquet import table_cells
-from bench._datasets.frames import as_arrow
-from bench._datasets.reading import Reading
+from bench._diagnostics import Diagnostics
+from bench._formats.frames import as_arrow
+from bench._formats.options import ReadOptions
+from bench._formats.parquet import table_cells
 from bench._monitoring.data_alarms import data_alarms, stalled_growth
 from bench._monitoring.profile import profile_of
 from bench._monitoring.versions import TableVersion
@@ -49,10 +49,10 @@ def orders(days, seed=0):
 
 
 def read(frame, study=STUDY, previous=None, **settings):
-    cells = table_cells(as_arrow(frame, "orders"), "orders", Reading())
+    cells = table_cells(as_arrow(frame, "orders"), "orders", ReadOptions())
     dropped = () if study.resampling.column else ("day",)
-    reading = Reading(**{"target": "cost", "drop": dropped} | settings)
-    table, snapshot, prepared = build_table(cells, reading, study.resampling.demands, Remarks())
+    reading = ReadOptions(**{"target": "cost", "drop": dropped} | settings)
+    table, snapshot, prepared = build_table(cells, reading, study.resampling.requirements, Diagnostics())
     profile = profile_of(table, prepared.summary, study, previous and previous.profile)
     return TableVersion.of(snapshot, profile, prepared.summary.features)
 

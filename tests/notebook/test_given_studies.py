@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import bench
-from bench._datasets.frames import to_frame
 from bench._datasets.prepare import fetch
 from bench._datasets.table import Table
+from bench._datasets.table_rows import TableRows
 from bench._notebook.given_study import as_study_file
 from bench._study.identity import method_hash
 from bench._study.loading import load_study
@@ -76,7 +76,7 @@ def methods_of(home, *learners, **settings):
 def frame_seen(home, frame):
     with as_study_file(home, study_of("lda", frame=frame)) as path:
         [summary] = fetch(load_study(path).study.datasets[0], home)
-    return to_frame(Table.read(home.table(summary.content_hash)), summary.column_types)
+    return TableRows(Table.read(home.table(summary.content_hash), summary.table_schema)).frame
 
 
 def test_an_estimator_has_the_keys_of_the_file_that_spells_it(home, tmp_path):

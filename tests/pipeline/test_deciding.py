@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 import bench
 from bench._errors import InputError
 from bench._runs.driving import finishing
-from tests.support.cells import cell_for, plan_of, run_cell, table_of
+from tests.support.jobs import cell_for, plan_of, run_cell, table_of
 from tests.support.needs import shared
 from tests.support.scores import score_of
 from tests.support.studies import compute, write_study

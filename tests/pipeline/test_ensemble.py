@@ -11,8 +11,8 @@ from sklearn.base import clone
 import bench
 from bench._datasets.table import TIME
 from bench._errors import InputError
-from bench._pipeline.choosing import choose
-from tests.support.cells import cell_for, mixed_table, plan_of, run_cell, table_of
+from bench._pipeline.selection import choose
+from tests.support.jobs import cell_for, mixed_table, plan_of, run_cell, table_of
 from tests.support.scores import score_of
 from tests.support.studies import compute, rows, troubled, write_study
 

@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
 
-from tests.support.cells import cell_for, plan_of, run_cell, table_of
+from tests.support.jobs import cell_for, plan_of, run_cell, table_of
 
 
 def explained(table, learner, metric, **explain):

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 import bench
 from bench._errors import InputError
 from bench._runs.housekeeping import replay
-from tests.support.cells import BOOSTERS, plan_of, run_cell, table_of
+from tests.support.jobs import BOOSTERS, plan_of, run_cell, table_of
 from tests.support.scores import OF_NUMBERS, score_of
 from tests.support.studies import compute, rows, write_study
 

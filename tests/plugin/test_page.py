@@ -13,7 +13,7 @@ import bench
 from bench._home import Home
 from bench._runs.driving import closing
 from bench._runs.housekeeping.archive import export_study, import_study
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._page import catching_up
 from benchgrid_airflow._page.overview import Overview
@@ -107,7 +107,7 @@ def test_a_failed_dag_run_is_an_alarm_until_another_run_begins(home):
     run_id = plan_run(home, study)
     assert "lefft" not in index(home)
     closing.cancel(home, run_id)
-    publish(home)
+    refresh_database(home)
     assert "The newest run is cancelled." in text(index(home))
 
 

@@ -14,8 +14,8 @@ from sklearn.tree import DecisionTreeRegressor
 import bench
 from bench._analysis.stored import StoredRun
 from bench._model.files import load_model
-from bench._model.publishing import publish_choice
 from bench._model.time_limit import OutOfTime, time_limit
+from bench._publishing.stage import publish_choice
 from bench._report.answer import summary
 from bench._runs.driving.finishing import require_success
 from bench._runs.housekeeping.pruning import prune
@@ -154,7 +154,7 @@ def test_nothing_is_published_that_should_not_be(weekly, tmp_path):
     assert weekly.run(noise, name="noise", publish={"path": "eta.model"}).outcome == "no_choice"
     assert not weekly.model.exists()
     plan_run(weekly.home, weekly.path, fresh=True)
-    bench._store.database.publish(weekly.home)
+    bench._store.database.refresh_database(weekly.home)
     assert rows("SELECT outcome FROM publications WHERE study = 'noise'") == [("no_choice",), ("pending",)]
 
 
@@ -212,7 +212,7 @@ def test_an_experiment_is_named_and_placed_as_its_service_needs(home, address, n
     """No service is reached: the client only notes its calls."""
     from unittest.mock import Mock
 
-    from bench._model.publishing.mlflow_registry import MlflowRegistry
+    from bench._publishing.mlflow_registry import MlflowRegistry
 
     registry = MlflowRegistry.__new__(MlflowRegistry)
     registry._home, registry._client = home, Mock(tracking_uri=address)

@@ -9,7 +9,7 @@ import pytest
 
 import bench
 from bench._analysis.stored import StoredRun
-from bench._model.publishing import publish_choice
+from bench._publishing.stage import publish_choice
 from bench._runs.housekeeping.pruning import prune
 from tests.support.killing import call_and_kill
 from tests.support.studies import rows

@@ -6,13 +6,13 @@ import zlib
 import numpy as np
 import pytest
 
-from bench._analysis import stages
+from bench import _analysis_stages
 from bench._analysis.stored import StoredRun
 from bench._report.answer import findings
 from bench._report.build import SECTIONS
 from bench._report.parts import ReportTable
 from bench._report.text import leaderboard_lines
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.result_rows import ControlTest
 from bench._wording import score_text
 from tests.support.synthetic import Learner, Study, add_run, failure
@@ -214,9 +214,9 @@ def test_naming_a_control_changes_nobodys_place_among_the_best(home):
 )
 def test_no_two_statements_contradict_each_other(home, seeds):
     runs = [random_run(home, seed) for seed in seeds]
-    publish(home)
+    refresh_database(home)
     verdicts = 0
     for run in runs:
-        stages.analyse(home, run)
+        _analysis_stages.analyse(home, run)
         verdicts += check(StoredRun(home, run))
     assert verdicts > 5 * len(runs), "the grids must give verdicts to check"

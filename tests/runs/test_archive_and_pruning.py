@@ -70,12 +70,12 @@ def test_a_newer_export_replaces_files_unless_they_were_edited(home, stored, tmp
         assert "VERSION = 2" in (folder / "troubled.py").read_text()
 
     (folder / "troubled.py").write_text("my own edit")
-    remarks = import_study(home, new_version(3)).remarks
+    diagnostics = import_study(home, new_version(3)).diagnostics
     assert "version 3" in (folder / "tiny.yaml").read_text()
     assert (folder / "troubled.py").read_text() == "my own edit"
     [beside] = folder.glob("troubled.py.from-*")
     assert beside.read_bytes() == module.read_bytes()
-    assert beside.name in remarks[-1]
+    assert beside.name in diagnostics[-1]
 
 
 def test_an_unrelated_study_of_the_same_name_is_imported_under_another(home, stored, tmp_path):

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bench
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.records import read_records, record_files
 from tests.support.stored_home import command
 from tests.support.studies import compute, plan_run, rows, scores
@@ -106,12 +106,12 @@ def test_a_bad_block_in_the_database_is_rebuilt(stored, capsys, seen_by_the_syst
         [(block,)] = database.execute("SELECT max(block_id) FROM pragma_storage_info('records')").fetchall()
     flip(home.database, 3 * 4096 + block * size + 100)
     if not seen_by_the_system:
-        from bench._store.published import note_as_readable
+        from bench._store.database_file import note_as_readable
 
         note_as_readable(home)
         with pytest.raises(bench.BenchgridError, match=r"results\.duckdb was damaged"):
             rows("FROM records")
-    publish(home)
+    refresh_database(home)
     assert scores() == before
     assert ("results.duckdb is damaged" in capsys.readouterr().err) == seen_by_the_system
 

@@ -79,7 +79,7 @@ def test_tiny_classes_are_named_by_plan_and_the_run_completes(home, tmp_path):
         learners=["lda", "rpart"],
         resampling={"kind": "cv", "stratify": True},
     )
-    [warning] = bench.plan(study).warnings
-    assert all(name in warning for name in ("rare", "'lone'", "'pair'"))
+    [note] = [note for note in bench.plan(study).notes if "Tiny classes" in note]
+    assert all(name in note for name in ("rare", "'lone'", "'pair'"))
     compute(home, study)
     assert rows("SELECT status FROM results") == [("ok",)] * 10

@@ -8,7 +8,7 @@ import pytest
 from bench._home import Home
 from bench._runs.housekeeping.archive import export_study, import_study
 from bench._runs.housekeeping.pruning import prune
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.run_tables import runs_by_study
 from tests.support.killing import call_and_kill
 from tests.support.studies import compute, rows, scores, troubled, write_study
@@ -92,7 +92,7 @@ class World:
         return study
 
     def check(self, home, changed_study, may_drop_runs):
-        publish(home)
+        refresh_database(home)
         before, history = self.shown[home], rows(HISTORY, home)
         runs = {
             run: (study, state) for run, study, state in rows("SELECT run_id, study, state FROM runs", home)
@@ -144,7 +144,7 @@ def test_a_killed_prune_loses_nothing_and_the_next_one_frees_the_rest(stored, ch
     compute(stored.home, write_study(stored.folder))
     before = scores()
     assert call_and_kill(changes, prune, stored.home, 1, [])
-    publish(stored.home)
+    refresh_database(stored.home)
     assert scores() == before
     prune(stored.home, 1, [])
     assert (scores(), rows("SELECT count(*) FROM records")) == (before, [(4,)])

@@ -5,7 +5,7 @@ from importlib import metadata
 import pytest
 
 from bench._home import Home
-from tests.support.cells import SMALL_BUDGET
+from tests.support.jobs import SMALL_BUDGET
 from tests.support.studies import benchgrid, compute, rows, scores, troubled, write_study
 
 

@@ -55,11 +55,11 @@ def test_a_stalled_run_has_a_reason_in_its_place(run, capsys, mishap, words):
     assert (row["eta_seconds"], "ETA" in row["progress"], words in row["progress"]) == (None, False, True)
 
 
-def test_the_database_is_published_once_for_all_studies(home, tmp_path, capsys, monkeypatch):
+def test_the_database_is_refreshed_once_for_all_studies(home, tmp_path, capsys, monkeypatch):
     for name in ("one", "two", "three"):
         plan_run(home, write_study(tmp_path, name=name))
-    calls, publish = [], database.publish
-    monkeypatch.setattr(database, "publish", lambda home: calls.append(publish(home)))
+    calls, refresh = [], database.refresh_database
+    monkeypatch.setattr(database, "refresh_database", lambda home: calls.append(refresh(home)))
     assert (len(status(capsys)), len(calls)) == (3, 1)
 
 

@@ -16,9 +16,9 @@ from dataclasses import replace
 import numpy as np
 
 from bench._home import Home
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.scores import score_run
-from tests.analysis.weeks import alarm_weeks
+from tests.monitoring.weeks import alarm_weeks
 from tests.speed.harness import measured
 from tests.stats.equal_learners import false_verdict_rates
 from tests.stats.simulation import Rates, rates
@@ -26,8 +26,8 @@ from tests.support.synthetic import Learner, Study, add_run, paper_sized_study
 
 _PRINT_PEAK = "import tests.speed.reading as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
 STAGES = {
-    "statistics": "bench._analysis.stages",
-    "time_analysis": "bench._analysis.stages",
+    "statistics": "bench._analysis_stages",
+    "time_analysis": "bench._analysis_stages",
     "report": "bench._runs.driving.finishing",
 }
 
@@ -37,7 +37,7 @@ def timing(folder, study):
     home = Home.open(folder)
     if not home.runs.exists():
         score_run(home, add_run(home, study, stages=()))
-    publish(home)
+    refresh_database(home)
     run_id = max(path.name for path in home.runs.iterdir())
     totals = [0.0, 0.0]
     for stage, module in STAGES.items():

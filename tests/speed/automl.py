@@ -16,8 +16,8 @@ from scipy.stats import gmean
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from bench._datasets.prepare import fetch
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
+from bench._sources.spec import DatasetSpec
 from tests.speed.harness import compute, scratch_home
 from tests.support.needs import SHARED
 from tests.support.studies import rows, write_study

@@ -13,12 +13,12 @@ from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from bench._datasets.prepare import fetch
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
+from bench._sources.spec import DatasetSpec
 from bench._study.splits import outer_split
 from tests.speed.harness import scratch_home
 from tests.speed.tuning_peers import by_flaml, by_optuna
-from tests.support.cells import mixed_table, plan_of, run_cell
+from tests.support.jobs import mixed_table, plan_of, run_cell
 
 # None of these was used to choose the presets' settings. The small ones get more splits, as they are noisy.
 SETS = [

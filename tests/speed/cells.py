@@ -11,7 +11,7 @@ from bench._study.resampling import Resampling
 from bench._study.splits import outer_split
 from tests.speed import baseline
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home, table_named
-from tests.support.cells import PAPER_LEARNERS
+from tests.support.jobs import PAPER_LEARNERS
 from tests.support.studies import write_study
 
 SMALL = ["iris", "pima-indians-diabetes", "sonar", "vehicle"]

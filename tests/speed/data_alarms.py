@@ -5,7 +5,7 @@ python -m tests.speed.data_alarms
 
 import numpy as np
 
-from bench._datasets.column_types import ColumnType
+from bench._columns.schema import Schema
 from bench._datasets.summary import DatasetSummary
 from bench._datasets.table import TIME, Table
 from bench._monitoring.data_alarms import data_alarms
@@ -46,9 +46,10 @@ def version(weeks, previous=None, study=STUDY):
     ]
     levels = tuple(tuple(map(str, range(LEVELS[name] + 9))) if name in LEVELS else None for name in NAMES)
     values, target = np.column_stack([cells[name] for name in NAMES]), cells["y"].astype(np.int64)
-    table = Table(values, NAMES, levels, target, ("no", "yes"), {TIME: np.concatenate(days) * DAY})
-    types = [ColumnType(name=name, kind="category" if name in LEVELS else "number") for name in NAMES]
-    about = {"target": "y", "rows": len(target), "column_types": types, "source_columns": (*NAMES, "y")}
+    table = Table(
+        values, Schema.plain(NAMES, levels), levels, target, ("no", "yes"), {TIME: np.concatenate(days) * DAY}
+    )
+    about = {"target": "y", "rows": len(target), "table_schema": table.schema}
     summary = DatasetSummary(name="data", content_hash=None, newest_time="1970", **about)
     return TableVersion.of(table, profile_of(table, summary, study, previous and previous.profile), NAMES)
 

@@ -3,7 +3,7 @@
 import bench
 from bench._methods.registry import LEARNERS
 from tests.speed.harness import WHOLE_CELL, compile_kernels, compute, measured, scratch_home
-from tests.support.cells import PAPER_LEARNERS, PRESETS
+from tests.support.jobs import PAPER_LEARNERS, PRESETS
 from tests.support.studies import write_study
 
 # None of these sets was timed when the model's constants were chosen.

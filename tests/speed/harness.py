@@ -13,7 +13,7 @@ import psutil
 from bench._datasets.table import Table
 from bench._home import Home
 from tests.support import studies
-from tests.support.cells import PAPER_LEARNERS, SMALL_BUDGET
+from tests.support.jobs import PAPER_LEARNERS, SMALL_BUDGET
 from tests.support.mirror import serve_mirror
 from tests.support.needs import SHARED
 from tests.support.studies import rows, write_study

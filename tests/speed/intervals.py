@@ -9,12 +9,12 @@ from tests.speed.automl import REGRESSION, frame_of
 from tests.speed.harness import scratch_home
 from tests.support.studies import write_study
 
-FOLDS, MOST_ROWS = 4, 4000
+FOLDS, MAX_ROWS = 4, 4000
 
 
 def covered(home, name, learner):
     """Each row is predicted by a model of the other folds' rows."""
-    frame = frame_of(name, home).sample(frac=1, random_state=0).head(MOST_ROWS)
+    frame = frame_of(name, home).sample(frac=1, random_state=0).head(MAX_ROWS)
     folds, inside = np.arange(len(frame)) % FOLDS, []
     datasets = [{"path": "train.csv", "target": "y", "task": "regression"}]
     study = write_study(home.studies, datasets=datasets, learners=[learner], tuning={"evaluations": 2})

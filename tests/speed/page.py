@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 import bench
 from bench._runs.state import Run
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from tests.speed.harness import measured, scratch_home
 from tests.support.airflow_up import api_server
 from tests.support.studies import benchgrid, write_study
@@ -39,7 +39,7 @@ def add_copies(home, model, studies, runs):
                     place = table.schema.get_field_index(column)
                     table = table.set_column(place, column, pa.repeat(value, len(table)))
                 pq.write_table(table, copy.folder / "tables" / file)
-    publish(home)
+    refresh_database(home)
 
 
 def status():

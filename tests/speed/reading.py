@@ -31,8 +31,8 @@ def measure(path):
     import pandas  # noqa: F401
 
     from bench._datasets.prepare import describe
-    from bench._datasets.spec import DatasetSpec
     from bench._home import Home
+    from bench._sources.spec import DatasetSpec
 
     figures = {"idle": peak_megabytes()}
     with tempfile.TemporaryDirectory() as root:

@@ -12,7 +12,7 @@ from bench._methods.tuners.search import best_of, search
 from bench._methods.tuners.space import Space
 from bench._pipeline.tuning import NestedSearch
 from tests.speed.harness import scratch_home, table_named
-from tests.support.cells import cell_for, plan_of
+from tests.support.jobs import cell_for, plan_of
 from tests.tuning.problems import BRANIN, HARTMANN
 
 SEEDS = range(10)

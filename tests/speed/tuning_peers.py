@@ -11,7 +11,7 @@ import xgboost
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
 
-TRIALS, MOST_TREES, PATIENCE = 50, 1000, 50
+TRIALS, MAX_TREES, PATIENCE = 50, 1000, 50
 
 
 def suggest(library, trial):
@@ -41,7 +41,7 @@ def classifier(library, **parameters):
 
 def stopped_early(library, parameters, train, validation):
     """The fitted model, and its best number of trees."""
-    model = classifier(library, n_estimators=MOST_TREES, **parameters)
+    model = classifier(library, n_estimators=MAX_TREES, **parameters)
     if library == "lightgbm":
         stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
         return model.fit(*train, eval_set=[validation], callbacks=[stopping]), model.best_iteration_

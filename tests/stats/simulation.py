@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench._stats.contest import judge
-from bench._stats.estimates import FEWEST_SPLITS_FOR_T, SplitLosses, share_variance
+from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses, share_variance
 from bench._stats.ranks import rank_rows
 
 ROWS, TEST_ROWS, PARTS = 200, 40, 20
@@ -64,7 +64,7 @@ def dataset(random, learner, splits, distances=_DISTANCES):
     is_positive, found = labels[tests] == 1, {}
     for metric, step in (("error", 1 / TEST_ROWS), ("auc", 2 / TEST_ROWS)):
         losses, variance, noise = _loss(metric, margins, is_positive), None, None
-        if splits < FEWEST_SPLITS_FOR_T:
+        if splits < MIN_SPLITS_FOR_T:
             kept = np.array([np.flatnonzero(np.arange(TEST_ROWS) % PARTS != part) for part in range(PARTS)])
             left_out = _loss(metric, margins[:, :, kept], is_positive[:, kept])
             noise = (left_out - left_out.mean(axis=2, keepdims=True)) * np.sqrt(1 - 1 / PARTS)

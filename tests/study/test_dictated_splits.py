@@ -9,15 +9,17 @@ from hypothesis import strategies as st
 from sklearn.model_selection import TimeSeriesSplit
 
 from bench._datasets.build import build_table
-from bench._datasets.cells import Cells, Remarks
 from bench._datasets.prepare import fetch
-from bench._datasets.reading import Reading
-from bench._datasets.spec import DatasetSpec, Demands
-from bench._datasets.table import COPIES, TIME, Table
+from bench._datasets.table import DUPLICATES, TIME, Table
+from bench._diagnostics import Diagnostics
 from bench._errors import InputError
+from bench._formats.options import ReadOptions
+from bench._formats.raw_table import RawTable
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from bench._study.resampling import Resampling
 from bench._study.splits import inner_folds, outer_split, plan_splits
-from tests.support.cells import table_of
+from tests.support.jobs import table_of
 from tests.support.needs import shared
 from tests.support.studies import compute, rows, write_study
 
@@ -35,7 +37,7 @@ def splits(tmp_path, home):
         frame.assign(label=frame.index % 2).to_csv(tmp_path / "data.csv", index=False)
         resampling = Resampling(**resampling)
         spec = DatasetSpec(path=tmp_path / "data.csv", **(dataset or {}))
-        [summary] = fetch(spec, home, resampling.demands)
+        [summary] = fetch(spec, home, resampling.requirements)
         table, count = (
             Table.read(home.table(summary.content_hash)),
             len(plan_splits(home, resampling, 1, summary, check=True).contents),
@@ -129,7 +131,7 @@ def test_time_that_cannot_be_split_is_explained(splits, column, resampling, mess
 def test_a_holdout_is_tested_one_way(splits):
     column, fixed = ["train", "test", "valid", "train", "Test"], {"kind": "predefined", "column": "when"}
     found, summary = splits(column, **fixed, test=["test"])
-    assert (found, summary.doubts) == ([[[0, 2, 3], [1, 4]]], ())
+    assert (found, summary.warnings) == ([[[0, 2, 3], [1, 4]]], ())
     assert splits([0, 1, 0], **fixed, test=1)[0] == [[[0, 2], [1]]]
     with pytest.raises(InputError, match=r"unknown value 'vaild'. Did you mean 'valid'"):
         splits(column, **fixed, test=["vaild"])
@@ -164,7 +166,7 @@ def test_released_settings_keep_their_identity():
 def test_grouped_copies_never_straddle_a_split(settings):
     random = np.random.default_rng(0)
     copies, sites = random.integers(300, size=120), np.arange(120) // 2
-    table = blank(120, **{COPIES: copies, "site": sites, "fold": np.arange(120) % 3})
+    table = blank(120, **{DUPLICATES: copies, "site": sites, "fold": np.arange(120) % 3})
     resampling = Resampling(**settings)
     outer = outer_split(table, resampling, 1, 2)
     for train, test in [outer, *inner_folds(table, resampling, outer[0], 3, 1, 2)]:
@@ -177,8 +179,8 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
     def table_with(*splits):
         columns = [pa.chunked_array([[1, 2, 3, 4, 5]]), pa.chunked_array([["a", None, "b", "a", "b"]])]
         given = tuple((np.array(train), np.array(test)) for train, test in splits)
-        cells = Cells("task", ["x", "label"], columns, np.arange(5), splits=given)
-        return build_table(cells, Reading(), Demands(), Remarks())[0]
+        cells = RawTable("task", ["x", "label"], columns, np.arange(5), splits=given)
+        return build_table(cells, ReadOptions(), SplitRequirements(), Diagnostics())[0]
 
     written = table_with(([0, 1, 2], [4]), ([3, 4], [0, 2]))
     written.write(tmp_path / "table")
@@ -206,5 +208,7 @@ def test_grouping_copies_takes_a_perfect_score_on_noise_back_to_chance(tmp_path,
     accuracy = dict(rows("SELECT dataset, avg(accuracy) FROM results GROUP BY ALL"))
     assert accuracy["keep"] > 0.97
     assert 0.35 < accuracy["group"] < 0.65
-    stored = rows("SELECT copied_rows, len(doubts), list_sum(class_rows) FROM run_datasets ORDER BY dataset")
+    stored = rows(
+        "SELECT copied_rows, len(warnings), list_sum(class_rows) FROM run_datasets ORDER BY dataset"
+    )
     assert stored == [(180, 0, 240), (180, 1, 240)]

@@ -8,10 +8,10 @@ import pytest
 
 import bench
 from bench._datasets.prepare import fetch
-from bench._datasets.spec import DatasetSpec
 from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._settings import validate
+from bench._sources.spec import DatasetSpec
 from bench._study.resampling import Resampling
 from bench._study.splits import all_rows, outer_split, plan_splits
 from tests.support.studies import compute, rows, scores, write_study
@@ -39,7 +39,7 @@ def planned(tmp_path, home):
     def planned(frame, **settings):
         frame.to_csv(tmp_path / "data.csv", index=False)
         resampling = Resampling(kind="time", column="day", **settings)
-        [summary] = fetch(DatasetSpec(path=tmp_path / "data.csv", target="y"), home, resampling.demands)
+        [summary] = fetch(DatasetSpec(path=tmp_path / "data.csv", target="y"), home, resampling.requirements)
         splits, table = (
             plan_splits(home, resampling, 1, summary, check=True),
             Table.read(home.table(summary.content_hash)),

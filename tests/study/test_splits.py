@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bench._study.resampling import Resampling
 from bench._study.splits import inner_folds, outer_split
-from tests.support.cells import table_of
+from tests.support.jobs import table_of
 
 seeds = st.integers(0, 10**6)
 

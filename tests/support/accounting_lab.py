@@ -27,7 +27,7 @@ AccountingStoragePass={folder}/munge.sock
 AccountingStorageEnforce=limits,qos
 SlurmdTimeout=20
 """
-MOST_SUBMITTED = 3
+MAX_SUBMITTED = 3
 
 
 class AccountingLab(Lab):
@@ -39,7 +39,7 @@ class AccountingLab(Lab):
         self._start_accounting()
         self.account("add", "cluster", "lab,other")
         self.account("add", "account", "science")
-        self.account("add", "qos", "capped", f"MaxSubmitJobsPerUser={MOST_SUBMITTED}")
+        self.account("add", "qos", "capped", f"MaxSubmitJobsPerUser={MAX_SUBMITTED}")
         self.account("add", "qos", "closed", "MaxSubmitJobsPerUser=0")
         self.account("add", "user", self.user, "Account=science")
         self.account("modify", "user", self.user, "set", "QOS=normal,capped,closed", "DefaultQOS=normal")

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench._cli.app import app
 from bench._home import Home
 from bench._runs.driving import finishing
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from tests.support.studies import compute, troubled, write_study
 
 
@@ -38,7 +38,7 @@ class StoredHome:
         tiny = compute(home, write_study(folder, learners=["lda", troubled("none")]), workers=1).run_id
         other = compute(home, write_study(folder, name="other", datasets=["sklearn-wine"]), workers=1).run_id
         finishing.analyse(home, tiny)
-        publish(home)
+        refresh_database(home)
         shutil.copytree(folder, folder.with_suffix(".clean"))
         return cls(folder, tiny, other)
 

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from bench._analysis.stages import analyse
 from bench._analysis.stored import StoredRun
+from bench._analysis_stages import analyse
 from bench._hashing import digest
 from bench._home import Home
 from bench._methods import registry
 from bench._report.answer import summary
-from bench._store.database import connect, publish
+from bench._store.database import connect, refresh_database
 from bench._store.records import gather, read_index, records_table
 from bench._store.run_tables import read_run_table, write_run_table
 from bench._store.scores import score_run
@@ -131,7 +131,7 @@ def add_run(
     write_run_table(home, run_id, "runs", [names | run])
     if stages:
         score_run(home, run_id)
-        publish(home)
+        refresh_database(home)
     for stage in stages:
         stage(home, run_id)
     return run_id
@@ -161,7 +161,7 @@ class MadeUpRuns:
 
     def query(self, sql):
         """`{study}` stands for the condition that a row is of this test's study."""
-        publish(self.home)
+        refresh_database(self.home)
         with connect(self.home) as database:
             return database.execute(sql.format(study=f"study = '{self.name}made-up'")).fetchall()
 
@@ -330,8 +330,8 @@ def _dataset(study, name):
         "credit": "Made up for a test",
         "licence": "CC0",
         "caveats": [],
-        "warnings": study.warnings.get(name, []) + study.doubts.get(name, []),
-        "doubts": study.doubts.get(name, []),
+        "warnings": study.doubts.get(name, []),
+        "decisions": study.warnings.get(name, []),
         "positive": "yes",
         "class_labels": _CLASSES,
         "class_rows": list(study.class_rows),

@@ -8,7 +8,7 @@ import pandas as pd
 import yaml
 
 from bench._model.files import load_model
-from bench._model.publishing import publish_choice
+from bench._publishing.stage import publish_choice
 from bench._runs.driving import finishing
 from bench._store.result_rows import Publication
 from bench._store.run_tables import read_rows
@@ -66,9 +66,9 @@ class Weekly:
         return self.publish(self.analyse(frame, options, **settings))
 
     def accept(self):
-        from bench._analysis import stages
+        from bench import _analysis_stages
 
-        stages.accept(self.home, self.run_id)
+        _analysis_stages.accept(self.home, self.run_id)
 
     def roll_back(self):
         for suffix in ("", ".json"):

@@ -12,7 +12,7 @@ from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import best_of, search
 from bench._methods.tuners.space import Space
 from bench._study.identity import method_hash
-from tests.support.cells import mixed_table, plan_of, run_cell
+from tests.support.jobs import mixed_table, plan_of, run_cell
 
 COMPASS = registry.tuner("compass")
 RANGES = {

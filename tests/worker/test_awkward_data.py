@@ -9,7 +9,7 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from bench._methods.kernels.mcd import subset_size
 from bench.learners import LDA, QDA
 from bench.steps import OutlierRemoval
-from tests.support.cells import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of
+from tests.support.jobs import PAPER_LEARNERS, mixed_table, plan_of, run_cell, table_of
 from tests.support.scores import score_of
 
 RANDOM = np.random.default_rng(0)

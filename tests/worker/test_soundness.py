@@ -8,7 +8,7 @@ import pytest
 
 from bench._methods.cache import Cache
 from bench._pipeline.tuning import NestedSearch
-from tests.support.cells import (
+from tests.support.jobs import (
     PAPER_LEARNERS,
     cell_for,
     mixed_table,

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from bench._methods.base import InputKind, Method, Shape, TableLimits
 from bench._methods.building import build_estimator
-from bench._methods.foreign import Context
 from bench._methods.ranges import Range
+from bench._methods.third_party import Context
 from bench._settings import TaskName
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Learner(Method):
     #: Keys of `tuning` that hold unless the study gives others.
     tuning: Mapping[str, Any] = field(default_factory=dict)
     input: InputKind = "matrix"
+    #: Whether its model hands its input to an Encoder of the form `native`, and so needs no data frame.
+    takes_table_rows: ClassVar[bool] = False
     #: The cost of one fit and prediction, given typical values of the numeric parameters.
     fit_seconds: Callable[[Shape, Mapping[str, Any]], float] = scikit_forest_seconds
     #: Other classes that cost about as much, by their dotted names.

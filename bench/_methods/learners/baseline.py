@@ -9,9 +9,9 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import Model
+from bench._methods.third_party import Context
 from bench._task.base import Objective
 from bench._task.regression import Regression
 
@@ -27,7 +27,7 @@ class _Constant(Model):
         return (
             Regression()
             .guess(self._summary, np.empty(len(features)), None, None, self._objective)
-            .predicted[:, None]
+            .y_pred[:, None]
         )
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.foreign import adapt, in_class_order
 from bench._methods.learners.boosting.model import BoostedTrees, Examples
 from bench._methods.learners.boosting.own_loss import loss_name
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
+from bench._methods.third_party import adapt, in_class_order
 from bench._methods.tuners.compass import quick_tuning
 
 _OBJECTIVES = {"squared": "RMSE", "absolute": "MAE", "poisson": "Poisson"}

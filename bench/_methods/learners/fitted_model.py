@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Array, Floats
-from bench._datasets.labels import find_label
+from bench._columns.labels import find_label
 from bench._methods.encoder import Frame
-from bench._methods.foreign import Context, carried_file
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import Model
+from bench._methods.third_party import Context, carried_file
 
 
 @lru_cache(maxsize=4)

@@ -12,11 +12,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.foreign import adapt
 from bench._methods.learners.boosting.model import BoostedTrees, Examples
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
+from bench._methods.third_party import adapt
 from bench._methods.tuners.compass import quick_tuning
 
 _OBJECTIVES = {"squared": "squared_error", "absolute": "absolute_error", "poisson": "poisson"}
@@ -27,7 +27,7 @@ class HistogramTrees(BoostedTrees):
     # Each round runs through Python, so a long final fit would cost more than the search.
     slowing = 4
 
-    def _most_levels(self, parameters: Mapping[str, Any]) -> int:
+    def _max_levels(self, parameters: Mapping[str, Any]) -> int:
         """Each level needs a bin."""
         return int(parameters.get("max_bins", 255))
 

@@ -11,11 +11,11 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.foreign import by_trained_class
 from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
+from bench._methods.third_party import by_trained_class
 
 _DEFAULT_ROUNDS = 100
 _OBJECTIVES = {"squared": "l2", "absolute": "l1", "poisson": "poisson"}

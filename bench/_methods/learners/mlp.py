@@ -22,8 +22,8 @@ from bench._methods.tuners.compass import quick_tuning
 
 _BATCH, _RATE = 64, 0.01
 # Without a search, and the most that a search allows on a small table.
-_USUAL_STEPS, _MOST_STEPS = 500, 4000
-_MOST_EPOCHS = 40
+_USUAL_STEPS, _MAX_STEPS = 500, 4000
+_MAX_EPOCHS = 40
 # The final fit goes further than the inner folds did, since it has more rows.
 _FOR_MORE_ROWS = 1.4
 # By part of the parameters: its share of the rate, and of the weight decay. The scales of the inputs move
@@ -120,7 +120,7 @@ class _Perceptron(Estimator):
         random = np.random.default_rng(integer_seed(self.random_state))
         training = _Training(self, train, fold.target, fold.class_count, fold.weights, random)
         loss = watched_loss(fold.validation_target, fold.validation_weights, fold.class_count, self._loss)
-        most = max(_MOST_STEPS, _MOST_EPOCHS * len(train) // _BATCH) * (1 if fold.class_count else 2)
+        most = max(_MAX_STEPS, _MAX_EPOCHS * len(train) // _BATCH) * (1 if fold.class_count else 2)
         best, best_loss, best_steps = np.empty(0), math.inf, 0
         while training.steps < min(most, 1.5 * best_steps + 60 + len(train) // _BATCH):
             output = self._forward(training.advance(max(10, training.steps // 6)), validation)

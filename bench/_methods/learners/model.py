@@ -50,7 +50,7 @@ class Fold(NamedTuple):
     target: Array
     validation: Features
     #: The validation rows' target, in the data set's terms.
-    truth: Array
+    y_true: Array
     task: Task
     metric: Metric
     #: For work that other points can use: it belongs to these rows and this learner's fixed settings.
@@ -64,17 +64,17 @@ class Fold(NamedTuple):
 
     @property
     def validation_target(self) -> Array:
-        return self.task.coded(self.truth)
+        return self.task.coded(self.y_true)
 
     def judge_predictions(self, predicted: Array) -> Validation:
         said = Predictions(
-            self.task, self.truth, self.task.decoded(predicted), weights=self.validation_weights
+            self.task, self.y_true, self.task.decoded(predicted), weights=self.validation_weights
         )
         return Validation(self.metric.loss_of(said))
 
     def judge_output(self, output: Floats, findings: Mapping[str, Any] | None = None) -> Validation:
         decoded = self.task.decoded_output(output)
-        said = self.task.predictions(self.truth, decoded, self.validation_weights)
+        said = self.task.predictions(self.y_true, decoded, self.validation_weights)
         return Validation(self.metric.loss_of(said), decoded, findings or {})
 
     def judge_ranking(self, decision_values: Floats) -> Validation:
@@ -89,8 +89,6 @@ class Model:
     """
 
     _loss: RegressionLoss = "squared"
-    #: Whether it hands its input straight to an Encoder of the form `native`, and so can do without a frame.
-    _is_native = False
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         raise NotImplementedError
@@ -134,7 +132,7 @@ class ScaledTarget(Model):
 
     def __init__(self, model: Model, objective: Objective) -> None:
         self.model, self.objective = model, objective
-        model._loss, self._is_native = LOSSES[objective], model._is_native
+        model._loss = LOSSES[objective]
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         self.scaling = self._scaling_for(target, weights)
@@ -152,7 +150,7 @@ class ScaledTarget(Model):
             task=scaling,
             target=scaling.coded(fold.target),
             weights=self._weighed(fold.target, fold.weights),
-            validation_weights=self._weighed(fold.truth, fold.validation_weights),
+            validation_weights=self._weighed(fold.y_true, fold.validation_weights),
         )
         found = self.model._validate(scaled)
         assert found.output is not None

@@ -64,7 +64,7 @@ class RandomForest(Classifier):
         """A smaller forest is the start of a larger one, so one forest serves every ntree."""
         seed = integer_seed(self.random_state)
         if fold.metric is ERROR and fold.validation_weights is None:
-            return Validation(self._wrong_rows(fold, seed) / len(fold.truth))
+            return Validation(self._wrong_rows(fold, seed) / len(fold.y_true))
         votes = np.zeros((fold.validation.rows, fold.class_count), np.int64)
         for first in range(0, self.ntree, _TREES_PER_BLOCK):
             block = range(first, min(first + _TREES_PER_BLOCK, self.ntree))
@@ -83,12 +83,12 @@ class RandomForest(Classifier):
             ),
         )
         if tally.trees < self.ntree:
-            truth = fold.validation_target
+            y_true = fold.validation_target
             tally.errors = np.resize(tally.errors, max(self.ntree, len(tally.errors)))
             for trees in grow_forest(
                 fold.train, fold.target, fold.class_count, seed, range(tally.trees, self.ntree)
             ):
-                errors = trees.vote(fold.validation, tally.votes, truth)
+                errors = trees.vote(fold.validation, tally.votes, y_true)
                 tally.errors[tally.trees : tally.trees + len(errors)] = errors
                 tally.trees += len(errors)
         return int(tally.errors[self.ntree - 1])

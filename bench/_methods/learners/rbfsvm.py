@@ -21,10 +21,10 @@ from bench._methods.tuners.compass import quick_tuning
 
 # Up to here whole kernel matrices are kept in memory. The two solvers stop at slightly different points, so
 # moving this limit changes results.
-_MOST_ROWS_IN_MEMORY = 5000
+_MAX_ROWS_IN_MEMORY = 5000
 _CALIBRATION_FOLDS = 3
 # A regressor has a coefficient for at most this many rows.
-_MOST_CENTRES = 1500
+_MAX_CENTRES = 1500
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Geometry:
         centre, scale = standardising(features.numbers)
         points = _points(features, centre, scale)[np.argsort(target, kind="stable")]
         members = np.split(np.arange(features.rows), np.cumsum(np.bincount(target, minlength=classes))[:-1])
-        distances = gaussian.distances_among(points) if features.rows <= _MOST_ROWS_IN_MEMORY else None
+        distances = gaussian.distances_among(points) if features.rows <= _MAX_ROWS_IN_MEMORY else None
         return cls(centre, scale, points, members, distances)
 
     def points_of(self, features: Features) -> Floats:
@@ -165,7 +165,7 @@ class RBFRegressor(Regressor):
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         self._centre, self._scale = standardising(features.numbers)
         points = _points(features, self._centre, self._scale)
-        self._centres = points[np.linspace(0, len(points) - 1, min(len(points), _MOST_CENTRES)).astype(int)]
+        self._centres = points[np.linspace(0, len(points) - 1, min(len(points), _MAX_CENTRES)).astype(int)]
         given = weights = np.ones(len(target)) if weights is None else weights / weights.mean()
         self._mean, among = float(np.average(target, weights=given)), self._kernel(self._centres)
         for _ in range(4 if self._loss == "absolute" else 0):
@@ -179,7 +179,7 @@ class RBFRegressor(Regressor):
             system, right = among + np.diag(1 / (self.C * np.maximum(weights, 1e-12))), target
         else:
             system, right = among / self.C + 1e-9 * len(points) * np.eye(len(among)), np.zeros(len(among))
-            for rows in np.array_split(np.arange(len(points)), len(points) // _MOST_CENTRES):
+            for rows in np.array_split(np.arange(len(points)), len(points) // _MAX_CENTRES):
                 block = self._kernel(points[rows]) * np.sqrt(weights[rows, None])
                 system += block.T @ block
                 right += block.T @ (target[rows] * np.sqrt(weights[rows]))
@@ -192,7 +192,7 @@ class RBFRegressor(Regressor):
         return np.asarray(np.exp(np.clip(-self.sigma * distances, -50, 0, out=distances), out=distances))
 
     def _values(self, points: Floats) -> Floats:
-        blocks = np.array_split(points, len(points) // _MOST_CENTRES + 1)
+        blocks = np.array_split(points, len(points) // _MAX_CENTRES + 1)
         return np.concatenate([self._kernel(block) @ self._coefficients for block in blocks]) + self._mean
 
     def _output(self, features: Features) -> Floats:
@@ -218,7 +218,7 @@ _AS_IN_THE_PAPER = Learner(
         1e-4 * shape.classes + shape.rows**2 * (1.5e-8 + 2e-11 * shape.width)
     ),
     warm_up=lambda: fit_small_example(RBFSVM()),
-    warm_up_beyond=(_MOST_ROWS_IN_MEMORY, large_smo.warm_up),
+    warm_up_beyond=(_MAX_ROWS_IN_MEMORY, large_smo.warm_up),
 )
 _QUICK = replace(
     _AS_IN_THE_PAPER,
@@ -231,7 +231,7 @@ METHOD = replace(_AS_IN_THE_PAPER, preset=_QUICK).with_regressor(
     space=_QUICK.space,
     first_point={"sigma": 0.1, "C": 10.0},
     tuning=quick_tuning(6),
-    fit_seconds=lambda shape, parameters: 1e-3 + 4e-8 * shape.rows * min(shape.rows, _MOST_CENTRES),
+    fit_seconds=lambda shape, parameters: 1e-3 + 4e-8 * shape.rows * min(shape.rows, _MAX_CENTRES),
     libraries=(),
     warm_up=None,
     warm_up_beyond=None,

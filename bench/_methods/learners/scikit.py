@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.base import clone
 
 from bench._arrays import Array, Floats
-from bench._datasets.limits import MOST_LEVELS
+from bench._limits import MAX_LEVELS
 from bench._methods.boosters import fitting_frame, is_from
 from bench._methods.building import parts_of
 from bench._methods.features import Features
-from bench._methods.foreign import Context, adapt, in_class_order, seed_global_generators
 from bench._methods.learners.estimators import Estimator
 from bench._methods.learners.model import LOSSES, Model, ScaledTarget
+from bench._methods.third_party import Context, adapt, in_class_order, seed_global_generators
 from bench._task.base import require_finite
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class ScikitModel(Model):
         """Always a copy: an estimator may write into its input, and other jobs share these rows."""
         if not isinstance(features, Features):
             return fitting_frame(self._estimator, features.copy(), self._no_rows)
-        is_wide = self._takes_sparse and features.levels.max() > MOST_LEVELS
+        is_wide = self._takes_sparse and features.levels.max() > MAX_LEVELS
         return features.sparse_matrix() if is_wide else features.matrix()
 
 

@@ -17,9 +17,9 @@ from bench._arrays import Array, Floats
 from bench._errors import BenchgridError
 from bench._methods.base import TableLimits
 from bench._methods.encoder import Encoder, Frame
-from bench._methods.foreign import Context, carried_file
 from bench._methods.learners.base import Learner
 from bench._methods.learners.model import Model, ScaledTarget
+from bench._methods.third_party import Context, carried_file
 
 _REPOSITORY = "jingang/TabICL"
 
@@ -84,6 +84,8 @@ class _InContext(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class _Preset(Learner):
+    takes_table_rows = True
+
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
         model = _InContext(parameters, context)
         return model if context.objective is None else ScaledTarget(model, context.objective)

@@ -70,10 +70,10 @@ class Metric(Method):
         score = self.score(predictions)
         return None if score is None else self.loss(score)
 
-    def guess(self, task: Task, summary: Floats, truth: Array, weights: Floats | None = None) -> Predictions:
+    def guess(self, task: Task, summary: Floats, y_true: Array, weights: Floats | None = None) -> Predictions:
         """What a learner without skill says of these rows. `summary` is the task's, of the training rows."""
         return task.guess(
-            summary, truth, weights, self.loss_of if self.needs == "labels" else None, self.objective
+            summary, y_true, weights, self.loss_of if self.needs == "labels" else None, self.objective
         )
 
     def score_id(self, positive: str | None) -> str:

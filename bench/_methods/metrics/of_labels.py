@@ -12,9 +12,9 @@ from bench._task.base import Predictions
 
 def _error(predictions: Predictions) -> float:
     if predictions.weights is not None:
-        return predictions.mean(predictions.truth != predictions.predicted)
+        return predictions.mean(predictions.y_true != predictions.y_pred)
     # A search calls this for every point, and a count is quicker than a mean.
-    return int(np.count_nonzero(predictions.truth != predictions.predicted)) / len(predictions.truth)
+    return int(np.count_nonzero(predictions.y_true != predictions.y_pred)) / len(predictions.y_true)
 
 
 def _accuracy(predictions: Predictions) -> float:

@@ -13,40 +13,40 @@ from bench._task.base import Predictions
 
 
 def _rmse(predictions: Predictions) -> float:
-    return math.sqrt(predictions.mean((predictions.truth - predictions.predicted) ** 2))
+    return math.sqrt(predictions.mean((predictions.y_true - predictions.y_pred) ** 2))
 
 
 def _mae(predictions: Predictions) -> float:
-    return predictions.mean(np.abs(predictions.truth - predictions.predicted))
+    return predictions.mean(np.abs(predictions.y_true - predictions.y_pred))
 
 
 def _r2(predictions: Predictions) -> float | None:
-    truth = predictions.truth
-    variance = predictions.mean((truth - predictions.mean(truth)) ** 2)
-    return 1 - _rmse(predictions) ** 2 / variance if np.ptp(truth) and variance else None
+    y_true = predictions.y_true
+    variance = predictions.mean((y_true - predictions.mean(y_true)) ** 2)
+    return 1 - _rmse(predictions) ** 2 / variance if np.ptp(y_true) and variance else None
 
 
 def _mape(predictions: Predictions) -> float | None:
-    truth = predictions.truth
-    return predictions.mean(np.abs(predictions.predicted / truth - 1)) if truth.all() else None
+    y_true = predictions.y_true
+    return predictions.mean(np.abs(predictions.y_pred / y_true - 1)) if y_true.all() else None
 
 
 def _rmsle(predictions: Predictions) -> float | None:
     """A prediction below zero counts as zero, or one such row would leave a learner without a score."""
-    if predictions.truth.min() < 0:
+    if predictions.y_true.min() < 0:
         return None
     return math.sqrt(
-        predictions.mean((np.log1p(predictions.truth) - np.log1p(predictions.predicted.clip(0))) ** 2)
+        predictions.mean((np.log1p(predictions.y_true) - np.log1p(predictions.y_pred.clip(0))) ** 2)
     )
 
 
 def _poisson_deviance(predictions: Predictions) -> float | None:
     """A prediction of zero or less counts as a tiny mean, and so costs much."""
-    truth = predictions.truth
-    if truth.min() < 0:
+    y_true = predictions.y_true
+    if y_true.min() < 0:
         return None
-    means = np.where(predictions.predicted > 0, predictions.predicted, 1e-6 * (truth.mean() or 1.0))
-    return 2 * predictions.mean(truth * np.log(np.where(truth > 0, truth / means, 1)) - truth + means)
+    means = np.where(predictions.y_pred > 0, predictions.y_pred, 1e-6 * (y_true.mean() or 1.0))
+    return 2 * predictions.mean(y_true * np.log(np.where(y_true > 0, y_true / means, 1)) - y_true + means)
 
 
 def _spearman(predictions: Predictions) -> float | None:
@@ -57,7 +57,7 @@ def _spearman(predictions: Predictions) -> float | None:
         rows = np.bincount(places, predictions.weights)
         return np.asarray((rows.cumsum() - rows / 2 - rows.sum() / 2)[places])
 
-    true, predicted = centred_ranks(predictions.truth), centred_ranks(predictions.predicted)
+    true, predicted = centred_ranks(predictions.y_true), centred_ranks(predictions.y_pred)
     if not predictions.mean(true**2):
         return None
     spread = math.sqrt(predictions.mean(true**2) * predictions.mean(predicted**2))

@@ -36,8 +36,8 @@ def _auc(predictions: Predictions) -> float | None:
     """Each class against the rest, averaged over the classes."""
     if predictions.ranking is None or not predictions.true_rows.all():
         return None
-    truth, columns = predictions.truth, enumerate(predictions.ranking.T)
-    return float(np.mean([_area(values, truth == label, predictions.weights) for label, values in columns]))
+    y_true, columns = predictions.y_true, enumerate(predictions.ranking.T)
+    return float(np.mean([_area(values, y_true == label, predictions.weights) for label, values in columns]))
 
 
 def _average_precision(values: Floats, is_positive: Bools, weights: Floats | None) -> float:
@@ -50,18 +50,20 @@ def _average_precision(values: Floats, is_positive: Bools, weights: Floats | Non
 
 def _pr_auc(predictions: Predictions) -> float | None:
     """For the positive class. Without one, the mean over the classes."""
-    ranking, positive, truth = predictions.ranking, predictions.task.positive, predictions.truth
+    ranking, positive, y_true = predictions.ranking, predictions.task.positive, predictions.y_true
     labels = list(range(len(predictions.task.labels))) if positive is None else [positive]
     if ranking is None or not predictions.true_rows[labels].all():
         return None
     return float(
-        np.mean([_average_precision(ranking[:, each], truth == each, predictions.weights) for each in labels])
+        np.mean(
+            [_average_precision(ranking[:, each], y_true == each, predictions.weights) for each in labels]
+        )
     )
 
 
 def _cross_entropy(predictions: Predictions) -> float:
     assert predictions.probabilities is not None
-    of_truth = predictions.probabilities[np.arange(len(predictions.truth)), predictions.truth]
+    of_truth = predictions.probabilities[np.arange(len(predictions.y_true)), predictions.y_true]
     return abs(predictions.mean(np.log(np.clip(of_truth, LOWEST_PROBABILITY, 1))))
 
 
@@ -69,7 +71,7 @@ def _brier(predictions: Predictions) -> float:
     """Squared errors of the probabilities, summed over the classes and halved for two."""
     assert predictions.probabilities is not None
     classes = len(predictions.task.labels)
-    errors = predictions.probabilities - (predictions.truth[:, None] == np.arange(classes))
+    errors = predictions.probabilities - (predictions.y_true[:, None] == np.arange(classes))
     return predictions.mean(np.square(errors).sum(axis=1)) / (2 if classes == 2 else 1)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bench._arrays import Floats
-from bench._datasets.labels import find_label
+from bench._columns.labels import find_label
 from bench._errors import unknown_name
 from bench._hashing import digest
 from bench._methods.metrics.base import Metric
@@ -24,13 +24,13 @@ def cost_metric(name: str, costs: Mapping[str, Mapping[str, float]]) -> Metric:
     @cache
     def matrix(labels: tuple[str, ...]) -> Floats:
         filled = 1 - np.eye(len(labels))
-        for truth, row in costs.items():
+        for y_true, row in costs.items():
             for predicted, cost in row.items():
-                filled[_place(truth, labels), _place(predicted, labels)] = cost
+                filled[_place(y_true, labels), _place(predicted, labels)] = cost
         return filled
 
     def mean_cost(predictions: Predictions) -> float:
-        return predictions.mean(matrix(predictions.task.labels)[predictions.truth, predictions.predicted])
+        return predictions.mean(matrix(predictions.task.labels)[predictions.y_true, predictions.y_pred])
 
     values = [0.0, 1.0, *(cost for row in costs.values() for cost in row.values())]
     return Metric(
@@ -75,11 +75,11 @@ def function_metric(
                 raise ValueError("the rows have weights, so the function needs the argument sample_weight.")
             keywords["sample_weight"] = predictions.weights.copy()
         if needs == "labels":
-            said = np.array(task.as_given(predictions.predicted))
+            said = np.array(task.as_given(predictions.y_pred))
         else:
             # As scikit-learn's functions expect: 9 comes before 10, which as text it does not.
             said = np.asarray(predictions.probabilities)[:, np.argsort(labels)]
-        return function(np.array(task.as_given(predictions.truth)), said, **keywords)
+        return function(np.array(task.as_given(predictions.y_true)), said, **keywords)
 
     return Metric(
         id=id,

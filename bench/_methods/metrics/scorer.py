@@ -51,7 +51,7 @@ class _Replay(BaseEstimator):
         self.classes_ = np.arange(len(predictions.task.labels))
 
     def predict(self, X: Any) -> Array:
-        return self.predictions.predicted
+        return self.predictions.y_pred
 
     def predict_proba(self, X: Any) -> Floats | None:
         return self.predictions.probabilities
@@ -73,19 +73,19 @@ def scorer_metric(name: str) -> Metric:
 
     def call(predictions: Predictions) -> float | None:
         if is_for_two_classes:
-            truth, predicted = (
-                np.array([predictions.truth, predictions.predicted]) == predictions.task.positive
+            y_true, predicted = (
+                np.array([predictions.y_true, predictions.y_pred]) == predictions.task.positive
             )
             two = Classification(("no", "yes"))
-            predictions = Predictions(two, 1 * truth, 1 * predicted, weights=predictions.weights)
+            predictions = Predictions(two, 1 * y_true, 1 * predicted, weights=predictions.weights)
         if traits.get("needs") == "probabilities" and not predictions.true_rows.all():
             return None
-        truth = predictions.truth
+        y_true = predictions.y_true
         # The largest error is the same whatever the weights.
         is_weighted = predictions.weights is not None and name != "neg_max_error"
         weights = {"sample_weight": predictions.weights} if is_weighted else {}
         with warnings.catch_warnings(action="ignore"):
-            return float(get_scorer(name)(_Replay(predictions), truth, truth, **weights))
+            return float(get_scorer(name)(_Replay(predictions), y_true, y_true, **weights))
 
     return Metric(
         id=name,

@@ -12,8 +12,8 @@ from bench._arrays import Array, Floats, Ints
 from bench._methods.base import InputKind, Method, Shape
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder, Frame
-from bench._methods.foreign import Context
 from bench._methods.ranges import Range
+from bench._methods.third_party import Context
 
 
 class Transformation(Protocol):

@@ -15,11 +15,11 @@ from bench._methods.base import Shape
 from bench._methods.bounds import require_between
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features, small_example
-from bench._methods.foreign import Context
 from bench._methods.kernels.growing import permutation_importance
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
 from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.third_party import Context
 
 TREES = 1000
 # A tree with its permuted out-of-bag rows costs this many plain trees.

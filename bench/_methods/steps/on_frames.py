@@ -13,12 +13,12 @@ from typing import Any, cast
 import numpy as np
 
 from bench._arrays import Ints
-from bench._datasets.limits import MOST_LEVELS
+from bench._limits import MAX_LEVELS
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.steps.base import Learned, MatrixTransformation, Rows, Step
 from bench._methods.steps.scikit import OnMatrices
+from bench._methods.third_party import Context
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class _ThroughEncoder:
 
 def coded(rows: Rows) -> Learned:
     """From a frame to features."""
-    return rows.transformed(("coded",), lambda: Encoder.to_matrix(rows.data, MOST_LEVELS))
+    return rows.transformed(("coded",), lambda: Encoder.to_matrix(rows.data, MAX_LEVELS))
 
 
 def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:

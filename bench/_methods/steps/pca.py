@@ -14,9 +14,9 @@ from bench._arrays import Floats
 from bench._methods.collinearity import DEPENDENT_BELOW, standardising
 from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.standalone import InputCoding
 from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.third_party import Context
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from bench._methods.bounds import require_between
 from bench._methods.cache import Scope
 from bench._methods.collinearity import independent_variables, standardising
 from bench._methods.features import Features, small_example
-from bench._methods.foreign import Context
 from bench._methods.kernels import mcd, screening
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
 from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.third_party import Context
 
 # The small-sample factors hold for this quantile, so reweighting uses it whatever the final cut is.
 PAPER_QUANTILE = 0.975

@@ -12,8 +12,8 @@ from bench._arrays import Floats
 from bench._methods.collinearity import varies
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.third_party import Context
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from bench._methods.base import Shape
 from bench._methods.building import build_estimator
 from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Coding, Features
-from bench._methods.foreign import Context, adapt, seed_global_generators
 from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.third_party import Context, adapt, seed_global_generators
 
 
 class ScikitStep(Step):

@@ -17,7 +17,7 @@ from bench._methods.tuners.base import Tuner
 from bench._methods.tuners.space import Space
 
 # As shares of a range. The first step is long, since the noise of the inner folds would hide a short one.
-_FIRST_STEP, _SHRINKING, _LEAST_STEP = 0.3, 0.6, 0.01
+_FIRST_STEP, _SHRINKING, _MIN_STEP = 0.3, 0.6, 0.01
 
 
 class _Move(NamedTuple):
@@ -43,7 +43,7 @@ class Compass:
         self._last = None
 
     def _start_sweep(self) -> bool:
-        if self._step < _LEAST_STEP:
+        if self._step < _MIN_STEP:
             return False
         for axis in self._space.axes_by_importance:
             if self._space.is_categorical[axis]:

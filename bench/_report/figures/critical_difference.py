@@ -9,14 +9,14 @@ from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, Canvas, footnot
 from bench._wording import shortened
 
 # Beyond these, the lines of the classic form run into each other.
-_MOST_CLASSIC_PIPELINES = 12
-_MOST_CLASSIC_BARS = 10
+_MAX_CLASSIC_PIPELINES = 12
+_MAX_CLASSIC_BARS = 10
 
 
 def diagram(
     names: list[str], ranks: list[float], bars: list[list[int]], critical: float, test: str
 ) -> Canvas:
-    fits = len(names) <= _MOST_CLASSIC_PIPELINES and len(bars) <= _MOST_CLASSIC_BARS
+    fits = len(names) <= _MAX_CLASSIC_PIPELINES and len(bars) <= _MAX_CLASSIC_BARS
     # In the classic form a bar joins all that it crosses, so none may skip a pipeline or a tie in rank.
     plain = all(sum(ranks[bar[0]] <= rank <= ranks[bar[-1]] for rank in ranks) == len(bar) for bar in bars)
     canvas = (_classic if fits and plain else _listed)(shortened(names, 36), ranks, bars, critical)

@@ -31,7 +31,7 @@ from bench._store.result_rows import (
 )
 from bench._wording import shortened
 
-_MOST_DATES = 5
+_MAX_DATES = 5
 _PANELS = {
     "roc": ("ROC", "false positive rate", "true positive rate"),
     "precision_recall": ("Precision and recall", "recall", "precision"),
@@ -76,7 +76,7 @@ def trend(
             axes.plot(*zip(*failing, strict=True), "x", color=INK, markersize=9)
     if are_times:
         log_time_axis(axes, "y", [value for points in series.values() for _, value, _ in points if value])
-    shown = range(len(dates) - 1, -1, -((len(dates) - 1) // _MOST_DATES + 1))
+    shown = range(len(dates) - 1, -1, -((len(dates) - 1) // _MAX_DATES + 1))
     axes.set_xticks(shown, [dates[number].strftime("%b %d\n%H:%M") for number in shown])
     axes.set(title=short(title), xlim=(-0.3, len(dates) - 0.7))
     _legend(axes, lines, labels)
@@ -132,7 +132,7 @@ def by_period(series: dict[str, list[PeriodScore]], ticks: dict[int, str], metri
         # Side by side, so that the intervals do not hide each other.
         x = [row.iteration + 0.3 * ((number + 0.5) / len(series) - 0.5) for row in rows]
         lines += _with_intervals(axes, x, rows, number)
-    shown = list(ticks)[:: -((len(ticks) - 1) // _MOST_DATES + 1)]
+    shown = list(ticks)[:: -((len(ticks) - 1) // _MAX_DATES + 1)]
     axes.set_xticks(shown, [ticks[place] for place in shown])
     axes.set(title=title, ylabel=short(metric), xlim=(min(ticks) - 0.5, max(ticks) + 0.5))
     _legend(axes, lines, labels)

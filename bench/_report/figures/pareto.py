@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, short
-from bench._report.spelling import per_row
+from bench._report.formatting import per_row
 from bench._store.result_rows import Phase, Ranking
 from bench._wording import shortened
 
-_MOST_LABELS = 14
-_MOST_STEPS_NAMED = 5
+_MAX_LABELS = 14
+_MAX_STEPS_NAMED = 5
 
 
 def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> Canvas:
@@ -20,7 +20,7 @@ def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> 
 
     timed = sorted(scores, key=seconds)
     best = [row for row in timed if (row.on_train_front if phase == "train" else row.on_predict_front)]
-    named = timed if len(timed) <= _MOST_LABELS else _corners(best)
+    named = timed if len(timed) <= _MAX_LABELS else _corners(best)
     names = shortened([row.label for row in named], 26)
     canvas, axes = framed(6.0, 3.3, left=0.7, bottom=0.48, right=label_inches(names), top=0.1)
 
@@ -56,7 +56,7 @@ def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> 
 def _corners(best: list[Ranking]) -> list[Ranking]:
     """The points of a crowded front that are worth a name: its ends and its largest steps."""
     steps = sorted(pairwise(best), key=lambda pair: -abs((pair[0].score or 0.0) - (pair[1].score or 0.0)))
-    chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MOST_STEPS_NAMED])]
+    chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MAX_STEPS_NAMED])]
     return [row for row in best if row in chosen]
 
 

@@ -7,13 +7,13 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import trend
+from bench._report.formatting import heading, in_order, redacted, significant, whole
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
-from bench._report.sentences.doubts import how_alarms_end
-from bench._report.spelling import heading, in_order, mailable, significant, whole
+from bench._report.sentences.warnings import how_alarms_end
 from bench._store.result_rows import TIME_NAMES, Change, Edit, Trend
 from bench._wording import listed, p_value, score_text
 
-_MOST_TRENDS = 10
+_MAX_TRENDS = 10
 _TESTS = "corrected t-test (with under five splits, a test on the test rows), with Holm's adjustment"
 
 
@@ -22,7 +22,7 @@ def changes(stored: StoredRun) -> Iterator[Part]:
     if stored.alarms:
         alarms = ReportTable("alarms", "Open alarms", how_alarms_end(stored), stored.alarms)
         alarms.column("Kind", lambda row: row.kind.replace("_", " "))
-        alarms.column("What happened", lambda row: mailable(row.message))
+        alarms.column("What happened", lambda row: redacted(row.message))
         alarms.column("Since run", lambda row: row.since_run_id)
         yield alarms
     if previous is None:
@@ -36,7 +36,7 @@ def changes(stored: StoredRun) -> Iterator[Part]:
     if edits:
         table = ReportTable("edits", "What changed", "Differences in what defines the study.", edits)
         table.column("Kind", lambda row: row.kind)
-        table.column("Change", lambda row: mailable(row.detail))
+        table.column("Change", lambda row: redacted(row.detail))
         table.column("Data set", lambda row: row.dataset or "all")
         table.column("Pipelines", lambda row: listed(row.pipelines) or "all")
         yield table
@@ -70,7 +70,7 @@ def _changes(name: str, title: str, caption: str, rows: list[Change], *, folded:
     table.column("After", lambda row: row.after, significant)
     table.column("p (Holm)", lambda row: row.holm_p, p_value)
     table.column("Verdict", lambda row: row.verdict)
-    table.column("Cause", lambda row: mailable(row.cause))
+    table.column("Cause", lambda row: redacted(row.cause))
     table.column("Compared with run", lambda row: row.previous_run_id, is_minor=True)
     return table
 
@@ -81,7 +81,7 @@ def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
     if len(runs) < 2:
         return
     series = grouped(in_order(stored, points), lambda row: row.label)
-    shown = list(dict.fromkeys(name for name in (*changed, *series) if name in series))[:_MOST_TRENDS]
+    shown = list(dict.fromkeys(name for name in (*changed, *series) if name in series))[:_MAX_TRENDS]
     places = {run_id: place for place, (run_id, _) in enumerate(runs)}
     measures: dict[tuple[str, str], Callable[[Trend], float | None]] = {
         ("error", metric): lambda row: row.score,
@@ -104,8 +104,8 @@ def _trends(stored: StoredRun, changed: list[str]) -> Iterator[Part]:
             paint = partial(trend, heading(noun), [at for _, at in runs], lines, are_times=name != "error")
             figures.append(Figure(f"trend-{name}", f"Trend of the {noun}", paint))
     caption = "Means over the same data sets in every run; dates are in UTC. A cross marks failed jobs."
-    if len(series) > _MOST_TRENDS:
-        caption += f" Shown are {_MOST_TRENDS} pipelines: those that changed significantly, then the leaders."
+    if len(series) > _MAX_TRENDS:
+        caption += f" Shown are {_MAX_TRENDS} pipelines: those that changed significantly, then the leaders."
     if figures:
         yield Gallery("Trends", caption, figures)
     table = ReportTable("trends", "The trends in numbers", "Oldest run first.", points, folded=True)

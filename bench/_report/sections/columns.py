@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from bench._analysis.stored import StoredRun
+from bench._report.formatting import gain_text, heading, verdict_text
 from bench._report.parts import Figure, Gallery, ReportTable
-from bench._report.spelling import gain_text, heading, verdict_text
 from bench._store.result_rows import Estimated, Judged, Pair, PapersVerdicts, Scored
 from bench._wording import p_value, score_text, shortened
 
-MOST_FIGURES_FOR_PRINT = 12
+MAX_FIGURES_FOR_PRINT = 12
 
 
 class _OfJobs(Protocol):
@@ -80,7 +80,7 @@ def gallery(
     most_open: int = 4,
 ) -> Iterator[Gallery]:
     """A figure for each data set, if there is any. Its painter gets the data set's name as `title`."""
-    are_many = len(painters) > MOST_FIGURES_FOR_PRINT
+    are_many = len(painters) > MAX_FIGURES_FOR_PRINT
     figures = [
         Figure(
             file_name(stored, kind, name),

@@ -8,14 +8,14 @@ from functools import partial
 from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import convergence
 from bench._report.figures.pareto import front
+from bench._report.formatting import heading, in_order, per_row, whole
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
-from bench._report.sections.columns import MOST_FIGURES_FOR_PRINT, add_names
-from bench._report.spelling import heading, in_order, per_row, whole
+from bench._report.sections.columns import MAX_FIGURES_FOR_PRINT, add_names
 from bench._store.result_rows import Bound, Convergence, Costs, DatasetTime, EnsembleWeight, Phase
 from bench._wording import counted, duration, listed, shortened
 
 PHASES: dict[Phase, str] = {"predict": "prediction", "train": "training"}
-_MOST_CHARTS = 24
+_MAX_CHARTS = 24
 
 
 def times(stored: StoredRun) -> Iterator[Part]:
@@ -97,13 +97,13 @@ def tuning(stored: StoredRun) -> Iterator[Part]:
         yield table
     if points := grouped(in_order(stored, stored.rows(Convergence)), lambda row: row.learner):
         learners, variants = (list(dict.fromkeys(names)) for names in zip(*stored.pipelines, strict=True))
-        tuned = list(points)[:_MOST_CHARTS]
+        tuned = list(points)[:_MAX_CHARTS]
         figures = [
             Figure(
                 f"convergence-{learners.index(learner) + 1}",
                 f"Convergence of {learner}",
                 partial(convergence, title, points[learner], variants),
-                is_one_of_many=len(points) > MOST_FIGURES_FOR_PRINT,
+                is_one_of_many=len(points) > MAX_FIGURES_FOR_PRINT,
             )
             for learner, title in zip(tuned, shortened(tuned, 30), strict=True)
         ]

@@ -8,9 +8,7 @@ from functools import partial
 from bench._analysis.stored import StoredRun
 from bench._report.figures.boxes import distribution
 from bench._report.figures.lines import by_period
-from bench._report.parts import Gallery, Part, ReportTable, crosstab, grouped
-from bench._report.sections.columns import add_names, add_pair, add_score, add_verdict, gallery, why_unranked
-from bench._report.spelling import (
+from bench._report.formatting import (
     class_shares,
     datasets_metric,
     datasets_test,
@@ -20,17 +18,19 @@ from bench._report.spelling import (
     whole,
     yes_no,
 )
+from bench._report.parts import Gallery, Part, ReportTable, crosstab, grouped
+from bench._report.sections.columns import add_names, add_pair, add_score, add_verdict, gallery, why_unranked
 from bench._store.result_rows import DatasetScore, DatasetTest, OverallTest, PeriodScore
 from bench._store.tables import PipelineName
 from bench._wording import counted, score_text
 
-_MOST_BOXES = 16
-_MOST_NAMED = 6
-_MOST_RESULT_COLUMNS = 64
-_MOST_IN_MATRIX = 12
+_MAX_BOXES = 16
+_MAX_NAMED = 6
+_MAX_RESULT_COLUMNS = 64
+_MAX_IN_MATRIX = 12
 _LEADERS_IN_MATRIX = 8
 # Beyond this, the pairs within data sets are a matter for SQL.
-_MOST_PAIRS = 1500
+_MAX_PAIRS = 1500
 _Ranked = dict[str, list[DatasetScore]]
 
 
@@ -66,7 +66,7 @@ def per_dataset(stored: StoredRun) -> Iterator[Part]:
 def few_pairs(stored: StoredRun) -> list[DatasetTest]:
     """The pairs within data sets, unless they are too many to show."""
     count = sum(len(rows) * (len(rows) - 1) // 2 for rows in stored.dataset_scores.values())
-    return [row for row in stored.rows(DatasetTest) if row.family == "all"] if count <= _MOST_PAIRS else []
+    return [row for row in stored.rows(DatasetTest) if row.family == "all"] if count <= _MAX_PAIRS else []
 
 
 def _verdicts(stored: StoredRun, ranked: _Ranked, test: str) -> Part:
@@ -95,7 +95,7 @@ def _unbeaten(rows: list[DatasetScore]) -> str:
         return "no verdict"
     if len(unbeaten) == len(rows) > 2:
         return f"all {len(rows)} ranked"
-    return named(unbeaten) if len(unbeaten) <= _MOST_NAMED else f"{len(unbeaten)} of {len(rows)}"
+    return named(unbeaten) if len(unbeaten) <= _MAX_NAMED else f"{len(unbeaten)} of {len(rows)}"
 
 
 def _results(stored: StoredRun) -> Part:
@@ -108,8 +108,8 @@ def _results(stored: StoredRun) -> Part:
     )
     if any(row.failures and row.rank for row in cells.values()):
         caption += " † Some jobs failed and count as guessing."
-    if len(names) > _MOST_RESULT_COLUMNS:
-        caption += f" These are the first {_MOST_RESULT_COLUMNS} of {len(names)} pipelines."
+    if len(names) > _MAX_RESULT_COLUMNS:
+        caption += f" These are the first {_MAX_RESULT_COLUMNS} of {len(names)} pipelines."
     datasets = list(stored.dataset_scores)
     table = ReportTable("results", "Data sets by pipelines", caption, datasets, folded=len(datasets) == 1)
 
@@ -127,7 +127,7 @@ def _results(stored: StoredRun) -> Part:
         )
 
     table.column("Data set", str)
-    for name in names[:_MOST_RESULT_COLUMNS]:
+    for name in names[:_MAX_RESULT_COLUMNS]:
         add(name)
     table.column("Guessing", {name: row.no_skill for name, row in stored.baselines.items()}.get, score_text)
     return table
@@ -138,7 +138,7 @@ def _wins(stored: StoredRun, test: str) -> Iterator[Part]:
     if not pairs or (total := pairs[0].wins + pairs[0].ties + pairs[0].losses) < 2:
         return
     names = list(stored.ranked)
-    shown = names if len(names) <= _MOST_IN_MATRIX else names[:_LEADERS_IN_MATRIX]
+    shown = names if len(names) <= _MAX_IN_MATRIX else names[:_LEADERS_IN_MATRIX]
     cut = f" These are the first {len(shown)} of {len(names)}." if len(names) > len(shown) else ""
 
     def matrix(name: str, title: str, what: str, counts: list[tuple[int, int]], test: str = "") -> Part:
@@ -183,17 +183,17 @@ def _distributions(stored: StoredRun, ranked: _Ranked) -> Iterator[Gallery]:
         caption += " Boxes span the middle half of the splits, and lines all of them. Blue is among the best."
     if any(row.failures for row in scores):
         caption += " † Some jobs failed and count as guessing."
-    if any(len(rows) > _MOST_BOXES for rows in ranked.values()):
-        caption += f" Each learner is shown as it is and with its best variant, up to {_MOST_BOXES} rows."
+    if any(len(rows) > _MAX_BOXES for rows in ranked.values()):
+        caption += f" Each learner is shown as it is and with its best variant, up to {_MAX_BOXES} rows."
     most_open = 12 if len(ranked) <= 12 else 6
     return gallery(stored, "errors", "Scores from split to split", caption, painters, most_open)
 
 
 def _shown(ranked: list[DatasetScore]) -> list[DatasetScore]:
-    if len(ranked) <= _MOST_BOXES:
+    if len(ranked) <= _MAX_BOXES:
         return ranked
     best = {row.learner: row for row in reversed(ranked)}
-    return [row for row in ranked if row.variant == "none" or row is best[row.learner]][:_MOST_BOXES]
+    return [row for row in ranked if row.variant == "none" or row is best[row.learner]][:_MAX_BOXES]
 
 
 def periods(stored: StoredRun) -> Iterator[Part]:
@@ -202,13 +202,13 @@ def periods(stored: StoredRun) -> Iterator[Part]:
         return
     painters = {}
     for name, own in grouped(scores, lambda row: row.dataset).items():
-        series = dict(list(grouped(own, lambda row: row.label).items())[:_MOST_NAMED])
+        series = dict(list(grouped(own, lambda row: row.label).items())[:_MAX_NAMED])
         ticks = dict(
             sorted((row.iteration, f"{_period(row)}\n{counted(row.test_rows, 'row')}") for row in own)
         )
         painters[name] = partial(by_period, series, ticks, stored.baselines[name].metric_label)
     caption = (
-        f"The first {_MOST_NAMED} pipelines at most. A bar is the 95% interval for the luck of that "
+        f"The first {_MAX_NAMED} pipelines at most. A bar is the 95% interval for the luck of that "
         "period's rows."
     )
     if any(row.period_unfinished for row in scores):

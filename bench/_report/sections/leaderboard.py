@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench._analysis.stored import StoredRun
-from bench._report.parts import Note, Part, ReportTable
-from bench._report.sections.columns import add_pair, add_score, add_verdict
-from bench._report.sentences.circumstances import left_out
-from bench._report.spelling import (
+from bench._report.formatting import (
     TEST_NAMES,
     datasets_test,
     decimals,
@@ -20,6 +17,9 @@ from bench._report.spelling import (
     whole,
     yes_no,
 )
+from bench._report.parts import Note, Part, ReportTable
+from bench._report.sections.columns import add_pair, add_score, add_verdict
+from bench._report.sentences.circumstances import left_out
 from bench._store.result_rows import Comparison, ControlTest, OverallTest, Ranking
 from bench._wording import chance, counted, p_value
 
@@ -72,7 +72,7 @@ def _add_columns(table: ReportTable[Ranking], stored: StoredRun, comparison: Com
     table.column_if_any("Elo", lambda row: row.elo, "{:.0f}".format, is_minor=True)
     table.column_if_any("Elo from", lambda row: row.elo_low, "{:.0f}".format, is_minor=True)
     table.column_if_any("Elo to", lambda row: row.elo_high, "{:.0f}".format, is_minor=True)
-    side: dict[str, Any] = {"spell": decimals, "is_minor": True}
+    side: dict[str, Any] = {"number_as_text": decimals, "is_minor": True}
     if all(stored.datasets[name].classes for name in comparison.datasets):
         # The unranked have only the scores of the guesses that replace their jobs.
         if (metric := stored.coverage.metric) != "error":

@@ -10,13 +10,13 @@ import numpy as np
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.critical_difference import diagram
+from bench._report.formatting import datasets_metric, decimals, gain_text, named, significant, whole, yes_no
 from bench._report.parts import Figure, Note, Part, ReportTable, crosstab, grouped
 from bench._report.sections.columns import add_pair, add_papers_verdicts, add_score
 from bench._report.sections.costs import PHASES
 from bench._report.sections.datasets import few_pairs
 from bench._report.sections.preprocessing import effects_table
 from bench._report.sentences.circumstances import left_out
-from bench._report.spelling import datasets_metric, decimals, gain_text, named, significant, whole, yes_no
 from bench._stats.ranks import rank_rows
 from bench._store.result_rows import (
     Bar,
@@ -38,7 +38,7 @@ _BAR_TESTS = {
 _PAPER = "Friedman's test with Hollander and Wolfe's all-pairs procedure, as in Bischl et al"
 _HOLM = "corrected t-test with Holm's adjustment over all pairs of a group"
 _BOTH = f"{_HOLM}; {_PAPER}"
-_MOST_IN_TABLE_4 = 12
+_MAX_IN_TABLE_4 = 12
 
 
 def papers(stored: StoredRun) -> Iterator[Part]:
@@ -264,7 +264,7 @@ def _sethia(stored: StoredRun) -> Iterator[Part]:
         "Data set",
         [(data, name, found.get((data, name))) for data in dict(list(found)) for name in names],
     )
-    if len(names) > _MOST_IN_TABLE_4:
+    if len(names) > _MAX_IN_TABLE_4:
         corner, entries = "Pipeline", [(name, data, value) for data, name, value in entries]
     title, caption = "Sethia's Table 4: scores per data set", "The score by prediction time on each data set."
-    yield crosstab("sethia-table-4", title, caption, corner, entries, spell=_standardised)
+    yield crosstab("sethia-table-4", title, caption, corner, entries, number_as_text=_standardised)

@@ -7,14 +7,14 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.lines import curves, residuals
+from bench._report.formatting import gain_text, whole
 from bench._report.parts import Part, ReportTable, grouped
 from bench._report.sections.columns import add_names, file_name, gallery
 from bench._report.sentences.reasons import of_the_choice
-from bench._report.spelling import gain_text, whole
 from bench._store.result_rows import Confusion, Curve, Residuals
 from bench._wording import counted, percent, score_text
 
-_MOST_CLASSES = 30
+_MAX_CLASSES = 30
 
 
 def predictions(stored: StoredRun) -> Iterator[Part]:
@@ -65,7 +65,7 @@ def _confusion(name: str, cells: list[Confusion], *, folded: bool) -> Part:
     table = ReportTable(name, f"Confusion matrix on {cells[0].dataset}", caption, cells, folded=folded)
     table.name_by("Pipeline", lambda row: row.label)
     table.name_by("True class", lambda row: row.truth)
-    if len(labels) > _MOST_CLASSES:
+    if len(labels) > _MAX_CLASSES:
         table.rows = sorted(
             (cell for cell in cells if cell.truth != cell.predicted), key=lambda cell: -cell.rows
         )

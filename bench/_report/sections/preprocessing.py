@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.effects import heat_map
+from bench._report.formatting import datasets_metric, datasets_test, gain_text, heading, whole
 from bench._report.parts import Figure, Note, Part, ReportTable, grouped
 from bench._report.sections.columns import add_verdict
-from bench._report.spelling import datasets_metric, datasets_test, gain_text, heading, whole
 from bench._store.result_rows import Effect, StepEffect
 from bench._wording import score_text
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from bench._analysis.stored import StoredRun
 from bench._errors import InputError
+from bench._report.formatting import in_order, redacted, whole
 from bench._report.parts import Listing, Part, ReportTable
-from bench._report.spelling import in_order, mailable, whole
 from bench._store.result_rows import Cause, Costs, FailureCause, WarningCause
 from bench._store.tables import DatasetRow
 from bench._wording import duration, listed
@@ -52,7 +52,7 @@ def failures(stored: StoredRun) -> Iterator[Part]:
 def _causes(table: ReportTable[_Cause]) -> ReportTable[_Cause]:
     table.column("Learner", lambda row: row.learner)
     table.column("Jobs", lambda row: row.jobs, whole)
-    table.column("Cause", lambda row: mailable(row.message[:500]))
+    table.column("Cause", lambda row: redacted(row.message[:500]))
     table.column("Data sets", lambda row: listed(row.datasets))
     table.column("Variants", lambda row: listed(row.variants, 8))
     table.column("Job key of one", lambda row: row.job_key)
@@ -64,7 +64,7 @@ def provenance(stored: StoredRun) -> Iterator[Part]:
         "run", "Provenance", "How these results were made.", [each for each in _facts(stored) if each[1]]
     )
     facts.column("Fact", lambda fact: fact[0])
-    facts.column("Value", lambda fact: mailable(fact[1]))
+    facts.column("Value", lambda fact: redacted(fact[1]))
     yield facts
     table = ReportTable("datasets", "Data sets", "As they were read.", stored.rows(DatasetRow))
     table.column("Data set", lambda row: row.dataset)
@@ -88,7 +88,7 @@ def provenance(stored: StoredRun) -> Iterator[Part]:
         "pipelines", "Pipelines", "Their settings.", in_order(stored, stored.pipelines.values()), folded=True
     )
     pipelines.name_by("Pipeline", lambda row: row.label)
-    pipelines.column("Uses", lambda row: mailable(row.uses))
+    pipelines.column("Uses", lambda row: redacted(row.uses))
     pipelines.column("Fixed", lambda row: _settings(row.fixed))
     pipelines.column(
         "Tuned", lambda row: "; ".join(_search(*each) for each in json.loads(row.space or "{}").items())
@@ -101,7 +101,7 @@ def provenance(stored: StoredRun) -> Iterator[Part]:
 
 
 def _file(place: str | None) -> str:
-    return mailable(re.split(r"[/\\]", (place or "").partition("?")[0].rstrip("/"))[-1])
+    return redacted(re.split(r"[/\\]", (place or "").partition("?")[0].rstrip("/"))[-1])
 
 
 def _without_places(settings: Any, name: object = None) -> Any:
@@ -110,7 +110,7 @@ def _without_places(settings: Any, name: object = None) -> Any:
     if isinstance(settings, list):
         return [_without_places(each, name) for each in settings]
     if isinstance(settings, str):
-        return _file(settings) if name in (*_FILES, "datasets") else mailable(settings)
+        return _file(settings) if name in (*_FILES, "datasets") else redacted(settings)
     return settings
 
 
@@ -148,7 +148,7 @@ def _notes(dataset: DatasetRow) -> str:
         notes.append(
             f"{dataset.copied_rows:,} copied rows were handled by `duplicates: {dataset.duplicates}`"
         )
-    return mailable(" ".join(f"{note.rstrip('.')}." for note in notes))
+    return redacted(" ".join(f"{note.rstrip('.')}." for note in notes))
 
 
 def _settings(text: str | None) -> str:
@@ -158,5 +158,5 @@ def _settings(text: str | None) -> str:
 
 def _search(name: str, search: dict[str, Any]) -> str:
     if "values" in search:
-        return mailable(f"{name} among {', '.join(map(str, search['values']))}")
+        return redacted(f"{name} among {', '.join(map(str, search['values']))}")
     return f"{name} from {search['low']:g} to {search['high']:g}{' (log)' if search.get('log') else ''}"

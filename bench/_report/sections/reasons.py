@@ -9,16 +9,16 @@ from functools import partial
 from bench._analysis.stored import StoredRun
 from bench._report.figures.boxes import Interval, intervals
 from bench._report.figures.lines import by_threshold, learning_curves
+from bench._report.formatting import datasets_metric, heading, in_order, whole, yes_no
 from bench._report.parts import Part, ReportTable, grouped
 from bench._report.sections.columns import add_names, add_score, gallery
 from bench._report.sentences.reasons import of_the_choice
-from bench._report.spelling import datasets_metric, heading, in_order, whole, yes_no
 from bench._store.result_rows import AppliedRule, EnsembleWeight, Importance, LearningPoint, SubgroupScore
 from bench._wording import listed, percent, score_text
 
-_MOST_COLUMNS = 15
-_MOST_SUBGROUPS = 40
-_MOST_CURVES = 6
+_MAX_COLUMNS = 15
+_MAX_SUBGROUPS = 40
+_MAX_CURVES = 6
 
 
 def why(stored: StoredRun) -> Iterator[Part]:
@@ -37,7 +37,7 @@ def _importances(stored: StoredRun) -> Iterator[Part]:
                 row.importance,
                 row.importance_high,
             )
-            for row in rows[:_MOST_COLUMNS]
+            for row in rows[:_MAX_COLUMNS]
         ]
         axis = f"change for the worse in {stored.baselines[name].metric_label}"
         painters[name] = partial(intervals, bars, axis, 0.0, rows[0].label)
@@ -76,7 +76,7 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
                 row.score_high,
                 row.is_worse,
             )
-            for row in rows[:_MOST_SUBGROUPS]
+            for row in rows[:_MAX_SUBGROUPS]
         ]
         metric = stored.baselines[name].metric_label
         painters[name] = partial(intervals, bars, metric, rows[0].overall_score, rows[0].label)
@@ -108,7 +108,7 @@ def _subgroups(stored: StoredRun) -> Iterator[Part]:
 def _learning_curves(stored: StoredRun) -> Iterator[Part]:
     painters = {}
     for name, rows in grouped(in_order(stored, stored.rows(LearningPoint)), lambda row: row.dataset).items():
-        series = dict(list(grouped(rows, lambda row: row.label).items())[:_MOST_CURVES])
+        series = dict(list(grouped(rows, lambda row: row.label).items())[:_MAX_CURVES])
         painters[name] = partial(learning_curves, series, stored.baselines[name].metric_label)
     if not painters:
         return

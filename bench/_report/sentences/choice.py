@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
-from bench._report.spelling import class_shares, interval_text, named
+from bench._report.formatting import class_shares, interval_text, named
 from bench._store.result_rows import Choice, Comparison, ControlTest, Ranking, Residuals
 from bench._wording import counted, listed, score_text
 
@@ -99,7 +99,7 @@ def _opening(
 def _is_doubted(stored: StoredRun, comparison: Comparison) -> bool:
     """Nothing is recommended while a warning concerns most of the data sets."""
     doubted = {name for name, row in stored.baselines.items() if row.hides_rare_class}
-    doubted |= {name for name, row in stored.datasets.items() if row.doubts}
+    doubted |= {name for name, row in stored.datasets.items() if row.warnings}
     doubted |= {row.dataset for row in stored.alarms if row.is_about_data or row.kind == "failures"}
     return 2 * len(doubted & set(comparison.datasets)) >= len(comparison.datasets)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from bench._analysis.stored import StoredRun
-from bench._report.spelling import first_line
+from bench._report.formatting import first_line
 from bench._store.result_rows import (
     AppliedRule,
     Cause,
@@ -20,7 +20,7 @@ from bench._store.result_rows import (
 )
 from bench._wording import counted, listed, score_text
 
-_MOST_DECISIONS = 6
+_MAX_NOTES = 8
 
 
 def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
@@ -63,9 +63,9 @@ def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
 def data(stored: StoredRun) -> Iterator[str]:
     """What the defaults did to each data set."""
     texts = [f"{name}: {text}" for name, row in stored.datasets.items() for text in row.decisions or []]
-    yield from texts[:_MOST_DECISIONS]
-    if len(texts) > _MOST_DECISIONS:
-        yield f"The report lists {len(texts) - _MOST_DECISIONS:,} more such decisions under Provenance."
+    yield from texts[:_MAX_NOTES]
+    if len(texts) > _MAX_NOTES:
+        yield f"The report lists {len(texts) - _MAX_NOTES:,} more notes under Provenance."
 
 
 def budget(stored: StoredRun) -> Iterator[str]:
@@ -113,16 +113,6 @@ def warnings(stored: StoredRun) -> Iterator[str]:
             f"The time limit cut searches short ({_by_learner(stopped)}), so those results depend on the "
             "machine's speed, and may improve with more time."
         )
-    remarks = [
-        (name, text)
-        for name, row in stored.datasets.items()
-        for text in row.warnings or []
-        if text not in (row.doubts or [])
-    ]
-    if len(remarks) == 1:
-        yield ": ".join(remarks[0])
-    elif remarks:
-        yield f"Reading {listed(list(dict(remarks)))} gave warnings, which the report lists under Provenance."
 
 
 def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
+from bench._report.formatting import gain_text, named, verdict_text
 from bench._report.parts import grouped
-from bench._report.spelling import gain_text, named, verdict_text
 from bench._store.result_rows import ControlTest, Effect, StepEffect
 from bench._wording import counted, score_text
 
-_MOST_STEPS = 5
+_MAX_STEPS = 5
 _AGAINST_CONTROL = {
     "better": "Better than",
     "equivalent": "Equivalent to",
@@ -49,7 +49,7 @@ def preprocessing(stored: StoredRun) -> Iterator[str]:
     tested = [row for row in stored.rows(StepEffect) if row.verdict]
     if all(row.without == "none" for row in tested):
         return
-    for step, rows in list(grouped(tested, lambda row: row.step).items())[:_MOST_STEPS]:
+    for step, rows in list(grouped(tested, lambda row: row.step).items())[:_MAX_STEPS]:
         verdicts = [row.verdict for row in rows]
         failing = sum(row.verdict in ("better", "worse") and row.has_failures for row in rows)
         caveat = f"; failed jobs take part in {failing} of these" if failing else ""

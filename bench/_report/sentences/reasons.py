@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from bench._analysis.stored import StoredRun
+from bench._report.formatting import first_line, verdict_text
 from bench._report.parts import grouped
-from bench._report.spelling import first_line, verdict_text
 from bench._store.result_rows import (
     AppliedRule,
     EnsembleWeight,
@@ -22,8 +22,8 @@ from bench._store.result_rows import (
 from bench._wording import counted, listed, percent, score_text
 
 _Row = TypeVar("_Row", AppliedRule, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
-_MOST_DATASETS = 3
-_MOST_NAMED = 4
+_MAX_DATASETS = 3
+_MAX_NAMED = 4
 # Guessing scores the same by these, whatever the class shares of a subgroup.
 _FREE_OF_THE_MIX = ("auc", "balanced_accuracy")
 
@@ -40,7 +40,7 @@ def of_the_choice(stored: StoredRun, kind: type[_Row]) -> dict[str, list[_Row]]:
 
 def _spelled(stored: StoredRun, kind: type[_Row]) -> Iterator[tuple[str, str, list[_Row]]]:
     """For the first data sets: who and where, the metric, and the rows."""
-    for name, rows in list(of_the_choice(stored, kind).items())[:_MOST_DATASETS]:
+    for name, rows in list(of_the_choice(stored, kind).items())[:_MAX_DATASETS]:
         who = rows[0].label + (f" on {name}" if len(stored.datasets) > 1 else "")
         yield who, stored.baselines[name].metric_label, rows
 
@@ -87,7 +87,7 @@ def ensemble(stored: StoredRun) -> Iterator[str]:
         ((sum(row.weight for row in own) / datasets, name) for name, own in members.items()), reverse=True
     )
     yield f"Its mean weights: {listed([f'{name} {percent(share)}' for share, name in shares if share], 8)}."
-    for cause in [row for row in stored.rows(WarningCause) if row.learner == mixed.learner][:_MOST_NAMED]:
+    for cause in [row for row in stored.rows(WarningCause) if row.learner == mixed.learner][:_MAX_NAMED]:
         yield f"In {counted(cause.jobs, 'job')}: {first_line(cause.message)}."
 
 
@@ -121,7 +121,7 @@ def why(stored: StoredRun) -> Iterator[str]:
 def _columns(who: str, metric: str, rows: list[Importance]) -> Iterator[str]:
     sure = [row for row in rows if (row.importance_low or 0) > 0]
     if sure:
-        names = listed([f"{row.feature!r} ({score_text(row.importance)})" for row in sure[:_MOST_NAMED]])
+        names = listed([f"{row.feature!r} ({score_text(row.importance)})" for row in sure[:_MAX_NAMED]])
         yield (
             f"{who} relies most on {names}. Its {metric} gets that much worse when the column is shuffled, "
             "which shows use, not cause."
@@ -151,7 +151,7 @@ def _subgroups(who: str, metric: str, rows: list[SubgroupScore]) -> Iterator[str
         ]
         yield (
             f"Against its {metric} of {score_text(overall)} on all rows, {who} does worse "
-            f"{listed(where, _MOST_NAMED)}."
+            f"{listed(where, _MAX_NAMED)}."
         )
         if rows[0].metric not in _FREE_OF_THE_MIX:
             yield (
@@ -166,4 +166,4 @@ def _subgroups(who: str, metric: str, rows: list[SubgroupScore]) -> Iterator[str
     if small := [
         f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small
     ]:
-        yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MOST_NAMED)}."
+        yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."

@@ -24,7 +24,7 @@ from bench._store.run_tables import read_run, read_run_table, write_rows, write_
 from bench._store.tables import RunRow
 from bench._worker.orders import Job
 
-_MOST_REASONS_SHOWN = 5
+_MAX_REASONS_SHOWN = 5
 _CANCELLED = "The run was cancelled."
 
 
@@ -198,7 +198,7 @@ def abandoned_message(run: Run, state: RunState) -> str:
         if job["job_key"] in state.abandoned:
             jobs[state.abandoned[job["job_key"]]].append(job)
     lines = [f"{len(state.abandoned):,} jobs were given up; the others are done."]
-    for reason, (first, *others) in list(jobs.items())[:_MOST_REASONS_SHOWN]:
+    for reason, (first, *others) in list(jobs.items())[:_MAX_REASONS_SHOWN]:
         named = "{job_key} ({dataset}, {learner}, {variant}, split {iteration})".format(**first)
         lines.append(f"Job {named}{f' and {len(others):,} more' if others else ''}: {reason}")
     return "\n".join([*lines, "`benchgrid replay JOB_KEY` runs a job in the foreground."])

@@ -8,9 +8,9 @@ from bench._analysis.stored import StoredRun
 from bench._errors import IncompleteRunError, InputError, RegressionError
 from bench._home import Home
 from bench._report.answer import Finding
-from bench._report.sentences.doubts import alarms, no_answer
+from bench._report.sentences.warnings import alarms, no_answer
 from bench._runs.state import Run
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.result_rows import Coverage
 from bench._store.scores import score_run
 
@@ -18,7 +18,7 @@ from bench._store.scores import score_run
 def load(home: Home, run_id: str) -> dict[str, str | int]:
     """Publish the database. Returns what a DAG that follows it is told."""
     score_run(home, run_id)
-    publish(home)
+    refresh_database(home)
     state = Run(home, run_id).read()
     return {
         "study": state.study,
@@ -29,10 +29,10 @@ def load(home: Home, run_id: str) -> dict[str, str | int]:
 
 
 def analyse(home: Home, run_id: str) -> None:
-    from bench._analysis import stages
+    from bench import _analysis_stages
 
-    stages.analyse(home, run_id)
-    publish(home)
+    _analysis_stages.analyse(home, run_id)
+    refresh_database(home)
 
 
 def report(home: Home, run_id: str) -> Path:
@@ -42,14 +42,14 @@ def report(home: Home, run_id: str) -> Path:
 def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, list[Finding]]:
     """Analyse a loaded run unless its verdicts are final, write its report, and publish both."""
     # These take long to import, and most commands neither analyse nor draw.
-    from bench._analysis import stages
+    from bench import _analysis_stages
     from bench._report.build import build_report
 
     try:
-        stages.analyse(home, run_id)
+        _analysis_stages.analyse(home, run_id)
         return build_report(home, run_id, metric)
     finally:
-        publish(home)
+        refresh_database(home)
 
 
 def require_success(home: Home, run_id: str) -> None:
@@ -66,7 +66,7 @@ def require_success(home: Home, run_id: str) -> None:
 
 def accept(home: Home, runs: list[str]) -> tuple[str, list[str]]:
     """Close the alarms of the study with these runs. Returns its new reference, and what they said."""
-    from bench._analysis import stages
+    from bench import _analysis_stages
 
     analysed = [run for run in (StoredRun(home, run_id) for run_id in runs) if run.rows(Coverage)]
     reference = next((run for run in reversed(analysed) if run.run.state == "finished"), None)
@@ -75,6 +75,6 @@ def accept(home: Home, runs: list[str]) -> tuple[str, list[str]]:
     closed = [alarm.message for alarm in analysed[-1].alarms]
     # A later run that did not finish shows the same alarms.
     for run in analysed[analysed.index(reference) :]:
-        stages.accept(home, run.run_id)
+        _analysis_stages.accept(home, run.run_id)
         conclude(home, run.run_id)
     return reference.run_id, closed

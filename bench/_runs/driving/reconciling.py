@@ -30,7 +30,7 @@ from bench._store.run_tables import read_run_table
 from bench._wording import wait_text
 
 _LONGEST_PAUSE_SECONDS = 30
-_MOST_PURGES = 3
+_MAX_PURGES = 3
 _LONG_JOB_SECONDS = 10
 
 
@@ -142,7 +142,7 @@ def _long_job(run: Run, running: dict[str, float]) -> list[str]:
 
 def _start_afresh(state: RunState, backend: Backend, purge: PurgedError) -> None:
     """Give up the tasks that lost their files, so that all is uploaded again. No job is to blame."""
-    if state.purges >= _MOST_PURGES:
+    if state.purges >= _MAX_PURGES:
         raise ClusterError(f"{purge}\nThis has happened {state.purges + 1} times. Choose another `workdir`.")
     backend.cancel([submission.name for submission in state.submissions])
     # Fails, with the mend, if the purge took the workers' Python too.

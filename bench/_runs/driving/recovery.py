@@ -15,9 +15,9 @@ from bench._wording import wait_text
 from bench._worker.journal import interrupted_job
 from bench._worker.orders import Job, chunk_from_line
 
-MOST_STRIKES = 3
+MAX_STRIKES = 3
 # Ends the run of a job that is too long for the gaps between preemptions, or that brings nodes down.
-MOST_INTERRUPTIONS = 20
+MAX_INTERRUPTIONS = 20
 
 
 class _LostChunk(NamedTuple):
@@ -124,7 +124,7 @@ def resources_for(state: RunState, setback: Setback | None, limits: Limits) -> R
 
 def needs_own_task(setback: Setback | None) -> bool:
     """The last try is made alone, since a neighbour in the task may have been to blame so far."""
-    return setback is not None and setback.strikes == MOST_STRIKES - 1
+    return setback is not None and setback.strikes == MAX_STRIKES - 1
 
 
 def _set_back(
@@ -154,16 +154,16 @@ def _set_back(
             setback.most_jobs = 1
         if job.key == culprit or (culprit is None and not delivered):
             setback.strikes += 1
-        if setback.strikes >= MOST_STRIKES:
-            state.abandoned[job.key] = f"its task {autopsy.ending} {MOST_STRIKES} times. The log ends:\n{log}"
+        if setback.strikes >= MAX_STRIKES:
+            state.abandoned[job.key] = f"its task {autopsy.ending} {MAX_STRIKES} times. The log ends:\n{log}"
 
 
 def _count_interruption(state: RunState, running: Sequence[Job], autopsy: Autopsy) -> None:
     for job in running:
         setback = state.setbacks.setdefault(job.key, Setback(most_jobs=state.to_compute))
         setback.interruptions += 1
-        if setback.interruptions >= MOST_INTERRUPTIONS:
-            state.abandoned[job.key] = f"its task {autopsy.ending} {MOST_INTERRUPTIONS} times."
+        if setback.interruptions >= MAX_INTERRUPTIONS:
+            state.abandoned[job.key] = f"its task {autopsy.ending} {MAX_INTERRUPTIONS} times."
 
 
 def lower_ceiling(state: RunState, refused: Resources, limits: Limits) -> bool:

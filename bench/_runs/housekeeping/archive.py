@@ -11,16 +11,16 @@ import duckdb
 import pyarrow as pa
 
 from bench._atomic import replacing
+from bench._checksums import checksummed_bytes
 from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._runs.housekeeping import study_files
 from bench._runs.housekeeping.archive_reader import ABOUT_MEMBER, ArchiveReader, is_export, reading
-from bench._runs.planning.namesakes import stored_likenesses
+from bench._runs.planning.name_collisions import stored_signatures
 from bench._runs.state import Run
-from bench._sealed import sealed_bytes
 from bench._settings import require_plain_name
-from bench._store.database import publish
-from bench._store.lineage import likeness_of_runs
+from bench._store.database import refresh_database
+from bench._store.lineage import signatures_of_runs
 from bench._store.records import gather, identities, read_records, record_files, records_as_bytes
 from bench._store.run_tables import (
     read_run_table,
@@ -40,14 +40,14 @@ class Imported:
     records: int
     folder: Path
     # What became of the files of an earlier import.
-    remarks: list[str]
+    diagnostics: list[str]
 
 
 def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
     """Returns the number of records. The data sets themselves stay out: they have their own terms."""
     _require_replaceable(path)
     # It masks the secrets of runs that an earlier release stored.
-    publish(home)
+    refresh_database(home)
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(ABOUT_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))
@@ -56,7 +56,9 @@ def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
         tables = run_table_files(home)
         for run in runs:
             for name in [each.stem for each in tables[run]] if run in tables else MANIFEST:
-                archive.writestr(f"runs/{run}/{name}.parquet", sealed_bytes(read_run_table(home, run, name)))
+                archive.writestr(
+                    f"runs/{run}/{name}.parquet", checksummed_bytes(read_run_table(home, run, name))
+                )
         return _write_records(home, archive, used_records(home, runs))
 
 
@@ -91,10 +93,12 @@ def import_study(home: Home, path: Path, name: str | None = None) -> Imported:
         earlier = [run for run in stored.get(archive.study, []) if not Run(home, run).was_planned_here]
         records = gather(home, archive.records())
         # Before the runs, which tell a later import that these files were written.
-        remarks = study_files.unpack(home, archive.study, archive.runs[-1], archive.study_files(), earlier)
+        diagnostics = study_files.unpack(
+            home, archive.study, archive.runs[-1], archive.study_files(), earlier
+        )
         runs = sum(_store_run(home, run, archive.tables(run)) for run in archive.runs)
-    publish(home)
-    return Imported(archive.study, runs, records, home.imported / archive.study, remarks)
+    refresh_database(home)
+    return Imported(archive.study, runs, records, home.imported / archive.study, diagnostics)
 
 
 def _name_for(home: Home, archive: ArchiveReader, stored: dict[str, list[str]], asked: str | None) -> str:
@@ -119,9 +123,9 @@ def _continues(home: Home, archive: ArchiveReader, name: str) -> bool:
     with duckdb.connect() as database:
         for table in ("runs", "run_datasets", "run_pipelines"):
             database.register(table, pa.concat_tables(archive.table(run, table) for run in archive.runs))
-        arriving = likeness_of_runs(database, archive.study).values()
+        arriving = signatures_of_runs(database, archive.study).values()
     return any(
-        new.surely_continues(old) for old in stored_likenesses(home, name).values() for new in arriving
+        new.surely_continues(old) for old in stored_signatures(home, name).values() for new in arriving
     )
 
 

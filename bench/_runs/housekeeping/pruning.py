@@ -14,9 +14,9 @@ from bench._home import Home
 from bench._monitoring.profile import SNAPSHOTS
 from bench._report.folder import remove_report
 from bench._runs.housekeeping.study_files import IMPORTED_CODE
-from bench._runs.planning.namesakes import files_in_use, stored_likenesses
+from bench._runs.planning.name_collisions import files_in_use, stored_signatures
 from bench._runs.state import Run, run_states
-from bench._store.database import publish
+from bench._store.database import refresh_database
 from bench._store.lineage import lines_of
 from bench._store.records import identities, read_index, retain
 from bench._store.result_rows import Coverage, Publication
@@ -61,15 +61,15 @@ def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
 
 def _old_runs(home: Home, study: str, keep: int) -> list[str]:
     """Unrelated studies of one name count apart, and each file that still has the name keeps a run."""
-    likenesses = stored_likenesses(home, study)
-    states = {run: read_run(home, run).state for run in likenesses}
+    signatures = stored_signatures(home, study)
+    states = {run: read_run(home, run).state for run in signatures}
 
     def newest(runs: list[str], count: int) -> list[str]:
         return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
 
-    old = {run for line in lines_of(likenesses) for run in line if run < newest(line, keep)[0]}
+    old = {run for line in lines_of(signatures) for run in line if run < newest(line, keep)[0]}
     # Alarms go by these runs.
-    for line in lines_of(likenesses):
+    for line in lines_of(signatures):
         analysed = (StoredRun(home, run) for run in reversed(line) if states[run] == "finished")
         if last := next((run for run in analysed if run.rows(Coverage)), None):
             needed = [last.coverage.reference_run_id, *(alarm.reference_run_id for alarm in last.alarms)]
@@ -78,9 +78,9 @@ def _old_runs(home: Home, study: str, keep: int) -> list[str]:
                 max((run for run in line if run < each.since_run_id), default=None) for each in last.alarms
             ]
             old -= set() if last.is_accepted else set(needed)
-    old -= _publishing_runs(home, list(likenesses))
-    for file in files_in_use(study, (each.origin for each in likenesses.values())):
-        old -= set(newest([run for run in likenesses if likenesses[run].origin == file], 1))
+    old -= _publishing_runs(home, list(signatures))
+    for file in files_in_use(study, (each.origin for each in signatures.values())):
+        old -= set(newest([run for run in signatures if signatures[run].origin == file], 1))
     return sorted(old)
 
 
@@ -112,7 +112,7 @@ def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
         retain(home, lambda identity: identity not in pruning.records)
         for content_hash in pruning.tables:
             home.table(content_hash).unlink(missing_ok=True)
-    publish(home)
+    refresh_database(home)
     return pruning
 
 

@@ -13,18 +13,18 @@ from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._methods.cache import Cache
-from bench._pipeline.cell import Cell
+from bench._pipeline.split_context import SplitContext
 from bench._runs.state import Run, run_states
 from bench._runs.todo import read_plan
 from bench._secrets import masked_settings
 from bench._store.run_tables import read_rows, read_run_table, run_table_files
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow
-from bench._worker.job import cell_of, run_job
+from bench._worker.job import context_of_job, run_job
 from bench._worker.orders import Job, Plan
 from bench._worker.warmup import warm_up
 
 
-def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, Cell, Job]:
+def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, SplitContext, Job]:
     """The job whose key starts with `key`, as the newest run that has it planned it."""
     if not re.fullmatch("[0-9a-f]{6,32}", key):
         raise InputError(f"{key!r} is no job key. Give at least 6 characters of one from the results view.")
@@ -39,7 +39,7 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, Cell, Job]:
     raise InputError(f"No run of this home has a job {key}.")
 
 
-def replay(plan: Plan, cell: Cell, job: Job) -> dict[str, Any]:
+def replay(plan: Plan, cell: SplitContext, job: Job) -> dict[str, Any]:
     """Nothing is stored, and nothing that the learner raises is caught."""
     pipeline = plan.pipelines[job.pipeline]
     # Makes its secrets known, to be masked in the traceback.
@@ -49,7 +49,7 @@ def replay(plan: Plan, cell: Cell, job: Job) -> dict[str, Any]:
         return run_job(plan, cell, job, warm=False)
 
 
-def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, Cell, Job]:
+def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, SplitContext, Job]:
     datasets = read_rows(run.home, run.run_id, DatasetRow)
     view = [row.dataset for row in datasets].index(named["dataset"])
     content_hash = datasets[view].content_hash
@@ -61,4 +61,4 @@ def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, Cell, Job]:
     positions = {row.pipeline: row.position for row in read_rows(run.home, run.run_id, PipelineRow)}
     place = of_task[positions[PipelineName(named["learner"], named["variant"])]]
     job = Job(named["job_key"], content_hash, named["iteration"], place, 0.0, view)
-    return plan, cell_of(plan, Table.read(run.home.table(content_hash)), job, Cache()), job
+    return plan, context_of_job(plan, Table.read(run.home.table(content_hash)), job, Cache()), job

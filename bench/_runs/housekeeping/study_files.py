@@ -46,7 +46,7 @@ def unpack(
     if earlier and earlier[-1] > run_id and (folder / study_file_name(study)).exists():
         return [f"The files in {folder} come from a newer export, and stay as they are."]
     newest = versions[-1] if versions else {}
-    remarks = []
+    diagnostics = []
     for name in sorted({*files, *newest}):
         path, content = folder / name, files.get(name)
         present = path.read_bytes() if path.exists() else None
@@ -55,16 +55,16 @@ def unpack(
         if present is None or any(present == version.get(name) for version in versions):
             _put(path, content)
             if present is not None:
-                remarks.append(f"{'Removed' if content is None else 'Updated'} {path}.")
+                diagnostics.append(f"{'Removed' if content is None else 'Updated'} {path}.")
         elif content is not None and content != newest.get(name):
             beside = path.with_name(f"{path.name}.from-{run_id}")
             if not beside.exists():
                 _put(beside, content)
-            remarks.append(
+            diagnostics.append(
                 f"Warning: {path} differs from the export's, and is kept as you may have edited it. "
                 f"The export's version is {beside.name}, beside it."
             )
-    return remarks
+    return diagnostics
 
 
 def _keep_with_run(run: Run, files: Mapping[str, bytes]) -> None:

@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from bench._atomic import write_text
 from bench._datasets import prepare
-from bench._datasets.errors import TransientError, UnavailableError
-from bench._datasets.spec import DatasetSpec, Demands
 from bench._datasets.summary import DatasetSummary
 from bench._errors import BenchgridError, IncompleteRunError, InputError, unknown_name
 from bench._hashing import digest
 from bench._home import Home
 from bench._runs.request import Request, driver_folder
+from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.requirements import SplitRequirements
+from bench._sources.spec import DatasetSpec
 from bench._study.loading import StudyFile, load_study
 from bench._study.metric import MetricByTask
 from bench._study.resolving import resolve
@@ -42,15 +43,15 @@ class StudyDataset:
     in_suite: bool = False
 
 
-def demands_of(file: StudyFile) -> Demands:
+def requirements_of(file: StudyFile) -> SplitRequirements:
     """Numbers that could be classes are taken as amounts if the study can run on nothing else."""
     study = file.study
     if all(spec.task or spec.catalog_name for spec in study.datasets):
-        return study.resampling.demands
+        return study.resampling.requirements
     [task] = resolve(file).metrics
     by_task = study.metric if isinstance(study.metric, MetricByTask) else MetricByTask()
     is_for_amounts = task == "regression" or (by_task.regression and not by_task.classification)
-    return study.resampling.demands._replace(task="regression" if is_for_amounts else None)
+    return study.resampling.requirements._replace(task="regression" if is_for_amounts else None)
 
 
 def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -78,7 +79,7 @@ def fetch(
     if place >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
     spec = study.datasets[place]
-    outcome = _fetch(home, request, demands_of(file), spec, say)
+    outcome = _fetch(home, request, requirements_of(file), spec, say)
     if outcome.is_transient and has_retries_left:
         raise RetryFetch(outcome.problem)
     return spec.name, outcome.problem
@@ -86,28 +87,29 @@ def fetch(
 
 def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) -> list[StudyDataset]:
     """Fetches the sets that no fetch task has."""
-    study, demands = file.study, demands_of(file)
+    study, requirements = file.study, requirements_of(file)
     selected, datasets, failed = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         if place not in selected:
-            datasets += [StudyDataset(each, False) for each in summaries_at_hand(home, demands, spec)]
+            datasets += [StudyDataset(each, False) for each in summaries_at_hand(home, requirements, spec)]
             continue
-        noted = driver_folder(home, request.driver) / _note_name(demands, spec)
+        noted = driver_folder(home, request.driver) / _note_name(requirements, spec)
         if noted.exists():
             outcome = _Outcome.model_validate_json(noted.read_bytes())
         else:
-            outcome = _fetch(home, request, demands, spec, say)
+            outcome = _fetch(home, request, requirements, spec, say)
         if outcome.problem and not (outcome.is_unavailable and request.skip_unavailable):
             failed.append(outcome)
         elif spec.openml_suite:
             # The members that did arrive are used, and so are those that earlier runs fetched.
             fetched = {each.name: each for each in outcome.summaries}
-            for each in summaries_at_hand(home, demands, spec):
+            for each in summaries_at_hand(home, requirements, spec):
                 problem = None if each.content_hash else outcome.problem
                 datasets.append(_chosen_or_not(fetched.get(each.name, each), spec, request, problem))
         elif outcome.problem:
             datasets += [
-                StudyDataset(each, False, outcome.problem) for each in summaries_at_hand(home, demands, spec)
+                StudyDataset(each, False, outcome.problem)
+                for each in summaries_at_hand(home, requirements, spec)
             ]
         else:
             datasets += [StudyDataset(each, True) for each in outcome.summaries]
@@ -125,11 +127,11 @@ def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) ->
 
 def described_datasets(home: Home, request: Request, file: StudyFile) -> list[StudyDataset]:
     """As far as they are known without a download."""
-    study, demands = file.study, demands_of(file)
+    study, requirements = file.study, requirements_of(file)
     selected, datasets, problems = _selected_places(study, request), [], []
     for place, spec in enumerate(study.datasets):
         try:
-            summaries = prepare.describe(spec, home, demands)
+            summaries = prepare.describe(spec, home, requirements)
         except InputError as error:
             if place in selected:
                 problems.append(str(error))
@@ -175,27 +177,31 @@ def _require_known_members(study: Study, request: Request, datasets: list[StudyD
         chosen("data set", _wanted_members(study, request), known)
 
 
-def _fetch(home: Home, request: Request, demands: Demands, spec: DatasetSpec, say: Say) -> _Outcome:
+def _fetch(
+    home: Home, request: Request, requirements: SplitRequirements, spec: DatasetSpec, say: Say
+) -> _Outcome:
     only = () if spec.name in request.datasets else request.datasets
     try:
-        outcome = _Outcome(summaries=prepare.fetch(spec, home, demands, say, only))
+        outcome = _Outcome(summaries=prepare.fetch(spec, home, requirements, say, only))
     except (InputError, UnavailableError) as error:
         outcome = _Outcome(
             problem=str(error),
             is_unavailable=isinstance(error, UnavailableError),
             is_transient=isinstance(error, TransientError),
         )
-    write_text(driver_folder(home, request.driver) / _note_name(demands, spec), outcome.model_dump_json())
+    write_text(
+        driver_folder(home, request.driver) / _note_name(requirements, spec), outcome.model_dump_json()
+    )
     return outcome
 
 
-def _note_name(demands: Demands, spec: DatasetSpec) -> str:
-    return f"fetched-{digest(spec.model_dump(mode='json'), demands)}.json"
+def _note_name(requirements: SplitRequirements, spec: DatasetSpec) -> str:
+    return f"fetched-{digest(spec.model_dump(mode='json'), requirements)}.json"
 
 
-def summaries_at_hand(home: Home, demands: Demands, spec: DatasetSpec) -> list[DatasetSummary]:
+def summaries_at_hand(home: Home, requirements: SplitRequirements, spec: DatasetSpec) -> list[DatasetSummary]:
     """A set that this run leaves out must not stop it."""
     try:
-        return prepare.describe(spec, home, demands)
+        return prepare.describe(spec, home, requirements)
     except BenchgridError:
         return [DatasetSummary(name=spec.name, content_hash=None)]

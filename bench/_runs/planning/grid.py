@@ -13,9 +13,9 @@ import pyarrow as pa
 from bench._cluster.forecast import Correction, modelled_seconds
 from bench._errors import InputError
 from bench._home import Home
+from bench._runs.planning.compatibility import beyond_limits, dataset_key_inputs
 from bench._runs.planning.fetching import StudyDataset, chosen
 from bench._runs.planning.reuse import Need, Reuse
-from bench._runs.planning.suiting import beyond_limits, seen_of
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
@@ -102,13 +102,13 @@ def build_grid(
             wanted = min(count, request.iterations or count) if is_wanted else 0
             # Only when needed, since the cost model imports the learner.
             modelled = cache(partial(modelled_seconds, summary, pipeline, study.resampling, len(learners)))
-            seen = seen_of(summary, named, study.resampling)
+            seen = dataset_key_inputs(summary, named, study.resampling)
             keys = job_keys(its_splits.contents, study.seed, study.resampling, methods[place], seen)
             keys_of[named.learner, pipeline.variant] = keys
             if beyond_limits(summary, named):
                 continue
             score_id = metrics[named.task].score_id(summary.positive)
-            explanations = study.explain.outputs(score_id, [each.name for each in summary.column_types])
+            explanations = study.explain.outputs(score_id, summary.features)
             need = Need(pipeline, environments[place], score_id, explanations)
             for iteration, key in enumerate(keys):
                 members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from bench._datasets.spec import DatasetSpec
+from bench._analysis.renamed_datasets import earlier_names
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
-from bench._monitoring.renaming import earlier_names
-from bench._runs.planning.fetching import StudyDataset, demands_of
+from bench._runs.planning.fetching import StudyDataset, requirements_of
 from bench._settings import TaskName
+from bench._sources.spec import DatasetSpec
 from bench._store.run_tables import read_rows, read_run, runs_by_study
 from bench._store.tables import DatasetRow
 from bench._study.loading import StudyFile
@@ -38,7 +38,7 @@ def with_earlier_inferences(
     """Read the study's data sets with `read`, and hold each to what its last finished run went by."""
     datasets, specs = read(file), {spec.name: spec for spec in file.study.datasets}
     own = [each.summary for each in datasets if each.summary.rows and each.summary.name in specs]
-    leaning = demands_of(file).task
+    leaning = requirements_of(file).task
     settings = {each.name: _settings_hash(specs[each.name], leaning) for each in own}
     earlier = {
         name: found
@@ -97,7 +97,9 @@ def _last_inferences(
         row = rows.get(names.get(summary.name, ""))
         if row is None or row.inferred is None or row.target != summary.target:
             continue
-        if 2 * len(set(row.features or ()) & set(summary.source_columns)) >= len(row.features or ()):
+        if 2 * len(set(row.features or ()) & set(summary.table_schema.source_names)) >= len(
+            row.features or ()
+        ):
             found[summary.name] = Inferences.model_validate_json(row.inferred)
     return found
 
@@ -117,4 +119,4 @@ def _held_to(summary: DatasetSummary, earlier: Inferences, task_of_data: TaskNam
         notes.append(
             f"The positive class stays {earlier.positive!r}, as in earlier runs; `positive` sets another."
         )
-    return summary.model_copy(update=changes | {"decisions": (*summary.decisions, *notes)})
+    return summary.model_copy(update=changes | {"notes": (*summary.notes, *notes)})

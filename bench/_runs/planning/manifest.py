@@ -8,12 +8,13 @@ from importlib import metadata
 
 import pyarrow as pa
 
+from bench._analysis.renamed_datasets import earlier_names
 from bench._atomic import write_text
+from bench._columns.schema import Schema
 from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods import registry
 from bench._monitoring.profile import Profile, is_monitored, keep_snapshot, profile_of
-from bench._monitoring.renaming import earlier_names
 from bench._runs.planning.fetching import StudyDataset
 from bench._runs.planning.grid import JobGrid
 from bench._runs.request import Request
@@ -23,19 +24,18 @@ from bench._secrets import masked_settings
 from bench._store.result_rows import Publication
 from bench._store.run_tables import read_rows, runs_by_study, write_run_table
 from bench._store.scores import metric_rows
-from bench._store.tables import DatasetRow
+from bench._store.tables import ColumnRow, DatasetRow
 from bench._study.identity import options
 from bench._study.loading import StudyFile
-from bench._study.own_code import OwnCode
 from bench._study.resolving import Resolved
 from bench._study.spec import Study
+from bench._study.user_code import UserCode
 from bench._worker.environment import environment_text
 from bench._worker.orders import Plan, TableView
 
 
 def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[StudyDataset]) -> Plan:
     """Build what the workers are told of the run."""
-    reads_frames = any(each.pipeline.reads_frames for each in resolved.pipelines)
     return Plan(
         run_id=run_id,
         seed=study.seed,
@@ -47,7 +47,7 @@ def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[
         explain=study.explain,
         views=tuple(
             TableView(
-                column_types=each.summary.column_types if reads_frames or study.explain.importance else (),
+                table_schema=each.summary.table_schema,
                 positive=each.summary.positive,
             )
             for each in datasets
@@ -58,7 +58,7 @@ def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[
 def write_orders(run: Run, orders: Plan, resolved: Resolved, grid: JobGrid) -> None:
     write_text(run.workspace.plan, orders.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
-    OwnCode(resolved.files).write(run.workspace.own_code)
+    UserCode(resolved.files).write(run.workspace.own_code)
     Todo(grid.todo, grid.forecast_seconds, orders.pipelines).write(run)
 
 
@@ -82,11 +82,11 @@ def write_manifest(
     }
     dataset_rows = [
         names
-        | each.summary.model_dump()
+        | each.summary.model_dump(exclude={"table_schema"})
         | {
             "dataset": each.summary.name,
             "skipped": each.skipped,
-            "decisions": (*each.summary.decisions, *splits.notes),
+            "decisions": (*each.summary.notes, *splits.notes),
             "metric": metrics[each.summary.task] if len(metrics) > 1 else None,
             "profile": profile,
             "features": each.summary.features,
@@ -96,6 +96,12 @@ def write_manifest(
     # A learner that serves both tasks is described by the first.
     first_task = next(iter(metrics))
     write_run_table(home, run.run_id, "run_datasets", dataset_rows)
+    column_rows = [
+        names | vars(row)
+        for each in datasets
+        for row in _column_rows(each.summary.name, each.summary.table_schema)
+    ]
+    write_run_table(home, run.run_id, ColumnRow.schema.name, column_rows)
     pipeline_rows: list[dict[str, object]] = [
         names
         | {
@@ -142,6 +148,20 @@ def write_manifest(
         "benchgrid_version": metadata.version("benchgrid"),
     }
     write_run_table(home, run.run_id, "runs", [names | about])
+
+
+def _column_rows(dataset: str, schema: Schema) -> list[ColumnRow]:
+    return [
+        ColumnRow(
+            dataset=dataset,
+            position=position,
+            name=each.name,
+            kind=each.type.kind if each.type else None,
+            role=each.role,
+            reason=each.reason,
+        )
+        for position, each in enumerate(schema.columns)
+    ]
 
 
 def _profiles(run: Run, study: Study, datasets: Sequence[StudyDataset]) -> list[str | None]:

@@ -22,6 +22,7 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._run_result import Forecast
 from bench._runs.budget import Budget, planned_budget, turns_of_keys
+from bench._runs.planning.compatibility import resolved_for, validate_datasets
 from bench._runs.planning.fetching import (
     StudyDataset,
     datasets_to_fetch,
@@ -31,9 +32,8 @@ from bench._runs.planning.fetching import (
 from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
 from bench._runs.planning.inferences import with_earlier_inferences
 from bench._runs.planning.manifest import orders_of, write_manifest, write_orders
-from bench._runs.planning.namesakes import check_name
+from bench._runs.planning.name_collisions import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
-from bench._runs.planning.suiting import checked_against, resolved_for
 from bench._runs.request import Request, is_driving
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
@@ -118,10 +118,7 @@ def check(home: Home, request: Request) -> None:
 
 def _notes(datasets: Sequence[StudyDataset]) -> list[str]:
     return [
-        f"{each.summary.name}: {text}"
-        for each in datasets
-        if each.selected
-        for text in each.summary.decisions
+        f"{each.summary.name}: {text}" for each in datasets if each.selected for text in each.summary.notes
     ]
 
 
@@ -276,7 +273,7 @@ def _beside_earlier_runs(
     earlier = runs_by_study(home).get(file.study.name, [])
     about_name = check_name(home, file, earlier, datasets)
     resolved, datasets = resolved_for(file, _with_known_hashes(home, earlier, datasets))
-    datasets = checked_against(file, resolved, datasets)
+    datasets = validate_datasets(file, resolved, datasets)
     return resolved, datasets, about_name + _warnings(datasets)
 
 

@@ -15,7 +15,7 @@ from bench._home import Home
 from bench._runs.request import Request
 from bench._store.run_tables import read_run_table, runs_by_study
 from bench._store.tables import RECORDS
-from bench._store.upgrades import is_spoilt
+from bench._store.upgrades import is_stale
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
 from bench._worker.environment import environment_text, is_file_entry
@@ -132,7 +132,7 @@ class Reuse:
             return False
         if record.status == "timeout" and (study.job_timeout or math.inf) > (record.timeout_seconds or 0):
             return False
-        if record.cores is None and _is_spoilt(record, need.pipeline):
+        if record.cores is None and _is_stale(record, need.pipeline):
             return False
         if "predictions" not in record.stored_outputs:
             has_score = need.score_id in record.score_ids.split("\n")
@@ -156,9 +156,9 @@ def _names_a_file(environment: str | None) -> bool:
     return any(map(is_file_entry, json.loads(environment or "{}")))
 
 
-def _is_spoilt(record: _Candidate, pipeline: Pipeline) -> bool:
+def _is_stale(record: _Candidate, pipeline: Pipeline) -> bool:
     values = [
         *pipeline.fixed.values(),
         *(value for each in pipeline.space.values() for value in each.values or ()),
     ]
-    return is_spoilt(record.status, record.notes, values, tunes_learner=bool(learner_part(pipeline.space)))
+    return is_stale(record.status, record.notes, values, tunes_learner=bool(learner_part(pipeline.space)))

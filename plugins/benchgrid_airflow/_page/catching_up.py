@@ -40,7 +40,7 @@ class CatchUp:
 
 
 def main(run_ids: list[str]) -> None:
-    from bench._store.database import publish
+    from bench._store.database import refresh_database
     from bench._store.scores import score_run
 
     home = Home.locate()
@@ -48,7 +48,7 @@ def main(run_ids: list[str]) -> None:
         for run_id in run_ids:
             score_run(home, run_id)
     finally:
-        publish(home)
+        refresh_database(home)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import duckdb
 from bench._home import Home
 from bench._runs.progress import failures_so_far
 from bench._store.database import connect
-from bench._store.published import literal
+from bench._store.database_file import literal
 from bench._store.tables import DatasetRow
 
 Values = dict[str, Any]

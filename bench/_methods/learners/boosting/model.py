@@ -12,9 +12,9 @@ from bench._arrays import Array, Floats
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder
 from bench._methods.features import Features
-from bench._methods.foreign import Context
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.model import Fold, Model, Validation, watched_loss
+from bench._methods.third_party import Context
 
 # On few rows, most of a round goes into scanning bins, and fine ones fit no better.
 _FEW_ROWS, _COARSE_BINS = 2000, 63
@@ -55,13 +55,12 @@ class BoostedTrees(Model):
     #: The learning rate of the search, and how many times smaller that of the final fit is.
     quick_rate: ClassVar[float] = 0.25
     slowing: ClassVar[int] = 10
-    _is_native = True
 
     def __init__(self, parameters: Mapping[str, Any], context: Context, *, stops_early: bool) -> None:
         self._parameters, self._context = dict(parameters), context
         self._stops_early = stops_early and self.rounds_name not in parameters
 
-    def _most_levels(self, parameters: Mapping[str, Any]) -> int | None:
+    def _max_levels(self, parameters: Mapping[str, Any]) -> int | None:
         """The library's limit for one category, if it has one. The rarest levels are then merged."""
         return None
 
@@ -98,7 +97,7 @@ class BoostedTrees(Model):
         )
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
-        self._encoder = Encoder.to_native(features, self._most_levels(self._parameters))
+        self._encoder = Encoder.to_native(features, self._max_levels(self._parameters))
         self._train(
             self._parameters,
             Examples(
@@ -127,15 +126,15 @@ class BoostedTrees(Model):
         )
         bins = {self.bins_name: _COARSE_BINS} if is_coarse else {}
         parameters = self._parameters | bins | {"learning_rate": schedule.rate}
-        most_levels = self._most_levels(parameters)
-        train, validation = fold.shared.get(("examples", most_levels), lambda: _examples(fold, most_levels))
+        max_levels = self._max_levels(parameters)
+        train, validation = fold.shared.get(("examples", max_levels), lambda: _examples(fold, max_levels))
         output, rounds = self._stop_early(parameters, train, validation, schedule, fold.shared)
         findings = {"rounds": rounds, "schedule": schedule, "bins": bins}
         return fold.judge_output(output, findings)
 
 
-def _examples(fold: Fold, most_levels: int | None) -> tuple[Examples, Examples]:
-    encoder = Encoder.to_native(fold.train, most_levels)
+def _examples(fold: Fold, max_levels: int | None) -> tuple[Examples, Examples]:
+    encoder = Encoder.to_native(fold.train, max_levels)
     return (
         Examples(
             encoder.apply(fold.train),

@@ -34,8 +34,8 @@ def is_standardised(loss: object) -> bool:
 class _Exact(Regression):
     """Without the rounding of a scaled target, which would turn a small positive value into 0."""
 
-    def coded(self, truth: Array) -> Floats:
-        return np.asarray((truth - self.centre) / self.scale)
+    def coded(self, y_true: Array) -> Floats:
+        return np.asarray((y_true - self.centre) / self.scale)
 
 
 class OwnLossTarget(ScaledTarget):

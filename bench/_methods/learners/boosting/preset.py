@@ -8,11 +8,11 @@ from typing import Any
 
 from bench._methods.base import InputKind, Shape
 from bench._methods.building import built_values
-from bench._methods.foreign import Context
 from bench._methods.learners.base import Learner
 from bench._methods.learners.boosting.model import BoostedTrees
 from bench._methods.learners.boosting.own_loss import OwnLossTarget, is_standardised
 from bench._methods.learners.model import Model, ScaledTarget
+from bench._methods.third_party import Context
 from bench._methods.tuners.compass import quick_tuning
 
 _TYPICAL_ROUNDS = 100
@@ -22,6 +22,7 @@ _TYPICAL_ROUNDS = 100
 class BoostingPreset(Learner):
     """Parameters have the names of the library's class, which checks them. `trees` does the fitting."""
 
+    takes_table_rows = True
     trees: type[BoostedTrees]
     stops_early: bool = True
     input: InputKind = "frame"

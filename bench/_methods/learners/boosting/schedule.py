@@ -16,14 +16,14 @@ import numpy as np
 from bench._arrays import Floats
 
 # At the quick rate: the most rounds of an inner fold, its patience, and the rounds between two checks.
-_MOST_ROUNDS, _PATIENCE, _STRIDE = 200, 8, 2
+_MAX_ROUNDS, _PATIENCE, _STRIDE = 200, 8, 2
 # A user's own rate stretches those three numbers, by at most this.
-_MOST_STRETCH = 25
+_MAX_STRETCH = 25
 # A smaller share of the loss is no reason to go on.
-_LEAST_GAIN = 0.001
+_MIN_GAIN = 0.001
 
 # The final fit is slowed to no more rounds than these.
-_MOST_SLOW_ROUNDS = 800
+_MAX_SLOW_ROUNDS = 800
 # It also goes further, since it has more rows than an inner fold.
 _FOR_MORE_ROWS = 1.3
 # And further still for a fold that was improving when its rounds ran out.
@@ -47,7 +47,7 @@ class Schedule:
 
     @property
     def most_rounds(self) -> int:
-        return self._stretched(_MOST_ROUNDS) * self.length
+        return self._stretched(_MAX_ROUNDS) * self.length
 
     @property
     def fixed_patience(self) -> int:
@@ -72,7 +72,7 @@ class Schedule:
             current = loss(output)
             if current < best_loss or not best_round:
                 best, best_loss, best_round = output, current, rounds
-            if current < gain_loss * (1 - _LEAST_GAIN):
+            if current < gain_loss * (1 - _MIN_GAIN):
                 gain_loss, gain_round = current, rounds
             if rounds - gain_round >= self.patience(gain_round):
                 break
@@ -87,10 +87,10 @@ class Schedule:
         rounds = (
             needed
             if self.given_rate is not None
-            else min(self.slowing * needed, _MOST_SLOW_ROUNDS * self.length)
+            else min(self.slowing * needed, _MAX_SLOW_ROUNDS * self.length)
         )
         rate = self.given_rate or round(self.rate * needed / rounds, 4)
         return rate, math.ceil(rounds * _FOR_MORE_ROWS)
 
     def _stretched(self, rounds: int) -> int:
-        return round(rounds * min(max(self.quick_rate / self.rate, 1), _MOST_STRETCH))
+        return round(rounds * min(max(self.quick_rate / self.rate, 1), _MAX_STRETCH))

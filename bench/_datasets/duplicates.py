@@ -1,0 +1,113 @@
+"""Copied rows. A learner that is tested on a copy of a training row is rewarded for its memory.
+
+Rows are compared by 64-bit hashes: among ten million rows, two differing ones share a hash once in
+some 400,000 tables.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bench._arrays import Array, Bools, Ints
+from bench._datasets.table import DUPLICATES, TIME, Table
+from bench._diagnostics import Diagnostics
+from bench._formats.cell_hashes import cell_hashes
+from bench._formats.options import Duplicates
+
+# Fewer copies than both of these, in every class, hardly move a score.
+_MIN_SHARE = 0.01
+_MIN_ROWS = 5
+# Copies are no chance where they are this many times as common as near-copies would suggest. Correlated
+# columns alone make them over 20 times as common in the catalog's blood-transfusion.
+_EXCESS = 50
+_SAMPLED_ROWS = 50_000
+_SAMPLED_COLUMNS = 100
+
+
+def with_duplicates_handled(
+    table: Table, asked: Duplicates, diagnostics: Diagnostics
+) -> tuple[Table, int, Duplicates]:
+    """The table, how many of its rows repeated an earlier one, and what was done with them."""
+    copies = _Copies(table)
+    count = int(copies.repeats.sum())
+    found = f"{count:,} of {len(table.target):,} rows are copies of other rows"
+    done = ("group" if copies.flatter_scores() else "keep") if asked == "auto" else asked
+    if done == "drop" and count:
+        table = table.only(~copies.repeats)
+        diagnostics.format.append(f"{found}, and were left out.")
+    elif done == "group" and (groups := copies.groups()) is not None:
+        table = replace(table, set_aside=table.set_aside | {DUPLICATES: groups})
+        kept = "Rows with the same features stay on one side of every split"
+        if asked == "auto":
+            diagnostics.notes.append(
+                f"{found}, more than chance gives. {kept}; `duplicates: keep` parts them."
+            )
+        else:
+            diagnostics.format.append(f"{found}. {kept}.")
+    elif asked == "keep" and copies.flatter_scores():
+        diagnostics.warnings.append(
+            f"{found}. Under `duplicates: keep`, learners are tested on rows that they were trained on, "
+            "which flatters those that memorise."
+        )
+    return table, count, done
+
+
+class _Copies:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._features = np.zeros(len(table.target), np.uint64)
+        for place, column in enumerate(table.values.T):
+            self._features += cell_hashes(column, place)
+        # The same values at another time are another event.
+        if TIME in table.set_aside:
+            self._features += cell_hashes(table.set_aside[TIME], -2)
+        self.repeats: Bools = np.ones(len(table.target), bool)
+        self.repeats[np.unique(self._features + cell_hashes(table.target, -3), return_index=True)[1]] = False
+
+    def groups(self) -> Ints | None:
+        """Per row, a number that it shares with rows of the same features. None if all rows differ."""
+        _, firsts, groups = np.unique(self._features, return_index=True, return_inverse=True)
+        if len(firsts) == len(groups):
+            return None
+        return np.asarray(np.argsort(np.argsort(firsts))[groups], dtype=np.int64)
+
+    def flatter_scores(self) -> bool:
+        """Whether there are many, splits can part them, and they are no natural feature of the table."""
+        strata = self._table.strata
+        copied = np.bincount(strata, weights=self.repeats)
+        are_many = ((copied >= _MIN_ROWS) & (copied >= _MIN_SHARE * np.bincount(strata))).any()
+        return bool(are_many and not self._stay_together() and not self._are_natural())
+
+    def _stay_together(self) -> bool:
+        distinct = len(np.unique(self._features))
+        return any(
+            len(np.unique(self._features + cell_hashes(codes, -4))) == distinct
+            for codes in self._table.set_aside.values()
+        )
+
+    def _are_natural(self) -> bool:
+        """Where rows are equal by chance, rows that differ in just one column are common too.
+
+        Take the pairs of rows that agree in all columns but perhaps one. By chance they agree in that one
+        about as often as any two rows do. Copying makes them agree far more often.
+        """
+        values, random = self._table.values, np.random.default_rng(0)
+        rows = random.permutation(len(values))[:_SAMPLED_ROWS]
+        whole, pairs = self._features[rows], len(rows) * (len(rows) - 1) / 2
+        equal_pairs = _equal_pairs(whole)
+        observed = expected = 0.0
+        for place in random.permutation(values.shape[1])[:_SAMPLED_COLUMNS].tolist():
+            column = cell_hashes(values[rows, place], place)
+            chance = _equal_pairs(column) / pairs
+            near_pairs = _equal_pairs(whole - column) - equal_pairs
+            # The two sides of a Mantel-Haenszel odds ratio, pooled over the columns.
+            observed += equal_pairs * (1 - chance)
+            expected += near_pairs * chance
+        return observed <= _EXCESS * expected
+
+
+def _equal_pairs(hashes: Array) -> float:
+    counts = np.unique(hashes, return_counts=True)[1].astype(np.float64)
+    return float((counts * (counts - 1)).sum() / 2)

@@ -1,0 +1,137 @@
+"""Dates and times as people write them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import get_args
+
+import numpy as np
+
+from bench._arrays import Array
+from bench._errors import InputError
+from bench._formats.options import DateOrder
+
+_NAMED_MONTH = [
+    pattern.replace("MONTH", month)
+    for pattern in (
+        "%d MONTH %Y",
+        "%d. MONTH %Y",
+        "%d-MONTH-%Y",
+        "%d-MONTH-%y",
+        "%d MONTH %y",
+        "%d/MONTH/%Y",
+        "%dMONTH%Y",
+        "MONTH %d, %Y",
+        "MONTH %d %Y",
+        "MONTH %Y",
+        "MONTH-%Y",
+        "%Y-MONTH-%d",
+        "%a, %d MONTH %Y",
+        "%A, %d MONTH %Y",
+        "%A, MONTH %d, %Y",
+    )
+    for month in ("%b", "%B")
+]
+# These mean the same under every order.
+_PLAIN_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", *_NAMED_MONTH]
+_DAYS: dict[DateOrder, list[str]] = {
+    "ymd": [*_PLAIN_DAYS, "%y-%m-%d"],
+    "dmy": [*_PLAIN_DAYS, *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y"))],
+    "mdy": [*_PLAIN_DAYS, *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y"))],
+}
+_CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
+_ZONES = ("", "%z", " %z", " UTC", " GMT")
+_TIMES = [f"{gap}{clock}{zone}" for zone in _ZONES for gap in (" ", "T", ", ") for clock in _CLOCKS]
+_ZONED = re.compile(r":\d\d(\.\d+)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", re.IGNORECASE)
+# Spares trying every format on a column of words, and keeps out codes such as 1-2-3.
+_COULD_BE_DATE = re.compile(r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d[-/.]\d\d?[-/.]\d\d|[A-Za-z]{3}[-/ ]?\d\d?\b|\d{4}")
+
+_YEAR, _MONTH_NUMBER = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_SHAPES = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})",
+    rf"\d{{4}}-{_MONTH_NUMBER}|{_YEAR}/{_MONTH_NUMBER}|{_MONTH_NUMBER}[-/.]{_YEAR}",
+    rf"\d\d?[-./ ]*{_MONTH}[-,/ ]*\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{4}}|\d{{4}}-{_MONTH}-\d\d?",
+)
+_DATE = re.compile(rf"(?i)([a-z]{{3,9}}, )?({'|'.join(_SHAPES)})([T ,]+\d\d?:\d\d.*)?")
+
+
+def looks_like_date(text: str) -> bool:
+    """By its shape alone: far quicker than reading it, and true also where the order is ambiguous."""
+    return bool(_DATE.fullmatch(text))
+
+
+def parse_dates(texts: Sequence[str], order: DateOrder, *, every: bool = False) -> Array:
+    """Moments, in UTC where a text names its zone. NaT stands for a text that is no date.
+
+    Without `every`, the texts after the first such one may be NaT too.
+    """
+    moments = np.full(len(texts), np.datetime64("NaT", "us"))
+    spellings = np.asarray(texts, dtype=object)
+    # A column can mix formats: spreadsheets leave out the time at midnight.
+    pending = np.arange(len(texts))
+    while len(pending):
+        if (pattern := _format_of(spellings[pending[0]], order)) is not None:
+            moments[pending] = _parse(spellings[pending], pattern)
+        if not every and np.isnat(moments[pending[0]]):
+            break
+        pending = pending[1:] if pattern is None else pending[1:][np.isnat(moments[pending[1:]])]
+    return moments
+
+
+def readings_of(texts: Sequence[str], stated: DateOrder | None = None) -> dict[DateOrder, Array]:
+    """The different ways in which all of `texts` are dates: none, one, or several if they are ambiguous."""
+    readings: dict[DateOrder, Array] = {}
+    for order in (stated,) if stated else get_args(DateOrder):
+        moments = parse_dates(texts, order)
+        if not np.isnat(moments).any() and not any((moments == other).all() for other in readings.values()):
+            readings[order] = moments
+        if readings and all(text[:4].isdigit() for text in texts):
+            break
+    return readings
+
+
+def has_zone(text: str) -> bool | None:
+    """None for a date without a time of day."""
+    return bool(_ZONED.search(text)) if ":" in text else None
+
+
+def require_one_kind_of_time(texts: Sequence[str], subject: str) -> None:
+    """A time without a zone may be hours away from one that reads the same and has a zone."""
+    examples = {has_zone(text): text for text in texts}
+    if True in examples and False in examples:
+        raise InputError(
+            f"{subject} has times with a zone, such as {examples[True]!r}, and without, such as "
+            f"{examples[False]!r}. Give a zone for all or for none."
+        )
+
+
+def _parse(texts: Array, pattern: str) -> Array:
+    # Imported late, as most tables have no dates and pandas takes half a second to load.
+    import pandas as pd
+
+    moments = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
+    return np.asarray(moments.tz_localize(None).as_unit("us"))
+
+
+def _format_of(text: str, order: DateOrder) -> str | None:
+    if not _COULD_BE_DATE.search(text):
+        return None
+    clock = re.search(r"(, | |T)\d\d?:\d\d", text)
+    day = text[: clock.start()] if clock else text
+    day_format = next((each for each in _DAYS[order] if _fits(day, each)), None)
+    if day_format is None or clock is None:
+        return day_format
+    # Python reads fractions of a second to six digits, and pandas to nine.
+    time = re.sub(r"(\.\d{6})\d+", r"\1", text[clock.start() :])
+    return next((day_format + each for each in _TIMES if _fits(time, each)), None)
+
+
+def _fits(text: str, pattern: str) -> bool:
+    try:
+        datetime.strptime(text, pattern)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,156 @@
+"""Choose the reader by a file's content, as extensions are often wrong; or name the refused format."""
+
+from __future__ import annotations
+
+import codecs
+import re
+import tempfile
+from pathlib import Path
+
+import filetype
+from charset_normalizer import from_bytes
+
+from bench._diagnostics import Diagnostics
+from bench._errors import InputError
+from bench._formats.arff import is_arff, read_arff
+from bench._formats.delimited import read_delimited
+from bench._formats.libsvm import is_libsvm, read_libsvm
+from bench._formats.options import ReadOptions
+from bench._formats.parquet import read_parquet
+from bench._formats.raw_table import RawTable
+from bench._formats.sheets import read_sheet
+from bench._formats.unpack import unpack
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ROW_SETTINGS = ("separator", "skip_rows", "skip_footer", "header")
+_HEAD_SIZE = 2**18
+# The library rates text as prose, and by its default of 0.2 would refuse cells that are full of signs.
+_MAX_MESS = 1.0
+# In the order in which they are believed, since nearly any bytes pass for UTF-16.
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
+_SAVE_AS = "Save the table as CSV, Parquet, ARFF or xlsx."
+# The formats of statistics programs, which libraries of file types do not know.
+_BINARY = {
+    "an R data file (.rds or .RData)": rb"RD[XAB][23]\n|X\n\0\0\0",
+    "an SPSS file": rb"\$FL[23]",
+    "a Stata file": rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01",
+    "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "an HDF5 file": rb"\x89HDF",
+    "a NumPy array": rb"\x93NUMPY",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "an Arrow or Feather file": rb"(ARROW1|FEA1)\0",
+    "an ORC or Avro file": rb"ORC[\0-\x08\x0a\x11]|Obj\x01",
+}
+_TEXT = {
+    "JSON": r'\[\s*[\[{]|\{\s*"',
+    "XML": r"<\?xml",
+    "PDF": r"%PDF",
+    "a Markdown table": r"(.*\n){1,5}\|? *:?-{3,}:? *\|",
+    "a LaTeX table": r"(%.*\n)*\\(begin\{tab|documentclass)",
+    "a Matrix Market file": r"%%MatrixMarket",
+    "R code": r"structure\(list\(",
+    "a file of time series (.ts)": r"([#%].*\n)*@problemName",
+}
+
+
+def read_file(path: Path, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    """The cells of a local file in any format, packed or not."""
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_cells(*unpack(path, str(path), reading.member, Path(scratch)), reading, diagnostics)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_cells(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    """Read a file that is not packed."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_SIZE)
+    _refuse_foreign_bytes(head, origin)
+    if head.startswith(b"PAR1"):
+        _refuse(reading, ("sheet", "encoding", *_ROW_SETTINGS), origin, "Parquet")
+        cells = read_parquet(path, origin, reading, diagnostics)
+    elif head.startswith(_WORKBOOK_MAGIC):
+        _refuse(reading, ("encoding", "separator"), origin, "a workbook")
+        cells = read_sheet(path, origin, reading, diagnostics)
+    else:
+        _refuse(reading, ("sheet",), origin, "text")
+        cells = _read_text(path, origin, reading, diagnostics)
+    if reading.columns and len(reading.columns) != len(cells.names):
+        raise InputError(
+            f"{origin} has {len(cells.names)} columns, but `columns` names {len(reading.columns)}."
+        )
+    cells.names = list(reading.columns or cells.names)
+    return cells
+
+
+def _read_text(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    with path.open(encoding=_choose_encoding(path, origin, reading.encoding, diagnostics)) as file:
+        head = file.read(_HEAD_SIZE)
+        file.seek(0)
+        _refuse_foreign_text(head, origin)
+        if is_arff(head):
+            _refuse(reading, _ROW_SETTINGS, origin, "ARFF")
+            return read_arff(file, origin, reading.missing, diagnostics)
+        if is_libsvm(head) and reading.separator is None:
+            _refuse(reading, _ROW_SETTINGS, origin, "libsvm")
+            return read_libsvm(file, origin, diagnostics)
+        return read_delimited(file, head, origin, reading, diagnostics)
+
+
+def _refuse(reading: ReadOptions, settings: tuple[str, ...], origin: str, kind: str) -> None:
+    for setting in settings:
+        if setting in reading.choices():
+            raise InputError(f"{origin} is {kind}, where `{setting}` has no meaning. Remove the setting.")
+
+
+def _choose_encoding(path: Path, origin: str, given: str | None, diagnostics: Diagnostics) -> str:
+    content = path.read_bytes()
+    encoding = codecs.lookup(given or _detect(content)).name
+    try:
+        content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{origin}, line {line}: not {encoding} text. Set the right `encoding`.") from None
+    if given or encoding.startswith("utf"):
+        diagnostics.format.append(f"Encoding: {encoding}.")
+    else:
+        diagnostics.notes.append(f"The file was read as {encoding}. If letters look wrong, set `encoding`.")
+    return "utf-8-sig" if encoding == "utf-8" else encoding
+
+
+def _detect(content: bytes) -> str:
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MAX_MESS, preemptive_behaviour=False)
+    fitting = {name for each in matches for name in each.could_be_from_charset}
+    return min(fitting, key=_ENCODINGS.index, default="utf_8")
+
+
+def is_web_page(head: str) -> bool:
+    start = r"(?is)\W{0,3}?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
+    return bool(
+        re.match(start + r"<(!doctype\s+html|html|head|body|title|meta|script|h1|div|table)[\s>]", head)
+    )
+
+
+def _refuse_foreign_bytes(head: bytes, origin: str) -> None:
+    for name, start in _BINARY.items():
+        if re.match(start, head):
+            raise InputError(f"{origin} is {name}, which benchgrid does not read. {_SAVE_AS}")
+    # Only a file with a NUL is asked about, or a header such as "BMI,age" would pass for a bitmap.
+    extension = filetype.guess_extension(head) if b"\0" in head else None
+    if extension not in (None, "zip", "xlsx", "xls", "ods"):
+        raise InputError(f"{origin} is a .{extension} file, which benchgrid does not read. {_SAVE_AS}")
+
+
+def _refuse_foreign_text(head: str, origin: str) -> None:
+    if is_web_page(head):
+        raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
+    if head.startswith("version https://git-lfs"):
+        raise InputError(f"{origin} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    for name, start in _TEXT.items():
+        if re.match(start, head.lstrip()):
+            raise InputError(f"{origin} is {name}, which benchgrid does not read. {_SAVE_AS}")
+    if "\0" in head:
+        line = head.count("\n", 0, head.index("\0")) + 1
+        raise InputError(f"{origin}, line {line}: holds a NUL, so the file is damaged or no text. {_SAVE_AS}")

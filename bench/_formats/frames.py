@@ -1,0 +1,112 @@
+"""Data frames, which enter by their dtypes: pandas', and any that Arrow can read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bench._errors import InputError
+from bench._formats.parquet import cells_of
+from bench._formats.raw_table import NoRowsError, RawTable, normalise_text
+
+
+def frame_cells(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]]) -> RawTable:
+    """Take the columns that `wanted` picks, by their positions among all names."""
+    with _explained(frame, origin):
+        if isinstance(frame, pd.DataFrame):
+            frame = frame.reset_index() if _has_named_index(frame) else frame
+            names, columns = _names_of(frame), [column for _, column in frame.items()]
+        else:
+            table = pa.table(frame)
+            names, columns = table.column_names, table.columns
+    positions = wanted(names)
+    if not len(columns[0]):
+        raise NoRowsError(f"{origin} has no rows of data.")
+    raw = RawTable(
+        origin, [normalise_text(names[at]) for at in positions], [], np.arange(1, len(columns[0]) + 1), "row"
+    )
+    with _explained(frame, origin):
+        raw.columns = [cells_of(_as_arrow_column(columns[at])) for at in positions]
+    return raw
+
+
+def as_arrow(frame: Any, origin: str) -> pa.Table:
+    """Convert a whole frame, with pandas' metadata on its index and categories."""
+    with _explained(frame, origin):
+        if isinstance(frame, pd.DataFrame):
+            frame = frame.set_axis(pd.Index(_names_of(frame)), axis="columns")
+            for name, column in frame.items():
+                frame[name] = _convertible(column)
+            table = pa.Table.from_pandas(frame, preserve_index=_has_named_index(frame), nthreads=1)
+        else:
+            table = pa.table(frame)
+        for position, column in enumerate(table.columns):
+            table = table.set_column(position, table.column_names[position], _storable(column))
+    return table
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+@contextmanager
+def _explained(frame: Any, origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        kind = type(frame).__name__
+        raise InputError(f"{origin}: expected a data frame, but cannot read this {kind}: {error}") from None
+
+
+def _names_of(frame: pd.DataFrame) -> list[str]:
+    names = [str(name) for name in frame.columns.tolist()]
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"several columns are called {next(name for name in names if names.count(name) > 1)!r}"
+        )
+    return names
+
+
+def _has_named_index(frame: pd.DataFrame) -> bool:
+    """An index that is also a column, or that has no name, says nothing new."""
+    return all(isinstance(name, str) and name not in frame.columns for name in frame.index.names)
+
+
+def _as_arrow_column(column: pd.Series | pa.ChunkedArray) -> pa.ChunkedArray:
+    if isinstance(column, pd.Series):
+        column = pa.array(
+            _convertible(column).values if column.dtype.kind != "M" else column, from_pandas=True
+        )
+    return _storable(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
+
+
+def _convertible(column: pd.Series) -> pd.Series:
+    """Replace the dtypes that Arrow has no counterpart for."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return column.sparse.to_dense()
+    if isinstance(dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind not in "iuf":
+        # Such as the intervals of pandas.cut.
+        return column.cat.rename_categories([str(level) for level in dtype.categories])
+    if dtype.name == "object" and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        return column.astype("str")
+    return column
+
+
+def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if is_string(kind):
+        return column.cast(pa.string())
+    if pa.types.is_dictionary(kind) and is_string(kind.value_type):
+        return column.cast(pa.dictionary(pa.int32(), pa.string(), kind.ordered))
+    if pa.types.is_duration(kind):
+        # Seconds, since the unit that a duration is stored in differs from frame to frame.
+        return pa.chunked_array([pa.array(column.to_pandas().dt.total_seconds())])
+    return column

@@ -1,0 +1,141 @@
+"""The settings that say how a file becomes a table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, field_validator, model_validator
+
+from bench._settings import Settings, TaskName
+
+# The order of day, month and year in a written date.
+DateOrder = Literal["ymd", "dmy", "mdy"]
+# A decimal mark.
+Mark = Literal["point", "comma"]
+Duplicates = Literal["auto", "keep", "drop", "group"]
+
+SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}
+# The settings that get at a file's cells, as against those that say what the cells mean.
+LAYOUT_SETTINGS = (
+    "member",
+    "sheet",
+    "encoding",
+    "separator",
+    "skip_rows",
+    "skip_footer",
+    "header",
+    "columns",
+)
+
+
+class ReadOptions(Settings):
+    """None means: find it out from the file. A column is a name, a position from 1, or a range like 2-10."""
+
+    target: str | None = None
+    task: TaskName | None = None
+    # The class that precision and recall are about.
+    positive: str | None = None
+    weights: str | None = None
+    drop: tuple[str, ...] = ()
+    # Features to take as they are, though they look like an id or a leak.
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    # Columns of equally long strings, such as DNA, that become one category per letter.
+    letters: tuple[str, ...] = ()
+    # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
+    text: tuple[str, ...] = ()
+    # Categories whose levels have an order, lowest first.
+    ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    missing: tuple[str, ...] = ()
+    # Each class with the labels that it gathers. Rows with other labels are left out.
+    classes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    duplicates: Duplicates | None = None
+    # Whose splits apply, where the source brings its own or a column marks the test rows.
+    splits: Literal["official", "study"] | None = None
+
+    member: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Mark | None = None
+    date_order: DateOrder | None = None
+    skip_rows: NonNegativeInt | None = None
+    skip_footer: NonNegativeInt = 0
+    header: bool | None = None
+    columns: tuple[str, ...] = ()
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _label_as_text(cls, given: object) -> object:
+        return given if given is None or isinstance(given, list | tuple | dict) else str(given)
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        by_name = {name: character for character, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+        character = given and by_name.get(given.lower(), given)
+        if character is not None and (len(character) != 1 or character in '"\r\n'):
+            names = ", ".join(SEPARATOR_NAMES.values())
+            raise ValueError(f"expected one character or one of {names}, but got {given!r}")
+        return character
+
+    @field_validator("decimal", mode="before")
+    @classmethod
+    def _name_the_mark(cls, given: object) -> object:
+        return {".": "point", ",": "comma"}.get(given, given) if isinstance(given, str) else given
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str | None) -> str | None:
+        try:
+            "a".encode(given or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"unknown encoding {given!r}. Common ones: utf-8, utf-16, cp1252") from None
+        return given
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _truth_as_text(cls, given: object) -> object:
+        """YAML reads the labels true and false as no text."""
+        if isinstance(given, dict):
+            return {cls._truth_as_text(name): cls._truth_as_text(labels) for name, labels in given.items()}
+        if isinstance(given, list):
+            return list(map(cls._truth_as_text, given))
+        return str(given).lower() if isinstance(given, bool) else given
+
+    @field_validator("classes")
+    @classmethod
+    def _each_label_once(cls, given: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        for label, count in Counter(label for labels in given.values() for label in set(labels)).items():
+            if count > 1:
+                raise ValueError(f"the label {label!r} is in {count} classes. Keep it in one")
+        return given
+
+    @model_validator(mode="after")
+    def _classes_need_their_task(self) -> Self:
+        if self.task == "regression" and (self.classes or self.positive):
+            raise ValueError("classes and positive do not apply to task regression")
+        return self
+
+    def choices(self) -> dict[str, object]:
+        """The reader settings that differ from their defaults."""
+        return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
+
+    def amended(self, by: ReadOptions) -> ReadOptions:
+        """These settings with a user's on top: lists of columns and markers add up, the rest is replaced."""
+        merged = self.choices() | by.choices()
+        for key in ("drop", "keep", "categorical", "numeric", "letters", "missing"):
+            merged[key] = getattr(self, key) + getattr(by, key)
+        if by.target is not None or by.classes or by.task == "regression":
+            for key in {"task", "classes", "positive"} - by.choices().keys():
+                merged.pop(key, None)
+        return ReadOptions.model_validate(merged)
+
+
+class NewRowsOptions(ReadOptions):
+    """For rows to predict, among which an empty one counts too."""
+
+    # Read a workbook's percentages as they are shown: 90%, where it stores 0.9.
+    shows_percent: bool = False

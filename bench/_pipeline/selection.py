@@ -1,0 +1,181 @@
+"""All that a pipeline chooses on the inner folds: parameters, an ensemble's weights, calibration and rule."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bench._arrays import Bools, Floats
+from bench._methods.metrics.base import Metric
+from bench._pipeline.calibration import Calibration
+from bench._pipeline.split_context import SplitContext
+from bench._pipeline.thresholds import Decision, DecisionRule
+from bench._pipeline.tuning import NestedSearch, Tuned
+from bench._study.protocol import Pipeline
+from bench._task.base import Predictions
+
+_ROUNDS = 40
+# The rounds that the even mix counts for, at this many training rows. With more rows it counts less.
+_EVEN_ROUNDS, _AT_ROWS = 10, 1000
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    tuned: Tuned
+    decision: Decision = field(default_factory=Decision)
+    #: Each training row's uncalibrated output, from the inner fold that left it out. NaN where none did.
+    out_of_fold: Floats | None = None
+    #: For an ensemble: each member's choices and weight, by its name.
+    members: Mapping[str, tuple[SearchResult, float]] = field(default_factory=dict)
+
+
+def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) -> SearchResult:
+    if pipeline.members:
+        chosen: dict[str, SearchResult | str] = {}
+        for name, member in pipeline.members.items():
+            try:
+                chosen[name] = choose(split, member, as_member=True)
+            except Exception as error:
+                chosen[name] = f"{type(error).__name__}: {error}"
+        return fit_ensemble(split, pipeline, chosen)
+    table = split.table
+    if reason := pipeline.beyond_limits(len(table.values), len(table.levels), len(table.classes)):
+        raise ValueError(reason)
+    if not (pipeline.is_tuned or pipeline.decides or as_member):
+        return SearchResult(Tuned())
+    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
+    with warnings.catch_warnings(action="ignore"):
+        search = NestedSearch(split, pipeline)
+        tuned = search.run() if pipeline.is_tuned else Tuned()
+        return _decided(
+            split,
+            pipeline,
+            tuned,
+            search.out_of_fold(tuned.chosen) if pipeline.decides or as_member else None,
+        )
+
+
+def restore(
+    split: SplitContext, pipeline: Pipeline, chosen: dict[str, Any], out_of_fold: Floats | None
+) -> SearchResult:
+    """A member's choices from what its job stored. No search runs again."""
+    if out_of_fold is None:
+        with warnings.catch_warnings(action="ignore"):
+            out_of_fold = NestedSearch(split, pipeline).out_of_fold(chosen)
+    return _decided(split, pipeline, Tuned(chosen=chosen), out_of_fold)
+
+
+def fit_ensemble(
+    split: SplitContext, pipeline: Pipeline, members: Mapping[str, SearchResult | str]
+) -> SearchResult:
+    """An ensemble's choices, from those of its members. One that failed has the cause in their place."""
+    usable = {name: each for name, each in members.items() if isinstance(each, SearchResult)}
+    outputs = {name: _calibrated(each) for name, each in usable.items() if each.out_of_fold is not None}
+    problems = [
+        f"Left out {name}, which failed: {each}"
+        if isinstance(each, str)
+        else f"Left out {name}, which failed on the inner folds"
+        for name, each in members.items()
+        if name not in outputs
+    ]
+    if not outputs:
+        raise ValueError(f"no member is left. {problems[0]}")
+    stacked, metric = np.array(list(outputs.values())), pipeline.tuned_by.method()
+    is_scored = ~np.isnan(stacked).any(axis=(0, 2))
+    y_true, row_weights = split.targets(split.train_rows[is_scored])
+    weights, loss = _selected(
+        stacked[:, is_scored], Predictions(split.task, y_true, y_true, weights=row_weights), metric
+    )
+    by_name = dict(zip(outputs, weights.tolist(), strict=True))
+    tuned = Tuned(chosen={"weights": by_name}, loss=loss, warnings=tuple(problems))
+    choices = _decided(split, pipeline, tuned, np.tensordot(weights, stacked, 1))
+    return replace(
+        choices, members={name: (usable[name], weight) for name, weight in by_name.items() if weight}
+    )
+
+
+def _selected(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
+    """Greedy selection with replacement (Caruana et al. 2004), and its loss.
+
+    On few rows it fits their noise, so it starts from an even mix of the members that are near the best.
+    """
+
+    def loss(output: Floats) -> float:
+        found = metric.loss_of(rows.task.predictions(rows.y_true, output, rows.weights))
+        return np.inf if found is None else found
+
+    alone = np.array([loss(each) for each in outputs])
+    if np.isinf(alone).all():
+        return np.full(len(outputs), 1 / len(outputs)), None
+    # From a perfect score, since an R² of 0.9 is not near one of 0.99.
+    perfect = metric.least_loss if np.isfinite(metric.least_loss) else 0.0
+    is_near = alone <= alone.min() + 0.1 * abs(alone.min() - perfect)
+    counts = is_near / is_near.sum() * _EVEN_ROUNDS * (_AT_ROWS / len(rows.y_true)) ** 0.5
+    total = np.tensordot(counts, outputs, 1)
+    for _ in range(_ROUNDS):
+        best = int(np.argmin([loss((total + each) / (counts.sum() + 1)) for each in outputs]))
+        counts[best] += 1
+        total += outputs[best]
+    return counts / counts.sum(), loss(total / counts.sum())
+
+
+def _calibrated(choices: SearchResult) -> Floats:
+    assert choices.out_of_fold is not None
+    return choices.decision.calibrated(choices.out_of_fold)
+
+
+def _decided(
+    split: SplitContext, pipeline: Pipeline, tuned: Tuned, out_of_fold: Floats | None
+) -> SearchResult:
+    if not pipeline.decides:
+        return SearchResult(tuned, out_of_fold=out_of_fold)
+    task, predictions, calibration = split.task, None, None
+    if out_of_fold is None:
+        problem = (
+            "The inner folds gave no probabilities, so nothing was calibrated and no threshold was searched"
+        )
+        tuned = replace(tuned, warnings=(*tuned.warnings, problem))
+    else:
+        is_scored = ~np.isnan(out_of_fold[:, 0]) & _has_trained_class(split, pipeline.tuning.folds)
+        y_true, weights = split.targets(split.train_rows[is_scored])
+        predictions = task.predictions(y_true, out_of_fold[is_scored], weights)
+        if pipeline.calibration != "never":
+            calibration = Calibration.learn(predictions, always=pipeline.calibration == "always")
+        if calibration is not None:
+            predictions = task.predictions(y_true, calibration.apply(out_of_fold[is_scored]), weights)
+    decision = Decision(
+        calibration, _rule(split, pipeline, predictions), keeps_classes=pipeline.calibration == "always"
+    )
+    return SearchResult(tuned, decision, out_of_fold)
+
+
+def _has_trained_class(split: SplitContext, folds: int) -> Bools:
+    """For each training row, whether the inner fold that left it out was trained on its class.
+
+    Otherwise its class got the probability 0, which says nothing of the final model.
+    """
+    target = split.table.target
+    is_trained = np.ones(len(target), bool)
+    for train, left_out in split.inner_folds(folds):
+        is_trained[left_out] = np.isin(target[left_out], target[train])
+    return is_trained[split.train_rows]
+
+
+def _rule(split: SplitContext, pipeline: Pipeline, predictions: Predictions | None) -> DecisionRule | None:
+    task = split.task
+    if pipeline.threshold is not None:
+        assert task.positive is not None
+        return DecisionRule.at_threshold(pipeline.threshold, task.positive)
+    if pipeline.rule_for is None:
+        return None
+    metric = pipeline.rule_for.method()
+    if pipeline.builtin == "baseline":
+        guess = metric.guess(task, task.summary(*split.targets(split.train_rows)), np.zeros(1))
+        return DecisionRule.always(guess.y_pred[0], len(task.labels))
+    if metric.costs is not None:
+        return DecisionRule(-metric.costs(task.labels))
+    return None if predictions is None else DecisionRule.learn(predictions, metric)

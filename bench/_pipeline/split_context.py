@@ -1,0 +1,63 @@
+"""One data set and outer split, with the work that its jobs share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bench._arrays import Array, Floats, Ints
+from bench._datasets.table import Table
+from bench._datasets.table_rows import TableRows
+from bench._methods.cache import Scope
+from bench._methods.third_party import Context
+from bench._study.identity import method_seed
+from bench._study.resampling import Resampling
+from bench._study.splits import inner_folds, outer_split
+from bench._task import task_of
+from bench._task.base import Objective, Task
+
+
+@dataclass
+class SplitContext:
+    table: Table
+    resampling: Resampling
+    study_seed: int
+    iteration: int
+    shared: Scope = field(default_factory=Scope)
+    positive: str | None = None
+    # Training and test rows, if they are not those of the study's split.
+    rows: tuple[Ints, Ints] | None = None
+    # What a search's `time_limit` goes by.
+    clock: Callable[[], float] = time.monotonic
+
+    def __post_init__(self) -> None:
+        self.train_rows, self.test_rows = self.rows or outer_split(
+            self.table, self.resampling, self.study_seed, self.iteration
+        )
+        self.task = task_of(self.table.classes, self.positive)
+        self.raw = TableRows(self.table)
+
+    def targets(self, rows: Ints) -> tuple[Array, Floats | None]:
+        """The target and the weights of these rows."""
+        weights = self.table.weights
+        return self.table.target[rows], None if weights is None else weights[rows]
+
+    def inner_folds(self, count: int) -> list[tuple[Ints, Ints]]:
+        def folds() -> list[tuple[Ints, Ints]]:
+            table, resampling = self.table, self.resampling
+            found = inner_folds(table, resampling, self.train_rows, count, self.study_seed, self.iteration)
+            if resampling.kind != "time":
+                return found
+            # A rare class may first appear after the earliest folds, and the later ones still tell.
+            return [(train, test) for train, test in found if np.ptp(table.target[train])]
+
+        return self.shared.get(("folds", count), folds)
+
+    def seed(self, fold: int | None, user: str) -> int:
+        return method_seed(self.study_seed, self.resampling.seed_number(self.iteration), fold, user)
+
+    def context(self, fold: int, user: str, task: Task, cores: int, objective: Objective | None) -> Context:
+        return Context(self.seed(fold, user), cores, task.labels, task.trained, objective)

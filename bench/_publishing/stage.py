@@ -1,0 +1,180 @@
+"""The publish stage: take a run's choice through the gate, put it in place, and record the outcome."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from bench._analysis.stored import StoredRun
+from bench._atomic import write_text
+from bench._errors import BenchgridError
+from bench._hashing import digest
+from bench._home import Home
+from bench._model.from_study import FitPlan, StudyChangedError, plan_fit
+from bench._publishing import gate
+from bench._publishing.destination import Destination, ModelCard
+from bench._publishing.model_file import ModelFile
+from bench._runs.state import Run
+from bench._store import database
+from bench._store.result_rows import Acceptance, Publication
+from bench._store.run_tables import read_rows, runs_by_study, write_rows
+from bench._store.scores import run_metrics
+from bench._study.identity import method_hash
+from bench._study.loading import StudyFile, load_study
+from bench._wording import Say
+
+
+def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:
+    """Publish the choice of an analysed run, if its study has `publish`. It can be repeated safely."""
+    run = Run(home, run_id)
+    if not run.read().publishes:
+        return
+    stored = StoredRun(home, run_id)
+    with home.lock(f"publish-model-{stored.study}"):
+        attempt = _Attempt(run, stored, say)
+        try:
+            attempt.publish(load_study(study))
+        except gate.Withheld as withheld:
+            attempt.record(outcome=withheld.outcome, reason=str(withheld))
+        except BenchgridError as error:
+            attempt.record(outcome="error", reason=f"Publishing failed: {error}")
+            raise
+        finally:
+            database.refresh_database(home)
+    write_text(run.publication_path, "")
+
+
+class _Attempt:
+    def __init__(self, run: Run, stored: StoredRun, say: Say) -> None:
+        self._run, self._home, self._stored, self._say = run, run.home, stored, say
+        self._row = Publication.pending()
+        if stored.choice is not None:
+            self._row.learner, self._row.variant = stored.choice.learner, stored.choice.variant
+
+    def record(self, **changes: object) -> None:
+        """Store the outcome and tell of it. A repeat does not erase that this run has published."""
+        self._row = row = replace(self._row, **changes)  # type: ignore[arg-type]
+        if row.published or not any(each.published for each in self._own_rows()):
+            write_rows(self._home, self._run.run_id, Publication, [row])
+        if row.outcome not in ("pending", "error"):
+            self._say(row.reason)
+
+    def publish(self, file: StudyFile) -> None:
+        stored, destinations = self._stored, _destinations(self._home, file)
+        history = _recovered_history(self._home, stored.study, destinations)
+        dataset, pipeline = gate.check_run(self._run, file, stored)
+        try:
+            plan = plan_fit(self._home, file.path, dataset, *pipeline, self._warn, run_id=stored.run_id)
+        except StudyChangedError:
+            raise gate.Withheld("study_changed", "the study was changed after this run") from None
+        card, metric = _card(stored, plan), run_metrics(self._home, stored.run_id)[dataset]
+        self._row = replace(self._row, identity=card.identity, method=card.method)
+
+        in_place = {each.name: found for each in destinations if (found := each.current())}
+        accepted = [
+            (run_id, row) for run_id, row in history.items() if read_rows(self._home, run_id, Acceptance)
+        ]
+        for name, (_, current) in in_place.items():
+            gate.check_not_rolled_back(card, name, current, list(history.values()))
+            # A champion has been compared on the same rows, which says more than its old promise does.
+            if stored.control not in stored.champions:
+                gate.check_against_current(card, current, metric, accepted)
+        done = {name: found for name, found in in_place.items() if found[1].identity == card.identity}
+        sentences = [f"{address} has this model already." for address, _ in done.values()]
+        due = [each for each in destinations if each.name not in done]
+        if not due:
+            address, current = done[destinations[0].name]
+            self.record(outcome="in_place", reason=" ".join(sentences), model=address, sha256=current.sha256)
+            return
+        for destination in due:
+            destination.require_replaceable()
+
+        model = plan.fit()
+        gate.check_fitted_model(model, card, file, stored, metric)
+        content = pickle.dumps(model)
+        card.sha256 = hashlib.sha256(content).hexdigest()
+        card.published_at = datetime.now(UTC).isoformat(timespec="seconds")
+        replaced = [found[1].identity for name, found in in_place.items() if name not in done]
+        # Written first, so that the next attempt recognises the model if this one is killed.
+        self.record(sha256=card.sha256, card=card.model_dump_json(), replaced=list(filter(None, replaced)))
+        addresses = {name: address for name, (address, _) in done.items()}
+        for destination in due:
+            addresses[destination.name] = destination.put(model, content, card)
+            sentences.append(f"Published {pipeline} as {addresses[destination.name]}.")
+        self.record(
+            published=True,
+            outcome="published",
+            reason=" ".join(sentences),
+            model=addresses[destinations[0].name],
+            destinations=list(addresses),
+        )
+
+    def _own_rows(self) -> list[Publication]:
+        return read_rows(self._home, self._run.run_id, Publication)
+
+    def _warn(self, text: str) -> None:
+        raise gate.Withheld("warning", f"the fit has a warning: {text}")
+
+
+def _destinations(home: Home, file: StudyFile) -> list[Destination]:
+    wanted = file.study.publish
+    destinations: list[Destination] = []
+    if wanted and wanted.path:
+        destinations.append(ModelFile(file, wanted.path))
+    if wanted and wanted.mlflow:
+        from bench._publishing.mlflow_registry import MlflowRegistry
+
+        wanted.require_registry()
+        destinations.append(MlflowRegistry(home, wanted.mlflow))
+    return destinations
+
+
+def _recovered_history(home: Home, study: str, destinations: Sequence[Destination]) -> dict[str, Publication]:
+    """Read the outcomes of the study's runs, oldest first, and complete any whose model did arrive."""
+    history = {
+        run_id: row for run_id in runs_by_study(home)[study] for row in read_rows(home, run_id, Publication)
+    }
+    for run_id, row in history.items():
+        if row.published or row.card is None:
+            continue
+        card, addresses = ModelCard.model_validate_json(row.card), {}
+        for destination in destinations:
+            destination.recover(card)
+            if (found := destination.current()) and found[1] == card:
+                addresses[destination.name] = found[0]
+        if addresses:
+            row.published, row.outcome, row.destinations = True, "published", list(addresses)
+            row.model = next(iter(addresses.values()))
+            row.reason = " ".join(f"Published {row.learner} as {each}." for each in addresses.values())
+            write_rows(home, run_id, Publication, [row])
+    return history
+
+
+def _card(stored: StoredRun, plan: FitPlan) -> ModelCard:
+    recipe, estimate, choice = plan.recipe, plan.estimate or {}, stored.choice
+    assert choice is not None
+    with database.connect(stored.home) as connection:
+        # The versions of the libraries, and of the files that the user's code has read.
+        environments = connection.execute(
+            """SELECT DISTINCT environment FROM history
+            WHERE run_id = ? AND dataset = ? AND list_contains(?, learner) ORDER BY ALL""",
+            [stored.run_id, recipe.dataset, [recipe.learner, *recipe.pipeline.members]],
+        ).fetchall()
+    method = method_hash(recipe.pipeline)
+    return ModelCard(
+        identity=digest(plan.rows_hash, method, recipe.seed, recipe.positive, environments),
+        study=stored.study,
+        run_id=stored.run_id,
+        learner=choice.learner,
+        variant=choice.variant,
+        method=method,
+        reason=choice.reason,
+        dataset=recipe.dataset,
+        rows=len(plan.rows),
+        content_hash=stored.datasets[recipe.dataset].content_hash,
+        **{name: estimate.get(name) for name in ("metric", "score", "score_low", "score_high")},
+    )

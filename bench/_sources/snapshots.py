@@ -1,0 +1,136 @@
+"""Data that change between runs: a query, or the files of a folder, a glob or an object store.
+
+They are read once for a run, into a table with a hash. Workers get that table, and so need no credentials.
+"""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import numpy as np
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from bench._diagnostics import Diagnostics
+from bench._errors import InputError
+from bench._formats.raw_table import RawTable
+from bench._home import Home
+from bench._secrets import masked
+from bench._sources.delta import DeltaFolder
+from bench._sources.downloads import file_hash
+from bench._sources.errors import TransientError
+from bench._sources.folders import copy_files, read_parts, store_errors
+from bench._sources.listing import Listing, list_parts
+from bench._sources.order_by import SortKey, sort_keys
+from bench._sources.queries import copy_rows_from_url
+from bench._sources.requirements import SplitRequirements
+from bench._sources.row_order import sorted_rows
+from bench._sources.source import Source, address_of
+from bench._sources.spec import DatasetSpec
+from bench._sources.transfer import retrying
+from bench._wording import Say
+
+# One more than a download gets, which outlasts a failover of 15 seconds. No earlier copy can stand in.
+ATTEMPTS = 5
+_NAME_THE_TIME = "Name the column of times, as in `resampling: {kind: time, column: NAME}`"
+
+
+@dataclass(frozen=True)
+class Address:
+    """A data set's settings of these names, with the values of their variables."""
+
+    sql: str | None
+    path: str | None
+    connection: str | None
+
+
+def snapshot_source(
+    spec: DatasetSpec,
+    address: Address,
+    requirements: SplitRequirements,
+    home: Home,
+    scratch: Path,
+    report: Say | None,
+) -> Source:
+    """Without `report`, nobody waits for the data, and a transient fault is not tried again."""
+    is_order_time = requirements.is_timed and requirements.time is None
+    keys = sort_keys(address.sql) if address.sql and is_order_time else []
+    if address.sql and is_order_time and not keys:
+        raise InputError(
+            f"{spec.name}: the splits take the order of rows for time, but a query without ORDER BY has no "
+            f"order. {_NAME_THE_TIME}, or end the query with ORDER BY."
+        )
+    listing = _take_patiently(spec.name, address, home, scratch / "snapshot", report)
+    if listing.delta_table is not None:
+        if is_order_time:
+            raise InputError(
+                f"{spec.name}: the splits take the order of rows for time, but a Delta table has no order. "
+                f"{_NAME_THE_TIME}."
+            )
+        table = DeltaFolder(Path(listing.delta_table), address_of(spec))
+        return Source(
+            table.fingerprint(), spec, lambda _, diagnostics: sorted_rows(table.read(spec, diagnostics), spec)
+        )
+
+    def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
+        cells = read_parts(listing, spec, scratch, diagnostics)
+        if address.sql:
+            cells = replace(cells, origin=spec.name, parts=(), lines=np.arange(1, len(cells.lines) + 1))
+            return _in_query_order(cells, spec, keys, diagnostics) if keys else sorted_rows(cells, spec)
+        # Plain files follow each other by name. A partitioned table is written anew in any order.
+        is_partitioned = any(part.partitions for part in listing.parts)
+        return sorted_rows(cells, spec) if is_partitioned and not is_order_time else cells
+
+    parts = [[part.name, file_hash(Path(part.file))] for part in listing.parts]
+    return Source([parts, listing.skipped, keys], spec, load)
+
+
+def _take_patiently(name: str, address: Address, home: Home, folder: Path, report: Say | None) -> Listing:
+    if report is None:
+        return _take(address, home, folder)
+    try:
+        return retrying(ATTEMPTS, lambda line: report(masked(f"{name}: {line}")))(
+            _take, address, home, folder
+        )
+    except TransientError as error:
+        raise TransientError(f"{str(error).rstrip('.')} ({ATTEMPTS} attempts).") from None
+
+
+def _take(address: Address, home: Home, folder: Path) -> Listing:
+    """The parts as files on this machine: in `folder`, unless they are local already."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    sql, path, connection = address.sql, str(address.path), address.connection
+    if connection and "://" not in connection:
+        # The library must not import Airflow, which holds the connection.
+        take_snapshot = entry_points(group="benchgrid.connections")["airflow"].load()
+        return Listing.model_validate(take_snapshot(home, connection, sql, address.path, folder))
+    if sql:
+        return copy_rows_from_url(str(connection), sql, folder)
+    with store_errors(path):
+        if "://" not in path:
+            return list_parts(LocalFileSystem(), path)
+        return copy_files(url_to_fs(path, skip_instance_cache=True)[0], path, folder)
+
+
+def _in_query_order(
+    cells: RawTable, spec: DatasetSpec, keys: list[SortKey], diagnostics: Diagnostics
+) -> RawTable:
+    """As the query's ORDER BY has them, with its ties in an order that does not depend on the database."""
+    if keys[0].is_descending:
+        diagnostics.warnings.append(
+            f"The splits take the order of rows for time, and the query orders by {keys[0].expression} DESC. "
+            "If that puts the newest row first, learners are trained on the future. Remove DESC."
+        )
+    positions = [at for key in keys if (at := key.position_in(cells.names)) is not None]
+    if len(positions) == len(keys):
+        return sorted_rows(cells, spec, positions)
+    diagnostics.notes.append(
+        "The rows are in the order that the database gave. The query orders by what is not among its "
+        f"columns, so rows that tie in it may come in another order next time. {_NAME_THE_TIME}, or end "
+        "ORDER BY with a unique key."
+    )
+    return cells
