@@ -40,7 +40,7 @@ _read_variables: set[str] = set()
 _are_variables_read = ContextVar("are_variables_read", default=True)
 
 
-def remember(secret: str | None, name: str = "password") -> None:
+def register_secret(secret: str | None, name: str = "password") -> None:
     if secret and len(secret) >= _SHORTEST and not _is_placeholder(secret):
         _known.setdefault(secret, _snake_case(name).upper())
 
@@ -61,7 +61,7 @@ def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda pla
         _read_variables.add(name)
         value = escape(place, os.environ[name])
         for form in (os.environ[name], value):
-            remember(form, name)
+            register_secret(form, name)
         return value
 
     if not _are_variables_read.get():
@@ -144,7 +144,7 @@ def _hidden(value: Any, name: str) -> Any:
         return value
     # "Bearer abc" may be quoted without its first word.
     for form in (str(value), str(value).rpartition(" ")[2]):
-        remember(form, name.rpartition("__")[2])
+        register_secret(form, name.rpartition("__")[2])
     return MASK
 
 
@@ -159,8 +159,8 @@ def _masked_url(url: str) -> str:
         is_web = url.lower().startswith("http")
         if _is_placeholder(password or user) or not (password or is_web):
             return login[0]
-        remember(password or user)
-        remember(unquote(password or user))
+        register_secret(password or user)
+        register_secret(unquote(password or user))
         # Web services also take a token in the place of the user.
         return MASK if is_web else f"{user}:{MASK}"
 
@@ -171,8 +171,8 @@ def _masked_url(url: str) -> str:
             return entry[0]
         # A long value under an unknown name is likely a signature; a short one may be a table's name.
         if is_secret or len(value) >= 16:
-            remember(value, name)
-            remember(unquote(value), name)
+            register_secret(value, name)
+            register_secret(unquote(value), name)
         return f"{name}={MASK}"
 
     address, mark, query = _LOGIN.sub(masked_login, url, count=1).partition("?")

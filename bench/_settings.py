@@ -52,13 +52,15 @@ def seconds(given: object) -> float:
     elif isinstance(given, str) and (clock := re.fullmatch(_SLURM_DURATION, given)):
         total = sum(float(n) * _SECONDS_PER_UNIT[unit] for unit, n in clock.groupdict("0").items())
     if not total > 0:
-        raise ValueError(f"expected a duration such as 90s, 30m, 1d12h or 4:00:00, but got {brief(given)}")
+        raise ValueError(
+            f"expected a duration such as 90s, 30m, 1d12h or 4:00:00, but got {short_repr(given)}"
+        )
     if total > _MAX_YEARS * 366 * _SECONDS_PER_UNIT["d"]:
-        raise ValueError(f"a duration is at most {_MAX_YEARS} years, but got {brief(given)}")
+        raise ValueError(f"a duration is at most {_MAX_YEARS} years, but got {short_repr(given)}")
     return float(total)
 
 
-def brief(given: object) -> str:
+def short_repr(given: object) -> str:
     """A user's value, cut short enough for a message."""
     return _brief.repr(masked_settings(given, are_parameters=True))
 
@@ -73,7 +75,9 @@ def require_plain_name(name: str) -> str:
     fits = len(name) <= 100 and len(name.encode(errors="replace")) <= 240
     is_plain = name[:1].isalnum() and all(each == "." or is_name_letter(each) for each in name)
     if not (fits and is_plain) or ".." in name:
-        raise ValueError(f"{brief(name)} must be 1 to 100 letters, digits, '-', '_' or '.', such as my-study")
+        raise ValueError(
+            f"{short_repr(name)} must be 1 to 100 letters, digits, '-', '_' or '.', such as my-study"
+        )
     return name
 
 
@@ -111,13 +115,13 @@ def _explain(problem: Mapping[str, Any]) -> str:
     elif problem["type"] == "literal_error":
         message = unknown_name("value", given, re.findall(r"'([^']*)'", problem["ctx"]["expected"]))
     elif problem["type"] == "tuple_type":
-        message = f"expected a list such as [a, b], but got {brief(given)}"
+        message = f"expected a list such as [a, b], but got {short_repr(given)}"
     elif problem["type"] == "model_type":
-        message = f"expected a block such as {{key: value}}, but got {brief(given)}"
+        message = f"expected a block such as {{key: value}}, but got {short_repr(given)}"
     elif problem["type"] == "int_type" and isinstance(given, str) and given.isdecimal():
-        message = f"expected a whole number without quotes or leading zeros, but got {brief(given)}"
+        message = f"expected a whole number without quotes or leading zeros, but got {short_repr(given)}"
     else:
-        message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, but got {brief(given)}"
+        message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, but got {short_repr(given)}"
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
     return f"{field.lstrip('.')}: {message}" if field else message

@@ -76,7 +76,7 @@ def percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def chance(probability: float) -> str:
+def posterior_percent(probability: float) -> str:
     """A posterior chance is never 0 or 1, though a finite sample of it can be."""
     return percent(min(max(probability, 0.001), 0.999))
 
@@ -116,7 +116,7 @@ def _where_it_differs(name: str, group: list[str], longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def inert(value: Any) -> Any:
+def escape_formula(value: Any) -> Any:
     """So that a spreadsheet does not take the text for a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 

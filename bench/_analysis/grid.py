@@ -128,7 +128,7 @@ class ResultGrid:
         name, label = (
             (first.name, first.label) if len({each.id for each in self.metrics}) == 1 else ("loss",) * 2
         )
-        lowest = 0.0 if all(math.isfinite(each.least_loss) for each in self.metrics) else -math.inf
+        lowest = 0.0 if all(math.isfinite(each.min_loss) for each in self.metrics) else -math.inf
         return replace(
             first,
             name=f"relative_{name}",
@@ -144,7 +144,7 @@ class ResultGrid:
         worst = np.fmax.reduce(self.losses[dataset], axis=0)
         guessing = np.where(np.isnan(self.no_skill[dataset]), worst, self.no_skill[dataset])
         reference = float(guessing[self.present[dataset].any(axis=0)].mean())
-        least = self.metrics[dataset].least_loss
+        least = self.metrics[dataset].min_loss
         # Without a known perfect score, 0 stands in for it, or the best split if that is further off.
         origin = (
             least

@@ -72,7 +72,7 @@ def read_long(cells: RawTable, reading: ScoreReading, diagnostics: Diagnostics) 
     runs = pd.DataFrame({"method": _joined(cells, parts.method), "block": _joined(cells, parts.block)})
     if (unnamed := (runs == "").any(axis=1)).any():
         raise InputError(
-            f"{cells.place(int(unnamed.argmax()))}: the method or the block is empty. Fill it in."
+            f"{cells.location(int(unnamed.argmax()))}: the method or the block is empty. Fill it in."
         )
     _require_runs_alike(cells, runs, parts.keys)
     runs["score"] = scores_in([means_only(cells, position)], cells, reading.decimal, diagnostics)[:, 0]

@@ -75,7 +75,7 @@ def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Itera
         return
 
     def score(decide: Callable[[Floats], Array]) -> float:
-        scores = [own.metric.score(part.labelled(decide(probabilities))) for part, probabilities in given]
+        scores = [own.metric.score(part.with_y_pred(decide(probabilities))) for part, probabilities in given]
         return float(mean_of_known(np.array(scores, dtype=float)))
 
     task = parts[0].task
@@ -121,7 +121,7 @@ def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
         return
     labels, positive = whole.task.labels, whole.task.positive
     if positive is None and len(labels) == 2:
-        positive = int(np.argmin(whole.true_rows))
+        positive = int(np.argmin(whole.true_counts))
     # Without a positive class, each class of each row is one case.
     columns = list(range(len(labels))) if positive is None else [positive]
     is_positive, probability = (
@@ -152,7 +152,10 @@ def _residuals(whose: Pooled, whole: Predictions, splits: list[tuple[Floats, Pre
     errors = whole.y_pred - whole.y_true
     # The test rows' own median would be hindsight, which no model can match where the target drifts.
     medians = np.concatenate(
-        [part.task.guess(summary, part.y_true, None, None, "absolute").y_pred for summary, part in splits]
+        [
+            part.task.baseline_predictions(summary, part.y_true, None, None, "absolute").y_pred
+            for summary, part in splits
+        ]
     )
     shown = np.random.default_rng(0).permutation(len(errors))[:_MAX_POINTS]
     return Residuals(

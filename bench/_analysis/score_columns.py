@@ -15,7 +15,7 @@ from bench._columns.number import read_numbers
 from bench._columns.registry import training_context
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._formats.options import Mark
+from bench._formats.options import DecimalMark
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable, normalise_name
 
@@ -84,7 +84,7 @@ def holds_text(column: RawColumn, least_numbers: float = 0.5) -> bool:
 
 
 def numbers_the_rows(column: RawColumn) -> bool:
-    values = column.spread(column.parsed.point)
+    values = column.per_row(column.parsed.point)
     return bool(len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all())
 
 
@@ -103,19 +103,19 @@ def without_summaries(cells: RawTable, position: int, diagnostics: Diagnostics) 
 
 
 def scores_in(
-    columns: list[RawColumn], cells: RawTable, decimal: Mark | None, diagnostics: Diagnostics
+    columns: list[RawColumn], cells: RawTable, decimal: DecimalMark | None, diagnostics: Diagnostics
 ) -> Floats:
     """Rows by columns. Every cell must hold a number."""
     for column in columns:
         if not column.parsed.is_number.all():
-            row, text = column.first(~column.parsed.is_number)
+            row, text = column.first_occurrence(~column.parsed.is_number)
             raise InputError(
-                f"{cells.place(row)}: {text!r} in column {column.name!r} is not a number. Correct it, or "
+                f"{cells.location(row)}: {text!r} in column {column.name!r} is not a number. Correct it, or "
                 "leave the column out with `drop`."
             )
         if (column.codes < 0).any():
             raise InputError(
-                f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} has no score. Every "
+                f"{cells.location(int(column.codes.argmin()))}: column {column.name!r} has no score. Every "
                 "method needs one in every block: fill it in, delete the row, or leave the column out with "
                 "`drop`."
             )

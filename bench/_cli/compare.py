@@ -12,7 +12,7 @@ import typer
 from bench._cli import options
 from bench._cli.terminal import print_table, say
 from bench._errors import InputError
-from bench._wording import chance, counted, listed, p_clause, p_value
+from bench._wording import counted, listed, p_clause, p_value, posterior_percent
 
 
 def compare(
@@ -171,7 +171,7 @@ def _print_control(control: dict[str, Any]) -> None:
             "" if row["verdict"] is None else "{gain_low:+.3g} to {gain_high:+.3g}".format(**row),
             p_value(row["adjusted_p"]),
             {"tie": "no clear difference", None: "too few blocks"}.get(row["verdict"], row["verdict"]),
-            *(chance(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
+            *(posterior_percent(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
         ]
         for row in control["comparisons"]
     ]

@@ -16,7 +16,7 @@ from bench._cli.running import Study
 from bench._cli.terminal import print_table, say
 from bench._errors import InputError
 from bench._home import Home
-from bench._wording import inert
+from bench._wording import escape_formula
 
 _ROWS_AT_ONCE = 10_000
 _MAX_TABLE_ROWS = 1000
@@ -40,8 +40,8 @@ def sql(
         every_row = (row for batch in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in batch)
         if output == "csv":
             writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(map(inert, names))
-            writer.writerows(map(inert, row) for row in every_row)
+            writer.writerow(map(escape_formula, names))
+            writer.writerows(map(escape_formula, row) for row in every_row)
             return
         sys.stdout.write("[")
         for number, row in enumerate(every_row):

@@ -36,7 +36,9 @@ def modelled_seconds(
     width = variables if pipeline.input == "frame" else dataset.bounded_width or dataset.coded_width
     outer = Shape(max(dataset.rows, 10) * (1 - held_out), dataset.numeric, variables, width, dataset.classes)
     inner = replace(outer, rows=outer.rows * (1 - 1 / pipeline.tuning.folds))
-    learner = pipeline.learner() if pipeline.builtin else registry.priced_like(pipeline.estimator)
+    learner = (
+        pipeline.learner() if pipeline.builtin else registry.learner_with_similar_cost(pipeline.estimator)
+    )
     typical = {name: value for name, value in pipeline.fixed.items() if isinstance(value, int | float)}
     typical |= {name: sum(each.bounds) / 2 for name, each in pipeline.space.items() if each.values is None}
 
@@ -47,7 +49,7 @@ def modelled_seconds(
             _search_seconds(inner, pipeline, variant, learner, fit, sharers)
             for variant in pipeline.candidates
         )
-    final = learner.fit_seconds(outer, typical) + 2e-8 * outer.cells + 3e-4
+    final = learner.fit_seconds(outer, typical) + 2e-8 * outer.entries + 3e-4
     final += sum(step.seconds(outer) for step in pipeline.steps(pipeline.variant).values())
     # Short fits are timed several times.
     return (

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._formats.options import DateOrder, Mark
+from bench._formats.options import DateOrder, DecimalMark
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
 from bench._wording import quoted
@@ -45,11 +45,11 @@ class ReadContext:
 
     table: RawTable
     diagnostics: Diagnostics
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     # For the file that the types are inferred from: the decimal marks that its columns show. None for new
     # rows.
-    marks_seen: set[Mark] | None = None
+    marks_seen: set[DecimalMark] | None = None
     # By column, the spellings that stand for a commoner one. Several kinds ask for them.
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -59,15 +59,15 @@ class ReadContext:
         return self.marks_seen is not None
 
     @property
-    def file_mark(self) -> Mark | None:
+    def file_mark(self) -> DecimalMark | None:
         return self.decimal or ("comma" if "comma" in (self.marks_seen or ()) else None)
 
     def require(self, raw: RawColumn, fits: Bools, held: str, hint: str = "Correct it") -> None:
         """Refuse the first distinct value that does not fit what the column `held` in training."""
         if not fits.all():
-            row, text = raw.first(~fits)
+            row, text = raw.first_occurrence(~fits)
             raise InputError(
-                f"{self.table.place(row)}: column {raw.name!r} {held} in training, but has "
+                f"{self.table.location(row)}: column {raw.name!r} {held} in training, but has "
                 f"{quoted([text])}. {hint}, or set `missing: [{quoted([text])}]` if it means no value."
             )
 

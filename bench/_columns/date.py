@@ -9,7 +9,7 @@ import numpy as np
 from bench._arrays import Array, Floats, Ints
 from bench._columns.base import ColumnValues, Declaration, Levels, ReadContext, TreeColumn
 from bench._columns.levelled import LevelIndex, LevelledType, indexed, shared_settings
-from bench._formats.dates import has_zone, parse_dates, readings_of, require_one_kind_of_time
+from bench._formats.dates import date_interpretations, has_zone, parse_dates, require_one_kind_of_time
 from bench._formats.options import DateOrder
 from bench._formats.raw_column import RawColumn
 
@@ -33,7 +33,7 @@ class Date(LevelledType):
         if declared.kind is not None:
             return None
         settings, labels = shared_settings(raw, declared, context), raw.as_labels.labels
-        orders = list(readings_of(labels, context.date_order))
+        orders = list(date_interpretations(labels, context.date_order))
         if declared.is_strings and len({has_zone(label) for label in labels} - {None}) > 1:
             return None
         if len(orders) == 1:
@@ -112,7 +112,7 @@ def _serial_dates(raw: RawColumn, context: ReadContext) -> Array:
     if is_serial.any():
         moments[is_serial] = _SERIAL_START + np.round(days[is_serial] * 86400).astype("timedelta64[s]")
         context.diagnostics.warnings.append(
-            f"Column {raw.name!r} has numbers such as {raw.first(is_serial)[1]}, which are read as a "
-            f"spreadsheet's dates: {moments[is_serial][0].astype('datetime64[D]')}."
+            f"Column {raw.name!r} has numbers such as {raw.first_occurrence(is_serial)[1]}, which are read "
+            f"as a spreadsheet's dates: {moments[is_serial][0].astype('datetime64[D]')}."
         )
     return moments

@@ -9,7 +9,7 @@ from bench._arrays import Floats
 from bench._columns.base import ReadContext
 from bench._errors import InputError
 from bench._formats.numbers import matches
-from bench._formats.options import Mark
+from bench._formats.options import DecimalMark
 from bench._formats.raw_column import RawColumn
 from bench._wording import quoted
 
@@ -17,7 +17,7 @@ from bench._wording import quoted
 class Notation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    decimal: Mark = "point"
+    decimal: DecimalMark = "point"
     # The other mark separates thousands.
     grouped: bool = False
     # A currency or percent sign. None if that is not known.
@@ -32,12 +32,12 @@ def notation_of(raw: RawColumn, context: ReadContext, *, is_open_ended: bool) ->
     """Infer the notation of a column of numbers, and return it with the distinct values' numbers."""
     parsed = raw.parsed
     mark = (context.decimal if raw.is_text else None) or parsed.evident_mark or _settle_mark(raw, context)
-    numbers = parsed.under(mark)
+    numbers = parsed.with_mark(mark)
     if not np.isfinite(numbers).all():
-        row, text = raw.first(~np.isfinite(numbers))
+        row, text = raw.first_occurrence(~np.isfinite(numbers))
         problem = "is infinite" if np.isinf(numbers[raw.codes[row]]) else f"has no decimal {mark}"
         raise InputError(
-            f"{context.table.place(row)}: {text!r} in column {raw.name!r} {problem}. Correct the file, "
+            f"{context.table.location(row)}: {text!r} in column {raw.name!r} {problem}. Correct the file, "
             f"check `decimal`, or set `missing: [{text!r}]`."
         )
     _require_one_unit(raw, context)
@@ -56,29 +56,29 @@ def notation_of(raw: RawColumn, context: ReadContext, *, is_open_ended: bool) ->
 def _require_one_unit(raw: RawColumn, context: ReadContext) -> None:
     units = raw.parsed.units
     if len(units) > 1:
-        row, text = raw.first(matches(raw.distinct, f"[{units[-1]}]"))
+        row, text = raw.first_occurrence(matches(raw.distinct, f"[{units[-1]}]"))
         raise InputError(
-            f"{context.table.place(row)}: column {raw.name!r} mixes the units {quoted(units)}, "
+            f"{context.table.location(row)}: column {raw.name!r} mixes the units {quoted(units)}, "
             f"as in {text!r}. Convert them to one, or set `categorical: [{raw.name}]`."
         )
     if units == ("%",) and (is_bare := ~matches(raw.distinct, "%") & (raw.parsed.point != 0)).any():
-        row, text = raw.first(is_bare)
+        row, text = raw.first_occurrence(is_bare)
         raise InputError(
-            f"{context.table.place(row)}: {text!r} stands among percentages in column {raw.name!r}, and "
+            f"{context.table.location(row)}: {text!r} stands among percentages in column {raw.name!r}, and "
             "may be a fraction. Write the % sign in every cell or in none."
         )
     for unit in units:
         context.diagnostics.format.append(f"Column {raw.name!r}: read without its {unit} signs.")
 
 
-def _settle_mark(raw: RawColumn, context: ReadContext) -> Mark:
+def _settle_mark(raw: RawColumn, context: ReadContext) -> DecimalMark:
     """Decide the decimal mark of a column that does not show it: 1,234 or 1.234 throughout, or a mixture."""
     point, comma = raw.parsed.point, raw.parsed.comma
     if np.array_equal(point, comma):
         return "point"
     if np.isnan(point).any():
         return "point" if np.isnan(point).sum() <= np.isnan(comma).sum() else "comma"
-    row, text = raw.first(point != comma)
+    row, text = raw.first_occurrence(point != comma)
     separator, seen = context.table.separator, context.marks_seen
     # Semicolons are the sign of a locale with decimal commas, so they leave the question open.
     if seen == {"point"} or (not seen and separator != ";" and "," not in text):
@@ -92,6 +92,6 @@ def _settle_mark(raw: RawColumn, context: ReadContext) -> Mark:
         )
         return "point"
     raise InputError(
-        f"{context.table.place(row)}: {text!r} in column {raw.name!r} may have decimals or a thousands "
+        f"{context.table.location(row)}: {text!r} in column {raw.name!r} may have decimals or a thousands "
         "separator. Set `decimal: point` or `decimal: comma`."
     )

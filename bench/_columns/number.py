@@ -84,7 +84,7 @@ class Number(ColumnType):
         if raw.parsed.is_number.all():
             return raw.distinct, raw.parsed
         texts = pa.array([self._as_number(text) for text in raw.texts], pa.string())
-        return texts, parse(texts, are_amounts=True)
+        return texts, parse(texts, known_numeric=True)
 
     def _as_number(self, text: str) -> str:
         # A frame can hold as booleans what the training file held as 0 and 1.
@@ -97,18 +97,18 @@ class Number(ColumnType):
     ) -> Floats:
         notation, stores_numbers = self.notation, context.table.stores_numbers
         if context.decimal or context.is_training:
-            return parsed.under(context.decimal or notation.decimal)
+            return parsed.with_mark(context.decimal or notation.decimal)
         mark = "point" if stores_numbers else notation.decimal
-        usual, other = parsed.under(mark), parsed.under("comma" if mark == "point" else "point")
+        usual, other = parsed.with_mark(mark), parsed.with_mark("comma" if mark == "point" else "point")
         is_ambiguous = ~np.isnan(usual) & ~np.isnan(other) & (usual != other)
         if is_ambiguous.any():
             has_other_mark = (np.isnan(usual) & ~np.isnan(other)).any() and not stores_numbers
             has_thousands = matches(texts, "," if mark == "point" else r"\.")
             is_grouped = notation.grouped and mark == notation.decimal
             if (unclear := is_ambiguous & (has_other_mark | (has_thousands & (not is_grouped)))).any():
-                row, text = raw.first(unclear)
+                row, text = raw.first_occurrence(unclear)
                 raise InputError(
-                    f"{context.table.place(row)}: {text!r} in column {raw.name!r} may have decimals or a "
+                    f"{context.table.location(row)}: {text!r} in column {raw.name!r} may have decimals or a "
                     f"thousands separator, and training had a decimal {notation.decimal}. Set `decimal: "
                     f"point` or `decimal: comma` for this file."
                 )
@@ -184,8 +184,8 @@ def _has_leading_zeros(raw: RawColumn, context: ReadContext) -> bool:
     if not (is_padded.any() and matches(raw.distinct, r"^\d+$").all()):
         return False
     context.diagnostics.notes.append(
-        f"Column {raw.name!r} has leading zeros, as in {raw.first(is_padded)[1]!r}, and is read as "
-        f"categories. If it holds numbers, set `numeric: [{raw.name}]`."
+        f"Column {raw.name!r} has leading zeros, as in {raw.first_occurrence(is_padded)[1]!r}, and is read "
+        f"as categories. If it holds numbers, set `numeric: [{raw.name}]`."
     )
     return True
 
@@ -213,7 +213,7 @@ def _with_closed_ends(raw: RawColumn, context: ReadContext) -> RawColumn | None:
 def _require_categories(raw: RawColumn, context: ReadContext, *, is_stated: bool) -> None:
     """A column with words among its numbers must be a plausible category. `is_stated` rules that out."""
     is_number, notes = raw.parsed.is_number, context.diagnostics.notes
-    row, word = raw.first(~is_number)
+    row, word = raw.first_occurrence(~is_number)
     if not is_stated and is_number.any() and _has_many_codes(raw):
         notes.append(
             f"Column {raw.name!r} mixes numbers with codes such as {quoted([word])} and is read as "
@@ -226,7 +226,7 @@ def _require_categories(raw: RawColumn, context: ReadContext, *, is_stated: bool
     is_scale = len(is_number) <= _SCALE_VALUES and word_rows.min() >= common
     if is_stated or (is_mostly_numbers and not is_scale):
         raise InputError(
-            f"{context.table.place(row)}: column {raw.name!r} has {counted(number_rows, 'number')} and "
+            f"{context.table.location(row)}: column {raw.name!r} has {counted(number_rows, 'number')} and "
             f"{counted(word_rows.sum(), 'other cell')}, such as {quoted([word])}. Correct the file, or "
             f"set `missing: [{quoted([word])}]` if that means no value, or "
             f"`categorical: [{raw.name}]` if the column holds categories."

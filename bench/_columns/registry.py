@@ -11,7 +11,7 @@ from bench._columns.date import Date
 from bench._columns.number import Number
 from bench._columns.text import Text
 from bench._diagnostics import Diagnostics
-from bench._formats.options import DateOrder, Mark
+from bench._formats.options import DateOrder, DecimalMark
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
 
@@ -30,7 +30,7 @@ def training_context(
     table: RawTable,
     columns: Iterable[RawColumn],
     diagnostics: Diagnostics,
-    decimal: Mark | None = None,
+    decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
 ) -> ReadContext:
     """Prepare to infer the types of a file's columns. Those that may hold numbers share a decimal mark."""

@@ -13,7 +13,7 @@ from bench._columns.base import ColumnType, Levels
 from bench._columns.category import Category
 from bench._columns.number import Number
 from bench._columns.registry import type_from_json
-from bench._formats.options import Mark
+from bench._formats.options import DecimalMark
 
 Role = Literal["feature", "target", "weight", "group", "time", "fold", "dropped"]
 
@@ -43,7 +43,7 @@ class Schema(BaseModel):
     # The texts that mean no value.
     missing: tuple[str, ...] = ()
     encoding: str | None = None
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
 
     @classmethod
     def plain(cls, names: Sequence[str], levels: Sequence[Levels | None]) -> Schema:

@@ -31,7 +31,7 @@ from bench._datasets.target import read_target
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._formats.options import ReadOptions
-from bench._formats.raw_column import RawColumn, totals_row
+from bench._formats.raw_column import RawColumn, has_totals_row
 from bench._formats.raw_table import RawTable, are_numbered, unique_names
 from bench._sources.requirements import SplitRequirements
 from bench._wording import quoted
@@ -61,7 +61,7 @@ def build_table(
 
     It empties `raw.columns` as it goes, so that a large file is not in memory twice.
     """
-    if not raw.splits and totals_row(raw):
+    if not raw.splits and has_totals_row(raw):
         diagnostics.notes.append(f"The last {raw.unit} is left out, as it sums up the others.")
         raw = replace(raw, columns=[each[:-1] for each in raw.columns], lines=raw.lines[:-1])
     names, roles = unique_names(raw.names, diagnostics), stated_roles(raw, options, requirements, diagnostics)
@@ -69,7 +69,7 @@ def build_table(
     if requirements.time is not None:
         raw, moments = without_far_dates(raw, roles.for_splits[requirements.time], options, diagnostics)
     target = read_target(raw, roles.target, options, requirements.task, diagnostics)
-    unlabelled_cells = raw.only(target.is_unlabelled)
+    unlabelled_cells = raw.filter_rows(target.is_unlabelled)
     official_splits = official_roles(raw)[:, target.kept] if raw.splits else None
     raw = replace(raw, lines=raw.lines[target.kept])
     columns = _take_columns(raw, names, roles, target.kept, options, reads_target=target.codes is None)

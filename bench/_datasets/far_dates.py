@@ -36,7 +36,7 @@ def without_far_dates(
         f"which end on {last}: {listed(far)} ({raw.unit} {quoted(raw.lines[is_far].tolist())}). Correct "
         f"those dates, or remove the rows."
     )
-    kept = raw.only(~is_far)
+    kept = raw.filter_rows(~is_far)
     raw.columns.clear()
     return kept, moments[~is_far]
 

@@ -203,7 +203,7 @@ def test_levels(feature: ColumnValues) -> list[str]:
 def marked_test_rows(feature: ColumnValues, diagnostics: Diagnostics) -> Bools:
     levels, meanings = feature.raw.levels()
     tested = test_levels(feature)
-    is_test = feature.raw.spread(np.isin(meanings, list(map(levels.index, tested)))) == 1
+    is_test = feature.raw.per_row(np.isin(meanings, list(map(levels.index, tested)))) == 1
     diagnostics.notes.append(
         f"The {is_test.sum():,} rows whose {feature.name!r} is {quoted(tested)} are the test set, and all "
         "others train. For other splits, set `resampling`."

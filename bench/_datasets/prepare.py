@@ -149,7 +149,7 @@ class _Preparer:
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
         source = self._locate(spec)
-        key = digest(READER_REVISION, source.fingerprint, source.reading.choices(), self.requirements)
+        key = digest(READER_REVISION, source.fingerprint, source.options.non_defaults(), self.requirements)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
             with self.home.lock(f"prepare-{key}"):
@@ -157,11 +157,11 @@ class _Preparer:
                     prepared = self._read(source)
                     write_text(record, prepared.model_dump_json())
         self.downloads.keep()
-        summary, typed = prepared.summary, source.reading.positive
+        summary, typed = prepared.summary, source.options.positive
         if typed is not None and summary.task == "regression":
             raise InputError(f"{spec.name}: `positive` names a class, but {summary.target!r} holds amounts.")
         about = _expected(spec).model_dump(include={"name", "source", "credit", "licence", "caveats"})
-        about |= source.about | {
+        about |= source.provenance | {
             "notes": (*summary.notes, *self.downloads.warnings),
             "positive": positive_class(typed, summary.class_counts, spec.name),
         }
@@ -203,12 +203,12 @@ class _Preparer:
     def _read(self, source: Source) -> Prepared:
         diagnostics = Diagnostics()
         table, snapshot, prepared = build_table(
-            source.load(self.scratch, diagnostics), source.reading, self.requirements, diagnostics
+            source.load(self.scratch, diagnostics), source.options, self.requirements, diagnostics
         )
         shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
         if source.shape and not self.requirements.columns and shape != source.shape:
             raise UnavailableError(
-                f"{source.about['source']} gives {shape}, but the catalog expects {source.shape}."
+                f"{source.provenance['source']} gives {shape}, but the catalog expects {source.shape}."
             )
         table.write(self.home.table(str(prepared.summary.content_hash)))
         if prepared.summary.snapshot_hash not in (None, prepared.summary.content_hash):

@@ -24,7 +24,7 @@ from bench._datasets.table import GROUPS, Table, joined
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._formats.options import NewRowsOptions, ReadOptions
-from bench._formats.raw_column import RawColumn, split_letters, totals_row
+from bench._formats.raw_column import RawColumn, has_totals_row, split_letters
 from bench._formats.raw_table import RawTable, are_numbered, normalise_name, normalise_text, unique_names
 from bench._sources.requirements import SplitRequirements
 from bench._wording import counted, quoted
@@ -79,7 +79,7 @@ class RowReader:
         # Inner folds heed groups and time, but not a column of outer folds.
         requirements = requirements._replace(folds=None, test=())
         ids = [name for name in self.schema.with_role("group") if name != requirements.groups]
-        raw = self.frame_cells(frame, (*requirements.columns, *filter(None, [options.weights]), *ids))
+        raw = self.read_frame(frame, (*requirements.columns, *filter(None, [options.weights]), *ids))
         if len(target) != len(raw.lines):
             raise InputError(
                 f"y needs one value for each of the {len(raw.lines):,} rows, and has {len(target):,}."
@@ -107,11 +107,11 @@ class RowReader:
         table = replace(table, schema=table.schema.profiled(table.values))
         return with_duplicates_handled(table, options.duplicates or "auto", Diagnostics())[0]
 
-    def frame_cells(self, frame: Any, also: Sequence[str] = ()) -> RawTable:
+    def read_frame(self, frame: Any, also: Sequence[str] = ()) -> RawTable:
         """Take the model's columns and those in `also`. An array has just the model's, in order."""
         import pandas as pd
 
-        from bench._formats.frames import frame_cells
+        from bench._formats.frames import read_frame
 
         needed = self.schema.needed
         if isinstance(frame, np.ndarray | list) and not (len(frame) and isinstance(frame[0], dict)):
@@ -133,7 +133,7 @@ class RowReader:
                 if at in positions or (extra and normalise_name(name) in extra)
             ]
 
-        return frame_cells(frame, FRAME, wanted)
+        return read_frame(frame, FRAME, wanted)
 
     def file_cells(self, path: Path, given: ReadOptions, diagnostics: Diagnostics) -> RawTable:
         """Parse a file, which may have another format or layout than the training file."""
@@ -153,19 +153,19 @@ class RowReader:
 
         # A name that the header must hold tells it from title lines and from rows of data.
         landmark = schema.needed[0] if schema.has_header else None
-        options = ReadOptions(target=landmark, missing=schema.missing).amended(given)
+        options = ReadOptions(target=landmark, missing=schema.missing).overridden_by(given)
         if schema.encoding and not given.encoding:
-            as_in_training = options.amended(ReadOptions(encoding=schema.encoding))
+            as_in_training = options.overridden_by(ReadOptions(encoding=schema.encoding))
             options = as_in_training if attempt(as_in_training) else options
         is_named = schema.has_header or given.columns or given.header
         raw = read(options, diagnostics) if is_named else attempt(options)
         if raw is None or not (is_named or are_numbered(raw.names) or raw.find_present(schema.needed)):
-            raw = read(options.amended(ReadOptions(header=False)), diagnostics)
+            raw = read(options.overridden_by(ReadOptions(header=False)), diagnostics)
         if not is_named and are_numbered(raw.names):
             raw.names = self._names_by_position(raw)
-        if totals_row(raw):
+        if has_totals_row(raw):
             raise InputError(
-                f"{raw.place(-1)}: this row sums up the others, and is nothing to predict. Remove it, or "
+                f"{raw.location(-1)}: this row sums up the others, and is nothing to predict. Remove it, or "
                 "set `skip_footer: 1`."
             )
         return raw

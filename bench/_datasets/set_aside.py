@@ -13,7 +13,7 @@ from bench._columns.labels import find_label
 from bench._columns.number import read_numbers
 from bench._datasets.table import HELD_OUT, TEST, TIME, TRAINING, UNUSED
 from bench._errors import InputError, unknown_name
-from bench._formats.dates import parse_dates, readings_of, require_one_kind_of_time
+from bench._formats.dates import date_interpretations, parse_dates, require_one_kind_of_time
 from bench._formats.options import DateOrder
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
@@ -51,8 +51,8 @@ def row_weights(column: RawColumn, context: ReadContext) -> Floats:
     cells, diagnostics = context.table, context.diagnostics
     feature = read_numbers(_complete(column.among_numbers, cells, "a weight"), context)
     if (feature.meanings < 0).any():
-        row, text = feature.raw.first(feature.meanings < 0)
-        raise InputError(f"{cells.place(row)}: the weight {text} in column {column.name!r} is negative.")
+        row, text = feature.raw.first_occurrence(feature.meanings < 0)
+        raise InputError(f"{cells.location(row)}: the weight {text} in column {column.name!r} is negative.")
     if not feature.meanings.any():
         raise InputError(f"{cells.origin}: every weight in column {column.name!r} is zero.")
     weights = feature.values()
@@ -88,7 +88,7 @@ def official_roles(cells: RawTable) -> Array:
 def _complete(column: RawColumn, cells: RawTable, needed: str) -> RawColumn:
     if (column.codes < 0).any():
         raise InputError(
-            f"{cells.place(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row "
+            f"{cells.location(int(column.codes.argmin()))}: column {column.name!r} is empty, but every row "
             f"needs {needed}. Fill it in, or remove the row."
         )
     return column
@@ -96,7 +96,7 @@ def _complete(column: RawColumn, cells: RawTable, needed: str) -> RawColumn:
 
 def _ranks(column: RawColumn) -> Ints:
     ranks = column.levels()[1]
-    numbers = column.parsed.under(column.parsed.evident_mark or "point")
+    numbers = column.parsed.with_mark(column.parsed.evident_mark or "point")
     if not np.isnan(numbers).any():
         # 10 comes after 9. The codes 01 and 1, and ids too long for a float, still stay apart.
         ranks = np.argsort(np.lexsort((ranks, numbers)))
@@ -160,7 +160,7 @@ def _sortable(column: RawColumn, cells: RawTable, date_order: DateOrder | None) 
     if not column.is_text:
         return np.asarray(column.distinct.to_numpy())
     texts = column.texts
-    numbers = column.parsed.under(column.parsed.evident_mark or "point")
+    numbers = column.parsed.with_mark(column.parsed.evident_mark or "point")
     if all(map(_MONTH_WITH_A_POINT.fullmatch, texts)):
         return dates_of(column, cells, date_order)
     if not np.isnan(numbers).any():
@@ -169,31 +169,33 @@ def _sortable(column: RawColumn, cells: RawTable, date_order: DateOrder | None) 
     if len(periods) == len(texts):
         return np.array([100 * int(period[1]) + int(period[2]) for period in periods])
     if np.isnan(numbers).mean() < 0.5:
-        raise _no_time(*column.first(np.isnan(numbers)), column, cells)
+        raise _no_time(*column.first_occurrence(np.isnan(numbers)), column, cells)
     return dates_of(column, cells, date_order)
 
 
 def dates_of(column: RawColumn, cells: RawTable, date_order: DateOrder | None) -> Array:
     """Per distinct value, its moment."""
     texts = column.texts
-    readings = readings_of(texts, date_order)
+    readings = date_interpretations(texts, date_order)
     if len(readings) == 1:
         require_one_kind_of_time(texts, f"{cells.origin}: column {column.name!r}")
         return next(iter(readings.values()))
     if readings:
         first, second, *_ = readings.values()
-        row, text = column.first(first != second)
+        row, text = column.first_occurrence(first != second)
         raise InputError(
-            f"{cells.place(row)}: the date {text!r} in column {column.name!r} can be read in several ways. "
-            f"Set {' or '.join(f'`date_order: {order}`' for order in readings)}."
+            f"{cells.location(row)}: the date {text!r} in column {column.name!r} can be read in several "
+            f"ways. Set {' or '.join(f'`date_order: {order}`' for order in readings)}."
         )
     orders: tuple[DateOrder, ...] = (date_order,) if date_order else ("ymd", "dmy", "mdy")
     # The order that gets furthest points to the cell at fault.
-    raise _no_time(*max(column.first(np.isnat(parse_dates(texts, order))) for order in orders), column, cells)
+    raise _no_time(
+        *max(column.first_occurrence(np.isnat(parse_dates(texts, order))) for order in orders), column, cells
+    )
 
 
 def _no_time(row: int, text: str, column: RawColumn, cells: RawTable) -> InputError:
     return InputError(
-        f"{cells.place(row)}: {text!r} in column {column.name!r} is no time of the expected kind. Write "
+        f"{cells.location(row)}: {text!r} in column {column.name!r} is no time of the expected kind. Write "
         "dates such as 2024-12-31, with day, month and year in one order, and do not mix them with numbers."
     )

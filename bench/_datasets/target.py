@@ -81,7 +81,7 @@ def read_target(
         lines = f"{cells.unit} {quoted(cells.lines[unlabelled].tolist())}"
         diagnostics.notes.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
-            f"{f'first {cells.place(int(unlabelled.argmax()))}' if cells.parts else lines}."
+            f"{f'first {cells.location(int(unlabelled.argmax()))}' if cells.parts else lines}."
         )
     if task == "regression":
         if len(column.distinct) < 2:

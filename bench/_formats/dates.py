@@ -81,7 +81,7 @@ def parse_dates(texts: Sequence[str], order: DateOrder, *, every: bool = False) 
     return moments
 
 
-def readings_of(texts: Sequence[str], stated: DateOrder | None = None) -> dict[DateOrder, Array]:
+def date_interpretations(texts: Sequence[str], stated: DateOrder | None = None) -> dict[DateOrder, Array]:
     """The different ways in which all of `texts` are dates: none, one, or several if they are ambiguous."""
     readings: dict[DateOrder, Array] = {}
     for order in (stated,) if stated else get_args(DateOrder):

@@ -58,12 +58,14 @@ def read_file(path: Path, reading: ReadOptions, diagnostics: Diagnostics) -> Raw
     """The cells of a local file in any format, packed or not."""
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            return read_cells(*unpack(path, str(path), reading.member, Path(scratch)), reading, diagnostics)
+            return read_unpacked(
+                *unpack(path, str(path), reading.member, Path(scratch)), reading, diagnostics
+            )
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_cells(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+def read_unpacked(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
     """Read a file that is not packed."""
     with path.open("rb") as file:
         head = file.read(_HEAD_SIZE)
@@ -101,7 +103,7 @@ def _read_text(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagn
 
 def _refuse(reading: ReadOptions, settings: tuple[str, ...], origin: str, kind: str) -> None:
     for setting in settings:
-        if setting in reading.choices():
+        if setting in reading.non_defaults():
             raise InputError(f"{origin} is {kind}, where `{setting}` has no meaning. Remove the setting.")
 
 

@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from bench._errors import InputError
-from bench._formats.parquet import cells_of
+from bench._formats.parquet import to_raw_values
 from bench._formats.raw_table import NoRowsError, RawTable, normalise_text
 
 
-def frame_cells(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]]) -> RawTable:
+def read_frame(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]]) -> RawTable:
     """Take the columns that `wanted` picks, by their positions among all names."""
     with _explained(frame, origin):
         if isinstance(frame, pd.DataFrame):
@@ -31,7 +31,7 @@ def frame_cells(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]
         origin, [normalise_text(names[at]) for at in positions], [], np.arange(1, len(columns[0]) + 1), "row"
     )
     with _explained(frame, origin):
-        raw.columns = [cells_of(_as_arrow_column(columns[at])) for at in positions]
+        raw.columns = [to_raw_values(_as_arrow_column(columns[at])) for at in positions]
     return raw
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bench._arrays import Bools, Floats
-from bench._formats.options import Mark
+from bench._formats.options import DecimalMark
 
 # Space, no-break space, thin spaces and apostrophes group digits under either decimal mark.
 _GAPS = " \u00a0\u2009\u202f'\u2019"
@@ -49,13 +49,15 @@ class Parsed:
     def is_number(self) -> Bools:
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
-    def under(self, mark: str) -> Floats:
+    def with_mark(self, mark: str) -> Floats:
         return self.point if mark == "point" else self.comma
 
     @property
-    def evident_mark(self) -> Mark | None:
+    def evident_mark(self) -> DecimalMark | None:
         """The mark under which all are numbers, if there is just one."""
-        marks: list[Mark] = [mark for mark in get_args(Mark) if not np.isnan(self.under(mark)).any()]
+        marks: list[DecimalMark] = [
+            mark for mark in get_args(DecimalMark) if not np.isnan(self.with_mark(mark)).any()
+        ]
         return marks[0] if len(marks) == 1 else None
 
 
@@ -73,8 +75,8 @@ def open_end(text: str) -> tuple[int, str] | None:
     return None
 
 
-def parse(texts: pa.Array, *, are_amounts: bool = False) -> Parsed:
-    """`are_amounts` says that the column is known to hold numbers."""
+def parse(texts: pa.Array, *, known_numeric: bool = False) -> Parsed:
+    """`known_numeric` says that the column is known to hold numbers."""
     if matches(texts, PLAIN_NUMBER).all():
         point = np.asarray(pc.cast(texts, pa.float64()).to_numpy())
         dotted = pc.match_substring(texts, ".").to_numpy(zero_copy_only=False)
@@ -86,7 +88,7 @@ def parse(texts: pa.Array, *, are_amounts: bool = False) -> Parsed:
     if matches(texts, "[\u2212\uff0b-\uff19]").any():
         texts = pa.array([text.translate(_TO_ASCII) for text in texts.to_pylist()], pa.string())
     # Where every text has this form, they are rather codes or open ranges.
-    if are_amounts or not matches(texts, _ACCOUNTING_MINUS).all():
+    if known_numeric or not matches(texts, _ACCOUNTING_MINUS).all():
         texts = pc.replace_substring_regex(texts, _ACCOUNTING_MINUS, r"-\1\2")
     bare = pc.replace_substring_regex(texts, rf"^([-+]?)[{UNITS}][{_GAPS}]?|[{_GAPS}]?[{UNITS}]$", r"\1")
     bare = pc.replace_substring_regex(bare, r"^(?i)([-+]?)inf(inity)?$", r"\11e999")

@@ -12,7 +12,7 @@ from bench._settings import Settings, TaskName
 # The order of day, month and year in a written date.
 DateOrder = Literal["ymd", "dmy", "mdy"]
 # A decimal mark.
-Mark = Literal["point", "comma"]
+DecimalMark = Literal["point", "comma"]
 Duplicates = Literal["auto", "keep", "drop", "group"]
 
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}
@@ -59,7 +59,7 @@ class ReadOptions(Settings):
     sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     skip_rows: NonNegativeInt | None = None
     skip_footer: NonNegativeInt = 0
@@ -119,17 +119,17 @@ class ReadOptions(Settings):
             raise ValueError("classes and positive do not apply to task regression")
         return self
 
-    def choices(self) -> dict[str, object]:
+    def non_defaults(self) -> dict[str, object]:
         """The reader settings that differ from their defaults."""
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
-    def amended(self, by: ReadOptions) -> ReadOptions:
+    def overridden_by(self, by: ReadOptions) -> ReadOptions:
         """These settings with a user's on top: lists of columns and markers add up, the rest is replaced."""
-        merged = self.choices() | by.choices()
+        merged = self.non_defaults() | by.non_defaults()
         for key in ("drop", "keep", "categorical", "numeric", "letters", "missing"):
             merged[key] = getattr(self, key) + getattr(by, key)
         if by.target is not None or by.classes or by.task == "regression":
-            for key in {"task", "classes", "positive"} - by.choices().keys():
+            for key in {"task", "classes", "positive"} - by.non_defaults().keys():
                 merged.pop(key, None)
         return ReadOptions.model_validate(merged)
 

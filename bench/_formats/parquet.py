@@ -30,12 +30,12 @@ def read_parquet(path: Path, origin: str, reading: ReadOptions, diagnostics: Dia
             table = file.read(use_threads=False)
         table.validate(full=True)
         diagnostics.format.append("Format: Parquet.")
-        return table_cells(table, origin, reading)
+        return from_arrow(table, origin, reading)
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"{origin} cannot be read as Parquet: {error} Save or download it again.") from None
 
 
-def table_cells(table: pa.Table, origin: str, reading: ReadOptions) -> RawTable:
+def from_arrow(table: pa.Table, origin: str, reading: ReadOptions) -> RawTable:
     """The cells of an Arrow table. If pandas made it, its index is no feature."""
     if not table.num_rows:
         raise NoRowsError(f"{origin} has no rows of data.")
@@ -54,7 +54,7 @@ def table_cells(table: pa.Table, origin: str, reading: ReadOptions) -> RawTable:
     unused = cells.find_all(reading.drop, "drop") | cells.ignored
     for index, (name, column) in enumerate(zip(cells.names, table.columns, strict=True)):
         try:
-            cells.columns.append(cells_of(column))
+            cells.columns.append(to_raw_values(column))
         except pa.ArrowException:
             if index not in unused:
                 raise InputError(
@@ -65,11 +65,11 @@ def table_cells(table: pa.Table, origin: str, reading: ReadOptions) -> RawTable:
     return cells
 
 
-def cells_of(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def to_raw_values(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Convert any Arrow type to one that a raw table holds: integers, floats or trimmed text."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return cells_of(column.cast(kind.value_type))
+        return to_raw_values(column.cast(kind.value_type))
     if pa.types.is_integer(kind) or pa.types.is_float64(kind):
         return column
     if pa.types.is_decimal(kind):

@@ -81,7 +81,7 @@ class RawColumn:
         """The texts, with one spelling of true and false, since each program has its own."""
         return [text.title() if text.lower() in ("true", "false") else text for text in self.texts]
 
-    def first(self, which: Bools) -> tuple[int, str]:
+    def first_occurrence(self, which: Bools) -> tuple[int, str]:
         """The first row that holds one of the chosen distinct values, and that value."""
         row = int(np.append(which, False)[self.codes].argmax())
         return row, str(self.distinct[int(self.codes[row])].as_py())
@@ -99,7 +99,7 @@ class RawColumn:
         rest = self.among_numbers
         return rest if rest is not self and len(rest.distinct) and rest.parsed.is_number.all() else self
 
-    def spread(self, per_distinct: Array) -> Floats:
+    def per_row(self, per_distinct: Array) -> Floats:
         """Per row, the entry of its value; NaN for a missing cell."""
         return np.asarray(np.append(per_distinct, np.nan)[self.codes], dtype=np.float64)
 
@@ -128,9 +128,9 @@ def split_letters(column: RawColumn, table: RawTable) -> list[RawColumn]:
     texts = column.texts
     is_uneven = np.array([len(text) != len(texts[0]) for text in texts], dtype=bool)
     if is_uneven.any():
-        row, text = column.first(is_uneven)
+        row, text = column.first_occurrence(is_uneven)
         raise InputError(
-            f"{table.place(row)}: column {column.name!r} has {len(text)} letters here "
+            f"{table.location(row)}: column {column.name!r} has {len(text)} letters here "
             f"and {len(texts[0])} above. `letters` needs strings of one length."
         )
     strings = pa.array(texts, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
@@ -140,7 +140,7 @@ def split_letters(column: RawColumn, table: RawTable) -> list[RawColumn]:
     ]
 
 
-def totals_row(cells: RawTable) -> bool:
+def has_totals_row(cells: RawTable) -> bool:
     """Whether the last row holds the sums of the rows above, as under a spreadsheet's table."""
     last = [column[-1].as_py() for column in cells.columns]
     is_called_so = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last)
@@ -149,7 +149,9 @@ def totals_row(cells: RawTable) -> bool:
         if not re.search(r"\d", str(cell)):
             continue
         column = RawColumn.of(name, raw, ()).among_numbers
-        amounts = np.nan_to_num(column.spread(column.parsed.under(column.parsed.evident_mark or "point")))
+        amounts = np.nan_to_num(
+            column.per_row(column.parsed.with_mark(column.parsed.evident_mark or "point"))
+        )
         is_sum = np.count_nonzero(amounts) > 2 and np.isclose(
             amounts[:-1].sum(), amounts[-1], rtol=1e-4, atol=0
         )

@@ -49,10 +49,10 @@ class RawTable:
     # If the rows come from several files, those. `lines` then also tells which.
     parts: tuple[str, ...] = ()
 
-    def only(self, rows: Bools) -> RawTable:
+    def filter_rows(self, rows: Bools) -> RawTable:
         return replace(self, columns=[each.filter(rows) for each in self.columns], lines=self.lines[rows])
 
-    def place(self, row: int) -> str:
+    def location(self, row: int) -> str:
         part, line = divmod(int(self.lines[row]), _LINES_A_PART)
         return f"{self.parts[part] if self.parts else self.origin}, {self.unit} {line}"
 

@@ -45,7 +45,7 @@ class Shape:
     classes: int
 
     @property
-    def cells(self) -> float:
+    def entries(self) -> float:
         return self.rows * self.width
 
     @property

@@ -61,7 +61,7 @@ def build_estimator(dotted: str, parameters: Mapping[str, Any]) -> Any:
 
 def _state_final_estimators(estimator: Any) -> None:
     """Until it is fitted, a stack that leaves this to its default has no `predict`, and is no learner."""
-    for part in parts_of(estimator).values():
+    for part in nested_estimators(estimator).values():
         if getattr(part, "final_estimator", "absent") is None:
             from sklearn.ensemble import StackingClassifier, StackingRegressor
             from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -84,7 +84,7 @@ def _passed_down(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return passed
 
 
-def parts_of(estimator: Any) -> dict[str, Any]:
+def nested_estimators(estimator: Any) -> dict[str, Any]:
     """The estimator and those nested in it, outer ones first, by the prefix of their parameters' names."""
     nested = estimator.get_params() if hasattr(estimator, "get_params") else {}
     return {"": estimator} | {
@@ -108,26 +108,26 @@ def declared_parameters(factory: Any) -> dict[str, inspect.Parameter]:
     return found
 
 
-def names_used(value: Any) -> Iterator[str]:
+def dotted_names_in(value: Any) -> Iterator[str]:
     """The dotted names in a parameter's value."""
     if is_reference(value):
         yield value["use"]
     if isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from names_used(part)
+            yield from dotted_names_in(part)
 
 
-def written_value(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     """As JSON can hold it, which would turn keys into text and tuples into lists."""
     if isinstance(value, tuple):
-        return {"tuple": [written_value(part) for part in value]}
+        return {"tuple": [to_json_value(part) for part in value]}
     if isinstance(value, list):
-        return [written_value(part) for part in value]
+        return [to_json_value(part) for part in value]
     if not isinstance(value, Mapping):
         return value
     if all(isinstance(key, str) for key in value):
-        return {key: written_value(part) for key, part in value.items()}
-    return {"__items__": [[key, written_value(value[key])] for key in sorted(value, key=repr)]}
+        return {key: to_json_value(part) for key, part in value.items()}
+    return {"__items__": [[key, to_json_value(value[key])] for key in sorted(value, key=repr)]}
 
 
 def is_reference(value: Any) -> bool:

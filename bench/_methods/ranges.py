@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import JsonValue, model_validator
 
-from bench._methods.building import written_value
+from bench._methods.building import to_json_value
 from bench._settings import Settings
 
 
@@ -32,7 +32,7 @@ class Range(Settings):
             return given
         expanded = dict(given)
         if isinstance(given.get("values"), list | tuple):
-            expanded["values"] = [written_value(value) for value in given["values"]]
+            expanded["values"] = [to_json_value(value) for value in given["values"]]
         if isinstance(given.get("when"), Mapping):
             conditions = given["when"].items()
             expanded["when"] = {name: each if isinstance(each, list) else [each] for name, each in conditions}
@@ -93,7 +93,7 @@ class Range(Settings):
         return described
 
 
-def active(point: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
+def active_parameters(point: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
     """The point without the parameters whose `when` it does not meet."""
 
     def is_active(name: str) -> bool:

@@ -84,7 +84,7 @@ def learner(name: str) -> Learner:
     return Learner(id=name, estimator=name)
 
 
-def priced_like(dotted: str) -> Learner:
+def learner_with_similar_cost(dotted: str) -> Learner:
     """The built-in learner whose cost model suits a class."""
     alike = (each for each in map(learner, LEARNERS) if dotted in (each.estimator, *each.similar))
     return next(alike, learner(dotted))

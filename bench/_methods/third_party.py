@@ -15,7 +15,7 @@ from bench._arrays import Floats
 from bench._columns.labels import find_label
 from bench._errors import unknown_name
 from bench._methods.boosters import adapt_catboost, is_from
-from bench._methods.building import parts_of
+from bench._methods.building import nested_estimators
 from bench._task.base import Objective
 
 _KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
@@ -48,7 +48,7 @@ def adapt(estimator: Any, context: Context) -> Any:
         changes[name] = by_trained_class(by_class, context)
     if changes:
         estimator.set_params(**changes)
-    for part in parts_of(estimator).values():
+    for part in nested_estimators(estimator).values():
         if is_from(part, "catboost"):
             adapt_catboost(part, context.seed, context.cores)
     return estimator
@@ -56,7 +56,7 @@ def adapt(estimator: Any, context: Context) -> Any:
 
 def by_trained_class(by_class: Mapping[Any, Any], context: Context) -> dict[int, Any]:
     """From the data's labels as keys to the numbers that the target has."""
-    places = places_of(list(by_class), context.labels)
+    places = class_indices(list(by_class), context.labels)
     return {
         context.trained.index(place): value
         for place, value in zip(places, by_class.values(), strict=True)
@@ -95,7 +95,7 @@ def keyed_by_class(estimator: Any) -> dict[str, Mapping[Any, Any]]:
     }
 
 
-def places_of(keys: Sequence[Any], labels: Sequence[str]) -> list[int]:
+def class_indices(keys: Sequence[Any], labels: Sequence[str]) -> list[int]:
     """The classes that a mapping's keys mean: the data's labels, or else places among them from 0."""
     found = [find_label(key, labels) for key in keys]
     if None not in found:

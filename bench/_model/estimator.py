@@ -90,7 +90,7 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
     def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, TableRows], Any]) -> Array:
         check_is_fitted(self)
         columns, diagnostics = self._used.columns, Diagnostics()
-        answers = self._of_cells(columns.frame_cells(X), diagnostics, AS_IN_TRAINING, ask)
+        answers = self._of_cells(columns.read_frame(X), diagnostics, AS_IN_TRAINING, ask)
         for warning in dict.fromkeys(diagnostics.warnings):
             warnings.warn(warning, stacklevel=3)
         return answers

@@ -21,7 +21,7 @@ from bench._errors import BenchgridError, InputError, unknown_name
 from bench._formats.raw_table import normalise_name
 from bench._home import Home
 from bench._methods import registry
-from bench._methods.building import names_used
+from bench._methods.building import dotted_names_in
 from bench._model.benchmark import candidates_of, estimate_of, last_benchmark, leader_among
 from bench._model.classifier import FittedClassifier
 from bench._model.estimator import FittedModel
@@ -49,7 +49,7 @@ from bench._study.spec import Study
 from bench._study.splits import all_rows, outer_split, plan_splits
 from bench._study.time_splits import times_of, without_untested_period
 from bench._study.user_code import UserCode, trace_imports
-from bench._task.classification import own_labels
+from bench._task.classification import typed_labels
 from bench._wording import Say, listed, quoted, wait_text
 
 # Workers compile the kernels before their first job, outside its time limit.
@@ -279,7 +279,7 @@ def _recipe(
         code=UserCode(_files_of(named, file, resolved)),
         columns=RowReader.of(table),
         classes=table.classes,
-        labels=own_labels(
+        labels=typed_labels(
             table.classes, are_strings=normalise_name(summary.target) in map(normalise_name, spec.text)
         ),
         positive=summary.positive,
@@ -295,7 +295,11 @@ def _files_of(named: NamedPipeline, file: StudyFile, resolved: Resolved) -> dict
     checkpoints = {}
     for pipeline in (each.pipeline for each in (named, *named.members)):
         values = [pipeline.fixed, *(each.examples() for each in pipeline.space.values())]
-        used += [pipeline.estimator, *(step.use for step in pipeline.own_steps.values()), *names_used(values)]
+        used += [
+            pipeline.estimator,
+            *(step.use for step in pipeline.own_steps.values()),
+            *dotted_names_in(values),
+        ]
         used += [each.use for each in (pipeline.tuned_by, pipeline.rule_for) if each and each.use]
         if parameter := pipeline.learner().checkpoint_parameter:
             checkpoints[pipeline.fixed[parameter]] = resolved.files[pipeline.fixed[parameter]]

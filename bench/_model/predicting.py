@@ -16,7 +16,7 @@ from bench._formats.numbers import PLAIN_NUMBER, matches
 from bench._formats.options import LAYOUT_SETTINGS, ReadOptions
 from bench._model.estimator import FittedModel
 from bench._settings import validate
-from bench._wording import Say, inert
+from bench._wording import Say, escape_formula
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")
@@ -59,4 +59,7 @@ def _safe(texts: Sequence[str | None]) -> list[str]:
     """A spreadsheet must take no label for a formula. The label -1 is a number, and stays one."""
     filled = [text or "" for text in texts]
     are_numbers = matches(pa.array(filled, pa.string()), PLAIN_NUMBER)
-    return [text if is_number else inert(text) for text, is_number in zip(filled, are_numbers, strict=True)]
+    return [
+        text if is_number else escape_formula(text)
+        for text, is_number in zip(filled, are_numbers, strict=True)
+    ]

@@ -34,10 +34,10 @@ class Calibration:
 
         None if there is only one; and unless `always`, if the gain is within chance by Schwarz's criterion.
         """
-        present = np.flatnonzero(predictions.true_rows)
+        present = np.flatnonzero(predictions.true_counts)
         if len(present) < 2:
             return None
-        if len(present) == len(predictions.true_rows):
+        if len(present) == len(predictions.true_counts):
             return cls._learn_for_all_classes(predictions, always=always)
         assert predictions.probabilities is not None
         kept = predictions.take(np.isin(predictions.y_true, present))
@@ -59,7 +59,7 @@ class Calibration:
         assert predictions.probabilities is not None
         (rows, classes), shares = (
             predictions.probabilities.shape,
-            predictions.true_rows / predictions.true_rows.sum(),
+            predictions.true_counts / predictions.true_counts.sum(),
         )
         weights = (
             np.full(rows, 1 / rows)

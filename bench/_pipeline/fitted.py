@@ -69,11 +69,11 @@ class FittedPipeline:
             )
         found = self.task.predictions(y_true, output, weights)
         if decision.sets_classes:
-            found = found.labelled(decision.classes(output))
+            found = found.with_y_pred(decision.classes(output))
         elif decision.calibration is not None or type(self.model)._predict is not Model._predict:
-            found = found.labelled(self.task.decoded(self.model._predict(data)))
+            found = found.with_y_pred(self.task.decoded(self.model._predict(data)))
         values = self.model._decision_values(data)
-        return found if values is None else found.ranked_by(self.task.decoded_output(values))
+        return found if values is None else found.with_decision_values(self.task.decoded_output(values))
 
     def _input(self, raw: TableRows) -> Any:
         if self.encoder is None:

@@ -16,7 +16,7 @@ from bench._methods.base import InputKind
 from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder
 from bench._methods.features import Features
-from bench._methods.steps.base import Learned, Rows, Step, Transformation
+from bench._methods.steps.base import Rows, Step, StepResult, Transformation
 from bench._methods.steps.on_frames import coded, learn_on_frame
 from bench._methods.third_party import Context
 from bench._study.protocol import NONE, Pipeline, step_part
@@ -90,7 +90,7 @@ def preprocess(
 ) -> Preprocessed:
     """A frame stays one for as long as a later step, or the learner, takes frames."""
     rows = Rows(training.data, training.target, shared)
-    done: list[Learned] = []
+    done: list[StepResult] = []
     weights = training.weights
     inputs = [*(step.input for step in steps.values()), learner_input]
     for place, (name, step) in enumerate(steps.items()):
@@ -109,7 +109,7 @@ def preprocess(
     return Preprocessed(rows, transformations, [note for each in done for note in each.notes])
 
 
-def _weights_after(step: Learned, target: Array, weights: Floats) -> Floats:
+def _weights_after(step: StepResult, target: Array, weights: Floats) -> Floats:
     """A row keeps its weight. One that a sampler made up has the mean weight of its class."""
     if step.origins is None and np.array_equal(step.rows.target, target):
         return weights

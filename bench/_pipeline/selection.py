@@ -112,7 +112,7 @@ def _selected(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Float
     if np.isinf(alone).all():
         return np.full(len(outputs), 1 / len(outputs)), None
     # From a perfect score, since an R² of 0.9 is not near one of 0.99.
-    perfect = metric.least_loss if np.isfinite(metric.least_loss) else 0.0
+    perfect = metric.min_loss if np.isfinite(metric.min_loss) else 0.0
     is_near = alone <= alone.min() + 0.1 * abs(alone.min() - perfect)
     counts = is_near / is_near.sum() * _EVEN_ROUNDS * (_AT_ROWS / len(rows.y_true)) ** 0.5
     total = np.tensordot(counts, outputs, 1)
@@ -174,7 +174,7 @@ def _rule(split: SplitContext, pipeline: Pipeline, predictions: Predictions | No
         return None
     metric = pipeline.rule_for.method()
     if pipeline.builtin == "baseline":
-        guess = metric.guess(task, task.summary(*split.targets(split.train_rows)), np.zeros(1))
+        guess = metric.baseline_predictions(task, task.summary(*split.targets(split.train_rows)), np.zeros(1))
         return DecisionRule.always(guess.y_pred[0], len(task.labels))
     if metric.costs is not None:
         return DecisionRule(-metric.costs(task.labels))

@@ -41,21 +41,25 @@ class DecisionRule:
         A class that these rows lack is neither favoured nor held back. None if they have only one.
         """
         assert predictions.probabilities is not None
-        is_present, classes = predictions.true_rows > 0, len(predictions.task.labels)
+        is_present, classes = predictions.true_counts > 0, len(predictions.task.labels)
         if is_present.sum() < 2:
             return None
         logarithms = np.where(is_present, np.log(predictions.probabilities + 1e-6), -np.inf)
 
         def loss(offsets: Floats) -> float:
-            found = metric.loss_of(predictions.labelled((logarithms + offsets).argmax(axis=1)))
+            found = metric.loss_of(predictions.with_y_pred((logarithms + offsets).argmax(axis=1)))
             return math.inf if found is None else found
 
         rarity = -np.log(
-            predictions.true_rows.clip(predictions.true_rows.max() * 1e-3) / predictions.true_rows.max()
+            predictions.true_counts.clip(predictions.true_counts.max() * 1e-3) / predictions.true_counts.max()
         )
         offsets = min((rarity * power for power in (0, 0.5, 1)), key=loss)
         moving = (
-            [1] if classes == 2 else np.flatnonzero(predictions.true_rows) if classes <= _MAX_FACTORS else []
+            [1]
+            if classes == 2
+            else np.flatnonzero(predictions.true_counts)
+            if classes <= _MAX_FACTORS
+            else []
         )
         for label in moving:
             offsets[label] += _best_shift(logarithms + offsets, int(label), predictions, metric)
@@ -98,7 +102,9 @@ def _best_shift(scores: Floats, label: int, predictions: Predictions, metric: Me
     rows = max(min(own, len(scores) - own), 1)
     width = 1.5 * min(float(needed.std()), 1) * rows ** (-1 / 3) + 1e-6
     shifts = np.linspace(needed.min() - 3 * width, needed.max() + 3 * width, _THRESHOLDS)
-    found = [metric.loss_of(predictions.labelled(np.where(needed < shift, label, rival))) for shift in shifts]
+    found = [
+        metric.loss_of(predictions.with_y_pred(np.where(needed < shift, label, rival))) for shift in shifts
+    ]
     losses = np.array([np.nan if each is None else each for each in found])
     if np.isnan(losses).all() or np.nanmin(losses) == np.nanmax(losses):
         return 0.0

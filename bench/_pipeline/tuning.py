@@ -15,7 +15,7 @@ from bench._methods import registry
 from bench._methods.learners.model import Fold, Model, Validation
 from bench._methods.third_party import Context
 from bench._methods.tuners.race import Race
-from bench._methods.tuners.search import Evaluation, best_of, search
+from bench._methods.tuners.search import Trial, best_trial, search
 from bench._methods.tuners.space import Space
 from bench._pipeline.calibration import Calibration
 from bench._pipeline.preprocessing import Training, encoded, preprocess, takes_table_rows, transformed
@@ -32,7 +32,7 @@ class SearchError(Exception):
 @dataclass(frozen=True)
 class Tuned:
     # Every point that was tried, with its loss.
-    trace: list[Evaluation] = field(default_factory=list)
+    trace: list[Trial] = field(default_factory=list)
     # The parameters of the final fit, and the loss of the point behind them.
     chosen: dict[str, Any] = field(default_factory=dict)
     loss: float | None = None
@@ -62,11 +62,11 @@ class NestedSearch:
     def run(self) -> Tuned:
         """Under `auto`, each variant gets a search of its own."""
         is_auto = self._pipeline.variant == AUTO
-        trace: list[Evaluation] = []
+        trace: list[Trial] = []
         for variant in self._pipeline.candidates:
             label = {"variant": variant} if is_auto else {}
-            trace += [Evaluation(each.parameters | label, each.score) for each in self._search(variant)]
-        best = best_of(trace)
+            trace += [Trial(each.parameters | label, each.score) for each in self._search(variant)]
+        best = best_trial(trace)
         problems = self._warnings(trace, best)
         point = dict(best.parameters)
         best_variant = point.pop("variant") if is_auto else self._pipeline.variant
@@ -74,10 +74,10 @@ class NestedSearch:
         final = self._learner.final_parameters(learner_part(point), findings)
         return Tuned(trace, best.parameters | final, best.score, self._cut_short, problems)
 
-    def _search(self, variant: str) -> list[Evaluation]:
-        space = Space(self._pipeline.space_of(variant), self._learner.first_point)
+    def _search(self, variant: str) -> list[Trial]:
+        space = Space(self._pipeline.space_of(variant), self._learner.initial_values)
         if not space.dimensions:
-            return [] if self._is_out_of_time() else [Evaluation({}, self.loss(variant, {}))]
+            return [] if self._is_out_of_time() else [Trial({}, self.loss(variant, {}))]
         return search(
             partial(self.loss, variant),
             space,
@@ -103,7 +103,7 @@ class NestedSearch:
         folds: list[Validation] = []
         for fold in range(len(self._folds)):
             if self._tuning.drop_losers:
-                estimate = race.losing_estimate([each.loss for each in folds])
+                estimate = race.loss_if_pruned([each.loss for each in folds])
                 if estimate is not None:
                     return estimate
             try:
@@ -117,7 +117,7 @@ class NestedSearch:
         if self._tuning.drop_losers:
             race.finish([each.loss for each in folds])
         self._has_a_score = True
-        self._findings[_name(variant, point)] = [each.findings for each in folds]
+        self._findings[_name(variant, point)] = [each.fit_info for each in folds]
         # Equal counts in other folds are the same loss, not one that is better by a rounding.
         return round(sum(losses) / len(losses), 12)
 
@@ -188,7 +188,7 @@ class NestedSearch:
         training = Training.learn(split.raw.take(train), *split.targets(train), split.task, self._pipeline)
         return training, encoded(training.encoder, split.raw.take(test)), split.targets(test)
 
-    def _warnings(self, trace: list[Evaluation], best: Evaluation) -> tuple[str, ...]:
+    def _warnings(self, trace: list[Trial], best: Trial) -> tuple[str, ...]:
         if not self._errors:
             if best.score is not None:
                 return ()

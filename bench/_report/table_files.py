@@ -13,7 +13,7 @@ from typing import Any
 from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from bench._report.parts import ReportTable, TableColumn
-from bench._wording import inert
+from bench._wording import escape_formula
 
 # Widths are points of an 8 pt type. Text beyond the widest cell is wrapped.
 _WIDEST_CELL = 120.0
@@ -49,8 +49,10 @@ def as_csv(table: ReportTable[Any]) -> bytes:
     columns = [*table.columns, TableColumn("Test", lambda row: table.test)] if table.test else table.columns
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(inert(f"{each.heading} ({each.unit})" if each.unit else each.heading) for each in columns)
-    writer.writerows([inert(column.value(row)) for column in columns] for row in table.rows)
+    writer.writerow(
+        escape_formula(f"{each.heading} ({each.unit})" if each.unit else each.heading) for each in columns
+    )
+    writer.writerows([escape_formula(column.value(row)) for column in columns] for row in table.rows)
     content = text.getvalue()
     # Excel needs the byte order mark to read UTF-8, but it trips simple readers, so ASCII goes without.
     return content.encode("ascii" if content.isascii() else "utf-8-sig")

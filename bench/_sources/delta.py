@@ -14,7 +14,7 @@ from bench import _limits as limits
 from bench._diagnostics import Diagnostics
 from bench._errors import BenchgridError, InputError
 from bench._formats.options import LAYOUT_SETTINGS, ReadOptions
-from bench._formats.parquet import table_cells
+from bench._formats.parquet import from_arrow
 from bench._formats.raw_table import RawTable
 from bench._sources.downloads import file_hash
 from bench._sources.errors import cause_of
@@ -51,7 +51,7 @@ class DeltaFolder:
         return [self._table.metadata().id, version, list(map(file_hash, commit))]
 
     def read(self, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
-        if setting := next((each for each in LAYOUT_SETTINGS if each in reading.choices()), None):
+        if setting := next((each for each in LAYOUT_SETTINGS if each in reading.non_defaults()), None):
             raise InputError(
                 f"{self._origin} is a Delta table, where `{setting}` has no meaning. Remove the setting."
             )
@@ -63,7 +63,7 @@ class DeltaFolder:
                 limits.require_cells(rows, batch.num_columns, self._origin)
                 batches.append(batch)
         diagnostics.format.append(f"Format: Delta Lake, at version {self._table.version()} of the table.")
-        return table_cells(pa.Table.from_batches(batches, reader.schema), self._origin, reading)
+        return from_arrow(pa.Table.from_batches(batches, reader.schema), self._origin, reading)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from bench._diagnostics import Diagnostics
 from bench._errors import BenchgridError, InputError
-from bench._formats.detect import read_cells
+from bench._formats.detect import read_unpacked
 from bench._formats.long_integers import stackable
 from bench._formats.raw_table import NoRowsError, RawTable, normalise_text, stack
 from bench._formats.unpack import unpack
@@ -64,7 +64,9 @@ def read_parts(listing: Listing, spec: DatasetSpec, scratch: Path, diagnostics: 
     read, empty = [], []
     for part in listing.parts:
         try:
-            cells = read_cells(*unpack(Path(part.file), part.origin, spec.member, scratch), spec, diagnostics)
+            cells = read_unpacked(
+                *unpack(Path(part.file), part.origin, spec.member, scratch), spec, diagnostics
+            )
         except NoRowsError:
             # A day without rows still gets its file.
             empty.append(part.name)

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._formats.detect import read_cells
+from bench._formats.detect import read_unpacked
 from bench._formats.options import ReadOptions
-from bench._formats.parquet import table_cells
+from bench._formats.parquet import from_arrow
 from bench._formats.raw_table import RawTable, stack
 from bench._formats.unpack import unpack
 from bench._sources.catalog import Entry, Part, load_catalog
@@ -33,8 +33,8 @@ def catalog_source(spec: DatasetSpec, downloads: Downloads) -> Source:
         load = partial(_load_parts, entry, files)
     else:
         raise UnavailableError("no public source is known.")
-    shape = None if spec.choices() else entry.shape
-    return Source(fingerprint, entry.recipe.amended(spec), load, {"source": entry.source}, shape)
+    shape = None if spec.non_defaults() else entry.shape
+    return Source(fingerprint, entry.recipe.overridden_by(spec), load, {"source": entry.source}, shape)
 
 
 def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:
@@ -58,7 +58,7 @@ def _load_bundled(entry: Entry, scratch: Path, diagnostics: Diagnostics) -> RawT
 
     bunch = getattr(datasets, str(entry.bundled))()
     columns = [*bunch.data.T, bunch.target_names[bunch.target].astype(str)]
-    return table_cells(
+    return from_arrow(
         pa.table(columns, [*map(str, bunch.feature_names), "class"]), entry.source, ReadOptions()
     )
 
@@ -86,7 +86,7 @@ def _load_part(
         path, origin = unpack(file.path, file.origin, member, scratch)
         if sha256 and (found := file_hash(path)) != sha256:
             raise InputError(f"{origin} unpacks to a file with sha256 {found}, not {sha256}.")
-        return read_cells(path, origin, reading, diagnostics)
+        return read_unpacked(path, origin, reading, diagnostics)
 
     if part.labels is None:
         return read(part.member, part.unpacked_sha256, reading)

@@ -16,7 +16,7 @@ from pydantic import AliasPath, BaseModel, Field, model_validator
 from bench._arrays import Ints
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._formats.detect import read_cells
+from bench._formats.detect import read_unpacked
 from bench._formats.options import ReadOptions
 from bench._formats.raw_table import RawTable
 from bench._settings import TaskName
@@ -148,7 +148,7 @@ def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
         source = _with_splits(source, downloads.get(Link(url, settled=True)))
     credit = ", ".join([*about.creator, about.name, "OpenML"])
     caveats = () if about.status == "active" else (f"OpenML lists this version as {about.status}.",)
-    return replace(source, about={"credit": credit, "licence": about.licence or "", "caveats": caveats})
+    return replace(source, provenance={"credit": credit, "licence": about.licence or "", "caveats": caveats})
 
 
 def _with_splits(source: Source, file: File) -> Source:
@@ -163,7 +163,7 @@ def _with_splits(source: Source, file: File) -> Source:
 
 
 def _read_splits(file: File) -> tuple[tuple[Ints, Ints], ...]:
-    cells = read_cells(file.path, file.origin, ReadOptions(), Diagnostics())
+    cells = read_unpacked(file.path, file.origin, ReadOptions(), Diagnostics())
     rows = pa.table(cells.columns, cells.names).to_pandas().astype({"rowid": int})
     splits = rows.set_index("type").groupby(["repeat", "fold"])["rowid"]
     # The file has no checksum, but all its splits divide the same rows.

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from bench import _limits as limits
 from bench._errors import BenchgridError, InputError
-from bench._secrets import remember
+from bench._secrets import register_secret
 from bench._sources.errors import TransientError, UnavailableError, cause_of, missing_package
 from bench._sources.listing import Listing, Part
 from bench._sources.sql_values import arrow_column
@@ -83,7 +83,7 @@ def _engine(url: str) -> Any:
         )
     except (ArgumentError, ValueError) as error:
         raise InputError(f"`connection` is no URL that SQLAlchemy can use: {error}") from None
-    remember(engine.url.password)
+    register_secret(engine.url.password)
     file = engine.url.database
     is_file = engine.name in ("sqlite", "duckdb") and file and not file.startswith((":", "file:", "md:"))
     # The driver would make an empty one.

@@ -18,7 +18,7 @@ from bench._arrays import Array, Floats, Ints
 from bench._formats.cell_hashes import cell_hashes
 from bench._formats.numbers import PLAIN_NUMBER, parse
 from bench._formats.options import ReadOptions
-from bench._formats.raw_column import MISSING_AMONG_NUMBERS, totals_row
+from bench._formats.raw_column import MISSING_AMONG_NUMBERS, has_totals_row
 from bench._formats.raw_table import RawTable, normalise_name, normalise_text, words_of
 
 # Drivers and Arrow differ in the zeros after a time's seconds, and in how they write UTC.
@@ -39,7 +39,7 @@ def sorted_rows(cells: RawTable, reading: ReadOptions, ordered_by: Sequence[int]
     used = [index for index in range(len(cells.names)) if index not in unused]
     # A last row of totals is left out later, and is known by being the last.
     keys: list[Array | pa.ChunkedArray] = [
-        np.arange(len(cells.lines)) == len(cells.lines) - totals_row(cells)
+        np.arange(len(cells.lines)) == len(cells.lines) - has_totals_row(cells)
     ]
     if ordered_by:
         keys.append(_runs([cells.columns[index] for index in ordered_by]))
@@ -86,7 +86,7 @@ def _value_hashes(column: pa.ChunkedArray, salt: int) -> Array:
         return cell_hashes(_as_numbers(column), salt)
     encoded = pc.dictionary_encode(column).combine_chunks()
     texts = pc.ascii_lower(_times_respelled(encoded.dictionary))
-    parsed = parse(texts, are_amounts=True)
+    parsed = parse(texts, known_numeric=True)
     numbers = np.where(np.isnan(parsed.point), parsed.comma, parsed.point)
     are_words = np.isnan(numbers) & ~np.asarray(pc.is_in(texts, pa.array(["", "?", *MISSING_AMONG_NUMBERS])))
     numbers[are_words] = [_text_hash(normalise_text(text)) for text in texts.filter(are_words).to_pylist()]

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
-from bench._formats.detect import read_cells
+from bench._formats.detect import read_unpacked
 from bench._formats.options import ReadOptions
 from bench._formats.raw_table import RawTable
 from bench._formats.unpack import unpack
@@ -39,11 +39,11 @@ OneOrMore = Annotated[
 class Source:
     # JSON that changes whenever `load` would give other cells under the same `reading`.
     fingerprint: object
-    reading: ReadOptions
+    options: ReadOptions
     # Takes a scratch folder. It is not called when the prepared table is in the cache.
     load: Callable[[Path, Diagnostics], RawTable]
     # What its summary says of where it comes from, beyond what the study's entry tells.
-    about: dict[str, object] = field(default_factory=dict)
+    provenance: dict[str, object] = field(default_factory=dict)
     # What a catalog set must come to when it is read by the catalog's recipe alone.
     shape: TableShape | None = None
 
@@ -66,7 +66,7 @@ class Roles:
 
 def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
     def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
-        cells = read_cells(*unpack(file.path, file.origin, spec.member, scratch), spec, diagnostics)
+        cells = read_unpacked(*unpack(file.path, file.origin, spec.member, scratch), spec, diagnostics)
         cells.nominal |= cells.find_present(roles.nominal)
         cells.ignored |= cells.find_present(roles.ignored)
         # Alternative targets usually give each other away.

@@ -129,14 +129,14 @@ class DatasetSpec(ReadOptions):
             )
         if isinstance(self.path, str) and re.match("(?i)https?:", self.path):
             raise ValueError("a web address goes under `url`, not `path`")
-        for_one_set = [key for key in self.choices() if key not in ("duplicates", "splits")]
+        for_one_set = [key for key in self.non_defaults() if key not in ("duplicates", "splits")]
         if self.openml_suite and for_one_set:
             raise ValueError(
                 f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"
             )
         if self.catalog_name is not None:
             _require_in_catalog(self.catalog_name)
-            if fixed := [key for key in LAYOUT_SETTINGS if key in self.choices()]:
+            if fixed := [key for key in LAYOUT_SETTINGS if key in self.non_defaults()]:
                 raise ValueError(
                     f"the catalog sets {', '.join(fixed)} for its own files. Add `path` for yours"
                 )

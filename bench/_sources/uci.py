@@ -49,10 +49,10 @@ def uci_source(spec: DatasetSpec, downloads: Downloads) -> Source:
         ignored=[each.name for each in about.variables if each.role in ("ID", "Other")],
         nominal=[each.name for each in about.variables if each.type in ("Categorical", "Binary")],
     )
-    spec = roles.with_target(spec.model_copy(update=dict(_STANDARD_CSV.amended(spec))))
+    spec = roles.with_target(spec.model_copy(update=dict(_STANDARD_CSV.overridden_by(spec))))
     source = file_source(spec, downloads.get(Link(about.data_url)), roles)
     credit = ", ".join([*about.creators, about.name, "UCI Machine Learning Repository"])
-    return replace(source, about={"credit": credit})
+    return replace(source, provenance={"credit": credit})
 
 
 def _description(body: bytes) -> _UciSet:

@@ -57,7 +57,7 @@ class StoredPredictions(NamedTuple):
     def of(cls, record: Record, positive: str | None) -> StoredPredictions:
         rows, groups = record["test_row"], record["test_groups"]
         return cls(
-            task_of(record["classes"], positive).recalled(record), rows, rows if groups is None else groups
+            task_of(record["classes"], positive).from_record(record), rows, rows if groups is None else groups
         )
 
     @classmethod
@@ -236,13 +236,13 @@ class _RunScorer:
 
     def _no_skill(self, dataset: str, record: Record) -> float | None:
         metric, task = self._own[dataset], task_of(record["classes"], self._positives[dataset])
-        y_true, summary = record[task.truth_column], record["training_summary"]
+        y_true, summary = record[task.true_column], record["training_summary"]
         if y_true is None:
             return None
         if summary is None:
             # Its training rows had the shares of the whole data set, or nearly.
             summary = np.array([self._class_rows[dataset].get(label, 0) for label in task.labels])
-        return metric.score(metric.guess(task, summary, y_true, record["test_weights"]))
+        return metric.score(metric.baseline_predictions(task, summary, y_true, record["test_weights"]))
 
     def _append(self, kind: type[_Row], rows: Sequence[_Row]) -> None:
         if rows:

@@ -138,7 +138,7 @@ def _deciding(
         return {"objective": method.objective} if task == "regression" else {}
     if spec.model is not None:
         return {}
-    rule_for = metric if method.wants_rule and spec.threshold is None else None
+    rule_for = metric if method.uses_decision_rule and spec.threshold is None else None
     uses_probabilities = method.needs != "labels" or rule_for is not None or bool(spec.threshold)
     is_calibrated = (
         (is_shifted or (uses_probabilities and spec.use != "baseline"))

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, m
 from bench._errors import unknown_name
 from bench._methods import registry
 from bench._methods.base import InputKind
-from bench._methods.building import is_reference, written_value
+from bench._methods.building import is_reference, to_json_value
 from bench._methods.ranges import Range
 from bench._secrets import masked_settings
 from bench._settings import Settings
@@ -24,7 +24,7 @@ from bench._study.resampling import first_after
 _LONGEST_NAME = 100
 _LARGEST_GRID = 1000
 
-_Value = Annotated[JsonValue, BeforeValidator(written_value)]
+_Value = Annotated[JsonValue, BeforeValidator(to_json_value)]
 
 
 class LearnerResources(Settings):
@@ -113,15 +113,15 @@ class LearnerSpec(Settings):
         """The number of learners that this stands for."""
         return math.prod(map(len, self.grid.values()))
 
-    def renamed(self, usual_name: Callable[[str], str]) -> LearnerSpec:
+    def renamed(self, canonical_name: Callable[[str], str]) -> LearnerSpec:
         """With one name for a parameter that its library knows by several."""
         written: dict[str, str] = {}
         for name in (*self.params, *self.tune, *self.grid):
-            other = written.setdefault(usual_name(name), name)
+            other = written.setdefault(canonical_name(name), name)
             if other != name:
                 raise ValueError(f"{other} and {name} are the same parameter. Keep one of them")
         blocks = {
-            block: {usual_name(name): value for name, value in getattr(self, block).items()}
+            block: {canonical_name(name): value for name, value in getattr(self, block).items()}
             for block in ("params", "tune", "grid")
         }
         return self.model_copy(update=blocks)

@@ -11,7 +11,7 @@ from typing import Any
 from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._secrets import masked_settings
-from bench._settings import brief, settings_files, validate
+from bench._settings import settings_files, short_repr, validate
 from bench._sources.spec import plain_name, with_file_in
 from bench._study.spec import Study
 from bench._yaml import as_yaml, read_yaml
@@ -123,7 +123,9 @@ def merged_with_bases(content: Mapping[str, Any], path: Path) -> tuple[dict[str,
 
 def _find_base(reference: object, path: Path) -> Path:
     if not isinstance(reference, str):
-        raise InputError(f"{path}: extends: expected one built-in study or file, but got {brief(reference)}")
+        raise InputError(
+            f"{path}: extends: expected one built-in study or file, but got {short_repr(reference)}"
+        )
     builtin = settings_files(BUILTIN_FOLDER)
     if reference in builtin:
         return builtin[reference]

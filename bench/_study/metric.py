@@ -70,7 +70,7 @@ class ResolvedMetric(MetricSpec):
     def method(self, folders: Sequence[Path] = ()) -> Metric:
         """A function is imported at its first use: from `folders`, or else as any module is."""
         from bench._methods import registry
-        from bench._methods.metrics.own import cost_metric, function_metric
+        from bench._methods.metrics.custom import cost_metric, function_metric
 
         if self.cost is not None:
             return cost_metric(self.name, self.cost)

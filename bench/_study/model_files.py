@@ -65,7 +65,7 @@ def download_checkpoints(study: Study, tasks: Iterable[TaskName]) -> None:
     for spec, task in itertools.product(
         (each for each in study.learners if each.use in registry.PRETRAINED), tasks
     ):
-        method = registry.learner(spec.use).suited(task, "error")
+        method = registry.learner(spec.use).for_task(task, "error")
         if method.checkpoint_parameter not in spec.params:
             require_library(method)
             if method.published_checkpoint({**method.fixed, **spec.params}, download=True) is None:

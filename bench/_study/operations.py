@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, PlainValidator, model_validator
 
 from bench._errors import InputError, unknown_name
-from bench._settings import OneOrMany, Settings, brief, seconds
+from bench._settings import OneOrMany, Settings, seconds, short_repr
 
 _SCHEDULE_PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
 # Airflow stores none of the DAGs of a file in which one has a name that it refuses.
@@ -45,7 +45,7 @@ def _known_schedule(given: Any) -> str | AssetSchedule:
     if len(text.split()) != 5 or not croniter.is_valid(text):
         raise ValueError(
             f'expected "@weekly", a cron line such as "0 3 * * 1", 12h or {{assets: [NAME]}}, '
-            f"but got {brief(given)}"
+            f"but got {short_repr(given)}"
         )
     try:
         croniter(text).get_next()

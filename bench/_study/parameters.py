@@ -16,9 +16,9 @@ from bench._methods.building import (
     declared_parameters,
     import_object,
     is_reference,
-    parts_of,
+    nested_estimators,
 )
-from bench._methods.ranges import Range, active
+from bench._methods.ranges import Range, active_parameters
 from bench._settings import TaskName
 
 
@@ -84,7 +84,9 @@ class Parameters:
             for other, values in (self.space[name].when or {}).items():
                 point[other] = values[0]
                 waiting.append(other)
-        return build_estimator(self.estimator, self.fixed | active(point | dict(chosen), self.space))
+        return build_estimator(
+            self.estimator, self.fixed | active_parameters(point | dict(chosen), self.space)
+        )
 
     def _conditions_of(self, name: str, depending: list[str]) -> dict[str, list[Any]] | None:
         """Those on tuned parameters. None if the parameter is never used."""
@@ -112,7 +114,7 @@ class Parameters:
         is_unit_range = self.space[name].bounds == (0, 1)
         prefix, separator, own_name = name.rpartition("__")
         whole = self._built({name: self.space[name].examples()[-1]})
-        owner = parts_of(whole).get(prefix + separator, whole)
+        owner = nested_estimators(whole).get(prefix + separator, whole)
         factory = import_object(self.estimator)
         declared = (declared_parameters(type(owner)) | ({} if prefix else declared_parameters(factory))).get(
             own_name
@@ -138,7 +140,7 @@ class Parameters:
 
 def check_values(estimator: Any) -> None:
     """Raise for a name or a value that the estimator, or one nested in it, would refuse or ignore."""
-    for prefix, part in parts_of(estimator).items():
+    for prefix, part in nested_estimators(estimator).items():
         if not hasattr(part, "get_params"):
             continue
         ignored, known = ignored_parameters(part)
@@ -170,7 +172,7 @@ def _builtin(value: dict[str, Any], task: TaskName) -> tuple[str, dict[str, Any]
         estimator, fixed = step.estimator, dict(given)
         space = {key: each for key, each in step.ranges.items() if key not in step.fixed}
     elif name in registry.LEARNERS and name != "ensemble":
-        learner = registry.learner(name).suited(task, "error")
+        learner = registry.learner(name).for_task(task, "error")
         learner = learner.untuned() if "tune" in value else learner
         estimator, fixed, space = learner.estimator, {**learner.fixed, **given}, dict(learner.space)
     else:

@@ -11,7 +11,7 @@ from bench._errors import unknown_name
 from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.base import InputKind, TableLimits
-from bench._methods.building import names_used
+from bench._methods.building import dotted_names_in
 from bench._methods.ranges import Range
 from bench._settings import OneOrMany, Seconds, Settings, TaskName
 from bench._study.metric import ERROR, MetricSpec, ResolvedMetric
@@ -183,7 +183,7 @@ class Pipeline(BaseModel):
         return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
 
     def learner(self) -> Learner:
-        learner = registry.learner(self.builtin or self.estimator).suited(self.task, self.tuned_by.name)
+        learner = registry.learner(self.builtin or self.estimator).for_task(self.task, self.tuned_by.name)
         return learner if learner.id == self.estimator else learner.untuned()
 
     def beyond_limits(self, rows: int, columns: int, classes: int) -> str | None:
@@ -213,9 +213,9 @@ class Pipeline(BaseModel):
         if self.builtin == registry.FITTED_MODEL:
             return [self.learner().estimator]
         if step is None:
-            names = [self.estimator, *names_used(learner_part(values))]
+            names = [self.estimator, *dotted_names_in(learner_part(values))]
         else:
-            names = [self.own_steps[step].use, *names_used(step_part(values, step))]
+            names = [self.own_steps[step].use, *dotted_names_in(step_part(values, step))]
         return [name for name in names if not name.startswith(("bench.", "sklearn."))]
 
 

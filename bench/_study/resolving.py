@@ -14,7 +14,7 @@ from bench._atomic import replacing
 from bench._errors import InputError, unknown_name
 from bench._hashing import digest
 from bench._methods import registry
-from bench._methods.building import import_object, names_used
+from bench._methods.building import dotted_names_in, import_object
 from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
 from bench._settings import TaskName
@@ -158,11 +158,11 @@ class _Resolver:
         stated = self._study.tuning.overridden(spec.tuning).metric
         tuned_by = self._metric(stated) if stated else None
         searched_by = tuned_by.name if tuned_by else "cross_entropy" if spec.threshold else metric.name
-        method = registry.learner(spec.use).suited(self._task, searched_by)
+        method = registry.learner(spec.use).for_task(self._task, searched_by)
         method = method.untuned() if spec.untuned else method
         require_library(method)
-        spec = spec.renamed(method.usual_name)
-        point = {method.usual_name(parameter): value for parameter, value in point.items()}
+        spec = spec.renamed(method.canonical_name)
+        point = {method.canonical_name(parameter): value for parameter, value in point.items()}
         learner = self._learner(method, spec, spec.params | point)
         tuning = Tuning(**method.tuning).overridden(self._study.tuning).overridden(spec.tuning)
         tuning = tuning.model_copy(update={"metric": None})
@@ -187,7 +187,7 @@ class _Resolver:
             self._files |= part.own.files
             return part
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given
-        space = method.searched(given, spec.resources.gpus) | spec.tune
+        space = method.search_space(given, spec.resources.gpus) | spec.tune
         for name, value in given.items():
             method.check(name, value)
         for name, each in spec.tune.items():
@@ -232,7 +232,7 @@ class _Resolver:
     ) -> CheckedPart:
         parameters, traits = part.parameters.spelt_out(self._task, tunes_nested=tunes_nested), Traits()
         values = [parameters.fixed, *(each.examples() for each in parameters.space.values())]
-        with self._importing([parameters.estimator, *names_used(values)]) as own:
+        with self._importing([parameters.estimator, *dotted_names_in(values)]) as own:
             parameters = parameters.with_real_ranges()
             for estimator in parameters.examples():
                 require_kind(estimator, parameters.estimator, self._task)

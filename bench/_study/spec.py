@@ -20,7 +20,7 @@ from pydantic import (
 from bench._errors import unknown_name
 from bench._methods import registry
 from bench._methods.ranges import Range
-from bench._settings import PlainName, Seconds, Settings, brief
+from bench._settings import PlainName, Seconds, Settings, short_repr
 from bench._sources.spec import DatasetSpec
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricByTask, MetricSpec
@@ -37,7 +37,7 @@ def _number_or_range(given: Any) -> Any:
     if isinstance(given, int | float) and not isinstance(given, bool):
         return float(given)
     if given != "tune":
-        raise ValueError(f"expected `tune`, a number or a range, but got {brief(given)}")
+        raise ValueError(f"expected `tune`, a number or a range, but got {short_repr(given)}")
     return given
 
 
@@ -95,7 +95,7 @@ class Study(Settings):
     def _known_steps(cls, given: Any) -> dict[str, StepSpec | dict[str, Any]]:
         if not isinstance(given, Mapping):
             raise ValueError(
-                f"expected a block such as {{name: {{use: module.Class}}}}, but got {brief(given)}"
+                f"expected a block such as {{name: {{use: module.Class}}}}, but got {short_repr(given)}"
             )
         steps = {str(name): spec for name, spec in given.items() if spec is not None}
         builtin = _BUILTIN_STEPS.validate_python(

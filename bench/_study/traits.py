@@ -10,7 +10,7 @@ from typing import Any
 
 from bench._methods import registry
 from bench._methods.boosters import is_from
-from bench._methods.building import import_object, parts_of
+from bench._methods.building import import_object, nested_estimators
 from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
 from bench._methods.third_party import keyed_by_class
@@ -54,7 +54,7 @@ class Traits:
         from bench._methods.learners.row_weights import has_weights_revision
         from bench._methods.learners.scikit import takes_sparse, weights_argument
 
-        parts = parts_of(estimator)
+        parts = nested_estimators(estimator)
         for columns in _column_lists(estimator):
             listed = (
                 list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]

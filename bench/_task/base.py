@@ -35,10 +35,10 @@ class Predictions:
         taken: list[Any] = [None if each is None else each[rows] for each in per_row]
         return Predictions(self.task, *taken)
 
-    def labelled(self, predicted: Array) -> Predictions:
+    def with_y_pred(self, predicted: Array) -> Predictions:
         return replace(self, y_pred=predicted)
 
-    def ranked_by(self, decision_values: Floats) -> Predictions:
+    def with_decision_values(self, decision_values: Floats) -> Predictions:
         return replace(self, decision_values=decision_values)
 
     def mean(self, per_row: Array) -> float:
@@ -51,16 +51,16 @@ class Predictions:
         return self.probabilities if self.decision_values is None else self.decision_values
 
     @cached_property
-    def true_rows(self) -> Array:
+    def true_counts(self) -> Array:
         """By class. Here and below, a row counts by its weight."""
         return np.bincount(self.y_true, self.weights, len(self.task.labels))
 
     @cached_property
-    def predicted_rows(self) -> Array:
+    def predicted_counts(self) -> Array:
         return np.bincount(self.y_pred, self.weights, len(self.task.labels))
 
     @cached_property
-    def right_rows(self) -> Array:
+    def correct_counts(self) -> Array:
         is_right = self.y_true == self.y_pred
         weights = None if self.weights is None else self.weights[is_right]
         return np.bincount(self.y_true[is_right], weights, len(self.task.labels))
@@ -87,7 +87,7 @@ class Task:
     #: Whether the target has a unit, so that scores on two data sets may not be comparable.
     has_unit: ClassVar[bool]
     #: The columns of a record that hold the test rows' target, what was predicted, and the output.
-    truth_column: ClassVar[str]
+    true_column: ClassVar[str]
     predicted_column: ClassVar[str]
     output_column: ClassVar[str]
 
@@ -123,20 +123,20 @@ class Task:
         """From a decoded output."""
         raise NotImplementedError
 
-    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
+    def to_record(self, predictions: Predictions) -> dict[str, Array | None]:
         """As the columns of a record."""
         raise NotImplementedError
 
-    def recalled(self, record: Mapping[str, Any]) -> Predictions:
+    def from_record(self, record: Mapping[str, Any]) -> Predictions:
         """The inverse of `stored`. The weights are in the record too."""
-        y_true, predicted = record[self.truth_column], record[self.predicted_column]
+        y_true, predicted = record[self.true_column], record[self.predicted_column]
         return Predictions(self, y_true, predicted, weights=record["test_weights"])
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """All that a guess needs to know of the training rows."""
         raise NotImplementedError
 
-    def guess(
+    def baseline_predictions(
         self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         """No skill: for every row, the one answer that does best on the training rows.
@@ -145,11 +145,11 @@ class Task:
         """
         raise NotImplementedError
 
-    def as_given(self, target: Array) -> Array:
+    def original_values(self, target: Array) -> Array:
         """A target or predictions as the user has them, for a function of theirs."""
         return target
 
-    def made_up(self) -> Predictions:
+    def example_predictions(self) -> Predictions:
         """For trying a metric before any job runs."""
         raise NotImplementedError
 

@@ -31,7 +31,7 @@ class Classification(Task):
     estimator_type = "classifier"
     default_metric, output_metric = "error", "cross_entropy"
     has_unit = False
-    truth_column, predicted_column, output_column = "truth", "predicted", "probabilities"
+    true_column, predicted_column, output_column = "truth", "predicted", "probabilities"
 
     present: tuple[int, ...] = ()
 
@@ -70,16 +70,16 @@ class Classification(Task):
     def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
         return Predictions(self, y_true, output.argmax(axis=1), output, weights=weights)
 
-    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
+    def to_record(self, predictions: Predictions) -> dict[str, Array | None]:
         probabilities = predictions.probabilities
         return {
-            self.truth_column: predictions.y_true.astype(np.int32),
+            self.true_column: predictions.y_true.astype(np.int32),
             self.predicted_column: predictions.y_pred.astype(np.int32),
             self.output_column: None if probabilities is None else probabilities.astype(np.float32).ravel(),
         }
 
-    def recalled(self, record: Mapping[str, Any]) -> Predictions:
-        said, flat = super().recalled(record), record[self.output_column]
+    def from_record(self, record: Mapping[str, Any]) -> Predictions:
+        said, flat = super().from_record(record), record[self.output_column]
         if flat is None:
             return said
         return replace(said, probabilities=flat.astype(np.float64).reshape(-1, len(self.labels)))
@@ -88,7 +88,7 @@ class Classification(Task):
         """Each class's rows, by their weights."""
         return np.bincount(target, weights, len(self.labels)).astype(np.float64)
 
-    def guess(
+    def baseline_predictions(
         self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         """Its probabilities are the class shares."""
@@ -105,18 +105,18 @@ class Classification(Task):
             self, y_true, np.full(len(y_true), label), np.tile(shares, (len(y_true), 1)), None, weights
         )
 
-    def as_given(self, target: Array) -> Array:
-        labels = own_labels(self.labels)
+    def original_values(self, target: Array) -> Array:
+        labels = typed_labels(self.labels)
         return np.asarray((labels.astype(str) if labels.dtype == object else labels)[target])
 
-    def made_up(self) -> Predictions:
+    def example_predictions(self) -> Predictions:
         y_true = np.arange(4 * len(self.labels)) % len(self.labels)
         return self.predictions(
             y_true, np.random.default_rng(0).dirichlet(np.ones(len(self.labels)), len(y_true))
         )
 
 
-def own_labels(labels: Sequence[str], *, are_strings: bool = False) -> Array:
+def typed_labels(labels: Sequence[str], *, are_strings: bool = False) -> Array:
     """A table's labels are text. These are what pandas would read, but that a code such as 01 stays text."""
     values: list[object] = list(labels)
     if are_strings or not labels:

@@ -24,7 +24,7 @@ class Regression(Task):
     estimator_type = "regressor"
     default_metric = output_metric = "rmse"
     has_unit = True
-    truth_column = "true_values"
+    true_column = "true_values"
     predicted_column = output_column = "predicted_values"
 
     objective: Objective = "squared"
@@ -60,8 +60,8 @@ class Regression(Task):
     def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
         return Predictions(self, y_true, output[:, 0], weights=weights)
 
-    def stored(self, predictions: Predictions) -> dict[str, Array | None]:
-        return {self.truth_column: predictions.y_true, self.predicted_column: predictions.y_pred}
+    def to_record(self, predictions: Predictions) -> dict[str, Array | None]:
+        return {self.true_column: predictions.y_true, self.predicted_column: predictions.y_pred}
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
         """The best constant under each objective."""
@@ -75,13 +75,13 @@ class Regression(Task):
         }
         return np.array([best[objective] for objective in get_args(Objective)])
 
-    def guess(
+    def baseline_predictions(
         self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
         value = summary[get_args(Objective).index(objective)]
         return Predictions(self, y_true, np.full(len(y_true), value), weights=weights)
 
-    def made_up(self) -> Predictions:
+    def example_predictions(self) -> Predictions:
         return Predictions(self, *np.random.default_rng(0).uniform(1, 2, (2, 12)))
 
 

@@ -95,7 +95,9 @@ def failure_record(
     task, pipeline = split.task, plan.pipelines[job.pipeline]
     loss = pipeline.rule_for.method().loss_of if pipeline.rule_for else None
     summary = task.summary(*split.targets(split.train_rows))
-    guess = task.guess(summary, *split.targets(split.test_rows), loss, pipeline.objective or "squared")
+    guess = task.baseline_predictions(
+        summary, *split.targets(split.test_rows), loss, pipeline.objective or "squared"
+    )
     return _scored(plan, split, job, guess) | {
         "status": status,
         "message": _plain(message, _LONGEST_MESSAGE),
@@ -150,7 +152,7 @@ def _mixed(
     y_true, weights = split.targets(split.test_rows)
     predictions = split.task.predictions(y_true, choices.decision.calibrated(np.asarray(output)), weights)
     if choices.decision.sets_classes:
-        predictions = predictions.labelled(choices.decision.classes(np.asarray(predictions.probabilities)))
+        predictions = predictions.with_y_pred(choices.decision.classes(np.asarray(predictions.probabilities)))
     record: Record = {column: sum(each[column] for each in used.values()) for column in _TIMES}
     searching = sum(each["tuning_seconds"] for each in records.values()) + max(0.0, awake_seconds() - started)
     return choices, predictions, record | {"tuning_seconds": searching, "warnings": []}
@@ -162,7 +164,7 @@ def _member(split: SplitContext, member: Pipeline, record: Record | None) -> tup
         raise ValueError(record["message"])
     if record is None or record[split.task.output_column] is None:
         choices, predictions, record, _ = _fitted(split, member, warm=True, as_member=True)
-        return choices, record | split.task.stored(predictions)
+        return choices, record | split.task.to_record(predictions)
     started, known = awake_seconds(), record["out_of_fold"]
     known = None if known is None else np.reshape(known, (len(split.train_rows), -1))
     choices = restore(split, member, json.loads(record["params"]), known)
@@ -245,10 +247,10 @@ def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions)
         "environment": own_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),
     }
-    stored = task.stored(predictions)
+    stored = task.to_record(predictions)
     if "predictions" not in plan.outputs:
         # The score of a guess still needs the truth.
-        return record | {task.truth_column: stored[task.truth_column]}
+        return record | {task.true_column: stored[task.true_column]}
     groups = split.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
     record["test_row"] = split.test_rows.astype(np.int32)
     if groups is not None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from bench._errors import InputError
 from bench._home import Home
-from bench._secrets import remember
+from bench._secrets import register_secret
 from bench._sources.errors import TransientError, UnavailableError, cause_of
 from bench._sources.folders import copy_files, store_errors
 from bench._sources.listing import Listing
@@ -56,7 +56,7 @@ def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing
         raise InputError(
             f"Airflow has no connection {name!r}. Add it there, or give `connection` as a SQLAlchemy URL."
         ) from None
-    remember(connection.password)
+    register_secret(connection.password)
     subject = f"the connection {name!r}"
     if path is None:
         return copy_rows(lambda: _connect(_sql_hook(connection)), str(sql), folder, subject)

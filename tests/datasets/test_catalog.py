@@ -153,7 +153,7 @@ def test_a_changed_file_in_ucis_archive_is_refused_and_not_cached(home, site):
 def test_a_cached_set_needs_no_network_and_no_second_reading(home, mirror, monkeypatch):
     before = [fetch_one(home, name) for name in ("iris", "saheart")]
     monkeypatch.setenv("BENCHGRID_MIRROR", "file:///gone")
-    monkeypatch.delattr(from_catalog, "read_cells")
+    monkeypatch.delattr(from_catalog, "read_unpacked")
     assert [fetch_one(home, name) for name in ("iris", "saheart")] == before
     assert describe(DatasetSpec(name="iris"), home) == before[:1]
 

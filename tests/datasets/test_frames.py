@@ -9,7 +9,7 @@ import pytest
 from bench import _limits as limits
 from bench._datasets.table_rows import TableRows
 from bench._errors import InputError
-from bench._formats.dates import readings_of
+from bench._formats.dates import date_interpretations
 
 
 def frame_of(result):
@@ -71,12 +71,12 @@ def test_parquet_keeps_floats_that_are_whole(read):
 )
 def test_dates_in_the_usual_spellings(pattern):
     days = pd.date_range("2023-11-20", periods=30, freq="5D")
-    [moments] = readings_of([day.strftime(pattern) for day in days]).values()
+    [moments] = date_interpretations([day.strftime(pattern) for day in days]).values()
     assert (moments == days.to_numpy()).all()
 
 
 def test_zones_and_midnights_are_put_on_one_clock():
-    [moments] = readings_of(["2024-03-01", "2024-03-01 02:00:00+02:00", "2024-03-01 00:00"]).values()
+    [moments] = date_interpretations(["2024-03-01", "2024-03-01 02:00:00+02:00", "2024-03-01 00:00"]).values()
     assert len(set(moments)) == 1
 
 
@@ -84,7 +84,7 @@ def test_zones_and_midnights_are_put_on_one_clock():
     "texts", [["1-2-3"], ["may", "jun"], ["2024-02-30"], ["2024-01-01", "soon"], ["10:30"]]
 )
 def test_other_texts_are_no_dates(texts):
-    assert not readings_of(texts)
+    assert not date_interpretations(texts)
 
 
 def test_ambiguous_dates_are_never_guessed(read):

@@ -56,8 +56,8 @@ def test_the_training_file_reads_as_it_did_by_every_route(trained, read):
         read(columns, shuffled.to_csv(sep=";", decimal=",")),
         read(columns, shuffled.to_parquet()),
         read(columns, workbook.getvalue()),
-        columns.read(columns.frame_cells(shuffled), Diagnostics()),
-        columns.read(columns.frame_cells(frame.drop(columns="label").to_numpy()), Diagnostics()),
+        columns.read(columns.read_frame(shuffled), Diagnostics()),
+        columns.read(columns.read_frame(frame.drop(columns="label").to_numpy()), Diagnostics()),
     ):
         np.testing.assert_array_equal(found.values, table.values)
         assert found.levels == table.levels
@@ -243,8 +243,8 @@ def test_a_row_reads_the_same_alone_in_any_batch_and_from_any_format(trained, re
             read(columns, content)
             for content in (as_text(new.iloc[rows]), batch.to_parquet(), workbook.getvalue())
         ]
-        tables += [columns.read(columns.frame_cells(frame), Diagnostics()) for frame in frames]
+        tables += [columns.read(columns.read_frame(frame), Diagnostics()) for frame in frames]
         for table in tables:
             assert meanings(table) == [alone[row] for row in rows]
-        pieces = columns.batches(columns.frame_cells(batch), Diagnostics(), ReadOptions(), 2)
+        pieces = columns.batches(columns.read_frame(batch), Diagnostics(), ReadOptions(), 2)
         assert [row for piece in pieces for row in meanings(piece)] == [alone[row] for row in rows]

@@ -119,6 +119,6 @@ def test_lightgbm_s_other_names_are_known_for_all_that_the_preset_sets_or_refuse
         if set(names) & set(preset.reserved):
             for name in names:
                 with pytest.raises(ValueError, match="sees to"):
-                    preset.usual_name(name)
+                    preset.canonical_name(name)
         elif set(names) & {*preset.fixed, *preset.space, *preset.aliases}:
-            assert len(set(map(preset.usual_name, names))) == 1, names
+            assert len(set(map(preset.canonical_name, names))) == 1, names

@@ -106,8 +106,12 @@ def test_a_cost_goes_from_truth_to_prediction_and_an_unlisted_mistake_costs_one(
     classes = Classification(("False", "True"))
     assert cost.score(Predictions(classes, np.array([1, 1, 0, 0]), np.array([0, 1, 1, 0]))) == 11 / 4
     # With one positive in five it is cheapest always to say yes, and with one in twenty never.
-    assert cost.score(cost.guess(classes, np.array([80, 20]), np.repeat([0, 1], [8, 2]))) == 0.8
-    assert cost.score(cost.guess(classes, np.array([95, 5]), np.repeat([0, 1], [19, 1]))) == 0.5
+    assert (
+        cost.score(cost.baseline_predictions(classes, np.array([80, 20]), np.repeat([0, 1], [8, 2]))) == 0.8
+    )
+    assert (
+        cost.score(cost.baseline_predictions(classes, np.array([95, 5]), np.repeat([0, 1], [19, 1]))) == 0.5
+    )
 
 
 @pytest.mark.parametrize("labels", [("no", "yes"), ("0", "1"), ("2", "7")])
@@ -132,7 +136,7 @@ def test_a_function_gets_columns_in_the_order_of_the_labels_that_it_gets(labels,
     assert ResolvedMetric.model_validate(spec).method().score(given) == pytest.approx(
         registry.metric("log_loss").score(given)
     )
-    assert repr(given.task.as_given(np.arange(len(labels))).tolist()) == repr(values)
+    assert repr(given.task.original_values(np.arange(len(labels))).tolist()) == repr(values)
 
 
 @settings(max_examples=20)
@@ -158,6 +162,6 @@ def test_every_metric_of_numbers_equals_that_of_scikit_learn_or_scipy(seed, is_w
 def test_no_constant_beats_the_guess_on_the_training_rows(name):
     random, metric, task = np.random.default_rng(0), registry.metric(name), Regression()
     target, weights = random.lognormal(size=200), random.uniform(0, 2, 200)
-    guess = metric.guess(task, task.summary(target, weights), target, weights)
-    others = [metric.score(guess.labelled(guess.y_pred * factor)) for factor in (0.5, 0.9, 1.1, 2)]
+    guess = metric.baseline_predictions(task, task.summary(target, weights), target, weights)
+    others = [metric.score(guess.with_y_pred(guess.y_pred * factor)) for factor in (0.5, 0.9, 1.1, 2)]
     assert metric.score(guess) < min(others)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench._task.classification import own_labels
+from bench._task.classification import typed_labels
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ from bench._task.classification import own_labels
     ],
 )
 def test_labels_come_back_as_what_they_were(labels, expected):
-    assert repr(own_labels(labels, are_strings=False).tolist()) == repr(expected)
+    assert repr(typed_labels(labels, are_strings=False).tolist()) == repr(expected)

@@ -11,7 +11,7 @@ from bench._datasets.far_dates import is_far_beyond
 from bench._diagnostics import Diagnostics
 from bench._formats.frames import as_arrow
 from bench._formats.options import ReadOptions
-from bench._formats.parquet import table_cells
+from bench._formats.parquet import from_arrow
 from bench._monitoring.data_alarms import data_alarms, stalled_growth
 from bench._monitoring.profile import profile_of
 from bench._monitoring.versions import TableVersion
@@ -49,7 +49,7 @@ def orders(days, seed=0):
 
 
 def read(frame, study=STUDY, previous=None, **settings):
-    cells = table_cells(as_arrow(frame, "orders"), "orders", ReadOptions())
+    cells = from_arrow(as_arrow(frame, "orders"), "orders", ReadOptions())
     dropped = () if study.resampling.column else ("day",)
     reading = ReadOptions(**{"target": "cost", "drop": dropped} | settings)
     table, snapshot, prepared = build_table(cells, reading, study.resampling.requirements, Diagnostics())

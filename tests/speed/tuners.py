@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from bench._methods import registry
 from bench._methods.cache import Cache
-from bench._methods.tuners.search import best_of, search
+from bench._methods.tuners.search import best_trial, search
 from bench._methods.tuners.space import Space
 from bench._pipeline.tuning import NestedSearch
 from tests.speed.harness import scratch_home, table_named
@@ -33,7 +33,7 @@ def compare(name, problems):
         started = time.process_time()
         best[tuner] = np.array(
             [
-                best_of(
+                best_trial(
                     search(
                         objective,
                         space,

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench._methods import registry
-from bench._methods.tuners.search import best_of, search
+from bench._methods.tuners.search import best_trial, search
 from tests.tuning.problems import BRANIN, HARTMANN, space_of
 
 every_tuner = pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_failed_points_never_win_or_end_the_search(tuner):
     space = space_of(x={"low": 0.0, "high": 1.0})
     trace = search(lambda point: math.nan if point["x"] < 0.5 else point["x"], space, tuner, 6, 4, seed=0)
     assert len(trace) == 10
-    assert 0.5 <= best_of(trace).score < 0.67
+    assert 0.5 <= best_trial(trace).score < 0.67
     assert [each.score for each in search(lambda point: None, space, tuner, 2, 2, seed=0)] == [None] * 4
 
 
@@ -53,7 +53,7 @@ def test_the_design_has_one_point_in_each_stratum(seed, points):
 @pytest.mark.parametrize(("regret", "space"), [BRANIN, HARTMANN])
 def test_kriging_finds_the_minimum(regret, space):
     assert (
-        best_of(
+        best_trial(
             search(regret, space, registry.tuner("kriging"), 10 * space.dimensions, 40 * space.dimensions, 0)
         ).score
         < 1e-3

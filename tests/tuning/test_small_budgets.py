@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 from bench._methods import registry
 from bench._methods.ranges import Range
 from bench._methods.tuners.race import Race
-from bench._methods.tuners.search import best_of, search
+from bench._methods.tuners.search import best_trial, search
 from bench._methods.tuners.space import Space
 from bench._study.identity import method_hash
 from tests.support.jobs import mixed_table, plan_of, run_cell
@@ -28,9 +28,9 @@ def bowl(point):
 
 def test_compass_walks_downhill_one_parameter_at_a_time():
     trace = search(bowl, Space(RANGES), COMPASS, 3, 27, seed=0)
-    assert best_of(trace).score < 0.01
+    assert best_trial(trace).score < 0.01
     for done, each in enumerate(trace[1:], start=1):
-        centre = best_of(trace[:done]).parameters
+        centre = best_trial(trace[:done]).parameters
         assert sum(centre[name] != value for name, value in each.parameters.items()) == 1
 
 
@@ -54,19 +54,19 @@ def race_after(*points):
 
 
 def test_a_point_is_dropped_only_when_it_is_behind_by_more_than_the_noise():
-    assert race_after([0.2, 0.5, 0.2]).losing_estimate([0.9]) is None
+    assert race_after([0.2, 0.5, 0.2]).loss_if_pruned([0.9]) is None
     race = race_after([0.2, 0.5, 0.2], [0.3, 0.5, 0.4])
-    assert race.losing_estimate([0.25]) is None
-    assert race.losing_estimate([0.1, 0.55]) is None
-    assert race.losing_estimate([None, None]) is None
-    assert race.losing_estimate([0.4]) == pytest.approx(0.5)
+    assert race.loss_if_pruned([0.25]) is None
+    assert race.loss_if_pruned([0.1, 0.55]) is None
+    assert race.loss_if_pruned([None, None]) is None
+    assert race.loss_if_pruned([0.4]) == pytest.approx(0.5)
 
 
 @given(
     st.lists(st.lists(st.floats(-1, 1), min_size=3, max_size=3), min_size=3, max_size=6), st.integers(1, 2)
 )
 def test_a_dropped_point_never_looks_better_than_the_best(points, folds):
-    estimate = race_after(*points[1:]).losing_estimate(points[0][:folds])
+    estimate = race_after(*points[1:]).loss_if_pruned(points[0][:folds])
     assert estimate is None or estimate > min(map(np.mean, points[1:]))
 
 

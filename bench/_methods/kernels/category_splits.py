@@ -18,15 +18,15 @@ _MOST_LEVELS_EXHAUSTIVE = 12
 @subroutine
 def _move_level(of_level: Array, sign: int, counts: Array, moved: Array, smallest: int) -> float:
     """Move a level's class counts to the right side or back, and score the split."""
-    left_squares, left_rows, right_squares, right_rows = 0, 0, 0, 0
+    left_squares, left_rows, right_squares, correct_counts = 0, 0, 0, 0
     for label in range(len(counts)):
         moved[label] += sign * of_level[label]
         left, right = counts[label] - moved[label], moved[label]
         left_squares, left_rows = left_squares + left * left, left_rows + left
-        right_squares, right_rows = right_squares + right * right, right_rows + right
-    if min(left_rows, right_rows) < smallest:
+        right_squares, correct_counts = right_squares + right * right, correct_counts + right
+    if min(left_rows, correct_counts) < smallest:
         return 0.0
-    return split_score(left_squares, left_rows, right_squares, right_rows)
+    return split_score(left_squares, left_rows, right_squares, correct_counts)
 
 
 @subroutine
@@ -101,11 +101,11 @@ def best_subset(
 @subroutine
 def store_subset(work: LevelBuffers, levels: int, total: int, right_levels: Array) -> None:
     """Levels that the node has not seen follow the larger side."""
-    right_rows = 0
+    correct_counts = 0
     for level in range(levels):
-        right_rows += work.table[level, -1] * work.side[level]
+        correct_counts += work.table[level, -1] * work.side[level]
     for word in range(len(right_levels)):
         right_levels[word] = 0
     for level in range(levels + 1):
-        right = work.side[level] == 1 if work.table[level, -1] else 2 * right_rows > total
+        right = work.side[level] == 1 if work.table[level, -1] else 2 * correct_counts > total
         right_levels[level >> 6] |= u64(right) << u64(level & 63)

@@ -9,6 +9,8 @@ CANNOT_SPLIT = -1.0
 
 
 @subroutine
-def split_score(left_squares: int, left_rows: int, right_squares: int, right_rows: int) -> float:
+def split_score(left_squares: int, left_rows: int, right_squares: int, correct_counts: int) -> float:
     """From each side's squared class counts and its rows. Gini's gain grows with it."""
-    return (float(left_squares) * right_rows + float(right_squares) * left_rows) / (left_rows * right_rows)
+    return (float(left_squares) * correct_counts + float(right_squares) * left_rows) / (
+        left_rows * correct_counts
+    )

@@ -78,11 +78,11 @@ def best_cut(
     smallest: int,
 ) -> tuple[float, Any, Any]:
     """Empty `hit` into the left side, bin by bin. Returns the best score and the bins around its cut."""
-    left_squares, left_rows, right_squares, right_rows = 0, 0, 0, 0
+    left_squares, left_rows, right_squares, correct_counts = 0, 0, 0, 0
     for label in range(len(counts)):
         moved[label] = 0
         right_squares += counts[label] * counts[label]
-        right_rows += counts[label]
+        correct_counts += counts[label]
     # `around` holds two bins, one in each half.
     best, around = 0, u64(0)
     block, previous, previous_rank = u64(0), u64(0), -1
@@ -99,8 +99,8 @@ def best_cut(
         summary &= summary - u64(word == 0)
 
         rank, label = rank_and_label[at] >> 32, u64(rank_and_label[at] & 0xFFFFFFFF)
-        score = split_score(left_squares, left_rows, right_squares, right_rows)
-        allowed = (rank != previous_rank) & (min(left_rows, right_rows) >= smallest)
+        score = split_score(left_squares, left_rows, right_squares, correct_counts)
+        allowed = (rank != previous_rank) & (min(left_rows, correct_counts) >= smallest)
         # Positive numbers sort as their bits do, and integers are chosen without a branch.
         score_bits = np.float64(score).view(np.int64) * allowed
         around = previous << u64(32) | at if score_bits > best else around
@@ -116,7 +116,7 @@ def best_cut(
         left_squares += rows * (2 * moved[label] + rows)
         right_squares -= rows * (2 * (counts[label] - moved[label]) - rows)
         moved[label] += rows
-        left_rows, right_rows = left_rows + rows, right_rows - rows
+        left_rows, correct_counts = left_rows + rows, correct_counts - rows
         previous, previous_rank = at, rank
 
 

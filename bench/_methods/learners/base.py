@@ -33,7 +33,7 @@ class Learner(Method):
     fixed: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Range] = field(default_factory=dict)
     #: Where every search starts, with the parameter that matters most first.
-    first_point: Mapping[str, Any] = field(default_factory=dict)
+    initial_values: Mapping[str, Any] = field(default_factory=dict)
     #: The ends of ranges in `space` beyond which no value exists, so that a report does not ask for more.
     natural_limits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     #: Keys of `tuning` that hold unless the study gives others.
@@ -65,12 +65,12 @@ class Learner(Method):
         twin = replace(self, id=f"{self.id}.regression", estimator=estimator, preset=None, **changes)
         return replace(self, regressor=twin)
 
-    def suited(self, task: TaskName, tuned_by: str) -> Learner:
+    def for_task(self, task: TaskName, tuned_by: str) -> Learner:
         if task == "regression":
             return self.regressor or self
         return self if tuned_by == "error" else self.preset or self
 
-    def searched(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
+    def search_space(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
         """The usual ranges that are left beside the parameters that a study fixes."""
         return {name: each for name, each in self.space.items() if name not in given}
 
@@ -82,7 +82,7 @@ class Learner(Method):
         is_poisson = self.estimator.startswith("bench.") and "poisson" in parameters.get("loss", ())
         return {"own loss": 1} if is_poisson and objective != "poisson" else {}
 
-    def usual_name(self, parameter: str) -> str:
+    def canonical_name(self, parameter: str) -> str:
         """The name under which `fixed` and `space` know a parameter that has several. May refuse it."""
         return parameter
 

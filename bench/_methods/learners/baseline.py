@@ -26,7 +26,7 @@ class _Constant(Model):
     def _output(self, features: Features) -> Floats:
         return (
             Regression()
-            .guess(self._summary, np.empty(len(features)), None, None, self._objective)
+            .baseline_predictions(self._summary, np.empty(len(features)), None, None, self._objective)
             .y_pred[:, None]
         )
 

@@ -108,10 +108,10 @@ def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
 
 
 class _Preset(BoostingPreset):
-    def searched(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
+    def search_space(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
         """On a GPU, CatBoost cannot sample columns."""
         is_on_gpu = gpus or str(given.get("task_type")).upper() == "GPU"
-        return super().searched({**given, "rsm": None} if is_on_gpu else given, gpus)
+        return super().search_space({**given, "rsm": None} if is_on_gpu else given, gpus)
 
     def revisions_for(self, parameters: Mapping[str, Sequence[Any]], objective: str | None) -> dict[str, int]:
         takes_own_rate = self.stops_early and "iterations" in parameters and "learning_rate" not in parameters
@@ -143,7 +143,7 @@ METHOD = _Preset(
     # Its rounds cost several times LightGBM's, so it gets fewer points.
     tuning=quick_tuning(2),
     natural_limits={"rsm": (1.0,)},
-    first_point={"depth": 4, "l2_leaf_reg": 1.0, "rsm": 0.6},
+    initial_values={"depth": 4, "l2_leaf_reg": 1.0, "rsm": 0.6},
     aliases={
         "iterations": ("n_estimators", "num_boost_round", "num_trees"),
         "learning_rate": ("eta",),

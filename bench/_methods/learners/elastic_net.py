@@ -193,7 +193,7 @@ METHOD = Learner(
     estimator=f"{__name__}.ElasticNetLogistic",
     space={"C": Range(low=1e-3, high=1e3, log=True), "l1_ratio": Range(low=0.0, high=1.0)},
     natural_limits={"l1_ratio": (0.0, 1.0)},
-    first_point={"C": 0.3, "l1_ratio": 0.5},
+    initial_values={"C": 0.3, "l1_ratio": 0.5},
     tuning=quick_tuning(6),
     fit_seconds=lambda shape, parameters: 8e-3 + 1e-7 * shape.rows * (shape.width + 20) * shape.outputs**0.5,
 ).with_regressor(f"{__name__}.ElasticNetRegressor")

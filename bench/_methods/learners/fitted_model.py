@@ -75,5 +75,5 @@ METHOD = _Fitted(
     revision=2,
     estimator="joblib.load",
     input="frame",
-    fit_seconds=lambda shape, parameters: 0.02 + 1e-6 * shape.cells,
+    fit_seconds=lambda shape, parameters: 0.02 + 1e-6 * shape.entries,
 )

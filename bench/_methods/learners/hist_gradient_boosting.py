@@ -108,7 +108,12 @@ METHOD = BoostingPreset(
     # Its rounds cost several times LightGBM's, so it gets fewer points.
     tuning=quick_tuning(2),
     natural_limits={"max_leaf_nodes": (2,), "max_features": (1.0,)},
-    first_point={"max_leaf_nodes": 9, "max_features": 0.5, "min_samples_leaf": 11, "l2_regularization": 0.3},
+    initial_values={
+        "max_leaf_nodes": 9,
+        "max_features": 0.5,
+        "min_samples_leaf": 11,
+        "l2_regularization": 0.3,
+    },
     reserved=("categorical_features", "early_stopping", "n_iter_no_change", "scoring", "validation_fraction"),
     loss_names=("loss",),
     fit_seconds=_fit_seconds,

@@ -53,6 +53,6 @@ METHOD = Learner(
     libraries=("numba",),
     estimator="bench.learners.LDA",
     fit_seconds=lambda shape, parameters: (
-        2e-4 + shape.cells * (1e-8 + 1e-10 * shape.width) + 1e-7 * shape.width**2
+        2e-4 + shape.entries * (1e-8 + 1e-10 * shape.width) + 1e-7 * shape.width**2
     ),
 )

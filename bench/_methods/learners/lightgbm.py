@@ -157,7 +157,7 @@ METHOD = BoostingPreset(
         "reg_lambda": Range(low=0.001, high=30.0, log=True),
     },
     natural_limits={"num_leaves": (2,), "colsample_bytree": (1.0,)},
-    first_point={
+    initial_values={
         "num_leaves": 9,
         "extra_trees": False,
         "colsample_bytree": 0.64,

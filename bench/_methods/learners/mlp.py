@@ -218,7 +218,7 @@ _FOR_CLASSES = _Preset(
         "tails": Range(low=0.2, high=20.0, log=True),
         "weight_decay": Range(low=0.003, high=1.0, log=True),
     },
-    first_point={"tails": 2.0, "dropout": 0.18, "weight_decay": 0.1},
+    initial_values={"tails": 2.0, "dropout": 0.18, "weight_decay": 0.1},
     natural_limits={"dropout": (0.0,)},
     tuning=quick_tuning(3),
     fit_seconds=lambda shape, parameters: (
@@ -227,5 +227,5 @@ _FOR_CLASSES = _Preset(
     warm_up=lambda: fit_small_example(PerceptronClassifier(steps=1, networks=1)),
 )
 METHOD = _FOR_CLASSES.with_regressor(
-    f"{__name__}.PerceptronRegressor", first_point={"dropout": 0.0, "weight_decay": 0.03, "tails": 2.0}
+    f"{__name__}.PerceptronRegressor", initial_values={"dropout": 0.0, "weight_decay": 0.03, "tails": 2.0}
 )

@@ -35,7 +35,7 @@ class Validation:
     #: What the model said of the validation rows, in the data set's terms, if the loss came from that.
     output: Floats | None = None
     #: What the final fit may want to know, such as the best number of rounds.
-    findings: Mapping[str, Any] = field(default_factory=dict)
+    fit_info: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def nbytes(self) -> int:
@@ -155,7 +155,7 @@ class ScaledTarget(Model):
         found = self.model._validate(scaled)
         assert found.output is not None
         # The metric weighs the rows in its own way.
-        return fold.judge_output(found.output, found.findings) if self.objective == "relative" else found
+        return fold.judge_output(found.output, found.fit_info) if self.objective == "relative" else found
 
     def _scaling_for(self, target: Floats, weights: Floats | None) -> Regression:
         return Regression.scaled(target, weights, self.objective)

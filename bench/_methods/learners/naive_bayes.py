@@ -60,5 +60,5 @@ METHOD = Learner(
     revision=1,
     libraries=("numba",),
     estimator="bench.learners.NaiveBayes",
-    fit_seconds=lambda shape, parameters: 2e-4 + 1.5e-8 * shape.cells,
+    fit_seconds=lambda shape, parameters: 2e-4 + 1.5e-8 * shape.entries,
 )

@@ -56,5 +56,5 @@ METHOD = Learner(
     revision=1,
     libraries=("numba",),
     estimator="bench.learners.QDA",
-    fit_seconds=lambda shape, parameters: 3e-4 + shape.cells * (2e-8 + 1e-10 * shape.width),
+    fit_seconds=lambda shape, parameters: 3e-4 + shape.entries * (2e-8 + 1e-10 * shape.width),
 )

@@ -116,7 +116,7 @@ METHOD = replace(
 ).with_regressor(
     f"{RegressionForest.__module__}.RegressionForest",
     space={"mtry": Range(low=0.1, high=1.0)},
-    first_point={"mtry": 0.55},
+    initial_values={"mtry": 0.55},
     natural_limits={"mtry": (1.0,)},
     free_parameters=(),
     tuning=quick_tuning(3),

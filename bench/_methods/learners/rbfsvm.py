@@ -223,13 +223,13 @@ _AS_IN_THE_PAPER = Learner(
 _QUICK = replace(
     _AS_IN_THE_PAPER,
     space={"C": Range(low=0.03, high=3000.0, log=True), "sigma": Range(low=0.0003, high=3.0, log=True)},
-    first_point={"sigma": 0.02, "C": 3.0},
+    initial_values={"sigma": 0.02, "C": 3.0},
     tuning=quick_tuning(6),
 )
 METHOD = replace(_AS_IN_THE_PAPER, preset=_QUICK).with_regressor(
     f"{__name__}.RBFRegressor",
     space=_QUICK.space,
-    first_point={"sigma": 0.1, "C": 10.0},
+    initial_values={"sigma": 0.1, "C": 10.0},
     tuning=quick_tuning(6),
     fit_seconds=lambda shape, parameters: 1e-3 + 4e-8 * shape.rows * min(shape.rows, _MAX_CENTRES),
     libraries=(),

@@ -22,7 +22,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from bench._methods.building import parts_of
+from bench._methods.building import nested_estimators
 from bench._methods.learners.weighted_composites import WeightedOneVsOne, WeightedOneVsRest, WeightedPipeline
 
 _SAMPLE_WEIGHT = "sample_weight"
@@ -126,7 +126,7 @@ def _weighted_by_class(classifier: Any) -> Weighted | None:
     if inner is None:
         return None
     if not isinstance(inner, WeightedPipeline):
-        if len(parts_of(inner)) > 1 or not hasattr(inner, "set_fit_request"):
+        if len(nested_estimators(inner)) > 1 or not hasattr(inner, "set_fit_request"):
             return None
         with config_context(enable_metadata_routing=True):
             inner = clone(inner).set_fit_request(sample_weight=True)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from bench._arrays import Array, Floats
 from bench._limits import MAX_LEVELS
 from bench._methods.boosters import fitting_frame, is_from
-from bench._methods.building import parts_of
+from bench._methods.building import nested_estimators
 from bench._methods.features import Features
 from bench._methods.learners.estimators import Estimator
 from bench._methods.learners.model import LOSSES, Model, ScaledTarget
@@ -163,14 +163,14 @@ def takes_sparse(estimator: Any) -> bool:
     is_plain = (
         hasattr(estimator, "predict")
         and type(estimator).__module__.startswith(("sklearn.", "bench."))
-        and len(parts_of(estimator)) == 1
+        and len(nested_estimators(estimator)) == 1
     )
     return is_plain and bool(estimator.__sklearn_tags__().input_tags.sparse)
 
 
 def fresh_copy(estimator: Any) -> Any:
     """scikit-learn's `clone` refuses CatBoost's classifier whenever a parameter is a list."""
-    has_catboost = any(is_from(part, "catboost") for part in parts_of(estimator).values())
+    has_catboost = any(is_from(part, "catboost") for part in nested_estimators(estimator).values())
     return deepcopy(estimator) if has_catboost else clone(estimator)
 
 

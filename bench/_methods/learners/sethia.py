@@ -26,13 +26,13 @@ class SethiaLogistic(LogisticRegression):
 GAUSSIAN_NB = Learner(
     id="sklearn.naive_bayes.GaussianNB",
     estimator="sklearn.naive_bayes.GaussianNB",
-    fit_seconds=lambda shape, parameters: 1.2e-3 + 1.5e-8 * shape.cells,
+    fit_seconds=lambda shape, parameters: 1.2e-3 + 1.5e-8 * shape.entries,
 )
 LDA_SVD = Learner(
     id="sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
     estimator="sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
     fixed={"solver": "svd"},
-    fit_seconds=lambda shape, parameters: 1.5e-3 + shape.cells * (6e-8 + 2e-10 * shape.width),
+    fit_seconds=lambda shape, parameters: 1.5e-3 + shape.entries * (6e-8 + 2e-10 * shape.width),
 )
 KNN = Learner(
     id="sklearn.neighbors.KNeighborsClassifier",
@@ -81,12 +81,12 @@ LOGISTIC = Learner(
     revision=1,
     libraries=("numba",),
     estimator=f"{__name__}.SethiaLogistic",
-    fit_seconds=lambda shape, parameters: 5e-3 + 5e-7 * shape.cells * shape.outputs,
+    fit_seconds=lambda shape, parameters: 5e-3 + 5e-7 * shape.entries * shape.outputs,
     similar=("sklearn.linear_model.LogisticRegression",),
 )
 LINEAR_SVM = Learner(
     id="sklearn.svm.LinearSVC",
     estimator="sklearn.svm.LinearSVC",
     fixed={"C": 1.0},
-    fit_seconds=lambda shape, parameters: 5e-3 + 3e-7 * shape.cells * shape.outputs,
+    fit_seconds=lambda shape, parameters: 5e-3 + 3e-7 * shape.entries * shape.outputs,
 )

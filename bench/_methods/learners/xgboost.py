@@ -115,7 +115,7 @@ METHOD = BoostingPreset(
         "reg_lambda": Range(low=0.01, high=50.0, log=True),
     },
     natural_limits={"max_depth": (1,), "colsample_bylevel": (1.0,)},
-    first_point={"max_depth": 3, "colsample_bylevel": 0.5, "min_child_weight": 0.5, "reg_lambda": 1.0},
+    initial_values={"max_depth": 3, "colsample_bylevel": 0.5, "min_child_weight": 0.5, "reg_lambda": 1.0},
     aliases={"learning_rate": ("eta",), "reg_lambda": ("lambda",), "random_state": ("seed",)},
     reserved=(
         *("objective", "num_class", "eval_metric", "early_stopping_rounds", "callbacks"),

@@ -36,14 +36,14 @@ class Metric(Method):
     compute: Callable[[Predictions], float | None]
     #: Whether a decision rule is chosen for it. For error the likeliest class is best already, and recall
     #: or precision alone would ask for a rule that flags every row, or next to none.
-    wants_rule: bool = False
+    uses_decision_rule: bool = False
     #: For a cost: its matrix from truth to prediction, given the labels.
     costs: Callable[[tuple[str, ...]], Floats] | None = None
     #: For numbers: what a regressor fits for it, and whether the value changes with the target's unit.
     objective: Objective = "squared"
     has_unit: bool = False
     #: What is wrong with a target of this least and greatest value, if anything is.
-    refusal: Callable[[float, float], str | None] = lambda least, greatest: None
+    target_problem: Callable[[float, float], str | None] = lambda least, greatest: None
 
     def score(self, predictions: Predictions) -> float | None:
         if self.needs == "probabilities" and predictions.probabilities is None:
@@ -62,7 +62,7 @@ class Metric(Method):
         return -value if self.higher_is_better else value
 
     @property
-    def least_loss(self) -> float:
+    def min_loss(self) -> float:
         """That of a perfect answer; minus infinity if it is not known."""
         return min(map(self.loss, self.bounds))
 
@@ -70,9 +70,11 @@ class Metric(Method):
         score = self.score(predictions)
         return None if score is None else self.loss(score)
 
-    def guess(self, task: Task, summary: Floats, y_true: Array, weights: Floats | None = None) -> Predictions:
+    def baseline_predictions(
+        self, task: Task, summary: Floats, y_true: Array, weights: Floats | None = None
+    ) -> Predictions:
         """What a learner without skill says of these rows. `summary` is the task's, of the training rows."""
-        return task.guess(
+        return task.baseline_predictions(
             summary, y_true, weights, self.loss_of if self.needs == "labels" else None, self.objective
         )
 

@@ -18,34 +18,34 @@ def _error(predictions: Predictions) -> float:
 
 
 def _accuracy(predictions: Predictions) -> float:
-    return float(predictions.right_rows.sum() / predictions.true_rows.sum())
+    return float(predictions.correct_counts.sum() / predictions.true_counts.sum())
 
 
 def _balanced_accuracy(predictions: Predictions) -> float:
     """Recall, averaged over the classes that have a row."""
-    present = predictions.true_rows > 0
-    return float(np.mean(predictions.right_rows[present] / predictions.true_rows[present]))
+    present = predictions.true_counts > 0
+    return float(np.mean(predictions.correct_counts[present] / predictions.true_counts[present]))
 
 
 def _f1(predictions: Predictions) -> float:
     """Averaged over the classes that have a row or were predicted."""
-    named = predictions.true_rows + predictions.predicted_rows
-    return float(np.mean(2 * predictions.right_rows[named > 0] / named[named > 0]))
+    named = predictions.true_counts + predictions.predicted_counts
+    return float(np.mean(2 * predictions.correct_counts[named > 0] / named[named > 0]))
 
 
 def _mcc(predictions: Predictions) -> float:
     """Matthews's correlation, in Gorodkin's (2004) form for any number of classes."""
-    rows = predictions.true_rows.sum()
-    true, predicted = predictions.true_rows / rows, predictions.predicted_rows / rows
+    rows = predictions.true_counts.sum()
+    true, predicted = predictions.true_counts / rows, predictions.predicted_counts / rows
     if min(np.count_nonzero(true), np.count_nonzero(predicted)) == 1:
         return 0.0
-    covariance = predictions.right_rows.sum() / rows - true @ predicted
+    covariance = predictions.correct_counts.sum() / rows - true @ predicted
     return float(covariance / math.sqrt((1 - true @ true) * (1 - predicted @ predicted)))
 
 
 def _of_positive(predictions: Predictions) -> tuple[float, float, float]:
     """The rows of the positive class that are true, predicted, and both."""
-    counts = (predictions.true_rows, predictions.predicted_rows, predictions.right_rows)
+    counts = (predictions.true_counts, predictions.predicted_counts, predictions.correct_counts)
     true, predicted, right = (float(each[predictions.task.positive]) for each in counts)
     return true, predicted, right
 
@@ -70,15 +70,19 @@ METRICS = (
     ERROR,
     builtin("accuracy", "accuracy", _accuracy, higher_is_better=True),
     builtin(
-        "balanced_accuracy", "balanced accuracy", _balanced_accuracy, higher_is_better=True, wants_rule=True
+        "balanced_accuracy",
+        "balanced accuracy",
+        _balanced_accuracy,
+        higher_is_better=True,
+        uses_decision_rule=True,
     ),
-    builtin("f1", "macro F1", _f1, higher_is_better=True, wants_rule=True, aliases=("f1_macro",)),
+    builtin("f1", "macro F1", _f1, higher_is_better=True, uses_decision_rule=True, aliases=("f1_macro",)),
     builtin(
         "mcc",
         "MCC",
         _mcc,
         higher_is_better=True,
-        wants_rule=True,
+        uses_decision_rule=True,
         bounds=(-1.0, 1.0),
         aliases=("matthews_corrcoef",),
     ),
@@ -89,7 +93,7 @@ METRICS = (
         "positive-class F1",
         _f1_positive,
         higher_is_better=True,
-        wants_rule=True,
+        uses_decision_rule=True,
         positive="required",
     ),
 )

@@ -87,7 +87,7 @@ METRICS = (
         _mape,
         objective="relative",
         has_unit=False,
-        refusal=_away_from_zero,
+        target_problem=_away_from_zero,
         aliases=("neg_mean_absolute_percentage_error",),
     ),
     _error(
@@ -95,7 +95,7 @@ METRICS = (
         "RMSLE",
         _rmsle,
         objective="log",
-        refusal=not_below_zero,
+        target_problem=not_below_zero,
         aliases=("neg_root_mean_squared_log_error",),
     ),
     _agreement("spearman", "Spearman's correlation", _spearman, bounds=(-1.0, 1.0)),
@@ -104,7 +104,7 @@ METRICS = (
         "Poisson deviance",
         _poisson_deviance,
         objective="poisson",
-        refusal=not_below_zero,
+        target_problem=not_below_zero,
         aliases=("neg_mean_poisson_deviance",),
     ),
 )

@@ -34,7 +34,7 @@ def _area(values: Floats, is_positive: Bools, weights: Floats | None) -> float:
 
 def _auc(predictions: Predictions) -> float | None:
     """Each class against the rest, averaged over the classes."""
-    if predictions.ranking is None or not predictions.true_rows.all():
+    if predictions.ranking is None or not predictions.true_counts.all():
         return None
     y_true, columns = predictions.y_true, enumerate(predictions.ranking.T)
     return float(np.mean([_area(values, y_true == label, predictions.weights) for label, values in columns]))
@@ -52,7 +52,7 @@ def _pr_auc(predictions: Predictions) -> float | None:
     """For the positive class. Without one, the mean over the classes."""
     ranking, positive, y_true = predictions.ranking, predictions.task.positive, predictions.y_true
     labels = list(range(len(predictions.task.labels))) if positive is None else [positive]
-    if ranking is None or not predictions.true_rows[labels].all():
+    if ranking is None or not predictions.true_counts[labels].all():
         return None
     return float(
         np.mean(

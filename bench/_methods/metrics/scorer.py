@@ -20,10 +20,10 @@ _UP_TO_ONE, _UP_TO_ZERO = (-math.inf, 1.0), (-math.inf, 0.0)
 _ERROR = {"task": "regression", "bounds": _UP_TO_ZERO, "has_unit": True}
 # By the start of a scorer's name: how it departs from a Metric's defaults. The others judge clusters.
 _FAMILIES: dict[str, dict[str, Any]] = {
-    "f1": {"wants_rule": True},
-    "jaccard": {"wants_rule": True},
+    "f1": {"uses_decision_rule": True},
+    "jaccard": {"uses_decision_rule": True},
     "precision": {},
-    "recall_macro": {"wants_rule": True},
+    "recall_macro": {"uses_decision_rule": True},
     "recall": {},
     "positive_likelihood_ratio": {"bounds": (0.0, math.inf)},
     "neg_negative_likelihood_ratio": {"bounds": _UP_TO_ZERO},
@@ -36,9 +36,12 @@ _FAMILIES: dict[str, dict[str, Any]] = {
     "neg_max_error": _ERROR,
     "neg_mean_squared_error": _ERROR,
     "neg_median_absolute_error": _ERROR | {"objective": "absolute"},
-    "neg_mean_squared_log_error": _ERROR | {"objective": "log", "refusal": not_below_zero},
+    "neg_mean_squared_log_error": _ERROR | {"objective": "log", "target_problem": not_below_zero},
     "neg_mean_gamma_deviance": _ERROR
-    | {"objective": "poisson", "refusal": lambda least, _: "needs a target above 0" if least <= 0 else None},
+    | {
+        "objective": "poisson",
+        "target_problem": lambda least, _: "needs a target above 0" if least <= 0 else None,
+    },
 }
 _FOR_TWO_CLASSES = ("jaccard", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 
@@ -78,7 +81,7 @@ def scorer_metric(name: str) -> Metric:
             )
             two = Classification(("no", "yes"))
             predictions = Predictions(two, 1 * y_true, 1 * predicted, weights=predictions.weights)
-        if traits.get("needs") == "probabilities" and not predictions.true_rows.all():
+        if traits.get("needs") == "probabilities" and not predictions.true_counts.all():
             return None
         y_true = predictions.y_true
         # The largest error is the same whatever the weights.

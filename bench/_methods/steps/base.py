@@ -34,10 +34,10 @@ class Rows(NamedTuple):
     target: Array
     #: For work on exactly these rows and columns.
     shared: Scope
-    #: A step need not pass them on: they follow the rows by `Learned.origins`.
+    #: A step need not pass them on: they follow the rows by `StepResult.origins`.
     weights: Floats | None = None
 
-    def transformed(self, name: tuple[Hashable, ...], learn: Callable[[], Transformation]) -> Learned:
+    def transformed(self, name: tuple[Hashable, ...], learn: Callable[[], Transformation]) -> StepResult:
         """Learn a transformation once for all jobs. `name` tells it from any other on these rows."""
 
         def learn_and_apply() -> tuple[Transformation, Any]:
@@ -46,10 +46,10 @@ class Rows(NamedTuple):
 
         shared = self.shared.within(*name)
         transformation, data = shared.get("transformed", learn_and_apply)
-        return Learned(Rows(data, self.target, shared), transformation)
+        return StepResult(Rows(data, self.target, shared), transformation)
 
 
-class Learned(NamedTuple):
+class StepResult(NamedTuple):
     """What a step made of the training rows."""
 
     rows: Rows
@@ -78,7 +78,7 @@ class Step(Method):
     #: Whether one pass over the rows serves every value of the parameters.
     learns_once: bool = False
 
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         """Other rows or columns need another scope, named by all that they depend on."""
         raise NotImplementedError
 
@@ -87,7 +87,7 @@ class Step(Method):
 
     def seconds(self, shape: Shape) -> float:
         """The cost of learning once."""
-        return 2e-8 * shape.cells
+        return 2e-8 * shape.entries
 
     def outcomes(self, shape: Shape, tuned: Collection[str]) -> float:
         """How many different results a search over these parameters meets, at most."""

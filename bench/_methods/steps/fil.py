@@ -18,7 +18,7 @@ from bench._methods.features import Features, small_example
 from bench._methods.kernels.growing import permutation_importance
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
-from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.steps.base import Rows, Step, StepResult
 from bench._methods.third_party import Context
 
 TREES = 1000
@@ -90,15 +90,15 @@ class _Selection:
 
 
 class _Filter(Step):
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         features, count = rows.data, kept_count(parameters["percentage"], rows.data.variables)
         if count == features.variables:
-            return Learned(rows)
+            return StepResult(rows)
         importance = rows.shared.get(
             "importance", lambda: importances(features, rows.target, len(context.trained), context.seed)
         )
         selection = _Selection(best_variables(importance, count))
-        return Learned(
+        return StepResult(
             Rows(selection.apply(features), rows.target, rows.shared.within(self.id, count)), selection
         )
 

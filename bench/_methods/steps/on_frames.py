@@ -16,7 +16,7 @@ from bench._arrays import Ints
 from bench._limits import MAX_LEVELS
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
-from bench._methods.steps.base import Learned, MatrixTransformation, Rows, Step
+from bench._methods.steps.base import MatrixTransformation, Rows, Step, StepResult
 from bench._methods.steps.scikit import OnMatrices
 from bench._methods.third_party import Context
 
@@ -30,12 +30,12 @@ class _ThroughEncoder:
         return self.transformation.apply_to_frame(frame, self.encoder)
 
 
-def coded(rows: Rows) -> Learned:
+def coded(rows: Rows) -> StepResult:
     """From a frame to features."""
     return rows.transformed(("coded",), lambda: Encoder.to_matrix(rows.data, MAX_LEVELS))
 
 
-def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
     given = coded(rows)
     encoder, learned = cast(Encoder, given.transformation), step.learn(given.rows, parameters, context)
     if learned.rows is given.rows:
@@ -51,7 +51,7 @@ def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], contex
         return transformation.apply_to_frame(rows.data, encoder)
 
     shared = learned.rows.shared.within("frame")
-    return Learned(
+    return StepResult(
         Rows(shared.get("rows", new_frame), learned.rows.target, shared),
         None if learned.transformation is None else _ThroughEncoder(transformation, encoder),
         learned.origins,

@@ -15,7 +15,7 @@ from bench._methods.collinearity import DEPENDENT_BELOW, standardising
 from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Features
 from bench._methods.standalone import InputCoding
-from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.steps.base import Rows, Step, StepResult
 from bench._methods.third_party import Context
 
 
@@ -87,9 +87,9 @@ class PrincipalComponents(TransformerMixin, BaseEstimator):
 
 
 class _Rotate(Step):
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         if not rows.data.is_numeric.any():
-            return Learned(rows)
+            return StepResult(rows)
         return rows.transformed((self.id,), lambda: Rotation.learn(rows.data))
 
 

@@ -19,7 +19,7 @@ from bench._methods.features import Features, small_example
 from bench._methods.kernels import mcd, screening
 from bench._methods.ranges import Range
 from bench._methods.standalone import InputCoding, coded_target, integer_seed
-from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.steps.base import Rows, Step, StepResult
 from bench._methods.third_party import Context
 
 # The small-sample factors hold for this quantile, so reweighting uses it whatever the final cut is.
@@ -131,7 +131,7 @@ class OutlierRemoval(BaseEstimator):
 
 
 class _RemoveOutliers(Step):
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         alpha, quantile, shared = parameters["alpha"], parameters["quantile"], rows.shared
         kept, whole = inliers(
             rows.data,
@@ -145,11 +145,11 @@ class _RemoveOutliers(Step):
         names = ", ".join(context.labels[context.trained[label]] for label in whole)
         notes = (f"ro left degenerate classes whole: {names}",) if whole else ()
         if kept.all():
-            return Learned(rows, notes=notes)
+            return StepResult(rows, notes=notes)
         # Many alphas keep the same rows, and then share all later work.
         shared = shared.within("rows", np.packbits(kept).tobytes())
         features, target = shared.get("kept", lambda: (rows.data.take_rows(kept), rows.target[kept]))
-        return Learned(Rows(features, target, shared), origins=np.flatnonzero(kept), notes=notes)
+        return StepResult(Rows(features, target, shared), origins=np.flatnonzero(kept), notes=notes)
 
     def check(self, parameters: Mapping[str, Any]) -> None:
         for name, value in parameters.items():

@@ -12,7 +12,7 @@ from bench._arrays import Floats
 from bench._methods.collinearity import varies
 from bench._methods.encoder import Encoder, Frame
 from bench._methods.features import Features
-from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.steps.base import Rows, Step, StepResult
 from bench._methods.third_party import Context
 
 
@@ -39,9 +39,9 @@ class _Scaling:
 
 
 class _Scale(Step):
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         if not rows.data.is_numeric.any():
-            return Learned(rows)
+            return StepResult(rows)
         return rows.transformed((self.id,), lambda: _Scaling.learn(rows.data))
 
 

@@ -14,15 +14,15 @@ from bench._methods.base import Shape
 from bench._methods.building import build_estimator
 from bench._methods.encoder import Encoder, Frame, as_frame
 from bench._methods.features import Coding, Features
-from bench._methods.steps.base import Learned, Rows, Step
+from bench._methods.steps.base import Rows, Step, StepResult
 from bench._methods.third_party import Context, adapt, seed_global_generators
 
 
 class ScikitStep(Step):
-    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> Learned:
+    def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         shared = rows.shared.within(self.id, self.input, json.dumps(parameters, sort_keys=True))
 
-        def learn_once() -> Learned:
+        def learn_once() -> StepResult:
             estimator = adapt(build_estimator(self.estimator, parameters), context)
             seed_global_generators(context.seed)
             learn = _sample if hasattr(estimator, "fit_resample") else _transform
@@ -31,10 +31,10 @@ class ScikitStep(Step):
         return shared.get("learned", learn_once)
 
     def seconds(self, shape: Shape) -> float:
-        return 3e-3 + 2e-7 * shape.cells
+        return 3e-3 + 2e-7 * shape.entries
 
 
-def _sample(sampler: Any, rows: Rows) -> Learned:
+def _sample(sampler: Any, rows: Rows) -> StepResult:
     is_matrix = isinstance(rows.data, Features)
     sampled, target = sampler.fit_resample(_copy(rows.data), rows.target.copy())
     target = np.asarray(target, np.int64).ravel()
@@ -43,14 +43,16 @@ def _sample(sampler: Any, rows: Rows) -> Learned:
             f"{type(sampler).__name__} must return a label for each row, and rows of every class"
         )
     if not is_matrix:
-        return Learned(Rows(as_frame(sampled, rows.data.columns), target, rows.shared))
+        return StepResult(Rows(as_frame(sampled, rows.data.columns), target, rows.shared))
     matrix = _dense(sampled)
     places = {row.tobytes(): place for place, row in enumerate(rows.data.matrix())}
     origins: Ints = np.array([places.get(row.tobytes(), -1) for row in matrix], np.int64)
-    return Learned(Rows(Features.from_matrix(matrix, rows.data.levels), target, rows.shared), origins=origins)
+    return StepResult(
+        Rows(Features.from_matrix(matrix, rows.data.levels), target, rows.shared), origins=origins
+    )
 
 
-def _transform(transformer: Any, rows: Rows) -> Learned:
+def _transform(transformer: Any, rows: Rows) -> StepResult:
     # A target encoder's fit_transform differs from fit and transform, and keeps a row's own label out.
     if hasattr(transformer, "fit_transform"):
         output = transformer.fit_transform(_copy(rows.data), rows.target.copy())
@@ -62,10 +64,10 @@ def _transform(transformer: Any, rows: Rows) -> Learned:
             f"{type(transformer).__name__} changed the number of rows. For that, write fit_resample"
         )
     if not isinstance(rows.data, Features):
-        return Learned(rows._replace(data=as_frame(output, _names(transformer))), _OnFrames(transformer))
+        return StepResult(rows._replace(data=as_frame(output, _names(transformer))), _OnFrames(transformer))
     matrix = _dense(output)
     coding = Coding.learn(matrix, np.zeros(matrix.shape[1], bool))
-    return Learned(rows._replace(data=coding.apply(matrix)), OnMatrices(transformer, coding))
+    return StepResult(rows._replace(data=coding.apply(matrix)), OnMatrices(transformer, coding))
 
 
 @dataclass(frozen=True)

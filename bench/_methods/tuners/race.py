@@ -22,7 +22,7 @@ class Race:
         # For each point that ran to the end, how its gap to the best varied between the folds.
         self._spreads: list[float] = []
 
-    def losing_estimate(self, losses: FoldLosses) -> float | None:
+    def loss_if_pruned(self, losses: FoldLosses) -> float | None:
         """The mean loss to expect of a point that is lost after these folds, which is above the best's."""
         gaps = self._gaps(losses)
         remaining = sum(loss is not None for loss in self._best[len(losses) :])

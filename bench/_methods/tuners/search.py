@@ -18,7 +18,7 @@ _RANDOM_TRIES = 200
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Trial:
     parameters: dict[str, Any]
     # None if the point failed.
     score: float | None
@@ -32,14 +32,14 @@ def search(
     steps: int,
     seed: int,
     is_out_of_time: Callable[[], bool] = lambda: False,
-) -> list[Evaluation]:
+) -> list[Trial]:
     """Try `initial` + `steps` distinct points, or all that the space has. Lower scores are better."""
     random = np.random.default_rng(seed)
     design = _design(space, tuner, initial, random)
     proposer = tuner.proposer(space, random)
     budget = int(min(initial + steps, space.size))
     points, scores = np.empty((budget, space.dimensions)), np.empty(budget)
-    trace: list[Evaluation] = []
+    trace: list[Trial] = []
     seen: set[str] = set()
     for done in range(budget):
         if is_out_of_time():
@@ -56,11 +56,11 @@ def search(
         score = objective(parameters)
         score = score if score is not None and math.isfinite(score) else None
         points[done], scores[done] = point, math.nan if score is None else score
-        trace.append(Evaluation(parameters, score))
+        trace.append(Trial(parameters, score))
     return trace
 
 
-def best_of(trace: list[Evaluation]) -> Evaluation:
+def best_trial(trace: list[Trial]) -> Trial:
     """The first among the best. If every point failed, the first point."""
     return min(trace, key=lambda evaluation: math.inf if evaluation.score is None else evaluation.score)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench._arrays import Floats
-from bench._methods.ranges import Range, active
+from bench._methods.ranges import Range, active_parameters
 
 
 class Space:
@@ -63,7 +63,7 @@ class Space:
                 chosen[name] = self._choices[axis][int(number)]
             else:
                 chosen[name] = int(number) if self.ranges[axis].is_integer else float(number)
-        return chosen if self._conditional is None else active(chosen, self._conditional)
+        return chosen if self._conditional is None else active_parameters(chosen, self._conditional)
 
     def grid(self) -> Iterator[Floats]:
         """Every point of a space without real parameters."""

@@ -21,7 +21,7 @@ from bench._report.parts import Note, Part, ReportTable
 from bench._report.sections.columns import add_pair, add_score, add_verdict
 from bench._report.sentences.circumstances import left_out
 from bench._store.result_rows import Comparison, ControlTest, OverallTest, Ranking
-from bench._wording import chance, counted, p_value
+from bench._wording import counted, p_value, posterior_percent
 
 _BAYESIAN = {"correlated_t": "Bayesian correlated t-test", "signed_rank": "Bayesian signed-rank test"}
 
@@ -159,9 +159,9 @@ def control(stored: StoredRun) -> Iterator[Part]:
         )
         table = ReportTable("control-chances", "Bayesian chances", caption, overall, folded=True, test=test)
         table.name_by("Pipeline", lambda row: row.label)
-        table.column("Chance of better", lambda row: row.chance_better, chance)
-        table.column_if_any("Chance of equal", lambda row: row.chance_equal, chance)
-        table.column("Chance of worse", lambda row: row.chance_worse, chance)
+        table.column("Chance of better", lambda row: row.chance_better, posterior_percent)
+        table.column_if_any("Chance of equal", lambda row: row.chance_equal, posterior_percent)
+        table.column("Chance of worse", lambda row: row.chance_worse, posterior_percent)
         yield table
 
 

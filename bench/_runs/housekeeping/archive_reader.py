@@ -15,7 +15,7 @@ import pyarrow as pa
 from bench._errors import InputError
 from bench._home import require_known_format
 from bench._runs.housekeeping.study_files import study_file_name
-from bench._settings import brief, require_plain_name
+from bench._settings import require_plain_name, short_repr
 from bench._store.records import records_from_bytes
 from bench._store.run_tables import run_table_from_bytes
 from bench._store.schema import RUN_TABLES
@@ -38,7 +38,7 @@ class ArchiveReader:
         try:
             self._exported_as: str = require_plain_name(about["study"])
         except ValueError:
-            raise ValueError(f"{brief(about['study'])} is no study name") from None
+            raise ValueError(f"{short_repr(about['study'])} is no study name") from None
         # Set it to read the study under another name.
         self.study = self._exported_as
         self._members = set(archive.namelist())

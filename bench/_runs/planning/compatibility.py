@@ -14,7 +14,7 @@ from bench._home import Home
 from bench._limits import MAX_LEVELS
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
-from bench._methods.third_party import places_of
+from bench._methods.third_party import class_indices
 from bench._runs.planning.fetching import StudyDataset, requirements_of, summaries_at_hand
 from bench._runs.planning.inferences import with_earlier_inferences
 from bench._settings import Settings, TaskName
@@ -238,7 +238,7 @@ def dataset_key_inputs(
     for traits in (named.traits, *named.step_traits.values()) if labels else ():
         for parameter, keys in traits.class_keys:
             try:
-                places = places_of(keys, labels)
+                places = class_indices(keys, labels)
             except ValueError as error:
                 raise ValueError(f"{named.learner}: {parameter}: {error}") from None
             # Format 1 took such keys for places among the classes.
@@ -331,12 +331,12 @@ def _require_clear_positions(
 def _try_metric(metric: Metric, summary: DatasetSummary) -> None:
     task = task_of(sorted(summary.class_counts), summary.positive)
     count = len(task.labels)
-    if summary.target_range and (refusal := metric.refusal(*summary.target_range)):
+    if summary.target_range and (refusal := metric.target_problem(*summary.target_range)):
         raise ValueError(f"metric {metric.name}: {refusal}")
     if metric.positive == "required" and task.positive is None:
         raise ValueError(f"{metric.name} is about one class, and there are {count}. Name it with `positive`")
     try:
-        said = task.made_up()
+        said = task.example_predictions()
         metric.score(replace(said, weights=np.ones(len(said.y_true))) if summary.weights else said)
     except Exception as error:
         given = (

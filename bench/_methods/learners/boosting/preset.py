@@ -39,7 +39,7 @@ class BoostingPreset(Learner):
         plain = self.id.removesuffix(".defaults")
         return replace(self, id=f"{plain}.defaults", fixed={}, space={}, stops_early=False)
 
-    def usual_name(self, parameter: str) -> str:
+    def canonical_name(self, parameter: str) -> str:
         usual = next((name for name, others in self.aliases.items() if parameter in others), parameter)
         if usual in self.reserved:
             raise ValueError(

@@ -41,7 +41,7 @@ def cost_metric(name: str, costs: Mapping[str, Mapping[str, float]]) -> Metric:
         higher_is_better=False,
         bounds=(min(values), max(values)),
         compute=mean_cost,
-        wants_rule=True,
+        uses_decision_rule=True,
         costs=matrix,
     )
 
@@ -67,7 +67,10 @@ def function_metric(
 
     def call(predictions: Predictions) -> float:
         function, task, keywords = load(), predictions.task, dict(parameters)
-        arguments, labels = inspect.signature(function).parameters, task.as_given(np.arange(len(task.labels)))
+        arguments, labels = (
+            inspect.signature(function).parameters,
+            task.original_values(np.arange(len(task.labels))),
+        )
         if task.positive is not None and "pos_label" in arguments:
             keywords.setdefault("pos_label", labels[task.positive].item())
         if predictions.weights is not None:
@@ -75,11 +78,11 @@ def function_metric(
                 raise ValueError("the rows have weights, so the function needs the argument sample_weight.")
             keywords["sample_weight"] = predictions.weights.copy()
         if needs == "labels":
-            said = np.array(task.as_given(predictions.y_pred))
+            said = np.array(task.original_values(predictions.y_pred))
         else:
             # As scikit-learn's functions expect: 9 comes before 10, which as text it does not.
             said = np.asarray(predictions.probabilities)[:, np.argsort(labels)]
-        return function(np.array(task.as_given(predictions.y_true)), said, **keywords)
+        return function(np.array(task.original_values(predictions.y_true)), said, **keywords)
 
     return Metric(
         id=id,
@@ -92,6 +95,6 @@ def function_metric(
         bounds=(-math.inf, math.inf),
         positive="optional",
         compute=call,
-        wants_rule=needs == "labels",
+        uses_decision_rule=needs == "labels",
         has_unit=True,
     )
