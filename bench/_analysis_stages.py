@@ -21,8 +21,10 @@ from bench._errors import InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._methods.metrics.base import Metric
 from bench._monitoring import earlier
-from bench._monitoring.alarms import Watch
-from bench._monitoring.changes import changes, edits_between
+from bench._monitoring.alarms import AlarmEvaluator
+from bench._monitoring.changes import changes
+from bench._monitoring.edits import edits_between
+from bench._monitoring.history import History
 from bench._monitoring.periods import period_scores
 from bench._stats import LEVEL
 from bench._store.database import connect, refresh_database
@@ -152,11 +154,11 @@ def _since_earlier(
             database, stored.earlier(run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
         )
 
-    watch = Watch(database, grid, runs, grid_of)
-    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), watch.reference
+    history = History(stored, runs)
+    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), history.reference_run_id
     cases = earlier.recomputed_cases(database, stored, runs)
     recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), LEVEL)
-    yield from (*recent, *watch.alarms(recent))
+    yield from (*recent, *AlarmEvaluator(database, grid, history, grid_of).alarms(recent))
     yield from edits_between(stored.earlier(runs[0]), stored) if runs else ()
     yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MAX_RUNS_IN_TRENDS], datasets)
 

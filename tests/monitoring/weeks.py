@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from bench._analysis.row_noise import loss_on
 from bench._methods import registry
-from bench._monitoring import alarms, periods
+from bench._monitoring import degradation, score_alarms
 from bench._monitoring.data_alarms import data_alarms
 from bench._store.scores import StoredPredictions
 from bench._task import task_of
@@ -82,12 +82,14 @@ def alarm_weeks(seed, drops, blank=None):
     for learner, columns in enumerate(_LEARNERS):
         known.clear()
         splits = [_tested(weeks, number, columns) for number in range(HISTORY - LAST, len(weeks))]
-        with patch.object(periods, "loss_on", remembered):
-            before = periods.reference_loss(_METRIC, splits[:LAST], is_accepted=False)
+        with patch.object(degradation, "loss_on", remembered):
+            before = degradation.reference_loss(_METRIC, splits[:LAST], is_accepted=False)
             for week, found in enumerate(raised, start=1):
                 new_rows = np.arange(week * ROWS) + HISTORY * ROWS
-                slips = list(periods.slips(_METRIC, before, splits[week : week + LAST], new_rows, ROWS))
-                least_gap = alarms.MIN_LOSS_OF_SKILL * (-0.5 - before[0].mean[0])
-                if periods.alarming(slips, alarms.NEWEST_ROWS_LEVEL / len(_LEARNERS), least_gap):
+                tested = list(
+                    degradation.degradations(_METRIC, before, splits[week : week + LAST], new_rows, ROWS)
+                )
+                min_increase = score_alarms.MIN_LOSS_OF_SKILL * (-0.5 - before[0].mean[0])
+                if degradation.most_significant(tested, score_alarms.LEVEL / len(_LEARNERS), min_increase):
                     found.add(learner)
     return raised
