@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import exp
 
 from bench._columns.base import ColumnValues, Levels
 from bench._diagnostics import Diagnostics
@@ -13,7 +14,9 @@ from bench._wording import percent, quoted
 _MIN_BATCH_ROWS = 10
 # A column is broken if this share of the rows is affected, beyond what training had.
 _BROKEN_SHARE = 0.5
-# A column is not empty in all rows by chance, if that is less likely than this.
+# A rise in the share of missing values by this much is worth a warning.
+_RISE = 0.1
+# What is less likely than this is not put down to chance.
 _CHANCE = 1e-4
 
 
@@ -42,6 +45,9 @@ def check_batch(
             f"{origin} looks broken, so nothing was predicted: {'; '.join(faults[:5])}. Check its source. To "
             "predict it all the same, use `--force`, or `force=True` as a parameter of the model."
         )
+    rows = len(columns[0].raw.codes) if columns else 0
+    if rows >= _MIN_BATCH_ROWS and len(columns) > 1 and all(len(each.meanings) <= 1 for each in columns):
+        diagnostics.warnings.append(f"Each column has one value in all {rows:,} rows.")
     if emptied:
         diagnostics.warnings.append(f"Empty here, but never in training: {quoted(emptied)}.")
 
@@ -52,9 +58,12 @@ def _findings(column: ColumnValues, trained: Levels | None) -> Iterator[tuple[st
     is_batch = rows >= _MIN_BATCH_ROWS
     if is_batch:
         missing = float((column.raw.codes < 0).mean())
-        if missing - usual >= _BROKEN_SHARE or (missing == 1 and usual**rows < _CHANCE):
+        is_broken = missing - usual >= _BROKEN_SHARE or (missing == 1 and usual**rows < _CHANCE)
+        # Hoeffding's bound on the chance of such a rise.
+        has_risen = missing - usual >= _RISE and exp(-2 * rows * (missing - usual) ** 2) < _CHANCE
+        if is_broken or has_risen:
             text = f"is empty in {percent(missing)} of the rows, against {percent(usual)} in training"
-            yield f"{column.name!r} {text}", True
+            yield f"{column.name!r} {text}", is_broken
     if (found := column.type.outliers(column, trained)) is not None:
         yield (
             f"{column.name!r} {found.text}",

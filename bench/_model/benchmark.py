@@ -29,6 +29,8 @@ class Benchmark:
     # Best first. Pipelines without a successful job are left out.
     estimates: dict[PipelineName, dict[str, Any]]
     beats_no_skill: dict[PipelineName, bool | None]
+    # The messages of those that are open.
+    data_alarms: list[str]
 
 
 def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | None:
@@ -59,6 +61,9 @@ def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | Non
         choice=choice,
         estimates=estimates,
         beats_no_skill={row.pipeline: row.beats_no_skill for row in rows},
+        data_alarms=[
+            each.message for each in stored.alarms if each.is_about_data and each.dataset == dataset
+        ],
     )
 
 

@@ -47,7 +47,7 @@ from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study
 from bench._study.splits import all_rows, outer_split, plan_splits
-from bench._study.time_splits import times_of, without_untested_period
+from bench._study.time_splits import times_of, without_newest_gap, without_untested_period
 from bench._study.user_code import UserCode, trace_imports
 from bench._task.classification import typed_labels
 from bench._wording import Say, listed, quoted, wait_text
@@ -65,7 +65,7 @@ class FitPlan:
     """A pipeline that is ready to be fitted, with its rows and what the benchmark expects of it."""
 
     recipe: Recipe
-    # Without the rows that are too new to have been tested.
+    # Without the rows that are too new to have been tested, or to have their final labels.
     table: Table
     estimate: dict[str, Any] | None
     # The last date among them, where the splits go by dates.
@@ -155,6 +155,8 @@ def plan_fit(
         raise StudyChangedError(f"Study {study.name} was changed after run {run_id}.")
     for warning in checked.summary.warnings:
         warn(warning)
+    for alarm in benchmark.data_alarms if benchmark and run_id is None else ():
+        warn(f"An alarm about the data is open, and the model may be fitted on faulty rows. {alarm}")
     estimate = estimate_of(benchmark, chosen, keys[chosen], warn)
     if benchmark is not None and estimate is not None and named.members:
         named = _with_scored_members(home, benchmark.run_id, summary.name, named)
@@ -164,6 +166,9 @@ def plan_fit(
     trained_until = summary.newest_time
     if study.resampling.is_on_calendar:
         trained_until = str(np.datetime64(int(times_of(table).max()), "us"))
+    if study.resampling.kind == "time" and not summary.official_splits:
+        snapshot = Table.read(home.table(summary.snapshot_hash)) if summary.snapshot_hash else whole
+        table = without_newest_gap(table, study.resampling, int(times_of(snapshot).max()))
     recipe = _recipe(file, resolved, named, spec, summary, table)
     return FitPlan(recipe, table, estimate, trained_until, _allowed_seconds(study, whole, named))
 

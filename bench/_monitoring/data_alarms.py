@@ -34,6 +34,8 @@ _MIN_ROWS, _SHARE_OF_TABLE, _SHARE_OF_PERIOD = 10, 0.1, 0.25
 # A table that drops its oldest rows as new ones come keeps at least this share of its size.
 _ROLLING = 0.8
 _FEW_ROWS = 0.5
+# Features identify a table's rows if this share of them has features of its own.
+_IDENTIFIED = 0.95
 # Where the reference's newest rows lack more labels than this, labels come late by their nature.
 _PROMPT_LABELS = 0.05
 
@@ -78,6 +80,8 @@ def data_alarms(
     versions = reference, checked, current
     if len({each.profile.time_column for each in versions}) > 1:
         reference, checked, current = (replace(each, times=None) for each in versions)
+    delay = current.profile.label_delay
+    reference, checked, current = (each.without_young_labels(delay) for each in (reference, checked, current))
     found: dict[tuple[str, str | None], DataAlarm] = {}
     for alarm in _Comparison(reference, checked, current, usually_overwritten).alarms():
         found.setdefault((alarm.kind, alarm.feature), alarm)
@@ -110,6 +114,7 @@ class _Comparison:
         if not about_rows:
             drifting += self._drift_of_revised_rows()
         yield from drifting
+        yield from self._late_labels()
         # A column that has shifted as a whole has extreme values too.
         yield from self._extreme_values({alarm.feature for alarm in drifting})
 
@@ -204,9 +209,9 @@ class _Comparison:
             yield DataAlarm("rows_repeated", None, message, began)
 
     def _overwritten_rows(self) -> Iterator[DataAlarm]:
-        """Without dates, a table may well be replaced as a whole, and only its values are judged."""
         before, now = self._checked, self._current
         if before.times is None or now.times is None:
+            yield from self._overwritten_labels()
             return
         # A row that gets its label is not overwritten.
         is_changed = self._is_gone & before.is_labelled & (before.times >= now.times[0])
@@ -223,6 +228,27 @@ class _Comparison:
         message = f"{counted(count, 'old row')}{dates} have been overwritten, in {where}."
         yield DataAlarm("rows_overwritten", columns[0] if len(columns) == 1 else None, message, began, count)
 
+    def _overwritten_labels(self) -> Iterator[DataAlarm]:
+        """A table without dates may be replaced as a whole.
+
+        But a row that its features identify keeps its label.
+        """
+        if self._target not in self._shared:
+            return
+        before, now = self._checked, self._current
+        old_features = self._old_hashes - before.target.hashes(self._target)
+        new_features = self._hashes - now.target.hashes(self._target)
+        identifying, counts = np.unique(old_features, return_counts=True)
+        identifying = identifying[counts == 1]
+        # Where features repeat, a new sample meets them again by chance.
+        if len(identifying) < _IDENTIFIED * len(before):
+            return
+        is_changed = self._is_gone & before.is_labelled & np.isin(old_features, identifying)
+        count = int(np.isin(old_features[is_changed], new_features[self._is_new]).sum())
+        if count >= max(self._many_rows, 2 * self._usually_overwritten):
+            message = f"{counted(count, 'old row')} have been overwritten, in column {self._target!r}."
+            yield DataAlarm("rows_overwritten", self._target, message, None, count)
+
     def _sparse_periods(self) -> Iterator[DataAlarm]:
         before, now, period = self._checked, self._current, self._current.profile.period
         if before.times is None or now.times is None or period is None:
@@ -235,7 +261,9 @@ class _Comparison:
                     )
             return
         earlier_periods = finished_periods(self._reference, period)
-        usual = min(earlier_periods[-1].rows, int(np.median([each.rows for each in earlier_periods])))
+        counts = [each.rows for each in earlier_periods]
+        # A count that has come twice is usual, as on the days of a weekend.
+        usual = min(counts[-1], sorted(counts)[:2][-1])
         has_pauses = any(a.end != b.start for a, b in pairwise(earlier_periods))
         periods, first = periods_in(now, period), max(before.times[-1], now.profile.used_from or 0)
         was_unfinished = periods_in(before, period)[-1].is_unfinished
@@ -278,6 +306,19 @@ class _Comparison:
             )
             yield DataAlarm("blank", self._target, message, window.start)
 
+    def _late_labels(self) -> Iterator[DataAlarm]:
+        """Where labels usually come late, their lag shows that they have stopped coming."""
+        now, usual = self._current, self._reference.label_lag
+        period = Span.of(now.profile.period or "7d")
+        slack = period.microseconds + period.months * 31 * _DAY
+        if now.times is not None and now.label_lag > 2 * usual + slack:
+            newest = int(now.times[-1]) - now.label_lag
+            message = (
+                f"The target {self._target!r} is missing in all rows after {moment_text(newest)}: labels lag "
+                f"by {wait_text(now.label_lag / 1e6)}, against {wait_text(usual / 1e6)} in the reference."
+            )
+            yield DataAlarm("blank", self._target, message, newest)
+
     def _drift_of_revised_rows(self) -> Iterator[DataAlarm]:
         """Old periods that have gained or changed rows, against what they were."""
         before, now = self._checked, self._current
@@ -317,7 +358,7 @@ class _Comparison:
                     continue
             if found:
                 feature = None if found.kind == "class_share" else name
-                yield DataAlarm(found.kind, feature, self._said(name, found), window.start)
+                yield DataAlarm(found.kind, feature, self._sentence(name, found), window.start)
 
     def _extreme_values(self, named: set[str | None]) -> Iterator[DataAlarm]:
         rows: Ints = np.flatnonzero(self._is_new)
@@ -331,10 +372,10 @@ class _Comparison:
             if found is not None:
                 dates, began = _dates_of(self._current.take(rows), is_extreme)
                 yield DataAlarm(
-                    found.kind, name, self._said(name, found._replace(text=found.text + dates)), began
+                    found.kind, name, self._sentence(name, found._replace(text=found.text + dates)), began
                 )
 
-    def _said(self, name: str, found: drift.Drift) -> str:
+    def _sentence(self, name: str, found: drift.Drift) -> str:
         if found.kind == "class_share":
             return f"The class {found.text}."
         return f"{'The target' if name == self._target else 'Column'} {name!r} {found.text}."

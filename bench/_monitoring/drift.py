@@ -103,6 +103,8 @@ class ColumnTest:
         return self._class_shares(before, now) if self.is_class else self._values(before, now)
 
     def _class_shares(self, before: Distribution, now: Distribution) -> Drift | None:
+        if _distance(before, now) <= 2 * before.usual_shift:
+            return None
         for label, old, new in _changed_levels(before, now, self.level):
             if abs(new - old) >= _MIN_CLASS_CHANGE or max(old, new) >= _MIN_CLASS_FACTOR * min(old, new):
                 text = f"{label!r} is {new:.1%} of {self.window}, against {old:.1%} in the reference"

@@ -47,6 +47,8 @@ class Profile(BaseModel):
     # The column whose dates are the snapshot's times; None if they are no dates.
     time_column: str | None = None
     period: str | None = None
+    # The splits' `gap` in microseconds: a label is taken to be final once its row is that old.
+    label_delay: int = 0
     # Rows before this time are neither trained on nor tested.
     used_from: int | None = None
     # The numbers of rows that the table had in earlier runs and now, which tell its additions apart.
@@ -118,6 +120,7 @@ def profile_of(table: Table, summary: DatasetSummary, study: Study, previous: Pr
         profile.used_from = int(times_of(table)[first_training_rows].min())
     has_grown = previous is None or len(times) > previous.table_rows or times[-1] > previous.newest_time
     profile.newest_time, profile.period = int(times[-1]), resampling.period
+    profile.label_delay = round((resampling.gap_seconds or 0) * 1e6)
     profile.time_column = resampling.column if summary.newest_time else None
     profile.taken_at, profile.grown_at = now, now if has_grown or previous is None else previous.grown_at
     profile.patience = _PATIENCE * max(waits) if waits else None

@@ -77,6 +77,22 @@ class TableVersion:
         """The target alone, in the rows that have one."""
         return replace(self, columns={self.profile.target_name: self.target}).take(self.is_labelled)
 
+    def without_young_labels(self, delay: int) -> TableVersion:
+        """Blank the labels of the rows that lie within `delay` microseconds of the newest."""
+        if self.times is None or not delay:
+            return self
+        cells = np.where(self.times > self.times[-1] - delay, np.nan, self.target.cells)
+        return replace(
+            self, columns=self.columns | {self.profile.target_name: self.target._replace(cells=cells)}
+        )
+
+    @property
+    def label_lag(self) -> int:
+        """The microseconds from the newest row with a label to the newest row. Zero without dates."""
+        if self.times is None or not self.is_labelled.any():
+            return 0
+        return int(self.times[-1] - self.times[self.is_labelled][-1])
+
     def row_hashes(self, names: Iterable[str]) -> Array:
         """The sum of the hashes of each row's date and of its cells in these columns."""
         hashes = np.zeros(len(self), np.uint64) if self.times is None else cell_hashes(self.times, 0)

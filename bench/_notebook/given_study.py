@@ -83,6 +83,9 @@ def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any
             content[key] = rest | {"metric": declared(value["metric"], "tuning: metric")}
         else:
             content[key] = plain(value, key)
+    for learner in content.get("learners", ()):
+        if isinstance(learner, dict) and isinstance(learner.get("model"), str):
+            learner["model"] = str(Path(learner["model"]).expanduser().absolute())
     if isinstance(content.get("extends"), str) and Path(content["extends"]).expanduser().is_file():
         content["extends"] = str(Path(content["extends"]).expanduser().absolute())
     if isinstance(places := content.get("publish"), dict) and str(places.get("path") or "${")[:2] != "${":

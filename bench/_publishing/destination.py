@@ -15,6 +15,8 @@ class ModelCard(BaseModel):
     # Equal for two runs that would fit the same model. None for a model that `publish` did not write.
     identity: str | None
     sha256: str | None = None
+    # A hash of its predictions for some training rows: equal for one model under two identities.
+    predictions_hash: str | None = None
     study: str | None = None
     run_id: str | None = None
     learner: str | None = None
@@ -42,8 +44,8 @@ class Destination(Protocol):
     def recover(self, card: ModelCard) -> None:
         """Finish what is left to do, if `put` was killed after this model had taken its place."""
 
-    def require_replaceable(self) -> None:
-        """Raise InputError if `put` would overwrite something that benchgrid did not write."""
+    def require_replaceable(self, study: str) -> None:
+        """Raise InputError if `put` would overwrite something that this study did not write."""
 
     def put(self, model: FittedModel, content: bytes, card: ModelCard) -> str:
         """Put the model in place in one step, and return its address. `content` is its pickle."""

@@ -11,6 +11,7 @@ from bench._errors import InputError
 from bench._methods.metrics.base import Metric
 from bench._model.estimator import FittedModel
 from bench._publishing.destination import ModelCard
+from bench._publishing.model_file import ModelFile
 from bench._report.answer import findings
 from bench._runs.state import Run, run_states
 from bench._store.database import connect
@@ -52,7 +53,7 @@ def check_run(run: Run, file: StudyFile, stored: StoredRun) -> tuple[str, Pipeli
     if choice is None or choice.pipeline is None:
         raise Withheld("no_choice", "the run has chosen no pipeline")
     if choice.reason == "no_skill":
-        raise Withheld("no_choice", "no pipeline was shown to be better than guessing")
+        raise Withheld("no_choice", "no pipeline was shown to be better than the baseline")
     if choice.reason == "control_stays":
         raise Withheld("control_stays", f"the control, {choice.pipeline}, stays")
     if choice.pipeline in stored.champions:
@@ -63,11 +64,20 @@ def check_run(run: Run, file: StudyFile, stored: StoredRun) -> tuple[str, Pipeli
     if failures := stored.ranked[choice.pipeline].failures:
         raise Withheld("warning", f"{counted(failures, 'job')} of {choice.pipeline} failed")
     # Where the world has changed, all scores fall. Only a champion then shows that the new model is a gain.
-    if stored.control not in stored.champions:
+    if not replaces_champion(file, stored):
         for alarm in stored.alarms:
-            if alarm.kind == "score" and (alarm.learner, alarm.variant) == choice.pipeline:
-                raise Withheld("alarm", f"an alarm about its score is open: {alarm.message}")
+            pipeline = PipelineName(str(alarm.learner), str(alarm.variant))
+            if alarm.kind == "score" and (pipeline == choice.pipeline or pipeline not in stored.pipelines):
+                raise Withheld("alarm", f"an alarm about the score is open: {alarm.message}")
     return dataset, choice.pipeline
+
+
+def replaces_champion(file: StudyFile, stored: StoredRun) -> bool:
+    """Whether the study's control is the model in place, so that the run has compared its choice with it."""
+    if stored.control is None or stored.control not in stored.champions:
+        return False
+    path = file.study.publish.path if file.study.publish else None
+    return path is None or stored.control.learner in ModelFile(file, path).champions
 
 
 def _require_whole_and_newest(run: Run) -> None:
@@ -91,16 +101,23 @@ def _require_compared(stored: StoredRun, dataset: str, champion: PipelineName) -
 def check_not_rolled_back(
     card: ModelCard, destination: str, current: ModelCard, history: Sequence[Publication]
 ) -> None:
-    """A model that was published and is gone, though no later one took its place, was taken back by hand."""
-    published = [each for each in history if each.published and destination in each.destinations]
-    is_rejected = False
-    for each in published:
-        if each.identity == card.identity:
-            is_rejected = True
-        elif card.identity in each.replaced:
-            is_rejected = False
-    if is_rejected and current.identity != card.identity:
-        raise Withheld("rolled_back", f"this very model was published as {destination}, and was rolled back")
+    """Refuse a model that was published and is gone, though no later one took its place.
+
+    It is known by its identity or, once it is fitted, by its predictions.
+    """
+    removed: dict[str | None, ModelCard | None] = {}
+    for row in history:
+        if row.published and destination in row.destinations:
+            for identity in row.replaced:
+                removed.pop(identity, None)
+            removed[row.identity] = ModelCard.model_validate_json(row.card) if row.card else None
+    removed.pop(current.identity, None)
+    predictions = {each.predictions_hash for each in removed.values() if each} - {None}
+    if card.identity in removed or card.predictions_hash in predictions:
+        raise Withheld(
+            "rolled_back",
+            f"this very model was published as {destination}, and has been rolled back or replaced by hand",
+        )
 
 
 def check_against_current(
@@ -110,17 +127,24 @@ def check_against_current(
 
     A pipeline's own decline is for the alarms to find. `accepted` has the outcomes of the accepted runs.
     """
-    if current.method in (None, card.method) or current.metric != card.metric:
+    if current.method in (None, card.method):
         return
     if any(row.method == card.method and run_id > str(current.run_id) for run_id, row in accepted):
         return
+    pipeline = PipelineName(str(card.learner), str(card.variant))
+    way_out = f"If that is right, `benchgrid accept {card.study}` lets the next run publish it"
+    if current.metric not in (None, card.metric):
+        raise Withheld(
+            "worse_than_current",
+            f"{pipeline} may be worse than the model in place, which is another pipeline and was scored by "
+            f"another metric. {way_out}",
+        )
     new, old = _losses(card, metric), _losses(current, metric)
     if new and old and new[1] > old[2] and old[1] < new[0]:
         raise Withheld(
             "worse_than_current",
-            f"{PipelineName(str(card.learner), str(card.variant))} promises the {metric.label} "
-            f"{score_text(card.score)}, clearly worse than the {score_text(current.score)} of the model in "
-            f"place. If that is right, `benchgrid accept {card.study}` lets the next run publish it",
+            f"{pipeline} promises the {metric.label} {score_text(card.score)}, clearly worse than the "
+            f"{score_text(current.score)} of the model in place. {way_out}",
         )
 
 
@@ -136,7 +160,8 @@ def check_fitted_model(
 ) -> None:
     """On the last tested rows, the fitted model must do as well as its job did, or as was promised.
 
-    It has been trained on them, so this finds a broken fit, and is no estimate of its score.
+    It has been trained on them, or on rows nearer to them than its job was. So this finds a broken fit,
+    and is no estimate of its score.
     """
     dataset = str(card.dataset)
     with connect(stored.home) as database:

@@ -46,7 +46,7 @@ class MlflowRegistry:
     def recover(self, card: ModelCard) -> None:
         """A version appears in one step, with its tags."""
 
-    def require_replaceable(self) -> None:
+    def require_replaceable(self, study: str) -> None:
         """A new version replaces nothing."""
 
     def put(self, model: FittedModel, content: bytes, card: ModelCard) -> str:

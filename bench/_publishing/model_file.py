@@ -24,10 +24,12 @@ class ModelFile:
         except ValueError as error:
             raise InputError(f"{file.path}: publish: {error}") from None
         self._previous = self._sibling("previous")
-        champions = (each.model for each in file.study.learners if each.model)
-        self._is_champion = any(
-            (file.path.parent / Path(each).expanduser()).resolve() == self._path for each in champions
-        )
+        #: The study's learners whose `model` is this file.
+        self.champions = [
+            each.name
+            for each in file.study.learners
+            if each.model and (file.path.parent / Path(each.model).expanduser()).resolve() == self._path
+        ]
 
     def current(self) -> tuple[str, ModelCard] | None:
         sha256 = _sha256(self._path)
@@ -43,11 +45,17 @@ class ModelFile:
         if _sha256(self._path) == card.sha256 and _read_card(self._path) != card:
             _write_card(self._path, card)
 
-    def require_replaceable(self) -> None:
+    def require_replaceable(self, study: str) -> None:
         path, previous = self._path, self._previous
-        is_ours = path.is_file() and (self._is_champion or not path.stat().st_size or is_model_file(path))
+        is_ours = path.is_file() and (self.champions or not path.stat().st_size or is_model_file(path))
         if path.exists() and not is_ours:
             raise InputError(f"{path} exists and is no benchgrid model. Move it, or publish elsewhere.")
+        current = self.current()
+        if current and current[1].study not in (None, study) and not self.champions:
+            raise InputError(
+                f"{path} is the model that study {current[1].study} publishes. Publish elsewhere, or delete "
+                f"{_card_path(path).name} to hand the file over to study {study}."
+            )
         foreign = [
             _card_path(each)
             for each in (path, previous)

@@ -14,6 +14,7 @@ from bench._atomic import write_text
 from bench._errors import BenchgridError
 from bench._hashing import digest
 from bench._home import Home
+from bench._model.estimator import FittedModel
 from bench._model.from_study import FitPlan, StudyChangedError, plan_fit
 from bench._publishing import gate
 from bench._publishing.destination import Destination, ModelCard
@@ -26,6 +27,8 @@ from bench._store.scores import run_metrics
 from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
 from bench._wording import Say
+
+_HASHED_ROWS = 1000
 
 
 def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:
@@ -75,14 +78,6 @@ class _Attempt:
         self._row = replace(self._row, identity=card.identity, method=card.method)
 
         in_place = {each.name: found for each in destinations if (found := each.current())}
-        accepted = [
-            (run_id, row) for run_id, row in history.items() if read_rows(self._home, run_id, Acceptance)
-        ]
-        for name, (_, current) in in_place.items():
-            gate.check_not_rolled_back(card, name, current, list(history.values()))
-            # A champion has been compared on the same rows, which says more than its old promise does.
-            if stored.control not in stored.champions:
-                gate.check_against_current(card, current, metric, accepted)
         done = {name: found for name, found in in_place.items() if found[1].identity == card.identity}
         sentences = [f"{address} has this model already." for address, _ in done.values()]
         due = [each for each in destinations if each.name not in done]
@@ -91,14 +86,26 @@ class _Attempt:
             self.record(outcome="in_place", reason=" ".join(sentences), model=address, sha256=current.sha256)
             return
         for destination in due:
-            destination.require_replaceable()
+            destination.require_replaceable(stored.study)
+        to_replace = {name: current for name, (_, current) in in_place.items() if name not in done}
+        accepted = [
+            (run_id, row) for run_id, row in history.items() if read_rows(self._home, run_id, Acceptance)
+        ]
+        for name, current in to_replace.items():
+            gate.check_not_rolled_back(card, name, current, list(history.values()))
+            # A champion has been compared on the same rows, which says more than its old promise does.
+            if not gate.replaces_champion(file, stored):
+                gate.check_against_current(card, current, metric, accepted)
 
         model = plan.fit()
         gate.check_fitted_model(model, card, file, stored, metric)
+        card.predictions_hash = _predictions_hash(model, plan)
+        for name, current in to_replace.items():
+            gate.check_not_rolled_back(card, name, current, list(history.values()))
         content = pickle.dumps(model)
         card.sha256 = hashlib.sha256(content).hexdigest()
         card.published_at = datetime.now(UTC).isoformat(timespec="seconds")
-        replaced = [found[1].identity for name, found in in_place.items() if name not in done]
+        replaced = [current.identity for current in to_replace.values()]
         # Written first, so that the next attempt recognises the model if this one is killed.
         self.record(sha256=card.sha256, card=card.model_dump_json(), replaced=list(filter(None, replaced)))
         addresses = {name: address for name, (address, _) in done.items()}
@@ -152,6 +159,14 @@ def _recovered_history(home: Home, study: str, destinations: Sequence[Destinatio
             row.reason = " ".join(f"Published {row.learner} as {each}." for each in addresses.values())
             write_rows(home, run_id, Publication, [row])
     return history
+
+
+def _predictions_hash(model: FittedModel, plan: FitPlan) -> str:
+    """Hash the model's training rows, and its predictions for the newest of them."""
+    rows = plan.table.only(plan.rows[-_HASHED_ROWS:])
+    predictions = model._predictions_for(rows)
+    outputs = predictions.y_pred if predictions.probabilities is None else predictions.probabilities
+    return digest(plan.rows_hash, hashlib.sha256(outputs.tobytes()).hexdigest())
 
 
 def _card(stored: StoredRun, plan: FitPlan) -> ModelCard:

@@ -90,6 +90,19 @@ def without_untested_period(table: Table, resampling: Resampling) -> Table:
     return table if waiting is None else table.only(times_of(table) < waiting.start)
 
 
+def without_newest_gap(table: Table, resampling: Resampling, newest_time: int) -> Table:
+    """Drop the rows within `gap` of the present, as each split does before its test rows.
+
+    Their labels may not be final. `newest_time` is that of the newest row, with or without a label.
+    """
+    if not resampling.gap:
+        return table
+    times = times_of(table)
+    if resampling.gap_seconds is not None:
+        return table.only(times <= newest_time - round(resampling.gap_seconds * 1e6))
+    return table.only(times < np.sort(times)[-int(resampling.gap)])
+
+
 def _first_tested(times: Ints, resampling: Resampling) -> int | None:
     """`test_after` lapses while no row is newer. The fitted models that it protects then have no jobs."""
     first = resampling.first_tested

@@ -97,3 +97,12 @@ def test_mlflows_request_handler_changes_no_cell(model, tmp_path, monkeypatch):
     with pytest.raises(mlflow.MlflowException):
         ask({"dataframe_records": blank})
     assert len(ask({"dataframe_records": blank, "params": {"force": True}})) == 20
+
+
+def test_a_batch_with_more_missing_values_or_equal_rows_gets_a_warning(model):
+    with pytest.warns(UserWarning, match="is empty in 3[34]% of the rows"):
+        model.predict(
+            FLATS.mask((np.arange(len(FLATS)) % 3 == 0)[:, None] & (FLATS.columns == FLATS.columns[0]))
+        )
+    with pytest.warns(UserWarning, match="Each column has one value in all 20 rows"):
+        model.predict(FLATS.iloc[[0] * 20])

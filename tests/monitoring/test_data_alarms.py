@@ -222,3 +222,31 @@ def test_dates_far_beyond_the_rest(later, is_far):
         [np.array(["1970-01-01", "NaT"], "M8[us]"), orders(70)["day"].to_numpy(), np.array(later, "M8[us]")]
     )
     assert is_far_beyond(moments).tolist() == [False] * 2102 + [is_far] * len(later)
+
+
+def test_labels_that_are_overwritten_in_an_undated_table_raise_an_alarm():
+    frame = orders(70)
+    frame["cost"] = frame["cost"].to_numpy()[::-1]
+    assert [(each.kind, each.feature) for each in alarms_after(frame, UNDATED)] == [
+        ("rows_overwritten", "cost")
+    ]
+
+
+def test_late_labels_that_stop_for_good_raise_an_alarm():
+    def labelled_until(day, days):
+        return changed(orders(days), range(day, days), "cost", lambda cost: np.nan)
+
+    reference = read(labelled_until(63, 70))
+    assert kinds(reference, read(labelled_until(84, 91), previous=reference)) == []
+    assert kinds(reference, read(labelled_until(63, 91), previous=reference)) == [("blank", "cost")]
+
+
+def test_quiet_weekends_are_no_alarm_in_daily_periods():
+    daily = STUDY.model_copy(update={"resampling": Resampling(kind="time", column="day", period="1d")})
+
+    def with_quiet_weekends(days):
+        frame = pd.concat([orders(days, seed) for seed in range(5)])
+        return frame[(frame.index // 30 % 7 < 5) | (frame.index % 30 < 6)].sort_index()
+
+    reference = read(with_quiet_weekends(67), daily)
+    assert ("few_rows", None) not in kinds(reference, read(with_quiet_weekends(71), daily, reference))

@@ -238,3 +238,55 @@ def test_a_study_that_extends_another_does_not_replace_its_model(tmp_path):
     base = write_study(tmp_path, publish={"path": "m.model"})
     (tmp_path / "trial.yaml").write_text(f"extends: {base.name}\n")
     assert load_study(tmp_path / "trial.yaml").study.publish is None
+
+
+def test_labels_within_the_gap_are_neither_judged_nor_trained_on(weekly):
+    def known_after_a_week(days):
+        frame = deliveries(days)
+        frame.loc[(frame.index >= days - 3) & (frame["minutes"] > 55), "minutes"] = None
+        return frame
+
+    weekly.settings["resampling"] |= {"gap": "7d"}
+    for days in (49, 56):
+        assert weekly.run(known_after_a_week(days)).published
+        assert weekly.card["rows"] == 420
+        assert abs(load_model(weekly.model).predict(deliveries(100, seed=5)).mean() - 60) < 1
+
+
+def test_a_renamed_learner_keeps_its_score_alarm(weekly):
+    weekly.run(deliveries(42))
+    frame = deliveries(49)
+    last = frame.index >= 42
+    frame.loc[last, "minutes"] += np.random.default_rng(0).normal(0, 2.5, last.sum())
+    assert weekly.run(frame).outcome == "alarm"
+    assert weekly.run(learners=[RIDGE | {"name": "linear"}]).outcome == "alarm"
+    weekly.accept()
+    assert weekly.run().outcome != "alarm"
+
+
+def test_a_rolled_back_model_does_not_return_under_another_seed(weekly):
+    weekly.run(deliveries(42))
+    weekly.run(deliveries(49))
+    weekly.roll_back()
+    assert weekly.run(seed=2).outcome == "rolled_back"
+
+
+def test_another_pipeline_by_another_metric_waits_for_acceptance(weekly):
+    weekly.run(deliveries(42))
+    shrunk = RIDGE | {"name": "shrunk", "params": {"alpha": 200}}
+    assert weekly.run(learners=[shrunk], metric="mae").outcome == "worse_than_current"
+
+
+def test_another_studys_model_is_not_replaced(weekly):
+    weekly.run(deliveries(42))
+    with pytest.raises(bench.InputError, match="the model that study eta publishes"):
+        weekly.run(deliveries(49), name="other")
+
+
+def test_fit_warns_of_an_open_data_alarm(weekly):
+    weekly.run(deliveries(42))
+    frame = deliveries(49)
+    frame.loc[frame.index >= 42, "rain"] = None
+    weekly.run(frame)
+    with pytest.warns(UserWarning, match="An alarm about the data is open.*'rain'"):
+        bench.fit(weekly.path)
