@@ -1,4 +1,4 @@
-"""Copied rows. A learner that is tested on a copy of a training row is rewarded for its memory.
+"""Duplicate rows. A learner that is tested on a copy of a training row is rewarded for its memory.
 
 Rows are compared by 64-bit hashes: among ten million rows, two differing ones share a hash once in
 some 400,000 tables.
@@ -29,37 +29,37 @@ _SAMPLED_COLUMNS = 100
 def with_duplicates_handled(
     table: Table, asked: Duplicates, diagnostics: Diagnostics
 ) -> tuple[Table, int, Duplicates]:
-    """The table, how many of its rows repeated an earlier one, and what was done with them."""
-    copies = _Copies(table)
-    count = int(copies.repeats.sum())
-    found = f"{count:,} of {len(table.target):,} rows are copies of other rows"
-    done = ("group" if copies.flatter_scores() else "keep") if asked == "auto" else asked
+    """Group or drop duplicate rows. Return the table, their number, and what was done with them."""
+    duplicates = _Duplicates(table)
+    count = int(duplicates.repeats.sum())
+    finding = f"{count:,} of {len(table.target):,} rows are duplicates of other rows"
+    done = ("group" if duplicates.inflate_scores() else "keep") if asked == "auto" else asked
     if done == "drop" and count:
-        table = table.only(~copies.repeats)
-        diagnostics.format.append(f"{found}, and were left out.")
-    elif done == "group" and (groups := copies.groups()) is not None:
+        table = table.only(~duplicates.repeats)
+        diagnostics.format.append(f"{finding}, and were left out.")
+    elif done == "group" and (groups := duplicates.groups()) is not None:
         table = replace(table, set_aside=table.set_aside | {DUPLICATES: groups})
         kept = "Rows with the same features stay on one side of every split"
         if asked == "auto":
             diagnostics.notes.append(
-                f"{found}, more than chance gives. {kept}; `duplicates: keep` parts them."
+                f"{finding}, more than chance gives. {kept}; `duplicates: keep` parts them."
             )
         else:
-            diagnostics.format.append(f"{found}. {kept}.")
-    elif asked == "keep" and copies.flatter_scores():
+            diagnostics.format.append(f"{finding}. {kept}.")
+    elif asked == "keep" and duplicates.inflate_scores():
         diagnostics.warnings.append(
-            f"{found}. Under `duplicates: keep`, learners are tested on rows that they were trained on, "
-            "which flatters those that memorise."
+            f"{finding}. Under `duplicates: keep`, learners are tested on rows that they were trained on, "
+            "which favours those that overfit."
         )
     return table, count, done
 
 
-class _Copies:
+class _Duplicates:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._features = np.zeros(len(table.target), np.uint64)
-        for place, column in enumerate(table.values.T):
-            self._features += cell_hashes(column, place)
+        for position, column in enumerate(table.values.T):
+            self._features += cell_hashes(column, position)
         # The same values at another time are another event.
         if TIME in table.set_aside:
             self._features += cell_hashes(table.set_aside[TIME], -2)
@@ -73,7 +73,7 @@ class _Copies:
             return None
         return np.asarray(np.argsort(np.argsort(firsts))[groups], dtype=np.int64)
 
-    def flatter_scores(self) -> bool:
+    def inflate_scores(self) -> bool:
         """Whether there are many, splits can part them, and they are no natural feature of the table."""
         strata = self._table.strata
         copied = np.bincount(strata, weights=self.repeats)
@@ -88,7 +88,7 @@ class _Copies:
         )
 
     def _are_natural(self) -> bool:
-        """Where rows are equal by chance, rows that differ in just one column are common too.
+        """Test whether rows are equal by chance, in which case near-duplicates are common too.
 
         Take the pairs of rows that agree in all columns but perhaps one. By chance they agree in that one
         about as often as any two rows do. Copying makes them agree far more often.
@@ -98,8 +98,8 @@ class _Copies:
         whole, pairs = self._features[rows], len(rows) * (len(rows) - 1) / 2
         equal_pairs = _equal_pairs(whole)
         observed = expected = 0.0
-        for place in random.permutation(values.shape[1])[:_SAMPLED_COLUMNS].tolist():
-            column = cell_hashes(values[rows, place], place)
+        for position in random.permutation(values.shape[1])[:_SAMPLED_COLUMNS].tolist():
+            column = cell_hashes(values[rows, position], position)
             chance = _equal_pairs(column) / pairs
             near_pairs = _equal_pairs(whole - column) - equal_pairs
             # The two sides of a Mantel-Haenszel odds ratio, pooled over the columns.

@@ -33,7 +33,7 @@ class DatasetSummary(BaseModel):
     # The names of the target's column, and of the column of row weights.
     target: str = ""
     weights: str | None = None
-    # Of a target that holds amounts.
+    # Of a continuous target.
     target_range: tuple[float, float] | None = None
     target_mean: float | None = None
     target_sd: float | None = None
@@ -155,11 +155,11 @@ class DatasetSummary(BaseModel):
     def require_codable(self) -> None:
         if self.is_codable:
             return
-        mend, name = "Use fewer rows or columns", self.widest_column
+        hint, name = "Use fewer rows or columns", self.widest_column
         if self.widest_column_levels > max(1, self.coded_width / 100):
-            mend = f"Column {name!r} alone has {self.widest_column_levels:,} levels: set `drop: [{name}]`"
+            hint = f"Column {name!r} alone has {self.widest_column_levels:,} levels: set `drop: [{name}]`"
         raise InputError(
             f"{self.name} has {self.rows:,} rows and, after one-hot coding, {self.coded_width:,} columns. "
-            f"The limits are {limits.CODED_WIDTH:,} columns and {limits.CODED_CELLS:,} cells. {mend}, or use "
+            f"The limits are {limits.CODED_WIDTH:,} columns and {limits.CODED_CELLS:,} cells. {hint}, or use "
             "only learners with `input: frame`."
         )

@@ -35,7 +35,7 @@ class Table:
     schema: Schema
     # Per column, the sorted levels of a category, or None for numbers.
     levels: tuple[tuple[str, ...] | None, ...]
-    # Per row, an index into the sorted `classes`. Without classes, the amount to predict as a float.
+    # Per row, an index into the sorted `classes`. Without classes, the number to predict as a float.
     target: Array
     classes: tuple[str, ...]
     # What splits are made from, and no features: per row, the rank of its fold, group or time, from 0.

@@ -39,60 +39,58 @@ class Target:
     could_be_either: bool = False
 
 
-def find_target(cells: RawTable, reading: ReadOptions, taken: set[int], diagnostics: Diagnostics) -> int:
+def find_target(raw: RawTable, options: ReadOptions, taken: set[int], diagnostics: Diagnostics) -> int:
     """The target's position. Unless it is named, the columns in `taken` are out of the question."""
-    if reading.target is not None:
-        return cells.find_one(reading.target, "target")
-    if declared := sorted(cells.targets - taken):
+    if options.target is not None:
+        return raw.find_one(options.target, "target")
+    if declared := sorted(raw.targets - taken):
         if len(declared) > 1:
-            names = quoted([cells.names[index] for index in declared])
+            names = quoted([raw.names[index] for index in declared])
             raise InputError(
-                f"{cells.origin} declares the targets {names}. Set `target`, and `drop` the others."
+                f"{raw.origin} declares the targets {names}. Set `target`, and `drop` the others."
             )
         return declared[0]
-    free = [index for index in range(len(cells.names)) if index not in taken | cells.ignored]
+    free = [index for index in range(len(raw.names)) if index not in taken | raw.ignored]
     if not free:
-        raise InputError(f"{cells.origin}: no column is left for the target. Shorten `drop`.")
-    usual = [index for index in free if normalise_name(cells.names[index]) in _USUAL_NAMES]
+        raise InputError(f"{raw.origin}: no column is left for the target. Shorten `drop`.")
+    usual = [index for index in free if normalise_name(raw.names[index]) in _USUAL_NAMES]
     if len(usual) == 1:
         return usual[0]
     diagnostics.notes.append(
-        f"The last column, {cells.names[free[-1]]!r}, is taken as the target. Set `target` to be sure."
+        f"The last column, {raw.names[free[-1]]!r}, is taken as the target. Set `target` to be sure."
     )
     return free[-1]
 
 
 def read_target(
-    cells: RawTable, position: int, reading: ReadOptions, leaning: TaskName | None, diagnostics: Diagnostics
+    raw: RawTable, position: int, options: ReadOptions, leaning: TaskName | None, diagnostics: Diagnostics
 ) -> Target:
     """`leaning` is the task that the study's metric and learners are for, if they tell."""
-    column = RawColumn.of(cells.names[position], cells.columns[position], reading.missing).as_labels
-    is_nominal = reading.classes or position in cells.nominal | cells.find_all(
-        reading.categorical, "categorical"
-    )
-    task = reading.task or ("classification" if is_nominal else None)
+    column = RawColumn.of(raw.names[position], raw.columns[position], options.missing).as_labels
+    is_nominal = options.classes or position in raw.nominal | raw.find_all(options.categorical, "categorical")
+    task = options.task or ("classification" if is_nominal else None)
     could_be_either = False
     if task is None:
-        task, could_be_either = _infer_task(column, cells, leaning, diagnostics)
+        task, could_be_either = _infer_task(column, raw, leaning, diagnostics)
     if task == "regression":
         column = column.among_numbers
     unlabelled = column.codes < 0
     if unlabelled.any():
-        lines = f"{cells.unit} {quoted(cells.lines[unlabelled].tolist())}"
+        lines = f"{raw.unit} {quoted(raw.lines[unlabelled].tolist())}"
         diagnostics.notes.append(
             f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
-            f"{f'first {cells.location(int(unlabelled.argmax()))}' if cells.parts else lines}."
+            f"{f'first {raw.location(int(unlabelled.argmax()))}' if raw.parts else lines}."
         )
     if task == "regression":
         if len(column.distinct) < 2:
-            raise InputError(f"{cells.origin}: the target {column.name!r} never varies. Check `target`.")
+            raise InputError(f"{raw.origin}: the target {column.name!r} never varies. Check `target`.")
         return Target(~unlabelled, unlabelled, could_be_either=could_be_either)
-    labels = _gather(column, cells, reading, diagnostics) if reading.classes else _merge(column, diagnostics)
+    labels = _gather(column, raw, options, diagnostics) if options.classes else _merge(column, diagnostics)
     ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
         found = f"only the class {quoted(list(ranks))}" if ranks else "no labels"
         raise InputError(
-            f"{cells.origin}: the target {column.name!r} has {found}, and classifying takes two or more. "
+            f"{raw.origin}: the target {column.name!r} has {found}, and classifying takes two or more. "
             "Check `target`."
         )
     codes = np.array([*(-1 if label is None else ranks[label] for label in labels), -1])[column.codes]
@@ -102,7 +100,7 @@ def read_target(
 
 
 def _infer_task(
-    column: RawColumn, cells: RawTable, leaning: TaskName | None, diagnostics: Diagnostics
+    column: RawColumn, raw: RawTable, leaning: TaskName | None, diagnostics: Diagnostics
 ) -> tuple[TaskName, bool]:
     """The task, and whether the other one would do as well."""
     count, rows, is_number = len(column.distinct), int(column.counts.sum()), column.parsed.is_number
@@ -111,7 +109,7 @@ def _infer_task(
     if not count or is_number.mean() <= 0.9 or are_codes:
         if is_scattered:
             raise InputError(
-                f"{cells.origin}: the target {column.name!r} has {count:,} distinct labels in {rows:,} rows, "
+                f"{raw.origin}: the target {column.name!r} has {count:,} distinct labels in {rows:,} rows, "
                 "like an id or free text. Choose another `target`, or set `task: classification` if they "
                 "really are classes."
             )
@@ -146,20 +144,20 @@ def _merge(column: RawColumn, diagnostics: Diagnostics) -> list[str | None]:
 
 
 def _gather(
-    column: RawColumn, cells: RawTable, reading: ReadOptions, diagnostics: Diagnostics
+    column: RawColumn, raw: RawTable, options: ReadOptions, diagnostics: Diagnostics
 ) -> list[str | None]:
     labels = column.texts
     class_of: dict[str, str] = {}
-    for name, gathered in reading.classes.items():
+    for name, gathered in options.classes.items():
         for typed in gathered:
             # +1 may find the label 1, and true the label TRUE, but 2.10 is never 2.1.
             label = typed
             if re.fullmatch(r"(?i)\+\d+|true|false", typed):
                 label = find_label(typed, labels) or typed
             if label not in labels:
-                raise InputError(f"{cells.origin}: classes: {name}: {unknown_name('label', typed, labels)}")
+                raise InputError(f"{raw.origin}: classes: {name}: {unknown_name('label', typed, labels)}")
             if class_of.setdefault(label, name) != name:
-                raise InputError(f"{cells.origin}: classes: the label {label!r} is in two classes.")
+                raise InputError(f"{raw.origin}: classes: the label {label!r} is in two classes.")
     # A spelling that is not listed goes with the one that is.
     usual = usual_spellings(labels, [label in class_of for label in labels])
     class_of = {label: class_of[usual[label]] for label in usual if usual[label] in class_of} | class_of

@@ -15,52 +15,52 @@ from bench._methods.features import RARE, Coding, Features
 
 # A pandas.DataFrame. pandas is imported only by the jobs that need it.
 Frame = Any
-_NUMBERS, _TRUTHS, _TIMES = "iuf", "b", "Mm"
+_NUMBERS, _BOOLEANS, _TIMES = "iuf", "b", "Mm"
 _MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """It gives one of four forms.
+    """Converts rows to one of four forms.
 
     table   The table's own rows, for a learner that encodes them in the form `native`.
-    matrix  Features, with gaps filled. Every column that does not hold numbers is a category.
+    matrix  Features, with missing values imputed. Every column that does not hold numbers is a category.
     frame   The frame itself. A category has the levels of training, followed by any others.
-    native  One array of rows by columns for boosted trees, with gaps as NaN and dates as days. A category is
-            its level's number, and has one more for gaps and for levels that are unseen or too rare.
+    native  One array of rows by columns for boosted trees, with dates as days. A category is its level's
+            number, and has one more for missing values and for levels that are unseen or too rare.
     """
 
     form: Literal["table", "matrix", "frame", "native"]
-    #: The frame's columns, or None for an encoder that takes a table's cells.
+    #: The frame's columns, or None for an encoder that takes a table's values.
     columns: list[Any] | None
-    #: By the place of a category's column: its levels. They are a pandas index, or in the form `native` a
+    #: By the position of a category's column: its levels. They are a pandas index, or in the form `native` a
     #: list.
     levels: dict[int, Any]
     coding: Coding | None = None
 
     @classmethod
-    def of_cells(cls, cells: Floats, is_categorical: Bools, max_levels: int | None = None) -> Encoder:
-        return cls("matrix", None, {}, Coding.learn(cells, is_categorical, max_levels))
+    def of_values(cls, values: Floats, is_categorical: Bools, max_levels: int | None = None) -> Encoder:
+        return cls("matrix", None, {}, Coding.learn(values, is_categorical, max_levels))
 
     @classmethod
     def to_matrix(cls, frame: Frame, max_levels: int | None = None) -> Encoder:
         import pandas as pd
 
         levels = {
-            place: pd.Index(sorted(frame.iloc[:, place].dropna().astype("str").unique()), dtype="str")
-            for place, dtype in enumerate(frame.dtypes)
+            position: pd.Index(sorted(frame.iloc[:, position].dropna().astype("str").unique()), dtype="str")
+            for position, dtype in enumerate(frame.dtypes)
             if dtype.kind not in _NUMBERS
         }
-        cells = cls("matrix", list(frame.columns), levels)._cells(frame)
+        values = cls("matrix", list(frame.columns), levels)._as_values(frame)
         is_categorical = np.isin(np.arange(frame.shape[1]), list(levels))
-        return cls("matrix", list(frame.columns), levels, Coding.learn(cells, is_categorical, max_levels))
+        return cls("matrix", list(frame.columns), levels, Coding.learn(values, is_categorical, max_levels))
 
     @classmethod
     def to_frame(cls, frame: Frame) -> Encoder:
         """Keeps the levels of test rows out of the dtypes that a learner is fitted on."""
         levels = {
-            place: frame.iloc[:, place].cat.remove_unused_categories().cat.categories
-            for place, dtype in enumerate(frame.dtypes)
+            position: frame.iloc[:, position].cat.remove_unused_categories().cat.categories
+            for position, dtype in enumerate(frame.dtypes)
             if dtype.name == "category"
         }
         return cls("frame", list(frame.columns), levels)
@@ -68,7 +68,9 @@ class Encoder:
     @classmethod
     def to_native(cls, data: TableRows | Frame | Features, max_levels: int | None) -> Encoder:
         columns = enumerate(_tree_columns(data))
-        levels = {at: _frequent_levels(each, max_levels) for at, each in columns if each.levels is not None}
+        levels = {
+            index: _frequent_levels(each, max_levels) for index, each in columns if each.levels is not None
+        }
         return cls("native", None, levels)
 
     def apply(self, rows: Any) -> Any:
@@ -77,7 +79,7 @@ class Encoder:
         if self.form == "native":
             return self._native(_tree_columns(rows))
         assert self.coding is not None
-        return self.coding.apply(rows if self.columns is None else self._cells(rows))
+        return self.coding.apply(rows if self.columns is None else self._as_values(rows))
 
     @property
     def categories(self) -> list[int]:
@@ -85,7 +87,7 @@ class Encoder:
 
     @property
     def variables(self) -> Ints:
-        """The places of the columns that a matrix keeps."""
+        """The positions of the columns that a matrix keeps."""
         assert self.coding is not None
         return self.coding.variables
 
@@ -93,24 +95,26 @@ class Encoder:
     def names(self) -> list[Any]:
         """The column behind each variable of a matrix."""
         assert self.columns is not None
-        return [self.columns[place] for place in self.variables]
+        return [self.columns[position] for position in self.variables]
 
     @property
     def numeric_names(self) -> list[Any]:
         return [
-            name for name, place in zip(self.names, self.variables, strict=True) if place not in self.levels
+            name
+            for name, position in zip(self.names, self.variables, strict=True)
+            if position not in self.levels
         ]
 
     @property
     def one_hot_names(self) -> list[str]:
         assert self.coding is not None
         names = []
-        for name, place, seen in zip(self.names, self.variables, self.coding.seen_levels, strict=True):
+        for name, position, seen in zip(self.names, self.variables, self.coding.seen_levels, strict=True):
             if seen is None:
                 names.append(str(name))
             else:
                 others = {np.inf: "nan", RARE: "rare"}
-                names += [f"{name}_{others.get(code) or self.levels[place][int(code)]}" for code in seen]
+                names += [f"{name}_{others.get(code) or self.levels[position][int(code)]}" for code in seen]
         return names
 
     def _native(self, columns: list[TreeColumn]) -> Floats:
@@ -120,35 +124,39 @@ class Encoder:
             # Only the levels that these rows have are looked up, and a missing value as the index -1.
             used, rows = np.unique(np.fmax(column.values, -1).astype(np.int64), return_inverse=True)
             levels = column.levels or ()
-            found = [len(codes) if at < 0 else codes.get(levels[at], len(codes)) for at in used.tolist()]
+            found = [
+                len(codes) if index < 0 else codes.get(levels[index], len(codes)) for index in used.tolist()
+            ]
             values[:, position] = np.array(found, np.float64)[rows]
         return np.ascontiguousarray(values)
 
     @cached_property
     def _level_codes(self) -> dict[int, dict[Any, int]]:
-        return {at: {level: code for code, level in enumerate(each)} for at, each in self.levels.items()}
+        return {
+            index: {level: code for code, level in enumerate(each)} for index, each in self.levels.items()
+        }
 
     def _with_levels(self, frame: Frame) -> Frame:
         frame = frame.reset_index(drop=True)
-        for place, seen in self.levels.items():
-            dtype = frame.dtypes.iloc[place]
+        for position, seen in self.levels.items():
+            dtype = frame.dtypes.iloc[position]
             # The usual case, in which pandas would take longer than a small fit to change nothing.
             if dtype.name == "category" and dtype.categories.equals(seen):
                 continue
-            column = frame.iloc[:, place].astype("category").cat.remove_unused_categories()
+            column = frame.iloc[:, position].astype("category").cat.remove_unused_categories()
             unseen = column.cat.categories.difference(seen)
-            frame.isetitem(place, column.cat.set_categories(seen.append(unseen) if len(unseen) else seen))
+            frame.isetitem(position, column.cat.set_categories(seen.append(unseen) if len(unseen) else seen))
         return frame
 
-    def _cells(self, frame: Frame) -> Floats:
+    def _as_values(self, frame: Frame) -> Floats:
         """Convert a frame to rows by columns, where a missing value is NaN and an unseen level -1."""
-        cells = np.empty(frame.shape)
+        values = np.empty(frame.shape)
         numbers = [position for position in range(frame.shape[1]) if position not in self.levels]
         for position, levels in self.levels.items():
             column = frame.iloc[:, position]
-            cells[:, position] = np.where(column.isna(), np.nan, levels.get_indexer(column.astype("str")))
-        cells[:, numbers] = frame.iloc[:, numbers].to_numpy(np.float64, na_value=np.nan)
-        return cells
+            values[:, position] = np.where(column.isna(), np.nan, levels.get_indexer(column.astype("str")))
+        values[:, numbers] = frame.iloc[:, numbers].to_numpy(np.float64, na_value=np.nan)
+        return values
 
 
 def _tree_columns(data: TableRows | Frame | Features) -> list[TreeColumn]:
@@ -166,7 +174,7 @@ def _tree_column(column: Any) -> TreeColumn:
     if kind in _TIMES:
         days = np.asarray(column.dt.as_unit("us").array.astype("int64")) / _MICROSECONDS_A_DAY
         return TreeColumn(np.where(column.isna(), np.nan, days))
-    if kind in _NUMBERS + _TRUTHS:
+    if kind in _NUMBERS + _BOOLEANS:
         return TreeColumn(column.to_numpy(np.float64, na_value=np.nan))
     is_category = column.dtype.name == "category"
     categorical = (column if is_category else column.astype("category")).array
@@ -180,7 +188,7 @@ def _frequent_levels(column: TreeColumn, max_levels: int | None) -> list[Any]:
     known = column.values[~np.isnan(column.values)].astype(np.int64)
     rows = np.bincount(known, minlength=len(column.levels))[order]
     kept = np.argsort(-rows, kind="stable")[: None if max_levels is None else max_levels - 1]
-    return [column.levels[at] for at in order[np.sort(kept[rows[kept] >= column.min_rows])].tolist()]
+    return [column.levels[index] for index in order[np.sort(kept[rows[kept] >= column.min_rows])].tolist()]
 
 
 def as_frame(output: Any, names: Any = None) -> Frame:
@@ -190,5 +198,5 @@ def as_frame(output: Any, names: Any = None) -> Frame:
     if isinstance(output, pd.DataFrame):
         return output.reset_index(drop=True)
     values = output.toarray() if hasattr(output, "toarray") else np.asarray(output)
-    names = [f"x{place}" for place in range(values.shape[1])] if names is None else list(names)
+    names = [f"x{position}" for position in range(values.shape[1])] if names is None else list(names)
     return pd.DataFrame(values, columns=names).infer_objects()

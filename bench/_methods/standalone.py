@@ -28,7 +28,7 @@ class InputCoding:
     ) -> tuple[InputCoding, Features]:
         has_categories = hasattr(X, "iloc") and any(dtype.kind not in "iuf" for dtype in X.dtypes)
         X = _checked(estimator, X, has_categories=has_categories, reset=True)
-        encoder = Encoder.to_matrix(X) if has_categories else Encoder.of_cells(X, np.zeros(X.shape[1], bool))
+        encoder = Encoder.to_matrix(X) if has_categories else Encoder.of_values(X, np.zeros(X.shape[1], bool))
         if one_hot_levels is not None and not has_categories and _is_one_hot(X, one_hot_levels):
             return cls(encoder, one_hot_levels), Features.from_matrix(X, one_hot_levels)
         return cls(encoder), encoder.apply(X)

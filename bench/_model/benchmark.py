@@ -89,17 +89,17 @@ def candidates_of(
 def leader_among(
     benchmark: Benchmark | None, keys: dict[PipelineName, list[str]], resolved: Resolved, study: str
 ) -> PipelineName:
-    mend = "Run the study first, or name the learner and the variant."
+    hint = "Run the study first, or name the learner and the variant."
     if benchmark is None:
-        raise InputError(f"Study {study} has no leader, as it has no finished run. {mend}")
+        raise InputError(f"Study {study} has no leader, as it has no finished run. {hint}")
     is_current = all(
-        benchmark.keys.get(name) in own
-        for name, own in keys.items()
+        benchmark.keys.get(name) in its_keys
+        for name, its_keys in keys.items()
         # A champion that waits for newer rows has no jobs.
         if name != benchmark.choice or name in benchmark.keys
     )
     if not is_current or benchmark.metric not in [each.name for each in resolved.metrics.values()]:
-        raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {mend}")
+        raise InputError(f"Study {study} or its data changed after its last run, so it has no leader. {hint}")
     if benchmark.choice and benchmark.choice not in benchmark.estimates and benchmark.choice in keys:
         return benchmark.choice
     # Where the user has left the choice out, the best of the rest on this data set is taken.
@@ -113,10 +113,10 @@ def leader_among(
     )
     if leader and benchmark.choice is None and keys.keys() == benchmark.keys.keys():
         raise InputError(
-            f"Study {study} recommends nothing, as its last run was narrowed or incomplete. {mend}"
+            f"Study {study} recommends nothing, as its last run was narrowed or incomplete. {hint}"
         )
     if leader is None:
-        raise InputError(f"Study {study} has no leader, as no job on this data set has succeeded. {mend}")
+        raise InputError(f"Study {study} has no leader, as no job on this data set has succeeded. {hint}")
     return leader
 
 
@@ -128,7 +128,10 @@ def estimate_of(
         return None
     estimate = benchmark.estimates[chosen]
     if estimate["failures"]:
-        warn(f"The estimate counts {counted(estimate['failures'], 'failed job')} of {chosen} as guesses.")
+        warn(
+            f"The estimate counts {counted(estimate['failures'], 'failed job')} of {chosen} with the "
+            f"baseline's score."
+        )
     if benchmark.beats_no_skill[chosen] is False:
-        warn(f"The benchmark did not show {chosen} to be better than guessing.")
+        warn(f"The benchmark did not show {chosen} to be better than the baseline.")
     return estimate

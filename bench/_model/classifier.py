@@ -39,7 +39,7 @@ class FittedClassifier(ClassifierMixin, FittedModel):  # type: ignore[misc]
 
         recipe, (codes, labels) = self.recipe, pd.factorize(np.asarray(y).ravel(), sort=True)
         if (codes < 0).any():
-            raise InputError("y needs one label for each row, and no gaps.")
+            raise InputError("y needs one label for each row, and no missing values.")
         texts = [
             number_as_text(label) if isinstance(label, float) else normalise_text(str(label))
             for label in labels.tolist()
@@ -54,26 +54,33 @@ class FittedClassifier(ClassifierMixin, FittedModel):  # type: ignore[misc]
         return self._train(*recipe.with_rows(X, codes.astype(np.int64)), estimate=None)
 
     def predict(self, X: Any) -> Array:
-        places = self._of_frame(X, FittedPipeline.predict)
-        return np.asarray(self._used.labels[places])
+        indices = self._apply_to_frame(X, FittedPipeline.predict)
+        return np.asarray(self._used.labels[indices])
 
     @available_if(lambda model: getattr(model, "_has_output", True))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
-        return self._of_frame(X, FittedPipeline.output)[:, self._used.label_order]
+        return self._apply_to_frame(X, FittedPipeline.output)[:, self._used.label_order]
 
-    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
+    def _output_columns(
+        self, raw_table: RawTable, diagnostics: Diagnostics, options: ReadOptions
+    ) -> dict[str, Array]:
         def both(fitted: FittedPipeline, raw: TableRows) -> Floats:
-            said = fitted.predictions(raw, np.empty(0), None)
-            return np.column_stack([each for each in (said.y_pred, said.probabilities) if each is not None])
+            predictions = fitted.predictions(raw, np.empty(0), None)
+            return np.column_stack(
+                [each for each in (predictions.y_pred, predictions.probabilities) if each is not None]
+            )
 
-        recipe, (places, *probabilities) = self._used, self._of_cells(cells, diagnostics, reading, both).T
-        printed = {"predicted": np.array(recipe.classes, object)[places.astype(np.int64)]}
+        recipe, (indices, *probabilities) = (
+            self._used,
+            self._apply_to_raw(raw_table, diagnostics, options, both).T,
+        )
+        outputs = {"predicted": np.array(recipe.classes, object)[indices.astype(np.int64)]}
         if not probabilities:
             diagnostics.notes.append(
                 f"{recipe.learner} gives no probabilities, so only the predicted classes are printed."
             )
-            return printed
-        return printed | {
-            f"probability_{recipe.classes[place]}": probabilities[place] for place in recipe.label_order
+            return outputs
+        return outputs | {
+            f"probability_{recipe.classes[index]}": probabilities[index] for index in recipe.label_order
         }

@@ -35,7 +35,7 @@ _BATCH_CELLS = 4_000_000
 
 
 class FittedModel(BaseEstimator):  # type: ignore[misc]
-    """It takes a frame with the data set's raw columns, in any order. `bench.fit` makes one.
+    """A fitted pipeline that predicts a frame with the data set's raw columns. `bench.fit` makes one.
 
     Save and load it with `pickle` or `joblib`, and trust such a file as you would code.
     `split` is the number of the study's split whose seeds `fit` uses. With `force`, a batch is predicted
@@ -58,19 +58,21 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         self.split = split
         self.force = force
 
-    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
-        """The columns that `predict` prints."""
+    def _output_columns(
+        self, raw_table: RawTable, diagnostics: Diagnostics, options: ReadOptions
+    ) -> dict[str, Array]:
+        """Predict a file's rows, as the columns that `benchgrid predict` prints."""
         raise NotImplementedError
 
-    def _learn_more(self, context: SplitContext, choices: SearchResult) -> None:
-        """What only a saved model needs, and no job."""
+    def _fit_extras(self, context: SplitContext, choices: SearchResult) -> None:
+        """Fit what only a saved model needs, and no job."""
 
     def _train(self, recipe: Recipe, table: Table, *, estimate: dict[str, Any] | None) -> Self:
         with recipe.context(table, self.split) as context:
             choices = choose(context, recipe.pipeline)
             self._fitted = Fitter(context, recipe.pipeline, choices).fit().finish()
             self._has_output = self._fitted.output(context.raw.take(np.arange(2))) is not None
-            self._learn_more(context, choices)
+            self._fit_extras(context, choices)
         for warning in choices.tuned.warnings:
             warnings.warn(warning, stacklevel=3)
         self._trained_until = None
@@ -87,26 +89,28 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(self.feature_names_in_)
         return self
 
-    def _of_frame(self, X: Any, ask: Callable[[FittedPipeline, TableRows], Any]) -> Array:
+    def _apply_to_frame(self, X: Any, method: Callable[[FittedPipeline, TableRows], Any]) -> Array:
         check_is_fitted(self)
         columns, diagnostics = self._used.columns, Diagnostics()
-        answers = self._of_cells(columns.read_frame(X), diagnostics, AS_IN_TRAINING, ask)
+        results = self._apply_to_raw(columns.read_frame(X), diagnostics, AS_IN_TRAINING, method)
         for warning in dict.fromkeys(diagnostics.warnings):
             warnings.warn(warning, stacklevel=3)
-        return answers
+        return results
 
-    def _of_cells(
+    def _apply_to_raw(
         self,
-        cells: RawTable,
+        raw_table: RawTable,
         diagnostics: Diagnostics,
-        reading: ReadOptions,
-        ask: Callable[[FittedPipeline, TableRows], Any],
+        options: ReadOptions,
+        method: Callable[[FittedPipeline, TableRows], Any],
     ) -> Array:
-        """What `ask` says of each row, in order."""
+        """Read the rows in batches, and apply a method of the pipeline to each."""
         columns = self._used.columns
         width = sum(len(levels or ()) or 1 for levels in columns.levels) + len(self._used.classes)
         size = max(_BATCH_CELLS // width, 200)
-        return self._of_tables(columns.batches(cells, diagnostics, reading, size, force=self.force), ask)
+        return self._apply_to_tables(
+            columns.batches(raw_table, diagnostics, options, size, force=self.force), method
+        )
 
     def _predictions_for(self, table: Table) -> Predictions:
         """Predict rows of the table that it was fitted on, as a job predicts its test rows."""
@@ -114,14 +118,16 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
             rows = TableRows(replace(table, schema=self._used.columns.schema))
             return self._fitted.predictions(rows, table.target, table.weights)
 
-    def _of_tables(self, tables: Iterable[Table], ask: Callable[[FittedPipeline, TableRows], Any]) -> Array:
-        answers = []
+    def _apply_to_tables(
+        self, tables: Iterable[Table], method: Callable[[FittedPipeline, TableRows], Any]
+    ) -> Array:
+        results = []
         with self.recipe.code.activated(), config_context(transform_output=self._transform_output):
             for table in tables:
                 rows, parts = zip(*self._by_dtypes(table), strict=True)
-                joined = np.concatenate([ask(self._fitted, TableRows(part)) for part in parts])
-                answers.append(joined[np.argsort(np.concatenate(rows))] if len(parts) > 1 else joined)
-        return np.concatenate(answers)
+                joined = np.concatenate([method(self._fitted, TableRows(part)) for part in parts])
+                results.append(joined[np.argsort(np.concatenate(rows))] if len(parts) > 1 else joined)
+        return np.concatenate(results)
 
     def _by_dtypes(self, table: Table) -> Iterator[tuple[Array, Table]]:
         """Split the table into parts whose frames have the same dtypes, each with its rows' positions.
@@ -151,7 +157,7 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
         return f"{type(self).__name__}({self.recipe!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain values alone, so that any release can read them and say what the content needs."""
+        """Store plain values alone, so that any release can read them and name what is missing."""
         code = self.recipe.code
         versions = {name: _installed(name) for name in ("benchgrid", *self.recipe.pipeline.libraries)}
         return {
@@ -169,9 +175,11 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"The model was written by benchgrid {release}, in a newer format. Install that."
             )
-        here = {name: _installed(name) for name, version in versions.items() if _installed(name) != version}
+        installed = {
+            name: _installed(name) for name, version in versions.items() if _installed(name) != version
+        }
         differences = ", ".join(
-            f"{name} {versions[name]} (here: {own or 'none'})" for name, own in here.items()
+            f"{name} {versions[name]} (here: {version or 'none'})" for name, version in installed.items()
         )
         code = UserCode(state["files"])
         try:
@@ -182,12 +190,12 @@ class FittedModel(BaseEstimator):  # type: ignore[misc]
 
                 self.__dict__.update(upgraded(loads(state["content"], code, stand_in)))
         except Exception as error:
-            mend = (
+            hint = (
                 f" It was fitted with {differences}. Install those, or fit it again." if differences else ""
             )
-            raise InputError(f"The model cannot be loaded: {type(error).__name__}: {error}.{mend}") from error
+            raise InputError(f"The model cannot be loaded: {type(error).__name__}: {error}.{hint}") from error
         # A library that is absent, though the model has loaded, served only to fit it.
-        if any(here.values()):
+        if any(installed.values()):
             warnings.warn(
                 f"The model was fitted with {differences}, and may predict otherwise.", stacklevel=2
             )

@@ -22,7 +22,7 @@ _Finder = Callable[[str, str], Any]
 
 
 def dumps(value: object, code: UserCode) -> bytes:
-    """Classes of `code` go by name, and a notebook's with their code."""
+    """Pickle a value. Classes of `code` go by name, and a notebook's with their code."""
     file = io.BytesIO()
     with code.activated():
         _Pickler(file).dump(value)
@@ -30,7 +30,7 @@ def dumps(value: object, code: UserCode) -> bytes:
 
 
 def loads(content: bytes, code: UserCode, stand_in: _Finder = lambda module, name: None) -> Any:
-    """`stand_in` may give a class for one that has moved."""
+    """Unpickle a value. `stand_in` may give a class for one that has moved."""
     unpickler = _Unpickler(io.BytesIO(content))
     unpickler.code, unpickler.stand_in = code, stand_in
     with code.activated():
@@ -75,7 +75,7 @@ def save_model(model: Any, path: Path) -> None:
 
 
 def load_model(path: Path) -> Any:
-    """Runs whatever code the file holds."""
+    """Load a model file. That runs whatever code it holds."""
     if not path.is_file():
         raise InputError(f"{path}: no such model file. `benchgrid fit STUDY --output MODEL` writes one.")
     if not is_model_file(path):

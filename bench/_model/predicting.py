@@ -26,25 +26,25 @@ _ROWS_AT_ONCE = 10_000
 def predictions_csv(
     model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], say: Say
 ) -> Iterator[str]:
-    """The text in pieces. Every row has been predicted when the first one comes."""
+    """Yield the CSV text in pieces. Every row has been predicted when the first one comes."""
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(f"--set: {unknown_name('key', unknown[0], _SETTINGS)}")
-    reading, diagnostics = validate(ReadOptions, settings, "--set"), Diagnostics()
-    cells = model._used.columns.file_cells(path, reading, diagnostics)
-    kept = [cells.find_one(name, "--keep") for name in keep]
-    printed = model._printed(cells, diagnostics, reading)
+    options, diagnostics = validate(ReadOptions, settings, "--set"), Diagnostics()
+    raw_table = model._used.columns.file_cells(path, options, diagnostics)
+    kept = [raw_table.find_one(name, "--keep") for name in keep]
+    outputs = model._output_columns(raw_table, diagnostics, options)
     for note in dict.fromkeys(diagnostics.notes):
         say(f"Note: {note}")
     for warning in dict.fromkeys(diagnostics.warnings):
         say(f"Warning: {warning}")
-    yield _as_csv([_safe([*(cells.names[place] for place in kept), *printed])])
-    for start in range(0, len(cells.lines), _ROWS_AT_ONCE):
+    yield _as_csv([_escaped([*(raw_table.names[index] for index in kept), *outputs])])
+    for start in range(0, len(raw_table.lines), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        columns = [_safe(cells.columns[place][rows].cast(pa.string()).to_pylist()) for place in kept]
-        for name, values in printed.items():
-            listed, digits = values[rows].tolist(), 7 if name.startswith("probability") else 12
+        columns = [_escaped(raw_table.columns[index][rows].cast(pa.string()).to_pylist()) for index in kept]
+        for name, values in outputs.items():
+            as_list, digits = values[rows].tolist(), 7 if name.startswith("probability") else 12
             columns.append(
-                _safe(listed) if values.dtype == object else [f"{each:.{digits}g}" for each in listed]
+                _escaped(as_list) if values.dtype == object else [f"{each:.{digits}g}" for each in as_list]
             )
         yield _as_csv(zip(*columns, strict=True))
 
@@ -55,8 +55,8 @@ def _as_csv(rows: Iterable[Sequence[str]]) -> str:
     return text.getvalue()
 
 
-def _safe(texts: Sequence[str | None]) -> list[str]:
-    """A spreadsheet must take no label for a formula. The label -1 is a number, and stays one."""
+def _escaped(texts: Sequence[str | None]) -> list[str]:
+    """Escape labels that a spreadsheet would take for formulas. The label -1 is a number, and stays one."""
     filled = [text or "" for text in texts]
     are_numbers = matches(pa.array(filled, pa.string()), PLAIN_NUMBER)
     return [

@@ -25,6 +25,8 @@ from bench._study.user_code import UserCode
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recipe:
+    """All that a model needs to be fitted again, and to read new rows."""
+
     study: str
     definition: str
     dataset: str
@@ -56,7 +58,10 @@ class Recipe:
 
     @contextmanager
     def context(self, table: Table, split: int) -> Iterator[SplitContext]:
-        """All rows, for training. The seeds are that split's, so its training rows give its job's model."""
+        """Set up training on all rows.
+
+        The seeds are that split's, so its training rows give its job's model.
+        """
         rows = all_rows(table, self.resampling)
         with self.code.activated(), threadpool_limits(self.pipeline.cores), _keeping_global_generators():
             yield SplitContext(

@@ -32,11 +32,11 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
         """Tune and fit again by the study's protocol. X needs its group, time and weight columns too."""
         target = np.asarray(y, np.float64).ravel()
         if not np.isfinite(target).all():
-            raise InputError("y needs one number for each row, and no gaps.")
+            raise InputError("y needs one number for each row, and no missing values.")
         return self._train(*self.recipe.with_rows(X, target), estimate=None)
 
     def predict(self, X: Any) -> Floats:
-        return self._of_frame(X, FittedPipeline.predict)
+        return self._apply_to_frame(X, FittedPipeline.predict)
 
     def predict_interval(self, X: Any) -> Floats:
         """For each row a low and a high end, between which 90% of new rows have their true value."""
@@ -50,13 +50,15 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
             np.maximum(np.expm1(ends) if is_log else ends, np.minimum(self._floor, predicted)[:, None])
         )
 
-    def _printed(self, cells: RawTable, diagnostics: Diagnostics, reading: ReadOptions) -> dict[str, Array]:
-        predicted = self._of_cells(cells, diagnostics, reading, FittedPipeline.predict)
+    def _output_columns(
+        self, raw_table: RawTable, diagnostics: Diagnostics, options: ReadOptions
+    ) -> dict[str, Array]:
+        predicted = self._apply_to_raw(raw_table, diagnostics, options, FittedPipeline.predict)
         low, high = self._around(predicted).T
         return {"predicted": predicted, "low": low, "high": high}
 
-    def _learn_more(self, split: SplitContext, choices: SearchResult) -> None:
-        """The intervals, from the same fit's residuals on inner folds. In time, the newest come first."""
+    def _fit_extras(self, split: SplitContext, choices: SearchResult) -> None:
+        """Learn prediction intervals from out-of-fold residuals. In time, the newest folds come first."""
         pipeline, rows, y_pred = self.recipe.pipeline, np.empty(0, np.int64), np.empty(0)
         for train, test in reversed(split.inner_folds(INTERVAL_FOLDS)):
             fitted = Fitter(replace(split, rows=(train, test)), pipeline, choices).fit().finish()
@@ -68,19 +70,19 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
         y_true, weights = split.targets(rows)
         if pipeline.objective == "log":
             y_true, y_pred = np.log1p(y_true), np.log1p(y_pred.clip(0))
-        self._typical_miss = _typical_miss(y_pred, np.abs(y_true - y_pred))
+        self._typical_miss = _error_by_prediction(y_pred, np.abs(y_true - y_pred))
         residuals = (y_true - y_pred) / np.interp(y_pred, *self._typical_miss)
         tail = (1 - _COVERAGE) / 2
         self._margins = np.array([quantile(residuals, share, weights) for share in (tail, 1 - tail)])
-        # An amount that never was negative is not said to be.
+        # A target that never was negative gets no negative interval.
         self._floor = 0.0 if split.table.target.min() >= 0 else -np.inf
 
 
-def _typical_miss(y_pred: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """Points of a curve from a prediction to its usual miss, since large amounts often miss by more."""
+def _error_by_prediction(y_pred: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Tabulate the mean absolute error by prediction, since large values often have larger errors."""
     parts = np.array_split(
         np.argsort(y_pred, kind="stable"), np.clip(len(y_pred) // _ROWS_A_POINT, 1, _MAX_POINTS)
     )
     centres, usual = np.transpose([(y_pred[part].mean(), errors[part].mean()) for part in parts])
-    # A little of the overall miss, so that a stretch without any does not get intervals of no width.
+    # A little of the overall error, so that a range without any does not get intervals of no width.
     return centres, 0.9 * usual + 0.1 * (errors.mean() or 1.0)

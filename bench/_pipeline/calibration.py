@@ -19,7 +19,7 @@ _SLOPES = (0.02, 4.0)
 
 @dataclass(frozen=True)
 class Calibration:
-    """A line on the logarithms of the probabilities. With two classes it keeps the order of the rows."""
+    """Temperature scaling with an offset for each class. With two classes it is Platt scaling."""
 
     floor: float
     slope: float
@@ -57,65 +57,65 @@ class Calibration:
         from scipy.optimize import minimize
 
         assert predictions.probabilities is not None
-        (rows, classes), shares = (
-            predictions.probabilities.shape,
-            predictions.true_counts / predictions.true_counts.sum(),
-        )
+        rows, classes = predictions.probabilities.shape
+        shares = predictions.true_counts / predictions.true_counts.sum()
         weights = (
             np.full(rows, 1 / rows)
             if predictions.weights is None
             else predictions.weights / predictions.weights.sum()
         )
-        rows_worth = 1 / np.square(weights).sum()
-        # As in Platt's method, the labels are not quite certain. Else parted classes would get any slope.
+        effective_rows = 1 / np.square(weights).sum()
+        # As in Platt's method, the labels are not quite certain. Else separable classes would get any slope.
         y_true = (predictions.y_true[:, None] == np.arange(classes)) * (
-            1 - 1 / rows_worth
-        ) + shares / rows_worth
+            1 - 1 / effective_rows
+        ) + shares / effective_rows
         offsets = classes if always or classes == 2 else 0
 
         def fitted(floor: float) -> tuple[float, Calibration]:
-            def at(point: Floats) -> Calibration:
-                return cls(floor, point[0], point[1:] if offsets else np.zeros(classes), shares)
+            def with_parameters(parameters: Floats) -> Calibration:
+                return cls(floor, parameters[0], parameters[1:] if offsets else np.zeros(classes), shares)
 
-            evidence = at(np.ones(1 + offsets))._evidence(np.asarray(predictions.probabilities))
+            log_ratios = with_parameters(np.ones(1 + offsets))._log_ratios(
+                np.asarray(predictions.probabilities)
+            )
 
-            def loss(point: Floats) -> tuple[float, Floats]:
-                probabilities = at(point)._from(evidence)
+            def loss(parameters: Floats) -> tuple[float, Floats]:
+                probabilities = with_parameters(parameters)._probabilities(log_ratios)
                 errors = (probabilities - y_true) * weights[:, None]
-                slopes = np.append((errors * evidence).sum(), errors.sum(axis=0)[:offsets])
-                return -float(weights @ (y_true * np.log(probabilities + 1e-300)).sum(axis=1)), slopes
+                gradient = np.append((errors * log_ratios).sum(), errors.sum(axis=0)[:offsets])
+                return -float(weights @ (y_true * np.log(probabilities + 1e-300)).sum(axis=1)), gradient
 
             bounds = [_SLOPES, *[(None, None)] * offsets]
-            found = minimize(loss, np.eye(1 + offsets)[0], jac=True, method="L-BFGS-B", bounds=bounds)
-            return found.fun, at(found.x)
+            result = minimize(loss, np.eye(1 + offsets)[0], jac=True, method="L-BFGS-B", bounds=bounds)
+            return result.fun, with_parameters(result.x)
 
         def log_loss(probabilities: Any) -> float:
             return -float(weights @ np.log(probabilities[np.arange(rows), predictions.y_true].clip(1e-15)))
 
         best = min(map(fitted, _FLOORS), key=lambda each: each[0])[1]
-        gain = rows_worth * (
+        gain = effective_rows * (
             log_loss(predictions.probabilities) - log_loss(best.apply(predictions.probabilities))
         )
-        return best if always or gain > (1 + max(offsets, 1)) * math.log(rows_worth + 1) / 2 else None
+        return best if always or gain > (1 + max(offsets, 1)) * math.log(effective_rows + 1) / 2 else None
 
     def apply(self, probabilities: Floats) -> Floats:
         if self.classes is None:
-            return self._from(self._evidence(probabilities))
+            return self._probabilities(self._log_ratios(probabilities))
         calibrated, total = probabilities.copy(), probabilities[:, self.classes].sum(axis=1, keepdims=True)
-        calibrated[:, self.classes] = total * self._from(
-            self._evidence(_conditional(probabilities, self.classes))
+        calibrated[:, self.classes] = total * self._probabilities(
+            self._log_ratios(_conditional(probabilities, self.classes))
         )
         return calibrated
 
-    def _evidence(self, probabilities: Floats) -> Floats:
+    def _log_ratios(self, probabilities: Floats) -> Floats:
         # The small term keeps probabilities far below the floor apart.
         logarithms = np.log(probabilities + self.floor / len(self.shares)) + 1e-4 * np.log(
             probabilities + 1e-300
         )
         return np.asarray(logarithms - np.log(self.shares.clip(1e-9)))
 
-    def _from(self, evidence: Floats) -> Floats:
-        return softmax(self.slope * evidence + np.log(self.shares.clip(1e-300)) + self.offsets)
+    def _probabilities(self, log_ratios: Floats) -> Floats:
+        return softmax(self.slope * log_ratios + np.log(self.shares.clip(1e-300)) + self.offsets)
 
 
 def _conditional(probabilities: Floats, classes: Ints) -> Floats:

@@ -25,7 +25,7 @@ from bench._task.base import Predictions, Task
 
 @dataclass
 class FittedPipeline:
-    """It takes raw rows, and answers in the data set's terms."""
+    """An encoder, steps, a model and a decision rule. It predicts raw rows, in the data set's terms."""
 
     task: Task
     #: None for an ensemble, whose members each have their own.
@@ -45,35 +45,44 @@ class FittedPipeline:
         return self.encoder is not None and self.encoder.columns is not None
 
     def finish(self) -> FittedPipeline:
-        """Must come before any answer. It is no part of the training time."""
+        """Complete the fit before any prediction, with the work that does not count as training time."""
         if self.rows is not None:
             self.model._finish(self.rows.data, self.rows.target, len(self.task.trained))
             self.rows = None
         return self
 
     def predict(self, raw: TableRows) -> Array:
-        """This is what `predict_seconds` measures."""
+        """Predict classes or numbers. This is what `predict_seconds` measures."""
         if self.decision.sets_classes:
             return self.decision.classes(np.asarray(self.output(raw)))
         return self.task.decoded(self.model._predict(self._input(raw)))
 
     def output(self, raw: TableRows) -> Floats | None:
+        """Predict calibrated probabilities, or numbers as one column.
+
+        None if the model gives only classes.
+        """
         return self._output(self._input(raw))
 
     def predictions(self, raw: TableRows, y_true: Array, weights: Floats | None) -> Predictions:
+        """Collect all that a metric may need of these rows."""
         data = self._input(raw)
         output, decision = self._output(data), self.decision
         if output is None:
             return Predictions(
                 self.task, y_true, self.task.decoded(self.model._predict(data)), weights=weights
             )
-        found = self.task.predictions(y_true, output, weights)
+        predictions = self.task.predictions(y_true, output, weights)
         if decision.sets_classes:
-            found = found.with_y_pred(decision.classes(output))
+            predictions = predictions.with_y_pred(decision.classes(output))
         elif decision.calibration is not None or type(self.model)._predict is not Model._predict:
-            found = found.with_y_pred(self.task.decoded(self.model._predict(data)))
+            predictions = predictions.with_y_pred(self.task.decoded(self.model._predict(data)))
         values = self.model._decision_values(data)
-        return found if values is None else found.with_decision_values(self.task.decoded_output(values))
+        return (
+            predictions
+            if values is None
+            else predictions.with_decision_values(self.task.decoded_output(values))
+        )
 
     def _input(self, raw: TableRows) -> Any:
         if self.encoder is None:
@@ -87,6 +96,8 @@ class FittedPipeline:
 
 @dataclass
 class _Mixture(Model):
+    """An ensemble's model: the weighted mean of its members' output."""
+
     members: list[tuple[FittedPipeline, float]]
     #: The columns of the members' output that a model gives.
     columns: list[int]
@@ -105,13 +116,11 @@ class Fitter:
         is_auto = pipeline.variant == AUTO and not pipeline.members
         self._steps = pipeline.steps(self._values.pop("variant") if is_auto else pipeline.variant)
         self._learner, self._seeded_as = pipeline.learner(), seeded_as(pipeline)
-        self._raw, self._targets = (
-            prepared_for(pipeline, split.raw.take(split.train_rows)),
-            split.targets(split.train_rows),
-        )
+        self._raw = prepared_for(pipeline, split.raw.take(split.train_rows))
+        self._targets = split.targets(split.train_rows)
 
     def fit(self) -> FittedPipeline:
-        """From the raw training rows, with nothing shared: this is what `train_seconds` measures."""
+        """Fit on the raw training rows, without any cache. This is what `train_seconds` measures."""
         split, pipeline, decision = self._split, self._pipeline, self._choices.decision
         if pipeline.members:
             task, _ = split.task.for_training(self._targets[0])
@@ -133,10 +142,8 @@ class Fitter:
             lambda step: split.context(OUTER_FOLD, step, task, 1, pipeline.objective),
             Scope(),
         )
-        context, rows = (
-            split.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective),
-            steps.rows,
-        )
+        context = split.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective)
+        rows = steps.rows
         model = self._learner.model(learner_part(self._values), context)
         model._fit(rows.data, rows.target, len(task.trained), rows.weights)
         return FittedPipeline(

@@ -29,21 +29,21 @@ _CLOSELY_RELATED = 0.9
 _PIECES = 40
 
 
-class Shuffling(NamedTuple):
-    #: The places of one column, or of closely related ones that were shuffled together.
+class Importance(NamedTuple):
+    #: The positions of one column, or of closely related ones that were shuffled together.
     columns: list[int]
     #: By how much the score gets worse, and its standard error over the test rows.
     value: float | None
     error: float | None
 
 
-def importances(split: SplitContext, fitted: FittedPipeline, metric: Metric) -> list[Shuffling]:
-    """All pipelines of a cell meet the same rows and shuffles."""
+def importances(split: SplitContext, fitted: FittedPipeline, metric: Metric) -> list[Importance]:
+    """Measure permutation importances on the test rows. All pipelines of a split get the same shuffles."""
     table, random = split.table, np.random.default_rng(split.seed(None, "importance"))
     rows = np.sort(random.permutation(split.test_rows)[:_MAX_ROWS])
     repeats = min(_MAX_ROWS // len(rows), _MAX_REPEATS)
     donors = np.concatenate([random.permutation(rows) for _ in range(repeats)])
-    draws = random.integers(len(rows), size=(_BOOTSTRAPS, len(rows)))
+    bootstraps = random.integers(len(rows), size=(_BOOTSTRAPS, len(rows)))
     width = sum(min(len(levels or ()), 1000) or 1 for levels in table.levels) + len(table.classes)
 
     def shuffled(parts: Sequence[list[int]]) -> Predictions:
@@ -55,31 +55,33 @@ def importances(split: SplitContext, fitted: FittedPipeline, metric: Metric) -> 
         return fitted.predictions(raw, *split.targets(taken))
 
     def losses(predictions: Predictions, first: int) -> Floats:
-        """For each repeat, and then for each draw of rows, on which the repeats take turns."""
+        """Score each repeat, and then each bootstrap sample, for which the repeats take turns."""
         starts = first + len(rows) * np.arange(repeats)
-        places = [
+        samples = [
             *(start + np.arange(len(rows)) for start in starts),
-            *(np.resize(starts, len(draws))[:, None] + draws),
+            *(np.resize(starts, len(bootstraps))[:, None] + bootstraps),
         ]
-        return np.array([metric.loss_of(predictions.take(each)) for each in places], np.float64)
+        return np.array([metric.loss_of(predictions.take(each)) for each in samples], np.float64)
 
-    parts = [[place] for place in range(len(table.levels))] + split.shared.get(
+    parts = [[position] for position in range(len(table.levels))] + split.shared.get(
         "related", lambda: related_columns(table)
     )
-    usual, found = losses(shuffled([[]]), 0), []
+    unshuffled, results = losses(shuffled([[]]), 0), []
     at_once = max(_CELLS_AT_ONCE // (width * len(donors)), 1)
     for start in range(0, len(parts), at_once):
         predictions = shuffled(parts[start : start + at_once])
-        for place, columns in enumerate(parts[start : start + at_once]):
-            whole, drawn = np.split(losses(predictions, place * len(donors)) - usual, [repeats])
-            drawn = drawn[~np.isnan(drawn)]
+        for position, columns in enumerate(parts[start : start + at_once]):
+            whole, resampled = np.split(losses(predictions, position * len(donors)) - unshuffled, [repeats])
+            resampled = resampled[~np.isnan(resampled)]
             value = None if np.isnan(whole).any() else float(whole.mean())
-            found.append(Shuffling(columns, value, float(drawn.std(ddof=1)) if len(drawn) > 2 else None))
-    return found
+            results.append(
+                Importance(columns, value, float(resampled.std(ddof=1)) if len(resampled) > 2 else None)
+            )
+    return results
 
 
 def related_columns(table: Table) -> list[list[int]]:
-    """Groups of columns that stand in for each other, so that shuffling one alone shows little.
+    """Find groups of correlated columns, of which shuffling one alone shows little.
 
     Numbers go by the correlation of their ranks. A category is related to a column if each
     all but determines the other.
@@ -94,9 +96,9 @@ def related_columns(table: Table) -> list[list[int]]:
     is_related = (np.abs(scaled.T @ scaled) > _CLOSELY_RELATED * len(sample)) & np.outer(is_number, is_number)
     codes = [np.unique(column, return_inverse=True)[1] for column in ranks.T]
     # With a level for nearly every row, a column would determine any other.
-    few = [place for place, each in enumerate(codes) if 0 < each.max() < len(sample) / 10]
-    entropies = {place: _entropy(codes[place]) for place in few}
-    for first in (place for place in few if not is_number[place]):
+    few = [position for position, each in enumerate(codes) if 0 < each.max() < len(sample) / 10]
+    entropies = {position: _entropy(codes[position]) for position in few}
+    for first in (position for position in few if not is_number[position]):
         for second in few:
             larger, smaller = sorted([entropies[first], entropies[second]], reverse=True)
             if smaller > _CLOSELY_RELATED * larger:
@@ -114,7 +116,7 @@ def _entropy(codes: Ints) -> float:
 def score_with_share(
     split: SplitContext, pipeline: Pipeline, share: float, metric: Metric
 ) -> tuple[int, float | None]:
-    """The number of training rows, and the pipeline's test score if it is tuned and fitted on those.
+    """Compute a point of the learning curve: a number of training rows, and the test score with those.
 
     Smaller shares lie within larger ones. Groups stay whole, and a split by time keeps its newest rows.
     """

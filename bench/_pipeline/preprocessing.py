@@ -25,6 +25,8 @@ from bench._task.base import Task
 
 @dataclass(frozen=True)
 class Training:
+    """Training rows after the encoder, and before any step."""
+
     encoder: Encoder
     # Features, or a frame.
     data: Any
@@ -42,7 +44,7 @@ class Training:
         elif pipeline.reads_frames:
             encoder = Encoder.to_frame(raw.frame)
         else:
-            encoder = Encoder.of_cells(
+            encoder = Encoder.of_values(
                 raw.values,
                 np.array([levels is not None for levels in raw.table.levels]),
                 None if pipeline.takes_sparse else MAX_LEVELS,
@@ -88,13 +90,16 @@ def preprocess(
     context_of: Callable[[str], Context],
     shared: Scope,
 ) -> Preprocessed:
-    """A frame stays one for as long as a later step, or the learner, takes frames."""
+    """Fit the steps in turn.
+
+    A frame stays one for as long as a later step, or the learner, takes frames.
+    """
     rows = Rows(training.data, training.target, shared)
     done: list[StepResult] = []
     weights = training.weights
     inputs = [*(step.input for step in steps.values()), learner_input]
-    for place, (name, step) in enumerate(steps.items()):
-        if _is_frame(rows) and "frame" not in inputs[place:]:
+    for position, (name, step) in enumerate(steps.items()):
+        if _is_frame(rows) and "frame" not in inputs[position:]:
             done.append(coded(rows))
             rows = done[-1].rows
         learn = partial(learn_on_frame, step) if _is_frame(rows) and step.input == "matrix" else step.learn
@@ -110,11 +115,11 @@ def preprocess(
 
 
 def _weights_after(step: StepResult, target: Array, weights: Floats) -> Floats:
-    """A row keeps its weight. One that a sampler made up has the mean weight of its class."""
+    """Carry row weights through a step. A synthetic row gets the mean weight of its class."""
     if step.origins is None and np.array_equal(step.rows.target, target):
         return weights
-    classes, places = np.unique(target, return_inverse=True)
-    of_class = (np.bincount(places, weights) / np.bincount(places))[
+    classes, class_of_row = np.unique(target, return_inverse=True)
+    of_class = (np.bincount(class_of_row, weights) / np.bincount(class_of_row))[
         np.searchsorted(classes, step.rows.target)
     ]
     return of_class if step.origins is None else np.where(step.origins >= 0, weights[step.origins], of_class)

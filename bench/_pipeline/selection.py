@@ -19,8 +19,8 @@ from bench._study.protocol import Pipeline
 from bench._task.base import Predictions
 
 _ROUNDS = 40
-# The rounds that the even mix counts for, at this many training rows. With more rows it counts less.
-_EVEN_ROUNDS, _AT_ROWS = 10, 1000
+# The pseudo-count of a uniform prior on an ensemble's weights, at so many rows. It falls with their root.
+_PRIOR_ROUNDS, _PRIOR_AT_ROWS = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class SearchResult:
 
 
 def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) -> SearchResult:
+    """Run a pipeline's nested cross-validation. `as_member` keeps the out-of-fold output for an ensemble."""
     if pipeline.members:
         chosen: dict[str, SearchResult | str] = {}
         for name, member in pipeline.members.items():
@@ -47,11 +48,11 @@ def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) 
         raise ValueError(reason)
     if not (pipeline.is_tuned or pipeline.decides or as_member):
         return SearchResult(Tuned())
-    # The search tries bad points on purpose, so only the final fit's warnings mean anything.
+    # The search tries bad settings on purpose, so only the final fit's warnings mean anything.
     with warnings.catch_warnings(action="ignore"):
         search = NestedSearch(split, pipeline)
         tuned = search.run() if pipeline.is_tuned else Tuned()
-        return _decided(
+        return _with_decision(
             split,
             pipeline,
             tuned,
@@ -62,17 +63,17 @@ def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) 
 def restore(
     split: SplitContext, pipeline: Pipeline, chosen: dict[str, Any], out_of_fold: Floats | None
 ) -> SearchResult:
-    """A member's choices from what its job stored. No search runs again."""
+    """Rebuild a member's search result from what its job stored. No search runs again."""
     if out_of_fold is None:
         with warnings.catch_warnings(action="ignore"):
             out_of_fold = NestedSearch(split, pipeline).out_of_fold(chosen)
-    return _decided(split, pipeline, Tuned(chosen=chosen), out_of_fold)
+    return _with_decision(split, pipeline, Tuned(chosen=chosen), out_of_fold)
 
 
 def fit_ensemble(
     split: SplitContext, pipeline: Pipeline, members: Mapping[str, SearchResult | str]
 ) -> SearchResult:
-    """An ensemble's choices, from those of its members. One that failed has the cause in their place."""
+    """Weight the members by their out-of-fold output. A member that failed is given as its error message."""
     usable = {name: each for name, each in members.items() if isinstance(each, SearchResult)}
     outputs = {name: _calibrated(each) for name, each in usable.items() if each.out_of_fold is not None}
     problems = [
@@ -87,34 +88,34 @@ def fit_ensemble(
     stacked, metric = np.array(list(outputs.values())), pipeline.tuned_by.method()
     is_scored = ~np.isnan(stacked).any(axis=(0, 2))
     y_true, row_weights = split.targets(split.train_rows[is_scored])
-    weights, loss = _selected(
+    weights, loss = _greedy_weights(
         stacked[:, is_scored], Predictions(split.task, y_true, y_true, weights=row_weights), metric
     )
     by_name = dict(zip(outputs, weights.tolist(), strict=True))
     tuned = Tuned(chosen={"weights": by_name}, loss=loss, warnings=tuple(problems))
-    choices = _decided(split, pipeline, tuned, np.tensordot(weights, stacked, 1))
+    choices = _with_decision(split, pipeline, tuned, np.tensordot(weights, stacked, 1))
     return replace(
         choices, members={name: (usable[name], weight) for name, weight in by_name.items() if weight}
     )
 
 
-def _selected(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
-    """Greedy selection with replacement (Caruana et al. 2004), and its loss.
+def _greedy_weights(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
+    """Find ensemble weights, and their loss, by greedy selection with replacement (Caruana et al. 2004).
 
     On few rows it fits their noise, so it starts from an even mix of the members that are near the best.
     """
 
     def loss(output: Floats) -> float:
-        found = metric.loss_of(rows.task.predictions(rows.y_true, output, rows.weights))
-        return np.inf if found is None else found
+        value = metric.loss_of(rows.task.predictions(rows.y_true, output, rows.weights))
+        return np.inf if value is None else value
 
-    alone = np.array([loss(each) for each in outputs])
-    if np.isinf(alone).all():
+    single_losses = np.array([loss(each) for each in outputs])
+    if np.isinf(single_losses).all():
         return np.full(len(outputs), 1 / len(outputs)), None
     # From a perfect score, since an R² of 0.9 is not near one of 0.99.
     perfect = metric.min_loss if np.isfinite(metric.min_loss) else 0.0
-    is_near = alone <= alone.min() + 0.1 * abs(alone.min() - perfect)
-    counts = is_near / is_near.sum() * _EVEN_ROUNDS * (_AT_ROWS / len(rows.y_true)) ** 0.5
+    is_near = single_losses <= single_losses.min() + 0.1 * abs(single_losses.min() - perfect)
+    counts = is_near / is_near.sum() * _PRIOR_ROUNDS * (_PRIOR_AT_ROWS / len(rows.y_true)) ** 0.5
     total = np.tensordot(counts, outputs, 1)
     for _ in range(_ROUNDS):
         best = int(np.argmin([loss((total + each) / (counts.sum() + 1)) for each in outputs]))
@@ -128,9 +129,10 @@ def _calibrated(choices: SearchResult) -> Floats:
     return choices.decision.calibrated(choices.out_of_fold)
 
 
-def _decided(
+def _with_decision(
     split: SplitContext, pipeline: Pipeline, tuned: Tuned, out_of_fold: Floats | None
 ) -> SearchResult:
+    """Add the calibration and the decision rule, learned from the out-of-fold probabilities."""
     if not pipeline.decides:
         return SearchResult(tuned, out_of_fold=out_of_fold)
     task, predictions, calibration = split.task, None, None
@@ -174,8 +176,10 @@ def _rule(split: SplitContext, pipeline: Pipeline, predictions: Predictions | No
         return None
     metric = pipeline.rule_for.method()
     if pipeline.builtin == "baseline":
-        guess = metric.baseline_predictions(task, task.summary(*split.targets(split.train_rows)), np.zeros(1))
-        return DecisionRule.always(guess.y_pred[0], len(task.labels))
+        constant = metric.baseline_predictions(
+            task, task.summary(*split.targets(split.train_rows)), np.zeros(1)
+        )
+        return DecisionRule.always(constant.y_pred[0], len(task.labels))
     if metric.costs is not None:
         return DecisionRule(-metric.costs(task.labels))
     return None if predictions is None else DecisionRule.learn(predictions, metric)

@@ -46,6 +46,8 @@ class SplitContext:
         return self.table.target[rows], None if weights is None else weights[rows]
 
     def inner_folds(self, count: int) -> list[tuple[Ints, Ints]]:
+        """Divide the training rows into inner folds, by the study's groups and time."""
+
         def folds() -> list[tuple[Ints, Ints]]:
             table, resampling = self.table, self.resampling
             found = inner_folds(table, resampling, self.train_rows, count, self.study_seed, self.iteration)

@@ -20,14 +20,14 @@ _MAX_FACTORS = 10
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """It takes the class with the largest expected gain."""
+    """Predicts the class with the largest expected gain."""
 
-    #: From truth to prediction.
+    #: True classes by predicted classes.
     gains: Floats
 
     @classmethod
     def at_threshold(cls, threshold: float, positive: int) -> DecisionRule:
-        """A probability that equals the threshold is positive."""
+        """Make the rule of a fixed threshold. A probability that equals it is positive."""
         return cls(np.diag(np.where(np.arange(2) == positive, 1 - threshold + 1e-12, threshold)))
 
     @classmethod
@@ -47,21 +47,15 @@ class DecisionRule:
         logarithms = np.where(is_present, np.log(predictions.probabilities + 1e-6), -np.inf)
 
         def loss(offsets: Floats) -> float:
-            found = metric.loss_of(predictions.with_y_pred((logarithms + offsets).argmax(axis=1)))
-            return math.inf if found is None else found
+            value = metric.loss_of(predictions.with_y_pred((logarithms + offsets).argmax(axis=1)))
+            return math.inf if value is None else value
 
         rarity = -np.log(
             predictions.true_counts.clip(predictions.true_counts.max() * 1e-3) / predictions.true_counts.max()
         )
         offsets = min((rarity * power for power in (0, 0.5, 1)), key=loss)
-        moving = (
-            [1]
-            if classes == 2
-            else np.flatnonzero(predictions.true_counts)
-            if classes <= _MAX_FACTORS
-            else []
-        )
-        for label in moving:
+        searched = np.flatnonzero(is_present).tolist() if classes <= _MAX_FACTORS else []
+        for label in [1] if classes == 2 else searched:
             offsets[label] += _best_shift(logarithms + offsets, int(label), predictions, metric)
         offsets[~is_present] = offsets[is_present].mean()
         return cls(np.diag(np.exp(offsets - offsets.max())))
@@ -92,30 +86,31 @@ class DecisionRule:
 
 
 def _best_shift(scores: Floats, label: int, predictions: Predictions, metric: Metric) -> float:
-    """What to add to one class's scores. The loss is smoothed first, the more the fewer rows the class has.
+    """Find what to add to one class's scores, by a grid search with Gaussian smoothing of the loss.
 
-    That finds the middle of a flat stretch, and not its noisy peak.
+    That finds the middle of a plateau, and not its noisy peak. A class with fewer rows is smoothed more.
     """
     others = np.where(np.arange(scores.shape[1]) == label, -np.inf, scores)
-    rival, needed = others.argmax(axis=1), others.max(axis=1) - scores[:, label]
-    own = int(np.count_nonzero(predictions.y_true == label))
-    rows = max(min(own, len(scores) - own), 1)
+    runner_up, needed = others.argmax(axis=1), others.max(axis=1) - scores[:, label]
+    class_rows = int(np.count_nonzero(predictions.y_true == label))
+    rows = max(min(class_rows, len(scores) - class_rows), 1)
     width = 1.5 * min(float(needed.std()), 1) * rows ** (-1 / 3) + 1e-6
     shifts = np.linspace(needed.min() - 3 * width, needed.max() + 3 * width, _THRESHOLDS)
-    found = [
-        metric.loss_of(predictions.with_y_pred(np.where(needed < shift, label, rival))) for shift in shifts
+    value = [
+        metric.loss_of(predictions.with_y_pred(np.where(needed < shift, label, runner_up)))
+        for shift in shifts
     ]
-    losses = np.array([np.nan if each is None else each for each in found])
+    losses = np.array([np.nan if each is None else each for each in value])
     if np.isnan(losses).all() or np.nanmin(losses) == np.nanmax(losses):
         return 0.0
-    nearness = np.exp(-(((shifts[:, None] - shifts) / width) ** 2) / 2)
-    smoothed = nearness @ np.nan_to_num(losses, nan=np.nanmax(losses)) / nearness.sum(axis=1)
+    kernel = np.exp(-(((shifts[:, None] - shifts) / width) ** 2) / 2)
+    smoothed = kernel @ np.nan_to_num(losses, nan=np.nanmax(losses)) / kernel.sum(axis=1)
     return float(np.median(shifts[smoothed <= smoothed.min() + 1e-9 * np.ptp(smoothed)]))
 
 
 @dataclass(frozen=True)
 class Decision:
-    """What follows the learner. By default, nothing."""
+    """The calibration and the decision rule that follow a learner. By default there is neither."""
 
     calibration: Calibration | None = None
     rule: DecisionRule | None = None

@@ -31,9 +31,9 @@ class SearchError(Exception):
 
 @dataclass(frozen=True)
 class Tuned:
-    # Every point that was tried, with its loss.
+    # Every trial, with its loss.
     trace: list[Trial] = field(default_factory=list)
-    # The parameters of the final fit, and the loss of the point behind them.
+    # The parameters of the final fit, and the loss of the trial behind them.
     chosen: dict[str, Any] = field(default_factory=dict)
     loss: float | None = None
     cut_short: bool = False
@@ -45,7 +45,7 @@ class NestedSearch:
         self._split, self._pipeline, self._tuning = split, pipeline, pipeline.tuning
         self._learner, self._metric = pipeline.learner(), pipeline.tuned_by.method()
         self._seeded_as = seeded_as(pipeline)
-        self._own_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id, pipeline.calibration)
+        self._learner_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id, pipeline.calibration)
         self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
         self._folds = split.inner_folds(self._tuning.folds)
         form = pipeline.reads_frames, pipeline.takes_sparse, takes_table_rows(pipeline)
@@ -53,14 +53,14 @@ class NestedSearch:
             split.shared.within(self._tuning.folds, fold, *form) for fold in range(len(self._folds))
         ]
         self._contexts: dict[tuple[int, str], Context] = {}
-        self._findings: dict[str, list[Mapping[str, Any]]] = {}
+        self._fit_infos: dict[str, list[Mapping[str, Any]]] = {}
         self._races = {variant: Race() for variant in pipeline.candidates}
         self._errors: list[Exception] = []
         self._started = self._split.clock()
         self._has_a_score = self._cut_short = False
 
     def run(self) -> Tuned:
-        """Under `auto`, each variant gets a search of its own."""
+        """Search the hyperparameters. Under `auto`, each variant gets a search of its own."""
         is_auto = self._pipeline.variant == AUTO
         trace: list[Trial] = []
         for variant in self._pipeline.candidates:
@@ -68,10 +68,10 @@ class NestedSearch:
             trace += [Trial(each.parameters | label, each.score) for each in self._search(variant)]
         best = best_trial(trace)
         problems = self._warnings(trace, best)
-        point = dict(best.parameters)
-        best_variant = point.pop("variant") if is_auto else self._pipeline.variant
-        findings = self._findings.get(_name(best_variant, point), [])
-        final = self._learner.final_parameters(learner_part(point), findings)
+        setting = dict(best.parameters)
+        best_variant = setting.pop("variant") if is_auto else self._pipeline.variant
+        fit_infos = self._fit_infos.get(_trial_key(best_variant, setting), [])
+        final = self._learner.final_parameters(learner_part(setting), fit_infos)
         return Tuned(trace, best.parameters | final, best.score, self._cut_short, problems)
 
     def _search(self, variant: str) -> list[Trial]:
@@ -88,18 +88,18 @@ class NestedSearch:
         )
 
     def _is_out_of_time(self) -> bool:
-        """Never before a point has a score, so that there is a best one to keep."""
+        """Check the time limit. It never ends a search before a trial has a score."""
         limit = self._tuning.time_limit
         if limit is not None and self._has_a_score:
             self._cut_short |= self._split.clock() - self._started > limit
         return self._cut_short
 
-    def loss(self, variant: str, point: dict[str, Any]) -> float | None:
-        """The mean over the inner folds that define the metric. None if the learner fails on one.
+    def loss(self, variant: str, setting: dict[str, Any]) -> float | None:
+        """Cross-validate one setting on the inner folds that define the metric. None if it fails on one.
 
-        For a point that is dropped, it is an estimate.
+        For a trial that is pruned, the loss is an estimate.
         """
-        values, race = self._pipeline.fixed | point, self._races[variant]
+        values, race = self._pipeline.fixed | setting, self._races[variant]
         folds: list[Validation] = []
         for fold in range(len(self._folds)):
             if self._tuning.drop_losers:
@@ -117,12 +117,12 @@ class NestedSearch:
         if self._tuning.drop_losers:
             race.finish([each.loss for each in folds])
         self._has_a_score = True
-        self._findings[_name(variant, point)] = [each.fit_info for each in folds]
+        self._fit_infos[_trial_key(variant, setting)] = [each.fit_info for each in folds]
         # Equal counts in other folds are the same loss, not one that is better by a rounding.
         return round(sum(losses) / len(losses), 12)
 
     def out_of_fold(self, chosen: Mapping[str, Any]) -> Floats | None:
-        """The output for each training row, from the fold that left it out, at the point behind `chosen`.
+        """Predict each training row by the inner fold that left it out, with the chosen hyperparameters.
 
         NaN for a row that no fold left out. None if the learner fails on a fold.
         """
@@ -130,13 +130,13 @@ class NestedSearch:
         values = pipeline.fixed | {name: value for name, value in chosen.items() if name in pipeline.space}
         variant, order = chosen["variant"] if pipeline.variant == AUTO else pipeline.variant, np.argsort(rows)
         output = np.full((len(rows), len(self._split.task.labels) or 1), np.nan)
-        is_at_hand = pipeline.is_tuned and (self._metric.needs != "labels" or pipeline.objective)
+        is_cached = pipeline.is_tuned and (self._metric.needs != "labels" or pipeline.objective)
         try:
             for fold, (_, left_out) in enumerate(self._folds):
-                found = self._validate(fold, variant, values).output if is_at_hand else None
-                if found is None:
-                    found = self._validate(fold, variant, values, for_output=True).output
-                output[order[np.searchsorted(rows, left_out, sorter=order)]] = found
+                result = self._validate(fold, variant, values).output if is_cached else None
+                if result is None:
+                    result = self._validate(fold, variant, values, for_output=True).output
+                output[order[np.searchsorted(rows, left_out, sorter=order)]] = result
         except Exception:
             return None
         return output if self._folds else None
@@ -158,7 +158,7 @@ class NestedSearch:
 
         steps = preprocess(training, self._steps[variant], values, self._pipeline.input, context_of, shared)
         rows, parameters = steps.rows, learner_part(values)
-        own = rows.shared.within(self._own_scope, self._seeded_as)
+        scope = rows.shared.within(self._learner_scope, self._seeded_as)
 
         def validate() -> Validation:
             given = Fold(
@@ -168,7 +168,7 @@ class NestedSearch:
                 y_true,
                 training.task,
                 registry.metric(split.task.output_metric) if for_output else self._metric,
-                own,
+                scope,
                 rows.weights,
                 weights,
             )
@@ -176,12 +176,12 @@ class NestedSearch:
             if not self._pipeline.is_tuned:
                 # Without a search the final fit does not stop early, so neither may this one.
                 return Model._validate(model, given)
-            found = model._validate(given)
+            result = model._validate(given)
             if self._pipeline.calibration == "always" and given.metric.needs == "probabilities":
-                return replace(found, loss=_calibrated_loss(given, found))
-            return found
+                return replace(result, loss=_calibrated_loss(given, result))
+            return result
 
-        return own.get((json.dumps(parameters), for_output), validate)
+        return scope.get((json.dumps(parameters), for_output), validate)
 
     def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
         split, (train, test) = self._split, self._folds[fold]
@@ -202,25 +202,25 @@ class NestedSearch:
         cause = f"{type(first).__name__}: {first}"
         if best.score is not None:
             return (
-                f"{len(self._errors)} of {len(trace)} points failed on the inner folds. The first: {cause}",
+                f"{len(self._errors)} of {len(trace)} trials failed on the inner folds. The first: {cause}",
             )
         # Where only steps are tuned, the learner may just need more rows than an inner fold has.
         if learner_part(self._pipeline.space) and not isinstance(first, OneClassError):
-            raise SearchError(f"all {len(trace)} points failed on the inner folds. The first: {cause}")
-        return (f"Not tuned, as every point failed on the inner folds. The first: {cause}",)
+            raise SearchError(f"all {len(trace)} trials failed on the inner folds. The first: {cause}")
+        return (f"Not tuned, as every trial failed on the inner folds. The first: {cause}",)
 
 
-def _calibrated_loss(fold: Fold, found: Validation) -> float | None:
-    """Shifted probabilities will be calibrated back, so a point must not be judged by the shift."""
-    assert found.output is not None
-    predictions = fold.task.predictions(fold.y_true, found.output, fold.validation_weights)
+def _calibrated_loss(fold: Fold, result: Validation) -> float | None:
+    """Score a trial after calibration, which will undo the shift that class weights or samplers cause."""
+    assert result.output is not None
+    predictions = fold.task.predictions(fold.y_true, result.output, fold.validation_weights)
     calibration = Calibration.learn(predictions, always=True)
     if calibration is None:
-        return found.loss
+        return result.loss
     return fold.metric.loss_of(
-        fold.task.predictions(fold.y_true, calibration.apply(found.output), predictions.weights)
+        fold.task.predictions(fold.y_true, calibration.apply(result.output), predictions.weights)
     )
 
 
-def _name(variant: str, point: Mapping[str, Any]) -> str:
-    return f"{variant} {point!r}"
+def _trial_key(variant: str, setting: Mapping[str, Any]) -> str:
+    return f"{variant} {setting!r}"

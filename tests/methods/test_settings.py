@@ -218,7 +218,7 @@ def test_points_that_raise_are_named_and_a_search_of_nothing_else_fails():
     assert (none["status"], "too few rows for me" in none["message"]) == ("failed", True)
     some = record_of({"use": "outside.Plain", "tune": {"fewest_rows": [0, 110]}})
     assert some["warnings"] == [
-        "1 of 2 points failed on the inner folds. The first: ValueError: too few rows for me"
+        "1 of 2 trials failed on the inner folds. The first: ValueError: too few rows for me"
     ]
 
 
