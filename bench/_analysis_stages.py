@@ -10,7 +10,7 @@ from functools import lru_cache
 import duckdb
 import pyarrow as pa
 
-from bench._analysis import choosing, health, rankings, time_scores, tuning
+from bench._analysis import health, leaderboard, recommendation, time_scores, tuning
 from bench._analysis.explaining import explain
 from bench._analysis.grid import ResultGrid
 from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
@@ -26,7 +26,7 @@ from bench._monitoring.changes import changes
 from bench._monitoring.edits import edits_between
 from bench._monitoring.history import History
 from bench._monitoring.periods import period_scores
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._store.database import connect, refresh_database
 from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Acceptance, Comparison, Costs, Coverage
 from bench._store.run_tables import run_table_path, write_rows, write_run_table
@@ -122,21 +122,23 @@ def _verdicts(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     scores, tests = per_dataset(grid, by_dataset)
     yield from (*scores, *tests, *preprocessing(scores, tests), *health.causes(grid))
     yield from (*period_scores(grid), *ensemble_weights(grid), *explain(grid, by_dataset))
-    main = rankings.overall_standing(grid, "all")
-    basic = main if grid.basic == grid.everything else rankings.overall_standing(grid, "basic")
-    board = rankings.rankings(grid, "all", main)
-    yield from (*board, *rankings.rankings(grid, "basic", basic))
+    main = leaderboard.overall_standing(grid, "all")
+    basic = (
+        main if grid.basic_pipelines == grid.all_pipelines else leaderboard.overall_standing(grid, "basic")
+    )
+    board = leaderboard.rankings(grid, "all", main)
+    yield from (*board, *leaderboard.rankings(grid, "basic", basic))
     baselines = {name: baseline(standing) for name, standing in by_dataset.items()}
-    choice = choosing.choose(main, board, coverage, baselines)
+    choice = recommendation.choose(main, board, coverage, baselines)
     yield from (choice, *baselines.values(), *leaders_predictions(grid, by_dataset, choice.pipeline))
     if main is None:
         return
     for family, standing in (("all", main), ("basic", basic)):
-        yield from rankings.across_datasets(family, standing, main, by_dataset) if standing else ()
+        yield from leaderboard.across_datasets(family, standing, main, by_dataset) if standing else ()
     has_only_a_rope = grid.stored.control_name is None and grid.stored.rope is not None
     if control := main.pipelines[0] if has_only_a_rope else grid.stored.control:
         for dataset, standing in [(None, main), *by_dataset.items()]:
-            yield from choosing.against_control(standing, control, dataset)
+            yield from recommendation.against_control(standing, control, dataset)
 
 
 def _since_earlier(
@@ -157,7 +159,7 @@ def _since_earlier(
     history = History(stored, runs)
     coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), history.reference_run_id
     cases = earlier.recomputed_cases(database, stored, runs)
-    recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), LEVEL)
+    recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), ALPHA)
     yield from (*recent, *AlarmEvaluator(database, grid, history, grid_of).alarms(recent))
     yield from edits_between(stored.earlier(runs[0]), stored) if runs else ()
     yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MAX_RUNS_IN_TRENDS], datasets)

@@ -84,7 +84,10 @@ def run(
         jobs=state.jobs,
         computed=state.to_compute,
         leaderboard=pd.DataFrame(
-            [{"study": state.study, "run_id": run_id} | vars(row) for row in StoredRun(opened, run_id).board]
+            [
+                {"study": state.study, "run_id": run_id} | vars(row)
+                for row in StoredRun(opened, run_id).leaderboard
+            ]
         ),
         report=path,
         study=state.study,

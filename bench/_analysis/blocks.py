@@ -16,7 +16,7 @@ _CANDIDATES_KEPT = 200
 
 def complete_block(grid: ResultGrid, candidates: list[int], *, prefer_selected: bool) -> list[SplitGroup]:
     """One group per data set of the block, all with the same pipelines. Empty if there are no results."""
-    present = grid.present[:, candidates]
+    present = grid.is_comparable[:, candidates]
     selected = np.nansum(grid["selected"][:, candidates], axis=2).astype(np.int64)
     datasets, pipelines = best_block(present, selected if prefer_selected else np.zeros_like(selected))
     groups = (grid.group(dataset, [candidates[place] for place in pipelines]) for dataset in datasets)

@@ -12,10 +12,10 @@ import pandas as pd
 
 from bench._arrays import Floats
 from bench._errors import InputError, unknown_name
-from bench._stats import LEVEL, bayes, elo
+from bench._stats import ALPHA, bayes, elo
 from bench._stats.all_pairs import across_blocks, bars, square
-from bench._stats.contest import Contest, fewest_blocks
 from bench._stats.estimates import SplitLosses
+from bench._stats.multiple_comparison import MultipleComparison, fewest_blocks
 from bench._stats.paired import holm
 from bench._stats.ranks import difference
 from bench._wording import counted
@@ -45,7 +45,9 @@ def compare(
     order = np.argsort(tests.mean_ranks, kind="stable").tolist()
     if control is None and rope is not None:
         control = names[order[0]]
-    contest = Contest.of("wilcoxon", [SplitLosses(block[:, None], 1, 1, 1) for block in losses], rope or 0.0)
+    contest = MultipleComparison.of(
+        "wilcoxon", [SplitLosses(block[:, None], 1, 1, 1) for block in losses], rope or 0.0
+    )
     needed = fewest_blocks(len(names))
     can_decide = len(losses) >= needed
     differs = square(tests.differs, len(names))[np.ix_(order, order)]
@@ -70,7 +72,7 @@ def compare(
         "blocks_needed": tests.blocks_needed,
         "decided_by": "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi",
         "groups": [[names[order[place]] for place in bar] for bar in bars(differs)],
-        "level": LEVEL,
+        "level": ALPHA,
         "relative": is_relative,
         "among_best": [names[place] for place in order if contest.among_best[place]] if can_decide else None,
         "blocks_to_rule_out": needed,
@@ -91,7 +93,9 @@ def _ratings(names: list[str], losses: Floats) -> dict[str, dict[str, float]] | 
     }
 
 
-def _against_control(names: list[str], losses: Floats, contest: Contest, control: int) -> dict[str, Any]:
+def _against_control(
+    names: list[str], losses: Floats, contest: MultipleComparison, control: int
+) -> dict[str, Any]:
     gains, _ = difference(losses.T[control], losses.T)
     rivals, can_decide = (
         [each for each in range(len(names)) if each != control],

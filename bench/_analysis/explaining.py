@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
-from bench._analysis.row_noise import as_scores, is_share_of_rows, loss_on
-from bench._analysis.standing import Standing
+from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
+from bench._analysis.jackknife import estimate_loss, is_proportion, scores_with_intervals
+from bench._analysis.ranking import Ranking
 from bench._arrays import Floats, Ints
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record
 from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
@@ -29,7 +29,7 @@ _MAX_VALUES = 8
 _OUTPUTS = ("importance_features", "importance_values", "importance_errors", "curve_rows", "curve_scores")
 
 
-def explain(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Row]:
+def explain(grid: ResultGrid, standings: dict[str, Ranking]) -> Iterator[Row]:
     asked = Explain.model_validate_json(grid.stored.run.explain or "{}")
     for standing in standings.values() if asked != Explain() else ():
         [group], dataset = standing.block, grid.stored.datasets[standing.block[0].name]
@@ -51,7 +51,7 @@ def explain(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[Row]:
 
 def _over_splits(own: SplitGroup, values: Floats, row_variance: Floats | None) -> SplitLosses:
     by_rows = row_variance if values.shape[1] < MIN_SPLITS_FOR_T else None
-    return replace(own.splits, losses=values, stand_ins=None, row_noise=None, row_variance=by_rows)
+    return replace(own.split_losses, losses=values, stand_ins=None, row_noise=None, row_variance=by_rows)
 
 
 def _importances(own: SplitGroup, records: list[Record]) -> Iterator[Importance]:
@@ -65,9 +65,9 @@ def _importances(own: SplitGroup, records: list[Record]) -> Iterator[Importance]
         np.column_stack([each[name] for each in records])
         for name in ("importance_values", "importance_errors")
     )
-    estimate = _over_splits(own, values, mean_of_known(errors**2)).means()
+    estimate = _over_splits(own, values, nanmean(errors**2)).means()
     (low, high), together = (
-        estimate.interval(),
+        estimate.confidence_interval(),
         {column: place for place, each in enumerate(sets) for column in each},
     )
     for column in np.argsort(-estimate.mean[: len(names)], kind="stable").tolist():
@@ -100,17 +100,17 @@ def _learning_curve(own: SplitGroup, records: list[Record]) -> Iterator[Learning
     losses = np.vstack(
         [
             own.metric.loss(1.0) * np.column_stack([each["curve_scores"] for each in records]),
-            own.splits.losses,
+            own.split_losses.losses,
         ]
     )
     # A share that was too small for the learner on some split is left out.
     kept = [
         point for point in np.argsort(rows.mean(axis=1), kind="stable") if np.isfinite(losses[point]).all()
     ]
-    by_rows = own.splits.row_variance
+    by_rows = own.split_losses.row_variance
     points = _over_splits(own, losses[kept], None if by_rows is None else np.repeat(by_rows, len(kept)))
     gains = replace(points.mean_gaps(len(kept) - 1), mean=points.gains_over(len(kept) - 1).mean(axis=1))
-    for place, (score, low, high) in enumerate(as_scores(own.metric, points.means()).T):
+    for place, (score, low, high) in enumerate(scores_with_intervals(own.metric, points.means()).T):
         yield LearningPoint(
             **own.pipelines[0]._asdict(),
             dataset=own.name,
@@ -119,7 +119,7 @@ def _learning_curve(own: SplitGroup, records: list[Record]) -> Iterator[Learning
             score=score,
             score_low=low,
             score_high=high,
-            is_behind=bool(gains.below_p()[place] <= LEVEL),
+            is_behind=bool(gains.below_p()[place] <= ALPHA),
         )
 
 
@@ -164,17 +164,17 @@ def _subgroup_scores(
     own: SplitGroup, tested: StoredPredictions, subgroups: dict[str, tuple[list[str], Ints]]
 ) -> Iterator[SubgroupScore]:
     metric = own.metric
-    overall = loss_on(metric, tested).mean
+    overall = estimate_loss(metric, tested).mean
     count = sum(len(np.unique(places[tested.rows])) for _, places in subgroups.values())
     for feature, (levels, places) in subgroups.items():
         for level in np.unique(places[tested.rows]).tolist():
             part = tested.take(places[tested.rows] == level)
             rows, first = np.unique(part.rows, return_index=True)
-            loss, is_small = loss_on(metric, part), len(rows) < _MIN_ROWS
-            if part.predictions.task.labels and not is_share_of_rows(metric):
+            loss, is_small = estimate_loss(metric, part), len(rows) < _MIN_ROWS
+            if part.predictions.task.labels and not is_proportion(metric):
                 is_small |= len(rows) - np.bincount(part.predictions.y_true[first]).max() < _MIN_OF_A_CLASS
             is_small = bool(is_small or np.isnan(loss.variance[0]))
-            score, low, high = as_scores(metric, loss)[:, 0]
+            score, low, high = scores_with_intervals(metric, loss)[:, 0]
             yield SubgroupScore(
                 **own.pipelines[0]._asdict(),
                 dataset=own.name,
@@ -188,5 +188,5 @@ def _subgroup_scores(
                 overall_score=metric.loss(overall[0]),
                 too_small=is_small,
                 is_worse=not is_small
-                and bool(replace(loss, mean=overall - loss.mean).below_p()[0] * count <= LEVEL),
+                and bool(replace(loss, mean=overall - loss.mean).below_p()[0] * count <= ALPHA),
             )

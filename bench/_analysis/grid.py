@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from bench._analysis.row_noise import PARTS, is_share_of_rows, row_noise
+from bench._analysis.jackknife import PARTS, is_proportion, row_noise
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
@@ -23,10 +23,10 @@ from bench._store.scores import PER_ROW, StoredPredictions, have_several_units
 from bench._store.tables import NoSkillScore, PipelineName
 
 # A job's index along the three axes.
-Place = tuple[int, int, int]
+JobIndex = tuple[int, int, int]
 
 
-def with_score(history: str, metrics: Mapping[str, Metric]) -> tuple[str, list[list[str]]]:
+def history_with_score(history: str, metrics: Mapping[str, Metric]) -> tuple[str, list[list[str]]]:
     """SQL and its parameters for the rows of a history view, with each data set's metric as `score`."""
     sql = f"""SELECT h.*, s.value AS score FROM {history} h LEFT JOIN (
             FROM scores_history JOIN (SELECT unnest(?) AS dataset, unnest(?) AS metric_id)
@@ -45,7 +45,7 @@ class ResultGrid:
         self.datasets, self.pipelines = list(stored.datasets), list(stored.pipelines)
         # An earlier run may have a data set that the study has lost. It gets no scores.
         self.metrics = [metrics.get(name, next(iter(metrics.values()))) for name in self.datasets]
-        scored, parameters = with_score("standardised_history", stored.by_own_names(metrics))
+        scored, parameters = history_with_score("standardised_history", stored.by_stored_names(metrics))
         self.jobs = database.execute(
             f"""SELECT *, status <> 'ok' AS failed, train_seconds / train_rows AS train_seconds_per_row,
                 predict_seconds / test_rows AS predict_seconds_per_row
@@ -86,20 +86,20 @@ class ResultGrid:
         return np.asarray((self["failed"] == 0) & ~np.isnan(self["score"]))
 
     @cached_property
-    def present(self) -> Bools:
+    def is_comparable(self) -> Bools:
         """The results, but for those on splits where the metric is undefined for every pipeline."""
         return np.asarray(self.has_result & ~np.isnan(self["score"]).all(axis=1, keepdims=True))
 
     def for_times(self) -> ResultGrid:
         """Times count on every split, also where the metric is undefined."""
         grid = copy(self)
-        grid.present = self.has_result
+        grid.is_comparable = self.has_result
         return grid
 
     @cached_property
-    def no_skill(self) -> Floats:
+    def baseline_losses(self) -> Floats:
         """The loss of guessing, shape (data sets, iterations)."""
-        losses = np.full((len(self.datasets), self.present.shape[-1]), np.nan)
+        losses = np.full((len(self.datasets), self.is_comparable.shape[-1]), np.nan)
         for row in self.stored.rows(NoSkillScore):
             metric = self.metrics[dataset := self.datasets.index(row.dataset)]
             if row.metric_id == metric.id and row.value is not None and row.iteration < losses.shape[1]:
@@ -111,8 +111,8 @@ class ResultGrid:
         """A job that failed or has no score counts as guessing, or else as the worst on its split."""
         losses = np.reshape([metric.loss(1.0) for metric in self.metrics], (-1, 1, 1)) * self["score"]
         worst = np.fmax.reduce(losses, axis=1, initial=np.nan)
-        stand_in = np.where(np.isnan(self.no_skill), worst, self.no_skill)[:, None, :]
-        return np.where(self.present & ~self.succeeded, stand_in, losses)
+        stand_in = np.where(np.isnan(self.baseline_losses), worst, self.baseline_losses)[:, None, :]
+        return np.where(self.is_comparable & ~self.succeeded, stand_in, losses)
 
     @cached_property
     def is_relative(self) -> bool:
@@ -139,11 +139,11 @@ class ResultGrid:
 
     def scale(self, dataset: int) -> tuple[float, float]:
         """The origin and the unit of a data set's losses when they are pooled. Relative: guessing gets 1."""
-        if not self.is_relative or not self.present[dataset].any():
+        if not self.is_relative or not self.is_comparable[dataset].any():
             return 0.0, 1.0
         worst = np.fmax.reduce(self.losses[dataset], axis=0)
-        guessing = np.where(np.isnan(self.no_skill[dataset]), worst, self.no_skill[dataset])
-        reference = float(guessing[self.present[dataset].any(axis=0)].mean())
+        guessing = np.where(np.isnan(self.baseline_losses[dataset]), worst, self.baseline_losses[dataset])
+        reference = float(guessing[self.is_comparable[dataset].any(axis=0)].mean())
         least = self.metrics[dataset].min_loss
         # Without a known perfect score, 0 stands in for it, or the best split if that is further off.
         origin = (
@@ -153,9 +153,11 @@ class ResultGrid:
         )
         return origin, reference - origin or 1.0
 
-    def outputs(self, places: Iterable[Place], columns: Sequence[str]) -> Iterator[tuple[Place, Record]]:
+    def outputs(
+        self, places: Iterable[JobIndex], columns: Sequence[str]
+    ) -> Iterator[tuple[JobIndex, Record]]:
         """These columns of these jobs' records, in no order."""
-        wanted: dict[tuple[str, str], list[Place]] = defaultdict(list)
+        wanted: dict[tuple[str, str], list[JobIndex]] = defaultdict(list)
         keys, runs = (self.jobs[name].to_numpy() for name in ("job_key", "computed_by"))
         for place in places:
             row = int(self["row"][place])
@@ -163,7 +165,7 @@ class ResultGrid:
         for identity, record in find_records(self.stored.home, wanted, columns):
             yield from ((place, record) for place in wanted[identity])
 
-    def predictions(self, places: Iterable[Place]) -> Iterator[tuple[Place, StoredPredictions]]:
+    def predictions(self, places: Iterable[JobIndex]) -> Iterator[tuple[JobIndex, StoredPredictions]]:
         """Of those of these jobs that stored them."""
         for place, record in self.outputs(places, PER_ROW):
             if record["test_row"] is not None:
@@ -175,26 +177,26 @@ class ResultGrid:
     @cached_property
     def row_noise(self) -> Array:
         """With a last axis of parts, for the first splits of the pipelines that have only few."""
-        has_few = self.present.sum(axis=2, keepdims=True) < MIN_SPLITS_FOR_T
-        noise = np.full((*self.present.shape, PARTS if has_few.any() else 1), np.nan, dtype=np.float32)
-        noise[has_few & self.present & ~self.succeeded] = 0.0
+        has_few = self.is_comparable.sum(axis=2, keepdims=True) < MIN_SPLITS_FOR_T
+        noise = np.full((*self.is_comparable.shape, PARTS if has_few.any() else 1), np.nan, dtype=np.float32)
+        noise[has_few & self.is_comparable & ~self.succeeded] = 0.0
         for place, tested in self.predictions((d, p, i) for d, p, i in np.argwhere(has_few & self.succeeded)):
             found = row_noise(self.metrics[place[0]], tested)
             noise[place][: len(found)] = found
         return noise
 
     @property
-    def everything(self) -> list[int]:
+    def all_pipelines(self) -> list[int]:
         return list(range(len(self.pipelines)))
 
     @property
-    def basic(self) -> list[int]:
+    def basic_pipelines(self) -> list[int]:
         return [place for place, pipeline in enumerate(self.pipelines) if pipeline.variant == "none"]
 
     def group(self, dataset: int, candidates: list[int]) -> SplitGroup | None:
         """Those `candidates` that have results on the data set, on the iterations that they all have."""
-        members = [pipeline for pipeline in candidates if self.present[dataset, pipeline].any()]
-        iterations = np.flatnonzero(self.present[dataset, members].all(axis=0))
+        members = [pipeline for pipeline in candidates if self.is_comparable[dataset, pipeline].any()]
+        iterations = np.flatnonzero(self.is_comparable[dataset, members].all(axis=0))
         return SplitGroup(self, dataset, members, iterations) if members and len(iterations) else None
 
 
@@ -207,12 +209,12 @@ class SplitGroup:
     members: list[int]
     iterations: Ints
 
-    def of(self, cube: Array) -> Array:
+    def select(self, cube: Array) -> Array:
         """Shape (members, iterations)."""
         return np.asarray(cube[self.dataset][self.members][:, self.iterations])
 
     def __getitem__(self, measure: str) -> Floats:
-        return self.of(self.grid[measure])
+        return self.select(self.grid[measure])
 
     def only(self, members: list[int]) -> SplitGroup:
         return replace(self, members=members)
@@ -231,31 +233,31 @@ class SplitGroup:
 
     @property
     def succeeded(self) -> Bools:
-        return self.of(self.grid.succeeded)
+        return self.select(self.grid.succeeded)
 
     @property
-    def no_skill(self) -> Floats:
-        return np.asarray(self.grid.no_skill[self.dataset, self.iterations])
+    def baseline_losses(self) -> Floats:
+        return np.asarray(self.grid.baseline_losses[self.dataset, self.iterations])
 
-    def typical(self, measure: str) -> float:
-        return float(mean_of_known(self[measure].ravel()))
+    def mean_of(self, measure: str) -> float:
+        return float(nanmean(self[measure].ravel()))
 
     def recorded(self, column: str) -> list[Any]:
         """The values that the jobs have in a column of their records."""
         return list(self.grid.jobs[column].iloc[self["row"].ravel().astype(int)].dropna())
 
     @cached_property
-    def splits(self) -> SplitLosses:
-        losses, test_rows = self.of(self.grid.losses), self.typical("test_rows")
+    def split_losses(self) -> SplitLosses:
+        losses, test_rows = self.select(self.grid.losses), self.mean_of("test_rows")
         step = self._step(losses, test_rows)
-        splits = SplitLosses(losses, test_rows, self.typical("train_rows"), step, ~self.succeeded)
+        splits = SplitLosses(losses, test_rows, self.mean_of("train_rows"), step, ~self.succeeded)
         if len(self.iterations) >= MIN_SPLITS_FOR_T:
             return splits
-        noise = self.of(self.grid.row_noise).astype(float)
+        noise = self.select(self.grid.row_noise).astype(float)
         variance = np.where(np.isnan(noise[:, :, 0]), np.nan, np.nansum(noise**2, axis=2)).mean(axis=1)
         # A perfect score does not vary over the rows that were tested, but one more row could move it.
         least = step**2
-        if is_share_of_rows(self.metric):
+        if is_proportion(self.metric):
             variance = np.fmax(variance, share_variance(np.abs(losses.mean(axis=1)), test_rows))
         has_noise = np.isfinite(noise[self.succeeded]).any()
         return replace(
@@ -266,7 +268,7 @@ class SplitGroup:
 
     def _step(self, losses: Floats, test_rows: float) -> float:
         """How far one test row can move the metric."""
-        if is_share_of_rows(self.metric):
+        if is_proportion(self.metric):
             return 1 / test_rows
         low, high = self.metric.bounds
         span = high - low if math.isfinite(high - low) else float(np.abs(losses).max()) or 1.0
@@ -274,7 +276,7 @@ class SplitGroup:
         return float(span / max(1.0, test_rows * min(class_rows) / sum(class_rows)))
 
 
-def mean_of_known(values: Floats, axis: int = -1) -> Floats:
+def nanmean(values: Floats, axis: int = -1) -> Floats:
     """np.nanmean without its warning where nothing is known."""
     count = (~np.isnan(values)).sum(axis=axis)
     return np.asarray(np.nansum(values, axis=axis) / np.where(count, count, np.nan))

@@ -11,7 +11,7 @@ import duckdb
 
 from bench._analysis.grid import ResultGrid
 from bench._home import FORMAT_VERSION
-from bench._store.result_rows import Cause, Coverage, FailureCause, WarningCause
+from bench._store.result_rows import Cause, Coverage, FailureCause, LearnerMessage
 from bench._store.tables import PipelineName
 
 # Messages of one cause differ in counts and in quoted names.
@@ -75,7 +75,7 @@ def causes(grid: ResultGrid) -> Iterator[Cause]:
         (job, "cut_short", "time_limit ended the search") for job in jobs[~failed & stopped].itertuples()
     ]
     for kind, cause in _gathered(notices):
-        yield WarningCause(**vars(cause), kind=kind)
+        yield LearnerMessage(**vars(cause), kind=kind)
 
 
 def _gathered(notices: Iterable[tuple[Any, str, object]]) -> Iterator[tuple[str, Cause]]:

@@ -7,11 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench._analysis.grid import ResultGrid, SplitGroup
-from bench._analysis.row_noise import is_share_of_rows
-from bench._analysis.standing import Standing, scored, stored_pairs, unranked
+from bench._analysis.jackknife import is_proportion
+from bench._analysis.ranking import Ranking, scored, stored_pairs, unranked
 from bench._stats import ranks
 from bench._stats.all_pairs import SplitTests, split_tests, unbeaten
-from bench._store.result_rows import Baseline, DatasetScore, DatasetTest, InGroup, Judged, Verdict
+from bench._store.result_rows import (
+    Baseline,
+    DatasetScore,
+    DatasetTest,
+    FriedmanResult,
+    PairwiseResult,
+    Verdict,
+)
 from bench._store.scores import class_rows
 
 _VERDICTS: dict[int, Verdict] = {1: "better", 0: "tie", -1: "worse"}
@@ -19,25 +26,25 @@ _VERDICTS: dict[int, Verdict] = {1: "better", 0: "tie", -1: "worse"}
 _IMBALANCE = 3
 
 
-def dataset_standings(grid: ResultGrid) -> dict[str, Standing]:
+def dataset_standings(grid: ResultGrid) -> dict[str, Ranking]:
     """For each data set on which a job succeeded."""
     groups = (
         grid.group(dataset, np.flatnonzero(succeeded.any(axis=1)).tolist())
         for dataset, succeeded in enumerate(grid.succeeded)
     )
-    standings = (Standing.of([group], is_overall=False) for group in groups if group)
+    standings = (Ranking.of([group], is_overall=False) for group in groups if group)
     return {standing.block[0].name: standing for standing in standings if standing}
 
 
 def per_dataset(
-    grid: ResultGrid, standings: dict[str, Standing]
+    grid: ResultGrid, standings: dict[str, Ranking]
 ) -> tuple[list[DatasetScore], list[DatasetTest]]:
     scores: list[DatasetScore] = []
     pairs: list[DatasetTest] = []
     for family, group in _groups(grid, standings):
-        shared, tests = InGroup(dataset=group.name, iterations=len(group.iterations)), None
+        shared, tests = FriedmanResult(dataset=group.name, iterations=len(group.iterations)), None
         if len(group.members) > 1 and len(group.iterations) > 1:
-            tests = split_tests(group.splits)
+            tests = split_tests(group.split_losses)
             shared.friedman_statistic, shared.friedman_p = tests.friedman.statistic, tests.friedman.p
         scores += _scores(group, family, shared, tests, standings.get(group.name))
         pairs += _pairs(group, family, shared, tests, standings.get(group.name))
@@ -57,7 +64,7 @@ def per_dataset(
     return scores, pairs
 
 
-def baseline(standing: Standing) -> Baseline:
+def baseline(standing: Ranking) -> Baseline:
     [group], grid, metric = standing.block, standing.grid, standing.metric
     dataset = grid.stored.datasets[group.name]
     counts = class_rows(grid.stored.home, grid.stored.run_id, dataset)
@@ -72,19 +79,19 @@ def baseline(standing: Standing) -> Baseline:
         no_skill=metric.loss(standing.guessing) + 0.0,
         beaten=None if standing.skill is None else bool(standing.skill.any()),
         verdict_by=standing.test,
-        splits_won=int((group.splits.with_reference(group.no_skill).gaps(0)[-1] < 0).sum()),
+        splits_won=int((group.split_losses.with_reference(group.baseline_losses).gaps(0)[-1] < 0).sum()),
         positive=None if metric.positive == "ignored" else dataset.positive,
         class_labels=list(counts),
         class_shares=shares,
-        hides_rare_class=is_imbalanced and is_share_of_rows(metric),
+        hides_rare_class=is_imbalanced and is_proportion(metric),
     )
 
 
-def _groups(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[tuple[str, SplitGroup]]:
+def _groups(grid: ResultGrid, standings: dict[str, Ranking]) -> Iterator[tuple[str, SplitGroup]]:
     variants: dict[str, list[int]] = {}
     for place, pipeline in enumerate(grid.pipelines):
         variants.setdefault(pipeline.learner, []).append(place)
-    families = [("basic", grid.basic), *(("variants", members) for members in variants.values())]
+    families = [("basic", grid.basic_pipelines), *(("variants", members) for members in variants.values())]
     for dataset, name in enumerate(grid.datasets):
         if name in standings:
             yield "all", standings[name].block[0]
@@ -95,14 +102,14 @@ def _groups(grid: ResultGrid, standings: dict[str, Standing]) -> Iterator[tuple[
 
 
 def _scores(
-    group: SplitGroup, family: str, shared: InGroup, tests: SplitTests | None, standing: Standing | None
+    group: SplitGroup, family: str, shared: FriedmanResult, tests: SplitTests | None, standing: Ranking | None
 ) -> list[DatasetScore]:
-    losses, k = group.splits.losses, len(group.members)
+    losses, k = group.split_losses.losses, len(group.members)
     is_main = standing is not None and family == "all"
     means = (
         standing.scored(family)
         if standing and is_main
-        else scored([group], [group.splits], group.metric, family)
+        else scored([group], [group.split_losses], group.metric, family)
     )
     rows = [DatasetScore(**vars(shared), **vars(each)) for each in means]
     places, mean_ranks = (
@@ -126,14 +133,14 @@ def _scores(
 
 
 def _pairs(
-    group: SplitGroup, family: str, shared: InGroup, tests: SplitTests | None, standing: Standing | None
+    group: SplitGroup, family: str, shared: FriedmanResult, tests: SplitTests | None, standing: Ranking | None
 ) -> Iterator[DatasetTest]:
     pipelines = group.pipelines
     for pair, first, second in stored_pairs(pipelines, group.grid.stored.control):
         a, b = pipelines[first], pipelines[second]
         row = DatasetTest(
             **vars(shared),
-            **vars(standing.analysed_run(a, b) if standing else Judged()),
+            **vars(standing.analysed_run(a, b) if standing else PairwiseResult()),
             family=family,
             learner_a=a.learner,
             variant_a=a.variant,

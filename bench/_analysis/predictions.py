@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
-from bench._analysis.standing import Standing
+from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
+from bench._analysis.ranking import Ranking
 from bench._arrays import Array, Floats
 from bench._stats import curves
-from bench._store.result_rows import AppliedRule, Confusion, Curve, EnsembleWeight, Pooled, Residuals
+from bench._store.result_rows import Confusion, Curve, DecisionRule, EnsembleWeight, PooledSplits, Residuals
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName
@@ -30,7 +30,7 @@ _CURVES = {"roc": curves.roc, "precision_recall": curves.precision_recall, "cali
 
 
 def leaders_predictions(
-    grid: ResultGrid, standings: dict[str, Standing], choice: PipelineName | None
+    grid: ResultGrid, standings: dict[str, Ranking], choice: PipelineName | None
 ) -> Iterator[Row]:
     """From the test rows of several splits together."""
     shown = [own for standing in standings.values() for own in _leaders(standing, choice)]
@@ -46,7 +46,7 @@ def leaders_predictions(
             job for split in own.iterations if (job := (own.dataset, own.members[0], split)) in found
         ]:
             parts = [found[job] for job in jobs]
-            whose = Pooled(dataset=own.name, iterations=len(parts), **own.pipelines[0]._asdict())
+            whose = PooledSplits(dataset=own.name, iterations=len(parts), **own.pipelines[0]._asdict())
             whole = StoredPredictions.joined(parts).predictions
             yield from _curves(whose, whole)
             if whole.task.labels:
@@ -56,19 +56,19 @@ def leaders_predictions(
             yield from _decision(whose, own, [part.predictions for part in parts])
 
 
-def _leaders(standing: Standing, choice: PipelineName | None) -> Iterator[SplitGroup]:
+def _leaders(standing: Ranking, choice: PipelineName | None) -> Iterator[SplitGroup]:
     """The choice, and the best variant of each of the first learners, since variants often look the same."""
     [group], best = standing.block, dict[str, PipelineName]()
     for pipeline in standing.pipelines:
         best.setdefault(pipeline.learner, pipeline)
-    per_split = group.typical("test_rows") * (standing.grid.stored.datasets[group.name].classes or 2)
+    per_split = group.mean_of("test_rows") * (standing.grid.stored.datasets[group.name].classes or 2)
     for pipeline, member, succeeded in zip(standing.pipelines, group.members, group.succeeded, strict=True):
         if pipeline in (choice, *list(best.values())[:_LEADERS]):
             splits = group.iterations[succeeded][: int(np.ceil(_ENOUGH_PROBABILITIES / per_split))]
             yield replace(group, members=[member], iterations=splits)
 
 
-def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Iterator[AppliedRule]:
+def _decision(whose: PooledSplits, own: SplitGroup, parts: list[Predictions]) -> Iterator[DecisionRule]:
     rules, thresholds = own.recorded("decision_rule"), own.recorded("threshold")
     given = [(part, part.probabilities) for part in parts if part.probabilities is not None]
     if not (rules or thresholds) or not given:
@@ -76,14 +76,14 @@ def _decision(whose: Pooled, own: SplitGroup, parts: list[Predictions]) -> Itera
 
     def score(decide: Callable[[Floats], Array]) -> float:
         scores = [own.metric.score(part.with_y_pred(decide(probabilities))) for part, probabilities in given]
-        return float(mean_of_known(np.array(scores, dtype=float)))
+        return float(nanmean(np.array(scores, dtype=float)))
 
     task = parts[0].task
-    row = AppliedRule(
+    row = DecisionRule(
         **vars(whose),
         rule=next(iter(rules), None),
         calibrated=2 * sum(own.recorded("calibrated")) > len(own.iterations),
-        score=own.typical("score"),
+        score=own.mean_of("score"),
         likeliest_score=score(lambda probabilities: probabilities.argmax(axis=1)),
     )
     if thresholds and (positive := task.positive) is not None:
@@ -116,7 +116,7 @@ def ensemble_weights(grid: ResultGrid) -> Iterator[EnsembleWeight]:
             )
 
 
-def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
+def _curves(whose: PooledSplits, whole: Predictions) -> Iterator[Curve]:
     if whole.probabilities is None:
         return
     labels, positive = whole.task.labels, whole.task.positive
@@ -139,7 +139,7 @@ def _curves(whose: Pooled, whole: Predictions) -> Iterator[Curve]:
             )
 
 
-def _confusions(whose: Pooled, whole: Predictions) -> Iterator[Confusion]:
+def _confusions(whose: PooledSplits, whole: Predictions) -> Iterator[Confusion]:
     labels = whole.task.labels
     cells, counts = np.unique(whole.y_true.astype(np.int64) * len(labels) + whole.y_pred, return_counts=True)
     for cell, rows in zip(cells.tolist(), counts.tolist(), strict=True):
@@ -147,7 +147,9 @@ def _confusions(whose: Pooled, whole: Predictions) -> Iterator[Confusion]:
         yield Confusion(**vars(whose), truth=labels[y_true], predicted=labels[predicted], rows=rows)
 
 
-def _residuals(whose: Pooled, whole: Predictions, splits: list[tuple[Floats, Predictions]]) -> Residuals:
+def _residuals(
+    whose: PooledSplits, whole: Predictions, splits: list[tuple[Floats, Predictions]]
+) -> Residuals:
     """`splits` has the summary of each split's training rows, and its part of `whole`."""
     errors = whole.y_pred - whole.y_true
     # The test rows' own median would be hindsight, which no model can match where the target drifts.

@@ -21,7 +21,7 @@ from bench._store.result_rows import (
     Comparison,
     Coverage,
     DatasetScore,
-    Ranking,
+    LeaderboardRow,
 )
 from bench._store.run_tables import read_run_table, run_table_path
 from bench._store.schema import Row
@@ -48,7 +48,7 @@ class StoredRun:
         if not run_table_path(home, run_id, "runs").exists():
             raise InputError(f"there is no run {run_id!r}. The table `runs` lists them.")
         self.home, self.run_id = home, run_id
-        self.is_judged_anew = unsaved is not None
+        self.is_reanalysed = unsaved is not None
         self.is_by_another_metric = is_by_another_metric
         self._unsaved = unsaved or {}
         #: Today's name of each of its data sets that has been renamed since. See `earlier`.
@@ -80,7 +80,7 @@ class StoredRun:
                     row.dataset = self.new_names.get(row.dataset, row.dataset)
         return self._rows[kind]
 
-    def by_own_names(self, by_dataset: Mapping[str, _Value]) -> dict[str, _Value]:
+    def by_stored_names(self, by_dataset: Mapping[str, _Value]) -> dict[str, _Value]:
         """Turn a mapping from today's names of data sets into one from those that this run stored."""
         old_names = {new: old for old, new in self.new_names.items()}
         return {old_names.get(name, name): value for name, value in by_dataset.items()}
@@ -133,13 +133,13 @@ class StoredRun:
         return next((row for row in self.rows(Comparison) if row.family == family), None)
 
     @cached_property
-    def board(self) -> list[Ranking]:
+    def leaderboard(self) -> list[LeaderboardRow]:
         """The leaderboard. Pipelines without a rank come last."""
-        return [row for row in self.rows(Ranking) if row.family == "all"]
+        return [row for row in self.rows(LeaderboardRow) if row.family == "all"]
 
     @cached_property
-    def ranked(self) -> dict[PipelineName, Ranking]:
-        return {row.pipeline: row for row in self.board if row.rank}
+    def ranked(self) -> dict[PipelineName, LeaderboardRow]:
+        return {row.pipeline: row for row in self.leaderboard if row.rank}
 
     @cached_property
     def dataset_scores(self) -> dict[str, list[DatasetScore]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench._analysis.blocks import complete_block
-from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
+from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
 from bench._arrays import Array, Floats
 from bench._stats.ranks import float_noise, pareto_front
 from bench._store.result_rows import Costs, DatasetTime, TimeScore
@@ -41,8 +41,8 @@ def time_scores(grid: ResultGrid) -> Iterator[Row]:
     timed = grid.jobs[grid.jobs["status"] == "ok"]
     processors = timed.groupby("dataset")["processor"].unique()
     for dataset, name in enumerate(grid.datasets):
-        if group := grid.group(dataset, grid.everything):
-            train_rows, test_rows, width = map(group.typical, ("train_rows", "test_rows", "attributes"))
+        if group := grid.group(dataset, grid.all_pipelines):
+            train_rows, test_rows, width = map(group.mean_of, ("train_rows", "test_rows", "attributes"))
             models = sorted(model for model in processors.get(name, []) if isinstance(model, str))
             for means in _means(DatasetTime, [group]):
                 is_small = width * test_rows < _MIN_CELLS_TO_TIME
@@ -54,7 +54,7 @@ def time_scores(grid: ResultGrid) -> Iterator[Row]:
                     too_small=is_small,
                     processors=models,
                 )
-    if block := complete_block(grid, grid.everything, prefer_selected=True):
+    if block := complete_block(grid, grid.all_pipelines, prefer_selected=True):
         yield from (TimeScore(**means) for means in _means(TimeScore, block))
     yield Costs(
         cpu_seconds=float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),
@@ -64,15 +64,15 @@ def time_scores(grid: ResultGrid) -> Iterator[Row]:
 
 
 def _scores(group: SplitGroup) -> dict[str, Floats]:
-    scores = {name: mean_of_known(group[name]) for name in _AVERAGED}
+    scores = {name: nanmean(group[name]) for name in _AVERAGED}
     failed = group["failed"] == 1
     # The majority guess of a failed job must not stretch the scale on which the others are measured.
-    entropy = entropy_score(mean_of_known(np.where(failed, np.nan, group["cross_entropy"])))
+    entropy = entropy_score(nanmean(np.where(failed, np.nan, group["cross_entropy"])))
     for phase in _PHASES:
         by_job = np.where(failed, 0.0, entropy[:, None] * np.exp(-group[f"t_{phase}"]))
-        scores[f"entropy_score_by_{phase}"] = mean_of_known(by_job)
+        scores[f"entropy_score_by_{phase}"] = nanmean(by_job)
         parts = [by_job, *(group[f"{metric}_by_{phase}"] for metric in _GAINS)]
-        scores[f"score_by_{phase}"] = mean_of_known(mean_of_known(np.array(parts), axis=0))
+        scores[f"score_by_{phase}"] = nanmean(nanmean(np.array(parts), axis=0))
     return scores
 
 
@@ -81,7 +81,7 @@ def _means(kind: type[Row], block: list[SplitGroup]) -> Iterator[dict[str, Any]]
     scores = [_scores(group) for group in block]
     names = [name for name in scores[0] if name in kind.schema.columns]
     means: dict[str, Array] = {
-        name: mean_of_known(np.array([each[name] for each in scores]), axis=0) for name in names
+        name: nanmean(np.array([each[name] for each in scores]), axis=0) for name in names
     }
     means["failures"] = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
     is_eligible = (means["failures"] == 0) & ~np.isnan(means["accuracy"])

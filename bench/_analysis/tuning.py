@@ -15,8 +15,8 @@ from scipy import special
 from bench._analysis.grid import ResultGrid
 from bench._arrays import Floats
 from bench._methods.registry import natural_limits
-from bench._stats import LEVEL
-from bench._store.result_rows import Bound, Convergence
+from bench._stats import ALPHA
+from bench._store.result_rows import BoundaryHit, Convergence
 from bench._store.tables import PipelineName
 
 # The share of a range, on the scale on which it is searched, that counts as its edge.
@@ -71,7 +71,7 @@ def _mean_best_so_far(traces: list[Floats]) -> list[float]:
     return list(np.minimum.accumulate(filled, axis=1).mean(axis=0).tolist())
 
 
-def bounds(grid: ResultGrid) -> list[Bound]:
+def bounds(grid: ResultGrid) -> list[BoundaryHit]:
     """Where half of the searches or more end at one edge, and not by chance."""
     hits: dict[tuple[str, str, str, str, float, float], list[bool]] = defaultdict(list)
     spaces = _spaces(grid)
@@ -83,7 +83,7 @@ def bounds(grid: ResultGrid) -> list[Bound]:
             for side, bound, chance, hit in _edges(space.get(parameter, {}), value):
                 hits[learner, parameter, side, dataset, bound, chance].append(hit)
     return [
-        Bound(
+        BoundaryHit(
             learner=learner,
             parameter=parameter,
             side=side,
@@ -93,7 +93,7 @@ def bounds(grid: ResultGrid) -> list[Bound]:
             at_bound=sum(ends),
         )
         for (learner, parameter, side, dataset, bound, chance), ends in sorted(hits.items())
-        if 2 * sum(ends) >= len(ends) and special.bdtrc(sum(ends) - 1, len(ends), chance) <= LEVEL
+        if 2 * sum(ends) >= len(ends) and special.bdtrc(sum(ends) - 1, len(ends), chance) <= ALPHA
         # No wider range exists beyond a natural limit. Asked last, since it imports the learner.
         if bound not in natural_limits(parameter, uses[learner])
     ]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bench._analysis.grid import ResultGrid, SplitGroup
-from bench._analysis.row_noise import is_share_of_rows
+from bench._analysis.jackknife import is_proportion
 from bench._arrays import Array
 from bench._monitoring.earlier import Case
 from bench._monitoring.edits import edits_between, json_difference
@@ -125,10 +125,12 @@ def _cause(edits: list[Edit], old: _Jobs, new: _Jobs) -> str | None:
 
 
 def _score_difference(old: SplitGroup, new: SplitGroup) -> _Difference | None:
-    scored = old.iterations[old.of(old.grid.present)[0] & new.of(new.grid.present)[0]]
+    scored = old.iterations[old.select(old.grid.is_comparable)[0] & new.select(new.grid.is_comparable)[0]]
     if not len(scored):
         return None
-    before, after = (SplitGroup(each.grid, each.dataset, each.members, scored).splits for each in (old, new))
+    before, after = (
+        SplitGroup(each.grid, each.dataset, each.members, scored).split_losses for each in (old, new)
+    )
     if not difference(after.losses, before.losses)[0].any():
         return None
     then, now, metric = before.losses.mean(), after.losses.mean(), new.metric
@@ -137,8 +139,8 @@ def _score_difference(old: SplitGroup, new: SplitGroup) -> _Difference | None:
         goes_by_time(new.grid, new.name)
         and len({each.grid.stored.datasets[new.name].content_hash for each in (old, new)}) > 1
     )
-    are_shares = is_share_of_rows(metric) and not new.grid.stored.datasets[new.name].weights
-    p = None if has_moved_on else loss_shift_p(before, after, are_shares=are_shares)
+    are_proportions = is_proportion(metric) and not new.grid.stored.datasets[new.name].weights
+    p = None if has_moved_on else loss_shift_p(before, after, are_proportions=are_proportions)
     return _Difference(metric.name, len(scored), metric.loss(then), metric.loss(now), p, now > then)
 
 
@@ -157,7 +159,7 @@ def _time_difference(
     faster, slower = (old, new) if change.is_worse else (new, old)
     # More rows may take longer.
     rows = "train_rows" if wall == "train_seconds" else "test_rows"
-    allowance = max(1.0, slower.typical(rows) / faster.typical(rows))
+    allowance = max(1.0, slower.mean_of(rows) / faster.mean_of(rows))
     cpu = wall.replace("_seconds", "_cpu_seconds")
     cpu_agrees = slower[cpu][0, used].sum() > allowance * _TIME_MARGIN * faster[cpu][0, used].sum()
     margin = allowance * (_TIME_MARGIN if cpu_agrees else _WAITING_MARGIN)

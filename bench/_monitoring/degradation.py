@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench._analysis.row_noise import loss_on, mean_loss
+from bench._analysis.jackknife import estimate_loss, weighted_mean_loss
 from bench._arrays import Ints
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import Estimate, pooled
@@ -49,7 +49,7 @@ def reference_loss(
     losses, rows = _known_losses(metric, splits)
     if not losses:
         return None
-    overall = mean_loss(losses, rows)
+    overall = weighted_mean_loss(losses, rows)
     # What was accepted is the state at the end, whatever came before it.
     if is_accepted and losses[-1].mean[0] > overall.mean[0]:
         return ReferenceLoss(losses[-1])
@@ -79,7 +79,7 @@ def degradations(
         )
         if sum(rows) < _MIN_ROWS:
             continue
-        after = mean_loss(losses, rows)
+        after = weighted_mean_loss(losses, rows)
         variance = after.variance + reference.between_period_variance / len(rows)
         improvement = pooled([reference.loss, replace(after, mean=-after.mean, variance=variance)])
         p = min(1.0, improvement.below_p()[0] * len(sizes))
@@ -101,7 +101,7 @@ def _known_losses(metric: Metric, splits: Sequence[StoredPredictions]) -> tuple[
     """Estimate the loss of each split on which the metric has a value, and count its rows."""
     losses, rows = [], []
     for split in splits:
-        loss = loss_on(metric, split, is_precise=True)
+        loss = estimate_loss(metric, split, is_precise=True)
         if np.isfinite(loss.variance[0]):
             losses.append(loss)
             rows.append(len(split.rows))

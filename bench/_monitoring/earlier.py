@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import duckdb
 
-from bench._analysis.grid import ResultGrid, with_score
+from bench._analysis.grid import ResultGrid, history_with_score
 from bench._analysis.stored import StoredRun
-from bench._store.lineage import line_with
+from bench._store.lineage import lineage_of
 from bench._store.result_rows import Trend
 from bench._store.tables import PipelineName
 
@@ -25,7 +25,7 @@ def earlier_runs(database: duckdb.DuckDBPyConnection, stored: StoredRun) -> list
         "SELECT run_id FROM runs WHERE study = ? AND run_id < ? AND state = 'finished' ORDER BY run_id DESC",
         [stored.study, stored.run_id],
     ).fetchall()
-    line = set(line_with(database, stored.study, stored.run_id)) if found else set()
+    line = set(lineage_of(database, stored.study, stored.run_id)) if found else set()
     return [run_id for (run_id,) in found if run_id in line]
 
 
@@ -71,7 +71,7 @@ def trends(
     """All points average the same data sets, or a new one would look like a trend."""
     if len(runs) == 1 or not datasets:
         return
-    scored, parameters = with_score("history", dict(zip(grid.datasets, grid.metrics, strict=True)))
+    scored, parameters = history_with_score("history", dict(zip(grid.datasets, grid.metrics, strict=True)))
     means = ", ".join(f"avg({name} ORDER BY iteration) AS {name}" for name in _MEASURES)
     cells = database.execute(
         f"""SELECT run_id AS past_run_id, learner, variant, dataset, {means},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bench._analysis.grid import ResultGrid
-from bench._analysis.row_noise import as_scores, loss_on
+from bench._analysis.jackknife import estimate_loss, scores_with_intervals
 from bench._stats.estimates import Estimate
 from bench._store.result_rows import PeriodScore
 
@@ -19,7 +19,7 @@ def period_scores(grid: ResultGrid) -> list[PeriodScore]:
     jobs = [
         (d, p, i) for d, p, i in np.argwhere(grid.succeeded).tolist() if goes_by_time(grid, grid.datasets[d])
     ]
-    estimates = {job: loss_on(grid.metrics[job[0]], tested) for job, tested in grid.predictions(jobs)}
+    estimates = {job: estimate_loss(grid.metrics[job[0]], tested) for job, tested in grid.predictions(jobs)}
     columns = ["period_start", "period_end", "period_unfinished"]
     periods = grid.jobs[columns].astype(object).where(grid.jobs[columns].notna(), None).to_dict("records")
     rows = []
@@ -34,8 +34,8 @@ def period_scores(grid: ResultGrid) -> list[PeriodScore]:
             score=grid["score"][job],
         )
         if estimate := estimates.get(job):
-            _, row.score_low, row.score_high = as_scores(
-                metric, Estimate(grid.losses[job][None], estimate.variance, estimate.freedom)
+            _, row.score_low, row.score_high = scores_with_intervals(
+                metric, Estimate(grid.losses[job][None], estimate.variance, estimate.degrees_of_freedom)
             )[:, 0]
         rows.append(row)
     return rows

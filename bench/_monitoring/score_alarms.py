@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench._analysis.grid import ResultGrid, mean_of_known
+from bench._analysis.grid import ResultGrid, nanmean
 from bench._arrays import Ints
 from bench._monitoring import degradation
 from bench._monitoring.history import CLOSING_SHARE, History, as_datetime, calendar_column
@@ -94,7 +94,7 @@ class ScoreAlarms:
         if grid.stored.rope:
             min_increase = grid.stored.rope * grid.scale(dataset)[1]
         else:
-            skill = float(np.nan_to_num(mean_of_known(grid.no_skill[dataset]) - newest.before))
+            skill = float(np.nan_to_num(nanmean(grid.baseline_losses[dataset]) - newest.before))
             min_increase = MIN_LOSS_OF_SKILL * abs(skill)
         level = LEVEL / (len(grid.pipelines) * len(grid.datasets))
         worse = degradation.most_significant(tested, level, min_increase)

@@ -63,7 +63,7 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
         if stored.comparison() is None and coverage.results > coverage.failures:
             raise InputError(found[0].text)
         report = by_metric(report, registry.metric(metric).name)
-    elif not stored.is_judged_anew:
+    elif not stored.is_reanalysed:
         store_answer(stored, found)
     sections = [(anchor, title, parts) for anchor, title, make in SECTIONS if (parts := list(make(stored)))]
     files = dict(_files([part for *_, parts in sections for part in parts], [report.parent, *earlier]))

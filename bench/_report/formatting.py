@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from bench._analysis.stored import StoredRun
-from bench._store.result_rows import Baseline, Scored
+from bench._store.result_rows import Baseline, ScoreSummary
 from bench._store.tables import OfPipeline
 from bench._wording import counted, duration, listed, percent, score_text
 
@@ -82,7 +82,7 @@ def heading(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def named(rows: Sequence[Scored], most: int = 8) -> str:
+def named(rows: Sequence[ScoreSummary], most: int = 8) -> str:
     """A pipeline's place or verdict may be due to its failed jobs, so they go with its name."""
     return listed(
         [
@@ -95,7 +95,7 @@ def named(rows: Sequence[Scored], most: int = 8) -> str:
 
 def in_order(stored: StoredRun, rows: Iterable[_OfPipeline]) -> list[_OfPipeline]:
     """As on the leaderboard, which every list of names follows."""
-    places = {row.pipeline: place for place, row in enumerate(stored.board)}
+    places = {row.pipeline: place for place, row in enumerate(stored.leaderboard)}
     return sorted(rows, key=lambda row: places.get(row.pipeline, len(places)))
 
 

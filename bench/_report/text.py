@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from bench._analysis.stored import StoredRun
 from bench._report.answer import Finding
 from bench._report.formatting import per_row, yes_no
-from bench._store.result_rows import Ranking
+from bench._store.result_rows import LeaderboardRow
 from bench._wording import score_text, shortened
 
 WIDTH = 100
@@ -38,16 +38,16 @@ def answer_lines(found: list[Finding], screen: TextIO) -> Iterator[str]:
 
 
 def leaderboard_lines(stored: StoredRun) -> Iterator[str]:
-    board, shown = stored.board, stored.board[:_MAX_ROWS]
+    board, shown = stored.leaderboard, stored.leaderboard[:_MAX_ROWS]
     if not stored.ranked:
         return
 
     def column(
-        title: str, value: Callable[[Ranking], object], number_as_text: Callable[[Any], str] = str
+        title: str, value: Callable[[LeaderboardRow], object], number_as_text: Callable[[Any], str] = str
     ) -> list[str]:
         return [title, *("-" if value(row) is None else number_as_text(value(row)) for row in shown)]
 
-    def interval(row: Ranking) -> str | None:
+    def interval(row: LeaderboardRow) -> str | None:
         return (
             None if row.score_low is None else f"{score_text(row.score_low)} to {score_text(row.score_high)}"
         )

@@ -4,4 +4,4 @@ Distributions come from scipy.special, since scipy.stats takes five times as lon
 """
 
 # The significance level of every test.
-LEVEL = 0.05
+ALPHA = 0.05

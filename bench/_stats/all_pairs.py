@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench._arrays import Bools, Floats, Ints
-from bench._stats import LEVEL, paired, ranks
+from bench._stats import ALPHA, paired, ranks
 from bench._stats.estimates import SplitLosses
 
 
@@ -31,9 +31,9 @@ def split_tests(dataset: SplitLosses) -> SplitTests:
     differences = dataset.corrected_mean(ranks.pair_differences(dataset.losses.T)[0])
     corrected_p = differences.two_sided_p()
     holm_p = paired.holm(corrected_p)
-    paper_differs = (paper_p <= LEVEL) & (friedman.p <= LEVEL)
+    paper_differs = (paper_p <= ALPHA) & (friedman.p <= ALPHA)
     paper_verdict = -np.sign(gaps).astype(np.int64) * paper_differs
-    holm_verdict = -np.sign(differences.mean).astype(np.int64) * (holm_p <= LEVEL)
+    holm_verdict = -np.sign(differences.mean).astype(np.int64) * (holm_p <= ALPHA)
     return SplitTests(friedman, gaps, paper_p, paper_verdict, corrected_p, holm_p, holm_verdict)
 
 
@@ -58,12 +58,12 @@ class AcrossBlocks:
 
     @property
     def wilcoxon_can_decide(self) -> bool:
-        return self.wilcoxon_floor <= LEVEL
+        return self.wilcoxon_floor <= ALPHA
 
     @property
     def differs(self) -> Bools:
         """Which pairs differ: by Wilcoxon with Holm where that can reject at all, else by Nemenyi."""
-        return (self.wilcoxon_holm_p if self.wilcoxon_can_decide else self.nemenyi_p) <= LEVEL
+        return (self.wilcoxon_holm_p if self.wilcoxon_can_decide else self.nemenyi_p) <= ALPHA
 
 
 def across_blocks(scores: Floats) -> AcrossBlocks:

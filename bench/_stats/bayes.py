@@ -20,7 +20,7 @@ _PRIOR_WEIGHT = 0.5
 def correlated_t(gains: Estimate, rope: float) -> Floats:
     """Within one data set. The posterior of the mean gain is the corrected t-test's distribution."""
     worse = gains.chance_below(-rope)
-    better = Estimate(-gains.mean, gains.variance, gains.freedom).chance_below(-rope)
+    better = Estimate(-gains.mean, gains.variance, gains.degrees_of_freedom).chance_below(-rope)
     return np.column_stack([better, np.maximum(0.0, 1 - better - worse), worse])
 
 

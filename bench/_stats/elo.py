@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bench._arrays import Floats
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.ranks import rank_rows
 
 # Resampling fewer data sets gives intervals that are far too narrow.
@@ -30,7 +30,7 @@ def elo(datasets: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
         _bradley_terry(np.tensordot(counts.astype(np.float32), wins, 1).astype(float), strengths)
         for counts in draws
     ]
-    low, high = np.quantile(resampled, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
+    low, high = np.quantile(resampled, [ALPHA / 2, 1 - ALPHA / 2], axis=0)
     rating, low, high = _MEAN_RATING + _POINTS_PER_LOG_ODDS * np.array([strengths, low, high])
     return rating, low, high
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from bench._arrays import Bools, Floats
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.ranks import difference
 
 # Fewer splits say too little about their own spread for a t-test to notice even a broken learner.
@@ -27,28 +27,32 @@ class Estimate:
 
     mean: Floats
     variance: Floats
-    freedom: Floats
+    degrees_of_freedom: Floats
 
     def chance_below(self, limit: float) -> Floats:
         """With no variance at all, the mean is simply below the limit or it is not."""
         certain = np.where(self.mean < limit, np.inf, -np.inf)
         t = np.divide(limit - self.mean, np.sqrt(self.variance), out=certain, where=self.variance != 0)
-        return np.asarray(special.stdtr(self.freedom, t))
+        return np.asarray(special.stdtr(self.degrees_of_freedom, t))
 
     def below_p(self, limit: float = 0.0) -> Floats:
         """One-sided p-values, which are small where the mean is clearly below the limit."""
-        p = Estimate(-self.mean, self.variance, self.freedom).chance_below(-limit)
+        p = Estimate(-self.mean, self.variance, self.degrees_of_freedom).chance_below(-limit)
         return np.where((self.mean == limit) & (self.variance == 0), 1.0, p)
 
     def two_sided_p(self) -> Floats:
-        return np.minimum(1.0, 2 * Estimate(-np.abs(self.mean), self.variance, self.freedom).below_p())
+        return np.minimum(
+            1.0, 2 * Estimate(-np.abs(self.mean), self.variance, self.degrees_of_freedom).below_p()
+        )
 
     def upper_limit(self, level: float) -> Floats:
         """The limit at which `below_p` reaches the level."""
-        return np.asarray(self.mean + special.stdtrit(self.freedom, 1 - level) * np.sqrt(self.variance))
+        return np.asarray(
+            self.mean + special.stdtrit(self.degrees_of_freedom, 1 - level) * np.sqrt(self.variance)
+        )
 
-    def interval(self) -> tuple[Floats, Floats]:
-        high = self.upper_limit(LEVEL / 2)
+    def confidence_interval(self) -> tuple[Floats, Floats]:
+        high = self.upper_limit(ALPHA / 2)
         return 2 * self.mean - high, high
 
 
@@ -57,9 +61,11 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
     variances = np.array([estimate.variance for estimate in estimates])
     total = variances.sum(axis=0)
     shares = np.divide(variances, total, out=np.ones(variances.shape), where=total > 0)
-    freedom = 1 / (shares**2 / [estimate.freedom for estimate in estimates]).sum(axis=0)
+    degrees_of_freedom = 1 / (shares**2 / [estimate.degrees_of_freedom for estimate in estimates]).sum(axis=0)
     return Estimate(
-        np.mean([estimate.mean for estimate in estimates], axis=0), total / len(shares) ** 2, freedom
+        np.mean([estimate.mean for estimate in estimates], axis=0),
+        total / len(shares) ** 2,
+        degrees_of_freedom,
     )
 
 
@@ -194,8 +200,8 @@ class SplitLosses:
         rest = np.maximum(spread - known, 0.0)
         parts = self.test_rows if self.row_noise is None else np.isfinite(self.row_noise).sum(axis=2).max()
         doubt = known**2 / max(parts - 1, 1) + rest**2 / max(self.splits - 1, 1)
-        freedom = np.divide((known + rest) ** 2, doubt, out=np.ones(len(values)), where=doubt > 0)
-        return Estimate(values.mean(axis=1), (known + rest) * factor, freedom)
+        degrees_of_freedom = np.divide((known + rest) ** 2, doubt, out=np.ones(len(values)), where=doubt > 0)
+        return Estimate(values.mean(axis=1), (known + rest) * factor, degrees_of_freedom)
 
 
 def share_variance(share: Floats, rows: float) -> Floats:

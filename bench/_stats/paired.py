@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from bench._arrays import Floats
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses
 from bench._stats.ranks import difference, rank_rows
 
@@ -110,12 +110,12 @@ def wilcoxon_floor(n: int, k: int) -> float:
 def blocks_needed(k: int) -> int:
     """The fewest blocks with which Wilcoxon's test and Holm's adjustment can tell any of k methods apart."""
     n = 1
-    while wilcoxon_floor(n, k) > LEVEL:
+    while wilcoxon_floor(n, k) > ALPHA:
         n += 1
     return n
 
 
-def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_shares: bool) -> float | None:
+def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_proportions: bool) -> float | None:
     """Two-sided. `are_shares` says that a loss, without its sign, is a share of the test rows."""
     gaps, _ = difference(after.losses, before.losses)
     by_rows = sum(math.nan if side.row_variance is None else side.row_variance[0] for side in (before, after))
@@ -124,7 +124,7 @@ def loss_shift_p(before: SplitLosses, after: SplitLosses, *, are_shares: bool) -
     if gaps.min() < 0 < gaps.max():
         return 1.0
     # The splits overlap, so together they count as no more than the test rows of one.
-    if are_shares:
+    if are_proportions:
         return _fisher_p(before, after)
     return None if math.isnan(by_rows) else float(2 * special.ndtr(-abs(gaps.mean()) / math.sqrt(by_rows)))
 

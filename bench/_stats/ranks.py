@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from bench._arrays import Bools, Floats, Ints
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 
 _RELATIVE_NOISE = 1e-12
 # What 1 - accuracy can be off by, however small the result.
@@ -114,7 +114,7 @@ def nemenyi_p(ranks: Floats) -> Floats:
 
 def critical_difference(n: int, k: int) -> float:
     """The gap between two mean ranks at which `nemenyi_p` reaches the level."""
-    return range_quantile(LEVEL, k) * math.sqrt(k * (k + 1) / (12 * n))
+    return range_quantile(ALPHA, k) * math.sqrt(k * (k + 1) / (12 * n))
 
 
 def range_tail(widths: Floats, k: int) -> Floats:

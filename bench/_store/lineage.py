@@ -72,7 +72,7 @@ def signatures_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[
     }
 
 
-def lines_of(runs: Mapping[str, StudySignature]) -> list[list[str]]:
+def lineages(runs: Mapping[str, StudySignature]) -> list[list[str]]:
     """Each line's runs, oldest first."""
     line_of: dict[str, list[str]] = {}
     lines: list[list[str]] = []
@@ -88,6 +88,6 @@ def lines_of(runs: Mapping[str, StudySignature]) -> list[list[str]]:
     return lines
 
 
-def line_with(database: duckdb.DuckDBPyConnection, study: str, run_id: str) -> list[str]:
+def lineage_of(database: duckdb.DuckDBPyConnection, study: str, run_id: str) -> list[str]:
     """The runs of this run's line, oldest first."""
-    return next(line for line in lines_of(signatures_of_runs(database, study)) if run_id in line)
+    return next(line for line in lineages(signatures_of_runs(database, study)) if run_id in line)

@@ -71,7 +71,7 @@ class ByMetric(Row):
         return math.inf if score is None else -score if self.higher_is_better else score
 
 
-class Scored(OfPipeline):
+class ScoreSummary(OfPipeline):
     family: _Family
     rank: Annotated[int | None, "Place, from 1; ties share one; NULL without a successful job"] = None
     mean_rank: Annotated[float | None, "Mean rank over the data sets, or within one over its splits"] = None
@@ -87,7 +87,7 @@ class Scored(OfPipeline):
     beats_no_skill: Annotated[bool | None, "It beats guessing; NULL without a test"] = None
 
 
-class Judged(Row):
+class PairwiseResult(Row):
     gain: Annotated[float | None, "By how much the first has the better mean score; below 0 if the worse"] = (
         None
     )
@@ -97,7 +97,7 @@ class Judged(Row):
     ] = None
 
 
-class Pair(Judged):
+class Pair(PairwiseResult):
     family: _Family
     learner_a: Annotated[str, "Learner of the pair's first pipeline"]
     variant_a: Annotated[str, "Variant of the pair's first pipeline"]
@@ -121,7 +121,7 @@ class PapersVerdicts(Row):
     holm_verdict: Annotated[Verdict | None, "By corrected_holm_p, for the papers' tables"] = None
 
 
-class InGroup(OfDataset):
+class FriedmanResult(OfDataset):
     iterations: _Iterations = None
     friedman_statistic: Annotated[float | None, "Tie-corrected Friedman statistic over the splits"] = None
     friedman_p: Annotated[float | None, "Its p-value; too eager, since splits overlap"] = None
@@ -130,7 +130,7 @@ class InGroup(OfDataset):
 # Within a data set.
 
 
-class DatasetScore(Scored, InGroup, table="run_dataset_scores"):
+class DatasetScore(ScoreSummary, FriedmanResult, table="run_dataset_scores"):
     """Each pipeline's score on each data set, once for each family that it is compared in."""
 
     paper_among_best: Annotated[bool | None, "among_best by the procedure of Bischl et al."] = None
@@ -142,13 +142,13 @@ class DatasetScore(Scored, InGroup, table="run_dataset_scores"):
     score_max: Annotated[float | None, "Highest score of a split"] = None
 
 
-class DatasetTest(PapersVerdicts, Pair, InGroup, table="run_dataset_tests"):
+class DatasetTest(PapersVerdicts, Pair, FriedmanResult, table="run_dataset_tests"):
     """The tests of each pair of pipelines within a data set, once for each family that holds both."""
 
     rank_sum_gap: Annotated[float | None, "Rank sum of a over the splits minus that of b"] = None
 
 
-class Effect(PapersVerdicts, Judged, OfPipeline, OfDataset, table="run_effects"):
+class Effect(PapersVerdicts, PairwiseResult, OfPipeline, OfDataset, table="run_effects"):
     """Each variant against the same learner without pre-processing; the source of Bischl et al.'s Table 5."""
 
     iterations: _Iterations
@@ -167,7 +167,7 @@ class Effect(PapersVerdicts, Judged, OfPipeline, OfDataset, table="run_effects")
         return bool(self.failures or self.basic_failures)
 
 
-class StepEffect(Judged, OfPipeline, OfDataset, table="run_step_effects"):
+class StepEffect(PairwiseResult, OfPipeline, OfDataset, table="run_step_effects"):
     """Each variant against the same learner's variant that lacks one of its steps."""
 
     step: Annotated[str, "The step that the two differ in"]
@@ -194,7 +194,7 @@ class EffectCount(Row, table="run_effect_counts"):
     mean_reduction: Annotated[float | None, "Mean error reduction over those data sets"] = None
 
 
-class Promise(Row):
+class ExpectedScore(Row):
     promised: Annotated[
         float | None, "The score to expect of the choice on new rows; allows for choosing"
     ] = None
@@ -202,7 +202,7 @@ class Promise(Row):
     promised_high: _High = None
 
 
-class Baseline(Promise, ByMetric, OfDataset, table="run_baselines"):
+class Baseline(ExpectedScore, ByMetric, OfDataset, table="run_baselines"):
     """Each data set's metric and class shares, and the score of the best answer that ignores the features."""
 
     unit: Annotated[float, "What a difference in its scores is divided by when data sets are pooled"]
@@ -216,11 +216,11 @@ class Baseline(Promise, ByMetric, OfDataset, table="run_baselines"):
     hides_rare_class: Annotated[bool, "The classes are imbalanced, and the metric counts all rows alike"]
 
 
-class Pooled(OfPipeline, OfDataset):
+class PooledSplits(OfPipeline, OfDataset):
     iterations: Annotated[int, "Splits whose test rows are taken together"]
 
 
-class Curve(Pooled, table="run_curves"):
+class Curve(PooledSplits, table="run_curves"):
     """ROC, precision-recall and calibration curves of each data set's leaders."""
 
     curve: Annotated[str, "roc, precision_recall or calibration"]
@@ -230,7 +230,7 @@ class Curve(Pooled, table="run_curves"):
     y: Annotated[list[float], "True positive rate, precision, or observed share"]
 
 
-class Confusion(Pooled, table="run_confusions"):
+class Confusion(PooledSplits, table="run_confusions"):
     """The cells of the confusion matrices of each data set's leaders, but for those that are 0."""
 
     truth: Annotated[str, "The true class"]
@@ -238,7 +238,7 @@ class Confusion(Pooled, table="run_confusions"):
     rows: Annotated[int, "Test rows; a row counts once for each split that tests it"]
 
 
-class Residuals(Pooled, table="run_residuals"):
+class Residuals(PooledSplits, table="run_residuals"):
     """How far each data set's leaders miss a numeric target, in its own unit."""
 
     mean_miss: Annotated[float, "Mean absolute error"]
@@ -249,14 +249,14 @@ class Residuals(Pooled, table="run_residuals"):
     predicted: Annotated[list[float], "What was predicted for them"]
 
 
-class Estimated(OfPipeline, OfDataset):
+class ScoreEstimate(OfPipeline, OfDataset):
     metric: _Metric
     score: Annotated[float | None, "Its value; NULL where these rows leave it undefined"]
     score_low: _Low = None
     score_high: _High = None
 
 
-class PeriodScore(Estimated, table="run_period_scores"):
+class PeriodScore(ScoreEstimate, table="run_period_scores"):
     """Each successful job of a split in time, with an interval for the luck of its test rows."""
 
     iteration: Annotated[int, "Number of the split, oldest first"]
@@ -266,7 +266,7 @@ class PeriodScore(Estimated, table="run_period_scores"):
     test_rows: Annotated[int, "The rows behind the score"]
 
 
-class SubgroupScore(Estimated, table="run_subgroup_scores"):
+class SubgroupScore(ScoreEstimate, table="run_subgroup_scores"):
     """Each pipeline's score on the test rows of each subgroup, with all splits taken together."""
 
     feature: Annotated[str, "The column that makes the subgroups"]
@@ -277,7 +277,7 @@ class SubgroupScore(Estimated, table="run_subgroup_scores"):
     is_worse: Annotated[bool, "It is significantly worse than overall_score, allowing for all the subgroups"]
 
 
-class LearningPoint(Estimated, table="run_learning_curves"):
+class LearningPoint(ScoreEstimate, table="run_learning_curves"):
     """Each pipeline's mean score with a share of the training rows, and last with all of them."""
 
     train_rows: Annotated[int, "Mean training rows"]
@@ -297,7 +297,7 @@ class Importance(OfPipeline, OfDataset, table="run_importances"):
     joint_low: _Low
 
 
-class AppliedRule(Pooled, table="run_decisions"):
+class DecisionRule(PooledSplits, table="run_decisions"):
     """How each data set's leaders get from probabilities to a class, where that is not the likeliest."""
 
     rule: Annotated[str | None, "One split's rule as a JSON object"]
@@ -348,7 +348,7 @@ class Comparison(Row, table="run_comparisons"):
     bars_by: Annotated[str | None, "The test behind run_bars: wilcoxon, or nemenyi with too few sets"] = None
 
 
-class Ranking(TimedPerRow, Scored, table="run_rankings"):
+class LeaderboardRow(TimedPerRow, ScoreSummary, table="run_rankings"):
     """The pipelines in order, with means over the data sets of a complete block."""
 
     accuracy: Annotated[float | None, "1 - error"] = None
@@ -383,14 +383,14 @@ class OverallTest(Pair, table="run_overall_tests"):
     wilcoxon_holm_p: Annotated[float | None, "wilcoxon_p with Holm's adjustment over the pairs"] = None
 
 
-class Bar(OfPipeline, table="run_bars"):
+class DiagramBar(OfPipeline, table="run_bars"):
     """The bars of the critical-difference diagram. Two pipelines share one exactly if they do not differ."""
 
     family: _Family
     bar: Annotated[int, "Number of the bar, from 0"]
 
 
-class ControlTest(Judged, OfPipeline, table="run_control_tests"):
+class ControlTest(PairwiseResult, OfPipeline, table="run_control_tests"):
     """Each pipeline, as the first, against the study's control: on each data set, and over all."""
 
     dataset: Annotated[str | None, "The data set; NULL for the leaderboard's data sets together"]
@@ -405,7 +405,7 @@ class ControlTest(Judged, OfPipeline, table="run_control_tests"):
     chances_by: Annotated[str | None, "correlated_t on one data set, signed_rank on several"] = None
 
 
-class Choice(Promise, table="run_choices"):
+class Choice(ExpectedScore, table="run_choices"):
     """The pipeline to take, and why. `fit` and `publish` take this one."""
 
     learner: Annotated[
@@ -470,7 +470,7 @@ class FailureCause(Cause, table="run_failures"):
     status: Annotated[str, "failed or timeout"]
 
 
-class WarningCause(Cause, table="run_warnings"):
+class LearnerMessage(Cause, table="run_warnings"):
     """What successful jobs warned of, by learner and cause, and the searches that a time limit ended."""
 
     kind: Annotated[str, "warning or cut_short"]
@@ -570,7 +570,7 @@ class Costs(Row, table="run_costs"):
     environments: Annotated[list[str], "The sets of library versions behind its results, as JSON objects"]
 
 
-class Standardised(Timed, OfPipeline):
+class TimeStandardised(Timed, OfPipeline):
     accuracy: Annotated[float | None, "Mean raw accuracy"]
     failures: _Failures
     t_predict: Annotated[float | None, "Mean predict_seconds per attribute and million rows"]
@@ -591,11 +591,11 @@ class Standardised(Timed, OfPipeline):
     pareto_train: Annotated[bool, "As pareto_predict, for training"]
 
 
-class TimeScore(Standardised, table="run_time_scores"):
+class TimeScore(TimeStandardised, table="run_time_scores"):
     """Sethia's Tables 2 and 3: time-standardised scores, averaged over the leaderboard's data sets."""
 
 
-class DatasetTime(TimedPerRow, Standardised, OfDataset, table="run_dataset_times"):
+class DatasetTime(TimedPerRow, TimeStandardised, OfDataset, table="run_dataset_times"):
     """Time-standardised scores on each data set; score_by_predict is Sethia's Table 4."""
 
     too_small: Annotated[bool, "Test rows times attributes are under 10,000, so call overhead decides"]
@@ -613,7 +613,7 @@ class Convergence(OfPipeline, table="run_convergence"):
     inner_score: Annotated[float, "Mean of its best cross-validated value so far"]
 
 
-class Bound(OfDataset, table="run_bounds"):
+class BoundaryHit(OfDataset, table="run_bounds"):
     """Where half of a learner's searches on a data set, or more, ended at one edge of a parameter's range."""
 
     learner: LearnerName
@@ -627,9 +627,9 @@ class Bound(OfDataset, table="run_bounds"):
 # What each stage writes. The last table has a row for every run, and tells views that the rest is there.
 STATISTICS: tuple[type[Row], ...] = (
     *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline),
-    *(Curve, Confusion, Residuals, AppliedRule, EnsembleWeight),
+    *(Curve, Confusion, Residuals, DecisionRule, EnsembleWeight),
     *(PeriodScore, SubgroupScore, LearningPoint, Importance),
-    *(Comparison, Ranking, OverallTest, Bar, ControlTest, Choice, Sentence),
-    *(FailureCause, WarningCause, Edit, Change, Alarm, Trend, Coverage),
+    *(Comparison, LeaderboardRow, OverallTest, DiagramBar, ControlTest, Choice, Sentence),
+    *(FailureCause, LearnerMessage, Edit, Change, Alarm, Trend, Coverage),
 )
-TIME_ANALYSIS: tuple[type[Row], ...] = (TimeScore, DatasetTime, Convergence, Bound, Costs)
+TIME_ANALYSIS: tuple[type[Row], ...] = (TimeScore, DatasetTime, Convergence, BoundaryHit, Costs)

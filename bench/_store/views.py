@@ -175,7 +175,7 @@ def _newest(name: str, kind: type[Row], columns: str = "*", clauses: str = "") -
 ANALYSIS_VIEWS = (
     _newest(
         "leaderboard",
-        rows.Ranking,
+        rows.LeaderboardRow,
         "* EXCLUDE (family)",
         "AND family = 'all' ORDER BY study, rank, learner, variant",
     ),

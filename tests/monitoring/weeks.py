@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from bench._analysis.row_noise import loss_on
+from bench._analysis.jackknife import estimate_loss
 from bench._methods import registry
 from bench._monitoring import degradation, score_alarms
 from bench._monitoring.data_alarms import data_alarms
@@ -76,7 +76,7 @@ def alarm_weeks(seed, drops, blank=None):
     def remembered(metric, tested, **options):
         """A week is judged again in each of the next three."""
         if tested.rows[0] not in known:
-            known[tested.rows[0]] = loss_on(metric, tested, **options)
+            known[tested.rows[0]] = estimate_loss(metric, tested, **options)
         return known[tested.rows[0]]
 
     for learner, columns in enumerate(_LEARNERS):

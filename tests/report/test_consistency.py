@@ -93,7 +93,7 @@ def check(stored):
         if isinstance(part, ReportTable)
     }
     assert not re.search(r"\b(nan|None|inf)\b(?! of the)", f"{[finding.text for finding in found]}{tables}")
-    board = {row.label: vars(row) for row in stored.board}
+    board = {row.label: vars(row) for row in stored.leaderboard}
     if stored.comparison("all") is None:
         assert not any(row["rank"] for row in board.values())
         assert {finding.topic for finding in found} <= {"Best", "Incomplete"}
@@ -171,7 +171,7 @@ def check_answer(found, board, verdicts, control):
 
 def check_choice(stored, found, verdicts):
     choice, said = stored.choice, [finding.text for finding in found if finding.topic == "Best"]
-    level = [row.label for row in stored.board if row.among_best]
+    level = [row.label for row in stored.leaderboard if row.among_best]
     if stored.coverage.unasked or stored.coverage.missing:
         assert (choice.pipeline, "recommends nothing" in said[0]) == (None, True)
         return
@@ -202,7 +202,10 @@ def check_choice(stored, found, verdicts):
 def test_naming_a_control_changes_nobodys_place_among_the_best(home):
     learners = {f"L{number}": Learner(0.2 + 0.03 * number) for number in range(6)}
     boards = [
-        [row.among_best for row in StoredRun(home, add_run(home, Study(learners, compare=compare))).board]
+        [
+            row.among_best
+            for row in StoredRun(home, add_run(home, Study(learners, compare=compare))).leaderboard
+        ]
         for compare in ({}, {"control": "L0"}, {"control": "L3"})
     ]
     assert boards == [boards[0]] * 3

@@ -5,7 +5,7 @@ Each is a nearest-centroid classifier on its own two of 16 independent, equally 
 
 import numpy as np
 
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.all_pairs import split_tests
 from bench._stats.estimates import SplitLosses
 
@@ -43,8 +43,8 @@ def false_verdict_rates(datasets, rows=300, splits=30, seed=1):
         all_pairs(split_errors(random, rows, splits), rows // 5, rows - rows // 5) for _ in range(datasets)
     ]
     return {
-        "friedman": np.mean([tests.friedman.p <= LEVEL for tests in found]),
+        "friedman": np.mean([tests.friedman.p <= ALPHA for tests in found]),
         "paper": np.mean([tests.paper_verdict.any() for tests in found]),
-        "one_pair": np.mean([tests.corrected_p <= LEVEL for tests in found]),
+        "one_pair": np.mean([tests.corrected_p <= ALPHA for tests in found]),
         "corrected": np.mean([tests.holm_verdict.any() for tests in found]),
     }

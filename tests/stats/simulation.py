@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench._stats.contest import judge
 from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses, share_variance
+from bench._stats.multiple_comparison import judge
 from bench._stats.ranks import rank_rows
 
 ROWS, TEST_ROWS, PARTS = 200, 40, 20

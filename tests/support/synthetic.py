@@ -172,7 +172,7 @@ def stored_rows(home, run_id, table, **equal):
 
 
 def leaderboard(home, run_id):
-    return [vars(row) for row in StoredRun(home, run_id).board]
+    return [vars(row) for row in StoredRun(home, run_id).leaderboard]
 
 
 def alarms(home, run_id):

@@ -21,13 +21,13 @@ from bench._report.figures.canvas import (
 )
 from bench._report.figures.pareto import log_time_axis
 from bench._store.result_rows import (
-    AppliedRule,
     Convergence,
     Curve,
-    Estimated,
+    DecisionRule,
     LearningPoint,
     PeriodScore,
     Residuals,
+    ScoreEstimate,
 )
 from bench._wording import shortened
 
@@ -152,7 +152,7 @@ def learning_curves(series: dict[str, list[LearningPoint]], metric: str, title: 
     return canvas
 
 
-def by_threshold(row: AppliedRule, metric: str, title: str) -> Canvas:
+def by_threshold(row: DecisionRule, metric: str, title: str) -> Canvas:
     canvas, axes = framed(5.0, 2.9, left=0.7, bottom=0.5, right=0.25, top=0.3)
     axes.plot(row.thresholds, row.scores, color=BLUE, linewidth=1.4)
     axes.axvspan(row.threshold_low, row.threshold_high, color=ORANGE, alpha=0.15, linewidth=0)
@@ -167,7 +167,7 @@ def by_threshold(row: AppliedRule, metric: str, title: str) -> Canvas:
     return canvas
 
 
-def _with_intervals(axes: Any, x: Sequence[float], rows: Sequence[Estimated], number: int) -> Any:
+def _with_intervals(axes: Any, x: Sequence[float], rows: Sequence[ScoreEstimate], number: int) -> Any:
     look = series_look(number)
     limits = np.array([(row.score_low, row.score_high) for row in rows], dtype=float)
     axes.vlines(x, *limits.T, color=look["color"], linewidth=1, alpha=0.6)

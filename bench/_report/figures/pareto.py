@@ -7,15 +7,15 @@ from typing import Any
 
 from bench._report.figures.canvas import BLUE, GREY, INK, Canvas, framed, label_inches, short
 from bench._report.formatting import per_row
-from bench._store.result_rows import Phase, Ranking
+from bench._store.result_rows import LeaderboardRow, Phase
 from bench._wording import shortened
 
 _MAX_LABELS = 14
 _MAX_STEPS_NAMED = 5
 
 
-def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> Canvas:
-    def seconds(row: Ranking) -> float:
+def front(scores: list[LeaderboardRow], phase: Phase, axis_label: str, metric: str) -> Canvas:
+    def seconds(row: LeaderboardRow) -> float:
         return row.per_row(phase) or 0.0
 
     timed = sorted(scores, key=seconds)
@@ -24,7 +24,7 @@ def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> 
     names = shortened([row.label for row in named], 26)
     canvas, axes = framed(6.0, 3.3, left=0.7, bottom=0.48, right=label_inches(names), top=0.1)
 
-    def points(rows: list[Ranking]) -> tuple[list[float], list[float | None]]:
+    def points(rows: list[LeaderboardRow]) -> tuple[list[float], list[float | None]]:
         return [seconds(row) for row in rows], [row.score for row in rows]
 
     others = [row for row in timed if row not in best]
@@ -53,7 +53,7 @@ def front(scores: list[Ranking], phase: Phase, axis_label: str, metric: str) -> 
     return canvas
 
 
-def _corners(best: list[Ranking]) -> list[Ranking]:
+def _corners(best: list[LeaderboardRow]) -> list[LeaderboardRow]:
     """The points of a crowded front that are worth a name: its ends and its largest steps."""
     steps = sorted(pairwise(best), key=lambda pair: -abs((pair[0].score or 0.0) - (pair[1].score or 0.0)))
     chosen = [*best[:1], *best[-1:], *(upper for _, upper in steps[:_MAX_STEPS_NAMED])]

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import gain_text, heading, verdict_text
 from bench._report.parts import Figure, Gallery, ReportTable
-from bench._store.result_rows import Estimated, Judged, Pair, PapersVerdicts, Scored
+from bench._store.result_rows import Pair, PairwiseResult, PapersVerdicts, ScoreEstimate, ScoreSummary
 from bench._wording import p_value, score_text, shortened
 
 MAX_FIGURES_FOR_PRINT = 12
@@ -24,14 +24,14 @@ class _OfJobs(Protocol):
 
 
 _Named = TypeVar("_Named", bound=_OfJobs)
-_Scored = TypeVar("_Scored", bound=Scored | Estimated)
-_Judged = TypeVar("_Judged", bound=Judged)
+_Scored = TypeVar("_Scored", bound=ScoreSummary | ScoreEstimate)
+_Judged = TypeVar("_Judged", bound=PairwiseResult)
 _Pair = TypeVar("_Pair", bound=Pair)
 _Papers = TypeVar("_Papers", bound=PapersVerdicts)
 
 
-def why_unranked(row: Scored | Estimated) -> str:
-    if row.score is not None or isinstance(row, Estimated):
+def why_unranked(row: ScoreSummary | ScoreEstimate) -> str:
+    if row.score is not None or isinstance(row, ScoreEstimate):
         return ""
     return "failed" if row.failures and not row.unscored else "no score"
 

@@ -11,7 +11,7 @@ from bench._report.figures.pareto import front
 from bench._report.formatting import heading, in_order, per_row, whole
 from bench._report.parts import Figure, Gallery, Note, Part, ReportTable, grouped
 from bench._report.sections.columns import MAX_FIGURES_FOR_PRINT, add_names
-from bench._store.result_rows import Bound, Convergence, Costs, DatasetTime, EnsembleWeight, Phase
+from bench._store.result_rows import BoundaryHit, Convergence, Costs, DatasetTime, EnsembleWeight, Phase
 from bench._wording import counted, duration, listed, shortened
 
 PHASES: dict[Phase, str] = {"predict": "prediction", "train": "training"}
@@ -37,9 +37,9 @@ def times(stored: StoredRun) -> Iterator[Part]:
                 f"within {mixed}.",
                 True,
             )
-    if parallel := [f"{row.label} ({row.cores})" for row in stored.board if row.cores > 1]:
+    if parallel := [f"{row.label} ({row.cores})" for row in stored.leaderboard if row.cores > 1]:
         yield Note(f"These had several cores, so their times flatter them: {listed(parallel)}.", True)
-    timed = [row for row in stored.board if row.train_seconds_per_row and row.predict_seconds_per_row]
+    timed = [row for row in stored.leaderboard if row.train_seconds_per_row and row.predict_seconds_per_row]
     if len(timed) > 1:
         metric = stored.coverage.metric_label
         figures = [
@@ -76,7 +76,7 @@ def times(stored: StoredRun) -> Iterator[Part]:
 
 
 def tuning(stored: StoredRun) -> Iterator[Part]:
-    if bounds := stored.rows(Bound):
+    if bounds := stored.rows(BoundaryHit):
         edges = grouped(bounds, lambda row: f"{row.parameter} of {row.learner} at {row.bound:g}")
         places = [
             f"{edge} on {own[0].dataset if len(own) == 1 else f'{len(own)} data sets'}"

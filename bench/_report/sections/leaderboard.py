@@ -20,7 +20,7 @@ from bench._report.formatting import (
 from bench._report.parts import Note, Part, ReportTable
 from bench._report.sections.columns import add_pair, add_score, add_verdict
 from bench._report.sentences.circumstances import left_out
-from bench._store.result_rows import Comparison, ControlTest, OverallTest, Ranking
+from bench._store.result_rows import Comparison, ControlTest, LeaderboardRow, OverallTest
 from bench._wording import counted, p_value, posterior_percent
 
 _BAYESIAN = {"correlated_t": "Bayesian correlated t-test", "signed_rank": "Bayesian signed-rank test"}
@@ -32,12 +32,12 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
         return
     test = describe_test(comparison.among_best_by)
     table = ReportTable(
-        "leaderboard", "Leaderboard", _caption(comparison, stored.board), stored.board, test=test
+        "leaderboard", "Leaderboard", _caption(comparison, stored.leaderboard), stored.leaderboard, test=test
     )
     table.highlight = lambda row: row.among_best
     table.interval = lambda row: (row.score_low, row.score, row.score_high)
     if comparison.no_skill is not None:
-        table.footer = Ranking(
+        table.footer = LeaderboardRow(
             learner="guessing",
             variant="none",
             family="all",
@@ -61,7 +61,7 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
         yield pairs
 
 
-def _add_columns(table: ReportTable[Ranking], stored: StoredRun, comparison: Comparison) -> None:
+def _add_columns(table: ReportTable[LeaderboardRow], stored: StoredRun, comparison: Comparison) -> None:
     table.column("Rank", lambda row: row.rank, whole)
     table.name_by("Pipeline", lambda row: row.label)
     add_score(table, stored.coverage.metric_label)
@@ -94,11 +94,11 @@ def _add_columns(table: ReportTable[Ranking], stored: StoredRun, comparison: Com
     table.column_if_any("Failed", lambda row: None if row is table.footer else row.failures, whole)
 
 
-def _fewer_sets(row: Ranking) -> str:
+def _fewer_sets(row: LeaderboardRow) -> str:
     return " †" if row.timed_datasets != row.datasets else ""
 
 
-def _caption(comparison: Comparison, rows: list[Ranking]) -> str:
+def _caption(comparison: Comparison, rows: list[LeaderboardRow]) -> str:
     fewest, most, datasets = comparison.fewest_iterations, comparison.most_iterations, comparison.datasets
     splits = counted(most, "split") if fewest == most else f"{fewest} to {most} splits"
     over = f"{splits} of {datasets[0]}"

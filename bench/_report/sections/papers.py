@@ -19,14 +19,14 @@ from bench._report.sections.preprocessing import effects_table
 from bench._report.sentences.circumstances import left_out
 from bench._stats.ranks import rank_rows
 from bench._store.result_rows import (
-    Bar,
     Comparison,
     DatasetScore,
     DatasetTime,
+    DiagramBar,
     Effect,
     EffectCount,
+    LeaderboardRow,
     OverallTest,
-    Ranking,
     TimeScore,
 )
 from bench._wording import duration, p_clause, p_value
@@ -55,7 +55,7 @@ def papers(stored: StoredRun) -> Iterator[Part]:
         caption = " ".join(
             ["The learners without pre-processing, ranked among themselves.", *left_out(basic)]
         )
-        rows = [row for row in stored.rows(Ranking) if row.family == "basic"]
+        rows = [row for row in stored.rows(LeaderboardRow) if row.family == "basic"]
         table = ReportTable("leaderboard-basic", "The basic learners alone", caption, rows, folded=True)
         table.column("Rank", lambda row: row.rank, whole)
         table.name_by("Pipeline", lambda row: row.label)
@@ -74,10 +74,12 @@ def _across_datasets(stored: StoredRun, comparison: Comparison, who: str, suffix
         return
     family, test = comparison.family, _BAR_TESTS[comparison.bars_by]
     ranks = {
-        row.label: row.mean_rank for row in stored.rows(Ranking) if row.family == family and row.mean_rank
+        row.label: row.mean_rank
+        for row in stored.rows(LeaderboardRow)
+        if row.family == family and row.mean_rank
     }
     names = sorted(ranks, key=ranks.__getitem__)
-    members = grouped((row for row in stored.rows(Bar) if row.family == family), lambda row: row.bar)
+    members = grouped((row for row in stored.rows(DiagramBar) if row.family == family), lambda row: row.bar)
     bars = sorted(sorted(names.index(row.label) for row in own) for own in members.values())
     caption = (
         f"Mean ranks over {len(comparison.datasets)} data sets; lower is better. Friedman's test of no "

@@ -12,7 +12,7 @@ from bench._analysis.stored import StoredRun
 from bench._errors import InputError
 from bench._report.formatting import in_order, redacted, whole
 from bench._report.parts import Listing, Part, ReportTable
-from bench._store.result_rows import Cause, Costs, FailureCause, WarningCause
+from bench._store.result_rows import Cause, Costs, FailureCause, LearnerMessage
 from bench._store.tables import DatasetRow
 from bench._wording import duration, listed
 from bench._yaml import as_yaml, parse_yaml
@@ -44,7 +44,7 @@ def failures(stored: StoredRun) -> Iterator[Part]:
         table = _causes(ReportTable("failures", "Failures", caption, failed))
         table.column("Status", lambda row: row.status)
         yield table
-    if warned := stored.rows(WarningCause):
+    if warned := stored.rows(LearnerMessage):
         caption = "These jobs succeeded and are scored as usual, but may not show the learner at its best."
         yield _causes(ReportTable("warnings", "Warnings", caption, warned))
 

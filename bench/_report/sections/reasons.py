@@ -13,7 +13,7 @@ from bench._report.formatting import datasets_metric, heading, in_order, whole, 
 from bench._report.parts import Part, ReportTable, grouped
 from bench._report.sections.columns import add_names, add_score, gallery
 from bench._report.sentences.reasons import of_the_choice
-from bench._store.result_rows import AppliedRule, EnsembleWeight, Importance, LearningPoint, SubgroupScore
+from bench._store.result_rows import DecisionRule, EnsembleWeight, Importance, LearningPoint, SubgroupScore
 from bench._wording import listed, percent, score_text
 
 _MAX_COLUMNS = 15
@@ -131,10 +131,10 @@ def _learning_curves(stored: StoredRun) -> Iterator[Part]:
 
 
 def decisions(stored: StoredRun) -> Iterator[Part]:
-    rules = stored.rows(AppliedRule)
+    rules = stored.rows(DecisionRule)
     painters = {
         name: partial(by_threshold, row, stored.baselines[name].metric_label)
-        for name, [row] in of_the_choice(stored, AppliedRule).items()
+        for name, [row] in of_the_choice(stored, DecisionRule).items()
         if row.scores
     }
     caption = (
@@ -167,7 +167,7 @@ def decisions(stored: StoredRun) -> Iterator[Part]:
         yield mix
 
 
-def _rule(row: AppliedRule) -> str:
+def _rule(row: DecisionRule) -> str:
     if row.threshold is not None:
         return f"{row.positive} from the threshold on"
     if factors := json.loads(row.rule or "{}").get("factors"):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import class_shares, interval_text, named
-from bench._store.result_rows import Choice, Comparison, ControlTest, Ranking, Residuals
+from bench._store.result_rows import Choice, Comparison, ControlTest, LeaderboardRow, Residuals
 from bench._wording import counted, listed, score_text
 
 # Times that differ by less are not worth a number.
@@ -16,7 +16,11 @@ _SAME_SPEED = 1.25
 def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     datasets, coverage, [choice] = comparison.datasets, stored.coverage, stored.rows(Choice)
     where = f"on {datasets[0]}" if len(datasets) == 1 else f"over {len(datasets)} data sets"
-    taken = stored.ranked.get(choice.pipeline, stored.board[0]) if choice.pipeline else stored.board[0]
+    taken = (
+        stored.ranked.get(choice.pipeline, stored.leaderboard[0])
+        if choice.pipeline
+        else stored.leaderboard[0]
+    )
     yield from _opening(stored, comparison, choice, taken, where)
     text = f"The mean {coverage.metric_label} of {taken.label} is {score_text(taken.score)}"
     text += interval_text(taken.score_low, taken.score_high)
@@ -47,7 +51,7 @@ def best(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
 
 
 def _opening(
-    stored: StoredRun, comparison: Comparison, choice: Choice, taken: Ranking, where: str
+    stored: StoredRun, comparison: Comparison, choice: Choice, taken: LeaderboardRow, where: str
 ) -> Iterator[str]:
     board = list(stored.ranked.values())
     level = [row for row in board if row.among_best]
@@ -104,7 +108,9 @@ def _is_doubted(stored: StoredRun, comparison: Comparison) -> bool:
     return 2 * len(doubted & set(comparison.datasets)) >= len(comparison.datasets)
 
 
-def _why(stored: StoredRun, comparison: Comparison, taken: Ranking, level: list[Ranking]) -> Iterator[str]:
+def _why(
+    stored: StoredRun, comparison: Comparison, taken: LeaderboardRow, level: list[LeaderboardRow]
+) -> Iterator[str]:
     better = {
         row.pipeline for row in stored.rows(ControlTest) if row.dataset is None and row.verdict == "better"
     }
@@ -136,7 +142,7 @@ def _exceptions(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
     board, coverage = list(stored.ranked.values()), stored.coverage
     top, is_by_score = board[0], comparison.ordered_by == "score"
 
-    def merit(row: Ranking) -> float:
+    def merit(row: LeaderboardRow) -> float:
         return round(coverage.loss(row.score) if is_by_score else row.mean_rank or 0.0, 12)
 
     passed_over = [row for row in board if merit(row) < merit(top)]

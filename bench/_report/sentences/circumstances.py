@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import first_line
 from bench._store.result_rows import (
-    AppliedRule,
     Cause,
     Change,
     Comparison,
     Convergence,
+    DecisionRule,
     Edit,
     EnsembleWeight,
     FailureCause,
-    WarningCause,
+    LearnerMessage,
 )
 from bench._wording import counted, listed, score_text
 
@@ -78,7 +78,7 @@ def failures(stored: StoredRun) -> Iterator[str]:
     if not causes:
         yield "No job failed."
         return
-    if hopeless := [row.label for row in stored.board if row.rank is None and not row.unscored]:
+    if hopeless := [row.label for row in stored.leaderboard if row.rank is None and not row.unscored]:
         yield (
             f"{listed(hopeless)} failed in every job, and {'is' if len(hopeless) == 1 else 'are'} not ranked."
         )
@@ -100,7 +100,7 @@ def warnings(stored: StoredRun) -> Iterator[str]:
     # An ensemble's warnings are about its members, and stand under its own topic.
     ensembles = {row.learner for row in stored.rows(EnsembleWeight)}
     if warned := [
-        row for row in stored.rows(WarningCause) if row.kind == "warning" and row.learner not in ensembles
+        row for row in stored.rows(LearnerMessage) if row.kind == "warning" and row.learner not in ensembles
     ]:
         yield (
             f"{counted(warned[0].jobs, 'job')} of {warned[0].learner} warned: "
@@ -108,7 +108,7 @@ def warnings(stored: StoredRun) -> Iterator[str]:
         )
         if others := list(dict.fromkeys(row.learner for row in warned[1:])):
             yield f"The report lists more warnings, from {listed(others)}."
-    if stopped := [row for row in stored.rows(WarningCause) if row.kind == "cut_short"]:
+    if stopped := [row for row in stored.rows(LearnerMessage) if row.kind == "cut_short"]:
         yield (
             f"The time limit cut searches short ({_by_learner(stopped)}), so those results depend on the "
             "machine's speed, and may improve with more time."
@@ -132,16 +132,16 @@ def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
             f"gave no value for {metric}, as when the test rows lack a class or all have one target; "
             "the means leave them out."
         )
-    if names := [row.label for row in stored.board if row.unscored and row.rank is None]:
+    if names := [row.label for row in stored.leaderboard if row.unscored and row.rank is None]:
         yield f"Not ranked, for lack of any value for {metric}: {listed(names)}."
-    if names := [row.label for row in stored.board if row.unscored and row.rank]:
+    if names := [row.label for row in stored.leaderboard if row.unscored and row.rank]:
         yield f"Some jobs of {listed(names)} have no value for {metric}, and count as guessing."
     expected = {row.metric for row in stored.baselines.values()}
     # Where a rule makes the labels, searches are meant to go by the probabilities.
-    expected |= {"cross_entropy"} if stored.rows(AppliedRule) and not stored.is_by_another_metric else set()
+    expected |= {"cross_entropy"} if stored.rows(DecisionRule) and not stored.is_by_another_metric else set()
     if others := {row.tuned_by for row in stored.rows(Convergence)} - expected:
         yield f"The searches tuned for {listed(sorted(others))}, not for {metric}."
-    if stored.is_judged_anew:
+    if stored.is_reanalysed:
         yield (
             f"This report judges the run anew, by {metric}. The database keeps the verdicts that "
             "the run stored."

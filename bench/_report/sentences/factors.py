@@ -24,7 +24,8 @@ def control(stored: StoredRun) -> Iterator[str]:
     if not tests:
         if stored.control_name and stored.control not in ranked:
             name = (
-                named([row for row in stored.board if row.pipeline == stored.control]) or stored.control_name
+                named([row for row in stored.leaderboard if row.pipeline == stored.control])
+                or stored.control_name
             )
             yield f"The control, {name}, is not among the ranked pipelines, so nothing is compared with it."
         return

@@ -10,18 +10,18 @@ from bench._analysis.stored import StoredRun
 from bench._report.formatting import first_line, verdict_text
 from bench._report.parts import grouped
 from bench._store.result_rows import (
-    AppliedRule,
+    DecisionRule,
     EnsembleWeight,
     Importance,
+    LearnerMessage,
     LearningPoint,
     OverallTest,
     Residuals,
     SubgroupScore,
-    WarningCause,
 )
 from bench._wording import counted, listed, percent, score_text
 
-_Row = TypeVar("_Row", AppliedRule, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
+_Row = TypeVar("_Row", DecisionRule, EnsembleWeight, Importance, LearningPoint, Residuals, SubgroupScore)
 _MAX_DATASETS = 3
 _MAX_NAMED = 4
 # Guessing scores the same by these, whatever the class shares of a subgroup.
@@ -46,7 +46,7 @@ def _spelled(stored: StoredRun, kind: type[_Row]) -> Iterator[tuple[str, str, li
 
 
 def decision(stored: StoredRun) -> Iterator[str]:
-    for who, metric, [row] in _spelled(stored, AppliedRule):
+    for who, metric, [row] in _spelled(stored, DecisionRule):
         if stored.choice and stored.choice.pipeline not in (None, row.pipeline):
             continue
         if row.threshold is None:
@@ -87,7 +87,7 @@ def ensemble(stored: StoredRun) -> Iterator[str]:
         ((sum(row.weight for row in own) / datasets, name) for name, own in members.items()), reverse=True
     )
     yield f"Its mean weights: {listed([f'{name} {percent(share)}' for share, name in shares if share], 8)}."
-    for cause in [row for row in stored.rows(WarningCause) if row.learner == mixed.learner][:_MAX_NAMED]:
+    for cause in [row for row in stored.rows(LearnerMessage) if row.learner == mixed.learner][:_MAX_NAMED]:
         yield f"In {counted(cause.jobs, 'job')}: {first_line(cause.message)}."
 
 

@@ -17,7 +17,7 @@ from bench._runs.housekeeping.study_files import IMPORTED_CODE
 from bench._runs.planning.name_collisions import files_in_use, stored_signatures
 from bench._runs.state import Run, run_states
 from bench._store.database import refresh_database
-from bench._store.lineage import lines_of
+from bench._store.lineage import lineages
 from bench._store.records import identities, read_index, retain
 from bench._store.result_rows import Coverage, Publication
 from bench._store.run_tables import (
@@ -67,9 +67,9 @@ def _old_runs(home: Home, study: str, keep: int) -> list[str]:
     def newest(runs: list[str], count: int) -> list[str]:
         return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
 
-    old = {run for line in lines_of(signatures) for run in line if run < newest(line, keep)[0]}
+    old = {run for line in lineages(signatures) for run in line if run < newest(line, keep)[0]}
     # Alarms go by these runs.
-    for line in lines_of(signatures):
+    for line in lineages(signatures):
         analysed = (StoredRun(home, run) for run in reversed(line) if states[run] == "finished")
         if last := next((run for run in analysed if run.rows(Coverage)), None):
             needed = [last.coverage.reference_run_id, *(alarm.reference_run_id for alarm in last.alarms)]

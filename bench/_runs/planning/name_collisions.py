@@ -9,7 +9,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._runs.planning.fetching import StudyDataset, described_datasets
 from bench._runs.request import new_request
-from bench._store.lineage import StudySignature, lines_of, signatures_of_runs
+from bench._store.lineage import StudySignature, lineages, signatures_of_runs
 from bench._store.run_tables import read_run
 from bench._study.loading import BUILT_IN, StudyFile, name_in
 
@@ -60,7 +60,7 @@ def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
     stored = stored_signatures(home, file.study.name)
     own = [run for run, signature in stored.items() if signature.origin == file.origin]
     if own:
-        return next(line for line in lines_of(stored) if own[-1] in line)
+        return next(line for line in lineages(stored) if own[-1] in line)
     if files_in_use(file.study.name, origins):
         # The file was never run. It is a clone of one that was, or else this refuses it.
         check_name(home, file, runs, described_datasets(home, new_request(home, file.path), file))

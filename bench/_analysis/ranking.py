@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bench._analysis.grid import ResultGrid, SplitGroup, mean_of_known
-from bench._analysis.row_noise import as_scores
+from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
+from bench._analysis.jackknife import scores_with_intervals
 from bench._arrays import Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats import ranks
-from bench._stats.contest import Contest, beats_reference, judge
 from bench._stats.estimates import SplitLosses, pooled
-from bench._store.result_rows import Judged, Scored
+from bench._stats.multiple_comparison import MultipleComparison, beats_reference, judge
+from bench._store.result_rows import PairwiseResult, ScoreSummary
 from bench._store.tables import PipelineName
 
 # The pairs of more pipelines are too many to store, and too many for a diagram.
@@ -24,7 +24,7 @@ _LEADERS_IN_PAIRS = 12
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     """Everything is in the order of the places. Losses and the rope are in the units of `metric`."""
 
     block: list[SplitGroup]
@@ -35,10 +35,10 @@ class Standing:
     places: Ints
     # Shape (data sets, pipelines).
     mean_losses: Floats
-    contest: Contest | None
+    contest: MultipleComparison | None
 
     @classmethod
-    def of(cls, block: Sequence[SplitGroup], *, is_overall: bool) -> Standing | None:
+    def of(cls, block: Sequence[SplitGroup], *, is_overall: bool) -> Ranking | None:
         """Of those pipelines of the groups that have a successful job in one."""
         grid = block[0].grid
         ranked = np.array(block[0].members)[np.any([group.succeeded.any(axis=1) for group in block], axis=0)]
@@ -46,7 +46,7 @@ class Standing:
             return None
         block = [group.only(ranked.tolist()) for group in block]
         scales = [grid.scale(group.dataset) if is_overall else (0.0, 1.0) for group in block]
-        splits = [group.splits.rescaled(*scale) for group, scale in zip(block, scales, strict=True)]
+        splits = [group.split_losses.rescaled(*scale) for group, scale in zip(block, scales, strict=True)]
         rope = (grid.stored.rope or 0.0) * (1.0 if is_overall else grid.scale(block[0].dataset)[1])
         contest = judge(splits, rope)
         mean_losses = np.array([_mean_losses(each) for each in splits])
@@ -61,7 +61,10 @@ class Standing:
             [group.only(ranked[order].tolist()) for group in block],
             grid.metric if is_overall else block[0].metric,
             [each.only(order) for each in splits],
-            [(group.no_skill - origin) / unit for group, (origin, unit) in zip(block, scales, strict=True)],
+            [
+                (group.baseline_losses - origin) / unit
+                for group, (origin, unit) in zip(block, scales, strict=True)
+            ],
             rope,
             ranks.race_places(merit[order]),
             mean_losses[:, order],
@@ -104,20 +107,20 @@ class Standing:
             return np.asarray(self.contest.beats[:, guesses].any(axis=1))
         return beats_reference([each.with_reference(own) for each, own in pairs], self.rope)
 
-    def analysed_run(self, a: PipelineName, b: PipelineName) -> Judged:
+    def analysed_run(self, a: PipelineName, b: PipelineName) -> PairwiseResult:
         """How a does against b. Empty if one of them is not ranked here."""
         if a not in self.place_of or b not in self.place_of:
-            return Judged()
+            return PairwiseResult()
         pair = self.place_of[a], self.place_of[b]
         if not self.contest:
-            return Judged(gain=self._gains[pair])
-        return Judged(
+            return PairwiseResult(gain=self._gains[pair])
+        return PairwiseResult(
             gain=self._gains[pair],
             adjusted_p=self.contest.adjusted_p[pair],
             verdict=self.contest.verdict(*pair),
         )
 
-    def scored(self, family: str) -> list[Scored]:
+    def scored(self, family: str) -> list[ScoreSummary]:
         rows = scored(self.block, self.splits, self.metric, family)
         for place, row in enumerate(rows):
             row.rank = int(self.places[place])
@@ -135,21 +138,21 @@ class Standing:
         return ranks.difference(self.losses, self.losses[:, None])[0]
 
 
-def is_by_score(contest: Contest | None, datasets: int) -> bool:
+def is_by_score(contest: MultipleComparison | None, datasets: int) -> bool:
     """Pipelines are ordered by what their test goes by: the mean score, or else ranks."""
     return datasets == 1 or (contest is not None and contest.test != "wilcoxon")
 
 
 def scored(
     block: Sequence[SplitGroup], splits: Sequence[SplitLosses], metric: Metric, family: str
-) -> list[Scored]:
+) -> list[ScoreSummary]:
     """An interval covers the luck of the splits, and not that of the choice of data sets."""
-    scores, low, high = as_scores(metric, pooled([each.means() for each in splits]))
+    scores, low, high = scores_with_intervals(metric, pooled([each.means() for each in splits]))
     errors = np.mean([group["error"].mean(axis=1) for group in block], axis=0)
     failures = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
     stand_ins = np.sum([(~group.succeeded).sum(axis=1) for group in block], axis=0)
     return [
-        Scored(
+        ScoreSummary(
             learner=learner,
             variant=variant,
             family=family,
@@ -165,14 +168,14 @@ def scored(
     ]
 
 
-def unranked(grid: ResultGrid, datasets: list[int], member: int, metric: Metric, family: str) -> Scored:
+def unranked(grid: ResultGrid, datasets: list[int], member: int, metric: Metric, family: str) -> ScoreSummary:
     """A pipeline that has no score of its own to be ranked by."""
     failed = grid["failed"][datasets, member]
-    return Scored(
+    return ScoreSummary(
         **grid.pipelines[member]._asdict(),
         family=family,
         metric=metric.name,
-        error=float(mean_of_known(mean_of_known(grid["error"][datasets, member]))),
+        error=float(nanmean(nanmean(grid["error"][datasets, member]))),
         failures=(failed == 1).sum(),
         unscored=((failed == 0) & ~grid.succeeded[datasets, member]).sum(),
         among_best=False,
@@ -208,7 +211,10 @@ def _mean_losses(splits: SplitLosses) -> Floats:
 
 
 def _may_lead(
-    block: Sequence[SplitGroup], splits: Sequence[SplitLosses], merit: Floats, contest: Contest | None
+    block: Sequence[SplitGroup],
+    splits: Sequence[SplitLosses],
+    merit: Floats,
+    contest: MultipleComparison | None,
 ) -> Bools:
     """First place goes to none that is ruled out, or that owes its lead to failed jobs."""
     may_lead = np.ones(len(merit), dtype=bool)

@@ -16,7 +16,7 @@ PARTS = 20
 _MANY_PARTS, _MAX_ROWS_FOR_MANY = 100, 5000
 
 
-def is_share_of_rows(metric: Metric) -> bool:
+def is_proportion(metric: Metric) -> bool:
     """Such a metric has a binomial variance, and overlooks a rare class."""
     return metric.id in ("error", "accuracy")
 
@@ -31,21 +31,22 @@ def row_noise(metric: Metric, tested: StoredPredictions, count: int = PARTS) -> 
     return np.empty(0) if len(losses) < 2 or np.isnan(losses).any() else jackknife_noise(np.array(losses))
 
 
-def loss_on(metric: Metric, tested: StoredPredictions, *, is_precise: bool = False) -> Estimate:
+def estimate_loss(metric: Metric, tested: StoredPredictions, *, is_precise: bool = False) -> Estimate:
     """The loss on these rows. Its mean or its variance is NaN where they leave it undefined."""
     rows, loss = len(np.unique(tested.rows)), np.array([_loss(metric, tested)])
     noise = row_noise(metric, tested, _MANY_PARTS if is_precise and rows <= _MAX_ROWS_FOR_MANY else PARTS)
     variance = np.array([(noise**2).sum() if len(noise) else np.nan])
-    if is_share_of_rows(metric):
+    if is_proportion(metric):
         variance = np.maximum(variance, share_variance(np.abs(loss), rows))
     return Estimate(loss, variance, np.array([max(len(noise) - 1.0, 1.0)]))
 
 
-def mean_loss(losses: Sequence[Estimate], rows: Sequence[int]) -> Estimate:
+def weighted_mean_loss(losses: Sequence[Estimate], rows: Sequence[int]) -> Estimate:
     """Over separate sets of so many rows."""
     shares = np.array(rows)[:, None] / sum(rows)
     means, variances, freedoms = (
-        np.array(each) for each in zip(*((e.mean, e.variance, e.freedom) for e in losses), strict=True)
+        np.array(each)
+        for each in zip(*((e.mean, e.variance, e.degrees_of_freedom) for e in losses), strict=True)
     )
     return Estimate(
         (shares * means).sum(axis=0),
@@ -54,9 +55,9 @@ def mean_loss(losses: Sequence[Estimate], rows: Sequence[int]) -> Estimate:
     )
 
 
-def as_scores(metric: Metric, loss: Estimate) -> Floats:
+def scores_with_intervals(metric: Metric, loss: Estimate) -> Floats:
     """The scores, and the limits of their 95% intervals."""
-    limits = np.sort(metric.loss(1.0) * np.array(loss.interval()), axis=0)
+    limits = np.sort(metric.loss(1.0) * np.array(loss.confidence_interval()), axis=0)
     # Adding 0 turns -0.0 into 0.0.
     return np.vstack([metric.loss(1.0) * loss.mean + 0.0, np.clip(limits, *metric.bounds)])
 

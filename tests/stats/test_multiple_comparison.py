@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bench._stats import contest
+from bench._stats import multiple_comparison
 from bench._stats.estimates import SplitLosses, winners_losses
 from tests.stats.simulation import dataset, rates
 
@@ -41,7 +41,7 @@ def test_of_twenty_equals_on_noise_no_skill_is_promised(learner, splits):
     drawn = [dataset(random, learner, splits, np.zeros(20))["error"] for _ in range(40)]
     promised = np.array([winners_losses([each])[0] for each in drawn])
     means = [each.means() for each in drawn]
-    margins = [(each.interval()[1] - each.mean)[each.mean.argmin()] for each in means]
+    margins = [(each.confidence_interval()[1] - each.mean)[each.mean.argmin()] for each in means]
     assert np.mean([each.mean.min() for each in means]) < 0.43
     assert promised.mean() == pytest.approx(0.5, abs=0.02)
     assert np.mean(np.abs(promised - 0.5) <= margins) >= 0.9
@@ -51,11 +51,16 @@ def test_of_twenty_equals_on_noise_no_skill_is_promised(learner, splits):
 def test_an_interval_has_the_gains_that_the_test_allows(test):
     random = np.random.default_rng(3)
     tables = [random.normal([[0.2], [0.23]], 0.02, (2, 10)) for _ in range(12)]
-    for limit in contest.Contest.of(test, list(map(losses, tables))).gain_interval(0, 1):
+    for limit in multiple_comparison.MultipleComparison.of(test, list(map(losses, tables))).gain_interval(
+        0, 1
+    ):
         near = [
             [losses(np.add(table, [[limit + nudge], [0]])) for table in tables] for nudge in (-1e-5, 1e-5)
         ]
-        assert sorted(contest.Contest.of(test, each).beats.any() for each in near) == [False, True]
+        assert sorted(multiple_comparison.MultipleComparison.of(test, each).beats.any() for each in near) == [
+            False,
+            True,
+        ]
 
 
 def test_the_pooled_test_is_welchs_on_the_corrected_variances():
@@ -63,9 +68,9 @@ def test_the_pooled_test_is_welchs_on_the_corrected_variances():
     tables = [random.normal(0.2, spread, (3, splits)) for spread, splits in ((0.01, 10), (0.05, 4))]
     gaps = [table[0] - table[2] for table in tables]
     variances = [gap.var(ddof=1) * (1 / len(gap) + 1.6 * 0.25) for gap in gaps]
-    freedom = sum(variances) ** 2 / (variances[0] ** 2 / 9 + variances[1] ** 2 / 3)
-    expected = stats.t.cdf(sum(gap.mean() for gap in gaps) / np.sqrt(sum(variances)), freedom)
-    found = contest.judge([losses(table) for table in tables])
+    degrees_of_freedom = sum(variances) ** 2 / (variances[0] ** 2 / 9 + variances[1] ** 2 / 3)
+    expected = stats.t.cdf(sum(gap.mean() for gap in gaps) / np.sqrt(sum(variances)), degrees_of_freedom)
+    found = multiple_comparison.judge([losses(table) for table in tables])
     assert (found.p[0, 2], found.p[2, 0]) == pytest.approx((expected, 1 - expected))
     assert found.adjusted_p[0, 2] == pytest.approx(min(1, 3 * min(expected, 1 - expected)))
 
@@ -74,13 +79,13 @@ def test_the_pooled_test_is_welchs_on_the_corrected_variances():
 def test_the_unit_of_a_metric_changes_no_verdict(unit):
     table = np.random.default_rng(1).normal([[0.1], [0.11], [0.3]], 0.02, (3, 10))
     scaled = table * abs(unit) + min(unit, 0)
-    found = contest.judge([SplitLosses(scaled, 40, 160, abs(unit) / 40)])
-    assert found.p == pytest.approx(contest.judge([losses(table)]).p)
+    found = multiple_comparison.judge([SplitLosses(scaled, 40, 160, abs(unit) / 40)])
+    assert found.p == pytest.approx(multiple_comparison.judge([losses(table)]).p)
     assert found.among_best.tolist() == [True, True, False]
 
 
 def test_identical_losses_decide_nothing():
-    found = contest.judge([losses([[0.1, 0.2]] * 3)])
+    found = multiple_comparison.judge([losses([[0.1, 0.2]] * 3)])
     assert (set(found.adjusted_p.ravel()), found.among_best.all()) == ({1.0}, True)
 
 
@@ -88,13 +93,13 @@ def test_a_stand_in_never_wins_but_can_lose():
     table = [[0.1] * 6, [0.4, 0.41] * 3]
     for failing, kept in ((0, [True, True]), (1, [True, False])):
         stand_ins = np.repeat((np.arange(2) == failing)[:, None], 6, axis=1)
-        assert contest.judge([losses(table, stand_ins=stand_ins)]).among_best.tolist() == kept
+        assert multiple_comparison.judge([losses(table, stand_ins=stand_ins)]).among_best.tolist() == kept
 
 
 def test_the_spread_that_failures_cause_does_not_shield_a_method():
     table = [[0.03, 0.05, 0.07, 0.03, 0.05], [0.03, 0.03, 0.67, 0.7, 0.73]]
-    assert contest.judge([losses(table)]).among_best.all()
-    found = contest.judge([losses(table, stand_ins=np.array(table) > 0.5)])
+    assert multiple_comparison.judge([losses(table)]).among_best.all()
+    found = multiple_comparison.judge([losses(table, stand_ins=np.array(table) > 0.5)])
     assert found.among_best.tolist() == [True, False]
 
 
@@ -105,6 +110,6 @@ def test_the_spread_that_failures_cause_does_not_shield_a_method():
 def test_the_widest_claim_that_the_data_support_is_made(datasets, splits, test):
     random = np.random.default_rng(2)
     tables = [losses(random.normal(np.arange(12)[:, None], 0.01, (12, splits))) for _ in range(datasets)]
-    found = contest.judge(tables)
+    found = multiple_comparison.judge(tables)
     assert (found and found.test) == test
     assert found is None or found.among_best.tolist() == [True] + [False] * 11

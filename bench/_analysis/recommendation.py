@@ -7,12 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench._analysis.row_noise import as_scores
-from bench._analysis.standing import Standing
+from bench._analysis.jackknife import scores_with_intervals
+from bench._analysis.ranking import Ranking
 from bench._methods.metrics.base import Metric
 from bench._stats import bayes
 from bench._stats.estimates import Estimate, pooled, winners_losses
-from bench._store.result_rows import Baseline, Choice, ControlTest, Coverage, Promise, Ranking, Reason
+from bench._store.result_rows import (
+    Baseline,
+    Choice,
+    ControlTest,
+    Coverage,
+    ExpectedScore,
+    LeaderboardRow,
+    Reason,
+)
 from bench._store.tables import PipelineName
 
 # Times of one pipeline differ by less than this from run to run.
@@ -22,7 +30,7 @@ _SAME_SPEED = 1.25
 _ONE_STANDARD_ERROR = 0.16
 
 
-def against_control(standing: Standing, control: PipelineName, dataset: str | None) -> Iterator[ControlTest]:
+def against_control(standing: Ranking, control: PipelineName, dataset: str | None) -> Iterator[ControlTest]:
     if control not in standing.place_of:
         return
     place, splits, rope = standing.place_of[control], standing.splits, standing.rope
@@ -52,7 +60,7 @@ def against_control(standing: Standing, control: PipelineName, dataset: str | No
 
 
 def choose(
-    main: Standing | None, board: list[Ranking], coverage: Coverage, baselines: dict[str, Baseline]
+    main: Ranking | None, board: list[LeaderboardRow], coverage: Coverage, baselines: dict[str, Baseline]
 ) -> Choice:
     """Part of a study recommends nothing. Each data set's baseline gets its part of the promise."""
     if main is None or coverage.unasked or coverage.missing:
@@ -77,18 +85,21 @@ def choose(
         if group.name in baselines:
             origin, unit = main.grid.scale(group.dataset)
             _promise(
-                baselines[group.name], group.metric, group.splits.only([place]).means(), origin + unit * loss
+                baselines[group.name],
+                group.metric,
+                group.split_losses.only([place]).means(),
+                origin + unit * loss,
             )
     return choice
 
 
-def _promise(row: Promise, metric: Metric, own: Estimate, loss: float) -> None:
-    row.promised, row.promised_low, row.promised_high = as_scores(
+def _promise(row: ExpectedScore, metric: Metric, own: Estimate, loss: float) -> None:
+    row.promised, row.promised_low, row.promised_high = scores_with_intervals(
         metric, replace(own, mean=np.array([loss]))
     )[:, 0]
 
 
-def _pick(main: Standing, board: list[Ranking]) -> tuple[Reason, int]:
+def _pick(main: Ranking, board: list[LeaderboardRow]) -> tuple[Reason, int]:
     contest, control = main.contest, main.place_of.get(main.grid.stored.control or PipelineName("", ""))
     if not (main.skill.any() if main.skill is not None else not main.losses[0] >= main.guessing):
         return "no_skill", control or 0
@@ -119,11 +130,11 @@ def _pick(main: Standing, board: list[Ranking]) -> tuple[Reason, int]:
     )
 
 
-def _has_gaps(row: Ranking) -> bool:
+def _has_gaps(row: LeaderboardRow) -> bool:
     return bool(row.failures or row.unscored)
 
 
-def _is_about_as_good(main: Standing, board: list[Ranking], place: int, top: int) -> bool:
+def _is_about_as_good(main: Ranking, board: list[LeaderboardRow], place: int, top: int) -> bool:
     """Not being ruled out is too little: a noisy pipeline can be far behind and still escape the test."""
     if main.contest is None or board[place].beats_no_skill is False:
         return False
@@ -134,6 +145,6 @@ def _is_about_as_good(main: Standing, board: list[Ranking], place: int, top: int
     return bool(gap <= standard_error and main.contest.p[top, place] >= _ONE_STANDARD_ERROR)
 
 
-def _is_quicker(row: Ranking, top: Ranking) -> bool:
+def _is_quicker(row: LeaderboardRow, top: LeaderboardRow) -> bool:
     slower, faster = sorted(row.speed_ups(top))
     return faster >= _WORTH_SWITCHING and slower >= 1 / _SAME_SPEED

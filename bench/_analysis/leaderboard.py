@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench._analysis.blocks import complete_block
-from bench._analysis.grid import ResultGrid, mean_of_known
-from bench._analysis.standing import MAX_FOR_ALL_PAIRS, Standing, is_by_score, stored_pairs, unranked
+from bench._analysis.grid import ResultGrid, nanmean
+from bench._analysis.ranking import MAX_FOR_ALL_PAIRS, Ranking, is_by_score, stored_pairs, unranked
 from bench._arrays import Ints
 from bench._stats import elo, ranks
 from bench._stats.all_pairs import AcrossBlocks, across_blocks, bars, square
-from bench._stats.contest import ample_blocks
-from bench._store.result_rows import Bar, Comparison, OverallTest, Ranking
+from bench._stats.multiple_comparison import ample_blocks
+from bench._store.result_rows import Comparison, DiagramBar, LeaderboardRow, OverallTest
 from bench._store.schema import Row
 
 _AVERAGED = (
@@ -28,17 +28,17 @@ _AVERAGED = (
 )
 
 
-def overall_standing(grid: ResultGrid, family: str) -> Standing | None:
+def overall_standing(grid: ResultGrid, family: str) -> Ranking | None:
     """On the largest complete block of the pipelines that have a successful job."""
     candidates = [member for member in _candidates(grid, family) if grid.succeeded[:, member].any()]
     block = complete_block(grid, candidates, prefer_selected=family == "all")
-    return Standing.of(block, is_overall=True) if block else None
+    return Ranking.of(block, is_overall=True) if block else None
 
 
-def rankings(grid: ResultGrid, family: str, standing: Standing | None) -> list[Ranking]:
+def rankings(grid: ResultGrid, family: str, standing: Ranking | None) -> list[LeaderboardRow]:
     """Pipelines without any successful job come last, and have no rank."""
     hopeless = [
-        Ranking(**vars(unranked(grid, list(range(len(grid.datasets))), member, grid.metric, family)))
+        LeaderboardRow(**vars(unranked(grid, list(range(len(grid.datasets))), member, grid.metric, family)))
         for member in _candidates(grid, family)
         if grid.has_result[:, member].any() and not grid.succeeded[:, member].any()
     ]
@@ -47,12 +47,9 @@ def rankings(grid: ResultGrid, family: str, standing: Standing | None) -> list[R
     return (_ranked(standing, family) if standing else []) + hopeless
 
 
-def _ranked(standing: Standing, family: str) -> list[Ranking]:
+def _ranked(standing: Ranking, family: str) -> list[LeaderboardRow]:
     block = standing.block
-    means = {
-        name: mean_of_known(np.array([mean_of_known(group[name]) for group in block]), axis=0)
-        for name in _AVERAGED
-    }
+    means = {name: nanmean(np.array([nanmean(group[name]) for group in block]), axis=0) for name in _AVERAGED}
     mean_ranks = ranks.rank_rows(standing.mean_losses).mean(axis=0)
     timed = np.sum([(group["failed"] == 0).any(axis=1) for group in block], axis=0)
     cores = np.max([np.nan_to_num(group["cores"], nan=1).max(axis=1) for group in block], axis=0)
@@ -62,7 +59,7 @@ def _ranked(standing: Standing, family: str) -> list[Ranking]:
         for phase in ("train", "predict")
     )
     rows = [
-        Ranking(
+        LeaderboardRow(
             **vars(each)
             | {"mean_rank": mean_ranks[place]}
             | {name: means[name][place] for name in _AVERAGED},
@@ -77,7 +74,7 @@ def _ranked(standing: Standing, family: str) -> list[Ranking]:
     if family == "all" and len(block) >= elo.MIN_DATASETS and len(rows) > 1:
         # A job without a score of its own loses to every job that has one.
         games = [
-            np.where(each.succeeded, each.splits.losses, 2 * np.abs(each.splits.losses).max() + 1)
+            np.where(each.succeeded, each.split_losses.losses, 2 * np.abs(each.split_losses.losses).max() + 1)
             for each in block
         ]
         for row, ratings in zip(rows, np.transpose(elo.elo(games)), strict=True):
@@ -86,7 +83,7 @@ def _ranked(standing: Standing, family: str) -> list[Ranking]:
 
 
 def across_datasets(
-    family: str, standing: Standing, main: Standing, by_dataset: dict[str, Standing]
+    family: str, standing: Ranking, main: Ranking, by_dataset: dict[str, Ranking]
 ) -> Iterator[Row]:
     """The family's comparison, its pairs and its bars. Verdicts are those of `main`."""
     k, comparison = len(standing.pipelines), _extent(standing, family)
@@ -100,17 +97,17 @@ def across_datasets(
         comparison.bars_by = "wilcoxon" if tests.wilcoxon_can_decide else "nemenyi"
         for number, bar in enumerate(bars(square(tests.differs, k))):
             yield from (
-                Bar(family=family, bar=number, **standing.pipelines[place]._asdict()) for place in bar
+                DiagramBar(family=family, bar=number, **standing.pipelines[place]._asdict()) for place in bar
             )
     yield comparison
     yield from _pairs(family, standing, tests, main, by_dataset)
 
 
 def _candidates(grid: ResultGrid, family: str) -> list[int]:
-    return grid.everything if family == "all" else grid.basic
+    return grid.all_pipelines if family == "all" else grid.basic_pipelines
 
 
-def _extent(standing: Standing, family: str) -> Comparison:
+def _extent(standing: Ranking, family: str) -> Comparison:
     block, grid = standing.block, standing.grid
     candidates = _candidates(grid, family)
     datasets, members = [group.dataset for group in block], block[0].members
@@ -128,18 +125,19 @@ def _extent(standing: Standing, family: str) -> Comparison:
         left_out_datasets=[
             name
             for place, name in enumerate(grid.datasets)
-            if place not in datasets and grid.present[place, candidates].any()
+            if place not in datasets and grid.is_comparable[place, candidates].any()
         ],
         left_out_pipelines=[
             str(grid.pipelines[member])
             for member in candidates
             if member not in members and grid.succeeded[:, member].any()
         ],
-        left_out_jobs=int(grid.present[np.ix_(datasets, members)].sum()) - sum(iterations) * len(members),
+        left_out_jobs=int(grid.is_comparable[np.ix_(datasets, members)].sum())
+        - sum(iterations) * len(members),
     )
 
 
-def _significant_wins(standing: Standing, by_dataset: dict[str, Standing]) -> Ints | None:
+def _significant_wins(standing: Ranking, by_dataset: dict[str, Ranking]) -> Ints | None:
     """On how many of its data sets the row beats the column. None if none of them has a verdict."""
     wins, has_verdicts = np.zeros((len(standing.pipelines),) * 2, dtype=np.int64), False
     for group in standing.block:
@@ -154,10 +152,10 @@ def _significant_wins(standing: Standing, by_dataset: dict[str, Standing]) -> In
 
 def _pairs(
     family: str,
-    standing: Standing,
+    standing: Ranking,
     tests: AcrossBlocks | None,
-    main: Standing,
-    by_dataset: dict[str, Standing],
+    main: Ranking,
+    by_dataset: dict[str, Ranking],
 ) -> Iterator[OverallTest]:
     pipelines, significant = standing.pipelines, _significant_wins(standing, by_dataset)
     ranked = ranks.rank_rows(standing.mean_losses)

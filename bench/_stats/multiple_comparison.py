@@ -16,7 +16,7 @@ from typing import Literal
 import numpy as np
 
 from bench._arrays import Bools, Floats
-from bench._stats import LEVEL
+from bench._stats import ALPHA
 from bench._stats.estimates import Estimate, SplitLosses, pooled
 from bench._stats.paired import SignedRanks
 from bench._stats.ranks import float_noise
@@ -28,7 +28,7 @@ Test = Literal["wilcoxon", "corrected_t", "paired_rows"]
 
 
 @dataclass(frozen=True)
-class Contest:
+class MultipleComparison:
     """Matrices have shape (k, k), and say how the row's method does against the column's."""
 
     test: Test
@@ -41,16 +41,18 @@ class Contest:
     leads: Floats
 
     @classmethod
-    def of(cls, test: Test, datasets: Sequence[SplitLosses], rope: float = 0.0) -> Contest:
+    def of(cls, test: Test, datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison:
         rows = []
         for method in range(len(datasets[0].losses)):
             gaps = _gaps(test, datasets, method)
             rows.append((gaps.below_p(), gaps.below_p(rope) if rope else np.ones(len(gaps.mean)), -gaps.mean))
         return cls(test, datasets, rope, *np.swapaxes(rows, 0, 1))
 
-    def in_order(self, order: Sequence[int]) -> Contest:
+    def in_order(self, order: Sequence[int]) -> MultipleComparison:
         matrices = (each[np.ix_(order, order)] for each in (self.p, self.within_p, self.leads))
-        return Contest(self.test, [each.only(order) for each in self.datasets], self.rope, *matrices)
+        return MultipleComparison(
+            self.test, [each.only(order) for each in self.datasets], self.rope, *matrices
+        )
 
     @cached_property
     def adjusted_p(self) -> Floats:
@@ -59,12 +61,12 @@ class Contest:
 
     @cached_property
     def equivalent(self) -> Bools:
-        return np.asarray(np.maximum(self.within_p, self.within_p.T) * tries(len(self.p)) <= LEVEL)
+        return np.asarray(np.maximum(self.within_p, self.within_p.T) * tries(len(self.p)) <= ALPHA)
 
     @cached_property
     def beats(self) -> Bools:
         matters = (self.leads > self.rope) & ~self.equivalent if self.rope else True
-        return np.asarray((self.adjusted_p <= LEVEL) & (self.p < self.p.T) & matters)
+        return np.asarray((self.adjusted_p <= ALPHA) & (self.p < self.p.T) & matters)
 
     @cached_property
     def among_best(self) -> Bools:
@@ -77,7 +79,7 @@ class Contest:
 
     def gain_interval(self, method: int, other: int) -> tuple[float, float]:
         """The gains of `method` over `other` that the test does not reject."""
-        pair, level = [each.only([method, other]) for each in self.datasets], LEVEL / tries(len(self.p))
+        pair, level = [each.only([method, other]) for each in self.datasets], ALPHA / tries(len(self.p))
         behind, ahead = (_gaps(self.test, pair, side).upper_limit(level)[1 - side] for side in (0, 1))
         return 0.0 - float(behind), float(ahead)
 
@@ -97,12 +99,12 @@ def tries(k: int) -> int:
 
 def fewest_blocks(k: int) -> int:
     """With fewer blocks, Wilcoxon's test cannot rule out any of k methods, even one that loses them all."""
-    return math.ceil(math.log2(tries(k) / LEVEL))
+    return math.ceil(math.log2(tries(k) / ALPHA))
 
 
 def ample_blocks(k: int) -> int:
     """With so many blocks, Wilcoxon's test rules out a method even if it wins the two closest."""
-    return math.ceil(math.log2(_NEAR_SWEEPS * tries(k) / LEVEL))
+    return math.ceil(math.log2(_NEAR_SWEEPS * tries(k) / ALPHA))
 
 
 def widest_test(datasets: Sequence[SplitLosses]) -> Test | None:
@@ -115,9 +117,9 @@ def widest_test(datasets: Sequence[SplitLosses]) -> Test | None:
     return ("corrected_t" if has_splits else "paired_rows") if can_pool else None
 
 
-def judge(datasets: Sequence[SplitLosses], rope: float = 0.0) -> Contest | None:
+def judge(datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison | None:
     test = widest_test(datasets) if len(datasets[0].losses) > 1 else None
-    return test and Contest.of(test, datasets, rope)
+    return test and MultipleComparison.of(test, datasets, rope)
 
 
 def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | None:
@@ -127,4 +129,4 @@ def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | Non
         return None
     gaps = [_gaps(test, [each.only([method, last]) for each in datasets], 0) for method in range(last)]
     p, leads = np.transpose([(each.below_p()[1], -each.mean[1]) for each in gaps])
-    return np.asarray((p * tries(last + 1) <= LEVEL) & (leads > rope if rope else True))
+    return np.asarray((p * tries(last + 1) <= ALPHA) & (leads > rope if rope else True))
