@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Atomic writes: a file is written under a temporary name (its draft), and then renamed."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-# DuckDB keeps its log beside a draft.
+# DuckDB keeps its write-ahead log beside a draft.
 _DRAFT = re.compile(r"\.[0-9a-f]{12}\.tmp(\.wal)?")
 
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, and rename it to `path` if the block succeeds.
+    """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds.
 
     With `durable`, the bytes reach the disk first, so a power cut cannot leave an empty file.
     """
@@ -32,12 +32,13 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Remove what killed writers left behind. The caller holds the lock that the folder's writers take."""
+    """Remove the temporary files of killed writers. The caller must hold the writers' lock."""
     for path in folder.glob(".*.tmp*"):
         if _DRAFT.fullmatch(path.name) and path.is_file():
             path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -1,7 +1,7 @@
-"""Parquet files that carry a checksum of all their bytes, so that no flipped bit passes for a result.
+"""Parquet files that carry a CRC-32 of all their bytes, so that corruption cannot pass for a result.
 
-Parquet's own checksums leave out the footer and the pages' headers, and DuckDB does not test them.
-The seal is an entry in the footer, which other readers ignore.
+Parquet's own checksums leave out the footer and the page headers, and DuckDB does not verify them. Ours is an
+entry in the footer's metadata, which other readers ignore.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from bench._atomic import replacing
 
-_MARK = b"benchgrid-crc32:"
+_MARKER = b"benchgrid-crc32:"
 _DIGITS = 8
 # What Arrow raises for a file that it cannot make sense of.
 UNREADABLE = (OSError, ValueError, pa.ArrowException)
@@ -26,72 +26,82 @@ _Content = bytes | bytearray | mmap.mmap
 
 
 def checksummed_bytes(table: pa.Table, **options: Any) -> bytes:
+    """Serialise a table as Parquet with a checksum. `options` go to the Parquet writer."""
     sink = pa.BufferOutputStream()
     _write(table, sink, options)
     content = bytearray(sink.getvalue())
-    _seal(content)
+    _fill_in_checksum(content)
     return bytes(content)
 
 
 def write_checksummed(path: Path, table: pa.Table) -> None:
+    """Write a table atomically as Parquet with a checksum."""
     with replacing(path) as draft:
         _write(table, draft, {})
         with draft.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            _seal(content)
+            _fill_in_checksum(content)
 
 
 def read_checksummed(content: bytes) -> pa.Table | None:
-    """None if the content is damaged. A file of format 1 has no seal, and at most its pages' checksums."""
-    holds = _seal_holds(content)
-    if holds is False:
+    """Read Parquet bytes, or return None if they are corrupt.
+
+    A file of format 1 has no checksum of ours, and at most those of its pages.
+    """
+    is_valid = _verify(content)
+    if is_valid is False:
         return None
     try:
         with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
             table = file.read(use_threads=False)
-            return table if holds or _looks_whole(table, file.metadata) else None
+            return table if is_valid or _is_consistent(table, file.metadata) else None
     except UNREADABLE:
         return None
 
 
-def _looks_whole(table: pa.Table, footer: pq.FileMetaData) -> bool:
-    """The footer states the rows and the columns twice, which shows a changed name or type."""
+def _is_consistent(table: pa.Table, footer: pq.FileMetaData) -> bool:
+    """Check a file without a checksum against its footer.
+
+    The footer states the row count and the schema twice, which reveals a changed name or type.
+    """
     table.validate(full=True)
     if len(table) != footer.num_rows:
         return False
-    second = (footer.metadata or {}).get(b"ARROW:schema")
-    return not second or pa.ipc.read_schema(pa.py_buffer(b64decode(second))) == table.schema
+    arrow_schema = (footer.metadata or {}).get(b"ARROW:schema")
+    return not arrow_schema or pa.ipc.read_schema(pa.py_buffer(b64decode(arrow_schema))) == table.schema
 
 
 def checksum_holds(path: Path) -> bool | None:
-    """None if the file has no seal."""
+    """Return whether a file's checksum matches, or None if it has none."""
     if not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return _seal_holds(content)
+        return _verify(content)
 
 
 def _write(table: pa.Table, sink: Any, options: dict[str, Any]) -> None:
+    """Write the table with zeros where the checksum will go."""
     with pq.ParquetWriter(
         sink, table.schema, compression="zstd", write_page_checksum=True, **options
     ) as writer:
         writer.write_table(table)
-        writer.add_key_value_metadata({"benchgrid_seal": _MARK + b"0" * _DIGITS})
+        writer.add_key_value_metadata({"benchgrid_seal": _MARKER + b"0" * _DIGITS})
 
 
-def _seal(content: bytearray | mmap.mmap) -> None:
-    start = content.rfind(_MARK) + len(_MARK)
+def _fill_in_checksum(content: bytearray | mmap.mmap) -> None:
+    start = content.rfind(_MARKER) + len(_MARKER)
     content[start : start + _DIGITS] = _checksum(content, start)
 
 
-def _seal_holds(content: _Content) -> bool | None:
-    place = content.rfind(_MARK)
-    if place < 0:
+def _verify(content: _Content) -> bool | None:
+    """Return whether the checksum matches, or None if there is none."""
+    position = content.rfind(_MARKER)
+    if position < 0:
         return None
-    start = place + len(_MARK)
+    start = position + len(_MARKER)
     return content[start : start + _DIGITS] == _checksum(content, start)
 
 
 def _checksum(content: _Content, start: int) -> bytes:
-    """Of all but the digits at `start`, which hold it."""
+    """Compute the CRC-32 of all bytes but the digits at `start`, which store it."""
     with memoryview(content) as view:
         return b"%08x" % zlib.crc32(view[start + _DIGITS :], zlib.crc32(view[:start]))

@@ -15,7 +15,7 @@ _MAX_NAMES_LISTED = 20
 
 
 class BenchgridError(Exception):
-    """Base of benchgrid's own errors. The message names the cause and the mend."""
+    """Base of benchgrid's own errors. The message names the cause and the fix."""
 
     exit_code = 1
 
@@ -43,13 +43,13 @@ class RegressionError(BenchgridError):
 
 @cache
 def warn(text: str) -> None:
-    """Tell of a fault that the command goes on past, once in each process."""
+    """Print a warning about a problem that does not stop the command, once in each process."""
     print(f"Warning: {masked(text)}", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def explained_os_errors() -> Iterator[None]:
-    """Turn the system's errors that a user can mend into ours."""
+    """Turn the OS errors that a user can fix, such as a full disk, into a BenchgridError."""
     try:
         yield
     except OSError as error:
@@ -65,7 +65,7 @@ def explained_os_errors() -> Iterator[None]:
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
-    """Say that `name` is not a known `kind`, and suggest the nearest one."""
+    """Return a message that `name` is not a known `kind`, suggesting the nearest known name."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     message = f"unknown {kind} {name!r}."
     nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)

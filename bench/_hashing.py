@@ -1,4 +1,4 @@
-"""Digests and seeds that depend on a thing's identity alone."""
+"""Stable hashes and seeds, derived from JSON values."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import json
 
 
 def digest(*parts: object) -> str:
-    """128 bits in hex, the same in every process. `parts` are JSON values; key order does not count."""
+    """Hash JSON values to 128 bits in hex, the same in every process. Key order does not matter."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed below 2**31, which every library accepts."""
+    """Hash JSON values to a seed below 2**31, which every library accepts."""
     return int(digest(*parts)[:8], 16) >> 1

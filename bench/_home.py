@@ -19,6 +19,7 @@ FORMAT_VERSION = 4
 
 
 def require_known_format(version: int, what: object) -> None:
+    """Raise InputError for a home or export that a newer release wrote."""
     if version > FORMAT_VERSION:
         raise InputError(
             f"{what} has format version {version}, and this benchgrid reads up to version "
@@ -28,16 +29,18 @@ def require_known_format(version: int, what: object) -> None:
 
 @dataclass(frozen=True)
 class Home:
+    """The folder that holds everything that benchgrid stores."""
+
     root: Path
 
     @classmethod
     def locate(cls, root: str | os.PathLike[str] | None = None) -> Home:
-        """The home at `root`, else at BENCHGRID_HOME, else at ~/.benchgrid. Nothing is created."""
+        """Return the home at `root`, else at BENCHGRID_HOME, else at ~/.benchgrid, creating nothing."""
         return cls(Path(root or os.environ.get("BENCHGRID_HOME") or "~/.benchgrid").expanduser().resolve())
 
     @classmethod
     def open(cls, root: str | os.PathLike[str] | None = None) -> Home:
-        """Like `locate`, but create the home if it is new and refuse one from a newer release."""
+        """Locate the home, create it if it is new, and refuse one from a newer release."""
         home = cls.locate(root)
         stamp = home.root / "format-version"
         if home.root.exists() and not home.root.is_dir():
@@ -61,7 +64,7 @@ class Home:
 
     @property
     def dashboard(self) -> Path:
-        """A folder, or a link to one. It exists only if the user has asked for it."""
+        """The dashboard's folder, or a link to it. It exists only if the user has asked for it."""
         return self.root / "dashboard"
 
     @property
@@ -109,15 +112,15 @@ class Home:
         return self.root / "scratch"
 
     def table(self, content_hash: str) -> Path:
-        """Where the prepared table with this content lies."""
+        """Return the path of the prepared table with this content."""
         return self.data / "tables" / f"{content_hash}.parquet"
 
     def cluster_versions(self, cluster: str) -> Path:
-        """The library versions last seen on a cluster, so that `plan` need not connect."""
+        """Return the path of a cluster's cached library versions, which spare `plan` a connection."""
         return self.scratch / "clusters" / f"{cluster}.json"
 
     def lock(self, name: str) -> BaseFileLock:
-        """A lock between processes, which the system releases when its holder dies."""
+        """Return a lock between processes, which the system releases when its holder dies."""
         from filelock import FileLock
 
         (self.root / "locks").mkdir(parents=True, exist_ok=True)
@@ -125,7 +128,10 @@ class Home:
 
 
 def _make_private(root: Path) -> None:
-    """A home holds users' rows. A folder that has other uses, or is set up for a group, keeps its mode."""
+    """Create the home, readable only by its owner, since it holds users' data.
+
+    A folder that has other uses, or is set up for a group, keeps its mode.
+    """
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     is_only_a_home = {path.name for path in root.iterdir()} <= {"studies", "clusters"}
     if is_only_a_home and not root.stat().st_mode & (stat.S_ISGID | stat.S_ISVTX):

@@ -1,6 +1,6 @@
-"""Passwords and tokens: read from the environment on use, and kept out of all that is stored or shown.
+"""Passwords and tokens: read from the environment on use, and masked in all that is stored or shown.
 
-A secret is found by its place, in a URL or under a name such as `token`. Once found it is remembered, and
+A secret is recognised by its context: in a URL, or under a name such as `token`. It is then registered, and
 masked wherever else it turns up in this process, such as in a library's error message.
 """
 
@@ -32,34 +32,39 @@ _HARMLESS_IN_QUERY = {"charset", "driver", "export", "format", "gid", "id", "out
 _NAMED_IN_TEXT = re.compile(r"(?i)\b(password|pwd)=([^\s;&'\"]+)")
 _PARAMETER_BLOCKS = ("params", "tune", "grid")
 # Shorter texts are too likely to be ordinary words and numbers to be replaced everywhere.
-_SHORTEST = 6
+_MIN_SECRET_LENGTH = 6
 
 # Each secret, with the environment variable that holds it or can stand for it.
-_known: dict[str, str] = {}
+_known_secrets: dict[str, str] = {}
 _read_variables: set[str] = set()
 _are_variables_read = ContextVar("are_variables_read", default=True)
 
 
 def register_secret(secret: str | None, name: str = "password") -> None:
-    if secret and len(secret) >= _SHORTEST and not _is_placeholder(secret):
-        _known.setdefault(secret, _snake_case(name).upper())
+    """Have `secret` masked in all later text. `name` is the variable that can stand for it."""
+    if secret and len(secret) >= _MIN_SECRET_LENGTH and not _is_placeholder(secret):
+        _known_secrets.setdefault(secret, _snake_case(name).upper())
 
 
 def has_variable(text: str) -> bool:
+    """Return whether the text holds a ${NAME}."""
     return _VARIABLE.search(text) is not None
 
 
-def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda place, value: value) -> str:
-    """With each ${NAME} replaced by its value. Raises ValueError if it has none."""
+def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda match, value: value) -> str:
+    """Replace each ${NAME} with the value of that environment variable, and register it as a secret.
 
-    def value_of(place: re.Match[str]) -> str:
-        is_escaped, name = place.groups()
+    `escape` can adapt a value to where it stands. Raises ValueError if a variable is not set.
+    """
+
+    def value_of(match: re.Match[str]) -> str:
+        is_escaped, name = match.groups()
         if is_escaped:
-            return place[0][1:]
+            return match[0][1:]
         if not os.environ.get(name):
             raise ValueError(f"the environment variable {name} is not set")
         _read_variables.add(name)
-        value = escape(place, os.environ[name])
+        value = escape(match, os.environ[name])
         for form in (os.environ[name], value):
             register_secret(form, name)
         return value
@@ -75,7 +80,7 @@ def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda pla
 
 @contextmanager
 def variables_unread() -> Iterator[None]:
-    """For checking a study where its secrets are not at hand."""
+    """Leave ${NAME} unexpanded, for checking a study where its secrets are not available."""
     before = _are_variables_read.set(False)
     try:
         yield
@@ -84,21 +89,22 @@ def variables_unread() -> Iterator[None]:
 
 
 def expanded_url(url: str) -> str:
-    """As `expanded`, and a password or a query's value may hold any character."""
+    """Expand the variables in a URL, percent-encoding the values in its login and its query."""
     login = _LOGIN.search(url)
 
-    def escape(place: re.Match[str], value: str) -> str:
-        if login and login.start() <= place.start() < login.end():
+    def escape(match: re.Match[str], value: str) -> str:
+        if login and login.start() <= match.start() < login.end():
             return quote(value, safe="" if ":" in login[0] else ":")
-        return quote(value, safe="%") if url[: place.start()].endswith("=") else value
+        return quote(value, safe="%") if url[: match.start()].endswith("=") else value
 
-    whole = expanded(url, escape)
-    # A variable may hold a whole URL, whose password is then remembered too.
-    _masked_by_place(whole)
-    return whole
+    result = expanded(url, escape)
+    # A variable may hold a whole URL, whose password is registered by this call.
+    _masked_by_context(result)
+    return result
 
 
 def expanded_settings(value: Any) -> Any:
+    """Expand the variables in every string of nested settings."""
     if isinstance(value, Mapping):
         return {key: expanded_settings(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -107,38 +113,47 @@ def expanded_settings(value: Any) -> Any:
 
 
 def masked(text: str) -> str:
-    """Any text, fit to be stored or shown."""
-    return without_known(_masked_by_place(text))
+    """Mask every secret in the text, so that it can be stored or shown."""
+    return without_known(_masked_by_context(text))
 
 
 def without_known(text: str, *, as_variables: bool = False) -> str:
-    """With `as_variables`, even a secret that was written out gives way to a variable that can restore it."""
-    for secret in sorted((each for each in _known if each in text), key=len, reverse=True):
-        name = _known[secret]
-        stand_in = f"${{{name}}}" if as_variables or name in _read_variables else MASK
-        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", stand_in, text)
+    """Replace each registered secret with the variable that it came from, or else with the mask.
+
+    With `as_variables`, a secret that was written out is also replaced by a variable, which can restore it.
+    """
+    present = [secret for secret in _known_secrets if secret in text]
+    for secret in sorted(present, key=len, reverse=True):
+        name = _known_secrets[secret]
+        replacement = f"${{{name}}}" if as_variables or name in _read_variables else MASK
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", replacement, text)
     return text
 
 
 def masked_settings(value: Any, *, are_parameters: bool = False) -> Any:
-    """A study's settings, or some of them. Names count only among parameters: elsewhere they are data."""
+    """Mask the secrets in a study's settings, or in a part of them.
+
+    A key such as `token` marks a secret only among hyperparameters. Elsewhere it may be a column or a label.
+    """
     if isinstance(value, Mapping):
-        return {
-            key: _hidden(part, str(key))
-            if are_parameters and _SECRET_NAME.search(_snake_case(str(key)))
-            else masked_settings(part, are_parameters=are_parameters or key in _PARAMETER_BLOCKS)
-            for key, part in value.items()
-        }
+        result = {}
+        for key, part in value.items():
+            if are_parameters and _SECRET_NAME.search(_snake_case(str(key))):
+                result[key] = _masked_secret(part, str(key))
+            else:
+                result[key] = masked_settings(part, are_parameters=are_parameters or key in _PARAMETER_BLOCKS)
+        return result
     if isinstance(value, list | tuple):
         return [masked_settings(part, are_parameters=are_parameters) for part in value]
-    return _masked_by_place(value) if isinstance(value, str) else value
+    return _masked_by_context(value) if isinstance(value, str) else value
 
 
-def _hidden(value: Any, name: str) -> Any:
+def _masked_secret(value: Any, name: str) -> Any:
+    """Mask and register the value of a key whose name marks it as secret."""
     if isinstance(value, Mapping):
-        return {key: part if key == "use" else _hidden(part, name) for key, part in value.items()}
+        return {key: part if key == "use" else _masked_secret(part, name) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return [_hidden(part, name) for part in value]
+        return [_masked_secret(part, name) for part in value]
     is_pin = isinstance(value, int) and abs(value) >= 1000
     if not (is_pin or isinstance(value, str)) or _is_placeholder(str(value)):
         return value
@@ -148,12 +163,15 @@ def _hidden(value: Any, name: str) -> Any:
     return MASK
 
 
-def _masked_by_place(text: str) -> str:
+def _masked_by_context(text: str) -> str:
+    """Mask and register the secrets in URLs and after `password=`."""
     text = _URL.sub(lambda url: _masked_url(url[0]), text)
-    return _NAMED_IN_TEXT.sub(lambda entry: f"{entry[1]}={_hidden(entry[2], entry[1])}", text)
+    return _NAMED_IN_TEXT.sub(lambda entry: f"{entry[1]}={_masked_secret(entry[2], entry[1])}", text)
 
 
 def _masked_url(url: str) -> str:
+    """Mask and register a URL's password, and those values of its query that may be secret."""
+
     def masked_login(login: re.Match[str]) -> str:
         user, _, password = login[0].partition(":")
         is_web = url.lower().startswith("http")
@@ -161,13 +179,17 @@ def _masked_url(url: str) -> str:
             return login[0]
         register_secret(password or user)
         register_secret(unquote(password or user))
-        # Web services also take a token in the place of the user.
+        # Web services also take a token instead of a user name.
         return MASK if is_web else f"{user}:{MASK}"
 
     def masked_entry(entry: re.Match[str]) -> str:
         name, value = entry.groups()
         is_secret = _SECRET_NAME.search(_snake_case(name)) or name.lower() in ("key", "sig", "code")
-        if _is_placeholder(value) or not (is_secret or len(value) >= _SHORTEST) or name in _HARMLESS_IN_QUERY:
+        if (
+            _is_placeholder(value)
+            or not (is_secret or len(value) >= _MIN_SECRET_LENGTH)
+            or name in _HARMLESS_IN_QUERY
+        ):
             return entry[0]
         # A long value under an unknown name is likely a signature; a short one may be a table's name.
         if is_secret or len(value) >= 16:
@@ -175,8 +197,8 @@ def _masked_url(url: str) -> str:
             register_secret(unquote(value), name)
         return f"{name}={MASK}"
 
-    address, mark, query = _LOGIN.sub(masked_login, url, count=1).partition("?")
-    return address + _QUERY_ENTRY.sub(masked_entry, mark + query)
+    address, question_mark, query = _LOGIN.sub(masked_login, url, count=1).partition("?")
+    return address + _QUERY_ENTRY.sub(masked_entry, question_mark + query)
 
 
 def _is_placeholder(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Strict settings, with errors that name the file, the field and the mend."""
+"""Validation of settings files, with errors that name the file, the field and the fix."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ _DURATION_PART = r"(\d+(?:\.\d+)?)\s*([smhdw])\s*"
 _SLURM_DURATION = r"(?:(?P<d>\d+)-)?(?P<h>\d+):(?P<m>\d\d):(?P<s>\d\d)"
 _MAX_YEARS = 100
 _MAX_PROBLEMS_SHOWN = 20
-_LONGEST_MESSAGE = 2000
+_MAX_MESSAGE_LENGTH = 2000
 
-_brief = reprlib.Repr()
-_brief.maxlevel, _brief.maxstring, _brief.maxother = 3, 120, 120
+_short = reprlib.Repr()
+_short.maxlevel, _short.maxstring, _short.maxother = 3, 120, 120
 
 
 class Settings(BaseModel):
@@ -44,6 +44,7 @@ class Settings(BaseModel):
 
 
 def seconds(given: object) -> float:
+    """Parse a duration: a number of seconds, a text such as 1d12h, or Slurm's D-HH:MM:SS."""
     total = 0.0
     if isinstance(given, int | float) and not isinstance(given, bool):
         total = given
@@ -61,19 +62,23 @@ def seconds(given: object) -> float:
 
 
 def short_repr(given: object) -> str:
-    """A user's value, cut short enough for a message."""
-    return _brief.repr(masked_settings(given, are_parameters=True))
+    """Format a user's value for a message: truncated, and with secrets masked."""
+    return _short.repr(masked_settings(given, are_parameters=True))
 
 
 def is_name_letter(character: str) -> bool:
-    """A letter or digit of any script, a mark that combines as Hindi's vowel signs do, - or _."""
+    """Return whether a character is -, _, or a letter, digit or combining mark of any script.
+
+    Hindi's vowel signs, for example, are combining marks.
+    """
     return character.isalnum() or character in "-_" or unicodedata.category(character)[0] == "M"
 
 
 def require_plain_name(name: str) -> str:
+    """Return `name` if it is safe as a file name, and raise ValueError otherwise."""
     # File systems count a name's bytes.
     fits = len(name) <= 100 and len(name.encode(errors="replace")) <= 240
-    is_plain = name[:1].isalnum() and all(each == "." or is_name_letter(each) for each in name)
+    is_plain = name[:1].isalnum() and all(character == "." or is_name_letter(character) for character in name)
     if not (fits and is_plain) or ".." in name:
         raise ValueError(
             f"{short_repr(name)} must be 1 to 100 letters, digits, '-', '_' or '.', such as my-study"
@@ -106,6 +111,7 @@ def validate(model: type[_Model], content: object, origin: object) -> _Model:
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
+    """Reword one of pydantic's errors as "field: problem"."""
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
     given = problem["input"]
     if problem["type"] == "value_error":
@@ -122,11 +128,11 @@ def _explain(problem: Mapping[str, Any]) -> str:
         message = f"expected a whole number without quotes or leading zeros, but got {short_repr(given)}"
     else:
         message = f"{problem['msg'][0].lower()}{problem['msg'][1:]}, but got {short_repr(given)}"
-    if len(message) > _LONGEST_MESSAGE:
-        message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
+    if len(message) > _MAX_MESSAGE_LENGTH:
+        message = f"{message[: _MAX_MESSAGE_LENGTH // 2]} ... {message[-_MAX_MESSAGE_LENGTH // 2 :]}"
     return f"{field.lstrip('.')}: {message}" if field else message
 
 
 def settings_files(folder: Path) -> dict[str, Path]:
-    """The folder's YAML files by their stem, without editors' hidden ones."""
+    """Return the folder's YAML files by their stem, without hidden ones such as editors leave."""
     return {path.stem: path for path in sorted(folder.glob("[!.]*")) if path.suffix in (".yaml", ".yml")}

@@ -10,11 +10,11 @@ from bench._task.classification import Classification
 from bench._task.regression import Regression
 
 # A study that leaves its task open is tried for each, in this order.
-TASKS: dict[TaskName, type[Task]] = {each.name: each for each in (Classification, Regression)}
+TASKS: dict[TaskName, type[Task]] = {task.name: task for task in (Classification, Regression)}
 
 
 def task_of(labels: Sequence[str] | None, positive: str | None = None) -> Task:
-    """A table has the sorted labels of its classes, or none if its target is a number."""
+    """Return a table's task, given its sorted class labels. A continuous target has none."""
     if not labels:
         return Regression()
     return Classification(tuple(labels), None if positive is None else list(labels).index(positive))

@@ -1,4 +1,4 @@
-"""What a task is, and the predictions that metrics judge."""
+"""The interface of a task, and the predictions that metrics score."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ import numpy as np
 from bench._arrays import Array, Floats, Ints
 from bench._settings import TaskName
 
-# The error that a regressor lowers. `relative` is the absolute error as a share of the true value, and `log`
-# the squared error of log(1 + value).
+# The loss that a regressor minimises. `relative` is the absolute error as a share of the true value, and
+# `log` the squared error of log(1 + value).
 Objective = Literal["squared", "absolute", "relative", "log", "poisson"]
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """What a learner said of some rows, beside the truth. Classes count by their place in the labels."""
+    """A learner's predictions for some rows, with the true values. A class is its index in the labels."""
 
     task: Task
     y_true: Array
@@ -27,46 +27,51 @@ class Predictions:
     #: Rows by all classes of the data set.
     probabilities: Floats | None = None
     decision_values: Floats | None = None
-    #: None if all rows count alike.
+    #: Sample weights, or None if all rows count alike.
     weights: Floats | None = None
 
     def take(self, rows: Array) -> Predictions:
-        per_row = (self.y_true, self.y_pred, self.probabilities, self.decision_values, self.weights)
-        taken: list[Any] = [None if each is None else each[rows] for each in per_row]
-        return Predictions(self.task, *taken)
+        """Select rows, by indices or a mask."""
+        arrays = (self.y_true, self.y_pred, self.probabilities, self.decision_values, self.weights)
+        selected: list[Any] = [None if array is None else array[rows] for array in arrays]
+        return Predictions(self.task, *selected)
 
-    def with_y_pred(self, predicted: Array) -> Predictions:
-        return replace(self, y_pred=predicted)
+    def with_y_pred(self, y_pred: Array) -> Predictions:
+        return replace(self, y_pred=y_pred)
 
     def with_decision_values(self, decision_values: Floats) -> Predictions:
         return replace(self, decision_values=decision_values)
 
     def mean(self, per_row: Array) -> float:
+        """Average a value over the rows, by their weights."""
         if self.weights is None:
             return float(per_row.mean())
         return float(self.weights @ per_row / self.weights.sum())
 
     @property
     def ranking(self) -> Floats | None:
+        """The scores that AUC ranks by: the decision values, or else the probabilities."""
         return self.probabilities if self.decision_values is None else self.decision_values
 
     @cached_property
     def true_counts(self) -> Array:
-        """By class. Here and below, a row counts by its weight."""
+        """The weighted number of rows in each class."""
         return np.bincount(self.y_true, self.weights, len(self.task.labels))
 
     @cached_property
     def predicted_counts(self) -> Array:
+        """The weighted number of rows predicted as each class."""
         return np.bincount(self.y_pred, self.weights, len(self.task.labels))
 
     @cached_property
     def correct_counts(self) -> Array:
-        is_right = self.y_true == self.y_pred
-        weights = None if self.weights is None else self.weights[is_right]
-        return np.bincount(self.y_true[is_right], weights, len(self.task.labels))
+        """The weighted number of correctly predicted rows in each class."""
+        is_correct = self.y_true == self.y_pred
+        weights = None if self.weights is None else self.weights[is_correct]
+        return np.bincount(self.y_true[is_correct], weights, len(self.task.labels))
 
 
-# None where the rows leave the metric undefined.
+# A metric as a loss, where lower is better. It gives None where the rows leave the metric undefined.
 Loss = Callable[[Predictions], float | None]
 
 
@@ -81,80 +86,83 @@ class Task:
     name: ClassVar[TaskName]
     #: What scikit-learn calls an estimator for it.
     estimator_type: ClassVar[str]
-    #: The metric of a study that names none, and the one that judges a whole output.
+    #: The metric of a study that names none, and the one that scores a whole output.
     default_metric: ClassVar[str]
     output_metric: ClassVar[str]
     #: Whether the target has a unit, so that scores on two data sets may not be comparable.
     has_unit: ClassVar[bool]
-    #: The columns of a record that hold the test rows' target, what was predicted, and the output.
+    #: The columns of a record that hold y_true, y_pred and the output.
     true_column: ClassVar[str]
     predicted_column: ClassVar[str]
     output_column: ClassVar[str]
 
-    #: The data set's classes, sorted as text, and the place of the one that precision and recall are about.
+    #: The data set's classes, sorted as text, and the index of the positive class.
     labels: tuple[str, ...] = ()
     positive: int | None = None
 
     def strata(self, target: Array) -> Ints:
-        """Each row's kind, whose share a split can keep."""
+        """Return each row's stratum, for stratified splits."""
         raise NotImplementedError
 
     def for_training(self, target: Array) -> tuple[Task, Array]:
-        """The task as a model of these rows knows it, and their target in that model's terms."""
+        """Return the task as a model of these training rows sees it, and their encoded target."""
         return self, target
 
     @property
     def trained(self) -> tuple[int, ...]:
-        """After `for_training`: the places of the classes that have a training row."""
+        """After `for_training`: the indices of the classes that have a training row."""
         return ()
 
     def coded(self, y_true: Array) -> Array:
-        """Other rows' target in the model's terms."""
+        """Encode the target of other rows as that of the training rows was encoded."""
         raise NotImplementedError
 
     def decoded(self, predicted: Array) -> Array:
-        """A model's predictions in the data set's terms."""
+        """Convert a model's predictions back to the data set's classes or unit."""
         raise NotImplementedError
 
     def decoded_output(self, output: Floats) -> Floats:
+        """Convert a model's output back to the data set's classes or unit."""
         raise NotImplementedError
 
     def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
-        """From a decoded output."""
+        """Build predictions from a decoded output."""
         raise NotImplementedError
 
     def to_record(self, predictions: Predictions) -> dict[str, Array | None]:
-        """As the columns of a record."""
+        """Convert predictions to the columns of a record."""
         raise NotImplementedError
 
     def from_record(self, record: Mapping[str, Any]) -> Predictions:
-        """The inverse of `stored`. The weights are in the record too."""
-        y_true, predicted = record[self.true_column], record[self.predicted_column]
-        return Predictions(self, y_true, predicted, weights=record["test_weights"])
+        """Restore predictions, with the test rows' weights, from a record. The inverse of `to_record`."""
+        y_true, y_pred = record[self.true_column], record[self.predicted_column]
+        return Predictions(self, y_true, y_pred, weights=record["test_weights"])
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
-        """All that a guess needs to know of the training rows."""
+        """Summarise the training target with the statistics that `baseline_predictions` needs."""
         raise NotImplementedError
 
     def baseline_predictions(
         self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
-        """No skill: for every row, the one answer that does best on the training rows.
+        """Predict for every row the constant that does best on the training rows.
 
-        A class is chosen by `loss`, or without one by its size. A number is chosen by `objective`.
+        The class is the one with the lowest `loss`, or without a loss the majority class. For regression, the
+        constant minimises `objective`.
         """
         raise NotImplementedError
 
     def original_values(self, target: Array) -> Array:
-        """A target or predictions as the user has them, for a function of theirs."""
+        """Convert a target or predictions to the user's own labels, for a custom metric."""
         return target
 
     def example_predictions(self) -> Predictions:
-        """For trying a metric before any job runs."""
+        """Return random predictions, for trying out a metric before any job runs."""
         raise NotImplementedError
 
 
 def require_finite(output: Floats) -> Floats:
+    """Return a model's output, or raise ValueError if it holds NaN or infinity."""
     if not np.isfinite(output).all():
         raise ValueError("the learner's output is not finite")
     return output

@@ -1,4 +1,4 @@
-"""A target of classes."""
+"""Classification: the target is one of a set of classes."""
 
 from __future__ import annotations
 
@@ -13,26 +13,30 @@ import numpy as np
 from bench._arrays import Array, Floats, Ints
 from bench._task.base import Loss, Objective, Predictions, Task, require_finite
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-# The rows that stand for the training rows when a guess is chosen, if their weights are not counts.
-_STAND_INS = 10_000
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+# If the weights are not counts, the baseline's class is chosen on this many rows with the same class shares.
+_BASELINE_ROWS = 10_000
 
 
 class OneClassError(ValueError):
-    """The split's fault, and not the learner's."""
+    """The training rows hold a single class, which is the fault of the split and not of the learner."""
 
 
 @dataclass(frozen=True)
 class Classification(Task):
-    """A model counts only the classes that have a training row, from 0."""
+    """The task of predicting a class. A model numbers the classes that have a training row from 0."""
 
     name = "classification"
     estimator_type = "classifier"
-    default_metric, output_metric = "error", "cross_entropy"
+    default_metric = "error"
+    output_metric = "cross_entropy"
     has_unit = False
-    true_column, predicted_column, output_column = "truth", "predicted", "probabilities"
+    true_column = "truth"
+    predicted_column = "predicted"
+    output_column = "probabilities"
 
+    #: After `for_training`: the indices of the classes that have a training row.
     present: tuple[int, ...] = ()
 
     def strata(self, target: Array) -> Ints:
@@ -50,21 +54,21 @@ class Classification(Task):
         return self.present
 
     @cached_property
-    def _places(self) -> Ints:
+    def _present_indices(self) -> Ints:
         return np.array(self.present, np.int64)
 
     def coded(self, y_true: Array) -> Ints:
-        """A class without a training row is -1."""
-        places = np.full(len(self.labels), -1)
-        places[self._places] = np.arange(len(self.present))
-        return np.asarray(places[y_true])
+        """Convert classes to the model's numbers. A class without a training row becomes -1."""
+        codes = np.full(len(self.labels), -1)
+        codes[self._present_indices] = np.arange(len(self.present))
+        return np.asarray(codes[y_true])
 
     def decoded(self, predicted: Array) -> Ints:
-        return np.asarray(self._places[predicted])
+        return np.asarray(self._present_indices[predicted])
 
     def decoded_output(self, output: Floats) -> Floats:
         full = np.zeros((len(output), len(self.labels)))
-        full[:, self._places] = require_finite(output)
+        full[:, self._present_indices] = require_finite(output)
         return full
 
     def predictions(self, y_true: Array, output: Floats, weights: Floats | None = None) -> Predictions:
@@ -79,31 +83,37 @@ class Classification(Task):
         }
 
     def from_record(self, record: Mapping[str, Any]) -> Predictions:
-        said, flat = super().from_record(record), record[self.output_column]
+        predictions = super().from_record(record)
+        flat = record[self.output_column]
         if flat is None:
-            return said
-        return replace(said, probabilities=flat.astype(np.float64).reshape(-1, len(self.labels)))
+            return predictions
+        return replace(predictions, probabilities=flat.astype(np.float64).reshape(-1, len(self.labels)))
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
-        """Each class's rows, by their weights."""
+        """Return the weighted number of rows in each class."""
         return np.bincount(target, weights, len(self.labels)).astype(np.float64)
 
     def baseline_predictions(
         self, summary: Floats, y_true: Array, weights: Floats | None, loss: Loss | None, objective: Objective
     ) -> Predictions:
-        """Its probabilities are the class shares."""
-        shares = summary / summary.sum()
-        label, *_ = largest_first = np.argsort(-summary, kind="stable").tolist()
-        if loss is not None:
-            rows = np.ceil(shares * _STAND_INS) if (summary % 1).any() else summary
-            training = np.repeat(np.arange(len(summary)), rows.astype(np.int64))
-            losses = [
-                loss(Predictions(self, training, np.full(len(training), each))) for each in largest_first
-            ]
-            label = largest_first[int(np.argmin([np.inf if each is None else each for each in losses]))]
-        return Predictions(
-            self, y_true, np.full(len(y_true), label), np.tile(shares, (len(y_true), 1)), None, weights
-        )
+        """Predict the best constant class, with the training rows' class shares as probabilities."""
+        y_pred = np.full(len(y_true), self._best_constant(summary, loss))
+        probabilities = np.tile(summary / summary.sum(), (len(y_true), 1))
+        return Predictions(self, y_true, y_pred, probabilities, weights=weights)
+
+    def _best_constant(self, class_counts: Floats, loss: Loss | None) -> int:
+        """Find the class whose constant prediction has the lowest loss. The larger class wins a tie."""
+        largest_first: list[int] = np.argsort(-class_counts, kind="stable").tolist()
+        if loss is None:
+            return largest_first[0]
+        if (class_counts % 1).any():
+            class_counts = np.ceil(class_counts / class_counts.sum() * _BASELINE_ROWS)
+        y_true = np.repeat(np.arange(len(class_counts)), class_counts.astype(np.int64))
+        losses = []
+        for label in largest_first:
+            value = loss(Predictions(self, y_true, np.full(len(y_true), label)))
+            losses.append(np.inf if value is None else value)
+        return largest_first[int(np.argmin(losses))]
 
     def original_values(self, target: Array) -> Array:
         labels = typed_labels(self.labels)
@@ -111,21 +121,20 @@ class Classification(Task):
 
     def example_predictions(self) -> Predictions:
         y_true = np.arange(4 * len(self.labels)) % len(self.labels)
-        return self.predictions(
-            y_true, np.random.default_rng(0).dirichlet(np.ones(len(self.labels)), len(y_true))
-        )
+        probabilities = np.random.default_rng(0).dirichlet(np.ones(len(self.labels)), len(y_true))
+        return self.predictions(y_true, probabilities)
 
 
 def typed_labels(labels: Sequence[str], *, are_strings: bool = False) -> Array:
-    """A table's labels are text. These are what pandas would read, but that a code such as 01 stays text."""
+    """Convert a table's text labels to booleans or numbers, as pandas would. A code such as 01 stays text."""
     values: list[object] = list(labels)
     if are_strings or not labels:
         return np.array(values, dtype=object)
     if all(label.lower() in ("true", "false") for label in labels):
         values = [label.lower() == "true" for label in labels]
-    elif all(map(_WHOLE.fullmatch, labels)):
+    elif all(map(_INTEGER.fullmatch, labels)):
         values = [int(label) for label in labels]
-    elif all(map(_FRACTION.fullmatch, labels)):
+    elif all(map(_DECIMAL.fullmatch, labels)):
         values = [float(label) for label in labels]
     # 2.1 and 2.10 are two classes, and one number.
     if isinstance(values[0], str) or len(set(values)) < len(labels):

@@ -1,4 +1,4 @@
-"""A target of numbers."""
+"""Regression: the target is continuous."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ import numpy as np
 from bench._arrays import Array, Floats, Ints
 from bench._task.base import Loss, Objective, Predictions, Task, require_finite
 
-# A coded target keeps this many binary places. A change of unit then leaves it exactly as it was.
-_PLACES = 2.0**20
-# A Poisson mean is above 0. This is the least, as a share of the target's mean.
+# An encoded target is rounded to 20 binary places, so that a change of unit leaves it exactly as it was.
+_ROUNDING = 2.0**20
+# A Poisson mean must be above 0. This is the minimum, as a share of the target's mean.
 _MIN_MEAN = 1e-3
 
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """A model sees the target as it is, unless it asks for `scaled`."""
+    """The task of predicting a number. A model sees the target as it is, unless it asks for `scaled`."""
 
     name = "regression"
     estimator_type = "regressor"
@@ -33,7 +33,7 @@ class Regression(Task):
 
     @classmethod
     def scaled(cls, target: Floats, weights: Floats | None, objective: Objective) -> Regression:
-        """For a model that wants a target of mean 0 and deviation 1, or under Poisson's loss of mean 1."""
+        """Return a task that standardises this target, or under the Poisson loss scales it to mean 1."""
         values = np.log1p(target) if objective == "log" else target
         mean = float(np.average(values, weights=weights))
         if objective == "poisson":
@@ -46,7 +46,7 @@ class Regression(Task):
 
     def coded(self, y_true: Array) -> Floats:
         values = np.log1p(y_true) if self.objective == "log" else y_true
-        return np.asarray(np.round((values - self.centre) / self.scale * _PLACES) / _PLACES)
+        return np.asarray(np.round((values - self.centre) / self.scale * _ROUNDING) / _ROUNDING)
 
     def decoded(self, predicted: Array) -> Floats:
         if self.objective == "poisson":
@@ -64,7 +64,7 @@ class Regression(Task):
         return {self.true_column: predictions.y_true, self.predicted_column: predictions.y_pred}
 
     def summary(self, target: Array, weights: Floats | None) -> Floats:
-        """The best constant under each objective."""
+        """Return the best constant prediction under each objective."""
         mean = np.average(target, weights=weights)
         best = {
             "squared": mean,
@@ -86,12 +86,14 @@ class Regression(Task):
 
 
 def relative_weights(target: Floats, weights: Floats | None) -> Floats:
-    """With these, absolute errors add up as relative ones do."""
-    sizes = np.abs(target)
-    # Only a metric that allows no zero fits by these, but every summary has them.
-    inverse = 1 / np.where(sizes > 0, sizes, sizes.max() or 1.0)
+    """Return sample weights under which the absolute error is proportional to the relative error."""
+    magnitudes = np.abs(target)
+    # A metric that fits by these weights allows no zero in the target, but `summary` computes them for any
+    # target.
+    inverse = 1 / np.where(magnitudes > 0, magnitudes, magnitudes.max() or 1.0)
     return np.asarray(inverse if weights is None else inverse * weights)
 
 
 def quantile(values: Floats, share: float, weights: Floats | None) -> float:
+    """Return a weighted quantile, which is always one of the values."""
     return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
