@@ -38,7 +38,7 @@ def test_the_screen_changes_no_distance(monkeypatch, kind, n, p):
     plain = distances(points, 1)
     assert (plain[0] is None) == (kind == "exact fit")
     monkeypatch.setattr(screening, "_MIN_VARIABLES", 2)
-    monkeypatch.setattr(screening, "_MAX_DOUBTFUL_SHARE", 1)
+    monkeypatch.setattr(screening, "_MAX_UNCERTAIN_SHARE", 1)
     np.testing.assert_equal(distances(points, 1), plain)
 
 

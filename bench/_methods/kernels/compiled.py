@@ -18,22 +18,25 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def vectorised(function: _Function) -> _Function:
-    """Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning."""
+    """Compile a kernel whose sums may be reordered for SIMD. NaN and infinity keep their meaning."""
     flags = {"reassoc", "contract", "nsz"}
     return cast(_Function, numba.njit(cache=True, fastmath=flags, **_OPTIONS)(function))
 
 
 def borrowing(function: _Function) -> _Function:
-    """For a kernel that allocates nothing: it skips numba's reference counting, which halves its time."""
+    """Compile a kernel that allocates nothing. Skipping numba's reference counting halves its time."""
     return cast(_Function, numba.njit(cache=True, _nrt=False, **_OPTIONS)(function))
 
 
 def subroutine(function: _Function) -> _Function:
-    """A part of a kernel that allocates nothing. It costs no call, and Python cannot call it."""
+    """Compile a helper that allocates nothing and that LLVM inlines. Python cannot call it."""
     jit = numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
     return cast(_Function, jit(function))
 
 
 def inlined(function: _Function) -> _Function:
-    """A few lines that take on their caller's rules of arithmetic. Slower to compile than a subroutine."""
+    """Compile a short helper that numba inlines, so that it takes on its caller's fast-math flags.
+
+    It is slower to compile than a `subroutine`.
+    """
     return cast(_Function, numba.njit(inline="always", **_OPTIONS)(function))

@@ -1,4 +1,4 @@
-"""Compiled concentration steps of Fast MCD (Rousseeuw and Van Driessen 1999).
+"""Compiled concentration steps (C-steps) of Fast MCD (Rousseeuw and Van Driessen 1999).
 
 `points` is (n, p) and `columns` its transpose, both standardised. An estimate is a mean and a
 whitening matrix W, with W'W the inverse covariance.
@@ -12,14 +12,24 @@ from bench._arrays import Array
 from bench._methods.kernels.compiled import subroutine, vectorised
 
 EXACT_FIT = -np.inf
-_u = np.uint64
+_u64 = np.uint64
 
 
 @vectorised
 def estimate(
-    points: Array, subset: Array, centred: Array, factor: Array, mean: Array, whitening: Array, floor: float
+    points: Array,
+    subset: Array,
+    centred: Array,
+    factor: Array,
+    mean: Array,
+    whitening: Array,
+    tolerance: float,
 ) -> float:
-    """Estimate from the rows `subset`, and return the log determinant. An exact fit changes nothing."""
+    """Estimate the mean and whitening matrix of the rows `subset`, and return the log determinant.
+
+    The covariance is factored by Cholesky's method. If it is singular within `tolerance`, this returns
+    EXACT_FIT and leaves `mean` and `whitening` as they were. `centred` and `factor` are scratch.
+    """
     size, p = len(subset), points.shape[1]
     centre = factor[p]
     for j in range(p):
@@ -37,19 +47,21 @@ def estimate(
     for i in range(p):
         variance = factor[i, i] / (size - 1)
         for j in range(i + 1):
-            rest = factor[i, j] / (size - 1)
+            residual = factor[i, j] / (size - 1)
             for k in range(j):
-                rest -= factor[i, k] * factor[j, k]
+                residual -= factor[i, k] * factor[j, k]
             if j < i:
-                factor[i, j] = rest * factor[j, j]
-            elif rest <= floor * variance or variance <= floor * floor:
+                factor[i, j] = residual * factor[j, j]
+            elif residual <= tolerance * variance or variance <= tolerance * tolerance:
                 return EXACT_FIT
             else:
                 # The diagonal holds inverses.
-                factor[i, i] = 1.0 / np.sqrt(rest)
-                determinant *= rest
+                factor[i, i] = 1.0 / np.sqrt(residual)
+                determinant *= residual
                 if not 1e-200 < determinant < 1e200:
-                    determinant, log_determinant = 1.0, log_determinant + np.log(determinant)
+                    log_determinant += np.log(determinant)
+                    determinant = 1.0
+    # The whitening matrix is the inverse of the factor, by forward substitution.
     for i in range(p):
         mean[i] = centre[i]
         for j in range(p):
@@ -64,6 +76,7 @@ def estimate(
 
 @vectorised
 def _distances(columns: Array, mean: Array, whitening: Array, whitened: Array, distances: Array) -> None:
+    """Fill `distances` with each row's squared Mahalanobis distance. `whitened` is scratch."""
     p, n = columns.shape
     np.dot(whitening, columns, whitened)
     for row in range(n):
@@ -78,9 +91,9 @@ def _distances(columns: Array, mean: Array, whitening: Array, whitened: Array, d
 
 @subroutine
 def _nearest(bits: Array, subset: Array, is_inside: Array) -> bool:
-    """Fill all but the last place of `subset` with the nearest rows, in row order; earlier rows win ties.
+    """Fill all but the last entry of `subset` with the nearest rows, in row order. Earlier rows win ties.
 
-    Marks them in `is_inside`, and says whether that changed. The cut is found by bisection on the
+    Marks them in `is_inside`, and returns whether that changed. The cut is found by bisection on the
     distances' `bits`: each count runs on vectors, which beats quickselect.
     """
     size = len(subset) - 1
@@ -88,7 +101,8 @@ def _nearest(bits: Array, subset: Array, is_inside: Array) -> bool:
     for row in range(len(bits)):
         low, high = min(low, bits[row]), max(high, bits[row])
     while low < high:
-        middle, within = low + (high - low) // 2, 0
+        middle = low + (high - low) // 2
+        within = 0
         for row in range(len(bits)):
             within += bits[row] <= middle
         if within < size:
@@ -102,7 +116,7 @@ def _nearest(bits: Array, subset: Array, is_inside: Array) -> bool:
         ties -= bits[row] < high
     taken, changed = 0, False
     for row in range(len(bits)):
-        subset[_u(taken)] = row
+        subset[_u64(taken)] = row
         tied = bits[row] == high
         inside = (bits[row] < high) | (tied & (ties > 0))
         changed |= inside != is_inside[row]
@@ -113,14 +127,22 @@ def _nearest(bits: Array, subset: Array, is_inside: Array) -> bool:
 
 
 @vectorised
-def start(points: Array, shuffles: Array, means: Array, whitenings: Array, floor: float) -> None:
-    """One estimate per row of `shuffles`, from its first p + 1 rows, and more while they are singular."""
+def start(points: Array, shuffles: Array, means: Array, whitenings: Array, tolerance: float) -> None:
+    """Estimate a start from the first p + 1 rows of each shuffle, adding rows while it is singular."""
     n, p = points.shape
     centred, factor = np.empty((n, p)), np.empty((p + 1, p))
-    for trial in range(len(shuffles)):
+    for candidate in range(len(shuffles)):
         size = p + 1
         while (
-            estimate(points, shuffles[trial, :size], centred, factor, means[trial], whitenings[trial], floor)
+            estimate(
+                points,
+                shuffles[candidate, :size],
+                centred,
+                factor,
+                means[candidate],
+                whitenings[candidate],
+                tolerance,
+            )
             == EXACT_FIT
             and size < n
         ):
@@ -136,7 +158,7 @@ def concentrate(
     means: Array,
     whitenings: Array,
     scores: Array,
-    floor: float,
+    tolerance: float,
 ) -> None:
     """Improve each estimate by up to `steps` C-steps. `scores` gets the log determinants.
 
@@ -146,20 +168,20 @@ def concentrate(
     centred, factor, whitened = np.empty((h, p)), np.empty((p + 1, p)), np.empty((p, n))
     distances, bits = np.empty(n), np.empty(n, np.int64)
     subset, is_inside = np.empty(h + 1, np.uint32), np.empty(n, np.bool_)
-    for trial in range(len(means)):
-        scores[trial] = np.inf
-    for trial in range(len(means)):
+    for candidate in range(len(means)):
+        scores[candidate] = np.inf
+    for candidate in range(len(means)):
         for step in range(steps):
-            _distances(columns, means[trial], whitenings[trial], whitened, distances)
+            _distances(columns, means[candidate], whitenings[candidate], whitened, distances)
             for row in range(n):
                 bits[row] = np.float64(distances[row]).view(np.int64)
             if not _nearest(bits, subset, is_inside) and step > 0:
                 break
-            before = scores[trial]
-            scores[trial] = estimate(
-                points, subset[:h], centred, factor, means[trial], whitenings[trial], floor
+            previous_score = scores[candidate]
+            scores[candidate] = estimate(
+                points, subset[:h], centred, factor, means[candidate], whitenings[candidate], tolerance
             )
-            if scores[trial] == EXACT_FIT:
+            if scores[candidate] == EXACT_FIT:
                 return
-            if scores[trial] >= before:
+            if scores[candidate] >= previous_score:
                 break

@@ -1,4 +1,4 @@
-"""The score by which trees choose a split."""
+"""The Gini criterion, by which CART chooses a split (Breiman, Friedman, Olshen and Stone 1984)."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ CANNOT_SPLIT = -1.0
 
 
 @subroutine
-def split_score(left_squares: int, left_rows: int, right_squares: int, correct_counts: int) -> float:
-    """From each side's squared class counts and its rows. Gini's gain grows with it."""
-    return (float(left_squares) * correct_counts + float(right_squares) * left_rows) / (
-        left_rows * correct_counts
-    )
+def split_score(left_squares: int, left_rows: int, right_squares: int, right_rows: int) -> float:
+    """Score a split from each side's rows and its sum of squared class counts.
+
+    The score rises with the decrease in Gini impurity.
+    """
+    return (float(left_squares) * right_rows + float(right_squares) * left_rows) / (left_rows * right_rows)

@@ -1,10 +1,10 @@
-"""Rows of a Gaussian kernel matrix, computed on demand and cached.
+"""Rows of a Gaussian kernel matrix, computed on demand and kept in an LRU cache.
 
-The values are those that libsvm caches, in single precision. They are computed on vectors, and the few that
-lie too near a rounding boundary are computed again in libsvm's way.
+The values are those that libsvm (Chang and Lin 2011) caches, in single precision. They are computed on
+vectors, and the few that lie too near a rounding boundary are computed again in libsvm's way.
 """
 
-# The kernel files that this one imports have the digest aeedd3a4: see `compiled`.
+# The kernel files that this one imports have the digest 892a80b6: see `compiled`.
 
 from __future__ import annotations
 
@@ -41,38 +41,44 @@ class KernelRows(NamedTuple):
 
 @vectorised
 def _approximate(kernel: KernelRows, point: int, start: int, values: Array) -> int:
-    """Up to BLOCK values of a row. Those that libsvm might round otherwise are NaN; returns their number."""
-    end, sums, used = start + len(values), kernel.sums, 0
+    """Compute up to BLOCK values of a row, and return how many of them are uncertain.
+
+    A value is uncertain, and set to NaN, if libsvm might round it differently.
+    """
+    end = start + len(values)
+    sums = kernel.sums
+    # Variables in which the point is zero add nothing to its dot products.
+    used = 0
     for variable in range(len(kernel.shifted)):
         kernel.used_variables[used] = variable
         used += kernel.shifted[variable, point] != 0
     for column in range(len(values)):
         sums[column] = 0.0
     for first in range(0, used - 3, 4):
-        a, b = kernel.shifted[kernel.used_variables[first]], kernel.shifted[kernel.used_variables[first + 1]]
-        c, d = (
-            kernel.shifted[kernel.used_variables[first + 2]],
-            kernel.shifted[kernel.used_variables[first + 3]],
-        )
-        own_a, own_b, own_c, own_d = a[point], b[point], c[point], d[point]
+        a = kernel.shifted[kernel.used_variables[first]]
+        b = kernel.shifted[kernel.used_variables[first + 1]]
+        c = kernel.shifted[kernel.used_variables[first + 2]]
+        d = kernel.shifted[kernel.used_variables[first + 3]]
+        point_a, point_b, point_c, point_d = a[point], b[point], c[point], d[point]
         for column in range(len(values)):
-            at = u64(start + column)
-            sums[column] += own_a * a[at] + own_b * b[at] + own_c * c[at] + own_d * d[at]
+            other = u64(start + column)
+            sums[column] += point_a * a[other] + point_b * b[other] + point_c * c[other] + point_d * d[other]
     for last in range(used - used % 4, used):
         a = kernel.shifted[kernel.used_variables[last]]
-        own_a = a[point]
+        point_a = a[point]
         for column in range(len(values)):
-            sums[column] += own_a * a[u64(start + column)]
-    squares, own_square = kernel.squares[start:end], kernel.squares[point]
+            sums[column] += point_a * a[u64(start + column)]
+    squares, point_square = kernel.squares[start:end], kernel.squares[point]
     for column in range(len(values)):
-        sums[column] = exp(kernel.sigma * (2 * sums[column] - own_square - squares[column]))
-    rounding, own_rounding, doubtful = kernel.rounding[start:end], kernel.rounding[point], 0
+        sums[column] = exp(kernel.sigma * (2 * sums[column] - point_square - squares[column]))
+    rounding, point_rounding = kernel.rounding[start:end], kernel.rounding[point]
+    uncertain = 0
     for column in range(len(values)):
-        error = sums[column] * (own_rounding + rounding[column])
-        least, most = np.float32(sums[column] - error), np.float32(sums[column] + error)
-        values[column] = most if least == most else np.float32(np.nan)
-        doubtful += least != most
-    return doubtful
+        error = sums[column] * (point_rounding + rounding[column])
+        lower, upper = np.float32(sums[column] - error), np.float32(sums[column] + error)
+        values[column] = upper if lower == upper else np.float32(np.nan)
+        uncertain += lower != upper
+    return uncertain
 
 
 @subroutine
@@ -89,7 +95,7 @@ def _compute(kernel: KernelRows, point: int, start: int, values: Array) -> None:
 
 @subroutine
 def cached_slot(kernel: KernelRows, point: int) -> Any:
-    """The slot of a row. A new row takes the slot that was used longest ago."""
+    """Return the cache slot of a row. A new row is computed, and evicts the least recently used one."""
     slot = kernel.slot_of[point]
     if slot < 0:
         slot, oldest = 0, kernel.last_used[0]

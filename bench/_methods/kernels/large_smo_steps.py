@@ -1,10 +1,10 @@
 """Compiled steps of sequential minimal optimisation on a kernel matrix that does not fit in memory.
 
-Coefficients and slopes are those of `smo`. Every choice and every rounding is the one that libsvm makes
+`smo` defines coefficients and slopes. Every choice and every rounding is the one that libsvm makes
 (Chang and Lin 2011), because stored results for large tables are libsvm's.
 """
 
-# The kernel files that this one imports have the digest 6fc2662f: see `compiled`.
+# The kernel files that this one imports have the digest 89032f4c: see `compiled`.
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from bench._methods.kernels.primitives import u64
 
 TOLERANCE = 1e-3
 # Stands in for the curvature between identical rows, which is zero.
-_LEAST_CURVATURE = 1e-12
+_MIN_CURVATURE = 1e-12
 _NONE = -(2**63)
 
 
 class Dual(NamedTuple):
-    """The rows that are being optimised come first in each array."""
+    """The state of the dual problem. The rows that are being optimised come first in each array."""
 
-    point: Array  # each row's place in `KernelRows`
+    point: Array  # each row's index in `KernelRows`
     coefficients: Array
     slope: Array
     low: Array
@@ -35,55 +35,58 @@ class Dual(NamedTuple):
 
 @subroutine
 def _sortable(value: float) -> Any:
-    """An integer that sorts as `value` does. The maximum of integers runs on vectors."""
+    """Return an integer that sorts as `value` does, since the maximum of integers runs on vectors."""
     bits = np.float64(value + 0.0).view(np.int64)
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
 @subroutine
-def _last_place(keys: Array, key: int) -> int:
-    place = len(keys) - 1
-    while keys[u64(place)] != key:
-        place -= 1
-    return place
+def _last_index(keys: Array, key: int) -> int:
+    index = len(keys) - 1
+    while keys[u64(index)] != key:
+        index -= 1
+    return index
 
 
 @subroutine
 def _steepest(dual: Dual, keys: Array) -> int:
-    """The row with the greatest slope among those that can rise, or -1."""
+    """Return the row with the greatest slope among those that can rise, or -1."""
     top = _NONE
     for row in range(len(keys)):
         slope = _sortable(dual.slope[row])
         key = slope if dual.coefficients[row] < dual.high[row] else _NONE
-        keys[row], top = key, max(top, key)
-    return -1 if top == _NONE else _last_place(keys, top)
+        keys[row] = key
+        top = max(top, key)
+    return -1 if top == _NONE else _last_index(keys, top)
 
 
 @subroutine
 def _curvature(kernel_value: float) -> float:
     curvature = 2.0 - 2.0 * kernel_value
-    return curvature if curvature > 0 else _LEAST_CURVATURE
+    return curvature if curvature > 0 else _MIN_CURVATURE
 
 
 @subroutine
 def _best_partner(dual: Dual, steepest: float, rising_row: Array, keys: Array) -> int:
-    """The row whose fall gains most, or -1 at the optimum."""
+    """Return the row whose fall gains most (second-order working set selection), or -1 at the optimum."""
     best, violations = _NONE, 0
     for row in range(len(keys)):
-        gap = steepest - dual.slope[row]
-        can_fall = (dual.coefficients[row] > dual.low[row]) & (gap > 0)
-        gain = np.float64(gap * gap / _curvature(rising_row[row])).view(np.int64)
+        violation = steepest - dual.slope[row]
+        can_fall = (dual.coefficients[row] > dual.low[row]) & (violation > 0)
+        gain = np.float64(violation * violation / _curvature(rising_row[row])).view(np.int64)
         key: Any = gain if can_fall else _NONE
-        keys[row], best = key, max(best, key)
-        violations += can_fall & (gap >= TOLERANCE)
-    return _last_place(keys, best) if violations else -1
+        keys[row] = key
+        best = max(best, key)
+        violations += can_fall & (violation >= TOLERANCE)
+    return _last_index(keys, best) if violations else -1
 
 
 @subroutine
 def _moved(dual: Dual, rising: int, falling: int, step: float) -> tuple[float, float]:
-    """The pair's coefficients after `step`, or at the first bound on the way."""
+    """Return the pair's coefficients after `step`, clipped at the first bound on the way."""
     up, down = dual.coefficients[rising], dual.coefficients[falling]
-    total, ceiling, floor = up + down, dual.high[rising], dual.low[falling]
+    total = up + down
+    ceiling, floor = dual.high[rising], dual.low[falling]
     if total > ceiling + floor or (total == ceiling + floor and ceiling == 0):
         if up + step > ceiling:
             return ceiling, total - ceiling
@@ -107,7 +110,8 @@ def take_steps(
     `at_cost` follows each point's decision value from the coefficients whose size has reached the cost.
     `keys` and `pair_rows` (2, len(keys)) are scratch.
     """
-    rising_row, falling_row, cost = pair_rows[0], pair_rows[1], dual.high[0] - dual.low[0]
+    rising_row, falling_row = pair_rows[0], pair_rows[1]
+    cost = dual.high[0] - dual.low[0]
     for taken in range(steps):
         rising = _steepest(dual, keys)
         if rising < 0:

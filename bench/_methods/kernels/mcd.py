@@ -1,4 +1,8 @@
-"""The minimum covariance determinant: Fast MCD's search, and the factors that make it unbiased."""
+"""The minimum covariance determinant (MCD) estimator: the Fast MCD search, and its correction factors.
+
+The search is that of Rousseeuw and Van Driessen (1999), and the small-sample corrections those of Pison, Van
+Aelst and Willems (2002). There are n rows of p variables, and h of the rows form a subset.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +23,9 @@ from bench._methods.kernels.screening import Screen
 _STARTS = 500
 _FIRST_STEPS = 3
 _FINALISTS = 10
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 _GROUP_ROWS = 300
-_MOST_GROUPS = 5
+_MAX_GROUPS = 5
 
 # Pison, Van Aelst and Willems (2002) fit the bias at alpha 0.5 and 0.875 as 1 - exp(a) / n**b.
 # For p of 1 and 2 they give (a, b). For more, they give (c, d) with a bias of c / p**d, at
@@ -45,7 +49,7 @@ _REWEIGHTED_BIAS_BY_P = (
 
 
 def subset_size(alpha: float, n: int, p: int) -> int:
-    """Equation 2 of Bischl, Schiffner and Weihs."""
+    """Return the subset size h for `alpha`, by equation 2 of Bischl, Schiffner and Weihs."""
     half = (n + p + 1) // 2
     return math.floor(2 * half - n + 2 * (n - half) * alpha)
 
@@ -53,31 +57,35 @@ def subset_size(alpha: float, n: int, p: int) -> int:
 # A search over alpha asks for the same few of these numbers thousands of times.
 @lru_cache(maxsize=4096)
 def chi_square_cut(p: int, quantile: float) -> float:
+    """Return a quantile of the chi-square distribution with p degrees of freedom."""
     return float(chdtri(p, 1 - quantile))
 
 
 @lru_cache(maxsize=4096)
 def consistency_factor(p: int, share: float) -> float:
-    """What the covariance of a normal sample's innermost `share` must be multiplied by."""
+    """Return the factor that makes the covariance of a normal sample's innermost `share` consistent."""
     return float(share / chdtr(p + 2, chdtri(p, 1 - share)))
 
 
 @lru_cache(maxsize=4096)
 def _fitted_bias(p: int, n: int, reweighted: bool) -> tuple[float, float]:
-    """At alpha 0.5 and 0.875."""
+    """Return the small-sample bias at alpha 0.5 and at alpha 0.875."""
     if p <= 2:
         bias = [math.exp(a) / n**b for a, b in (_REWEIGHTED_BIAS if reweighted else _RAW_BIAS)[p]]
     else:
-        along = math.log(n / (2 * p * p)) / math.log(3 / 2)
+        position = math.log(n / (2 * p * p)) / math.log(3 / 2)
         bias = [
-            (c2 / p**d2) ** (1 - along) * (c3 / p**d3) ** along
+            (c2 / p**d2) ** (1 - position) * (c3 / p**d3) ** position
             for (c2, d2), (c3, d3) in (_REWEIGHTED_BIAS_BY_P if reweighted else _RAW_BIAS_BY_P)
         ]
     return bias[0], bias[1]
 
 
 def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> float:
-    """The share of the true covariance that the estimate reaches. Not positive if n is far too small."""
+    """Return the share of the true covariance that the estimate reaches, interpolated in `alpha`.
+
+    It is not positive if n is far too small.
+    """
     bias = _fitted_bias(p, n, reweighted)
     if alpha <= 0.875:
         return 1 - (bias[0] + (bias[1] - bias[0]) * (alpha - 0.5) / 0.375)
@@ -86,11 +94,14 @@ def small_sample_share(p: int, n: int, alpha: float, *, reweighted: bool) -> flo
 
 @dataclass(frozen=True)
 class _Estimates:
+    """Several candidate estimates, each a mean and a whitening matrix."""
+
     means: Floats
     whitenings: Floats
 
     @classmethod
     def started(cls, points: Floats, shuffles: Array) -> _Estimates:
+        """Make a starting estimate from each shuffle of the rows."""
         count, p = len(shuffles), points.shape[1]
         # A start that stays singular keeps these values, and so begins with the central rows.
         estimates = cls(np.zeros((count, p)), np.tile(np.eye(p), (count, 1, 1)))
@@ -98,7 +109,7 @@ class _Estimates:
         return estimates
 
     def improved(self, points: Floats, h: int, steps: int, keep: int) -> tuple[_Estimates, bool]:
-        """The best `keep` after C-steps, and whether the best is an exact fit."""
+        """Take C-steps. Returns the best `keep` estimates, and whether the best is an exact fit."""
         means, whitenings, scores = self.means.copy(), self.whitenings.copy(), np.empty(len(self.means))
         columns = np.ascontiguousarray(points.T)
         concentrate(points, columns, h, steps, means, whitenings, scores, DEPENDENT_BELOW)
@@ -108,24 +119,28 @@ class _Estimates:
 
 
 def raw_distances(points: Floats, h: int, seed: int, shared: Scope) -> Floats | None:
-    """Squared distances under the best `h` of the standardised `points` (n, p); None for an exact fit."""
+    """Return the squared Mahalanobis distances under the raw MCD estimate, or None for an exact fit.
+
+    `points` (n, p) are standardised.
+    """
     n, p = points.shape
     if h == n:
         return classical_distances(points, points)
     if p == 1:
-        windows = np.sort(points[:, 0])
-        sums, squares = (np.concatenate([[0], np.cumsum(windows**power)]) for power in (1, 2))
+        # The best subset of one variable is the window of h sorted values with the least variance.
+        ordered = np.sort(points[:, 0])
+        sums, squares = (np.concatenate([[0], np.cumsum(ordered**power)]) for power in (1, 2))
         first = np.argmin(squares[h:] - squares[:-h] - (sums[h:] - sums[:-h]) ** 2 / h)
-        return classical_distances(points, windows[first : first + h, None])
+        return classical_distances(points, ordered[first : first + h, None])
 
-    groups = min(n // _group_rows(p), _MOST_GROUPS)
+    groups = min(n // _group_rows(p), _MAX_GROUPS)
     if groups < 2:
         finalists, exact = _starts(points, h, seed, shared).improved(points, h, _FIRST_STEPS, _FINALISTS)
         if exact:
             return None
     else:
         finalists = _best_of_groups(shared.get("groups", lambda: _started_groups(points, groups, seed)), h, n)
-    best, exact = finalists.improved(points, h, _MOST_STEPS, 1)
+    best, exact = finalists.improved(points, h, _MAX_STEPS, 1)
     return None if exact else _squared_distances(points, best.means[0], best.whitenings[0])
 
 
@@ -138,7 +153,7 @@ def _shuffles(n: int, count: int, random: np.random.Generator) -> Array:
 
 
 def _starts(points: Floats, h: int, seed: int, shared: Scope) -> _Estimates:
-    """The random starts of a class that is searched whole, without those that cannot become finalists."""
+    """Return the random starts for a search on all rows, without those that cannot become finalists."""
     shuffles = shared.get("shuffles", lambda: _shuffles(len(points), _STARTS, np.random.default_rng(seed)))
     screen = shared.get("screen", lambda: Screen.of(points, shuffles))
     if screen is None:
@@ -147,10 +162,10 @@ def _starts(points: Floats, h: int, seed: int, shared: Scope) -> _Estimates:
 
 
 def _started_groups(points: Floats, count: int, seed: int) -> list[tuple[Floats, _Estimates]]:
-    """A large class is first searched in groups of its rows, each with its own starts."""
+    """Split a sample of many rows into groups, each with its own random starts."""
     random = np.random.default_rng(seed)
     n, p = points.shape
-    sample = random.permutation(n)[: _MOST_GROUPS * _group_rows(p)]
+    sample = random.permutation(n)[: _MAX_GROUPS * _group_rows(p)]
     groups = [points[rows] for rows in np.array_split(sample, count)]
     return [
         (rows, _Estimates.started(rows, _shuffles(len(rows), _STARTS // count, random))) for rows in groups
@@ -158,13 +173,14 @@ def _started_groups(points: Floats, count: int, seed: int) -> list[tuple[Floats,
 
 
 def _best_of_groups(groups: list[tuple[Floats, _Estimates]], h: int, n: int) -> _Estimates:
+    """Search each group, then improve the groups' best estimates on the merged rows."""
     winners = [
         starts.improved(rows, len(rows) * h // n, _FIRST_STEPS, _FINALISTS)[0] for rows, starts in groups
     ]
     merged = np.concatenate([rows for rows, _ in groups])
     pooled = _Estimates(
-        np.concatenate([each.means for each in winners]),
-        np.concatenate([each.whitenings for each in winners]),
+        np.concatenate([winner.means for winner in winners]),
+        np.concatenate([winner.whitenings for winner in winners]),
     )
     finalists, exact = pooled.improved(merged, len(merged) * h // n, _FIRST_STEPS - 1, _FINALISTS)
     # An exact fit may hold for the sample only, and it cut the other estimates' turn short.
@@ -172,12 +188,16 @@ def _best_of_groups(groups: list[tuple[Floats, _Estimates]], h: int, n: int) -> 
 
 
 def classical_distances(points: Floats, sample: Floats) -> Floats | None:
-    """Squared distances of `points` under the mean and covariance of `sample`; None if that is singular."""
+    """Return the squared distances of `points` under the mean and covariance of `sample`.
+
+    None if that covariance is singular.
+    """
     size, p = sample.shape
     if size <= p:
         return None
     mean, whitening = np.empty(p), np.empty((p, p))
-    rows, scratch = np.arange(size, dtype=np.uint32), (np.empty((size, p)), np.empty((p + 1, p)))
+    rows = np.arange(size, dtype=np.uint32)
+    scratch = np.empty((size, p)), np.empty((p + 1, p))
     if estimate(np.ascontiguousarray(sample), rows, *scratch, mean, whitening, DEPENDENT_BELOW) == EXACT_FIT:
         return None
     return _squared_distances(points, mean, whitening)

@@ -23,14 +23,14 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 @subroutine
-def bit(place: Any) -> Any:
-    """The bit for `place` within its word of 64."""
-    return ONE << (place & u64(63))
+def bit(index: Any) -> Any:
+    """Return the mask of bit `index` within its 64-bit word."""
+    return ONE << (index & u64(63))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def lowest_bit(typing_context: Any, word: Any) -> Any:
-    """The place of the lowest bit that is set. `word` must not be zero."""
+    """Return the index of the lowest set bit (count trailing zeros). `word` must not be zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(boolean, True))
@@ -57,12 +57,15 @@ def prefetch(typing_context: Any, address: Any) -> Any:
 
 @inlined
 def exp(x: float) -> float:
-    """exp to 1e-14, in a form that runs on vectors; the C library's takes one number at a time."""
+    """Compute exp to 1e-14, by range reduction and a Taylor series.
+
+    This form runs on vectors, whereas the C library's takes one number at a time.
+    """
     x = x if x > -700.0 else -700.0
     power = np.floor(x * 1.4426950408889634 + 0.5)
-    rest = x - power * 0.6931471805599453
+    remainder = x - power * 0.6931471805599453
     series = 0.0
     for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
+        series = series * remainder + coefficient
     two_to_power = np.int64((np.float64(power + _ROUNDING).view(np.int64) + 1023) << 52).view(np.float64)
     return series * two_to_power

@@ -1,4 +1,4 @@
-"""Find the starts of Fast MCD that can become finalists, where a class has few rows for its variables.
+"""Screening of Fast MCD's starts (Rousseeuw and Van Driessen 1999), for few rows and many variables.
 
 A C-step then leaves out a small set D of the n rows, and can work from those alone. With H the hat matrix
 of all rows and M = I - H, the determinant of the other rows' covariance is proportional to that of M[D, D].
@@ -7,8 +7,8 @@ Their squared distances rise with the leverages
     H[i, i] + M[i, D] inverse(M[D, D]) M[D, i]   for a row i that is kept,
     inverse(M[D, D])[i, i] - 1                   for one that is left out.
 
-This rounds otherwise than the plain C-step, so it gives no result of its own. It names the starts that end
-best, and all those whose course rounding could change. The plain search then runs on these.
+This rounds differently from the plain C-step, so it gives no result of its own. It selects the starts that
+end best, and all those whose course rounding could change. The plain search then runs on these.
 """
 
 from __future__ import annotations
@@ -22,20 +22,21 @@ from bench._arrays import Array, Floats, Ints
 from bench._methods.collinearity import DEPENDENT_BELOW
 
 # With fewer variables, a compiled plain step takes no longer than these calls of LAPACK.
-_FEWEST_VARIABLES = 56
-_MOST_ROWS_PER_VARIABLE = 4
+_MIN_VARIABLES = 56
+_MAX_ROWS_PER_VARIABLE = 4
 # Repeated rows and discrete values make many starts singular, and then the screen saves nothing.
-_MOST_DOUBTFUL_SHARE = 0.2
+_MAX_UNCERTAIN_SHARE = 0.2
 _ROUNDING = 1e-15
 
 
 def is_worthwhile(rows: float, variables: int) -> bool:
-    return variables >= _FEWEST_VARIABLES and rows <= _MOST_ROWS_PER_VARIABLE * variables
+    """Return whether screening is quicker than plain C-steps on a class of this shape."""
+    return variables >= _MIN_VARIABLES and rows <= _MAX_ROWS_PER_VARIABLE * variables
 
 
 @dataclass(frozen=True)
-class _Ending:
-    """Where a start's C-steps lead. Rounding can move the log determinant by `error`."""
+class _Outcome:
+    """The subset that a start's C-steps lead to. Rounding can move its log determinant by `error`."""
 
     left_out: bytes
     log_determinant: float
@@ -43,18 +44,20 @@ class _Ending:
 
 
 @dataclass(frozen=True)
-class _Hat:
+class _HatMatrix:
+    """The hat matrix of all rows, from which C-steps are computed."""
+
     # (n, p + 1) orthonormal columns that span the constant and the variables.
     basis: Floats
     # (n, n) M
     residual: Floats
     # The least share of a variable's variance that the earlier variables leave unexplained.
-    least_unexplained: float
-    # Of the correlation matrix.
+    min_unexplained: float
+    # The condition number of the correlation matrix.
     condition: float
 
     @classmethod
-    def of(cls, points: Floats) -> _Hat:
+    def of(cls, points: Floats) -> _HatMatrix:
         n = len(points)
         basis, triangle = np.linalg.qr(np.column_stack([np.ones(n), points]))
         unexplained = np.square(triangle.diagonal()[1:]) / (n - 1)
@@ -62,16 +65,16 @@ class _Hat:
         return cls(basis, np.eye(n) - basis @ basis.T, float(unexplained.min()), float(condition))
 
     def error(self, outer_leverages: Floats) -> float:
-        """A bound on relative rounding errors. Infinite if the plain step might see an exact fit."""
+        """Bound the relative rounding errors. Infinite if the plain step might see an exact fit."""
         # Leaving rows out shrinks no direction's variance by more than this factor.
         shrinkage = float(outer_leverages.sum()) + len(outer_leverages)
         error = _ROUNDING * self.condition * shrinkage
-        if error < 0.1 and self.least_unexplained > 2 * DEPENDENT_BELOW * shrinkage:
+        if error < 0.1 and self.min_unexplained > 2 * DEPENDENT_BELOW * shrinkage:
             return error
         return np.inf
 
     def start_leverages(self, shuffle: Array) -> Floats:
-        """Of the rows after the first p + 1 of `shuffle`, by the cheaper of two formulas."""
+        """Return the leverages of the rows after the first p + 1 of `shuffle`, by the cheaper formula."""
         kept, left_out = np.split(shuffle, [self.basis.shape[1]])
         if len(left_out) < 1.7 * len(kept):
             inverse = _inverse_factor(self.residual[left_out].take(left_out, axis=1))
@@ -83,81 +86,89 @@ class _Hat:
                 return _column_squares(weights)
         return np.full(len(left_out), np.inf)
 
-    def follow(self, leverages: Floats, error: float, h: int, steps: int) -> _Ending | None:
+    def follow(self, leverages: Floats, error: float, h: int, steps: int) -> _Outcome | None:
         """Take C-steps from a start with these leverages. None if rounding could change their course."""
-        ending = None
+        outcome = None
         for step in range(steps):
             order = np.argpartition(leverages, (h - 1, h))
             if not leverages[order[h]] * (1 - error) > leverages[order[h - 1]] * (1 + error):
                 return None
             left_out = np.sort(order[h:])
-            if ending and ending.left_out == left_out.tobytes():
+            if outcome and outcome.left_out == left_out.tobytes():
                 break
             rows = self.residual[left_out]
             inverse = _inverse_factor(rows.take(left_out, axis=1))
             if inverse is None:
                 return None
             outer = _column_squares(inverse) - 1
-            error, log_determinant = self.error(outer), -2 * float(np.log(inverse.diagonal()).sum())
+            error = self.error(outer)
+            log_determinant = -2 * float(np.log(inverse.diagonal()).sum())
             if error == np.inf or (
-                ending and log_determinant + error > ending.log_determinant - ending.error
+                outcome and log_determinant + error > outcome.log_determinant - outcome.error
             ):
                 return None
-            ending = _Ending(left_out.tobytes(), log_determinant, error)
+            outcome = _Outcome(left_out.tobytes(), log_determinant, error)
             # No kept row's leverage passes 1, so beyond that the next step would keep the same rows.
             if step + 1 == steps or outer.min() * (1 - error) > 1 + error:
                 break
-            pulls = blas.dtrmm(1.0, inverse, rows.T, side=1, lower=True, trans_a=True, overwrite_b=True)
-            leverages = 1 - self.residual.diagonal() + _column_squares(pulls.T)
+            projected = blas.dtrmm(1.0, inverse, rows.T, side=1, lower=True, trans_a=True, overwrite_b=True)
+            leverages = 1 - self.residual.diagonal() + _column_squares(projected.T)
             leverages[left_out] = outer
-        return ending
+        return outcome
 
 
 @dataclass(frozen=True)
 class Screen:
-    """The leverages under each start, which serve every h."""
+    """The leverages under each start, which are the same for every subset size h."""
 
-    hat: _Hat
+    hat: _HatMatrix
     leverages: Floats
     errors: Floats
 
     @classmethod
     def of(cls, points: Floats, shuffles: Array) -> Screen | None:
-        """A start is the first p + 1 rows of a shuffle. None where the plain search is as quick."""
+        """Build the screen, or return None where the plain search is as quick.
+
+        A start is the first p + 1 rows of a shuffle.
+        """
         n, p = points.shape
         if not is_worthwhile(n, p):
             return None
-        hat, leverages, errors = _Hat.of(points), np.ones(shuffles.shape), np.zeros(len(shuffles))
+        hat = _HatMatrix.of(points)
+        leverages, errors = np.ones(shuffles.shape), np.zeros(len(shuffles))
         for start, shuffle in enumerate(shuffles):
             outer = hat.start_leverages(shuffle)
-            leverages[start, shuffle[p + 1 :]], errors[start] = outer, hat.error(outer)
-            if np.isinf(errors).mean() > _MOST_DOUBTFUL_SHARE:
+            leverages[start, shuffle[p + 1 :]] = outer
+            errors[start] = hat.error(outer)
+            if np.isinf(errors).mean() > _MAX_UNCERTAIN_SHARE:
                 return None
         return cls(hat, leverages, errors)
 
     def contenders(self, h: int, steps: int, keep: int) -> Ints:
-        """Starts, in their order, whose best `keep` distinct subsets after `steps` are the best of all."""
+        """Return, in order, the starts that may reach the best `keep` distinct subsets in `steps` C-steps."""
         chosen: list[int] = []
-        first_to_reach: dict[_Ending, int] = {}
+        first_to_reach: dict[_Outcome, int] = {}
         for start, (leverages, error) in enumerate(zip(self.leverages, self.errors, strict=True)):
-            ending = self.hat.follow(leverages, error, h, steps) if error < np.inf else None
-            if ending is None:
+            outcome = self.hat.follow(leverages, error, h, steps) if error < np.inf else None
+            if outcome is None:
                 chosen.append(start)
             else:
-                first_to_reach.setdefault(ending, start)
-        # Endings that rounding cannot tell apart count as one.
-        distinct, reach = 0, -np.inf
-        for ending in sorted(first_to_reach, key=lambda each: each.log_determinant - each.error):
-            distinct += ending.log_determinant - ending.error > reach
+                first_to_reach.setdefault(outcome, start)
+        # Outcomes that rounding cannot tell apart count as one.
+        distinct, upper_bound = 0, -np.inf
+        for outcome in sorted(
+            first_to_reach, key=lambda candidate: candidate.log_determinant - candidate.error
+        ):
+            distinct += outcome.log_determinant - outcome.error > upper_bound
             if distinct > keep:
                 break
-            reach = max(reach, ending.log_determinant + ending.error)
-            chosen.append(first_to_reach[ending])
+            upper_bound = max(upper_bound, outcome.log_determinant + outcome.error)
+            chosen.append(first_to_reach[outcome])
         return np.sort(chosen)
 
 
 def _inverse_factor(block: Floats) -> Floats | None:
-    """The inverse lower Cholesky factor of a symmetric `block`, which it overwrites; None if singular."""
+    """Return the inverse lower Cholesky factor of `block`, overwriting it, or None if it is singular."""
     factor, failed = lapack.dpotrf(block.T, lower=True, overwrite_a=True)
     return None if failed else np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
 

@@ -1,4 +1,4 @@
-"""Sequential minimal optimisation with second-order choice of the pair (Fan, Chen and Lin 2005).
+"""Sequential minimal optimisation (SMO) with second-order working set selection (Fan, Chen and Lin 2005).
 
 A coefficient is label times multiplier, so it lies in [0, C] or [-C, 0]. `slope` is the dual
 objective's gradient: label minus the decision value without the bias.
@@ -12,16 +12,19 @@ from bench._arrays import Array
 from bench._methods.kernels.compiled import inlined, vectorised
 
 TOLERANCE = 1e-3
-_PLACE = 2**16 - 1
+_INDEX_MASK = 2**16 - 1
 _NONE = -(2**63)
-_MOST_STEPS = 10**7
+_MAX_STEPS = 10**7
 
 
 @inlined
-def _tagged(value: float, place: int) -> int:
-    """An integer that sorts as `value` does and ends in `place`: a maximum runs on vectors, argmax not."""
+def _tagged(value: float, index: int) -> int:
+    """Return an integer that sorts as `value` does, with `index` in its low bits.
+
+    A maximum runs on vectors, and an argmax does not.
+    """
     bits = np.float64(value).view(np.int64)
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~_PLACE | place  # type: ignore[return-value]
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX_MASK | index  # type: ignore[return-value]
 
 
 @vectorised
@@ -35,19 +38,19 @@ def solve(kernel: Array, labels: Array, cost: float, coefficients: Array) -> flo
         high[row] = cost if labels[row] > 0 else 0.0
         low[row] = high[row] - cost
         top = max(top, _tagged(slope[row], row))
-    for _ in range(_MOST_STEPS):
-        rising = top & _PLACE
+    for _ in range(_MAX_STEPS):
+        rising = top & _INDEX_MASK
         steepest, rising_row = slope[rising], kernel[rising]
         best, violations = _NONE, 0
         for row in range(n):
-            gap = steepest - slope[row]
-            can_fall = (coefficients[row] > low[row]) & (gap > 0)
-            gain = np.float32(gap * gap) / (np.float32(1.0) - rising_row[row] + np.float32(1e-12))
+            violation = steepest - slope[row]
+            can_fall = (coefficients[row] > low[row]) & (violation > 0)
+            gain = np.float32(violation * violation) / (np.float32(1.0) - rising_row[row] + np.float32(1e-12))
             best = max(best, _tagged(gain, row) if can_fall else _NONE)
-            violations += can_fall & (gap >= TOLERANCE)
+            violations += can_fall & (violation >= TOLERANCE)
         if violations == 0:
             break
-        falling = best & _PLACE
+        falling = best & _INDEX_MASK
         falling_row = kernel[falling]
         room_above, room_below = high[rising] - coefficients[rising], coefficients[falling] - low[falling]
         curvature = max(2.0 - 2.0 * rising_row[falling], 1e-12)
@@ -61,12 +64,15 @@ def solve(kernel: Array, labels: Array, cost: float, coefficients: Array) -> flo
         if top == _NONE:
             break
 
-    free, total, upper, lower = 0, 0.0, np.inf, -np.inf
+    # The bias is the mean slope of the free rows, or without any the middle of its feasible range.
+    free, total = 0, 0.0
+    upper, lower = np.inf, -np.inf
     for row in range(n):
         if coefficients[row] >= high[row]:
             upper = min(upper, slope[row])
         elif coefficients[row] <= low[row]:
             lower = max(lower, slope[row])
         else:
-            free, total = free + 1, total + slope[row]
+            free += 1
+            total += slope[row]
     return total / free if free else (upper + lower) / 2

@@ -31,15 +31,19 @@ class Bins(NamedTuple):
 
 
 class Rules(NamedTuple):
+    """The hyperparameters of growing a tree. Sizes are in rows."""
+
     variables_per_split: int
-    smallest_split: int
-    smallest_leaf: int
-    deepest: int
+    min_split: int
+    min_leaf: int
+    max_depth: int
     # A forest's tree takes a bootstrap sample, draws variables, and splits even without a gain.
     randomised: bool
 
 
 class Nodes(NamedTuple):
+    """The nodes of one or more grown trees."""
+
     variable: Array  # LEAF, or the variable that splits
     threshold: Array  # a number above it goes right
     right_levels: Array  # (nodes, words) a level whose bit is set goes right
@@ -48,26 +52,28 @@ class Nodes(NamedTuple):
 
 
 class OutOfBag(NamedTuple):
-    """The rows that each tree's sample missed, and how they swap values to measure importance."""
+    """Each tree's out-of-bag rows, and the permutations of them that measure importance."""
 
     sizes: Array  # (trees,)
     rows: Array  # (trees, n) shuffled
-    offsets: Array  # (trees, p) a row borrows this variable from the row that many places on
+    offsets: Array  # (trees, p) a row borrows this variable from the row that many positions on
 
 
 class TreeBuffers(NamedTuple):
+    """Scratch memory for growing one tree."""
+
     random: Array  # (1,) state of the generator
     copies: Array  # (n,) of each row in the sample
     sample: Array  # (n + 1,) row, class and copies in one word; each node's rows lie together
     variables: Array  # (p,) in the order of the last draw
     span: Array  # (nodes, 3) start and end in the sample, and depth
     counts: Array  # (nodes, K)
-    spent: Array  # (nodes, words) a bit for each variable that is known to be unable to split the node
+    exhausted: Array  # (nodes, words) a bit for each variable that is known to be unable to split the node
     moved: Array  # (K,) counts on one side of a candidate split
 
 
 class BinBuffers(NamedTuple):
-    """One node's rows by the bins of one variable. All three are zero between uses."""
+    """The histogram of one node's rows over the bins of one variable. All zero between uses."""
 
     rows: Array  # in each bin
     bits: Array  # a bit for each bin that has rows
@@ -75,6 +81,8 @@ class BinBuffers(NamedTuple):
 
 
 class LevelBuffers(NamedTuple):
+    """Scratch memory for splitting a node on a category."""
+
     table: Array  # (levels, K + 1) one node's class counts for each level, and their sum
     present: Array  # (levels,) those that have rows
     share: Array  # (levels,) of one class, in the order of `present`
@@ -82,7 +90,7 @@ class LevelBuffers(NamedTuple):
 
 
 class Detours(NamedTuple):
-    """Rows on their way down a tree with one variable's value borrowed from another row."""
+    """Out-of-bag rows on their way down a tree, each with one variable's value permuted."""
 
     node: Array
     row: Array

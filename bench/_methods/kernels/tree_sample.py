@@ -1,4 +1,4 @@
-"""A tree's sample of rows, and its other random draws."""
+"""A tree's bootstrap sample (Breiman 2001), and its other random draws."""
 
 from __future__ import annotations
 
@@ -7,21 +7,18 @@ from typing import Any
 from bench._arrays import Array
 from bench._methods.kernels.compiled import subroutine
 from bench._methods.kernels.primitives import i64, u64
-from bench._methods.kernels.tree_arrays import (
-    OutOfBag,
-    TreeBuffers,
-)
+from bench._methods.kernels.tree_arrays import OutOfBag, TreeBuffers
 
 
 @subroutine
 def unpack(entry: Any) -> tuple[Any, Any, Any]:
-    """The row, class and number of copies in an entry of the sample."""
+    """Return the row, the class and the number of copies that an entry of the sample packs."""
     return entry >> u64(32), entry >> u64(8) & u64(0xFFFFFF), i64(entry & u64(0xFF))
 
 
 @subroutine
 def draw(state: Array, bound: int) -> Any:
-    """A number below `bound`, by SplitMix64."""
+    """Draw an integer below `bound`, with the SplitMix64 generator (Steele, Lea and Flood 2014)."""
     state[0] += u64(0x9E3779B97F4A7C15)
     z = state[0]
     z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
@@ -30,8 +27,8 @@ def draw(state: Array, bound: int) -> Any:
 
 
 @subroutine
-def plant(target: Array, work: TreeBuffers, randomised: bool) -> None:
-    """Put a new tree's rows in its root."""
+def fill_root(target: Array, work: TreeBuffers, randomised: bool) -> None:
+    """Put a new tree's rows in its root: a bootstrap sample if `randomised`, and otherwise all."""
     n = len(target)
     for row in range(n):
         work.copies[row] = 0 if randomised else 1
@@ -42,8 +39,8 @@ def plant(target: Array, work: TreeBuffers, randomised: bool) -> None:
         work.variables[variable] = variable
     for label in range(work.counts.shape[1]):
         work.counts[0, label] = 0
-    for word in range(work.spent.shape[1]):
-        work.spent[0, word] = 0
+    for word in range(work.exhausted.shape[1]):
+        work.exhausted[0, word] = 0
     sampled = 0
     for row in range(n):
         work.sample[u64(sampled)] = u64(row) << u64(32) | u64(target[row]) << u64(8) | u64(work.copies[row])
@@ -53,11 +50,11 @@ def plant(target: Array, work: TreeBuffers, randomised: bool) -> None:
 
 
 @subroutine
-def draw_majority(counts: Array, most: int, state: Array) -> int:
-    """One of the classes with `most` rows, so that no class wins every tie between identical rows."""
+def draw_majority(counts: Array, max_count: int, state: Array) -> int:
+    """Draw one of the classes with `max_count` rows, so that no class wins every tie."""
     tied, winner = 0, 0
     for label in range(len(counts)):
-        if counts[label] == most:
+        if counts[label] == max_count:
             tied += 1
             if draw(state, tied) == 0:
                 winner = label
@@ -65,17 +62,17 @@ def draw_majority(counts: Array, most: int, state: Array) -> int:
 
 
 @subroutine
-def set_aside(work: TreeBuffers, left_out: OutOfBag, tree: int) -> None:
-    """Shuffle the rows that the sample missed. A random offset then pairs each with a random other one."""
-    rows, size = left_out.rows[tree], 0
+def record_out_of_bag(work: TreeBuffers, out_of_bag: OutOfBag, tree: int) -> None:
+    """Shuffle the out-of-bag rows, and draw the offset that permutes each variable among them."""
+    rows, size = out_of_bag.rows[tree], 0
     for row in range(len(work.copies)):
         rows[size] = row
         size += work.copies[row] == 0
-    left_out.sizes[tree] = size
+    out_of_bag.sizes[tree] = size
     if size < 2:
         return
     for index in range(size - 1):
         other = index + draw(work.random, size - index)
         rows[index], rows[other] = rows[other], rows[index]
     for variable in range(len(work.variables)):
-        left_out.offsets[tree, variable] = 1 + draw(work.random, size - 1)
+        out_of_bag.offsets[tree, variable] = 1 + draw(work.random, size - 1)

@@ -161,7 +161,7 @@ class _Training:
         self._noise = random.random(2**15 + _BATCH * units, np.float32)
         self._state = perceptron.Training(
             inputs=inputs,
-            truth=np.ascontiguousarray(
+            y_true=np.ascontiguousarray(
                 target[:, None] == np.arange(classes) if classes else target[:, None], np.float32
             ),
             weights=weights.astype(np.float32),
@@ -172,7 +172,7 @@ class _Training:
             variance=np.zeros_like(start),
             average=start.copy(),
             units=int(units),
-            loss=perceptron.LOG_LOSS if classes else perceptron.OF_NUMBERS[model._loss],
+            loss=perceptron.LOG_LOSS if classes else perceptron.REGRESSION_LOSSES[model._loss],
             dropout=float(model.dropout),
         )
 

@@ -25,7 +25,7 @@ class FeedForward(Classifier):
         rows = features.rows
         return Network(
             inputs=features.dummies(),
-            truth=(np.arange(self._classes)[:, None] == target).astype(np.float64),
+            y_true=(np.arange(self._classes)[:, None] == target).astype(np.float64),
             hidden=np.empty((self._units, rows)),
             scores=np.empty((self._classes, rows)),
             scratch=np.empty((2, rows)),
