@@ -29,7 +29,7 @@ def run_directly(
 ) -> tuple[str, Path]:
     """The run's id and its report. Nobody is notified, since notifiers are Airflow's."""
     run_id = _prepare(home, request, say)
-    with Run(home, run_id).attended(request.driver):
+    with Run(home, run_id).lease.held_by(request.driver):
         try:
             reconciling.advance(home, run_id, math.inf, on_progress)
         except BaseException:
@@ -92,5 +92,7 @@ def report_again(
             reconciling.refresh(home, run_id)
     refresh_database(home)
     run = Run(home, run_id)
-    with nullcontext() if run.is_attended else run.attended(process_driver()):
+    # The lease keeps `prune` away. A running run is safe without, and stays free to be attached to.
+    is_safe = run.lease.is_held or (run.was_planned_here and run.read().state == "running")
+    with nullcontext() if is_safe else run.lease.held_by(process_driver()):
         return finishing.conclude(home, run_id, metric)

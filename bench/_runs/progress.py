@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bench._home import Home
-from bench._runs.request import dag_run_of, is_driving
+from bench._runs.lease import Lease
+from bench._runs.request import dag_run_of
 from bench._runs.state import Run, RunState
 from bench._wording import wait_text
 
@@ -32,7 +32,7 @@ def observe(home: Home, state: RunState) -> Progress:
     if state.state != "running":
         return Progress(False, None, state.message, state.progress_line())
     run = Run(home, state.run_id)
-    neglect = _neglect(run, state)
+    neglect = _neglect(run.lease.read())
     is_idle = state.cluster is None and state.is_staged and state.missing > 0 and not _has_live_pool(run)
     if state.cancel_requested:
         message = "stopping"
@@ -64,14 +64,14 @@ def failures_so_far(
     return failures
 
 
-def _neglect(run: Run, state: RunState) -> str:
-    if not is_driving(state.driver):
+def _neglect(lease: Lease | None) -> str:
+    if lease is None or not lease.is_valid:
         return "no command is attached; run the study again to finish it"
-    if dag_run_of(state.driver) is None:
+    if dag_run_of(lease.holder) is None:
         return ""
-    with suppress(FileNotFoundError):
-        return run.pause_path.read_text()
-    silence = run.seconds_since_poll()
+    if lease.pause_reason:
+        return lease.pause_reason
+    silence = lease.seconds_since_renewal
     if silence > _LONGEST_SILENCE_SECONDS:
         return f"Airflow has not polled it for {wait_text(silence)}; is its scheduler up?"
     return ""

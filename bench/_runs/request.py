@@ -69,12 +69,10 @@ def process_of(driver: str | None) -> int | None:
     return int(driver.split(":")[1]) if driver and driver.startswith(f"{_PROCESS}:") else None
 
 
-def is_driving(driver: str | None) -> bool:
-    """An Airflow run always counts: it may be waiting for a scheduler that will come back."""
+def is_running_here(driver: str) -> bool:
+    """Whether the driver is a live process on this host."""
     pid = process_of(driver)
-    if driver is None or pid is None:
-        return driver is not None
-    return driver.split(":")[3] == _start_of(pid)
+    return pid is not None and driver.split(":")[3] == _start_of(pid)
 
 
 def driver_folder(home: Home, driver: str) -> Path:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,14 +17,13 @@ from bench._cluster.sites import Site
 from bench._errors import DamagedFileError, warn
 from bench._home import Home
 from bench._runs.budget import Budget
-from bench._runs.request import is_driving, process_of
+from bench._runs.lease import LeaseFile
+from bench._runs.transitions import State, require_transition
 from bench._wording import wait_text
 from bench._worker.orders import Workspace
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
-
-State = Literal["running", "finished", "incomplete", "cancelled"]
 
 
 class Submission(BaseModel):
@@ -58,7 +57,7 @@ class Setback(BaseModel):
 class RunState(BaseModel):
     run_id: str
     study: str
-    # None while the run is detached.
+    # Who planned the run or last attached to it; None once it is detached. Its lease says who is at work.
     driver: str | None
     # Runs with the same one compute the same jobs in the same place.
     fingerprint: str
@@ -104,6 +103,11 @@ class RunState(BaseModel):
     # With a budget, the counts and times above are those of the splits that it is expected to pay for.
     budget: Budget | None = None
 
+    def move_to(self, state: State) -> None:
+        """The one way to change the state."""
+        require_transition(self.state, state)
+        self.state = state
+
     @property
     def done(self) -> int:
         return self.jobs - self.missing
@@ -142,6 +146,7 @@ class Run:
         self.home, self.run_id = home, run_id
         self.folder = home.runs / run_id
         self.workspace = Workspace(self.folder / "work")
+        self.lease = LeaseFile(home, run_id)
 
     @property
     def state_path(self) -> Path:
@@ -152,16 +157,6 @@ class Run:
         return self.folder / "todo.parquet"
 
     @property
-    def heartbeat_path(self) -> Path:
-        """Written by an Airflow task at each poll, since no process stands for a DAG run."""
-        return self.folder / "heartbeat"
-
-    @property
-    def pause_path(self) -> Path:
-        """Exists while Airflow starts no task of the DAG that drives the run, and says why."""
-        return self.folder / "paused"
-
-    @property
     def summaries_path(self) -> Path:
         """The data sets as they were when it was planned, which `publish` fits on."""
         return self.folder / "datasets.json"
@@ -169,31 +164,6 @@ class Run:
     @property
     def publication_path(self) -> Path:
         return self.folder / "published.json"
-
-    @property
-    def attendant_path(self) -> Path:
-        """Names the driver that works on the run, until its report is written."""
-        return self.folder / "attendant"
-
-    @property
-    def is_attended(self) -> bool:
-        with suppress(FileNotFoundError):
-            return is_driving(self.attendant_path.read_text())
-        return False
-
-    @contextmanager
-    def attended(self, driver: str) -> Iterator[None]:
-        """Keeps `prune` from the run."""
-        write_text(self.attendant_path, driver)
-        try:
-            yield
-        finally:
-            self.attendant_path.unlink(missing_ok=True)
-
-    def seconds_since_poll(self) -> float:
-        """Since an Airflow task last polled the run, or since it was planned."""
-        path = self.heartbeat_path if self.heartbeat_path.exists() else self.todo_path
-        return time.time() - path.stat().st_mtime
 
     @property
     def was_planned_here(self) -> bool:
@@ -212,6 +182,8 @@ class Run:
 
             state = RunState.model_validate(rebuilt_state(self.home, self.run_id, self.workspace))
             self.save(state)
+            # Its driver is forgotten, and so nothing would release a DAG run's lease.
+            self.lease.path.unlink(missing_ok=True)
             warn(f"{self.state_path} was damaged, and has been rebuilt from the run's other files.")
             return state
 
@@ -222,8 +194,7 @@ class Run:
     def backend(self) -> Iterator[Backend]:
         state = self.read()
         site = Site(self.home, state.cluster_name, state.cluster, state.workers)
-        owner = process_of(state.driver) if is_driving(state.driver) else None
-        with closing(site.connect(self.workspace, self.run_id, owner)) as backend:
+        with closing(site.connect(self.workspace, self.run_id, self.lease.local_pid)) as backend:
             yield backend
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from airflow.sdk import BaseSensorOperator, Context, get_current_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
-from bench._atomic import write_text
 from bench._home import Home
 from bench._runs.request import driver_folder
 from bench._runs.state import Run, RunState, run_of_driver, run_states
@@ -70,7 +69,6 @@ def plan() -> str:
     with stage() as home:
         request = current_request()
         run_id = planner.plan(home, request, say)
-        write_text(Run(home, run_id).attendant_path, request.driver)
         # Clearing a DAG run after an edit gives it a new run, and nobody would be left to poll the old one.
         for state in run_states(home):
             if state.driver == request.driver and state.state == "running" and state.run_id != run_id:
@@ -81,13 +79,14 @@ def plan() -> str:
 def _advance(home: Home, run_id: str, seconds: float) -> RunState:
     from bench._runs.driving.reconciling import advance
 
-    def on_progress(state: RunState) -> None:
-        Run(home, run_id).heartbeat_path.write_text(this_airflow())
-        print(state.progress_line())
-
-    if Run(home, run_id).read().cluster is None and not command_request():
+    run = Run(home, run_id)
+    state = run.read()
+    if state.driver is not None:
+        # The lease was released if the DAG run had ended, and this task has been cleared since.
+        run.lease.acquire(state.driver, airflow=this_airflow())
+    if state.cluster is None and not command_request():
         seconds = max(seconds, seconds_to_stay_with_workers())
-    return advance(home, run_id, seconds, on_progress)
+    return advance(home, run_id, seconds, lambda state: print(state.progress_line()))
 
 
 @task
@@ -207,7 +206,7 @@ def report(benchgrid_run: str) -> str:
         if run.read().state != "finished" or not path.exists():
             _write_report(home, benchgrid_run)
         print(*summary(home, benchgrid_run), path, sep="\n")
-        run.attendant_path.unlink(missing_ok=True)
+        run.lease.release(current_driver())
         finishing.require_success(home, benchgrid_run)
     return str(path)
 

@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from bench._atomic import write_text
 from bench._home import Home
 from bench._runs.request import airflow_driver, dag_run_of, driver_folder
 from bench._runs.state import Run, RunState, run_states
@@ -44,8 +43,9 @@ class Warden:
         self._chores = {run_id: chore for run_id, chore in self._chores.items() if chore.is_alive()}
         for state in run_states(self._home):
             is_unfinished = state.state == "running" or state.is_staged
-            is_attended = Run(self._home, state.run_id).attendant_path.exists()
-            is_of_concern = is_unfinished or is_attended or state.run_id in self._watched
+            lease = Run(self._home, state.run_id).lease.read()
+            has_lease = lease is not None and lease.holder == state.driver
+            is_of_concern = is_unfinished or has_lease or state.run_id in self._watched
             if is_of_concern and state.run_id not in self._chores and (chore := self._chore_for(state)):
                 # One cluster that does not answer must not hold up the other runs.
                 self._chores[state.run_id] = threading.Thread(target=chore, daemon=True)
@@ -88,16 +88,20 @@ class Warden:
     def _is_forsaken(self, state: RunState) -> bool:
         """Whether a run whose DAG run is unknown here has lost it, and is not another Airflow's."""
         run = Run(self._home, state.run_id)
-        is_ours = run.heartbeat_path.exists() and run.heartbeat_path.read_text() == this_airflow()
-        return is_ours or run.seconds_since_poll() > _STRANGER_SILENCE_SECONDS
+        lease = run.lease.read()
+        if lease is None:
+            return time.time() - run.state_path.stat().st_mtime > _STRANGER_SILENCE_SECONDS
+        return lease.airflow == this_airflow() or lease.seconds_since_renewal > _STRANGER_SILENCE_SECONDS
 
     def _mind_pause(self, state: RunState, reason: str | None) -> Callable[[], None] | None:
         """The jobs that were submitted go on during a pause, so their results are still brought home."""
-        marker = Run(self._home, state.run_id).pause_path
+        lease = Run(self._home, state.run_id).lease
+        if state.state == "running" and lease.read() is None:
+            # It was damaged, or an older release planned the run. A paused DAG would never mend that.
+            lease.acquire(str(state.driver), airflow=this_airflow())
+        lease.set_pause_reason(reason)
         if reason is None:
-            marker.unlink(missing_ok=True)
             return None
-        write_text(marker, reason)
         return partial(self._collect, state) if state.missing and self._is_due(state) else None
 
     def _is_due(self, state: RunState) -> bool:
@@ -132,9 +136,7 @@ class Warden:
             fail_dag_run(*dag_run)
         if state.state == "running" or state.is_staged:
             release(self._home, state.run_id, cause)
-        run = Run(self._home, state.run_id)
-        for mark in (run.pause_path, run.attendant_path):
-            mark.unlink(missing_ok=True)
+        Run(self._home, state.run_id).lease.release(str(state.driver))
         shutil.rmtree(driver_folder(self._home, str(state.driver)), ignore_errors=True)
         refresh_database(self._home)
 

@@ -132,6 +132,6 @@ def test_prune_shows_what_goes_and_keeps_what_is_in_use(stored):
 
 def test_prune_leaves_a_run_that_is_still_being_analysed(stored):
     compute(stored.home, stored.tiny)
-    with Run(stored.home, stored.tiny_run).attended(process_driver()):
+    with Run(stored.home, stored.tiny_run).lease.held_by(process_driver()):
         assert stored.tiny_run not in what_goes(stored.home, 1, ()).runs
     assert stored.tiny_run in what_goes(stored.home, 1, ()).runs

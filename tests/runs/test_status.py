@@ -1,7 +1,6 @@
 """`benchgrid status` gives no ETA for a run that nothing works on."""
 
 import json
-import os
 import time
 
 import pytest
@@ -33,8 +32,8 @@ def test_a_run_that_airflow_polls_has_an_eta(run, capsys):
 
 
 def fall_silent(run):
-    run.heartbeat_path.touch()
-    os.utime(run.heartbeat_path, (time.time() - 600,) * 2)
+    lease = run.lease.read().model_copy(update={"renewed_at": time.time() - 600})
+    run.lease.path.write_text(lease.model_dump_json())
 
 
 def lose_the_workers(run):
@@ -45,7 +44,7 @@ def lose_the_workers(run):
     ("mishap", "words"),
     [
         (fall_silent, "Airflow has not polled it for 10 min"),
-        (lambda run: run.pause_path.write_text("its DAG is paused"), "its DAG is paused"),
+        (lambda run: run.lease.set_pause_reason("its DAG is paused"), "its DAG is paused"),
         (lose_the_workers, "no worker is running"),
     ],
 )

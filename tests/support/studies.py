@@ -43,10 +43,13 @@ def benchgrid(*arguments, expect=0):
 def compute(home, study, seconds=600, **options):
     """A run without its statistics and report, which take longer than tiny jobs do."""
     from bench._runs.driving import finishing, reconciling
+    from bench._runs.state import Run
 
     run_id = plan_run(home, study, **options)
     state = reconciling.advance(home, run_id, seconds, lambda state: None)
     finishing.load(home, run_id)
+    if state.state != "running":
+        Run(home, run_id).lease.release(state.driver)
     return state
 
 

@@ -16,8 +16,9 @@ from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.budget import costliest, turns_of_keys, turns_of_rows
-from bench._runs.state import Run, RunState, State, utc
+from bench._runs.state import Run, RunState, utc
 from bench._runs.todo import Todo
+from bench._runs.transitions import State
 from bench._secrets import masked
 from bench._store.records import gather, identities, read_index, read_records
 from bench._store.run_tables import read_run, read_run_table, write_rows, write_run_table
@@ -120,7 +121,8 @@ def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mappin
 
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
     """End the run: cancel what is left of it, take its last results, and only then clean up."""
-    state.state, state.message, state.preparing, state.unreachable_since = outcome, message, "", None
+    state.move_to(outcome)
+    state.message, state.preparing, state.unreachable_since = message, "", None
     if state.is_staged:
         try:
             own = {submission_name(run, number) for number in range(state.submitted)}
@@ -165,7 +167,10 @@ def release(home: Home, run_id: str, cause: str = "") -> RunState:
 def detach(home: Home, run_id: str) -> None:
     run = Run(home, run_id)
     with run.lock():
-        run.save(run.read().model_copy(update={"driver": None}))
+        state = run.read()
+        run.save(state.model_copy(update={"driver": None}))
+        if state.driver is not None:
+            run.lease.release(state.driver)
 
 
 def _stop(run: Run, outcome: State, message: str, *, tell_driver: bool) -> RunState:

@@ -43,6 +43,7 @@ def advance(home: Home, run_id: str, seconds: float, on_progress: Callable[[RunS
     with run.backend() as backend:
         while True:
             state = _reconcile(run, backend)
+            run.lease.renew()
             on_progress(state)
             waited = time.monotonic() - started
             if state.state != "running" or waited >= seconds:
@@ -73,7 +74,8 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
             return state
         if state.state != "running":
             # Its sensor was cleared, so it gets another chance.
-            state.state, state.abandoned, state.setbacks = "running", {}, {}
+            state.move_to("running")
+            state.abandoned, state.setbacks = {}, {}
             state.purges, state.turned_away_since = 0, None
         try:
             _take_step(run, state, backend)

@@ -31,6 +31,9 @@ from bench._store.run_tables import (
 from bench._store.schema import RUN_TABLES
 from bench._store.tables import DatasetRow
 
+# What older releases left in a run's folder in place of its lease.
+_OLD_MARKERS = ("attendant", "heartbeat", "paused")
+
 
 @dataclass(frozen=True)
 class Pruning:
@@ -49,7 +52,7 @@ def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
         for study, runs in stored.items()
         if (study in studies or not studies) and len(runs) > keep
         for run in _old_runs(home, study, keep)
-        if run not in active and not Run(home, run).is_attended
+        if run not in active and not Run(home, run).lease.is_held
     }
     staying = [run for runs in stored.values() for run in runs if run not in going]
     if len(going) + len(staying) < len(planned_runs(home)):
@@ -120,7 +123,12 @@ def _remove_run(run: Run) -> None:
     """A file of the user's stays, with its folder."""
     # The first two make the run unknown, so an interruption leaves no half of one in view.
     tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
-    marks = (run.heartbeat_path, run.pause_path, run.attendant_path, run.publication_path, run.summaries_path)
+    marks = (
+        run.lease.path,
+        *(run.folder / name for name in _OLD_MARKERS),
+        run.publication_path,
+        run.summaries_path,
+    )
     for path in (run.state_path, *tables, run.todo_path, *marks):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):

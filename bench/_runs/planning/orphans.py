@@ -8,7 +8,6 @@ from bench._cluster.backend import ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.driving import closing, reconciling
-from bench._runs.request import is_driving
 from bench._runs.state import Run, RunState, run_states
 from bench._runs.todo import Todo
 from bench._store.run_tables import read_rows, read_run
@@ -22,7 +21,7 @@ def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None
     A cluster is asked only about runs on one of these tables, as no other can have a job in common.
     """
     for state in run_states(home):
-        if is_driving(state.driver) or not (state.state == "running" or state.is_staged):
+        if not (state.state == "running" or state.is_staged) or Run(home, state.run_id).lease.is_held:
             continue
         try:
             if state.cluster is None or _uses_any(home, state, tables):
@@ -55,9 +54,9 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: S
     """After a new run is planned: end its study's orphans that are done, and tell of work done twice."""
     for state in run_states(home):
         is_earlier = state.study == new.study and state.run_id != new.run_id
-        if not is_earlier or state.state != "running" or is_driving(state.driver):
-            continue
         run = Run(home, state.run_id)
+        if not is_earlier or state.state != "running" or run.lease.is_held:
+            continue
         try:
             if not state.missing:
                 _end(run, new.run_id)
@@ -77,6 +76,6 @@ def _end(run: Run, successor: str) -> None:
         return
     with run.lock():
         state = run.read()
-        if state.state == "running" and not is_driving(state.driver):
+        if state.state == "running" and not run.lease.is_held:
             with run.backend() as backend:
                 closing.close(run, state, backend, "cancelled", f"Run {successor} took over its results.")

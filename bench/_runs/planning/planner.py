@@ -34,7 +34,7 @@ from bench._runs.planning.inferences import with_earlier_inferences
 from bench._runs.planning.manifest import orders_of, write_manifest, write_orders
 from bench._runs.planning.name_collisions import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
-from bench._runs.request import Request, is_driving
+from bench._runs.request import Request
 from bench._runs.state import Run, RunState, run_states, utc
 from bench._runs.todo import Todo
 from bench._store.records import read_index, record_files
@@ -194,6 +194,7 @@ def plan(home: Home, request: Request, say: Say) -> str:
             write_manifest(run, state, request, file, datasets, resolved, grid, versions)
             summaries = [each.summary.model_dump(mode="json") for each in datasets]
             write_text(run.summaries_path, json.dumps(summaries))
+            run.lease.acquire(request.driver)
             run.save(state)
         except BaseException:
             shutil.rmtree(run.folder, ignore_errors=True)
@@ -301,11 +302,12 @@ def _attach(home: Home, request: Request, planned: RunState, jobs: list[list[str
         is_own = candidate is own and (
             candidate.state == "running" or (candidate.state == "finished" and still_holds)
         )
-        is_orphan = candidate.state == "running" and not is_driving(candidate.driver)
+        run = Run(home, candidate.run_id)
+        is_orphan = candidate.state == "running" and not run.lease.is_held
         if is_own or (is_orphan and _is_in_view(home, candidate, jobs)):
-            run = Run(home, candidate.run_id)
             taken_over = planned.model_dump(include={"driver", "workers", "fail_on_regression", "publishes"})
             with run.lock():
+                run.lease.acquire(request.driver)
                 run.save(run.read().model_copy(update=taken_over))
             return run.run_id
     return None

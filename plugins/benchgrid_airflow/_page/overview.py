@@ -158,7 +158,7 @@ class Overview:
             # The state counts only the failures that the run computed itself.
             failures=row["failures"] if row and row["has_answer"] and not is_running else state.failed,
             is_narrowed=state.is_narrowed,
-            is_attended=Run(self._home, run_id).is_attended,
+            is_attended=Run(self._home, run_id).lease.is_held,
             stored=row,
             progress=observe(self._home, state) if is_running else None,
             standings=self._published.standings(run_id) if is_running else None,
