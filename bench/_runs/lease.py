@@ -6,19 +6,25 @@ report is written or the run is detached. While it is held, no other driver atta
 
 from __future__ import annotations
 
+import fcntl
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bench._atomic import write_text
 from bench._home import Home
-from bench._runs.request import is_running_here, process_of
+from bench._runs.request import is_on_this_host, is_running_here, process_of
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+# The descriptors of the locks by which this process shows other hosts that it is alive.
+_liveness_locks: dict[Path, int] = {}
 
 
 class Lease(BaseModel):
@@ -36,14 +42,6 @@ class Lease(BaseModel):
     def seconds_since_renewal(self) -> float:
         return time.time() - self.renewed_at
 
-    @property
-    def is_valid(self) -> bool:
-        """A command's lease ends with its process.
-
-        A DAG run's never lapses, as its scheduler may come back. The warden releases it instead.
-        """
-        return process_of(self.holder) is None or is_running_here(self.holder)
-
 
 class LeaseFile:
     """Where a run's lease is stored. A missing or damaged file means that nobody holds it."""
@@ -51,6 +49,7 @@ class LeaseFile:
     def __init__(self, home: Home, run_id: str) -> None:
         self._home, self._run_id = home, run_id
         self.path = home.runs / run_id / "lease.json"
+        self._liveness_path = home.root / "locks" / f"holder-{run_id}.lock"
 
     def read(self) -> Lease | None:
         try:
@@ -60,8 +59,14 @@ class LeaseFile:
 
     @property
     def is_held(self) -> bool:
+        """A command's lease ends with its process.
+
+        A DAG run's never lapses, as its scheduler may come back. The warden releases it instead.
+        """
         lease = self.read()
-        return lease is not None and lease.is_valid
+        if lease is None or process_of(lease.holder) is None:
+            return lease is not None
+        return is_running_here(lease.holder) if is_on_this_host(lease.holder) else self._is_alive_elsewhere()
 
     @property
     def local_pid(self) -> int | None:
@@ -72,6 +77,12 @@ class LeaseFile:
     def acquire(self, holder: str, *, airflow: str | None = None) -> None:
         """Give the lease to this driver. The caller has made sure that no other one holds it."""
         with self._lock():
+            if is_on_this_host(holder) and self._liveness_path not in _liveness_locks:
+                _liveness_locks[self._liveness_path] = os.open(
+                    self._liveness_path, os.O_RDWR | os.O_CREAT, 0o666
+                )
+                # Unlike `flock`, this kind is not passed on to a fork, which might outlive the holder.
+                fcntl.lockf(_liveness_locks[self._liveness_path], fcntl.LOCK_SH)
             self._write(Lease(holder=holder, renewed_at=time.time(), airflow=airflow))
 
     def renew(self) -> None:
@@ -86,6 +97,8 @@ class LeaseFile:
             lease = self.read()
             if lease is None or lease.holder == holder:
                 self.path.unlink(missing_ok=True)
+                if self._liveness_path in _liveness_locks:
+                    os.close(_liveness_locks.pop(self._liveness_path))
 
     @contextmanager
     def held_by(self, holder: str) -> Iterator[None]:
@@ -94,6 +107,15 @@ class LeaseFile:
             yield
         finally:
             self.release(holder)
+
+    def _is_alive_elsewhere(self) -> bool:
+        """Probe the holder's lock. Probes take turns, or one would take another for the holder."""
+        with self._lock(), self._liveness_path.open("a") as probe:
+            try:
+                fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                return True
+        return False
 
     def _update(self, **changes: object) -> None:
         with self._lock():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bench._home import Home
-from bench._runs.lease import Lease
+from bench._runs.lease import LeaseFile
 from bench._runs.request import dag_run_of
 from bench._runs.state import Run, RunState
 from bench._wording import wait_text
@@ -32,7 +32,7 @@ def observe(home: Home, state: RunState) -> Progress:
     if state.state != "running":
         return Progress(False, None, state.message, state.progress_line())
     run = Run(home, state.run_id)
-    neglect = _neglect(run.lease.read())
+    neglect = _neglect(run.lease)
     is_idle = state.cluster is None and state.is_staged and state.missing > 0 and not _has_live_pool(run)
     if state.cancel_requested:
         message = "stopping"
@@ -64,8 +64,9 @@ def failures_so_far(
     return failures
 
 
-def _neglect(lease: Lease | None) -> str:
-    if lease is None or not lease.is_valid:
+def _neglect(file: LeaseFile) -> str:
+    lease = file.read()
+    if lease is None or not file.is_held:
         return "no command is attached; run the study again to finish it"
     if dag_run_of(lease.holder) is None:
         return ""

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from bench._hashing import digest
 from bench._home import Home
+from bench._host import host_id
 from bench._settings import validate
 from bench._study.loading import find_study
 
@@ -42,7 +43,7 @@ class Request(BaseModel):
 
 
 def process_driver() -> str:
-    return f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}"
+    return f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}:{host_id()}"
 
 
 def new_request(home: Home, study: str | os.PathLike[str], **options: object) -> Request:
@@ -69,10 +70,15 @@ def process_of(driver: str | None) -> int | None:
     return int(driver.split(":")[1]) if driver and driver.startswith(f"{_PROCESS}:") else None
 
 
+def is_on_this_host(driver: str) -> bool:
+    """Whether the driver is a process whose pid has a meaning here."""
+    return process_of(driver) is not None and driver.endswith(f":{host_id()}")
+
+
 def is_running_here(driver: str) -> bool:
     """Whether the driver is a live process on this host."""
     pid = process_of(driver)
-    return pid is not None and driver.split(":")[3] == _start_of(pid)
+    return pid is not None and is_on_this_host(driver) and driver.split(":")[3] == _start_of(pid)
 
 
 def driver_folder(home: Home, driver: str) -> Path:

@@ -10,7 +10,8 @@ import pytest
 from bench._cluster import local
 from bench._host import host_id, machine_id
 from bench._runs.driving import closing, reconciling
-from bench._runs.state import Run
+from bench._runs.progress import observe
+from bench._runs.state import Run, run_states
 from tests.support.hosts import python_on_another_host
 from tests.support.processes import has_ended, supervisor_of
 from tests.support.studies import plan_run, wait_for, write_study
@@ -94,3 +95,18 @@ def test_a_pool_that_waits_for_its_turn_stops_without_a_signal(run, gate, monkey
         reconciling.advance(run.home, run.run_id, 1, lambda state: None)
         assert not closing.cancel(run.home, run.run_id).is_staged
     assert not gate.held()
+
+
+@pytest.mark.parametrize("options", [["--no-airflow"], pytest.param([], marks=pytest.mark.slow_fault)])
+def test_a_command_on_another_host_keeps_its_run_until_it_dies(home, gate, started, tmp_path, options):
+    gate.close()
+    study = write_study(tmp_path, learners=[gate.learner], resampling={"iterations": 1})
+    started.append(python_on_another_host("from bench._cli.app import main; main()", "run", study, *options))
+    wait_for(gate.held)
+    [state] = run_states(home)
+    lease = Run(home, state.run_id).lease
+    assert (observe(home, state).is_attended, lease.local_pid) == (True, None)
+    assert plan_run(home, study) != state.run_id
+    started[0].kill()
+    wait_for(lambda: not lease.is_held, 30)
+    assert plan_run(home, study) == state.run_id

@@ -42,11 +42,12 @@ def test_a_command_renews_it_at_each_poll_and_holds_it_until_the_report(stored):
     home, seen = stored.home, []
 
     def watch(state):
-        seen.append((state.state, Run(home, state.run_id).lease.read()))
+        lease = Run(home, state.run_id).lease
+        seen.append((state.state, lease.is_held, lease.read().renewed_at))
 
     run_id, _ = direct.run_directly(home, new_request(home, stored.tiny, fresh=True), print, watch)
-    (_, first), *_, (state, last) = seen
-    assert (state, last.is_valid, last.renewed_at > first.renewed_at) == ("finished", True, True)
+    (_, _, first), *_, (state, is_held, last) = seen
+    assert (state, is_held, last > first) == ("finished", True, True)
     assert Run(home, run_id).lease.read() is None
 
 
