@@ -126,7 +126,7 @@ def test_each_week_has_the_right_colour_message_and_model(up):
     assert "Nothing was published, as an alarm about the data is open" in message
     views = (up.log(run, "report"), up.api.get(run).json()["note"], up.pages.get("/").text)
     for text in (message, *views, up.command("status").stdout):
-        assert "is blank in 100% of the newest rows" in text
+        assert "is blank in 100% of the period from 2026-03-09" in text
     assert rows("SELECT kind, feature FROM alarms", up.home) == [("blank", "age")]
 
     weeks[-1] = week(9)
