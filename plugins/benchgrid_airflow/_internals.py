@@ -47,6 +47,17 @@ def dag_run_status(dag_id: str, dag_run_id: str) -> DagRunStatus | None:
     return None if found is None else DagRunStatus(*found)
 
 
+def task_states(dag_id: str, dag_run_id: str) -> set[tuple[str, str | None]]:
+    """The id and the state of each task of the DAG run."""
+    from airflow.models.taskinstance import TaskInstance
+    from airflow.utils.session import create_session
+    from sqlalchemy import select
+
+    query = select(TaskInstance.task_id, TaskInstance.state).filter_by(dag_id=dag_id, run_id=dag_run_id)
+    with create_session(scoped=False) as session:
+        return {(task_id, state) for task_id, state in session.execute(query)}
+
+
 def fail_dag_run(dag_id: str, dag_run_id: str) -> None:
     """What "Mark as failed" does in the UI."""
     from airflow.api.common.mark_tasks import set_dag_run_state_to_failed

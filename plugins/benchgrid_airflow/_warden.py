@@ -17,7 +17,7 @@ from bench._home import Home
 from bench._runs.request import airflow_driver, dag_run_of, driver_folder
 from bench._runs.state import Run, RunState, run_states
 from benchgrid_airflow._environment import this_airflow
-from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run
+from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run, task_states
 from benchgrid_airflow._outlines import outlines_for_dag
 
 _LOOK_SECONDS = 3
@@ -129,6 +129,9 @@ class Warden:
 
         if status is None:
             cause = "its DAG run was deleted"
+        elif status.state == "success" and _was_marked_as_failed(state, *dag_run):
+            cause = "its DAG run ended as failed"
+            fail_dag_run(*dag_run)
         elif status.has_ended:
             cause = f"its DAG run ended as {status.state}"
         else:
@@ -139,6 +142,18 @@ class Warden:
         Run(self._home, state.run_id).lease.release(str(state.driver))
         shutil.rmtree(driver_folder(self._home, str(state.driver)), ignore_errors=True)
         refresh_database(self._home)
+
+
+def _was_marked_as_failed(state: RunState, dag_id: str, dag_run_id: str) -> bool:
+    """Whether a study's own DAG run, which is called a success, was in fact marked as failed.
+
+    Marking fails the task at work and skips the rest. SQLite locks no rows, so a scheduler that is looking at
+    the run just then counts the skipped tasks as a success, and overwrites the mark.
+    """
+    if state.state != "running" or state.driver != airflow_driver(dag_id, dag_run_id):
+        return False
+    tasks = task_states(dag_id, dag_run_id)
+    return ("report", "skipped") in tasks and any(each == "failed" for _, each in tasks)
 
 
 def main(scheduler: int) -> None:

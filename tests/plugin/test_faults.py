@@ -6,10 +6,12 @@ study of its name, and is reported as a test of its own.
 
 import json
 import signal
+import sqlite3
 import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler
 
 import psutil
@@ -17,6 +19,7 @@ import pytest
 
 from bench._home import Home
 from bench._runs.state import run_states
+from benchgrid_airflow._environment import database_file
 from tests.support.airflow_up import Up, eventually, run_path
 from tests.support.mirror import serve
 from tests.support.slurm_lab import free_port, running_lab
@@ -106,6 +109,21 @@ def marked_as_failed(scene):
     time.sleep(20)
     assert scene.up.state(scene.run) == "failed"
     assert "its DAG run ended as failed" in scene.up.report_tab(scene.run).text
+
+
+@scenario
+def marked_as_failed_while_the_scheduler_looks(scene):
+    """Writes what that race leaves in Airflow's database, as it cannot be brought about at will."""
+    scene.hold()
+    with closing(sqlite3.connect(database_file(scene.up.home), timeout=120)) as database, database:
+        for statement in (
+            "UPDATE task_instance SET state = 'skipped' WHERE dag_id = ? AND state IS NULL",
+            "UPDATE task_instance SET state = 'failed' WHERE dag_id = ? AND task_id = 'wait'",
+            "UPDATE dag_run SET state = 'success' WHERE dag_id = ?",
+        ):
+            database.execute(statement, [scene.name])
+    scene.assert_stopped("its DAG run ended as failed")
+    assert scene.up.state(scene.run) == "failed"
 
 
 @scenario
