@@ -1,1 +1,1 @@
-"""All that a job is made of: learners, steps, tuners and metrics, one file each."""
+"""The methods that a job is made of: learners, steps, tuners and metrics, one file each."""

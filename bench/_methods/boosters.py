@@ -1,4 +1,4 @@
-"""Where the classifiers of LightGBM, XGBoost and CatBoost depart from scikit-learn's conventions."""
+"""Adapters for where LightGBM, XGBoost and CatBoost depart from scikit-learn's conventions."""
 
 from __future__ import annotations
 
@@ -10,44 +10,53 @@ import numpy as np
 
 from bench._methods.building import declared_parameters
 
-_GAP = "(missing)"
+_MISSING_LEVEL = "(missing)"
 
 
 def is_from(estimator: Any, package: str) -> bool:
+    """Return whether the estimator's class, or one of its bases, comes from `package`."""
     return any(base.__module__.partition(".")[0] == package for base in type(estimator).__mro__)
 
 
 def adapt_catboost(estimator: Any, seed: int, cores: int) -> None:
-    """Left alone, it takes the seed 0 and every core, and writes logs into the working folder."""
+    """Set a job's seed and cores, and turn off logging, unless the user has set these.
+
+    By default CatBoost takes the seed 0 and every core, and writes logs into the working folder.
+    """
     given = estimator.get_params()
-    usual = {
+    # The first name of each entry is set, unless any of its names is given.
+    defaults = {
         ("random_seed", "random_state"): seed,
         ("thread_count",): cores,
         ("allow_writing_files", "train_dir"): False,
         ("verbose", "silent", "logging_level"): False,
     }
     changes: dict[str, Any] = {
-        names[0]: value for names, value in usual.items() if not given.keys() & set(names)
+        names[0]: value for names, value in defaults.items() if not given.keys() & set(names)
     }
     if given.get("thread_count") == -1:
         changes["thread_count"] = cores
     estimator.set_params(**changes)
 
 
-def fitting_frame(estimator: Any, frame: Any, training: Any) -> Any:
-    """XGBoost refuses a level that the training rows lack, and CatBoost a gap among levels."""
+def compatible_frame(estimator: Any, frame: Any, training: Any) -> Any:
+    """Recode a frame's categories so that the estimator accepts them.
+
+    XGBoost refuses a level that the `training` frame lacks, and CatBoost a missing value in a category.
+    """
+    recoded = {}
     if is_from(estimator, "xgboost"):
-        levels = {name: training[name].cat.categories for name in training.select_dtypes("category")}
-        return frame.assign(**{name: frame[name].cat.set_categories(each) for name, each in levels.items()})
-    if is_from(estimator, "catboost"):
-        listed = estimator.get_params().get("cat_features") or ()
-        names = [each if isinstance(each, str) else frame.columns[each] for each in listed]
-        return frame.assign(**{name: frame[name].astype("str").fillna(_GAP).astype(object) for name in names})
-    return frame
+        for name in training.select_dtypes("category"):
+            recoded[name] = frame[name].cat.set_categories(training[name].cat.categories)
+    elif is_from(estimator, "catboost"):
+        for feature in estimator.get_params().get("cat_features") or ():
+            name = feature if isinstance(feature, str) else frame.columns[feature]
+            recoded[name] = frame[name].astype("str").fillna(_MISSING_LEVEL).astype(object)
+    return frame.assign(**recoded) if recoded else frame
 
 
 def ignored_parameters(estimator: Any) -> tuple[list[str], Collection[str]]:
-    """The names that the estimator accepts and would ignore, and the names that it knows."""
+    """Return the given hyperparameters that the estimator would silently ignore, and the known ones."""
     known = set(declared_parameters(type(estimator)))
     extra = {name: value for name, value in estimator.get_params(deep=False).items() if name not in known}
     if extra and is_from(estimator, "lightgbm"):
@@ -66,11 +75,13 @@ def ignored_parameters(estimator: Any) -> tuple[list[str], Collection[str]]:
 
 
 def _xgboost_ignores(estimator: Any, name: str) -> bool:
-    """It has no list of its parameters, but warns of the unused ones when it is fitted."""
+    """Find out whether XGBoost ignores a hyperparameter, by fitting a tiny model with it."""
     from xgboost import XGBClassifier
 
     given = estimator.get_params()
-    trial = XGBClassifier(n_estimators=1, n_jobs=1, booster=given["booster"], **{name: given[name]})
+    probe = XGBClassifier(n_estimators=1, n_jobs=1, booster=given["booster"], **{name: given[name]})
     with warnings.catch_warnings(record=True, action="always") as caught:
-        trial.fit(np.eye(2), [0, 1])
-    return any(f'"{name}"' in str(each.message) and "not used" in str(each.message) for each in caught)
+        probe.fit(np.eye(2), [0, 1])
+    # XGBoost has no list of its parameters, and the text of this warning is its only sign of an unused one.
+    messages = [str(warning.message) for warning in caught]
+    return any(f'"{name}"' in message and "not used" in message for message in messages)

@@ -1,4 +1,4 @@
-"""Range checks for the parameters of learners and steps."""
+"""Range checks for the hyperparameters of learners and steps."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def require_between(
     integer: bool = False,
     above: bool = False,
 ) -> None:
-    """With `above`, `low` itself is refused."""
+    """Raise ValueError unless `value` is a number from `low` to `high`. `above` excludes `low`."""
     is_number = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
     if is_number and low <= value <= high and not (above and value == low):  # type: ignore[operator]
         return

@@ -1,4 +1,4 @@
-"""Work that the jobs of one data set and split share, kept within a bound on memory."""
+"""A memory-bounded cache for the work that the jobs of one data set and split share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from cachetools import LRUCache
 
 DEFAULT_BYTES = 512 * 2**20
-_BULKY_BYTES = 64 * 2**10
+_LARGE_BYTES = 64 * 2**10
 # What an entry's key and Python objects take.
 _ENTRY_BYTES = 600
 
@@ -18,37 +18,39 @@ _Value = TypeVar("_Value")
 
 
 class Cache:
-    """Drops what was used longest ago.
+    """An LRU cache with one pool for small values and one for large ones.
 
-    Matrices, which are big and quick to make, have a shelf of their own, so that they never push
-    out rankings and votes, which are small and slow to make. A capacity of 0 keeps nothing.
+    Matrices, which are large and quick to make, thus never evict rankings and votes, which are small and slow
+    to make. A capacity of 0 keeps nothing.
     """
 
     def __init__(self, capacity_bytes: int = DEFAULT_BYTES) -> None:
         # An entry is a value and its size.
         self._small: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity_bytes // 2, itemgetter(1))
-        self._bulky: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity_bytes // 2, itemgetter(1))
+        self._large: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity_bytes // 2, itemgetter(1))
 
     def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
-        for shelf in (self._small, self._bulky):
-            if key in shelf:
-                return cast(_Value, shelf[key][0])
+        """Return the cached value, or compute and cache it."""
+        for pool in (self._small, self._large):
+            if key in pool:
+                return cast(_Value, pool[key][0])
         value = compute()
         size = _ENTRY_BYTES + _bytes_of(value)
-        shelf = self._bulky if size > _BULKY_BYTES else self._small
-        if size <= shelf.maxsize:
-            shelf[key] = (value, size)
+        pool = self._large if size > _LARGE_BYTES else self._small
+        if size <= pool.maxsize:
+            pool[key] = (value, size)
         return value
 
 
 class Scope:
-    """The part of a cache that belongs to one input. A key must name all else that its value depends on."""
+    """A namespace in a cache, for one input. A key must name all else that its value depends on."""
 
     def __init__(self, cache: Cache | None = None, name: tuple[Hashable, ...] = ()) -> None:
         self._cache = Cache(0) if cache is None else cache
         self._name = name
 
     def within(self, *name: Hashable) -> Scope:
+        """Return a nested namespace."""
         return Scope(self._cache, self._name + name)
 
     def get(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
@@ -56,6 +58,7 @@ class Scope:
 
 
 def _bytes_of(value: object) -> int:
+    """Estimate the memory of the arrays and frames in a value."""
     if hasattr(value, "nbytes"):
         return int(value.nbytes)
     if hasattr(value, "memory_usage"):

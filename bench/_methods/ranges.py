@@ -1,4 +1,4 @@
-"""Search spaces as a study file states them."""
+"""Hyperparameter ranges as a study file states them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from bench._settings import Settings
 
 
 class Range(Settings):
-    """`{low, high}` with `log` and `integer` as options, or `{values}`, or a plain list of values."""
+    """The range of one hyperparameter.
+
+    `{low, high}` with `log` and `integer` as options, or `{values}`, or a plain list of values.
+    """
 
     low: int | float | None = None
     high: int | float | None = None
@@ -27,6 +30,7 @@ class Range(Settings):
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, given: Any) -> Any:
+        """Expand the short forms: a plain list, and a single value in `when`."""
         given = {"values": given} if isinstance(given, list | tuple) else given
         if not isinstance(given, Mapping):
             return given
@@ -35,7 +39,9 @@ class Range(Settings):
             expanded["values"] = [to_json_value(value) for value in given["values"]]
         if isinstance(given.get("when"), Mapping):
             conditions = given["when"].items()
-            expanded["when"] = {name: each if isinstance(each, list) else [each] for name, each in conditions}
+            expanded["when"] = {
+                name: values if isinstance(values, list) else [values] for name, values in conditions
+            }
         return expanded
 
     @model_validator(mode="after")
@@ -57,9 +63,9 @@ class Range(Settings):
 
     @property
     def is_integer(self) -> bool:
-        return (
-            isinstance(self.low, int) and isinstance(self.high, int) if self.integer is None else self.integer
-        )
+        if self.integer is not None:
+            return self.integer
+        return isinstance(self.low, int) and isinstance(self.high, int)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -75,13 +81,13 @@ class Range(Settings):
         return int(self.bounds[1] - self.bounds[0]) + 1 if self.is_integer else math.inf
 
     def examples(self) -> list[Any]:
-        """The values that stand for the whole range when it is checked."""
+        """Return the values with which a range is validated: all listed ones, or both bounds."""
         if self.values is not None:
             return list(self.values)
         return [int(bound) if self.is_integer else float(bound) for bound in self.bounds]
 
     def describe(self) -> dict[str, Any]:
-        """Lists are sorted by their text, so that the order in the file does not matter."""
+        """Return the canonical form for job keys. Lists are sorted, so their order does not matter."""
         described: dict[str, Any]
         if self.values is not None:
             described = {"values": sorted(self.values, key=repr)}
@@ -93,11 +99,11 @@ class Range(Settings):
         return described
 
 
-def active_parameters(point: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
-    """The point without the parameters whose `when` it does not meet."""
+def active_parameters(parameters: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
+    """Drop the conditional hyperparameters whose `when` is not met."""
 
     def is_active(name: str) -> bool:
         conditions = ranges[name].when or {}
-        return all(is_active(other) and point[other] in values for other, values in conditions.items())
+        return all(is_active(other) and parameters[other] in values for other, values in conditions.items())
 
-    return {name: value for name, value in point.items() if is_active(name)}
+    return {name: value for name, value in parameters.items() if is_active(name)}

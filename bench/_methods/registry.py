@@ -66,33 +66,37 @@ TUNERS = {
 _METRIC_FILES = ("of_labels", "of_probabilities", "of_numbers")
 
 
-def _load(folder: str, place: str) -> Any:
-    file, _, name = place.partition(":")
+def _load(folder: str, entry: str) -> Any:
+    """Import a method by its entry in one of the lists above."""
+    file, _, name = entry.partition(":")
     return getattr(import_module(f"bench._methods.{folder}.{file}"), name or "METHOD")
 
 
 @cache
 def learner(name: str) -> Learner:
-    """A built-in learner by its name or id, or any class or factory by its dotted name."""
+    """Return a built-in learner by its name or id, or wrap any class or factory by its dotted name."""
     from bench._methods.learners.base import Learner
 
     if name in LEARNERS or name == FITTED_MODEL:
         return cast(Learner, _load("learners", LEARNERS.get(name, "fitted_model")))
-    for each in map(learner, LEARNERS) if name.startswith("bench.") else ():
-        if each.id == name:
-            return each.untuned()
+    if name.startswith("bench."):
+        for builtin in map(learner, LEARNERS):
+            if builtin.id == name:
+                return builtin.untuned()
     return Learner(id=name, estimator=name)
 
 
 def learner_with_similar_cost(dotted: str) -> Learner:
-    """The built-in learner whose cost model suits a class."""
-    alike = (each for each in map(learner, LEARNERS) if dotted in (each.estimator, *each.similar))
-    return next(alike, learner(dotted))
+    """Return the built-in learner whose cost model suits a class, or else the class as a learner."""
+    for builtin in map(learner, LEARNERS):
+        if dotted in (builtin.estimator, *builtin.similar):
+            return builtin
+    return learner(dotted)
 
 
 @cache
 def step(name: str, input: InputKind = "matrix") -> Step:
-    """A built-in step by its name, or any transformer or sampler by its dotted name."""
+    """Return a built-in step by its name, or wrap any transformer or sampler by its dotted name."""
     from bench._methods.steps.base import Step
     from bench._methods.steps.scikit import ScikitStep
 
@@ -102,11 +106,14 @@ def step(name: str, input: InputKind = "matrix") -> Step:
 
 
 def natural_limits(parameter: str, uses: str = "") -> tuple[float, ...]:
-    """The ends of a parameter, such as `ro.alpha` or one of the learner `uses`, that cannot be widened."""
+    """Return the bounds beyond which a hyperparameter's range cannot be widened.
+
+    `parameter` is a step's, such as `ro.alpha`, or one of the learner `uses`.
+    """
     if "." not in parameter:
         return learner(uses).natural_limits.get(parameter, ()) if uses in LEARNERS else ()
-    name, _, own_name = parameter.partition(".")
-    return step(name).natural_limits.get(own_name, ()) if name in STEPS else ()
+    name, _, step_parameter = parameter.partition(".")
+    return step(name).natural_limits.get(step_parameter, ()) if name in STEPS else ()
 
 
 @cache
@@ -116,15 +123,17 @@ def tuner(name: str) -> Tuner:
 
 @cache
 def builtin_metrics(task: TaskName | None = None) -> tuple[Metric, ...]:
-    """Those for one task, or all."""
-    files = (import_module(f"bench._methods.metrics.{file}") for file in _METRIC_FILES)
-    return tuple(each for file in files for each in file.METRICS if task in (None, each.task))
+    """Return the built-in metrics for one task, or all of them."""
+    metrics: list[Metric] = []
+    for file in _METRIC_FILES:
+        metrics += import_module(f"bench._methods.metrics.{file}").METRICS
+    return tuple(metric for metric in metrics if task in (None, metric.task))
 
 
 @cache
 def metric(name: str) -> Metric:
-    """A built-in metric or one of scikit-learn's scorers. Raises ValueError for any other name."""
-    known = {alias: each for each in builtin_metrics() for alias in (each.name, *each.aliases)}
+    """Return a built-in metric or a scikit-learn scorer. Raises ValueError for any other name."""
+    known = {alias: builtin for builtin in builtin_metrics() for alias in (builtin.name, *builtin.aliases)}
     if name in known:
         return known[name]
     from bench._methods.metrics.scorer import scorer_metric, scorer_names

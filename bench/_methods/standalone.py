@@ -1,4 +1,4 @@
-"""Arrays and data frames that users hand to a learner or a step on its own."""
+"""Input validation for our learners and steps, when users call them as scikit-learn estimators."""
 
 from __future__ import annotations
 
@@ -26,30 +26,31 @@ class InputCoding:
     def learn(
         cls, estimator: Any, X: Any, one_hot_levels: Ints | None = None
     ) -> tuple[InputCoding, Features]:
+        """Validate the training rows and learn their encoding. Returns it, and the encoded rows."""
         has_categories = hasattr(X, "iloc") and any(dtype.kind not in "iuf" for dtype in X.dtypes)
-        X = _checked(estimator, X, has_categories=has_categories, reset=True)
+        X = _validated(estimator, X, has_categories=has_categories, reset=True)
         encoder = Encoder.to_matrix(X) if has_categories else Encoder.of_values(X, np.zeros(X.shape[1], bool))
         if one_hot_levels is not None and not has_categories and _is_one_hot(X, one_hot_levels):
             return cls(encoder, one_hot_levels), Features.from_matrix(X, one_hot_levels)
         return cls(encoder), encoder.apply(X)
 
     def apply(self, estimator: Any, X: Any) -> Features:
-        X = _checked(estimator, X, has_categories=bool(self.encoder.levels), reset=False)
-        return (
-            self.encoder.apply(X)
-            if self.one_hot_levels is None
-            else Features.from_matrix(X, self.one_hot_levels)
-        )
+        """Validate and encode new rows."""
+        X = _validated(estimator, X, has_categories=bool(self.encoder.levels), reset=False)
+        if self.one_hot_levels is not None:
+            return Features.from_matrix(X, self.one_hot_levels)
+        features: Features = self.encoder.apply(X)
+        return features
 
 
-def _is_one_hot(cells: Floats, levels: Ints) -> bool:
-    """A subclass may have changed the columns before it passed them on."""
-    if not levels.any() or cells.shape[1] != np.maximum(levels, 1).sum():
+def _is_one_hot(matrix: Floats, levels: Ints) -> bool:
+    """Return whether the matrix is still one-hot coded, since a subclass may have changed its columns."""
+    if not levels.any() or matrix.shape[1] != np.maximum(levels, 1).sum():
         return False
-    return np.array_equal(Features.from_matrix(cells, levels).matrix(), cells)
+    return np.array_equal(Features.from_matrix(matrix, levels).matrix(), matrix)
 
 
-def _checked(estimator: Any, X: Any, *, has_categories: bool, reset: bool) -> Any:
+def _validated(estimator: Any, X: Any, *, has_categories: bool, reset: bool) -> Any:
     if not has_categories:
         return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
     assert_all_finite(X.select_dtypes("floating").to_numpy(np.float64, na_value=np.nan), allow_nan=True)
@@ -57,7 +58,7 @@ def _checked(estimator: Any, X: Any, *, has_categories: bool, reset: bool) -> An
 
 
 def coded_target(y: Any, features: Features) -> tuple[Array, Ints]:
-    """The sorted labels, and each row's place among them."""
+    """Validate class labels. Returns them sorted, and each row's index among them."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
     y = column_or_1d(y, warn=True)
@@ -68,6 +69,7 @@ def coded_target(y: Any, features: Features) -> tuple[Array, Ints]:
 
 
 def integer_seed(random_state: Any) -> int:
+    """Turn scikit-learn's `random_state` (an integer, a generator or None) into an integer."""
     if isinstance(random_state, int | np.integer):
         return int(random_state)
     source = np.random.RandomState() if random_state is None else random_state

@@ -1,4 +1,4 @@
-"""Making other people's estimators keep a job's rules: its seed, its cores and the data's labels."""
+"""Making third-party estimators follow a job's seed, its number of cores and the data's labels."""
 
 from __future__ import annotations
 
@@ -29,14 +29,17 @@ class Context:
     cores: int
     #: The data set's labels.
     labels: tuple[str, ...]
-    #: The places among them of the classes that have a training row. The target counts among these.
+    #: The indices of the labels that have a training row. The target holds positions in this tuple.
     trained: tuple[int, ...]
-    #: What a regressor should lower. None where the target has classes.
+    #: The loss that a regressor should minimise. None for classification.
     objective: Objective | None = None
 
 
 def adapt(estimator: Any, context: Context) -> Any:
-    """Changes the estimator, and leaves alone what the user has set."""
+    """Set an estimator's seeds and cores where the user has not, and translate its class weights.
+
+    The estimator is changed in place, and returned.
+    """
     if not hasattr(estimator, "get_params"):
         return estimator
     given = estimator.get_params()
@@ -55,17 +58,17 @@ def adapt(estimator: Any, context: Context) -> Any:
 
 
 def by_trained_class(by_class: Mapping[Any, Any], context: Context) -> dict[int, Any]:
-    """From the data's labels as keys to the numbers that the target has."""
-    places = class_indices(list(by_class), context.labels)
+    """Rekey a mapping, such as `class_weight`, from the data's labels to the encoded target's classes."""
+    indices = class_indices(list(by_class), context.labels)
     return {
-        context.trained.index(place): value
-        for place, value in zip(places, by_class.values(), strict=True)
-        if place in context.trained
+        context.trained.index(index): value
+        for index, value in zip(indices, by_class.values(), strict=True)
+        if index in context.trained
     }
 
 
 def in_class_order(columns: Floats, estimator: Any) -> Floats:
-    """An estimator's columns are in the order of its own `classes_`, which need not be sorted."""
+    """Sort the columns of an estimator's output by class, since its `classes_` need not be sorted."""
     classes = getattr(estimator, "classes_", None)
     if classes is None:
         return columns
@@ -76,17 +79,19 @@ def in_class_order(columns: Floats, estimator: Any) -> Floats:
 
 
 def carried_file(name: str) -> Path:
-    """A file that travels with the user's modules, under a name that holds its hash."""
-    return next(path for folder in sys.path if (path := Path(folder, name)).is_file())
+    """Find a file that was shipped to the worker with the user's modules. Its name holds its hash."""
+    candidates = (Path(folder, name) for folder in sys.path)
+    return next(path for path in candidates if path.is_file())
 
 
 def seed_global_generators(seed: int) -> None:
-    """For estimators that have no generator of their own."""
+    """Seed numpy's and Python's global generators, for estimators that have no `random_state`."""
     np.random.seed(seed)
     random.seed(seed)
 
 
 def keyed_by_class(estimator: Any) -> dict[str, Mapping[Any, Any]]:
+    """Return the estimator's parameters that map classes to values, such as `class_weight`."""
     given = estimator.get_params() if hasattr(estimator, "get_params") else {}
     return {
         name: value
@@ -96,16 +101,17 @@ def keyed_by_class(estimator: Any) -> dict[str, Mapping[Any, Any]]:
 
 
 def class_indices(keys: Sequence[Any], labels: Sequence[str]) -> list[int]:
-    """The classes that a mapping's keys mean: the data's labels, or else places among them from 0."""
-    found = [find_label(key, labels) for key in keys]
-    if None not in found:
-        return [labels.index(str(label)) for label in found]
+    """Resolve a mapping's keys to class indices. The keys are labels, or else indices from 0."""
+    matches = [find_label(key, labels) for key in keys]
+    if None not in matches:
+        return [labels.index(str(label)) for label in matches]
     if all(str(key).isdecimal() and int(key) < len(labels) for key in keys):
         return [int(key) for key in keys]
-    raise ValueError(unknown_name("label", keys[found.index(None)], labels))
+    raise ValueError(unknown_name("label", keys[matches.index(None)], labels))
 
 
 def _unset(parameters: Mapping[str, Any], last_part: str) -> list[str]:
+    """Return the names of the parameters called `last_part`, at any depth, whose value is None."""
     return [
         name for name, value in parameters.items() if name.rpartition("__")[2] == last_part and value is None
     ]

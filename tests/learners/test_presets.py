@@ -19,7 +19,7 @@ from bench._methods.cache import Cache
 from bench._methods.encoder import Encoder
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.elastic_net import ElasticNetLogistic
-from bench._methods.learners.model import watched_loss
+from bench._methods.learners.model import stopping_loss
 from bench._methods.third_party import Context
 from bench._pipeline.fitted import Fitter
 from bench._pipeline.selection import choose
@@ -288,7 +288,7 @@ def test_stopping_returns_the_best_round_soon_after_it():
 
 
 def test_stopping_weighs_classes_and_skips_those_without_training_rows():
-    loss = watched_loss(np.array([0, 1, -1]), np.array([1.0, 3.0, 9.0]), 2, "squared")
+    loss = stopping_loss(np.array([0, 1, -1]), np.array([1.0, 3.0, 9.0]), 2, "squared")
     assert loss(np.array([[0.5, 0.5], [0.75, 0.25], [1, 0]])) == pytest.approx(
         (np.log(2) + 3 * np.log(4)) / 4
     )

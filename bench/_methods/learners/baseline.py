@@ -1,4 +1,4 @@
-"""No skill: one answer for every row."""
+"""The baseline, which predicts one constant for every row."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from bench._task.regression import Regression
 
 
 class _Constant(Model):
+    """Predicts the constant that minimises the objective, such as the median under the absolute error."""
+
     def __init__(self, objective: Objective) -> None:
         self._objective: Objective = objective
 
@@ -24,11 +26,9 @@ class _Constant(Model):
         self._summary = Regression().summary(target, weights)
 
     def _output(self, features: Features) -> Floats:
-        return (
-            Regression()
-            .baseline_predictions(self._summary, np.empty(len(features)), None, None, self._objective)
-            .y_pred[:, None]
-        )
+        placeholder = np.empty(len(features))
+        baseline = Regression().baseline_predictions(self._summary, placeholder, None, None, self._objective)
+        return baseline.y_pred[:, None]
 
 
 class _Baseline(Learner):

@@ -11,8 +11,8 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.learners.boosting.model import BoostedTrees, Examples
-from bench._methods.learners.boosting.own_loss import loss_name
+from bench._methods.learners.boosting.custom_loss import loss_name
+from bench._methods.learners.boosting.model import BoostedTrees, EncodedRows
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
@@ -32,38 +32,41 @@ _NOT_ONE_NUMBER = (
 
 
 class CatBoostTrees(BoostedTrees):
-    rounds_name, bins_name = "iterations", "border_count"
+    rounds_name = "iterations"
+    bins_name = "border_count"
     # Its symmetric trees learn about half as much in a round as the other libraries' do.
-    quick_rate, slowing = 0.5, 6
+    quick_rate = 0.5
+    slowing = 6
 
-    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+    def _train(self, parameters: dict[str, Any], train: EncodedRows) -> None:
         if "leaf_estimation_iterations" in parameters and "learning_rate" not in parameters:
             # With the preset's settings CatBoost takes a rate of 0.03, whatever the rows and rounds.
             rate = 0.6 * len(train.target) ** 0.43 / parameters.get("iterations", 1000)
             parameters = parameters | {"learning_rate": min(rate, self.quick_rate)}
         self._trees = self._unfitted(parameters).fit(
-            self._pool(train.cells, train.target, train.categories, train.weights)
+            self._pool(train.values, train.target, train.categories, train.weights)
         )
 
-    def _output_of(self, cells: Floats) -> Floats:
-        return self._predicted(self._trees, self._pool(cells, None, self._encoder.categories))
+    def _output_of(self, values: Floats) -> Floats:
+        return self._predicted(self._trees, self._pool(values, None, self._encoder.categories))
 
     def _stop_early(
         self,
         parameters: dict[str, Any],
-        train: Examples,
-        validation: Examples,
+        train: EncodedRows,
+        validation: EncodedRows,
         schedule: Schedule,
         shared: Scope,
     ) -> tuple[Floats, int]:
-        known, categories = validation.of_known_classes(), train.categories
-        trees = self._unfitted(parameters | {"iterations": schedule.most_rounds}).fit(
-            self._pool(train.cells, train.target, categories, train.weights),
-            eval_set=self._pool(known.cells, known.target, categories, known.weights),
+        known = validation.of_known_classes()
+        categories = train.categories
+        trees = self._unfitted(parameters | {"iterations": schedule.max_rounds}).fit(
+            self._pool(train.values, train.target, categories, train.weights),
+            eval_set=self._pool(known.values, known.target, categories, known.weights),
             early_stopping_rounds=schedule.fixed_patience,
             use_best_model=True,
         )
-        return self._predicted(trees, self._pool(validation.cells, None, categories)), trees.tree_count_
+        return self._predicted(trees, self._pool(validation.values, None, categories)), trees.tree_count_
 
     def _unfitted(self, parameters: dict[str, Any]) -> Any:
         import catboost
@@ -75,25 +78,28 @@ class CatBoostTrees(BoostedTrees):
         return adapt(catboost.CatBoostRegressor(**parameters), self._context)
 
     def _predicted(self, trees: Any, pool: Any) -> Floats:
+        """Return the fitted trees' output for a pool."""
         if self._context.objective:
             # For this loss alone, CatBoost would give the logarithm.
             is_logarithm = any(
                 loss_name(self._parameters.get(name)) == "LogLinQuantile" for name in _LOSS_NAMES
             )
             kind = "Exponent" if is_logarithm else None
-            return self._shaped(trees.predict(pool, prediction_type=kind, thread_count=self._context.cores))
+            return self._as_output(
+                trees.predict(pool, prediction_type=kind, thread_count=self._context.cores)
+            )
         return in_class_order(
-            self._shaped(trees.predict_proba(pool, thread_count=self._context.cores)), trees
+            self._as_output(trees.predict_proba(pool, thread_count=self._context.cores)), trees
         )
 
-    def _pool(self, cells: Floats, target: Any, categories: list[int], weights: Floats | None = None) -> Any:
-        """CatBoost takes levels only as whole numbers."""
+    def _pool(self, values: Floats, target: Any, categories: list[int], weights: Floats | None = None) -> Any:
+        """Build a Pool. CatBoost takes levels only as integers."""
         import catboost
         import pandas as pd
 
-        columns = dict(enumerate(cells.T))
-        for place in categories:
-            columns[place] = columns[place].astype(np.int64)
+        columns = dict(enumerate(values.T))
+        for index in categories:
+            columns[index] = columns[index].astype(np.int64)
         return catboost.Pool(
             pd.DataFrame(columns), target, categories, weight=weights, thread_count=self._context.cores
         )
@@ -101,23 +107,23 @@ class CatBoostTrees(BoostedTrees):
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
     if "max_ctr_complexity" in parameters:
-        return boosting_seconds(shape, parameters, per_tree=3e-4, per_column=2e-5, per_cell=1.5e-8)
-    # The library's defaults are many more rounds, each of them dearer.
+        return boosting_seconds(shape, parameters, per_tree=3e-4, per_column=2e-5, per_entry=1.5e-8)
+    # The library's defaults are many more rounds, each of them costlier.
     parameters = {"iterations": 1000, **parameters}
-    return boosting_seconds(shape, parameters, per_tree=1e-3, per_column=6e-5, per_cell=4e-8)
+    return boosting_seconds(shape, parameters, per_tree=1e-3, per_column=6e-5, per_entry=4e-8)
 
 
 class _Preset(BoostingPreset):
     def search_space(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
-        """On a GPU, CatBoost cannot sample columns."""
+        """Leave out `rsm` on a GPU, where CatBoost cannot sample columns."""
         is_on_gpu = gpus or str(given.get("task_type")).upper() == "GPU"
         return super().search_space({**given, "rsm": None} if is_on_gpu else given, gpus)
 
     def revisions_for(self, parameters: Mapping[str, Sequence[Any]], objective: str | None) -> dict[str, int]:
-        takes_own_rate = self.stops_early and "iterations" in parameters and "learning_rate" not in parameters
-        return super().revisions_for(parameters, objective) | (
-            {"catboost's rate": 1} if takes_own_rate else {}
-        )
+        revisions = super().revisions_for(parameters, objective)
+        if self.stops_early and "iterations" in parameters and "learning_rate" not in parameters:
+            return revisions | {"catboost's rate": 1}
+        return revisions
 
     def check(self, parameter: str, value: Any) -> None:
         super().check(parameter, value)
@@ -140,7 +146,7 @@ METHOD = _Preset(
         "l2_leaf_reg": Range(low=0.03, high=30.0, log=True),
         "rsm": Range(low=0.2, high=1.0),
     },
-    # Its rounds cost several times LightGBM's, so it gets fewer points.
+    # Its rounds cost several times LightGBM's, so it gets fewer trials.
     tuning=quick_tuning(2),
     natural_limits={"rsm": (1.0,)},
     initial_values={"depth": 4, "l2_leaf_reg": 1.0, "rsm": 0.6},

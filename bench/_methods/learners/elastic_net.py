@@ -1,4 +1,4 @@
-"""Linear models on scaled columns, with the lasso's and the ridge's penalties mixed."""
+"""The elastic net (Zou and Hastie 2005): linear models on standardised columns, with L1 and L2 penalties."""
 
 from __future__ import annotations
 
@@ -23,24 +23,29 @@ from bench._methods.learners.model import softmax
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
 
-# From scores, outputs by rows, to each row's loss and its slopes.
+# Maps scores (outputs by rows) to each row's loss and to its gradient.
 _Loss = Callable[[Floats], tuple[Floats, Floats]]
-# The absolute error is rounded off within this distance of 0, so that it has a slope everywhere.
-_ROUNDING = 0.02
+# The absolute error is smoothed within this distance of 0 (pseudo-Huber), so that it is differentiable.
+_SMOOTHING = 0.02
 
 
 class _ElasticNet(BaseEstimator):
-    """A coefficient is written as the difference of two that cannot be negative.
+    """The solver that the classifier and the regressor share.
 
-    That makes the lasso's penalty smooth, so L-BFGS-B can minimise it, and its bounds give exact zeros.
+    A coefficient is written as the difference of two non-negative ones. That makes the L1 penalty smooth, so
+    L-BFGS-B can minimise it, and its bounds give exact zeros.
     """
 
     def _solve(self, X: Any, outputs: int, weights: Floats, loss: _Loss, scaled_by: Floats | None) -> None:
+        """Fit `coef_` and `intercept_`. `weights` weigh the loss, and `scaled_by` the standardisation."""
         # Centring would fill a sparse matrix, so there the means are taken off the scores.
         self.scaler_ = StandardScaler(with_mean=not issparse(X)).fit(X, sample_weight=scaled_by)
-        scaled, columns = self.scaler_.transform(X), X.shape[1]
+        scaled = self.scaler_.transform(X)
+        columns = X.shape[1]
         means = self.scaler_.mean_ / self.scaler_.scale_ if issparse(X) else np.zeros(columns)
-        size, shares, strength = outputs * columns, weights / weights.sum(), 1 / (self.C * weights.sum())
+        size = outputs * columns
+        shares = weights / weights.sum()
+        strength = 1 / (self.C * weights.sum())
         lasso, ridge = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
 
         def unpacked(packed: Floats) -> tuple[Floats, Floats]:
@@ -52,31 +57,31 @@ class _ElasticNet(BaseEstimator):
             losses, residuals = loss(coefficients @ scaled.T + intercepts[:, None])
             residuals = residuals * shares
             totals = residuals.sum(axis=1)
-            slopes = (residuals @ scaled + ridge * coefficients - np.outer(totals, means)).ravel()
+            gradient = (residuals @ scaled + ridge * coefficients - np.outer(totals, means)).ravel()
             penalty = lasso * packed[: 2 * size].sum() + ridge / 2 * np.sum(coefficients**2)
-            return shares @ losses + penalty, np.concatenate([lasso + slopes, lasso - slopes, totals])
+            return shares @ losses + penalty, np.concatenate([lasso + gradient, lasso - gradient, totals])
 
-        lowest = np.concatenate([np.zeros(2 * size), np.full(outputs, -np.inf)])
-        found = minimize(
+        lower_bounds = np.concatenate([np.zeros(2 * size), np.full(outputs, -np.inf)])
+        solution = minimize(
             loss_and_gradient,
-            np.zeros(len(lowest)),
+            np.zeros(len(lower_bounds)),
             jac=True,
             method="L-BFGS-B",
-            bounds=Bounds(lowest, np.inf),
+            bounds=Bounds(lower_bounds, np.inf),
             options={"maxiter": self.max_iter, "gtol": self.tol, "ftol": 1e-12},
         )
-        self.n_iter_ = found.nit
-        if found.nit >= self.max_iter:
+        self.n_iter_ = solution.nit
+        if solution.nit >= self.max_iter:
             warnings.warn(
                 f"no convergence in max_iter={self.max_iter} steps", ConvergenceWarning, stacklevel=3
             )
-        self.coef_, self.intercept_ = unpacked(found.x)
+        self.coef_, self.intercept_ = unpacked(solution.x)
 
     def _scores(self, X: Any) -> Floats:
+        """Compute the linear predictor, as rows by outputs."""
         check_is_fitted(self)
-        X = validate_data(
-            self, X, dtype=np.float64, reset=False, accept_sparse=not self.scaler_.with_mean and "csr"
-        )
+        accept_sparse = False if self.scaler_.with_mean else "csr"
+        X = validate_data(self, X, dtype=np.float64, reset=False, accept_sparse=accept_sparse)
         # The scaler would check the rows once more, which takes longer than all else for one row.
         scaler = self.scaler_
         scaled = (X - scaler.mean_) / scaler.scale_ if scaler.with_mean else scaler.transform(X)
@@ -95,7 +100,7 @@ class _ElasticNet(BaseEstimator):
 
 
 class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
-    """The model of StandardScaler and LogisticRegression(C, l1_ratio), without their slow solver, SAGA."""
+    """The model of StandardScaler and LogisticRegression(C, l1_ratio), without the slow solver SAGA."""
 
     def __init__(
         self,
@@ -105,8 +110,11 @@ class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
         tol: float = 1e-4,
         max_iter: int = 1000,
     ) -> None:
-        self.C, self.l1_ratio, self.class_weight = C, l1_ratio, class_weight
-        self.tol, self.max_iter = tol, max_iter
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
@@ -115,19 +123,20 @@ class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
         self.classes_, target = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("the training rows hold only one class")
-        classes, everyone = len(self.classes_), np.arange(len(target))
+        classes = len(self.classes_)
+        all_rows = np.arange(len(target))
         # Of two classes, the first keeps a score of 0.
         outputs = 1 if classes == 2 else classes
 
-        def log_loss(own: Floats) -> tuple[Floats, Floats]:
+        def log_loss(output_scores: Floats) -> tuple[Floats, Floats]:
             scores = np.zeros((classes, len(target)))
-            scores[-outputs:] = own
+            scores[-outputs:] = output_scores
             scores -= scores.max(axis=0)
             odds = np.exp(scores)
             totals = odds.sum(axis=0)
             residuals = odds / totals
-            residuals[target, everyone] -= 1
-            return np.log(totals) - scores[target, everyone], residuals[-outputs:]
+            residuals[target, all_rows] -= 1
+            return np.log(totals) - scores[target, all_rows], residuals[-outputs:]
 
         weights = compute_sample_weight(self.class_weight, y) * _check_sample_weight(sample_weight, X)
         self._solve(X, outputs, weights, log_loss, sample_weight)
@@ -148,7 +157,7 @@ class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
 
 
 class ElasticNetRegressor(RegressorMixin, _ElasticNet):
-    """`loss` is squared, absolute or poisson. Under the last, the linear part is the mean's logarithm."""
+    """Linear regression whose `loss` is squared, absolute or poisson. The last uses a log link."""
 
     def __init__(
         self,
@@ -158,7 +167,11 @@ class ElasticNetRegressor(RegressorMixin, _ElasticNet):
         tol: float = 1e-5,
         max_iter: int = 1000,
     ) -> None:
-        self.C, self.l1_ratio, self.loss, self.tol, self.max_iter = C, l1_ratio, loss, tol, max_iter
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.loss = loss
+        self.tol = tol
+        self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
@@ -171,7 +184,7 @@ class ElasticNetRegressor(RegressorMixin, _ElasticNet):
             errors = scores - y
             if self.loss == "squared":
                 return errors[0] ** 2 / 2, errors
-            lengths = np.hypot(errors, _ROUNDING)
+            lengths = np.hypot(errors, _SMOOTHING)
             return lengths[0], errors / lengths
 
         self._solve(X, 1, _check_sample_weight(sample_weight, X), loss, sample_weight)

@@ -15,9 +15,11 @@ from bench._task.regression import Regression
 
 
 class Estimator(Model, BaseEstimator):
+    """A `Model` that is also a scikit-learn estimator."""
+
     # Set when a subclass is handed one-hot columns, so that `fit` can tell the categories again.
     _one_hot_levels: Ints | None = None
-    # Whether `_fit` heeds the rows' weights.
+    # Whether `_fit` uses sample weights.
     _takes_weights = False
 
     def _check_parameters(self) -> None:
@@ -30,6 +32,8 @@ class Estimator(Model, BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """The base of our classifiers: scikit-learn's interface on top of the hooks of `Model`."""
+
     def fit(self, X: Any, y: Any) -> Self:
         self._check_parameters()
         self._coding, features = InputCoding.learn(self, X, self._one_hot_levels)
@@ -50,7 +54,10 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    """Its `_fit` gets a scaled target. `fit` serves where it is nested in another estimator."""
+    """The base of our regressors, whose `_fit` gets a scaled target.
+
+    A job calls the hooks directly. `fit` serves where the regressor is nested in another estimator.
+    """
 
     _takes_weights = True
 

@@ -21,23 +21,26 @@ def _loaded(name: str) -> Any:
     import joblib
 
     model = joblib.load(carried_file(name))
-    # A model of ours is scored on a broken week too, so that the alarm can say what the week cost.
+    # A model of ours is scored on a batch that fails its checks too, so that the alarm can report the damage.
     return model.set_params(force=True) if type(model).__module__.startswith("bench._model.") else model
 
 
 class _AsItIs(Model):
+    """Predicts with a saved model. Fitting does nothing."""
+
     def __init__(self, file: str, context: Context) -> None:
-        self._estimator, self._context = _loaded(file), context
+        self._estimator = _loaded(file)
+        self._context = context
 
     def _fit(self, features: Frame, target: Array, classes: int, weights: Floats | None = None) -> None:
         pass
 
     def _predict(self, features: Frame) -> Array:
-        said = np.asarray(self._estimator.predict(self._input(features))).ravel()
+        y_pred = np.asarray(self._estimator.predict(self._input(features))).ravel()
         if self._context.objective:
-            return said.astype(np.float64)
-        labels, places = np.unique(said, return_inverse=True)
-        return np.array(self._places(labels))[places]
+            return y_pred.astype(np.float64)
+        labels, indices = np.unique(y_pred, return_inverse=True)
+        return np.array(self._class_indices(labels))[indices]
 
     def _output(self, features: Frame) -> Floats | None:
         if self._context.objective:
@@ -45,20 +48,24 @@ class _AsItIs(Model):
         if not hasattr(self._estimator, "predict_proba"):
             return None
         output = np.zeros((len(features), len(self._context.trained)))
-        output[:, self._places(self._estimator.classes_)] = self._estimator.predict_proba(
+        output[:, self._class_indices(self._estimator.classes_)] = self._estimator.predict_proba(
             self._input(features)
         )
         return output
 
-    def _places(self, labels: Any) -> list[int]:
-        known = [self._context.labels[place] for place in self._context.trained]
-        found = [find_label(label, known) for label in labels]
-        if None in found:
-            raise ValueError(f"the model has the class {labels[found.index(None)]}, and the table has not")
-        return [known.index(str(label)) for label in found]
+    def _class_indices(self, labels: Any) -> list[int]:
+        """Map the model's class labels to those of the encoded target."""
+        known = [self._context.labels[index] for index in self._context.trained]
+        matches = [find_label(label, known) for label in labels]
+        if None in matches:
+            raise ValueError(f"the model has the class {labels[matches.index(None)]}, which the table lacks")
+        return [known.index(str(label)) for label in matches]
 
     def _input(self, frame: Frame) -> Any:
-        """A category comes as its plain values, as from a file, unless the model wants its dtype."""
+        """Convert the frame for the model.
+
+        A category becomes plain values, unless the model wants its dtype.
+        """
         names = getattr(self._estimator, "feature_names_in_", None)
         if not type(self._estimator).__module__.startswith(("lightgbm", "xgboost", "bench")):
             frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object)).infer_objects()

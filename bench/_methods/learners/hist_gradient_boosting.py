@@ -1,4 +1,4 @@
-"""scikit-learn's boosted trees, which need no extra."""
+"""scikit-learn's histogram gradient boosting, which needs no extra."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.learners.boosting.model import BoostedTrees, Examples
+from bench._methods.learners.boosting.model import BoostedTrees, EncodedRows
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
@@ -23,38 +23,40 @@ _OBJECTIVES = {"squared": "squared_error", "absolute": "absolute_error", "poisso
 
 
 class HistogramTrees(BoostedTrees):
-    rounds_name, bins_name = "max_iter", "max_bins"
+    rounds_name = "max_iter"
+    bins_name = "max_bins"
     # Each round runs through Python, so a long final fit would cost more than the search.
     slowing = 4
 
     def _max_levels(self, parameters: Mapping[str, Any]) -> int:
-        """Each level needs a bin."""
+        """Return the number of bins, since each level needs one."""
         return int(parameters.get("max_bins", 255))
 
-    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+    def _train(self, parameters: dict[str, Any], train: EncodedRows) -> None:
         self._trees = self._unfitted(parameters, train).fit(
             _without_empty_columns(train), train.target, train.weights
         )
 
-    def _output_of(self, cells: Floats) -> Floats:
-        return self._shaped(
-            self._trees.predict(cells) if self._context.objective else self._trees.predict_proba(cells)
+    def _output_of(self, values: Floats) -> Floats:
+        return self._as_output(
+            self._trees.predict(values) if self._context.objective else self._trees.predict_proba(values)
         )
 
     def _stop_early(
         self,
         parameters: dict[str, Any],
-        train: Examples,
-        validation: Examples,
+        train: EncodedRows,
+        validation: EncodedRows,
         schedule: Schedule,
         shared: Scope,
     ) -> tuple[Floats, int]:
         stopping = {
             "early_stopping": True,
-            "max_iter": schedule.most_rounds,
+            "max_iter": schedule.max_rounds,
             "n_iter_no_change": schedule.fixed_patience,
         }
-        known, trees = validation.of_known_classes(), self._unfitted(parameters | stopping, train)
+        known = validation.of_known_classes()
+        trees = self._unfitted(parameters | stopping, train)
         # scikit-learn weighs the classes of the training rows, but not those of the validation rows.
         class_weights = None
         if given := getattr(trees, "class_weight", None):
@@ -63,16 +65,17 @@ class HistogramTrees(BoostedTrees):
             _without_empty_columns(train),
             train.target,
             train.weights,
-            X_val=known.cells,
+            X_val=known.values,
             y_val=known.target,
-            sample_weight_val=known.weighed(class_weights),
+            sample_weight_val=known.combined_weights(class_weights),
         )
         # The first score is that of no tree at all.
         best = int(trees.validation_score_[1:].argmax())
-        stages = (trees.staged_predict_proba if train.classes else trees.staged_predict)(validation.cells)
-        return self._shaped(next(islice(stages, best, None))), best + 1
+        staged_predict = trees.staged_predict_proba if train.classes else trees.staged_predict
+        stages = staged_predict(validation.values)
+        return self._as_output(next(islice(stages, best, None))), best + 1
 
-    def _unfitted(self, parameters: dict[str, Any], train: Examples) -> Any:
+    def _unfitted(self, parameters: dict[str, Any], train: EncodedRows) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         given = {"categorical_features": train.categories or None} | parameters
@@ -83,13 +86,13 @@ class HistogramTrees(BoostedTrees):
         )
 
 
-def _without_empty_columns(train: Examples) -> Floats:
-    """scikit-learn cannot bin a column that has only gaps. A constant one tells as little."""
-    return np.where(np.isnan(train.cells).all(axis=0), 0.0, train.cells)
+def _without_empty_columns(train: EncodedRows) -> Floats:
+    """Fill columns that are all missing with a constant, since scikit-learn cannot bin them."""
+    return np.where(np.isnan(train.values).all(axis=0), 0.0, train.values)
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
-    return boosting_seconds(shape, parameters, per_tree=7e-4, per_column=8e-6, per_cell=6e-9)
+    return boosting_seconds(shape, parameters, per_tree=7e-4, per_column=8e-6, per_entry=6e-9)
 
 
 METHOD = BoostingPreset(
@@ -105,7 +108,7 @@ METHOD = BoostingPreset(
         "min_samples_leaf": Range(low=2, high=64, log=True),
         "l2_regularization": Range(low=0.001, high=30.0, log=True),
     },
-    # Its rounds cost several times LightGBM's, so it gets fewer points.
+    # Its rounds cost several times LightGBM's, so it gets fewer trials.
     tuning=quick_tuning(2),
     natural_limits={"max_leaf_nodes": (2,), "max_features": (1.0,)},
     initial_values={

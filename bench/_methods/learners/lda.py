@@ -12,7 +12,7 @@ from bench._methods.learners.estimators import Classifier
 from bench._methods.learners.model import softmax
 
 # MASS::lda ignores directions whose singular value is below 1e-4.
-_SMALLEST_EIGENVALUE = 1e-8
+_MIN_EIGENVALUE = 1e-8
 
 
 class LDA(Classifier):
@@ -37,7 +37,7 @@ class LDA(Classifier):
             raise ValueError("no column varies within the classes")
         scale = np.divide(1.0, np.sqrt(variance), out=np.zeros_like(variance), where=usable)[:, None]
         eigenvalues, directions = np.linalg.eigh(scale * within * scale.T / (features.rows - classes))
-        kept = eigenvalues > _SMALLEST_EIGENVALUE
+        kept = eigenvalues > _MIN_EIGENVALUE
         whitening = scale * directions[:, kept] / np.sqrt(eigenvalues[kept])
         centres = whitening.T @ means
         self._weights = inverse_deviation * (whitening @ centres)

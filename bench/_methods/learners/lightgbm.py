@@ -1,4 +1,4 @@
-"""LightGBM, through its own interface: the bins of a fold are made once, and each round is ours to stop."""
+"""LightGBM, through its native interface, so that a fold is binned once and we control early stopping."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples
+from bench._methods.learners.boosting.model import Binned, BoostedTrees, EncodedRows
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
@@ -19,8 +19,8 @@ from bench._methods.third_party import by_trained_class
 
 _DEFAULT_ROUNDS = 100
 _OBJECTIVES = {"squared": "l2", "absolute": "l1", "poisson": "poisson"}
-# These leave the bins alone. Points that differ in any other parameter get bins of their own.
-_OF_TREES = frozenset(
+# These do not affect the binning. Trials that differ in any other parameter get bins of their own.
+_TREE_PARAMETERS = frozenset(
     {
         *("num_leaves", "max_depth", "extra_trees", "min_child_samples", "min_child_weight", "path_smooth"),
         *("colsample_bytree", "subsample", "reg_alpha", "reg_lambda", "min_split_gain", "learning_rate"),
@@ -29,72 +29,83 @@ _OF_TREES = frozenset(
 
 
 class LightGBMTrees(BoostedTrees):
-    rounds_name, bins_name = "n_estimators", "max_bin"
+    rounds_name = "n_estimators"
+    bins_name = "max_bin"
 
-    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+    def _train(self, parameters: dict[str, Any], train: EncodedRows) -> None:
         import lightgbm
 
-        self._booster = lightgbm.Booster(self._native(parameters, train), self._dataset(parameters, train))
+        self._booster = lightgbm.Booster(
+            self._library_parameters(parameters, train), self._dataset(parameters, train)
+        )
         for _ in range(parameters.get("n_estimators", _DEFAULT_ROUNDS)):
             self._booster.update()
         self._booster.free_dataset()
 
-    def _output_of(self, cells: Floats) -> Floats:
-        return self._shaped(self._booster.predict(cells, num_threads=self._context.cores))
+    def _output_of(self, values: Floats) -> Floats:
+        return self._as_output(self._booster.predict(values, num_threads=self._context.cores))
 
     def _stop_early(
         self,
         parameters: dict[str, Any],
-        train: Examples,
-        validation: Examples,
+        train: EncodedRows,
+        validation: EncodedRows,
         schedule: Schedule,
         shared: Scope,
     ) -> tuple[Floats, int]:
         import lightgbm
 
-        of_bins = {name: value for name, value in parameters.items() if name not in _OF_TREES}
+        bin_parameters = {name: value for name, value in parameters.items() if name not in _TREE_PARAMETERS}
 
         def make_bins() -> Binned:
-            dataset = self._dataset(of_bins, train).construct()
+            dataset = self._dataset(bin_parameters, train).construct()
             # The loss is computed here, so LightGBM needs no true labels.
             held_out = dataset.create_valid(
-                validation.cells, np.zeros(len(validation.target)), params=dataset.params
+                validation.values, np.zeros(len(validation.target)), params=dataset.params
             )
-            return Binned(dataset, held_out.construct(), 2 * (train.cells.size + validation.cells.size))
+            return Binned(dataset, held_out.construct(), 2 * (train.values.size + validation.values.size))
 
-        binned = shared.get(("bins", repr(of_bins)), make_bins)
-        booster = lightgbm.Booster(self._native(parameters, train), binned.train)
+        binned = shared.get(("bins", repr(bin_parameters)), make_bins)
+        booster = lightgbm.Booster(self._library_parameters(parameters, train), binned.train)
         booster.add_valid(binned.validation, "validation")
 
         def predict() -> Floats:
-            """`Booster.predict` would walk every tree again. A metric is handed the running sums."""
+            """Read the running predictions through a custom metric.
+
+            `Booster.predict` would walk every tree.
+            """
             outputs = []
 
             def keep(output: Floats, dataset: Any) -> list[Any]:
-                outputs.append(self._shaped(output))
+                outputs.append(self._as_output(output))
                 return []
 
             booster.eval_valid(keep)
             return outputs[0]
 
         weights = self._class_weights(parameters, train)
-        weights = None if weights is None else weights * _native_weights(parameters, train)
-        return schedule.stop_early(booster.update, predict, self._watched(validation, weights))
+        if weights is not None:
+            weights = weights * _builtin_class_weights(parameters, train)
+        return schedule.stop_early(booster.update, predict, self._stopping_loss(validation, weights))
 
-    def _dataset(self, parameters: dict[str, Any], train: Examples) -> Any:
+    def _dataset(self, parameters: dict[str, Any], train: EncodedRows) -> Any:
         import lightgbm
 
         return lightgbm.Dataset(
-            train.cells,
+            train.values,
             train.target,
-            weight=train.weighed(self._class_weights(parameters, train)),
+            weight=train.combined_weights(self._class_weights(parameters, train)),
             categorical_feature=train.categories,
-            params=self._native(parameters, train),
+            params=self._library_parameters(parameters, train),
         )
 
-    def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
-        native = {
-            "objective": {0: _OBJECTIVES[self._loss], 2: "binary"}.get(train.classes, "multiclass"),
+    def _library_parameters(self, parameters: dict[str, Any], train: EncodedRows) -> dict[str, Any]:
+        """Translate the parameters of LightGBM's scikit-learn class for its native interface."""
+        objective = _OBJECTIVES[self._loss]
+        if train.classes:
+            objective = "binary" if train.classes == 2 else "multiclass"
+        settings = {
+            "objective": objective,
             "num_class": 1 if train.classes <= 2 else train.classes,
             "metric": "None",
             "verbose": -1,
@@ -102,18 +113,20 @@ class LightGBMTrees(BoostedTrees):
             "n_jobs": self._context.cores,
             "feature_pre_filter": False,
             "deterministic": True,
-            # Left alone, LightGBM times both ways of summing and takes the quicker, and they round apart.
+            # By default LightGBM times both ways of summing and takes the quicker, and they round
+            # differently.
             "force_col_wise": not parameters.get("force_row_wise", False),
         }
-        native |= {name: value for name, value in parameters.items() if value is not None}
-        if "goss" in (native.get("boosting_type"), native.get("data_sample_strategy")):
-            # It draws rows in its own way, and refuses bagging.
-            native["subsample_freq"] = 0
+        settings |= {name: value for name, value in parameters.items() if value is not None}
+        if "goss" in (settings.get("boosting_type"), settings.get("data_sample_strategy")):
+            # GOSS samples rows in its own way, and refuses bagging.
+            settings["subsample_freq"] = 0
         for name in ("n_estimators", "class_weight", "importance_type"):
-            native.pop(name, None)
-        return native
+            settings.pop(name, None)
+        return settings
 
-    def _class_weights(self, parameters: dict[str, Any], train: Examples) -> Floats | None:
+    def _class_weights(self, parameters: dict[str, Any], train: EncodedRows) -> Floats | None:
+        """Turn `class_weight` into a weight for each class. None for regression."""
         if not train.classes:
             return None
         given = parameters.get("class_weight") or {}
@@ -123,8 +136,8 @@ class LightGBMTrees(BoostedTrees):
         return np.array([weights.get(label, 1.0) for label in range(train.classes)], np.float64)
 
 
-def _native_weights(parameters: dict[str, Any], train: Examples) -> Floats:
-    """Those that LightGBM applies itself."""
+def _builtin_class_weights(parameters: dict[str, Any], train: EncodedRows) -> Floats:
+    """Return the class weights that LightGBM applies itself, for `is_unbalance` or `scale_pos_weight`."""
     if train.classes > 2:
         return np.ones(train.classes)
     if parameters.get("is_unbalance"):
@@ -133,7 +146,7 @@ def _native_weights(parameters: dict[str, Any], train: Examples) -> Floats:
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
-    return boosting_seconds(shape, parameters, per_tree=3e-5, per_column=5e-6, per_cell=7e-9)
+    return boosting_seconds(shape, parameters, per_tree=3e-5, per_column=5e-6, per_entry=7e-9)
 
 
 METHOD = BoostingPreset(

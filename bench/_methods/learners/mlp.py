@@ -1,4 +1,4 @@
-"""A perceptron for tables: a few small networks with two hidden layers, averaged."""
+"""A multilayer perceptron for tables: the average of a few small networks with two hidden layers."""
 
 from __future__ import annotations
 
@@ -15,25 +15,32 @@ from bench._methods.collinearity import standardising
 from bench._methods.features import Features
 from bench._methods.learners.base import Learner
 from bench._methods.learners.estimators import Classifier, Estimator, Regressor
-from bench._methods.learners.model import Fold, Validation, fit_small_example, softmax, watched_loss
+from bench._methods.learners.model import Fold, Validation, fit_small_example, softmax, stopping_loss
 from bench._methods.ranges import Range
 from bench._methods.standalone import integer_seed
 from bench._methods.tuners.compass import quick_tuning
 
-_BATCH, _RATE = 64, 0.01
-# Without a search, and the most that a search allows on a small table.
-_USUAL_STEPS, _MAX_STEPS = 500, 4000
+_BATCH = 64
+_RATE = 0.01
+# The steps without a search, and the most that a search allows on a small table.
+_DEFAULT_STEPS = 500
+_MAX_STEPS = 4000
 _MAX_EPOCHS = 40
 # The final fit goes further than the inner folds did, since it has more rows.
 _FOR_MORE_ROWS = 1.4
-# By part of the parameters: its share of the rate, and of the weight decay. The scales of the inputs move
-# fast, so that a useless column fades early.
-_RATES, _DECAYS = (3, 1, 1, 0.5, 1, 0.5, 1), (2, 1, 0, 1, 0, 1, 0)
+# For each block of parameters, the factors on the learning rate and on the weight decay. The scales of the
+# inputs move fast, so that a useless column fades early.
+_RATE_FACTORS = (3, 1, 1, 0.5, 1, 0.5, 1)
+_DECAY_FACTORS = (2, 1, 0, 1, 0, 1, 0)
 
 
 @dataclass(frozen=True)
 class _Inputs:
-    """Numbers with their tails drawn in and then standardised, and categories one-hot coded and centred."""
+    """The encoding of a network's inputs.
+
+    Numeric features have their tails compressed by arcsinh, and are then standardised. Categories are one-hot
+    coded and centred.
+    """
 
     median: Floats
     reach: Floats
@@ -44,10 +51,10 @@ class _Inputs:
     def learn(cls, features: Features, tails: float) -> _Inputs:
         median = np.median(features.numbers, axis=1, keepdims=True)
         deviation = np.abs(features.numbers - median).mean(axis=1, keepdims=True)
-        drawn_in = cls(median, tails * np.where(deviation > 0, deviation, 1), np.zeros(1), np.ones(1))
-        mean, scale = standardising(drawn_in.apply(features).T.astype(np.float64))
+        unscaled = cls(median, tails * np.where(deviation > 0, deviation, 1), np.zeros(1), np.ones(1))
+        mean, scale = standardising(unscaled.apply(features).T.astype(np.float64))
         is_number = np.repeat(features.is_numeric, np.maximum(features.levels, 1))
-        return replace(drawn_in, mean=mean, scale=np.where(is_number[:, None], scale, 0.5))
+        return replace(unscaled, mean=mean, scale=np.where(is_number[:, None], scale, 0.5))
 
     def apply(self, features: Features) -> Array:
         values = features.values.copy()
@@ -57,9 +64,9 @@ class _Inputs:
 
 
 class _Perceptron(Estimator):
-    """`networks` networks of `units` units a layer take `steps` steps of AdamW, each on 64 rows.
+    """`networks` networks with `units` units a layer, each trained by `steps` AdamW steps on 64 rows.
 
-    A number is drawn in where it lies more than `tails` mean deviations from its median.
+    A value is compressed where it lies more than `tails` mean deviations from its feature's median.
     """
 
     _takes_weights = True
@@ -74,8 +81,13 @@ class _Perceptron(Estimator):
         networks: int = 5,
         random_state: Any = None,
     ) -> None:
-        self.dropout, self.weight_decay, self.tails = dropout, weight_decay, tails
-        self.units, self.steps, self.networks, self.random_state = units, steps, networks, random_state
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.tails = tails
+        self.units = units
+        self.steps = steps
+        self.networks = networks
+        self.random_state = random_state
 
     def _check_parameters(self) -> None:
         require_between("dropout", self.dropout, 0, 0.9)
@@ -88,8 +100,10 @@ class _Perceptron(Estimator):
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         self._inputs = _Inputs.learn(features, self.tails)
-        inputs, random = self._inputs.apply(features), np.random.default_rng(integer_seed(self.random_state))
-        steps, self._networks = self.steps or max(_USUAL_STEPS, 10 * len(target) // _BATCH), []
+        inputs = self._inputs.apply(features)
+        random = np.random.default_rng(integer_seed(self.random_state))
+        steps = self.steps or max(_DEFAULT_STEPS, 10 * len(target) // _BATCH)
+        self._networks = []
         for _ in range(self.networks):
             training = _Training(self, inputs, target, classes, weights, random)
             self._networks.append(training.advance(steps))
@@ -99,16 +113,17 @@ class _Perceptron(Estimator):
         return np.asarray(np.mean([self._forward(network, inputs) for network in self._networks], axis=0))
 
     def _forward(self, network: list[Array], inputs: Array) -> Floats:
+        """Compute one network's output, as the training kernel does but without dropout."""
         scales, first, first_biases, second, second_biases, last, last_biases = network
         sums = (inputs * scales) @ first + first_biases
-        sums = (sums + np.sqrt(sums * sums + 1)) / 2 @ second + second_biases
-        scores = np.asarray((sums + np.sqrt(sums * sums + 1)) / 2 @ last + last_biases, np.float64)
+        sums = _squareplus(sums) @ second + second_biases
+        scores = np.asarray(_squareplus(sums) @ last + last_biases, np.float64)
         if scores.shape[1] > 1:
             return softmax(scores)
         return np.exp(scores.clip(max=20)) if self._loss == "poisson" else scores
 
     def _validate(self, fold: Fold) -> Validation:
-        """One network stands for all. It is looked at ever less often, and scored at its best."""
+        """Train a single network with early stopping, checking it at growing intervals."""
         if self.steps is not None:
             return super()._validate(fold)
 
@@ -119,18 +134,23 @@ class _Perceptron(Estimator):
         train, validation = fold.shared.get(("inputs", self.tails), both_inputs)
         random = np.random.default_rng(integer_seed(self.random_state))
         training = _Training(self, train, fold.target, fold.class_count, fold.weights, random)
-        loss = watched_loss(fold.validation_target, fold.validation_weights, fold.class_count, self._loss)
-        most = max(_MAX_STEPS, _MAX_EPOCHS * len(train) // _BATCH) * (1 if fold.class_count else 2)
+        loss = stopping_loss(fold.validation_target, fold.validation_weights, fold.class_count, self._loss)
+        max_steps = max(_MAX_STEPS, _MAX_EPOCHS * len(train) // _BATCH) * (1 if fold.class_count else 2)
         best, best_loss, best_steps = np.empty(0), math.inf, 0
-        while training.steps < min(most, 1.5 * best_steps + 60 + len(train) // _BATCH):
+        while training.steps < min(max_steps, 1.5 * best_steps + 60 + len(train) // _BATCH):
             output = self._forward(training.advance(max(10, training.steps // 6)), validation)
-            if (current := loss(output)) < best_loss or not best_steps:
+            current = loss(output)
+            if current < best_loss or not best_steps:
                 best, best_loss, best_steps = output, current, training.steps
-        return fold.judge_output(best, {"steps": best_steps})
+        return fold.score_output(best, {"steps": best_steps})
+
+
+def _squareplus(sums: Array) -> Array:
+    return np.asarray((sums + np.sqrt(sums * sums + 1)) / 2)
 
 
 class _Training:
-    """One network on its way."""
+    """The state of one network during training."""
 
     def __init__(
         self,
@@ -144,8 +164,11 @@ class _Training:
         # Imported here, so that a fitted model predicts without numba.
         from bench._methods.kernels import perceptron
 
-        (rows, width), units, outputs = inputs.shape, model.units, max(classes, 1)
+        rows, width = inputs.shape
+        units = model.units
+        outputs = max(classes, 1)
         weights = np.ones(rows) if weights is None else weights / weights.mean()
+        # The input scales, then each layer's weights and biases. The output starts at the class priors.
         parts = [
             np.ones(width),
             random.normal(0, width**-0.5, (width, units)),
@@ -155,9 +178,12 @@ class _Training:
             np.zeros((units, outputs)),
             np.log(np.bincount(target, weights) / rows + 1e-6) if classes else np.zeros(1),
         ]
-        self._shapes, sizes = [part.shape for part in parts], [part.size for part in parts]
+        self._shapes = [part.shape for part in parts]
+        sizes = [part.size for part in parts]
         start = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
-        self._train, self._random, self.steps = perceptron.train, random, 0
+        self._train = perceptron.train
+        self._random = random
+        self.steps = 0
         self._noise = random.random(2**15 + _BATCH * units, np.float32)
         self._state = perceptron.Training(
             inputs=inputs,
@@ -166,8 +192,8 @@ class _Training:
             ),
             weights=weights.astype(np.float32),
             parameters=start,
-            rates=np.repeat(np.array(_RATES, np.float32), sizes),
-            decays=np.repeat(np.array(_DECAYS, np.float32) * np.float32(model.weight_decay), sizes),
+            rates=np.repeat(np.array(_RATE_FACTORS, np.float32), sizes),
+            decays=np.repeat(np.array(_DECAY_FACTORS, np.float32) * np.float32(model.weight_decay), sizes),
             momentum=np.zeros_like(start),
             variance=np.zeros_like(start),
             average=start.copy(),
@@ -177,38 +203,35 @@ class _Training:
         )
 
     def advance(self, steps: int) -> list[Array]:
-        """The network after so many more steps."""
-        rows, random = len(self._state.inputs), self._random
-        order = np.concatenate([random.permutation(rows) for _ in range(steps * _BATCH // rows + 1)])
-        batches, offsets = (
-            order[: steps * _BATCH].reshape(steps, _BATCH),
-            random.integers(2**15, size=(steps, 2)),
-        )
+        """Take this many more steps, and return the moving average of the parameters, block by block."""
+        rows = len(self._state.inputs)
+        epochs = [self._random.permutation(rows) for _ in range(steps * _BATCH // rows + 1)]
+        batches = np.concatenate(epochs)[: steps * _BATCH].reshape(steps, _BATCH)
+        offsets = self._random.integers(2**15, size=(steps, 2))
         self._train(self._state, batches, self.steps, _RATE, self._noise, offsets)
         self.steps += steps
-        parts = np.split(
-            self._state.average.copy(), np.cumsum([math.prod(each) for each in self._shapes])[:-1]
-        )
+        ends = np.cumsum([math.prod(shape) for shape in self._shapes])
+        parts = np.split(self._state.average.copy(), ends[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
 
 class PerceptronClassifier(_Perceptron, Classifier):
-    pass
+    """The multilayer perceptron under the log loss."""
 
 
 class PerceptronRegressor(_Perceptron, Regressor):
-    pass
+    """The multilayer perceptron under the squared, absolute or Poisson loss."""
 
 
 class _Preset(Learner):
     def final_parameters(
-        self, best: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]
+        self, best: Mapping[str, Any], fit_info: Sequence[Mapping[str, Any]]
     ) -> dict[str, Any]:
-        steps = [each["steps"] for each in findings if each]
+        steps = [fold["steps"] for fold in fit_info if fold]
         return {**best, "steps": math.ceil(_FOR_MORE_ROWS * np.mean(steps))} if steps else dict(best)
 
 
-_FOR_CLASSES = _Preset(
+_CLASSIFIER = _Preset(
     id="bench.presets.mlp",
     revision=1,
     libraries=("numba",),
@@ -226,6 +249,6 @@ _FOR_CLASSES = _Preset(
     ),
     warm_up=lambda: fit_small_example(PerceptronClassifier(steps=1, networks=1)),
 )
-METHOD = _FOR_CLASSES.with_regressor(
+METHOD = _CLASSIFIER.with_regressor(
     f"{__name__}.PerceptronRegressor", initial_values={"dropout": 0.0, "weight_decay": 0.03, "tails": 2.0}
 )

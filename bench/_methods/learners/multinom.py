@@ -15,7 +15,9 @@ class Multinom(FeedForward):
     """Multinomial logistic regression, as nnet::multinom: no penalty, at most 100 BFGS steps from zero."""
 
     def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
-        self._classes, self._units, self._baseline = classes, 0, 1
+        self._classes = classes
+        self._units = 0
+        self._baseline = 1
         self._train(features, target, np.zeros((features.dummy_width + 1) * (classes - 1)), 0.0)
 
 

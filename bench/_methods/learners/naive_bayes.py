@@ -1,4 +1,4 @@
-"""Naive Bayes for numbers and categories together."""
+"""Naive Bayes for numeric and categorical features together."""
 
 from __future__ import annotations
 
@@ -38,8 +38,8 @@ class NaiveBayes(Classifier):
         self._offsets = np.log(sizes) - np.log(self._variances).sum(axis=0) / 2
         self._log_shares = {}
         for variable in np.flatnonzero(features.levels):
-            cells = features.values[variable].astype(np.int64) * classes + target
-            counts = np.bincount(cells, minlength=(features.levels[variable] + 1) * classes)
+            level_and_class = features.values[variable].astype(np.int64) * classes + target
+            counts = np.bincount(level_and_class, minlength=(features.levels[variable] + 1) * classes)
             shares = counts.reshape(-1, classes) / sizes
             self._log_shares[variable] = np.log(np.where(shares > 0, shares, _SHARE_FOR_ZERO))
 

@@ -13,8 +13,11 @@ _ITERATIONS = 100
 
 
 class FeedForward(Classifier):
+    """A classifier with one hidden layer or none, fitted by BFGS as in R's nnet."""
+
     _classes: int
     _units: int
+    # 1 if class 0 is the reference class, which has no output of its own, and otherwise 0.
     _baseline: int
 
     def _train(self, features: Features, target: Ints, start: Floats, decay: float) -> None:

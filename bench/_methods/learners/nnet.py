@@ -35,8 +35,10 @@ class NNet(FeedForward):
         require_between("size", self.size, 1, integer=True)
 
     def _fit(self, features: Features, target: Ints, classes: int, weights: Floats | None = None) -> None:
+        self._classes = classes
+        self._units = int(self.size)
         # Two classes share one logistic output.
-        self._classes, self._units, self._baseline = classes, int(self.size), int(classes == 2)
+        self._baseline = int(classes == 2)
         size = self._units * (features.dummy_width + 1) + (self._units + 1) * (classes - self._baseline)
         random = np.random.default_rng(integer_seed(self.random_state))
         self._train(features, target, random.uniform(-_START_RANGE, _START_RANGE, size), self.decay)

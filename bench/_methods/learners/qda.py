@@ -38,7 +38,7 @@ class QDA(Classifier):
 
 
 def _class_density(values: Floats) -> tuple[Floats, Floats, float]:
-    """Mean, whitening matrix, and the log of class size over the determinant's root."""
+    """Return a class's mean, its whitening matrix, and log(rows / sqrt(det(covariance)))."""
     variables, rows = values.shape
     if rows <= variables:
         raise ValueError(f"a class has {rows} rows for {variables} columns, so its covariance is singular")

@@ -22,13 +22,13 @@ from bench._methods.standalone import integer_seed
 from bench._methods.tuners.compass import quick_tuning
 
 # The paper's largest forest. The cache counts a tally's memory once, so it starts with this much room.
-_USUAL_MOST_TREES = 2000
+_TALLY_CAPACITY = 2000
 _TREES_PER_BLOCK = 50
 
 
 @dataclass
 class _Tally:
-    """The votes of a forest's first `trees` trees, and the wrong rows after each of them."""
+    """The votes of a forest's first `trees` trees, and the misclassified rows after each of them."""
 
     votes: Ints
     errors: Array
@@ -61,25 +61,28 @@ class RandomForest(Classifier):
         return votes / self.ntree
 
     def _validate(self, fold: Fold) -> Validation:
-        """A smaller forest is the start of a larger one, so one forest serves every ntree."""
+        """Score a prefix of one cached forest, since a smaller forest is the start of a larger one."""
         seed = integer_seed(self.random_state)
         if fold.metric is ERROR and fold.validation_weights is None:
-            return Validation(self._wrong_rows(fold, seed) / len(fold.y_true))
+            return Validation(self._error_count(fold, seed) / len(fold.y_true))
         votes = np.zeros((fold.validation.rows, fold.class_count), np.int64)
         for first in range(0, self.ntree, _TREES_PER_BLOCK):
             block = range(first, min(first + _TREES_PER_BLOCK, self.ntree))
             votes += fold.shared.get((seed, block), partial(_votes, fold, seed, block))
         if fold.metric.needs == "labels":
-            return fold.judge_predictions(votes.argmax(axis=1))
-        return fold.judge_output(votes / self.ntree)
+            return fold.score_labels(votes.argmax(axis=1))
+        return fold.score_output(votes / self.ntree)
 
-    def _wrong_rows(self, fold: Fold, seed: int) -> int:
-        """Error needs only a count for each ntree, which takes far less memory than the votes."""
+    def _error_count(self, fold: Fold, seed: int) -> int:
+        """Count the misclassified validation rows.
+
+        A count for each ntree takes far less memory than votes.
+        """
         tally = fold.shared.get(
             seed,
             lambda: _Tally(
                 np.zeros((fold.validation.rows, fold.class_count), np.int64),
-                np.empty(_USUAL_MOST_TREES, np.int32),
+                np.empty(_TALLY_CAPACITY, np.int32),
             ),
         )
         if tally.trees < self.ntree:

@@ -19,8 +19,8 @@ from bench._methods.learners.model import Fold, Validation, fit_small_example
 from bench._methods.ranges import Range
 from bench._methods.tuners.compass import quick_tuning
 
-# Up to here whole kernel matrices are kept in memory. The two solvers stop at slightly different points, so
-# moving this limit changes results.
+# Up to here whole kernel matrices are kept in memory. The two solvers stop at slightly different solutions,
+# so moving this limit changes results.
 _MAX_ROWS_IN_MEMORY = 5000
 _CALIBRATION_FOLDS = 3
 # A regressor has a coefficient for at most this many rows.
@@ -69,6 +69,7 @@ class RBFSVM(Classifier):
         self._fit_pairs(_Geometry.of(features, target, classes))
 
     def _fit_pairs(self, geometry: _Geometry) -> None:
+        """Fit one SVM for each pair of classes."""
         self._geometry = geometry
         self._pairs = np.array(list(combinations(range(len(geometry.members)), 2)))
         self._coefficients = np.zeros((len(geometry.points), len(self._pairs)))
@@ -78,18 +79,22 @@ class RBFSVM(Classifier):
             self._coefficients[rows, pair], self._biases[pair] = self._solve(rows, labels)
 
     def _problem(self, pair: int) -> tuple[Ints, Floats]:
+        """Return the rows of a pair's two classes, and their labels of 1 and -1."""
         first, second = (self._geometry.members[label] for label in self._pairs[pair])
         return np.concatenate([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)])
 
     def _solve(self, rows: Ints, labels: Floats) -> tuple[Floats, float]:
+        """Return the dual coefficients and the bias of an SVM on these rows."""
         geometry, cost, sigma = self._geometry, float(self.C), float(self.sigma)
         if geometry.distances is None:
             return large_smo.solve(geometry.points[rows], labels, cost, sigma)
-        coefficients, kernel = np.zeros(len(rows)), gaussian.kernel_among(geometry.distances, rows, sigma)
-        return coefficients, smo.solve(kernel, labels, cost, coefficients)
+        kernel = gaussian.kernel_among(geometry.distances, rows, sigma)
+        coefficients = np.zeros(len(rows))
+        bias = smo.solve(kernel, labels, cost, coefficients)
+        return coefficients, bias
 
     def _margins(self, features: Features) -> Floats:
-        """Rows by pairs; positive for the pair's first class."""
+        """Return the decision values, as rows by pairs. They are positive for the pair's first class."""
         geometry = self._geometry
         sums = gaussian.kernel_sums(
             geometry.points_of(features), geometry.points, self._coefficients, self.sigma
@@ -97,6 +102,7 @@ class RBFSVM(Classifier):
         return sums + self._biases
 
     def _validation_margins(self, fold: Fold) -> Floats:
+        """Return `_margins` of a fold's validation rows, from cached distances where there are any."""
         geometry = self._geometry
         if geometry.distances is None:
             return self._margins(fold.validation)
@@ -106,40 +112,44 @@ class RBFSVM(Classifier):
         )
         return gaussian.kernel_sums_at(blocks, self._coefficients, self.sigma) + self._biases
 
-    def _elect(self, margins: Floats) -> Ints:
+    def _vote(self, margins: Floats) -> Ints:
+        """Return each row's class by the majority of the pairs."""
         winners = np.where(margins > 0, self._pairs[:, 0], self._pairs[:, 1])
         classes = len(self._geometry.members)
-        cells = winners + classes * np.arange(len(winners))[:, None]
-        votes = np.bincount(cells.ravel(), minlength=classes * len(winners)).reshape(-1, classes)
+        row_and_class = winners + classes * np.arange(len(winners))[:, None]
+        votes = np.bincount(row_and_class.ravel(), minlength=classes * len(winners)).reshape(-1, classes)
         return np.asarray(votes.argmax(axis=1))
 
     def _predict(self, features: Features) -> Ints:
-        return self._elect(self._margins(features))
+        return self._vote(self._margins(features))
 
     def _validate(self, fold: Fold) -> Validation:
-        """The distances serve every C and sigma."""
+        """Fit and score, on cached distances that serve every C and sigma."""
         self._fit_pairs(
             fold.shared.get("geometry", lambda: _Geometry.of(fold.train, fold.target, fold.class_count))
         )
         if fold.metric.needs == "labels":
-            return fold.judge_predictions(self._elect(self._validation_margins(fold)))
+            return fold.score_labels(self._vote(self._validation_margins(fold)))
         if fold.metric.needs == "ranking" and fold.class_count == 2:
             # One sigmoid would leave the order of the rows as it is.
-            return fold.judge_ranking(self._validation_margins(fold) * [1, -1])
+            return fold.score_ranking(self._validation_margins(fold) * [1, -1])
         return self._score_on(fold)
 
     def _finish(self, features: Features, target: Ints, classes: int) -> None:
-        points, self._sigmoids = self._geometry.points, []
+        """Fit each pair's Platt sigmoid, on cross-validated decision values."""
+        points = self._geometry.points
+        self._sigmoids = []
         for pair in range(len(self._pairs)):
             rows, labels = self._problem(pair)
-            folds, margins = np.arange(len(rows)) % _CALIBRATION_FOLDS, np.zeros(len(rows))
+            folds = np.arange(len(rows)) % _CALIBRATION_FOLDS
+            margins = np.zeros(len(rows))
             for fold in range(_CALIBRATION_FOLDS):
-                known, held_out = rows[folds != fold], np.flatnonzero(folds == fold)
+                train, held_out = rows[folds != fold], np.flatnonzero(folds == fold)
                 if len(set(labels[folds != fold])) < 2:
                     continue
-                coefficients, bias = self._solve(known, labels[folds != fold])
+                coefficients, bias = self._solve(train, labels[folds != fold])
                 margins[held_out] = bias + gaussian.kernel_sums(
-                    points[rows[held_out]], points[known], coefficients, self.sigma
+                    points[rows[held_out]], points[train], coefficients, self.sigma
                 )
             self._sigmoids.append(platt.fit_sigmoid(margins, labels > 0))
         # Nothing is solved after this, and the distances would be most of a saved model.
@@ -154,11 +164,12 @@ class RBFRegressor(Regressor):
     """A least-squares SVM (Suykens and Vandewalle 1999) with the same kernel.
 
     On a long table, evenly spaced rows serve as its centres (Nyström's method). The absolute error is
-    lowered by weighing the rows anew, a few times over.
+    minimised by a few rounds of iteratively reweighted least squares.
     """
 
     def __init__(self, C: float = 10.0, sigma: float = 0.1) -> None:
-        self.C, self.sigma = C, sigma
+        self.C = C
+        self.sigma = sigma
 
     _check_parameters = RBFSVM._check_parameters
 
@@ -167,18 +178,22 @@ class RBFRegressor(Regressor):
         points = _points(features, self._centre, self._scale)
         self._centres = points[np.linspace(0, len(points) - 1, min(len(points), _MAX_CENTRES)).astype(int)]
         given = weights = np.ones(len(target)) if weights is None else weights / weights.mean()
-        self._mean, among = float(np.average(target, weights=given)), self._kernel(self._centres)
+        self._mean = float(np.average(target, weights=given))
+        centre_kernel = self._kernel(self._centres)
         for _ in range(4 if self._loss == "absolute" else 0):
-            self._coefficients = self._solve(points, among, target - self._mean, weights)
+            self._coefficients = self._solve(points, centre_kernel, target - self._mean, weights)
             errors = np.abs(target - self._values(points))
             weights = given / np.maximum(errors / (errors.mean() or 1), 0.2)
-        self._coefficients = self._solve(points, among, target - self._mean, weights)
+        self._coefficients = self._solve(points, centre_kernel, target - self._mean, weights)
 
-    def _solve(self, points: Floats, among: Floats, target: Floats, weights: Floats) -> Floats:
-        if len(points) == len(among):
-            system, right = among + np.diag(1 / (self.C * np.maximum(weights, 1e-12))), target
+    def _solve(self, points: Floats, centre_kernel: Floats, target: Floats, weights: Floats) -> Floats:
+        """Solve weighted kernel ridge regression: exactly, or in Nyström's form if centres are fewer."""
+        if len(points) == len(centre_kernel):
+            system = centre_kernel + np.diag(1 / (self.C * np.maximum(weights, 1e-12)))
+            right = target
         else:
-            system, right = among / self.C + 1e-9 * len(points) * np.eye(len(among)), np.zeros(len(among))
+            system = centre_kernel / self.C + 1e-9 * len(points) * np.eye(len(centre_kernel))
+            right = np.zeros(len(centre_kernel))
             for rows in np.array_split(np.arange(len(points)), len(points) // _MAX_CENTRES):
                 block = self._kernel(points[rows]) * np.sqrt(weights[rows, None])
                 system += block.T @ block
@@ -186,6 +201,7 @@ class RBFRegressor(Regressor):
         return np.asarray(cho_solve(cho_factor(system, overwrite_a=True, check_finite=False), right))
 
     def _kernel(self, points: Floats) -> Floats:
+        """Compute the kernel between points and the centres."""
         distances = np.square(points).sum(axis=1)[:, None] - 2 * points @ self._centres.T
         distances += np.square(self._centres).sum(axis=1)
         # Tiny values would lead to subnormal products, which are slow.
@@ -200,6 +216,7 @@ class RBFRegressor(Regressor):
 
 
 def _points(features: Features, centre: Floats, scale: Floats) -> Floats:
+    """Return the rows as points: numeric features standardised, and categories dummy coded."""
     values = features.values.copy()
     values[features.is_numeric] = (features.numbers - centre) * scale
     return np.ascontiguousarray(Features(values, features.levels).dummies(intercept=False).T)

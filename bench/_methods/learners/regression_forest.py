@@ -1,4 +1,4 @@
-"""The random forest for a target of numbers."""
+"""A random forest for regression."""
 
 from __future__ import annotations
 
@@ -15,16 +15,19 @@ from bench._methods.standalone import integer_seed
 
 
 class RegressionForest(Regressor):
-    """`ntree` trees on bootstrap samples try a share `mtry` of the variables a split.
+    """Breiman's forest: `ntree` trees on bootstrap samples try a share `mtry` of the variables a split.
 
-    A node of fewer than `nodesize` distinct rows is a leaf. A category's levels are put in the order of their
-    mean target. The answer is the trees' mean, or their median where the absolute error counts.
+    A node of fewer than `nodesize` distinct rows is a leaf. Categories are target encoded. The prediction is
+    the trees' mean, or their median under the absolute error.
     """
 
     def __init__(
         self, ntree: int = 300, mtry: float = 0.5, nodesize: int = 3, random_state: Any = None
     ) -> None:
-        self.ntree, self.mtry, self.nodesize, self.random_state = ntree, mtry, nodesize, random_state
+        self.ntree = ntree
+        self.mtry = mtry
+        self.nodesize = nodesize
+        self.random_state = random_state
 
     def _check_parameters(self) -> None:
         require_between("ntree", self.ntree, 1, integer=True)
@@ -32,34 +35,35 @@ class RegressionForest(Regressor):
         require_between("nodesize", self.nodesize, 2, integer=True)
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
-        rows, random = features.rows, np.random.default_rng(integer_seed(self.random_state))
+        rows = features.rows
+        random = np.random.default_rng(integer_seed(self.random_state))
         weights = np.ones(rows) if weights is None else weights / weights.mean()
         self._level_means = {
             variable: _level_means(features.values[variable], features.levels[variable], target, weights)
             for variable in np.flatnonzero(features.levels)
         }
         bins, centres = _binned(self._numbers(features))
-        tried, counting = max(1, round(self.mtry * features.variables)), np.count_nonzero(weights)
-        room = Tree(np.zeros(2 * rows, np.int32), np.zeros(2 * rows), np.zeros(2 * rows, np.int32))
+        tried = max(1, round(self.mtry * features.variables))
+        sample_size = np.count_nonzero(weights)
+        buffers = Tree(np.zeros(2 * rows, np.int32), np.zeros(2 * rows), np.zeros(2 * rows, np.int32))
         self._trees = []
         for seed in random.integers(2**31, size=self.ntree).tolist():
-            # Drawn by weight. In a full tree, a light row that took part would get a leaf of its own.
-            drawn = random.multinomial(counting, weights / weights.sum()).astype(np.float64)
-            nodes = grow(bins, centres, target, drawn, tried, int(self.nodesize), seed, room)
-            self._trees.append(Tree(*(each[:nodes].copy() for each in room)))
+            # The bootstrap draws by weight. In a full tree, a light row that took part would get a leaf of
+            # its own.
+            drawn = random.multinomial(sample_size, weights / weights.sum()).astype(np.float64)
+            nodes = grow(bins, centres, target, drawn, tried, int(self.nodesize), seed, buffers)
+            self._trees.append(Tree(*(array[:nodes].copy() for array in buffers)))
 
     def _output(self, features: Features) -> Floats:
-        values, leaves = (
-            np.ascontiguousarray(self._numbers(features).T),
-            np.empty((self.ntree, features.rows)),
-        )
+        values = np.ascontiguousarray(self._numbers(features).T)
+        leaves = np.empty((self.ntree, features.rows))
         for tree, means in zip(self._trees, leaves, strict=True):
             walk(tree, values, means)
-        return np.asarray(np.median(leaves, axis=0) if self._loss == "absolute" else leaves.mean(axis=0))[
-            :, None
-        ]
+        y_pred = np.median(leaves, axis=0) if self._loss == "absolute" else leaves.mean(axis=0)
+        return np.asarray(y_pred)[:, None]
 
     def _numbers(self, features: Features) -> Floats:
+        """Return the features with each category replaced by its target encoding."""
         values = features.values.copy()
         for variable, means in self._level_means.items():
             values[variable] = means[values[variable].astype(np.int64)]
@@ -67,13 +71,18 @@ class RegressionForest(Regressor):
 
 
 def _level_means(codes: Floats, levels: int, target: Floats, weights: Floats) -> Floats:
-    """Drawn towards the overall mean, which an unseen level gets, as if by ten more rows at that mean."""
-    places, mean = codes.astype(np.int64), np.average(target, weights=weights)
-    surplus = np.bincount(places, weights * (target - mean), levels + 1)
-    return np.asarray(surplus / (np.bincount(places, weights, levels + 1) + 10))
+    """Target encode a category, as each level's offset from the overall mean.
+
+    Offsets are shrunk as if by ten more rows at that mean. An unseen level gets 0.
+    """
+    indices = codes.astype(np.int64)
+    mean = np.average(target, weights=weights)
+    residuals = np.bincount(indices, weights * (target - mean), levels + 1)
+    return np.asarray(residuals / (np.bincount(indices, weights, levels + 1) + 10))
 
 
 def _binned(values: Floats) -> tuple[Array, Floats]:
+    """Cut each variable into at most BINS quantile bins. Returns the rows' bins, and the bins' values."""
     bins, centres = np.empty(values.shape, np.uint8), np.zeros((len(values), BINS))
     for variable, column in enumerate(values):
         distinct = np.unique(column)

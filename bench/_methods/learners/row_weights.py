@@ -1,4 +1,4 @@
-"""Getting the rows' weights to the estimators inside a composite of scikit-learn or imbalanced-learn.
+"""Routing sample weights to the estimators inside a composite of scikit-learn or imbalanced-learn.
 
 A composite hands `sample_weight` to its parts under that name, which a pipeline does not take. So each
 pipeline is replaced by a subclass that does. Metadata routing would do no better: it cannot follow the rows
@@ -38,15 +38,17 @@ _BY_CLASS = {OneVsRestClassifier: WeightedOneVsRest, OneVsOneClassifier: Weighte
 
 
 class Weighted(NamedTuple):
+    """An estimator that takes sample weights."""
+
     estimator: Any
     #: The name under which its `fit` takes the weights.
     argument: str = _SAMPLE_WEIGHT
 
 
 def weighted(estimator: Any) -> Weighted | None:
-    """The estimator, or an equivalent that shares its parts. None if a part that predicts takes no weights.
+    """Return the estimator, or an equivalent that shares its parts, in a form that takes sample weights.
 
-    A pipeline's transformers get none.
+    None if a part that predicts takes no weights. A pipeline's transformers get none.
     """
     if isinstance(estimator, Pipeline):
         return _weighted_pipeline(estimator)
@@ -58,37 +60,47 @@ def weighted(estimator: Any) -> Weighted | None:
         if part is None:
             # The default, a linear regression.
             return Weighted(estimator)
-        inner = None if _swaps_parts(estimator) else _as_part(part)
+        inner = None if _swaps_parts(estimator) else _weighted_part(part)
         return None if inner is None else Weighted(_with(estimator, **{_WRAPPERS[kind]: inner}))
     if kind in _BY_CLASS:
         return _weighted_by_class(estimator)
-    if kind is CalibratedClassifierCV and (inner := _as_part(estimator.estimator)) is not None:
-        return Weighted(_with(estimator, estimator=inner))
+    if kind is CalibratedClassifierCV:
+        inner = _weighted_part(estimator.estimator)
+        if inner is not None:
+            return Weighted(_with(estimator, estimator=inner))
     return Weighted(estimator) if has_fit_parameter(estimator, _SAMPLE_WEIGHT) else None
 
 
 def has_weights_revision(estimator: Any) -> bool:
-    """For the job's key: whether 0.2.0 lost the weights on their way to a part, or in the calibration."""
-    found, last, has_sampler = weighted(estimator), estimator, False
+    """Return whether release 0.2.0 lost this estimator's weights, so that its jobs need new keys.
+
+    It lost them on the way to some nested estimators, and in the calibration.
+    """
+    routed = weighted(estimator)
+    last = estimator
+    has_sampler = False
     while isinstance(last, Pipeline):
         has_sampler |= any(hasattr(step, "fit_resample") for _, step in last.steps)
         last = last.steps[-1][1]
-    if found is None:
+    if routed is None:
         return has_sampler and has_fit_parameter(last, _SAMPLE_WEIGHT)
     if has_sampler or not has_fit_parameter(last, _SAMPLE_WEIGHT):
         return True
     if type(last) is CalibratedClassifierCV and last.estimator is not None:
-        return _as_part(last.estimator) is not None and not has_fit_parameter(last.estimator, _SAMPLE_WEIGHT)
+        return _weighted_part(last.estimator) is not None and not has_fit_parameter(
+            last.estimator, _SAMPLE_WEIGHT
+        )
     return last is not estimator and hasattr(last, "decision_function") and not hasattr(last, "predict_proba")
 
 
-def _as_part(estimator: Any) -> Any:
-    """What takes `sample_weight` in its place, or None."""
-    found = weighted(estimator) if hasattr(estimator, "fit") else None
-    return found.estimator if found and found.argument == _SAMPLE_WEIGHT else None
+def _weighted_part(estimator: Any) -> Any:
+    """Return a replacement for a nested estimator that takes `sample_weight` by that name, or None."""
+    routed = weighted(estimator) if hasattr(estimator, "fit") else None
+    return routed.estimator if routed and routed.argument == _SAMPLE_WEIGHT else None
 
 
 def _with(estimator: Any, /, **parts: Any) -> Any:
+    """Return a shallow copy of the estimator with these attributes replaced."""
     changed = copy(estimator)
     vars(changed).update(parts)
     return changed
@@ -96,14 +108,15 @@ def _with(estimator: Any, /, **parts: Any) -> Any:
 
 def _weighted_pipeline(pipeline: Any) -> Weighted | None:
     *first, (name, last) = pipeline.steps
-    found, has_sampler = weighted(last), any(hasattr(step, "fit_resample") for _, step in first)
-    if found is None:
+    routed = weighted(last)
+    has_sampler = any(hasattr(step, "fit_resample") for _, step in first)
+    if routed is None:
         return None
-    steps = [*first, (name, found.estimator)]
+    steps = [*first, (name, routed.estimator)]
     is_plain = type(pipeline) is Pipeline or type(pipeline).__module__ == "imblearn.pipeline"
-    if not is_plain or found.argument != _SAMPLE_WEIGHT:
+    if not is_plain or routed.argument != _SAMPLE_WEIGHT:
         # A user's subclass keeps its own `fit`.
-        return None if has_sampler else Weighted(_with(pipeline, steps=steps), f"{name}__{found.argument}")
+        return None if has_sampler else Weighted(_with(pipeline, steps=steps), f"{name}__{routed.argument}")
     if type(pipeline) is Pipeline:
         return Weighted(WeightedPipeline(steps))
     from bench._methods.learners.weighted_sampling import WeightedSamplingPipeline
@@ -112,17 +125,21 @@ def _weighted_pipeline(pipeline: Any) -> Weighted | None:
 
 
 def _weighted_members(ensemble: Any) -> Weighted | None:
-    members = [(name, each if each == "drop" else _as_part(each)) for name, each in ensemble.estimators]
+    """Route the weights to every member of a voting or stacking ensemble."""
+    members = [
+        (name, member if member == "drop" else _weighted_part(member)) for name, member in ensemble.estimators
+    ]
     parts: dict[str, Any] = {"estimators": members}
     if getattr(ensemble, "final_estimator", None) is not None:
-        parts["final_estimator"] = _as_part(ensemble.final_estimator)
-    if any(each is None for each in (*parts.values(), *dict(members).values())):
+        parts["final_estimator"] = _weighted_part(ensemble.final_estimator)
+    if any(member is None for member in (*parts.values(), *dict(members).values())):
         return None
     return Weighted(_with(ensemble, **parts))
 
 
 def _weighted_by_class(classifier: Any) -> Weighted | None:
-    inner = _as_part(classifier.estimator)
+    """Route the weights through a one-against-rest or one-against-one classifier."""
+    inner = _weighted_part(classifier.estimator)
     if inner is None:
         return None
     if not isinstance(inner, WeightedPipeline):
@@ -134,8 +151,16 @@ def _weighted_by_class(classifier: Any) -> Weighted | None:
 
 
 def _swaps_parts(search: Any) -> bool:
-    """Whether a search tries estimators. It would take one that refuses weights for a bad candidate."""
+    """Return whether a search tries an estimator that does not take weights as it is.
+
+    The search would count the resulting error as a bad candidate.
+    """
     grids = getattr(search, "param_grid", None) or getattr(search, "param_distributions", None) or []
-    listed = (values for grid in ([grids] if isinstance(grids, dict) else grids) for values in grid.values())
-    tried = (each for values in listed if isinstance(values, Iterable) for each in values)
-    return any(hasattr(each, "predict") and _as_part(each) is not each for each in tried)
+    if isinstance(grids, dict):
+        grids = [grids]
+    candidates: list[Any] = []
+    for grid in grids:
+        for values in grid.values():
+            if isinstance(values, Iterable):
+                candidates += list(values)
+    return any(hasattr(value, "predict") and _weighted_part(value) is not value for value in candidates)

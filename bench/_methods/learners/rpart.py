@@ -40,7 +40,7 @@ class RPart(Classifier):
         return np.asarray(self._tree.leaf_counts(features).argmax(axis=1))
 
     def _validate(self, fold: Fold) -> Validation:
-        """One grown tree serves every cp."""
+        """Prune one cached tree, which serves every cp."""
         minsplit = int(self.minsplit)
         grown = fold.shared.get(
             minsplit, lambda: Tree.grow(fold.train, fold.target, fold.class_count, minsplit)

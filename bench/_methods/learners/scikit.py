@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from bench._arrays import Array, Floats
 from bench._limits import MAX_LEVELS
-from bench._methods.boosters import fitting_frame, is_from
+from bench._methods.boosters import compatible_frame, is_from
 from bench._methods.building import nested_estimators
 from bench._methods.features import Features
 from bench._methods.learners.estimators import Estimator
@@ -25,7 +25,10 @@ _CALIBRATION_FOLDS = 3
 
 
 def as_model(estimator: Any, context: Context) -> Model:
-    """Our own classes are models already. A subclass is not taken for one, as it may override `fit`."""
+    """Wrap an estimator as a model.
+
+    Our own classes are models already. A user's subclass of one is wrapped, since it may override `fit`.
+    """
     model: Model
     objective = context.objective
     if _is_ours(estimator) and isinstance(estimator, Estimator):
@@ -45,47 +48,50 @@ def as_model(estimator: Any, context: Context) -> Model:
 
 
 class ScikitModel(Model):
-    """Gives the estimator one-hot coded columns or a frame, and labels that count from 0."""
+    """Wraps a classifier, which gets one-hot coded columns or a frame, and classes numbered from 0."""
 
     _takes_sparse = False
 
     def __init__(self, estimator: Any, context: Context) -> None:
         self._template = adapt(estimator, context)
-        self._seed, self._takes_sparse = context.seed, takes_sparse(estimator)
+        self._seed = context.seed
+        self._takes_sparse = takes_sparse(estimator)
         self._calibrated: Any = None
         # The training frame without its rows: its columns and their levels.
         self._no_rows: Any = None
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         seed_global_generators(self._seed)
-        self._classes, self._estimator = classes, fresh_copy(self._template)
+        self._classes = classes
+        self._estimator = fresh_copy(self._template)
         if not isinstance(features, Features):
             self._no_rows = features.iloc[:0].copy()
         elif isinstance(self._estimator, Estimator):
             self._estimator._one_hot_levels = features.levels
         self._weighing = {}
-        if weights is not None and (found := _weighted(self._estimator)):
-            self._estimator, argument = found
-            # Our ranges are made for weights of mean 1. Other people's estimators get them as they are.
+        if weights is not None and (routed := _weighted(self._estimator)):
+            self._estimator, argument = routed
+            # Our ranges are made for weights of mean 1. Third-party estimators get them as they are.
             self._weighing[argument] = weights / (weights.mean() if _is_ours(self._template) else 1)
         self._estimator.fit(self._input(features), target.copy(), **self._weighing)
 
     def _predict(self, features: Features) -> Array:
         predicted = np.asarray(self._estimator.predict(self._input(features))).ravel()
         labels = predicted if predicted.dtype.kind in "iu" else require_finite(predicted.astype(np.float64))
-        whole = labels.astype(np.int64)
+        integers = labels.astype(np.int64)
         if (
-            len(whole) != len(features)
-            or whole.min() < 0
-            or whole.max() >= self._classes
-            or (whole != labels).any()
+            len(integers) != len(features)
+            or integers.min() < 0
+            or integers.max() >= self._classes
+            or (integers != labels).any()
         ):
             raise ValueError("predict must return one of the training labels for each row")
-        return whole
+        return integers
 
     def _finish(self, features: Features, target: Array, classes: int) -> None:
-        weighing, self._weighing = self._weighing, {}
-        weights = next(iter(weighing.values()), None)
+        """Calibrate an estimator that has decision values but no probabilities, by Platt scaling."""
+        fit_arguments, self._weighing = self._weighing, {}
+        weights = next(iter(fit_arguments.values()), None)
         if not self._has_only_decision_values:
             return
         from sklearn.calibration import CalibratedClassifierCV
@@ -93,16 +99,19 @@ class ScikitModel(Model):
 
         if np.bincount(target).min() >= _CALIBRATION_FOLDS:
             unfitted = fresh_copy(self._template)
-            found = _weighted(unfitted) if weighing else None
-            calibrated = CalibratedClassifierCV(found.estimator if found else unfitted, cv=_CALIBRATION_FOLDS)
+            routed = _weighted(unfitted) if fit_arguments else None
+            calibrated = CalibratedClassifierCV(
+                routed.estimator if routed else unfitted, cv=_CALIBRATION_FOLDS
+            )
         else:
             # A class is too small to hold out, so the sigmoids see the training rows' own values.
-            everything, weighing = np.arange(len(features)), {}
+            everything = np.arange(len(features))
+            fit_arguments = {}
             calibrated = CalibratedClassifierCV(
                 FrozenEstimator(self._estimator), cv=[(everything, everything)], ensemble=True
             )
         self._calibrated = calibrated.fit(
-            self._input(features), target, **weighing | {"sample_weight": weights}
+            self._input(features), target, **fit_arguments | {"sample_weight": weights}
         )
 
     def _output(self, features: Features) -> Floats | None:
@@ -127,14 +136,16 @@ class ScikitModel(Model):
         return has_values and not hasattr(self._estimator, "predict_proba")
 
     def _input(self, features: Any) -> Any:
-        """Always a copy: an estimator may write into its input, and other jobs share these rows."""
+        """Return a copy of the rows, since an estimator may write into its input and jobs share them."""
         if not isinstance(features, Features):
-            return fitting_frame(self._estimator, features.copy(), self._no_rows)
+            return compatible_frame(self._estimator, features.copy(), self._no_rows)
         is_wide = self._takes_sparse and features.levels.max() > MAX_LEVELS
         return features.sparse_matrix() if is_wide else features.matrix()
 
 
 class _ScikitRegressor(ScikitModel):
+    """Wraps a regressor."""
+
     def _predict(self, features: Features) -> Floats:
         predicted = np.asarray(self._estimator.predict(self._input(features)), np.float64).ravel()
         if len(predicted) != len(features):
@@ -146,9 +157,9 @@ class _ScikitRegressor(ScikitModel):
 
 
 def weights_argument(estimator: Any) -> str | None:
-    """The name under which the rows' weights go to `fit`. None if the estimator cannot take them."""
-    found = _weighted(estimator)
-    return found and found.argument
+    """Return the name of the argument of `fit` that takes sample weights, or None if there is none."""
+    routed = _weighted(estimator)
+    return routed and routed.argument
 
 
 def _weighted(estimator: Any) -> Weighted | None:
@@ -159,7 +170,10 @@ def _weighted(estimator: Any) -> Weighted | None:
 
 
 def takes_sparse(estimator: Any) -> bool:
-    """By its own word. A boosting library would read the zeros of a sparse matrix as gaps."""
+    """Return whether a plain estimator's tags say that it takes sparse input.
+
+    Other libraries are not asked: a boosting library would read a sparse matrix's zeros as missing values.
+    """
     is_plain = (
         hasattr(estimator, "predict")
         and type(estimator).__module__.startswith(("sklearn.", "bench."))
@@ -169,7 +183,7 @@ def takes_sparse(estimator: Any) -> bool:
 
 
 def fresh_copy(estimator: Any) -> Any:
-    """scikit-learn's `clone` refuses CatBoost's classifier whenever a parameter is a list."""
+    """Return an unfitted copy. scikit-learn's `clone` refuses CatBoost whenever a parameter is a list."""
     has_catboost = any(is_from(part, "catboost") for part in nested_estimators(estimator).values())
     return deepcopy(estimator) if has_catboost else clone(estimator)
 

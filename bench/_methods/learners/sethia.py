@@ -74,7 +74,7 @@ EXTRA_TREES = Learner(
     id="sklearn.ensemble.ExtraTreesClassifier",
     estimator="sklearn.ensemble.ExtraTreesClassifier",
     fixed={"n_estimators": 10, "min_samples_leaf": 7},
-    fit_seconds=lambda shape, parameters: scikit_forest_seconds(shape, parameters, per_cell=6e-9),
+    fit_seconds=lambda shape, parameters: scikit_forest_seconds(shape, parameters, per_entry=6e-9),
 )
 LOGISTIC = Learner(
     id="bench.learners._logistic.SethiaLogistic",

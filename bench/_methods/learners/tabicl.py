@@ -1,4 +1,7 @@
-"""TabICL: a pretrained transformer that reads the training rows beside those that it predicts."""
+"""TabICL: a transformer that is pretrained for in-context learning on tables.
+
+It reads the training rows beside those that it predicts.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ _REPOSITORY = "jingang/TabICL"
 
 @cache
 def _verified(path: Path) -> Path:
-    """Its name holds its hash, so a copy that was damaged on the way shows."""
+    """Check a checkpoint against the hash in its name, which reveals damage on the way to a worker."""
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest()[:32] not in path.name:
             raise ValueError("the checkpoint was damaged on its way to where the job ran")
@@ -34,12 +37,13 @@ def _verified(path: Path) -> Path:
 
 
 def checked_download(cached: Path) -> Path:
-    """The file behind an entry of Hugging Face's cache, if it has the SHA-256 that the hub stated.
+    """Return the file behind an entry of Hugging Face's cache, checking the SHA-256 that the hub stated.
 
     The entry links to a blob of that name. After a Xet download, the blob links on to a file that is named
     by another kind of hash. Where links cannot be made, the entry is a copy, and the hash is not kept.
     """
-    stated, stored = cached.readlink().name if cached.is_symlink() else "", cached.resolve()
+    stated = cached.readlink().name if cached.is_symlink() else ""
+    stored = cached.resolve()
     if re.fullmatch("[0-9a-f]{64}", stated):
         with stored.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != stated:
@@ -48,12 +52,16 @@ def checked_download(cached: Path) -> Path:
 
 
 class _InContext(Model):
-    """Fitting only stores the rows. So a saved model holds those and the checkpoint, and no torch object."""
+    """A model whose fit only stores the rows.
+
+    Saved, it holds those and the checkpoint, but no torch object.
+    """
 
     _estimator: Any = None
 
     def __init__(self, parameters: Mapping[str, Any], context: Context) -> None:
-        self._parameters, self._context = dict(parameters), context
+        self._parameters = dict(parameters)
+        self._context = context
 
     def _fit(self, features: Frame, target: Array, classes: int, weights: Floats | None = None) -> None:
         self._encoder = Encoder.to_native(features, None)
@@ -63,20 +71,21 @@ class _InContext(Model):
     def _fitted(self) -> Any:
         import tabicl
 
-        context, given = self._context, dict(self._parameters)
+        context = self._context
+        given = dict(self._parameters)
         kind = tabicl.TabICLRegressor if context.objective else tabicl.TabICLClassifier
         given["model_path"] = _verified(carried_file(given["model_path"]))
-        usual = {"random_state": context.seed % 2**31, "n_jobs": context.cores}
-        return kind(**usual | given | {"allow_auto_download": False}).fit(*self._rows)
+        defaults = {"random_state": context.seed % 2**31, "n_jobs": context.cores}
+        return kind(**defaults | given | {"allow_auto_download": False}).fit(*self._rows)
 
     def _output(self, features: Frame) -> Floats:
         if self._estimator is None:
             self._estimator = self._fitted()
-        cells = self._encoder.apply(features)
+        values = self._encoder.apply(features)
         if self._context.objective is None:
-            return np.asarray(self._estimator.predict_proba(cells), np.float64)
+            return np.asarray(self._estimator.predict_proba(values), np.float64)
         statistic = "median" if self._context.objective == "absolute" else "mean"
-        return np.asarray(self._estimator.predict(cells, output_type=statistic), np.float64).reshape(-1, 1)
+        return np.asarray(self._estimator.predict(values, output_type=statistic), np.float64).reshape(-1, 1)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_estimator": None}
@@ -94,19 +103,19 @@ class _Preset(Learner):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         name = parameters["checkpoint_version"]
-        found = try_to_load_from_cache(_REPOSITORY, name)
-        if not isinstance(found, str):
+        path = try_to_load_from_cache(_REPOSITORY, name)
+        if not isinstance(path, str):
             if not (download and parameters.get("allow_auto_download", True)):
                 return None
             try:
-                found = hf_hub_download(_REPOSITORY, name)
+                path = hf_hub_download(_REPOSITORY, name)
             except Exception as error:
                 raise BenchgridError(
                     f"{name} could not be downloaded from {_REPOSITORY} on Hugging Face "
                     f"({type(error).__name__}). Fetch it elsewhere, and name the file in the learner's "
                     "`params: {model_path: FILE}`."
                 ) from error
-        return checked_download(Path(found))
+        return checked_download(Path(path))
 
 
 METHOD = _Preset(
@@ -118,7 +127,7 @@ METHOD = _Preset(
     input="frame",
     fixed={"checkpoint_version": "tabicl-classifier-v2-20260212.ckpt"},
     checkpoint_parameter="model_path",
-    # Those of the tables that it was pretrained on.
+    # The size of the tables that it was pretrained on.
     limits=TableLimits(rows=48_000, columns=100, classes=10),
     prefers_gpu=True,
     fit_seconds=lambda shape, parameters: (

@@ -15,6 +15,8 @@ from bench._arrays import Array, Floats
 
 
 class WeightedPipeline(Pipeline):
+    """A pipeline that passes `sample_weight` through its samplers to its last step."""
+
     def fit(self, X: Any, y: Any = None, sample_weight: Floats | None = None) -> Self:
         with config_context(enable_metadata_routing=False):
             for _, step in self.steps[:-1]:
@@ -31,14 +33,14 @@ class WeightedPipeline(Pipeline):
         return self
 
     def get_metadata_routing(self) -> Any:
-        """It asks for the weights itself, where a pipeline would have its steps ask."""
+        """Request the weights for the pipeline itself, and not for its steps."""
         request = MetadataRequest(owner=type(self).__name__)
         request.fit.add_request(param="sample_weight", alias=True)
         return request
 
 
 class _ByClass:
-    """These pass weights on only by metadata routing."""
+    """A mixin that turns on metadata routing, the only way in which multiclass wrappers pass on weights."""
 
     def fit(self, X: Any, y: Any, sample_weight: Floats | None = None) -> Self:
         with config_context(enable_metadata_routing=True):
@@ -47,15 +49,15 @@ class _ByClass:
 
 
 class WeightedOneVsRest(_ByClass, OneVsRestClassifier):
-    pass
+    """A OneVsRestClassifier that takes `sample_weight`."""
 
 
 class WeightedOneVsOne(_ByClass, OneVsOneClassifier):
-    pass
+    """A OneVsOneClassifier that takes `sample_weight`."""
 
 
 def _after_sampling(sampler: Any, before: tuple[Any, Any], after: tuple[Any, Any], weights: Floats) -> Floats:
-    """As after a step: a row that was kept has its weight, and a new one the mean weight of its class."""
+    """Return the weights after resampling: a kept row's own, and for a new row its class's mean."""
     import pandas as pd
 
     kept = getattr(sampler, "sample_indices_", None)
@@ -68,6 +70,7 @@ def _after_sampling(sampler: Any, before: tuple[Any, Any], after: tuple[Any, Any
 
 
 def _row_hashes(X: Any, y: Any) -> Array:
+    """Hash each row together with its label."""
     import pandas as pd
 
     # A random projection tells sparse rows apart without making them dense.

@@ -1,4 +1,4 @@
-"""Apart from `weighted_composites`, since imbalanced-learn is optional."""
+"""The weighted pipeline for imbalanced-learn, in a file of its own because that library is optional."""
 
 from imblearn.pipeline import Pipeline
 
@@ -6,4 +6,4 @@ from bench._methods.learners.weighted_composites import WeightedPipeline
 
 
 class WeightedSamplingPipeline(WeightedPipeline, Pipeline):
-    """Carries the weights through its samplers. When it predicts, it passes them over as its base does."""
+    """Carries the weights through its samplers. Prediction skips the samplers, as in its base class."""

@@ -1,4 +1,4 @@
-"""XGBoost, through its own interface: the bins of a fold are made once, and each round is ours to stop."""
+"""XGBoost, through its native interface, so that a fold is binned once and we control early stopping."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from bench._arrays import Floats
 from bench._methods.base import Shape
 from bench._methods.cache import Scope
-from bench._methods.learners.boosting.model import Binned, BoostedTrees, Examples
+from bench._methods.learners.boosting.model import Binned, BoostedTrees, EncodedRows
 from bench._methods.learners.boosting.preset import BoostingPreset, boosting_seconds
 from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.ranges import Range
@@ -22,61 +22,65 @@ _OBJECTIVES = {"squared": "reg:squarederror", "absolute": "reg:absoluteerror", "
 
 
 class XGBoostTrees(BoostedTrees):
-    rounds_name, bins_name = "n_estimators", "max_bin"
+    rounds_name = "n_estimators"
+    bins_name = "max_bin"
 
-    def _train(self, parameters: dict[str, Any], train: Examples) -> None:
+    def _train(self, parameters: dict[str, Any], train: EncodedRows) -> None:
         import xgboost
 
         self._booster = xgboost.train(
-            self._native(parameters, train),
-            self._matrix(train.cells, train.target, train.categories, train.weights),
+            self._library_parameters(parameters, train),
+            self._matrix(train.values, train.target, train.categories, train.weights),
             parameters.get("n_estimators", _DEFAULT_ROUNDS),
         )
 
-    def _output_of(self, cells: Floats) -> Floats:
-        output = self._shaped(self._booster.predict(self._matrix(cells, None, self._encoder.categories)))
-        # XGBoost computes in 32 bits, so its probabilities miss a sum of 1.
+    def _output_of(self, values: Floats) -> Floats:
+        output = self._as_output(self._booster.predict(self._matrix(values, None, self._encoder.categories)))
+        # XGBoost computes in 32 bits, so its probabilities do not quite sum to 1.
         return output if self._context.objective else output / output.sum(axis=1, keepdims=True)
 
     def _stop_early(
         self,
         parameters: dict[str, Any],
-        train: Examples,
-        validation: Examples,
+        train: EncodedRows,
+        validation: EncodedRows,
         schedule: Schedule,
         shared: Scope,
     ) -> tuple[Floats, int]:
         import xgboost
 
         def make_bins() -> Binned:
-            """A matrix keeps the bins that its first booster makes."""
+            """Build the fold's matrices. A matrix keeps the bins that its first booster makes."""
             return Binned(
-                self._matrix(train.cells, train.target, train.categories, train.weights),
-                self._matrix(validation.cells, None, train.categories),
-                10 * (train.cells.size + validation.cells.size),
+                self._matrix(train.values, train.target, train.categories, train.weights),
+                self._matrix(validation.values, None, train.categories),
+                10 * (train.values.size + validation.values.size),
             )
 
         binned = shared.get(("bins", parameters.get("max_bin"), parameters.get("tree_method")), make_bins)
         # The booster keeps running sums for the matrices that are named here.
-        booster = xgboost.Booster(self._native(parameters, train), [binned.train, binned.validation])
-        rounds, weights = count(), np.ones(train.classes)
+        booster = xgboost.Booster(
+            self._library_parameters(parameters, train), [binned.train, binned.validation]
+        )
+        rounds = count()
+        weights = np.ones(train.classes)
         if train.classes == 2:
             weights[1] = parameters.get("scale_pos_weight") or 1.0
         return schedule.stop_early(
             lambda: booster.update(binned.train, next(rounds)),
-            lambda: self._shaped(booster.predict(binned.validation, validate_features=False)),
-            self._watched(validation, weights if train.classes else None),
+            lambda: self._as_output(booster.predict(binned.validation, validate_features=False)),
+            self._stopping_loss(validation, weights if train.classes else None),
         )
 
     def _matrix(
-        self, cells: Floats, target: Any, categories: list[int], weights: Floats | None = None
+        self, values: Floats, target: Any, categories: list[int], weights: Floats | None = None
     ) -> Any:
         import xgboost
 
-        kinds = np.full(cells.shape[1], "q")
+        kinds = np.full(values.shape[1], "q")
         kinds[categories] = "c"
         return xgboost.DMatrix(
-            cells,
+            values,
             target,
             weight=weights,
             # The kinds are read again at every round, so they are left out where they say nothing.
@@ -85,20 +89,21 @@ class XGBoostTrees(BoostedTrees):
             nthread=self._context.cores,
         )
 
-    def _native(self, parameters: dict[str, Any], train: Examples) -> dict[str, Any]:
-        native: dict[str, Any] = {"random_state": self._context.seed, "n_jobs": self._context.cores}
+    def _library_parameters(self, parameters: dict[str, Any], train: EncodedRows) -> dict[str, Any]:
+        """Translate the parameters of XGBoost's scikit-learn class for its native interface."""
+        settings: dict[str, Any] = {"random_state": self._context.seed, "n_jobs": self._context.cores}
         if train.classes <= 2:
-            native["objective"] = "binary:logistic" if train.classes else _OBJECTIVES[self._loss]
+            settings["objective"] = "binary:logistic" if train.classes else _OBJECTIVES[self._loss]
         else:
-            native |= {"objective": "multi:softprob", "num_class": train.classes}
-        native |= {name: value for name, value in parameters.items() if value is not None}
+            settings |= {"objective": "multi:softprob", "num_class": train.classes}
+        settings |= {name: value for name, value in parameters.items() if value is not None}
         for name in ("n_estimators", "importance_type", "enable_categorical"):
-            native.pop(name, None)
-        return native
+            settings.pop(name, None)
+        return settings
 
 
 def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
-    return boosting_seconds(shape, parameters, per_tree=2e-4, per_column=5e-6, per_cell=4e-9)
+    return boosting_seconds(shape, parameters, per_tree=2e-4, per_column=5e-6, per_entry=4e-9)
 
 
 METHOD = BoostingPreset(

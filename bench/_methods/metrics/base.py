@@ -1,4 +1,4 @@
-"""What a metric is."""
+"""The interface of a metric."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ Needs = Literal["labels", "ranking", "probabilities"]
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(Method):
+    """A metric: its function, what it needs of a learner, its direction and its bounds."""
+
     #: What study files and SQL call it.
     name: str
     #: What a sentence calls it.
@@ -34,18 +36,20 @@ class Metric(Method):
     aliases: tuple[str, ...] = ()
     #: The value, or None where these rows leave it undefined. What `needs` names is there.
     compute: Callable[[Predictions], float | None]
-    #: Whether a decision rule is chosen for it. For error the likeliest class is best already, and recall
-    #: or precision alone would ask for a rule that flags every row, or next to none.
+    #: Whether a decision rule is tuned for it. For error the likeliest class is best already, and recall or
+    #: precision alone would ask for a rule that flags every row, or next to none.
     uses_decision_rule: bool = False
-    #: For a cost: its matrix from truth to prediction, given the labels.
+    #: For a cost: its matrix of true by predicted classes, given the labels.
     costs: Callable[[tuple[str, ...]], Floats] | None = None
-    #: For numbers: what a regressor fits for it, and whether the value changes with the target's unit.
+    #: For regression: the loss that a regressor minimises for it, and whether the value has the target's
+    #: unit.
     objective: Objective = "squared"
     has_unit: bool = False
-    #: What is wrong with a target of this least and greatest value, if anything is.
-    target_problem: Callable[[float, float], str | None] = lambda least, greatest: None
+    #: Says why the metric cannot score a target with this minimum and maximum, or gives None.
+    target_problem: Callable[[float, float], str | None] = lambda minimum, maximum: None
 
     def score(self, predictions: Predictions) -> float | None:
+        """Compute the metric, or return None where it is undefined for these predictions."""
         if self.needs == "probabilities" and predictions.probabilities is None:
             return None
         if self.needs == "ranking" and predictions.ranking is None:
@@ -58,12 +62,12 @@ class Metric(Method):
         return float(value) if value is not None and math.isfinite(value) else None
 
     def loss(self, value: float) -> float:
-        """Turn a value so that lower is better. Applied to a loss, it gives the value back."""
+        """Convert a score so that lower is better. Applied to a loss, it gives the score back."""
         return -value if self.higher_is_better else value
 
     @property
     def min_loss(self) -> float:
-        """That of a perfect answer; minus infinity if it is not known."""
+        """The loss of perfect predictions, or minus infinity if that is not known."""
         return min(map(self.loss, self.bounds))
 
     def loss_of(self, predictions: Predictions) -> float | None:
@@ -73,13 +77,15 @@ class Metric(Method):
     def baseline_predictions(
         self, task: Task, summary: Floats, y_true: Array, weights: Floats | None = None
     ) -> Predictions:
-        """What a learner without skill says of these rows. `summary` is the task's, of the training rows."""
-        return task.baseline_predictions(
-            summary, y_true, weights, self.loss_of if self.needs == "labels" else None, self.objective
-        )
+        """Predict the constant that is best by this metric.
+
+        `summary` is `Task.summary` of the training rows.
+        """
+        loss = self.loss_of if self.needs == "labels" else None
+        return task.baseline_predictions(summary, y_true, weights, loss, self.objective)
 
     def score_id(self, positive: str | None) -> str:
-        """Names all that a value depends on beside the predictions."""
+        """Return the key of stored scores, which names all that they depend on beside the predictions."""
         name = self.id if self.revision in (None, 1) else f"{self.id}@{self.revision}"
         return name if self.positive == "ignored" or positive is None else f"{name}:{positive}"
 
@@ -87,6 +93,6 @@ class Metric(Method):
 def builtin(
     name: str, label: str, compute: Callable[[Predictions], float | None], **traits: object
 ) -> Metric:
-    """One of ours, whose id is its name."""
+    """Define a built-in metric, whose id is its name."""
     given = {"id": name, "name": name, "label": label, "revision": 1, "compute": compute} | traits
     return Metric(**given)  # type: ignore[arg-type]

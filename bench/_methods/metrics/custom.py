@@ -1,4 +1,4 @@
-"""The metrics that a study defines for itself: a cost matrix, and a function."""
+"""Custom metrics, which a study defines by a cost matrix or by a function."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from bench._task.base import Predictions
 
 
 def cost_metric(name: str, costs: Mapping[str, Mapping[str, float]]) -> Metric:
-    """The mean cost of a row. Unless `costs` says otherwise, a mistake costs 1 and a right answer nothing."""
+    """Build the metric of a row's mean cost. By default an error costs 1, and a correct class 0."""
 
     @cache
     def matrix(labels: tuple[str, ...]) -> Floats:
         filled = 1 - np.eye(len(labels))
         for y_true, row in costs.items():
             for predicted, cost in row.items():
-                filled[_place(y_true, labels), _place(predicted, labels)] = cost
+                filled[_class_index(y_true, labels), _class_index(predicted, labels)] = cost
         return filled
 
     def mean_cost(predictions: Predictions) -> float:
@@ -46,7 +46,7 @@ def cost_metric(name: str, costs: Mapping[str, Mapping[str, float]]) -> Metric:
     )
 
 
-def _place(typed: str, labels: tuple[str, ...]) -> int:
+def _class_index(typed: str, labels: tuple[str, ...]) -> int:
     label = find_label(typed, labels)
     if label is None:
         raise ValueError(unknown_name("label", typed, labels))
@@ -62,15 +62,18 @@ def function_metric(
     needs: Literal["labels", "probabilities"],
     higher_is_better: bool,
 ) -> Metric:
-    """`load` is called at the first use, so that stored scores can be read without the user's code."""
+    """Wrap a user's function of (y_true, y_pred) as a metric.
+
+    `load` is called at the first use, so that stored scores can be read without the user's code.
+    """
     load = cache(load)
 
     def call(predictions: Predictions) -> float:
-        function, task, keywords = load(), predictions.task, dict(parameters)
-        arguments, labels = (
-            inspect.signature(function).parameters,
-            task.original_values(np.arange(len(task.labels))),
-        )
+        function = load()
+        task = predictions.task
+        keywords = dict(parameters)
+        arguments = inspect.signature(function).parameters
+        labels = task.original_values(np.arange(len(task.labels)))
         if task.positive is not None and "pos_label" in arguments:
             keywords.setdefault("pos_label", labels[task.positive].item())
         if predictions.weights is not None:
@@ -78,11 +81,11 @@ def function_metric(
                 raise ValueError("the rows have weights, so the function needs the argument sample_weight.")
             keywords["sample_weight"] = predictions.weights.copy()
         if needs == "labels":
-            said = np.array(task.original_values(predictions.y_pred))
+            y_pred = np.array(task.original_values(predictions.y_pred))
         else:
             # As scikit-learn's functions expect: 9 comes before 10, which as text it does not.
-            said = np.asarray(predictions.probabilities)[:, np.argsort(labels)]
-        return function(np.array(task.original_values(predictions.y_true)), said, **keywords)
+            y_pred = np.asarray(predictions.probabilities)[:, np.argsort(labels)]
+        return function(np.array(task.original_values(predictions.y_true)), y_pred, **keywords)
 
     return Metric(
         id=id,

@@ -13,7 +13,7 @@ from bench._task.base import Predictions
 def _error(predictions: Predictions) -> float:
     if predictions.weights is not None:
         return predictions.mean(predictions.y_true != predictions.y_pred)
-    # A search calls this for every point, and a count is quicker than a mean.
+    # A search calls this for every trial, and a count is quicker than a mean.
     return int(np.count_nonzero(predictions.y_true != predictions.y_pred)) / len(predictions.y_true)
 
 
@@ -22,19 +22,19 @@ def _accuracy(predictions: Predictions) -> float:
 
 
 def _balanced_accuracy(predictions: Predictions) -> float:
-    """Recall, averaged over the classes that have a row."""
+    """Compute the mean recall of the classes that have a row."""
     present = predictions.true_counts > 0
     return float(np.mean(predictions.correct_counts[present] / predictions.true_counts[present]))
 
 
 def _f1(predictions: Predictions) -> float:
-    """Averaged over the classes that have a row or were predicted."""
-    named = predictions.true_counts + predictions.predicted_counts
-    return float(np.mean(2 * predictions.correct_counts[named > 0] / named[named > 0]))
+    """Compute the macro F1 over the classes that have a row or were predicted."""
+    totals = predictions.true_counts + predictions.predicted_counts
+    return float(np.mean(2 * predictions.correct_counts[totals > 0] / totals[totals > 0]))
 
 
 def _mcc(predictions: Predictions) -> float:
-    """Matthews's correlation, in Gorodkin's (2004) form for any number of classes."""
+    """Compute the Matthews correlation coefficient, in Gorodkin's (2004) multiclass form."""
     rows = predictions.true_counts.sum()
     true, predicted = predictions.true_counts / rows, predictions.predicted_counts / rows
     if min(np.count_nonzero(true), np.count_nonzero(predicted)) == 1:
@@ -43,26 +43,26 @@ def _mcc(predictions: Predictions) -> float:
     return float(covariance / math.sqrt((1 - true @ true) * (1 - predicted @ predicted)))
 
 
-def _of_positive(predictions: Predictions) -> tuple[float, float, float]:
-    """The rows of the positive class that are true, predicted, and both."""
+def _positive_counts(predictions: Predictions) -> tuple[float, float, float]:
+    """Count the actual positives, the predicted positives and the true positives."""
     counts = (predictions.true_counts, predictions.predicted_counts, predictions.correct_counts)
-    true, predicted, right = (float(each[predictions.task.positive]) for each in counts)
-    return true, predicted, right
+    true, predicted, correct = (float(by_class[predictions.task.positive]) for by_class in counts)
+    return true, predicted, correct
 
 
 def _precision(predictions: Predictions) -> float | None:
-    true, predicted, right = _of_positive(predictions)
-    return right / (predicted or 1) if true else None
+    true, predicted, correct = _positive_counts(predictions)
+    return correct / (predicted or 1) if true else None
 
 
 def _recall(predictions: Predictions) -> float | None:
-    true, _, right = _of_positive(predictions)
-    return right / true if true else None
+    true, _, correct = _positive_counts(predictions)
+    return correct / true if true else None
 
 
 def _f1_positive(predictions: Predictions) -> float | None:
-    true, predicted, right = _of_positive(predictions)
-    return 2 * right / (true + predicted) if true else None
+    true, predicted, correct = _positive_counts(predictions)
+    return 2 * correct / (true + predicted) if true else None
 
 
 ERROR = builtin("error", "error", _error, higher_is_better=False)

@@ -1,4 +1,4 @@
-"""Metrics of predicted numbers."""
+"""Regression metrics."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ def _mape(predictions: Predictions) -> float | None:
 
 
 def _rmsle(predictions: Predictions) -> float | None:
-    """A prediction below zero counts as zero, or one such row would leave a learner without a score."""
+    """Compute the root mean squared logarithmic error.
+
+    A prediction below zero counts as zero, or one such row would leave a learner without a score.
+    """
     if predictions.y_true.min() < 0:
         return None
     return math.sqrt(
@@ -41,7 +44,7 @@ def _rmsle(predictions: Predictions) -> float | None:
 
 
 def _poisson_deviance(predictions: Predictions) -> float | None:
-    """A prediction of zero or less counts as a tiny mean, and so costs much."""
+    """Compute the mean Poisson deviance. A prediction of zero or less counts as a tiny, costly mean."""
     y_true = predictions.y_true
     if y_true.min() < 0:
         return None
@@ -50,12 +53,15 @@ def _poisson_deviance(predictions: Predictions) -> float | None:
 
 
 def _spearman(predictions: Predictions) -> float | None:
-    """0 if one value is predicted for all rows. A row of weight 2 counts as two such rows would."""
+    """Compute Spearman's rank correlation, which is 0 for a constant prediction.
+
+    A row of weight 2 counts as two such rows would.
+    """
 
     def centred_ranks(values: Floats) -> Floats:
-        places = np.unique(values, return_inverse=True)[1]
-        rows = np.bincount(places, predictions.weights)
-        return np.asarray((rows.cumsum() - rows / 2 - rows.sum() / 2)[places])
+        indices = np.unique(values, return_inverse=True)[1]
+        counts = np.bincount(indices, predictions.weights)
+        return np.asarray((counts.cumsum() - counts / 2 - counts.sum() / 2)[indices])
 
     true, predicted = centred_ranks(predictions.y_true), centred_ranks(predictions.y_pred)
     if not predictions.mean(true**2):
@@ -64,15 +70,14 @@ def _spearman(predictions: Predictions) -> float | None:
     return predictions.mean(true * predicted) / spread if spread else 0.0
 
 
-def not_below_zero(least: float, greatest: float) -> str | None:
-    return f"needs a target of 0 or more, but it goes down to {least:g}" if least < 0 else None
+def not_below_zero(minimum: float, maximum: float) -> str | None:
+    return f"needs a target of 0 or more, but it goes down to {minimum:g}" if minimum < 0 else None
 
 
-def _away_from_zero(least: float, greatest: float) -> str | None:
-    problem = (
-        f"divides by the target, which must keep away from 0, but it runs from {least:g} to {greatest:g}"
-    )
-    return problem if least <= 0 <= greatest else None
+def _away_from_zero(minimum: float, maximum: float) -> str | None:
+    if not minimum <= 0 <= maximum:
+        return None
+    return f"divides by the target, which must keep away from 0, but it runs from {minimum:g} to {maximum:g}"
 
 
 _error = partial(builtin, task="regression", higher_is_better=False, bounds=(0.0, math.inf), has_unit=True)

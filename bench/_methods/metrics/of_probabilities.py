@@ -1,4 +1,4 @@
-"""Metrics of the classes' probabilities, and of the order in which they put the rows."""
+"""Metrics of predicted probabilities, and of the ranking that they give."""
 
 from __future__ import annotations
 
@@ -13,62 +13,68 @@ from bench._task.base import Predictions
 LOWEST_PROBABILITY = 1e-15
 
 
-def _rows_below(values: Floats, weights: Floats | None, limits: Floats, *, or_tied: bool = False) -> Floats:
-    """For each limit, the weight of the values below it."""
+def _weight_below(values: Floats, weights: Floats | None, limits: Floats, *, or_tied: bool = False) -> Floats:
+    """Return for each limit the total weight of the values below it."""
     order = np.argsort(values)
-    places = np.searchsorted(values[order], limits, "right" if or_tied else "left")
-    return np.asarray(places if weights is None else np.append(0.0, weights[order].cumsum())[places])
+    positions = np.searchsorted(values[order], limits, "right" if or_tied else "left")
+    return np.asarray(positions if weights is None else np.append(0.0, weights[order].cumsum())[positions])
 
 
-def _split(values: Floats, weights: Floats | None, rows: Bools) -> tuple[Floats, Floats | None]:
+def _select(values: Floats, weights: Floats | None, rows: Bools) -> tuple[Floats, Floats | None]:
     return values[rows], None if weights is None else weights[rows]
 
 
-def _area(values: Floats, is_positive: Bools, weights: Floats | None) -> float:
-    """The chance that a positive row ranks above a negative one. A tie counts half."""
-    negatives, (positives, own) = _split(values, weights, ~is_positive), _split(values, weights, is_positive)
-    twice_below = _rows_below(*negatives, positives) + _rows_below(*negatives, positives, or_tied=True)
-    total = len(negatives[0]) if negatives[1] is None else negatives[1].sum()
-    return float(np.average(twice_below, weights=own) / (2 * total))
+def _binary_auc(values: Floats, is_positive: Bools, weights: Floats | None) -> float:
+    """Compute the probability that a positive row ranks above a negative one. A tie counts half."""
+    negatives, negative_weights = _select(values, weights, ~is_positive)
+    positives, positive_weights = _select(values, weights, is_positive)
+    below = _weight_below(negatives, negative_weights, positives)
+    below_or_tied = _weight_below(negatives, negative_weights, positives, or_tied=True)
+    total = len(negatives) if negative_weights is None else negative_weights.sum()
+    return float(np.average(below + below_or_tied, weights=positive_weights) / (2 * total))
 
 
 def _auc(predictions: Predictions) -> float | None:
-    """Each class against the rest, averaged over the classes."""
+    """Compute the one-against-rest ROC AUC, averaged over the classes."""
     if predictions.ranking is None or not predictions.true_counts.all():
         return None
-    y_true, columns = predictions.y_true, enumerate(predictions.ranking.T)
-    return float(np.mean([_area(values, y_true == label, predictions.weights) for label, values in columns]))
+    by_class = [
+        _binary_auc(values, predictions.y_true == label, predictions.weights)
+        for label, values in enumerate(predictions.ranking.T)
+    ]
+    return float(np.mean(by_class))
 
 
 def _average_precision(values: Floats, is_positive: Bools, weights: Floats | None) -> float:
-    """The mean over the positive rows of the precision among all rows that rank at least as high."""
-    positives, own = _split(-values, weights, is_positive)
-    flagged = _rows_below(-values, weights, positives, or_tied=True)
-    found = _rows_below(positives, own, positives, or_tied=True)
-    return float(np.average(found / np.where(flagged > 0, flagged, 1), weights=own))
+    """Average, over the positive rows, the precision among all rows that rank at least as high."""
+    positives, positive_weights = _select(-values, weights, is_positive)
+    flagged = _weight_below(-values, weights, positives, or_tied=True)
+    true_positives = _weight_below(positives, positive_weights, positives, or_tied=True)
+    return float(np.average(true_positives / np.where(flagged > 0, flagged, 1), weights=positive_weights))
 
 
 def _pr_auc(predictions: Predictions) -> float | None:
-    """For the positive class. Without one, the mean over the classes."""
-    ranking, positive, y_true = predictions.ranking, predictions.task.positive, predictions.y_true
+    """Compute the positive class's average precision, or without one the mean over the classes."""
+    ranking = predictions.ranking
+    positive = predictions.task.positive
     labels = list(range(len(predictions.task.labels))) if positive is None else [positive]
     if ranking is None or not predictions.true_counts[labels].all():
         return None
-    return float(
-        np.mean(
-            [_average_precision(ranking[:, each], y_true == each, predictions.weights) for each in labels]
-        )
-    )
+    by_class = [
+        _average_precision(ranking[:, label], predictions.y_true == label, predictions.weights)
+        for label in labels
+    ]
+    return float(np.mean(by_class))
 
 
 def _cross_entropy(predictions: Predictions) -> float:
     assert predictions.probabilities is not None
-    of_truth = predictions.probabilities[np.arange(len(predictions.y_true)), predictions.y_true]
-    return abs(predictions.mean(np.log(np.clip(of_truth, LOWEST_PROBABILITY, 1))))
+    of_true_class = predictions.probabilities[np.arange(len(predictions.y_true)), predictions.y_true]
+    return abs(predictions.mean(np.log(np.clip(of_true_class, LOWEST_PROBABILITY, 1))))
 
 
 def _brier(predictions: Predictions) -> float:
-    """Squared errors of the probabilities, summed over the classes and halved for two."""
+    """Compute the Brier score: squared errors summed over the classes, and halved for two classes."""
     assert predictions.probabilities is not None
     classes = len(predictions.task.labels)
     errors = predictions.probabilities - (predictions.y_true[:, None] == np.arange(classes))

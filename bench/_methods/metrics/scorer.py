@@ -18,7 +18,8 @@ from bench._task.classification import Classification
 
 _UP_TO_ONE, _UP_TO_ZERO = (-math.inf, 1.0), (-math.inf, 0.0)
 _ERROR = {"task": "regression", "bounds": _UP_TO_ZERO, "has_unit": True}
-# By the start of a scorer's name: how it departs from a Metric's defaults. The others judge clusters.
+# By the start of a scorer's name: how it departs from a Metric's defaults. All other scorers are for
+# clustering.
 _FAMILIES: dict[str, dict[str, Any]] = {
     "f1": {"uses_decision_rule": True},
     "jaccard": {"uses_decision_rule": True},
@@ -40,14 +41,14 @@ _FAMILIES: dict[str, dict[str, Any]] = {
     "neg_mean_gamma_deviance": _ERROR
     | {
         "objective": "poisson",
-        "target_problem": lambda least, _: "needs a target above 0" if least <= 0 else None,
+        "target_problem": lambda minimum, _: "needs a target above 0" if minimum <= 0 else None,
     },
 }
 _FOR_TWO_CLASSES = ("jaccard", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 
 
 class _Replay(BaseEstimator):
-    """A scorer wants an estimator to ask, and this one answers with the predictions."""
+    """An estimator that returns stored predictions, since a scorer needs an estimator to call."""
 
     def __init__(self, predictions: Predictions) -> None:
         self.predictions = predictions
@@ -66,21 +67,19 @@ class _Replay(BaseEstimator):
 
 
 def scorer_names() -> list[str]:
+    """List the scikit-learn scorers that can serve as metrics."""
     names = [name for name in get_scorer_names() if name.startswith(tuple(_FAMILIES))]
     return [name for name in names if not name.endswith("_samples")]
 
 
 def scorer_metric(name: str) -> Metric:
+    """Wrap a scikit-learn scorer as a metric."""
     traits = next(family for start, family in _FAMILIES.items() if name.startswith(start))
     is_for_two_classes = name in _FOR_TWO_CLASSES
 
     def call(predictions: Predictions) -> float | None:
         if is_for_two_classes:
-            y_true, predicted = (
-                np.array([predictions.y_true, predictions.y_pred]) == predictions.task.positive
-            )
-            two = Classification(("no", "yes"))
-            predictions = Predictions(two, 1 * y_true, 1 * predicted, weights=predictions.weights)
+            predictions = _positive_against_rest(predictions)
         if traits.get("needs") == "probabilities" and not predictions.true_counts.all():
             return None
         y_true = predictions.y_true
@@ -99,3 +98,10 @@ def scorer_metric(name: str) -> Metric:
         compute=call,
         **traits,
     )
+
+
+def _positive_against_rest(predictions: Predictions) -> Predictions:
+    """Recode the classes as 1 for the positive one and 0 for any other."""
+    y_true = (predictions.y_true == predictions.task.positive).astype(np.int64)
+    y_pred = (predictions.y_pred == predictions.task.positive).astype(np.int64)
+    return Predictions(Classification(("no", "yes")), y_true, y_pred, weights=predictions.weights)

@@ -1,4 +1,4 @@
-"""What a pre-processing step is."""
+"""The interface of a pre-processing step."""
 
 from __future__ import annotations
 
@@ -17,13 +17,17 @@ from bench._methods.third_party import Context
 
 
 class Transformation(Protocol):
+    """What a fitted step does to new rows."""
+
     def apply(self, rows: Any, /) -> Any:
-        """Treat test rows as the training rows were treated."""
+        """Transform test rows as the training rows were transformed."""
 
 
 class MatrixTransformation(Transformation, Protocol):
+    """A transformation that was learned on a matrix, and can also be applied to a frame."""
+
     def apply_to_frame(self, frame: Frame, encoder: Encoder) -> Frame:
-        """The same for a learner that takes frames. `encoder` gives the features that the step saw."""
+        """Transform a frame. `encoder` gives the features that the step was fitted on."""
 
 
 class Rows(NamedTuple):
@@ -32,13 +36,13 @@ class Rows(NamedTuple):
     #: Features, or a frame.
     data: Any
     target: Array
-    #: For work on exactly these rows and columns.
+    #: The cache for work on exactly these rows and columns.
     shared: Scope
     #: A step need not pass them on: they follow the rows by `StepResult.origins`.
     weights: Floats | None = None
 
     def transformed(self, name: tuple[Hashable, ...], learn: Callable[[], Transformation]) -> StepResult:
-        """Learn a transformation once for all jobs. `name` tells it from any other on these rows."""
+        """Learn and apply a transformation, once for all jobs. `name` is its cache key on these rows."""
 
         def learn_and_apply() -> tuple[Transformation, Any]:
             transformation = learn()
@@ -50,12 +54,12 @@ class Rows(NamedTuple):
 
 
 class StepResult(NamedTuple):
-    """What a step made of the training rows."""
+    """The result of fitting a step: the new training rows, and what to do to test rows."""
 
     rows: Rows
     #: None if test rows stay as they are.
     transformation: Transformation | None = None
-    #: If rows were dropped or added: each row's place among the given ones, or -1 for a new row.
+    #: If rows were dropped or added: each row's index among the given ones, or -1 for a new row.
     origins: Ints | None = None
     #: What the step left undone, for the job's record.
     notes: tuple[str, ...] = ()
@@ -63,36 +67,40 @@ class StepResult(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Step(Method):
-    """A user's transformer or sampler becomes one as a ScikitStep."""
+    """A pre-processing step with its default ranges. `ScikitStep` wraps a user's transformer or sampler."""
 
     #: The dotted name of the step as an estimator, for use inside another one.
     estimator: str
-    #: Each parameter's usual range. It is tuned unless it is also among `fixed`, or the study fixes it.
+    #: Each hyperparameter's default range. It is tuned unless it is also in `fixed`, or the study fixes it.
     ranges: Mapping[str, Range] = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    #: The ends beyond which a parameter cannot go, so that a search which ends there is no cause to warn.
+    #: The bounds that a hyperparameter cannot pass, so that a search which ends there is no cause to warn.
     natural_limits: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     input: InputKind = "matrix"
-    #: Whether it goes by the classes, and so cannot serve a target of numbers.
+    #: Whether it uses the classes, and so cannot serve regression.
     needs_classes: bool = False
     #: Whether one pass over the rows serves every value of the parameters.
     learns_once: bool = False
 
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
-        """Other rows or columns need another scope, named by all that they depend on."""
+        """Fit the step on the training rows.
+
+        If it changes the rows or columns, it must give them a new cache scope, named by all that they depend
+        on.
+        """
         raise NotImplementedError
 
     def check(self, parameters: Mapping[str, Any]) -> None:
         """Raise ValueError for a value that is out of range."""
 
     def seconds(self, shape: Shape) -> float:
-        """The cost of learning once."""
+        """Estimate the cost of one fit."""
         return 2e-8 * shape.entries
 
     def outcomes(self, shape: Shape, tuned: Collection[str]) -> float:
-        """How many different results a search over these parameters meets, at most."""
+        """Estimate how many different results a search over these hyperparameters meets, at most."""
         return np.inf if tuned else 1
 
     def overlap(self, shape: Shape, tuned: Collection[str]) -> float:
-        """From 0 to 1: how far the searches of different learners meet the same results."""
+        """Estimate the share of those results that the searches of different learners have in common."""
         return 1.0

@@ -1,4 +1,4 @@
-"""The step `fil`, which keeps the variables that a forest finds most important."""
+"""The step `fil`: feature selection by a random forest's permutation importance."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def kept_count(percentage: float, variables: int) -> int:
 
 
 def best_variables(importance: Floats, count: int) -> Ints:
-    """In their own order. The earlier variable wins a tie."""
+    """Return the indices of the most important variables, in column order. The earlier one wins a tie."""
     return np.sort(np.argsort(-importance, kind="stable")[:count])
 
 
@@ -80,6 +80,8 @@ class ImportanceFilter(TransformerMixin, BaseEstimator):
 
 @dataclass(frozen=True)
 class _Selection:
+    """The transformation that keeps these variables."""
+
     variables: Ints
 
     def apply(self, features: Features) -> Features:
@@ -91,7 +93,8 @@ class _Selection:
 
 class _Filter(Step):
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
-        features, count = rows.data, kept_count(parameters["percentage"], rows.data.variables)
+        features = rows.data
+        count = kept_count(parameters["percentage"], features.variables)
         if count == features.variables:
             return StepResult(rows)
         importance = rows.shared.get(

@@ -1,7 +1,7 @@
-"""A step that takes matrices, before a learner or a step that takes frames.
+"""Running a step that takes matrices before a learner or a step that takes frames.
 
-The step learns from the coded rows, as it does for any learner. What it did is then done to the frame, so
-that the rows and columns which it left alone keep their names, types and gaps.
+The step is fitted on the encoded rows, as it is for any learner. What it did is then done to the frame, so
+that the rows and columns which it left alone keep their names, types and missing values.
 """
 
 from __future__ import annotations
@@ -23,6 +23,8 @@ from bench._methods.third_party import Context
 
 @dataclass(frozen=True)
 class _ThroughEncoder:
+    """A matrix transformation, applied to frames through the encoder that it was fitted with."""
+
     transformation: MatrixTransformation
     encoder: Encoder
 
@@ -31,35 +33,38 @@ class _ThroughEncoder:
 
 
 def coded(rows: Rows) -> StepResult:
-    """From a frame to features."""
+    """Encode a frame as features, once for all jobs."""
     return rows.transformed(("coded",), lambda: Encoder.to_matrix(rows.data, MAX_LEVELS))
 
 
 def learn_on_frame(step: Step, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
-    given = coded(rows)
-    encoder, learned = cast(Encoder, given.transformation), step.learn(given.rows, parameters, context)
-    if learned.rows is given.rows:
-        return learned._replace(rows=rows)
-    transformation = cast(MatrixTransformation, learned.transformation)
+    """Fit a matrix step on the encoded frame, and return its result as a frame."""
+    encoded = coded(rows)
+    encoder = cast(Encoder, encoded.transformation)
+    result = step.learn(encoded.rows, parameters, context)
+    if result.rows is encoded.rows:
+        return result._replace(rows=rows)
+    transformation = cast(MatrixTransformation, result.transformation)
 
     def new_frame() -> Frame:
-        if learned.origins is not None:
-            return _resampled(rows.data, encoder, given.rows.data, learned.rows.data, learned.origins)
+        if result.origins is not None:
+            return _resampled(rows.data, encoder, encoded.rows.data, result.rows.data, result.origins)
         if isinstance(transformation, OnMatrices):
             # Transforming the training rows once more would undo a target encoder's cross-fitting.
-            return transformation.named(learned.rows.data, encoder)
+            return transformation.named(result.rows.data, encoder)
         return transformation.apply_to_frame(rows.data, encoder)
 
-    shared = learned.rows.shared.within("frame")
+    shared = result.rows.shared.within("frame")
     return StepResult(
-        Rows(shared.get("rows", new_frame), learned.rows.target, shared),
-        None if learned.transformation is None else _ThroughEncoder(transformation, encoder),
-        learned.origins,
-        learned.notes,
+        Rows(shared.get("rows", new_frame), result.rows.target, shared),
+        None if result.transformation is None else _ThroughEncoder(transformation, encoder),
+        result.origins,
+        result.notes,
     )
 
 
 def _resampled(frame: Frame, encoder: Encoder, before: Features, after: Features, origins: Ints) -> Frame:
+    """Repeat on the frame what a sampler did to its features: drop, repeat and synthesise rows."""
     is_new = origins < 0
     resampled = frame.iloc[np.where(is_new, 0, origins)].reset_index(drop=True)
     if not is_new.any():

@@ -1,4 +1,4 @@
-"""The step `pca`, which replaces the numbers with their principal components."""
+"""The step `pca`, which replaces the numeric features with their principal components."""
 
 from __future__ import annotations
 
@@ -21,12 +21,15 @@ from bench._methods.third_party import Context
 
 @dataclass(frozen=True)
 class Rotation:
+    """The projection of standardised numeric features on their principal components."""
+
     mean: Floats
     # Components by numeric variables, with the standardising folded in.
     loadings: Floats
 
     @classmethod
     def learn(cls, features: Features) -> Rotation:
+        """Find the components by an eigendecomposition of the correlation matrix."""
         mean, inverse_deviation = standardising(features.numbers)
         if not inverse_deviation.any():
             return cls(np.zeros_like(mean), np.eye(len(mean)))
@@ -40,7 +43,7 @@ class Rotation:
         return cls(mean, directions * signs[:, None] * inverse_deviation.T)
 
     def apply(self, features: Features) -> Features:
-        """The components, then the categories."""
+        """Return the components, followed by the categories."""
         categories = ~features.is_numeric
         return Features(
             np.concatenate([self.loadings @ (features.numbers - self.mean), features.values[categories]]),

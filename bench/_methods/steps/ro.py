@@ -1,4 +1,4 @@
-"""The step `ro`, which drops each class's outliers from the training rows."""
+"""The step `ro`, which drops each class's outliers from the training rows, by robust MCD distances."""
 
 from __future__ import annotations
 
@@ -24,13 +24,15 @@ from bench._methods.third_party import Context
 
 # The small-sample factors hold for this quantile, so reweighting uses it whatever the final cut is.
 PAPER_QUANTILE = 0.975
-# Of one Fast MCD search, for the cost model.
+# The C-steps of one Fast MCD search, for the cost model.
 _CONCENTRATION_STEPS = 1500
 _STEPS_AFTER_SCREEN = 30
 
 
 @dataclass(frozen=True)
-class _Class:
+class _ClassRows:
+    """The training rows of one class, prepared for Fast MCD."""
+
     rows: Ints
     # Rows by independent variables, standardised.
     points: Floats
@@ -38,7 +40,7 @@ class _Class:
     largest_tie: int
 
     @classmethod
-    def of(cls, numbers: Floats, rows: Ints) -> _Class:
+    def of(cls, numbers: Floats, rows: Ints) -> _ClassRows:
         values = numbers[:, rows]
         values = values[independent_variables(values)]
         mean, inverse_deviation = standardising(values)
@@ -46,15 +48,15 @@ class _Class:
         return cls(rows, np.ascontiguousarray(((values - mean) * inverse_deviation).T), max(ties, default=0))
 
     def inliers(self, alpha: float, quantile: float, seed: int, shared: Scope) -> Bools | None:
-        """By the reweighted estimate. None if the class is degenerate."""
+        """Mark the inliers under the reweighted MCD estimate, or return None if the class is degenerate."""
         n, p = self.points.shape
         if p == 0 or n <= p + 1:
             return None
         h = mcd.subset_size(alpha, n, p)
-        raw_share, reweighted_share = (
-            (mcd.small_sample_share(p, n, alpha, reweighted=stage) if h < n else 1.0)
-            for stage in (False, True)
-        )
+        raw_share = reweighted_share = 1.0
+        if h < n:
+            raw_share = mcd.small_sample_share(p, n, alpha, reweighted=False)
+            reweighted_share = mcd.small_sample_share(p, n, alpha, reweighted=True)
         if self.largest_tie >= h or min(raw_share, reweighted_share) <= 0:
             return None
         raw = shared.get(h, lambda: mcd.raw_distances(self.points, h, seed, shared))
@@ -75,21 +77,24 @@ class _Class:
 def inliers(
     features: Features, target: Ints, classes: int, alpha: float, quantile: float, seed: int, shared: Scope
 ) -> tuple[Bools, list[int]]:
-    """The rows to keep, and the classes that stay whole because they are degenerate."""
-    kept, whole = np.ones(features.rows, bool), []
+    """Return a mask of the rows to keep, and the degenerate classes, which keep all their rows."""
+    kept = np.ones(features.rows, bool)
+    degenerate = []
     if not features.is_numeric.any():
         return kept, []
     groups = shared.get(
         "classes",
-        lambda: [_Class.of(features.numbers, np.flatnonzero(target == label)) for label in range(classes)],
+        lambda: [
+            _ClassRows.of(features.numbers, np.flatnonzero(target == label)) for label in range(classes)
+        ],
     )
     for label, group in enumerate(groups):
         inside = group.inliers(alpha, quantile, seed, shared.within(label))
         if inside is None:
-            whole.append(label)
+            degenerate.append(label)
         else:
             kept[group.rows] = inside
-    return kept, whole
+    return kept, degenerate
 
 
 class OutlierRemoval(BaseEstimator):
@@ -114,10 +119,10 @@ class OutlierRemoval(BaseEstimator):
         _, features = InputCoding.learn(self, X)
         classes, target = coded_target(y, features)
         seed = integer_seed(self.random_state)
-        self.inliers_, whole = inliers(
+        self.inliers_, degenerate = inliers(
             features, target, len(classes), self.alpha, self.quantile, seed, Scope()
         )
-        self.whole_classes_ = classes[whole]
+        self.whole_classes_ = classes[degenerate]
         return self
 
     def fit_predict(self, X: Any, y: Any) -> Ints:
@@ -132,8 +137,9 @@ class OutlierRemoval(BaseEstimator):
 
 class _RemoveOutliers(Step):
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
-        alpha, quantile, shared = parameters["alpha"], parameters["quantile"], rows.shared
-        kept, whole = inliers(
+        alpha, quantile = parameters["alpha"], parameters["quantile"]
+        shared = rows.shared
+        kept, degenerate = inliers(
             rows.data,
             rows.target,
             len(context.trained),
@@ -142,8 +148,8 @@ class _RemoveOutliers(Step):
             context.seed,
             shared.within(self.id),
         )
-        names = ", ".join(context.labels[context.trained[label]] for label in whole)
-        notes = (f"ro left degenerate classes whole: {names}",) if whole else ()
+        names = ", ".join(context.labels[context.trained[label]] for label in degenerate)
+        notes = (f"ro left degenerate classes whole: {names}",) if degenerate else ()
         if kept.all():
             return StepResult(rows, notes=notes)
         # Many alphas keep the same rows, and then share all later work.

@@ -18,12 +18,14 @@ from bench._methods.third_party import Context
 
 @dataclass(frozen=True)
 class _Scaling:
+    """The standardisation of the numeric features."""
+
     mean: Floats
     deviation: Floats
 
     @classmethod
     def learn(cls, features: Features) -> _Scaling:
-        """As StandardScaler does: a constant column is only centred."""
+        """Learn the means and deviations. As in StandardScaler, a constant column is only centred."""
         numbers = features.numbers
         return cls(numbers.mean(axis=1), np.where(varies(numbers), numbers.std(axis=1), 1.0))
 

@@ -1,4 +1,4 @@
-"""What a tuner is."""
+"""The interface of a tuner."""
 
 from __future__ import annotations
 
@@ -14,15 +14,19 @@ from bench._methods.tuners.space import Space
 
 
 class Proposer(Protocol):
+    """The state of one search, which chooses the next trial."""
+
     def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
-        """Points of the unit cube, the most wanted first, given all so far. Lower scores are better."""
+        """Return candidate points, best first, given the trials so far. Lower scores are better."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tuner(Method):
+    """A method of hyperparameter search."""
+
     #: Starts one search. All of its randomness must come from the generator.
     proposer: Callable[[Space, np.random.Generator], Proposer]
-    #: The cost of proposing one point.
+    #: The cost of proposing one trial.
     step_seconds: float
     #: Whether it starts from a Latin hypercube, or from one point.
     needs_design: bool = True

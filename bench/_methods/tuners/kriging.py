@@ -1,4 +1,4 @@
-"""Kriging with expected improvement (Jones, Schonlau and Welch 1998).
+"""Bayesian optimisation by kriging with expected improvement (Jones, Schonlau and Welch 1998).
 
 The model is a Gaussian process with a constant mean, a Matérn 5/2 correlation with one length
 scale per axis, and a nugget. With n points and q axes, R is the (n, n) correlation matrix and
@@ -34,17 +34,17 @@ _LEADERS = 4
 
 @vectorised
 def _scaled_distances(a: Floats, b: Floats, scales: Floats, is_categorical: Bools) -> Floats:
-    """sqrt(5) times the scaled distances between the rows of `a` and the columns of `b`."""
+    """Compute sqrt(5) times the scaled distances between the rows of `a` and the columns of `b`."""
     distances = np.zeros((len(a), b.shape[1]))
     for i in range(len(a)):
         for axis in range(len(scales)):
-            weight, place = 5.0 / scales[axis] ** 2, a[i, axis]
+            weight, coordinate = 5.0 / scales[axis] ** 2, a[i, axis]
             if is_categorical[axis]:
                 for j in range(b.shape[1]):
-                    distances[i, j] += weight * (place != b[axis, j])
+                    distances[i, j] += weight * (coordinate != b[axis, j])
             else:
                 for j in range(b.shape[1]):
-                    distances[i, j] += weight * (place - b[axis, j]) ** 2
+                    distances[i, j] += weight * (coordinate - b[axis, j]) ** 2
         for j in range(b.shape[1]):
             # Beyond this the correlation is 0 for all purposes, and products would turn subnormal.
             distances[i, j] = np.sqrt(distances[i, j] if distances[i, j] < 2500.0 else 2500.0)
@@ -53,7 +53,7 @@ def _scaled_distances(a: Floats, b: Floats, scales: Floats, is_categorical: Bool
 
 @vectorised
 def _matern(distances: Floats, decay: Floats) -> Floats:
-    """`decay` is exp(-distances), which numpy computes faster than numba."""
+    """Compute the Matérn 5/2 correlation. `decay` is exp(-distances), which numpy computes faster."""
     correlation = np.empty_like(decay)
     for i in range(len(decay)):
         for j in range(decay.shape[1]):
@@ -64,17 +64,19 @@ def _matern(distances: Floats, decay: Floats) -> Floats:
 class Kriging:
     def __init__(self, space: Space, random: np.random.Generator) -> None:
         self._space, self._random = space, random
-        self._logs = np.log([0.3] * space.dimensions + [1e-3])
+        # The logarithms of each axis's length scale, and last of the nugget.
+        self._log_parameters = np.log([0.3] * space.dimensions + [1e-3])
         self._fitted_at = 0
         self._whitening = np.empty((0, 0))
 
     def propose(self, points: Floats, scores: Floats) -> Iterable[Floats]:
+        """Return random and local candidates, ordered by their expected improvement."""
         q = self._space.dimensions
-        spread_out = self._random.random((_CANDIDATES_PER_AXIS * q, q))
+        uniform = self._random.random((_CANDIDATES_PER_AXIS * q, q))
         axes = np.ascontiguousarray(points.T)
         if scores.min() == scores.max():
             # Nothing to model yet, so look where no point is.
-            candidates = self._space.snap(spread_out)
+            candidates = self._space.snap(uniform)
             distances = _scaled_distances(candidates, axes, np.ones(q), self._space.is_categorical)
             return candidates[np.argsort(-distances.min(axis=1), kind="stable")]
         scores = (scores - scores.min()) / np.ptp(scores)
@@ -84,26 +86,26 @@ class Kriging:
         mean = ones @ whitened / (ones @ ones)
         residuals = whitened - mean * ones
         variance = residuals @ residuals / len(scores)
-        # The scores hold noise, so the level to beat is the model's value at the best point.
-        level = (scores - math.exp(self._logs[-1]) * (residuals @ self._whitening)).min()
+        # The scores hold noise, so the score to beat is the model's value at the best point.
+        incumbent = (scores - math.exp(self._log_parameters[-1]) * (residuals @ self._whitening)).min()
 
         def improvement(candidates: Floats) -> Floats:
-            related = self._correlation(candidates, axes) @ self._whitening.T
-            unexplained = 1 - np.einsum("ij,ij->i", related, related)
+            whitened_correlation = self._correlation(candidates, axes) @ self._whitening.T
+            unexplained = 1 - np.einsum("ij,ij->i", whitened_correlation, whitened_correlation)
             deviation = np.sqrt(variance * np.maximum(unexplained, 1e-14))
-            z = np.maximum((level - mean - related @ residuals) / deviation, -30.0)
+            z = np.maximum((incumbent - mean - whitened_correlation @ residuals) / deviation, -30.0)
             return np.asarray(deviation * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi)))
 
         leaders = points[np.argsort(scores, kind="stable")[:_LEADERS]]
         # A little beyond the cube, so that snapping also tries its faces.
-        first = self._space.snap(np.concatenate([spread_out * 1.04 - 0.02, self._around(leaders)]))
+        first = self._space.snap(np.concatenate([uniform * 1.04 - 0.02, self._neighbours(leaders)]))
         first_gain = improvement(first)
-        second = self._space.snap(self._around(first[[first_gain.argmax()]]))
+        second = self._space.snap(self._neighbours(first[[first_gain.argmax()]]))
         gain = np.concatenate([first_gain, improvement(second)])
         return np.concatenate([first, second])[np.argsort(-gain, kind="stable")]
 
-    def _around(self, centres: Floats) -> Floats:
-        """Neighbours at distances from 0.0005 to 0.2."""
+    def _neighbours(self, centres: Floats) -> Floats:
+        """Draw random neighbours of the centres, at distances from 0.0005 to 0.2."""
         count = _REFINING_CANDIDATES
         radius = np.exp(self._random.uniform(math.log(5e-4), math.log(0.2), (count, 1)))
         steps = self._random.standard_normal((count, self._space.dimensions))
@@ -111,43 +113,50 @@ class Kriging:
         return np.asarray(centres[np.arange(count) % len(centres)] + radius * steps)
 
     def _correlation(self, points: Floats, axes: Floats) -> Floats:
-        distances = _scaled_distances(points, axes, np.exp(self._logs[:-1]), self._space.is_categorical)
+        distances = _scaled_distances(
+            points, axes, np.exp(self._log_parameters[:-1]), self._space.is_categorical
+        )
         return _matern(distances, np.exp(-distances))
 
     def _update(self, points: Floats, axes: Floats, scores: Floats) -> None:
+        """Bring `_whitening` up to date: by adding a row where possible, and otherwise by factoring anew."""
         n = len(points)
         if n >= _REFIT_GROWTH * self._fitted_at:
             self._fit_likelihood(points, axes, scores)
             self._fitted_at = n
         elif len(self._whitening) == n - 1:
-            related = self._whitening @ self._correlation(points[-1:], axes)[0, :-1]
-            nugget = math.exp(self._logs[-1])
-            rest = 1 + nugget - related @ related
-            if rest > nugget / 2:
+            whitened_correlation = self._whitening @ self._correlation(points[-1:], axes)[0, :-1]
+            nugget = math.exp(self._log_parameters[-1])
+            unexplained_variance = 1 + nugget - whitened_correlation @ whitened_correlation
+            if unexplained_variance > nugget / 2:
                 grown = np.zeros((n, n))
                 grown[:-1, :-1] = self._whitening
-                grown[-1, :-1], grown[-1, -1] = -related @ self._whitening, 1.0
-                grown[-1] /= math.sqrt(rest)
+                grown[-1, :-1], grown[-1, -1] = -whitened_correlation @ self._whitening, 1.0
+                grown[-1] /= math.sqrt(unexplained_variance)
                 self._whitening = grown
                 return
-        while (factor := _cholesky(self._correlation(points, axes), self._logs[-1])) is None:
-            self._logs[-1] += math.log(10)
+        while (factor := _cholesky(self._correlation(points, axes), self._log_parameters[-1])) is None:
+            self._log_parameters[-1] += math.log(10)
         self._whitening = np.ascontiguousarray(dtrtri(factor, lower=True)[0])
 
     def _fit_likelihood(self, points: Floats, axes: Floats, scores: Floats) -> None:
-        n, categorical = len(points), self._space.is_categorical
-        gaps = axes[:, :, None] - axes[:, None, :]
-        squared_gaps = np.where(categorical[:, None, None], gaps != 0, gaps * gaps).reshape(len(axes), -1)
+        """Fit the length scales and the nugget by maximum likelihood, with L-BFGS-B."""
+        n = len(points)
+        categorical = self._space.is_categorical
+        differences = axes[:, :, None] - axes[:, None, :]
+        squared_differences = np.where(
+            categorical[:, None, None], differences != 0, differences * differences
+        ).reshape(len(axes), -1)
         sides = np.column_stack([np.ones(n), scores])
 
-        def deviance(logs: Floats) -> tuple[float, Floats]:
-            """Per point, with the mean and the variance profiled out; and its gradient."""
-            scales = np.exp(logs[:-1])
+        def deviance(log_parameters: Floats) -> tuple[float, Floats]:
+            """Return the deviance per point, with the mean and variance profiled out, and its gradient."""
+            scales = np.exp(log_parameters[:-1])
             distances = _scaled_distances(points, axes, scales, categorical)
             decay = np.exp(-distances)
-            factor = _cholesky(_matern(distances, decay), logs[-1])
+            factor = _cholesky(_matern(distances, decay), log_parameters[-1])
             if factor is None:
-                return 1e3, -np.eye(len(logs))[-1]
+                return 1e3, -np.eye(len(log_parameters))[-1]
             log_determinant = 2 * np.log(factor.diagonal()).sum()
             lower = dpotri(factor, lower=True)[0]
             inverse = lower + lower.T
@@ -157,17 +166,20 @@ class Kriging:
             weights = by_scores - mean * by_ones
             variance = max((scores - mean) @ weights / n, 1e-300)
             sensitivity = inverse - np.outer(weights, weights / variance)
-            by_scale = squared_gaps @ (sensitivity * decay * (1 + distances)).ravel() * 5 / (3 * scales**2)
-            gradient = np.append(by_scale, sensitivity.trace() * math.exp(logs[-1]))
+            by_scale = (
+                squared_differences @ (sensitivity * decay * (1 + distances)).ravel() * 5 / (3 * scales**2)
+            )
+            gradient = np.append(by_scale, sensitivity.trace() * math.exp(log_parameters[-1]))
             return math.log(variance) + log_determinant / n, gradient / n
 
         bounds = [_LOG_SCALE_BOUNDS] * len(axes) + [_LOG_NUGGET_BOUNDS]
-        self._logs, *_ = fmin_l_bfgs_b(
-            deviance, self._logs, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3
+        self._log_parameters, *_ = fmin_l_bfgs_b(
+            deviance, self._log_parameters, bounds=bounds, maxfun=_LIKELIHOOD_CALLS, pgtol=3e-3
         )
 
 
 def _cholesky(correlation: Floats, log_nugget: float) -> Floats | None:
+    """Add the nugget and factor the matrix, in place. None if it is not positive definite."""
     correlation.flat[:: len(correlation) + 1] += math.exp(log_nugget)
     factor, failed = dpotrf(correlation.T, lower=True, clean=True, overwrite_a=True)
     return None if failed else factor

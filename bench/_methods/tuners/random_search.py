@@ -1,4 +1,4 @@
-"""The tuner `random`, which learns nothing from the points so far."""
+"""The tuner `random`: uniform random search."""
 
 from __future__ import annotations
 

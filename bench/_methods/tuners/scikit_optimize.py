@@ -18,9 +18,10 @@ class ScikitOptimize:
         from skopt.space import Categorical, Real
 
         self._space = space
+        # The number of values on each categorical axis, and 0 on the others.
         self._sizes = [
-            int(each.size) if categorical else 0
-            for each, categorical in zip(space.ranges, space.is_categorical, strict=True)
+            int(axis.size) if categorical else 0
+            for axis, categorical in zip(space.ranges, space.is_categorical, strict=True)
         ]
         self._optimizer = Optimizer(
             [Categorical(list(range(size))) if size else Real(0.0, 1.0) for size in self._sizes],
@@ -35,21 +36,21 @@ class ScikitOptimize:
         told = len(self._optimizer.yi)
         new = [
             [
-                int(place * size) if size else float(place)
-                for place, size in zip(point, self._sizes, strict=True)
+                int(coordinate * size) if size else float(coordinate)
+                for coordinate, size in zip(point, self._sizes, strict=True)
             ]
             for point in points[told:]
         ]
-        # A failed point's stand-in score moves as the search goes on.
+        # The score that is imputed for a failed trial changes as the search goes on.
         self._optimizer.yi[:] = scores[:told].tolist()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._optimizer.tell(new, scores[told:].tolist())
             wanted = self._optimizer.ask()
-        places = [
+        coordinates = [
             (value + 0.5) / size if size else value for value, size in zip(wanted, self._sizes, strict=True)
         ]
-        return self._space.snap(np.array([places], np.float64))
+        return self._space.snap(np.array([coordinates], np.float64))
 
 
 METHOD = Tuner(

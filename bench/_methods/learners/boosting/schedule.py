@@ -16,10 +16,12 @@ import numpy as np
 from bench._arrays import Floats
 
 # At the quick rate: the most rounds of an inner fold, its patience, and the rounds between two checks.
-_MAX_ROUNDS, _PATIENCE, _STRIDE = 200, 8, 2
-# A user's own rate stretches those three numbers, by at most this.
-_MAX_STRETCH = 25
-# A smaller share of the loss is no reason to go on.
+_MAX_ROUNDS = 200
+_PATIENCE = 8
+_STRIDE = 2
+# A smaller learning rate from the study multiplies those three numbers, by at most this.
+_MAX_SCALING = 25
+# An improvement by less than this share of the loss does not reset the patience.
 _MIN_GAIN = 0.001
 
 # The final fit is slowed to no more rounds than these.
@@ -32,7 +34,10 @@ _FOR_UNFINISHED = 2
 
 @dataclass(frozen=True)
 class Schedule:
-    """For the inner folds. A rate that the study gives is used there and in the final fit."""
+    """The learning rate and the early stopping of the inner folds.
+
+    A rate that the study gives is used there and in the final fit.
+    """
 
     quick_rate: float
     #: The final fit takes this many rounds for each of the search's.
@@ -46,26 +51,26 @@ class Schedule:
         return self.quick_rate if self.given_rate is None else self.given_rate
 
     @property
-    def most_rounds(self) -> int:
-        return self._stretched(_MAX_ROUNDS) * self.length
+    def max_rounds(self) -> int:
+        return self._scaled_for_rate(_MAX_ROUNDS) * self.length
 
     @property
     def fixed_patience(self) -> int:
-        """For a library that stops by itself."""
-        return self.patience(self.most_rounds // 8)
+        """The patience for a library that does its own early stopping."""
+        return self.patience(self.max_rounds // 8)
 
     def patience(self, rounds: int) -> int:
-        """How long to wait for a gain after one at this round. A longer descent is flatter."""
-        return self._stretched(_PATIENCE) + rounds // 6
+        """Return the patience after an improvement at this round. A longer descent is flatter."""
+        return self._scaled_for_rate(_PATIENCE) + rounds // 6
 
     def stop_early(
         self, add_round: Callable[[], object], predict: Callable[[], Floats], loss: Callable[[Floats], float]
     ) -> tuple[Floats, int]:
-        """The validation rows' output at the best round, and its number."""
-        stride = self._stretched(_STRIDE)
+        """Add rounds until the loss stops improving. Returns the output at the best round, and that round."""
+        stride = self._scaled_for_rate(_STRIDE)
         best, best_loss, best_round = np.empty(0), math.inf, 0
         gain_loss, gain_round = math.inf, 0
-        for rounds in range(stride, self.most_rounds + 1, stride):
+        for rounds in range(stride, self.max_rounds + 1, stride):
             for _ in range(stride):
                 add_round()
             output = predict()
@@ -79,18 +84,14 @@ class Schedule:
         return best, best_round
 
     def final(self, best_rounds: Sequence[int]) -> tuple[float, int]:
-        """The rate and rounds of the final fit, from each inner fold's best round."""
-        unfinished = self.most_rounds - self._stretched(2 * _STRIDE)
-        needed = float(
-            np.mean([each * _FOR_UNFINISHED if each >= unfinished else each for each in best_rounds])
-        )
-        rounds = (
-            needed
-            if self.given_rate is not None
-            else min(self.slowing * needed, _MAX_SLOW_ROUNDS * self.length)
-        )
-        rate = self.given_rate or round(self.rate * needed / rounds, 4)
-        return rate, math.ceil(rounds * _FOR_MORE_ROWS)
+        """Return the learning rate and the rounds of the final fit, from each inner fold's best round."""
+        unfinished = self.max_rounds - self._scaled_for_rate(2 * _STRIDE)
+        by_fold = [best * _FOR_UNFINISHED if best >= unfinished else best for best in best_rounds]
+        needed = float(np.mean(by_fold))
+        if self.given_rate is not None:
+            return self.given_rate, math.ceil(needed * _FOR_MORE_ROWS)
+        rounds = min(self.slowing * needed, _MAX_SLOW_ROUNDS * self.length)
+        return round(self.rate * needed / rounds, 4), math.ceil(rounds * _FOR_MORE_ROWS)
 
-    def _stretched(self, rounds: int) -> int:
-        return round(rounds * min(max(self.quick_rate / self.rate, 1), _MAX_STRETCH))
+    def _scaled_for_rate(self, rounds: int) -> int:
+        return round(rounds * min(max(self.quick_rate / self.rate, 1), _MAX_SCALING))

@@ -112,13 +112,13 @@ def test_a_loss_with_several_outputs_is_refused():
 
 
 def test_lightgbm_s_other_names_are_known_for_all_that_the_preset_sets_or_refuses():
-    with pytest.raises(InputError, match="the preset sees to loss itself"):
+    with pytest.raises(InputError, match="the preset manages loss itself"):
         plan_for({"use": "lightgbm", "params": {"loss": "tweedie"}})
     preset = registry.learner("lightgbm")
     for names in pytest.importorskip("lightgbm").basic._ConfigAliases._get_all_param_aliases().values():
         if set(names) & set(preset.reserved):
             for name in names:
-                with pytest.raises(ValueError, match="sees to"):
+                with pytest.raises(ValueError, match="manages"):
                     preset.canonical_name(name)
         elif set(names) & {*preset.fixed, *preset.space, *preset.aliases}:
             assert len(set(map(preset.canonical_name, names))) == 1, names

@@ -1,6 +1,6 @@
-"""The target of boosted trees under a loss that the study gives them.
+"""Scaling the target of boosted trees under a loss that the study sets.
 
-It is transformed only in ways that leave that loss's best prediction where it is.
+It is transformed only in ways under which that loss's best prediction is equivariant.
 """
 
 from __future__ import annotations
@@ -22,24 +22,25 @@ _CENTRED = ("Huber", "LogCosh")
 
 
 def loss_name(loss: object) -> str:
-    """Without CatBoost's arguments, as in `Quantile:alpha=0.9`."""
+    """Return a loss's name without CatBoost's arguments, such as those in `Quantile:alpha=0.9`."""
     return str(loss).partition(":")[0]
 
 
 def is_standardised(loss: object) -> bool:
+    """Return whether the target may be standardised under this loss."""
     return loss_name(loss) in _STANDARDISED
 
 
 @dataclass(frozen=True)
-class _Exact(Regression):
-    """Without the rounding of a scaled target, which would turn a small positive value into 0."""
+class _Unrounded(Regression):
+    """A scaling that does not round, since rounding would turn a small positive value into 0."""
 
     def coded(self, y_true: Array) -> Floats:
         return np.asarray((y_true - self.centre) / self.scale)
 
 
-class OwnLossTarget(ScaledTarget):
-    """The metric has no say in the loss here, so it neither weighs the rows nor takes logarithms."""
+class CustomLossTarget(ScaledTarget):
+    """Scales the target for the study's loss. The metric neither weights the rows nor takes logarithms."""
 
     def __init__(self, model: Model, loss: object) -> None:
         super().__init__(model, "squared")
@@ -50,9 +51,9 @@ class OwnLossTarget(ScaledTarget):
             return super()._scaling_for(target, weights)
         mean = float(np.average(target, weights=weights))
         if self._loss_name in _OF_MEAN_ONE:
-            return _Exact(scale=abs(mean) or 1.0)
-        return _Exact(centre=mean if self._loss_name in _CENTRED else 0.0)
+            return _Unrounded(scale=abs(mean) or 1.0)
+        return _Unrounded(centre=mean if self._loss_name in _CENTRED else 0.0)
 
     def _validate(self, fold: Fold) -> Validation:
-        # Points share their coded target, and a search may try several losses.
+        # Trials share their encoded target, and a search may try several losses.
         return super()._validate(fold._replace(shared=fold.shared.within(self._loss_name)))
