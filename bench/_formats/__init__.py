@@ -1,1 +1,1 @@
-"""From the bytes of a file to its cells: archives, encodings, and one reader per format."""
+"""From the bytes of a file to a `RawTable`: archives, encodings, and one reader for each format."""

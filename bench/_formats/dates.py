@@ -1,4 +1,4 @@
-"""Dates and times as people write them."""
+"""Recognising and parsing dates and times in the formats that people write."""
 
 from __future__ import annotations
 
@@ -43,7 +43,9 @@ _DAYS: dict[DateOrder, list[str]] = {
 }
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _ZONES = ("", "%z", " %z", " UTC", " GMT")
-_TIMES = [f"{gap}{clock}{zone}" for zone in _ZONES for gap in (" ", "T", ", ") for clock in _CLOCKS]
+_TIMES = [
+    f"{separator}{clock}{zone}" for zone in _ZONES for separator in (" ", "T", ", ") for clock in _CLOCKS
+]
 _ZONED = re.compile(r":\d\d(\.\d+)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$", re.IGNORECASE)
 # Spares trying every format on a column of words, and keeps out codes such as 1-2-3.
 _COULD_BE_DATE = re.compile(r"\d{4}[-/.]\d|\d[-/.]\d{4}|\d[-/.]\d\d?[-/.]\d\d|[A-Za-z]{3}[-/ ]?\d\d?\b|\d{4}")
@@ -59,47 +61,58 @@ _DATE = re.compile(rf"(?i)([a-z]{{3,9}}, )?({'|'.join(_SHAPES)})([T ,]+\d\d?:\d\
 
 
 def looks_like_date(text: str) -> bool:
-    """By its shape alone: far quicker than reading it, and true also where the order is ambiguous."""
+    """Return whether a text has the shape of a date.
+
+    This is far quicker than parsing, and also true where the order of day and month is ambiguous.
+    """
     return bool(_DATE.fullmatch(text))
 
 
 def parse_dates(texts: Sequence[str], order: DateOrder, *, every: bool = False) -> Array:
-    """Moments, in UTC where a text names its zone. NaT stands for a text that is no date.
+    """Parse texts to datetime64, in UTC where a text names its zone. NaT stands for a text that is no date.
 
-    Without `every`, the texts after the first such one may be NaT too.
+    Without `every`, parsing stops at the first such text, and later ones may be NaT too.
     """
     moments = np.full(len(texts), np.datetime64("NaT", "us"))
-    spellings = np.asarray(texts, dtype=object)
+    text_array = np.asarray(texts, dtype=object)
     # A column can mix formats: spreadsheets leave out the time at midnight.
     pending = np.arange(len(texts))
     while len(pending):
-        if (pattern := _format_of(spellings[pending[0]], order)) is not None:
-            moments[pending] = _parse(spellings[pending], pattern)
+        pattern = _format_of(text_array[pending[0]], order)
+        if pattern is not None:
+            moments[pending] = _parse(text_array[pending], pattern)
         if not every and np.isnat(moments[pending[0]]):
             break
-        pending = pending[1:] if pattern is None else pending[1:][np.isnat(moments[pending[1:]])]
+        pending = pending[1:]
+        if pattern is not None:
+            pending = pending[np.isnat(moments[pending])]
     return moments
 
 
 def date_interpretations(texts: Sequence[str], stated: DateOrder | None = None) -> dict[DateOrder, Array]:
-    """The different ways in which all of `texts` are dates: none, one, or several if they are ambiguous."""
-    readings: dict[DateOrder, Array] = {}
+    """Parse the texts in each date order that fits all of them, and keep the distinct results.
+
+    Several results mean that the dates are ambiguous.
+    """
+    interpretations: dict[DateOrder, Array] = {}
     for order in (stated,) if stated else get_args(DateOrder):
         moments = parse_dates(texts, order)
-        if not np.isnat(moments).any() and not any((moments == other).all() for other in readings.values()):
-            readings[order] = moments
-        if readings and all(text[:4].isdigit() for text in texts):
+        if not np.isnat(moments).any() and not any(
+            (moments == other).all() for other in interpretations.values()
+        ):
+            interpretations[order] = moments
+        if interpretations and all(text[:4].isdigit() for text in texts):
             break
-    return readings
+    return interpretations
 
 
 def has_zone(text: str) -> bool | None:
-    """None for a date without a time of day."""
+    """Return whether a time names its zone, or None for a date without a time of day."""
     return bool(_ZONED.search(text)) if ":" in text else None
 
 
 def require_one_kind_of_time(texts: Sequence[str], subject: str) -> None:
-    """A time without a zone may be hours away from one that reads the same and has a zone."""
+    """Refuse a mix of times with and without a zone, since equal-looking ones may be hours apart."""
     examples = {has_zone(text): text for text in texts}
     if True in examples and False in examples:
         raise InputError(
@@ -117,16 +130,17 @@ def _parse(texts: Array, pattern: str) -> Array:
 
 
 def _format_of(text: str, order: DateOrder) -> str | None:
+    """Find the strptime format of a text, or None if it is no date."""
     if not _COULD_BE_DATE.search(text):
         return None
     clock = re.search(r"(, | |T)\d\d?:\d\d", text)
     day = text[: clock.start()] if clock else text
-    day_format = next((each for each in _DAYS[order] if _fits(day, each)), None)
+    day_format = next((pattern for pattern in _DAYS[order] if _fits(day, pattern)), None)
     if day_format is None or clock is None:
         return day_format
     # Python reads fractions of a second to six digits, and pandas to nine.
     time = re.sub(r"(\.\d{6})\d+", r"\1", text[clock.start() :])
-    return next((day_format + each for each in _TIMES if _fits(time, each)), None)
+    return next((day_format + pattern for pattern in _TIMES if _fits(time, pattern)), None)
 
 
 def _fits(text: str, pattern: str) -> bool:

@@ -1,4 +1,4 @@
-"""CSV and its relatives. `csv.Sniffer` is of no use, as titles and decimal commas mislead it."""
+"""The reader of CSV and other delimited text. Titles and decimal commas mislead `csv.Sniffer`."""
 
 from __future__ import annotations
 
@@ -28,44 +28,51 @@ _R_TEXT = r'"(?:[^"\\]|\\.)*"'
 
 
 def read_delimited(
-    file: TextIO, head: str, origin: str, reading: ReadOptions, diagnostics: Diagnostics
+    file: TextIO, head: str, origin: str, options: ReadOptions, diagnostics: Diagnostics
 ) -> RawTable:
-    skipped = reading.skip_rows or 0
+    """Read a delimited file, detecting its separator, quoting and header. `head` is its start."""
+    skipped = options.skip_rows or 0
     # DOS programs end a file with control-Z.
     lines = _with_standard_quotes((line.rstrip("\x1a") or "\n" for line in islice(file, skipped, None)), head)
     batch = list(islice(lines, HEAD_ROWS))
     # Excel's way to name the separator.
     hint = re.fullmatch(r'"?sep=(.)"?\s*', batch[0]) if batch else None
-    separator = reading.separator or (hint[1] if hint else _choose_separator(batch))
+    separator = options.separator or (hint[1] if hint else _choose_separator(batch))
     diagnostics.format.append(f"Separator: {SEPARATOR_NAMES.get(separator, separator)}.")
     numbered: Iterator[_Line] = islice(enumerate(chain(batch, lines), skipped + 1), 1 if hint else 0, None)
-    if reading.skip_footer:
-        numbered = _without_footer(list(numbered), reading.skip_footer, separator)
-    rows, like_r = _rows(numbered, numbered, separator, origin), separator.isspace() or _is_from_r(head)
-    layout = Layout(rows, origin, "line", reading, diagnostics, like_r=like_r)
+    if options.skip_footer:
+        numbered = _without_footer(list(numbered), options.skip_footer, separator)
+    rows = _rows(numbered, numbered, separator, origin)
+    like_r = separator.isspace() or _is_from_r(head)
+    layout = Layout(rows, origin, "line", options, diagnostics, like_r=like_r)
     while block := list(islice(numbered, 1 + _BATCH_CELLS // layout.width)):
-        if columns := _regular_columns([text for _, text in block], separator, layout.width):
+        if columns := _read_with_arrow([text for _, text in block], separator, layout.width):
             layout.add_columns(range(block[0][0], block[-1][0] + 1), columns)
         else:
             layout.add_rows(_rows(iter(block), numbered, separator, origin))
-    cells = layout.cells()
-    if len(cells.names) == 1 and separator != " " and separator in cells.names[0]:
+    raw = layout.table()
+    if len(raw.names) == 1 and separator != " " and separator in raw.names[0]:
         raise InputError(
             f"{origin} has whole rows in quotes, as when a spreadsheet saves a file that it opened as one "
             "column. Split the text into columns there, and save it again."
         )
-    cells.separator = separator
-    return cells
+    raw.separator = separator
+    return raw
 
 
 def _without_footer(lines: list[_Line], count: int, separator: str) -> Iterator[_Line]:
+    """Drop the last `count` lines that are not blank, and all after them."""
     filled = [index for index, (_, text) in enumerate(lines) if text.strip(f' \t\n"{separator}')]
     return islice(lines, filled[-count] if count <= len(filled) else 0)
 
 
-def _regular_columns(lines: list[str], separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """Arrow is three times as fast as the csv module, but takes no ragged rows, padded quotes or spaces."""
-    text, names = "".join(lines).encode(), list(map(str, range(width)))
+def _read_with_arrow(lines: list[str], separator: str, width: int) -> list[pa.ChunkedArray] | None:
+    """Parse a block of plain lines with Arrow, or return None if it needs the csv module.
+
+    Arrow is three times as fast, but takes no ragged rows, padded quotes or runs of spaces.
+    """
+    text = "".join(lines).encode()
+    names = list(map(str, range(width)))
     # It would also take a blank line for a row of empty cells.
     if separator == " " or b'"' in text or "\n" in lines:
         return None
@@ -85,20 +92,26 @@ def _regular_columns(lines: list[str], separator: str, width: int) -> list[pa.Ch
 def _rows(
     lines: Iterator[_Line], rest: Iterator[_Line], separator: str, origin: str
 ) -> Iterator[NumberedRow]:
-    """The rows that start in `lines`. The last one may run on into `rest`."""
+    """Parse the rows that start in `lines` with the csv module. The last one may run on into `rest`."""
     taken: list[_Line] = []
 
     def feed() -> Iterator[str]:
-        while line := next(lines, None) or (next(rest, None) if taken else None):
+        while True:
+            line = next(lines, None)
+            if line is None and taken:
+                line = next(rest, None)
+            if line is None:
+                return
             taken.append(line)
             yield line[1]
 
-    # The lenient parser, which padded cells need, lets a stray quote swallow the rows that follow.
+    # The lenient parser, which padded cells need, lets a stray quote swallow the rows that follow. So a row
+    # of several lines is parsed again, strictly.
     padding = re.compile(f'" +(?={re.escape(separator)}|$)')
     try:
-        for cells in _records(feed(), separator):
+        for cells in _csv_rows(feed(), separator):
             if len(taken) > 1:
-                list(_records((padding.sub('"', text) for _, text in taken), separator, strict=True))
+                list(_csv_rows((padding.sub('"', text) for _, text in taken), separator, strict=True))
             yield taken[0][0], cells
             taken.clear()
     except csv.Error:
@@ -108,7 +121,7 @@ def _rows(
         ) from None
 
 
-def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+def _csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     csv.field_size_limit(2**31 - 1)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -116,19 +129,19 @@ def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> I
 
 
 def _is_from_r(head: str) -> bool:
-    """R quotes the header and all text, so its only bare words are those for numbers and truth."""
+    """Return whether R wrote the file: all is quoted but numbers, logical values and NA."""
     bare = re.sub(_R_TEXT, "", head.rpartition("\n")[0]).partition('"')[0]
     return head.startswith('"') and not re.search(r"[^\W\de]", re.sub("NaN|NA|TRUE|FALSE|Inf", "", bare))
 
 
 def _with_standard_quotes(lines: Iterator[str], head: str) -> Iterator[str]:
-    """The lines with the quoting of Weka's CSV files and R's write.table turned into that of CSV."""
+    """Convert the quoting of Weka's CSV files and of R's write.table to that of standard CSV."""
     if _is_from_r(head):
         # R's write.csv doubles a quote, and there a backslash before one is plain text.
         if re.search(r'\A"[^"]*" "|\\"[^",;\t\n]|\\""[\t\n]', head):
             lines = (line.replace('\\"', '""') for line in lines)
-        # A bare NA is a missing cell, while "NA" is text.
-        return (re.sub(r'("[^"]*")|\bNA\b', lambda found: found[1] or '""', line) for line in lines)
+        # A bare NA is a missing value, while "NA" is text.
+        return (re.sub(r'("[^"]*")|\bNA\b', lambda match: match[1] or '""', line) for line in lines)
     if _WEKA_CELL.search(head) and '"' not in _WEKA_CELL.sub("", head.rpartition("\n")[0]):
         return (_WEKA_CELL.sub(_requoted, line) for line in lines)
     return lines
@@ -139,9 +152,12 @@ def _requoted(cell: re.Match[str]) -> str:
 
 
 def _choose_separator(lines: list[str]) -> str:
-    """The one that splits most lines into equally many cells. A tie goes to the one that is rarer in text."""
+    """Choose the separator that splits most lines into equally many cells.
+
+    A tie goes to the one that is rarer in text.
+    """
     lines = [line for line in lines if line.strip()]
-    fits = {separator: _fit(lines, separator) for separator in SEPARATOR_NAMES}
+    fits = {separator: _separator_fit(lines, separator) for separator in SEPARATOR_NAMES}
     spaced_rows, spaced_width = fits.pop(" ")
     best = max(fits, key=lambda separator: fits[separator][0])
     rows, width = fits[best]
@@ -150,9 +166,9 @@ def _choose_separator(lines: list[str]) -> str:
     return best if rows else ","
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, int]:
-    """How many rows have the commonest width above 1, and that width."""
-    rows = [row for row in _records(lines, separator) if len(row) > 1]
+def _separator_fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """Return how many rows have the commonest width above 1 under a separator, and that width."""
+    rows = [row for row in _csv_rows(lines, separator) if len(row) > 1]
     if separator.isspace():
         # In "1, 2" the space is padding. A space may also stand inside a cell, and a tab may not.
         enough = any if separator == " " else all

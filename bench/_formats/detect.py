@@ -1,4 +1,7 @@
-"""Choose the reader by a file's content, as extensions are often wrong; or name the refused format."""
+"""Choosing a file's reader by its content, since extensions are often wrong.
+
+A format that has no reader is refused by its name.
+"""
 
 from __future__ import annotations
 
@@ -54,62 +57,65 @@ _TEXT = {
 }
 
 
-def read_file(path: Path, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
-    """The cells of a local file in any format, packed or not."""
+def read_file(path: Path, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    """Read a local file in any format, unpacking it first if it is compressed or an archive."""
     try:
         with tempfile.TemporaryDirectory() as scratch:
             return read_unpacked(
-                *unpack(path, str(path), reading.member, Path(scratch)), reading, diagnostics
+                *unpack(path, str(path), options.member, Path(scratch)), options, diagnostics
             )
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_unpacked(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+def read_unpacked(path: Path, origin: str, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
     """Read a file that is not packed."""
     with path.open("rb") as file:
         head = file.read(_HEAD_SIZE)
-    _refuse_foreign_bytes(head, origin)
+    _refuse_unsupported_bytes(head, origin)
     if head.startswith(b"PAR1"):
-        _refuse(reading, ("sheet", "encoding", *_ROW_SETTINGS), origin, "Parquet")
-        cells = read_parquet(path, origin, reading, diagnostics)
+        refuse_settings(options, ("sheet", "encoding", *_ROW_SETTINGS), origin, "Parquet")
+        raw = read_parquet(path, origin, options, diagnostics)
     elif head.startswith(_WORKBOOK_MAGIC):
-        _refuse(reading, ("encoding", "separator"), origin, "a workbook")
-        cells = read_sheet(path, origin, reading, diagnostics)
+        refuse_settings(options, ("encoding", "separator"), origin, "a workbook")
+        raw = read_sheet(path, origin, options, diagnostics)
     else:
-        _refuse(reading, ("sheet",), origin, "text")
-        cells = _read_text(path, origin, reading, diagnostics)
-    if reading.columns and len(reading.columns) != len(cells.names):
+        refuse_settings(options, ("sheet",), origin, "text")
+        raw = _read_text(path, origin, options, diagnostics)
+    if options.columns and len(options.columns) != len(raw.names):
         raise InputError(
-            f"{origin} has {len(cells.names)} columns, but `columns` names {len(reading.columns)}."
+            f"{origin} has {len(raw.names)} columns, but `columns` names {len(options.columns)}."
         )
-    cells.names = list(reading.columns or cells.names)
-    return cells
+    raw.names = list(options.columns or raw.names)
+    return raw
 
 
-def _read_text(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
-    with path.open(encoding=_choose_encoding(path, origin, reading.encoding, diagnostics)) as file:
+def _read_text(path: Path, origin: str, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    """Read a text file as ARFF, libsvm or delimited text."""
+    with path.open(encoding=_choose_encoding(path, origin, options.encoding, diagnostics)) as file:
         head = file.read(_HEAD_SIZE)
         file.seek(0)
-        _refuse_foreign_text(head, origin)
+        _refuse_unsupported_text(head, origin)
         if is_arff(head):
-            _refuse(reading, _ROW_SETTINGS, origin, "ARFF")
-            return read_arff(file, origin, reading.missing, diagnostics)
-        if is_libsvm(head) and reading.separator is None:
-            _refuse(reading, _ROW_SETTINGS, origin, "libsvm")
+            refuse_settings(options, _ROW_SETTINGS, origin, "ARFF")
+            return read_arff(file, origin, options.missing, diagnostics)
+        if is_libsvm(head) and options.separator is None:
+            refuse_settings(options, _ROW_SETTINGS, origin, "libsvm")
             return read_libsvm(file, origin, diagnostics)
-        return read_delimited(file, head, origin, reading, diagnostics)
+        return read_delimited(file, head, origin, options, diagnostics)
 
 
-def _refuse(reading: ReadOptions, settings: tuple[str, ...], origin: str, kind: str) -> None:
+def refuse_settings(options: ReadOptions, settings: tuple[str, ...], origin: str, kind: str) -> None:
+    """Raise InputError if the user has set one of `settings`, which do not apply to this format."""
     for setting in settings:
-        if setting in reading.non_defaults():
+        if setting in options.non_defaults():
             raise InputError(f"{origin} is {kind}, where `{setting}` has no meaning. Remove the setting.")
 
 
 def _choose_encoding(path: Path, origin: str, given: str | None, diagnostics: Diagnostics) -> str:
+    """Return the given or detected encoding, after checking that it decodes the whole file."""
     content = path.read_bytes()
-    encoding = codecs.lookup(given or _detect(content)).name
+    encoding = codecs.lookup(given or _detect_encoding(content)).name
     try:
         content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -122,20 +128,21 @@ def _choose_encoding(path: Path, origin: str, given: str | None, diagnostics: Di
     return "utf-8-sig" if encoding == "utf-8" else encoding
 
 
-def _detect(content: bytes) -> str:
+def _detect_encoding(content: bytes) -> str:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MAX_MESS, preemptive_behaviour=False)
-    fitting = {name for each in matches for name in each.could_be_from_charset}
+    fitting = {name for match in matches for name in match.could_be_from_charset}
     return min(fitting, key=_ENCODINGS.index, default="utf_8")
 
 
 def is_web_page(head: str) -> bool:
+    """Return whether a text starts like HTML."""
     start = r"(?is)\W{0,3}?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?"
     return bool(
         re.match(start + r"<(!doctype\s+html|html|head|body|title|meta|script|h1|div|table)[\s>]", head)
     )
 
 
-def _refuse_foreign_bytes(head: bytes, origin: str) -> None:
+def _refuse_unsupported_bytes(head: bytes, origin: str) -> None:
     for name, start in _BINARY.items():
         if re.match(start, head):
             raise InputError(f"{origin} is {name}, which benchgrid does not read. {_SAVE_AS}")
@@ -145,7 +152,7 @@ def _refuse_foreign_bytes(head: bytes, origin: str) -> None:
         raise InputError(f"{origin} is a .{extension} file, which benchgrid does not read. {_SAVE_AS}")
 
 
-def _refuse_foreign_text(head: str, origin: str) -> None:
+def _refuse_unsupported_text(head: str, origin: str) -> None:
     if is_web_page(head):
         raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
     if head.startswith("version https://git-lfs"):

@@ -16,11 +16,12 @@ from bench._formats.raw_table import NoRowsError, RawTable, normalise_text
 
 
 def read_frame(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]]) -> RawTable:
-    """Take the columns that `wanted` picks, by their positions among all names."""
-    with _explained(frame, origin):
+    """Convert a frame to a raw table. `wanted` gets all column names, and gives the positions to take."""
+    with _as_input_error(frame, origin):
         if isinstance(frame, pd.DataFrame):
             frame = frame.reset_index() if _has_named_index(frame) else frame
-            names, columns = _names_of(frame), [column for _, column in frame.items()]
+            names = _names_of(frame)
+            columns = [column for _, column in frame.items()]
         else:
             table = pa.table(frame)
             names, columns = table.column_names, table.columns
@@ -28,16 +29,20 @@ def read_frame(frame: Any, origin: str, wanted: Callable[[list[str]], list[int]]
     if not len(columns[0]):
         raise NoRowsError(f"{origin} has no rows of data.")
     raw = RawTable(
-        origin, [normalise_text(names[at]) for at in positions], [], np.arange(1, len(columns[0]) + 1), "row"
+        origin,
+        [normalise_text(names[position]) for position in positions],
+        [],
+        np.arange(1, len(columns[0]) + 1),
+        "row",
     )
-    with _explained(frame, origin):
-        raw.columns = [to_raw_values(_as_arrow_column(columns[at])) for at in positions]
+    with _as_input_error(frame, origin):
+        raw.columns = [to_raw_values(_as_arrow_column(columns[position])) for position in positions]
     return raw
 
 
 def as_arrow(frame: Any, origin: str) -> pa.Table:
     """Convert a whole frame, with pandas' metadata on its index and categories."""
-    with _explained(frame, origin):
+    with _as_input_error(frame, origin):
         if isinstance(frame, pd.DataFrame):
             frame = frame.set_axis(pd.Index(_names_of(frame)), axis="columns")
             for name, column in frame.items():
@@ -55,7 +60,8 @@ def is_string(kind: pa.DataType) -> bool:
 
 
 @contextmanager
-def _explained(frame: Any, origin: str) -> Iterator[None]:
+def _as_input_error(frame: Any, origin: str) -> Iterator[None]:
+    """Turn the errors of converting a frame into an InputError."""
     try:
         yield
     except (pa.ArrowException, TypeError, ValueError) as error:
@@ -64,16 +70,16 @@ def _explained(frame: Any, origin: str) -> Iterator[None]:
 
 
 def _names_of(frame: pd.DataFrame) -> list[str]:
+    """Return the column names as text. They must be distinct."""
     names = [str(name) for name in frame.columns.tolist()]
     if len(set(names)) < len(names):
-        raise ValueError(
-            f"several columns are called {next(name for name in names if names.count(name) > 1)!r}"
-        )
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"several columns are called {repeated!r}")
     return names
 
 
 def _has_named_index(frame: pd.DataFrame) -> bool:
-    """An index that is also a column, or that has no name, says nothing new."""
+    """Return whether the index holds data of its own: it has a name, and is not also a column."""
     return all(isinstance(name, str) and name not in frame.columns for name in frame.index.names)
 
 
@@ -101,6 +107,7 @@ def _convertible(column: pd.Series) -> pd.Series:
 
 
 def _storable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Give strings, categories and durations one Arrow type each, whichever library made the frame."""
     kind = column.type
     if is_string(kind):
         return column.cast(pa.string())

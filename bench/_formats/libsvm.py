@@ -21,6 +21,7 @@ def is_libsvm(head: str) -> bool:
 
 
 def read_libsvm(file: TextIO, origin: str, diagnostics: Diagnostics) -> RawTable:
+    """Read the file into dense columns x1, x2, ... and a column `label`."""
     from sklearn.datasets import load_svmlight_file
 
     try:

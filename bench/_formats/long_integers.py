@@ -1,4 +1,4 @@
-"""Whole numbers that a float cannot hold. As floats, ids that differ in their last digits would be one."""
+"""Integers that a float cannot hold exactly. As floats, ids that differ in their last digits would merge."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ LARGEST_EXACT = 2**53
 
 
 def from_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Floats, or digits if all are whole and some are too long for that."""
+    """Convert decimals to floats, or to digit strings if all are integers and some are too long."""
     texts = column.cast(pa.string())
     floats = texts.cast(pa.float64())
     if _is_long(floats) and _is_whole(floats) and pc.all(pc.equal(pc.trunc(column), column)).as_py():
@@ -20,7 +20,7 @@ def from_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def stackable(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-    """One column's parts, such that a whole number stays exact and is spelled alike in all of them."""
+    """Convert one column's parts so that an integer stays exact, and is written alike in all of them."""
     filled = [column for column in columns if column.null_count < len(column)]
     numbers = [column for column in filled if not pa.types.is_string(column.type)]
     if len({column.type for column in filled}) < 2:
@@ -32,6 +32,7 @@ def stackable(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
 
 
 def _is_long(numbers: pa.ChunkedArray) -> bool:
+    """Return whether any number is beyond a float's exact integers."""
     return any(abs(end or 0) >= LARGEST_EXACT for end in pc.min_max(numbers).as_py().values())
 
 
@@ -44,6 +45,6 @@ def _is_whole(numbers: pa.ChunkedArray) -> bool:
 
 def _as_digits(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_floating(column.type):
-        # Arrow spells the float 12345678901 with an exponent.
+        # Arrow writes the float 12345678901 with an exponent.
         column = pc.if_else(pc.is_nan(column), None, column).cast(pa.decimal256(76, 0))
     return column.cast(pa.string())

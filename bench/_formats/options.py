@@ -16,7 +16,7 @@ DecimalMark = Literal["point", "comma"]
 Duplicates = Literal["auto", "keep", "drop", "group"]
 
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "whitespace"}
-# The settings that get at a file's cells, as against those that say what the cells mean.
+# The settings that say how to find a file's cells, as against those that say what the cells mean.
 LAYOUT_SETTINGS = (
     "member",
     "sheet",
@@ -30,7 +30,10 @@ LAYOUT_SETTINGS = (
 
 
 class ReadOptions(Settings):
-    """None means: find it out from the file. A column is a name, a position from 1, or a range like 2-10."""
+    """How to read a table. None means that the setting is inferred from the file.
+
+    A column is given by its name, its position from 1, or a range such as 2-10.
+    """
 
     target: str | None = None
     task: TaskName | None = None
@@ -38,7 +41,7 @@ class ReadOptions(Settings):
     positive: str | None = None
     weights: str | None = None
     drop: tuple[str, ...] = ()
-    # Features to take as they are, though they look like an id or a leak.
+    # Features to take as they are, though they look like an id or target leakage.
     keep: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
@@ -97,12 +100,14 @@ class ReadOptions(Settings):
 
     @field_validator("classes", mode="before")
     @classmethod
-    def _truth_as_text(cls, given: object) -> object:
-        """YAML reads the labels true and false as no text."""
+    def _booleans_as_text(cls, given: object) -> object:
+        """Turn the labels true and false, which YAML reads as booleans, back into text."""
         if isinstance(given, dict):
-            return {cls._truth_as_text(name): cls._truth_as_text(labels) for name, labels in given.items()}
+            return {
+                cls._booleans_as_text(name): cls._booleans_as_text(labels) for name, labels in given.items()
+            }
         if isinstance(given, list):
-            return list(map(cls._truth_as_text, given))
+            return list(map(cls._booleans_as_text, given))
         return str(given).lower() if isinstance(given, bool) else given
 
     @field_validator("classes")
@@ -120,11 +125,11 @@ class ReadOptions(Settings):
         return self
 
     def non_defaults(self) -> dict[str, object]:
-        """The reader settings that differ from their defaults."""
+        """Return the reader settings that differ from their defaults."""
         return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
 
     def overridden_by(self, by: ReadOptions) -> ReadOptions:
-        """These settings with a user's on top: lists of columns and markers add up, the rest is replaced."""
+        """Merge in a user's settings. Lists of columns and markers add up, and the rest is replaced."""
         merged = self.non_defaults() | by.non_defaults()
         for key in ("drop", "keep", "categorical", "numeric", "letters", "missing"):
             merged[key] = getattr(self, key) + getattr(by, key)
@@ -135,7 +140,7 @@ class ReadOptions(Settings):
 
 
 class NewRowsOptions(ReadOptions):
-    """For rows to predict, among which an empty one counts too."""
+    """How to read rows to predict, among which a row of empty cells counts too."""
 
     # Read a workbook's percentages as they are shown: 90%, where it stores 0.9.
     shows_percent: bool = False

@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""The reader of Parquet files, and the conversion of any Arrow table to a `RawTable`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ FRAME_STRINGS = b"benchgrid.strings"
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def read_parquet(path: Path, origin: str, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+def read_parquet(path: Path, origin: str, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
     try:
         with pq.ParquetFile(path) as file:
             # Parquet can hold billions of equal cells in a few bytes.
@@ -30,39 +30,41 @@ def read_parquet(path: Path, origin: str, reading: ReadOptions, diagnostics: Dia
             table = file.read(use_threads=False)
         table.validate(full=True)
         diagnostics.format.append("Format: Parquet.")
-        return from_arrow(table, origin, reading)
+        return from_arrow(table, origin, options)
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"{origin} cannot be read as Parquet: {error} Save or download it again.") from None
 
 
-def from_arrow(table: pa.Table, origin: str, reading: ReadOptions) -> RawTable:
-    """The cells of an Arrow table. If pandas made it, its index is no feature."""
+def from_arrow(table: pa.Table, origin: str, options: ReadOptions) -> RawTable:
+    """Convert an Arrow table to a raw table. If pandas made it, its index is no feature."""
     if not table.num_rows:
         raise NoRowsError(f"{origin} has no rows of data.")
     # An index without a name holds only the rows' old positions.
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    cells = RawTable(
+    raw = RawTable(
         origin, list(map(normalise_text, table.column_names)), [], np.arange(1, table.num_rows + 1), "row"
     )
-    about = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
-    cells.ignored = cells.find_present(name for name in about["index_columns"] if isinstance(name, str))
+    metadata = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
+    raw.ignored = raw.find_present(name for name in metadata["index_columns"] if isinstance(name, str))
     # Parquet keeps categories of text only. Of the others, pandas leaves a note.
-    noted = [str(each["name"]) for each in about["columns"] if each["pandas_type"] == "categorical"]
-    coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    cells.nominal = cells.find_present(map(normalise_text, noted + coded))
-    cells.strings = cells.find_present(json.loads((table.schema.metadata or {}).get(FRAME_STRINGS, "[]")))
-    unused = cells.find_all(reading.drop, "drop") | cells.ignored
-    for index, (name, column) in enumerate(zip(cells.names, table.columns, strict=True)):
+    pandas_categories = [
+        str(entry["name"]) for entry in metadata["columns"] if entry["pandas_type"] == "categorical"
+    ]
+    dictionaries = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    raw.nominal = raw.find_present(map(normalise_text, pandas_categories + dictionaries))
+    raw.strings = raw.find_present(json.loads((table.schema.metadata or {}).get(FRAME_STRINGS, "[]")))
+    unused = raw.find_all(options.drop, "drop") | raw.ignored
+    for index, (name, column) in enumerate(zip(raw.names, table.columns, strict=True)):
         try:
-            cells.columns.append(to_raw_values(column))
+            raw.columns.append(to_raw_values(column))
         except pa.ArrowException:
             if index not in unused:
                 raise InputError(
                     f"{origin}: column {name!r} holds {column.type}, which is neither a number nor text. "
                     f"Set `drop: [{name}]`."
                 ) from None
-            cells.columns.append(pa.chunked_array([pa.nulls(len(column), pa.string())]))
-    return cells
+            raw.columns.append(pa.chunked_array([pa.nulls(len(column), pa.string())]))
+    return raw
 
 
 def to_raw_values(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,4 +1,4 @@
-"""A file's cells, as every reader delivers them: named columns whose meaning is still open."""
+"""The table that every reader returns: named columns of values whose types are not inferred yet."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from bench._diagnostics import Diagnostics
 from bench._errors import InputError, unknown_name
 from bench._wording import quoted
 
-_LINES_A_PART = 2**40
+# In a table from several files, an entry of `lines` is the file's index times this, plus the line.
+_LINES_PER_PART = 2**40
 
 
 class NoRowsError(InputError):
@@ -25,10 +26,12 @@ class NoRowsError(InputError):
 
 @dataclass
 class RawTable:
+    """A file's or a frame's raw values, with what the source itself declares about its columns."""
+
     # The file, as messages name it.
     origin: str
     names: list[str]
-    # Trimmed text, or numbers where the format has them. Null is a missing cell.
+    # Trimmed text, or numbers where the format has them. Null is a missing value.
     columns: list[pa.ChunkedArray]
     # Per row, where it is in the file, counted in `unit`s from 1.
     lines: Ints
@@ -50,14 +53,18 @@ class RawTable:
     parts: tuple[str, ...] = ()
 
     def filter_rows(self, rows: Bools) -> RawTable:
-        return replace(self, columns=[each.filter(rows) for each in self.columns], lines=self.lines[rows])
+        return replace(self, columns=[column.filter(rows) for column in self.columns], lines=self.lines[rows])
 
     def location(self, row: int) -> str:
-        part, line = divmod(int(self.lines[row]), _LINES_A_PART)
+        """Name a row's file and line, for a message."""
+        part, line = divmod(int(self.lines[row]), _LINES_PER_PART)
         return f"{self.parts[part] if self.parts else self.origin}, {self.unit} {line}"
 
     def find(self, reference: str, setting: str) -> list[int]:
-        """The positions of a name, of a name in another letter case, of a number, or of a range like 2-10."""
+        """Return the positions of a column name (in any case), a position from 1, or a range like 2-10.
+
+        `setting` is the key that error messages name.
+        """
         matches = [index for index, name in enumerate(self.names) if name == reference]
         matches = matches or [
             index
@@ -82,17 +89,18 @@ class RawTable:
         raise InputError(f"{self.origin}: {setting}: {unknown_name('column', reference, self.names)}")
 
     def find_one(self, reference: str, setting: str) -> int:
+        """Return the position of a single column."""
         positions = self.find(reference, setting)
         if len(positions) > 1:
             raise InputError(f"{self.origin}: {setting}: {reference} is a range. Name one column.")
         return positions[0]
 
     def find_present(self, names: Iterable[str]) -> frozenset[int]:
-        """The positions of those names in a publisher's description that the file really has."""
+        """Return the positions of those names in a publisher's description that the file really has."""
         exact = set(names)
         loosely = {normalise_name(name) for name in exact - set(self.names)}
         return frozenset(
-            at for at, name in enumerate(self.names) if name in exact or normalise_name(name) in loosely
+            index for index, name in enumerate(self.names) if name in exact or normalise_name(name) in loosely
         )
 
     def find_all(self, references: Iterable[str], setting: str) -> set[int]:
@@ -100,69 +108,72 @@ class RawTable:
 
 
 def stack(parts: Sequence[RawTable], origin: str) -> RawTable:
-    """The rows of several files with the same columns, in any order."""
+    """Concatenate the rows of several files that have the same columns, in any order."""
     first = parts[0]
     if len(parts) == 1:
         return first
-    same: list[list[pa.ChunkedArray]] = [[] for _ in first.names]
+    by_column: list[list[pa.ChunkedArray]] = [[] for _ in first.names]
     for part in parts:
         if sorted(part.names) != sorted(first.names):
             differences = {
                 "lacks": Counter(first.names) - Counter(part.names),
                 "also has": Counter(part.names) - Counter(first.names),
             }
-            found = " and ".join(
+            difference = " and ".join(
                 f"{verb} {quoted(list(names))}" for verb, names in differences.items() if names
             )
-            raise InputError(f"{part.origin} has other columns than {first.origin}: it {found}.")
-        order = range(len(same)) if part.names == first.names else map(part.names.index, first.names)
-        for columns, index in zip(same, order, strict=True):
+            raise InputError(f"{part.origin} has other columns than {first.origin}: it {difference}.")
+        order = range(len(by_column)) if part.names == first.names else map(part.names.index, first.names)
+        for columns, index in zip(by_column, order, strict=True):
             columns.append(part.columns[index])
     return replace(
         first,
         origin=origin,
-        columns=list(map(_end_to_end, same)),
-        lines=np.concatenate([part.lines + index * _LINES_A_PART for index, part in enumerate(parts)]),
+        columns=list(map(_concatenated, by_column)),
+        lines=np.concatenate([part.lines + index * _LINES_PER_PART for index, part in enumerate(parts)]),
         parts=tuple(part.origin for part in parts),
     )
 
 
-def _end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    """One gap makes floats of a part's whole numbers, and a part that has only gaps has no type."""
-    kinds = {column.type for column in columns if column.null_count < len(column)}
-    kind = (
-        next(iter(kinds))
-        if len(kinds) == 1
-        else pa.float64()
-        if kinds and pa.string() not in kinds
-        else pa.string()
-    )
-    return pa.chunked_array(
-        [chunk for column in columns for chunk in column.cast(kind, safe=False).chunks], kind
-    )
+def _concatenated(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Concatenate one column's parts, under a type that holds them all.
+
+    A missing value can make floats of one part's integers, and a part with only missing values has no type.
+    """
+    types = {column.type for column in columns if column.null_count < len(column)}
+    if len(types) == 1:
+        [common] = types
+    elif types and pa.string() not in types:
+        common = pa.float64()
+    else:
+        common = pa.string()
+    chunks = [chunk for column in columns for chunk in column.cast(common, safe=False).chunks]
+    return pa.chunked_array(chunks, common)
 
 
 def text_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
+    """Transpose rows of equal width into Arrow columns."""
     cells = pa.array(rows, pa.list_(pa.string(), width)).flatten()
     return [cells.take(np.arange(position, len(cells), width)) for position in range(width)]
 
 
 def normalise_text(text: str) -> str:
-    """Text without the differences that do not show: kinds of space, zero-width marks, split accents."""
+    """Remove invisible differences: kinds of space, zero-width marks and decomposed accents."""
     return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).split())
 
 
 def normalise_name(name: str) -> str:
-    """A name without what people do not count as a difference: case, and spaces for underscores."""
+    """Normalise a name for comparison, ignoring case and treating underscores as spaces."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", normalise_text(name))).strip().casefold()
 
 
 def number_as_text(number: float) -> str:
-    """A number as a text file would have it, so that the label 1 is the same in every format."""
+    """Format a number as a text file would have it, so that the label 1 is the same in every format."""
     return str(int(number)) if number.is_integer() and abs(number) < 1e16 else repr(number)
 
 
 def unique_names(names: list[str], diagnostics: Diagnostics) -> list[str]:
+    """Add its position to each column name that occurs more than once."""
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         diagnostics.notes.append(
@@ -172,7 +183,7 @@ def unique_names(names: list[str], diagnostics: Diagnostics) -> list[str]:
 
 
 def are_numbered(names: list[str]) -> bool:
-    """Whether these are the names that a reader gives to columns without a header."""
+    """Return whether these are the names that a reader gives to columns without a header."""
     return names == [f"column {index + 1}" for index in range(len(names))]
 
 

@@ -1,4 +1,4 @@
-"""Compressed files and archives, nested or not. A member's name is never used as a path."""
+"""Unpacking compressed files and archives, nested or not. A member's name is never used as a path."""
 
 from __future__ import annotations
 
@@ -23,7 +23,15 @@ from bench._errors import InputError
 from bench._wording import quoted
 
 _BLOCK_BYTES = 2**20
-_DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_CORRUPTION_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 _CLUTTER = re.compile(r"(?i)(^|/)(__MACOSX/|\.[^/.]|thumbs\.db$|desktop\.ini$)")
 # By whole names: licensed.csv and licenses.txt are tables.
 _DOCUMENTATION = re.compile(
@@ -45,19 +53,19 @@ def is_documentation(file_name: str) -> bool:
 
 
 def unpack(path: Path, origin: str, member: str | None, scratch: Path) -> tuple[Path, str]:
-    """Peel `path` down to one plain file in `scratch`. Returns it, and how messages should name it."""
-    peeler = _Peeler(origin, member, scratch, path.stat().st_size)
+    """Unpack `path` to one plain file in `scratch`. Returns that file, and how messages should name it."""
+    unpacker = _Unpacker(origin, member, scratch, path.stat().st_size)
     for depth in range(limits.ARCHIVE_DEPTH + 1):
         try:
-            inner = peeler.peel(path)
-        except (*_DAMAGE, RuntimeError) as error:
+            inner = unpacker.unpack_layer(path)
+        except (*_CORRUPTION_ERRORS, RuntimeError) as error:
             raise InputError(
-                f"{peeler.origin} cannot be unpacked: {error}. If it is cut off or damaged, get it again."
+                f"{unpacker.origin} cannot be unpacked: {error}. If it is cut off or damaged, get it again."
             ) from None
         if inner is None:
-            if peeler.member is not None:
-                raise InputError(f"{peeler.origin} is no archive, so it has no member {peeler.member!r}.")
-            return path, peeler.origin
+            if unpacker.member is not None:
+                raise InputError(f"{unpacker.origin} is no archive, so it has no member {unpacker.member!r}.")
+            return path, unpacker.origin
         if depth:
             path.unlink()
         path = inner
@@ -66,17 +74,19 @@ def unpack(path: Path, origin: str, member: str | None, scratch: Path) -> tuple[
     )
 
 
-class _Peeler:
+class _Unpacker:
+    """Unpacks one layer at a time, within a size limit that guards against archive bombs."""
+
     def __init__(self, origin: str, member: str | None, scratch: Path, packed_bytes: int) -> None:
         self.origin = origin
         # What is left of the member's path, which may lead through inner archives.
         self.member = member
         self._scratch = scratch
         plausible = max(limits.EXPANSION_FREE_BYTES, limits.EXPANSION * packed_bytes)
-        self._most_bytes = min(limits.UNPACKED_BYTES, plausible)
+        self._max_bytes = min(limits.UNPACKED_BYTES, plausible)
 
-    def peel(self, path: Path) -> Path | None:
-        """The file one layer down, or None if `path` is not packed."""
+    def unpack_layer(self, path: Path) -> Path | None:
+        """Return the file one layer down, or None if `path` is not packed."""
         kind = filetype.archive_match(path)
         if kind and kind.extension in _STREAMS:
             return self._copy(_STREAMS[kind.extension](path))
@@ -104,15 +114,20 @@ class _Peeler:
             return self._copy(archive.extractfile(chosen))
 
     def _choose(self, files: Iterable[str]) -> str:
+        """Choose the archive's member that `member` names or leads through, or else the only table."""
         names = [name for name in files if not _CLUTTER.search(name)]
         tables = [name for name in names if not is_documentation(PurePosixPath(name).name)] or names
-        wanted, chosen = self.member, tables
+        wanted = self.member
+        chosen = tables
         if wanted is not None:
-            leads = [name for name in names if f"{wanted}/".startswith(f"{name.removeprefix('./')}/")]
-            matches = leads or [name for name in names if PurePosixPath(name).name.lower() == wanted.lower()]
+            on_path = [name for name in names if f"{wanted}/".startswith(f"{name.removeprefix('./')}/")]
+            matches = on_path or [
+                name for name in names if PurePosixPath(name).name.lower() == wanted.lower()
+            ]
             if matches:
-                rest = wanted[len(leads[0].removeprefix("./")) + 1 :] if leads else ""
-                chosen, self.member = matches, rest or None
+                rest = wanted[len(on_path[0].removeprefix("./")) + 1 :] if on_path else ""
+                chosen = matches
+                self.member = rest or None
             else:
                 chosen = [name for name in names if re.search(r"(?i)\.(zip|tgz|tar(\.\w+)?)$", name)]
         if len(chosen) != 1:
@@ -127,6 +142,7 @@ class _Peeler:
         return chosen[0]
 
     def _copy(self, stream: Any) -> Path:
+        """Write a stream to a new scratch file, stopping at the size limit."""
         path = self._scratch / secrets.token_hex(8)
         with stream, path.open("wb") as file:
             while block := stream.read(_BLOCK_BYTES):
@@ -135,9 +151,9 @@ class _Peeler:
         return path
 
     def _require_fits(self, size: int) -> None:
-        if size > self._most_bytes:
+        if size > self._max_bytes:
             raise InputError(
-                f"{self.origin} unpacks to more than {limits.size(self._most_bytes)}. The limit is "
+                f"{self.origin} unpacks to more than {limits.size(self._max_bytes)}. The limit is "
                 f"{limits.size(limits.UNPACKED_BYTES)}, and {limits.EXPANSION} times the packed size. "
                 "Unpack it yourself, or use a sample of its rows."
             )

@@ -1,1 +1,1 @@
-"""Where files come from: the download cache, UCI and OpenML."""
+"""Where data come from: files, web addresses, object stores, databases, the catalog, UCI and OpenML."""

@@ -30,6 +30,8 @@ class Part(Settings):
 
 
 class TableShape(Settings):
+    """The size that a catalog set must have once it is read."""
+
     rows: int
     numeric: int
     categorical: int
@@ -39,6 +41,8 @@ class TableShape(Settings):
 
 
 class Entry(Settings):
+    """One data set of the catalog: where its files are, and how to read them."""
+
     papers: tuple[str, ...] = ()
     shape: TableShape
     parts: tuple[Part, ...] = ()
@@ -54,8 +58,8 @@ class Entry(Settings):
 
     @field_validator("reading", mode="before")
     @classmethod
-    def _spell_out_columns(cls, given: dict[str, object]) -> dict[str, object]:
-        """`columns` is one string of names, in which a{1..3} stands for a1 a2 a3."""
+    def _expand_columns(cls, given: dict[str, object]) -> dict[str, object]:
+        """Split `columns`, one string of names in which a{1..3} stands for a1 a2 a3."""
         text = re.sub(
             r"(\S*)\{(\d+)\.\.(\d+)\}",
             lambda run: " ".join(f"{run[1]}{number}" for number in range(int(run[2]), int(run[3]) + 1)),
@@ -65,11 +69,11 @@ class Entry(Settings):
 
     @property
     def recipe(self) -> ReadOptions:
-        """Every set is one of classes, and the papers split copied rows like any others."""
+        """The read options. Every set is for classification, and keeps duplicate rows as the papers did."""
         return self.reading.model_copy(update={"task": "classification", "duplicates": "keep"})
 
     def from_archive(self) -> Entry:
-        """The same set under the same hashes, taken from UCI's zip file."""
+        """Return the same set under the same hashes, taken from UCI's zip file."""
         url = f"https://archive.ics.uci.edu/static/public/{self.uci}/{self.archive}.zip"
         parts = []
         for part in self.parts:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from bench import _limits as limits
 from bench._diagnostics import Diagnostics
 from bench._errors import BenchgridError, InputError
+from bench._formats.detect import refuse_settings
 from bench._formats.options import LAYOUT_SETTINGS, ReadOptions
 from bench._formats.parquet import from_arrow
 from bench._formats.raw_table import RawTable
@@ -32,8 +33,9 @@ class DeltaFolder:
                 f"{origin} is a Delta table, and deltalake is not installed. In benchgrid's folder, run: "
                 "pip install '.[delta]'"
             ) from None
-        self._folder, self._origin = folder, origin
-        with self._explained():
+        self._folder = folder
+        self._origin = origin
+        with self._as_input_error():
             self._table = DeltaTable(folder)
             paths = pa.table(self._table.get_add_actions()).column("path").to_pylist()
         # The files of its current rows, within the folder.
@@ -46,27 +48,27 @@ class DeltaFolder:
                 )
 
     def fingerprint(self) -> object:
+        """Return JSON that changes with the table's content: its id, its version and the commit's hash."""
         version = self._table.version()
         commit = sorted((self._folder / DELTA_LOG).glob(f"{version:020}.*"))
         return [self._table.metadata().id, version, list(map(file_hash, commit))]
 
-    def read(self, reading: ReadOptions, diagnostics: Diagnostics) -> RawTable:
-        if setting := next((each for each in LAYOUT_SETTINGS if each in reading.non_defaults()), None):
-            raise InputError(
-                f"{self._origin} is a Delta table, where `{setting}` has no meaning. Remove the setting."
-            )
-        batches, rows = [], 0
-        with self._explained():
+    def read(self, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+        """Read the current rows."""
+        refuse_settings(options, LAYOUT_SETTINGS, self._origin, "a Delta table")
+        batches = []
+        rows = 0
+        with self._as_input_error():
             reader = pa.RecordBatchReader.from_stream(self._table.scan())
             for batch in reader:
                 rows += batch.num_rows
                 limits.require_cells(rows, batch.num_columns, self._origin)
                 batches.append(batch)
         diagnostics.format.append(f"Format: Delta Lake, at version {self._table.version()} of the table.")
-        return from_arrow(pa.Table.from_batches(batches, reader.schema), self._origin, reading)
+        return from_arrow(pa.Table.from_batches(batches, reader.schema), self._origin, options)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_input_error(self) -> Iterator[None]:
         try:
             yield
         except BenchgridError:
@@ -85,8 +87,8 @@ def copy_table(files: Any, root: str, into: Path, origin: str) -> None:
             files.get([f"{root}/{name}" for name in names], [str(into / name) for name in names])
 
     def names_below(folder: str) -> list[str]:
-        found = files.find(folder)
-        names = [name.lstrip("/")[len(root.lstrip("/")) + 1 :] for name in found if not name.endswith("/")]
+        paths = files.find(folder)
+        names = [name.lstrip("/")[len(root.lstrip("/")) + 1 :] for name in paths if not name.endswith("/")]
         return [name for name in names if ".." not in name.split("/")]
 
     copy(names_below(f"{root}/{DELTA_LOG}"))

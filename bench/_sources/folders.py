@@ -36,15 +36,18 @@ def copy_files(files: Any, path: str, folder: Path) -> Listing:
         delta.copy_table(files, listing.delta_table, folder / "table", path)
         return Listing(delta_table=str(folder / "table"))
     copies = [
-        each.model_copy(update={"file": str(folder / str(at))}) for at, each in enumerate(listing.parts)
+        part.model_copy(update={"file": str(folder / str(index))}) for index, part in enumerate(listing.parts)
     ]
-    files.get([each.file for each in listing.parts], [each.file for each in copies])
+    files.get([part.file for part in listing.parts], [part.file for part in copies])
     return Listing(parts=copies, skipped=listing.skipped)
 
 
 @contextmanager
 def store_errors(subject: str) -> Iterator[None]:
-    """Turns a file system's errors into ours. A file that vanishes after it was listed is being replaced."""
+    """Turn a file system's errors into ours.
+
+    Unknown errors count as transient: a file that vanishes after it was listed, for one, is being replaced.
+    """
     try:
         yield
     except BenchgridError:
@@ -60,11 +63,11 @@ def store_errors(subject: str) -> Iterator[None]:
 
 
 def read_parts(listing: Listing, spec: DatasetSpec, scratch: Path, diagnostics: Diagnostics) -> RawTable:
-    """The parts' rows end to end, with a column for each partition."""
-    read, empty = [], []
+    """Read and concatenate the parts, adding a column for each Hive partition."""
+    tables, empty = [], []
     for part in listing.parts:
         try:
-            cells = read_unpacked(
+            raw = read_unpacked(
                 *unpack(Path(part.file), part.origin, spec.member, scratch), spec, diagnostics
             )
         except NoRowsError:
@@ -72,18 +75,19 @@ def read_parts(listing: Listing, spec: DatasetSpec, scratch: Path, diagnostics: 
             empty.append(part.name)
             continue
         for column, value in part.partitions:
-            if normalise_text(column) not in cells.names:
-                cells.names.append(normalise_text(column))
-                cells.columns.append(pa.chunked_array([pa.repeat(value, len(cells.lines))]))
-        read.append(cells)
-    if not read:
+            if normalise_text(column) not in raw.names:
+                raw.names.append(normalise_text(column))
+                raw.columns.append(pa.chunked_array([pa.repeat(value, len(raw.lines))]))
+        tables.append(raw)
+    if not tables:
         raise InputError(f"{spec.path} has no rows of data.")
     _note_skipped(listing.skipped, empty, diagnostics)
-    _align_types(read)
-    return stack(read, address_of(spec))
+    _align_types(tables)
+    return stack(tables, address_of(spec))
 
 
 def _note_skipped(skipped: list[str], empty: list[str], diagnostics: Diagnostics) -> None:
+    """Report the files that were left out. Those that may hold rows get a note."""
     if tables := [name for name in skipped if _MAY_HOLD_ROWS.fullmatch(name)]:
         diagnostics.notes.append(
             f"Skipped {quoted(tables, _MAX_NAMED)}: a name that starts with _ or ~, a backup, and a second "
@@ -98,12 +102,13 @@ def _note_skipped(skipped: list[str], empty: list[str], diagnostics: Diagnostics
 
 
 def _align_types(parts: list[RawTable]) -> None:
+    """Convert each column's parts, in place, so that long integers survive their concatenation."""
     names = parts[0].names
     if any(sorted(part.names) != sorted(names) for part in parts):
         # `stack` says which differ.
         return
     for index, name in enumerate(names):
         positions = [index if part.names == names else part.names.index(name) for part in parts]
-        columns = stackable([part.columns[at] for part, at in zip(parts, positions, strict=True)])
-        for part, at, column in zip(parts, positions, columns, strict=True):
-            part.columns[at] = column
+        columns = stackable([part.columns[position] for part, position in zip(parts, positions, strict=True)])
+        for part, position, column in zip(parts, positions, columns, strict=True):
+            part.columns[position] = column

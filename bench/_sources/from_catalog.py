@@ -23,10 +23,12 @@ from bench._sources.spec import DatasetSpec
 
 
 def catalog_source(spec: DatasetSpec, downloads: Downloads) -> Source:
+    """Return the source of a catalog set, downloading its files if it is not bundled."""
     entry = load_catalog()[str(spec.catalog_name)]
     fingerprint: object
     if entry.bundled:
-        fingerprint, load = [entry.bundled, version("scikit-learn")], partial(_load_bundled, entry)
+        fingerprint = [entry.bundled, version("scikit-learn")]
+        load = partial(_load_bundled, entry)
     elif entry.parts:
         entry, files = _download(entry, downloads)
         fingerprint = [[file.sha256 for file in files], [part.model_dump() for part in entry.parts]]
@@ -38,8 +40,12 @@ def catalog_source(spec: DatasetSpec, downloads: Downloads) -> Source:
 
 
 def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:
-    """The files from their own addresses or else from UCI's archive, and the entry that describes them."""
-    routes, problems = [entry, entry.from_archive()] if entry.archive else [entry], []
+    """Download the files from their own addresses, or else from UCI's archive.
+
+    Returns the entry that describes the route taken, and the files.
+    """
+    routes = [entry, entry.from_archive()] if entry.archive else [entry]
+    problems = []
     # The route that worked before needs no network.
     for route in sorted(routes, key=lambda route: not downloads.has(_link(route.parts[-1]))):
         try:
@@ -50,7 +56,7 @@ def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:
 
 
 def _link(part: Part) -> Link:
-    return Link(part.url, part.sha256, settled=True)
+    return Link(part.url, part.sha256, is_immutable=True)
 
 
 def _load_bundled(entry: Entry, scratch: Path, diagnostics: Diagnostics) -> RawTable:
@@ -64,9 +70,10 @@ def _load_bundled(entry: Entry, scratch: Path, diagnostics: Diagnostics) -> RawT
 
 
 def _load_parts(entry: Entry, files: list[File], scratch: Path, diagnostics: Diagnostics) -> RawTable:
+    """Read and concatenate a set's files. One without hashes is checked by its number of rows."""
     try:
         parts = zip(entry.parts, files, strict=True)
-        cells = stack(
+        raw = stack(
             [_load_part(part, file, entry.reading, scratch, diagnostics) for part, file in parts],
             entry.source,
         )
@@ -74,24 +81,26 @@ def _load_parts(entry: Entry, files: list[File], scratch: Path, diagnostics: Dia
         # The recipe is known to be right, so the fault lies with what the server sent.
         raise UnavailableError(f"the download is not the file that the catalog describes: {error}") from None
     is_pinned = all(part.sha256 or part.unpacked_sha256 for part in entry.parts)
-    if not is_pinned and len(cells.lines) != entry.shape.rows:
-        raise UnavailableError(f"{entry.source} has {len(cells.lines):,} rows, not {entry.shape.rows:,}.")
-    return cells
+    if not is_pinned and len(raw.lines) != entry.shape.rows:
+        raise UnavailableError(f"{entry.source} has {len(raw.lines):,} rows, not {entry.shape.rows:,}.")
+    return raw
 
 
 def _load_part(
-    part: Part, file: File, reading: ReadOptions, scratch: Path, diagnostics: Diagnostics
+    part: Part, file: File, options: ReadOptions, scratch: Path, diagnostics: Diagnostics
 ) -> RawTable:
-    def read(member: str | None, sha256: str | None, reading: ReadOptions) -> RawTable:
+    """Read one file, and append its labels if they are in a second member of the archive."""
+
+    def read(member: str | None, sha256: str | None, options: ReadOptions) -> RawTable:
         path, origin = unpack(file.path, file.origin, member, scratch)
-        if sha256 and (found := file_hash(path)) != sha256:
-            raise InputError(f"{origin} unpacks to a file with sha256 {found}, not {sha256}.")
-        return read_unpacked(path, origin, reading, diagnostics)
+        if sha256 and (actual := file_hash(path)) != sha256:
+            raise InputError(f"{origin} unpacks to a file with sha256 {actual}, not {sha256}.")
+        return read_unpacked(path, origin, options, diagnostics)
 
     if part.labels is None:
-        return read(part.member, part.unpacked_sha256, reading)
-    unnamed = reading.model_copy(update={"columns": ()})
-    cells = read(part.member, part.unpacked_sha256, unnamed)
-    cells.columns += read(part.labels, part.labels_sha256, unnamed).columns
-    cells.names = list(reading.columns)
-    return cells
+        return read(part.member, part.unpacked_sha256, options)
+    unnamed = options.model_copy(update={"columns": ()})
+    raw = read(part.member, part.unpacked_sha256, unnamed)
+    raw.columns += read(part.labels, part.labels_sha256, unnamed).columns
+    raw.names = list(options.columns)
+    return raw

@@ -21,7 +21,7 @@ from bench._sources.errors import TransientError
 from bench._wording import counted, quoted
 
 # Hidden files and Office's lock files, what Hadoop hides or leaves beside its parts, backups and settings.
-_NO_PART = re.compile(
+_SKIPPED_NAME = re.compile(
     r"(?i)[._~].*|.*(~|\.(crc|ya?ml|tmp|bak)|_\$folder\$)|thumbs\.db|desktop\.ini|lost\+found"
 )
 # Spark and Hadoop write here, and then move the parts into place one by one.
@@ -34,6 +34,8 @@ _PARALLEL_REQUESTS = 16
 
 
 class Part(BaseModel):
+    """One file of a table."""
+
     # Its path within the folder.
     name: str
     # How messages name it.
@@ -53,7 +55,9 @@ class Part(BaseModel):
 
 
 class Listing(BaseModel):
-    # In the order that people number them: part-9 comes before part-10.
+    """The files that make up a table."""
+
+    # In natural order: part-9 comes before part-10.
     parts: list[Part] = []
     # The files and folders that are no parts, by their paths within the folder.
     skipped: list[str] = []
@@ -62,21 +66,21 @@ class Listing(BaseModel):
 
 
 def list_parts(files: Any, path: str) -> Listing:
-    """`path` is a file, a folder or a glob in the file system `files`."""
+    """List the parts of `path`, which is a file, a folder or a glob in the file system `files`."""
     # Each file system has its own way to shorten a URL, and lists names in that form.
     inner = files._strip_protocol(path)
-    about = table_formats.info(files, inner)
-    if about and about["type"] != "directory":
+    info = table_formats.info(files, inner)
+    if info and info["type"] != "directory":
         return Listing(parts=[_part(files, inner, PurePosixPath(inner).name)])
-    if about or not has_magic(inner):
-        return _Search(files, path, inner.rstrip("/"), None).listing()
+    if info or not has_magic(inner):
+        return _FolderWalk(files, path, inner.rstrip("/"), None).listing()
     segments = inner.split("/")
-    start = next(at for at in range(len(segments)) if _is_pattern(files, segments[: at + 1]))
-    return _Search(files, path, "/".join(segments[:start]), "/".join(segments[start:])).listing()
+    start = next(index for index in range(len(segments)) if _is_pattern(files, segments[: index + 1]))
+    return _FolderWalk(files, path, "/".join(segments[:start]), "/".join(segments[start:])).listing()
 
 
 def _is_pattern(files: Any, segments: list[str]) -> bool:
-    """Of the last segment. A folder may really be called `[old]`."""
+    """Return whether the last segment is a glob pattern. A folder may really be called `[old]`."""
     return has_magic(segments[-1]) and table_formats.info(files, "/".join(segments)) is None
 
 
@@ -85,14 +89,17 @@ def _part(files: Any, full_name: str, name: str) -> Part:
 
 
 def _shown(files: Any, full_name: str) -> str:
+    """Return a file's name for messages, with its protocol unless it is local."""
     return str(full_name if getattr(files, "local_file", False) else files.unstrip_protocol(full_name))
 
 
-class _Search:
-    """Goes down folder by folder, since fsspec's `find` and `glob` pass over one that cannot be listed."""
+class _FolderWalk:
+    """A breadth-first walk, since fsspec's `find` and `glob` silently skip a folder that cannot be listed."""
 
     def __init__(self, files: Any, path: str, base: str, pattern: str | None) -> None:
-        self._files, self._path, self._base = files, path, base
+        self._files = files
+        self._path = path
+        self._base = base
         self._segments = [] if pattern is None else pattern.split("/")
         self._sizes: dict[str, int | None] = {}
         self._skipped: list[str] = []
@@ -101,6 +108,7 @@ class _Search:
         self._real_paths: set[str] = set()
 
     def listing(self) -> Listing:
+        """Walk the folders level by level, and check what was found."""
         level = [("", not self._segments)]
         # Stores answer many requests at once. Other clients, such as SFTP's, are not safe in threads.
         with ThreadPoolExecutor(_PARALLEL_REQUESTS if self._files.async_impl else 1) as pool:
@@ -108,14 +116,11 @@ class _Search:
                 listed = list(pool.map(self._entries, [folder for folder, _ in level]))
                 if not self._segments and not self._folders and table_formats.DELTA_LOG in listed[0]:
                     return Listing(delta_table=self._base)
-                level = [
-                    deeper
-                    for (folder, is_matched), entries in zip(level, listed, strict=True)
-                    for deeper in self._visit(folder, is_matched, entries)
-                ]
-        names = sorted(
-            self._sizes, key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name)
-        )
+                next_level: list[tuple[str, bool]] = []
+                for (folder, is_matched), entries in zip(level, listed, strict=True):
+                    next_level += self._visit(folder, is_matched, entries)
+                level = next_level
+        names = sorted(self._sizes, key=_natural_order)
         self._require_plain_files(names)
         self._require_finished(names)
         if not names:
@@ -129,6 +134,7 @@ class _Search:
         return f"{self._base}/{name}".rstrip("/") or "/"
 
     def _entries(self, folder: str) -> dict[str, dict[str, Any]]:
+        """List a folder, by base name. Links come last, so that a file is met under its own name first."""
         full_name = self._full(folder)
         try:
             listed = self._files.ls(full_name, detail=True)
@@ -137,26 +143,28 @@ class _Search:
                 raise
             return {}
         # A store may list a folder's own placeholder within it.
-        entries = [each for each in listed if each["name"].strip("/") != full_name.strip("/")]
-        entries.sort(key=lambda each: (bool(each.get("islink")), each["name"], each["type"] == "directory"))
-        return {PurePosixPath(each["name"]).name: each for each in entries}
+        entries = [entry for entry in listed if entry["name"].strip("/") != full_name.strip("/")]
+        entries.sort(
+            key=lambda entry: (bool(entry.get("islink")), entry["name"], entry["type"] == "directory")
+        )
+        return {PurePosixPath(entry["name"]).name: entry for entry in entries}
 
     def _visit(
         self, folder: str, is_matched: bool, entries: dict[str, dict[str, Any]]
     ) -> Iterable[tuple[str, bool]]:
-        """Takes note of the folder's files. Gives its folders, each with whether all within it is wanted."""
+        """Record the folder's files. Yields its subfolders, each with whether all within it is wanted."""
         self._folders[folder] = list(entries)
-        for last, about in entries.items():
-            name = f"{folder}/{last}".lstrip("/")
-            is_link = about["type"] not in ("file", "directory")
+        for basename, info in entries.items():
+            name = f"{folder}/{basename}".lstrip("/")
+            is_link = info["type"] not in ("file", "directory")
             if not (is_matched or self._matches(name, is_folder=True) or self._may_lead_to_match(name)):
                 continue
-            kind = (is_link and table_formats.info(self._files, self._full(name))) or about
+            kind = (is_link and table_formats.info(self._files, self._full(name))) or info
             is_folder = kind["type"] == "directory"
             is_wanted = is_matched or self._matches(name, is_folder=is_folder)
             if not (is_wanted or (is_folder and self._may_lead_to_match(name))):
                 continue
-            if _is_no_part(last, is_folder=is_folder) or (is_wanted and self._was_met(name)):
+            if _is_skipped(basename, is_folder=is_folder) or (is_wanted and self._is_duplicate(name)):
                 self._skipped.append(f"{name}/" if is_folder else name)
             elif is_folder:
                 yield name, is_wanted
@@ -170,34 +178,36 @@ class _Search:
         return bool(re.match(pattern, name) or (is_folder and re.match(pattern, f"{name}/")))
 
     def _may_lead_to_match(self, name: str) -> bool:
+        """Return whether the glob could match something below this folder."""
         depth = name.count("/") + 1
         start = self._segments[:depth]
         if "**" in start:
             return True
         return depth < len(self._segments) and bool(re.match(glob_translate("/".join(start)), name))
 
-    def _was_met(self, name: str) -> bool:
-        """A link such as `latest` leads to rows that are read under their own name."""
+    def _is_duplicate(self, name: str) -> bool:
+        """Return whether a local path was met before, as through a link such as `latest`."""
         if not getattr(self._files, "local_file", False):
             return False
         real_path = os.path.realpath(self._full(name))
-        was_met = real_path in self._real_paths or real_path == os.path.realpath(self._base)
+        is_duplicate = real_path in self._real_paths or real_path == os.path.realpath(self._base)
         self._real_paths.add(real_path)
-        return was_met
+        return is_duplicate
 
     def _shown(self, name: str) -> str:
         return _shown(self._files, self._full(name))
 
     def _require_plain_files(self, names: list[str]) -> None:
-        """Refuses the files of a table whose log or manifest says which of them count."""
-        holding = {str(folder) for name in names for folder in PurePosixPath(name).parents[:-1]}
-        for folder in sorted(holding | {""}):
+        """Refuse the files of a table format whose log or manifest says which of them are current."""
+        folders = {str(folder) for name in names for folder in PurePosixPath(name).parents[:-1]}
+        for folder in sorted(folders | {""}):
             table_formats.refuse(self._files, self._full(folder), self._shown(folder), self._folders[folder])
         if any(".parquet" in name for name in names):
             for folder in map(str, PurePosixPath(self._base).parents[:-1]):
                 table_formats.refuse(self._files, folder, _shown(self._files, folder), None)
 
     def _require_finished(self, names: list[str]) -> None:
+        """Raise TransientError if a writer is still at work in the folder."""
         for folder, entries in self._folders.items():
             prefix = f"{folder}/".lstrip("/")
             if staging := next(filter(_STAGING.fullmatch, entries), None):
@@ -216,14 +226,22 @@ class _Search:
                 )
 
     def _has_newer(self, names: list[str], than: str) -> bool:
-        """A job that appends leaves the last job's _SUCCESS in place."""
+        """Return whether a file is newer than `than`.
+
+        A job that appends leaves the last _SUCCESS in place.
+        """
         finished = self._files.modified(self._full(than))
         return any(self._files.modified(self._full(name)) > finished for name in names)
 
 
-def _is_no_part(name: str, *, is_folder: bool) -> bool:
+def _natural_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _is_skipped(name: str, *, is_folder: bool) -> bool:
+    """Return whether a name is that of a hidden file, a marker, a backup or documentation."""
     if is_folder:
         # As in Spark, `_date=2026-01-05` is a partition.
         is_partition = "=" in name and not name.startswith(".")
-        return not is_partition and bool(_NO_PART.fullmatch(name))
-    return bool(_NO_PART.fullmatch(name)) or is_documentation(name)
+        return not is_partition and bool(_SKIPPED_NAME.fullmatch(name))
+    return bool(_SKIPPED_NAME.fullmatch(name)) or is_documentation(name)

@@ -58,10 +58,11 @@ class OpenmlTask(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _merge_inputs(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given | {key: value for each in given["input"] for key, value in each.items()}
+        """Lift the entries of the list `input` to the top level."""
+        return given | {key: value for entry in given["input"] for key, value in entry.items()}
 
     @property
-    def refusal(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.task_type in _TASKS:
             return None
         return f"its task on OpenML is {self.task_type}, and benchgrid does classification and regression"
@@ -72,7 +73,9 @@ class OpenmlSuite(BaseModel):
     task_ids: OneOrMore[int] = Field([], validation_alias=AliasPath("tasks", "task_id"))
 
 
-def ask(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
+def _request(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
+    """Request a route of OpenML's API, and validate the reply."""
+
     def parse(body: bytes) -> _Reply:
         # Every reply is wrapped in one outer element.
         [content] = json.loads(body).values()
@@ -81,77 +84,88 @@ def ask(route: str, model: type[_Reply], downloads: Downloads) -> _Reply:
     try:
         return downloads.document(f"https://www.openml.org/api/v1/json/{route}", parse)
     except DownloadRefusedError as error:
-        if error.status == 412 and re.search("(?i)unknown|not exist", str(error)):
+        # OpenML answers every error with 412, and its codes differ by route, so only its words tell this one.
+        if error.status == 412 and re.search("(?i)unknown|not exist", error.explanation):
             raise InputError(f"{error} Check the id on openml.org.") from None
         raise
 
 
 def suite_members(spec: DatasetSpec, downloads: Downloads) -> list[tuple[DatasetSpec, str | None]]:
-    """Each member under OpenML's name for its data, and the reason to leave it out, if there is one."""
-    suite = ask(f"study/{spec.openml_suite}", OpenmlSuite, downloads)
+    """List a suite's members under OpenML's names, each with the reason to leave it out, if any."""
+    suite = _request(f"study/{spec.openml_suite}", OpenmlSuite, downloads)
     # What cannot be described now is reported with the other members, when its turn comes.
     tasks, names = {}, {}
     for number in suite.task_ids:
         with suppress(UnavailableError, InputError):
-            tasks[number] = ask(f"task/{number}", OpenmlTask, downloads)
+            tasks[number] = _request(f"task/{number}", OpenmlTask, downloads)
     for number in suite.data_ids:
         with suppress(UnavailableError, InputError):
-            names[number] = plain_name(ask(f"data/{number}", OpenmlSet, downloads).name).lower()
+            names[number] = plain_name(_request(f"data/{number}", OpenmlSet, downloads).name).lower()
     if spec.splits == "official" and not suite.task_ids:
         raise InputError(f"{spec.name} has no tasks, and so no official splits. Remove `splits`.")
     if spec.splits != "study" and suite.task_ids:
         key, numbers = "openml_task", suite.task_ids
         names = {number: names[task.data_id] for number, task in tasks.items() if task.data_id in names}
-        refusals = {number: task.refusal for number, task in tasks.items()}
+        reasons = {number: task.unsupported_reason for number, task in tasks.items()}
     else:
         key, numbers = "openml", suite.data_ids
-        usable = {task.data_id for task in tasks.values() if task.refusal is None}
-        refusals = {task.data_id: task.refusal for task in tasks.values() if task.data_id not in usable}
-    uses, members = Counter(names.values()), []
+        usable = {task.data_id for task in tasks.values() if task.unsupported_reason is None}
+        reasons = {
+            task.data_id: task.unsupported_reason for task in tasks.values() if task.data_id not in usable
+        }
+    name_counts = Counter(names.values())
+    members = []
     for number in dict.fromkeys(numbers):
         name = names.get(number)
-        if name and uses[name] > 1:
+        if name and name_counts[name] > 1:
             name = f"{name[:80]}-{number}"
         member = DatasetSpec.model_validate({"name": name, key: number, "duplicates": spec.duplicates})
         kinds = {task.task_type for task in tasks.values() if task.data_id == member.openml}
         if kinds == {"Supervised Regression"}:
             member = member.model_copy(update={"task": "regression"})
-        members.append((member, refusals.get(number)))
+        members.append((member, reasons.get(number)))
     return members
 
 
 def openml_source(spec: DatasetSpec, downloads: Downloads) -> Source:
-    task = ask(f"task/{spec.openml_task}", OpenmlTask, downloads) if spec.openml_task else None
-    if task and task.refusal:
-        raise InputError(f"{spec.name}: {task.refusal}.")
+    """Return the source of an OpenML data set or task: its ARFF file, or else its Parquet copy."""
+    task = _request(f"task/{spec.openml_task}", OpenmlTask, downloads) if spec.openml_task else None
+    if task and task.unsupported_reason:
+        raise InputError(f"{spec.name}: {task.unsupported_reason}.")
     number = task.data_id if task else spec.openml
-    about = ask(f"data/{number}", OpenmlSet, downloads)
-    targets = task.targets if task else _names(about.default_target_attribute)
-    roles = Roles(targets, _names(about.row_id_attribute + about.ignore_attribute))
+    description = _request(f"data/{number}", OpenmlSet, downloads)
+    targets = task.targets if task else _names(description.default_target_attribute)
+    roles = Roles(targets, _names(description.row_id_attribute + description.ignore_attribute))
     if task and spec.target is None and not spec.classes:
         spec = spec.model_copy(update={"task": spec.task or _TASKS[task.task_type]})
     spec = roles.with_target(spec)
     try:
-        file = downloads.get(Link(_working(about.url), md5=about.md5_checksum))
+        file = downloads.get(Link(_current_url(description.url), md5=description.md5_checksum))
     except UnavailableError as arff_error:
         # The second copy has no checksum and does not always mark its categories.
         try:
-            file = downloads.get(Link(_working(about.parquet_url)))
-            features = ask(f"data/features/{number}", OpenmlFeatures, downloads).feature
+            file = downloads.get(Link(_current_url(description.parquet_url)))
+            features = _request(f"data/features/{number}", OpenmlFeatures, downloads).feature
         except UnavailableError as error:
             raise UnavailableError(f"{arff_error} Nor can the Parquet copy be had: {error}") from None
-        nominal = [each["name"] for each in features if each["data_type"] != "numeric"]
+        nominal = [feature["name"] for feature in features if feature["data_type"] != "numeric"]
         roles = replace(roles, nominal=[*roles.nominal, *nominal])
     source = file_source(spec, file, roles)
     if task and spec.splits != "study":
-        url = _working(task.estimation_procedure.get("data_splits_url"))
-        source = _with_splits(source, downloads.get(Link(url, settled=True)))
-    credit = ", ".join([*about.creator, about.name, "OpenML"])
-    caveats = () if about.status == "active" else (f"OpenML lists this version as {about.status}.",)
-    return replace(source, provenance={"credit": credit, "licence": about.licence or "", "caveats": caveats})
+        url = _current_url(task.estimation_procedure.get("data_splits_url"))
+        source = _with_splits(source, downloads.get(Link(url, is_immutable=True)))
+    credit = ", ".join([*description.creator, description.name, "OpenML"])
+    caveats = (
+        () if description.status == "active" else (f"OpenML lists this version as {description.status}.",)
+    )
+    return replace(
+        source, provenance={"credit": credit, "licence": description.licence or "", "caveats": caveats}
+    )
 
 
 def _with_splits(source: Source, file: File) -> Source:
+    """Add a task's official splits to its source."""
+
     def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
         try:
             splits = _read_splits(file)
@@ -163,8 +177,9 @@ def _with_splits(source: Source, file: File) -> Source:
 
 
 def _read_splits(file: File) -> tuple[tuple[Ints, Ints], ...]:
-    cells = read_unpacked(file.path, file.origin, ReadOptions(), Diagnostics())
-    rows = pa.table(cells.columns, cells.names).to_pandas().astype({"rowid": int})
+    """Read the training and test rows of each repeat and fold, from OpenML's file of splits."""
+    raw = read_unpacked(file.path, file.origin, ReadOptions(), Diagnostics())
+    rows = pa.table(raw.columns, raw.names).to_pandas().astype({"rowid": int})
     splits = rows.set_index("type").groupby(["repeat", "fold"])["rowid"]
     # The file has no checksum, but all its splits divide the same rows.
     if splits.size().nunique() > 1:
@@ -172,7 +187,7 @@ def _read_splits(file: File) -> tuple[tuple[Ints, Ints], ...]:
     return tuple((split[["TRAIN"]].to_numpy(), split[["TEST"]].to_numpy()) for _, split in splits)
 
 
-def _working(url: str | None) -> str:
+def _current_url(url: str | None) -> str:
     if not url:
         raise UnavailableError("OpenML gives no address for the file.")
     # OpenML's own descriptions still name a host that has stopped working.
@@ -180,4 +195,6 @@ def _working(url: str | None) -> str:
 
 
 def _names(fields: list[str]) -> list[str]:
-    return [name for field in fields for part in field.split(",") if (name := part.strip("\"' "))]
+    """Split fields that list several column names, with commas and perhaps quotes."""
+    names = [part.strip("\"' ") for field in fields for part in field.split(",")]
+    return [name for name in names if name]

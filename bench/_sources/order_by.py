@@ -9,24 +9,29 @@ from typing import NamedTuple
 from sqlparse import lexer, tokens
 
 _AFTER_THE_KEYS = {"LIMIT", "OFFSET", "FETCH", "FOR", "OPTION", "SETTINGS", ";"}
-_DIRECTION = re.compile(r"(?i)(\s+(?P<way>asc|desc))?(\s+nulls\s+(first|last))?$")
+_DIRECTION = re.compile(r"(?i)(\s+(?P<direction>asc|desc))?(\s+nulls\s+(first|last))?$")
 
 
 class SortKey(NamedTuple):
+    """One expression of an ORDER BY."""
+
     expression: str
     is_descending: bool
 
     def position_in(self, names: Sequence[str]) -> int | None:
-        """Of the result's column that it is, if that is certain: `b.day` may not be the column `day`."""
+        """Return the position of the result column that this key is, if that is certain.
+
+        `b.day` may not be the column `day`.
+        """
         if self.expression.isdecimal():
             return int(self.expression) - 1 if 0 < int(self.expression) <= len(names) else None
         name = self.expression.strip('"`[]').casefold()
-        matches = [index for index, each in enumerate(names) if each.casefold() == name]
+        matches = [index for index, column in enumerate(names) if column.casefold() == name]
         return matches[0] if len(matches) == 1 else None
 
 
 def sort_keys(sql: str) -> list[SortKey]:
-    """Of the outermost query. The ORDER BY of a subquery or a window promises nothing of the result."""
+    """Parse the outermost ORDER BY. That of a subquery or a window does not order the result."""
     keys: list[str] = []
     depth = 0
     for kind, text in lexer.tokenize(sql):
@@ -45,6 +50,6 @@ def sort_keys(sql: str) -> list[SortKey]:
 
 
 def _parsed(key: str) -> SortKey:
-    direction = _DIRECTION.search(key)
-    assert direction is not None
-    return SortKey(key[: direction.start()], (direction["way"] or "").lower() == "desc")
+    suffix = _DIRECTION.search(key)
+    assert suffix is not None
+    return SortKey(key[: suffix.start()], (suffix["direction"] or "").lower() == "desc")

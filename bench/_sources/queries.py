@@ -61,7 +61,7 @@ def copy_rows(connect: Callable[[], Any], sql: str, folder: Path, subject: str) 
 
 
 def copy_rows_from_url(url: str, sql: str, folder: Path) -> Listing:
-    """As `copy_rows`, for a SQLAlchemy URL."""
+    """Do what `copy_rows` does, for a SQLAlchemy URL."""
     subject = "the connection"
     with _connecting(subject):
         engine = _engine(url)
@@ -72,6 +72,7 @@ def copy_rows_from_url(url: str, sql: str, folder: Path) -> Listing:
 
 
 def _engine(url: str) -> Any:
+    """Create an engine without a pool. A SQLite or DuckDB file must exist."""
     from sqlalchemy import create_engine
     from sqlalchemy.exc import ArgumentError
     from sqlalchemy.pool import NullPool
@@ -93,6 +94,7 @@ def _engine(url: str) -> Any:
 
 
 def _batches(connection: Any, sql: str) -> Iterator[pa.Table]:
+    """Run the query, and yield its result as Arrow tables of bounded size."""
     with _querying():
         cursor = _streaming_cursor(connection)
     try:
@@ -102,14 +104,14 @@ def _batches(connection: Any, sql: str) -> Iterator[pa.Table]:
             # psycopg2 describes a server-side cursor only after the first fetch.
             rows = cursor.fetchmany(_FIRST_BATCH_ROWS)
             description = list(cursor.description or ())
-        names = [_usual_spelling(str(column[0]), connection) for column in description]
+        names = [_normalised_name(str(column[0]), connection) for column in description]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise InputError(
                 f"The query gives several columns called {quoted(repeated)}. Rename them with AS."
             )
         while rows:
-            columns = zip(description, zip(*map(_cells, rows), strict=True), strict=True)
-            yield pa.table([arrow_column(cells, about[0], about[1]) for about, cells in columns], names)
+            columns = zip(description, zip(*map(_row_values, rows), strict=True), strict=True)
+            yield pa.table([arrow_column(values, entry[0], entry[1]) for entry, values in columns], names)
             with _querying():
                 rows = cursor.fetchmany(1 + _BATCH_CELLS // len(names))
     finally:
@@ -117,13 +119,13 @@ def _batches(connection: Any, sql: str) -> Iterator[pa.Table]:
             cursor.close()
 
 
-def _cells(row: Sequence[Any] | Mapping[str, Any]) -> Sequence[Any]:
-    """A connection's extras can ask for rows as dicts."""
+def _row_values(row: Sequence[Any] | Mapping[str, Any]) -> Sequence[Any]:
+    """Return a row's values, also where a connection's extras ask for rows as dicts."""
     return row if type(row) is tuple or not isinstance(row, Mapping) else tuple(row.values())
 
 
 def _streaming_cursor(connection: Any) -> Any:
-    """The default cursors of PostgreSQL's and MySQL's drivers hold the whole result in memory."""
+    """Open a server-side cursor where the default one would hold the whole result in memory."""
     driver = _driver_of(connection)
     if driver in ("psycopg", "psycopg2"):
         return connection.cursor(name="benchgrid")
@@ -132,8 +134,8 @@ def _streaming_cursor(connection: Any) -> Any:
     return connection.cursor()
 
 
-def _usual_spelling(name: str, connection: Any) -> str:
-    """As in SQLAlchemy, a name that Snowflake or Oracle has turned into capitals is in lower case."""
+def _normalised_name(name: str, connection: Any) -> str:
+    """Lower-case a column name that Snowflake or Oracle has turned into capitals, as SQLAlchemy does."""
     is_folded = _driver_of(connection) in _CAPITALISING_DRIVERS and name.isupper() and name.isidentifier()
     return name.lower() if is_folded else name
 
@@ -148,6 +150,7 @@ def _package_of(value: object) -> str:
 
 @contextmanager
 def _connecting(subject: str) -> Iterator[None]:
+    """Turn the errors of opening a connection into ours, transient or not."""
     try:
         yield
     except BenchgridError:
@@ -155,14 +158,16 @@ def _connecting(subject: str) -> Iterator[None]:
     except Exception as wrapped:
         error = getattr(wrapped, "orig", None) or wrapped
         # Hooks raise errors of their own while they handle the ImportError.
-        if isinstance(absent := error.__context__ or error, ImportError) or isinstance(error, ImportError):
-            raise missing_package(subject, absent) from None
+        cause = error.__context__ or error
+        if isinstance(cause, ImportError) or isinstance(error, ImportError):
+            raise missing_package(subject, cause) from None
         kind = TransientError if _is_transient(error) else UnavailableError
         raise kind(f"{subject} failed: {cause_of(error)}") from None
 
 
 @contextmanager
 def _querying() -> Iterator[None]:
+    """Turn the errors of a query into a TransientError or an InputError."""
     try:
         yield
     except Exception as error:
@@ -172,18 +177,23 @@ def _querying() -> Iterator[None]:
 
 
 def _is_transient(error: BaseException) -> bool:
-    """By the error's code where it has one: SQLite and MySQL call a misspelt column an OperationalError."""
-    is_transient_class = any(each.__name__ in _TRANSIENT_CLASSES for each in type(error).__mro__)
-    driver, first = _package_of(error), error.args[0] if error.args else None
+    """Return whether a driver's error may go away on a retry.
+
+    The error's code decides where it has one, since SQLite and MySQL call a misspelt column an
+    OperationalError.
+    """
+    is_transient_class = any(base.__name__ in _TRANSIENT_CLASSES for base in type(error).__mro__)
+    driver = _package_of(error)
+    first_argument = error.args[0] if error.args else None
     if driver == "sqlite3":
         return getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE_ERRORS)
     if driver in _MYSQL_DRIVERS:
-        return getattr(error, "errno", first) in _TRANSIENT_MYSQL_ERRORS
+        return getattr(error, "errno", first_argument) in _TRANSIENT_MYSQL_ERRORS
     state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
     if driver == "pyodbc":
-        state = first
-    elif driver == "redshift_connector" and isinstance(first, dict):
-        state = first.get("C")
+        state = first_argument
+    elif driver == "redshift_connector" and isinstance(first_argument, dict):
+        state = first_argument.get("C")
     if not isinstance(state, str) or len(state) != 5:
         return is_transient_class
     return state.startswith(_TRANSIENT_STATES) or (

@@ -33,7 +33,8 @@ from bench._sources.spec import DatasetSpec
 from bench._sources.transfer import retrying
 from bench._wording import Say
 
-# One more than a download gets, which outlasts a failover of 15 seconds. No earlier copy can stand in.
+# One more than a download gets, which outlasts a failover of 15 seconds. There is no cached copy to fall back
+# on.
 ATTEMPTS = 5
 _NAME_THE_TIME = "Name the column of times, as in `resampling: {kind: time, column: NAME}`"
 
@@ -55,7 +56,10 @@ def snapshot_source(
     scratch: Path,
     report: Say | None,
 ) -> Source:
-    """Without `report`, nobody waits for the data, and a transient fault is not tried again."""
+    """Take a snapshot of a query, folder, glob or store, and return it as a source.
+
+    Without `report`, nobody waits for the data, and a transient fault is not retried.
+    """
     is_order_time = requirements.is_timed and requirements.time is None
     keys = sort_keys(address.sql) if address.sql and is_order_time else []
     if address.sql and is_order_time and not keys:
@@ -63,7 +67,7 @@ def snapshot_source(
             f"{spec.name}: the splits take the order of rows for time, but a query without ORDER BY has no "
             f"order. {_NAME_THE_TIME}, or end the query with ORDER BY."
         )
-    listing = _take_patiently(spec.name, address, home, scratch / "snapshot", report)
+    listing = _take_with_retries(spec.name, address, home, scratch / "snapshot", report)
     if listing.delta_table is not None:
         if is_order_time:
             raise InputError(
@@ -76,19 +80,19 @@ def snapshot_source(
         )
 
     def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
-        cells = read_parts(listing, spec, scratch, diagnostics)
+        raw = read_parts(listing, spec, scratch, diagnostics)
         if address.sql:
-            cells = replace(cells, origin=spec.name, parts=(), lines=np.arange(1, len(cells.lines) + 1))
-            return _in_query_order(cells, spec, keys, diagnostics) if keys else sorted_rows(cells, spec)
+            raw = replace(raw, origin=spec.name, parts=(), lines=np.arange(1, len(raw.lines) + 1))
+            return _in_query_order(raw, spec, keys, diagnostics) if keys else sorted_rows(raw, spec)
         # Plain files follow each other by name. A partitioned table is written anew in any order.
         is_partitioned = any(part.partitions for part in listing.parts)
-        return sorted_rows(cells, spec) if is_partitioned and not is_order_time else cells
+        return sorted_rows(raw, spec) if is_partitioned and not is_order_time else raw
 
     parts = [[part.name, file_hash(Path(part.file))] for part in listing.parts]
     return Source([parts, listing.skipped, keys], spec, load)
 
 
-def _take_patiently(name: str, address: Address, home: Home, folder: Path, report: Say | None) -> Listing:
+def _take_with_retries(name: str, address: Address, home: Home, folder: Path, report: Say | None) -> Listing:
     if report is None:
         return _take(address, home, folder)
     try:
@@ -100,7 +104,7 @@ def _take_patiently(name: str, address: Address, home: Home, folder: Path, repor
 
 
 def _take(address: Address, home: Home, folder: Path) -> Listing:
-    """The parts as files on this machine: in `folder`, unless they are local already."""
+    """List the parts as files on this machine, copying them into `folder` unless they are local."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     sql, path, connection = address.sql, str(address.path), address.connection
@@ -117,20 +121,21 @@ def _take(address: Address, home: Home, folder: Path) -> Listing:
 
 
 def _in_query_order(
-    cells: RawTable, spec: DatasetSpec, keys: list[SortKey], diagnostics: Diagnostics
+    raw: RawTable, spec: DatasetSpec, keys: list[SortKey], diagnostics: Diagnostics
 ) -> RawTable:
-    """As the query's ORDER BY has them, with its ties in an order that does not depend on the database."""
+    """Keep the query's ORDER BY, and break its ties in a way that does not depend on the database."""
     if keys[0].is_descending:
         diagnostics.warnings.append(
             f"The splits take the order of rows for time, and the query orders by {keys[0].expression} DESC. "
             "If that puts the newest row first, learners are trained on the future. Remove DESC."
         )
-    positions = [at for key in keys if (at := key.position_in(cells.names)) is not None]
+    matches = [key.position_in(raw.names) for key in keys]
+    positions = [position for position in matches if position is not None]
     if len(positions) == len(keys):
-        return sorted_rows(cells, spec, positions)
+        return sorted_rows(raw, spec, positions)
     diagnostics.notes.append(
         "The rows are in the order that the database gave. The query orders by what is not among its "
         f"columns, so rows that tie in it may come in another order next time. {_NAME_THE_TIME}, or end "
         "ORDER BY with a unique key."
     )
-    return cells
+    return raw

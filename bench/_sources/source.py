@@ -29,15 +29,23 @@ _PAGES = {
     "openml_suite": "https://www.openml.org/s",
 }
 _Item = TypeVar("_Item")
-# The services write a list of one as just its item.
-OneOrMore = Annotated[
-    list[_Item], BeforeValidator(lambda given: given if isinstance(given, list) else [given] if given else [])
-]
+
+
+def _as_list(given: object) -> object:
+    """Wrap a single item in a list, since the services write a list of one as just its item."""
+    if isinstance(given, list):
+        return given
+    return [given] if given else []
+
+
+OneOrMore = Annotated[list[_Item], BeforeValidator(_as_list)]
 
 
 @dataclass(frozen=True)
 class Source:
-    # JSON that changes whenever `load` would give other cells under the same `reading`.
+    """A data set that is ready to be read: its cache key, its read options and its loader."""
+
+    # JSON that changes whenever `load` would give other values under the same `options`.
     fingerprint: object
     options: ReadOptions
     # Takes a scratch folder. It is not called when the prepared table is in the cache.
@@ -50,7 +58,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Roles:
-    """What a service says of a file's columns. The user's settings go before it."""
+    """What a service says of a file's columns. The user's settings take precedence."""
 
     targets: Sequence[str] = ()
     # Ids, and whatever else the donors say is no feature.
@@ -58,30 +66,35 @@ class Roles:
     nominal: Sequence[str] = ()
 
     def with_target(self, spec: DatasetSpec) -> DatasetSpec:
+        """Fill in the target, if the user names none and the service names exactly one."""
         if spec.target is None and len(self.targets) != 1:
-            found = f"the targets {quoted(self.targets, 20)}" if self.targets else "no target"
-            raise InputError(f"{spec.name}: the service names {found}. Set `target` to the one to predict.")
+            targets = f"the targets {quoted(self.targets, 20)}" if self.targets else "no target"
+            raise InputError(f"{spec.name}: the service names {targets}. Set `target` to the one to predict.")
         return spec.model_copy(update={"target": spec.target or self.targets[0]})
 
 
 def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
+    """Return the source of a single file, with the roles that a service gives its columns."""
+
     def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
-        cells = read_unpacked(*unpack(file.path, file.origin, spec.member, scratch), spec, diagnostics)
-        cells.nominal |= cells.find_present(roles.nominal)
-        cells.ignored |= cells.find_present(roles.ignored)
-        # Alternative targets usually give each other away.
+        raw = read_unpacked(*unpack(file.path, file.origin, spec.member, scratch), spec, diagnostics)
+        raw.nominal |= raw.find_present(roles.nominal)
+        raw.ignored |= raw.find_present(roles.ignored)
+        # Alternative targets usually leak each other.
         if len(roles.targets) > 1:
-            cells.ignored |= cells.find_present(roles.targets)
-        return cells
+            raw.ignored |= raw.find_present(roles.targets)
+        return raw
 
     return Source([file.sha256, asdict(roles)], spec, load)
 
 
 def address_of(spec: DatasetSpec) -> str:
-    """Where the entry comes from; empty for a catalog set without a source."""
+    """Describe where a data set comes from, without secrets. Empty for a catalog set without a source."""
     if spec.catalog_name is not None:
         return load_catalog()[spec.catalog_name].source
     if spec.sql is not None:
         return masked(f"{spec.connection}: {' '.join(spec.sql.split())}")
-    pages = (f"{page}/{getattr(spec, key)}" for key, page in _PAGES.items() if getattr(spec, key))
-    return next(pages, shown(spec.url) if spec.url else masked(str(spec.path)))
+    for key, page in _PAGES.items():
+        if getattr(spec, key):
+            return f"{page}/{getattr(spec, key)}"
+    return shown(spec.url) if spec.url else masked(str(spec.path))

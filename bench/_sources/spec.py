@@ -22,19 +22,19 @@ _InStore = Annotated[str, Field(pattern=r"^\w[\w+.-]+://")]
 
 
 def plain_name(text: str) -> str:
-    """The nearest name that is safe in paths and on command lines. Latin names lose their accents."""
+    """Return the nearest name that is safe in paths and on command lines. Latin names lose their accents."""
     if any(letter.isalpha() and "LATIN" not in unicodedata.name(letter, "") for letter in text):
         words = re.split(r"[\s.]+", unicodedata.normalize("NFC", text))
-        kept = ("".join(each for each in word if is_name_letter(each)) for word in words)
+        kept = ("".join(character for character in word if is_name_letter(character)) for word in words)
         return "-".join(filter(None, kept)).strip("-_")[:60]
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_-]+", "-", letters).strip("-_")[:90] or "data"
 
 
 def with_file_in(connection: str, folder: Path) -> str:
-    """A connection's URL, with the relative path of a SQLite or DuckDB file taken from `folder`."""
-    found = re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///(?:file:)?+)(?![/:$]|md:)(.+)", connection)
-    return f"{found[1]}{folder / found[2]}" if found else connection
+    """Resolve the relative path of a SQLite or DuckDB file in a connection's URL against `folder`."""
+    match = re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///(?:file:)?+)(?![/:$]|md:)(.+)", connection)
+    return f"{match[1]}{folder / match[2]}" if match else connection
 
 
 def sqlite_anchored(connection: str, folder: Path) -> str:
@@ -47,6 +47,7 @@ def _stem(file: str) -> str:
 
 
 def _default_name(given: Mapping[str, Any]) -> str | None:
+    """Derive a data set's name from its source, or return None if it has none."""
     for key in ("uci", "openml", "openml_task", "openml_suite"):
         if given.get(key) is not None:
             return plain_name(f"{key.replace('_', '-')}-{given[key]}")
@@ -79,6 +80,7 @@ class DatasetSpec(ReadOptions):
     @model_validator(mode="before")
     @classmethod
     def _fill_in_the_name(cls, given: Any) -> Any:
+        """Expand a bare catalog name to a block, and give a block without a name its default one."""
         if isinstance(given, str):
             if given not in load_catalog() and re.search(r"[./\\]", given):
                 key = "url" if "://" in given else "path"
@@ -110,6 +112,7 @@ class DatasetSpec(ReadOptions):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
+        """Check that there is at most one source, and that the other settings suit it."""
         sources = [key for key in SOURCES if getattr(self, key) is not None]
         if len(sources) > 1:
             raise ValueError(f"has {' and '.join(sources)}, but a data set has one source. Keep one of them")
@@ -148,7 +151,7 @@ class DatasetSpec(ReadOptions):
         return self.name if all(getattr(self, key) is None for key in SOURCES) else self.catalog
 
     def anchored(self, folder: Path) -> DatasetSpec:
-        """The same, with a relative `path` or SQLite file taken from `folder`."""
+        """Return the same entry, with a relative `path` or SQLite file resolved against `folder`."""
         if self.sql is not None:
             return self.model_copy(update={"connection": sqlite_anchored(str(self.connection), folder)})
         if not isinstance(self.path, Path) or str(self.path).startswith("${"):

@@ -1,4 +1,4 @@
-"""The values that a database's driver gives, as an Arrow column of numbers, booleans or text."""
+"""Converting the values that a database driver returns to an Arrow column of numbers, booleans or text."""
 
 from __future__ import annotations
 
@@ -17,44 +17,47 @@ from bench._formats.long_integers import LARGEST_EXACT
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
-def arrow_column(cells: Sequence[Any], name: str, type_code: object) -> pa.Array:
-    """`name` and `type_code` are those of the cursor's description."""
-    kinds = set(map(type, cells)) - {type(None)}
+def arrow_column(values: Sequence[Any], name: str, type_code: object) -> pa.Array:
+    """Convert one column of a result. `name` and `type_code` are those of the cursor's description."""
+    kinds = set(map(type, values)) - {type(None)}
     if kinds == {float} and type_code == "TIMESTAMP":
         # The cursor of Airflow's BigQuery hook gives seconds since 1970.
-        cells = [None if cell is None else datetime.fromtimestamp(cell, UTC) for cell in cells]
+        values = [None if value is None else datetime.fromtimestamp(value, UTC) for value in values]
     elif kinds in ({bool}, {float}, {str}):
-        return pa.array(cells)
+        return pa.array(values)
     elif kinds and all(issubclass(kind, timedelta) for kind in kinds):
-        return pa.array([None if cell is None else cell.total_seconds() for cell in cells])
+        return pa.array([None if value is None else value.total_seconds() for value in values])
     elif kinds and all(issubclass(kind, Real | Decimal) for kind in kinds):
-        return _numbers(cells, are_integers=all(issubclass(kind, Integral) for kind in kinds))
-    return pa.array([None if cell is None else _text(cell, name) for cell in cells], pa.string())
+        return _numbers(values, are_integers=all(issubclass(kind, Integral) for kind in kinds))
+    return pa.array([None if value is None else _text(value, name) for value in values], pa.string())
 
 
-def _numbers(cells: Sequence[Any], *, are_integers: bool) -> pa.Array:
-    """Whole numbers that no numeric type holds exactly are ids as a rule, and stay apart as digits."""
-    present = [cell for cell in cells if cell is not None]
+def _numbers(values: Sequence[Any], *, are_integers: bool) -> pa.Array:
+    """Convert numbers to int64 or float64.
+
+    Integers that neither holds exactly are usually ids, and become digit strings so that they stay distinct.
+    """
+    present = [value for value in values if value is not None]
     if are_integers and min(present) >= -(2**63) and max(present) < 2**63:
-        return pa.array(cells, pa.int64())
+        return pa.array(values, pa.int64())
     floats = list(map(float, present))
     is_long = max(map(abs, floats)) >= LARGEST_EXACT
     if is_long and all(
-        number.is_integer() and cell == int(cell) for number, cell in zip(floats, present, strict=True)
+        number.is_integer() and value == int(value) for number, value in zip(floats, present, strict=True)
     ):
-        return pa.array([None if cell is None else str(int(cell)) for cell in cells])
-    return pa.array([None if cell is None else float(cell) for cell in cells])
+        return pa.array([None if value is None else str(int(value)) for value in values])
+    return pa.array([None if value is None else float(value) for value in values])
 
 
-def _text(cell: Any, name: str) -> str:
-    """The same text for the same value, at every read."""
-    if isinstance(cell, bytes | bytearray | memoryview):
+def _text(value: Any, name: str) -> str:
+    """Format a value as text that is the same at every read."""
+    if isinstance(value, bytes | bytearray | memoryview):
         # As PostgreSQL prints it. Bare hex digits could pass for a number.
-        return f"\\x{cell.hex()}"
-    if isinstance(cell, set | frozenset):
-        return ",".join(sorted(map(str, cell)))
-    text = str(cell)
-    if not isinstance(cell, str | dict) and _MEMORY_ADDRESS.search(text):
+        return f"\\x{value.hex()}"
+    if isinstance(value, set | frozenset):
+        return ",".join(sorted(map(str, value)))
+    text = str(value)
+    if not isinstance(value, str | dict) and _MEMORY_ADDRESS.search(text):
         raise InputError(
             f"The query's column {name!r} holds values that are neither numbers nor text, such as "
             f"{text[:60]}. Cast it to text in the query, or leave it out."

@@ -1,4 +1,7 @@
-"""Folders that keep replaced and deleted rows, and in which only a log or manifest says what is current."""
+"""Detecting table formats (Delta, Iceberg, Hudi and others) whose folders also hold deleted rows.
+
+Only their log or manifest says which files are current.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,10 @@ _HIVE_TRANSACTION = re.compile(r"(base_\d{7,}|(delete_)?delta_\d{7,}_\d{7,}(_\d{
 
 
 def info(files: Any, name: str) -> dict[str, Any] | None:
-    """None if there is no such file or folder. fsspec's `exists` also says that when a request fails."""
+    """Return fsspec's info on a file or folder, or None if there is none.
+
+    fsspec's `exists` cannot be used, since it also returns False when a request fails.
+    """
     try:
         return dict(files.info(name))
     except (FileNotFoundError, NotADirectoryError):
@@ -30,7 +36,7 @@ def info(files: Any, name: str) -> dict[str, Any] | None:
 
 
 def refuse(files: Any, folder: str, shown: str, entries: Collection[str] | None) -> None:
-    """Raises InputError if `folder` is such a table. `entries` are the names in it, if it has been listed."""
+    """Raise InputError if `folder` is such a table. `entries` are the names in it, if it has been listed."""
     if entries is None:
         markers = (DELTA_LOG, *_BY_MARKER, *_BY_CONTENT)
         entries = [name for name in markers if _is_visible(files, f"{folder}/{name}")]
@@ -47,6 +53,7 @@ def refuse(files: Any, folder: str, shown: str, entries: Collection[str] | None)
 
 
 def _kind(files: Any, folder: str, entries: Collection[str]) -> str | None:
+    """Name the table format of a folder, or return None for plain files."""
     for marker, kind in _BY_MARKER.items():
         if marker in entries:
             return kind
@@ -57,7 +64,7 @@ def _kind(files: Any, folder: str, entries: Collection[str]) -> str | None:
 
 
 def _is_visible(files: Any, name: str) -> bool:
-    """A login may be confined to the folder that it was given."""
+    """Return whether a file exists and may be seen. A login may be confined to its own folder."""
     try:
         return info(files, name) is not None
     except PermissionError:

@@ -25,7 +25,7 @@ FIRST_PAUSE_SECONDS = 1.0
 # Silence, not total time: UCI can take an hour over a large file.
 STALL_SECONDS = 30.0
 PROGRESS_SECONDS = 2.0
-_LONGEST_PAUSE_SECONDS = 60
+_MAX_PAUSE_SECONDS = 60
 _TRANSIENT_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 # OpenML sends "high server load" with status 412, like all its errors, in JSON or in XML.
 _OPENML_IS_BUSY = re.compile(r"code\W+107\b")
@@ -37,12 +37,12 @@ logging.getLogger("httpx").addFilter(lambda entry: masked(entry.getMessage()) ==
 
 
 def shown(url: str) -> str:
-    """`url` without a password or a query, which may hold a token and would end up in reports."""
+    """Return `url` for messages and reports, without a password or a query, which may hold a token."""
     return re.sub(r"(?<=://)[^/]*@|\?(?!id=\d+$).*", "", masked(url))
 
 
 def retrying(attempts: int, report: Say) -> tenacity.Retrying:
-    """Calls a function again while it raises TransientError."""
+    """Return a caller that retries on TransientError, with exponential backoff and jitter."""
     # The jitter keeps parallel fetches from returning all at once.
     backoff = tenacity.wait_exponential(FIRST_PAUSE_SECONDS) + tenacity.wait_random(0, FIRST_PAUSE_SECONDS)
 
@@ -52,7 +52,7 @@ def retrying(attempts: int, report: Say) -> tenacity.Retrying:
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(TransientError),
         stop=tenacity.stop_after_attempt(attempts),
-        wait=lambda state: min(max(backoff(state), error(state).pause_seconds), _LONGEST_PAUSE_SECONDS),
+        wait=lambda state: min(max(backoff(state), error(state).pause_seconds), _MAX_PAUSE_SECONDS),
         before_sleep=lambda state: report(
             f"{str(error(state)).rstrip('.')}; trying again in {state.upcoming_sleep:.0f} s"
         ),
@@ -86,6 +86,7 @@ def download(url: str, into: Path, etag: str | None, report: Say) -> httpx.Respo
 
 
 def _mirrored(url: httpx.URL) -> httpx.URL:
+    """Rewrite an address for BENCHGRID_MIRROR, if that is set."""
     mirror = os.environ.get("BENCHGRID_MIRROR", "").rstrip("/")
     if not mirror or url.netloc == httpx.URL(mirror).netloc:
         return url
@@ -98,7 +99,9 @@ def _redirect_to_mirror(request: httpx.Request) -> None:
 
 
 def _receive(reply: httpx.Response, blocks: Iterator[bytes], url: str, into: Path, report: Say) -> None:
-    total, reported = int(reply.headers.get("content-length", 0)), time.monotonic()
+    """Write the reply's body to a file, enforcing the size limit and reporting progress."""
+    total = int(reply.headers.get("content-length", 0))
+    reported = time.monotonic()
     with into.open("wb") as file:
         for block in blocks:
             if max(total, file.tell() + len(block)) > limits.DOWNLOAD_BYTES:
@@ -114,6 +117,7 @@ def _receive(reply: httpx.Response, blocks: Iterator[bytes], url: str, into: Pat
 
 
 def _failure(reply: httpx.Response) -> UnavailableError:
+    """Turn an error reply into a transient or a permanent error."""
     body = next(reply.iter_text(4096), "")
     # OpenML and UCI explain their errors in a field of this name.
     message = re.search(r'message(?:"\s*:\s*"|>)([^"<]+)', body)
@@ -122,4 +126,4 @@ def _failure(reply: httpx.Response) -> UnavailableError:
     if reply.status_code in _TRANSIENT_STATUSES or _OPENML_IS_BUSY.search(body):
         wait = reply.headers.get("retry-after", "")
         return TransientError(problem, int(wait) if wait.isdecimal() else 0)
-    return DownloadRefusedError(problem, reply.status_code)
+    return DownloadRefusedError(problem, reply.status_code, message[1] if message else "")

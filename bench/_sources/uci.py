@@ -15,7 +15,7 @@ from bench._sources.errors import DownloadRefusedError, TransientError
 from bench._sources.source import OneOrMore, Roles, Source, file_source
 from bench._sources.spec import DatasetSpec
 
-# UCI writes its standard files with NaN for a missing cell of any type.
+# UCI writes its standard files with NaN for a missing value of any type.
 _STANDARD_CSV = ReadOptions(separator=",", header=True, missing=("NaN",))
 
 
@@ -34,28 +34,34 @@ class _UciSet(BaseModel):
 
 
 def uci_source(spec: DatasetSpec, downloads: Downloads) -> Source:
+    """Return the source of a UCI set, with the column roles that its description gives."""
     try:
-        about = downloads.document(f"https://archive.ics.uci.edu/api/dataset?id={spec.uci}", _description)
+        description = downloads.document(
+            f"https://archive.ics.uci.edu/api/dataset?id={spec.uci}", _parse_description
+        )
     except DownloadRefusedError as error:
         if error.status not in (400, 404):
             raise
         raise InputError(f"{spec.name}: {error} Check `uci` against the address of the set's page.") from None
-    if not about.data_url:
+    if not description.data_url:
         named = [name for name, entry in load_catalog().items() if entry.uci == spec.uci]
-        mend = f"Use the catalog's {named[0]}" if named else "Give its zip file as {url: ..., member: ...}"
-        raise InputError(f"{spec.name}: UCI has no standard CSV of {about.name!r}. {mend}.")
+        hint = f"Use the catalog's {named[0]}" if named else "Give its zip file as {url: ..., member: ...}"
+        raise InputError(f"{spec.name}: UCI has no standard CSV of {description.name!r}. {hint}.")
     roles = Roles(
-        targets=about.target_col or [each.name for each in about.variables if each.role == "Target"],
-        ignored=[each.name for each in about.variables if each.role in ("ID", "Other")],
-        nominal=[each.name for each in about.variables if each.type in ("Categorical", "Binary")],
+        targets=description.target_col
+        or [variable.name for variable in description.variables if variable.role == "Target"],
+        ignored=[variable.name for variable in description.variables if variable.role in ("ID", "Other")],
+        nominal=[
+            variable.name for variable in description.variables if variable.type in ("Categorical", "Binary")
+        ],
     )
     spec = roles.with_target(spec.model_copy(update=dict(_STANDARD_CSV.overridden_by(spec))))
-    source = file_source(spec, downloads.get(Link(about.data_url)), roles)
-    credit = ", ".join([*about.creators, about.name, "UCI Machine Learning Repository"])
+    source = file_source(spec, downloads.get(Link(description.data_url)), roles)
+    credit = ", ".join([*description.creators, description.name, "UCI Machine Learning Repository"])
     return replace(source, provenance={"credit": credit})
 
 
-def _description(body: bytes) -> _UciSet:
+def _parse_description(body: bytes) -> _UciSet:
     # The API has a status of its own, inside a reply whose HTTP status is 200.
     reply = json.loads(body)
     if (status := int(reply["status"])) != 200:

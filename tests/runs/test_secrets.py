@@ -44,7 +44,7 @@ class Service(GaussianNB):
 
 @pytest.fixture(autouse=True)
 def _nothing_known(monkeypatch):
-    monkeypatch.setattr(_secrets, "_known", {})
+    monkeypatch.setattr(_secrets, "_known_secrets", {})
 
 
 def _texts(name, content):
