@@ -10,13 +10,21 @@ from functools import lru_cache
 import duckdb
 import pyarrow as pa
 
-from bench._analysis import health, leaderboard, recommendation, time_scores, tuning
-from bench._analysis.explaining import explain
+from bench._analysis.control_tests import control_tests
+from bench._analysis.coverage import run_coverage
+from bench._analysis.ensemble_weights import ensemble_weights
+from bench._analysis.explanations import explanations
 from bench._analysis.grid import ResultGrid
-from bench._analysis.per_dataset import baseline, dataset_standings, per_dataset
-from bench._analysis.predictions import ensemble_weights, leaders_predictions
-from bench._analysis.preprocessing import preprocessing
+from bench._analysis.job_messages import job_messages
+from bench._analysis.leaderboard import leaderboard, overall_ranking
+from bench._analysis.overall_tests import overall_tests
+from bench._analysis.per_dataset import baseline, dataset_rankings, dataset_scores_and_tests
+from bench._analysis.prediction_diagnostics import prediction_diagnostics
+from bench._analysis.preprocessing_effects import preprocessing_effects
+from bench._analysis.recommendation import choose
+from bench._analysis.search_diagnostics import boundary_hits, convergence
 from bench._analysis.stored import StoredRun
+from bench._analysis.time_scores import time_scores
 from bench._errors import InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._methods.metrics.base import Metric
@@ -34,14 +42,16 @@ from bench._store.schema import Row
 from bench._store.scores import run_metrics, score_run
 from bench._store.tables import MetricRow
 
+# By the table's name.
 _Tables = dict[str, pa.Table]
+# By the data set's name.
 _Metrics = Mapping[str, Metric]
 
 
 def statistics(home: Home, run_id: str) -> None:
     """Store the run's tests, rankings and failures, and its comparison with earlier runs."""
     stored = StoredRun(home, run_id)
-    _store(stored, _analysed(stored, run_metrics(home, run_id), with_times=False))
+    _store(stored, _compute_tables(stored, run_metrics(home, run_id), with_times=False))
     refresh_database(home)
 
 
@@ -49,35 +59,35 @@ def time_analysis(home: Home, run_id: str) -> None:
     """Store the run's time-standardised scores and Pareto fronts, and what its tuning achieved."""
     stored = StoredRun(home, run_id)
     with connect(home) as database:
-        tables = _times(database, ResultGrid(database, stored, run_metrics(home, run_id)))
+        tables = _time_tables(database, ResultGrid(database, stored, run_metrics(home, run_id)))
     _store(stored, tables)
     refresh_database(home)
 
 
 def analyse(home: Home, run_id: str) -> None:
-    """Both stages, which the database shows once it is published. Final verdicts are kept as they are."""
+    """Run both stages, unless the run's verdicts are final. The database shows them once it is refreshed."""
     stored = StoredRun(home, run_id)
-    if not (any(row.missing == 0 for row in stored.rows(Coverage)) and stored.rows(Costs)):
-        _store(stored, _analysed(stored, run_metrics(home, run_id), with_times=True))
+    if not _is_final(stored):
+        _store(stored, _compute_tables(stored, run_metrics(home, run_id), with_times=True))
 
 
 def analysed_run(home: Home, run_id: str, metric_name: str | None = None) -> StoredRun:
-    """An analysed run as its report shows it. What is stored does not change.
+    """Open an analysed run as its report shows it. What is stored does not change.
 
-    A run is judged anew for another metric than its study's, and if its verdicts are of an older format.
+    The run is analysed again for another metric than its study's, and if its verdicts are of an older format.
     """
     stored = StoredRun(home, run_id)
-    is_current = stored.coverage.format_version == FORMAT_VERSION
-    if is_current and metric_name is None:
+    is_current_format = stored.coverage.format_version == FORMAT_VERSION
+    if is_current_format and metric_name is None:
         return stored
-    own, metrics = run_metrics(home, run_id), run_metrics(home, run_id, metric_name)
-    is_other = any(metric.id != own[dataset].id for dataset, metric in metrics.items())
-    if is_current and not is_other:
+    study_metrics = run_metrics(home, run_id)
+    metrics = run_metrics(home, run_id, metric_name)
+    is_other_metric = any(metric.id != study_metrics[dataset].id for dataset, metric in metrics.items())
+    if is_current_format and not is_other_metric:
         return stored
-    tables = _analysed(
-        StoredRun(home, run_id, is_by_another_metric=is_other), metrics, with_times=not is_current
-    )
-    return StoredRun(home, run_id, tables, is_by_another_metric=is_other)
+    stored = StoredRun(home, run_id, is_by_another_metric=is_other_metric)
+    tables = _compute_tables(stored, metrics, with_times=not is_current_format)
+    return StoredRun(home, run_id, tables, is_by_another_metric=is_other_metric)
 
 
 def accept(home: Home, run_id: str) -> None:
@@ -85,25 +95,33 @@ def accept(home: Home, run_id: str) -> None:
     write_rows(home, run_id, Acceptance, [Acceptance(accepted_at=datetime.now(UTC).replace(tzinfo=None))])
 
 
-def _analysed(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -> _Tables:
+def _is_final(stored: StoredRun) -> bool:
+    """Return whether both stages have run, and had all the results that the run was asked for."""
+    is_complete = any(coverage.missing == 0 for coverage in stored.rows(Coverage))
+    return is_complete and bool(stored.rows(Costs))
+
+
+def _compute_tables(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -> _Tables:
+    """Compute the tables of the statistics, and with `with_times` those of the time analysis too."""
     home = stored.home
     score_run(home, stored.run_id, metrics)
     refresh_database(home)
     with connect(home) as database:
-        runs = earlier.earlier_runs(database, stored)
-    _score_earlier(home, runs, metrics)
+        earlier_runs = earlier.earlier_runs(database, stored)
+    _score_earlier_runs(home, earlier_runs, metrics)
     with connect(home) as database:
         grid = ResultGrid(database, stored, metrics)
-        coverage = health.coverage(database, grid)
-        rows = list(_verdicts(grid, coverage))
-        datasets = next((row.datasets for row in rows if isinstance(row, Comparison)), [])
-        rows += [coverage, *_since_earlier(database, grid, coverage, runs, datasets)]
-        return (_times(database, grid) if with_times else {}) | _as_arrow(stored, STATISTICS, rows)
+        coverage = run_coverage(database, grid)
+        rows = [coverage, *_within_run(grid, coverage)]
+        ranked_datasets = next((row.datasets for row in rows if isinstance(row, Comparison)), [])
+        rows += _against_earlier_runs(database, grid, coverage, earlier_runs, ranked_datasets)
+        time_tables = _time_tables(database, grid) if with_times else {}
+    return time_tables | _as_tables(stored, STATISTICS, rows)
 
 
-def _score_earlier(home: Home, runs: list[str], metrics: _Metrics) -> None:
+def _score_earlier_runs(home: Home, runs: list[str], metrics: _Metrics) -> None:
     """Give earlier runs their scores by a metric that is new to them."""
-    is_changed = False
+    has_new_scores = False
     for run_id in runs:
         known = {(row.dataset, row.metric_id) for row in StoredRun(home, run_id).rows(MetricRow)}
         datasets = {dataset for dataset, _ in known} or metrics
@@ -111,79 +129,90 @@ def _score_earlier(home: Home, runs: list[str], metrics: _Metrics) -> None:
             # The metric may not fit an older table, whose labels were others. That run is then not compared.
             with suppress(InputError):
                 score_run(home, run_id, metrics)
-                is_changed = True
-    if is_changed:
+                has_new_scores = True
+    if has_new_scores:
         refresh_database(home)
 
 
-def _verdicts(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
-    """All that follows from the run's own results."""
-    by_dataset = dataset_standings(grid)
-    scores, tests = per_dataset(grid, by_dataset)
-    yield from (*scores, *tests, *preprocessing(scores, tests), *health.causes(grid))
-    yield from (*period_scores(grid), *ensemble_weights(grid), *explain(grid, by_dataset))
-    main = leaderboard.overall_standing(grid, "all")
-    basic = (
-        main if grid.basic_pipelines == grid.all_pipelines else leaderboard.overall_standing(grid, "basic")
-    )
-    board = leaderboard.rankings(grid, "all", main)
-    yield from (*board, *leaderboard.rankings(grid, "basic", basic))
-    baselines = {name: baseline(standing) for name, standing in by_dataset.items()}
-    choice = recommendation.choose(main, board, coverage, baselines)
-    yield from (choice, *baselines.values(), *leaders_predictions(grid, by_dataset, choice.pipeline))
-    if main is None:
+def _within_run(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
+    """Yield all that follows from the run's own results."""
+    by_dataset = dataset_rankings(grid)
+    scores, tests = dataset_scores_and_tests(grid, by_dataset)
+    yield from scores
+    yield from tests
+    yield from preprocessing_effects(scores, tests)
+    yield from job_messages(grid)
+    yield from period_scores(grid)
+    yield from ensemble_weights(grid)
+    yield from explanations(grid, by_dataset)
+
+    overall = overall_ranking(grid, "all")
+    basic = overall if grid.basic_pipelines == grid.all_pipelines else overall_ranking(grid, "basic")
+    overall_rows = leaderboard(grid, "all", overall)
+    yield from overall_rows
+    yield from leaderboard(grid, "basic", basic)
+
+    baselines = {name: baseline(ranking) for name, ranking in by_dataset.items()}
+    choice = choose(overall, overall_rows, coverage, baselines)
+    yield choice
+    yield from baselines.values()
+    yield from prediction_diagnostics(grid, by_dataset, choice.pipeline)
+
+    if overall is None:
         return
-    for family, standing in (("all", main), ("basic", basic)):
-        yield from leaderboard.across_datasets(family, standing, main, by_dataset) if standing else ()
-    has_only_a_rope = grid.stored.control_name is None and grid.stored.rope is not None
-    if control := main.pipelines[0] if has_only_a_rope else grid.stored.control:
-        for dataset, standing in [(None, main), *by_dataset.items()]:
-            yield from recommendation.against_control(standing, control, dataset)
+    yield from overall_tests("all", overall, overall, by_dataset)
+    if basic is not None:
+        yield from overall_tests("basic", basic, overall, by_dataset)
+    yield from control_tests(overall, by_dataset)
 
 
-def _since_earlier(
+def _against_earlier_runs(
     database: duckdb.DuckDBPyConnection,
     grid: ResultGrid,
     coverage: Coverage,
-    runs: list[str],
-    datasets: list[str],
+    earlier_runs: list[str],
+    ranked_datasets: list[str],
 ) -> Iterator[Row]:
+    """Yield the changes, alarms, edits and trends, and name in `coverage` the runs that they go by.
+
+    `earlier_runs` has the newest first.
+    """
     stored = grid.stored
+    metrics = dict(zip(grid.datasets, grid.metrics, strict=True))
 
     @lru_cache(maxsize=3)
     def grid_of(run_id: str) -> ResultGrid:
-        return ResultGrid(
-            database, stored.earlier(run_id), dict(zip(grid.datasets, grid.metrics, strict=True))
-        )
+        return ResultGrid(database, stored.earlier(run_id), metrics)
 
-    history = History(stored, runs)
-    coverage.previous_run_id, coverage.reference_run_id = next(iter(runs), None), history.reference_run_id
-    cases = earlier.recomputed_cases(database, stored, runs)
-    recent = changes(grid, ((grid_of(run), own) for run, own in cases.items()), ALPHA)
-    yield from (*recent, *AlarmEvaluator(database, grid, history, grid_of).alarms(recent))
-    yield from edits_between(stored.earlier(runs[0]), stored) if runs else ()
-    yield from earlier.trends(database, grid, [stored.run_id, *runs][: earlier.MAX_RUNS_IN_TRENDS], datasets)
+    history = History(stored, earlier_runs)
+    coverage.previous_run_id = earlier_runs[0] if earlier_runs else None
+    coverage.reference_run_id = history.reference_run_id
 
-
-def _times(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> _Tables:
-    rows = [
-        *time_scores.time_scores(grid.for_times()),
-        *tuning.convergence(database, grid),
-        *tuning.bounds(grid),
-    ]
-    return _as_arrow(grid.stored, TIME_ANALYSIS, rows)
+    recomputed = earlier.recomputed_cases(database, stored, earlier_runs)
+    recent = changes(grid, ((grid_of(run_id), cases) for run_id, cases in recomputed.items()), ALPHA)
+    yield from recent
+    yield from AlarmEvaluator(database, grid, history, grid_of).alarms(recent)
+    if earlier_runs:
+        yield from edits_between(stored.earlier(earlier_runs[0]), stored)
+    recent_runs = [stored.run_id, *earlier_runs][: earlier.MAX_RUNS_IN_TRENDS]
+    yield from earlier.trends(database, grid, recent_runs, ranked_datasets)
 
 
-def _as_arrow(stored: StoredRun, kinds: Iterable[type[Row]], rows: Iterable[Row]) -> _Tables:
-    """A table for each kind of row, in their order, also where there is none."""
-    found: dict[type[Row], list[Row]] = {kind: [] for kind in kinds}
+def _time_tables(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> _Tables:
+    rows = [*time_scores(grid.for_times()), *convergence(database, grid), *boundary_hits(grid)]
+    return _as_tables(grid.stored, TIME_ANALYSIS, rows)
+
+
+def _as_tables(stored: StoredRun, kinds: Iterable[type[Row]], rows: Iterable[Row]) -> _Tables:
+    """Sort the rows into a table for each kind, in the order of `kinds`. A table may be empty."""
+    by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in kinds}
     for row in rows:
-        found[type(row)].append(row)
-    return {kind.schema.name: kind.to_arrow(own, stored.study, stored.run_id) for kind, own in found.items()}
+        by_kind[type(row)].append(row)
+    return {kind.schema.name: kind.to_arrow(by_kind[kind], stored.study, stored.run_id) for kind in by_kind}
 
 
 def _store(stored: StoredRun, tables: _Tables) -> None:
     for name, table in tables.items():
-        # Most runs leave many tables empty, and every file costs time to write and to publish.
+        # Most runs leave many tables empty, and every file costs time to write and to load.
         if len(table) or run_table_path(stored.home, stored.run_id, name).exists():
             write_run_table(stored.home, stored.run_id, name, table)

@@ -1,1 +1,1 @@
-"""Statistics, time analysis and the comparison between runs. Each is computed once and stored."""
+"""From a run's stored results to its rankings, tests and diagnostics. Each is computed once and stored."""

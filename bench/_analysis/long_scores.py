@@ -1,4 +1,4 @@
-"""Tables of scores in long form: a row for each method and block, or for each run of one."""
+"""Reads a table of scores in long form: a row for each method and block, or for each run of one."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ import pandas as pd
 from pydantic import field_validator
 
 from bench._analysis.score_columns import (
+    count_distinct,
     holds_text,
-    labels,
-    means,
-    means_only,
-    numbers_the_rows,
+    is_metric_name,
+    is_row_number,
+    name_means,
     only_rows,
-    scores_in,
+    parse_scores,
+    text_values,
+    without_spread,
     without_summaries,
 )
 from bench._diagnostics import Diagnostics
@@ -25,8 +27,8 @@ from bench._formats.raw_table import RawTable, normalise_name
 from bench._wording import quoted
 
 
-class ScoreReading(ReadOptions):
-    """Several columns together may name a method or a block."""
+class ScoreOptions(ReadOptions):
+    """How to read a table of scores. Several columns together may name a method or a block."""
 
     method: tuple[str, ...] = ()
     block: tuple[str, ...] = ()
@@ -39,153 +41,204 @@ class ScoreReading(ReadOptions):
 
 
 @dataclass
-class _Parts:
-    """Positions of columns, by the part that they play."""
+class _Roles:
+    """The positions of the columns, by their role."""
 
     method: list[int]
     block: list[int]
-    # Other columns that say what a row is about, and columns that may hold the score.
+    # The other columns that say what a row is about.
     keys: list[int]
+    # The columns that may hold the score.
     numbers: list[int]
 
 
-def is_long(cells: RawTable, reading: ScoreReading) -> bool:
-    parts = _sort_columns(cells, reading)
-    if reading.score is not None:
+def is_long(table: RawTable, options: ScoreOptions) -> bool:
+    """Return whether the table is in long form, judging by the options and by its columns."""
+    roles = _assign_roles(table, options)
+    if options.score is not None:
         return True
-    if parts.method:
-        has_block = bool(parts.block) or any(means(cells.names[key], "block") for key in parts.keys)
-        return has_block or len(set(_joined(cells, parts.method))) < len(cells.lines)
+    rows = len(table.lines)
+    if roles.method:
+        has_block = bool(roles.block) or any(name_means(table.names[key], "block") for key in roles.keys)
+        return has_block or len(set(_joined_names(table, roles.method))) < rows
     # Two keys whose values recur may also be a wide table's data set and fold.
-    keys = [key for key in parts.keys + parts.block if len(set(labels(cells, key))) <= len(cells.lines) / 2]
-    if len(keys) < 2 or not _unexplained(cells, keys):
+    recurring = [key for key in roles.keys + roles.block if count_distinct(table, key) <= rows / 2]
+    if len(recurring) < 2 or not _unidentified(table, recurring):
         return False
-    return len(parts.numbers) == 1 or any(means(cells.names[at], "gain", "loss") for at in parts.numbers)
+    return len(roles.numbers) == 1 or any(is_metric_name(table.names[column]) for column in roles.numbers)
 
 
-def read_long(cells: RawTable, reading: ScoreReading, diagnostics: Diagnostics) -> pd.DataFrame:
-    """Blocks by methods, with the name of the score in `attrs`."""
-    parts = _sort_columns(cells, reading)
-    _settle_method_and_block(cells, parts, diagnostics)
-    cells = without_summaries(cells, parts.block[0], diagnostics)
-    cells, position, score = _choose_score(cells, parts, reading.score)
-    runs = pd.DataFrame({"method": _joined(cells, parts.method), "block": _joined(cells, parts.block)})
-    if (unnamed := (runs == "").any(axis=1)).any():
-        raise InputError(
-            f"{cells.location(int(unnamed.argmax()))}: the method or the block is empty. Fill it in."
-        )
-    _require_runs_alike(cells, runs, parts.keys)
-    runs["score"] = scores_in([means_only(cells, position)], cells, reading.decimal, diagnostics)[:, 0]
+def read_long(table: RawTable, options: ScoreOptions, diagnostics: Diagnostics) -> pd.DataFrame:
+    """Pivot the table to blocks by methods, averaging repeated runs. `attrs` has the name of the score."""
+    roles = _assign_roles(table, options)
+    _infer_method_and_block(table, roles, diagnostics)
+    table = without_summaries(table, roles.block[0], diagnostics)
+    table, score_column, score_name = _choose_score(table, roles, options.score)
+
+    runs = pd.DataFrame(
+        {"method": _joined_names(table, roles.method), "block": _joined_names(table, roles.block)}
+    )
+    is_unnamed = (runs == "").any(axis=1)
+    if is_unnamed.any():
+        location = table.location(int(is_unnamed.argmax()))
+        raise InputError(f"{location}: the method or the block is empty. Fill it in.")
+    _require_true_repeats(table, runs, roles.keys)
+    column = without_spread(table, score_column)
+    runs["score"] = parse_scores([column], table, options.decimal, diagnostics)[:, 0]
     grouped = runs.groupby(["block", "method"])["score"]
-    table = grouped.mean().unstack().loc[runs["block"].unique(), runs["method"].unique()]
-    if len(gaps := np.argwhere(table.isna().to_numpy())):
+    scores = grouped.mean().unstack().loc[runs["block"].unique(), runs["method"].unique()]
+    _require_complete(scores, table.origin)
+
+    method = quoted([table.names[position] for position in roles.method])
+    block = quoted([table.names[position] for position in roles.block])
+    diagnostics.notes.append(
+        f"Long form: methods in {method}, blocks in {block}, and the score {score_name!r}."
+    )
+    _describe_repeats(grouped.size().unstack(), diagnostics)
+    scores.attrs["score"] = score_name
+    return scores
+
+
+def _require_complete(scores: pd.DataFrame, origin: str) -> None:
+    missing = np.argwhere(scores.isna().to_numpy())
+    if len(missing):
+        block, method = missing[0]
         raise InputError(
-            f"{cells.origin}: {table.columns[gaps[0, 1]]!r} has no score for {table.index[gaps[0, 0]]!r}. "
-            f"In all, {len(gaps):,} of {table.size:,} scores are missing. Every method needs one in every "
-            "block: add them, or delete that method's or block's rows."
+            f"{origin}: {scores.columns[method]!r} has no score for {scores.index[block]!r}. "
+            f"In all, {len(missing):,} of {scores.size:,} scores are missing. Every method needs one in "
+            "every block: add them, or delete that method's or block's rows."
         )
-    method, block = (quoted([cells.names[at] for at in part]) for part in (parts.method, parts.block))
-    diagnostics.notes.append(f"Long form: methods in {method}, blocks in {block}, and the score {score!r}.")
-    sizes = grouped.size().unstack()
-    if (most := sizes.max(axis=None)) > 1:
+
+
+def _describe_repeats(counts: pd.DataFrame, diagnostics: Diagnostics) -> None:
+    """Say how many rows were averaged. `counts` has their numbers, as blocks by methods."""
+    most = counts.max(axis=None)
+    if most > 1:
         diagnostics.notes.append(f"Each score is the mean of up to {most:,} rows.")
-    if len(uneven := sizes.index[sizes.nunique(axis=1) > 1]):
-        diagnostics.warnings.append(f"The methods have different numbers of runs in {quoted(list(uneven))}.")
-    table.attrs["score"] = score
-    return table
+    if uneven := list(counts.index[counts.nunique(axis=1) > 1]):
+        diagnostics.warnings.append(f"The methods have different numbers of runs in {quoted(uneven)}.")
 
 
-def _sort_columns(cells: RawTable, reading: ScoreReading) -> _Parts:
-    method = [cells.find_one(name, "method") for name in reading.method]
-    block = [cells.find_one(name, "block") for name in reading.block]
-    taken = {*method, *block, *cells.find_all(reading.drop, "drop")}
-    forced = cells.find_all(reading.numeric, "numeric")
-    parts = _Parts(method, block, [], sorted(forced))
-    for position, name in enumerate(cells.names):
-        column = means_only(cells, position)
-        if position in taken | forced or means(name, "row", "spread") or not len(column.distinct):
+def _assign_roles(table: RawTable, options: ScoreOptions) -> _Roles:
+    """Give each column the role that the options state, or else the one that its name and values suggest."""
+    method = [table.find_one(name, "method") for name in options.method]
+    block = [table.find_one(name, "block") for name in options.block]
+    dropped = table.find_all(options.drop, "drop")
+    numeric = table.find_all(options.numeric, "numeric")
+    stated = {*method, *block, *dropped, *numeric}
+    roles = _Roles(method, block, keys=[], numbers=sorted(numeric))
+    for position, name in enumerate(table.names):
+        column = without_spread(table, position)
+        if position in stated or name_means(name, "row_number", "spread") or not len(column.distinct):
             continue
-        if holds_text(column) or means(name, "block", "repeat"):
-            parts.keys.append(position)
-        elif position or not numbers_the_rows(column):
-            parts.numbers.append(position)
+        if holds_text(column) or name_means(name, "block", "repeat"):
+            roles.keys.append(position)
+        elif position > 0 or not is_row_number(column):
+            roles.numbers.append(position)
     if not method:
-        parts.method = [key for key in parts.keys if means(cells.names[key], "method")]
-        parts.keys = [key for key in parts.keys if key not in parts.method]
-    return parts
+        roles.method = [key for key in roles.keys if name_means(table.names[key], "method")]
+        roles.keys = [key for key in roles.keys if key not in roles.method]
+    return roles
 
 
-def _unexplained(cells: RawTable, keys: list[int]) -> list[int]:
-    """The keys that vary, and whose names do not say what they are."""
-    unknown = [key for key in keys if not means(cells.names[key], "block", "repeat", "measure")]
-    return [key for key in unknown if len(set(labels(cells, key))) > 1]
+def _unidentified(table: RawTable, keys: list[int]) -> list[int]:
+    """Return the keys that vary, and whose names do not say what they are."""
+    unknown = [key for key in keys if not name_means(table.names[key], "block", "repeat", "metric_name")]
+    return [key for key in unknown if count_distinct(table, key) > 1]
 
 
-def _settle_method_and_block(cells: RawTable, parts: _Parts, diagnostics: Diagnostics) -> None:
-    parts.block = parts.block or [key for key in parts.keys if means(cells.names[key], "block")]
-    others = _unexplained(cells, parts.keys)
-    if len(others) == 1 and bool(parts.method) != bool(parts.block):
-        (parts.block if parts.method else parts.method).extend(others)
-    if parts.method and not parts.block and not others:
-        parts.block = [key for key in parts.keys if means(cells.names[key], "repeat")]
-    if not (parts.method and parts.block):
+def _infer_method_and_block(table: RawTable, roles: _Roles, diagnostics: Diagnostics) -> None:
+    """Complete these two roles from the keys, by name or by elimination."""
+    if not roles.block:
+        roles.block = [key for key in roles.keys if name_means(table.names[key], "block")]
+    unidentified = _unidentified(table, roles.keys)
+    if len(unidentified) == 1:
+        if roles.method and not roles.block:
+            roles.block = unidentified
+        elif roles.block and not roles.method:
+            roles.method = unidentified
+    if roles.method and not roles.block and not unidentified:
+        roles.block = [key for key in roles.keys if name_means(table.names[key], "repeat")]
+    if not (roles.method and roles.block):
         raise InputError(
-            f"{cells.origin} is in long form. Set `method` to the column that names the methods, and `block` "
-            f"to the one that names the data sets. Its columns are {quoted(cells.names, 20)}."
+            f"{table.origin} is in long form. Set `method` to the column that names the methods, and `block` "
+            f"to the one that names the data sets. Its columns are {quoted(table.names, 20)}."
         )
-    if any(means(cells.names[key], "repeat") for key in parts.block):
+    if any(name_means(table.names[key], "repeat") for key in roles.block):
         diagnostics.warnings.append(
             "Runs or folds are taken as blocks. On one data set they are not independent, which makes the "
-            "tests too eager."
+            "p-values too small."
         )
-    parts.keys = [key for key in parts.keys if key not in parts.method + parts.block]
+    roles.keys = [key for key in roles.keys if key not in roles.method + roles.block]
 
 
-def _choose_score(cells: RawTable, parts: _Parts, wanted: str | None) -> tuple[RawTable, int, str]:
-    """The rows and the column that hold the score, and its name."""
-    name = None
-    # A table may have a row for each metric, and their names in a column.
-    for key in (key for key in parts.keys if means(cells.names[key], "measure")):
-        metrics = labels(cells, key)
-        kept = np.array([normalise_name(metric) == normalise_name(wanted or "") for metric in metrics])
-        if kept.any():
-            cells, name, wanted = only_rows(cells, kept), wanted, None
-        elif len(distinct := sorted(set(metrics))) == 1:
-            name = distinct[0]
-        # As in TabArena's results, each data set may have a metric of its own.
-        elif pd.Series(metrics).groupby(np.array(_joined(cells, parts.block))).nunique().max() > 1:
+def _choose_score(table: RawTable, roles: _Roles, wanted: str | None) -> tuple[RawTable, int, str]:
+    """Return the rows and the column that hold the score, and its name.
+
+    `wanted` names a column, or a metric in a table that has a row for each metric.
+    """
+    metric = None
+    for key in roles.keys:
+        if not name_means(table.names[key], "metric_name"):
+            continue
+        metrics = text_values(table, key)
+        is_wanted = np.array([normalise_name(name) == normalise_name(wanted or "") for name in metrics])
+        distinct = sorted(set(metrics))
+        if is_wanted.any():
+            table = only_rows(table, is_wanted)
+            metric = wanted
+            wanted = None
+        elif len(distinct) == 1:
+            metric = distinct[0]
+        elif _varies_within_a_block(table, roles, metrics):
             raise InputError(
-                f"{cells.origin} has several metrics. Set `score` to one of {quoted(distinct, 20)}."
+                f"{table.origin} has several metrics. Set `score` to one of {quoted(distinct, 20)}."
             )
-    numbers = parts.numbers if wanted is None else [cells.find_one(wanted, "score")]
-    if name and len(numbers) > 1:
-        numbers = [
-            at for at in numbers if normalise_name(cells.names[at]) in ("value", "score", "result")
-        ] or numbers
-    if len(numbers) != 1:
-        choices = quoted([cells.names[at] for at in numbers] or cells.names, 20)
+    if wanted is not None:
+        column = table.find_one(wanted, "score")
+        return table, column, table.names[column]
+    column = _only_score_column(table, roles.numbers, has_metric_column=bool(metric))
+    return table, column, metric or table.names[column]
+
+
+def _varies_within_a_block(table: RawTable, roles: _Roles, metrics: list[str]) -> bool:
+    """Return whether some block has several metrics. Each may have one of its own, as in TabArena."""
+    blocks = np.array(_joined_names(table, roles.block))
+    return bool(pd.Series(metrics).groupby(blocks).nunique().max() > 1)
+
+
+def _only_score_column(table: RawTable, candidates: list[int], *, has_metric_column: bool) -> int:
+    if has_metric_column:
+        generic_names = ("value", "score", "result")
+        generic = [column for column in candidates if normalise_name(table.names[column]) in generic_names]
+        candidates = generic or candidates
+    if len(candidates) != 1:
+        choices = quoted([table.names[column] for column in candidates] or table.names, 20)
         raise InputError(
-            f"{cells.origin} is in long form, with a row for each method and block. Which column holds the "
+            f"{table.origin} is in long form, with a row for each method and block. Which column holds the "
             f"score? Set `score` to one of {choices}."
         )
-    return cells, numbers[0], name if name and wanted is None else cells.names[numbers[0]]
+    return candidates[0]
 
 
-def _require_runs_alike(cells: RawTable, runs: pd.DataFrame, keys: list[int]) -> None:
-    """Rows are averaged only as runs of the same thing: not across variants, or training and test scores."""
+def _require_true_repeats(table: RawTable, runs: pd.DataFrame, keys: list[int]) -> None:
+    """Refuse to average rows that are not runs of one thing, such as variants, or training and test rows."""
     for key in keys:
-        name, values = cells.names[key], pd.Series(labels(cells, key))
-        is_run = means(name, "repeat") and not values.str.fullmatch("(?i)train(ing)?").any()
-        if is_run or values.nunique() > len(values) / 2:
+        name = table.names[key]
+        values = pd.Series(text_values(table, key))
+        is_repeat = name_means(name, "repeat") and not values.str.fullmatch("(?i)train(ing)?").any()
+        is_identifier = values.nunique() > len(values) / 2
+        if is_repeat or is_identifier:
             continue
         if values.groupby([runs["method"], runs["block"]]).nunique().max() > 1:
             raise InputError(
-                f"{cells.origin}: rows of one method and block differ in {name!r}: "
+                f"{table.origin}: rows of one method and block differ in {name!r}: "
                 f"{quoted(list(values.unique()))}. Give `method` or `block` twice to tell them apart by it, "
                 f"or set `drop: [{name}]` to average them."
             )
 
 
-def _joined(cells: RawTable, positions: list[int]) -> list[str]:
-    columns = [labels(cells, position) for position in positions]
+def _joined_names(table: RawTable, positions: list[int]) -> list[str]:
+    """Return each row's values in these columns as one name."""
+    columns = [text_values(table, position) for position in positions]
     return [" / ".join(filter(None, row)) for row in zip(*columns, strict=True)]

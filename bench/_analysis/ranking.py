@@ -13,8 +13,9 @@ from bench._analysis.jackknife import scores_with_intervals
 from bench._arrays import Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats import ranks
-from bench._stats.estimates import SplitLosses, pooled
-from bench._stats.multiple_comparison import MultipleComparison, beats_reference, judge
+from bench._stats.estimates import pooled
+from bench._stats.multiple_comparison import MultipleComparison, beats_reference, compare_with_best
+from bench._stats.split_losses import SplitLosses
 from bench._store.result_rows import PairwiseResult, ScoreSummary
 from bench._store.tables import PipelineName
 
@@ -25,206 +26,261 @@ _LEADERS_IN_PAIRS = 12
 
 @dataclass(frozen=True)
 class Ranking:
-    """Everything is in the order of the places. Losses and the rope are in the units of `metric`."""
+    """Pipelines from best to worst, with their tests.
 
-    block: list[SplitGroup]
+    A pipeline's *position* is its index in that order, from 0, and every array over pipelines follows it.
+    Losses and the rope are in the units of `metric`.
+    """
+
+    # These three have an entry for each data set.
+    groups: list[SplitGroup]
+    split_losses: list[SplitLosses]
+    baseline_losses: list[Floats]
     metric: Metric
-    splits: list[SplitLosses]
-    no_skill: list[Floats]
     rope: float
-    places: Ints
-    # Shape (data sets, pipelines).
-    mean_losses: Floats
-    contest: MultipleComparison | None
+    # From 1. Ties share one.
+    ranks: Ints
+    # The mean losses that the ranks within each data set go by, shape (data sets, pipelines).
+    dataset_losses: Floats
+    # None for a single pipeline, or if the results support no test.
+    tests: MultipleComparison | None
 
     @classmethod
-    def of(cls, block: Sequence[SplitGroup], *, is_overall: bool) -> Ranking | None:
-        """Of those pipelines of the groups that have a successful job in one."""
-        grid = block[0].grid
-        ranked = np.array(block[0].members)[np.any([group.succeeded.any(axis=1) for group in block], axis=0)]
-        if not len(ranked):
+    def of(cls, groups: Sequence[SplitGroup], *, is_overall: bool) -> Ranking | None:
+        """Rank those pipelines that have a successful job in some group. None if there is none.
+
+        The groups have the same members. `is_overall` puts their losses on the scale for pooling.
+        """
+        grid = groups[0].grid
+        has_success = np.any([group.succeeded.any(axis=1) for group in groups], axis=0)
+        members = np.array(groups[0].members)[has_success]
+        if not len(members):
             return None
-        block = [group.only(ranked.tolist()) for group in block]
-        scales = [grid.scale(group.dataset) if is_overall else (0.0, 1.0) for group in block]
-        splits = [group.split_losses.rescaled(*scale) for group, scale in zip(block, scales, strict=True)]
-        rope = (grid.stored.rope or 0.0) * (1.0 if is_overall else grid.scale(block[0].dataset)[1])
-        contest = judge(splits, rope)
-        mean_losses = np.array([_mean_losses(each) for each in splits])
-        merit = ranks.rank_rows(mean_losses.mean(axis=0))
-        if not is_by_score(contest, len(block)):
-            # Mean ranks differ by at least 1 / (2n), so the mean loss only breaks their ties.
-            merit = ranks.rank_rows(mean_losses).mean(axis=0) + merit / (4 * mean_losses.size)
-        may_lead = _may_lead(block, splits, merit, contest)
-        merit[may_lead & (merit == merit[may_lead].min())] = 0
-        order = np.argsort(merit, kind="stable").tolist()
+        groups = [group.only(members.tolist()) for group in groups]
+
+        split_losses = []
+        baseline_losses = []
+        for group in groups:
+            origin, unit = grid.scale(group.dataset) if is_overall else (0.0, 1.0)
+            split_losses.append(group.split_losses.rescaled(origin, unit))
+            baseline_losses.append((group.baseline_losses - origin) / unit)
+        # The study's rope is on the scale for pooling.
+        rope = grid.stored.rope or 0.0
+        if not is_overall:
+            _, unit = grid.scale(groups[0].dataset)
+            rope *= unit
+
+        tests = compare_with_best(split_losses, rope)
+        dataset_losses = np.array([_losses_for_ranking(dataset) for dataset in split_losses])
+        sort_key = _sort_key(dataset_losses, tests)
+        may_lead = _may_lead(groups, split_losses, sort_key, tests)
+        sort_key[may_lead & (sort_key == sort_key[may_lead].min())] = 0
+        order = np.argsort(sort_key, kind="stable").tolist()
         return cls(
-            [group.only(ranked[order].tolist()) for group in block],
-            grid.metric if is_overall else block[0].metric,
-            [each.only(order) for each in splits],
-            [
-                (group.baseline_losses - origin) / unit
-                for group, (origin, unit) in zip(block, scales, strict=True)
-            ],
-            rope,
-            ranks.race_places(merit[order]),
-            mean_losses[:, order],
-            contest and contest.in_order(order),
+            groups=[group.only(members[order].tolist()) for group in groups],
+            split_losses=[dataset.only(order) for dataset in split_losses],
+            baseline_losses=baseline_losses,
+            metric=grid.metric if is_overall else groups[0].metric,
+            rope=rope,
+            ranks=ranks.competition_ranks(sort_key[order]),
+            dataset_losses=dataset_losses[:, order],
+            tests=tests.reordered(order) if tests else None,
         )
 
     @property
     def grid(self) -> ResultGrid:
-        return self.block[0].grid
+        return self.groups[0].grid
 
     @property
-    def test(self) -> str | None:
-        return self.contest.test if self.contest else None
+    def test_name(self) -> str | None:
+        return self.tests.test if self.tests else None
+
+    @property
+    def is_ordered_by_score(self) -> bool:
+        return _is_ordered_by_score(self.tests, len(self.groups))
 
     @cached_property
     def pipelines(self) -> list[PipelineName]:
-        return self.block[0].pipelines
+        return self.groups[0].pipelines
 
     @cached_property
-    def place_of(self) -> dict[PipelineName, int]:
-        return {pipeline: place for place, pipeline in enumerate(self.pipelines)}
+    def positions(self) -> dict[PipelineName, int]:
+        return {pipeline: position for position, pipeline in enumerate(self.pipelines)}
 
     @cached_property
     def losses(self) -> Floats:
-        return np.asarray(np.mean([each.losses.mean(axis=1) for each in self.splits], axis=0))
+        """Each pipeline's mean loss, in which every data set weighs the same."""
+        return np.asarray(np.mean([dataset.losses.mean(axis=1) for dataset in self.split_losses], axis=0))
 
     @property
-    def guessing(self) -> float:
-        """The mean loss of guessing; NaN if it is unknown."""
-        return float(np.mean([each.mean() for each in self.no_skill]))
+    def baseline_loss(self) -> float:
+        """The baseline's mean loss; NaN if it is unknown."""
+        return float(np.mean([losses.mean() for losses in self.baseline_losses]))
+
+    @property
+    def baseline_score(self) -> float:
+        # Adding 0 turns -0.0 into 0.0.
+        return self.metric.loss(self.baseline_loss) + 0.0
 
     @cached_property
-    def skill(self) -> Bools | None:
-        """Who beats guessing. A pipeline that only guesses stands for it, so that both get one verdict."""
-        if np.isnan(self.guessing):
+    def beats_baseline(self) -> Bools | None:
+        """Which pipelines are significantly better than the baseline. None without a test.
+
+        A pipeline with the baseline's very losses represents it, so that the two cannot get other verdicts.
+        """
+        if np.isnan(self.baseline_loss):
             return None
-        pairs = list(zip(self.splits, self.no_skill, strict=True))
-        guesses = np.all([np.isclose(each.losses, own, 1e-6, 0).all(axis=1) for each, own in pairs], axis=0)
-        if self.contest and guesses.any():
-            return np.asarray(self.contest.beats[:, guesses].any(axis=1))
-        return beats_reference([each.with_reference(own) for each, own in pairs], self.rope)
+        is_baseline = np.ones(len(self.pipelines), dtype=bool)
+        with_baseline = []
+        for dataset, baseline in zip(self.split_losses, self.baseline_losses, strict=True):
+            is_baseline &= np.isclose(dataset.losses, baseline, rtol=1e-6, atol=0).all(axis=1)
+            with_baseline.append(dataset.with_reference(baseline))
+        if self.tests and is_baseline.any():
+            return np.asarray(self.tests.beats[:, is_baseline].any(axis=1))
+        return beats_reference(with_baseline, self.rope)
 
-    def analysed_run(self, a: PipelineName, b: PipelineName) -> PairwiseResult:
-        """How a does against b. Empty if one of them is not ranked here."""
-        if a not in self.place_of or b not in self.place_of:
+    def pairwise(self, a: PipelineName, b: PipelineName) -> PairwiseResult:
+        """Return how a does against b. It is empty if one of them is not ranked here."""
+        if a not in self.positions or b not in self.positions:
             return PairwiseResult()
-        pair = self.place_of[a], self.place_of[b]
-        if not self.contest:
-            return PairwiseResult(gain=self._gains[pair])
-        return PairwiseResult(
-            gain=self._gains[pair],
-            adjusted_p=self.contest.adjusted_p[pair],
-            verdict=self.contest.verdict(*pair),
-        )
+        pair = self.positions[a], self.positions[b]
+        result = PairwiseResult(gain=self._gains[pair])
+        if self.tests:
+            result.adjusted_p = self.tests.adjusted_p[pair]
+            result.verdict = self.tests.verdict(*pair)
+        return result
 
-    def scored(self, family: str) -> list[ScoreSummary]:
-        rows = scored(self.block, self.splits, self.metric, family)
-        for place, row in enumerate(rows):
-            row.rank = int(self.places[place])
-            row.beats_no_skill = None if self.skill is None else bool(self.skill[place])
-            if self.contest:
-                rivals = np.flatnonzero(self.contest.beats[:, place])
-                row.among_best = not len(rivals)
-                row.beaten_by = str(self.pipelines[rivals[0]]) if len(rivals) else None
+    def summaries(self, family: str) -> list[ScoreSummary]:
+        """Return each pipeline's `score_summaries`, with its rank and its verdicts."""
+        rows = score_summaries(self.groups, self.split_losses, self.metric, family)
+        for position, row in enumerate(rows):
+            row.rank = int(self.ranks[position])
+            if self.beats_baseline is not None:
+                row.beats_no_skill = bool(self.beats_baseline[position])
+            if self.tests:
+                better = np.flatnonzero(self.tests.beats[:, position])
+                row.among_best = not len(better)
+                row.beaten_by = str(self.pipelines[better[0]]) if len(better) else None
             elif len(rows) == 1:
                 row.among_best = True
         return rows
 
     @cached_property
     def _gains(self) -> Floats:
-        return ranks.difference(self.losses, self.losses[:, None])[0]
+        """By how much the row's mean loss is lower than the column's."""
+        gains, _ = ranks.difference(self.losses, self.losses[:, None])
+        return gains
 
 
-def is_by_score(contest: MultipleComparison | None, datasets: int) -> bool:
-    """Pipelines are ordered by what their test goes by: the mean score, or else ranks."""
-    return datasets == 1 or (contest is not None and contest.test != "wilcoxon")
-
-
-def scored(
-    block: Sequence[SplitGroup], splits: Sequence[SplitLosses], metric: Metric, family: str
+def score_summaries(
+    groups: Sequence[SplitGroup], split_losses: Sequence[SplitLosses], metric: Metric, family: str
 ) -> list[ScoreSummary]:
-    """An interval covers the luck of the splits, and not that of the choice of data sets."""
-    scores, low, high = scores_with_intervals(metric, pooled([each.means() for each in splits]))
-    errors = np.mean([group["error"].mean(axis=1) for group in block], axis=0)
-    failures = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
-    stand_ins = np.sum([(~group.succeeded).sum(axis=1) for group in block], axis=0)
+    """Return each pipeline's mean score over these data sets, and its counts of jobs without one.
+
+    The confidence interval covers the sampling of the splits, and not that of the data sets.
+    """
+    scores, low, high = scores_with_intervals(metric, pooled([dataset.means() for dataset in split_losses]))
+    errors = np.mean([group["error"].mean(axis=1) for group in groups], axis=0)
+    failures = np.sum([group["failed"].sum(axis=1) for group in groups], axis=0).astype(int)
+    imputed = np.sum([(~group.succeeded).sum(axis=1) for group in groups], axis=0)
     return [
         ScoreSummary(
             learner=learner,
             variant=variant,
             family=family,
             metric=metric.name,
-            score=scores[place],
-            score_low=low[place],
-            score_high=high[place],
-            error=errors[place],
-            failures=failures[place],
-            unscored=stand_ins[place] - failures[place],
+            score=scores[index],
+            score_low=low[index],
+            score_high=high[index],
+            error=errors[index],
+            failures=failures[index],
+            unscored=imputed[index] - failures[index],
         )
-        for place, (learner, variant) in enumerate(block[0].pipelines)
+        for index, (learner, variant) in enumerate(groups[0].pipelines)
     ]
 
 
-def unranked(grid: ResultGrid, datasets: list[int], member: int, metric: Metric, family: str) -> ScoreSummary:
-    """A pipeline that has no score of its own to be ranked by."""
-    failed = grid["failed"][datasets, member]
+def unranked_summary(
+    grid: ResultGrid, datasets: list[int], pipeline: int, metric: Metric, family: str
+) -> ScoreSummary:
+    """Return the summary of a pipeline that has no score of its own on these data sets."""
+    failed = grid["failed"][datasets, pipeline]
     return ScoreSummary(
-        **grid.pipelines[member]._asdict(),
+        **grid.pipelines[pipeline]._asdict(),
         family=family,
         metric=metric.name,
-        error=float(nanmean(nanmean(grid["error"][datasets, member]))),
+        error=float(nanmean(nanmean(grid["error"][datasets, pipeline]))),
         failures=(failed == 1).sum(),
-        unscored=((failed == 0) & ~grid.succeeded[datasets, member]).sum(),
+        unscored=((failed == 0) & ~grid.succeeded[datasets, pipeline]).sum(),
         among_best=False,
     )
 
 
-def stored_pairs(
+def pairs_to_store(
     pipelines: Sequence[PipelineName], control: PipelineName | None
 ) -> list[tuple[int, int, int]]:
-    """Each pair's number in `np.triu_indices` order, and its two places.
+    """Return each pair's index in `np.triu_indices` order, with the positions of its two pipelines.
 
-    Of many pipelines, these are the pairs among the leaders, with the first, with the control, or of a
-    learner and its variant.
+    Of many pipelines, these are only the pairs among the leaders, with the first, with the control, or of a
+    basic learner and its variant.
     """
     first, second = np.triu_indices(len(pipelines), 1)
-    numbers = np.arange(len(first))
+    pairs = np.arange(len(first))
     if len(pipelines) > MAX_FOR_ALL_PAIRS:
-        is_key = np.array([pipeline in (pipelines[0], control) for pipeline in pipelines])
+        is_reference = np.array([pipeline in (pipelines[0], control) for pipeline in pipelines])
         is_basic = np.array([pipeline.variant == "none" for pipeline in pipelines])
         learners = np.unique([pipeline.learner for pipeline in pipelines], return_inverse=True)[1]
         is_effect = (learners[first] == learners[second]) & (is_basic[first] | is_basic[second])
-        numbers = numbers[is_key[first] | is_key[second] | is_effect | (second < _LEADERS_IN_PAIRS)]
-    return list(zip(numbers.tolist(), first[numbers].tolist(), second[numbers].tolist(), strict=True))
+        pairs = pairs[is_reference[first] | is_reference[second] | is_effect | (second < _LEADERS_IN_PAIRS)]
+    return list(zip(pairs.tolist(), first[pairs].tolist(), second[pairs].tolist(), strict=True))
 
 
-def _mean_losses(splits: SplitLosses) -> Floats:
-    """A pipeline without a successful job comes after all that have one, however well guessing does."""
-    means, has_success = splits.losses.mean(axis=1), ~np.all(splits.stand_ins, axis=1)
+def _is_ordered_by_score(tests: MultipleComparison | None, datasets: int) -> bool:
+    """Return whether the order is that of mean scores and not of mean ranks. It follows the test."""
+    return datasets == 1 or (tests is not None and tests.test != "wilcoxon")
+
+
+def _losses_for_ranking(dataset: SplitLosses) -> Floats:
+    """Return the mean losses, with a pipeline that never succeeded moved behind all that did.
+
+    Its losses are all the baseline's, which may be better than theirs.
+    """
+    means = dataset.losses.mean(axis=1)
+    has_success = ~np.all(dataset.imputed, axis=1)
     if not has_success.any():
         return np.asarray(means)
     worst = means[has_success].max()
-    return np.asarray(np.where(has_success, means, np.maximum(means, worst + 1e-9 * (1 + abs(worst)))))
+    just_behind = worst + 1e-9 * (1 + abs(worst))
+    return np.asarray(np.where(has_success, means, np.maximum(means, just_behind)))
+
+
+def _sort_key(dataset_losses: Floats, tests: MultipleComparison | None) -> Floats:
+    """Return a number of at least 1 for each pipeline, the lowest for the best."""
+    rank_of_mean = ranks.rank_rows(dataset_losses.mean(axis=0))
+    if _is_ordered_by_score(tests, len(dataset_losses)):
+        return rank_of_mean
+    # Mean ranks over n data sets differ by at least 1 / (2n), so the mean loss only breaks their ties.
+    mean_ranks: Floats = ranks.rank_rows(dataset_losses).mean(axis=0)
+    return mean_ranks + rank_of_mean / (4 * dataset_losses.size)
 
 
 def _may_lead(
-    block: Sequence[SplitGroup],
-    splits: Sequence[SplitLosses],
-    merit: Floats,
-    contest: MultipleComparison | None,
+    groups: Sequence[SplitGroup],
+    split_losses: Sequence[SplitLosses],
+    sort_key: Floats,
+    tests: MultipleComparison | None,
 ) -> Bools:
-    """First place goes to none that is ruled out, or that owes its lead to failed jobs."""
-    may_lead = np.ones(len(merit), dtype=bool)
+    """Return which pipelines may rank first: none that is ruled out, or that leads by its imputed losses."""
+    may_lead = np.ones(len(sort_key), dtype=bool)
     # Signed ranks can, in theory, have every pipeline beaten by some other.
-    if contest and contest.among_best.any():
-        may_lead = contest.among_best.copy()
-    is_sound = np.all([group.succeeded.all(axis=1) for group in block], axis=0)
-    if not (may_lead & is_sound).any():
+    if tests and tests.among_best.any():
+        may_lead = tests.among_best.copy()
+    always_succeeded = np.all([group.succeeded.all(axis=1) for group in groups], axis=0)
+    if not (may_lead & always_succeeded).any():
         return may_lead
-    rival = int(np.argmin(np.where(may_lead & is_sound, merit, np.inf)))
-    for place in np.flatnonzero(may_lead & ~is_sound & (merit <= merit[rival])).tolist():
-        may_lead[place] = sum(np.sign(each.gaps(place)[rival].mean()) for each in splits) < 0
+    # One with imputed losses must be ahead of the best without any, on more data sets than it is behind.
+    rival = int(np.argmin(np.where(may_lead & always_succeeded, sort_key, np.inf)))
+    for pipeline in np.flatnonzero(may_lead & ~always_succeeded & (sort_key <= sort_key[rival])).tolist():
+        signs = [np.sign(dataset.differences(pipeline)[rival].mean()) for dataset in split_losses]
+        may_lead[pipeline] = sum(signs) < 0
     return may_lead

@@ -1,8 +1,10 @@
-"""Every pipeline against the control, the one pipeline to take, and what can be promised of it."""
+"""The one pipeline to take, and the score to expect of it once selection bias is allowed for.
+
+The leaderboard has a row for each position of the ranking, in the same order.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,141 +12,141 @@ import numpy as np
 from bench._analysis.jackknife import scores_with_intervals
 from bench._analysis.ranking import Ranking
 from bench._methods.metrics.base import Metric
-from bench._stats import bayes
-from bench._stats.estimates import Estimate, pooled, winners_losses
+from bench._stats.estimates import Estimate, pooled
+from bench._stats.selection_bias import bias_corrected_losses
 from bench._store.result_rows import (
+    SAME_SPEED_RATIO,
     Baseline,
     Choice,
-    ControlTest,
     Coverage,
     ExpectedScore,
     LeaderboardRow,
     Reason,
 )
-from bench._store.tables import PipelineName
 
-# Times of one pipeline differ by less than this from run to run.
-_WORTH_SWITCHING = 2.0
-_SAME_SPEED = 1.25
+# Times of one pipeline differ by less than this factor from run to run.
+_MIN_SPEED_UP = 2.0
 # The one-sided p-value of a difference of one standard error.
-_ONE_STANDARD_ERROR = 0.16
-
-
-def against_control(standing: Ranking, control: PipelineName, dataset: str | None) -> Iterator[ControlTest]:
-    if control not in standing.place_of:
-        return
-    place, splits, rope = standing.place_of[control], standing.splits, standing.rope
-    gains = [each.gains_over(place) for each in splits]
-    test, chances = None, np.full((len(standing.pipelines), 3), np.nan)
-    if len(splits) > 1:
-        test, chances = (
-            "signed_rank",
-            bayes.signed_rank(np.column_stack([g.mean(axis=1) for g in gains]), rope),
-        )
-    elif splits[0].splits > 1:
-        test, chances = "correlated_t", bayes.correlated_t(splits[0].corrected_mean(gains[0]), rope)
-    for rival, pipeline in enumerate(standing.pipelines):
-        if rival != place:
-            row = ControlTest(
-                **pipeline._asdict() | vars(standing.analysed_run(pipeline, control)),
-                dataset=dataset,
-                control=str(control),
-                rope=rope,
-                verdict_by=standing.test,
-                chances_by=test,
-            )
-            row.chance_better, row.chance_equal, row.chance_worse = chances[rival]
-            if standing.contest:
-                row.gain_low, row.gain_high = standing.contest.gain_interval(rival, place)
-            yield row
+_ONE_STANDARD_ERROR_P = 0.16
 
 
 def choose(
-    main: Ranking | None, board: list[LeaderboardRow], coverage: Coverage, baselines: dict[str, Baseline]
+    ranking: Ranking | None,
+    leaderboard: list[LeaderboardRow],
+    coverage: Coverage,
+    baselines: dict[str, Baseline],
 ) -> Choice:
-    """Part of a study recommends nothing. Each data set's baseline gets its part of the promise."""
-    if main is None or coverage.unasked or coverage.missing:
+    """Choose the pipeline to take, and fill in its expected score on each data set of `baselines`.
+
+    A run that covers only part of its study recommends nothing.
+    """
+    if ranking is None or coverage.unasked or coverage.missing:
         return Choice(reason="no_clear_winner", metric=coverage.metric)
-    stored = main.grid.stored
-    if stored.control in stored.champions and stored.control not in main.place_of:
+    stored = ranking.grid.stored
+    if stored.control in stored.champions and stored.control not in ranking.positions:
         # It has no score, so nothing is shown to be better.
         return Choice(**stored.control._asdict(), reason="control_stays", metric=coverage.metric)
-    reason, place = _pick(main, board)
+    reason, position = _select(ranking, leaderboard)
     choice = Choice(
-        **main.pipelines[place]._asdict(), reason=reason, metric=coverage.metric, score=board[place].score
+        **ranking.pipelines[position]._asdict(),
+        reason=reason,
+        metric=coverage.metric,
+        score=leaderboard[position].score,
     )
-    means = [each.only([place]).means() for each in main.splits]
-    own = np.array([each.mean[0] for each in means])
-    # A control that stays was not chosen for its score.
-    expected = own if main.pipelines[place] == main.grid.stored.control else winners_losses(main.splits)
-    if expected.mean() < own.mean():
-        expected = own
-    _promise(choice, main.metric, pooled(means), expected.mean())
-    # The winner over all may have been unlucky on one data set, but is never promised more than it showed.
-    for group, loss in zip(main.block, np.maximum(expected, own), strict=True):
-        if group.name in baselines:
-            origin, unit = main.grid.scale(group.dataset)
-            _promise(
-                baselines[group.name],
-                group.metric,
-                group.split_losses.only([place]).means(),
-                origin + unit * loss,
-            )
+    _fill_expected_scores(ranking, position, choice, baselines)
     return choice
 
 
-def _promise(row: ExpectedScore, metric: Metric, own: Estimate, loss: float) -> None:
-    row.promised, row.promised_low, row.promised_high = scores_with_intervals(
-        metric, replace(own, mean=np.array([loss]))
-    )[:, 0]
+def _fill_expected_scores(
+    ranking: Ranking, position: int, choice: Choice, baselines: dict[str, Baseline]
+) -> None:
+    """Correct the chosen pipeline's scores for selection bias. They never become better than observed."""
+    estimates = [dataset.only([position]).means() for dataset in ranking.split_losses]
+    observed = np.array([estimate.mean[0] for estimate in estimates])
+    expected = observed
+    # A control that stays was not selected for its score.
+    if ranking.pipelines[position] != ranking.grid.stored.control:
+        expected = bias_corrected_losses(ranking.split_losses)
+    if expected.mean() < observed.mean():
+        expected = observed
+    _set_expected_score(choice, ranking.metric, pooled(estimates), expected.mean())
+    for group, loss in zip(ranking.groups, np.maximum(expected, observed), strict=True):
+        if group.name in baselines:
+            origin, unit = ranking.grid.scale(group.dataset)
+            estimate = group.split_losses.only([position]).means()
+            _set_expected_score(baselines[group.name], group.metric, estimate, origin + unit * loss)
 
 
-def _pick(main: Ranking, board: list[LeaderboardRow]) -> tuple[Reason, int]:
-    contest, control = main.contest, main.place_of.get(main.grid.stored.control or PipelineName("", ""))
-    if not (main.skill.any() if main.skill is not None else not main.losses[0] >= main.guessing):
-        return "no_skill", control or 0
-    places = range(len(main.pipelines))
-    level = [place for place in places if board[place].among_best is not False] or [0]
-    is_clear = (
-        len(level) == 1 and not _has_gaps(board[level[0]]) and (contest is not None or main.skill is not None)
-    )
+def _set_expected_score(row: ExpectedScore, metric: Metric, observed: Estimate, loss: float) -> None:
+    """Give the row this loss as its score, with a confidence interval as wide as the observed one."""
+    scores = scores_with_intervals(metric, replace(observed, mean=np.array([loss])))
+    row.promised, row.promised_low, row.promised_high = scores[:, 0]
+
+
+def _select(ranking: Ranking, leaderboard: list[LeaderboardRow]) -> tuple[Reason, int]:
+    """Return the reason for the choice, and the chosen pipeline's position."""
+    control_name = ranking.grid.stored.control
+    control = ranking.positions.get(control_name) if control_name else None
+    if not _has_skill(ranking):
+        return "no_skill", 0 if control is None else control
+
+    positions = range(len(ranking.pipelines))
+    tied = [position for position in positions if leaderboard[position].among_best is not False] or [0]
+    was_tested = ranking.tests is not None or ranking.beats_baseline is not None
+    is_clear = was_tested and len(tied) == 1 and not leaderboard[tied[0]].has_imputed_scores
     if control is not None:
-        better = [
-            each for each in places if contest and contest.beats[each, control] and not board[each].failures
+        challengers = [
+            position
+            for position in positions
+            if ranking.tests and ranking.tests.beats[position, control] and not leaderboard[position].failures
         ]
-        if not better:
+        if not challengers:
             return "control_stays", control
-        is_clear &= level[0] in better
-        level = [place for place in better if place in level] or better[:1]
+        is_clear = is_clear and tied[0] in challengers
+        tied = [position for position in challengers if position in tied] or challengers[:1]
     if is_clear:
-        return "clear_winner", level[0]
-    sound = [place for place in level if not _has_gaps(board[place])] or level
-    top = board[sound[0]]
-    cheaper = [
-        place
-        for place in sound[1:]
-        if _is_about_as_good(main, board, place, sound[0]) and _is_quicker(board[place], top)
+        return "clear_winner", tied[0]
+    return "no_clear_winner", _break_tie(ranking, leaderboard, tied)
+
+
+def _has_skill(ranking: Ranking) -> bool:
+    """Return whether some pipeline beats the baseline. Without a test, the leader need only be ahead."""
+    if ranking.beats_baseline is not None:
+        return bool(ranking.beats_baseline.any())
+    return bool(np.isnan(ranking.baseline_loss) or ranking.losses[0] < ranking.baseline_loss)
+
+
+def _break_tie(ranking: Ranking, leaderboard: list[LeaderboardRow], tied: list[int]) -> int:
+    """Return the first of the tied pipelines that always gave a score, or a faster one about as good."""
+    reliable = [position for position in tied if not leaderboard[position].has_imputed_scores]
+    top, *others = reliable or tied
+    faster = [
+        position
+        for position in others
+        if _is_about_as_good(ranking, leaderboard, position, top)
+        and _is_faster(leaderboard[position], leaderboard[top])
     ]
-    return "no_clear_winner", max(
-        cheaper, key=lambda place: np.prod(board[place].speed_ups(top)), default=sound[0]
-    )
+    if not faster:
+        return top
+    return max(faster, key=lambda position: np.prod(leaderboard[position].speed_ups(leaderboard[top])))
 
 
-def _has_gaps(row: LeaderboardRow) -> bool:
-    return bool(row.failures or row.unscored)
+def _is_about_as_good(ranking: Ranking, leaderboard: list[LeaderboardRow], position: int, top: int) -> bool:
+    """Apply the rope, or without one the one-standard-error rule.
 
-
-def _is_about_as_good(main: Ranking, board: list[LeaderboardRow], place: int, top: int) -> bool:
-    """Not being ruled out is too little: a noisy pipeline can be far behind and still escape the test."""
-    if main.contest is None or board[place].beats_no_skill is False:
+    Not being ruled out is too little: a noisy pipeline can be far behind and still escape the test.
+    """
+    if ranking.tests is None or leaderboard[position].beats_no_skill is False:
         return False
-    gap = main.losses[place] - main.losses[top]
-    if main.rope:
-        return bool(gap <= main.rope)
-    standard_error = np.sqrt(pooled([each.only([top]).means() for each in main.splits]).variance[0])
-    return bool(gap <= standard_error and main.contest.p[top, place] >= _ONE_STANDARD_ERROR)
+    difference = ranking.losses[position] - ranking.losses[top]
+    if ranking.rope:
+        return bool(difference <= ranking.rope)
+    top_loss = pooled([dataset.only([top]).means() for dataset in ranking.split_losses])
+    standard_error = np.sqrt(top_loss.variance[0])
+    return bool(difference <= standard_error and ranking.tests.p[top, position] >= _ONE_STANDARD_ERROR_P)
 
 
-def _is_quicker(row: LeaderboardRow, top: LeaderboardRow) -> bool:
-    slower, faster = sorted(row.speed_ups(top))
-    return faster >= _WORTH_SWITCHING and slower >= 1 / _SAME_SPEED
+def _is_faster(row: LeaderboardRow, top: LeaderboardRow) -> bool:
+    """Return whether it is clearly faster to train or to predict, and about as fast at the other."""
+    smaller, larger = sorted(row.speed_ups(top))
+    return larger >= _MIN_SPEED_UP and smaller >= 1 / SAME_SPEED_RATIO

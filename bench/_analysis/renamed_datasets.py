@@ -1,4 +1,4 @@
-"""Which data set of an earlier run is which of today's, so that a new name closes no alarm."""
+"""Matches the data sets of an earlier run to today's, so that a new name closes no alarm."""
 
 from __future__ import annotations
 
@@ -19,24 +19,25 @@ class _Dataset(Protocol):
     def features(self) -> list[str] | None: ...
 
 
-# What tells that two are the same, the surest first.
-_SIGNS: tuple[Callable[[_Dataset], object], ...] = (
-    lambda each: each.name,
-    lambda each: each.content_hash,
-    lambda each: each.source and (each.source, each.target),
-    lambda each: each.features and (each.target, each.features),
+# What two data sets are matched by, the surest first. An empty key matches nothing.
+_MATCH_KEYS: tuple[Callable[[_Dataset], object], ...] = (
+    lambda dataset: dataset.name,
+    lambda dataset: dataset.content_hash,
+    lambda dataset: dataset.source and (dataset.source, dataset.target),
+    lambda dataset: dataset.features and (dataset.target, dataset.features),
 )
 
 
 def earlier_names(earlier: Iterable[_Dataset], today: Sequence[_Dataset]) -> dict[str, str]:
-    """Map today's names to the earlier ones. A sign counts only where just one on each side has it."""
+    """Map today's names to the earlier ones. A key counts only where it is unique on both sides."""
     names: dict[str, str] = {}
-    unmatched = list(earlier)
-    for sign in _SIGNS:
-        waiting = [each for each in today if each.name not in names and sign(each)]
-        for dataset in waiting:
-            alike = [each for each in unmatched if sign(each) == sign(dataset)]
-            if len(alike) == 1 and sum(sign(each) == sign(dataset) for each in waiting) == 1:
-                names[dataset.name] = alike[0].name
-                unmatched.remove(alike[0])
+    unmatched_earlier = list(earlier)
+    for key in _MATCH_KEYS:
+        unmatched_today = [dataset for dataset in today if dataset.name not in names and key(dataset)]
+        keys_today = [key(dataset) for dataset in unmatched_today]
+        for dataset in unmatched_today:
+            matches = [other for other in unmatched_earlier if key(other) == key(dataset)]
+            if len(matches) == 1 and keys_today.count(key(dataset)) == 1:
+                names[dataset.name] = matches[0].name
+                unmatched_earlier.remove(matches[0])
     return names

@@ -35,7 +35,10 @@ _Value = TypeVar("_Value")
 
 
 class StoredRun:
-    """`unsaved` tables stand in for the stored ones, as for a report by another metric."""
+    """Typed access to the tables of one run.
+
+    `unsaved` tables take the place of the stored ones, as for a report by another metric.
+    """
 
     def __init__(
         self,
@@ -47,7 +50,8 @@ class StoredRun:
     ) -> None:
         if not run_table_path(home, run_id, "runs").exists():
             raise InputError(f"there is no run {run_id!r}. The table `runs` lists them.")
-        self.home, self.run_id = home, run_id
+        self.home = home
+        self.run_id = run_id
         self.is_reanalysed = unsaved is not None
         self.is_by_another_metric = is_by_another_metric
         self._unsaved = unsaved or {}
@@ -72,7 +76,7 @@ class StoredRun:
         return read_run_table(self.home, self.run_id, name)
 
     def rows(self, kind: type[_Row]) -> list[_Row]:
-        """In their stored order. They are shared: do not change them."""
+        """Return a table's rows in their stored order. They are cached: do not change them."""
         if kind not in self._rows:
             self._rows[kind] = kind.from_arrow(self.table(kind))
             if self.new_names and "dataset" in kind.schema.columns:
@@ -103,10 +107,10 @@ class StoredRun:
     @cached_property
     def control(self) -> PipelineName | None:
         """The pipeline with the control's name, or else the first variant of the learner with it."""
-        exact = [each for each in self.pipelines if str(each) == self.control_name]
-        return next(
-            iter(exact + [each for each in self.pipelines if each.learner == self.control_name]), None
-        )
+        for pipeline in self.pipelines:
+            if str(pipeline) == self.control_name:
+                return pipeline
+        return next((pipeline for pipeline in self.pipelines if pipeline.learner == self.control_name), None)
 
     @cached_property
     def champions(self) -> list[PipelineName]:
@@ -114,7 +118,7 @@ class StoredRun:
         return [name for name, row in self.pipelines.items() if row.uses == registry.FITTED_MODEL]
 
     def prepared(self, dataset: str) -> Table | None:
-        """The data set's table, unless the home lacks it, as after an import."""
+        """Read the data set's prepared table. None if the home lacks it, as after an import."""
         from bench._datasets.table import Table
 
         path = self.home.table(str(self.datasets[dataset].content_hash))
@@ -122,6 +126,7 @@ class StoredRun:
 
     @property
     def coverage(self) -> Coverage:
+        """How much of the study has results. A run that has not been analysed raises an error."""
         if not self.rows(Coverage):
             raise BenchgridError(
                 f"run {self.run_id} has not been analysed. `benchgrid report {self.study} --run "
@@ -130,34 +135,39 @@ class StoredRun:
         return self.rows(Coverage)[0]
 
     def comparison(self, family: str = "all") -> Comparison | None:
+        """Return what the family's ranking rests on. None if nothing is ranked."""
         return next((row for row in self.rows(Comparison) if row.family == family), None)
 
     @cached_property
     def leaderboard(self) -> list[LeaderboardRow]:
-        """The leaderboard. Pipelines without a rank come last."""
+        """All pipelines, best first. Those without a rank come last."""
         return [row for row in self.rows(LeaderboardRow) if row.family == "all"]
 
     @cached_property
     def ranked(self) -> dict[PipelineName, LeaderboardRow]:
+        """The rows of the leaderboard that have a rank."""
         return {row.pipeline: row for row in self.leaderboard if row.rank}
 
     @cached_property
     def dataset_scores(self) -> dict[str, list[DatasetScore]]:
         """Each data set's pipelines, best first."""
-        found: dict[str, list[DatasetScore]] = {}
+        by_dataset: dict[str, list[DatasetScore]] = {}
         for row in self.rows(DatasetScore):
             if row.family == "all":
-                found.setdefault(row.dataset, []).append(row)
-        return found
+                by_dataset.setdefault(row.dataset, []).append(row)
+        return by_dataset
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        """For the data sets that have a ranked pipeline."""
+        """The baseline of each data set that has a ranked pipeline."""
         return {row.dataset: row for row in self.rows(Baseline)}
 
     @property
     def choice(self) -> Choice | None:
-        """None before the analysis, and for verdicts of an older format: `stages.judged` gives those one."""
+        """The pipeline to take. None before the analysis.
+
+        Verdicts of an older format have none either, until `analysed_run` gives them one.
+        """
         return next(iter(self.rows(Choice)), None)
 
     @property
@@ -166,5 +176,5 @@ class StoredRun:
 
     @property
     def alarms(self) -> list[Alarm]:
-        """Those that were open after this run, unless someone has accepted them."""
+        """The alarms that were open after this run, unless someone has accepted them."""
         return [] if self.is_accepted else self.rows(Alarm)

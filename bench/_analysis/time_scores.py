@@ -1,4 +1,4 @@
-"""Sethia's equation 3 and Tables 2 to 4, and the Pareto fronts of accuracy against time."""
+"""Sethia's time-standardised scores (equation 3, Tables 2 to 4), and the Pareto fronts of accuracy."""
 
 from __future__ import annotations
 
@@ -10,84 +10,96 @@ import numpy as np
 from bench._analysis.blocks import complete_block
 from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
 from bench._arrays import Array, Floats
-from bench._stats.ranks import float_noise, pareto_front
+from bench._stats.pareto import pareto_front
+from bench._stats.ranks import float_tolerance
 from bench._store.result_rows import Costs, DatasetTime, TimeScore
 from bench._store.schema import Row
 
 _PHASES = ("train", "predict")
-_GAINS = ("accuracy", "f1", "auc")
+# With the entropy score, these make up Sethia's overall score.
+_SCORE_METRICS = ("accuracy", "f1", "auc")
+# The columns of the grid that are simply averaged.
 _AVERAGED = (
     "accuracy",
     *(f"{phase}_seconds" for phase in _PHASES),
     *(f"{phase}_seconds_per_row" for phase in _PHASES),
     "tuning_seconds",
     *(f"t_{phase}" for phase in _PHASES),
-    *(f"{metric}_by_{phase}" for metric in (*_GAINS, "cross_entropy") for phase in _PHASES),
+    *(f"{metric}_by_{phase}" for metric in (*_SCORE_METRICS, "cross_entropy") for phase in _PHASES),
 )
-# With fewer test cells, a millisecond of call overhead takes a tenth or more off every score.
-_MIN_CELLS_TO_TIME = 10_000
+# With fewer test rows times attributes, a millisecond of call overhead takes a tenth or more off every score.
+_MIN_VALUES_TO_TIME = 10_000
 
 
 def entropy_score(cross_entropy: Floats) -> Floats:
-    """Equation 3: 1 for the lowest cross entropy, 0 for the highest, 1 where all tie. NaN stays NaN."""
+    """Apply equation 3, a min-max scaling: 1 for the lowest cross entropy, and 0 for the highest.
+
+    Where all tie, all get 1. NaN stays NaN.
+    """
     known = cross_entropy[~np.isnan(cross_entropy)]
-    if not len(known) or np.ptp(known) <= float_noise(known).max():
+    if not len(known) or np.ptp(known) <= float_tolerance(known).max():
         return np.where(np.isnan(cross_entropy), np.nan, 1.0)
     return np.asarray(1 - (cross_entropy - known.min()) / np.ptp(known))
 
 
 def time_scores(grid: ResultGrid) -> Iterator[Row]:
-    """On each data set, which is Table 4; their means, which are Tables 2 and 3; and what the run cost."""
-    timed = grid.jobs[grid.jobs["status"] == "ok"]
-    processors = timed.groupby("dataset")["processor"].unique()
+    """Yield the scores on each data set (Table 4), their means (Tables 2 and 3), and what the run cost."""
+    timed_jobs = grid.jobs[grid.jobs["status"] == "ok"]
+    processors = timed_jobs.groupby("dataset")["processor"].unique()
     for dataset, name in enumerate(grid.datasets):
         if group := grid.group(dataset, grid.all_pipelines):
-            train_rows, test_rows, width = map(group.mean_of, ("train_rows", "test_rows", "attributes"))
-            models = sorted(model for model in processors.get(name, []) if isinstance(model, str))
-            for means in _means(DatasetTime, [group]):
-                is_small = width * test_rows < _MIN_CELLS_TO_TIME
-                yield DatasetTime(
-                    **means,
-                    dataset=name,
-                    train_rows=round(train_rows),
-                    test_rows=round(test_rows),
-                    too_small=is_small,
-                    processors=models,
-                )
-    if block := complete_block(grid, grid.all_pipelines, prefer_selected=True):
-        yield from (TimeScore(**means) for means in _means(TimeScore, block))
+            known = sorted(model for model in processors.get(name, []) if isinstance(model, str))
+            yield from _dataset_times(group, known)
+    if groups := complete_block(grid, grid.all_pipelines, prefer_selected=True):
+        for fields in _pipeline_means(TimeScore, groups):
+            yield TimeScore(**fields)
     yield Costs(
         cpu_seconds=float(grid.jobs.drop_duplicates("job_key")["job_cpu_seconds"].sum()),
-        processors=sorted(timed["processor"].dropna().unique()),
+        processors=sorted(timed_jobs["processor"].dropna().unique()),
         environments=sorted(grid.jobs["environment"].dropna().unique()),
     )
 
 
-def _scores(group: SplitGroup) -> dict[str, Floats]:
-    scores = {name: nanmean(group[name]) for name in _AVERAGED}
+def _dataset_times(group: SplitGroup, processors: list[str]) -> Iterator[DatasetTime]:
+    train_rows = group.mean_of("train_rows")
+    test_rows = group.mean_of("test_rows")
+    too_small = group.mean_of("attributes") * test_rows < _MIN_VALUES_TO_TIME
+    for fields in _pipeline_means(DatasetTime, [group]):
+        yield DatasetTime(
+            **fields,
+            dataset=group.name,
+            train_rows=round(train_rows),
+            test_rows=round(test_rows),
+            too_small=too_small,
+            processors=processors,
+        )
+
+
+def _split_means(group: SplitGroup) -> dict[str, Floats]:
+    """Return each pipeline's times and time-standardised scores on one data set, by column name."""
+    means = {name: nanmean(group[name]) for name in _AVERAGED}
     failed = group["failed"] == 1
-    # The majority guess of a failed job must not stretch the scale on which the others are measured.
+    # The imputed cross entropy of a failed job must not stretch the scale on which the others are measured.
     entropy = entropy_score(nanmean(np.where(failed, np.nan, group["cross_entropy"])))
     for phase in _PHASES:
-        by_job = np.where(failed, 0.0, entropy[:, None] * np.exp(-group[f"t_{phase}"]))
-        scores[f"entropy_score_by_{phase}"] = nanmean(by_job)
-        parts = [by_job, *(group[f"{metric}_by_{phase}"] for metric in _GAINS)]
-        scores[f"score_by_{phase}"] = nanmean(nanmean(np.array(parts), axis=0))
-    return scores
+        entropy_by_job = np.where(failed, 0.0, entropy[:, None] * np.exp(-group[f"t_{phase}"]))
+        means[f"entropy_score_by_{phase}"] = nanmean(entropy_by_job)
+        components = [entropy_by_job, *(group[f"{metric}_by_{phase}"] for metric in _SCORE_METRICS)]
+        means[f"score_by_{phase}"] = nanmean(nanmean(np.array(components), axis=0))
+    return means
 
 
-def _means(kind: type[Row], block: list[SplitGroup]) -> Iterator[dict[str, Any]]:
-    """For each pipeline, the arguments of `kind` that are about it."""
-    scores = [_scores(group) for group in block]
-    names = [name for name in scores[0] if name in kind.schema.columns]
-    means: dict[str, Array] = {
-        name: nanmean(np.array([each[name] for each in scores]), axis=0) for name in names
-    }
-    means["failures"] = np.sum([group["failed"].sum(axis=1) for group in block], axis=0).astype(int)
-    is_eligible = (means["failures"] == 0) & ~np.isnan(means["accuracy"])
+def _pipeline_means(kind: type[Row], groups: list[SplitGroup]) -> Iterator[dict[str, Any]]:
+    """Yield, for each pipeline, those fields of `kind` that are its means over these data sets."""
+    by_dataset = [_split_means(group) for group in groups]
+    columns: dict[str, Array] = {}
+    for name in by_dataset[0]:
+        if name in kind.schema.columns:
+            columns[name] = nanmean(np.array([means[name] for means in by_dataset]), axis=0)
+    columns["failures"] = np.sum([group["failed"].sum(axis=1) for group in groups], axis=0).astype(int)
+    is_eligible = (columns["failures"] == 0) & ~np.isnan(columns["accuracy"])
+    losses = -np.nan_to_num(columns["accuracy"])
     for phase in _PHASES:
-        means[f"pareto_{phase}"] = pareto_front(
-            -np.nan_to_num(means["accuracy"]), means[f"{phase}_seconds"], is_eligible
-        )
-    for place, pipeline in enumerate(block[0].pipelines):
-        yield pipeline._asdict() | {name: values[place].item() for name, values in means.items()}
+        columns[f"pareto_{phase}"] = pareto_front(losses, columns[f"{phase}_seconds"], is_eligible)
+    for index, pipeline in enumerate(groups[0].pipelines):
+        yield pipeline._asdict() | {name: values[index].item() for name, values in columns.items()}

@@ -51,13 +51,13 @@ def compare(
 ) -> None:
     """Test which methods differ in any table of scores: Friedman, Nemenyi, and Wilcoxon with Holm."""
     from bench._analysis.compare import compare as compare_scores
-    from bench._analysis.long_scores import ScoreReading
+    from bench._analysis.long_scores import ScoreOptions
     from bench._analysis.score_file import has_units, is_higher_better, read_scores
     from bench._diagnostics import Diagnostics
     from bench._formats.detect import read_file
     from bench._settings import validate
 
-    reading = validate(ScoreReading, options.given(context, ScoreReading), file)
+    reading = validate(ScoreOptions, options.given(context, ScoreOptions), file)
     about_file, about_scores = Diagnostics(), Diagnostics()
     try:
         cells = read_file(file, reading, about_file)

@@ -13,7 +13,8 @@ from bench._arrays import Array
 from bench._monitoring.earlier import Case
 from bench._monitoring.edits import edits_between, json_difference
 from bench._monitoring.periods import goes_by_time
-from bench._stats.paired import holm, loss_shift_p, ratio_beyond_p
+from bench._stats.between_runs import loss_shift_p, ratio_beyond_p
+from bench._stats.paired import holm
 from bench._stats.ranks import difference
 from bench._store.result_rows import Change, Edit
 

@@ -1,8 +1,8 @@
-"""Comparison with the best (Gupta's subset selection; Hsu 1984), which gives each pair its one verdict.
+"""Multiple comparison with the best (Gupta's subset selection; Hsu 1984): one verdict for each pair.
 
-A method beats another in a one-sided test at LEVEL / (k - 1). The true best has k - 1 rivals, so the chance
-that any of them beats it is at most LEVEL. It is never shared among fewer than three tests,
-or one of two equals would win too often.
+A method beats another in a one-sided test at the Bonferroni level ALPHA / (k - 1). The true best has k - 1
+rivals, so the probability that any of them beats it is at most ALPHA. The divisor is never below three, or
+one of two equal methods would win too often.
 """
 
 from __future__ import annotations
@@ -17,116 +17,168 @@ import numpy as np
 
 from bench._arrays import Bools, Floats
 from bench._stats import ALPHA
-from bench._stats.estimates import Estimate, SplitLosses, pooled
+from bench._stats.estimates import Estimate, pooled
 from bench._stats.paired import SignedRanks
-from bench._stats.ranks import float_noise
+from bench._stats.ranks import float_tolerance
+from bench._stats.split_losses import SplitLosses
 
-# The sign patterns in which a method loses at most the two closest blocks, or the third closest alone.
-_NEAR_SWEEPS = 5
-# Wilcoxon's claim is about other data sets like these. The others' is about these, pooled.
+# The sign patterns with a signed-rank sum of at most 3: a method wins no block, one or both of the two with
+# the smallest differences, or the third smallest alone.
+_EXTREME_SIGN_PATTERNS = 5
+# Wilcoxon's test generalises to other data sets like these. The other two are about these, pooled.
 Test = Literal["wilcoxon", "corrected_t", "paired_rows"]
 
 
 @dataclass(frozen=True)
 class MultipleComparison:
-    """Matrices have shape (k, k), and say how the row's method does against the column's."""
+    """The tests of k methods against each other.
+
+    Matrices have shape (k, k), and say how the row's method does against the column's.
+    """
 
     test: Test
     datasets: Sequence[SplitLosses]
-    # The largest difference that does not matter.
+    # The region of practical equivalence: the largest difference that does not matter.
     rope: float
-    # The one-sided p-values that the row's loss is lower, and that it is not higher by the rope or more.
+    # The one-sided p-value that the row's loss is lower.
     p: Floats
-    within_p: Floats
-    leads: Floats
+    # The one-sided p-value that it is not higher by the rope or more.
+    non_inferiority_p: Floats
+    # By how much its mean loss is lower.
+    gains: Floats
 
     @classmethod
     def of(cls, test: Test, datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison:
-        rows = []
-        for method in range(len(datasets[0].losses)):
-            gaps = _gaps(test, datasets, method)
-            rows.append((gaps.below_p(), gaps.below_p(rope) if rope else np.ones(len(gaps.mean)), -gaps.mean))
-        return cls(test, datasets, rope, *np.swapaxes(rows, 0, 1))
+        """Compare every method with every other by the given test."""
+        k = len(datasets[0].losses)
+        p = np.empty((k, k))
+        non_inferiority_p = np.ones((k, k))
+        gains = np.empty((k, k))
+        for method in range(k):
+            differences = _differences(test, datasets, method)
+            p[method] = differences.below_p()
+            gains[method] = -differences.mean
+            if rope:
+                non_inferiority_p[method] = differences.below_p(rope)
+        return cls(test, datasets, rope, p, non_inferiority_p, gains)
 
-    def in_order(self, order: Sequence[int]) -> MultipleComparison:
-        matrices = (each[np.ix_(order, order)] for each in (self.p, self.within_p, self.leads))
+    def reordered(self, order: Sequence[int]) -> MultipleComparison:
+        """Return the same comparison with the methods in another order."""
+        index = np.ix_(order, order)
         return MultipleComparison(
-            self.test, [each.only(order) for each in self.datasets], self.rope, *matrices
+            test=self.test,
+            datasets=[dataset.only(order) for dataset in self.datasets],
+            rope=self.rope,
+            p=self.p[index],
+            non_inferiority_p=self.non_inferiority_p[index],
+            gains=self.gains[index],
         )
+
+    @property
+    def _divisor(self) -> int:
+        return bonferroni_divisor(len(self.p))
 
     @cached_property
     def adjusted_p(self) -> Floats:
-        """Symmetric: the p-value that the two differ."""
-        return np.asarray(np.minimum(1.0, np.minimum(self.p, self.p.T) * tries(len(self.p))))
+        """The Bonferroni-adjusted p-value that the two differ. It is symmetric."""
+        return np.asarray(np.minimum(1.0, np.minimum(self.p, self.p.T) * self._divisor))
 
     @cached_property
     def equivalent(self) -> Bools:
-        return np.asarray(np.maximum(self.within_p, self.within_p.T) * tries(len(self.p)) <= ALPHA)
+        """Which pairs are shown to lie within the rope, by two one-sided tests (TOST)."""
+        tost_p = np.maximum(self.non_inferiority_p, self.non_inferiority_p.T)
+        return np.asarray(tost_p * self._divisor <= ALPHA)
 
     @cached_property
     def beats(self) -> Bools:
-        matters = (self.leads > self.rope) & ~self.equivalent if self.rope else True
-        return np.asarray((self.adjusted_p <= ALPHA) & (self.p < self.p.T) & matters)
+        """Whether the row is significantly better than the column, and by more than the rope."""
+        beats = (self.adjusted_p <= ALPHA) & (self.p < self.p.T)
+        if self.rope:
+            beats &= (self.gains > self.rope) & ~self.equivalent
+        return np.asarray(beats)
 
     @cached_property
     def among_best(self) -> Bools:
+        """Which methods no other beats."""
         return np.asarray(~self.beats.any(axis=0))
 
     def verdict(self, method: int, other: int) -> Literal["better", "worse", "equivalent", "tie"]:
-        if self.beats[method, other] or self.beats[other, method]:
-            return "better" if self.beats[method, other] else "worse"
+        if self.beats[method, other]:
+            return "better"
+        if self.beats[other, method]:
+            return "worse"
         return "equivalent" if self.equivalent[method, other] else "tie"
 
     def gain_interval(self, method: int, other: int) -> tuple[float, float]:
-        """The gains of `method` over `other` that the test does not reject."""
-        pair, level = [each.only([method, other]) for each in self.datasets], ALPHA / tries(len(self.p))
-        behind, ahead = (_gaps(self.test, pair, side).upper_limit(level)[1 - side] for side in (0, 1))
-        return 0.0 - float(behind), float(ahead)
+        """Return the confidence interval of the gain of `method` over `other`, by inverting the test."""
+        pair = [dataset.only([method, other]) for dataset in self.datasets]
+        alpha = ALPHA / self._divisor
+        largest_deficit = _differences(self.test, pair, 0).upper_limit(alpha)[1]
+        largest_gain = _differences(self.test, pair, 1).upper_limit(alpha)[0]
+        # Subtracting from 0 avoids -0.0.
+        return 0.0 - float(largest_deficit), float(largest_gain)
 
 
-def _gaps(test: Test, datasets: Sequence[SplitLosses], method: int) -> Estimate | SignedRanks:
+def _differences(test: Test, datasets: Sequence[SplitLosses], method: int) -> Estimate | SignedRanks:
+    """Return the method's loss minus each method's, in the form that the test needs."""
     if test != "wilcoxon":
-        return pooled([dataset.mean_gaps(method) for dataset in datasets])
-    slack = float_noise(np.column_stack([np.abs(dataset.losses).mean(axis=1) for dataset in datasets]))
-    gaps = np.column_stack([dataset.gaps(method).mean(axis=1) for dataset in datasets])
-    return SignedRanks(gaps, np.maximum(slack[method], slack))
+        return pooled([dataset.mean_differences(method) for dataset in datasets])
+    magnitudes = np.column_stack([np.abs(dataset.losses).mean(axis=1) for dataset in datasets])
+    tolerance = float_tolerance(magnitudes)
+    differences = np.column_stack([dataset.differences(method).mean(axis=1) for dataset in datasets])
+    return SignedRanks(differences, np.maximum(tolerance[method], tolerance))
 
 
-def tries(k: int) -> int:
-    """Among how many one-sided tests the level is shared."""
+def bonferroni_divisor(k: int) -> int:
+    """Return among how many one-sided tests ALPHA is divided."""
     return max(3, k - 1)
 
 
-def fewest_blocks(k: int) -> int:
-    """With fewer blocks, Wilcoxon's test cannot rule out any of k methods, even one that loses them all."""
-    return math.ceil(math.log2(tries(k) / ALPHA))
+def min_blocks(k: int) -> int:
+    """Return the fewest blocks with which Wilcoxon's test can rule out a method that loses them all."""
+    return math.ceil(math.log2(bonferroni_divisor(k) / ALPHA))
 
 
-def ample_blocks(k: int) -> int:
-    """With so many blocks, Wilcoxon's test rules out a method even if it wins the two closest."""
-    return math.ceil(math.log2(_NEAR_SWEEPS * tries(k) / ALPHA))
+def blocks_to_generalise(k: int) -> int:
+    """Return the fewest blocks with which Wilcoxon's test rules out a method that wins the two closest."""
+    return math.ceil(math.log2(_EXTREME_SIGN_PATTERNS * bonferroni_divisor(k) / ALPHA))
 
 
-def widest_test(datasets: Sequence[SplitLosses]) -> Test | None:
-    """The test with the widest claim that the data support, if there is one."""
+def choose_test(datasets: Sequence[SplitLosses]) -> Test | None:
+    """Return the test with the most general claim that the data support, or None if they support none."""
     k = len(datasets[0].losses)
     can_pool = all(np.isfinite(dataset.means().variance).all() for dataset in datasets)
-    has_splits = any(dataset.splits > 1 for dataset in datasets)
-    if len(datasets) >= (ample_blocks(k) if can_pool and has_splits else fewest_blocks(k)):
+    has_several_splits = any(dataset.n_splits > 1 for dataset in datasets)
+    needed = blocks_to_generalise(k) if can_pool and has_several_splits else min_blocks(k)
+    if len(datasets) >= needed:
         return "wilcoxon"
-    return ("corrected_t" if has_splits else "paired_rows") if can_pool else None
+    if not can_pool:
+        return None
+    return "corrected_t" if has_several_splits else "paired_rows"
 
 
-def judge(datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison | None:
-    test = widest_test(datasets) if len(datasets[0].losses) > 1 else None
-    return test and MultipleComparison.of(test, datasets, rope)
+def compare_with_best(datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison | None:
+    """Compare all methods by the test that suits the data. None for a single method, or without a test."""
+    if len(datasets[0].losses) < 2:
+        return None
+    test = choose_test(datasets)
+    return None if test is None else MultipleComparison.of(test, datasets, rope)
 
 
 def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | None:
-    """Whether each method but the last beats the last, as in a contest of them all."""
-    test, last = widest_test(datasets), len(datasets[0].losses) - 1
+    """Return whether each method beats the last one, at the level of a comparison of them all.
+
+    The result has no entry for the last method, and is None if the data support no test.
+    """
+    test = choose_test(datasets)
     if test is None:
         return None
-    gaps = [_gaps(test, [each.only([method, last]) for each in datasets], 0) for method in range(last)]
-    p, leads = np.transpose([(each.below_p()[1], -each.mean[1]) for each in gaps])
-    return np.asarray((p * tries(last + 1) <= ALPHA) & (leads > rope if rope else True))
+    k = len(datasets[0].losses)
+    reference = k - 1
+    beats = np.empty(reference, dtype=bool)
+    for method in range(reference):
+        pair = [dataset.only([method, reference]) for dataset in datasets]
+        differences = _differences(test, pair, 0)
+        is_significant = differences.below_p()[1] * bonferroni_divisor(k) <= ALPHA
+        beats[method] = is_significant and (not rope or -differences.mean[1] > rope)
+    return beats

@@ -28,6 +28,8 @@ PublicationOutcome = Literal[
     "failed_trial",
 ]
 Phase = Literal["train", "predict"]
+# Two times that differ by less than this factor count as the same.
+SAME_SPEED_RATIO = 1.25
 TIME_NAMES = {"train_seconds": "training time", "predict_seconds": "prediction time"}
 
 _Metric = Annotated[str, "The metric that ranks and tests"]
@@ -85,6 +87,11 @@ class ScoreSummary(OfPipeline):
     among_best: Annotated[bool | None, "No other of the family beats it; NULL without a test"] = None
     beaten_by: Annotated[str | None, "The best-placed pipeline that rules this one out"] = None
     beats_no_skill: Annotated[bool | None, "It beats guessing; NULL without a test"] = None
+
+    @property
+    def has_imputed_scores(self) -> bool:
+        """Whether some of its jobs gave no score, and count with the baseline's."""
+        return bool(self.failures or self.unscored)
 
 
 class PairwiseResult(Row):

@@ -9,7 +9,7 @@ from bench._analysis.stored import StoredRun
 from bench._analysis.time_scores import entropy_score
 from bench._report.parts import Note
 from bench._report.sections.costs import times
-from bench._stats.ranks import pareto_front
+from bench._stats.pareto import pareto_front
 from tests.support.synthetic import Learner, Study, add_run, failure, stored_rows
 
 

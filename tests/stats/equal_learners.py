@@ -7,7 +7,7 @@ import numpy as np
 
 from bench._stats import ALPHA
 from bench._stats.all_pairs import split_tests
-from bench._stats.estimates import SplitLosses
+from bench._stats.split_losses import SplitLosses
 
 LEARNERS = 8
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench._stats.estimates import MIN_SPLITS_FOR_T, SplitLosses, share_variance
-from bench._stats.multiple_comparison import judge
+from bench._stats.estimates import proportion_variance
+from bench._stats.multiple_comparison import compare_with_best
 from bench._stats.ranks import rank_rows
+from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
 
 ROWS, TEST_ROWS, PARTS = 200, 40, 20
 _DISTANCES = np.array([2.0] * 12 + [1.3] * 6)
@@ -70,7 +71,7 @@ def dataset(random, learner, splits, distances=_DISTANCES):
             noise = (left_out - left_out.mean(axis=2, keepdims=True)) * np.sqrt(1 - 1 / PARTS)
             variance = (noise**2).sum(axis=2).mean(axis=1)
             if metric == "error":
-                variance = share_variance(losses.mean(axis=1), TEST_ROWS)
+                variance = proportion_variance(losses.mean(axis=1), TEST_ROWS)
         found[metric] = SplitLosses(losses, TEST_ROWS, ROWS - TEST_ROWS, step, None, variance, noise)
     return found
 
@@ -82,7 +83,7 @@ def rates(studies, datasets, learner, splits=10, seed=1):
         drawn = [dataset(random, learner, splits) for _ in range(datasets)]
         for metric, shares in found.items():
             mixed, equal, *twos = (
-                judge([each[metric].only(design) for each in drawn])
+                compare_with_best([each[metric].only(design) for each in drawn])
                 for design in (range(6, 18), range(12), *np.arange(12).reshape(6, 2))
             )
             parted = np.mean([two.beats.any() for two in twos])

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from bench._stats import multiple_comparison
-from bench._stats.estimates import SplitLosses, winners_losses
+from bench._stats.selection_bias import bias_corrected_losses
+from bench._stats.split_losses import SplitLosses
 from tests.stats.simulation import dataset, rates
 
 
@@ -39,7 +40,7 @@ def test_the_true_best_stays_and_the_worse_go(learner, datasets, splits, studies
 def test_of_twenty_equals_on_noise_no_skill_is_promised(learner, splits):
     random = np.random.default_rng(0)
     drawn = [dataset(random, learner, splits, np.zeros(20))["error"] for _ in range(40)]
-    promised = np.array([winners_losses([each])[0] for each in drawn])
+    promised = np.array([bias_corrected_losses([each])[0] for each in drawn])
     means = [each.means() for each in drawn]
     margins = [(each.confidence_interval()[1] - each.mean)[each.mean.argmin()] for each in means]
     assert np.mean([each.mean.min() for each in means]) < 0.43
@@ -70,7 +71,7 @@ def test_the_pooled_test_is_welchs_on_the_corrected_variances():
     variances = [gap.var(ddof=1) * (1 / len(gap) + 1.6 * 0.25) for gap in gaps]
     degrees_of_freedom = sum(variances) ** 2 / (variances[0] ** 2 / 9 + variances[1] ** 2 / 3)
     expected = stats.t.cdf(sum(gap.mean() for gap in gaps) / np.sqrt(sum(variances)), degrees_of_freedom)
-    found = multiple_comparison.judge([losses(table) for table in tables])
+    found = multiple_comparison.compare_with_best([losses(table) for table in tables])
     assert (found.p[0, 2], found.p[2, 0]) == pytest.approx((expected, 1 - expected))
     assert found.adjusted_p[0, 2] == pytest.approx(min(1, 3 * min(expected, 1 - expected)))
 
@@ -79,27 +80,30 @@ def test_the_pooled_test_is_welchs_on_the_corrected_variances():
 def test_the_unit_of_a_metric_changes_no_verdict(unit):
     table = np.random.default_rng(1).normal([[0.1], [0.11], [0.3]], 0.02, (3, 10))
     scaled = table * abs(unit) + min(unit, 0)
-    found = multiple_comparison.judge([SplitLosses(scaled, 40, 160, abs(unit) / 40)])
-    assert found.p == pytest.approx(multiple_comparison.judge([losses(table)]).p)
+    found = multiple_comparison.compare_with_best([SplitLosses(scaled, 40, 160, abs(unit) / 40)])
+    assert found.p == pytest.approx(multiple_comparison.compare_with_best([losses(table)]).p)
     assert found.among_best.tolist() == [True, True, False]
 
 
 def test_identical_losses_decide_nothing():
-    found = multiple_comparison.judge([losses([[0.1, 0.2]] * 3)])
+    found = multiple_comparison.compare_with_best([losses([[0.1, 0.2]] * 3)])
     assert (set(found.adjusted_p.ravel()), found.among_best.all()) == ({1.0}, True)
 
 
 def test_a_stand_in_never_wins_but_can_lose():
     table = [[0.1] * 6, [0.4, 0.41] * 3]
     for failing, kept in ((0, [True, True]), (1, [True, False])):
-        stand_ins = np.repeat((np.arange(2) == failing)[:, None], 6, axis=1)
-        assert multiple_comparison.judge([losses(table, stand_ins=stand_ins)]).among_best.tolist() == kept
+        imputed = np.repeat((np.arange(2) == failing)[:, None], 6, axis=1)
+        assert (
+            multiple_comparison.compare_with_best([losses(table, imputed=imputed)]).among_best.tolist()
+            == kept
+        )
 
 
 def test_the_spread_that_failures_cause_does_not_shield_a_method():
     table = [[0.03, 0.05, 0.07, 0.03, 0.05], [0.03, 0.03, 0.67, 0.7, 0.73]]
-    assert multiple_comparison.judge([losses(table)]).among_best.all()
-    found = multiple_comparison.judge([losses(table, stand_ins=np.array(table) > 0.5)])
+    assert multiple_comparison.compare_with_best([losses(table)]).among_best.all()
+    found = multiple_comparison.compare_with_best([losses(table, imputed=np.array(table) > 0.5)])
     assert found.among_best.tolist() == [True, False]
 
 
@@ -110,6 +114,6 @@ def test_the_spread_that_failures_cause_does_not_shield_a_method():
 def test_the_widest_claim_that_the_data_support_is_made(datasets, splits, test):
     random = np.random.default_rng(2)
     tables = [losses(random.normal(np.arange(12)[:, None], 0.01, (12, splits))) for _ in range(datasets)]
-    found = multiple_comparison.judge(tables)
+    found = multiple_comparison.compare_with_best(tables)
     assert (found and found.test) == test
     assert found is None or found.among_best.tolist() == [True] + [False] * 11

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from bench._stats import bayes, curves
 from bench._stats.elo import elo
-from bench._stats.estimates import SplitLosses
+from bench._stats.split_losses import SplitLosses
 
 
 @pytest.mark.parametrize("rope", [0.002, 0.01, 0.05])

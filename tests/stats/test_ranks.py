@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from bench._stats import ranks
-from bench._stats.all_pairs import bars, square
-from bench._stats.ranks import range_tail
+from bench._stats.all_pairs import cliques, square_form
+from bench._stats.ranks import studentized_range_sf
 from tests.stats.equal_learners import all_pairs
 from tests.support.needs import shared
 
@@ -27,7 +27,7 @@ def test_friedman_and_all_pairs_agree_with_r():
     assert list(errors.columns[first] + errors.columns[second]) == list(expected.a + expected.b)
     assert tests.friedman.statistic == pytest.approx(expected.friedman_statistic[0], abs=1e-6)
     assert tests.friedman.p == pytest.approx(expected.friedman_p[0], rel=1e-5, abs=0)
-    assert np.abs(tests.rank_sum_gap).tolist() == expected.rank_sum_difference.abs().tolist()
+    assert np.abs(tests.rank_sum_difference).tolist() == expected.rank_sum_difference.abs().tolist()
     assert tests.paper_p == pytest.approx(expected.p.to_numpy(), abs=1e-6)
     assert ((tests.paper_verdict != 0) == (expected.p <= 0.05)).all()
 
@@ -80,13 +80,17 @@ def test_iman_davenport_is_the_analysis_of_variance_of_the_ranks():
 
 
 def test_full_agreement_has_its_exact_chance():
-    assert ranks.iman_davenport(np.array([[1.0, 2, 3]] * 2)) == ranks.Omnibus(math.inf, pytest.approx(1 / 6))
+    assert ranks.iman_davenport(np.array([[1.0, 2, 3]] * 2)) == ranks.OmnibusTest(
+        math.inf, pytest.approx(1 / 6)
+    )
 
 
 @pytest.mark.parametrize("k", [2, 8, 64, 500])
 def test_the_studentized_range_is_scipys(k):
     widths = np.array([0.0, 0.5, 3.0, 5.5, 7.0])
-    assert range_tail(widths, k) == pytest.approx(stats.studentized_range.sf(widths, k, np.inf), abs=1e-9)
+    assert studentized_range_sf(widths, k) == pytest.approx(
+        stats.studentized_range.sf(widths, k, np.inf), abs=1e-9
+    )
 
 
 def test_the_critical_difference_of_two_methods_is_the_normal_quantile():
@@ -97,8 +101,8 @@ def test_the_critical_difference_of_two_methods_is_the_normal_quantile():
 @given(st.integers(2, 9).flatmap(lambda k: st.tuples(st.just(k), arrays(bool, k * (k - 1) // 2))))
 def test_two_methods_share_a_bar_exactly_if_they_do_not_differ(case):
     k, pairs = case
-    differs = square(pairs, k)
-    found = bars(differs)
+    differs = square_form(pairs, k)
+    found = cliques(differs)
     for a, b in zip(*np.triu_indices(k, 1), strict=True):
         assert any(a in bar and b in bar for bar in found) != differs[a, b]
     assert not any(set(one) <= set(other) for one in found for other in found if one is not other)
@@ -107,4 +111,4 @@ def test_two_methods_share_a_bar_exactly_if_they_do_not_differ(case):
 @given(st.lists(st.integers(0, 20), min_size=2, max_size=9).map(sorted), st.integers(1, 10))
 def test_bars_by_a_critical_difference_skip_nobody(mean_ranks, critical):
     differs = np.abs(np.subtract.outer(mean_ranks, mean_ranks)) >= critical
-    assert all(bar == list(range(bar[0], bar[-1] + 1)) for bar in bars(differs))
+    assert all(bar == list(range(bar[0], bar[-1] + 1)) for bar in cliques(differs))
