@@ -94,16 +94,14 @@ def date_interpretations(texts: Sequence[str], stated: DateOrder | None = None) 
 
     Several results mean that the dates are ambiguous.
     """
-    interpretations: dict[DateOrder, Array] = {}
+    by_order: dict[DateOrder, Array] = {}
     for order in (stated,) if stated else get_args(DateOrder):
         moments = parse_dates(texts, order)
-        if not np.isnat(moments).any() and not any(
-            (moments == other).all() for other in interpretations.values()
-        ):
-            interpretations[order] = moments
-        if interpretations and all(text[:4].isdigit() for text in texts):
+        if not np.isnat(moments).any() and not any((moments == other).all() for other in by_order.values()):
+            by_order[order] = moments
+        if by_order and all(text[:4].isdigit() for text in texts):
             break
-    return interpretations
+    return by_order
 
 
 def has_zone(text: str) -> bool | None:

@@ -143,6 +143,7 @@ def is_web_page(head: str) -> bool:
 
 
 def _refuse_unsupported_bytes(head: bytes, origin: str) -> None:
+    """Raise InputError, naming the format, for a binary file that has no reader."""
     for name, start in _BINARY.items():
         if re.match(start, head):
             raise InputError(f"{origin} is {name}, which benchgrid does not read. {_SAVE_AS}")
@@ -153,6 +154,7 @@ def _refuse_unsupported_bytes(head: bytes, origin: str) -> None:
 
 
 def _refuse_unsupported_text(head: str, origin: str) -> None:
+    """Raise InputError, naming the format, for text that is no table."""
     if is_web_page(head):
         raise InputError(f"{origin} is a web page, not a table. Use the page's link to the raw file.")
     if head.startswith("version https://git-lfs"):

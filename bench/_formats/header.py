@@ -75,7 +75,7 @@ def _is_comment(row: list[str], following: list[str], body: list[list[str]]) -> 
 
 
 def _looks_like_names(row: list[str], body: list[list[str]]) -> bool:
-    """Return whether no cell is a number, or recurs in its column."""
+    """Return whether no cell is a number and none recurs in its column."""
     return not any(
         _NUMBER.fullmatch(cell) or cell in _column_values(body, position) for position, cell in enumerate(row)
     )

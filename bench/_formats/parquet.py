@@ -23,6 +23,7 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_parquet(path: Path, origin: str, options: ReadOptions, diagnostics: Diagnostics) -> RawTable:
+    """Read a Parquet file, checking its size before its values are loaded."""
     try:
         with pq.ParquetFile(path) as file:
             # Parquet can hold billions of equal cells in a few bytes.

@@ -96,6 +96,7 @@ class _Unpacker:
         return self._from_tar(path) if tarfile.is_tarfile(path) else None
 
     def _from_zip(self, path: Path) -> Path | None:
+        """Extract the chosen member, or return None for a workbook."""
         with zipfile.ZipFile(path) as archive:
             files = {info.filename: info for info in archive.infolist() if not info.is_dir()}
             if {"[Content_Types].xml", "META-INF/manifest.xml"} & files.keys():

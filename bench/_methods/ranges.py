@@ -46,6 +46,7 @@ class Range(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        """Check that the keys describe one valid kind of range."""
         if self.values is not None:
             if self.low is not None or self.high is not None or self.log or self.integer:
                 raise ValueError("give either values, or low and high")

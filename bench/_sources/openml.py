@@ -33,6 +33,8 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 
 
 class OpenmlSet(BaseModel):
+    """The API's description of a data set."""
+
     name: str
     url: str | None = None
     parquet_url: str | None = None
@@ -46,10 +48,14 @@ class OpenmlSet(BaseModel):
 
 
 class OpenmlFeatures(BaseModel):
+    """The API's list of a data set's columns."""
+
     feature: OneOrMore[dict[str, Any]]
 
 
 class OpenmlTask(BaseModel):
+    """The API's description of a task: a data set, a target and splits."""
+
     task_type: str
     data_id: int = Field(validation_alias=AliasPath("data_set", "data_set_id"))
     targets: OneOrMore[str] = Field([], validation_alias=AliasPath("data_set", "target_feature"))
@@ -69,6 +75,8 @@ class OpenmlTask(BaseModel):
 
 
 class OpenmlSuite(BaseModel):
+    """The API's description of a benchmark suite."""
+
     data_ids: OneOrMore[int] = Field(validation_alias=AliasPath("data", "data_id"))
     task_ids: OneOrMore[int] = Field([], validation_alias=AliasPath("tasks", "task_id"))
 

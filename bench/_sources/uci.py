@@ -20,12 +20,16 @@ _STANDARD_CSV = ReadOptions(separator=",", header=True, missing=("NaN",))
 
 
 class _UciVariable(BaseModel):
+    """The API's description of a column."""
+
     name: str
     role: str | None = None
     type: str | None = None
 
 
 class _UciSet(BaseModel):
+    """The API's description of a data set."""
+
     name: str
     data_url: str | None = None
     target_col: OneOrMore[str] = []

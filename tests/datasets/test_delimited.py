@@ -128,7 +128,7 @@ def test_row_numbers_without_a_name_do_not_shift_the_header(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "said", "mend"),
+    ("content", "message", "settings"),
     [
         ("x;class\n1.234;a\n2.500;b\n", "line 2: '1.234'.*decimal: point", {"decimal": "comma"}),
         ("x\tclass\n7\ta\n2,500\tb\n", "line 3: '2,500'.*decimal: point", {"decimal": "point"}),
@@ -142,14 +142,14 @@ def test_row_numbers_without_a_name_do_not_shift_the_header(read):
         ("x;class\n1.5;a\n2,5;b\n3.5;a\n", "line 3: '2,5'.*no decimal point", {"missing": ["2,5"]}),
     ],
 )
-def test_a_doubtful_file_is_refused_with_the_setting_that_resolves_it(content, said, mend, read):
-    with pytest.raises(InputError, match=said):
+def test_a_doubtful_file_is_refused_with_the_setting_that_resolves_it(content, message, settings, read):
+    with pytest.raises(InputError, match=message):
         read(content)
-    assert read(content, **mend).table.classes == ("a", "b")
+    assert read(content, **settings).table.classes == ("a", "b")
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         ("", "no rows"),
         ("x,class\n", "no rows"),
@@ -165,8 +165,8 @@ def test_a_doubtful_file_is_refused_with_the_setting_that_resolves_it(content, s
         ("x,class\n1,a\n2,b\n3,a\n4,\0b\n" + "5,a\n" * 40, "line 5: holds a NUL"),
     ],
 )
-def test_a_broken_file_is_refused_with_its_line(content, said, refusal):
-    assert said in refusal(content)
+def test_a_broken_file_is_refused_with_its_line(content, message, refusal):
+    assert message in refusal(content)
 
 
 def test_a_byte_that_is_not_of_the_given_encoding_is_refused_with_its_line(refusal):

@@ -111,7 +111,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, form, data):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [
         ("5.1,", "five,", "line 9: 'size' is 'five'"),
         ("'dark red',True", "green,True", "line 9: 'colour' is 'green'"),
@@ -122,8 +122,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, form, data):
         ("real", "relational", "line 3: 'size' has the type"),
     ],
 )
-def test_a_wrong_arff_file_is_refused_with_its_line(old, new, said, refusal):
-    assert said in refusal(ARFF.replace(old, new))
+def test_a_wrong_arff_file_is_refused_with_its_line(old, new, message, refusal):
+    assert message in refusal(ARFF.replace(old, new))
 
 
 def test_a_workbook_with_several_tables_asks_for_the_sheet(read, refusal):

@@ -69,7 +69,7 @@ WRITTEN = {
 
 
 @pytest.mark.parametrize("form", WRITTEN)
-def test_quotes_gaps_and_row_names_give_the_clean_table(form, read):
+def test_quotes_missing_values_and_row_names_give_the_clean_table(form, read):
     result = read(WRITTEN[form])
     assert result.column("colour") == ["dark red", "NA", None, '5" disk', "it's, 50%", 'say "hi" now']
     assert result.hash == read(CLEAN).hash

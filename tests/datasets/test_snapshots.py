@@ -188,7 +188,7 @@ def test_a_plan_goes_by_the_last_snapshot_and_a_run_takes_a_new_one(home, sqlite
 
 
 @pytest.mark.parametrize(
-    ("sql", "error", "said"),
+    ("sql", "error", "message"),
     [
         ("select * from churn where id < 0", InputError, "The query gave no rows"),
         ("select * from chrun", InputError, 'refused the query: relation "chrun" does not exist'),
@@ -200,10 +200,10 @@ def test_a_plan_goes_by_the_last_snapshot_and_a_run_takes_a_new_one(home, sqlite
         ),
     ],
 )
-def test_a_query_that_fails_says_why_and_changes_nothing(home, postgres, sql, error, said):
+def test_a_query_that_fails_says_why_and_changes_nothing(home, postgres, sql, error, message):
     content(home, sql=QUERY, connection=postgres)
     before = stored(home)
-    with pytest.raises(error, match=said):
+    with pytest.raises(error, match=message):
         content(home, sql=sql, connection=postgres)
     assert stored(home) == before
 

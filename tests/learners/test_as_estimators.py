@@ -27,7 +27,7 @@ def test_scikit_learns_own_checks_pass(estimator):
     assert {each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"} == {}
 
 
-def test_a_pipeline_takes_a_frame_with_categories_and_gaps():
+def test_a_pipeline_takes_a_frame_with_categories_and_missing_values():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"size": random.normal(size=120), "noise": random.normal(size=120)})
     frame["colour"] = random.choice(["red", "green", "blue"], 120)

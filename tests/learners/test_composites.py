@@ -110,9 +110,9 @@ def test_a_regressor_follows_the_weights(estimator):
 
 
 def test_a_pipeline_gives_what_it_gives_with_scikit_learn_s_own_argument():
-    own = scaled(LogisticRegression()).fit(VALUES, TARGET, last__sample_weight=WEIGHTS)
+    reference = scaled(LogisticRegression()).fit(VALUES, TARGET, last__sample_weight=WEIGHTS)
     ours = weighted(scaled(LogisticRegression())).estimator.fit(VALUES, TARGET, sample_weight=WEIGHTS)
-    assert ours.predict_proba(VALUES).tolist() == own.predict_proba(VALUES).tolist()
+    assert ours.predict_proba(VALUES).tolist() == reference.predict_proba(VALUES).tolist()
 
 
 @pytest.mark.parametrize(

@@ -58,11 +58,11 @@ def test_it_comes_close_to_the_noise(use, parameters):
 def test_a_loss_that_depends_on_the_unit_gets_the_target_as_it_is():
     record = record_of("catboost", {"loss_function": "MAPE", "random_seed": 0})
     is_test = np.isin(TABLE.target, record["true_values"])
-    own = pytest.importorskip("catboost").CatBoostRegressor(
+    reference = pytest.importorskip("catboost").CatBoostRegressor(
         loss_function="MAPE", random_seed=0, verbose=False, allow_writing_files=False, **TREES["catboost"]
     )
-    own.fit(VALUES[~is_test], TABLE.target[~is_test])
-    assert record["predicted_values"] == pytest.approx(own.predict(VALUES[is_test]))
+    reference.fit(VALUES[~is_test], TABLE.target[~is_test])
+    assert record["predicted_values"] == pytest.approx(reference.predict(VALUES[is_test]))
 
 
 @pytest.mark.parametrize("metric", ["mape", "rmsle", "poisson_deviance"])

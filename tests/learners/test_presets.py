@@ -124,8 +124,8 @@ def test_shared_bins_and_the_order_of_jobs_change_nothing(name):
     plan = plan_of(learners=learners, metric="log_loss", tuning={"evaluations": 4})
     shared, alone = run_cell(plan, noisy_table()), run_cell(plan, noisy_table(), order=[1, 0], cache=Cache(0))
     assert len(set(shared[1]["trace_score"][:3])) == 3
-    for place in (0, 1):
-        assert without_times(shared[place]) == without_times(alone[place])
+    for index in (0, 1):
+        assert without_times(shared[index]) == without_times(alone[index])
 
 
 @every_booster
@@ -248,7 +248,7 @@ def test_a_tiny_table_with_a_class_of_one_row_and_an_empty_column(name):
 
 
 @every_booster
-def test_gaps_categories_dates_and_text_are_learned_from_whatever_the_columns_are_called(name):
+def test_missing_values_categories_dates_and_text_are_learned_from_whatever_the_columns_are_called(name):
     random = np.random.default_rng(0)
     target = np.arange(600) % 5
     frame = pd.DataFrame(
@@ -269,7 +269,7 @@ def test_gaps_categories_dates_and_text_are_learned_from_whatever_the_columns_ar
     assert (model._predict(unseen) == target).mean() > 0.97
 
 
-def test_rare_and_unseen_levels_join_the_gaps():
+def test_rare_and_unseen_levels_join_the_missing_values():
     frame = pd.DataFrame({"kind": pd.Categorical(list("abbcc")), "text": list("xxyzw"), "flag": [True] * 5})
     new = pd.DataFrame(
         {"kind": pd.Categorical(["c", "a", "d"]), "text": ["x", "y", None], "flag": [False] * 3}

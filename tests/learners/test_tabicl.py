@@ -48,7 +48,7 @@ def write_table(path, rows=90, classes=2):
     return frame.drop(columns="y")
 
 
-def own(file="tiny.ckpt"):
+def with_checkpoint(file="tiny.ckpt"):
     return {"use": "tabicl", "params": {"model_path": file, "n_estimators": 2}}
 
 
@@ -124,7 +124,9 @@ def test_a_table_beyond_its_limits_is_skipped_and_other_weights_are_another_job(
     write_table(tmp_path / "few.csv")
     write_table(tmp_path / "many.csv", rows=330, classes=11)
     datasets = [{"path": f"{name}.csv", "target": "y"} for name in ("few", "many")]
-    study = write_study(tmp_path, datasets=datasets, learners=[own(), "lda", "naiveBayes", "ensemble"])
+    study = write_study(
+        tmp_path, datasets=datasets, learners=[with_checkpoint(), "lda", "naiveBayes", "ensemble"]
+    )
 
     answer = " ".join(bench.run(study).answer)
     assert "many: Skipped tabicl: it takes at most 10 classes, and the table has 11." in answer
@@ -136,7 +138,7 @@ def test_a_table_beyond_its_limits_is_skipped_and_other_weights_are_another_job(
         bench.fit(study, dataset="many", learner="tabicl")
 
     (tmp_path / "tiny.ckpt").rename(tmp_path / "moved.ckpt")
-    study = write_study(tmp_path, datasets=datasets[:1], learners=[own("moved.ckpt"), "lda"])
+    study = write_study(tmp_path, datasets=datasets[:1], learners=[with_checkpoint("moved.ckpt"), "lda"])
     assert compute(home, study).to_compute == 0
     write_checkpoint(tmp_path / "moved.ckpt", seed=1)
     assert compute(home, study).to_compute == 2
@@ -147,7 +149,9 @@ def test_a_table_beyond_its_limits_is_skipped_and_other_weights_are_another_job(
 def test_its_model_carries_the_checkpoint_and_predicts_a_row_alone_as_in_a_batch(home, tmp_path, classes):
     checkpoint = write_checkpoint(tmp_path / "tiny.ckpt", max_classes=10 if classes else 0)
     frame = write_table(tmp_path / "t.csv", classes=classes).head(10)
-    model = bench.fit(write_study(tmp_path, datasets=[{"path": "t.csv", "target": "y"}], learners=[own()]))
+    model = bench.fit(
+        write_study(tmp_path, datasets=[{"path": "t.csv", "target": "y"}], learners=[with_checkpoint()])
+    )
     method = "predict_proba" if classes else "predict"
     together = getattr(model, method)(frame)
     checkpoint.unlink()

@@ -16,7 +16,7 @@ def outside(monkeypatch):
 
 @pytest.fixture
 def customers(tmp_path):
-    """Writes studies of a table with a rare class, a category and gaps."""
+    """Writes studies of a table with a rare class, a category and missing values."""
     random, rows = np.random.default_rng(0), 240
     job, age = random.choice(["clerk", "nurse", "pilot"], rows), random.normal(40, 10, rows).round(1)
     chance = 1 / (1 + np.exp(2.2 - (age - 40) / 6 - 1.5 * (job == "pilot")))

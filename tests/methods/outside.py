@@ -19,11 +19,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from bench.learners import NaiveBayes
 
 
-def profit(truth, predicted):
-    return float(np.mean(5 * ((truth == "yes") & (predicted == "yes")) - (predicted == "yes")))
+def profit(y_true, y_pred):
+    return float(np.mean(5 * ((y_true == "yes") & (y_pred == "yes")) - (y_pred == "yes")))
 
 
-def sharpness(truth, probabilities):
+def sharpness(y_true, probabilities):
     return float(probabilities.max(axis=1).mean())
 
 

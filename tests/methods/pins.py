@@ -58,7 +58,7 @@ CASES = {
 
 
 def wine():
-    """Six of its columns, one of them cut into levels, with a few gaps."""
+    """Six of its columns, one of them cut into levels, with a few missing values."""
     values, target = load_wine(return_X_y=True)
     values = values[:, [0, 1, 2, 3, 7, 8]]
     values[:, 1] = np.digitize(values[:, 1], [1.7, 2.5])

@@ -72,7 +72,9 @@ def test_an_edited_metric_gives_new_scores_without_a_job(home, customers, tmp_pa
     assert rows("SELECT avg(value) FROM scores WHERE metric = 'sharpness'") == [(pytest.approx(1 - before),)]
 
 
-def test_a_frame_keeps_names_types_and_gaps_and_its_names_count_in_the_key(home, customers, tmp_path):
+def test_a_frame_keeps_names_types_and_missing_values_and_its_names_count_in_the_key(
+    home, customers, tmp_path
+):
     table = pd.read_csv(tmp_path / "customers.csv")
     table["since"] = pd.date_range("2020-01-01", periods=len(table)).strftime("%Y-%m-%d")
     table["note"] = [f"called back about offer {row}" for row in range(len(table))]

@@ -105,7 +105,7 @@ def test_a_pipelines_step_can_be_swapped_and_searched():
     }
     record = record_of({"use": "outside.scaled", "tune": tune})
     assert None not in record["trace_score"]
-    assert {len(json.loads(point)) for point in record["trace_params"]} == {1, 2}
+    assert {len(json.loads(trial)) for trial in record["trace_params"]} == {1, 2}
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_a_fit_that_does_not_converge_says_so():
     assert record_of(LOGISTIC)["warnings"] == []
 
 
-def test_points_that_raise_are_named_and_a_search_of_nothing_else_fails():
+def test_trials_that_raise_are_named_and_a_search_of_nothing_else_fails():
     none = record_of({"use": "outside.Plain", "tune": {"fewest_rows": [100, 110]}})
     assert (none["status"], "too few rows for me" in none["message"]) == ("failed", True)
     some = record_of({"use": "outside.Plain", "tune": {"fewest_rows": [0, 110]}})
@@ -235,7 +235,7 @@ def test_a_grid_is_several_learners_with_one_seed():
 def test_when_leaves_a_parameter_out_where_it_does_nothing():
     tune = {"kernel": ["rbf", "poly"], "degree": {"low": 2, "high": 4, "when": {"kernel": "poly"}}}
     record = record_of({"use": "sklearn.svm.SVC", "tune": tune, "tuning": {"evaluations": 20}})
-    tried = sorted(tuple(json.loads(point).values()) for point in record["trace_params"] if "poly" in point)
+    tried = sorted(tuple(json.loads(trial).values()) for trial in record["trace_params"] if "poly" in trial)
     assert (tried, record["evaluations"]) == ([(2, "poly"), (3, "poly"), (4, "poly")], 4)
     fixed = {"use": "sklearn.svm.SVC", "params": {"kernel": "rbf"}, "tune": {"degree": tune["degree"]}}
     assert not plan_of(learners=[fixed]).pipelines[0].is_tuned
@@ -255,7 +255,7 @@ def test_a_learners_own_tuning_overrides_the_studys():
     assert together[1]["trace_score"] == run_cell(plan, two_classes(), order=[1])[1]["trace_score"]
 
 
-def test_a_time_limit_keeps_the_best_point_so_far():
+def test_a_time_limit_keeps_the_best_trial_so_far():
     slow = {"use": "outside.Plain", "params": {"pause": 0.02}, "tune": {"smoothing": {"low": 0.1, "high": 9}}}
     record = record_of(slow, tuning={"evaluations": 1000, "time_limit": 0.15})
     assert (record["status"], record["cut_short"]) == ("ok", True)

@@ -46,7 +46,7 @@ def whole_cell(request):
         table = replace(imbalanced_table(), set_aside={TIME: np.random.default_rng(0).permutation(150)})
         records = run_cell(plan, table, positive="yes")
     assert {(record["status"], record.get("message")) for record in records.values()} == {("ok", None)}
-    return plan, table, {place: without_times(record) for place, record in records.items()}
+    return plan, table, {index: without_times(record) for index, record in records.items()}
 
 
 def test_no_row_outside_the_training_rows_reaches_a_step_a_sampler_or_a_frame(whole_cell):
@@ -59,10 +59,10 @@ def test_no_row_outside_the_training_rows_reaches_a_step_a_sampler_or_a_frame(wh
     values[others, 4] = 2
     target[others] = 1 - target[others]
     records = run_cell(plan, replace(table, values=values, target=target), positive="yes")
-    for place, before in expected.items():
-        after = without_times(records[place])
+    for index, before in expected.items():
+        after = without_times(records[index])
         for name in ("status", "params", "trace_params", "trace_score", "test_row"):
-            assert after.get(name) == before.get(name), (plan.pipelines[place], name)
+            assert after.get(name) == before.get(name), (plan.pipelines[index], name)
         assert after["test_row"] == cell.test_rows.tolist()
         assert after["probabilities"][:2] == pytest.approx(before["probabilities"][:2], abs=1e-6)
 
@@ -70,7 +70,7 @@ def test_no_row_outside_the_training_rows_reaches_a_step_a_sampler_or_a_frame(wh
 def test_results_are_the_same_without_a_cache_and_in_another_order(whole_cell):
     plan, table, expected = whole_cell
     records = run_cell(plan, table, order=reversed(expected), cache=Cache(0), positive="yes")
-    assert {place: without_times(record) for place, record in records.items()} == expected
+    assert {index: without_times(record) for index, record in records.items()} == expected
 
 
 def test_scale_and_smote_give_what_the_libraries_do_by_hand():

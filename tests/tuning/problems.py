@@ -15,13 +15,13 @@ def space_of(**ranges):
     return Space({name: Range.model_validate(each) for name, each in ranges.items()})
 
 
-def branin_regret(point):
-    return branin([point["x"], point["y"]]) - 0.397887357729738
+def branin_regret(parameters):
+    return branin([parameters["x"], parameters["y"]]) - 0.397887357729738
 
 
-def hartmann_regret(point):
-    gaps = np.array([point[name] for name in "xyz"]) - _CENTRES
-    return 3.862779787332663 - _HEIGHTS @ np.exp(-(_STEEPNESS * gaps**2).sum(axis=1))
+def hartmann_regret(parameters):
+    differences = np.array([parameters[name] for name in "xyz"]) - _CENTRES
+    return 3.862779787332663 - _HEIGHTS @ np.exp(-(_STEEPNESS * differences**2).sum(axis=1))
 
 
 BRANIN = branin_regret, space_of(x={"low": -5.0, "high": 10.0}, y={"low": 0.0, "high": 15.0})

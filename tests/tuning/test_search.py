@@ -17,17 +17,21 @@ every_tuner = pytest.mark.parametrize(
 @every_tuner
 def test_a_small_space_is_tried_once_and_ends_the_search(tuner):
     space = space_of(k={"low": 1, "high": 4}, kind=["a", None])
-    trace = search(lambda point: point["k"], space, tuner, 3, 50, seed=0)
-    assert len(trace) == len({repr(each.parameters) for each in trace}) == 8
+    trace = search(lambda parameters: parameters["k"], space, tuner, 3, 50, seed=0)
+    assert len(trace) == len({repr(trial.parameters) for trial in trace}) == 8
 
 
 @every_tuner
-def test_failed_points_never_win_or_end_the_search(tuner):
+def test_failed_trials_never_win_or_end_the_search(tuner):
     space = space_of(x={"low": 0.0, "high": 1.0})
-    trace = search(lambda point: math.nan if point["x"] < 0.5 else point["x"], space, tuner, 6, 4, seed=0)
+    trace = search(
+        lambda parameters: math.nan if parameters["x"] < 0.5 else parameters["x"], space, tuner, 6, 4, seed=0
+    )
     assert len(trace) == 10
     assert 0.5 <= best_trial(trace).score < 0.67
-    assert [each.score for each in search(lambda point: None, space, tuner, 2, 2, seed=0)] == [None] * 4
+    assert [trial.score for trial in search(lambda parameters: None, space, tuner, 2, 2, seed=0)] == [
+        None
+    ] * 4
 
 
 @every_tuner
@@ -35,13 +39,15 @@ def test_mixed_parameters_keep_their_types_and_ranges_and_repeat_with_the_seed(t
     space = space_of(
         rate={"low": 1e-3, "high": 1.0, "log": True}, depth={"low": 2, "high": 9}, kind=["a", True, 3]
     )
-    trace, again = (search(lambda point: point["rate"], space, tuner, 5, 3, seed=4) for _ in range(2))
+    trace, again = (
+        search(lambda parameters: parameters["rate"], space, tuner, 5, 3, seed=4) for _ in range(2)
+    )
     assert trace == again
-    for point in (each.parameters for each in trace):
-        assert (type(point["rate"]), type(point["depth"])) == (float, int)
-        assert 1e-3 <= point["rate"] <= 1
-        assert 2 <= point["depth"] <= 9
-        assert point["kind"] in ("a", True, 3)
+    for parameters in (trial.parameters for trial in trace):
+        assert (type(parameters["rate"]), type(parameters["depth"])) == (float, int)
+        assert 1e-3 <= parameters["rate"] <= 1
+        assert 2 <= parameters["depth"] <= 9
+        assert parameters["kind"] in ("a", True, 3)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40))

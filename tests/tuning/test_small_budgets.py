@@ -22,8 +22,10 @@ RANGES = {
 }
 
 
-def bowl(point):
-    return np.log(point["depth"] / 20) ** 2 + (point["kind"] != "c") + (point["share"] - 0.1) ** 2
+def bowl(parameters):
+    return (
+        np.log(parameters["depth"] / 20) ** 2 + (parameters["kind"] != "c") + (parameters["share"] - 0.1) ** 2
+    )
 
 
 def test_compass_walks_downhill_one_parameter_at_a_time():
@@ -35,7 +37,7 @@ def test_compass_walks_downhill_one_parameter_at_a_time():
 
 
 @pytest.mark.parametrize("tuner", ["compass", "random"])
-def test_a_search_starts_as_near_to_the_first_point_as_its_ranges_allow(tuner):
+def test_a_search_starts_as_near_to_the_initial_values_as_its_ranges_allow(tuner):
     space = Space(RANGES, {"share": 0.25, "depth": 500, "kind": "a", "fixed elsewhere": 1})
     trace = search(bowl, space, registry.tuner(tuner), 3, 0, seed=0)
     assert trace[0].parameters == {"depth": 64, "kind": "a", "share": 0.25}
@@ -46,14 +48,14 @@ def test_parameters_without_a_first_value_are_moved_first():
     assert second.parameters == first.parameters | {"share": 0.8}
 
 
-def race_after(*points):
+def race_after(*trials):
     race = Race()
-    for losses in points:
+    for losses in trials:
         race.finish(losses)
     return race
 
 
-def test_a_point_is_dropped_only_when_it_is_behind_by_more_than_the_noise():
+def test_a_trial_is_dropped_only_when_it_is_behind_by_more_than_the_noise():
     assert race_after([0.2, 0.5, 0.2]).loss_if_pruned([0.9]) is None
     race = race_after([0.2, 0.5, 0.2], [0.3, 0.5, 0.4])
     assert race.loss_if_pruned([0.25]) is None
@@ -65,12 +67,12 @@ def test_a_point_is_dropped_only_when_it_is_behind_by_more_than_the_noise():
 @given(
     st.lists(st.lists(st.floats(-1, 1), min_size=3, max_size=3), min_size=3, max_size=6), st.integers(1, 2)
 )
-def test_a_dropped_point_never_looks_better_than_the_best(points, folds):
-    estimate = race_after(*points[1:]).loss_if_pruned(points[0][:folds])
-    assert estimate is None or estimate > min(map(np.mean, points[1:]))
+def test_a_dropped_trial_never_looks_better_than_the_best(trials, folds):
+    estimate = race_after(*trials[1:]).loss_if_pruned(trials[0][:folds])
+    assert estimate is None or estimate > min(map(np.mean, trials[1:]))
 
 
-def test_dropping_saves_fits_of_any_learner_and_finds_the_same_point(monkeypatch):
+def test_dropping_saves_fits_of_any_learner_and_finds_the_same_trial(monkeypatch):
     fits, fit = [], DecisionTreeClassifier.fit
     monkeypatch.setattr(DecisionTreeClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
     learner = {

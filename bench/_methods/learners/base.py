@@ -84,6 +84,7 @@ class Learner(Method):
         `objective` is the loss that the study's metric has a regressor minimise.
         """
         is_poisson = self.estimator.startswith("bench.") and "poisson" in parameters.get("loss", ())
+        # The text of this key is part of job keys.
         return {"own loss": 1} if is_poisson and objective != "poisson" else {}
 
     def canonical_name(self, parameter: str) -> str:

@@ -32,6 +32,8 @@ class _Constant(Model):
 
 
 class _Baseline(Learner):
+    """scikit-learn's dummy estimator, but for a regressor without parameters, which follows the metric."""
+
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
         if context.objective is None or parameters:
             return super().model(parameters, context)

@@ -32,6 +32,8 @@ _NOT_ONE_NUMBER = (
 
 
 class CatBoostTrees(BoostedTrees):
+    """Boosted trees by CatBoost."""
+
     rounds_name = "iterations"
     bins_name = "border_count"
     # Its symmetric trees learn about half as much in a round as the other libraries' do.
@@ -114,6 +116,8 @@ def _fit_seconds(shape: Shape, parameters: Mapping[str, Any]) -> float:
 
 
 class _Preset(BoostingPreset):
+    """The boosting preset, with CatBoost's exceptions."""
+
     def search_space(self, given: Mapping[str, Any], gpus: int) -> dict[str, Range]:
         """Leave out `rsm` on a GPU, where CatBoost cannot sample columns."""
         is_on_gpu = gpus or str(given.get("task_type")).upper() == "GPU"

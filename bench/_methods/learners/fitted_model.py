@@ -73,6 +73,8 @@ class _AsItIs(Model):
 
 
 class _Fitted(Learner):
+    """The learner that loads the model file in its parameter `file`."""
+
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
         return _AsItIs(parameters["file"], context)
 

@@ -23,6 +23,8 @@ _OBJECTIVES = {"squared": "squared_error", "absolute": "absolute_error", "poisso
 
 
 class HistogramTrees(BoostedTrees):
+    """Boosted trees by scikit-learn's HistGradientBoosting estimators."""
+
     rounds_name = "max_iter"
     bins_name = "max_bins"
     # Each round runs through Python, so a long final fit would cost more than the search.

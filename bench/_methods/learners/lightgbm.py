@@ -29,6 +29,8 @@ _TREE_PARAMETERS = frozenset(
 
 
 class LightGBMTrees(BoostedTrees):
+    """Boosted trees by LightGBM."""
+
     rounds_name = "n_estimators"
     bins_name = "max_bin"
 

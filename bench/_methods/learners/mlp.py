@@ -224,6 +224,8 @@ class PerceptronRegressor(_Perceptron, Regressor):
 
 
 class _Preset(Learner):
+    """The learner whose final fit takes its number of steps from early stopping on the inner folds."""
+
     def final_parameters(
         self, best: Mapping[str, Any], fit_info: Sequence[Mapping[str, Any]]
     ) -> dict[str, Any]:

@@ -107,6 +107,7 @@ def _with(estimator: Any, /, **parts: Any) -> Any:
 
 
 def _weighted_pipeline(pipeline: Any) -> Weighted | None:
+    """Route the weights through a pipeline's samplers to its last step."""
     *first, (name, last) = pipeline.steps
     routed = weighted(last)
     has_sampler = any(hasattr(step, "fit_resample") for _, step in first)

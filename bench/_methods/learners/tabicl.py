@@ -93,6 +93,8 @@ class _InContext(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class _Preset(Learner):
+    """The learner, which takes its checkpoint from Hugging Face unless a study names a file."""
+
     takes_table_rows = True
 
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:

@@ -22,6 +22,8 @@ _OBJECTIVES = {"squared": "reg:squarederror", "absolute": "reg:absoluteerror", "
 
 
 class XGBoostTrees(BoostedTrees):
+    """Boosted trees by XGBoost."""
+
     rounds_name = "n_estimators"
     bins_name = "max_bin"
 
@@ -75,6 +77,7 @@ class XGBoostTrees(BoostedTrees):
     def _matrix(
         self, values: Floats, target: Any, categories: list[int], weights: Floats | None = None
     ) -> Any:
+        """Build a DMatrix, with the categories marked as such."""
         import xgboost
 
         kinds = np.full(values.shape[1], "q")

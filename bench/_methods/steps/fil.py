@@ -92,6 +92,8 @@ class _Selection:
 
 
 class _Filter(Step):
+    """The step. One forest's importances serve every `percentage`."""
+
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         features = rows.data
         count = kept_count(parameters["percentage"], features.variables)

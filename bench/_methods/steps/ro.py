@@ -136,6 +136,8 @@ class OutlierRemoval(BaseEstimator):
 
 
 class _RemoveOutliers(Step):
+    """The step. Test rows are never dropped."""
+
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         alpha, quantile = parameters["alpha"], parameters["quantile"]
         shared = rows.shared

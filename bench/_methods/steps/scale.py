@@ -41,6 +41,8 @@ class _Scaling:
 
 
 class _Scale(Step):
+    """The step. It leaves rows without numeric features as they are."""
+
     def learn(self, rows: Rows, parameters: Mapping[str, Any], context: Context) -> StepResult:
         if not rows.data.is_numeric.any():
             return StepResult(rows)

@@ -31,6 +31,8 @@ class _Move(NamedTuple):
 
 
 class Compass:
+    """Proposes moves along one axis at a time."""
+
     def __init__(self, space: Space, random: np.random.Generator) -> None:
         self._space = space
         self._step = _FIRST_STEP

@@ -62,6 +62,8 @@ def _matern(distances: Floats, decay: Floats) -> Floats:
 
 
 class Kriging:
+    """Proposes the point with the highest expected improvement under the Gaussian process."""
+
     def __init__(self, space: Space, random: np.random.Generator) -> None:
         self._space, self._random = space, random
         # The logarithms of each axis's length scale, and last of the nugget.

@@ -12,6 +12,8 @@ from bench._methods.tuners.space import Space
 
 
 class RandomSearch:
+    """Proposes points uniformly at random."""
+
     def __init__(self, space: Space, random: np.random.Generator) -> None:
         self._space, self._random = space, random
 

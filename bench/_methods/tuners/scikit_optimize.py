@@ -13,6 +13,8 @@ from bench._methods.tuners.space import Space
 
 
 class ScikitOptimize:
+    """Proposes points through scikit-optimize's ask-and-tell interface."""
+
     def __init__(self, space: Space, random: np.random.Generator) -> None:
         from skopt import Optimizer
         from skopt.space import Categorical, Real

@@ -77,6 +77,7 @@ class BoostingPreset(Learner):
             and all(map(is_standardised, losses))
             and "objective" not in parameters
         )
+        # The text of this key is part of job keys.
         return {"own loss": 1} if objective and losses and not is_unchanged else {}
 
     def final_parameters(
