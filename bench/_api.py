@@ -47,7 +47,7 @@ def run(
     import pandas as pd
 
     from bench._analysis.stored import StoredRun
-    from bench._notebook.given_study import note_run
+    from bench._notebook.dict_study import note_run
     from bench._report.answer import answer
     from bench._runs.direct import run_directly
     from bench._runs.driving.finishing import require_success
@@ -194,7 +194,7 @@ def _reference(home: Home, study: _Study) -> Iterator[_Path]:
     if isinstance(study, str | os.PathLike):
         yield study
     elif isinstance(study, Mapping):
-        from bench._notebook.given_study import as_study_file
+        from bench._notebook.dict_study import as_study_file
 
         with as_study_file(home, study) as path:
             yield path

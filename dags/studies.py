@@ -8,7 +8,7 @@ from benchgrid_airflow._task_group import add_stages
 
 def study_dag(study: KnownStudy) -> DAG:
     with DAG(study.dag_id, **study.dag_options()) as dag:
-        add_stages(dag.task_group, study.outline)
+        add_stages(dag.task_group, study.summary)
     return dag
 
 

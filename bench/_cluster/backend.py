@@ -54,7 +54,7 @@ class Hardware(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Order:
+class SubmitRequest:
     """Asks to start the chunks that the workspace holds under a submission's name."""
 
     submission: str
@@ -76,7 +76,7 @@ class ArrayTask(NamedTuple):
     number: int
 
 
-class Ending(StrEnum):
+class ExitReason(StrEnum):
     OUT_OF_TIME = "ran out of time"
     OUT_OF_MEMORY = "ran out of memory"
     INTERRUPTED = "was preempted or lost its node"
@@ -102,8 +102,8 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Autopsy:
-    ending: Ending
+class ExitInfo:
+    reason: ExitReason
     journal: str
     log: str
     # The likely mend, if the end looks like a fault of the set-up.
@@ -141,7 +141,7 @@ class Backend(Protocol):
     def stage(self, tables: Collection[str]) -> None:
         """Bring code, plan and the tables with these hashes to where jobs run."""
 
-    def submit(self, order: Order) -> None: ...
+    def submit(self, request: SubmitRequest) -> None: ...
 
     def poll(self) -> Queue: ...
 
@@ -150,7 +150,7 @@ class Backend(Protocol):
 
     def acknowledge(self) -> None: ...
 
-    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[ExitInfo]:
         """What became of these chunks, each given with its task. Raises PurgedError."""
 
     def cancel(self, submissions: Collection[str]) -> None: ...

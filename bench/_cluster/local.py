@@ -20,20 +20,20 @@ import bench
 from bench._cluster.backend import (
     UNLIMITED,
     ArrayTask,
-    Autopsy,
-    Ending,
+    ExitInfo,
+    ExitReason,
     Hardware,
     Limits,
-    Order,
     Queue,
     RefusedError,
+    SubmitRequest,
     UnreachableError,
 )
 from bench._home import Home
 from bench._host import host_id, machine_id
 from bench._worker.environment import GPU_VARIABLE, installed_versions
 from bench._worker.journal import running_jobs
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 _CHUNKS_PER_WORKER = 16
 _LOG_TAIL_CHARACTERS = 2000
@@ -90,11 +90,11 @@ class LocalBackend:
             link.unlink(missing_ok=True)
             link.symlink_to(os.path.relpath(self._home.table(content_hash), link.parent))
 
-    def submit(self, order: Order) -> None:
-        workspace, name = self._workspace, order.submission
+    def submit(self, request: SubmitRequest) -> None:
+        workspace, name = self._workspace, request.submission
         command = [sys.executable, "-P", "-m", "bench._worker", str(workspace.root), name]
-        command += self._seating(order.hardware)
-        if order.hardware.gpus:
+        command += self._seating(request.hardware)
+        if request.hardware.gpus:
             # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
             command.append(f"--turn={self._home.lock(f'gpus-{machine_id()}').lock_file}")
         command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
@@ -117,7 +117,7 @@ class LocalBackend:
                 start_new_session=True,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))},
             )
-            lock.write(f"{pool.pid} {order.chunks} {host_id()}")
+            lock.write(f"{pool.pid} {request.chunks} {host_id()}")
         threading.Thread(target=pool.wait, daemon=True).start()
 
     def _seating(self, hardware: Hardware) -> list[str]:
@@ -155,13 +155,13 @@ class LocalBackend:
     def acknowledge(self) -> None:
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
-        workspace, autopsies = self._workspace, []
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[ExitInfo]:
+        workspace, exit_infos = self._workspace, []
         for (name, _), chunk in lost:
             log = _text(workspace.log(name, "pool")) + _text(workspace.log(name, chunk))
             journal = _text(workspace.journal(name, chunk))
-            autopsies.append(Autopsy(Ending.OTHER, journal, log[-_LOG_TAIL_CHARACTERS:]))
-        return autopsies
+            exit_infos.append(ExitInfo(ExitReason.OTHER, journal, log[-_LOG_TAIL_CHARACTERS:]))
+        return exit_infos
 
     def cancel(self, submissions: Collection[str]) -> None:
         def pools() -> list[_Pool]:

@@ -18,7 +18,7 @@ _MAX_OF_ALL_WORK = 0.6
 
 
 def pack(
-    seconds: Sequence[float], groups: Sequence[Hashable], limits: Limits, time_limit: float, most_jobs: int
+    seconds: Sequence[float], groups: Sequence[Hashable], limits: Limits, time_limit: float, max_jobs: int
 ) -> list[list[int]]:
     """Places in `seconds`, by chunk, the longest chunk first. Jobs of one group share work."""
     total = sum(seconds)
@@ -27,14 +27,14 @@ def pack(
     members = defaultdict(list)
     for place, group in enumerate(groups):
         members[group].append(place)
-    pieces = [piece for group in members.values() for piece in _cut(group, seconds, longest_piece, most_jobs)]
+    pieces = [piece for group in members.values() for piece in _cut(group, seconds, longest_piece, max_jobs)]
 
     # Each piece, the longest first, joins the lightest chunk that has room, or opens another.
     chunks: list[list[int]] = []
     loads: list[float] = []
     lightest: list[tuple[float, int]] = []
     for load, piece in sorted(pieces, key=lambda each: -each[0]):
-        while lightest and len(chunks[lightest[0][1]]) + len(piece) > most_jobs:
+        while lightest and len(chunks[lightest[0][1]]) + len(piece) > max_jobs:
             heapq.heappop(lightest)
         if lightest and lightest[0][0] + load <= aim:
             index = heapq.heappop(lightest)[1]
@@ -49,18 +49,18 @@ def pack(
 
 
 def _cut(
-    group: list[int], seconds: Sequence[float], longest: float, most_jobs: int
+    group: list[int], seconds: Sequence[float], longest: float, max_jobs: int
 ) -> list[tuple[float, list[int]]]:
     """The group in as few pieces as fit, of about equal length."""
     total = sum(seconds[place] for place in group)
-    if total <= longest and len(group) <= most_jobs:
+    if total <= longest and len(group) <= max_jobs:
         return [(total, group)]
     even_share = total / max(1, math.ceil(total / longest))
     pieces: list[tuple[float, list[int]]] = []
     load = 0.0
     piece: list[int] = []
     for place in group:
-        if piece and (load >= even_share or load + seconds[place] > longest or len(piece) == most_jobs):
+        if piece and (load >= even_share or load + seconds[place] > longest or len(piece) == max_jobs):
             pieces.append((load, piece))
             load, piece = 0.0, []
         piece.append(place)

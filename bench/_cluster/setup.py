@@ -17,7 +17,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._wording import Say
 from bench._worker.environment import installed_versions
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 _Version = tuple[int, int]
 

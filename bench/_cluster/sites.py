@@ -14,7 +14,7 @@ from bench._cluster.settings import LOCAL, Cluster, load_cluster
 from bench._cluster.slurm import SlurmBackend, limits_of
 from bench._home import Home
 from bench._worker.environment import installed_versions
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 
 class Site:

@@ -20,16 +20,16 @@ from bench._cluster import slurm_commands, slurm_replies
 from bench._cluster.backend import (
     ArrayTask,
     ArrayTooLargeError,
-    Autopsy,
     ClusterError,
+    ExitInfo,
     Hardware,
     Limits,
-    Order,
     PurgedError,
     Queue,
     QueueFullError,
     RefusedError,
     Resources,
+    SubmitRequest,
     UnreachableError,
 )
 from bench._cluster.settings import Cluster
@@ -38,7 +38,7 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._worker import environment
 from bench._worker.journal import ALIVE_MINUTES, running_jobs
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 # The remote workspace's files, as seen from its own folder.
 _THERE = Workspace(Path())
@@ -73,8 +73,8 @@ class SlurmBackend:
         return dict(json.loads(output.splitlines()[-1]))
 
     def has_gpus(self) -> bool:
-        order = Order("gpu-probe", 1, 1, self.limits.usual, Hardware(1, 1))
-        code, _, errors = self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, order))
+        request = SubmitRequest("gpu-probe", 1, 1, self.limits.usual, Hardware(1, 1))
+        code, _, errors = self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, request))
         if not code:
             return True
         if isinstance(slurm_replies.submission_error(errors), QueueFullError | UnreachableError):
@@ -98,9 +98,9 @@ class SlurmBackend:
         )
         # One folder per release, shared by all runs, so that its kernels are compiled once.
         shared = quote_path(f"{self._cluster.workdir}/code/{release}")
-        own_code = [path for path in self._workspace.own_code.rglob("*") if path.is_file()]
+        user_code = [path for path in self._workspace.user_code.rglob("*") if path.is_file()]
         inputs = {str(_THERE.table(name)): self._home.table(name) for name in tables}
-        inputs |= self._local_files(self._workspace.plan, *own_code)
+        inputs |= self._local_files(self._workspace.plan, *user_code)
         inventory = self._workspace.root / _INVENTORY
         names = [str(_THERE.logs), *inputs, *(f"{slurm_commands.CODE_LINK}/{name}" for name in sources)]
         inventory.write_text("".join(f"{name}\0" for name in names))
@@ -116,24 +116,24 @@ class SlurmBackend:
             rm -rf library && ln -sfn {shared} {slurm_commands.CODE_LINK}""",
         )
 
-    def submit(self, order: Order) -> None:
+    def submit(self, request: SubmitRequest) -> None:
         self._upload(
-            self._local_files(self._workspace.chunks(order.submission), *order.files),
-            f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(order.submission)} >>{_INVENTORY}",
+            self._local_files(self._workspace.chunks(request.submission), *request.files),
+            f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(request.submission)} >>{_INVENTORY}",
         )
         try:
-            self._sbatch(order, as_array=self._has_arrays or order.tasks > 1)
+            self._sbatch(request, as_array=self._has_arrays or request.tasks > 1)
         except ArrayTooLargeError:
-            if order.tasks > 1:
+            if request.tasks > 1:
                 raise
             # The site has MaxArraySize=0.
             self._has_arrays = False
-            self._sbatch(order, as_array=False)
+            self._sbatch(request, as_array=False)
 
-    def _sbatch(self, order: Order, *, as_array: bool) -> None:
+    def _sbatch(self, request: SubmitRequest, *, as_array: bool) -> None:
         # The job's id is never parsed: sites print all sorts of things. Tasks are found by name.
         code, _, errors = self.remote.attempt(
-            slurm_commands.sbatch(self._cluster, order, self._folder, self.python, as_array=as_array)
+            slurm_commands.sbatch(self._cluster, request, self._folder, self.python, as_array=as_array)
         )
         if code:
             raise slurm_replies.submission_error(errors)
@@ -174,7 +174,7 @@ class SlurmBackend:
         self.remote.attempt(f"find {self._folder}/{_THERE.outbox} -type f -delete", strict=False)
         shutil.rmtree(self._workspace.outbox)
 
-    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[Autopsy]:
+    def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[ExitInfo]:
         script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
             while read -r file; do
                 tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'
@@ -198,7 +198,7 @@ class SlurmBackend:
         if free.strip().isdigit() and int(free) < _FULL_BELOW_KILOBYTES:
             raise ClusterError(f"the cluster's disk is full at {self._cluster.workdir}. Free some space.")
         return [
-            slurm_replies.autopsy(queue.ended.get(task, ""), *texts[3 * place : 3 * place + 3])
+            slurm_replies.exit_info(queue.ended.get(task, ""), *texts[3 * place : 3 * place + 3])
             for place, (task, _) in enumerate(lost)
         ]
 

@@ -8,11 +8,11 @@ import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bench._cluster.backend import Hardware, Order
+from bench._cluster.backend import Hardware, SubmitRequest
 from bench._cluster.settings import Cluster, last_value, words
 from bench._cluster.shell import setup_script
 from bench._cluster.slurm_replies import SQUEUE_FORMAT, TASK_STARTED
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 # In a run's folder, the link to benchgrid's code.
 CODE_LINK = "source"
@@ -31,32 +31,32 @@ def log(submission: str, task: int | str) -> Path:
     return Workspace(Path()).log(submission, f"task-{task}")
 
 
-def sbatch(cluster: Cluster, order: Order, folder: str, python: str, *, as_array: bool) -> str:
+def sbatch(cluster: Cluster, request: SubmitRequest, folder: str, python: str, *, as_array: bool) -> str:
     """`folder` and `python` are shell text."""
-    options, first_chunk, task = _options(cluster, order), "0", "0"
+    options, first_chunk, task = _options(cluster, request), "0", "0"
     if as_array:
-        options.append(f"--array=0-{order.tasks - 1}")
-        first_chunk, task = f"$((SLURM_ARRAY_TASK_ID * {order.chunks_per_task}))", "%a"
-    worker = f"{python} -P -m bench._worker . {order.submission} --chunk={first_chunk}"
-    worker += f" --workers={order.chunks_per_task}"
-    if order.hardware.cores > 1:
-        worker += f" --cores={order.hardware.cores}"
+        options.append(f"--array=0-{request.tasks - 1}")
+        first_chunk, task = f"$((SLURM_ARRAY_TASK_ID * {request.chunks_per_task}))", "%a"
+    worker = f"{python} -P -m bench._worker . {request.submission} --chunk={first_chunk}"
+    worker += f" --workers={request.chunks_per_task}"
+    if request.hardware.cores > 1:
+        worker += f" --cores={request.hardware.cores}"
     script = (
         f"#!/bin/bash -l\necho {shlex.quote(TASK_STARTED)}\n{setup_script(cluster.setup)}"
         f"cd {folder} || exit\n"
         f'export PYTHONPATH="$PWD/{CODE_LINK}${{PYTHONPATH:+:$PYTHONPATH}}"\nexec {worker}\n'
     )
     # Slurm expands % in the whole path of the log, the working folder included.
-    output = f'--output="${{PWD//%/%%}}"/{log(order.submission, task)}'
+    output = f'--output="${{PWD//%/%%}}"/{log(request.submission, task)}'
     return (
         f"{_WITHOUT_LOGIN_DEFAULTS}"
         f"cd {folder} && printf %s {shlex.quote(script)} | sbatch {shlex.join(options)} {output}"
     )
 
 
-def trial_sbatch(cluster: Cluster, order: Order) -> str:
+def trial_sbatch(cluster: Cluster, request: SubmitRequest) -> str:
     """Fails unless Slurm would take the order, and queues nothing."""
-    return f"{_WITHOUT_LOGIN_DEFAULTS}sbatch --test-only {shlex.join(_options(cluster, order))} --wrap=true"
+    return f"{_WITHOUT_LOGIN_DEFAULTS}sbatch --test-only {shlex.join(_options(cluster, request))} --wrap=true"
 
 
 def generic_resources(cluster: Cluster) -> str:
@@ -69,9 +69,9 @@ def generic_resources(cluster: Cluster) -> str:
     return f"""({_on_each_cluster(cluster, ["sinfo -h -o '%P %G'"])}) | grep -F '* '; exit $PIPESTATUS"""
 
 
-def _options(cluster: Cluster, order: Order) -> list[str]:
+def _options(cluster: Cluster, request: SubmitRequest) -> list[str]:
     """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
-    cores, gpus = order.hardware
+    cores, gpus = request.hardware
     if not gpus:
         cores = max(cluster.workers_per_task, cores)
     given, for_gpus = list(cluster.sbatch_options), cluster.gpu_sbatch_options if gpus else ()
@@ -84,10 +84,10 @@ def _options(cluster: Cluster, order: Order) -> list[str]:
 
     if gpus and last_value(given, *_GPU_OPTIONS) is None:
         options.append(f"--gres={_with_gpus(last_value(given, '--gres'), gpus)}")
-    if math.isfinite(order.resources.megabytes) and last_value(for_gpus, *_MEMORY_OPTIONS) is None:
-        options.append(f"--mem={order.resources.megabytes:.0f}M")
-    minutes = math.ceil(order.resources.seconds / 60)
-    return [*options, f"--job-name={order.submission}", f"--time={minutes}", "--open-mode=append"]
+    if math.isfinite(request.resources.megabytes) and last_value(for_gpus, *_MEMORY_OPTIONS) is None:
+        options.append(f"--mem={request.resources.megabytes:.0f}M")
+    minutes = math.ceil(request.resources.seconds / 60)
+    return [*options, f"--job-name={request.submission}", f"--time={minutes}", "--open-mode=append"]
 
 
 def _with_cores(given: Sequence[str], hardware: Hardware) -> list[str]:

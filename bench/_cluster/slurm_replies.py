@@ -8,9 +8,9 @@ from bench._cluster.backend import (
     SUBMISSION_PREFIX,
     ArrayTask,
     ArrayTooLargeError,
-    Autopsy,
     ClusterError,
-    Ending,
+    ExitInfo,
+    ExitReason,
     Queue,
     QueueFullError,
     RefusedError,
@@ -104,7 +104,7 @@ def submission_error(errors: str) -> ClusterError:
     return RefusedError(message)
 
 
-def autopsy(state: str, journal: str, chunk_log: str, task_log: str) -> Autopsy:
+def exit_info(state: str, journal: str, chunk_log: str, task_log: str) -> ExitInfo:
     """`state` is empty if Slurm has forgotten the task, as it does within minutes. The logs tell it too."""
     log = chunk_log + task_log.rpartition(f"{TASK_STARTED}\n")[2]
     hint = ""
@@ -113,12 +113,14 @@ def autopsy(state: str, journal: str, chunk_log: str, task_log: str) -> Autopsy:
     elif absent := re.search(r"ModuleNotFoundError: No module named '(\w+)", log):
         hint = f"The cluster lacks {absent[1]}. `benchgrid cluster setup NAME --with PACKAGE` adds a package."
     last_event = journal.rstrip().rpartition("\n")[2]
-    return Autopsy(_ending(state, last_event, log), journal, log, hint)
+    return ExitInfo(_ending(state, last_event, log), journal, log, hint)
 
 
-def _ending(state: str, last_event: str, log: str) -> Ending:
+def _ending(state: str, last_event: str, log: str) -> ExitReason:
     if state in _INTERRUPTED_STATES or _INTERRUPTED_LOG.search(log):
-        return Ending.INTERRUPTED
+        return ExitReason.INTERRUPTED
     if state == "TIMEOUT" or "DUE TO TIME LIMIT" in log:
-        return Ending.OUT_OF_TIME
-    return Ending.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(f"{state} {last_event} {log}") else Ending.OTHER
+        return ExitReason.OUT_OF_TIME
+    return (
+        ExitReason.OUT_OF_MEMORY if _OUT_OF_MEMORY.search(f"{state} {last_event} {log}") else ExitReason.OTHER
+    )

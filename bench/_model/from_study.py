@@ -28,7 +28,7 @@ from bench._model.estimator import FittedModel
 from bench._model.recipe import Recipe
 from bench._model.regressor import INTERVAL_FOLDS, FittedRegressor
 from bench._model.time_limit import OutOfTime, time_limit
-from bench._notebook.given_study import file_of_run
+from bench._notebook.dict_study import file_of_run
 from bench._runs.planning.compatibility import (
     beyond_limits,
     dataset_key_inputs,

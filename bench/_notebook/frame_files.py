@@ -16,7 +16,7 @@ from bench._formats.frames import as_arrow, is_string
 from bench._formats.numbers import PLAIN_NUMBER, matches, parse
 from bench._formats.parquet import FRAME_STRINGS
 from bench._formats.raw_table import normalise_name, normalise_text, number_as_text
-from bench._notebook.declaring import plain
+from bench._notebook.spec_serializer import plain
 from bench._sources.spec import SOURCES
 
 # The settings by which the user says what a column is.

@@ -61,7 +61,7 @@ class LeaseFile:
     def is_held(self) -> bool:
         """A command's lease ends with its process.
 
-        A DAG run's never lapses, as its scheduler may come back. The warden releases it instead.
+        A DAG run's never lapses, as its scheduler may come back. The watchdog releases it instead.
         """
         lease = self.read()
         if lease is None or process_of(lease.holder) is None:

@@ -12,7 +12,7 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._store.records import read_index
 from bench._store.run_tables import read_run_table
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 from bench._yaml import parse_yaml
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bench._atomic import write_text
 from bench._cluster.backend import Backend
@@ -20,10 +20,13 @@ from bench._runs.budget import Budget
 from bench._runs.lease import LeaseFile
 from bench._runs.transitions import State, require_transition
 from bench._wording import wait_text
-from bench._worker.orders import Workspace
+from bench._worker.workspace import Workspace
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+# An alias is a field's name in state.json, which older releases wrote too.
+_STORED_BY_ALIAS = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
 class Submission(BaseModel):
@@ -43,18 +46,22 @@ class Submission(BaseModel):
     doubtful_since: float | None = None
 
 
-class Setback(BaseModel):
+class RetryState(BaseModel):
     """What a job's earlier losses mean for its next try."""
 
-    most_jobs: int
+    model_config = _STORED_BY_ALIAS
+
+    max_jobs: Annotated[int, Field(alias="most_jobs")]
     time_doublings: int = 0
     memory_doublings: int = 0
-    strikes: int = 0
+    failed_attempts: Annotated[int, Field(alias="strikes")] = 0
     # Preemptions and lost nodes, which are not the job's doing.
     interruptions: int = 0
 
 
 class RunState(BaseModel):
+    model_config = _STORED_BY_ALIAS
+
     run_id: str
     study: str
     # Who planned the run or last attached to it; None once it is detached. Its lease says who is at work.
@@ -79,12 +86,12 @@ class RunState(BaseModel):
     is_staged: bool = False
     submitted: int = 0
     submissions: list[Submission] = []
-    setbacks: dict[str, Setback] = {}
+    retries: Annotated[dict[str, RetryState], Field(alias="setbacks")] = {}
     # Jobs that were given up, with the reason and the end of their log.
     abandoned: dict[str, str] = {}
     # Ceilings that the site turned out to have.
     largest_array: int | None = None
-    most_doublings: tuple[int, int] = (64, 64)
+    max_doublings: Annotated[tuple[int, int], Field(alias="most_doublings")] = (64, 64)
     # The size of the next array while the site's limit on submissions is felt.
     next_array: int | None = None
     # Since when the site has taken no task, though none of ours is in its queue.
@@ -153,7 +160,7 @@ class Run:
         return self.folder / "state.json"
 
     @property
-    def todo_path(self) -> Path:
+    def pending_jobs_path(self) -> Path:
         return self.folder / "todo.parquet"
 
     @property

@@ -22,7 +22,7 @@ from bench._study.parameters import Parameters
 from bench._study.resampling import Resampling, first_after
 from bench._study.spec import Study
 from bench._study.traits import Traits, require_library
-from bench._study.user_code import PARCEL_SUFFIX, UserCode, importable, settings_restored, trace_imports
+from bench._study.user_code import PICKLE_SUFFIX, UserCode, importable, settings_restored, trace_imports
 from bench._task import TASKS
 
 
@@ -55,7 +55,7 @@ def _located(written: str, folders: Sequence[Path]) -> Path:
 
 def _carried(own: UserCode, kind: str, content: bytes) -> str:
     """It travels as objects from a notebook do, and counts in keys by the hash in the name that it gets."""
-    name = f"{kind}_{hashlib.sha256(content).hexdigest()[:32]}{PARCEL_SUFFIX}"
+    name = f"{kind}_{hashlib.sha256(content).hexdigest()[:32]}{PICKLE_SUFFIX}"
     own.files[name] = content
     return name
 

@@ -34,7 +34,7 @@ from bench._hashing import digest
 from bench._methods.building import import_object
 
 # Objects from a notebook travel as a pickle beside a module of this prefix, which holds their fingerprint.
-PARCEL_PREFIX, PARCEL_SUFFIX = "notebook_", ".parcel"
+NOTEBOOK_MODULE_PREFIX, PICKLE_SUFFIX = "notebook_", ".parcel"
 # sys.modules and sys.path belong to the whole process.
 _IMPORTING = threading.RLock()
 
@@ -53,7 +53,7 @@ class UserCode:
         return {re.split("[/.]", name)[0] for name in self.files if name.endswith((".py", ".so"))}
 
     def hash(self) -> str:
-        sources = {name: content for name, content in self.files.items() if not name.endswith(PARCEL_SUFFIX)}
+        sources = {name: content for name, content in self.files.items() if not name.endswith(PICKLE_SUFFIX)}
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in sources.items()})
 
     def write(self, folder: Path) -> None:
@@ -111,7 +111,10 @@ def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> UserC
         sources = _sources(location, module)
         code.files |= sources | _companions(location, module, b"\n".join(sources.values()))
         waiting.update(name for source in sources.values() for name in imported_by(source))
-        if module.startswith(PARCEL_PREFIX) and (parcel := location.with_suffix(PARCEL_SUFFIX)).is_file():
+        if (
+            module.startswith(NOTEBOOK_MODULE_PREFIX)
+            and (parcel := location.with_suffix(PICKLE_SUFFIX)).is_file()
+        ):
             code.files[parcel.name] = parcel.read_bytes()
     return code
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from bench._atomic import replacing, write_text
-from bench._worker.environment import GPU_VARIABLE, own_environment, thread_limits
+from bench._worker.environment import GPU_VARIABLE, installed_environment, thread_limits
 
 
 def _options() -> argparse.Namespace:
@@ -64,9 +64,10 @@ def _work(options: argparse.Namespace) -> bool:
     # Libraries read their thread limits when they load, so they are imported only now.
     os.environ.update(thread_limits(options.cores))
     gc.disable()
-    from bench._worker.orders import Plan, Workspace, chunk_from_line
+    from bench._worker.plan import Plan, chunk_from_line
     from bench._worker.supervisor import supervise
     from bench._worker.warmup import most_rows_among, warm_up
+    from bench._worker.workspace import Workspace
 
     workspace = Workspace(options.workspace.resolve())
     plan = Plan.model_validate_json(workspace.plan.read_bytes())
@@ -81,7 +82,7 @@ def _work(options: argparse.Namespace) -> bool:
         # Otherwise an ensemble's job has its members' records, and seldom fits one.
         used += [member for pipeline in used for member in pipeline.members.values()]
 
-    sys.path.insert(0, str(workspace.own_code))
+    sys.path.insert(0, str(workspace.user_code))
     if any(pipeline.reads_frames for pipeline in used):
         # A cluster may lack it, which must fail the task and not be stored as a learner's result.
         importlib.import_module("pandas")
@@ -94,7 +95,7 @@ def _work(options: argparse.Namespace) -> bool:
     _tell(options.news, "")
     for pipeline in used:
         # Cached here, or each fork would look the versions up again.
-        own_environment(pipeline.libraries)
+        installed_environment(pipeline.libraries)
     # What is loaded by now stays. The collector would look through it, and so copy it, in each fork.
     gc.freeze()
     gc.enable()

@@ -27,7 +27,8 @@ from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
 from bench._worker.environment import ReadFiles
 from bench._worker.job import context_of_job, failure_record, run_job
-from bench._worker.orders import Job, Plan, Workspace
+from bench._worker.plan import Job, Plan
+from bench._worker.workspace import Workspace
 
 BETWEEN_JOBS = -1
 # Results wait in memory to be merged, up to this size.

@@ -62,7 +62,7 @@ def environment_text(libraries: Iterable[str], versions: Mapping[str, str]) -> s
 
 
 @cache
-def own_environment(libraries: tuple[str, ...]) -> str:
+def installed_environment(libraries: tuple[str, ...]) -> str:
     return environment_text(libraries, installed_versions(libraries))
 
 

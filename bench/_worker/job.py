@@ -27,8 +27,8 @@ from bench._study.protocol import Pipeline
 from bench._study.splits import groups_of_rows
 from bench._task.base import Predictions
 from bench._worker.clock import awake_seconds, timed
-from bench._worker.environment import own_environment, processor
-from bench._worker.orders import Job, Plan
+from bench._worker.environment import installed_environment, processor
+from bench._worker.plan import Job, Plan
 
 _LONGEST_MESSAGE = 2000
 _LONGEST_WARNING = 300
@@ -244,7 +244,7 @@ def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions)
         "cores": pipeline.cores,
         "gpus": pipeline.gpus or pipeline.spare_gpus,
         "processor": processor(),
-        "environment": own_environment(pipeline.libraries),
+        "environment": installed_environment(pipeline.libraries),
         "finished_at": datetime.now(UTC).replace(tzinfo=None),
     }
     stored = task.to_record(predictions)

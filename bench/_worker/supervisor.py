@@ -19,7 +19,8 @@ from typing import NoReturn
 
 from bench._worker import clock, journal
 from bench._worker.chunk import BETWEEN_JOBS, Failure, Pulse, run_chunk
-from bench._worker.orders import Job, Plan, Workspace
+from bench._worker.plan import Job, Plan
+from bench._worker.workspace import Workspace
 
 _WATCH_SECONDS = 0.02
 _FIRST_SIGN_SECONDS, _MAX_SECONDS_BETWEEN_SIGNS = 2.0, 30.0

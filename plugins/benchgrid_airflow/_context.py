@@ -20,32 +20,32 @@ from bench._secrets import masked
 from bench._settings import validate
 from benchgrid_airflow._environment import REQUEST_VARIABLE
 from benchgrid_airflow._failures import FailureLog, TaskFailure
-from benchgrid_airflow._mailbox import Mailbox
-from benchgrid_airflow._outlines import Outline, dag_id_of
+from benchgrid_airflow._ipc import IpcFolder
+from benchgrid_airflow._study_summaries import StudySummary, dag_id_of
 
 
-class Place(NamedTuple):
+class TaskScope(NamedTuple):
     """The study that a task works for, and its group if it is in a user's DAG."""
 
-    study: Outline
+    study: StudySummary
     group_id: str | None
 
 
 # By DAG and task, filled as the DAG file is parsed. A task's arguments would be rendered as templates.
-PLACES: dict[tuple[str, str], Place] = {}
+TASK_SCOPES: dict[tuple[str, str], TaskScope] = {}
 
 _log = logging.getLogger("airflow.task")
 
 
 def command_request() -> Request | None:
     """The request of the `benchgrid run` that started this process, if one did."""
-    mailbox = _mailbox()
-    return mailbox.read_request() if mailbox else None
+    ipc = _ipc_folder()
+    return ipc.read_request() if ipc else None
 
 
-def current_place() -> Place:
+def current_scope() -> TaskScope:
     ti = get_current_context()["ti"]
-    return PLACES[ti.dag_id, ti.task_id]
+    return TASK_SCOPES[ti.dag_id, ti.task_id]
 
 
 def current_driver() -> str:
@@ -53,7 +53,7 @@ def current_driver() -> str:
     return (
         command.driver
         if command
-        else airflow_driver(dag_run.dag_id, dag_run.run_id, current_place().group_id)
+        else airflow_driver(dag_run.dag_id, dag_run.run_id, current_scope().group_id)
     )
 
 
@@ -62,7 +62,7 @@ def current_request() -> Request:
     command, context = command_request(), get_current_context()
     if command:
         return command
-    study, group_id = current_place()
+    study, group_id = current_scope()
     if study.error:
         raise InputError(study.error)
     if group_id is not None:
@@ -78,41 +78,41 @@ def current_request() -> Request:
 
 def say(line: str) -> None:
     _log.info("%s", line)
-    mailbox = _mailbox()
-    if mailbox:
-        with mailbox.messages.open("a") as messages:
+    ipc = _ipc_folder()
+    if ipc:
+        with ipc.messages.open("a") as messages:
             messages.write(f"{line}\n")
 
 
 @contextmanager
 def stage() -> Iterator[Home]:
     """benchgrid's own errors fail the task at once: they have been retried where that could help."""
-    mailbox = _mailbox()
+    ipc = _ipc_folder()
     try:
         with explained_os_errors():
             home = Home.open()
-            if not mailbox:
+            if not ipc:
                 _forget_earlier_failure()
             yield home
     except BenchgridError as error:
         _log.error("%s", error)
-        if mailbox:
-            mailbox.post_error(error)
+        if ipc:
+            ipc.post_error(error)
         else:
             _record_failure(str(error), is_alarm=isinstance(error, RegressionError))
         raise AirflowFailException(str(error)) from None
     except Exception as error:
-        if not mailbox:
+        if not ipc:
             _record_failure(masked(f"{type(error).__name__}: {error}"))
         raise
 
 
 def earlier_failure() -> str | None:
     """Why a task of this study failed in this DAG run. An alarm is no failure."""
-    if mailbox := _mailbox():
-        error = mailbox.read_error()
+    if ipc := _ipc_folder():
+        error = ipc.read_error()
         return None if error is None or isinstance(error, RegressionError) else str(error)
-    failures = FailureLog(Home.locate(), dag_id_of(current_place().study.name))
+    failures = FailureLog(Home.locate(), dag_id_of(current_scope().study.name))
     failure = failures.of_run(get_current_context()["dag_run"].run_id)
     return None if failure is None or failure.is_alarm else failure.message
 
@@ -129,7 +129,7 @@ def _forget_earlier_failure() -> None:
 
 def _failure_logs() -> list[FailureLog]:
     """The DAG's, for the run's note, and the study's, for its page. In a study's own DAG they are one."""
-    names = {get_current_context()["ti"].dag_id, dag_id_of(current_place().study.name)}
+    names = {get_current_context()["ti"].dag_id, dag_id_of(current_scope().study.name)}
     return [FailureLog(Home.locate(), name) for name in names]
 
 
@@ -147,5 +147,5 @@ def _record_failure(message: str, *, is_alarm: bool = False) -> None:
             failures.add(failure)
 
 
-def _mailbox() -> Mailbox | None:
-    return Mailbox(Path(os.environ[REQUEST_VARIABLE]).parent) if REQUEST_VARIABLE in os.environ else None
+def _ipc_folder() -> IpcFolder | None:
+    return IpcFolder(Path(os.environ[REQUEST_VARIABLE]).parent) if REQUEST_VARIABLE in os.environ else None

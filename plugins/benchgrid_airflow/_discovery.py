@@ -14,7 +14,7 @@ from bench._cluster.settings import cluster_names
 from bench._home import Home
 from bench._study.operations import AssetSchedule, schedule_interval
 from benchgrid_airflow._context import command_request
-from benchgrid_airflow._outlines import Outline, dag_id_of, outlines, outlines_for_dag
+from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, study_summaries, summaries_for_dag
 from benchgrid_airflow._task_group import retrying
 
 _LONGEST_TITLE = 200
@@ -25,19 +25,21 @@ _LONGEST_DESCRIPTION = 1000
 class KnownStudy:
     """A broken study keeps its tasks, form and schedule: a run goes on, and a new one fails in plain view."""
 
-    outline: Outline
+    summary: StudySummary
     clusters: list[str]
 
     @property
     def dag_id(self) -> str:
-        return dag_id_of(self.outline.name)
+        return dag_id_of(self.summary.name)
 
     def refused(self, error: Exception) -> KnownStudy:
-        path = self.outline.path
-        return KnownStudy(Outline(name=self.outline.name, path=path, error=f"{path}: {error}"), self.clusters)
+        path = self.summary.path
+        return KnownStudy(
+            StudySummary(name=self.summary.name, path=path, error=f"{path}: {error}"), self.clusters
+        )
 
     def dag_options(self) -> dict[str, Any]:
-        owner = self.outline.labels.owner
+        owner = self.summary.labels.owner
         return {
             **self._captions(),
             "schedule": self._schedule(),
@@ -48,14 +50,14 @@ class KnownStudy:
         }
 
     def _schedule(self) -> Any:
-        schedule = self.outline.schedule
+        schedule = self.summary.schedule
         if isinstance(schedule, AssetSchedule):
             return [Asset(name=each.name, uri=each.uri or each.name) for each in schedule.assets]
         interval = schedule and schedule_interval(schedule)
         return timedelta(seconds=interval) if interval else schedule
 
     def _captions(self) -> dict[str, Any]:
-        study = self.outline
+        study = self.summary
         if study.error is None:
             return {
                 "dag_display_name": study.name,
@@ -72,7 +74,7 @@ class KnownStudy:
         }
 
     def _form(self) -> dict[str, Param]:
-        study = self.outline
+        study = self.summary
         clusters = list(dict.fromkeys([*self.clusters, study.cluster]))
         return {
             "datasets": _some_of("Data sets", study.datasets, are_all_known=not study.has_suite),
@@ -105,11 +107,11 @@ class KnownStudy:
 def discover() -> list[KnownStudy]:
     home, request, wanted = Home.locate(), command_request(), get_parsing_context().dag_id
     if request:
-        found = [Outline.of(request.study)]
+        found = [StudySummary.of(request.study)]
     else:
-        found = outlines_for_dag(home, wanted) if wanted else outlines(home)
+        found = summaries_for_dag(home, wanted) if wanted else study_summaries(home)
     clusters = cluster_names(home)
-    return [KnownStudy(outline, clusters) for outline in found]
+    return [KnownStudy(summary, clusters) for summary in found]
 
 
 def _some_of(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:

@@ -31,7 +31,7 @@ from benchgrid_airflow._environment import (
     ensure_database,
     password_file,
 )
-from benchgrid_airflow._mailbox import Mailbox
+from benchgrid_airflow._ipc import IpcFolder
 from benchgrid_airflow._processes import children
 
 _SERVICES = {
@@ -51,7 +51,7 @@ class EmbeddedAirflow:
         self._home = home
 
     def run(self, request: Request, say: Say, on_progress: Callable[[RunState], None]) -> tuple[str, Path]:
-        home, mailbox = self._home, Mailbox(driver_folder(self._home, request.driver))
+        home, ipc = self._home, IpcFolder(driver_folder(self._home, request.driver))
         log = (
             home.airflow
             / "logs"
@@ -61,13 +61,13 @@ class EmbeddedAirflow:
         for old in sorted(log.parent.glob("????????T??????-??????.log"))[:-_COMMAND_LOGS_KEPT]:
             old.unlink(missing_ok=True)
         try:
-            mailbox.folder.mkdir(mode=0o700, parents=True)
-            write_text(mailbox.request, request.model_dump_json())
-            mailbox.messages.touch()
-            self._run_dag(request, mailbox, log, say, on_progress)
-            error = mailbox.read_error()
+            ipc.folder.mkdir(mode=0o700, parents=True)
+            write_text(ipc.request, request.model_dump_json())
+            ipc.messages.touch()
+            self._run_dag(request, ipc, log, say, on_progress)
+            error = ipc.read_error()
         finally:
-            shutil.rmtree(mailbox.folder, ignore_errors=True)
+            shutil.rmtree(ipc.folder, ignore_errors=True)
             state = run_of_driver(home, request.driver)
             if state is not None and state.state == "running":
                 from bench._runs.driving.closing import release
@@ -86,15 +86,15 @@ class EmbeddedAirflow:
         raise error or IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
 
     def _run_dag(
-        self, request: Request, mailbox: Mailbox, log: Path, say: Say, on_progress: Callable[[RunState], None]
+        self, request: Request, ipc: IpcFolder, log: Path, say: Say, on_progress: Callable[[RunState], None]
     ) -> None:
-        environment = airflow_environment(self._home, database=mailbox.database) | {
-            REQUEST_VARIABLE: str(mailbox.request)
+        environment = airflow_environment(self._home, database=ipc.database) | {
+            REQUEST_VARIABLE: str(ipc.request)
         }
         run = None
         # Airflow would take SIGTERM for the end of one task and go on. Any stage may be cut off safely.
-        with children(signal.SIGKILL) as processes, mailbox.messages.open() as messages:
-            command = [sys.executable, "-P", "-m", "benchgrid_airflow._run_once", str(mailbox.folder)]
+        with children(signal.SIGKILL) as processes, ipc.messages.open() as messages:
+            command = [sys.executable, "-P", "-m", "benchgrid_airflow._run_once", str(ipc.folder)]
             dag = processes.start(command, environment, log)
             while True:
                 has_ended = dag.poll() is not None

@@ -1,4 +1,4 @@
-"""What benchgrid does in Airflow's scheduler: it starts the warden, and notes on a DAG run why it failed."""
+"""The listener in Airflow's scheduler: it starts the watchdog, and notes on a DAG run why it failed."""
 
 from __future__ import annotations
 
@@ -30,15 +30,15 @@ _USED_BY_TASKS = (
 
 class SchedulerListener:
     def __init__(self) -> None:
-        self._warden: subprocess.Popen[bytes] | None = None
+        self._watchdog: subprocess.Popen[bytes] | None = None
 
     @hookimpl
     def on_starting(self, component: Any) -> None:
         # The component does not know yet what kind of job it is.
-        if sys.argv[1:2] == ["scheduler"] and self._warden is None:
+        if sys.argv[1:2] == ["scheduler"] and self._watchdog is None:
             mark_as_scheduler()
-            command = [sys.executable, "-P", "-m", "benchgrid_airflow._warden", str(os.getpid())]
-            self._warden = subprocess.Popen(
+            command = [sys.executable, "-P", "-m", "benchgrid_airflow._watchdog", str(os.getpid())]
+            self._watchdog = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, env=os.environ | SERVER_CONTEXT
             )
             if PRELOAD_VARIABLE in os.environ:

@@ -17,9 +17,9 @@ from bench._runs.outcome import Outcome
 from bench._secrets import expanded_settings, masked, masked_settings
 from bench._study.operations import Notification, Occasion
 from bench._study.user_code import imported
-from benchgrid_airflow._context import command_request, current_place, say
+from benchgrid_airflow._context import command_request, current_scope, say
 from benchgrid_airflow._messages import Message
-from benchgrid_airflow._outlines import dag_id_of
+from benchgrid_airflow._study_summaries import dag_id_of
 
 # What notifiers call their message and its title. The first that a notifier takes is filled in.
 _BODY_NAMES = ("text", "message", "body", "html_content", "content", "message_body", "description", "summary")
@@ -35,7 +35,7 @@ class News:
 
     @classmethod
     def of(cls, outcome: Outcome | None, failure: str | None) -> News:
-        study = current_place().study.name
+        study = current_scope().study.name
         base = str(conf.get("api", "base_url", fallback="") or "").rstrip("/")
         page = f"{base}/benchgrid/" + (
             f"runs/{outcome.run_id}" if outcome else f"studies/{quote(dag_id_of(study))}"
@@ -56,7 +56,7 @@ def notify_all(news: News) -> None:
     """Each notifier is tried whatever becomes of the others. A retry leaves out those that have succeeded."""
     context: Any = get_current_context()
     sent, failed = context["task_state_store"], []
-    for place, notification in enumerate(current_place().study.notify):
+    for place, notification in enumerate(current_scope().study.notify):
         key = f"sent-{digest(place, notification.use, news.message.text_for(notification.use))}"
         if news.occasions.isdisjoint(notification.when) or sent.get(key):
             continue
@@ -81,7 +81,7 @@ def _send(notification: Notification, news: News, context: Any) -> None:
     for name, shown in masked_settings(params, are_parameters=True).items():
         if shown != params[name]:
             mask_secret(params[name])
-    with imported(notification.use, [current_place().study.path.parent]) as notifier:
+    with imported(notification.use, [current_scope().study.path.parent]) as notifier:
         taken, message = inspect.signature(notifier).parameters, news.message
         # Users' text reaches a notifier as a template's value, so it is never rendered itself.
         text = message.text_for(notification.use, is_mail="html_content" in taken)

@@ -14,21 +14,21 @@ from bench._errors import BenchgridError, explained_os_errors
 from bench._home import Home
 from benchgrid_airflow._environment import dags_folder, database_file, ensure_database
 from benchgrid_airflow._internals import mask_secrets_in_logs, serve_only_the_newest_task_api
-from benchgrid_airflow._mailbox import Mailbox
+from benchgrid_airflow._ipc import IpcFolder
 
 # Start-up makes over a million objects that stay, and at the usual threshold the collector would spend a
 # quarter of a short run on looking through them.
 _ALLOCATIONS_PER_COLLECTION = 500_000
 
 
-def _prepare(mailbox: Mailbox) -> None:
+def _prepare(ipc: IpcFolder) -> None:
     """Mistakes in the study are found first, so that nobody waits for Airflow to hear of them."""
     from bench._runs.planning import planner
 
     home = Home.open()
-    planner.check(home, mailbox.read_request())
+    planner.check(home, ipc.read_request())
     ensure_database(home)
-    _copy_database(database_file(home), mailbox.database)
+    _copy_database(database_file(home), ipc.database)
 
 
 def _copy_database(source: Path, target: Path) -> None:
@@ -46,19 +46,19 @@ def _run_dag() -> bool:
     return bool(dag.test().state == "success")
 
 
-def main(mailbox: Mailbox) -> bool:
+def main(ipc: IpcFolder) -> bool:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         with explained_os_errors():
-            _prepare(mailbox)
+            _prepare(ipc)
             return _run_dag()
     except BenchgridError as error:
-        mailbox.post_error(error)
+        ipc.post_error(error)
         return False
 
 
 if __name__ == "__main__":
-    succeeded = main(Mailbox(Path(sys.argv[1])))
+    succeeded = main(IpcFolder(Path(sys.argv[1])))
     sys.stdout.flush()
     # Everything is stored by now, and taking all those objects apart would take another second.
     os._exit(0 if succeeded else 1)

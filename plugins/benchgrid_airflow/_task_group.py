@@ -13,8 +13,8 @@ from airflow.sdk import Asset, TaskGroup
 
 from bench._home import Home
 from benchgrid_airflow import _tasks as tasks
-from benchgrid_airflow._context import PLACES, Place, command_request
-from benchgrid_airflow._outlines import Outline, dag_id_of, outline_of
+from benchgrid_airflow._context import TASK_SCOPES, TaskScope, command_request
+from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, summary_of
 
 
 def retrying() -> dict[str, Any]:
@@ -22,7 +22,7 @@ def retrying() -> dict[str, Any]:
     return {"retries": 0 if command_request() else 3, "retry_delay": timedelta(seconds=20)}
 
 
-def add_stages(group: TaskGroup, study: Outline) -> None:
+def add_stages(group: TaskGroup, study: StudySummary) -> None:
     """`group` is the one that new tasks join by now."""
     # Airflow stores no DAG of a file in which one asset's name is not ASCII.
     asset = f"benchgrid-{quote(dag_id_of(study.name))}"
@@ -44,7 +44,7 @@ def add_stages(group: TaskGroup, study: Outline) -> None:
         answered >> tasks.notify()
     waited >> tasks.cancel_leftovers()
     for task in group:
-        PLACES[group.dag.dag_id, task.node_id] = Place(study, group.group_id)
+        TASK_SCOPES[group.dag.dag_id, task.node_id] = TaskScope(study, group.group_id)
 
 
 class StudyTaskGroup(TaskGroup):
@@ -57,8 +57,8 @@ class StudyTaskGroup(TaskGroup):
 
     def __init__(self, study: str | os.PathLike[str], group_id: str | None = None, **options: Any) -> None:
         caller = Path(inspect.stack(0)[1].filename)
-        outline = outline_of(Home.locate(), study, caller.parent)
+        summary = summary_of(Home.locate(), study, caller.parent)
         options["default_args"] = retrying() | options.get("default_args", {})
-        super().__init__(group_id=group_id or dag_id_of(outline.name).replace(".", "_"), **options)
+        super().__init__(group_id=group_id or dag_id_of(summary.name).replace(".", "_"), **options)
         with self.dag, self:
-            add_stages(self, outline)
+            add_stages(self, summary)

@@ -16,8 +16,8 @@ from bench._runs.state import Run, RunState, run_of_driver, run_states
 from benchgrid_airflow._context import (
     command_request,
     current_driver,
-    current_place,
     current_request,
+    current_scope,
     earlier_failure,
     say,
     stage,
@@ -120,7 +120,7 @@ class WaitForJobs(BaseSensorOperator):
 
 
 # Not a teardown: while one is pending, "Mark as failed" leaves the run's state to the scheduler, which
-# counts the skipped tasks as a success. The warden stops the work of a run that was marked.
+# counts the skipped tasks as a success. The watchdog stops the work of a run that was marked.
 @task(trigger_rule="all_done")
 def cancel_leftovers() -> None:
     from bench._runs.driving import closing, finishing
@@ -167,7 +167,7 @@ def publish(benchgrid_run: str) -> None:
 
     with stage() as home:
         finishing.analyse(home, benchgrid_run)
-        publish_choice(home, current_place().study.path, benchgrid_run, say)
+        publish_choice(home, current_scope().study.path, benchgrid_run, say)
 
 
 def _write_report(home: Home, run_id: str) -> None:

@@ -85,7 +85,7 @@ def test_a_study_within_a_submit_limit_survives_the_loss_of_a_node(home, lab, ga
     assert state.state == "finished", state.message
     assert scores(home) == scores(calm)
     assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(12, 12)]
-    assert [(each.interruptions, each.strikes) for each in state.setbacks.values()] == [(1, 0)]
+    assert [(each.interruptions, each.failed_attempts) for each in state.retries.values()] == [(1, 0)]
     assert max(queued) == MAX_SUBMITTED
     assert lab.node_states()[1].startswith("down")
     ends = wait_for(lambda: "NODE_FAIL" in (ends := lab.slurm("sacct", "-DXnPo", "State,NodeList")) and ends)

@@ -6,13 +6,13 @@ import psutil
 import pytest
 
 from bench._atomic import write_text
-from bench._cluster.backend import ArrayTask, Hardware, Order
+from bench._cluster.backend import ArrayTask, Hardware, SubmitRequest
 from bench._runs.driving.closing import submission_name
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run
-from bench._runs.todo import Todo
 from bench._store.records import read_records
 from bench._worker.journal import interrupted_job
-from bench._worker.orders import chunks_to_text
+from bench._worker.plan import chunks_to_text
 from tests.support.fake_backend import FakeCluster
 from tests.support.processes import supervisor_of
 from tests.support.studies import plan_run, wait_for, write_study
@@ -24,7 +24,7 @@ class Subject:
     def __init__(self, home, folder, learner, cluster):
         study = write_study(folder, learners=["gaussian_nb", learner], resampling={"iterations": 1})
         self.run = Run(home, plan_run(home, study, cluster=cluster))
-        self.quick, self.slow = Todo.read(self.run).jobs
+        self.quick, self.slow = PendingJobs.read(self.run).jobs
         self._submitted = 0
         self.call("stage", {self.quick.table})
 
@@ -38,7 +38,7 @@ class Subject:
         self._submitted += 1
         write_text(self.run.workspace.chunks(name), chunks_to_text(chunks))
         with self.run.backend() as backend:
-            backend.submit(Order(name, len(chunks), 1, backend.limits.usual, Hardware()))
+            backend.submit(SubmitRequest(name, len(chunks), 1, backend.limits.usual, Hardware()))
         return name
 
     def live(self):
@@ -118,5 +118,5 @@ def test_a_killed_task_keeps_its_results_and_names_the_job_that_it_was_in(subjec
     subject.kill_task_in_slow_job()
     wait_for(lambda: not subject.live())
     assert subject.collected() == [subject.quick.key]
-    [autopsy] = subject.call("examine", [(task, 0)], subject.call("poll"))
-    assert interrupted_job(autopsy.journal) == subject.slow.key
+    [exit_info] = subject.call("examine", [(task, 0)], subject.call("poll"))
+    assert interrupted_job(exit_info.journal) == subject.slow.key

@@ -68,7 +68,7 @@ def test_the_controller_down_during_submit(trial, lab, tmp_path):
     assert "Unable to contact slurm controller" in trial.step().message
     lab.stop("slurmctld")
     lab.start("slurmctld")
-    assert not trial.finish().setbacks
+    assert not trial.finish().retries
     assert len(trial.arrays()) == 1
 
 
@@ -146,7 +146,7 @@ def test_a_time_out_brings_more_time_which_is_taken_back_if_the_partition_forbid
     state = wait_for(lambda: (state := trial.step()).submitted == 2 and state)
     assert [(each.seconds, len(each.open_chunks)) for each in state.submissions] == [(120, 2)]
     assert lab.queue("%l") == ["2:00"] * 2
-    assert trial.finish().most_doublings[0] == 0
+    assert trial.finish().max_doublings[0] == 0
 
 
 def test_a_requeue(trial, lab):
@@ -160,7 +160,7 @@ def test_a_memory_kill_brings_more_memory(home, lab, tmp_path):
     lab.write_cluster(home, memory="900M")
     study = write_study(tmp_path, learners=["gaussian_nb", troubled("hog")], resampling={"iterations": 1})
     state = compute(home, study, cluster="lab")
-    assert [each.memory_doublings for each in state.setbacks.values()] == [1]
+    assert [each.memory_doublings for each in state.retries.values()] == [1]
     assert rows("SELECT status FROM results") == [("ok",)] * 2
 
 

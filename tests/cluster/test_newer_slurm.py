@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from bench._cluster.backend import Hardware, Order, RefusedError, Resources
+from bench._cluster.backend import Hardware, RefusedError, Resources, SubmitRequest
 from bench._cluster.settings import Cluster
 from bench._cluster.sites import load_site
 from bench._cluster.slurm_commands import trial_sbatch
-from bench._runs.driving import feeding
+from bench._runs.driving import submitting
 from bench._runs.state import Run
 
 SBATCH = """#!/bin/bash
@@ -59,7 +59,7 @@ def has_gpus(home, lab, **settings):
 )
 def test_cores_and_memory_are_each_asked_for_in_one_way(usual, for_gpus, hardware, asked):
     cluster = Cluster(workdir="/work", sbatch_options=usual, gpu_sbatch_options=for_gpus)
-    order = Order("benchgrid-a", 1, 1, Resources(60, float("inf")), hardware)
+    order = SubmitRequest("benchgrid-a", 1, 1, Resources(60, float("inf")), hardware)
     options = shlex.split(trial_sbatch(cluster, order).splitlines()[-1])
     assert [each for each in options if each.startswith(("--cpus", "-c", "--tres", "--mem"))] == asked
 
@@ -81,7 +81,7 @@ def test_only_a_site_without_gpu_options_may_turn_out_to_have_none(home, lab):
 
 
 def test_a_full_queue_is_waited_for_and_tried_once_in_each_poll(trial, lab, newer, tmp_path, monkeypatch):
-    monkeypatch.setattr(feeding, "_SLOW_REFUSAL_SECONDS", 0)
+    monkeypatch.setattr(submitting, "_SLOW_REFUSAL_SECONDS", 0)
     full = tmp_path / "sbatch.full"
     full.touch()
     trial.plan(sbatch_options=["--hold"], max_jobs_per_chunk=1, **newer)

@@ -14,14 +14,14 @@ jobs = st.lists(st.tuples(st.floats(0.001, 2000), st.integers(0, 12)), min_size=
 
 
 @given(jobs, st.integers(1, 100), st.integers(1, 50))
-def test_every_job_is_packed_once_well_inside_the_limit_longest_first(jobs, most_jobs, wanted):
+def test_every_job_is_packed_once_well_inside_the_limit_longest_first(jobs, max_jobs, wanted):
     seconds, groups = zip(*jobs, strict=True)
-    chunks = pack(seconds, groups, replace(LIMITS, wanted_chunks=wanted), 3600, most_jobs)
+    chunks = pack(seconds, groups, replace(LIMITS, wanted_chunks=wanted), 3600, max_jobs)
     assert sorted(place for chunk in chunks for place in chunk) == list(range(len(jobs)))
     loads = [sum(seconds[place] for place in chunk) for chunk in chunks]
     assert all(later <= earlier + 1e-6 for earlier, later in pairwise(loads))
     for chunk, load in zip(chunks, loads, strict=True):
-        assert len(chunk) <= most_jobs
+        assert len(chunk) <= max_jobs
         assert len(chunk) == 1 or load <= 1800 + 1e-6
 
 

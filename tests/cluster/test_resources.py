@@ -35,7 +35,9 @@ def fits(folder):
 def test_local_jobs_get_their_threads_and_never_share_a_core_or_gpu(home, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     # Without this, jobs that are forecast to be short would all be put in one chunk.
-    monkeypatch.setattr("bench._runs.todo.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))])
+    monkeypatch.setattr(
+        "bench._runs.pending_jobs.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))]
+    )
     compute(home, study_of(tmp_path, 3, wide={"cores": 2}, gpu={"gpus": 1}), workers=3)
 
     seen = fits(tmp_path)

@@ -156,7 +156,7 @@ def test_a_preemption_is_no_strike(trial, lab):
     wait_for(lambda: has_ended(held))
     state = trial.finish()
     assert state.submitted == 2
-    assert not any(setback.strikes for setback in state.setbacks.values())
+    assert not any(retry.failed_attempts for retry in state.retries.values())
 
 
 def purge(folder):
@@ -188,4 +188,4 @@ def test_a_purged_run_is_uploaded_again(trial, tmp_path, remove):
     trial.start_and_hold(workdir=str(workdir))
     remove(workdir)
     assert trial.step().unreachable_since is None
-    assert trial.finish().setbacks == {}
+    assert trial.finish().retries == {}

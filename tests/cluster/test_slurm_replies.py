@@ -2,9 +2,9 @@
 
 import pytest
 
-from bench._cluster.backend import ArrayTask, Ending
+from bench._cluster.backend import ArrayTask, ExitReason
 from bench._cluster.settings import Cluster
-from bench._cluster.slurm_replies import TASK_STARTED, autopsy, parse_queue
+from bench._cluster.slurm_replies import TASK_STARTED, exit_info, parse_queue
 
 CANCELLED = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO"
 
@@ -41,21 +41,25 @@ def test_only_a_lasting_reason_blocks_a_task(reason, partitions, kind):
 @pytest.mark.parametrize(
     ("state", "log", "ending"),
     [
-        ("NODE_FAIL", "", Ending.INTERRUPTED),
-        ("", f"{CANCELLED} PREEMPTION ***", Ending.INTERRUPTED),
-        ("", f"{CANCELLED} NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***", Ending.INTERRUPTED),
-        ("", f"{CANCELLED} PREEMPTION ***\n{TASK_STARTED}\n{CANCELLED} TIME LIMIT ***", Ending.OUT_OF_TIME),
-        ("FAILED", f"{CANCELLED} JOB REQUEUE ***\n{TASK_STARTED}\n", Ending.OTHER),
+        ("NODE_FAIL", "", ExitReason.INTERRUPTED),
+        ("", f"{CANCELLED} PREEMPTION ***", ExitReason.INTERRUPTED),
+        ("", f"{CANCELLED} NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS ***", ExitReason.INTERRUPTED),
+        (
+            "",
+            f"{CANCELLED} PREEMPTION ***\n{TASK_STARTED}\n{CANCELLED} TIME LIMIT ***",
+            ExitReason.OUT_OF_TIME,
+        ),
+        ("FAILED", f"{CANCELLED} JOB REQUEUE ***\n{TASK_STARTED}\n", ExitReason.OTHER),
     ],
 )
 def test_a_task_is_judged_by_its_last_start(state, log, ending):
     journal = "started a\nout-of-memory a\nstarted a\n"
-    assert autopsy(state, journal, "", f"{TASK_STARTED}\n{log}").ending is ending
+    assert exit_info(state, journal, "", f"{TASK_STARTED}\n{log}").reason is ending
 
 
 def test_a_missing_library_names_the_mend():
     log = f"{TASK_STARTED}\nModuleNotFoundError: No module named 'lightgbm'\n"
-    assert "lacks lightgbm" in autopsy("FAILED", "", "", log).hint
+    assert "lacks lightgbm" in exit_info("FAILED", "", "", log).hint
 
 
 @pytest.mark.parametrize(

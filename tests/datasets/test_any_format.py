@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench._home import Home
-from bench._notebook.given_study import as_study_file
+from bench._notebook.dict_study import as_study_file
 from bench._runs.driving import finishing
 from tests.support.studies import compute, rows
 

@@ -16,7 +16,7 @@ import bench
 from bench._datasets.prepare import fetch
 from bench._datasets.table import Table
 from bench._datasets.table_rows import TableRows
-from bench._notebook.given_study import as_study_file
+from bench._notebook.dict_study import as_study_file
 from bench._study.identity import method_hash
 from bench._study.loading import load_study
 from bench._study.resolving import resolve

@@ -326,7 +326,7 @@ def test_a_parse_that_times_out_leaves_a_running_study_running(stage):
     try:
         eventually(lambda: "cannot parse its DAG" in up.report_tab(scene.run).text)
         assert "timeout" in up.api.get("/importErrors").text.lower()
-        # Longer than the warden waits before it believes that a study is gone.
+        # Longer than the watchdog waits before it believes that a study is gone.
         time.sleep(15)
     finally:
         slow.unlink()
@@ -366,10 +366,10 @@ def test_a_scheduler_that_crashes_is_started_again_with_one_warden(stage):
 
     command = psutil.Process(up.process.pid)
     [scheduler] = children(command, "airflow scheduler")
-    [warden] = children(scheduler, "_warden")
+    [watchdog] = children(scheduler, "_watchdog")
     scheduler.kill()
-    eventually(lambda: not warden.is_running())
-    eventually(lambda: any(children(each, "_warden") for each in children(command, "airflow scheduler")))
+    eventually(lambda: not watchdog.is_running())
+    eventually(lambda: any(children(each, "_watchdog") for each in children(command, "airflow scheduler")))
     assert up.process.poll() is None
 
 

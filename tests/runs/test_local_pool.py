@@ -115,7 +115,9 @@ def test_a_stopped_worker_is_not_timed_out_though_its_pool_runs(home, gate, tmp_
 @pytest.mark.slow_fault
 def test_a_run_leaves_cores_to_another_that_is_at_work(home, gate, tmp_path, monkeypatch):
     monkeypatch.setattr("bench._cluster.local.available_cores", lambda: 4)
-    monkeypatch.setattr("bench._runs.todo.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))])
+    monkeypatch.setattr(
+        "bench._runs.pending_jobs.pack", lambda seconds, *rest: [[at] for at in range(len(seconds))]
+    )
     gate.close()
     runs = []
     for seed, held in ((1, 4), (2, 6)):

@@ -6,7 +6,7 @@ import pytest
 
 import bench
 from bench._analysis_stages import statistics
-from bench._notebook.given_study import as_study_file
+from bench._notebook.dict_study import as_study_file
 from tests.support.stored_home import command
 from tests.support.studies import compute, plan_run, rows, troubled, write_study
 

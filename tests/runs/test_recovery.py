@@ -1,15 +1,16 @@
 """Recovery from a cluster's faults, on the fake back end. tests/cluster causes them for real."""
 
+import json
 import random
 
 import pytest
 
 from bench import IncompleteRunError
-from bench._cluster.backend import Ending, Resources, UnreachableError
+from bench._cluster.backend import ExitReason, Resources, UnreachableError
 from bench._runs.driving import closing, reconciling
-from bench._runs.driving.recovery import MAX_INTERRUPTIONS, MAX_STRIKES
+from bench._runs.driving.recovery import MAX_ATTEMPTS, MAX_INTERRUPTIONS
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run
-from bench._runs.todo import Todo
 from bench._store.records import read_index
 from bench._store.run_tables import read_run
 from tests.support.fake_backend import FakeCluster
@@ -31,7 +32,7 @@ def run(home, cluster, tmp_path):
 
 @pytest.fixture
 def is_third(run):
-    third = Todo.read(run).jobs[2].key
+    third = PendingJobs.read(run).jobs[2].key
     return lambda job: job.key == third
 
 
@@ -61,20 +62,36 @@ def test_the_jobs_of_a_lost_task_go_back_in_smaller_chunks_and_the_one_at_work_a
     cluster.run_tasks(crash_at=is_third)
     state = poll(run)
     assert state.done == 2
-    assert [(each.most_jobs, each.strikes) for each in state.setbacks.values()] == [(1, 1), *[(2, 0)] * 3]
+    assert [(each.max_jobs, each.failed_attempts) for each in state.retries.values()] == [
+        (1, 1),
+        *[(2, 0)] * 3,
+    ]
     assert_finishes(run, cluster)
+
+
+def test_retries_are_stored_under_the_names_that_released_versions_use(run, cluster, is_third):
+    poll(run)
+    cluster.run_tasks(crash_at=is_third)
+    state = poll(run)
+    stored = json.loads(run.state_path.read_text())
+    assert {(retry["most_jobs"], retry["strikes"]) for retry in stored["setbacks"].values()} == {
+        (1, 1),
+        (2, 0),
+    }
+    assert stored["most_doublings"] == [64, 64]
+    assert run.read() == state
 
 
 def test_a_job_that_keeps_killing_its_task_is_given_up_until_the_run_is_polled_again(run, cluster, is_third):
     state = run_to_end(run, cluster, crash_at=is_third)
-    assert (state.state, state.missing, state.submitted) == ("incomplete", 1, MAX_STRIKES)
+    assert (state.state, state.missing, state.submitted) == ("incomplete", 1, MAX_ATTEMPTS)
     assert "split 2" in state.message
     assert_finishes(run, cluster)
 
 
 @pytest.mark.parametrize(
     ("ending", "most"),
-    [(Ending.OUT_OF_TIME, Resources(14400, 1000)), (Ending.OUT_OF_MEMORY, Resources(3600, 4000))],
+    [(ExitReason.OUT_OF_TIME, Resources(14400, 1000)), (ExitReason.OUT_OF_MEMORY, Resources(3600, 4000))],
 )
 def test_what_ran_out_is_doubled_up_to_its_cap(run, cluster, is_third, ending, most):
     state = run_to_end(run, cluster, crash_at=is_third, ending=ending)
@@ -85,14 +102,14 @@ def test_what_ran_out_is_doubled_up_to_its_cap(run, cluster, is_third, ending, m
 def test_more_time_than_the_site_allows_is_taken_back(run, cluster, is_third):
     cluster.max_seconds = 3600
     poll(run)
-    cluster.run_tasks(crash_at=is_third, ending=Ending.OUT_OF_TIME)
-    assert assert_finishes(run, cluster).most_doublings[0] == 0
+    cluster.run_tasks(crash_at=is_third, ending=ExitReason.OUT_OF_TIME)
+    assert assert_finishes(run, cluster).max_doublings[0] == 0
 
 
 def test_preemption_is_no_strike_but_has_its_own_limit(run, cluster, is_third):
-    state = run_to_end(run, cluster, crash_at=is_third, ending=Ending.INTERRUPTED)
-    [setback] = state.setbacks.values()
-    assert (state.missing, setback.strikes, setback.interruptions) == (1, 0, MAX_INTERRUPTIONS)
+    state = run_to_end(run, cluster, crash_at=is_third, ending=ExitReason.INTERRUPTED)
+    [retry] = state.retries.values()
+    assert (state.missing, retry.failed_attempts, retry.interruptions) == (1, 0, MAX_INTERRUPTIONS)
 
 
 def test_a_submission_whose_reply_is_lost_is_not_made_twice(run, cluster):
@@ -103,14 +120,14 @@ def test_a_submission_whose_reply_is_lost_is_not_made_twice(run, cluster):
 
 def test_a_submission_that_never_arrived_is_not_held_against_its_jobs(run, cluster):
     cluster.errors["submit"] = UnreachableError("timed out")
-    assert not assert_finishes(run, cluster).setbacks
+    assert not assert_finishes(run, cluster).retries
 
 
 def test_a_failed_poll_is_no_empty_queue_until_patience_runs_out(run, cluster):
     poll(run)
     cluster.errors["poll"] = UnreachableError("down")
     state = poll(run)
-    assert (state.state, state.submitted, state.setbacks) == ("running", 1, {})
+    assert (state.state, state.submitted, state.retries) == ("running", 1, {})
     cluster.set_limits(patience=0)
     cluster.errors["poll"] = UnreachableError("down")
     with pytest.raises(IncompleteRunError, match="down"):
@@ -123,14 +140,14 @@ def test_a_late_result_is_waited_for(run, cluster):
     poll(run)
     [task] = cluster.queue.live
     cluster.end(task, "COMPLETED")
-    assert (poll(run).submitted, run.read().setbacks) == (1, {})
+    assert (poll(run).submitted, run.read().retries) == (1, {})
 
 
 @pytest.mark.parametrize("rule", ["max_array_size", "max_queued"])
 def test_arrays_shrink_to_what_the_site_takes(run, cluster, rule):
     cluster.set_limits(jobs_per_chunk=1)
     setattr(cluster, rule, 2)
-    assert not assert_finishes(run, cluster).setbacks
+    assert not assert_finishes(run, cluster).retries
     assert sum(order.tasks for order in cluster.orders.values()) == JOBS
 
 
@@ -146,7 +163,7 @@ def test_purged_files_are_uploaded_again(run, cluster):
     poll(run)
     cluster.purge()
     state = assert_finishes(run, cluster)
-    assert (state.purges, state.setbacks) == (1, {})
+    assert (state.purges, state.retries) == (1, {})
 
 
 def test_a_cancel_that_does_not_get_through_is_tried_again(run, cluster):
@@ -170,7 +187,7 @@ def test_after_any_transient_faults_each_job_has_one_record(run, cluster, seed):
         cluster.lost_replies = {"submit": UnreachableError("down")} if chance.random() < 0.3 else {}
         if poll(run).state != "running":
             break
-        cluster.run_tasks(crash_at=lambda job: chance.random() < 0.5, ending=Ending.INTERRUPTED)
+        cluster.run_tasks(crash_at=lambda job: chance.random() < 0.5, ending=ExitReason.INTERRUPTED)
     cluster.errors, cluster.lost_replies = {}, {}
     closing.release(run.home, run.run_id)
     assert_finishes(run, cluster)

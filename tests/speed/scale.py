@@ -15,8 +15,8 @@ import pyarrow as pa
 from bench._cluster.shell import Remote
 from bench._home import Home
 from bench._runs.driving import finishing, reconciling
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run
-from bench._runs.todo import Todo
 from bench._store.records import read_records, record_files, write_records
 from tests.speed.harness import measured, scratch_home
 from tests.support.slurm_lab import running_lab
@@ -73,7 +73,7 @@ def run_counting_commands(home, run_id):
 
 
 def copy_records(source, home, run_id):
-    keys = [job.key for job in Todo.read(Run(home, run_id)).jobs]
+    keys = [job.key for job in PendingJobs.read(Run(home, run_id)).jobs]
     while keys:
         for path in record_files(source):
             records = read_records(path)[: len(keys)]

@@ -11,8 +11,8 @@ from pathlib import Path
 from bench._cluster.backend import (
     ArrayTask,
     ArrayTooLargeError,
-    Autopsy,
-    Ending,
+    ExitInfo,
+    ExitReason,
     Limits,
     PurgedError,
     Queue,
@@ -24,7 +24,8 @@ from bench._cluster.sites import Site
 from bench._worker import journal
 from bench._worker.chunk import Pulse, run_chunk
 from bench._worker.environment import installed_versions
-from bench._worker.orders import Plan, Workspace, chunk_from_line
+from bench._worker.plan import Plan, chunk_from_line
+from bench._worker.workspace import Workspace
 
 LIMITS = Limits(
     usual=Resources(3600, 1000),
@@ -66,19 +67,19 @@ class FakeCluster:
     def set_limits(self, **changes):
         self.limits = replace(self.limits, **changes)
 
-    def accept(self, order, workspace):
-        if order.tasks > self.max_array_size:
+    def accept(self, request, workspace):
+        if request.tasks > self.max_array_size:
             raise ArrayTooLargeError("too many tasks in one array")
-        if len(self.queue.live) + order.tasks > self.max_queued:
+        if len(self.queue.live) + request.tasks > self.max_queued:
             raise QueueFullError("too many tasks in the queue")
-        if order.resources.seconds > self.max_seconds:
+        if request.resources.seconds > self.max_seconds:
             raise RefusedError("too much time")
-        self.orders[order.submission], self._workspaces[order.submission] = order, workspace
+        self.orders[request.submission], self._workspaces[request.submission] = request, workspace
         self.queue.live.update(
-            {ArrayTask(order.submission, number): "PENDING" for number in range(order.tasks)}
+            {ArrayTask(request.submission, number): "PENDING" for number in range(request.tasks)}
         )
 
-    def run_tasks(self, crash_at=None, ending=Ending.OTHER):
+    def run_tasks(self, crash_at=None, ending=ExitReason.OTHER):
         """Run every queued task to its end, or until it dies in the first job for which `crash_at` holds."""
         for task in list(self.queue.live):
             if self._run(task, crash_at or (lambda job: False)):
@@ -86,12 +87,12 @@ class FakeCluster:
             else:
                 self.end(task, "FAILED", ending)
 
-    def end(self, task, state, ending=Ending.OTHER):
+    def end(self, task, state, ending=ExitReason.OTHER):
         del self.queue.live[task]
         self.queue.ended[task], self._endings[task] = state, ending
 
     def ending_of(self, task):
-        return self._endings.get(task, Ending.OTHER)
+        return self._endings.get(task, ExitReason.OTHER)
 
     def purge(self):
         """As a site cleans its scratch space. The tasks fail for lack of their files."""
@@ -100,11 +101,11 @@ class FakeCluster:
             self.end(task, "FAILED")
 
     def _run(self, task, crash_at):
-        order, workspace = self.orders[task.submission], self._workspaces[task.submission]
+        request, workspace = self.orders[task.submission], self._workspaces[task.submission]
         plan = Plan.model_validate_json(workspace.plan.read_bytes())
         lines = workspace.chunks(task.submission).read_text().splitlines()
-        first = task.number * order.chunks_per_task
-        for chunk, line in list(enumerate(lines))[first : first + order.chunks_per_task]:
+        first = task.number * request.chunks_per_task
+        for chunk, line in list(enumerate(lines))[first : first + request.chunks_per_task]:
             path = workspace.journal(task.submission, chunk)
             for job in chunk_from_line(line):
                 if crash_at(job):
@@ -137,10 +138,10 @@ class FakeBackend:
         for name in tables:
             shutil.copy(self._home.table(name), self._there.table(name))
 
-    def submit(self, order):
+    def submit(self, request):
         _raise_once(self._cluster.errors, "submit")
-        self._upload(self._here.chunks(order.submission), *order.files)
-        self._cluster.accept(order, self._there)
+        self._upload(self._here.chunks(request.submission), *request.files)
+        self._cluster.accept(request, self._there)
         _raise_once(self._cluster.lost_replies, "submit")
 
     def poll(self):
@@ -165,7 +166,7 @@ class FakeBackend:
             raise PurgedError("the run's files are gone")
         journals = [self._there.journal(task.submission, chunk) for task, chunk in lost]
         return [
-            Autopsy(self._cluster.ending_of(task), path.read_text() if path.exists() else "", "")
+            ExitInfo(self._cluster.ending_of(task), path.read_text() if path.exists() else "", "")
             for (task, _), path in zip(lost, journals, strict=True)
         ]
 

@@ -12,7 +12,7 @@ from bench._pipeline.split_context import SplitContext
 from bench._study.loading import load_study
 from bench._study.resolving import resolve
 from bench._worker.chunk import _attempt
-from bench._worker.orders import Job, Plan
+from bench._worker.plan import Job, Plan
 from tests.support.studies import write_study
 
 SMALL_BUDGET = {"initial_per_parameter": 2, "steps_per_parameter": 1}

@@ -16,14 +16,14 @@ from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.budget import costliest, turns_of_keys, turns_of_rows
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, utc
-from bench._runs.todo import Todo
 from bench._runs.transitions import State
 from bench._secrets import masked
 from bench._store.records import gather, identities, read_index, read_records
 from bench._store.run_tables import read_run, read_run_table, write_rows, write_run_table
 from bench._store.tables import RunRow
-from bench._worker.orders import Job
+from bench._worker.plan import Job
 
 _MAX_REASONS_SHOWN = 5
 _CANCELLED = "The run was cancelled."
@@ -41,31 +41,31 @@ def take_results(run: Run, backend: Backend) -> None:
         backend.acknowledge()
 
 
-def count_results(run: Run, state: RunState, todo: Todo) -> dict[str, int]:
+def count_results(run: Run, state: RunState, pending: PendingJobs) -> dict[str, int]:
     """Update the state's counts, estimates and budget. Returns the places of the jobs to run, by key."""
     index = read_index(run.home, ["job_key", "run_id", "status", "job_cpu_seconds"])
     own = index.filter(pc.equal(index["run_id"], run.run_id))
     done = dict(zip(own["job_key"].to_pylist(), own["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
-    seconds = todo.estimates(done)
-    expected = allowed = list(range(len(todo.jobs)))
+    seconds = pending.estimates(done)
+    expected = allowed = list(range(len(pending.jobs)))
     if budget := state.budget:
         turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
         by_turn: dict[int, float] = defaultdict(float)
-        for job, each in zip(todo.jobs, seconds, strict=True):
+        for job, each in zip(pending.jobs, seconds, strict=True):
             by_turn[turns.setdefault(job.key, len(budget.jobs))] += each
-        open_turns = (turns[job.key] for job in todo.jobs if job.key not in done)
+        open_turns = (turns[job.key] for job in pending.jobs if job.key not in done)
         budget.revise(by_turn, min(open_turns, default=len(budget.jobs)), is_measured=bool(done))
-        allowed = [place for place in expected if turns[todo.jobs[place].key] < budget.released]
-        expected = [place for place in expected if turns[todo.jobs[place].key] < budget.reach]
+        allowed = [place for place in expected if turns[pending.jobs[place].key] < budget.released]
+        expected = [place for place in expected if turns[pending.jobs[place].key] < budget.reach]
         state.jobs = sum(budget.jobs[: budget.reach])
-    missing = [place for place in expected if todo.jobs[place].key not in done]
+    missing = [place for place in expected if pending.jobs[place].key not in done]
     if len(expected) - len(missing) > state.to_compute - state.missing:
         state.last_result_at = time.time()
     state.to_compute, state.missing = len(expected), len(missing)
     state.failed = len(own.filter(pc.not_equal(own["status"], "ok")))
     state.forecast_seconds = sum(seconds[place] for place in expected)
     state.missing_forecast_seconds = sum(seconds[place] for place in missing)
-    return {todo.jobs[place].key: place for place in allowed if todo.jobs[place].key not in done}
+    return {pending.jobs[place].key: place for place in allowed if pending.jobs[place].key not in done}
 
 
 def _jobs_of(run: Run) -> dict[str, list[Any]]:
@@ -132,7 +132,7 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
             take_results(run, backend)
             # A damaged file must not keep a run from ending.
             with suppress(DamagedFileError):
-                count_results(run, state, Todo.read(run))
+                count_results(run, state, PendingJobs.read(run))
             backend.clean()
             state.is_staged, state.submissions = False, []
             shutil.rmtree(run.workspace.chunks("").parent, ignore_errors=True)
@@ -150,7 +150,7 @@ def cancel(home: Home, run_id: str) -> RunState:
 
 
 def ask_to_cancel(home: Home, run_id: str) -> None:
-    """Leave the cancelling to the driver or the scheduler's warden, which run where the workers do."""
+    """Leave the cancelling to the driver or the scheduler's watchdog, which run where the workers do."""
     run = Run(home, run_id)
     with run.lock():
         state = run.read()

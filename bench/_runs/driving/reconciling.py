@@ -22,10 +22,10 @@ from bench._runs.driving.closing import (
     stop_for_ensembles,
     take_results,
 )
-from bench._runs.driving.feeding import Feeder
 from bench._runs.driving.recovery import review
+from bench._runs.driving.submitting import Submitter
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState
-from bench._runs.todo import Todo
 from bench._store.run_tables import read_run_table
 from bench._wording import wait_text
 
@@ -60,7 +60,7 @@ def refresh(home: Home, run_id: str) -> RunState:
         if state.state == "running" and state.is_staged:
             with run.backend() as backend:
                 take_results(run, backend)
-            count_results(run, state, Todo.read(run))
+            count_results(run, state, PendingJobs.read(run))
             run.save(state)
     return state
 
@@ -75,7 +75,7 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
         if state.state != "running":
             # Its sensor was cleared, so it gets another chance.
             state.move_to("running")
-            state.abandoned, state.setbacks = {}, {}
+            state.abandoned, state.retries = {}, {}
             state.purges, state.turned_away_since = 0, None
         try:
             _take_step(run, state, backend)
@@ -94,12 +94,12 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
 
 
 def _take_step(run: Run, state: RunState, backend: Backend) -> None:
-    todo, queue = Todo.read(run), Queue()
+    pending, queue = PendingJobs.read(run), Queue()
     # The queue comes first: a task that is gone from it has written all that it ever will.
     if state.is_staged:
         queue = backend.poll()
         take_results(run, backend)
-    missing = count_results(run, state, todo)
+    missing = count_results(run, state, pending)
     state.abandoned = {key: reason for key, reason in state.abandoned.items() if key in missing}
     try:
         under_way = review(run, state, backend, queue, missing.keys())
@@ -110,7 +110,7 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     running = {key: seconds for key, seconds in queue.running.items() if key in under_way}
     spent = state.forecast_seconds - state.missing_forecast_seconds + sum(running.values())
     if state.budget and (not missing or state.budget.is_overrun(spent)):
-        if not stop_for_ensembles(run, state, backend, [todo.jobs[place] for place in missing.values()]):
+        if not stop_for_ensembles(run, state, backend, [pending.jobs[place] for place in missing.values()]):
             close_at_budget(run, state, backend, running)
         return
     if not waiting and not under_way:
@@ -123,14 +123,14 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     )
     state.preparing = queue.preparing
     if waiting and not state.is_staged:
-        backend.stage({todo.jobs[place].table for place in waiting})
+        backend.stage({pending.jobs[place].table for place in waiting})
         state.is_staged = True
         queue = backend.poll()
     # An ensemble's job is short and reads its members' records, so all of them go last, in one submission.
-    if any(not todo.jobs[place].members for key, place in missing.items() if key not in state.abandoned):
-        waiting = [place for place in waiting if not todo.jobs[place].members]
+    if any(not pending.jobs[place].members for key, place in missing.items() if key not in state.abandoned):
+        waiting = [place for place in waiting if not pending.jobs[place].members]
     if waiting:
-        Feeder(run, state, backend, todo, queue).feed(waiting)
+        Submitter(run, state, backend, pending, queue).feed(waiting)
 
 
 def _long_job(run: Run, running: dict[str, float]) -> list[str]:

@@ -8,14 +8,23 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from bench._cluster.backend import ArrayTask, Autopsy, Backend, Ending, Limits, Queue, RefusedError, Resources
-from bench._runs.state import Run, RunState, Setback, Submission
+from bench._cluster.backend import (
+    ArrayTask,
+    Backend,
+    ExitInfo,
+    ExitReason,
+    Limits,
+    Queue,
+    RefusedError,
+    Resources,
+)
+from bench._runs.state import RetryState, Run, RunState, Submission
 from bench._secrets import masked
 from bench._wording import wait_text
 from bench._worker.journal import interrupted_job
-from bench._worker.orders import Job, chunk_from_line
+from bench._worker.plan import Job, chunk_from_line
 
-MAX_STRIKES = 3
+MAX_ATTEMPTS = 3
 # Ends the run of a job that is too long for the gaps between preemptions, or that brings nodes down.
 MAX_INTERRUPTIONS = 20
 
@@ -66,12 +75,12 @@ def review(run: Run, state: RunState, backend: Backend, queue: Queue, missing: C
 
 
 def _write_off(state: RunState, backend: Backend, lost: list[_LostChunk], queue: Queue) -> None:
-    autopsies = backend.examine([(each.task, each.chunk) for each in lost], queue)
-    for each, autopsy in zip(lost, autopsies, strict=True):
+    exit_infos = backend.examine([(each.task, each.chunk) for each in lost], queue)
+    for each, exit_info in zip(lost, exit_infos, strict=True):
         each.submission.open_chunks.remove(each.chunk)
         # A submission that never reached Slurm is nothing to hold against its jobs.
-        if each.submission.confirmed or autopsy.journal or autopsy.log:
-            _set_back(state, each.absent, each.delivered, autopsy, backend.limits)
+        if each.submission.confirmed or exit_info.journal or exit_info.log:
+            _set_back(state, each.absent, each.delivered, exit_info, backend.limits)
 
 
 def _drop_if_stuck(
@@ -110,11 +119,11 @@ def _lasting_reason(
     return f"has started none of these jobs for {wait_text(waited)}: {queue.doubtful[live[0]]}"
 
 
-def resources_for(state: RunState, setback: Setback | None, limits: Limits) -> Resources:
-    if setback is None:
+def resources_for(state: RunState, retry: RetryState | None, limits: Limits) -> Resources:
+    if retry is None:
         return limits.usual
     time_doublings, memory_doublings = map(
-        min, (setback.time_doublings, setback.memory_doublings), state.most_doublings
+        min, (retry.time_doublings, retry.memory_doublings), state.max_doublings
     )
     return Resources(
         min(limits.usual.seconds * 2**time_doublings, limits.caps.seconds),
@@ -122,48 +131,50 @@ def resources_for(state: RunState, setback: Setback | None, limits: Limits) -> R
     )
 
 
-def needs_own_task(setback: Setback | None) -> bool:
+def needs_own_task(retry: RetryState | None) -> bool:
     """The last try is made alone, since a neighbour in the task may have been to blame so far."""
-    return setback is not None and setback.strikes == MAX_STRIKES - 1
+    return retry is not None and retry.failed_attempts == MAX_ATTEMPTS - 1
 
 
 def _set_back(
-    state: RunState, missing: Sequence[Job], delivered: int, autopsy: Autopsy, limits: Limits
+    state: RunState, missing: Sequence[Job], delivered: int, exit_info: ExitInfo, limits: Limits
 ) -> None:
     """The missing jobs go back in chunks of half the size, with more of what ran out.
 
     Unless more can be given, the job that was running gets a strike and runs alone from now on.
     If no job was running and none arrived, every job gets one. The scheduler's own doing is no strike.
     """
-    culprit = interrupted_job(autopsy.journal)
-    if autopsy.ending is Ending.INTERRUPTED:
-        _count_interruption(state, [job for job in missing if job.key == culprit], autopsy)
+    culprit = interrupted_job(exit_info.journal)
+    if exit_info.reason is ExitReason.INTERRUPTED:
+        _count_interruption(state, [job for job in missing if job.key == culprit], exit_info)
         return
-    log = "\n".join(filter(None, [masked(autopsy.log.strip()) or "(the log is empty)", autopsy.hint]))
+    log = "\n".join(filter(None, [masked(exit_info.log.strip()) or "(the log is empty)", exit_info.hint]))
     for job in missing:
-        setback = state.setbacks.setdefault(job.key, Setback(most_jobs=len(missing)))
-        before = resources_for(state, setback, limits)
-        setback.most_jobs = min(setback.most_jobs, math.ceil(len(missing) / 2))
-        if autopsy.ending is Ending.OUT_OF_TIME:
-            setback.time_doublings += 1
-        if autopsy.ending is Ending.OUT_OF_MEMORY:
-            setback.memory_doublings += 1
-        if resources_for(state, setback, limits) != before:
+        retry = state.retries.setdefault(job.key, RetryState(max_jobs=len(missing)))
+        before = resources_for(state, retry, limits)
+        retry.max_jobs = min(retry.max_jobs, math.ceil(len(missing) / 2))
+        if exit_info.reason is ExitReason.OUT_OF_TIME:
+            retry.time_doublings += 1
+        if exit_info.reason is ExitReason.OUT_OF_MEMORY:
+            retry.memory_doublings += 1
+        if resources_for(state, retry, limits) != before:
             continue
         if job.key == culprit:
-            setback.most_jobs = 1
+            retry.max_jobs = 1
         if job.key == culprit or (culprit is None and not delivered):
-            setback.strikes += 1
-        if setback.strikes >= MAX_STRIKES:
-            state.abandoned[job.key] = f"its task {autopsy.ending} {MAX_STRIKES} times. The log ends:\n{log}"
+            retry.failed_attempts += 1
+        if retry.failed_attempts >= MAX_ATTEMPTS:
+            state.abandoned[job.key] = (
+                f"its task {exit_info.reason} {MAX_ATTEMPTS} times. The log ends:\n{log}"
+            )
 
 
-def _count_interruption(state: RunState, running: Sequence[Job], autopsy: Autopsy) -> None:
+def _count_interruption(state: RunState, running: Sequence[Job], exit_info: ExitInfo) -> None:
     for job in running:
-        setback = state.setbacks.setdefault(job.key, Setback(most_jobs=state.to_compute))
-        setback.interruptions += 1
-        if setback.interruptions >= MAX_INTERRUPTIONS:
-            state.abandoned[job.key] = f"its task {autopsy.ending} {MAX_INTERRUPTIONS} times."
+        retry = state.retries.setdefault(job.key, RetryState(max_jobs=state.to_compute))
+        retry.interruptions += 1
+        if retry.interruptions >= MAX_INTERRUPTIONS:
+            state.abandoned[job.key] = f"its task {exit_info.reason} {MAX_INTERRUPTIONS} times."
 
 
 def lower_ceiling(state: RunState, refused: Resources, limits: Limits) -> bool:
@@ -176,7 +187,7 @@ def lower_ceiling(state: RunState, refused: Resources, limits: Limits) -> bool:
         return False
     time_ceiling, memory_ceiling = (
         min(ceiling, step - 1) if step else ceiling
-        for ceiling, step in zip(state.most_doublings, steps, strict=True)
+        for ceiling, step in zip(state.max_doublings, steps, strict=True)
     )
-    state.most_doublings = (time_ceiling, memory_ceiling)
+    state.max_doublings = (time_ceiling, memory_ceiling)
     return True

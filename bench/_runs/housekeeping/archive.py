@@ -14,7 +14,7 @@ from bench._atomic import replacing
 from bench._checksums import checksummed_bytes
 from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
-from bench._runs.housekeeping import study_files
+from bench._runs.housekeeping import exported_files
 from bench._runs.housekeeping.archive_reader import ABOUT_MEMBER, ArchiveReader, is_export, reading
 from bench._runs.planning.name_collisions import stored_signatures
 from bench._runs.state import Run
@@ -51,7 +51,7 @@ def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(ABOUT_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))
-        for name, content in study_files.of_run(home, study, runs[-1]).items():
+        for name, content in exported_files.of_run(home, study, runs[-1]).items():
             archive.writestr(f"study/{name}", content)
         tables = run_table_files(home)
         for run in runs:
@@ -93,7 +93,7 @@ def import_study(home: Home, path: Path, name: str | None = None) -> Imported:
         earlier = [run for run in stored.get(archive.study, []) if not Run(home, run).was_planned_here]
         records = gather(home, archive.records())
         # Before the runs, which tell a later import that these files were written.
-        diagnostics = study_files.unpack(
+        diagnostics = exported_files.unpack(
             home, archive.study, archive.runs[-1], archive.study_files(), earlier
         )
         runs = sum(_store_run(home, run, archive.tables(run)) for run in archive.runs)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from bench._errors import InputError
 from bench._home import require_known_format
-from bench._runs.housekeeping.study_files import study_file_name
+from bench._runs.housekeeping.exported_files import study_file_name
 from bench._settings import require_plain_name, short_repr
 from bench._store.records import records_from_bytes
 from bench._store.run_tables import run_table_from_bytes

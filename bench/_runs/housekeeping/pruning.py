@@ -13,7 +13,7 @@ from bench._errors import warn
 from bench._home import Home
 from bench._monitoring.profile import SNAPSHOTS
 from bench._report.folder import remove_report
-from bench._runs.housekeeping.study_files import IMPORTED_CODE
+from bench._runs.housekeeping.exported_files import IMPORTED_CODE
 from bench._runs.planning.name_collisions import files_in_use, stored_signatures
 from bench._runs.state import Run, run_states
 from bench._store.database import refresh_database
@@ -129,7 +129,7 @@ def _remove_run(run: Run) -> None:
         run.publication_path,
         run.summaries_path,
     )
-    for path in (run.state_path, *tables, run.todo_path, *marks):
+    for path in (run.state_path, *tables, run.pending_jobs_path, *marks):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):
         shutil.rmtree(folder, ignore_errors=True)

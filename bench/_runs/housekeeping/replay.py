@@ -14,13 +14,13 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods.cache import Cache
 from bench._pipeline.split_context import SplitContext
+from bench._runs.pending_jobs import read_plan
 from bench._runs.state import Run, run_states
-from bench._runs.todo import read_plan
 from bench._secrets import masked_settings
 from bench._store.run_tables import read_rows, read_run_table, run_table_files
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow
 from bench._worker.job import context_of_job, run_job
-from bench._worker.orders import Job, Plan
+from bench._worker.plan import Job, Plan
 from bench._worker.warmup import warm_up
 
 
@@ -55,7 +55,7 @@ def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, SplitContext, Job]:
     content_hash = datasets[view].content_hash
     if content_hash is None or not run.home.table(content_hash).exists():
         raise InputError(f"Data set {named['dataset']} is not at hand. Run the study to fetch it.")
-    sys.path.insert(0, str(run.workspace.own_code))
+    sys.path.insert(0, str(run.workspace.user_code))
     plan = read_plan(run)
     of_task = [place for place, each in enumerate(plan.pipelines) if each.task == datasets[view].task]
     positions = {row.pipeline: row.position for row in read_rows(run.home, run.run_id, PipelineRow)}

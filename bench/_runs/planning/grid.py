@@ -24,7 +24,7 @@ from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study, require_few_enough
 from bench._study.splits import Splits, plan_splits
 from bench._worker.environment import environment_text
-from bench._worker.orders import Job
+from bench._worker.plan import Job
 
 _COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
 _PERIOD_COLUMNS = ("period_start", "period_end", "period_unfinished")
@@ -37,7 +37,7 @@ class JobGrid:
     # For each data set.
     splits: list[Splits]
     # What must be computed, each key once, with its forecast time.
-    todo: list[Job] = field(default_factory=list)
+    pending: list[Job] = field(default_factory=list)
     forecast_seconds: list[float] = field(default_factory=list)
     selected: int = 0
     finished: int = 0
@@ -157,7 +157,7 @@ def build_grid(
     for job, forecast in sorted(
         planned.values(), key=lambda each: (each[0].table, each[0].view, each[0].iteration)
     ):
-        grid.todo.append(job)
+        grid.pending.append(job)
         grid.forecast_seconds.append(forecast)
     return grid
 

@@ -15,11 +15,11 @@ from bench._datasets.table import Table
 from bench._hashing import digest
 from bench._methods import registry
 from bench._monitoring.profile import Profile, is_monitored, keep_snapshot, profile_of
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.planning.fetching import StudyDataset
 from bench._runs.planning.grid import JobGrid
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
-from bench._runs.todo import Todo
 from bench._secrets import masked_settings
 from bench._store.result_rows import Publication
 from bench._store.run_tables import read_rows, runs_by_study, write_run_table
@@ -31,10 +31,10 @@ from bench._study.resolving import Resolved
 from bench._study.spec import Study
 from bench._study.user_code import UserCode
 from bench._worker.environment import environment_text
-from bench._worker.orders import Plan, TableView
+from bench._worker.plan import Plan, TableView
 
 
-def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[StudyDataset]) -> Plan:
+def plan_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[StudyDataset]) -> Plan:
     """Build what the workers are told of the run."""
     return Plan(
         run_id=run_id,
@@ -55,11 +55,11 @@ def orders_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[
     )
 
 
-def write_orders(run: Run, orders: Plan, resolved: Resolved, grid: JobGrid) -> None:
-    write_text(run.workspace.plan, orders.to_json())
+def write_worker_files(run: Run, worker_plan: Plan, resolved: Resolved, grid: JobGrid) -> None:
+    write_text(run.workspace.plan, worker_plan.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
-    UserCode(resolved.files).write(run.workspace.own_code)
-    Todo(grid.todo, grid.forecast_seconds, orders.pipelines).write(run)
+    UserCode(resolved.files).write(run.workspace.user_code)
+    PendingJobs(grid.pending, grid.forecast_seconds, worker_plan.pipelines).write(run)
 
 
 def write_manifest(

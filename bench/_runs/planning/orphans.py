@@ -8,8 +8,8 @@ from bench._cluster.backend import ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._runs.driving import closing, reconciling
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, run_states
-from bench._runs.todo import Todo
 from bench._store.run_tables import read_rows, read_run
 from bench._store.tables import DatasetRow
 from bench._wording import Say
@@ -42,7 +42,7 @@ def _take_results(home: Home, state: RunState, say: Say) -> None:
         closing.release(home, state.run_id)
         return
     try:
-        Todo.read(Run(home, state.run_id))
+        PendingJobs.read(Run(home, state.run_id))
     except DamagedFileError as error:
         say(f"Warning: {error}")
         closing.release(home, state.run_id, "its orders are damaged")
@@ -60,7 +60,7 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: S
         try:
             if not state.missing:
                 _end(run, new.run_id)
-            elif state.driver is None and any(job.key in computing for job in Todo.read(run).jobs):
+            elif state.driver is None and any(job.key in computing for job in PendingJobs.read(run).jobs):
                 say(
                     f"Warning: the detached run {state.run_id} has unfinished jobs that this run computes "
                     f"too. `benchgrid cancel {state.run_id}` stops it."

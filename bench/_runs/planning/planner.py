@@ -22,6 +22,7 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._run_result import Forecast
 from bench._runs.budget import Budget, planned_budget, turns_of_keys
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.planning.compatibility import resolved_for, validate_datasets
 from bench._runs.planning.fetching import (
     StudyDataset,
@@ -31,12 +32,11 @@ from bench._runs.planning.fetching import (
 )
 from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
 from bench._runs.planning.inferences import with_earlier_inferences
-from bench._runs.planning.manifest import orders_of, write_manifest, write_orders
+from bench._runs.planning.manifest import plan_of, write_manifest, write_worker_files
 from bench._runs.planning.name_collisions import check_name
 from bench._runs.planning.orphans import rescue_orphans, settle_orphans
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, run_states, utc
-from bench._runs.todo import Todo
 from bench._store.records import read_index, record_files
 from bench._store.run_tables import (
     read_rows,
@@ -52,7 +52,7 @@ from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
 from bench._wording import Say
 from bench._worker.environment import is_file_entry
-from bench._worker.orders import Job, Plan
+from bench._worker.plan import Job, Plan
 
 _PROBE_PAUSES_SECONDS = (2, 5)
 _JOB_COLUMNS = ("job_key", "dataset", "learner")
@@ -71,11 +71,11 @@ def forecast(home: Home, request: Request) -> Forecast:
     pipelines = resolved.pipelines
     versions = site.known_versions(_libraries(home, pipelines))
     grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
-    warnings = [*warnings, *_shortfalls(site, pipelines, grid.todo)]
+    warnings = [*warnings, *_shortfalls(site, pipelines, grid.pending)]
     limits, notes = site.limits, _notes(datasets)
-    todo = Todo(grid.todo, grid.forecast_seconds, [each.pipeline for each in pipelines])
+    pending = PendingJobs(grid.pending, grid.forecast_seconds, [each.pipeline for each in pipelines])
     budget, paid = _within_budget(home, file, grid)
-    chunks = todo.pack(paid, limits, limits.usual.seconds, limits.jobs_per_chunk)
+    chunks = pending.pack(paid, limits, limits.usual.seconds, limits.jobs_per_chunk)
     hours = sum(grid.forecast_seconds[place] for place in paid) / 3600
     if budget is None:
         return Forecast(
@@ -91,15 +91,15 @@ def _load(home: Home, request: Request) -> StudyFile:
 
 def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
     """The study's budget, and the places of the jobs to compute that it is expected to pay for."""
-    forecasts = {job.key: seconds for job, seconds in zip(grid.todo, grid.forecast_seconds, strict=True)}
+    forecasts = {job.key: seconds for job, seconds in zip(grid.pending, grid.forecast_seconds, strict=True)}
     try:
         budget = planned_budget(home, file.study, grid.columns, forecasts)
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from None
     if budget is None:
-        return None, list(range(len(grid.todo)))
+        return None, list(range(len(grid.pending)))
     turns = turns_of_keys(grid.columns, is_newest_first=budget.is_newest_first)
-    return budget, [place for place, job in enumerate(grid.todo) if turns[job.key] < budget.reach]
+    return budget, [place for place, job in enumerate(grid.pending) if turns[job.key] < budget.reach]
 
 
 def check(home: Home, request: Request) -> None:
@@ -160,17 +160,17 @@ def plan(home: Home, request: Request, say: Say) -> str:
         started = time.time()
         run = Run(home, f"{utc(started):%Y%m%dT%H%M%S%f}"[:-3] + f"-{secrets.token_hex(2)}")
         grid = build_grid(home, run.run_id, request, study, datasets, resolved, versions)
-        if shortfalls := _shortfalls(site, pipelines, grid.todo):
+        if shortfalls := _shortfalls(site, pipelines, grid.pending):
             raise InputError("\n".join(f"{file.path}: {each}" for each in shortfalls))
         jobs = [grid.columns[name] for name in _JOB_COLUMNS]
-        orders = orders_of(run.run_id, study, resolved, datasets)
+        worker_plan = plan_of(run.run_id, study, resolved, datasets)
         budget, paid = _within_budget(home, file, grid)
         seconds = sum(grid.forecast_seconds[place] for place in paid)
         state = RunState(
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=_fingerprint(study, orders, datasets, grid, request, site, versions),
+            fingerprint=_fingerprint(study, worker_plan, datasets, grid, request, site, versions),
             cluster_name=site.name,
             cluster=site.settings,
             workers=request.workers,
@@ -190,7 +190,7 @@ def plan(home: Home, request: Request, say: Say) -> str:
             say(f"Attached to run {attached}.")
             return attached
         try:
-            write_orders(run, orders, resolved, grid)
+            write_worker_files(run, worker_plan, resolved, grid)
             write_manifest(run, state, request, file, datasets, resolved, grid, versions)
             summaries = [each.summary.model_dump(mode="json") for each in datasets]
             write_text(run.summaries_path, json.dumps(summaries))
@@ -202,13 +202,13 @@ def plan(home: Home, request: Request, say: Say) -> str:
     say(f"Run {run.run_id}: {state.jobs:,} jobs, {state.to_compute:,} to compute.")
     if budget:
         say(budget.sentence("should pay for"))
-    settle_orphans(home, state, {job.key for job in grid.todo}, say)
+    settle_orphans(home, state, {job.key for job in grid.pending}, say)
     return run.run_id
 
 
 def _fingerprint(
     study: Study,
-    orders: Plan,
+    worker_plan: Plan,
     datasets: Sequence[StudyDataset],
     grid: JobGrid,
     request: Request,
@@ -218,7 +218,7 @@ def _fingerprint(
     """Hash all that was planned. A new setting counts unless it is listed as one of operation."""
     return digest(
         study.model_dump(mode="json", exclude=_OPERATIONAL_SETTINGS),
-        orders.model_dump(mode="json", exclude={"run_id"}),
+        worker_plan.model_dump(mode="json", exclude={"run_id"}),
         [each.summary.model_dump(mode="json", exclude=_VARYING_REMARKS) for each in datasets],
         [grid.columns[name] for name in (*_JOB_COLUMNS, "selected")],
         # Which files the jobs read becomes known only as they run.

@@ -12,8 +12,8 @@ from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
 from bench._runs.state import Run, RunState, run_states, utc
 from benchgrid_airflow._failures import FailureLog, TaskFailure
-from benchgrid_airflow._outlines import Outline, dag_id_of, outlines
 from benchgrid_airflow._page.published import Answer, Published, Standings, Values, published
+from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, study_summaries
 
 
 @dataclass
@@ -57,7 +57,7 @@ class RunEntry:
 class StudyEntry:
     name: str
     # None for a study without a file in the home, such as one from Python or an import.
-    outline: Outline | None
+    summary: StudySummary | None
     # Newest first.
     runs: list[RunEntry]
     # The newest DAG run's failure, unless a run has begun since.
@@ -71,15 +71,15 @@ class StudyEntry:
 
     @property
     def description(self) -> str:
-        if self.outline:
-            return self.outline.description
+        if self.summary:
+            return self.summary.description
         return next((run.stored["description"] or "" for run in self.runs if run.stored), "")
 
     @property
     def alarms(self) -> list[str]:
         """What went wrong with the study itself. The answer carries its own warnings."""
         alarms = []
-        error = self.outline and self.outline.error
+        error = self.summary and self.summary.error
         if error:
             alarms.append(f"The study's file has an error. {error}")
         stopped = self.runs[0] if self.runs and self.runs[0].state in ("incomplete", "cancelled") else None
@@ -111,7 +111,7 @@ class Overview:
 
     def studies(self, is_shown: Callable[[str], bool]) -> list[StudyEntry]:
         """Running studies come first, then those with an alarm, each by its newest run."""
-        files = {outline.name: outline for outline in outlines(self._home)}
+        files = {summary.name: summary for summary in study_summaries(self._home)}
         run_ids = defaultdict(list)
         for run_id in sorted(self.states.keys() | self._stored.keys(), reverse=True):
             run_ids[str(self.study_of(run_id))].append(run_id)
@@ -133,12 +133,12 @@ class Overview:
         self._add_answers([run] if run.has_answer else [])
         return run
 
-    def _study(self, name: str, outline: Outline | None, run_ids: list[str]) -> StudyEntry:
+    def _study(self, name: str, summary: StudySummary | None, run_ids: list[str]) -> StudyEntry:
         runs = [self._entry(run_id) for run_id in run_ids]
         failure = FailureLog(self._home, dag_id_of(name)).newest()
         if failure and runs and utc(failure.failed_at) < runs[0].started_at:
             failure = None
-        return StudyEntry(name, outline, runs, failure)
+        return StudyEntry(name, summary, runs, failure)
 
     def _entry(self, run_id: str) -> RunEntry:
         state, row = self.states.get(run_id), self._stored.get(run_id)

@@ -14,10 +14,10 @@ from bench._runs.request import dag_run_of
 from bench._runs.state import run_states
 from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
-from benchgrid_airflow._outlines import dag_id_of
 from benchgrid_airflow._page.catching_up import CatchUp
 from benchgrid_airflow._page.overview import Overview
 from benchgrid_airflow._page.rendering import render
+from benchgrid_airflow._study_summaries import dag_id_of
 
 # A report gets an origin of its own, so that nothing in it could act as the logged-in user.
 _FILE_HEADERS = {

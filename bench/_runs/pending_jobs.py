@@ -17,11 +17,11 @@ from bench._errors import DamagedFileError
 from bench._runs.state import Run
 from bench._secrets import masked_settings
 from bench._study.protocol import Pipeline
-from bench._worker.orders import Job, Plan
+from bench._worker.plan import Job, Plan
 
 
 @dataclass(frozen=True)
-class Todo:
+class PendingJobs:
     jobs: Sequence[Job]
     forecast_seconds: Sequence[float]
     pipelines: Sequence[Pipeline]
@@ -32,13 +32,17 @@ class Todo:
 
     def write(self, run: Run) -> None:
         columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}
-        write_checksummed(run.todo_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds}))
+        write_checksummed(
+            run.pending_jobs_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds})
+        )
 
     @classmethod
-    def read(cls, run: Run) -> Todo:
-        table = read_checksummed(run.todo_path.read_bytes()) if run.todo_path.exists() else None
+    def read(cls, run: Run) -> PendingJobs:
+        table = (
+            read_checksummed(run.pending_jobs_path.read_bytes()) if run.pending_jobs_path.exists() else None
+        )
         if table is None or not set(Job._fields) <= set(table.column_names):
-            raise _unreadable(run, run.todo_path)
+            raise _unreadable(run, run.pending_jobs_path)
         columns = table.to_pydict()
         jobs = list(map(Job, *(columns[name] for name in Job._fields)))
         return cls(jobs, columns["forecast_seconds"], read_plan(run).pipelines)
@@ -62,22 +66,22 @@ class Todo:
         return Hardware(pipeline.cores, pipeline.gpus or pipeline.spare_gpus)
 
     def pack(
-        self, places: Iterable[int], limits: Limits, time_limit: float, most_jobs: int
+        self, places: Iterable[int], limits: Limits, time_limit: float, max_jobs: int
     ) -> list[list[Job]]:
         """Chunks whose jobs need the same hardware."""
         alike = defaultdict(list)
         for place in places:
             alike[self.hardware(self.jobs[place])].append(place)
-        return [chunk for each in alike.values() for chunk in self._pack(each, limits, time_limit, most_jobs)]
+        return [chunk for each in alike.values() for chunk in self._pack(each, limits, time_limit, max_jobs)]
 
-    def _pack(self, places: list[int], limits: Limits, time_limit: float, most_jobs: int) -> list[list[Job]]:
+    def _pack(self, places: list[int], limits: Limits, time_limit: float, max_jobs: int) -> list[list[Job]]:
         jobs = [self.jobs[place] for place in places]
         # What is worth sharing is the tuning of steps on one split's inner folds.
         shares = [pipeline.is_tuned and pipeline.variant != "none" for pipeline in self.pipelines]
         groups = [(job.table, job.iteration) if shares[job.pipeline] else job.key for job in jobs]
         seconds = [self.forecast_seconds[place] for place in places]
         return [
-            [jobs[index] for index in chunk] for chunk in pack(seconds, groups, limits, time_limit, most_jobs)
+            [jobs[index] for index in chunk] for chunk in pack(seconds, groups, limits, time_limit, max_jobs)
         ]
 
 

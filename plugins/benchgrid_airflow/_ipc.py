@@ -12,7 +12,7 @@ from bench._runs.request import Request
 
 
 @dataclass(frozen=True)
-class Mailbox:
+class IpcFolder:
     folder: Path
 
     @property

@@ -13,10 +13,10 @@ from typing import Any
 from bench._atomic import write_text
 from bench._errors import InputError
 from bench._home import Home
-from bench._notebook.declaring import Declarer, plain
+from bench._notebook.spec_serializer import SpecSerializer, plain
 from bench._sources.spec import plain_name, sqlite_anchored
 from bench._study.loading import UNNAMED
-from bench._study.user_code import PARCEL_PREFIX, UserCode, imported_by, trace_imports
+from bench._study.user_code import NOTEBOOK_MODULE_PREFIX, UserCode, imported_by, trace_imports
 from bench._yaml import as_yaml
 
 _FILE_NAME = "study.yaml"
@@ -35,7 +35,7 @@ def as_study_file(home: Home, given: Mapping[str, Any]) -> Iterator[Path]:
         yield path
     except InputError as error:
         message = re.sub(rf"{re.escape(str(path.parent))}/frame-(\d+)\.parquet", r"datasets[\1]", str(error))
-        message = re.sub(rf"\b{PARCEL_PREFIX}[0-9a-f]{{12}}\.", "", message)
+        message = re.sub(rf"\b{NOTEBOOK_MODULE_PREFIX}[0-9a-f]{{12}}\.", "", message)
         raise InputError(message.replace(str(path), f"Study {content['name']}")) from None
 
 
@@ -59,9 +59,9 @@ def _last_run(folder: Path) -> tuple[str, str]:
 
 def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any]:
     def declared(entry: Any, place: str) -> Any:
-        declarer = Declarer(place)
-        written = declarer.entry(entry)
-        files.update(declarer.parcel.sealed())
+        serializer = SpecSerializer(place)
+        written = serializer.entry(entry)
+        files.update(serializer.objects.to_files())
         return written
 
     content: dict[str, Any] = {"name": UNNAMED}

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -17,7 +15,7 @@ from bench._study.protocol import Explain, Pipeline
 from bench._study.resampling import Resampling
 
 # What an ensemble's job reads of its members' records.
-OF_MEMBERS = (
+MEMBER_COLUMNS = (
     *("job_key", "run_id", "status", "message", "params", "probabilities", "predicted_values", "out_of_fold"),
     *("tuning_seconds", "train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds"),
 )
@@ -78,53 +76,3 @@ def chunks_to_text(chunks: Iterable[Sequence[Job]]) -> str:
 
 def chunk_from_line(line: str) -> list[Job]:
     return [Job(*fields) for fields in json.loads(line)]
-
-
-@dataclass(frozen=True)
-class Workspace:
-    """A run's folder where its jobs run. A task is one chunk of one submission."""
-
-    root: Path
-
-    @property
-    def plan(self) -> Path:
-        return self.root / "plan.json"
-
-    @property
-    def own_code(self) -> Path:
-        return self.root / "code"
-
-    @property
-    def tables(self) -> Path:
-        return self.root / "tables"
-
-    @property
-    def results(self) -> Path:
-        return self.root / "results"
-
-    @property
-    def outbox(self) -> Path:
-        """Results that are on their way home."""
-        return self.root / "outbox"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
-
-    def table(self, content_hash: str) -> Path:
-        return self.tables / f"{content_hash}.parquet"
-
-    def chunks(self, submission: str) -> Path:
-        return self.root / "submissions" / f"{submission}.jsonl"
-
-    def member_records(self, key: str) -> Path:
-        return self.root / "submissions" / f"{key}.parquet"
-
-    def log(self, submission: str, index: int | str) -> Path:
-        return self.logs / f"{submission}-{index}.log"
-
-    def sign_of_life(self, submission: str, index: int) -> Path:
-        return self.logs / f"{submission}-{index}.alive"
-
-    def journal(self, submission: str, index: int) -> Path:
-        return self.logs / f"{submission}-{index}.journal"

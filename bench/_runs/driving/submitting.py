@@ -14,20 +14,20 @@ from bench._cluster.backend import (
     ArrayTooLargeError,
     Backend,
     Hardware,
-    Order,
     Queue,
     QueueFullError,
     RefusedError,
     Resources,
+    SubmitRequest,
 )
 from bench._runs.driving import recovery
 from bench._runs.driving.closing import submission_name
+from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, Submission
-from bench._runs.todo import Todo
 from bench._store.records import find_records, records_table, write_records
 from bench._store.run_tables import read_run_table
 from bench._wording import wait_text
-from bench._worker.orders import OF_MEMBERS, Job, chunks_to_text
+from bench._worker.plan import MEMBER_COLUMNS, Job, chunks_to_text
 
 # sbatch itself tries a full queue for two minutes, during which the run is locked and cannot be cancelled.
 _SLOW_REFUSAL_SECONDS = 10
@@ -41,9 +41,11 @@ class _TaskShape(NamedTuple):
     chunks_per_task: int
 
 
-class Feeder:
-    def __init__(self, run: Run, state: RunState, backend: Backend, todo: Todo, queue: Queue) -> None:
-        self._run, self._state, self._backend, self._todo = run, state, backend, todo
+class Submitter:
+    def __init__(
+        self, run: Run, state: RunState, backend: Backend, pending: PendingJobs, queue: Queue
+    ) -> None:
+        self._run, self._state, self._backend, self._todo = run, state, backend, pending
         self._limits = backend.limits
         unseen = [
             ArrayTask(each.name, chunk // each.chunks_per_task)
@@ -66,14 +68,14 @@ class Feeder:
         alike: dict[tuple[int, _TaskShape], list[int]] = defaultdict(list)
         for place in waiting:
             job = self._todo.jobs[place]
-            setback, hardware = state.setbacks.get(job.key), self._todo.hardware(job)
-            most_jobs = min(limits.jobs_per_chunk, setback.most_jobs) if setback else limits.jobs_per_chunk
-            per_task = 1 if recovery.needs_own_task(setback) else limits.chunks_per_task(hardware)
-            shape = _TaskShape(recovery.resources_for(state, setback, limits), hardware, per_task)
-            alike[most_jobs, shape].append(place)
+            retry, hardware = state.retries.get(job.key), self._todo.hardware(job)
+            max_jobs = min(limits.jobs_per_chunk, retry.max_jobs) if retry else limits.jobs_per_chunk
+            per_task = 1 if recovery.needs_own_task(retry) else limits.chunks_per_task(hardware)
+            shape = _TaskShape(recovery.resources_for(state, retry, limits), hardware, per_task)
+            alike[max_jobs, shape].append(place)
         chunks: dict[_TaskShape, list[list[Job]]] = defaultdict(list)
-        for (most_jobs, shape), places in sorted(alike.items()):
-            chunks[shape] += self._todo.pack(places, limits, limits.usual.seconds, most_jobs)
+        for (max_jobs, shape), places in sorted(alike.items()):
+            chunks[shape] += self._todo.pack(places, limits, limits.usual.seconds, max_jobs)
         return chunks
 
     def _submit_all(self, shape: _TaskShape, chunks: list[list[Job]]) -> bool:
@@ -140,7 +142,9 @@ class Feeder:
         run.save(state)
         try:
             self._backend.submit(
-                Order(name, len(chunks), shape.chunks_per_task, shape.resources, shape.hardware, files)
+                SubmitRequest(
+                    name, len(chunks), shape.chunks_per_task, shape.resources, shape.hardware, files
+                )
             )
         except (ArrayTooLargeError, QueueFullError, RefusedError):
             state.submissions.pop()
@@ -155,7 +159,7 @@ class Feeder:
         run, keys = self._run, {key for job in ensembles for key in job.members}
         jobs = read_run_table(run.home, run.run_id, "run_jobs").select(["job_key", "computed_by"]).to_pydict()
         wanted = {each for each in zip(*jobs.values(), strict=True) if each[0] in keys}
-        records = {key: record for (key, _), record in find_records(run.home, wanted, OF_MEMBERS)}
+        records = {key: record for (key, _), record in find_records(run.home, wanted, MEMBER_COLUMNS)}
         for job in ensembles:
             own = records_table([records[key] for key in job.members if key in records])
             write_records(run.workspace.member_records(job.key), own, durable=False)

@@ -18,7 +18,7 @@ from bench._runs.request import airflow_driver, dag_run_of, driver_folder
 from bench._runs.state import Run, RunState, run_states
 from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run, task_states
-from benchgrid_airflow._outlines import outlines_for_dag
+from benchgrid_airflow._study_summaries import summaries_for_dag
 
 _LOOK_SECONDS = 3
 _VISIT_SECONDS = 60
@@ -30,7 +30,7 @@ _PAUSED = "its DAG is paused; unpause it to finish the run"
 _NOT_PARSED = "Airflow cannot parse its DAG; the jobs go on, and the run ends once it can"
 
 
-class Warden:
+class Watchdog:
     def __init__(self, home: Home) -> None:
         self._home = home
         # Runs whose DAG run has been seen under way in this Airflow.
@@ -80,7 +80,7 @@ class Warden:
         is_own_dag = state.driver == airflow_driver(dag_id, dag_run_id)
         # A folder that is not mounted has no studies either.
         is_listed = is_own_dag and self._home.studies.is_dir()
-        if not is_listed or outlines_for_dag(self._home, dag_id):
+        if not is_listed or summaries_for_dag(self._home, dag_id):
             self._gone_since.pop(state.run_id, None)
             return False
         return time.time() - self._gone_since.setdefault(state.run_id, time.time()) > _GONE_SECONDS
@@ -157,15 +157,15 @@ def _was_marked_as_failed(state: RunState, dag_id: str, dag_run_id: str) -> bool
 
 
 def main(scheduler: int) -> None:
-    warden, last_error = Warden(Home.locate()), ""
+    watchdog, last_error = Watchdog(Home.locate()), ""
     while os.getppid() == scheduler:
         try:
-            warden.look()
+            watchdog.look()
             last_error = ""
         except Exception as error:
-            # Airflow's database may be away for a moment, and nobody would start the warden again.
+            # Airflow's database may be away for a moment, and nobody would start the watchdog again.
             if repr(error) != last_error:
-                print(f"benchgrid's warden will try again after {error!r}", file=sys.stderr, flush=True)
+                print(f"benchgrid's watchdog will try again after {error!r}", file=sys.stderr, flush=True)
             last_error = repr(error)
         time.sleep(_LOOK_SECONDS)
 

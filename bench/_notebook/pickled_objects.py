@@ -16,7 +16,7 @@ from typing import Any
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._notebook.fingerprint import fingerprint, pickled
-from bench._study.user_code import PARCEL_PREFIX, PARCEL_SUFFIX
+from bench._study.user_code import NOTEBOOK_MODULE_PREFIX, PICKLE_SUFFIX
 
 _LOADER = '''"""Objects that were given in Python, with the fingerprint {fingerprint}."""
 
@@ -37,7 +37,7 @@ _AS_IT_IS = "\n\n{name} = _objects[{place}]\n"
 _FROM_A_FACTORY = "\n\ndef {name}():\n    return _copy.deepcopy(_objects[{place}])\n"
 
 
-class Parcel:
+class PickledObjects:
     def __init__(self, place: str) -> None:
         """`place` names the entry of the study, for messages."""
         self._place = place
@@ -53,7 +53,7 @@ class Parcel:
         """{use: NAME} for a function that returns a copy of the value."""
         return self._add(value, getattr(value, "__name__", type(value).__name__), _FROM_A_FACTORY)
 
-    def sealed(self) -> dict[str, bytes]:
+    def to_files(self) -> dict[str, bytes]:
         """The files, by name."""
         if not self._objects:
             return {}
@@ -69,15 +69,15 @@ class Parcel:
         source = _LOADER.format(
             fingerprint=identity,
             version=sys.version_info[:2],
-            suffix=PARCEL_SUFFIX,
+            suffix=PICKLE_SUFFIX,
             modules=", ".join(sorted({"cloudpickle", *modules})),
         )
-        module = f"{PARCEL_PREFIX}{identity[:12]}"
+        module = f"{NOTEBOOK_MODULE_PREFIX}{identity[:12]}"
         for name, reference in self._references.items():
             reference["use"] = f"{module}.{name}"
         return {
             f"{module}.py": (source + "".join(self._definitions)).encode(),
-            module + PARCEL_SUFFIX: content,
+            module + PICKLE_SUFFIX: content,
         }
 
     def _add(self, value: Any, name: object, template: str) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def of_run(home: Home, study: str, run_id: str) -> dict[str, bytes]:
     """The files as the run used them, by their path. Only source is taken, and so never a pickle."""
     run = Run(home, run_id)
     if run.was_planned_here:
-        folder = run.workspace.own_code
+        folder = run.workspace.user_code
     elif (run.folder / IMPORTED_CODE).exists():
         folder = run.folder / IMPORTED_CODE
     else:

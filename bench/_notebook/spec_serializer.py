@@ -19,7 +19,7 @@ import numpy as np
 from bench._errors import InputError, unknown_name
 from bench._methods.building import declared_parameters
 from bench._notebook.fingerprint import fingerprint, is_importable
-from bench._notebook.parcel import Parcel
+from bench._notebook.pickled_objects import PickledObjects
 
 # A longer list would drown the study's text, in the report and in SQL.
 _LONGEST_WRITTEN = 100
@@ -30,12 +30,12 @@ _CHOICES = ("tune", "grid")
 _LISTS = (list, tuple, range, np.ndarray)
 
 
-class Declarer:
+class SpecSerializer:
     """For one learner, step or metric."""
 
     def __init__(self, place: str) -> None:
         self._place = place
-        self.parcel = Parcel(place)
+        self.objects = PickledObjects(place)
 
     def entry(self, given: Any) -> Any:
         if isinstance(given, str) and not given.startswith(_MAIN):
@@ -100,11 +100,11 @@ class Declarer:
         """What `use` names: a class, a function or an estimator."""
         if isinstance(used, type | FunctionType) or not (hasattr(used, "fit") or hasattr(used, "get_params")):
             name = _public_name(used)
-            return {"use": name} if name else self.parcel.callable(used)
+            return {"use": name} if name else self.objects.callable(used)
         used = _unfitted(used)
         parameters = _changed_parameters(used)
         if parameters is None:
-            return self.parcel.value(used)
+            return self.objects.value(used)
         reference = self._reference(type(used), set())
         kept = {name: self._value(value) for name, value in parameters.items() if name not in overridden}
         if kept:
@@ -139,7 +139,7 @@ class Declarer:
         if hasattr(value, "get_params") and not isinstance(value, type):
             return self._reference(value, set())
         name = _public_name(value) if _needs_arguments(value) else None
-        return {"use": name} if name else self.parcel.value(value)
+        return {"use": name} if name else self.objects.value(value)
 
 
 def _needs_arguments(value: Any) -> bool:

@@ -22,7 +22,7 @@ from bench._study.spec import Study
 from bench._yaml import read_yaml
 
 
-class Outline(BaseModel):
+class StudySummary(BaseModel):
     name: str
     path: Path
     description: str = ""
@@ -40,7 +40,7 @@ class Outline(BaseModel):
     error: str | None = None
 
     @classmethod
-    def of(cls, path: Path) -> Outline:
+    def of(cls, path: Path) -> StudySummary:
         study = load_study(path).study
         return cls(
             name=study.name,
@@ -63,75 +63,75 @@ def dag_id_of(study: str) -> str:
     return re.sub(r"[^\w.-]", lambda mark: f"_{ord(mark[0]):x}", study)
 
 
-def outlines(home: Home) -> list[Outline]:
+def study_summaries(home: Home) -> list[StudySummary]:
     """One for each study file, under distinct names. A sound study keeps its name against a broken one."""
-    found = [_outline(home, path) for path in study_paths(home).values()]
-    named: dict[str, Outline] = {}
-    for outline in sorted(found, key=lambda outline: outline.error is not None):
-        if outline.name in named:
-            error = f"{outline.path}: name: {named[outline.name].path} is called {outline.name} too"
-            outline = Outline(
-                name=plain_name(outline.path.stem), path=outline.path, error=outline.error or error
+    found = [_load_summary(home, path) for path in study_paths(home).values()]
+    named: dict[str, StudySummary] = {}
+    for summary in sorted(found, key=lambda summary: summary.error is not None):
+        if summary.name in named:
+            error = f"{summary.path}: name: {named[summary.name].path} is called {summary.name} too"
+            summary = StudySummary(
+                name=plain_name(summary.path.stem), path=summary.path, error=summary.error or error
             )
-        while outline.name in named:
-            outline.name += "-broken"
-        named[outline.name] = outline
+        while summary.name in named:
+            summary.name += "-broken"
+        named[summary.name] = summary
     return list(named.values())
 
 
-def outlines_for_dag(home: Home, dag_id: str) -> list[Outline]:
+def summaries_for_dag(home: Home, dag_id: str) -> list[StudySummary]:
     """A task parses the DAG file again, and other studies' files must not hold it up."""
     known = {path: _remembered(home, path) for path in study_paths(home).values()}
-    paths = [path for path, outline in known.items() if outline and dag_id_of(outline.name) == dag_id]
-    own = [_outline(home, path) for path in paths]
+    paths = [path for path, summary in known.items() if summary and dag_id_of(summary.name) == dag_id]
+    own = [_load_summary(home, path) for path in paths]
     is_clear = len(own) == 1 and dag_id_of(own[0].name) == dag_id
-    return own if is_clear else [each for each in outlines(home) if dag_id_of(each.name) == dag_id]
+    return own if is_clear else [each for each in study_summaries(home) if dag_id_of(each.name) == dag_id]
 
 
-def outline_of(home: Home, reference: str | os.PathLike[str], folder: Path) -> Outline:
+def summary_of(home: Home, reference: str | os.PathLike[str], folder: Path) -> StudySummary:
     """Of a name, or of a file as seen from `folder`."""
     try:
         is_file = Path(reference).suffix in (".yaml", ".yml")
-        return _outline(
+        return _load_summary(
             home, folder / Path(reference).expanduser() if is_file else find_study(home, reference)
         )
     except InputError as error:
-        return Outline(name=plain_name(str(reference)), path=folder / reference, error=str(error))
+        return StudySummary(name=plain_name(str(reference)), path=folder / reference, error=str(error))
 
 
 def _memory(home: Home, path: Path) -> Path:
     return home.scratch / "dag-outlines" / f"{digest(str(path))}.json"
 
 
-def _remembered(home: Home, path: Path) -> Outline | None:
+def _remembered(home: Home, path: Path) -> StudySummary | None:
     try:
-        return Outline.model_validate_json(_memory(home, path).read_bytes())
+        return StudySummary.model_validate_json(_memory(home, path).read_bytes())
     except (OSError, ValidationError):
         return None
 
 
-def _outline(home: Home, path: Path) -> Outline:
+def _load_summary(home: Home, path: Path) -> StudySummary:
     remembered = _remembered(home, path)
     try:
-        outline = Outline.of(path)
+        summary = StudySummary.of(path)
     except Exception as error:
         cause = str(error) if isinstance(error, BenchgridError) else masked(f"{path}: {error!r}")
         return (remembered or _salvaged(path)).model_copy(update={"error": cause})
-    shareable = masked_settings(outline.model_dump(mode="json"))
+    shareable = masked_settings(summary.model_dump(mode="json"))
     if remembered is None or remembered.model_dump(mode="json") != shareable:
         # A full disk must not take the DAGs away.
         with suppress(OSError):
             write_text(_memory(home, path), json.dumps(shareable))
-    return outline
+    return summary
 
 
-def _salvaged(path: Path) -> Outline:
+def _salvaged(path: Path) -> StudySummary:
     """The name and schedule of a file that has never been sound, as far as they are valid themselves."""
-    outline = Outline(name=plain_name(path.stem), path=path)
+    summary = StudySummary(name=plain_name(path.stem), path=path)
     with suppress(Exception):
         content = read_yaml(path)
         for key in content.keys() & {"name", "schedule"}:
             with suppress(ValidationError):
                 least = {"name": "any", "datasets": ["sklearn-iris"], "learners": ["lda"]}
-                setattr(outline, key, getattr(Study.model_validate(least | {key: content[key]}), key))
-    return outline
+                setattr(summary, key, getattr(Study.model_validate(least | {key: content[key]}), key))
+    return summary
