@@ -1,4 +1,4 @@
-"""The files through which `benchgrid run` and the DAG that it started talk."""
+"""The folder through which `benchgrid run` and the DAG that it started communicate."""
 
 from __future__ import annotations
 
@@ -10,9 +10,14 @@ from pathlib import Path
 from bench._errors import BenchgridError, IncompleteRunError, InputError, RegressionError
 from bench._runs.request import Request
 
+# The errors that the command tells apart. Any other means that the run is incomplete.
+_ERROR_TYPES = {"input": InputError, "regression": RegressionError}
+
 
 @dataclass(frozen=True)
 class IpcFolder:
+    """Holds the command's request, and the DAG's messages and first error."""
+
     folder: Path
 
     @property
@@ -25,7 +30,7 @@ class IpcFolder:
 
     @property
     def database(self) -> Path:
-        """A copy of Airflow's database has the connections, and keeps the run from the scheduler of `up`."""
+        """A copy of Airflow's database, for its connections. The scheduler of `up` never sees it."""
         return self.folder / "airflow.db"
 
     @property
@@ -36,15 +41,15 @@ class IpcFolder:
         return Request.model_validate_json(self.request.read_bytes())
 
     def post_error(self, error: BenchgridError) -> None:
-        """Only the first error is kept, as the others follow from it."""
+        """Hand an error to the command. Only the first is kept, as the others follow from it."""
+        kind = next((name for name, base in _ERROR_TYPES.items() if isinstance(error, base)), None)
         if not self._error.exists():
             with suppress(OSError):
-                self._error.write_text(json.dumps([str(error), type(error).__name__]))
+                self._error.write_text(json.dumps([str(error), kind]))
 
     def read_error(self) -> BenchgridError | None:
         try:
             message, kind = json.loads(self._error.read_text())
         except (OSError, ValueError):
             return None
-        kinds = {each.__name__: each for each in (InputError, RegressionError)}
-        return kinds.get(kind, IncompleteRunError)(message)
+        return _ERROR_TYPES.get(kind, IncompleteRunError)(message)
