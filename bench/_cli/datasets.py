@@ -26,26 +26,26 @@ def list_catalog(output: options.Output = "table") -> None:
 
     catalog = load_catalog()
     if output == "json":
-        about = {"papers", "credit", "licence", "caveats"}
+        extra_fields = {"papers", "credit", "licence", "caveats"}
         _print_json(
             [
                 {
                     "name": name,
                     **entry.shape.model_dump(),
                     "source": entry.source,
-                    **entry.model_dump(include=about),
+                    **entry.model_dump(include=extra_fields),
                 }
                 for name, entry in catalog.items()
             ]
         )
         return
-    line = f"{{:<{max(map(len, catalog))}}} {{:>9}} {{:>7}} {{:>11}} {{:>7}}  {{}}"
-    typer.echo(line.format("name", "rows", "numeric", "categorical", "classes", "study"))
+    row_format = f"{{:<{max(map(len, catalog))}}} {{:>9}} {{:>7}} {{:>11}} {{:>7}}  {{}}"
+    typer.echo(row_format.format("name", "rows", "numeric", "categorical", "classes", "study"))
     for name, entry in catalog.items():
         shape = entry.shape
         studies = ", ".join(entry.papers) if entry.source else "(no source)"
         counts = (f"{shape.rows:,}", shape.numeric, shape.categorical, shape.classes)
-        typer.echo(line.format(name, *counts, studies).rstrip())
+        typer.echo(row_format.format(name, *counts, studies).rstrip())
 
 
 @app.command()
@@ -111,6 +111,7 @@ def _class_and_labels(text: str) -> tuple[str, list[str]]:
 
 
 def _source_keys(source: str) -> dict[str, object]:
+    """Turn the argument of `show` into a data set's source: a service's id, a URL, a path or a name."""
     from bench._sources.catalog import load_catalog
 
     if service := re.fullmatch(r"(uci|openml|openml_task):(\d+)", source):
@@ -131,10 +132,11 @@ def _source_keys(source: str) -> dict[str, object]:
 def _features(prepared: Prepared, *, are_numbers: bool) -> list[str]:
     schema = prepared.summary.table_schema
     kinds = zip(schema.names, schema.types, strict=True)
-    return [name for name, each in kinds if (each.kind == "number") == are_numbers]
+    return [name for name, column_type in kinds if (column_type.kind == "number") == are_numbers]
 
 
 def _facts(prepared: Prepared) -> dict[str, object]:
+    """Return what `--format json` prints."""
     summary = prepared.summary
     return {
         "name": summary.name,
@@ -155,6 +157,7 @@ def _facts(prepared: Prepared) -> dict[str, object]:
 
 
 def _print_for_people(prepared: Prepared) -> None:
+    """Print the data set's summary as a table, followed by its warnings."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -174,7 +177,7 @@ def _print_for_people(prepared: Prepared) -> None:
         "Numeric": _some(_features(prepared, are_numbers=True)),
         "Categorical": _some(_features(prepared, are_numbers=False)),
         "Coded width": f"{summary.coded_width:,}",
-        "Missing cells": f"{summary.missing_cells:,}",
+        "Missing values": f"{summary.missing_cells:,}",
         "Official splits": f"{summary.official_splits:,}" if summary.official_splits else "",
         "Credit": summary.credit,
         "Licence": summary.licence,
@@ -182,11 +185,11 @@ def _print_for_people(prepared: Prepared) -> None:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")
-    remarks = [
-        *(("Note", each) for each in summary.notes),
-        *(("Caveat", each) for each in summary.caveats),
+    notes = [
+        *(("Note", note) for note in summary.notes),
+        *(("Caveat", caveat) for caveat in summary.caveats),
     ]
-    for label, text in [*rows.items(), *remarks]:
+    for label, text in [*rows.items(), *notes]:
         if text:
             # As Text, a column called [red] is not taken for markup.
             grid.add_row(label, Text(text))
@@ -196,9 +199,10 @@ def _print_for_people(prepared: Prepared) -> None:
         console.print(Text.assemble(("Warning: ", "bold yellow"), warning), soft_wrap=True)
 
 
-def _some(items: list[str], most: int = 40) -> str:
-    more = ", ..." if len(items) > most else ""
-    return f"{len(items):,}: {', '.join(items[:most])}{more}" if items else "none"
+def _some(items: list[str], max_shown: int = 40) -> str:
+    """Format the number of items, and the first of them."""
+    more = ", ..." if len(items) > max_shown else ""
+    return f"{len(items):,}: {', '.join(items[:max_shown])}{more}" if items else "none"
 
 
 def _print_json(content: object) -> None:

@@ -49,16 +49,16 @@ def check(
     from bench._study.resolving import resolve
 
     problems: list[str] = []
-    named: dict[str, Path] = {}
-    for given in studies:
-        found = list(map(str, settings_files(Path(given)).values())) if Path(given).is_dir() else []
-        for reference in found or [given]:
+    path_of_name: dict[str, Path] = {}
+    for argument in studies:
+        in_folder = list(map(str, settings_files(Path(argument)).values())) if Path(argument).is_dir() else []
+        for reference in in_folder or [argument]:
             try:
                 file = load_study(find_study(Home.locate(), reference))
                 with variables_unread():
                     resolve(file)
                 _check_notifiers(file)
-                if (other := named.setdefault(file.study.name, file.path)) != file.path:
+                if (other := path_of_name.setdefault(file.study.name, file.path)) != file.path:
                     raise InputError(f"{file.path}: name: {other} is called {file.study.name} too")
                 print(f"ok: {reference}")
             except InputError as error:
@@ -68,16 +68,17 @@ def check(
 
 
 def _check_notifiers(file: StudyFile) -> None:
+    """Raise InputError unless each entry of `notify` is a notifier that takes its `params`."""
     from bench._study.user_code import imported
 
-    for place, notification in enumerate(file.study.notify):
+    for position, notification in enumerate(file.study.notify):
         try:
             with imported(notification.use, file.folders) as notifier:
                 if not hasattr(notifier, "notify"):
                     raise TypeError("it is no Airflow notifier")
                 inspect.signature(notifier).bind_partial(**notification.params)
         except Exception as error:
-            raise InputError(f"{file.path}: notify[{place}]: {notification.use}: {error}") from None
+            raise InputError(f"{file.path}: notify[{position}]: {notification.use}: {error}") from None
 
 
 def schema() -> None:

@@ -32,11 +32,11 @@ from bench._notebook.dict_study import file_of_run
 from bench._runs.planning.compatibility import (
     beyond_limits,
     dataset_key_inputs,
-    resolved_for_one,
     validate_datasets,
 )
 from bench._runs.planning.fetching import StudyDataset, requirements_of
 from bench._runs.planning.inferences import with_earlier_inferences
+from bench._runs.planning.task_resolution import resolved_for_one
 from bench._runs.state import Run
 from bench._sources.spec import DatasetSpec
 from bench._store.database import connect

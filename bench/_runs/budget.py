@@ -55,6 +55,11 @@ class Budget(BaseModel):
         rest = self.seconds - _OWN_SECONDS - _FOR_ENSEMBLES * self.has_ensemble
         return max(rest, min(self.seconds * 2 / 3, _MIN_FOR_JOBS))
 
+    @property
+    def expected_jobs(self) -> int:
+        """The number of jobs in the rounds that the run is expected to reach."""
+        return sum(self.jobs[: self.reach])
+
     def revise(self, own_seconds: Mapping[int, float], complete: int, *, is_measured: bool) -> None:
         """`own_seconds` has each turn's measured or estimated time, and `complete` turns lack no job."""
         if self.is_stopped:
@@ -95,7 +100,7 @@ class Budget(BaseModel):
         return f"The budget of {self} {verb} {splits}."
 
 
-def turns_of_rows(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) -> list[int | None]:
+def rounds_of_rows(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) -> list[int | None]:
     """For the columns of `run_jobs`. A job that is not selected has none."""
     rows = list(zip(jobs["dataset"], jobs["iteration"], jobs["selected"], strict=True))
     last: dict[str, int] = defaultdict(int)
@@ -107,10 +112,10 @@ def turns_of_rows(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) -
     ]
 
 
-def turns_of_keys(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) -> dict[str, int]:
+def rounds_of_keys(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) -> dict[str, int]:
     """Two data sets with one content share their jobs, which are then done in the earlier turn."""
     turns: dict[str, int] = {}
-    for key, turn in zip(jobs["job_key"], turns_of_rows(jobs, is_newest_first=is_newest_first), strict=True):
+    for key, turn in zip(jobs["job_key"], rounds_of_rows(jobs, is_newest_first=is_newest_first), strict=True):
         if turn is not None:
             turns[key] = min(turn, turns.get(key, turn))
     return turns
@@ -126,10 +131,10 @@ def planned_budget(
     from bench._store.records import identities, read_index
 
     is_newest_first = study.resampling.kind == "time"
-    turns = turns_of_keys(jobs, is_newest_first=is_newest_first)
+    turns = rounds_of_keys(jobs, is_newest_first=is_newest_first)
     index = read_index(home, ["job_key", "run_id", "job_cpu_seconds"])
     measured = dict(zip(identities(index), index["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
-    counts = Counter(turns_of_rows(jobs, is_newest_first=is_newest_first))
+    counts = Counter(rounds_of_rows(jobs, is_newest_first=is_newest_first))
     size = max(turns.values()) + 1
     stored, own = [0.0] * size, dict.fromkeys(range(size), 0.0)
     first: dict[str, float] = defaultdict(float)

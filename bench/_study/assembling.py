@@ -1,7 +1,8 @@
-"""A pipeline, put together from its checked parts."""
+"""Assembles a pipeline from its validated learner and steps."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.base import InputKind, Method
 from bench._methods.learners.base import Learner
+from bench._methods.ranges import Range
 from bench._secrets import expanded_settings, has_variable, masked_settings
 from bench._settings import TaskName
 from bench._study.entries import LearnerSpec
@@ -32,7 +34,7 @@ class CheckedPart:
     method: Method
     parameters: Parameters
     input: InputKind
-    own: UserCode = field(default_factory=UserCode)
+    user_code: UserCode = field(default_factory=UserCode)
     traits: Traits = field(default_factory=Traits)
 
 
@@ -47,18 +49,20 @@ def assemble(
     task: TaskName,
     members: dict[str, Pipeline],
 ) -> Pipeline:
-    """`tuned_by` is the metric that the study states for the search, if it states one."""
+    """Build the pipeline of one learner and one variant.
+
+    `tuned_by` is the metric that the study states for the search, if it states one.
+    """
     fixed, space = dict(learner.parameters.fixed), dict(learner.parameters.space)
     for step, part in steps.items():
         fixed |= {f"{step}.{name}": value for name, value in part.parameters.fixed.items()}
-        for name, each in part.parameters.space.items():
-            when = each.when and {f"{step}.{other}": values for other, values in each.when.items()}
-            space[f"{step}.{name}"] = each.model_copy(update={"when": when})
+        space |= _prefixed_space(step, part.parameters.space)
     is_tuned = bool(space) or (variant == AUTO and not members)
     is_shifted = any(part.traits.shifts_classes for part in (learner, *steps.values()))
-    deciding = _deciding(spec, learner, metric, task, is_shifted=is_shifted and not members)
+    deciding = _decision_settings(spec, learner, metric, task, is_shifted=is_shifted and not members)
     if tuned_by is None:
-        # Labels that a rule has yet to move say little of a point, and steps in a loss mislead a selection.
+        # Labels that a decision rule has yet to move say little of a trial, and a step-shaped loss misleads
+        # ensemble selection.
         is_by_probabilities = (
             deciding.get("rule_for")
             or deciding.get("threshold")
@@ -70,34 +74,27 @@ def assemble(
     methods = [part.method for part in parts.values()]
     if is_tuned:
         methods.append(registry.tuner(tuning.tuner))
-    # A metric's first revision is left out, as format 1 knew none.
-    used = [
-        each.method()
-        for each in (tuned_by if is_tuned or members else None, deciding.get("rule_for"))
-        if each
-    ]
-    methods += [each for each in used if (each.revision or 1) > 1]
+    for used in (tuned_by if is_tuned or members else None, deciding.get("rule_for")):
+        # A metric's first revision is left out, as format 1 knew none.
+        if used and (used.method().revision or 1) > 1:
+            methods.append(used.method())
     code: dict[str, int | str] = {"job": JOB_REVISION}
     code |= {method.id: method.revision for method in methods if method.revision is not None}
-    libraries = {*_ALWAYS_USED, *(library for method in methods for library in method.libraries)}
-    libraries.update(library for each in members.values() for library in each.libraries)
+
     assert isinstance(learner.method, Learner)
     tried = {name: [value] for name, value in fixed.items()}
-    tried |= {name: list(each.examples()) for name, each in space.items()}
+    tried |= {name: list(values_range.examples()) for name, values_range in space.items()}
     code |= learner.method.revisions_for(tried, deciding.get("objective"))
     if learner.traits.shifts_classes:
         code["class weights"] = _CLASS_WEIGHTS_REVISION
     for name, part in parts.items():
         code |= part.traits.revisions
-        libraries |= part.own.libraries
-        if part.own.files:
-            code[name] = part.own.hash()
-    values = fixed | {name: each.values for name, each in space.items()}
+        if part.user_code.files:
+            code[name] = part.user_code.hash()
+    values = fixed | {name: values_range.values for name, values_range in space.items()}
     if has_variable(str(values)):
         # A variable's value can change results, unless it is a secret.
         code["variables"] = digest(masked_settings(expanded_settings(values), are_parameters=True))
-    if any(part.input == "frame" for part in parts.values()):
-        libraries.add("pandas")
     return Pipeline(
         estimator=learner.method.id,
         builtin=None if "." in spec.use else spec.use,
@@ -105,7 +102,7 @@ def assemble(
         fixed=fixed,
         space=space,
         code=code,
-        libraries=tuple(sorted(libraries)),
+        libraries=_libraries(methods, parts.values(), members.values()),
         tuning=tuning,
         tuned_by=tuned_by if is_tuned or members else ERROR,
         own_steps={
@@ -115,8 +112,8 @@ def assemble(
         },
         input=learner.input,
         varied=tuple(sorted(spec.grid)),
-        cores=max([spec.resources.cores, *(each.cores for each in members.values())]),
-        gpus=max([spec.resources.gpus, *(each.gpus for each in members.values())]),
+        cores=max([spec.resources.cores, *(member.cores for member in members.values())]),
+        gpus=max([spec.resources.gpus, *(member.gpus for member in members.values())]),
         members=members,
         limits=learner.method.limits,
         prefers_gpu=learner.method.prefers_gpu,
@@ -125,10 +122,37 @@ def assemble(
     )
 
 
-def _deciding(
+def _prefixed_space(step: str, space: dict[str, Range]) -> dict[str, Range]:
+    """Put the step's name before its hyperparameters, also in their conditions."""
+    prefixed = {}
+    for name, values_range in space.items():
+        when = values_range.when and {
+            f"{step}.{other}": values for other, values in values_range.when.items()
+        }
+        prefixed[f"{step}.{name}"] = values_range.model_copy(update={"when": when})
+    return prefixed
+
+
+def _libraries(
+    methods: Iterable[Method], parts: Iterable[CheckedPart], members: Iterable[Pipeline]
+) -> tuple[str, ...]:
+    """List the distributions whose versions a pipeline's results depend on."""
+    libraries = set(_ALWAYS_USED)
+    for method in methods:
+        libraries.update(method.libraries)
+    for member in members:
+        libraries.update(member.libraries)
+    for part in parts:
+        libraries |= part.user_code.libraries
+        if part.input == "frame":
+            libraries.add("pandas")
+    return tuple(sorted(libraries))
+
+
+def _decision_settings(
     spec: LearnerSpec, learner: CheckedPart, metric: ResolvedMetric, task: TaskName, *, is_shifted: bool
 ) -> dict[str, Any]:
-    """The settings of a pipeline that say how a learner's output becomes an answer."""
+    """Return a pipeline's calibration and decision rule or, for regression, its objective."""
     method = metric.method()
     if task == "regression" or learner.traits.has_only_labels:
         if spec.threshold or spec.calibrate:
@@ -140,10 +164,10 @@ def _deciding(
         return {}
     rule_for = metric if method.uses_decision_rule and spec.threshold is None else None
     uses_probabilities = method.needs != "labels" or rule_for is not None or bool(spec.threshold)
-    is_calibrated = (
-        (is_shifted or (uses_probabilities and spec.use != "baseline"))
-        if spec.calibrate is None
-        else spec.calibrate
-    )
-    calibration = ("always" if is_shifted else "if it gains") if is_calibrated else "never"
+    is_calibrated = spec.calibrate
+    if is_calibrated is None:
+        is_calibrated = is_shifted or (uses_probabilities and spec.use != "baseline")
+    calibration = "never"
+    if is_calibrated:
+        calibration = "always" if is_shifted else "if it gains"
     return {"calibration": calibration, "threshold": spec.threshold or None, "rule_for": rule_for}

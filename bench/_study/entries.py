@@ -21,18 +21,22 @@ from bench._settings import Settings
 from bench._study.protocol import Tuning
 from bench._study.resampling import first_after
 
-_LONGEST_NAME = 100
-_LARGEST_GRID = 1000
+_MAX_NAME_LENGTH = 100
+_MAX_GRID_SIZE = 1000
 
 _Value = Annotated[JsonValue, BeforeValidator(to_json_value)]
 
 
 class LearnerResources(Settings):
+    """The hardware that one job of a learner needs."""
+
     cores: Annotated[StrictInt, Field(ge=1, le=4096)] = 1
     gpus: Annotated[StrictInt, Field(ge=0, le=64)] = 0
 
 
 class LearnerSpec(Settings):
+    """One entry of `learners`. With a `grid` it stands for several learners."""
+
     name: str
     use: str
     params: dict[str, _Value] = Field(default_factory=dict)
@@ -46,19 +50,20 @@ class LearnerSpec(Settings):
     resources: LearnerResources = LearnerResources()
     # By default it is chosen for the metric. `false` takes the likeliest class.
     threshold: Annotated[float, Field(gt=0, lt=1)] | Literal[False] | None = None
-    # By default, where the metric goes by probabilities, or the learner's are shifted on purpose.
+    # By default, where the metric uses probabilities, or the learner's are shifted on purpose.
     calibrate: StrictBool | None = None
     # An ensemble's members. By default, the study's other learners.
     of: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     # The file of a model that is fitted already, and the last day or moment that it was trained on.
     model: str | None = None
     trained_until: Annotated[str | None, BeforeValidator(lambda given: given and str(given))] = None
-    # The user's word that the model was trained on none of the table's rows.
+    # The user's assurance that the model was trained on none of the table's rows.
     unseen_rows: bool = False
 
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, given: Any) -> Any:
+        """Expand the short forms, and derive `name` and `use` from each other."""
         given = {"use": given} if isinstance(given, str) else given
         if not isinstance(given, Mapping):
             return given
@@ -74,39 +79,48 @@ class LearnerSpec(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        self._check_keys_of_its_kind()
+        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _MAX_NAME_LENGTH):
+            raise ValueError(
+                f"name must be one line of 1 to {_MAX_NAME_LENGTH} characters, but is {self.name!r}"
+            )
+        _check_parameter_names({"params": self.params, "tune": self.tune, "grid": self.grid})
+        if self.size > _MAX_GRID_SIZE:
+            raise ValueError(
+                f"grid has {self.size:,} learners, and the limit is {_MAX_GRID_SIZE:,}. Use `tune`"
+            )
+        return self
+
+    def _check_keys_of_its_kind(self) -> None:
+        """Refuse keys that do not suit a fitted model, an ensemble or a plain learner."""
         stated = {
             name
             for name, value in self
             if value != type(self).model_fields[name].get_default(call_default_factory=True)
         }
         if self.model is not None:
-            for name in sorted(
+            unexpected = sorted(
                 stated - {"name", "use", "model", "trained_until", "unseen_rows", "resources"}
-            ) or ["use"] * (self.use != registry.FITTED_MODEL):
-                raise ValueError(f"a `model` is used as it is, so it takes no `{name}`")
+            )
+            if self.use != registry.FITTED_MODEL:
+                unexpected.append("use")
+            if unexpected:
+                raise ValueError(f"a `model` is used as it is, so it takes no `{unexpected[0]}`")
             if self.trained_until is not None:
                 first_after(self.trained_until)
         elif self.trained_until is not None or self.unseen_rows:
             raise ValueError("trained_until and unseen_rows belong to a learner that has a `model`")
         elif self.use == "ensemble":
-            for name in sorted(stated - {"name", "use", "of", "threshold", "calibrate"}):
-                raise ValueError(f"an ensemble takes no `{name}`. Its members do, and `of` lists them")
+            if unexpected := sorted(stated - {"name", "use", "of", "threshold", "calibrate"}):
+                raise ValueError(
+                    f"an ensemble takes no `{unexpected[0]}`. Its members do, and `of` lists them"
+                )
         elif self.of is not None:
             raise ValueError("`of` lists the members of an ensemble, which needs `use: ensemble`")
         elif self.use not in registry.LEARNERS and not _is_dotted(self.use):
             raise ValueError(
                 f"{unknown_name('learner', self.use, registry.LEARNERS)} Or name a class as module.Class"
             )
-        if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _LONGEST_NAME):
-            raise ValueError(
-                f"name must be one line of 1 to {_LONGEST_NAME} characters, but is {self.name!r}"
-            )
-        _check_parameter_names({"params": self.params, "tune": self.tune, "grid": self.grid})
-        if self.size > _LARGEST_GRID:
-            raise ValueError(
-                f"grid has {self.size:,} learners, and the limit is {_LARGEST_GRID:,}. Use `tune`"
-            )
-        return self
 
     @property
     def size(self) -> int:
@@ -114,7 +128,7 @@ class LearnerSpec(Settings):
         return math.prod(map(len, self.grid.values()))
 
     def renamed(self, canonical_name: Callable[[str], str]) -> LearnerSpec:
-        """With one name for a parameter that its library knows by several."""
+        """Return a copy with one name for each hyperparameter that its library knows by several."""
         written: dict[str, str] = {}
         for name in (*self.params, *self.tune, *self.grid):
             other = written.setdefault(canonical_name(name), name)
@@ -126,14 +140,16 @@ class LearnerSpec(Settings):
         }
         return self.model_copy(update=blocks)
 
-    def members(self) -> list[tuple[str, dict[str, Any]]]:
-        """Each learner's name, and its values of the grid."""
-        points = [dict(zip(self.grid, each, strict=True)) for each in itertools.product(*self.grid.values())]
+    def grid_points(self) -> list[tuple[str, dict[str, Any]]]:
+        """Return the name of each learner that the entry stands for, with its values of the `grid`."""
+        points = [
+            dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self.grid.values())
+        ]
         if not self.grid:
             return [(self.name, {})]
         # No commas, as they separate the names after --learners.
         shown = masked_settings(points, are_parameters=True)
-        labels = [" ".join(f"{name}={_short(value)}" for name, value in point.items()) for point in shown]
+        labels = [" ".join(f"{name}={_label_of(value)}" for name, value in point.items()) for point in shown]
         return [(f"{self.name}[{label}]", point) for label, point in zip(labels, points, strict=True)]
 
 
@@ -163,18 +179,20 @@ def _is_dotted(name: str) -> bool:
 
 
 def _check_parameter_names(blocks: Mapping[str, Iterable[str]]) -> None:
-    seen: dict[str, str] = {}
+    """Refuse a name that is no identifier, or that is in more than one of the blocks."""
+    block_of: dict[str, str] = {}
     for block, names in blocks.items():
         for name in names:
-            if name in seen:
-                raise ValueError(f"{name} is in both {seen[name]} and {block}. Keep one of them")
+            if name in block_of:
+                raise ValueError(f"{name} is in both {block_of[name]} and {block}. Keep one of them")
             # A pipeline's step may be called onehot-1, as make_pipeline does.
             if not name.replace("-", "_").isidentifier():
                 raise ValueError(f"{name!r} is no parameter name. Steps are set under the study's `steps`")
-            seen[name] = block
+            block_of[name] = block
 
 
-def _short(value: Any) -> str:
+def _label_of(value: Any) -> str:
+    """Format a value of a `grid` for its learner's name."""
     if is_reference(value) and not value.get("params"):
         return str(value["use"].rpartition(".")[2])
     if isinstance(value, dict) and list(value) == ["__items__"]:

@@ -37,12 +37,12 @@ _OPTIONS = {
 
 
 def options(pipeline: Pipeline) -> dict[str, Any]:
-    """The newer settings that the pipeline uses."""
+    """Return the settings newer than format 1 that the pipeline uses."""
     return pipeline.model_dump(mode="json", include={*_OPTIONS, "tuned_by"}, exclude_defaults=True)
 
 
 def method_hash(pipeline: Pipeline) -> str:
-    """What the pipeline does to any data set."""
+    """Hash what the pipeline does to any data set."""
     tuning = pipeline.tuning.describe() if pipeline.is_tuned else None
     parts = [
         pipeline.estimator,
@@ -61,19 +61,20 @@ def method_hash(pipeline: Pipeline) -> str:
         used["folds"] = pipeline.tuning.folds
     if pipeline.members:
         used["members"] = [
-            [name, method_hash(each), each.tuning.folds] for name, each in pipeline.members.items()
+            [name, method_hash(member), member.tuning.folds] for name, member in pipeline.members.items()
         ]
     return digest(*parts, used) if used else digest(*parts)
 
 
 def job_keys(
-    contents: Sequence[str], seed: int, resampling: Resampling, method: str, seen: Mapping[str, Any]
+    contents: Sequence[str], seed: int, resampling: Resampling, method: str, dataset_inputs: Mapping[str, Any]
 ) -> list[str]:
-    """A key for each split, from the hash of the data that it rests on.
+    """Return a job key for each split. `contents` has a hash of each split's data.
 
-    `seen` is what the pipeline takes from the data set beyond its content, such as the columns' names.
+    `dataset_inputs` is what the pipeline takes from the data set beyond its content, such as the columns'
+    names.
     """
-    parts = [seed, resampling.identity(), method, *([seen] if seen else [])]
+    parts = [seed, resampling.identity(), method, *([dataset_inputs] if dataset_inputs else [])]
     stems = {content: digest(content, *parts) for content in set(contents)}
     return [
         hashlib.sha256(f"{stems[content]}:{resampling.seed_number(iteration)}".encode()).hexdigest()[:32]
@@ -82,7 +83,7 @@ def job_keys(
 
 
 def period_hashes(table: Table, splits: Sequence[tuple[Ints, Ints]]) -> list[str]:
-    """Of the rows that each split uses, so that later rows change none."""
+    """Hash the rows that each split in time uses, so that appending later rows changes no hash."""
     rows = table.row_hashes()
     # A record names its test rows by their positions.
     return [
@@ -97,12 +98,12 @@ def period_hashes(table: Table, splits: Sequence[tuple[Ints, Ints]]) -> list[str
 
 
 def learner_hash(pipeline: Pipeline) -> str:
-    """The learner's class and fixed settings, whatever the variant."""
+    """Hash the learner's class and fixed hyperparameters, whatever the variant."""
     return digest(pipeline.estimator, learner_part(pipeline.fixed))
 
 
 def seeded_as(pipeline: Pipeline) -> str:
-    """As `learner_hash`, but the same for all learners of a grid."""
+    """Return the identity that seeds a learner: `learner_hash`, but the same for all learners of a grid."""
     shared = {
         name: value for name, value in learner_part(pipeline.fixed).items() if name not in pipeline.varied
     }
@@ -110,9 +111,9 @@ def seeded_as(pipeline: Pipeline) -> str:
 
 
 @cache
-def method_seed(study_seed: int, iteration: int, fold: int | None, user: str) -> int:
-    """`user` is a step's id or a learner's `seeded_as`. A search has no fold."""
-    return derive_seed(study_seed, iteration, fold, user)
+def method_seed(study_seed: int, iteration: int, fold: int | None, method: str) -> int:
+    """Derive a method's seed. `method` is a step's id or a learner's `seeded_as`. A search has no fold."""
+    return derive_seed(study_seed, iteration, fold, method)
 
 
 def split_seed(study_seed: int, number: int, purpose: str) -> int:

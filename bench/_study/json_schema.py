@@ -11,8 +11,8 @@ from bench._sources.catalog import load_catalog
 from bench._study.spec import Study
 
 
-class _AsWritten(GenerateJsonSchema):
-    """Where a validator rewrites its input, more is allowed than the field's type says."""
+class _SchemaWithShortForms(GenerateJsonSchema):
+    """Generates a schema that also allows the short forms which validators expand."""
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
         exact = super().function_before_schema(schema)
@@ -23,13 +23,14 @@ class _AsWritten(GenerateJsonSchema):
         return {"anyOf": [exact, *short, *([exact["items"]] if "items" in exact else [])]}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
+        """Allow null for every key, and a text or list for a block that has a short form."""
         block = super().model_schema(schema)
         # A key whose entries are all commented out means its default.
         block["properties"] = {
             key: {"anyOf": [value, {"type": "null"}]} for key, value in block["properties"].items()
         }
         validators = schema["cls"].__pydantic_decorators__.model_validators.values()
-        if sum(each.info.mode == "before" for each in validators) <= 1:
+        if sum(validator.info.mode == "before" for validator in validators) <= 1:
             return block
         block.pop("required", None)
         return {"anyOf": [block, {"type": ["string", "array"]}]}
@@ -49,13 +50,14 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def study_schema() -> dict[str, Any]:
-    schema = Study.model_json_schema(schema_generator=_AsWritten)
+    """Return the JSON Schema of a study file, with the built-in names for completion."""
+    schema = Study.model_json_schema(schema_generator=_SchemaWithShortForms)
     blocks = schema["$defs"]
     # Offered for completion. Any other text passes too, such as a class's name.
     for block, names in (("DatasetSpec", load_catalog()), ("LearnerSpec", registry.LEARNERS)):
         blocks[block]["anyOf"].insert(0, {"enum": sorted(names)})
-    learner = next(each for each in blocks["LearnerSpec"]["anyOf"] if "properties" in each)["properties"]
+    learner = next(form for form in blocks["LearnerSpec"]["anyOf"] if "properties" in form)["properties"]
     learner["use"]["anyOf"].insert(0, {"enum": sorted(registry.LEARNERS)})
     learner["tune"]["anyOf"].append({"type": "boolean"})
-    about = {"$schema": GenerateJsonSchema.schema_dialect, "title": "A benchgrid study"}
-    return about | schema | about | {"required": []}
+    header = {"$schema": GenerateJsonSchema.schema_dialect, "title": "A benchgrid study"}
+    return header | schema | header | {"required": []}

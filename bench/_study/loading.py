@@ -28,6 +28,8 @@ _NOT_INHERITED = ("name", "description", "publish")
 
 @dataclass(frozen=True)
 class StudyFile:
+    """A validated study, with where it came from."""
+
     path: Path
     study: Study
     # The settings as YAML, with those of the studies that the file extends, and without secrets.
@@ -36,8 +38,8 @@ class StudyFile:
     folders: tuple[Path, ...]
     # False if the study is only called after its file.
     declares_name: bool
-    # A folder in which its checked pipelines are remembered.
-    memory: Path | None = None
+    # Where its resolved pipelines are cached.
+    cache_folder: Path | None = None
 
     @property
     def origin(self) -> str:
@@ -52,12 +54,12 @@ class StudyFile:
 
 
 def study_paths(home: Home) -> dict[str, Path]:
-    """The known study files by their stem. One in the home stands in for a built-in one of its name."""
+    """Return the known study files by their stem. One in the home overrides a built-in one of its name."""
     return settings_files(BUILTIN_FOLDER) | settings_files(home.studies)
 
 
 def find_study(home: Home, reference: str | os.PathLike[str]) -> Path:
-    """`reference` is a built-in name, a name in the home's studies folder, or a file."""
+    """Return the file of a built-in name, of a name in the home's studies folder, or of a path."""
     known, path = study_paths(home), Path(reference).expanduser()
     if str(reference) in known:
         return known[str(reference)]
@@ -72,6 +74,7 @@ def find_study(home: Home, reference: str | os.PathLike[str]) -> Path:
 
 
 def load_study(path: Path) -> StudyFile:
+    """Read a study file, merge it with those that it extends, and validate it."""
     written = read_yaml(path)
     content, bases = merged_with_bases({"name": plain_name(path.stem), **written}, path)
     # First, so that messages about the settings know the secrets among them.
@@ -79,12 +82,12 @@ def load_study(path: Path) -> StudyFile:
     files = [base for base in bases if base.parent != BUILTIN_FOLDER]
     study = validate(Study, content, f"{path} (with {', '.join(map(str, files))})" if files else path)
     anchored = tuple(dataset.anchored(path.parent) for dataset in study.datasets)
-    folders = tuple(dict.fromkeys(each.parent for each in [path, *files]))
+    folders = tuple(dict.fromkeys(file.parent for file in [path, *files]))
     resampling = study.resampling
-    if any(each.model for each in study.learners):
-        from bench._study.model_files import after_training
+    if any(learner.model for learner in study.learners):
+        from bench._study.model_files import resampling_after_training
 
-        resampling = after_training(study, path, folders)
+        resampling = resampling_after_training(study, path, folders)
     return StudyFile(
         path=path,
         study=study.model_copy(update={"datasets": anchored, "resampling": resampling}),
@@ -95,7 +98,7 @@ def load_study(path: Path) -> StudyFile:
 
 
 def name_in(path: Path) -> str | None:
-    """The name of the study in this file; None if the file is gone or cannot be read."""
+    """Return the name of the study in this file, or None if the file is gone or cannot be read."""
     try:
         return str(read_yaml(path).get("name", plain_name(path.stem)))
     except InputError:
@@ -103,25 +106,26 @@ def name_in(path: Path) -> str | None:
 
 
 def merged_with_bases(content: Mapping[str, Any], path: Path) -> tuple[dict[str, Any], list[Path]]:
-    """Settings that extend nothing and mean the same in `path`'s folder, and the extended files."""
+    """Follow `extends`. Returns the merged settings, valid in `path`'s folder, and the extended files."""
     chain, layers = [path], [content]
     while (reference := layers[-1].get("extends")) is not None:
         base = _find_base(reference, chain[-1])
-        if base.resolve() in [each.resolve() for each in chain]:
-            circle = " -> ".join(str(each) for each in [*chain, base])
-            raise InputError(f"{path}: extends: these files extend each other in a circle: {circle}")
+        if base.resolve() in [link.resolve() for link in chain]:
+            cycle = " -> ".join(str(link) for link in [*chain, base])
+            raise InputError(f"{path}: extends: these files extend each other in a circle: {cycle}")
         if len(chain) == _MAX_FILES:
             raise InputError(f"{path}: extends: the chain is longer than the limit of {_MAX_FILES} files")
         chain.append(base)
         layers.append(_as_inherited(read_yaml(base), base.parent, path.parent))
     merged: dict[str, Any] = {key: content[key] for key in _NOT_INHERITED if key in content}
     for layer in reversed(layers):
-        merged = _on_top(merged, layer)
+        merged = _merge(merged, layer)
     merged.pop("extends", None)
     return merged, chain[1:]
 
 
 def _find_base(reference: object, path: Path) -> Path:
+    """Return the file that `extends` names in the study at `path`."""
     if not isinstance(reference, str):
         raise InputError(
             f"{path}: extends: expected one built-in study or file, but got {short_repr(reference)}"
@@ -134,13 +138,13 @@ def _find_base(reference: object, path: Path) -> Path:
         return base.resolve()
     if base.suffix in (".yaml", ".yml") or "/" in reference:
         raise InputError(f"{path}: extends: there is no file {base}")
-    beside = [each.name for each in settings_files(path.parent).values() if each != path]
+    beside = [other.name for other in settings_files(path.parent).values() if other != path]
     raise InputError(f"{path}: extends: {unknown_name('study', reference, [*builtin, *beside])}")
 
 
-def _as_inherited(content: dict[str, Any], own_folder: Path, folder: Path) -> dict[str, Any]:
-    """A base's settings, with its data paths and database files written as seen from `folder`."""
-    to_base = Path(os.path.relpath(own_folder, folder.resolve()))
+def _as_inherited(content: dict[str, Any], base_folder: Path, folder: Path) -> dict[str, Any]:
+    """Return what a base hands down, with its data paths and database files as seen from `folder`."""
+    to_base = Path(os.path.relpath(base_folder, folder.resolve()))
 
     def moved(entry: Any) -> Any:
         if isinstance(entry, Mapping) and isinstance(entry.get("connection"), str):
@@ -158,8 +162,8 @@ def _as_inherited(content: dict[str, Any], own_folder: Path, folder: Path) -> di
     return inherited
 
 
-def _on_top(base: dict[str, Any], content: Mapping[str, Any]) -> dict[str, Any]:
-    """Data sets, learners and steps are added to the base's; any other key replaces its own."""
+def _merge(base: dict[str, Any], content: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge settings into their base's. Data sets, learners and steps are added; other keys replace."""
     merged = base | dict(content)
     for key in _ADDED_LISTS:
         if key in base and base[key] is not None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class MetricSpec(Settings):
-    """A name, a cost matrix from truth to prediction, or a function."""
+    """A name, a cost matrix from true to predicted class, or a function."""
 
     name: str
     cost: dict[str, dict[str, float]] | None = None
@@ -30,6 +30,7 @@ class MetricSpec(Settings):
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, given: Any) -> Any:
+        """Expand the short forms, and name a cost matrix or a function that has no `name`."""
         if isinstance(given, str):
             given = {"use": given} if "." in given else {"name": given}
         if not isinstance(given, Mapping):
@@ -42,6 +43,7 @@ class MetricSpec(Settings):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        """Refuse a mix of the keys of a built-in metric, a cost matrix and a function."""
         if self.use is None:
             if self.params or self.needs != "labels" or self.higher_is_better is not None:
                 raise ValueError("params, needs and higher_is_better describe a function, which `use` names")
@@ -57,18 +59,23 @@ class MetricSpec(Settings):
 
 
 class MetricByTask(Settings):
+    """A `metric` with one entry for each task. A missing one gets its task's default."""
+
     classification: MetricSpec | None = None
     regression: MetricSpec | None = None
 
 
 class ResolvedMetric(MetricSpec):
-    """As workers get it and runs store it."""
+    """A validated metric, as workers get it and runs store it."""
 
     # For a function: a hash of the user's source, or of the versions of the libraries behind it.
     source: str | None = None
 
     def method(self, folders: Sequence[Path] = ()) -> Metric:
-        """A function is imported at its first use: from `folders`, or else as any module is."""
+        """Return the method that computes this metric.
+
+        A function is imported at its first use: from `folders`, or else as any module is.
+        """
         from bench._methods import registry
         from bench._methods.metrics.custom import cost_metric, function_metric
 
@@ -98,7 +105,7 @@ ERROR = ResolvedMetric(name="error")
 
 
 def _keyed_by_text(given: Any) -> Any:
-    """YAML reads the labels 1 and true as a number and a boolean."""
+    """Turn a cost matrix's keys into text, as YAML reads the labels 1 and true as a number and a boolean."""
     if not isinstance(given, Mapping):
         return given
     return {str(label): _keyed_by_text(value) for label, value in given.items()}

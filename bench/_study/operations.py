@@ -19,6 +19,8 @@ Occasion = Literal["alarm", "change", "failure", "always"]
 
 
 class AssetSpec(Settings):
+    """An Airflow Asset, by its name and optionally its URI."""
+
     name: _AssetText
     uri: _AssetText | None = None
 
@@ -29,10 +31,13 @@ class AssetSpec(Settings):
 
 
 class AssetSchedule(Settings):
+    """A schedule that runs the study whenever its Assets have been updated."""
+
     assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1), OneOrMany]
 
 
 def _known_schedule(given: Any) -> str | AssetSchedule:
+    """Validate a `schedule`: a preset, a cron line, a duration or a block of Assets."""
     if isinstance(given, Mapping | AssetSchedule):
         return AssetSchedule.model_validate(given)
     text = str(given)
@@ -63,7 +68,7 @@ Schedule = Annotated[
 
 
 def schedule_interval(schedule: str) -> float | None:
-    """The seconds between runs, if the schedule is a duration."""
+    """Return the seconds between runs, if the schedule is a duration."""
     try:
         return seconds(schedule)
     except ValueError:
@@ -71,11 +76,15 @@ def schedule_interval(schedule: str) -> float | None:
 
 
 class AirflowLabels(Settings):
+    """A study's `airflow` block: the owner and tags of its DAG."""
+
     owner: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     tags: Annotated[tuple[Annotated[str, Field(min_length=1, max_length=100)], ...], OneOrMany] = ()
 
 
 class Notification(Settings):
+    """One entry of `notify`."""
+
     # An Airflow notifier, as module.Class.
     use: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
     params: dict[str, JsonValue] = Field(default_factory=dict)
@@ -83,6 +92,8 @@ class Notification(Settings):
 
 
 class Publishing(Settings):
+    """A study's `publish` block: the destinations of its model."""
+
     path: str | None = None
     # A name in MLflow's model registry.
     mlflow: str | None = None
@@ -90,9 +101,9 @@ class Publishing(Settings):
     dataset: str | None = None
 
     @model_validator(mode="after")
-    def _has_a_place(self) -> Self:
+    def _has_a_destination(self) -> Self:
         if not (self.path or self.mlflow):
-            raise ValueError("needs a place, such as {path: models/churn.model} or {mlflow: churn}")
+            raise ValueError("needs a destination, such as {path: models/churn.model} or {mlflow: churn}")
         return self
 
     def require_registry(self) -> None:

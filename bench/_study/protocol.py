@@ -26,18 +26,21 @@ if TYPE_CHECKING:
 
 
 def steps_of(variant: str) -> tuple[str, ...]:
-    """The steps that a variant may use, in their order."""
+    """Return the steps that a variant may use, in their order."""
     if variant == NONE:
         return ()
     return tuple((PAPER_VARIANTS[-1] if variant == AUTO else variant).split("+"))
 
 
-def variant_name(given: object, own_steps: Collection[str] = ()) -> str:
-    """Steps run as written, but the paper's keep their order among themselves: `pca+ro` is `ro+pca`."""
+def variant_name(given: object, user_steps: Collection[str] = ()) -> str:
+    """Validate a variant, and return its canonical name.
+
+    Steps run as written, but the paper's keep their order among themselves: `pca+ro` is `ro+pca`.
+    """
     parts = [part.strip() for part in str(given).split("+")]
     if parts in ([NONE], [AUTO]):
         return parts[0]
-    known = [*registry.STEPS, *own_steps]
+    known = [*registry.STEPS, *user_steps]
     for part in parts:
         if part not in known and len(parts) == 1:
             raise ValueError(unknown_name("variant", part, [*PAPER_VARIANTS, AUTO, *known]))
@@ -50,13 +53,16 @@ def variant_name(given: object, own_steps: Collection[str] = ()) -> str:
 
 
 class Tuning(Settings):
-    """A key that is added here enters job keys only where it differs from its default."""
+    """A `tuning` block: the tuner, its budget of trials, and the inner folds.
+
+    A key that is added here enters job keys only where it differs from its default.
+    """
 
     tuner: str = "kriging"
     folds: Annotated[StrictInt, Field(ge=2, le=100)] = 3
     initial_per_parameter: Annotated[StrictInt, Field(ge=1, le=1000)] = 10
     steps_per_parameter: Annotated[StrictInt, Field(ge=0, le=1000)] = 40
-    # Points in all, in place of the two numbers above.
+    # Trials in all, in place of the two numbers above.
     evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
     time_limit: Seconds | None = None
     drop_losers: bool = False
@@ -71,14 +77,14 @@ class Tuning(Settings):
         return given
 
     def overridden(self, other: Tuning) -> Tuning:
-        """With the keys that `other` states. A budget per parameter replaces one in all."""
+        """Return a copy with the keys that `other` states. A budget per parameter replaces one in all."""
         stated = {name: getattr(other, name) for name in other.model_fields_set}
         if stated.keys() & {"initial_per_parameter", "steps_per_parameter"}:
             stated.setdefault("evaluations", None)
         return self.model_copy(update=stated)
 
     def budget(self, parameters: int) -> tuple[int, int]:
-        """The points of the first design, and those that the tuner proposes after it."""
+        """Return the number of trials in the initial design, and of those that the tuner then proposes."""
         initial = self.initial_per_parameter * parameters
         if self.evaluations is None:
             return initial, self.steps_per_parameter * parameters
@@ -87,6 +93,7 @@ class Tuning(Settings):
         return initial, self.evaluations - initial
 
     def describe(self) -> dict[str, Any]:
+        """Return the settings as they enter job keys: those of format 1, and any other that is set."""
         always = {"tuner", "folds", "initial_per_parameter", "steps_per_parameter"}
         return self.model_dump(mode="json", include=always) | self.model_dump(
             mode="json", exclude_defaults=True
@@ -94,6 +101,8 @@ class Tuning(Settings):
 
 
 class Explain(Settings):
+    """A study's `explain` block: permutation importance, scores by subgroup, and the learning curve."""
+
     importance: bool = False
     # Columns whose levels, or ranges of values, are scored apart.
     by: Annotated[tuple[str, ...], OneOrMany] = ()
@@ -106,14 +115,18 @@ class Explain(Settings):
         return tuple(sorted(set(given)))
 
     def outputs(self, score_id: str, features: Sequence[str]) -> list[str]:
-        """Entries of a record's `stored_outputs`. Each names all that its values depend on beside the key."""
-        importance = f"importance {digest(score_id, list(features))[:12]}"
-        return [importance] * self.importance + [f"curve {digest(score_id, self.curve)[:12]}"] * bool(
-            self.curve
-        )
+        """Return entries of a record's `stored_outputs`. Each hashes what it depends on beside the key."""
+        outputs = []
+        if self.importance:
+            outputs.append(f"importance {digest(score_id, list(features))[:12]}")
+        if self.curve:
+            outputs.append(f"curve {digest(score_id, self.curve)[:12]}")
+        return outputs
 
 
 class OwnStep(BaseModel):
+    """A user's step: its dotted name, and the form of input that it takes."""
+
     model_config = ConfigDict(frozen=True)
 
     use: str
@@ -143,17 +156,17 @@ class Pipeline(BaseModel):
     varied: tuple[str, ...] = ()
     cores: int = 1
     gpus: int = 0
-    # What a regressor lowers. None where the target has classes.
+    # The loss that a regressor minimises. None where the target has classes.
     objective: Objective | None = None
     calibration: Literal["never", "if it gains", "always"] = "never"
     # The decision rule is a given threshold, or the best for this metric, or else the likeliest class.
     threshold: float | None = None
     rule_for: ResolvedMetric | None = None
-    # An ensemble's, by their names. `tuned_by` is then what its weights are chosen by.
+    # An ensemble's members, by their names. `tuned_by` is then what its weights are chosen by.
     members: dict[str, Pipeline] = {}
-    # Whether a category of very many levels reaches the learner whole.
+    # Whether a category of high cardinality reaches the learner with all its levels.
     takes_sparse: bool = False
-    # Its learner's. They stand here so that planning a rerun need not import the learner.
+    # The learner's limits. They are copied here so that planning a rerun need not import the learner.
     limits: TableLimits | None = None
     prefers_gpu: bool = False
     # A GPU that its jobs get because there is one. Like a processor's model, it is no part of their keys.
@@ -169,7 +182,7 @@ class Pipeline(BaseModel):
 
     @property
     def decides(self) -> bool:
-        """Whether anything stands between the learner's probabilities and the answer."""
+        """Whether calibration or a decision rule follows the learner's probabilities."""
         return self.calibration != "never" or self.threshold is not None or self.rule_for is not None
 
     @property
@@ -179,7 +192,7 @@ class Pipeline(BaseModel):
     @property
     def reads_frames(self) -> bool:
         if self.members:
-            return any(each.reads_frames for each in self.members.values())
+            return any(member.reads_frames for member in self.members.values())
         return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
 
     def learner(self) -> Learner:
@@ -187,29 +200,29 @@ class Pipeline(BaseModel):
         return learner if learner.id == self.estimator else learner.untuned()
 
     def beyond_limits(self, rows: int, columns: int, classes: int) -> str | None:
-        """Why its learner cannot take such a table."""
-        for name, count, most in zip(
+        """Return why its learner cannot take a table of this shape, or None if it can."""
+        for name, count, limit in zip(
             TableLimits._fields, (rows, columns, classes), self.limits or (), strict=False
         ):
-            if count > most:
-                return f"it takes at most {most:,} {name}, and the table has {count:,}"
+            if count > limit:
+                return f"it takes at most {limit:,} {name}, and the table has {count:,}"
         return None
 
     def steps(self, variant: str) -> dict[str, Step]:
-        own = {name: registry.step(step.use, step.input) for name, step in self.own_steps.items()}
-        return {name: own.get(name) or registry.step(name) for name in steps_of(variant)}
+        user_steps = {name: registry.step(step.use, step.input) for name, step in self.own_steps.items()}
+        return {name: user_steps.get(name) or registry.step(name) for name in steps_of(variant)}
 
     def space_of(self, variant: str) -> dict[str, Range]:
-        return {name: each for name, each in self.space.items() if applies(name, variant)}
+        return {name: values_range for name, values_range in self.space.items() if applies(name, variant)}
 
     def described_space(self) -> dict[str, Any]:
-        return {name: each.describe() for name, each in self.space.items()}
+        return {name: values_range.describe() for name, values_range in self.space.items()}
 
     def third_party_names(self, step: str | None = None) -> list[str]:
-        """The dotted names behind the learner, or an own step, that are neither ours nor scikit-learn's."""
-        values = self.fixed | {name: each.examples() for name, each in self.space.items()}
+        """List the dotted names in the learner, or in a user's step, that are not ours or scikit-learn's."""
+        values = self.fixed | {name: values_range.examples() for name, values_range in self.space.items()}
         if self.members:
-            return [name for each in self.members.values() for name in each.third_party_names(step)]
+            return [name for member in self.members.values() for name in member.third_party_names(step)]
         if self.builtin == registry.FITTED_MODEL:
             return [self.learner().estimator]
         if step is None:
@@ -220,6 +233,7 @@ class Pipeline(BaseModel):
 
 
 def applies(parameter: str, variant: str) -> bool:
+    """Whether a parameter belongs to the learner, or to a step that the variant has."""
     return "." not in parameter or parameter.partition(".")[0] in steps_of(variant)
 
 

@@ -30,15 +30,18 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Span:
-        found = re.fullmatch(r"([1-9]\d{0,3}) ?(h|d|w|mo|y)", _SPAN_WORDS.get(text, text))
-        if found is None:
+        """Parse a length such as 12h, 7d or 1mo, or a word such as `week`."""
+        match = re.fullmatch(r"([1-9]\d{0,3}) ?(h|d|w|mo|y)", _SPAN_WORDS.get(text, text))
+        if match is None:
             raise ValueError(f"expected a length such as 12h, 7d, 2w, 1mo or 1y, but got {text!r}")
-        if found[2] in ("mo", "y"):
-            return cls(int(found[1]) * (12 if found[2] == "y" else 1), 0)
-        return cls(0, round(seconds(found[1] + found[2]) * 1e6))
+        if match[2] in ("mo", "y"):
+            return cls(int(match[1]) * (12 if match[2] == "y" else 1), 0)
+        return cls(0, round(seconds(match[1] + match[2]) * 1e6))
 
 
 class Resampling(Settings):
+    """A study's `resampling` block: subsampling, cross-validation, predefined folds, or splits in time."""
+
     kind: Literal["subsample", "cv", "predefined", "time"] = "subsample"
     iterations: Annotated[StrictInt, Field(ge=1)] = 30
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
@@ -49,7 +52,7 @@ class Resampling(Settings):
     column: str | None = None
     # The values of `column` that mark the test rows of a single, fixed split.
     test: tuple[str, ...] = ()
-    # What lies unused between training and test rows: a number of rows, or a duration such as 7d.
+    # The embargo between training and test rows: a number of rows, or a duration such as 7d.
     gap: int | str = 0
     # In place of `folds`: test each of the `last` periods of this length.
     period: str | None = None
@@ -91,11 +94,12 @@ class Resampling(Settings):
 
     @model_validator(mode="after")
     def _only_keys_of_its_kind(self) -> Self:
+        """Refuse keys of another kind, and keys that lack the one that they depend on."""
         allowed = _KEYS_OF_KIND[self.kind]
-        foreign = sorted(self.model_fields_set - {"kind", *allowed})
-        if foreign:
+        unexpected = sorted(self.model_fields_set - {"kind", *allowed})
+        if unexpected:
             raise ValueError(
-                f"{foreign[0]} does not apply to kind {self.kind}, which takes {', '.join(allowed)}"
+                f"{unexpected[0]} does not apply to kind {self.kind}, which takes {', '.join(allowed)}"
             )
         if self.kind == "predefined" and self.column is None:
             raise ValueError("kind predefined needs `column`, the column that names each row's test fold")
@@ -117,10 +121,14 @@ class Resampling(Settings):
 
     @property
     def first_tested(self) -> int | None:
+        """The earliest time that `test_after` lets be tested, in microseconds since 1970."""
         return None if self.test_after is None else first_after(self.test_after)
 
     def seed_number(self, iteration: int) -> int:
-        """A period's number shifts as the table grows, and its result must not."""
+        """Return the number that stands for a split in its seeds and job keys.
+
+        It is 0 for every period, whose iteration shifts as the table grows while its result must not.
+        """
         return iteration if self.period is None else 0
 
     @property
@@ -128,25 +136,28 @@ class Resampling(Settings):
         return seconds(self.gap) if isinstance(self.gap, str) else None
 
     @property
+    def _time_scale(self) -> Literal["calendar", "duration", "order"]:
+        if self.is_on_calendar:
+            return "calendar"
+        return "order" if self.gap_seconds is None else "duration"
+
+    @property
     def requirements(self) -> SplitRequirements:
+        """What these splits need of a table, such as a column of groups or times."""
         is_timed = self.kind == "time"
         return SplitRequirements(
             folds=None if is_timed else self.column,
             groups=self.groups,
             time=self.column if is_timed else None,
             test=self.test,
-            time_scale="calendar"
-            if self.is_on_calendar
-            else "order"
-            if self.gap_seconds is None
-            else "duration",
+            time_scale=self._time_scale,
             is_timed=is_timed,
             states_splits=bool(self.model_fields_set),
         )
 
     @property
     def splits(self) -> int:
-        """For a column of folds only the data can tell; this is then the least."""
+        """The number of splits. For a column of folds only the data can tell, and this is the minimum."""
         if self.kind == "predefined":
             return 1 if self.test else 2
         if self.period is not None:
@@ -154,20 +165,26 @@ class Resampling(Settings):
         return self.iterations if self.kind == "subsample" else self.folds * self.repeats
 
     def describe(self) -> dict[str, Any]:
+        """Return the keys that apply to this kind, as a study file would have them."""
         unused = [key for key in _ONLY_WHEN_USED.get(self.kind, ()) if not getattr(self, key)]
         if self.kind == "time":
             unused.append("last" if self.period is None else "folds")
         return {key: getattr(self, key) for key in ("kind", *_KEYS_OF_KIND[self.kind]) if key not in unused}
 
     def identity(self) -> dict[str, Any]:
-        """What defines a split beside its number. Asking for more splits changes none of the earlier ones."""
+        """Return what defines a split beside its number, for job keys.
+
+        Asking for more splits changes none of the earlier ones.
+        """
         # A period's rows are in its keys, and they show what the window and `test_after` left.
-        beside = ("iterations", "repeats") if self.period is None else ("last", "train_window", "test_after")
-        return {key: value for key, value in self.describe().items() if key not in beside}
+        excluded = (
+            ("iterations", "repeats") if self.period is None else ("last", "train_window", "test_after")
+        )
+        return {key: value for key, value in self.describe().items() if key not in excluded}
 
 
 def first_after(text: str) -> int:
-    """The first microsecond, counted from 1970, after a whole day or after a moment."""
+    """Return the first microsecond, counted from 1970, after a whole day or after a moment."""
     try:
         is_day = len(text) <= len("2026-06-30")
         moment = (

@@ -1,9 +1,8 @@
-"""From a study's learners, steps and metric to checked pipelines."""
+"""Resolves a study's learners, steps and metric to validated pipelines."""
 
 from __future__ import annotations
 
 import pickle
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from importlib.metadata import version
 from typing import Any, cast
 
 from bench._atomic import replacing
-from bench._errors import InputError, unknown_name
+from bench._errors import unknown_name
 from bench._hashing import digest
 from bench._methods import registry
 from bench._methods.building import dotted_names_in, import_object
@@ -24,25 +23,26 @@ from bench._study.loading import StudyFile
 from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
 from bench._study.model_files import checked_model, with_checkpoint
 from bench._study.parameters import Parameters, check_values
+from bench._study.problems import MetricTaskError, Problem, ResolutionError, WrongTaskError, likeliest_error
 from bench._study.protocol import NONE, Pipeline, Tuning, steps_of
 from bench._study.traits import Traits, require_estimator, require_library, require_step
 from bench._study.user_code import UserCode, importable, installation, settings_restored, trace_imports
 from bench._task import TASKS
 
-_OTHER_TASK = "For data sets of both tasks, write `metric: {classification: auc, regression: rmse}`"
-
 
 @dataclass(frozen=True)
 class NamedPipeline:
+    """A pipeline with its names in the study, and what planning must know of its estimators."""
+
     learner: str
     # The name in the study, which the learners of a grid share.
     entry: str
     uses: str
     pipeline: Pipeline
-    # Those of the learner, and of the own steps by their names.
+    # The learner's traits, and each step's by its name.
     traits: Traits
     step_traits: dict[str, Traits]
-    # Those of an ensemble.
+    # An ensemble's members.
     members: tuple[NamedPipeline, ...] = ()
 
     @property
@@ -52,6 +52,8 @@ class NamedPipeline:
 
 @dataclass(frozen=True)
 class Resolved:
+    """A study's pipelines and metrics, with the user's code that they need."""
+
     # In the study's order, for one task after the other.
     pipelines: list[NamedPipeline]
     metrics: dict[TaskName, ResolvedMetric]
@@ -60,91 +62,92 @@ class Resolved:
 
 
 def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str | None = None) -> Resolved:
-    """Without `task`, for the first one that the study's metric and learners serve."""
+    """Resolve a study for `task`, or else for the first task that its metric and learners serve."""
     if task is not None:
-        return _remembered(file, task, default_metric or TASKS[task].default_metric)
-    problems = []
-    for each in TASKS:
+        return _resolve_cached(file, task, default_metric or TASKS[task].default_metric)
+    errors = []
+    for candidate in TASKS:
         try:
-            return resolve(file, each)
-        except InputError as error:
-            problems.append(error)
-    if all("and the task is" in str(each) and _OTHER_TASK not in str(each) for each in problems):
-        reasons = [
-            line.partition(", and the task is")[0] for each in problems for line in str(each).split("\n")
-        ]
-        raise InputError("\n".join(["The study mixes methods for different tasks:", *dict.fromkeys(reasons)]))
-
-    def unlikeliness(error: InputError) -> tuple[bool, int, int]:
-        """A stated metric tells the task. Else the wrong task adds its own mistakes to the real ones."""
-        text = str(error)
-        return _OTHER_TASK in text, text.count("\n"), len(re.findall("regress|classif", text))
-
-    raise min(problems, key=unlikeliness)
+            return resolve(file, candidate)
+        except ResolutionError as error:
+            errors.append(error)
+    raise likeliest_error(errors)
 
 
-def _remembered(file: StudyFile, task: TaskName, default_metric: str) -> Resolved:
-    """Checking the learners imports their libraries, which takes longer than all the rest of a rerun."""
-    if file.memory is None:
+def _resolve_cached(file: StudyFile, task: TaskName, default_metric: str) -> Resolved:
+    """Resolve a study, or load the result from its cache.
+
+    Checking the learners imports their libraries, which takes longer than all the rest of a rerun.
+    """
+    if file.cache_folder is None:
         return _Resolver(file, task, default_metric).resolve()
-    path = file.memory / f"{digest(file.study.name, task, default_metric)}.pickle"
+    path = file.cache_folder / f"{digest(file.study.name, task, default_metric)}.pickle"
     # A module that appears beside the study would take the place of a library.
     modules = sorted(
-        each.name for folder in file.folders for each in folder.glob("*") if each.suffix in (".py", "")
+        entry.name for folder in file.folders for entry in folder.glob("*") if entry.suffix in (".py", "")
     )
-    grounds = digest(file.text, repr(file.study), modules, installation()).encode()
+    cache_key = digest(file.text, repr(file.study), modules, installation()).encode()
     with suppress(Exception):
-        if (content := path.read_bytes()).startswith(grounds):
-            return cast(Resolved, pickle.loads(content.removeprefix(grounds)))
+        if (content := path.read_bytes()).startswith(cache_key):
+            return cast(Resolved, pickle.loads(content.removeprefix(cache_key)))
     resolved = _Resolver(file, task, default_metric).resolve()
     # A hash stands for something outside the study and the installation, such as a user's file.
     has_hash = any(
-        isinstance(part, str) for each in resolved.pipelines for part in each.pipeline.code.values()
+        isinstance(part, str) for named in resolved.pipelines for part in named.pipeline.code.values()
     )
     if not (has_hash or resolved.files):
         with suppress(OSError), replacing(path, durable=False) as draft:
-            draft.write_bytes(grounds + pickle.dumps(resolved))
+            draft.write_bytes(cache_key + pickle.dumps(resolved))
     return resolved
 
 
 class _Resolver:
+    """Resolves a study for one task, and collects every problem before it raises."""
+
     def __init__(self, file: StudyFile, task: TaskName, default_metric: str) -> None:
         self._file, self._study, self._task = file, file.study, task
         self._default_metric = MetricSpec(name=default_metric)
         self._files: dict[str, bytes] = {}
-        self._problems: list[str] = []
+        self._problems: list[Problem] = []
 
     def resolve(self) -> Resolved:
+        """Validate the metric and the steps, then the learners, and then the ensembles, which need those."""
         study, metric = self._study, ERROR
+        with self._collecting_problems("metric"):
+            metric = self._study_metric()
         steps: dict[str, CheckedPart] = {}
-        pipelines: list[NamedPipeline] = []
-        with self._noting("metric"):
-            stated = (
-                getattr(study.metric, self._task) if isinstance(study.metric, MetricByTask) else study.metric
-            )
-            metric = self._metric(stated or self._default_metric)
-            if (served := metric.method().task) not in (None, self._task):
-                raise ValueError(
-                    f"{metric.name} is for {served}, and the task is {self._task}. {_OTHER_TASK}"
-                )
-        for name in dict.fromkeys(
-            [*study.steps, *(name for each in study.variants for name in steps_of(each))]
-        ):
-            with self._noting(f"steps: {name}"):
+        steps_in_variants = [name for variant in study.variants for name in steps_of(variant)]
+        for name in dict.fromkeys([*study.steps, *steps_in_variants]):
+            with self._collecting_problems(f"steps: {name}"):
                 steps[name] = self._step(name, study.steps.get(name, {}))
         self._raise_problems()
-        for are_ensembles in (False, True):
-            for spec in (each for each in study.learners if (each.use == "ensemble") == are_ensembles):
-                for name, point in spec.members():
-                    with self._noting(f"learners: {name}"):
+
+        pipelines: list[NamedPipeline] = []
+        learners = [spec for spec in study.learners if spec.use != "ensemble"]
+        ensembles = [spec for spec in study.learners if spec.use == "ensemble"]
+        for specs in (learners, ensembles):
+            for spec in specs:
+                for name, point in spec.grid_points():
+                    with self._collecting_problems(f"learners: {name}"):
                         pipelines += list(self._pipelines(name, spec, point, steps, metric, pipelines))
             self._raise_problems()
-        order = {spec.name: place for place, spec in enumerate(study.learners)}
-        pipelines.sort(key=lambda each: order[each.entry])
-        with self._noting("compare: control"):
+        positions = {spec.name: position for position, spec in enumerate(study.learners)}
+        pipelines.sort(key=lambda named: positions[named.entry])
+
+        with self._collecting_problems("compare: control"):
             _require_control(study.compare.control, pipelines)
         self._raise_problems()
         return Resolved(pipelines, {self._task: metric}, self._files)
+
+    def _study_metric(self) -> ResolvedMetric:
+        """Return the metric that the study states for this task, or else the default."""
+        stated = self._study.metric
+        spec = getattr(stated, self._task) if isinstance(stated, MetricByTask) else stated
+        metric = self._metric(spec or self._default_metric)
+        metric_task = metric.method().task
+        if metric_task not in (None, self._task):
+            raise MetricTaskError(f"{metric.name} is for {metric_task}", self._task)
+        return metric
 
     def _pipelines(
         self,
@@ -155,9 +158,11 @@ class _Resolver:
         metric: ResolvedMetric,
         others: list[NamedPipeline],
     ) -> Iterator[NamedPipeline]:
+        """Yield a pipeline for each variant of one learner. `point` has its values of the entry's `grid`."""
         stated = self._study.tuning.overridden(spec.tuning).metric
         tuned_by = self._metric(stated) if stated else None
-        searched_by = tuned_by.name if tuned_by else "cross_entropy" if spec.threshold else metric.name
+        default_search_metric = "cross_entropy" if spec.threshold else metric.name
+        searched_by = tuned_by.name if tuned_by else default_search_metric
         method = registry.learner(spec.use).for_task(self._task, searched_by)
         method = method.untuned() if spec.untuned else method
         require_library(method)
@@ -170,7 +175,7 @@ class _Resolver:
         for variant in (NONE,) if spec.model else self._study.variants:
             members = _members(spec, variant, others) if spec.use == "ensemble" else ()
             used = {} if members else {step: steps[step] for step in steps_of(variant)}
-            by_name = {each.learner: each.pipeline for each in members}
+            by_name = {member.learner: member.pipeline for member in members}
             pipeline = assemble(spec, learner, variant, used, tuning, metric, tuned_by, self._task, by_name)
             needs = pipeline.tuned_by.method().needs
             if learner.traits.has_only_labels and needs != "labels":
@@ -182,16 +187,17 @@ class _Resolver:
             yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, traits, members)
 
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
+        """Validate a learner's fixed hyperparameters and its search space."""
         if spec.model is not None:
             part = checked_model(spec.model, self._file.folders, self._task)
-            self._files |= part.own.files
+            self._files |= part.user_code.files
             return part
         fixed = {name: value for name, value in method.fixed.items() if name not in spec.tune} | given
         space = method.search_space(given, spec.resources.gpus) | spec.tune
         for name, value in given.items():
             method.check(name, value)
-        for name, each in spec.tune.items():
-            for value in each.examples():
+        for name, values_range in spec.tune.items():
+            for value in values_range.examples():
                 method.check(name, value)
         part = CheckedPart(method, Parameters(method.estimator, fixed, space), spec.input or method.input)
         if spec.use == "ensemble":
@@ -199,10 +205,11 @@ class _Resolver:
         part = self._checked(part, require_estimator, tunes_nested=not spec.untuned)
         if method.checkpoint_parameter:
             part = with_checkpoint(part, method, self._file.folders)
-            self._files |= part.own.files
+            self._files |= part.user_code.files
         return part
 
     def _step(self, name: str, spec: StepSpec | dict[str, Any]) -> CheckedPart:
+        """Validate a user's step, or the hyperparameters of a built-in one."""
         if isinstance(spec, StepSpec):
             parameters = Parameters(spec.use, dict(spec.params), spec.tune)
             return self._checked(
@@ -210,16 +217,16 @@ class _Resolver:
             )
         step = registry.step(name)
         if step.needs_classes and self._task != "classification":
-            raise ValueError(f"it goes by the classes, and the task is {self._task}")
+            raise WrongTaskError("it needs classes", self._task)
         chosen = {**step.ranges, **step.fixed}
         for parameter, given in spec.items():
             if parameter not in step.ranges:
                 raise ValueError(unknown_name("key", parameter, step.ranges))
             chosen[parameter] = step.ranges[parameter] if given == "tune" else given
-        space = {parameter: each for parameter, each in chosen.items() if isinstance(each, Range)}
-        fixed = {parameter: each for parameter, each in chosen.items() if parameter not in space}
-        for parameter, each in chosen.items():
-            for value in each.examples() if isinstance(each, Range) else [each]:
+        space = {parameter: setting for parameter, setting in chosen.items() if isinstance(setting, Range)}
+        fixed = {parameter: setting for parameter, setting in chosen.items() if parameter not in space}
+        for parameter, setting in chosen.items():
+            for value in setting.examples() if isinstance(setting, Range) else [setting]:
                 step.check({parameter: value})
         return CheckedPart(step, Parameters(step.estimator, fixed, space), step.input)
 
@@ -230,9 +237,11 @@ class _Resolver:
         *,
         tunes_nested: bool = True,
     ) -> CheckedPart:
-        parameters, traits = part.parameters.spelt_out(self._task, tunes_nested=tunes_nested), Traits()
-        values = [parameters.fixed, *(each.examples() for each in parameters.space.values())]
-        with self._importing([parameters.estimator, *dotted_names_in(values)]) as own:
+        """Build example estimators from the part's parameters, check them, and record their traits."""
+        parameters = part.parameters.expanded(self._task, tunes_nested=tunes_nested)
+        traits = Traits()
+        values = [parameters.fixed, *(values_range.examples() for values_range in parameters.space.values())]
+        with self._importing([parameters.estimator, *dotted_names_in(values)]) as user_code:
             parameters = parameters.with_real_ranges()
             for estimator in parameters.examples():
                 require_kind(estimator, parameters.estimator, self._task)
@@ -241,75 +250,77 @@ class _Resolver:
         traits.has_only_labels &= self._task == "classification"
         if part.input == "matrix" and (traits.selects_by_name or traits.needs_frame):
             raise ValueError("it picks columns by name or type, and a matrix has neither. Add `input: frame`")
-        return CheckedPart(part.method, parameters, part.input, own, traits)
+        return CheckedPart(part.method, parameters, part.input, user_code, traits)
 
     def _metric(self, spec: MetricSpec) -> ResolvedMetric:
+        """Validate a metric. A user's function gets a hash of its source and its libraries' versions."""
         if spec.use is None and spec.cost is None:
             return ResolvedMetric(name=registry.metric(spec.name).name)
-        if any(spec.name in (each.name, *each.aliases) for each in registry.builtin_metrics()):
+        if any(spec.name in (builtin.name, *builtin.aliases) for builtin in registry.builtin_metrics()):
             raise ValueError(f"a built-in metric is called {spec.name}. Give this one another `name`")
         source = None
         if spec.use is not None:
-            with self._importing([spec.use]) as own:
+            with self._importing([spec.use]) as user_code:
                 if not callable(import_object(spec.use)):
                     raise ValueError(f"{spec.use} is no function")
-            source = digest(own.hash(), {name: version(name) for name in own.libraries})
+            source = digest(user_code.hash(), {name: version(name) for name in user_code.libraries})
         return ResolvedMetric(**spec.model_dump(), source=source)
 
     @contextmanager
     def _importing(self, dotted_names: Iterable[str]) -> Iterator[UserCode]:
-        own = trace_imports(dotted_names, self._file.folders)
-        self._files |= own.files
-        with importable(self._file.folders, own), settings_restored():
-            yield own
+        """Make the user's modules behind these names importable, and record them for the workers."""
+        user_code = trace_imports(dotted_names, self._file.folders)
+        self._files |= user_code.files
+        with importable(self._file.folders, user_code), settings_restored():
+            yield user_code
 
     @contextmanager
-    def _noting(self, place: str) -> Iterator[None]:
+    def _collecting_problems(self, setting: str) -> Iterator[None]:
+        """Record an error in the block as a problem of this setting, and go on."""
         try:
             yield
         except (Exception, SystemExit) as error:
-            is_ours = type(error) in (ValueError, ImportError, InputError)
-            cause = str(error) if is_ours else f"{type(error).__name__}: {error}"
-            if isinstance(error, ModuleNotFoundError):
-                cause += ". Install it, or put the module beside the study file"
-            self._problems.append(f"{self._file.path}: {place}: {cause}")
+            self._problems.append(Problem(f"{self._file.path}: {setting}", error))
 
     def _raise_problems(self) -> None:
         if self._problems:
-            raise InputError("\n".join(self._problems))
+            raise ResolutionError(self._problems)
 
 
 def _members(spec: LearnerSpec, variant: str, others: list[NamedPipeline]) -> tuple[NamedPipeline, ...]:
-    def objection(each: NamedPipeline) -> str | None:
-        if each.uses == registry.FITTED_MODEL:
-            return "it is fitted already, and may have seen the rows on which the weights are chosen"
-        if each.traits.has_only_labels:
-            return "it gives no probabilities"
-        return "it is an ensemble itself" if each.members else None
+    """Return an ensemble's members in this variant: those that `of` names, or else all that can be."""
 
     for name in spec.of or ():
-        named = [each for each in others if name in (each.learner, each.entry)]
+        named = [other for other in others if name in (other.learner, other.entry)]
         if not named:
-            raise ValueError(f"of: {unknown_name('learner', name, [each.entry for each in others])}")
-        if reason := objection(named[0]):
+            raise ValueError(f"of: {unknown_name('learner', name, [other.entry for other in others])}")
+        if reason := _reason_against_member(named[0]):
             raise ValueError(f"of: {name} cannot be a member, as {reason}")
     members = tuple(
-        each
-        for each in others
-        if each.pipeline.variant == variant
-        and not objection(each)
-        and ({each.learner, each.entry} & set(spec.of) if spec.of else each.uses != "baseline")
+        other
+        for other in others
+        if other.pipeline.variant == variant
+        and not _reason_against_member(other)
+        and ({other.learner, other.entry} & set(spec.of) if spec.of else other.uses != "baseline")
     )
     if len(members) < 2:
         raise ValueError("an ensemble needs two other learners in the study that it can mix")
     return members
 
 
+def _reason_against_member(named: NamedPipeline) -> str | None:
+    if named.uses == registry.FITTED_MODEL:
+        return "it is fitted already, and may have seen the rows on which the weights are chosen"
+    if named.traits.has_only_labels:
+        return "it gives no probabilities"
+    return "it is an ensemble itself" if named.members else None
+
+
 def _require_control(control: str | None, pipelines: list[NamedPipeline]) -> None:
-    """A learner's name, or a pipeline's as the report writes it."""
-    known = [each.learner for each in pipelines]
+    """Raise ValueError unless the control is a learner's name, or a pipeline's as the report writes it."""
+    known = [named.learner for named in pipelines]
     known += [
-        f"{each.learner} ({each.pipeline.variant})" for each in pipelines if each.pipeline.variant != NONE
+        f"{named.learner} ({named.pipeline.variant})" for named in pipelines if named.pipeline.variant != NONE
     ]
     if control is not None and control not in known:
         raise ValueError(unknown_name("learner", control, known))

@@ -32,6 +32,7 @@ MAX_JOBS = 2_000_000
 
 
 def _number_or_range(given: Any) -> Any:
+    """Validate a built-in step's hyperparameter: a number, a range or the word `tune`."""
     if isinstance(given, Mapping | list):
         return Range.model_validate(given)
     if isinstance(given, int | float) and not isinstance(given, bool):
@@ -42,17 +43,21 @@ def _number_or_range(given: Any) -> Any:
 
 
 _BUILTIN_STEPS = TypeAdapter(dict[str, dict[str, Annotated[Any, BeforeValidator(_number_or_range)]]])
-_OWN_STEPS = TypeAdapter(dict[str, StepSpec])
+_USER_STEPS = TypeAdapter(dict[str, StepSpec])
 
 
 class Compare(Settings):
+    """A study's `compare` block."""
+
     # A learner's name, or a pipeline as the report calls it.
     control: str | None = None
-    # Differences in the metric up to this size are of no practical interest.
+    # The region of practical equivalence: differences in the metric up to this size count as none.
     rope: Annotated[float, Field(ge=0)] | None = None
 
 
 class Outputs(Settings):
+    """A study's `store` block: what its records keep beside scores and times."""
+
     predictions: bool = True
     traces: bool = True
 
@@ -62,6 +67,8 @@ class Outputs(Settings):
 
 
 class Study(Settings):
+    """A validated study file."""
+
     name: PlainName
     description: str = ""
     # Merged when the file is read: see `loading`.
@@ -69,7 +76,7 @@ class Study(Settings):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 1
     datasets: tuple[DatasetSpec, ...]
     learners: tuple[LearnerSpec, ...]
-    # By default it goes by the task and the classes' sizes.
+    # The default depends on the task and on class imbalance.
     metric: MetricSpec | MetricByTask = MetricByTask()
     compare: Compare = Compare()
     explain: Explain = Explain()
@@ -93,6 +100,7 @@ class Study(Settings):
     @field_validator("steps", mode="plain", json_schema_input_type=dict[str, StepSpec | dict[str, Any]])
     @classmethod
     def _known_steps(cls, given: Any) -> dict[str, StepSpec | dict[str, Any]]:
+        """Validate the built-in steps and the user's own, each by its schema."""
         if not isinstance(given, Mapping):
             raise ValueError(
                 f"expected a block such as {{name: {{use: module.Class}}}}, but got {short_repr(given)}"
@@ -101,38 +109,37 @@ class Study(Settings):
         builtin = _BUILTIN_STEPS.validate_python(
             {name: _builtin_step(name, spec) for name, spec in steps.items() if name in registry.STEPS}
         )
-        own = _OWN_STEPS.validate_python(
-            {name: _own_step(name, spec) for name, spec in steps.items() if name not in builtin}
+        user_steps = _USER_STEPS.validate_python(
+            {name: _user_step(name, spec) for name, spec in steps.items() if name not in builtin}
         )
-        return {**builtin, **own}
+        return {**builtin, **user_steps}
 
     @field_validator("metric", mode="wrap")
     @classmethod
     def _one_or_by_task(cls, given: Any, handler: Any) -> MetricSpec | MetricByTask:
-        """Told apart here, so that a message is about the form that was meant."""
+        """Validate one metric, or one for each task. Telling them apart here keeps messages to the point."""
         is_by_task = isinstance(given, Mapping) and given.keys() & MetricByTask.model_fields.keys()
         return (MetricByTask if is_by_task or given == {} else MetricSpec).model_validate(given)
 
     @field_validator("variants", mode="before")
     @classmethod
     def _expand_variants(cls, given: Any, info: ValidationInfo) -> Any:
+        """Expand `all`, and give each variant its canonical name."""
         listed = given if isinstance(given, list | tuple) else [given]
         if "steps" not in info.data:
             # The steps are wrong, and their own message says how.
             return ()
-        names = [
-            name
-            for each in listed
-            for name in (PAPER_VARIANTS if each == ALL else [variant_name(each, info.data["steps"])])
-        ]
+        names: list[str] = []
+        for variant in listed:
+            names += PAPER_VARIANTS if variant == ALL else [variant_name(variant, info.data["steps"])]
         if not names:
             raise ValueError("needs at least one variant, such as [none]")
         return tuple(dict.fromkeys(names))
 
     @field_validator("learners")
     @classmethod
-    def _distinct_members(cls, given: tuple[LearnerSpec, ...]) -> tuple[LearnerSpec, ...]:
-        require_distinct(name for entry in given for name, _ in entry.members())
+    def _distinct_grid_points(cls, given: tuple[LearnerSpec, ...]) -> tuple[LearnerSpec, ...]:
+        require_distinct(name for entry in given for name, _ in entry.grid_points())
         return given
 
     @field_validator("datasets", "learners")
@@ -145,8 +152,9 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _one_dataset_to_publish(self) -> Self:
-        names = [each.name for each in self.datasets]
-        if self.publish is None or any(each.openml_suite for each in self.datasets):
+        """Require that `publish` leaves no doubt about the data set to fit on."""
+        names = [dataset.name for dataset in self.datasets]
+        if self.publish is None or any(dataset.openml_suite for dataset in self.datasets):
             return self
         if self.publish.dataset is None and len(names) > 1:
             raise ValueError(
@@ -163,7 +171,7 @@ class Study(Settings):
         return self
 
     @model_validator(mode="after")
-    def _own_steps_are_used(self) -> Self:
+    def _user_steps_are_used(self) -> Self:
         used = {step for variant in self.variants for step in steps_of(variant)}
         if "variants" not in self.model_fields_set:
             for name in self.steps.keys() - used - registry.STEPS.keys():
@@ -179,7 +187,8 @@ def _builtin_step(name: str, given: Any) -> Any:
     return {key: value for key, value in given.items() if value is not None}
 
 
-def _own_step(name: str, given: Any) -> Any:
+def _user_step(name: str, given: Any) -> Any:
+    """Check the name of a user's step, and that it has `use`."""
     if isinstance(given, Mapping) and "use" not in given:
         raise ValueError(f"{unknown_name('step', name, registry.STEPS)} A step of your own needs `use`")
     if not re.fullmatch(r"\w[\w-]{0,49}", name) or name in (NONE, AUTO, ALL, "any"):

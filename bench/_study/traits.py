@@ -1,4 +1,4 @@
-"""What only a look at an estimator tells: whether it can serve, and what planning must know of it."""
+"""Inspects an estimator: whether it can serve as a learner or step, and what planning must know of it."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from bench._methods.learners.base import Learner
 from bench._methods.steps.base import Step
 from bench._methods.third_party import keyed_by_class
 from bench._settings import TaskName
+from bench._study.problems import WrongTaskError
 from bench._task import TASKS
 
 _KNOWN_PACKAGES = ("sklearn", "imblearn", "lightgbm", "xgboost", "catboost")
@@ -30,6 +31,8 @@ _CATBOOST_REVISION = 1
 
 @dataclass
 class Traits:
+    """What an estimator needs of its input, and what it can and cannot do."""
+
     selects_by_name: bool = False
     selects_by_position: bool = False
     needs_frame: bool = False
@@ -51,18 +54,13 @@ class Traits:
     revisions: dict[str, int] = field(default_factory=dict)
 
     def add(self, estimator: Any) -> None:
+        """Merge in the traits of one example estimator, and of the estimators nested in it."""
         from bench._methods.learners.row_weights import has_weights_revision
         from bench._methods.learners.scikit import takes_sparse, weights_argument
 
         parts = nested_estimators(estimator)
-        for columns in _column_lists(estimator):
-            listed = (
-                list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
-            )
-            self.selects_by_name |= any(isinstance(each, str) for each in listed)
-            self.selects_by_position |= any(isinstance(each, Integral | slice) for each in listed)
-            # make_column_selector refuses an array.
-            self.needs_frame |= type(columns).__name__ == "make_column_selector"
+        for selection in _column_selections(estimator):
+            self._add_selection(selection)
         self.needs_frame |= is_from(estimator, "catboost") and bool(
             estimator.get_params().get("cat_features")
         )
@@ -77,16 +75,30 @@ class Traits:
         )
         self.class_keys += [(name, list(keys)) for name, keys in keyed_by_class(estimator).items()]
         for prefix, part in parts.items():
-            if is_from(part, "catboost"):
-                self.revisions["catboost"] = _CATBOOST_REVISION
-            for method in _builtins_behind(part):
-                is_subclass = not prefix and type(part) is not import_object(method.estimator)
-                # Results of format 1, which left these revisions out, stand. Only a subclass's were wrong.
-                if method.revision and (method.revision > 1 or is_subclass):
-                    self.revisions[method.id] = method.revision
+            self._add_revisions(part, is_outermost=not prefix)
+
+    def _add_selection(self, selection: Any) -> None:
+        """Record how a parameter selects columns: by name, by position or by type."""
+        is_several = isinstance(selection, Iterable) and not isinstance(selection, str)
+        columns = list(selection) if is_several else [selection]
+        self.selects_by_name |= any(isinstance(column, str) for column in columns)
+        self.selects_by_position |= any(isinstance(column, Integral | slice) for column in columns)
+        # make_column_selector refuses an array.
+        self.needs_frame |= type(selection).__name__ == "make_column_selector"
+
+    def _add_revisions(self, part: Any, *, is_outermost: bool) -> None:
+        """Record the revisions of our own code that this part's results depend on."""
+        if is_from(part, "catboost"):
+            self.revisions["catboost"] = _CATBOOST_REVISION
+        for method in _builtins_behind(part):
+            is_subclass = is_outermost and type(part) is not import_object(method.estimator)
+            # Results of format 1, which left these revisions out, stand. Only a subclass's were wrong.
+            if method.revision and (method.revision > 1 or is_subclass):
+                self.revisions[method.id] = method.revision
 
 
 def _shifts_classes(part: Any) -> bool:
+    """Whether the estimator resamples or weights the classes, which shifts its probabilities."""
     given = part.get_params(deep=False) if hasattr(part, "get_params") else {}
     is_sampler = hasattr(part, "fit_resample") or "sampling_strategy" in given
     return is_sampler or any(
@@ -94,8 +106,11 @@ def _shifts_classes(part: Any) -> bool:
     )
 
 
-def _column_lists(estimator: Any) -> Iterator[Any]:
-    """Those of the part that is handed the data. Later parts of a pipeline see what it made of them."""
+def _column_selections(estimator: Any) -> Iterator[Any]:
+    """Yield the parameters that select columns, of the part that is handed the data.
+
+    Later parts of a pipeline see only what that part made of them.
+    """
     while isinstance(getattr(estimator, "steps", None), list | tuple) and estimator.steps:
         estimator = estimator.steps[0][1]
     # A user's own class may mean anything by these names, or make a frame itself.
@@ -109,13 +124,14 @@ def _column_lists(estimator: Any) -> Iterator[Any]:
             yield given[name]
     for name, value in given.items():
         if name in ("estimator", "base_estimator"):
-            yield from _column_lists(value)
+            yield from _column_selections(value)
         elif name in ("estimators", "transformer_list") and isinstance(value, list):
             for entry in value:
-                yield from _column_lists(entry[1])
+                yield from _column_selections(entry[1])
 
 
 def _builtins_behind(part: Any) -> list[Learner | Step]:
+    """Return the built-in methods whose estimator class the part is, or derives from."""
     if not is_from(part, "bench"):
         return []
     methods: list[Learner | Step] = [
@@ -135,13 +151,14 @@ def require_library(method: Learner) -> None:
 
 
 def require_estimator(estimator: Any, dotted: str, task: TaskName) -> None:
+    """Raise ValueError unless this is a scikit-learn estimator for the task that can be cloned."""
     from bench._methods.learners.scikit import fresh_copy
 
     has_methods = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
     tags = getattr(estimator, "__sklearn_tags__", None) if has_methods else None
     wanted, kind = TASKS[task].estimator_type, tags().estimator_type if tags else None
     if kind in ("classifier", "regressor") and kind != wanted:
-        raise ValueError(f"it is a {kind}, and the task is {task}")
+        raise WrongTaskError(f"it is a {kind}", task)
     if not has_methods or kind not in (None, wanted):
         raise ValueError(
             f"{dotted} is not a scikit-learn {wanted}. It needs fit and predict, and get_params, which "
@@ -151,8 +168,9 @@ def require_estimator(estimator: Any, dotted: str, task: TaskName) -> None:
 
 
 def require_step(estimator: Any, dotted: str, task: TaskName) -> None:
+    """Raise ValueError unless this is a transformer or a sampler that serves the task."""
     if task == "regression" and type(estimator).__module__.startswith("imblearn."):
-        raise ValueError("it samples by class, and the task is regression")
+        raise WrongTaskError("it samples by class", task)
     if not (
         hasattr(estimator, "fit_resample") or (hasattr(estimator, "fit") and hasattr(estimator, "transform"))
     ):

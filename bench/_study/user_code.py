@@ -1,7 +1,7 @@
 """A user's own modules: found by their imports, hashed for job keys, and carried to workers and in models.
 
 They travel as source. Pickled by value, they would lose what they import inside a function, and the files
-beside them. Only a notebook's objects, which have no source, travel that way: see `_notebook/parcel`.
+beside them. Only a notebook's objects, which have no source, travel that way: see `pickled_objects`.
 """
 
 from __future__ import annotations
@@ -41,6 +41,8 @@ _IMPORTING = threading.RLock()
 
 @dataclass
 class UserCode:
+    """The files of a user's own modules, and the installed libraries that they import."""
+
     # Path below the import root, to content.
     files: dict[str, bytes] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
@@ -53,6 +55,7 @@ class UserCode:
         return {re.split("[/.]", name)[0] for name in self.files if name.endswith((".py", ".so"))}
 
     def hash(self) -> str:
+        """Hash the files, apart from pickles, whose hash is in their name or in their module's source."""
         sources = {name: content for name, content in self.files.items() if not name.endswith(PICKLE_SUFFIX)}
         return digest({name: hashlib.sha256(content).hexdigest() for name, content in sources.items()})
 
@@ -63,7 +66,7 @@ class UserCode:
 
     @contextmanager
     def activated(self) -> Iterator[None]:
-        """For a while these modules stand in for any others of their names. Each is imported only once."""
+        """Let these modules override any others of their names within the block. Each is imported once."""
         if not self.files:
             yield
             return
@@ -78,8 +81,7 @@ class UserCode:
                 try:
                     yield
                 finally:
-                    own, names = self.modules, list(sys.modules)
-                    loaded |= {name: sys.modules[name] for name in names if name.partition(".")[0] in own}
+                    loaded |= {name: sys.modules[name] for name in _loaded_names(self.modules)}
 
     @cached_property
     def _unpacked(self) -> tuple[Path, dict[str, ModuleType]]:
@@ -93,29 +95,31 @@ class UserCode:
 def trace_imports(dotted_names: Iterable[str], folders: Sequence[Path]) -> UserCode:
     """Follow imports from the given modules. Whatever is not an installed library is the user's own."""
     code = UserCode()
-    waiting, seen = {name.partition(".")[0] for name in dotted_names}, {"bench", *sys.stdlib_module_names}
-    if "__main__" in waiting:
+    to_visit = {name.partition(".")[0] for name in dotted_names}
+    visited = {"bench", *sys.stdlib_module_names}
+    if "__main__" in to_visit:
         raise InputError(
             "A study file cannot name a class or function of __main__, which no worker can import. Move it "
             "to a module beside the file, or give bench.run the study as a dict with the object in it."
         )
-    while waiting := waiting - seen:
-        module = waiting.pop()
-        seen.add(module)
-        location = None if module == "sklearn" else _own_location(module, folders)
+    while to_visit := to_visit - visited:
+        module = to_visit.pop()
+        visited.add(module)
+        if module == "sklearn":
+            code.libraries.add("scikit-learn")
+            continue
+        location = _user_module_location(module, folders)
         if location is None:
-            code.libraries.update(
-                ["scikit-learn"] if module == "sklearn" else _distributions().get(module, [])
-            )
+            code.libraries.update(_distributions().get(module, []))
             continue
         sources = _sources(location, module)
-        code.files |= sources | _companions(location, module, b"\n".join(sources.values()))
-        waiting.update(name for source in sources.values() for name in imported_by(source))
+        code.files |= sources | _data_files(location, module, b"\n".join(sources.values()))
+        to_visit.update(name for source in sources.values() for name in imported_by(source))
         if (
             module.startswith(NOTEBOOK_MODULE_PREFIX)
-            and (parcel := location.with_suffix(PICKLE_SUFFIX)).is_file()
+            and (pickle_path := location.with_suffix(PICKLE_SUFFIX)).is_file()
         ):
-            code.files[parcel.name] = parcel.read_bytes()
+            code.files[pickle_path.name] = pickle_path.read_bytes()
     return code
 
 
@@ -125,14 +129,10 @@ def importable(folders: Sequence[Path], code: UserCode) -> Iterator[None]:
     modules = code.modules
 
     def unload() -> dict[str, object]:
-        return {
-            name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in modules
-        }
+        return {name: sys.modules.pop(name) for name in _loaded_names(modules)}
 
-    writes_no_bytecode, sys.dont_write_bytecode = (
-        sys.dont_write_bytecode,
-        bool(modules) or sys.dont_write_bytecode,
-    )
+    writes_no_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = writes_no_bytecode or bool(modules)
     earlier = unload()
     sys.path[:0] = map(str, folders)
     invalidate_caches()
@@ -146,25 +146,31 @@ def importable(folders: Sequence[Path], code: UserCode) -> Iterator[None]:
         sys.dont_write_bytecode = writes_no_bytecode
 
 
+def _loaded_names(modules: set[str]) -> list[str]:
+    """List the keys of `sys.modules` that are these top-level modules, or lie below them."""
+    return [name for name in list(sys.modules) if name.partition(".")[0] in modules]
+
+
 @contextmanager
 def imported(dotted: str, folders: Sequence[Path]) -> Iterator[Any]:
-    """The object of this name, from a library or from a module in `folders`."""
+    """Import the object of this name, from a library or from a module in `folders`."""
     with importable(folders, trace_imports([dotted], folders)):
         yield import_object(dotted)
 
 
 def installation() -> str:
-    """Changes with our source, and when a package is installed or removed, which touches its folder."""
-    folders = [each for each in sys.path if Path(each).name in ("site-packages", "dist-packages")]
+    """Return a hash that changes with our source, and when a package is installed or removed."""
+    folders = [folder for folder in sys.path if Path(folder).name in ("site-packages", "dist-packages")]
     folders += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     paths = [*filter(Path.exists, map(Path, folders)), *Path(__file__).parents[1].rglob("*.py")]
     return digest(sys.version, {str(path): path.stat().st_mtime_ns for path in paths})
 
 
-def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
+def _user_module_location(module: str, folders: Sequence[Path]) -> Path | None:
+    """Return the file or folder of a user's own module, or None for an installed or unknown one."""
     invalidate_caches()
     specs = (PathFinder.find_spec(module, [str(folder)]) for folder in folders)
-    beside = [found for found in map(_location, specs) if found and _sources(found, module)]
+    beside = [path for path in map(_location, specs) if path and _sources(path, module)]
     # Workers get one folder of modules, where one of the two would silently stand in for the other.
     for other in beside[1:]:
         if _sources(other, module) != _sources(beside[0], module):
@@ -175,12 +181,12 @@ def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
     search_path = [*map(str, folders), *sys.path]
     # An editable install may be found through an import hook alone.
     specs = (
-        each.find_spec(module, search_path if each is PathFinder else None)
-        for each in sorted(sys.meta_path, key=lambda each: each is not PathFinder)
+        finder.find_spec(module, search_path if finder is PathFinder else None)
+        for finder in sorted(sys.meta_path, key=lambda finder: finder is not PathFinder)
     )
     # A folder that merely has the module's name passes for a namespace package, and comes last.
-    found = sorted(filter(None, specs), key=lambda spec: spec.origin is None)
-    location = _location(found[0]) if found else None
+    candidates = sorted(filter(None, specs), key=lambda spec: spec.origin is None)
+    location = _location(candidates[0]) if candidates else None
     if location is None or not location.exists():
         return None
     if location.parent in folders:
@@ -190,7 +196,7 @@ def _own_location(module: str, folders: Sequence[Path]) -> Path | None:
 
 
 def _location(spec: ModuleSpec | None) -> Path | None:
-    """A package's folder, or a module's file."""
+    """Return a package's folder, or a module's file."""
     if spec is None:
         return None
     if spec.origin and Path(spec.origin).name == "__init__.py":
@@ -205,13 +211,13 @@ def _sources(location: Path, module: str) -> dict[str, bytes]:
     return {module + "".join(location.suffixes): location.read_bytes()}
 
 
-def _companions(location: Path, module: str, source: bytes) -> dict[str, bytes]:
-    """Files that the source names and looks for beside itself. They go along with the workers' copy."""
+def _data_files(location: Path, module: str, source: bytes) -> dict[str, bytes]:
+    """Read the files that the source names and looks for beside itself. They go with the workers' copy."""
     if not re.search(rb"__file__|importlib\b.*\bresources|pkgutil", source):
         return {}
     folder, prefix = (location, f"{module}/") if location.is_dir() else (location.parent, "")
     words = {word.decode() for word in re.findall(rb"[\w-][\w.-]*", source)}
-    below = (each.rglob("*") for each in folder.iterdir() if each.name in words or prefix)
+    below = (entry.rglob("*") for entry in folder.iterdir() if entry.name in words or prefix)
     return {
         prefix + path.relative_to(folder).as_posix(): path.read_bytes()
         for path in sorted(chain(folder.iterdir(), *below))
@@ -220,6 +226,7 @@ def _companions(location: Path, module: str, source: bytes) -> dict[str, bytes]:
 
 
 def imported_by(source: bytes) -> Iterator[str]:
+    """Yield the top-level modules that this source imports, anywhere in it."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -239,7 +246,10 @@ def _distributions() -> dict[str, list[str]]:
 
 @contextmanager
 def settings_restored() -> Iterator[None]:
-    """Local workers inherit the environment and the working folder, and would pass them to every learner."""
+    """Undo what a user's code changes in the environment, the working folder and library settings.
+
+    Local workers inherit the environment and the working folder, and would pass them to every learner.
+    """
     import numpy as np
     import sklearn
 

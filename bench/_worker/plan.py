@@ -1,4 +1,4 @@
-"""What a run tells its workers, and the one place that names the files they exchange."""
+"""What a run tells its workers: the plan, and the jobs of each chunk."""
 
 from __future__ import annotations
 
@@ -56,21 +56,28 @@ class Plan(BaseModel):
 
 
 class Job(NamedTuple):
+    """One pipeline on one split, as a worker gets it."""
+
     key: str
     # The data set's content hash.
     table: str
     iteration: int
-    # Place in the plan's pipelines.
+    # Position in the plan's pipelines.
     pipeline: int
     modelled_seconds: float
-    # Place in the plan's views.
+    # Position in the plan's views.
     view: int = 0
     # For an ensemble, the keys of its members' jobs, in their order. It runs after them.
     members: Sequence[str] = ()
 
+    @property
+    def split(self) -> tuple[str, int, int]:
+        """Identifies its split. Jobs of one split share a cache."""
+        return self.table, self.view, self.iteration
+
 
 def chunks_to_text(chunks: Iterable[Sequence[Job]]) -> str:
-    """A line per chunk, so that an array task parses only its own."""
+    """Serialise chunks as JSON lines, so that an array task parses only its own."""
     return "".join(json.dumps(chunk) + "\n" for chunk in chunks)
 
 

@@ -29,7 +29,7 @@ def test_check_names_every_wrong_file(tmp_path):
         "Did you mean 'lda'": {"learners": ["lad"]},
         "unknown parameter 'dept'": {"learners": [troubled("none", dept=1)]},
         "schedule: assets: is required|schedule.assets": {"schedule": {}},
-        "needs a place": {"publish": {"dataset": "a"}},
+        "needs a destination": {"publish": {"dataset": "a"}},
         "no Airflow notifier": {"notify": [{"use": "troubled.Troubled"}]},
         "Did you mean 'alarm'": {"notify": [{"use": "a.B", "when": ["alarms"]}]},
     }

@@ -113,7 +113,7 @@ def test_a_classifier_is_refused_for_a_metric_of_numbers():
 
 @pytest.mark.parametrize("variant", ["ro", "pca+fil", "auto"])
 def test_a_step_that_goes_by_classes_is_refused(variant):
-    with pytest.raises(InputError, match="it goes by the classes, and the task is regression"):
+    with pytest.raises(InputError, match="it needs classes, and the task is regression"):
         plan_of(learners=["elastic_net"], metric="rmse", variants=[variant])
 
 
@@ -131,7 +131,7 @@ def test_a_job_of_either_task_can_be_replayed(home, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("learners", "variant", "cause"), [([], "ro", "ro: it goes by"), (["lda"], "none", "lda: ")]
+    ("learners", "variant", "cause"), [([], "ro", "ro: it needs classes\\Z"), (["lda"], "none", "lda: ")]
 )
 def test_a_study_that_serves_no_task_names_both_sides(tmp_path, learners, variant, cause):
     study = write_study(tmp_path, learners=["sklearn.svm.SVR", *learners], variants=[variant])

@@ -76,3 +76,9 @@ def test_a_study_of_both_tasks_gives_each_its_metric(study):
         "even", "prices", learners=["baseline"], metric={"classification": "auc", "regression": "mae"}
     )
     assert bench.plan(path).jobs == 4
+
+
+def test_a_mistake_is_reported_for_the_task_that_the_learner_serves_whatever_its_message_says(study):
+    learner = {"use": "sklearn.svm.SVR", "params": {"kernel": "classifier and the task is regression"}}
+    with pytest.raises(bench.InputError, match="'kernel' parameter of SVR"):
+        bench.plan(study("prices", learners=[learner]))

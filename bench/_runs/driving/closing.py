@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
-from bench._runs.budget import costliest, turns_of_keys, turns_of_rows
+from bench._runs.budget import costliest, rounds_of_keys, rounds_of_rows
 from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, utc
 from bench._runs.transitions import State
@@ -49,7 +49,7 @@ def count_results(run: Run, state: RunState, pending: PendingJobs) -> dict[str, 
     seconds = pending.estimates(done)
     expected = allowed = list(range(len(pending.jobs)))
     if budget := state.budget:
-        turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+        turns = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
         by_turn: dict[int, float] = defaultdict(float)
         for job, each in zip(pending.jobs, seconds, strict=True):
             by_turn[turns.setdefault(job.key, len(budget.jobs))] += each
@@ -76,7 +76,7 @@ def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Seq
     """Once the time is up, stop all but the ensembles of splits that lack nothing else. False if none do."""
     budget = state.budget
     assert budget is not None
-    turns = turns_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+    turns = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
     reach = min((turns[job.key] for job in missing if not job.members), default=budget.released)
     if budget.is_stopped or all(turns[job.key] >= reach for job in missing):
         return False
@@ -92,7 +92,7 @@ def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mappin
     assert budget is not None
     index = read_index(run.home, ["job_key", "run_id", "job_cpu_seconds"])
     measured = dict(zip(identities(index), index["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
-    turns = turns_of_rows(jobs, is_newest_first=budget.is_newest_first)
+    turns = rounds_of_rows(jobs, is_newest_first=budget.is_newest_first)
     rows = list(
         zip(turns, zip(jobs["job_key"], jobs["computed_by"], strict=True), jobs["learner"], strict=True)
     )

@@ -1,1 +1,1 @@
-"""From a study to a run's manifest."""
+"""Planning: from a study to a run's manifest."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -24,7 +24,9 @@ from bench._study.spec import Study
 from bench._wording import Say
 
 
-class _Outcome(BaseModel):
+class _FetchResult(BaseModel):
+    """What fetching one entry of `datasets` gave. It is stored for the plan stage to read."""
+
     summaries: list[DatasetSummary] = []
     problem: str | None = None
     is_unavailable: bool = False
@@ -37,25 +39,36 @@ class RetryFetch(Exception):
 
 @dataclass(frozen=True)
 class StudyDataset:
+    """A data set as planning sees it."""
+
     summary: DatasetSummary
+    # Whether this run computes its jobs.
     selected: bool
+    # Why it is left out although the run asked for it.
     skipped: str | None = None
     in_suite: bool = False
 
+    def with_summary(self, **changes: object) -> StudyDataset:
+        """Return a copy whose summary has these changes."""
+        return replace(self, summary=self.summary.model_copy(update=changes))
+
 
 def requirements_of(file: StudyFile) -> SplitRequirements:
-    """Numbers that could be classes are taken as amounts if the study can run on nothing else."""
+    """Return what the study needs of its tables.
+
+    A target of numbers that could be classes is taken as continuous if the study can run on nothing else.
+    """
     study = file.study
     if all(spec.task or spec.catalog_name for spec in study.datasets):
         return study.resampling.requirements
     [task] = resolve(file).metrics
     by_task = study.metric if isinstance(study.metric, MetricByTask) else MetricByTask()
-    is_for_amounts = task == "regression" or (by_task.regression and not by_task.classification)
-    return study.resampling.requirements._replace(task="regression" if is_for_amounts else None)
+    is_for_regression = task == "regression" or (by_task.regression and not by_task.classification)
+    return study.resampling.requirements._replace(task="regression" if is_for_regression else None)
 
 
-def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
-    """The names that a narrowed run keeps; all of them if none is named."""
+def narrowed_names(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Return the names that a narrowed run keeps, or all of them if none is wanted."""
     for name in wanted:
         if name not in known:
             raise InputError(f"The study has no such entry: {unknown_name(kind, name, known)}")
@@ -63,61 +76,51 @@ def chosen(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def datasets_to_fetch(request: Request) -> list[int]:
-    """Places in the study's list of data sets."""
-    return _selected_places(load_study(request.study).study, request)
+    """Return the positions, in the study's `datasets`, of the entries that this run fetches."""
+    return _selected_positions(load_study(request.study).study, request)
 
 
 def fetch(
-    home: Home, request: Request, place: int, say: Say, *, has_retries_left: bool = False
+    home: Home, request: Request, position: int, say: Say, *, has_retries_left: bool = False
 ) -> tuple[str, str | None]:
-    """The set's name and its problem. That is only noted, so that planning can name every set with one.
+    """Fetch one entry of `datasets`, and return its name and its problem, if any.
 
-    While the calling task `has_retries_left`, a transient problem raises RetryFetch instead.
+    A problem is only recorded, so that planning can name every data set that has one. While the calling task
+    `has_retries_left`, a transient problem raises RetryFetch instead.
     """
     file = load_study(request.study)
     study = file.study
-    if place >= len(study.datasets):
+    if position >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
-    spec = study.datasets[place]
-    outcome = _fetch(home, request, requirements_of(file), spec, say)
-    if outcome.is_transient and has_retries_left:
-        raise RetryFetch(outcome.problem)
-    return spec.name, outcome.problem
+    spec = study.datasets[position]
+    result = _fetch(home, request, requirements_of(file), spec, say)
+    if result.is_transient and has_retries_left:
+        raise RetryFetch(result.problem)
+    return spec.name, result.problem
 
 
 def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) -> list[StudyDataset]:
-    """Fetches the sets that no fetch task has."""
+    """Return the study's data sets, and first fetch the selected ones that no fetch task has."""
     study, requirements = file.study, requirements_of(file)
-    selected, datasets, failed = _selected_places(study, request), [], []
-    for place, spec in enumerate(study.datasets):
-        if place not in selected:
-            datasets += [StudyDataset(each, False) for each in summaries_at_hand(home, requirements, spec)]
-            continue
-        noted = driver_folder(home, request.driver) / _note_name(requirements, spec)
-        if noted.exists():
-            outcome = _Outcome.model_validate_json(noted.read_bytes())
-        else:
-            outcome = _fetch(home, request, requirements, spec, say)
-        if outcome.problem and not (outcome.is_unavailable and request.skip_unavailable):
-            failed.append(outcome)
-        elif spec.openml_suite:
-            # The members that did arrive are used, and so are those that earlier runs fetched.
-            fetched = {each.name: each for each in outcome.summaries}
-            for each in summaries_at_hand(home, requirements, spec):
-                problem = None if each.content_hash else outcome.problem
-                datasets.append(_chosen_or_not(fetched.get(each.name, each), spec, request, problem))
-        elif outcome.problem:
+    selected = _selected_positions(study, request)
+    datasets: list[StudyDataset] = []
+    failed = []
+    for position, spec in enumerate(study.datasets):
+        if position not in selected:
             datasets += [
-                StudyDataset(each, False, outcome.problem)
-                for each in summaries_at_hand(home, requirements, spec)
+                StudyDataset(summary, False) for summary in summaries_at_hand(home, requirements, spec)
             ]
+            continue
+        stored = driver_folder(home, request.driver) / _result_file_name(requirements, spec)
+        if stored.exists():
+            result = _FetchResult.model_validate_json(stored.read_bytes())
         else:
-            datasets += [StudyDataset(each, True) for each in outcome.summaries]
-    problems = "\n".join(str(outcome.problem) for outcome in failed)
-    if not all(outcome.is_unavailable for outcome in failed):
-        raise InputError(problems)
-    if failed:
-        raise IncompleteRunError(f"{problems}\nTo go on without these data sets, use --skip-unavailable.")
+            result = _fetch(home, request, requirements, spec, say)
+        if result.problem and not (result.is_unavailable and request.skip_unavailable):
+            failed.append(result)
+        else:
+            datasets += _datasets_of_entry(home, request, requirements, spec, result)
+    _raise_fetch_problems(failed)
     _require_known_members(study, request, datasets)
     if not any(dataset.selected for dataset in datasets):
         skipped = "\n".join(dict.fromkeys(dataset.skipped for dataset in datasets if dataset.skipped))
@@ -125,45 +128,76 @@ def fetched_datasets(home: Home, request: Request, file: StudyFile, say: Say) ->
     return datasets
 
 
+def _datasets_of_entry(
+    home: Home, request: Request, requirements: SplitRequirements, spec: DatasetSpec, result: _FetchResult
+) -> list[StudyDataset]:
+    """Return the data sets of an entry that was fetched, or that is unavailable and may be skipped."""
+    if not (spec.openml_suite or result.problem):
+        return [StudyDataset(summary, True) for summary in result.summaries]
+    at_hand = summaries_at_hand(home, requirements, spec)
+    if not spec.openml_suite:
+        return [StudyDataset(summary, False, result.problem) for summary in at_hand]
+    # A suite's members that did arrive are used, and so are those that earlier runs fetched.
+    fetched = {summary.name: summary for summary in result.summaries}
+    datasets = []
+    for summary in at_hand:
+        problem = None if summary.content_hash else result.problem
+        datasets.append(_study_dataset(fetched.get(summary.name, summary), spec, request, problem))
+    return datasets
+
+
+def _raise_fetch_problems(failed: list[_FetchResult]) -> None:
+    problems = "\n".join(str(result.problem) for result in failed)
+    if not all(result.is_unavailable for result in failed):
+        raise InputError(problems)
+    if failed:
+        raise IncompleteRunError(f"{problems}\nTo go on without these data sets, use --skip-unavailable.")
+
+
 def described_datasets(home: Home, request: Request, file: StudyFile) -> list[StudyDataset]:
-    """As far as they are known without a download."""
+    """Return the study's data sets, as far as they are known without a download."""
     study, requirements = file.study, requirements_of(file)
-    selected, datasets, problems = _selected_places(study, request), [], []
-    for place, spec in enumerate(study.datasets):
+    selected = _selected_positions(study, request)
+    datasets, problems = [], []
+    for position, spec in enumerate(study.datasets):
         try:
             summaries = prepare.describe(spec, home, requirements)
         except InputError as error:
-            if place in selected:
+            if position in selected:
                 problems.append(str(error))
             continue
-        datasets += [_chosen_or_not(each, spec, request, None) for each in summaries]
+        datasets += [_study_dataset(summary, spec, request, None) for summary in summaries]
     if problems:
         raise InputError("\n".join(problems))
     _require_known_members(study, request, datasets)
     return datasets
 
 
-def _selected_places(study: Study, request: Request) -> list[int]:
+def _selected_positions(study: Study, request: Request) -> list[int]:
+    """Return the positions of the entries that the run asks for. Any suite may hold a wanted member."""
     names = [spec.name for spec in study.datasets]
     members = _wanted_members(study, request)
     if members and any(spec.openml_suite for spec in study.datasets):
         wanted = request.datasets
         return [
-            place for place, spec in enumerate(study.datasets) if spec.openml_suite or spec.name in wanted
+            position
+            for position, spec in enumerate(study.datasets)
+            if spec.openml_suite or spec.name in wanted
         ]
-    kept = set(chosen("data set", request.datasets, names))
-    return [place for place, name in enumerate(names) if name in kept]
+    kept = set(narrowed_names("data set", request.datasets, names))
+    return [position for position, name in enumerate(names) if name in kept]
 
 
 def _wanted_members(study: Study, request: Request) -> list[str]:
-    """The names in a narrowed run that are no entry of the study, and so must belong to a suite."""
+    """Return the names in a narrowed run that are no entry of the study, and so must belong to a suite."""
     entries = {spec.name for spec in study.datasets}
     return [name for name in request.datasets if name not in entries]
 
 
-def _chosen_or_not(
+def _study_dataset(
     summary: DatasetSummary, spec: DatasetSpec, request: Request, problem: str | None
 ) -> StudyDataset:
+    """Mark a data set as selected, as skipped with its reason, or as not asked for."""
     if request.datasets and not {spec.name, summary.name} & set(request.datasets):
         return StudyDataset(summary, False)
     skipped = f"{summary.name}: {summary.left_out}." if summary.left_out else problem
@@ -174,33 +208,37 @@ def _require_known_members(study: Study, request: Request, datasets: list[StudyD
     known = [dataset.summary.name for dataset in datasets]
     # A suite that has not been fetched stands under its own name, and may hold any member.
     if not any(spec.openml_suite and spec.name in known for spec in study.datasets):
-        chosen("data set", _wanted_members(study, request), known)
+        narrowed_names("data set", _wanted_members(study, request), known)
 
 
 def _fetch(
     home: Home, request: Request, requirements: SplitRequirements, spec: DatasetSpec, say: Say
-) -> _Outcome:
+) -> _FetchResult:
+    """Fetch one entry, and store the result in the driver's folder."""
     only = () if spec.name in request.datasets else request.datasets
     try:
-        outcome = _Outcome(summaries=prepare.fetch(spec, home, requirements, say, only))
+        result = _FetchResult(summaries=prepare.fetch(spec, home, requirements, say, only))
     except (InputError, UnavailableError) as error:
-        outcome = _Outcome(
+        result = _FetchResult(
             problem=str(error),
             is_unavailable=isinstance(error, UnavailableError),
             is_transient=isinstance(error, TransientError),
         )
     write_text(
-        driver_folder(home, request.driver) / _note_name(requirements, spec), outcome.model_dump_json()
+        driver_folder(home, request.driver) / _result_file_name(requirements, spec), result.model_dump_json()
     )
-    return outcome
+    return result
 
 
-def _note_name(requirements: SplitRequirements, spec: DatasetSpec) -> str:
+def _result_file_name(requirements: SplitRequirements, spec: DatasetSpec) -> str:
     return f"fetched-{digest(spec.model_dump(mode='json'), requirements)}.json"
 
 
 def summaries_at_hand(home: Home, requirements: SplitRequirements, spec: DatasetSpec) -> list[DatasetSummary]:
-    """A set that this run leaves out must not stop it."""
+    """Describe an entry's data sets without a download, and without raising.
+
+    A set that this run leaves out must not stop it.
+    """
     try:
         return prepare.describe(spec, home, requirements)
     except BenchgridError:

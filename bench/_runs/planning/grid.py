@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from bench._cluster.forecast import Correction, modelled_seconds
+from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._home import Home
 from bench._runs.planning.compatibility import beyond_limits, dataset_key_inputs
-from bench._runs.planning.fetching import StudyDataset, chosen
-from bench._runs.planning.reuse import Need, Reuse
+from bench._runs.planning.fetching import StudyDataset, narrowed_names
+from bench._runs.planning.reuse import RecordRequirements, Reuse
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
@@ -27,11 +28,14 @@ from bench._worker.environment import environment_text
 from bench._worker.plan import Job
 
 _COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
+_JOB_COLUMNS = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
 _PERIOD_COLUMNS = ("period_start", "period_end", "period_unfinished")
 
 
 @dataclass
 class JobGrid:
+    """Every job of a study, and those of them that a run must compute."""
+
     # The columns of `run_jobs`, but for study and run.
     columns: dict[str, list[Any]]
     # For each data set.
@@ -39,25 +43,28 @@ class JobGrid:
     # What must be computed, each key once, with its forecast time.
     pending: list[Job] = field(default_factory=list)
     forecast_seconds: list[float] = field(default_factory=list)
+    # The number of jobs that the run asks for, and of those that have a stored result.
     selected: int = 0
     finished: int = 0
 
 
 def selected_pipelines(request: Request, study: Study, pipelines: Sequence[NamedPipeline]) -> set[int]:
-    """The places of the pipelines that a narrowed run keeps. An ensemble brings its members."""
+    """Return the positions of the pipelines that a narrowed run keeps. An ensemble brings its members."""
     try:
-        variants = chosen(
-            "variant", [variant_name(each, study.steps) for each in request.variants], study.variants
+        variants = narrowed_names(
+            "variant", [variant_name(variant, study.steps) for variant in request.variants], study.variants
         )
     except ValueError as error:
         raise InputError(str(error)) from None
-    names = dict.fromkeys(name for each in pipelines for name in (each.entry, each.learner))
-    learners = set(chosen("learner", request.learners, list(names)))
-    learners |= {member.learner for each in pipelines if each.learner in learners for member in each.members}
+    names = dict.fromkeys(name for named in pipelines for name in (named.entry, named.learner))
+    learners = set(narrowed_names("learner", request.learners, list(names)))
+    learners |= {
+        member.learner for named in pipelines if named.learner in learners for member in named.members
+    }
     return {
-        place
-        for place, each in enumerate(pipelines)
-        if {each.entry, each.learner} & learners and each.pipeline.variant in variants
+        position
+        for position, named in enumerate(pipelines)
+        if {named.entry, named.learner} & learners and named.pipeline.variant in variants
     }
 
 
@@ -70,100 +77,143 @@ def build_grid(
     resolved: Resolved,
     versions: Mapping[str, str],
 ) -> JobGrid:
-    pipelines, metrics = resolved.pipelines, {task: each.method() for task, each in resolved.metrics.items()}
+    """Give every job its key, and find the stored result that stands for it or plan to compute it."""
     splits = [_plan_splits(home, request, study, dataset) for dataset in datasets]
+    split_count = sum(len(dataset_splits.contents) for dataset_splits in splits)
     try:
-        require_few_enough(sum(len(each.contents) for each in splits) * len(pipelines) // len(metrics))
+        require_few_enough(split_count * len(resolved.pipelines) // len(resolved.metrics))
     except ValueError as error:
         raise InputError(f"{request.study}: {error}") from None
-    selected = selected_pipelines(request, study, pipelines)
-    learners = {pipelines[place].learner for place in selected}
-    index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
-    reuse, correction = Reuse(home, request, study, index, versions), cache(partial(_correction, index))
-    methods = [method_hash(each.pipeline) for each in pipelines]
-    environments = [environment_text(each.pipeline.libraries, versions) for each in pipelines]
-
-    names = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
-    grid = JobGrid({name: [] for name in (*names, *_PERIOD_COLUMNS)}, splits)
-    planned: dict[str, tuple[Job, float]] = {}
-    sources: dict[str, str | None] = {}
-    for view, (dataset, its_splits) in enumerate(zip(datasets, splits, strict=True)):
-        summary, count = dataset.summary, len(its_splits.contents)
-        periods: list[tuple[Any, ...]] = [(*each.bounds, each.is_unfinished) for each in its_splits.periods]
-        periods = periods or [(None, None, None)] * count
-        table = summary.content_hash or f"not fetched: {summary.name}"
-        keys_of: dict[tuple[str, str], list[str]] = {}
-        # Members first, as an ensemble's jobs name theirs.
-        for place, named in sorted(enumerate(pipelines), key=lambda each: bool(each[1].members)):
-            if named.task != summary.task:
-                continue
-            pipeline = named.pipeline
-            is_wanted = dataset.selected and place in selected
-            wanted = min(count, request.iterations or count) if is_wanted else 0
-            # Only when needed, since the cost model imports the learner.
-            modelled = cache(partial(modelled_seconds, summary, pipeline, study.resampling, len(learners)))
-            seen = dataset_key_inputs(summary, named, study.resampling)
-            keys = job_keys(its_splits.contents, study.seed, study.resampling, methods[place], seen)
-            keys_of[named.learner, pipeline.variant] = keys
-            if beyond_limits(summary, named):
-                continue
-            score_id = metrics[named.task].score_id(summary.positive)
-            explanations = study.explain.outputs(score_id, summary.features)
-            need = Need(pipeline, environments[place], score_id, explanations)
-            for iteration, key in enumerate(keys):
-                members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]
-                if iteration >= wanted:
-                    source = reuse.for_left_out_job(key)
-                else:
-                    is_outdated = any(each in planned for each in members)
-                    of_members = {each: run for each in members if (run := sources.get(each))}
-                    source = None if is_outdated else reuse.for_wanted_job(key, need, of_members)
-                    grid.finished += source is not None
-                    if source is None:
-                        forecast = min(
-                            correction().apply(methods[place], modelled()), study.job_timeout or np.inf
-                        )
-                        job = Job(key, table, iteration, place, modelled(), view, members)
-                        planned.setdefault(key, (job, forecast))
-                grid.columns["computed_by"].append(source)
-                sources[key] = source
-            grid.selected += wanted
-            grid.columns["job_key"] += keys
-            grid.columns["iteration"] += range(count)
-            grid.columns["selected"] += [iteration < wanted for iteration in range(count)]
-            for name, values in zip(_PERIOD_COLUMNS, zip(*periods, strict=True), strict=True):
-                grid.columns[name] += values
-            for name, value in (
-                ("dataset", summary.name),
-                ("learner", named.learner),
-                ("variant", pipeline.variant),
-            ):
-                grid.columns[name] += [value] * count
-
-    if not grid.selected and any(each.selected for each in datasets):
+    builder = _GridBuilder(home, request, study, resolved, versions, splits)
+    for view, dataset in enumerate(datasets):
+        builder.add_dataset(view, dataset)
+    grid = builder.finish(run_id)
+    if not grid.selected and any(dataset.selected for dataset in datasets):
         reasons = {
             f"{named.learner}: {reason}"
-            for each in datasets
-            for named in (pipelines[place] for place in selected)
-            if (reason := beyond_limits(each.summary, named))
+            for dataset in datasets
+            for named in (resolved.pipelines[position] for position in builder.selected)
+            if (reason := beyond_limits(dataset.summary, named))
         }
         raise InputError(
             f"{request.study}: every table is beyond the limits of the learners that are to run. "
             f"{min(reasons, default='')}."
         )
-    stored = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
-    grid.columns["computed_by"] = [run_id if key in planned else source for key, source in stored]
-    # A chunk keeps this order, so it reads each table and makes each split once.
-    for job, forecast in sorted(
-        planned.values(), key=lambda each: (each[0].table, each[0].view, each[0].iteration)
-    ):
-        grid.pending.append(job)
-        grid.forecast_seconds.append(forecast)
     return grid
 
 
+class _GridBuilder:
+    """Fills a job grid, one data set at a time."""
+
+    def __init__(
+        self,
+        home: Home,
+        request: Request,
+        study: Study,
+        resolved: Resolved,
+        versions: Mapping[str, str],
+        splits: list[Splits],
+    ) -> None:
+        self._request, self._study, self._pipelines = request, study, resolved.pipelines
+        self._metrics = {task: metric.method() for task, metric in resolved.metrics.items()}
+        self.selected = selected_pipelines(request, study, self._pipelines)
+        self._learner_count = len({self._pipelines[position].learner for position in self.selected})
+        index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
+        self._reuse = Reuse(home, request, study, index, versions)
+        self._correction = cache(partial(_correction, index))
+        self._methods = [method_hash(named.pipeline) for named in self._pipelines]
+        self._environments = [
+            environment_text(named.pipeline.libraries, versions) for named in self._pipelines
+        ]
+        self._grid = JobGrid({name: [] for name in (*_JOB_COLUMNS, *_PERIOD_COLUMNS)}, splits)
+        # By key: the jobs to compute with their forecasts, and the run whose record stands for each job.
+        self._planned: dict[str, tuple[Job, float]] = {}
+        self._computed_by: dict[str, str | None] = {}
+
+    def add_dataset(self, view: int, dataset: StudyDataset) -> None:
+        """Add the jobs of the data set at position `view` in the study."""
+        study, summary, splits = self._study, dataset.summary, self._grid.splits[view]
+        resampling = study.resampling
+        keys_of: dict[tuple[str, str], list[str]] = {}
+        # Members first, as an ensemble's jobs name theirs.
+        for position, named in sorted(enumerate(self._pipelines), key=lambda item: bool(item[1].members)):
+            if named.task != summary.task:
+                continue
+            pipeline = named.pipeline
+            inputs = dataset_key_inputs(summary, named, resampling)
+            keys = job_keys(splits.contents, study.seed, resampling, self._methods[position], inputs)
+            keys_of[named.learner, pipeline.variant] = keys
+            if beyond_limits(summary, named):
+                continue
+            wanted = 0
+            if dataset.selected and position in self.selected:
+                wanted = min(len(keys), self._request.iterations or len(keys))
+            # Only when needed, since the cost model imports the learner.
+            modelled = cache(partial(modelled_seconds, summary, pipeline, resampling, self._learner_count))
+            requirements = self._record_requirements(position, summary)
+            table = summary.content_hash or f"not fetched: {summary.name}"
+            for iteration, key in enumerate(keys):
+                if iteration >= wanted:
+                    source = self._reuse.for_left_out_job(key)
+                else:
+                    members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]
+                    source = self._reusable_run(key, requirements, members)
+                    if source is None:
+                        self._plan(Job(key, table, iteration, position, modelled(), view, members))
+                    else:
+                        self._grid.finished += 1
+                self._grid.columns["computed_by"].append(source)
+                self._computed_by[key] = source
+            self._add_rows(summary, named, splits, keys, wanted)
+
+    def finish(self, run_id: str) -> JobGrid:
+        """Enter `run_id` for the jobs to compute, and list those in the order that workers take them."""
+        grid = self._grid
+        stored = zip(grid.columns["job_key"], grid.columns["computed_by"], strict=True)
+        grid.columns["computed_by"] = [run_id if key in self._planned else source for key, source in stored]
+        # A chunk keeps this order, so it reads each table and makes each split once.
+        for job, forecast in sorted(self._planned.values(), key=lambda item: item[0].split):
+            grid.pending.append(job)
+            grid.forecast_seconds.append(forecast)
+        return grid
+
+    def _record_requirements(self, position: int, summary: DatasetSummary) -> RecordRequirements:
+        score_id = self._metrics[summary.task].score_id(summary.positive)
+        explanations = self._study.explain.outputs(score_id, summary.features)
+        pipeline = self._pipelines[position].pipeline
+        return RecordRequirements(pipeline, self._environments[position], score_id, explanations)
+
+    def _reusable_run(self, key: str, requirements: RecordRequirements, members: list[str]) -> str | None:
+        """Return the run whose record stands for a job. An ensemble has none if a member runs again."""
+        if any(member in self._planned for member in members):
+            return None
+        member_runs = {member: run for member in members if (run := self._computed_by.get(member))}
+        return self._reuse.for_wanted_job(key, requirements, member_runs)
+
+    def _plan(self, job: Job) -> None:
+        forecast = self._correction().apply(self._methods[job.pipeline], job.modelled_seconds)
+        self._planned.setdefault(job.key, (job, min(forecast, self._study.job_timeout or np.inf)))
+
+    def _add_rows(
+        self, summary: DatasetSummary, named: NamedPipeline, splits: Splits, keys: list[str], wanted: int
+    ) -> None:
+        """Add one pipeline's rows on one data set, but for `computed_by`. The first `wanted` are selected."""
+        columns, count = self._grid.columns, len(keys)
+        self._grid.selected += wanted
+        columns["job_key"] += keys
+        columns["dataset"] += [summary.name] * count
+        columns["learner"] += [named.learner] * count
+        columns["variant"] += [named.pipeline.variant] * count
+        columns["iteration"] += range(count)
+        columns["selected"] += [iteration < wanted for iteration in range(count)]
+        periods: list[tuple[Any, ...]] = [(*period.bounds, period.is_unfinished) for period in splits.periods]
+        periods = periods or [(None, None, None)] * count
+        for name, values in zip(_PERIOD_COLUMNS, zip(*periods, strict=True), strict=True):
+            columns[name] += values
+
+
 def _correction(index: pa.Table) -> Correction:
-    """What the stored records' times say of the cost model."""
+    """Fit the correction of the cost model to the stored records' times."""
     times = index.select(_COSTS).drop_null().group_by(["method", "modelled_seconds"])
     sums = times.aggregate([("job_cpu_seconds", "sum"), ("job_cpu_seconds", "count")])
     columns = ("method", "modelled_seconds", "job_cpu_seconds_sum", "job_cpu_seconds_count")

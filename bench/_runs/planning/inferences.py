@@ -1,4 +1,4 @@
-"""What a study has inferred from its data stays as it was, so that its runs can be compared."""
+"""Keeps the task, metric and positive class that a study has inferred, so that its runs stay comparable."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _SETTINGS = {"target", "task", "classes", "weights", "positive"}
 
 
 class Inferences(BaseModel):
+    """What a run inferred from one data set."""
+
     # A hash of the settings under which they were made.
     settings: str
     task: TaskName
@@ -35,18 +37,22 @@ class Inferences(BaseModel):
 def with_earlier_inferences(
     home: Home, file: StudyFile, read: Callable[[StudyFile], list[StudyDataset]]
 ) -> list[StudyDataset]:
-    """Read the study's data sets with `read`, and hold each to what its last finished run went by."""
+    """Read the study's data sets with `read`, and apply what its last finished run inferred from each."""
     datasets, specs = read(file), {spec.name: spec for spec in file.study.datasets}
-    own = [each.summary for each in datasets if each.summary.rows and each.summary.name in specs]
-    leaning = requirements_of(file).task
-    settings = {each.name: _settings_hash(specs[each.name], leaning) for each in own}
+    summaries = [
+        dataset.summary for dataset in datasets if dataset.summary.rows and dataset.summary.name in specs
+    ]
+    preferred_task = requirements_of(file).task
+    settings = {summary.name: _settings_hash(specs[summary.name], preferred_task) for summary in summaries}
     earlier = {
-        name: found
-        for name, found in _last_inferences(home, file, own).items()
-        if found.settings == settings[name]
+        name: inferences
+        for name, inferences in _last_inferences(home, file, summaries).items()
+        if inferences.settings == settings[name]
     }
     contradicted = {
-        each.name: each.task for each in own if each.name in earlier and each.task != earlier[each.name].task
+        summary.name: summary.task
+        for summary in summaries
+        if summary.name in earlier and summary.task != earlier[summary.name].task
     }
     if contradicted:
         stated = [
@@ -62,9 +68,9 @@ def with_earlier_inferences(
                 "`task` sets another."
             ) from None
 
-    def held(summary: DatasetSummary) -> DatasetSummary:
+    def with_inferences(summary: DatasetSummary) -> DatasetSummary:
         if summary.name in earlier:
-            summary = _held_to(summary, earlier[summary.name], contradicted.get(summary.name))
+            summary = _with_earlier(summary, earlier[summary.name], contradicted.get(summary.name))
         if summary.name not in settings:
             return summary
         inferences = Inferences(
@@ -75,36 +81,43 @@ def with_earlier_inferences(
         )
         return summary.model_copy(update={"inferred": inferences.model_dump_json()})
 
-    return [replace(each, summary=held(each.summary)) for each in datasets]
+    return [replace(dataset, summary=with_inferences(dataset.summary)) for dataset in datasets]
 
 
-def _settings_hash(spec: DatasetSpec, leaning: TaskName | None) -> str:
-    return digest(spec.model_dump(mode="json", include=_SETTINGS), leaning)
+def _settings_hash(spec: DatasetSpec, preferred_task: TaskName | None) -> str:
+    return digest(spec.model_dump(mode="json", include=_SETTINGS), preferred_task)
 
 
 def _last_inferences(
     home: Home, file: StudyFile, summaries: Sequence[DatasetSummary]
 ) -> dict[str, Inferences]:
-    """A table that has lost most of its columns is another one, whatever it is called."""
+    """Return the inferences of the study's last finished run, by each data set's present name.
+
+    A table that has lost most of its columns is another one, whatever it is called.
+    """
     for run_id in reversed(runs_by_study(home).get(file.study.name, [])):
         if read_run(home, run_id).state == "finished":
             rows = {row.dataset: row for row in read_rows(home, run_id, DatasetRow)}
             break
     else:
         return {}
-    names, found = earlier_names(rows.values(), summaries), {}
+    names = earlier_names(rows.values(), summaries)
+    inferences = {}
     for summary in summaries:
         row = rows.get(names.get(summary.name, ""))
         if row is None or row.inferred is None or row.target != summary.target:
             continue
-        if 2 * len(set(row.features or ()) & set(summary.table_schema.source_names)) >= len(
-            row.features or ()
-        ):
-            found[summary.name] = Inferences.model_validate_json(row.inferred)
-    return found
+        earlier_features = row.features or ()
+        kept_features = set(earlier_features) & set(summary.table_schema.source_names)
+        if 2 * len(kept_features) >= len(earlier_features):
+            inferences[summary.name] = Inferences.model_validate_json(row.inferred)
+    return inferences
 
 
-def _held_to(summary: DatasetSummary, earlier: Inferences, task_of_data: TaskName | None) -> DatasetSummary:
+def _with_earlier(
+    summary: DatasetSummary, earlier: Inferences, task_of_data: TaskName | None
+) -> DatasetSummary:
+    """Apply earlier inferences to a summary, with a note for each that today's data contradict."""
     changes: dict[str, object] = {"was_imbalanced": earlier.is_imbalanced}
     notes = []
     if task_of_data is not None:

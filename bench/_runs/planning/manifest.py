@@ -1,4 +1,4 @@
-"""What planning writes down: the orders for workers, and the tables that describe the run."""
+"""What planning writes: the workers' files, and the tables that describe the run."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from bench._store.scores import metric_rows
 from bench._store.tables import ColumnRow, DatasetRow
 from bench._study.identity import options
 from bench._study.loading import StudyFile
-from bench._study.resolving import Resolved
+from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.spec import Study
 from bench._study.user_code import UserCode
 from bench._worker.environment import environment_text
@@ -40,22 +40,23 @@ def plan_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[St
         run_id=run_id,
         seed=study.seed,
         resampling=study.resampling,
-        pipelines=tuple(each.pipeline for each in resolved.pipelines),
+        pipelines=tuple(named.pipeline for named in resolved.pipelines),
         job_timeout=study.job_timeout,
         outputs=tuple(study.store.wanted),
         metrics=dict(resolved.metrics.items()),
         explain=study.explain,
         views=tuple(
             TableView(
-                table_schema=each.summary.table_schema,
-                positive=each.summary.positive,
+                table_schema=dataset.summary.table_schema,
+                positive=dataset.summary.positive,
             )
-            for each in datasets
+            for dataset in datasets
         ),
     )
 
 
 def write_worker_files(run: Run, worker_plan: Plan, resolved: Resolved, grid: JobGrid) -> None:
+    """Write the plan, the user's code and the pending jobs into the run's folder."""
     write_text(run.workspace.plan, worker_plan.to_json())
     # Workers run the source that was hashed, whatever is edited meanwhile.
     UserCode(resolved.files).write(run.workspace.user_code)
@@ -72,66 +73,54 @@ def write_manifest(
     grid: JobGrid,
     versions: dict[str, str],
 ) -> None:
-    home, study, names = run.home, file.study, {"study": state.study, "run_id": run.run_id}
+    """Write the tables that describe the run: its jobs, data sets, columns, pipelines and metrics."""
+    home, study = run.home, file.study
+    run_columns = {"study": state.study, "run_id": run.run_id}
     size = len(grid.columns["job_key"])
-    jobs = pa.table({name: pa.repeat(value, size) for name, value in names.items()} | grid.columns)
+    jobs = pa.table({name: pa.repeat(value, size) for name, value in run_columns.items()} | grid.columns)
     write_run_table(home, run.run_id, "run_jobs", jobs)
     metrics = {
-        task: json.dumps(masked_settings(each.model_dump(mode="json", exclude_defaults=True)))
-        for task, each in resolved.metrics.items()
+        task: json.dumps(masked_settings(metric.model_dump(mode="json", exclude_defaults=True)))
+        for task, metric in resolved.metrics.items()
     }
     dataset_rows = [
-        names
-        | each.summary.model_dump(exclude={"table_schema"})
+        run_columns
+        | dataset.summary.model_dump(exclude={"table_schema"})
         | {
-            "dataset": each.summary.name,
-            "skipped": each.skipped,
-            "decisions": (*each.summary.notes, *splits.notes),
-            "metric": metrics[each.summary.task] if len(metrics) > 1 else None,
+            "dataset": dataset.summary.name,
+            "skipped": dataset.skipped,
+            "decisions": (*dataset.summary.notes, *splits.notes),
+            "metric": metrics[dataset.summary.task] if len(metrics) > 1 else None,
             "profile": profile,
-            "features": each.summary.features,
+            "features": dataset.summary.features,
         }
-        for each, splits, profile in zip(datasets, grid.splits, _profiles(run, study, datasets), strict=True)
+        for dataset, splits, profile in zip(
+            datasets, grid.splits, _profiles(run, study, datasets), strict=True
+        )
     ]
     # A learner that serves both tasks is described by the first.
     first_task = next(iter(metrics))
     write_run_table(home, run.run_id, "run_datasets", dataset_rows)
     column_rows = [
-        names | vars(row)
-        for each in datasets
-        for row in _column_rows(each.summary.name, each.summary.table_schema)
+        run_columns | vars(row)
+        for dataset in datasets
+        for row in _column_rows(dataset.summary.name, dataset.summary.table_schema)
     ]
     write_run_table(home, run.run_id, ColumnRow.schema.name, column_rows)
     pipeline_rows: list[dict[str, object]] = [
-        names
-        | {
-            "learner": each.learner,
-            "variant": each.pipeline.variant,
-            "position": position,
-            "uses": each.uses,
-            "fixed": _shareable(each.pipeline.fixed),
-            "space": _shareable(each.pipeline.described_space()),
-            "code": digest(each.pipeline.code),
-            "environment": environment_text(each.pipeline.libraries, versions),
-            "tuning": json.dumps(each.pipeline.tuning.describe()) if each.pipeline.is_tuned else None,
-            "options": json.dumps(masked_settings(options(each.pipeline)), sort_keys=True),
-        }
-        for position, each in enumerate(resolved.pipelines)
-        if each.task == first_task
+        run_columns | _pipeline_row(named, position, versions)
+        for position, named in enumerate(resolved.pipelines)
+        if named.task == first_task
     ]
     write_run_table(home, run.run_id, "run_pipelines", pipeline_rows)
-    scoring = {
-        task: {each.id: each for each in (*registry.builtin_metrics(task), own.method())}.values()
-        for task, own in resolved.metrics.items()
-    }
-    summaries = (each.summary for each in datasets)
-    scored = [row for each in summaries for row in metric_rows(each.name, each.positive, scoring[each.task])]
-    write_run_table(home, run.run_id, "run_metrics", [names | vars(row) for row in scored])
+    write_run_table(
+        home, run.run_id, "run_metrics", [run_columns | row for row in _metric_rows(datasets, resolved)]
+    )
     if study.publish is not None:
         pending = Publication.to_arrow([Publication.pending()], state.study, run.run_id)
         write_run_table(home, run.run_id, Publication.schema.name, pending)
     # Last, because this table is what makes the run known to the database.
-    about = {
+    run_row = {
         "state": state.state,
         "started_at": utc(state.started_at),
         "cluster": state.cluster_name,
@@ -147,43 +136,74 @@ def write_manifest(
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),
     }
-    write_run_table(home, run.run_id, "runs", [names | about])
+    write_run_table(home, run.run_id, "runs", [run_columns | run_row])
+
+
+def _pipeline_row(named: NamedPipeline, position: int, versions: dict[str, str]) -> dict[str, object]:
+    """Describe a pipeline for `run_pipelines`, without secrets."""
+    pipeline = named.pipeline
+    return {
+        "learner": named.learner,
+        "variant": pipeline.variant,
+        "position": position,
+        "uses": named.uses,
+        "fixed": _masked_json(pipeline.fixed),
+        "space": _masked_json(pipeline.described_space()),
+        "code": digest(pipeline.code),
+        "environment": environment_text(pipeline.libraries, versions),
+        "tuning": json.dumps(pipeline.tuning.describe()) if pipeline.is_tuned else None,
+        "options": json.dumps(masked_settings(options(pipeline)), sort_keys=True),
+    }
+
+
+def _metric_rows(datasets: Sequence[StudyDataset], resolved: Resolved) -> list[dict[str, object]]:
+    """List the metrics that each data set is scored by: its task's built-in ones, and the study's."""
+    by_task = {
+        task: {metric.id: metric for metric in (*registry.builtin_metrics(task), study_metric.method())}
+        for task, study_metric in resolved.metrics.items()
+    }
+    rows: list[dict[str, object]] = []
+    for dataset in datasets:
+        summary = dataset.summary
+        rows += map(vars, metric_rows(summary.name, summary.positive, by_task[summary.task].values()))
+    return rows
 
 
 def _column_rows(dataset: str, schema: Schema) -> list[ColumnRow]:
+    """Describe each column of a data set for the view `columns`."""
     return [
         ColumnRow(
             dataset=dataset,
             position=position,
-            name=each.name,
-            kind=each.type.kind if each.type else None,
-            role=each.role,
-            reason=each.reason,
+            name=column.name,
+            kind=column.type.kind if column.type else None,
+            role=column.role,
+            reason=column.reason,
         )
-        for position, each in enumerate(schema.columns)
+        for position, column in enumerate(schema.columns)
     ]
 
 
 def _profiles(run: Run, study: Study, datasets: Sequence[StudyDataset]) -> list[str | None]:
-    """Each data set's profile as JSON. One that the run leaves out keeps its last."""
+    """Return each data set's drift profile as JSON. One that the run leaves out keeps its last."""
     if not is_monitored(study):
         return [None] * len(datasets)
     home = run.home
     earlier = runs_by_study(home).get(study.name, [])
     rows = {row.dataset: row for row in read_rows(home, earlier[-1], DatasetRow)} if earlier else {}
-    names = earlier_names(rows.values(), [each.summary for each in datasets])
-    found: list[str | None] = []
-    for each in datasets:
-        text = rows[names[each.summary.name]].profile if each.summary.name in names else None
+    names = earlier_names(rows.values(), [dataset.summary for dataset in datasets])
+    profiles: list[str | None] = []
+    for dataset in datasets:
+        text = rows[names[dataset.summary.name]].profile if dataset.summary.name in names else None
         profile = Profile.model_validate_json(text) if text else None
-        if each.selected:
-            table = Table.read(home.table(str(each.summary.content_hash)))
-            profile = profile_of(table, each.summary, study, profile)
+        if dataset.selected:
+            table = Table.read(home.table(str(dataset.summary.content_hash)))
+            profile = profile_of(table, dataset.summary, study, profile)
         if profile and profile.snapshot and home.table(profile.snapshot).exists():
             keep_snapshot(home, run.run_id, profile.snapshot)
-        found.append(profile.model_dump_json(exclude_defaults=True) if profile else None)
-    return found
+        profiles.append(profile.model_dump_json(exclude_defaults=True) if profile else None)
+    return profiles
 
 
-def _shareable(parameters: dict[str, object]) -> str:
+def _masked_json(parameters: dict[str, object]) -> str:
     return json.dumps(masked_settings(parameters, are_parameters=True), sort_keys=True)

@@ -17,7 +17,7 @@ from bench._study.loading import BUILT_IN, StudyFile, name_in
 def check_name(
     home: Home, file: StudyFile, runs: Sequence[str], datasets: Sequence[StudyDataset]
 ) -> list[str]:
-    """Refuse the name of another study whose file still has it, and return warnings for the doubtful cases.
+    """Refuse the name of another study whose file still has it, and return warnings for the unclear cases.
 
     `runs` are those stored under the name.
     """
@@ -25,19 +25,21 @@ def check_name(
         return []
     name = file.study.name
     stored = list(stored_signatures(home, name).values())
-    own = StudySignature.of(
+    file_signature = StudySignature.of(
         file.origin,
-        (each for learner in file.study.learners for each in (learner.name, learner.use)),
-        [each.summary.model_dump() | {"dataset": each.summary.name} for each in datasets],
+        (label for learner in file.study.learners for label in (learner.name, learner.use)),
+        [dataset.summary.model_dump() | {"dataset": dataset.summary.name} for dataset in datasets],
     )
-    rivals = files_in_use(name, (each.origin for each in reversed(stored) if each.origin != file.origin))
-    continues = any(map(own.continues, stored))
+    other_files = files_in_use(
+        name, (signature.origin for signature in reversed(stored) if signature.origin != file.origin)
+    )
+    continues = any(map(file_signature.continues, stored))
     # Two tables of one shape are not enough to join two files that merely share a stem.
-    is_same = any(map(own.surely_continues, stored)) or (continues and file.declares_name)
-    if rivals and not is_same and file.origin != BUILT_IN:
+    is_same = any(map(file_signature.surely_continues, stored)) or (continues and file.declares_name)
+    if other_files and not is_same and file.origin != BUILT_IN:
         same_study = f"write `name: {name}` in it" if continues else "move the other file away"
         raise InputError(
-            f"{file.path}: name: {name} is already the name of {rivals[0]}, which has other data or "
+            f"{file.path}: name: {name} is already the name of {other_files[0]}, which has other data or "
             f"learners. Give this study a name of its own, such as `name: {name}-2`. If it is the same "
             f"study, {same_study}."
         )
@@ -47,20 +49,22 @@ def check_name(
             "its place in the view `results`, but is not compared with it, and `prune` keeps both. "
             "A `name` of its own keeps them apart."
         ]
-    if rivals and all(each.origin != file.origin for each in stored):
-        return [f"this continues the study {name} of {rivals[0]}. A `name` of its own keeps the two apart."]
+    if other_files and all(signature.origin != file.origin for signature in stored):
+        return [
+            f"this continues the study {name} of {other_files[0]}. A `name` of its own keeps the two apart."
+        ]
     return []
 
 
 def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
-    """Of the runs under the file's name, those of its own line."""
+    """Return those of the runs under the file's name that belong to the file's lineage."""
     origins = {read_run(home, run).origin for run in runs}
     if origins == {file.origin}:
         return runs
     stored = stored_signatures(home, file.study.name)
-    own = [run for run, signature in stored.items() if signature.origin == file.origin]
-    if own:
-        return next(line for line in lineages(stored) if own[-1] in line)
+    runs_from_file = [run for run, signature in stored.items() if signature.origin == file.origin]
+    if runs_from_file:
+        return next(lineage for lineage in lineages(stored) if runs_from_file[-1] in lineage)
     if files_in_use(file.study.name, origins):
         # The file was never run. It is a clone of one that was, or else this refuses it.
         check_name(home, file, runs, described_datasets(home, new_request(home, file.path), file))
@@ -68,7 +72,8 @@ def runs_of_file(home: Home, file: StudyFile, runs: list[str]) -> list[str]:
 
 
 def stored_signatures(home: Home, study: str) -> dict[str, StudySignature]:
-    # DuckDB takes long to import, and a study that stays in its place never needs it here.
+    """Return the signature of each run that is stored under this name."""
+    # DuckDB takes long to import, and a study whose file has not moved never needs it here.
     from bench._store.database import connect, refresh_database
 
     refresh_database(home)
@@ -77,6 +82,6 @@ def stored_signatures(home: Home, study: str) -> dict[str, StudySignature]:
 
 
 def files_in_use(name: str, origins: Iterable[str | None]) -> list[str]:
-    """Those of the origins that are files, and still hold a study of this name."""
+    """Return those of the origins that are files, and still hold a study of this name."""
     paths = (Path(origin) for origin in dict.fromkeys(origins) if origin)
     return [str(path) for path in paths if path.is_absolute() and name_in(path) == name]

@@ -1,4 +1,4 @@
-"""Work of runs that nobody drives, because they were detached or their command was killed."""
+"""Orphans: runs that nobody drives, because they were detached or their command was killed."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bench._wording import Say
 
 
 def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None:
-    """Take in what they have finished, so that it is not computed again.
+    """Collect what orphans have finished, so that it is not computed again.
 
     A cluster is asked only about runs on one of these tables, as no other can have a job in common.
     """
@@ -25,7 +25,7 @@ def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None
             continue
         try:
             if state.cluster is None or _uses_any(home, state, tables):
-                _take_results(home, state, say)
+                _collect_or_end_as_superseded(home, state, say)
         except (ClusterError, DamagedFileError) as error:
             say(f"Warning: what run {state.run_id} has finished may be computed again: {error}")
 
@@ -36,7 +36,8 @@ def _uses_any(home: Home, state: RunState, tables: Collection[str | None]) -> bo
     )
 
 
-def _take_results(home: Home, state: RunState, say: Say) -> None:
+def _collect_or_end_as_superseded(home: Home, state: RunState, say: Say) -> None:
+    """Collect an orphan's results, or end it if it is stopped or can no longer run."""
     if state.state != "running":
         # It was stopped while its cluster was out of reach.
         closing.release(home, state.run_id)
@@ -45,13 +46,13 @@ def _take_results(home: Home, state: RunState, say: Say) -> None:
         PendingJobs.read(Run(home, state.run_id))
     except DamagedFileError as error:
         say(f"Warning: {error}")
-        closing.release(home, state.run_id, "its orders are damaged")
+        closing.release(home, state.run_id, "its plan is damaged")
     else:
         reconciling.refresh(home, state.run_id)
 
 
 def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: Say) -> None:
-    """After a new run is planned: end its study's orphans that are done, and tell of work done twice."""
+    """End the orphans of a new run's study that are done, and warn of jobs that are computed twice."""
     for state in run_states(home):
         is_earlier = state.study == new.study and state.run_id != new.run_id
         run = Run(home, state.run_id)
@@ -59,7 +60,7 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: S
             continue
         try:
             if not state.missing:
-                _end(run, new.run_id)
+                _end_as_superseded(run, new.run_id)
             elif state.driver is None and any(job.key in computing for job in PendingJobs.read(run).jobs):
                 say(
                     f"Warning: the detached run {state.run_id} has unfinished jobs that this run computes "
@@ -69,8 +70,11 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: S
             say(f"Warning: {error}")
 
 
-def _end(run: Run, successor: str) -> None:
-    """Not as finished: it was never checked for alarms, so it must not become their baseline."""
+def _end_as_superseded(run: Run, successor: str) -> None:
+    """End an orphan whose results a later run has taken over.
+
+    Not as finished: it was never checked for alarms, so it must not become their baseline.
+    """
     # The command of a fresh run would compute everything again, if it found no run to attach to.
     if read_run(run.home, run.run_id).fresh:
         return

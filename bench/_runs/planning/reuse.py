@@ -22,6 +22,8 @@ from bench._worker.environment import environment_text, is_file_entry
 
 
 class _Candidate(NamedTuple):
+    """The columns of a stored record that decide whether it can be reused."""
+
     run_id: str
     environment: str
     status: str
@@ -36,7 +38,7 @@ class _Candidate(NamedTuple):
     score_ids: str
 
 
-class Need(NamedTuple):
+class RecordRequirements(NamedTuple):
     """What a job asks of its record."""
 
     pipeline: Pipeline
@@ -47,6 +49,8 @@ class Need(NamedTuple):
 
 
 class Reuse:
+    """Chooses among the stored records of each job key."""
+
     COLUMNS = (
         "job_key",
         "finished_at",
@@ -58,7 +62,7 @@ class Reuse:
     ) -> None:
         """`index` has the `COLUMNS` of every stored record."""
         self._request, self._study = request, study
-        self._libraries_in = cache(partial(_libraries_if_files_hold, versions))
+        self._libraries_in = cache(partial(_libraries_if_files_unchanged, versions))
         index = index.sort_by([("finished_at", "ascending"), ("run_id", "ascending")])
         score_ids = pc.binary_join(index["score_ids"], "\n").fill_null("")
         index = index.drop_columns("score_ids").append_column("score_ids", score_ids)
@@ -67,16 +71,19 @@ class Reuse:
         columns = (index[name].to_pylist() for name in ("job_key", *_Candidate._fields))
         for key, *fields in zip(*columns, strict=True):
             self._candidates.setdefault(key, []).append(_Candidate(*fields))
-        own_runs = runs_by_study(home).get(study.name, [])
-        self._own_runs = set(own_runs)
+        study_runs = runs_by_study(home).get(study.name, [])
+        self._study_runs = set(study_runs)
+        # The run whose record stood for each job in the study's last run.
         self._last_used: dict[str, str | None] = {}
-        if own_runs:
-            jobs = read_run_table(home, own_runs[-1], "run_jobs")
+        if study_runs:
+            jobs = read_run_table(home, study_runs[-1], "run_jobs")
             self._last_used = dict(
                 zip(jobs["job_key"].to_pylist(), jobs["computed_by"].to_pylist(), strict=True)
             )
 
-    def for_wanted_job(self, key: str, need: Need, members: Mapping[str, str]) -> str | None:
+    def for_wanted_job(
+        self, key: str, required: RecordRequirements, members: Mapping[str, str]
+    ) -> str | None:
         """Return the run whose record makes computing the job unnecessary.
 
         For an ensemble, `members` maps its members' job keys to the runs whose records stand for them now.
@@ -85,67 +92,73 @@ class Reuse:
             return None
         candidates = self._candidates.get(key, [])
         # A failure that a later try has overcome is void, unless a file's content tells the two apart.
-        last_success = max((each.run_id for each in candidates if each.status == "ok"), default="")
+        last_success = max((record.run_id for record in candidates if record.status == "ok"), default="")
         usable = [
-            each
-            for each in candidates
-            if (each.status == "ok" or each.run_id > last_success or _names_a_file(each.environment))
-            and self._is_built_from(each, members)
-            and self._will_do(each, need)
+            record
+            for record in candidates
+            if (record.status == "ok" or record.run_id > last_success or _names_a_file(record.environment))
+            and self._is_built_from(record, members)
+            and self._is_sufficient(record, required)
         ]
         return self._best(key, usable)
 
     def _is_built_from(self, ensemble: _Candidate, members: Mapping[str, str]) -> bool:
-        """Whether an ensemble's record rests on these records of its members.
+        """Whether an ensemble's record was built from these records of its members.
 
-        One that does not name them is taken to rest on the newest that existed when it was computed.
+        One that does not name them is taken to be built from the newest that existed when it was computed.
         """
         if ensemble.member_runs is not None:
             return ensemble.member_runs.split() == list(members.values())
-        return all(
-            run_id
-            == max((c.run_id for c in self._candidates[key] if c.run_id <= ensemble.run_id), default="")
-            for key, run_id in members.items()
-        )
+        for key, run_id in members.items():
+            existing = [record.run_id for record in self._candidates[key] if record.run_id <= ensemble.run_id]
+            if run_id != max(existing, default=""):
+                return False
+        return True
 
     def for_left_out_job(self, key: str) -> str | None:
-        """A job that a narrowed run leaves out keeps the result that it had."""
+        """Return the run for a job that a narrowed run leaves out. It keeps the result that it had."""
         candidates = self._candidates.get(key, ())
-        if any(each.run_id == self._last_used.get(key) for each in candidates):
+        if any(record.run_id == self._last_used.get(key) for record in candidates):
             return self._last_used[key]
         return self._best(key, candidates)
 
     def _best(self, key: str, candidates: Sequence[_Candidate]) -> str | None:
-        """A study keeps its finished result, and takes another study's failure only for want of any other."""
-        for each in candidates:
-            if each.status == "ok" and each.run_id == self._last_used.get(key):
-                return each.run_id
-        preferred = [each for each in candidates if each.status == "ok" or each.run_id in self._own_runs]
+        """Return the run of the newest preferred candidate.
+
+        A study keeps its finished result, and takes another study's failure only for want of any other.
+        """
+        for record in candidates:
+            if record.status == "ok" and record.run_id == self._last_used.get(key):
+                return record.run_id
+        preferred = [
+            record for record in candidates if record.status == "ok" or record.run_id in self._study_runs
+        ]
         return (preferred or candidates)[-1].run_id if candidates else None
 
-    def _will_do(self, record: _Candidate, need: Need) -> bool:
+    def _is_sufficient(self, record: _Candidate, required: RecordRequirements) -> bool:
+        """Whether a record has the right environment and all the outputs, and is no failure to retry."""
         study = self._study
         libraries = self._libraries_in(record.environment)
-        if libraries is None or (study.reuse == "exact" and libraries != need.environment):
+        if libraries is None or (study.reuse == "exact" and libraries != required.environment):
             return False
         if record.status != "ok" and self._request.retry_failed:
             return False
         if record.status == "timeout" and (study.job_timeout or math.inf) > (record.timeout_seconds or 0):
             return False
-        if record.cores is None and _is_stale(record, need.pipeline):
+        if record.cores is None and _is_stale(record, required.pipeline):
             return False
         if "predictions" not in record.stored_outputs:
-            has_score = need.score_id in record.score_ids.split("\n")
+            has_score = required.score_id in record.score_ids.split("\n")
             if study.store.predictions or not has_score:
                 return False
-        if record.status == "ok" and not set(need.explanations) <= set(record.stored_outputs):
+        if record.status == "ok" and not set(required.explanations) <= set(record.stored_outputs):
             return False
-        wants_traces = study.store.traces and need.pipeline.is_tuned and record.status == "ok"
+        wants_traces = study.store.traces and required.pipeline.is_tuned and record.status == "ok"
         return not wants_traces or "traces" in record.stored_outputs
 
 
-def _libraries_if_files_hold(versions: Mapping[str, str], environment: str | None) -> str | None:
-    """A record's environment without the files that its job read. None if one of those has changed."""
+def _libraries_if_files_unchanged(versions: Mapping[str, str], environment: str | None) -> str | None:
+    """Return a record's environment without the files that its job read, or None if one has changed."""
     entries = json.loads(environment or "{}")
     if any(versions.get(name) != entries[name] for name in entries if is_file_entry(name)):
         return None
@@ -157,8 +170,9 @@ def _names_a_file(environment: str | None) -> bool:
 
 
 def _is_stale(record: _Candidate, pipeline: Pipeline) -> bool:
+    """Whether a record of format 1 came from a fault that has since been fixed."""
     values = [
         *pipeline.fixed.values(),
-        *(value for each in pipeline.space.values() for value in each.values or ()),
+        *(value for values_range in pipeline.space.values() for value in values_range.values or ()),
     ]
     return is_stale(record.status, record.notes, values, tunes_learner=bool(learner_part(pipeline.space)))
