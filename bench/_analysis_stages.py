@@ -25,7 +25,7 @@ from bench._analysis.recommendation import choose
 from bench._analysis.search_diagnostics import boundary_hits, convergence
 from bench._analysis.stored import StoredRun
 from bench._analysis.time_scores import time_scores
-from bench._errors import InputError
+from bench._errors import InputError, warn
 from bench._home import FORMAT_VERSION, Home
 from bench._methods.metrics.base import Metric
 from bench._monitoring import earlier
@@ -37,15 +37,16 @@ from bench._monitoring.periods import period_scores
 from bench._stats import ALPHA
 from bench._store.database import connect, refresh_database
 from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Acceptance, Comparison, Costs, Coverage
-from bench._store.run_tables import run_table_path, write_rows, write_run_table
+from bench._store.run_tables import ANALYSIS_TABLES, damaged_tables, was_written, write_rows, write_run_table
 from bench._store.schema import Row
 from bench._store.scores import run_metrics, score_run
-from bench._store.tables import MetricRow
+from bench._store.tables import SCORE_TABLES, MetricRow
 
 # By the table's name.
 _Tables = dict[str, pa.Table]
 # By the data set's name.
 _Metrics = Mapping[str, Metric]
+_COMPUTED_TABLES = ANALYSIS_TABLES | SCORE_TABLES
 
 
 def statistics(home: Home, run_id: str) -> None:
@@ -65,10 +66,18 @@ def time_analysis(home: Home, run_id: str) -> None:
 
 
 def analyse(home: Home, run_id: str) -> None:
-    """Run both stages, unless the run's verdicts are final. The database shows them once it is refreshed."""
+    """Run both stages, unless the run's verdicts are final and intact.
+
+    The database shows the new tables once it is refreshed.
+    """
     stored = StoredRun(home, run_id)
-    if not _is_final(stored):
+    damaged = damaged_tables(home, [run_id], _COMPUTED_TABLES).get(run_id, set())
+    if damaged & ANALYSIS_TABLES or not _is_final(stored):
         _store(stored, _compute_tables(stored, run_metrics(home, run_id), with_times=True))
+    elif damaged:
+        score_run(home, run_id)
+    if damaged:
+        warn(f"The damaged tables of run {run_id} have been computed again.")
 
 
 def analysed_run(home: Home, run_id: str, metric_name: str | None = None) -> StoredRun:
@@ -108,6 +117,7 @@ def _compute_tables(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -
     refresh_database(home)
     with connect(home) as database:
         earlier_runs = earlier.earlier_runs(database, stored)
+    _repair_earlier_runs(home, earlier_runs)
     _score_earlier_runs(home, earlier_runs, metrics)
     with connect(home) as database:
         grid = ResultGrid(database, stored, metrics)
@@ -117,6 +127,13 @@ def _compute_tables(stored: StoredRun, metrics: _Metrics, *, with_times: bool) -
         rows += _against_earlier_runs(database, grid, coverage, earlier_runs, ranked_datasets)
         time_tables = _time_tables(database, grid) if with_times else {}
     return time_tables | _as_tables(stored, STATISTICS, rows)
+
+
+def _repair_earlier_runs(home: Home, runs: list[str]) -> None:
+    """Compute their damaged tables again, oldest run first, since each inherits alarms from those before."""
+    for run_id in sorted(damaged_tables(home, runs, _COMPUTED_TABLES)):
+        analyse(home, run_id)
+        refresh_database(home)
 
 
 def _score_earlier_runs(home: Home, runs: list[str], metrics: _Metrics) -> None:
@@ -214,5 +231,5 @@ def _as_tables(stored: StoredRun, kinds: Iterable[type[Row]], rows: Iterable[Row
 def _store(stored: StoredRun, tables: _Tables) -> None:
     for name, table in tables.items():
         # Most runs leave many tables empty, and every file costs time to write and to load.
-        if len(table) or run_table_path(stored.home, stored.run_id, name).exists():
+        if len(table) or was_written(stored.home, stored.run_id, name):
             write_run_table(stored.home, stored.run_id, name, table)

@@ -20,7 +20,7 @@ from bench._methods.metrics.base import Metric
 from bench._stats.estimates import proportion_variance
 from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record, find_records
-from bench._store.scores import PER_ROW, StoredPredictions, have_several_units
+from bench._store.scores import PREDICTION_COLUMNS, StoredPredictions, have_several_units
 from bench._store.tables import NoSkillScore, PipelineName
 
 # A job's index along the three axes.
@@ -182,7 +182,7 @@ class ResultGrid:
 
     def predictions(self, jobs: Iterable[JobIndex]) -> Iterator[tuple[JobIndex, StoredPredictions]]:
         """Read the test predictions of those of these jobs that stored them."""
-        for job, record in self.outputs(jobs, PER_ROW):
+        for job, record in self.outputs(jobs, PREDICTION_COLUMNS):
             if record["test_row"] is not None:
                 dataset = self.stored.datasets[self.datasets[job[0]]]
                 yield job, StoredPredictions.of(record, dataset.positive)

@@ -23,7 +23,7 @@ from bench._store.result_rows import (
     DatasetScore,
     LeaderboardRow,
 )
-from bench._store.run_tables import read_run_table, run_table_path
+from bench._store.run_tables import read_table_of, run_table_path
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow, RunRow
 
@@ -68,12 +68,9 @@ class StoredRun:
         self.resampling_kind: str | None = json.loads(self.run.resampling or "{}").get("kind")
 
     def table(self, kind: type[Row]) -> pa.Table:
-        name = kind.schema.name
-        if name in self._unsaved:
-            return self._unsaved[name]
-        if not run_table_path(self.home, self.run_id, name).exists():
-            return kind.schema.arrow.empty_table()
-        return read_run_table(self.home, self.run_id, name)
+        if kind.schema.name in self._unsaved:
+            return self._unsaved[kind.schema.name]
+        return read_table_of(self.home, self.run_id, kind)
 
     def rows(self, kind: type[_Row]) -> list[_Row]:
         """Return a table's rows in their stored order. They are cached: do not change them."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bench._analysis_stages import analysed_run
 from bench._errors import InputError, unknown_name
 from bench._home import Home
-from bench._store.run_tables import read_run_table, run_table_path
+from bench._store.run_tables import read_run_table, was_written
 from bench._store.tables import PipelineName
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._wording import Say, counted
@@ -34,7 +34,7 @@ class Benchmark:
 
 
 def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | None:
-    analysed = [run_id for run_id in runs if run_table_path(home, run_id, "run_dataset_scores").exists()]
+    analysed = [run_id for run_id in runs if was_written(home, run_id, "run_dataset_scores")]
     if not analysed:
         return None
     stored = analysed_run(home, analysed[-1])

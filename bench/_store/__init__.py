@@ -1,1 +1,1 @@
-"""Parquet records and the DuckDB database that is published from them."""
+"""Parquet records and the DuckDB database that is built from them."""

@@ -19,10 +19,10 @@ _LEFT_OUT = ("about", "loaded_files", "records", "run_jobs", "scores_history")
 
 
 def set_up_dashboard(home: Home, folder: Path | None) -> Path:
-    """From now on each load brings the folder up to date. Returns the database to connect to."""
+    """Create the dashboard's folder, and return the database to connect to. Each load then updates it."""
     if folder is not None:
         folder = folder.expanduser().resolve()
-        if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
+        if _holds_other_files(folder):
             raise InputError(f"{folder} holds other files. Name a new or an empty folder.")
         if home.dashboard.exists() and not home.dashboard.is_symlink():
             raise InputError(f"This home's dashboard is {home.dashboard}. Delete it to have one elsewhere.")
@@ -35,8 +35,14 @@ def set_up_dashboard(home: Home, folder: Path | None) -> Path:
     return home.dashboard.resolve() / DATABASE
 
 
+def _holds_other_files(folder: Path) -> bool:
+    if not folder.exists() or (folder / _MARK).exists():
+        return False
+    return folder.is_file() or any(folder.iterdir())
+
+
 def refresh_dashboard(home: Home) -> None:
-    """The caller holds the lock `publish`."""
+    """Update the dashboard, if the home has one. The caller holds the lock `publish`."""
     try:
         if home.dashboard.is_dir():
             _write(home)
@@ -46,6 +52,11 @@ def refresh_dashboard(home: Home) -> None:
 
 def _write(home: Home) -> None:
     folder = home.dashboard.resolve()
+    _write_views(folder, _export_tables(home, folder))
+
+
+def _export_tables(home: Home, folder: Path) -> dict[str, Path]:
+    """Copy the database's tables and views to Parquet files, and return those by name."""
     with open_database(home.database) as database:
         listed = database.execute(
             """SELECT table_name FROM duckdb_tables() WHERE comment IS NOT NULL UNION
@@ -56,6 +67,11 @@ def _write(home: Home) -> None:
         for name, path in files.items():
             with replacing(path, durable=False) as draft:
                 database.execute(f'COPY (FROM "{name}") TO {literal(str(draft))} (FORMAT parquet)')
+    return files
+
+
+def _write_views(folder: Path, files: dict[str, Path]) -> None:
+    """Write the small database that has a view of each file."""
     sources = {name: literal(glob.escape(str(path))) for name, path in files.items()}
     views = ";".join(
         f'CREATE VIEW "{name}" AS FROM read_parquet({source}, hive_partitioning = false)'

@@ -1,4 +1,7 @@
-"""The published DuckDB file. It is built aside and renamed into place, so readers never block a load."""
+"""The DuckDB file that is built from the Parquet files.
+
+It is built aside and renamed into place, so readers never block a load.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +22,12 @@ from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home, require_known_format
 from bench._store.dashboard import refresh_dashboard
 from bench._store.database_file import (
+    back_up_user_tables,
     is_corruption,
     is_readable,
     literal,
     note_as_readable,
     open_database,
-    spare_what_is_not_ours,
     write_ahead_log,
 )
 from bench._store.masking import mask_stored_secrets
@@ -64,10 +67,11 @@ _WRITER_CONFIG: dict[str, str] = {"storage_compatibility_version": "v1.0.0"}
 
 @contextmanager
 def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A read-only connection to the newest published database."""
+    """Connect, read-only, to the newest database. It is built first if it is absent or unusable."""
     loaded = _loaded_files(home)
-    present = {_name(home, path) for path in record_files(home)}
-    if not loaded or any(_is_record_file(home, name) and name not in present for name in loaded):
+    present = {_relative_name(home, path) for path in record_files(home)}
+    has_lost_records = any(_is_record_file(home, name) and name not in present for name in loaded)
+    if not loaded or has_lost_records:
         refresh_database(home)
     try:
         with open_database(home.database) as database:
@@ -75,7 +79,7 @@ def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
     except duckdb.Error as error:
         if not is_corruption(error):
             raise
-        refresh_database(home, anew=True)
+        refresh_database(home, rebuild=True)
         raise BenchgridError(
             f"{home.database} was damaged, and has been built again. Repeat the command."
         ) from None
@@ -83,7 +87,7 @@ def connect(home: Home) -> Iterator[duckdb.DuckDBPyConnection]:
 
 @contextmanager
 def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A user's query, ready to be fetched."""
+    """Run a user's query, and yield its result ready to be fetched."""
     if not query.strip():
         raise InputError("The query is empty. Try: SELECT * FROM leaderboard")
     # For its warnings: the answer may lack a damaged run.
@@ -95,32 +99,24 @@ def querying(home: Home, query: str, parameters: Sequence[Any] = ()) -> Iterator
         raise InputError(str(error)) from None
 
 
-def refresh_database(home: Home, *, anew: bool = False) -> None:
+def refresh_database(home: Home, *, rebuild: bool = False) -> None:
     """Bring the database up to date with the Parquet files, loading only what is new."""
-    # Rows that are replaced would linger in the file's free blocks.
-    anew = mask_stored_secrets(home) or anew
+    if mask_stored_secrets(home):
+        # Rows that are merely replaced would linger in the file's free blocks.
+        rebuild = True
     score_older_runs(home)
     with home.lock("publish"), home.lock("records"):
         ensure_every_column(home)
         paths = chain(record_files(home), *run_table_files(home).values())
-        files = {_name(home, path): _signature(path) for path in paths}
-        loaded = {} if anew else _loaded_files(home)
+        files = {_relative_name(home, path): _signature(path) for path in paths}
+        loaded = {} if rebuild else _loaded_files(home)
         if loaded == files:
             return
-        # Run tables are replaced run by run, but the rows of a record file cannot be told apart.
-        if any(
-            name not in files or (_is_record_file(home, name) and files[name] != signature)
-            for name, signature in loaded.items()
-        ):
+        if not _can_update(home, files, loaded):
             loaded = {}
         remove_drafts(home.root)
         try:
-            try:
-                _replace(home, files, loaded)
-            except duckdb.Error as error:
-                if not is_corruption(error):
-                    raise
-                _replace(home, files, {})
+            _update_or_rebuild(home, files, loaded)
         except duckdb.Error as error:
             raise BenchgridError(
                 f"{home.database} could not be updated: {error}. The results themselves are kept in "
@@ -128,20 +124,43 @@ def refresh_database(home: Home, *, anew: bool = False) -> None:
             ) from None
 
 
+def _can_update(home: Home, files: Mapping[str, str], loaded: Mapping[str, str]) -> bool:
+    """Return whether the database can be updated, and need not be rebuilt.
+
+    Both mappings have each file's signature by its name. A run's table can be replaced, but a file that is
+    gone cannot be taken out, and the rows of one record file cannot be told from those of another.
+    """
+    for name, signature in loaded.items():
+        if name not in files or (_is_record_file(home, name) and files[name] != signature):
+            return False
+    return True
+
+
+def _update_or_rebuild(home: Home, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
+    try:
+        _replace(home, files, loaded)
+    except duckdb.Error as error:
+        if not is_corruption(error):
+            raise
+        _replace(home, files, {})
+
+
 def _replace(home: Home, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
+    """Put a database with all these files in place: a copy of the old one, or if none is loaded a new one."""
     with replacing(home.database) as draft:
         if loaded:
             shutil.copyfile(home.database, draft)
-        _build(home, draft, files, loaded)
+        _load(home, draft, files, loaded)
         # The log of a user's writer holds what the copy lacks, and would not match the new file.
         if not loaded or write_ahead_log(home.database).exists():
-            spare_what_is_not_ours(home)
+            back_up_user_tables(home)
             write_ahead_log(home.database).unlink(missing_ok=True)
     note_as_readable(home)
     refresh_dashboard(home)
 
 
-def _build(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
+def _load(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[str, str]) -> None:
+    """Insert the rows of the files that are new or have changed."""
     with duckdb.connect(draft, config={**_WRITER_CONFIG}) as database:
         database.execute("BEGIN")
         if not loaded:
@@ -152,9 +171,8 @@ def _build(home: Home, draft: Path, files: Mapping[str, str], loaded: Mapping[st
         for table in RUN_TABLES.values():
             if runs := [path.parents[1].name for path in changed if path.stem == table.name]:
                 database.execute(f'DELETE FROM "{table.name}" WHERE list_contains(?, run_id)', [runs])
-                _insert(
-                    database, table, (read_run_table(home, run, table.name, missing_ok=True) for run in runs)
-                )
+                of_runs = (read_run_table(home, run, table.name, missing_ok=True) for run in runs)
+                _insert(database, table, of_runs)
         database.execute("DELETE FROM loaded_files")
         database.execute(
             "INSERT INTO loaded_files SELECT unnest(?), unnest(?)", [list(files), list(files.values())]
@@ -194,6 +212,7 @@ def _views(home: Home) -> tuple[View, ...]:
 
 
 def _layout(home: Home) -> str:
+    """Hash the definitions of all tables and views."""
     return digest(
         [(table.name, table.comment, list(table.columns.items())) for table in _TABLES],
         [(view.name, view.comment, view.sql, view.column_comments) for view in _views(home)],
@@ -201,7 +220,7 @@ def _layout(home: Home) -> str:
 
 
 def _loaded_files(home: Home) -> dict[str, str]:
-    """Empty if the database must be built from the start."""
+    """Return the signature of each file in the database, by name. Empty if it must be rebuilt."""
     if not is_readable(home):
         return {}
     try:
@@ -219,7 +238,7 @@ def _is_record_file(home: Home, name: str) -> bool:
     return name.startswith(f"{home.records.name}/")
 
 
-def _name(home: Home, path: Path) -> str:
+def _relative_name(home: Home, path: Path) -> str:
     return path.relative_to(home.root).as_posix()
 
 

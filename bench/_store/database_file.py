@@ -1,4 +1,4 @@
-"""The published DuckDB file as it lies in the home: opening it, checking it, and sparing what is not ours."""
+"""The DuckDB file as it lies in the home: opening it, checking it, and keeping a user's tables in it safe."""
 
 from __future__ import annotations
 
@@ -7,16 +7,18 @@ import shutil
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
 from bench._errors import warn
 from bench._home import Home
-from bench._store.checking import damaged_among
+from bench._store.check_cache import failing_files
 
 _IN_FILE = "database_name = 'benchgrid'"
+# DuckDB has no type of error for a corrupt file, so its messages are the only sign.
+_CORRUPTION_MESSAGES = ("Corrupt database", "not a valid DuckDB", "Could not read enough")
 
 
 def open_database(path: Path) -> duckdb.DuckDBPyConnection:
+    """Attach the file, read-only, to a new connection."""
     # Opening by path would hand back an older file that this process still has open.
     database = duckdb.connect()
     try:
@@ -28,23 +30,23 @@ def open_database(path: Path) -> duckdb.DuckDBPyConnection:
 
 
 def is_readable(home: Home) -> bool:
-    """False if the file is absent, damaged or locked."""
-    return home.database.exists() and not damaged_among(home, "database", [home.database], _can_be_read)
+    """Return False if the file is absent, damaged or locked."""
+    return home.database.exists() and not failing_files(home, "database", [home.database], _can_be_read)
 
 
 def note_as_readable(home: Home) -> None:
-    damaged_among(home, "database", [home.database], lambda path: True)
+    """Spare a file that has just been written its first check."""
+    failing_files(home, "database", [home.database], lambda path: True)
 
 
 def _can_be_read(path: Path) -> bool:
-    """DuckDB tests a block's checksum when it reads the block."""
+    """Read every value of our tables, since DuckDB tests a block's checksum only when it reads the block."""
     try:
         with open_database(path) as database:
-            ours = f"SELECT table_name FROM duckdb_tables() WHERE {_IN_FILE} AND comment IS NOT NULL"
-            for (table,) in database.execute(ours).fetchall():
-                database.execute(
-                    f"SELECT max(hash(COLUMNS(*))) FROM query_table({literal(table)})"
-                ).fetchall()
+            our_tables = f"SELECT table_name FROM duckdb_tables() WHERE {_IN_FILE} AND comment IS NOT NULL"
+            for (table,) in database.execute(our_tables).fetchall():
+                read_all = f"SELECT max(hash(COLUMNS(*))) FROM query_table({literal(table)})"
+                database.execute(read_all).fetchall()
     except duckdb.Error as error:
         if is_corruption(error):
             warn(f"{path} is damaged, and is built again from the Parquet files.")
@@ -53,26 +55,11 @@ def _can_be_read(path: Path) -> bool:
 
 
 def is_corruption(error: duckdb.Error) -> bool:
-    return any(
-        sign in str(error) for sign in ("Corrupt database", "not a valid DuckDB", "Could not read enough")
-    )
+    return any(message in str(error) for message in _CORRUPTION_MESSAGES)
 
 
-def loaded_copy(home: Home, path: Path, run_id: str) -> pa.Table | None:
-    """The rows that were loaded from a run's table file; None if the database does not have them."""
-    try:
-        with open_database(home.database) as database:
-            name = path.relative_to(home.root).as_posix()
-            if not database.execute("FROM loaded_files WHERE path = ?", [name]).fetchall():
-                return None
-            rows = database.sql(f'FROM "{path.stem}" WHERE run_id = ? ORDER BY rowid', params=[run_id])
-            return pa.table(rows)
-    except duckdb.Error:
-        return None
-
-
-def spare_what_is_not_ours(home: Home) -> None:
-    """Before the file is replaced: keep a copy if it holds a user's own tables, or if that cannot be told."""
+def back_up_user_tables(home: Home) -> None:
+    """Keep a copy of the file if it holds a user's own tables, or if that cannot be told."""
     if not home.database.exists() or not home.database.stat().st_size:
         return
     # A copy can be opened even while a user's client has the file locked.
@@ -80,25 +67,24 @@ def spare_what_is_not_ours(home: Home) -> None:
     shutil.copyfile(home.database, copy)
     if write_ahead_log(home.database).exists():
         write_ahead_log(home.database).replace(write_ahead_log(copy))
-    if _holds_only_ours(copy):
+    if _may_hold_user_tables(copy):
+        warn(f"{home.database} may hold tables of your own, so the old file is kept as {copy.name}.")
+    else:
         copy.unlink()
         write_ahead_log(copy).unlink(missing_ok=True)
-    else:
-        warn(f"{home.database} may hold tables of your own, so the old file is kept as {copy.name}.")
 
 
-def _holds_only_ours(path: Path) -> bool:
-    """Every table and view of ours has a comment."""
+def _may_hold_user_tables(path: Path) -> bool:
+    """Look for a table or a view without a comment, which every one of ours has."""
+    condition = f"{_IN_FILE} AND NOT internal AND comment IS NULL"
     try:
         with open_database(path) as database:
-            return not any(
-                database.execute(
-                    f"FROM {listing} WHERE {_IN_FILE} AND NOT internal AND comment IS NULL"
-                ).fetchall()
+            return any(
+                database.execute(f"FROM {listing} WHERE {condition}").fetchall()
                 for listing in ("duckdb_tables()", "duckdb_views()")
             )
     except duckdb.Error:
-        return False
+        return True
 
 
 def write_ahead_log(path: Path) -> Path:
@@ -106,4 +92,5 @@ def write_ahead_log(path: Path) -> Path:
 
 
 def literal(text: str) -> str:
+    """Quote text as an SQL string literal."""
     return "'" + text.replace("'", "''") + "'"

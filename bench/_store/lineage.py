@@ -1,7 +1,7 @@
 """Which runs under one name are really one study.
 
-A name is often just a file's stem, so unrelated studies can share it. A *line* is a chain of runs in
-which each continues an earlier one. Runs are compared, and pruned, only within their line.
+A name is often just a file's stem, so unrelated studies can share it. A *lineage* is a chain of runs in
+which each continues an earlier one. Runs are compared, and pruned, only within their lineage.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ _DATASET_COLUMNS = ("dataset", "content_hash", "source", "numeric", "categorical
 class StudySignature:
     """What a study is recognised by."""
 
-    # None for a run of format 1.
+    # The study's file. None for a run of format 1.
     origin: str | None
     # Each learner's name, and what it uses.
     learners: frozenset[str]
@@ -34,27 +34,30 @@ class StudySignature:
     def of(
         cls, origin: str | None, learners: Iterable[str], datasets: Sequence[Mapping[str, Any]]
     ) -> StudySignature:
-        """`datasets` are rows of run_datasets."""
+        """Build a signature. `datasets` are rows of run_datasets."""
         contents = {row["content_hash"] for row in datasets if row["content_hash"]}
         sources = {(row["dataset"], row["source"]) for row in datasets}
         shapes = {(row["dataset"], row["numeric"], row["categorical"], row["classes"]) for row in datasets}
         return cls(origin, frozenset(learners), frozenset(contents | sources), frozenset(shapes))
 
     def surely_continues(self, earlier: StudySignature) -> bool:
-        """The same file however edited, or a moved or cloned one that kept a data set and a learner."""
+        """Return whether it is the same file, or a moved or cloned one that kept a data set and a learner."""
         if self.origin is not None and self.origin == earlier.origin:
             return True
         return bool(self.learners & earlier.learners and self.datasets & earlier.datasets)
 
     def continues(self, earlier: StudySignature) -> bool:
-        """Also a clone with renewed data. Format 1 never checked a name, so there it must be sure."""
+        """Return whether it surely continues the earlier study, or is a clone with renewed data.
+
+        Format 1 never checked a name, so a run of that format is only ever continued surely.
+        """
         if self.surely_continues(earlier):
             return True
         return bool(earlier.origin and self.learners & earlier.learners and self.shapes & earlier.shapes)
 
 
 def signatures_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str, StudySignature]:
-    """By run, oldest first."""
+    """Return the signature of each run under this name, oldest first."""
 
     def fetch(columns: str, table: str) -> list[tuple[Any, ...]]:
         query = f"SELECT DISTINCT run_id, {columns} FROM {table} WHERE study = ? ORDER BY run_id"
@@ -73,21 +76,32 @@ def signatures_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[
 
 
 def lineages(runs: Mapping[str, StudySignature]) -> list[list[str]]:
-    """Each line's runs, oldest first."""
-    line_of: dict[str, list[str]] = {}
-    lines: list[list[str]] = []
+    """Divide runs, given oldest first, into lineages in the same order."""
+    all_lineages: list[list[str]] = []
+    by_run: dict[str, list[str]] = {}
     for run_id, signature in runs.items():
-        continued = next((each for each in reversed(line_of) if signature.surely_continues(runs[each])), None)
-        continued = continued or next(
-            (each for each in reversed(line_of) if signature.continues(runs[each])), None
-        )
-        if continued is None:
-            lines.append([])
-        line_of[run_id] = lines[-1] if continued is None else line_of[continued]
-        line_of[run_id].append(run_id)
-    return lines
+        predecessor = _predecessor(signature, list(by_run), runs)
+        if predecessor is None:
+            lineage: list[str] = []
+            all_lineages.append(lineage)
+        else:
+            lineage = by_run[predecessor]
+        lineage.append(run_id)
+        by_run[run_id] = lineage
+    return all_lineages
+
+
+def _predecessor(
+    signature: StudySignature, earlier: list[str], runs: Mapping[str, StudySignature]
+) -> str | None:
+    """Return the newest earlier run that is surely continued, or else the newest that is continued at all."""
+    for is_continued in (signature.surely_continues, signature.continues):
+        for run_id in reversed(earlier):
+            if is_continued(runs[run_id]):
+                return run_id
+    return None
 
 
 def lineage_of(database: duckdb.DuckDBPyConnection, study: str, run_id: str) -> list[str]:
-    """The runs of this run's line, oldest first."""
-    return next(line for line in lineages(signatures_of_runs(database, study)) if run_id in line)
+    """Return the runs of this run's lineage, oldest first."""
+    return next(lineage for lineage in lineages(signatures_of_runs(database, study)) if run_id in lineage)

@@ -16,8 +16,8 @@ from bench._checksums import UNREADABLE, checksum_holds, checksummed_bytes, read
 from bench._errors import DamagedFileError, warn
 from bench._hashing import digest
 from bench._home import FORMAT_VERSION, Home
-from bench._store.checking import damaged_among
-from bench._store.schema import conformed
+from bench._store.check_cache import failing_files
+from bench._store.schema import conform_to_schema
 from bench._store.tables import RECORD_FILE
 from bench._store.upgrades import TRACE_ERROR, record_columns, upgraded_records
 
@@ -49,7 +49,7 @@ def write_records(path: Path, records: pa.Table, *, durable: bool = True) -> Non
 
 
 def read_records(path: Path) -> pa.Table | None:
-    """The file's records, or None if it is gone, cut off, damaged or of another kind."""
+    """Read a file's records. None if it is gone, cut off, damaged or of another kind."""
     try:
         return records_from_bytes(path.read_bytes())
     except OSError:
@@ -57,19 +57,23 @@ def read_records(path: Path) -> pa.Table | None:
 
 
 def records_from_bytes(content: bytes) -> pa.Table | None:
+    """Parse a record file of any format into today's columns. None if it is damaged or of another kind."""
     records = read_checksummed(content)
     if records is None or not set(_REQUIRED) <= set(records.column_names):
         return None
     try:
-        return conformed(upgraded_records(records), _STAMPED)
+        return conform_to_schema(upgraded_records(records), _STAMPED)
     except UNREADABLE:
         return None
 
 
 def record_files(home: Home) -> list[Path]:
-    """The sound ones. A damaged file is renamed, so that views skip it and its jobs count as missing."""
+    """Return the home's intact record files.
+
+    A damaged file is renamed, so that views skip it and its jobs count as missing.
+    """
     paths = sorted(home.records.glob(RECORD_FILE_PATTERN))
-    damaged = damaged_among(home, "records", paths, _is_sound)
+    damaged = failing_files(home, "records", paths, _is_intact)
     for path in damaged:
         with suppress(FileNotFoundError):
             path.replace(path.with_name(path.name + _DAMAGED))
@@ -81,20 +85,26 @@ def record_files(home: Home) -> list[Path]:
     return [path for path in paths if path not in damaged]
 
 
-def _is_sound(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
+    """Test the file's checksum. A file of format 1 has none, and is read whole instead."""
     holds = checksum_holds(path)
-    return records_from_bytes(path.read_bytes()) is not None if holds is None else holds
+    if holds is None:
+        return records_from_bytes(path.read_bytes()) is not None
+    return holds
 
 
 def ensure_every_column(home: Home) -> None:
-    """Views read record files in place, and DuckDB refuses a column that none of the files has."""
+    """Keep an empty record file that has every column.
+
+    Views read record files in place, and DuckDB refuses a column that none of the files has.
+    """
     path = home.records / f"{digest(RECORD_FILE.names)[:_NAME_DIGITS]}.parquet"
     if not path.exists() or not checksum_holds(path):
         write_records(path, RECORD_FILE.append(TRACE_ERROR).empty_table())
 
 
 def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
-    """Some columns of every stored record."""
+    """Read some columns of every stored record."""
     parts = [RECORD_FILE.empty_table().select(columns)]
     # Pruning replaces files, and must not do so between the listing and the reading.
     with home.lock("records"):
@@ -105,37 +115,37 @@ def read_index(home: Home, columns: Sequence[str]) -> pa.Table:
 def find_records(
     home: Home, wanted: Collection[tuple[str, str]], columns: Sequence[str]
 ) -> Iterator[tuple[tuple[str, str], Record]]:
-    """Some columns of the records with these job keys and runs. Lists of numbers come as numpy arrays."""
+    """Read some columns of the records with these `identities`. Lists of numbers come as numpy arrays."""
     if not wanted:
         return
     with home.lock("records"):
         for path in record_files(home):
-            stored = identities(read_columns(path, ["job_key", "run_id"]))
-            places = [place for place, identity in enumerate(stored) if identity in wanted]
-            if places:
+            stored = _identities_in(path)
+            rows = [row for row, identity in enumerate(stored) if identity in wanted]
+            if rows:
                 records = read_columns(path, columns)
-                for place in places:
-                    yield stored[place], {name: _value(records[name][place]) for name in columns}
+                for row in rows:
+                    yield stored[row], {name: _value(records[name][row]) for name in columns}
 
 
 def as_dicts(records: pa.Table) -> Iterator[Record]:
-    for place in range(len(records)):
-        yield {name: _value(records[name][place]) for name in records.column_names}
+    for row in range(len(records)):
+        yield {name: _value(records[name][row]) for name in records.column_names}
 
 
-def _value(cell: pa.Scalar) -> Any:
-    if cell.is_valid and pa.types.is_list(cell.type) and pa.types.is_primitive(cell.type.value_type):
-        return cell.values.to_numpy(zero_copy_only=False)
-    return cell.as_py()
+def _value(scalar: pa.Scalar) -> Any:
+    if scalar.is_valid and pa.types.is_list(scalar.type) and pa.types.is_primitive(scalar.type.value_type):
+        return scalar.values.to_numpy(zero_copy_only=False)
+    return scalar.as_py()
 
 
 def read_columns(path: Path, columns: Sequence[str]) -> pa.Table:
+    """Read some of today's columns from a record file of any format."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            stored = file.read(
-                sorted(record_columns(columns) & set(file.schema_arrow.names)), use_threads=False
-            )
-        return conformed(upgraded_records(stored), pa.schema(map(RECORD_FILE.field, columns)))
+            sources = record_columns(columns) & set(file.schema_arrow.names)
+            stored = file.read(sorted(sources), use_threads=False)
+        return conform_to_schema(upgraded_records(stored), pa.schema(map(RECORD_FILE.field, columns)))
     except UNREADABLE as error:
         raise DamagedFileError(
             f"{path} is damaged ({error}). Restore it, or move it away to have its jobs computed again."
@@ -143,7 +153,12 @@ def read_columns(path: Path, columns: Sequence[str]) -> pa.Table:
 
 
 def identities(records: pa.Table) -> list[tuple[str, str]]:
+    """Return what identifies each record: its job's key, and the run that computed it."""
     return list(zip(records["job_key"].to_pylist(), records["run_id"].to_pylist(), strict=True))
+
+
+def _identities_in(path: Path) -> list[tuple[str, str]]:
+    return identities(read_columns(path, ["job_key", "run_id"]))
 
 
 def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
@@ -152,16 +167,15 @@ def gather(home: Home, arrivals: Iterable[pa.Table]) -> int:
     with home.lock("records"):
         known: set[tuple[str, str]] = set()
         for path in record_files(home):
-            known.update(identities(read_columns(path, ["job_key", "run_id"])))
+            known.update(_identities_in(path))
         for batch in in_batches(arrivals):
             is_new = []
             for identity in identities(batch):
                 is_new.append(identity not in known)
                 known.add(identity)
             if any(is_new):
-                write_records(
-                    home.records / f"{secrets.token_hex(_NAME_DIGITS // 2)}.parquet", batch.filter(is_new)
-                )
+                path = home.records / f"{secrets.token_hex(_NAME_DIGITS // 2)}.parquet"
+                write_records(path, batch.filter(is_new))
                 added += sum(is_new)
     return added
 
@@ -171,7 +185,7 @@ def retain(home: Home, is_kept: Callable[[tuple[str, str]], bool]) -> None:
     with home.lock("records"):
         remove_drafts(home.records)
         for path in record_files(home):
-            kept = [is_kept(identity) for identity in identities(read_columns(path, ["job_key", "run_id"]))]
+            kept = [is_kept(identity) for identity in _identities_in(path)]
             if all(kept):
                 continue
             if any(kept):
@@ -181,6 +195,7 @@ def retain(home: Home, is_kept: Callable[[tuple[str, str]], bool]) -> None:
 
 
 def in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Concatenate small tables into batches of bounded size."""
     waiting: list[pa.Table] = []
     size = 0
     for table in tables:
@@ -188,6 +203,7 @@ def in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         size += table.nbytes
         if size >= _BATCH_BYTES or len(waiting) >= _BATCH_FILES:
             yield pa.concat_tables(waiting)
-            waiting, size = [], 0
+            waiting = []
+            size = 0
     if waiting:
         yield pa.concat_tables(waiting)

@@ -1,4 +1,8 @@
-"""The rows of every table that the analysis writes. Each table also has the columns `study` and `run_id`."""
+"""The rows of every table that the analysis writes. Each table also has the columns `study` and `run_id`.
+
+A field's name is its SQL column's, and its annotation the column's comment. The *baseline* is the constant
+prediction that fits the training rows best, which columns call `no_skill`.
+"""
 
 import math
 from datetime import datetime
@@ -33,8 +37,8 @@ SAME_SPEED_RATIO = 1.25
 TIME_NAMES = {"train_seconds": "training time", "predict_seconds": "prediction time"}
 
 _Metric = Annotated[str, "The metric that ranks and tests"]
-_Score = Annotated[float | None, "Its mean, with failed jobs as guessing; NULL without a successful job"]
-_Low = Annotated[float | None, "Lower limit of its 95% interval"]
+_Score = Annotated[float | None, "Its mean, with failed jobs at the baseline; NULL if no job succeeded"]
+_Low = Annotated[float | None, "Lower limit of its 95% confidence interval"]
 _High = Annotated[float | None, "Upper limit of that interval"]
 _Failures = Annotated[int, "Jobs behind this row that failed or timed out"]
 _Family = Annotated[str, "Who is compared: all pipelines, the basic learners, or one learner's variants"]
@@ -45,11 +49,15 @@ _TuningSeconds = Annotated[float | None, "Mean tuning time of the jobs that did 
 
 
 class Timed(Row):
+    """A pipeline's mean times."""
+
     train_seconds: Annotated[float | None, "Mean training time of the jobs that did not fail"] = None
     predict_seconds: Annotated[float | None, "Mean prediction time of the jobs that did not fail"] = None
 
 
 class TimedPerRow(Timed):
+    """A pipeline's mean times, also for a single row."""
+
     train_seconds_per_row: Annotated[float | None, "Mean training time for a training row"] = None
     predict_seconds_per_row: Annotated[float | None, "Mean prediction time for a test row"] = None
     tuning_seconds: _TuningSeconds = None
@@ -58,24 +66,34 @@ class TimedPerRow(Timed):
         return self.train_seconds_per_row if phase == "train" else self.predict_seconds_per_row
 
     def speed_ups(self, other: "TimedPerRow") -> list[float]:
-        """How many times as fast as the other it trains, and predicts."""
-        times = [(self.per_row(phase), other.per_row(phase)) for phase in get_args(Phase)]
-        return [others / own if own and others else 1.0 for own, others in times]
+        """Return how many times as fast as the other it trains, and predicts; 1 where that is unknown."""
+        factors = []
+        for phase in get_args(Phase):
+            seconds = self.per_row(phase)
+            other_seconds = other.per_row(phase)
+            factors.append(other_seconds / seconds if seconds and other_seconds else 1.0)
+        return factors
 
 
 class ByMetric(Row):
+    """The metric that a row's scores are in."""
+
     metric: _Metric
     metric_label: Annotated[str, "What sentences call the metric"]
     higher_is_better: Annotated[bool, "The metric's direction"]
 
     def loss(self, score: float | None) -> float:
-        """Lower is better, and no score is the worst."""
-        return math.inf if score is None else -score if self.higher_is_better else score
+        """Turn a score into a loss, for which lower is better. No score is the worst."""
+        if score is None:
+            return math.inf
+        return -score if self.higher_is_better else score
 
 
 class ScoreSummary(OfPipeline):
+    """A pipeline's mean score, with its rank and its verdicts within a family."""
+
     family: _Family
-    rank: Annotated[int | None, "Place, from 1; ties share one; NULL without a successful job"] = None
+    rank: Annotated[int | None, "Rank, from 1; ties share one; NULL without a successful job"] = None
     mean_rank: Annotated[float | None, "Mean rank over the data sets, or within one over its splits"] = None
     metric: _Metric
     score: _Score = None
@@ -83,10 +101,10 @@ class ScoreSummary(OfPipeline):
     score_high: _High = None
     error: Annotated[float | None, "Mean share of misclassified test rows, whatever the metric"] = None
     failures: _Failures
-    unscored: Annotated[int, "Successful jobs for which the metric is undefined; they count as guessing"]
+    unscored: Annotated[int, "Successful jobs whose score is undefined, and imputed by the baseline's"]
     among_best: Annotated[bool | None, "No other of the family beats it; NULL without a test"] = None
-    beaten_by: Annotated[str | None, "The best-placed pipeline that rules this one out"] = None
-    beats_no_skill: Annotated[bool | None, "It beats guessing; NULL without a test"] = None
+    beaten_by: Annotated[str | None, "The best-ranked pipeline that rules this one out"] = None
+    beats_no_skill: Annotated[bool | None, "It beats the baseline; NULL without a test"] = None
 
     @property
     def has_imputed_scores(self) -> bool:
@@ -95,6 +113,8 @@ class ScoreSummary(OfPipeline):
 
 
 class PairwiseResult(Row):
+    """How the first of two pipelines does against the second."""
+
     gain: Annotated[float | None, "By how much the first has the better mean score; below 0 if the worse"] = (
         None
     )
@@ -105,6 +125,8 @@ class PairwiseResult(Row):
 
 
 class Pair(PairwiseResult):
+    """Two pipelines of a family, with their result."""
+
     family: _Family
     learner_a: Annotated[str, "Learner of the pair's first pipeline"]
     variant_a: Annotated[str, "Variant of the pair's first pipeline"]
@@ -121,6 +143,8 @@ class Pair(PairwiseResult):
 
 
 class PapersVerdicts(Row):
+    """A pair's results in the tests of all pairs that papers print."""
+
     paper_p: Annotated[float | None, "p-value of Hollander and Wolfe's procedure, as in Bischl et al."] = None
     paper_verdict: Annotated[Verdict | None, "By that procedure, after a significant Friedman test"] = None
     corrected_p: Annotated[float | None, "p-value of Nadeau and Bengio's corrected t-test"] = None
@@ -129,9 +153,11 @@ class PapersVerdicts(Row):
 
 
 class FriedmanResult(OfDataset):
+    """Friedman's test of one family within a data set."""
+
     iterations: _Iterations = None
     friedman_statistic: Annotated[float | None, "Tie-corrected Friedman statistic over the splits"] = None
-    friedman_p: Annotated[float | None, "Its p-value; too eager, since splits overlap"] = None
+    friedman_p: Annotated[float | None, "Its p-value; too small, since splits overlap"] = None
 
 
 # Within a data set.
@@ -202,21 +228,23 @@ class EffectCount(Row, table="run_effect_counts"):
 
 
 class ExpectedScore(Row):
+    """The score of the chosen pipeline, corrected for selection bias."""
+
     promised: Annotated[
-        float | None, "The score to expect of the choice on new rows; allows for choosing"
+        float | None, "The choice's expected score on new rows, corrected for selection bias"
     ] = None
     promised_low: _Low = None
     promised_high: _High = None
 
 
 class Baseline(ExpectedScore, ByMetric, OfDataset, table="run_baselines"):
-    """Each data set's metric and class shares, and the score of the best answer that ignores the features."""
+    """Each data set's metric and class shares, and the score of its baseline, a constant prediction."""
 
     unit: Annotated[float, "What a difference in its scores is divided by when data sets are pooled"]
-    no_skill: Annotated[float | None, "Mean score of guessing on the splits that are compared"]
-    beaten: Annotated[bool | None, "Some pipeline beats guessing; NULL without a test"]
+    no_skill: Annotated[float | None, "The baseline's mean score on the splits that are compared"]
+    beaten: Annotated[bool | None, "Some pipeline beats the baseline; NULL without a test"]
     verdict_by: _Test
-    splits_won: Annotated[int, "Splits on which the data set's leader is ahead of guessing"]
+    splits_won: Annotated[int, "Splits on which the data set's leader is ahead of the baseline"]
     positive: Annotated[str | None, "The positive class, if the metric depends on one"]
     class_labels: Annotated[list[str], "The classes, sorted"]
     class_shares: Annotated[list[float], "Their shares of the rows, or of the row weights"]
@@ -224,6 +252,8 @@ class Baseline(ExpectedScore, ByMetric, OfDataset, table="run_baselines"):
 
 
 class PooledSplits(OfPipeline, OfDataset):
+    """A pipeline's test rows from several splits of a data set, taken together."""
+
     iterations: Annotated[int, "Splits whose test rows are taken together"]
 
 
@@ -232,13 +262,13 @@ class Curve(PooledSplits, table="run_curves"):
 
     curve: Annotated[str, "roc, precision_recall or calibration"]
     positive: Annotated[str | None, "The class that it is about; NULL if each stands against the rest"]
-    positive_share: Annotated[float, "The share of positive cases, which is the precision of guessing"]
-    x: Annotated[list[float], "False positive rate, recall, or stated probability"]
-    y: Annotated[list[float], "True positive rate, precision, or observed share"]
+    positive_share: Annotated[float, "The share of positive cases, which is the baseline's precision"]
+    x: Annotated[list[float], "False positive rate, recall, or predicted probability"]
+    y: Annotated[list[float], "True positive rate, precision, or observed frequency"]
 
 
 class Confusion(PooledSplits, table="run_confusions"):
-    """The cells of the confusion matrices of each data set's leaders, but for those that are 0."""
+    """The entries of the confusion matrices of each data set's leaders, but for those that are 0."""
 
     truth: Annotated[str, "The true class"]
     predicted: Annotated[str, "The predicted class"]
@@ -246,10 +276,10 @@ class Confusion(PooledSplits, table="run_confusions"):
 
 
 class Residuals(PooledSplits, table="run_residuals"):
-    """How far each data set's leaders miss a numeric target, in its own unit."""
+    """The errors of each data set's leaders on a continuous target, in its own unit."""
 
     mean_miss: Annotated[float, "Mean absolute error"]
-    guessing_miss: Annotated[float, "The same for always answering the training rows' median"]
+    guessing_miss: Annotated[float, "The same for always predicting the training rows' median"]
     usual_miss: Annotated[float, "The absolute error that 90% of the rows stay within"]
     bias: Annotated[float, "Mean of the predicted minus the true value"]
     truth: Annotated[list[float], "The true values of a sample of test rows"]
@@ -257,6 +287,8 @@ class Residuals(PooledSplits, table="run_residuals"):
 
 
 class ScoreEstimate(OfPipeline, OfDataset):
+    """A pipeline's score on some rows of a data set, with its confidence interval."""
+
     metric: _Metric
     score: Annotated[float | None, "Its value; NULL where these rows leave it undefined"]
     score_low: _Low = None
@@ -264,7 +296,7 @@ class ScoreEstimate(OfPipeline, OfDataset):
 
 
 class PeriodScore(ScoreEstimate, table="run_period_scores"):
-    """Each successful job of a split in time, with an interval for the luck of its test rows."""
+    """Each successful job of a split in time, with a confidence interval from its test rows."""
 
     iteration: Annotated[int, "Number of the split, oldest first"]
     period_start: Annotated[datetime | None, "Start of the tested period; NULL if the study has no `period`"]
@@ -280,7 +312,7 @@ class SubgroupScore(ScoreEstimate, table="run_subgroup_scores"):
     level: Annotated[str, "Its value, a range of values, (other) or (missing)"]
     test_rows: Annotated[int, "The subgroup's rows that some split tests"]
     overall_score: Annotated[float | None, "The same score on all test rows"]
-    too_small: Annotated[bool, "It has too few rows, or too few of a second class, for an interval"]
+    too_small: Annotated[bool, "It has too few rows, or too few of a second class, for a confidence interval"]
     is_worse: Annotated[bool, "It is significantly worse than overall_score, allowing for all the subgroups"]
 
 
@@ -299,7 +331,7 @@ class Importance(OfPipeline, OfDataset, table="run_importances"):
     importance: Annotated[float, "By how much the score gets worse when the column is shuffled"]
     importance_low: _Low
     importance_high: _High
-    related: Annotated[list[str], "Closely related columns, which hide its importance"]
+    related: Annotated[list[str], "Highly correlated columns, which hide its importance"]
     joint_importance: Annotated[float | None, "The importance of it and those, shuffled together"]
     joint_low: _Low
 
@@ -344,12 +376,12 @@ class Comparison(Row, table="run_comparisons"):
     ordered_by: Annotated[Literal["score", "mean_rank"], "What rank goes by: score or mean_rank"]
     among_best_by: _Test
     datasets_to_generalise: Annotated[int, "Data sets from which wilcoxon takes over"]
-    no_skill: Annotated[float | None, "The mean score of guessing on the block"]
+    no_skill: Annotated[float | None, "The baseline's mean score on the block"]
     friedman_statistic: Annotated[float | None, "Friedman statistic over the data sets' mean scores"] = None
     friedman_p: Annotated[float | None, "Its p-value"] = None
     iman_davenport_statistic: Annotated[float | None, "Its F form; infinite if all sets rank alike"] = None
     iman_davenport_p: Annotated[float | None, "The p-value of the F form"] = None
-    critical_difference: Annotated[float | None, "Nemenyi's smallest significant gap in mean rank"] = None
+    critical_difference: Annotated[float | None, "Nemenyi's critical difference of mean ranks"] = None
     wilcoxon_floor: Annotated[float | None, "The smallest wilcoxon_holm_p that so many sets can give"] = None
     datasets_needed: Annotated[int | None, "Data sets with which that floor is below 0.05"] = None
     bars_by: Annotated[str | None, "The test behind run_bars: wilcoxon, or nemenyi with too few sets"] = None
@@ -402,13 +434,13 @@ class ControlTest(PairwiseResult, OfPipeline, table="run_control_tests"):
 
     dataset: Annotated[str | None, "The data set; NULL for the leaderboard's data sets together"]
     control: Annotated[str, "The control; the leader if the study gives only a rope"]
-    rope: Annotated[float, "The largest difference in score that does not matter"]
+    rope: Annotated[float, "Region of practical equivalence: smaller differences do not matter"]
     gain_low: Annotated[float | None, "The least gain that the test allows"] = None
     gain_high: Annotated[float | None, "The largest gain that the test allows"] = None
     verdict_by: _Test
-    chance_better: Annotated[float | None, "Posterior chance that it is better by more than the rope"] = None
-    chance_equal: Annotated[float | None, "Posterior chance that the difference is within the rope"] = None
-    chance_worse: Annotated[float | None, "Posterior chance that it is worse by more than the rope"] = None
+    chance_better: Annotated[float | None, "Posterior probability of a gain beyond the rope"] = None
+    chance_equal: Annotated[float | None, "Posterior probability of a difference within the rope"] = None
+    chance_worse: Annotated[float | None, "Posterior probability of a loss beyond the rope"] = None
     chances_by: Annotated[str | None, "correlated_t on one data set, signed_rank on several"] = None
 
 
@@ -431,10 +463,10 @@ class Choice(ExpectedScore, table="run_choices"):
 class Sentence(Row, table="run_answers"):
     """The sentences that a run's report opens with."""
 
-    position: Annotated[int, "Place in the answer, from 0"]
+    position: Annotated[int, "Position in the answer, from 0"]
     topic: Annotated[str, "The heading that it stands under"]
     text: Annotated[str, "The sentence"]
-    is_warning: Annotated[bool, "Whether it casts doubt on the answer, or raises an alarm"]
+    is_warning: Annotated[bool, "Whether it says that the answer may be wrong, or raises an alarm"]
 
 
 # The run itself, and earlier runs.
@@ -463,6 +495,8 @@ class Coverage(ByMetric, table="run_coverage"):
 
 
 class Cause(Row):
+    """The jobs of one learner whose messages differ only in numbers or quoted names."""
+
     learner: LearnerName
     message: Annotated[str, "The message of one such job"]
     job_key: Annotated[str, "That job, for benchgrid replay"]
@@ -478,7 +512,7 @@ class FailureCause(Cause, table="run_failures"):
 
 
 class LearnerMessage(Cause, table="run_warnings"):
-    """What successful jobs warned of, by learner and cause, and the searches that a time limit ended."""
+    """Learners' messages in successful jobs, by cause, and the searches that a time limit ended."""
 
     kind: Annotated[str, "warning or cut_short"]
 
@@ -578,6 +612,8 @@ class Costs(Row, table="run_costs"):
 
 
 class TimeStandardised(Timed, OfPipeline):
+    """A pipeline's scores divided by exp(time), as Sethia defines them."""
+
     accuracy: Annotated[float | None, "Mean raw accuracy"]
     failures: _Failures
     t_predict: Annotated[float | None, "Mean predict_seconds per attribute and million rows"]
@@ -612,19 +648,19 @@ class DatasetTime(TimedPerRow, TimeStandardised, OfDataset, table="run_dataset_t
 
 
 class Convergence(OfPipeline, table="run_convergence"):
-    """The best inner score so far after each evaluation, averaged over a pipeline's searches."""
+    """The best inner score so far after each trial, averaged over a pipeline's searches."""
 
-    evaluation: Annotated[int, "Points tried, from 1"]
+    evaluation: Annotated[int, "Number of the trial, from 1"]
     jobs: Annotated[int, "Searches with a stored trace"]
     tuned_by: Annotated[str, "The metric that the searches went by"]
     inner_score: Annotated[float, "Mean of its best cross-validated value so far"]
 
 
 class BoundaryHit(OfDataset, table="run_bounds"):
-    """Where half of a learner's searches on a data set, or more, ended at one edge of a parameter's range."""
+    """Where half of a learner's searches on a data set, or more, ended on a bound of the search space."""
 
     learner: LearnerName
-    parameter: Annotated[str, "The tuned parameter"]
+    parameter: Annotated[str, "The hyperparameter"]
     side: Annotated[str, "low or high"]
     bound: Annotated[float, "The range's limit on that side"]
     jobs: Annotated[int, "Searches, over all variants"]
@@ -633,10 +669,34 @@ class BoundaryHit(OfDataset, table="run_bounds"):
 
 # What each stage writes. The last table has a row for every run, and tells views that the rest is there.
 STATISTICS: tuple[type[Row], ...] = (
-    *(DatasetScore, DatasetTest, Effect, StepEffect, EffectCount, Baseline),
-    *(Curve, Confusion, Residuals, DecisionRule, EnsembleWeight),
-    *(PeriodScore, SubgroupScore, LearningPoint, Importance),
-    *(Comparison, LeaderboardRow, OverallTest, DiagramBar, ControlTest, Choice, Sentence),
-    *(FailureCause, LearnerMessage, Edit, Change, Alarm, Trend, Coverage),
+    DatasetScore,
+    DatasetTest,
+    Effect,
+    StepEffect,
+    EffectCount,
+    Baseline,
+    Curve,
+    Confusion,
+    Residuals,
+    DecisionRule,
+    EnsembleWeight,
+    PeriodScore,
+    SubgroupScore,
+    LearningPoint,
+    Importance,
+    Comparison,
+    LeaderboardRow,
+    OverallTest,
+    DiagramBar,
+    ControlTest,
+    Choice,
+    Sentence,
+    FailureCause,
+    LearnerMessage,
+    Edit,
+    Change,
+    Alarm,
+    Trend,
+    Coverage,
 )
 TIME_ANALYSIS: tuple[type[Row], ...] = (TimeScore, DatasetTime, Convergence, BoundaryHit, Costs)

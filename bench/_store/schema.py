@@ -27,6 +27,8 @@ _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE", bool: "BOOLEAN", d
 
 @dataclass(frozen=True)
 class TableSchema:
+    """A table's name, comment and columns, for Parquet and SQL alike."""
+
     name: str
     comment: str
     # Name to SQL type and comment.
@@ -41,22 +43,26 @@ class TableSchema:
         return {name: comment for name, (_, comment) in self.columns.items()}
 
 
-STUDY = {"study": ("VARCHAR", "Name of the study")}
-RUN = {"run_id": ("VARCHAR", "Identifier of the run; later runs sort later")}
+_RUN_COLUMNS = {
+    "study": ("VARCHAR", "Name of the study"),
+    "run_id": ("VARCHAR", "Identifier of the run; later runs sort later"),
+}
 # Every table that is a file in a run's folder, by name.
 RUN_TABLES: dict[str, TableSchema] = {}
 
 
 def run_table(name: str, comment: str, columns: dict[str, tuple[str, str]]) -> TableSchema:
-    RUN_TABLES[name] = TableSchema(name, comment, STUDY | RUN | columns)
+    """Declare a table that each run has, with the columns `study` and `run_id` before these."""
+    RUN_TABLES[name] = TableSchema(name, comment, _RUN_COLUMNS | columns)
     return RUN_TABLES[name]
 
 
 @dataclass_transform(kw_only_default=True)
 class Row:
-    """A subclass is a dataclass, whose fields are written `Annotated[type, "the column's comment"]`.
+    """The base of typed rows, from whose fields a table's schema is derived.
 
-    With `table=`, it is a row of that table of a run, and its docstring is the table's comment.
+    A subclass is a dataclass, whose fields are written `Annotated[type, "the column's comment"]`. With
+    `table=`, it is a row of that table of a run, and its docstring is the table's comment.
     """
 
     schema: ClassVar[TableSchema]
@@ -71,7 +77,8 @@ class Row:
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> list[Self]:
-        return [cls(**values) for values in table.select([each.name for each in fields(cls)]).to_pylist()]
+        names = [field.name for field in fields(cls)]
+        return [cls(**values) for values in table.select(names).to_pylist()]
 
     @classmethod
     def to_arrow(cls, rows: Sequence[Self], study: str, run_id: str) -> pa.Table:
@@ -86,18 +93,25 @@ class Row:
 
 
 def _sql_type(kind: Any) -> str:
-    origin, parts = get_origin(kind), [part for part in get_args(kind) if part is not NoneType]
+    """Return the SQL type of a Python annotation."""
+    origin = get_origin(kind)
+    arguments = [argument for argument in get_args(kind) if argument is not NoneType]
     if origin in (Union, UnionType):
-        return _sql_type(parts[0])
+        return _sql_type(arguments[0])
     if origin is Literal:
         return "VARCHAR"
-    return f"{_sql_type(parts[0])}[]" if origin else _SQL_TYPES[kind]
+    if origin is list:
+        return f"{_sql_type(arguments[0])}[]"
+    return _SQL_TYPES[kind]
 
 
-def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """`table` in the shape of `schema`. A column that is newer than the table is NULL throughout."""
+def conform_to_schema(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Give the table the schema's columns and types.
+
+    A column that is newer than the table is NULL throughout.
+    """
     present = set(table.column_names)
     columns = [
-        table[each.name] if each.name in present else pa.nulls(len(table), each.type) for each in schema
+        table[field.name] if field.name in present else pa.nulls(len(table), field.type) for field in schema
     ]
     return pa.Table.from_arrays(columns, schema.names).cast(schema)

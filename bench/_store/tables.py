@@ -13,6 +13,8 @@ LearnerName = Annotated[str, "Name of the learner in the study"]
 
 
 class PipelineName(NamedTuple):
+    """A learner with a variant. As text it is `lda`, or `lda (pca)`."""
+
     learner: str
     variant: str
 
@@ -21,10 +23,14 @@ class PipelineName(NamedTuple):
 
 
 class OfDataset(Row):
+    """A row that is about one data set."""
+
     dataset: DatasetName
 
 
 class OfPipeline(Row):
+    """A row that is about one pipeline."""
+
     learner: LearnerName
     variant: Annotated[str, "Pre-processing: none, auto, or steps such as scale+pca"]
 
@@ -37,8 +43,8 @@ class OfPipeline(Row):
         return str(self.pipeline)
 
 
-DATASET = {"dataset": ("VARCHAR", "Name of the data set in the study")}
-PIPELINE = {
+_DATASET = {"dataset": ("VARCHAR", "Name of the data set in the study")}
+_PIPELINE = {
     "learner": ("VARCHAR", "Name of the learner in the study"),
     "variant": ("VARCHAR", "Pre-processing: none, auto, or steps such as scale+pca"),
 }
@@ -50,16 +56,16 @@ RECORDS = TableSchema(
     {
         **_JOB_KEY,
         "run_id": ("VARCHAR", "The run that computed the result"),
-        "status": ("VARCHAR", "ok, failed or timeout; the last two are scored as a guess"),
+        "status": ("VARCHAR", "ok, failed or timeout; the last two get the baseline's score"),
         "message": ("VARCHAR", "Why the learner failed"),
         "train_seconds": ("DOUBLE", "Wall time of an uncached fit of steps and learner; NULL on failure"),
         "predict_seconds": ("DOUBLE", "Wall time to predict all test rows; NULL on failure"),
         "tuning_seconds": ("DOUBLE", "Wall time of the search, with shared work; NULL on failure"),
         "train_rows": ("BIGINT", "Training rows, before the steps"),
         "test_rows": ("BIGINT", "Test rows"),
-        "attributes": ("BIGINT", "Columns after one-hot coding, before the steps"),
-        "evaluations": ("BIGINT", "Points that the tuner tried, those served from a cache included"),
-        "params": ("VARCHAR", "The chosen parameters as a JSON object"),
+        "attributes": ("BIGINT", "Columns after one-hot encoding, before the steps"),
+        "evaluations": ("BIGINT", "Trials of the tuner, those served from a cache included"),
+        "params": ("VARCHAR", "The chosen hyperparameters as a JSON object"),
         "notes": ("VARCHAR", "What the steps or the learner left undone, such as a class kept whole"),
         "train_cpu_seconds": ("DOUBLE", "CPU time beside train_seconds"),
         "predict_cpu_seconds": ("DOUBLE", "CPU time beside predict_seconds"),
@@ -74,12 +80,15 @@ RECORDS = TableSchema(
         "environment": ("VARCHAR", "Versions of the libraries that the job used, as a JSON object"),
         "finished_at": ("TIMESTAMP", "When the job ended, in UTC"),
         "tuned_by": ("VARCHAR", "The metric that the search went by; NULL without a search"),
-        "inner_score": ("DOUBLE", "Cross-validated value of that metric for the chosen parameters"),
+        "inner_score": ("DOUBLE", "Cross-validated value of that metric for the chosen hyperparameters"),
         "cut_short": (
             "BOOLEAN",
             "Whether time_limit ended the search, which then depends on the clock",
         ),
-        "warnings": ("VARCHAR[]", "What the final fit warned of, such as that it did not converge"),
+        "warnings": (
+            "VARCHAR[]",
+            "The learner's messages in the final fit, such as that it did not converge",
+        ),
         "cores": ("BIGINT", "Cores that the job had; NULL means one"),
         "gpus": ("BIGINT", "GPUs that the job had; NULL means none"),
         "calibrated": ("BOOLEAN", "Whether the learner's probabilities were calibrated on the inner folds"),
@@ -113,7 +122,7 @@ RECORD_FILE = pa.schema(
         ("predicted_values", pa.list_(pa.float64())),
         ("test_weights", pa.list_(pa.float64())),
         ("test_groups", pa.list_(pa.int32())),
-        # What the task needs to know of the training rows, to guess.
+        # What the task needs to know of the training rows, for the baseline's predictions.
         ("training_summary", pa.list_(pa.float64())),
         # For a member of an ensemble: its output for each training row, as `probabilities` is laid out.
         ("out_of_fold", pa.list_(pa.float64())),
@@ -134,8 +143,8 @@ RUN_JOBS = run_table(
     "Each run's manifest: the study's whole grid, and which record stands for each job.",
     {
         **_JOB_KEY,
-        **DATASET,
-        **PIPELINE,
+        **_DATASET,
+        **_PIPELINE,
         "iteration": ("BIGINT", "Number of the outer split, from 0"),
         "selected": ("BOOLEAN", "False if the run was narrowed and left this job out"),
         "computed_by": ("VARCHAR", "The run whose record is used; NULL if left out and never computed"),
@@ -180,9 +189,9 @@ class DatasetRow(OfDataset, table="run_datasets"):
     rows: Annotated[int | None, "Rows with a label"]
     numeric: Annotated[int | None, "Numeric variables"]
     categorical: Annotated[int | None, "Categorical variables"]
-    coded_width: Annotated[int | None, "Columns after one-hot coding"]
+    coded_width: Annotated[int | None, "Columns after one-hot encoding"]
     classes: Annotated[int | None, "Number of classes"]
-    missing_cells: Annotated[int | None, "Feature cells without a value"]
+    missing_cells: Annotated[int | None, "Missing values among the features"]
     unlabelled_rows: Annotated[int | None, "Rows that were left out for lack of a label"]
     source: Annotated[str | None, "Where the data came from"]
     credit: Annotated[str | None, "Who collected and labelled the data"]
@@ -193,7 +202,7 @@ class DatasetRow(OfDataset, table="run_datasets"):
     task: Annotated[TaskName, "classification or regression"]
     target: Annotated[str | None, "The column to predict"]
     features: Annotated[list[str] | None, "The columns that learners see"]
-    target_mean: Annotated[float | None, "Mean of a target that holds amounts"]
+    target_mean: Annotated[float | None, "Mean of a continuous target"]
     target_sd: Annotated[float | None, "Its standard deviation"]
     weights: Annotated[str | None, "The column of row weights; NULL if all rows count alike"]
     profile: Annotated[str | None, "Its shape and growth as a JSON object, for data alarms"]
@@ -205,14 +214,14 @@ class DatasetRow(OfDataset, table="run_datasets"):
     class_rows: Annotated[list[int] | None, "Rows of each class, in the order of class_labels"]
     weight_shares: Annotated[list[float] | None, "Each class's share of the row weights; NULL without any"]
     copied_rows: Annotated[int | None, "Rows of the source that repeat an earlier row, label included"]
-    duplicates: Annotated[str | None, "What was done with copied rows: keep, drop or group"]
+    duplicates: Annotated[str | None, "What was done with duplicate rows: keep, drop or group"]
     official_splits: Annotated[int | None, "Splits that came with the data, and replace the study's; else 0"]
 
 
 class ColumnRow(OfDataset, table="run_columns"):
     """The columns of each run's data sets."""
 
-    position: Annotated[int, "Place in the source's order, from 0"]
+    position: Annotated[int, "Position in the source's order, from 0"]
     name: Annotated[str, "Name of the column"]
     kind: Annotated[str | None, "number, category, boolean, date or text; NULL if it was dropped unread"]
     role: Annotated[str, "feature, target, weight, group, time, fold or dropped"]
@@ -222,10 +231,10 @@ class ColumnRow(OfDataset, table="run_columns"):
 class PipelineRow(OfPipeline, table="run_pipelines"):
     """The pipelines of each run's study: each learner with each variant."""
 
-    position: Annotated[int, "Place in the study's order, from 0"]
+    position: Annotated[int, "Position in the study's order, from 0"]
     uses: Annotated[str, "The built-in learner or the class behind the name"]
-    fixed: Annotated[str | None, "Fixed parameters of learner and steps as a JSON object"]
-    space: Annotated[str | None, "Tuned parameters as JSON: name to {low, high, log, integer} or {values}"]
+    fixed: Annotated[str | None, "Fixed hyperparameters of learner and steps as a JSON object"]
+    space: Annotated[str | None, "The search space as JSON: name to {low, high, log, integer} or {values}"]
     code: Annotated[str | None, "Hash of a user's own source and of the revisions of built-in methods"]
     environment: Annotated[str | None, "Library versions where the jobs run, as a JSON object"]
     tuning: Annotated[str | None, "Its tuning settings as a JSON object; NULL if it is not tuned"]
@@ -257,7 +266,7 @@ class LaterScore(Row, table="run_later_scores"):
 
 
 class NoSkillScore(OfDataset, table="run_no_skill"):
-    """Each split's score for the one answer that does best on its training rows, whatever the features."""
+    """The baseline's score on each split: that of the constant prediction that fits its training rows."""
 
     iteration: Annotated[int, RUN_JOBS.columns["iteration"][1]]
     metric: MetricName
@@ -265,5 +274,7 @@ class NoSkillScore(OfDataset, table="run_no_skill"):
     value: _Value
 
 
-# What planning writes. The other tables of a run can be computed again from these and the records.
+# What planning writes, and no run can do without.
 MANIFEST = (RunRow.schema.name, RUN_JOBS.name, DatasetRow.schema.name, PipelineRow.schema.name)
+# What `score_run` computes from the manifest and the records.
+SCORE_TABLES = frozenset({MetricRow.schema.name, LaterScore.schema.name, NoSkillScore.schema.name})

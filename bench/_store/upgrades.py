@@ -1,7 +1,7 @@
 """The only code that knows how older formats stored their tables. Files stay, and are read as new ones.
 
 Format 1 had no checksums, no other metric than error, and no scores but five columns of a record.
-Format 2 kept those columns beside `score_values`, and gave the error a twin of every column of scores. It
+Format 2 kept those columns beside `score_values`, and had an `error` column beside each `score` column. It
 had only classes for targets, and counted them in a record in place of `training_summary` and `truth`.
 """
 
@@ -26,9 +26,11 @@ _SOURCES = {
     "truth": ("test_class_rows",),
 }
 # What was the only possibility before a run's table had the column.
-_ONCE_IMPLIED = {"runs": ("metric", '{"name": "error"}'), "run_datasets": ("task", "classification")}
-_ERROR_TWINS = {
-    f"score{end}": f"error{end}" for end in ("", "_low", "_high", "_min", "_q1", "_median", "_q3", "_max")
+_IMPLIED_VALUES = {"runs": ("metric", '{"name": "error"}'), "run_datasets": ("task", "classification")}
+# For each of today's columns of scores, the column that held it while error was the only metric.
+_ERROR_COLUMNS = {
+    f"score{suffix}": f"error{suffix}"
+    for suffix in ("", "_low", "_high", "_min", "_q1", "_median", "_q3", "_max")
 } | {"basic_score": "basic_error", "inner_score": "inner_error"}
 
 # Views read traces from the files in place, so this upgrade is in SQL. Some file must have the column.
@@ -37,24 +39,15 @@ TRACE_ERROR = pa.field("trace_error", pa.list_(pa.float64()))
 
 
 def record_columns(wanted: Sequence[str]) -> set[str]:
-    """What to read of a file, so that `upgraded_records` can give the wanted columns."""
+    """Return what to read of a file, so that `upgraded_records` can give the wanted columns."""
     return {*wanted, *(source for name in wanted for source in _SOURCES.get(name, ()))}
 
 
 def upgraded_records(records: pa.Table) -> pa.Table:
+    """Add today's columns to records of an older format, as far as their sources were read."""
     columns = dict(zip(records.column_names, records.columns, strict=True))
     if "error" in columns:
-        absent = [None] * len(records)
-        ids, values = (
-            columns[name].to_pylist() if name in columns else absent for name in ("score_ids", "score_values")
-        )
-        own = zip(*(columns[name].to_pylist() for name in _SCORE_COLUMNS), strict=True)
-        columns["score_ids"] = pa.array(
-            [[*_SCORE_COLUMNS, *(each or ())] for each in ids], pa.list_(pa.string())
-        )
-        columns["score_values"] = pa.array(
-            [[*first, *(rest or ())] for first, rest in zip(own, values, strict=True)], pa.list_(pa.float64())
-        )
+        columns |= _scores_as_lists(records)
     for new, old in (("inner_score", "inner_error"), ("trace_score", "trace_error")):
         if old in columns:
             columns[new] = pc.coalesce(columns.get(new, columns[old]), columns[old])
@@ -64,67 +57,106 @@ def upgraded_records(records: pa.Table) -> pa.Table:
     if "train_class_rows" in columns and "training_summary" not in columns:
         columns["training_summary"] = columns["train_class_rows"]
     if "test_class_rows" in columns and "truth" in columns and columns["truth"].null_count:
-        pairs = zip(columns["truth"].to_pylist(), columns["test_class_rows"].to_pylist(), strict=True)
-        filled = [
-            truth or (counts and np.repeat(range(len(counts)), counts).tolist()) for truth, counts in pairs
-        ]
-        columns["truth"] = pa.array(filled, pa.list_(pa.int32()))
+        columns["truth"] = _labels_from_counts(records)
     return pa.table(columns)
 
 
+def _scores_as_lists(records: pa.Table) -> dict[str, pa.Array]:
+    """Put the five columns of scores at the front of `score_ids` and `score_values`."""
+
+    def lists(name: str) -> list[list[object]]:
+        if name not in records.column_names:
+            return [[]] * len(records)
+        return [items or [] for items in records[name].to_pylist()]
+
+    five_scores = zip(*(records[name].to_pylist() for name in _SCORE_COLUMNS), strict=True)
+    ids = [[*_SCORE_COLUMNS, *further] for further in lists("score_ids")]
+    values = [[*five, *further] for five, further in zip(five_scores, lists("score_values"), strict=True)]
+    return {
+        "score_ids": pa.array(ids, pa.list_(pa.string())),
+        "score_values": pa.array(values, pa.list_(pa.float64())),
+    }
+
+
+def _labels_from_counts(records: pa.Table) -> pa.Array:
+    """Return `truth`, with labels in class order where a record only counted its test rows by class."""
+    filled = []
+    for y_true, counts in zip(
+        records["truth"].to_pylist(), records["test_class_rows"].to_pylist(), strict=True
+    ):
+        if not y_true:
+            y_true = np.repeat(range(len(counts)), counts).tolist() if counts else counts
+        filled.append(y_true)
+    return pa.array(filled, pa.list_(pa.int32()))
+
+
 def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
-    """Format 1 named no metric in its verdicts, since all went by error."""
+    """Add today's columns to a run's table of an older format."""
+    if name not in _IMPLIED_VALUES:
+        return _with_metric(name, table)
     columns = dict(zip(table.column_names, table.columns, strict=True))
     if name == "run_datasets" and "inferred" not in columns:
         columns |= _two_kinds_of_remark(table)
-    if name in _ONCE_IMPLIED:
-        column, implied = _ONCE_IMPLIED[name]
-        stated = columns.get(column, pa.nulls(len(table), pa.string()))
-        return pa.table(columns | {column: stated.fill_null(implied)})
-    twins = {new: columns[old] for new, old in _ERROR_TWINS.items() if old in columns}
-    signs = ("metric", "tuned_by", "gain")
-    is_named = any(each in columns and columns[each].null_count < len(table) for each in signs)
-    if is_named or not (twins or "error_difference" in columns or name == "run_coverage"):
-        return table
-    by_error = {"metric": "error", "metric_label": "error", "tuned_by": "error", "higher_is_better": False}
-    if "error_difference" in columns:
-        twins["gain"] = pc.negate(columns["error_difference"])
-    if "reduction" in columns:
-        twins["gain"] = columns["reduction"]
-    return pa.table(
-        {each: pa.repeat(value, len(table)) for each, value in by_error.items()}
-        | {each: values for each, values in columns.items() if each not in by_error}
-        | twins
+    column, implied = _IMPLIED_VALUES[name]
+    stated = columns.get(column, pa.nulls(len(table), pa.string()))
+    return pa.table(columns | {column: stated.fill_null(implied)})
+
+
+def _with_metric(name: str, table: pa.Table) -> pa.Table:
+    """Name the metric in verdicts of format 1, which all went by error, and copy their errors to scores."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    scores = {new: columns[old] for new, old in _ERROR_COLUMNS.items() if old in columns}
+    has_verdicts = bool(scores) or "error_difference" in columns or name == "run_coverage"
+    is_newer = any(
+        column in columns and columns[column].null_count < len(table)
+        for column in ("metric", "tuned_by", "gain")
     )
+    if is_newer or not has_verdicts:
+        return table
+    if "error_difference" in columns:
+        scores["gain"] = pc.negate(columns["error_difference"])
+    if "reduction" in columns:
+        scores["gain"] = columns["reduction"]
+    constants = {"metric": "error", "metric_label": "error", "tuned_by": "error", "higher_is_better": False}
+    metric = {column: pa.repeat(value, len(table)) for column, value in constants.items()}
+    return pa.table(columns | metric | scores)
 
 
 def _two_kinds_of_remark(datasets: pa.Table) -> dict[str, pa.Array]:
-    """Up to format 3, only the warnings that were listed as `doubts` too were warnings in today's sense."""
-    rows, texts = datasets.to_pylist(), pa.list_(pa.string())
-    warnings = [row.get("doubts") or [] for row in rows]
-    notes = [
-        [*(row.get("decisions") or []), *(text for text in row.get("warnings") or [] if text not in serious)]
-        for row, serious in zip(rows, warnings, strict=True)
-    ]
+    """Sort older remarks on data sets into warnings and notes, whose column is `decisions`.
+
+    Up to format 3, only the warnings that were listed as `doubts` too were warnings in today's sense.
+    """
+    warnings = []
+    notes = []
+    for row in datasets.to_pylist():
+        doubts = row.get("doubts") or []
+        harmless = [text for text in row.get("warnings") or [] if text not in doubts]
+        warnings.append(doubts)
+        notes.append([*(row.get("decisions") or []), *harmless])
+    texts = pa.list_(pa.string())
     return {"warnings": pa.array(warnings, texts), "decisions": pa.array(notes, texts)}
 
 
 def is_stale(status: str, notes: str | None, values: Sequence[object], *, tunes_learner: bool) -> bool:
-    """Whether a record of format 1 must be computed again. `values` are its pipeline's settings.
+    """Return whether a record of format 1 must be computed again. `values` are its pipeline's settings.
 
-    That format spoilt mappings and tuples among them, and took a search without a score for a result.
+    That format corrupted mappings and tuples among them, and took a search without a score for a result.
     """
     if status == "failed":
         return any(isinstance(value, dict | list) for value in values)
+    # The stored text is the only sign of such a search.
     return tunes_learner and "no point could be scored" in (notes or "")
 
 
 def unlisted_report_files(folder: Path) -> set[str]:
-    """Format 1 kept no list of a report's files, but wrote each table and each figure in two formats."""
-    return {
-        each.relative_to(folder).as_posix()
-        for pattern, suffix in (("tables/*.csv", ".tex"), ("figures/*.svg", ".pdf"))
-        for path in folder.glob(pattern)
-        if path.with_suffix(suffix).exists()
-        for each in (path, path.with_suffix(suffix))
-    }
+    """Return the files of a report of format 1.
+
+    That format kept no list of them, but wrote each table and each figure in two formats.
+    """
+    files = []
+    for pattern, second_suffix in (("tables/*.csv", ".tex"), ("figures/*.svg", ".pdf")):
+        for path in folder.glob(pattern):
+            if path.with_suffix(second_suffix).exists():
+                files += [path, path.with_suffix(second_suffix)]
+    return {path.relative_to(folder).as_posix() for path in files}

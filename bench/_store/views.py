@@ -12,6 +12,8 @@ from bench._store.upgrades import TRACE_SCORE
 
 @dataclass(frozen=True)
 class View:
+    """A view's definition, with the comments that the database shows for it."""
+
     name: str
     comment: str
     sql: str
@@ -20,48 +22,55 @@ class View:
 
 
 # The scores that the views of jobs show as columns.
-_SHOWN = {
+_CLASSIFICATION_METRICS = {
     "error": "Share of test rows that were misclassified",
     "accuracy": "1 - error",
     "f1": "F1, averaged over the classes for which it is defined",
-    "auc": "One-against-the-rest AUC, averaged over classes; NULL if one has no test row",
+    "auc": "One-vs-rest AUC, averaged over classes; NULL if one has no test row",
     "cross_entropy": "Mean negative log probability of the true class, clipped at 1e-15",
 }
-_SHOWN_FOR_NUMBERS = {
+_REGRESSION_METRICS = {
     "rmse": "Root mean squared error, where the target is a number",
     "mae": "Mean absolute error, where the target is a number",
     "r2": "R squared, where the target is a number",
 }
-_SCORES, _SCORES_FOR_NUMBERS = (
-    ", ".join(f"r.score_values[list_position(r.score_ids, '{name}')] AS {name}" for name in shown)
-    for shown in (_SHOWN, _SHOWN_FOR_NUMBERS)
-)
+
+
+def _score_columns(metrics: dict[str, str]) -> str:
+    return ", ".join(f"r.score_values[list_position(r.score_ids, '{name}')] AS {name}" for name in metrics)
+
+
+_CLASSIFICATION_SCORES = _score_columns(_CLASSIFICATION_METRICS)
+_REGRESSION_SCORES = _score_columns(_REGRESSION_METRICS)
 _SCORE = "coalesce(r.score_values[list_position(r.score_ids, m.score_id)], l.value) AS value"
 _RECORDS_AND_METRICS = """JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by
     JOIN run_metrics m ON m.run_id = j.run_id AND m.dataset = j.dataset"""
 _SCORE_COMMENTS = (
     RUN_JOBS.column_comments | LaterScore.schema.column_comments | MetricRow.schema.column_comments
 )
-_RESULT_COMMENTS = RUN_JOBS.column_comments | RECORDS.column_comments | _SHOWN | _SHOWN_FOR_NUMBERS
+_RESULT_COMMENTS = (
+    RUN_JOBS.column_comments | RECORDS.column_comments | _CLASSIFICATION_METRICS | _REGRESSION_METRICS
+)
 _NAMES = "j.job_key, j.dataset, j.learner, j.variant, j.iteration"
 _PERIOD = "j.period_start, j.period_end, j.period_unfinished"
-_MEASURES = f"""r.status, r.message, {_SCORES}, r.train_seconds,
+_MEASURES = f"""r.status, r.message, {_CLASSIFICATION_SCORES}, r.train_seconds,
     r.predict_seconds, r.tuning_seconds, r.train_rows, r.test_rows, r.attributes, r.evaluations, r.params,
-    r.threshold, {_SCORES_FOR_NUMBERS}"""
-_LOWEST_PROBABILITY = 1e-15
-_METRICS = ("accuracy", "f1", "auc", "cross_entropy")
+    r.threshold, {_REGRESSION_SCORES}"""
+_MIN_PROBABILITY = 1e-15
+_STANDARDISED_METRICS = ("accuracy", "f1", "auc", "cross_entropy")
 _PHASES = {"train": "train_rows", "predict": "test_rows"}
 
 
 def _standardised(name: str, comment: str, source: str, comments: dict[str, str]) -> View:
-    """Sethia's equations 1 and 2 for each row of `source`."""
+    """Define a view that adds Sethia's equations 1 and 2 to each row of `source`."""
     comments = dict(comments)
-    times, scores = [], []
+    times = []
+    scores = []
     for phase, count in _PHASES.items():
         times.append(f"{phase}_seconds * 1e6 / nullif(attributes * {count}, 0) AS t_{phase}")
         comments[f"t_{phase}"] = f"{phase}_seconds per attribute and million rows"
-        for metric in _METRICS:
-            worst = f"-ln({_LOWEST_PROBABILITY})" if metric == "cross_entropy" else "0.0"
+        for metric in _STANDARDISED_METRICS:
+            worst = f"-ln({_MIN_PROBABILITY})" if metric == "cross_entropy" else "0.0"
             scores.append(
                 f"CASE WHEN status = 'ok' THEN {metric} * exp(-t_{phase}) ELSE {worst} END "
                 f"AS {metric}_by_{phase}"
@@ -112,7 +121,7 @@ RESULT_VIEWS = (
         "history",
         "The results of every run, reused ones included, with every stored measure.",
         f"""SELECT j.*, r.* EXCLUDE (job_key, run_id, score_ids, score_values),
-            {_SCORES}, {_SCORES_FOR_NUMBERS}
+            {_CLASSIFICATION_SCORES}, {_REGRESSION_SCORES}
         FROM run_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _HISTORY_COMMENTS,
     ),
@@ -139,7 +148,7 @@ RESULT_VIEWS = (
     ),
     View(
         "scores_history",
-        "A row for each job of every run and each of the run's metrics. A failed job is scored as a guess.",
+        "A row for each job of every run and each of the run's metrics. A failed job has baseline scores.",
         f"""SELECT j.study, j.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
             {_SCORE}, m.metric_id, m.score_id, j.computed_by
         FROM run_jobs j {_RECORDS_AND_METRICS}
@@ -161,8 +170,12 @@ RESULT_VIEWS = (
 
 
 def _newest(name: str, kind: type[Row], columns: str = "*", clauses: str = "") -> View:
-    """An empty table never lets an older run show through."""
-    table, marker = kind.schema, rows.Costs if kind in rows.TIME_ANALYSIS else rows.Coverage
+    """Define a view of a table's rows for each study's newest analysed run.
+
+    That run is found by a table that is never empty, so no older run shows through where this one is.
+    """
+    table = kind.schema
+    marker = rows.Costs if kind in rows.TIME_ANALYSIS else rows.Coverage
     return View(
         name,
         f"{table.comment} For each study's newest analysed run; {table.name} has every run.",
@@ -206,11 +219,11 @@ ANALYSIS_VIEWS = (
 
 
 def output_views(record_files: str) -> tuple[View, ...]:
-    """Views that read bulky outputs in place. `record_files` is an SQL expression for the files."""
+    """Define the views that read bulky outputs in place. `record_files` is SQL for the files."""
     names = "r.study, r.run_id, r.job_key, r.dataset, r.learner, r.variant, r.iteration"
     join = "JOIN results r ON r.job_key = o.job_key AND r.run_id = o.run_id"
     comments = _RESULT_COMMENTS | {
-        "test_row": "Place of the row among the data set's labelled rows, from 0",
+        "test_row": "Index of the row among the data set's labelled rows, from 0",
         "truth": "The row's label",
         "predicted": "The predicted label",
         "true_value": "The row's target, where that is a number",
@@ -218,8 +231,8 @@ def output_views(record_files: str) -> tuple[View, ...]:
         "weight": "The row's weight; NULL if all rows count alike",
         "classes": "The data set's labels, sorted",
         "probabilities": "One probability per entry of classes; NULL if the learner gives none",
-        "evaluation": "Place of the point in the search, from 1",
-        "params": "The point as a JSON object",
+        "evaluation": "Number of the trial in the search, from 1",
+        "params": "The trial's hyperparameters as a JSON object",
         "inner_score": "Its cross-validated value of the metric that the search went by; NULL if it failed",
     }
     return (
@@ -231,15 +244,15 @@ def output_views(record_files: str) -> tuple[View, ...]:
                 FROM {record_files}""",
             comments
             | {
-                "test_row": "Places of the test rows among the data set's labelled rows, from 0",
-                "truth": "Per test row, the place of its label in classes, from 0",
-                "predicted": "Per test row, the place of the predicted label in classes, from 0",
+                "test_row": "Indices of the test rows among the data set's labelled rows, from 0",
+                "truth": "Per test row, the index of its label in classes, from 0",
+                "predicted": "Per test row, the index of the predicted label in classes, from 0",
                 "probabilities": "Test row after test row, one probability per class",
                 "true_values": "Per test row, its target, where that is a number",
                 "predicted_values": "Per test row, the predicted number",
                 "test_weights": "Per test row, its weight; NULL if all rows count alike",
-                "trace_params": "The points that the tuner tried, in order, as JSON objects",
-                "trace_score": "Their cross-validated scores; NULL for a point that failed",
+                "trace_params": "The hyperparameters of the tuner's trials, in order, as JSON objects",
+                "trace_score": "Their cross-validated scores; NULL for a trial that failed",
             },
         ),
         View(
@@ -248,12 +261,12 @@ def output_views(record_files: str) -> tuple[View, ...]:
             f"""SELECT {names}, test_row,
                 classes[truth + 1] AS truth,
                 classes[predicted + 1] AS predicted, classes,
-                flat[(place - 1) * len(classes) + 1 : place * len(classes)] AS probabilities,
+                flat[(ordinal - 1) * len(classes) + 1 : ordinal * len(classes)] AS probabilities,
                 true_value, predicted_value, weight
             FROM (
                 SELECT {names}, o.classes, o.probabilities AS flat, unnest(o.test_row) AS test_row,
                     unnest(o.truth) AS truth, unnest(o.predicted) AS predicted,
-                    unnest(range(1, len(o.test_row) + 1)) AS place, unnest(o.true_values) AS true_value,
+                    unnest(range(1, len(o.test_row) + 1)) AS ordinal, unnest(o.true_values) AS true_value,
                     unnest(o.predicted_values) AS predicted_value, unnest(o.test_weights) AS weight
                 FROM record_outputs o {join} WHERE o.test_row IS NOT NULL
             ) r""",
@@ -261,7 +274,7 @@ def output_views(record_files: str) -> tuple[View, ...]:
         ),
         View(
             "traces",
-            "One row per point that the tuner tried, for each job in results.",
+            "One row per trial of the tuner, for each job in results.",
             f"""SELECT {names}, unnest(range(1, len(o.trace_params) + 1)) AS evaluation,
                 unnest(o.trace_params) AS params, unnest(o.trace_score) AS inner_score
             FROM record_outputs o {join}""",

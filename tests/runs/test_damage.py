@@ -10,8 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import bench
+from bench._analysis.stored import StoredRun
+from bench._errors import DamagedFileError
 from bench._store.database import refresh_database
 from bench._store.records import read_records, record_files
+from tests.support import synthetic
 from tests.support.stored_home import command
 from tests.support.studies import compute, plan_run, rows, scores
 
@@ -74,22 +77,53 @@ def test_a_damaged_run_under_way_does_not_stop_the_next(stored, name):
     assert rows("SELECT count(*) FROM runs WHERE state = 'running'") == [(0,)]
 
 
-def test_run_tables_are_restored_from_the_database(stored, capsys):
+def damage(home, run_id, name, how):
+    path = home.runs / run_id / "tables" / f"{name}.parquet"
+    if how == "lost":
+        path.unlink()
+    else:
+        flip(path, 100)
+    return path
+
+
+@pytest.mark.parametrize(("name", "how"), [("runs", "lost"), ("run_jobs", "lost"), ("run_jobs", "flipped")])
+def test_a_manifest_is_never_restored_from_the_database(stored, capsys, name, how):
+    path = damage(stored.home, stored.tiny_run, name, how)
+    refresh_database(stored.home)
+    assert rows("SELECT DISTINCT study FROM results") == [("other",)]
+    assert f"{path} is damaged or missing, so run {stored.tiny_run} is left out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "how"), [("run_rankings", "flipped"), ("run_choices", "lost"), ("run_no_skill", "lost")]
+)
+def test_the_report_computes_a_damaged_table_again(stored, capsys, name, how):
     tables = stored.home.runs / stored.tiny_run / "tables"
     before = {path: pq.read_table(path) for path in tables.iterdir()}
-    (tables / "runs.parquet").write_bytes((tables / "runs.parquet").read_bytes()[:500])
-    (tables / "run_jobs.parquet").unlink()
-    flip(tables / "run_rankings.parquet", 100)
-    assert bench.plan(stored.folder / "other.yaml").finished == 2
-    assert rows("SELECT count(*) FROM leaderboard") == [(2,)]
-    assert capsys.readouterr().err.count("has been restored") == 3
+    path = damage(stored.home, stored.tiny_run, name, how)
+    refresh_database(stored.home)
+    assert rows("SELECT count(*) FROM leaderboard") == [(2 if name == "run_no_skill" else 0,)]
+    assert f"{path} is damaged or missing" in capsys.readouterr().err
+    bench.report("tiny")
     assert all(pq.read_table(path).equals(table) for path, table in before.items())
+    assert rows("SELECT count(*) FROM leaderboard") == [(2,)]
 
 
-def test_a_run_beyond_repair_is_left_out_and_its_results_stay(stored, capsys):
+def test_lost_alarms_are_not_taken_for_none_and_the_next_run_inherits_them(home):
+    worse = synthetic.Study({"a": synthetic.Learner(0.4, code="2")})
+    synthetic.add_run(home, synthetic.Study({"a": synthetic.Learner(0.1)}))
+    raising = synthetic.add_run(home, worse)
+    damage(home, raising, "run_alarms", "lost")
+    with pytest.raises(DamagedFileError, match=f"--run {raising}` computes"):
+        synthetic.alarms(home, raising)
+    [alarm] = StoredRun(home, synthetic.add_run(home, worse)).alarms
+    assert alarm.since_run_id == raising
+    assert len(synthetic.alarms(home, raising)) == 1
+
+
+def test_a_run_with_a_damaged_manifest_is_left_out_and_its_results_stay(stored, capsys):
     home, path = stored.home, stored.home.runs / stored.tiny_run / "tables" / "runs.parquet"
     path.write_bytes(path.read_bytes()[:500])
-    home.database.unlink()
     compute(home, stored.folder / "other.yaml")
     command("prune", "--keep=1", "--yes")
     command("status")

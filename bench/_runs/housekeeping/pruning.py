@@ -17,6 +17,7 @@ from bench._runs.housekeeping.exported_files import IMPORTED_CODE
 from bench._runs.planning.name_collisions import files_in_use, stored_signatures
 from bench._runs.state import Run, run_states
 from bench._store.database import refresh_database
+from bench._store.inventory import inventory_path
 from bench._store.lineage import lineages
 from bench._store.records import identities, read_index, retain
 from bench._store.result_rows import Coverage, Publication
@@ -121,7 +122,7 @@ def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
 
 def _remove_run(run: Run) -> None:
     """A file of the user's stays, with its folder."""
-    # The first two make the run unknown, so an interruption leaves no half of one in view.
+    # The state and the first table make the run unknown, so an interruption leaves no half of one in view.
     tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
     marks = (
         run.lease.path,
@@ -129,7 +130,13 @@ def _remove_run(run: Run) -> None:
         run.publication_path,
         run.summaries_path,
     )
-    for path in (run.state_path, *tables, run.pending_jobs_path, *marks):
+    for path in (
+        run.state_path,
+        inventory_path(run.home, run.run_id),
+        *tables,
+        run.pending_jobs_path,
+        *marks,
+    ):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):
         shutil.rmtree(folder, ignore_errors=True)
