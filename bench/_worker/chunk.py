@@ -86,14 +86,17 @@ def run_chunk(
             record = failure_record(plan, cell, job, failure.status, failure.message, failure.seconds)
         else:
             pulse.position = position
+            members = _members(workspace, plan, job)
             record = _attempt(
-                plan, cell, job, warm=job.pipeline in warm, members=_members(workspace, plan, job)
+                plan, cell, job, warm=job.pipeline in warm, members=members, read_files=read_files
             )
             pulse.position = BETWEEN_JOBS
             warm.add(job.pipeline)
 
         if read_files and _has_own_code(plan, job.pipeline):
-            record["environment"] = read_files.added_to(record["environment"])
+            record["environment"] = read_files.added_to(
+                record["environment"], has_failed=record["status"] != "ok"
+            )
         path = workspace.results / f"{job.key}.parquet"
         records = unmerged[path] = records_table([_without_secrets(record)])
         # A file that a power cut spoils is noticed at home, and its job runs again.
@@ -160,7 +163,13 @@ def _import_third_party_code(plan: Plan, places: Iterable[int]) -> None:
 
 
 def _attempt(
-    plan: Plan, cell: SplitContext, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
+    plan: Plan,
+    cell: SplitContext,
+    job: Job,
+    *,
+    warm: bool,
+    members: Mapping[str, Record] | None = None,
+    read_files: ReadFiles | None = None,
 ) -> Record:
     started = time.process_time()
     try:
@@ -170,6 +179,8 @@ def _attempt(
     except (Exception, SystemExit) as error:
         print(masked(traceback.format_exc()), end="", file=sys.stderr)
         message = masked(f"{type(error).__name__}: {error}")
+        if read_files:
+            read_files.note_error(error)
     return failure_record(plan, cell, job, "failed", message, time.process_time() - started)
 
 

@@ -20,6 +20,10 @@ from pathlib import Path
 from typing import Any
 
 GPU_VARIABLE = "CUDA_VISIBLE_DEVICES"
+# In a failed job's environment, the version of a file that it tried to read and did not find.
+ABSENT = "absent"
+# Stands for a missing file whose path is not known. Its version never matches, so the job runs again.
+_UNIDENTIFIED_FILE = {"/?": "unidentified missing file"}
 # Two distributions of one library.
 _OTHER_BUILD = {"xgboost": "xgboost-cpu", "xgboost-cpu": "xgboost"}
 _SYSTEM_FOLDERS = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/", "/System/")
@@ -74,24 +78,61 @@ class ReadFiles:
         self._ignored = (*_SYSTEM_FOLDERS, *(f"{os.path.realpath(folder)}/" for folder in ours))
         self._seen: set[str] = set()
         self._versions: dict[str, str] = {}
+        self._absent: set[str] = set()
+        self._has_unidentified_file = False
         sys.addaudithook(self._notice)
 
-    def added_to(self, environment: str) -> str:
-        """A job may use what an earlier one of its process has read, so all of it counts."""
-        return json.dumps(json.loads(environment) | self._versions) if self._versions else environment
+    def added_to(self, environment: str, *, has_failed: bool) -> str:
+        """Add the files to a job's environment. It may use what earlier jobs have read, so all of them count.
+
+        A job that has failed also depends on the files that were missing.
+        """
+        files = {}
+        if has_failed:
+            files = {path: ABSENT for path in sorted(self._absent) if not self._is_ignored(path)}
+            if self._has_unidentified_file:
+                files |= _UNIDENTIFIED_FILE
+        files |= self._versions
+        return json.dumps(json.loads(environment) | files) if files else environment
+
+    def note_error(self, error: BaseException) -> None:
+        """Look in a job's error, and in its causes, for a missing file that Python never tried to open.
+
+        `numpy.loadtxt` checks first that the file exists, and compiled code opens files by itself.
+        """
+        chain = [error]
+        while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+            chain.append(cause)
+        for link in chain:
+            if isinstance(link, FileNotFoundError):
+                is_known = isinstance(link.filename, str | bytes) and _absolute(link.filename) in self._absent
+                self._has_unidentified_file |= not is_known
 
     def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """The audit hook, which Python calls before it opens a file."""
         if event != "open" or isinstance(arguments[0], int):
             return
-        # Not resolved, since a link such as `latest` may come to lead elsewhere.
-        path = str(Path(os.fsdecode(arguments[0])).absolute())
+        path = _absolute(arguments[0])
         if arguments[2] & (os.O_WRONLY | os.O_RDWR):
             self._seen.add(path)
             self._versions.pop(path, None)
-        elif path not in self._seen and not _CODE.search(path) and os.path.isfile(path):  # noqa: PTH113
+            self._absent.discard(path)
+        elif path in self._seen or _CODE.search(path):
+            return
+        elif os.path.isfile(path):  # noqa: PTH113
             self._seen.add(path)
-            if not any(each.startswith(self._ignored) for each in (path, os.path.realpath(path))):
+            if not self._is_ignored(path):
                 self._versions |= installed_versions([path])
+        elif not os.path.exists(path):  # noqa: PTH110
+            self._absent.add(path)
+
+    def _is_ignored(self, path: str) -> bool:
+        return path.startswith(self._ignored) or os.path.realpath(path).startswith(self._ignored)
+
+
+def _absolute(path: str | bytes) -> str:
+    """Make a path absolute without resolving it, since a link such as `latest` may come to lead elsewhere."""
+    return str(Path(os.fsdecode(path)).absolute())
 
 
 @cache

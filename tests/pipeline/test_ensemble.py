@@ -166,7 +166,7 @@ def test_an_ensemble_follows_the_file_that_a_member_reads(home, tmp_path, monkey
     for text in (None, "1e-9", "50", "1e-9"):
         if text:
             setting.write_text(text)
-        computed = compute(home, study, retry_failed=len(seen) == 1).to_compute
+        computed = compute(home, study).to_compute
         seen.append((computed, rows("SELECT status, cross_entropy FROM results ORDER BY learner, iteration")))
     assert [computed for computed, _ in seen] == [6, 4, 4, 0]
     assert seen[1][1] == seen[3][1] != seen[2][1]

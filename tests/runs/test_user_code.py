@@ -4,6 +4,8 @@ import sys
 from importlib import metadata
 from importlib.util import spec_from_file_location
 
+import pytest
+
 from bench._study.user_code import trace_imports
 from bench._worker.environment import installed_versions
 from tests.support.studies import compute, rows, write_study
@@ -45,6 +47,30 @@ def test_a_file_that_own_code_reads_counts_and_one_that_it_writes_does_not(home,
     (tmp_path / "beside.txt").write_text("0.3")
     assert set(before.files) == {"reader.py", "beside.txt"}
     assert trace_imports(["reader.Reader"], [tmp_path]).hash() != before.hash()
+
+
+@pytest.mark.parametrize(
+    ("read", "computed_while_absent"),
+    [("float(open(PATH).read())", 0), ("float(numpy.loadtxt(PATH))", 1)],
+    ids=["opened", "checked first"],
+)
+def test_a_job_that_failed_for_a_missing_file_runs_again_once_it_exists(
+    home, tmp_path, read, computed_while_absent
+):
+    (tmp_path / "reader.py").write_text(
+        f"import numpy\nfrom sklearn.naive_bayes import GaussianNB\nPATH = '{tmp_path}/smoothing'\n"
+        "class Reader(GaussianNB):\n"
+        "    def fit(self, X, y):\n"
+        f"        self.var_smoothing = {read}\n"
+        "        return super().fit(X, y)\n"
+    )
+    study = write_study(tmp_path, learners=["reader.Reader"], resampling={"iterations": 1})
+    assert compute(home, study).failed == 1
+    assert compute(home, study).to_compute == computed_while_absent
+    (tmp_path / "smoothing").write_text("0.1")
+    assert compute(home, study).to_compute == 1
+    assert rows("SELECT status FROM results") == [("ok",)]
+    assert compute(home, study).to_compute == 0
 
 
 def test_a_file_that_the_studys_metric_reads_counts_too(home, tmp_path):

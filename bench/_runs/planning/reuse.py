@@ -18,7 +18,7 @@ from bench._store.tables import RECORDS
 from bench._store.upgrades import is_stale
 from bench._study.protocol import Pipeline, learner_part
 from bench._study.spec import Study
-from bench._worker.environment import environment_text, is_file_entry
+from bench._worker.environment import ABSENT, environment_text, is_file_entry
 
 
 class _Candidate(NamedTuple):
@@ -160,7 +160,7 @@ class Reuse:
 def _libraries_if_files_unchanged(versions: Mapping[str, str], environment: str | None) -> str | None:
     """Return a record's environment without the files that its job read, or None if one has changed."""
     entries = json.loads(environment or "{}")
-    if any(versions.get(name) != entries[name] for name in entries if is_file_entry(name)):
+    if any(versions.get(name, ABSENT) != entries[name] for name in entries if is_file_entry(name)):
         return None
     return environment_text([name for name in entries if not is_file_entry(name)], entries)
 
