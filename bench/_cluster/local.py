@@ -224,9 +224,11 @@ def _text(path: Path) -> str:
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Count the cores that this process may use, within its CPU affinity and a container's CPU quota."""
+    # It imports numpy, which parsing the DAG file must not wait for.
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 def available_gpus() -> list[str]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from bench._cluster.local import available_cores
 from bench._runs.driving import closing, finishing, reconciling
 from tests.support import sprawling
 from tests.support.processes import has_ended, supervisor_of
@@ -129,3 +130,18 @@ def test_a_run_leaves_cores_to_another_that_is_at_work(home, gate, tmp_path, mon
     gate.open()
     assert [step(home, run, 120).state for run in runs] == ["finished"] * 2
     assert started == [4, 2]
+
+
+def test_the_cores_are_counted_within_a_containers_cpu_quota(tmp_path, monkeypatch):
+    quota, cgroup_file = tmp_path / "cpu.max", "/sys/fs/cgroup/cpu.max"
+    real_open, real_exists = open, os.path.exists
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: set(range(32)), raising=False)
+    monkeypatch.setattr("os.path.exists", lambda path: path == cgroup_file or real_exists(path))
+    monkeypatch.setattr(
+        "builtins.open",
+        lambda path, *more, **named: real_open(quota if path == cgroup_file else path, *more, **named),
+    )
+    for content, cores in (("max 100000", 32), ("250000 100000", 3)):
+        quota.write_text(content)
+        assert available_cores() == cores
