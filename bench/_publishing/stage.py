@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench._analysis.stored import StoredRun
-from bench._atomic import write_text
 from bench._errors import BenchgridError
 from bench._hashing import digest
 from bench._home import Home
@@ -48,7 +47,6 @@ def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:
             raise
         finally:
             database.refresh_database(home)
-    write_text(run.publication_path, "")
 
 
 class _Attempt:

@@ -169,10 +169,6 @@ class Run:
         return self.folder / "datasets.json"
 
     @property
-    def publication_path(self) -> Path:
-        return self.folder / "published.json"
-
-    @property
     def was_planned_here(self) -> bool:
         """An imported run has tables, but no state."""
         return self.state_path.exists()

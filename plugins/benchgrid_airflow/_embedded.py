@@ -80,7 +80,7 @@ class EmbeddedAirflow:
             state is not None
             and home.report(state.study, state.run_id).exists()
             and state.state != "cancelled"
-            and (not state.publishes or Run(home, state.run_id).publication_path.exists())
+            and not _has_failed_to_publish(home, state)
         ):
             return state.run_id, home.report(state.study, state.run_id)
         raise error or IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
@@ -163,6 +163,18 @@ class EmbeddedAirflow:
                     raise BenchgridError(f"Airflow did not start. Its logs are in {home.airflow / 'logs'}")
                 processes.reap_adopted()
                 time.sleep(1)
+
+
+def _has_failed_to_publish(home: Home, state: RunState) -> bool:
+    """Whether the run's `publish` task raised or never ended.
+
+    A model that the gate withholds is no failure.
+    """
+    # These take long to import, and `up` needs neither.
+    from bench._store.result_rows import Publication
+    from bench._store.run_tables import read_rows
+
+    return any(row.outcome in ("pending", "error") for row in read_rows(home, state.run_id, Publication))
 
 
 def _require_free(port: int) -> None:

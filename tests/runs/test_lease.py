@@ -60,7 +60,7 @@ def test_damage_frees_a_run(home, tmp_path, name):
 
 def test_prune_removes_the_markers_of_older_releases(stored):
     run = Run(stored.home, stored.tiny_run)
-    for name in ("attendant", "heartbeat", "paused"):
+    for name in ("attendant", "heartbeat", "paused", "published.json"):
         (run.folder / name).write_text(DEAD)
     compute(stored.home, stored.tiny)
     prune(stored.home, 1, ())

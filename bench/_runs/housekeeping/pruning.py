@@ -32,8 +32,8 @@ from bench._store.run_tables import (
 from bench._store.schema import RUN_TABLES
 from bench._store.tables import DatasetRow
 
-# What older releases left in a run's folder in place of its lease.
-_OLD_MARKERS = ("attendant", "heartbeat", "paused")
+# What older releases left in a run's folder in place of its lease and of its publication's row.
+_OLD_MARKERS = ("attendant", "heartbeat", "paused", "published.json")
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,6 @@ def _remove_run(run: Run) -> None:
     marks = (
         run.lease.path,
         *(run.folder / name for name in _OLD_MARKERS),
-        run.publication_path,
         run.summaries_path,
     )
     for path in (
