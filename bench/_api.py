@@ -47,9 +47,9 @@ def run(
     import pandas as pd
 
     from bench._analysis.stored import StoredRun
+    from bench._direct_driver import run_directly
     from bench._notebook.dict_study import note_run
     from bench._report.answer import answer
-    from bench._runs.direct import run_directly
     from bench._runs.driving.finishing import require_success
     from bench._runs.progress_bar import watching
     from bench._runs.request import new_request
@@ -70,11 +70,9 @@ def run(
             variants=variants,
             iterations=iterations,
         )
-        run_id, path = run_directly(opened, request, watcher.say, watcher.on_progress)
-        if Run(opened, run_id).read().publishes:
-            from bench._publishing.stage import publish_choice
-
-            publish_choice(opened, request.study, run_id, watcher.say)
+        run_id, path, publish_error = run_directly(opened, request, watcher.say, watcher.on_progress)
+        if publish_error:
+            raise publish_error
     if isinstance(study, Mapping):
         note_run(request.study, run_id)
     require_success(opened, run_id)
@@ -115,7 +113,7 @@ def report(
     With `metric`, the stored predictions are judged by that metric. No job is computed, the report goes into
     a folder of its own, and the database keeps the verdicts by the study's metric.
     """
-    from bench._runs.direct import report_again
+    from bench._runs.stored_studies import report_again
     from bench._study.loading import UNNAMED
 
     if isinstance(study, Mapping):

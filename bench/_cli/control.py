@@ -30,7 +30,7 @@ def _states(home: Home, which: str | None) -> list[RunState]:
         return states
     if any(state.run_id == which for state in states):
         return [state for state in states if state.run_id == which]
-    from bench._runs.direct import stored_study
+    from bench._runs.stored_studies import stored_study
 
     name, _ = stored_study(home, which)
     return [state for state in states if state.study == name]
@@ -120,8 +120,8 @@ def _alarms(home: Home, study: str) -> list[dict[str, Any]]:
 
 def accept(study: Annotated[str, typer.Argument(help="A study's name or file.")]) -> None:
     """Close a study's alarms, and hold its later runs against the newest one."""
-    from bench._runs.direct import stored_study
     from bench._runs.driving import finishing
+    from bench._runs.stored_studies import stored_study
 
     home = Home.open()
     name, runs = stored_study(home, study)

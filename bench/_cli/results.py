@@ -83,7 +83,7 @@ def report(
 ) -> None:
     """Build a report again from stored results, also of an unfinished run, and print its path."""
     from bench._report.text import answer_lines
-    from bench._runs.direct import report_again
+    from bench._runs.stored_studies import report_again
 
     path, answer = report_again(Home.open(), study, run_id, metric)
     # Scripts take all of standard output to be the path.
@@ -95,8 +95,8 @@ def export(
     study: Study, file: Annotated[Path, typer.Argument(dir_okay=False, help="The archive to write.")]
 ) -> None:
     """Write a study with its runs, results and provenance to one archive."""
-    from bench._runs.direct import stored_study
     from bench._runs.housekeeping.archive import export_study
+    from bench._runs.stored_studies import stored_study
 
     home = Home.open()
     name, runs = stored_study(home, study)
@@ -125,8 +125,8 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
     """Drop old runs, their reports, and the results that no other run uses."""
-    from bench._runs.direct import stored_study
     from bench._runs.housekeeping import pruning
+    from bench._runs.stored_studies import stored_study
 
     home = Home.open()
     studies = [] if study is None else [stored_study(home, study)[0]]

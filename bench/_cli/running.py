@@ -88,18 +88,19 @@ def run(
         **_narrowing(datasets, learners, variants),
     )
     if detach:
-        from bench._runs.direct import submit_and_detach
+        from bench._direct_driver import submit_and_detach
 
         state = submit_and_detach(home, request, say)
         print(f"Run {state.run_id} is on {state.cluster_name}: {state.progress_line()}.")
         print("Run the same command without --detach to submit what is left, wait, and get the report.")
         return
+    publish_error = None
     try:
         with progress_display() as show:
             if no_airflow:
-                from bench._runs.direct import run_directly
+                from bench._direct_driver import run_directly
 
-                run_id, report = run_directly(home, request, say, show)
+                run_id, report, publish_error = run_directly(home, request, say, show)
             else:
                 run_id, report = _airflow(home).run(request, say, show)
     except KeyboardInterrupt:
@@ -108,18 +109,9 @@ def run(
         ) from None
     _print_answer(home, run_id)
     print(report, flush=True)
-    if no_airflow:
-        _publish(home, request, run_id)
+    if publish_error:
+        raise publish_error
     finishing.require_success(home, run_id)
-
-
-def _publish(home: Home, request: Request, run_id: str) -> None:
-    from bench._runs.state import Run
-
-    if Run(home, run_id).read().publishes:
-        from bench._publishing.stage import publish_choice
-
-        publish_choice(home, request.study, run_id, say)
 
 
 def _print_answer(home: Home, run_id: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from airflow.sdk import Asset, TaskGroup
 
 from bench._home import Home
+from bench._runs.stages import Stage, stage_graph
 from benchgrid_airflow import _tasks as tasks
 from benchgrid_airflow._context import TASK_SCOPES, TaskScope, command_request
 from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, summary_of
@@ -23,28 +25,37 @@ def retrying() -> dict[str, Any]:
 
 
 def add_stages(group: TaskGroup, study: StudySummary) -> None:
-    """`group` is the one that new tasks join by now."""
+    """Add a task for each of the study's stages. `group` is the one that new tasks join at this point."""
     # Airflow stores no DAG of a file in which one asset's name is not ASCII.
     asset = f"benchgrid-{quote(dag_id_of(study.name))}"
-    chosen = tasks.choose_datasets()
-    fetched = tasks.fetch.expand(place=chosen)
-    run_id: Any = tasks.plan()
-    waited = tasks.WaitForJobs(task_id="wait", benchgrid_run=run_id)
-    loaded: Any = tasks.load.override(outlets=[Asset(asset)])(run_id)
-
-    [chosen, fetched] >> run_id >> tasks.submit(run_id) >> waited >> loaded
-    before_answer = loaded >> [tasks.statistics(run_id), tasks.time_analysis(run_id)]
-    if study.publishes:
-        before_answer = [before_answer >> tasks.publish(run_id)]
-    answered = tasks.answer.override(outlets=[Asset(f"{asset}-answer")])()
-    before_answer >> answered
-    # It is the last task that can fail, and so decides the DAG run's state. `notify` must not follow it.
-    [*before_answer, answered] >> tasks.report(run_id)
-    if study.notify:
-        answered >> tasks.notify()
-    waited >> tasks.cancel_leftovers()
+    added: dict[Stage, Any] = {}
+    for stage, upstream in stage_graph(publishes=study.publishes, notifies=bool(study.notify)).items():
+        added[stage] = _new_task(stage, added, asset)
+        for earlier in upstream:
+            added[earlier] >> added[stage]
     for task in group:
         TASK_SCOPES[group.dag.dag_id, task.node_id] = TaskScope(study, group.group_id)
+
+
+def _new_task(stage: Stage, added: dict[Stage, Any], asset: str) -> Any:
+    """Create a stage's task, with the results of the `added` tasks that it takes as arguments."""
+    run_id: Any = added.get(Stage.PLAN)
+    factories: dict[Stage, Callable[[], Any]] = {
+        Stage.CHOOSE_DATASETS: tasks.choose_datasets,
+        Stage.FETCH: lambda: tasks.fetch.expand(position=added[Stage.CHOOSE_DATASETS]),
+        Stage.PLAN: tasks.plan,
+        Stage.SUBMIT: lambda: tasks.submit(run_id),
+        Stage.WAIT: lambda: tasks.WaitForJobs(task_id=Stage.WAIT.value, benchgrid_run=run_id),
+        Stage.CANCEL_LEFTOVERS: tasks.cancel_leftovers,
+        Stage.LOAD: lambda: tasks.load.override(outlets=[Asset(asset)])(run_id),
+        Stage.STATISTICS: lambda: tasks.statistics(run_id),
+        Stage.TIME_ANALYSIS: lambda: tasks.time_analysis(run_id),
+        Stage.PUBLISH: lambda: tasks.publish(run_id),
+        Stage.ANSWER: lambda: tasks.answer.override(outlets=[Asset(f"{asset}-answer")])(),
+        Stage.REPORT: lambda: tasks.report(run_id),
+        Stage.NOTIFY: tasks.notify,
+    }
+    return factories[stage]()
 
 
 class StudyTaskGroup(TaskGroup):

@@ -47,14 +47,14 @@ def choose_datasets() -> list[int]:
 
 
 @task(map_index_template="{{ dataset }}", max_active_tis_per_dagrun=2)
-def fetch(place: int) -> None:
+def fetch(position: int) -> None:
     from bench._runs.planning import fetching
 
     with stage() as home:
         context: Any = get_current_context()
         has_retries_left = context["ti"].try_number <= context["ti"].max_tries
         context["dataset"], problem = fetching.fetch(
-            home, current_request(), place, say, has_retries_left=has_retries_left
+            home, current_request(), position, say, has_retries_left=has_retries_left
         )
     if problem:
         # `plan` then fails for all such sets at once, or goes on without them.

@@ -15,6 +15,7 @@ from functools import partial
 
 from bench._home import Home
 from bench._runs.request import airflow_driver, dag_run_of, driver_folder
+from bench._runs.stages import Stage
 from bench._runs.state import Run, RunState, run_states
 from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run, task_states
@@ -153,7 +154,7 @@ def _was_marked_as_failed(state: RunState, dag_id: str, dag_run_id: str) -> bool
     if state.state != "running" or state.driver != airflow_driver(dag_id, dag_run_id):
         return False
     tasks = task_states(dag_id, dag_run_id)
-    return ("report", "skipped") in tasks and any(each == "failed" for _, each in tasks)
+    return (Stage.REPORT, "skipped") in tasks and any(each == "failed" for _, each in tasks)
 
 
 def main(scheduler: int) -> None:

@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from bench._runs import direct
+from bench._direct_driver import run_directly
 from bench._runs.driving import closing, reconciling
 from bench._runs.housekeeping.pruning import prune
 from bench._runs.progress import observe
@@ -45,7 +45,7 @@ def test_a_command_renews_it_at_each_poll_and_holds_it_until_the_report(stored):
         lease = Run(home, state.run_id).lease
         seen.append((state.state, lease.is_held, lease.read().renewed_at))
 
-    run_id, _ = direct.run_directly(home, new_request(home, stored.tiny, fresh=True), print, watch)
+    run_id = run_directly(home, new_request(home, stored.tiny, fresh=True), print, watch).run_id
     (_, _, first), *_, (state, is_held, last) = seen
     assert (state, is_held, last > first) == ("finished", True, True)
     assert Run(home, run_id).lease.read() is None

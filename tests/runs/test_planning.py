@@ -1,6 +1,6 @@
 import pytest
 
-from bench._runs import direct
+from bench._direct_driver import _plan, submit_and_detach
 from bench._runs.request import new_request
 from bench._runs.state import Run
 from bench._study import loading
@@ -14,7 +14,7 @@ def test_planning_reads_the_study_as_often_for_many_data_sets_as_for_one(home, t
     monkeypatch.setattr(loading, "read_yaml", lambda path: reads.append(path.stem) or read_yaml(path))
     for name, count in (("one", 1), ("many", 8)):
         datasets = [{"name": f"iris{number}", "catalog": "sklearn-iris"} for number in range(count)]
-        direct._prepare(home, new_request(home, write_study(tmp_path, name=name, datasets=datasets)), print)
+        _plan(home, new_request(home, write_study(tmp_path, name=name, datasets=datasets)), print)
     assert reads.count("many") == reads.count("one") > 0
 
 
@@ -30,7 +30,7 @@ def test_a_run_that_a_later_edit_put_out_of_view_is_not_attached_to(stored):
 @pytest.mark.slow_fault
 def test_finished_detached_work_is_reused_after_an_edit(home, lab, tmp_path):
     lab.write_cluster(home)
-    detached = direct.submit_and_detach(home, new_request(home, write_study(tmp_path), cluster="lab"), print)
+    detached = submit_and_detach(home, new_request(home, write_study(tmp_path), cluster="lab"), print)
     wait_for(lambda: not lab.queue())
     state = compute(home, write_study(tmp_path, learners=["lda", "qda"]), cluster="lab")
     assert (state.jobs, state.to_compute) == (4, 2)

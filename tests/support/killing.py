@@ -10,7 +10,7 @@ import sys
 _CHANGES = ("os.rename", "os.remove", "os.rmdir")
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["bench._runs.direct", "bench._runs.housekeeping.archive", "pandas", "sklearn.naive_bayes"]
+    ["bench._direct_driver", "bench._runs.housekeeping.archive", "pandas", "sklearn.naive_bayes"]
 )
 
 

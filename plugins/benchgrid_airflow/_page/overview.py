@@ -10,6 +10,7 @@ from datetime import datetime
 from bench._home import Home
 from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
+from bench._runs.stages import Stage
 from bench._runs.state import Run, RunState, run_states, utc
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._page.published import Answer, Published, Standings, Values, published
@@ -99,7 +100,7 @@ class StudyEntry:
 
 
 # The tasks that fail because their run was stopped.
-_AFTER_PLANNING = ("submit", "wait", "report")
+_AFTER_PLANNING = (Stage.SUBMIT, Stage.WAIT, Stage.REPORT)
 
 
 class Overview:

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from bench._errors import BenchgridError
 from bench._home import Home
 from bench._runs.request import dag_run_of
+from bench._runs.stages import Stage
 from bench._runs.state import run_states
 from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
@@ -137,7 +138,7 @@ def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
     state = next((each for each in own if visitor.may_see(each.study)), None)
     failure = FailureLog(home, dag_id).of_run(dag_run_id)
     files = report_files(home, state.study, state.run_id) if state else {}
-    is_explained_there = failure is None or failure.stage == "report"
+    is_explained_there = failure is None or failure.stage == Stage.REPORT
     if state and state.state != "running" and REPORT in files and is_explained_there:
         return FileResponse(files[REPORT], headers=_FILE_HEADERS)
     status = dag_run_status(dag_id, dag_run_id)
