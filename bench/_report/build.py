@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,41 +13,49 @@ from bench._errors import InputError
 from bench._home import Home
 from bench._methods import registry
 from bench._report.answer import Finding, findings, store_answer
-from bench._report.figures.canvas import drawn
-from bench._report.folder import by_metric, write_report
+from bench._report.figures.canvas import figure_files
+from bench._report.folder import path_by_metric, write_report
 from bench._report.formatting import redacted
 from bench._report.parts import Figure, Gallery, Part, ReportTable, TableColumn
 from bench._report.sections import (
     changes,
-    costs,
+    control,
     datasets,
+    decisions,
+    explanations,
+    failures,
     leaderboard,
     papers,
+    periods,
     predictions,
     preprocessing,
     provenance,
-    reasons,
+    times,
+    tuning,
 )
 from bench._report.table_files import as_csv, as_latex, bands, column_width
 
+# Each section's anchor, its title, and what builds its parts.
 SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),
-    ("control", "Against the control", leaderboard.control),
-    ("periods", "By period", datasets.periods),
-    ("why", "Why", reasons.why),
-    ("decisions", "Decisions", reasons.decisions),
+    ("control", "Against the control", control.control),
+    ("periods", "By period", periods.periods),
+    ("why", "Why", explanations.why),
+    ("decisions", "Decisions", decisions.decisions),
     ("datasets", "Per data set", datasets.per_dataset),
     ("predictions", "Predictions", predictions.predictions),
     ("preprocessing", "Pre-processing", preprocessing.preprocessing),
-    ("time", "Time", costs.times),
-    ("tuning", "Tuning", costs.tuning),
+    ("time", "Time", times.times),
+    ("tuning", "Tuning", tuning.tuning),
     ("changes", "Changes", changes.changes),
-    ("failures", "Failures and warnings", provenance.failures),
+    ("failures", "Failures and messages", failures.failures),
     ("papers", "Replicating the papers", papers.papers),
     ("provenance", "Provenance", provenance.provenance),
 )
 # What a printed A4 page holds, in the units of `bands`.
 _PRINTED_WIDTH = 480.0
+# A browser wraps text more tightly than LaTeX, where it has to.
+_MAX_PRINTED_COLUMN = 80.0
 
 
 def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, list[Finding]]:
@@ -57,41 +64,57 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
     A report by another metric than the study's goes into a folder of its own, and stores nothing.
     """
     stored = analysed_run(home, run_id, metric)
-    coverage, found, report = stored.coverage, findings(stored), home.report(stored.study, run_id)
-    earlier = [home.report(stored.study, each).parent for each in (run_id, coverage.previous_run_id) if each]
+    coverage = stored.coverage
+    answer = findings(stored)
+    path = home.report(stored.study, run_id)
     if metric and stored.is_by_another_metric:
         if stored.comparison() is None and coverage.results > coverage.failures:
-            raise InputError(found[0].text)
-        report = by_metric(report, registry.metric(metric).name)
+            raise InputError(answer[0].text)
+        path = path_by_metric(path, registry.metric(metric).name)
     elif not stored.is_reanalysed:
-        store_answer(stored, found)
-    sections = [(anchor, title, parts) for anchor, title, make in SECTIONS if (parts := list(make(stored)))]
-    files = dict(_files([part for *_, parts in sections for part in parts], [report.parent, *earlier]))
-    answer = [list(group) for _, group in groupby(found, key=lambda finding: finding.topic)]
-    page = _template().render(stored=stored, answer=answer, sections=sections, files=files)
+        store_answer(stored, answer)
+
+    sections = []
+    for anchor, title, build_section in SECTIONS:
+        if parts := list(build_section(stored)):
+            sections.append((anchor, title, parts))
+    # A figure that has not changed is copied from an earlier report.
+    runs = [run_id, coverage.previous_run_id] if coverage.previous_run_id else [run_id]
+    reports = [path, *(home.report(stored.study, run) for run in runs)]
+    figure_folders = [report.parent / "figures" for report in reports]
+    files = {}
+    for _, _, parts in sections:
+        for part in parts:
+            files.update(_files(part, figure_folders))
+
+    topics = [list(group) for _, group in groupby(answer, key=lambda finding: finding.topic)]
+    page = _template().render(stored=stored, answer=topics, sections=sections, files=files)
     with home.lock(f"report-{run_id}"):
-        write_report(report, page, files)
-    return report, found
+        write_report(path, page, files)
+    return path, answer
 
 
-def _files(parts: list[Part], earlier: list[Path]) -> Iterator[tuple[str, bytes]]:
-    for whole in parts:
-        for part in whole.figures if isinstance(whole, Gallery) else [whole]:
-            if isinstance(part, ReportTable):
-                yield f"tables/{part.name}.csv", as_csv(part)
-                yield f"tables/{part.name}.tex", as_latex(part)
-            elif isinstance(part, Figure):
-                files = drawn(part, [folder / "figures" for folder in earlier])
-                yield from ((f"figures/{part.name}.{suffix}", file) for suffix, file in files.items())
+def _files(part: Part, figure_folders: list[Path]) -> dict[str, bytes]:
+    """Return a part's files by their paths below the report's folder."""
+    files: dict[str, bytes] = {}
+    if isinstance(part, ReportTable):
+        files[f"tables/{part.name}.csv"] = as_csv(part)
+        files[f"tables/{part.name}.tex"] = as_latex(part)
+    elif isinstance(part, Figure):
+        for suffix, content in figure_files(part, figure_folders).items():
+            files[f"figures/{part.name}.{suffix}"] = content
+    elif isinstance(part, Gallery):
+        for figure in part.figures:
+            files.update(_files(figure, figure_folders))
+    return files
 
 
 def _printed_bands(table: ReportTable[Any]) -> list[list[TableColumn[Any]]]:
-    widths = [column_width(column, table.rows[: table.most_rows]) for column in table.columns]
-    # A browser wraps text more tightly than LaTeX, where it has to.
-    widths = [min(width, 80.0) for width in widths]
+    """Cut a table's columns into bands that each fit a printed page."""
+    shown = table.rows[: table.max_rows]
+    widths = [min(column_width(column, shown), _MAX_PRINTED_COLUMN) for column in table.columns]
     return [
-        [table.columns[place] for place in band]
-        for band in bands(widths, table.naming_columns, _PRINTED_WIDTH)
+        [table.columns[index] for index in band] for band in bands(widths, table.key_columns, _PRINTED_WIDTH)
     ]
 
 
@@ -104,6 +127,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
-    environment.filters["mailable"] = redacted
+    environment.filters["redacted"] = redacted
     environment.filters["printed_bands"] = _printed_bands
     return environment.get_template("report.html.jinja")

@@ -1,14 +1,12 @@
-"""How numbers, tests, verdicts and pipelines are spelled, in sentences and in tables alike."""
+"""How numbers, tests, verdicts and pipelines are formatted, in sentences and in tables alike."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from bench._analysis.stored import StoredRun
 from bench._store.result_rows import Baseline, ScoreSummary
-from bench._store.tables import OfPipeline
 from bench._wording import counted, duration, listed, percent, score_text
 
 _MAX_CLASSES = 4
@@ -18,24 +16,24 @@ TEST_NAMES = {
     "paired_rows": "paired t-test over the test rows (jackknife)",
 }
 _SEGMENT = r"""[^\s/\\'"<>,;()]+"""
-# The folders of a path, the host and folders of a URL, or a login.
-_PLACE = re.compile(
-    rf"(?:\b[a-z][a-z0-9+]*://{_SEGMENT}/?|(?<![\w/<])(?:~|\.\.?|[A-Z]:)?[/\\]"
-    rf"(?={_SEGMENT}(?: {_SEGMENT})?[/\\]))"
-    rf"(?:{_SEGMENT}(?: {_SEGMENT})?[/\\])*|\b[\w.-]+@[a-zA-Z][\w.-]*"
-)
-_OfPipeline = TypeVar("_OfPipeline", bound=OfPipeline)
+# A folder's name may have a space.
+_FOLDER = rf"{_SEGMENT}(?: {_SEGMENT})?[/\\]"
+_URL_START = rf"\b[a-z][a-z0-9+]*://{_SEGMENT}/?"
+_PATH_START = rf"(?<![\w/<])(?:~|\.\.?|[A-Z]:)?[/\\](?={_FOLDER})"
+_LOGIN = r"\b[\w.-]+@[a-zA-Z][\w.-]*"
+_LOCATION = re.compile(rf"(?:{_URL_START}|{_PATH_START})(?:{_FOLDER})*|{_LOGIN}")
 
 
-def decimals(value: float) -> str:
+def three_decimals(value: float) -> str:
     return f"{value:z.3f}"
 
 
-def significant(value: float) -> str:
+def three_digits(value: float) -> str:
+    """Format to three significant digits, but a large number in full."""
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def whole(value: float) -> str:
+def integer(value: float) -> str:
     return f"{value:,.0f}"
 
 
@@ -44,16 +42,19 @@ def yes_no(value: bool) -> str:
 
 
 def gain_text(value: float | None) -> str:
+    """Format a difference of scores with its sign."""
     text = score_text(value)
     return text if text.startswith("-") else f"+{text}"
 
 
-def interval_text(low: float | None, high: float | None) -> str:
-    """To follow a score."""
-    return "" if low is None else f" (95% interval {score_text(low)} to {score_text(high)})"
+def score_with_interval(score: float | None, low: float | None, high: float | None) -> str:
+    if low is None:
+        return score_text(score)
+    return f"{score_text(score)} (95% confidence interval {score_text(low)} to {score_text(high)})"
 
 
-def per_row(seconds: float) -> str:
+def short_duration(seconds: float) -> str:
+    """Format a time that may be below a millisecond, such as that for one row."""
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.0009995 else duration(seconds)
 
 
@@ -62,58 +63,49 @@ def verdict_text(verdict: str | None) -> str:
 
 
 def describe_test(test: str | None) -> str:
-    """What exported tables say of the test behind their verdicts."""
+    """Name the test behind some verdicts, as exported tables do. Empty without a test."""
     return f"{TEST_NAMES[test]} against the best, with the level 0.05 shared among the rivals" if test else ""
 
 
-def datasets_test(stored: StoredRun) -> str:
-    """The same for the verdicts within data sets."""
-    tests = dict.fromkeys(row.verdict_by for row in stored.baselines.values() if row.verdict_by)
+def describe_dataset_tests(stored: StoredRun) -> str:
+    """Name the tests behind the verdicts within data sets."""
+    tests = {row.verdict_by for row in stored.baselines.values() if row.verdict_by}
     return "; on a single split, ".join(map(describe_test, sorted(tests)))
 
 
-def datasets_metric(stored: StoredRun) -> str:
-    """What to call the scores on single data sets."""
+def dataset_metric_label(stored: StoredRun) -> str:
+    """Return what to call the scores on single data sets: their metric, if they share one."""
     labels = {row.metric_label for row in stored.baselines.values()}
     return labels.pop() if len(labels) == 1 else "score"
 
 
-def heading(text: str) -> str:
+def capitalised(text: str) -> str:
+    """Raise the first letter, and leave the others as they are."""
     return text[:1].upper() + text[1:]
 
 
-def named(rows: Sequence[ScoreSummary], most: int = 8) -> str:
-    """A pipeline's place or verdict may be due to its failed jobs, so they go with its name."""
-    return listed(
-        [
-            f"{row.label} [{counted(row.failures, 'failed job')}]" if row.failures else row.label
-            for row in rows
-        ],
-        most,
-    )
-
-
-def in_order(stored: StoredRun, rows: Iterable[_OfPipeline]) -> list[_OfPipeline]:
-    """As on the leaderboard, which every list of names follows."""
-    places = {row.pipeline: place for place, row in enumerate(stored.leaderboard)}
-    return sorted(rows, key=lambda row: places.get(row.pipeline, len(places)))
+def pipeline_list(rows: Sequence[ScoreSummary], most: int = 8) -> str:
+    """List pipelines, each with its failed jobs, since its rank or its verdict may be due to those."""
+    names = [
+        f"{row.label} [{counted(row.failures, 'failed job')}]" if row.failures else row.label for row in rows
+    ]
+    return listed(names, most)
 
 
 def class_shares(baseline: Baseline) -> str:
-    """Such as "no 95%, yes 5%". Of many classes, the largest and the smallest."""
+    """Format class shares, such as "no 95%, yes 5%". Of many classes, only the largest and the smallest."""
     shares = sorted(zip(baseline.class_labels, baseline.class_shares, strict=True), key=lambda pair: -pair[1])
     texts = [f"{name} {percent(share)}" for name, share in shares]
-    return (
-        f"{len(texts)} classes, from {texts[0]} to {texts[-1]}"
-        if len(texts) > _MAX_CLASSES
-        else ", ".join(texts)
-    )
+    if len(texts) > _MAX_CLASSES:
+        return f"{len(texts)} classes, from {texts[0]} to {texts[-1]}"
+    return ", ".join(texts)
 
 
 def first_line(message: str) -> str:
+    """Shorten a message so that it can end a sentence."""
     return message.strip().splitlines()[0][:200].rstrip(".")
 
 
 def redacted(text: str | None) -> str:
-    """Without folders, hosts and logins. A file keeps its name."""
-    return _PLACE.sub("…/", text or "")
+    """Remove folders, hosts and logins. A file keeps its name."""
+    return _LOCATION.sub("…/", text or "")

@@ -9,12 +9,13 @@ from operator import methodcaller
 from typing import Any, Generic, TypeVar
 
 _Row = TypeVar("_Row")
-_Key = TypeVar("_Key")
 Formatter = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
 class TableColumn(Generic[_Row]):
+    """A column of a table: how to get its value from a row, and how to show it."""
+
     heading: str
     value: Callable[[_Row], object]
     # How a number is shown. None for text.
@@ -26,7 +27,7 @@ class TableColumn(Generic[_Row]):
     unit: str = ""
     centred: bool = False
     # Gives a value's shade on the page: good, bad or even.
-    tone: Formatter | None = None
+    shade: Formatter | None = None
     # Left out of LaTeX, where room is scarce.
     is_minor: bool = False
 
@@ -42,6 +43,8 @@ class TableColumn(Generic[_Row]):
 
 @dataclass
 class ReportTable(Generic[_Row]):
+    """A table, which appears on the page and as a CSV and a LaTeX file. Its rows may be of any type."""
+
     # Stem of its files.
     name: str
     title: str
@@ -56,19 +59,20 @@ class ReportTable(Generic[_Row]):
     # Whether the page shows it only on a click.
     folded: bool = False
     # How many rows the page shows. The files have all.
-    most_rows: int = 300
+    max_rows: int = 300
     # The test behind its verdicts, which its files name.
     test: str = ""
     # A row to hold the others against, which the page keeps under them.
     footer: _Row | None = None
-    naming_columns: int = field(default=1, init=False)
+    # How many of the first columns say what a row is about.
+    key_columns: int = field(default=1, init=False)
 
-    def name_by(
+    def key_column(
         self, heading: str, value: Callable[[_Row], object], number_as_text: Formatter | None = None
     ) -> None:
-        """Add the last of the columns that say what a row is about. They repeat in each band."""
+        """Add a column that, with all before it, says what a row is about. These repeat in each band."""
         self.column(heading, value, number_as_text)
-        self.naming_columns = len(self.columns)
+        self.key_columns = len(self.columns)
 
     def column(
         self,
@@ -77,34 +81,40 @@ class ReportTable(Generic[_Row]):
         number_as_text: Formatter | None = None,
         suffix: Callable[[_Row], str] | None = None,
         is_bold: Callable[[_Row], bool] | None = None,
-        **look: Any,
+        **options: Any,
     ) -> None:
-        self.columns.append(TableColumn(heading, value, number_as_text, suffix, is_bold, **look))
+        """Add a column. `options` are further fields of `TableColumn`."""
+        self.columns.append(TableColumn(heading, value, number_as_text, suffix, is_bold, **options))
 
     def column_if_any(
         self,
         heading: str,
         value: Callable[[_Row], object],
         number_as_text: Formatter | None = None,
-        **look: Any,
+        **options: Any,
     ) -> None:
+        """Add a column, unless it would be empty or 0 in every row."""
         if any(map(value, self.rows)):
-            self.column(heading, value, number_as_text, **look)
+            self.column(heading, value, number_as_text, **options)
 
     @property
-    def name_column(self) -> TableColumn[_Row]:
-        """The one that stays in view when the table scrolls sideways."""
-        names = self.columns[: self.naming_columns]
+    def sticky_column(self) -> TableColumn[_Row]:
+        """The column that stays in view when the table scrolls sideways."""
+        names = self.columns[: self.key_columns]
         return next((column for column in names if column.heading == "Pipeline"), names[-1])
 
 
 @dataclass(frozen=True)
 class Figure:
+    """A figure that is drawn only when its files are needed."""
+
+    # Stem of its files.
     name: str
     title: str
     # Gives a matplotlib figure. Its arguments are plain data, and all that the drawing depends on.
-    paint: partial[Any]
+    plot: partial[Any]
     caption: str = ""
+    # Its font is then embedded in the quicker way.
     is_one_of_many: bool = False
     # The page shows the SVG. A PDF is for papers, and takes as long again.
     has_pdf: bool = True
@@ -118,42 +128,48 @@ class Gallery:
     caption: str
     figures: Sequence[Figure]
     # How many the page shows without a click.
-    most_open: int = 12
+    max_unfolded: int = 12
 
 
 @dataclass(frozen=True)
-class Note:
+class Paragraph:
+    """Text between the tables and figures of a section."""
+
     text: str
-    is_warning: bool = False
+    # Whether it stands out, as a limit of what follows. Warnings stand in the answer instead.
+    is_caveat: bool = False
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Preformatted text, shown on a click."""
+
     title: str
     text: str
 
 
-Part = ReportTable[Any] | Figure | Gallery | Note | Listing
-
-
-def grouped(rows: Iterable[_Row], key: Callable[[_Row], _Key]) -> dict[_Key, list[_Row]]:
-    found: dict[_Key, list[_Row]] = {}
-    for row in rows:
-        found.setdefault(key(row), []).append(row)
-    return found
+Part = ReportTable[Any] | Figure | Gallery | Paragraph | Listing
 
 
 def crosstab(
-    name: str, title: str, caption: str, corner: str, cells: Iterable[tuple[str, str, object]], **look: Any
+    name: str,
+    title: str,
+    caption: str,
+    corner: str,
+    entries: Iterable[tuple[str, str, object]],
+    **options: Any,
 ) -> ReportTable[dict[str | None, object]]:
-    """A folded table of (row name, column name, value). `look` goes to each column."""
+    """Pivot entries of (row name, column name, value) to a folded table.
+
+    `corner` heads the names of the rows. `options` go to each other column.
+    """
     rows: dict[str, dict[str | None, object]] = {}
     headings: dict[str, None] = {}
-    for row_name, heading, value in cells:
+    for row_name, heading, value in entries:
         rows.setdefault(row_name, {None: row_name})[heading] = value
         headings[heading] = None
     table = ReportTable(name, title, caption, list(rows.values()), folded=True)
     table.column(corner, lambda row: row[None])
     for heading in headings:
-        table.column(heading, methodcaller("get", heading), **look)
+        table.column(heading, methodcaller("get", heading), **options)
     return table

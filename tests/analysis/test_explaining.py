@@ -29,7 +29,7 @@ def table(tmp_path):
     return frame.round(4)
 
 
-def said(home, result, topic):
+def answer_on(home, result, topic):
     return " ".join(finding.text for finding in answer(home, result.run_id) if finding.topic == topic)
 
 
@@ -70,8 +70,8 @@ def test_explanations_agree_with_scikit_learn_and_leave_the_scores_alone(home, t
     [(few, _), (full, score)] = rows("SELECT train_rows, score FROM learning_curves ORDER BY ALL")
     assert (few < 50, full, score) == (True, 1200, pytest.approx(np.mean([auc for _, auc in before])))
 
-    why = said(home, result, "Why")
-    for part in ("relies most on 'strong'", "are closely related", "worse where region is 2", "region 3 ("):
+    why = answer_on(home, result, "Why")
+    for part in ("relies most on 'strong'", "are highly correlated", "worse where region is 2", "region 3 ("):
         assert part in why
     # Importances are in the study's metric, and are not passed off as another's.
     by_another = analysed_run(home, result.run_id, "brier")
@@ -94,8 +94,8 @@ def test_the_rule_and_the_ensemble_are_reported(home, tmp_path, table):
         balanced_accuracy_score(own.truth == "1", own.p >= 0.3) for _, own in tested.groupby("iteration")
     ]
     assert scores[list(at).index(0.3)] == pytest.approx(np.mean(expected))
-    assert "predicts '1' from a probability of 0." in said(home, result, "Decision")
+    assert "predicts '1' from a probability of 0." in answer_on(home, result, "Decision")
     assert rows("SELECT sum(weight) FROM ensemble_weights") == [(pytest.approx(1),)]
     for part in ("the best single learner", "as long to predict", "weights", "Left out broken, which failed"):
-        assert part in said(home, result, "Ensemble")
+        assert part in answer_on(home, result, "Ensemble")
     assert 'id="figure-threshold-1-t"' in result.report.read_text()

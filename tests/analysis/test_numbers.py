@@ -13,7 +13,7 @@ RIDGE = {"name": "ridge", "use": "sklearn.linear_model.Ridge"}
 KNN = {"name": "knn", "use": "sklearn.neighbors.KNeighborsRegressor"}
 
 
-def amounts(seed, *, is_linear=True, count=300):
+def regression_table(seed, *, is_linear=True, count=300):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.normal(size=(count, 2)), columns=["a", "b"]).round(3)
     signal = frame.a + frame.b if is_linear else np.abs(frame.a) * 3
@@ -34,7 +34,10 @@ def test_a_targets_unit_changes_no_rank_and_no_verdict(home, tmp_path):
     """Ridge wins the first data set by a little, and loses the second by a lot."""
     found = []
     for unit in (1, 1e6):
-        tables = {"line": amounts(0).eval(f"y = y * {unit}"), "bend": amounts(1, is_linear=False)}
+        tables = {
+            "line": regression_table(0).eval(f"y = y * {unit}"),
+            "bend": regression_table(1, is_linear=False),
+        }
         settings = {"learners": [RIDGE, KNN, "baseline"], "compare": {"control": "ridge", "rope": 0.01}}
         run(tmp_path, tables, name=f"unit{unit:.0f}", resampling={"iterations": 5}, **settings)
         queries = (
@@ -52,41 +55,46 @@ def test_a_targets_unit_changes_no_rank_and_no_verdict(home, tmp_path):
 def test_weights_count_in_scores_and_tests_and_sql_has_the_numbers(home, tmp_path):
     """The rows that count follow a line, and all others a bend."""
     frame = pd.concat(
-        [amounts(0, count=200).assign(w=1.0), amounts(1, is_linear=False, count=600).assign(w=1e-3)]
+        [
+            regression_table(0, count=200).assign(w=1.0),
+            regression_table(1, is_linear=False, count=600).assign(w=1e-3),
+        ]
     )
     datasets = [{"path": "t.csv", "target": "y", "weights": "w"}]
     result = run(tmp_path, {"t": frame}, datasets=datasets, resampling={"iterations": 1})
     tested = bench.sql("FROM predictions")
     for learner, rmse in rows("SELECT learner, rmse FROM results"):
-        own = tested[tested.learner == learner]
-        assert own.true_value.tolist() == frame.y.iloc[own.test_row].tolist()
+        measured = tested[tested.learner == learner]
+        assert measured.true_value.tolist() == frame.y.iloc[measured.test_row].tolist()
         assert rmse == pytest.approx(
-            root_mean_squared_error(own.true_value, own.predicted_value, sample_weight=own.weight)
+            root_mean_squared_error(
+                measured.true_value, measured.predicted_value, sample_weight=measured.weight
+            )
         )
     unweighted = ((tested.true_value - tested.predicted_value) ** 2).groupby(tested.learner).mean()
     assert unweighted["knn"] < unweighted["ridge"]
     assert rows("SELECT learner_a, verdict FROM overall_tests WHERE family = 'all'") == [("ridge", "better")]
     answer = " ".join(summary(home, result.run_id))
-    for part in ("Use ridge", "It misses 'y' by", "the task is regression", "not in the fitting of knn"):
+    for part in ("Use ridge", "(MAE) on 'y' is", "the task is regression", "not in the fitting of knn"):
         assert part in answer
     assert 'id="figure-residuals-1-t"' in result.report.read_text()
 
 
 @pytest.mark.parametrize(("is_number", "is_weighted"), [(True, False), (True, True), (False, True)])
-def test_guessing_scores_the_same_without_stored_predictions(home, tmp_path, is_number, is_weighted):
-    frame = amounts(0, count=120).eval("w = 1 + 9 * (y > 1)")
+def test_the_baseline_scores_the_same_without_stored_predictions(home, tmp_path, is_number, is_weighted):
+    frame = regression_table(0, count=120).eval("w = 1 + 9 * (y > 1)")
     (frame if is_number else frame.eval("y = y > 0")).to_csv(tmp_path / "t.csv", index=False)
     dataset = {"path": "t.csv", "target": "y"} | ({"weights": "w"} if is_weighted else {"drop": ["w"]})
     settings = {"datasets": [dataset], "learners": ["baseline"], "store": {"predictions": False}}
     compute(home, write_study(tmp_path, **settings), workers=1)
     both = rows("SELECT n.value, s.value FROM run_no_skill n JOIN scores s USING (iteration, metric)")
-    guessing, own = zip(*both, strict=True)
-    assert guessing == pytest.approx(own)
+    stated, measured = zip(*both, strict=True)
+    assert stated == pytest.approx(measured)
 
 
 @pytest.mark.parametrize("is_number", [True, False])
 def test_a_split_whose_training_rows_weigh_nothing_is_refused_before_the_run(tmp_path, is_number):
-    frame = amounts(0, count=120).assign(w=np.arange(120) // 40)
+    frame = regression_table(0, count=120).assign(w=np.arange(120) // 40)
     (frame if is_number else frame.eval("y = y > 0")).to_csv(tmp_path / "t.csv", index=False)
     datasets = [{"path": "t.csv", "target": "y", "weights": "w"}]
     study = write_study(tmp_path, datasets=datasets, learners=["baseline"], resampling={"kind": "time"})
@@ -96,7 +104,7 @@ def test_a_split_whose_training_rows_weigh_nothing_is_refused_before_the_run(tmp
 
 @pytest.mark.slow_fault
 def test_a_study_may_mix_tasks(home, tmp_path):
-    tables = {"amount": amounts(0), "kind": amounts(1).eval("y = y > 0")}
+    tables = {"amount": regression_table(0), "kind": regression_table(1).eval("y = y > 0")}
     forest = {"use": "randomForest", "params": {"ntree": 20}}
     result = run(
         tmp_path,
@@ -120,7 +128,7 @@ def test_a_study_may_mix_tasks(home, tmp_path):
 
 @pytest.mark.slow_fault
 def test_a_numeric_target_that_drifts_raises_alarms(home, tmp_path):
-    frame = amounts(0, count=3500)
+    frame = regression_table(0, count=3500)
     frame["day"] = pd.Timestamp("2026-01-05") + pd.to_timedelta(np.arange(len(frame)) // 100, "D")
     frame.loc[2800:, "y"] += 1.5
     settings = {
@@ -142,18 +150,18 @@ def test_compare_lets_no_blocks_unit_decide():
 
 
 def test_the_median_that_a_model_is_set_against_is_that_of_the_training_rows(home, tmp_path):
-    frame = amounts(0, count=200).assign(day=range(200)).eval("y = y + day")
+    frame = regression_table(0, count=200).assign(day=range(200)).eval("y = y + day")
     frame.to_csv(tmp_path / "t.csv", index=False)
     settings = {"datasets": [{"path": "t.csv", "target": "y"}], "learners": ["baseline"], "metric": "mae"}
     study = write_study(tmp_path, resampling={"kind": "time", "column": "day", "folds": 3}, **settings)
     answer = " ".join(bench.run(study).answer)
-    [(mean_miss,)] = rows("SELECT avg(abs(true_value - predicted_value)) FROM predictions")
-    assert f"by {mean_miss:.2f} on average, and" in answer
-    assert f"the median would miss by {mean_miss:.2f} on average" in answer
+    [(mae,)] = rows("SELECT avg(abs(true_value - predicted_value)) FROM predictions")
+    assert f"(MAE) on 'y' is {mae:.2f}, and" in answer
+    assert f"median would have an MAE of {mae:.2f}" in answer
 
 
 def test_reports_by_other_metrics_of_a_mixed_study_name_them_and_keep_apart(home, tmp_path):
-    tables = {"line": amounts(0), "sign": amounts(1).eval("y = y > 0")}
+    tables = {"line": regression_table(0), "sign": regression_table(1).eval("y = y > 0")}
     run(tmp_path, tables, learners=["baseline", {"use": "elastic_net", "tune": False}])
     pages = [bench.report("tiny", metric=name) for name in ("mae", "r2")]
     assert [page.parent.name for page in pages] == ["by-mae", "by-r2"]
@@ -161,7 +169,7 @@ def test_reports_by_other_metrics_of_a_mixed_study_name_them_and_keep_apart(home
 
 
 def test_a_class_is_as_rare_as_its_weights_make_it(home, tmp_path):
-    frame = amounts(0).eval("y = y > y.median()")
+    frame = regression_table(0).eval("y = y > y.median()")
     settings = {"datasets": [{"path": "t.csv", "target": "y", "weights": "w"}], "learners": ["lda"]}
     answer = " ".join(run(tmp_path, {"t": frame.assign(w=np.where(frame.y, 1, 49))}, **settings).answer)
     assert "Class shares by weight: False 98%, True 2%" in answer

@@ -69,7 +69,7 @@ def test_if_all_tie_all_are_among_the_best(runs, datasets):
         "SELECT DISTINCT friedman_p, paper_p, corrected_holm_p, verdict FROM dataset_tests WHERE {study}"
     )
     assert tests == [(1, 1, 1, "tie")]
-    assert "a and a (pca) are level" in runs.said(run)
+    assert "a and a (pca) are statistically tied" in runs.said(run)
     assert "no significant difference" in runs.said(run)
 
 

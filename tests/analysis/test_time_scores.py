@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bench._analysis.stored import StoredRun
 from bench._analysis.time_scores import entropy_score
-from bench._report.parts import Note
-from bench._report.sections.costs import times
+from bench._report.parts import Paragraph
+from bench._report.sections.times import times
 from bench._stats.pareto import pareto_front
 from tests.support.synthetic import Learner, Study, add_run, failure, stored_rows
 
@@ -78,6 +78,6 @@ def test_tables_2_to_4_by_hand(home):
         row["learner"]: row["timed_datasets"] for row in stored_rows(home, run, "run_rankings", family="all")
     }
     assert (timed["fast"], timed["fragile"]) == (2, 1)
-    notes = " ".join(part.text for part in times(stored) if isinstance(part, Note))
+    notes = " ".join(part.text for part in times(stored) if isinstance(part, Paragraph))
     for part in ("Too small to time well: a and b", "different processors"):
         assert part in notes

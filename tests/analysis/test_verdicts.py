@@ -1,4 +1,4 @@
-"""What the answer says of guessing, failures, metrics, the control and special splits."""
+"""What the answer says of the baseline, failures, metrics, the control and special splits."""
 
 import math
 
@@ -38,14 +38,14 @@ def test_only_a_clear_winner_gets_use(runs):
     run = runs.analysed(Study(THREE, adjust=with_errors(good=0.1, twin=0.2, poor=0.4)))
     assert answer(runs.home, run)[0].text == "Use good: it is the clear winner of 3 on iris."
     assert choice(runs) == ("good", "clear_winner")
-    assert "against 0.500 for guessing" in runs.said(run)
+    assert "against 0.500 for the baseline (a constant prediction)" in runs.said(run)
     assert not {"Wilcoxon's", "t-test", "paper", "Holm", "expect"} & set(runs.said(run).split())
 
 
-def test_of_level_pipelines_the_cheaper_is_taken_and_less_is_promised(runs):
+def test_of_tied_pipelines_the_cheaper_is_taken_and_less_is_promised(runs):
     run = runs.analysed(Study(THREE, adjust=with_errors(good=0.1, twin=0.102, poor=0.4)))
     first, why = (finding.text for finding in answer(runs.home, run)[:2])
-    assert first.startswith("No clear winner on iris: good and twin are level")
+    assert first.startswith("No clear winner on iris: good and twin are statistically tied")
     assert why.startswith("benchgrid would take twin, the cheaper")
     assert choice(runs) == ("twin", "no_clear_winner")
     assert "poor is ruled out: good is significantly better by error." in runs.said(run)
@@ -68,7 +68,7 @@ def test_the_control_stays_unless_it_is_beaten_by_more_than_the_rope(runs, rival
     assert choice(runs) == taken
 
 
-def test_guessing_has_one_verdict(home, tmp_path):
+def test_the_baseline_has_one_verdict(home, tmp_path):
     random = np.random.default_rng(0)
     for shift in (0.7, 2.0):
         classes = random.integers(2, size=150)
@@ -84,13 +84,13 @@ def test_guessing_has_one_verdict(home, tmp_path):
     assert board.beats_no_skill["lda"]
 
 
-def test_a_learner_that_never_fits_is_not_ranked_even_where_guessing_wins(runs):
+def test_a_learner_that_never_fits_is_not_ranked_even_where_the_baseline_wins(runs):
     study = Study({"broken": Learner(), "weak": Learner(0.6)})
     study.adjust = lambda job: failure() if job["learner"] == "broken" else None
     run = runs.analysed(study)
     assert board(runs, run, "rank", "among_best") == [("weak", 1, True), ("broken", None, False)]
     assert board(runs, run, "score", "error")[1] == ("broken", None, 0.5)
-    assert answer(runs.home, run)[0].text.startswith("On iris, no pipeline beats guessing")
+    assert answer(runs.home, run)[0].text.startswith("On iris, no pipeline beats the baseline")
     assert "broken failed in every job, and is not ranked" in runs.said(run)
     assert "Use " not in runs.said(run)
 
@@ -131,7 +131,7 @@ def test_each_step_is_judged_by_the_variants_that_differ_in_it_alone(runs):
     assert "Adding pca helped significantly in 2 of 2 cases, and hurt in 0." in runs.said(run)
 
 
-def test_error_on_imbalanced_classes_is_doubted_first(runs):
+def test_error_on_imbalanced_classes_gets_a_warning_first(runs):
     study = Study({"a": Learner(0.01), "b": Learner(0.04)}, class_rows=(950, 50), has_predictions=True)
     run = runs.analysed(study)
     first, _, command = answer(runs.home, run)[:3]
@@ -140,9 +140,9 @@ def test_error_on_imbalanced_classes_is_doubted_first(runs):
     assert not analysed_run(runs.home, run, "auc").baselines["iris"].hides_rare_class
 
 
-def test_doubts_about_the_data_stand_before_the_answer(runs):
+def test_warnings_about_the_data_stand_before_the_answer(runs):
     run = runs.analysed(Study(THREE, doubts={"iris": ["180 of 240 rows are copies."]}))
-    assert answer(runs.home, run)[0] == ("Doubtful data", "iris: 180 of 240 rows are copies.", True)
+    assert answer(runs.home, run)[0] == ("Data warnings", "iris: 180 of 240 rows are copies.", True)
     assert runs.said(run).count("copies") == 1
     assert "Use " not in runs.said(run)
 
@@ -204,14 +204,14 @@ def test_splits_in_time_say_what_the_test_assumes(runs):
     assert "From period to period" in said
 
 
-def test_warnings_and_searches_cut_short_are_named(runs):
+def test_learner_messages_and_searches_cut_short_are_named(runs):
     def adjust(job):
         if job["learner"] == "good":
             return {"warnings": [f"ConvergenceWarning: stopped after {job['iteration']} steps"]}
         return {"cut_short": job["learner"] == "twin" and job["iteration"] < 3}
 
     said = runs.said(runs.analysed(Study(THREE, adjust=adjust)))
-    assert "10 jobs of good warned: ConvergenceWarning" in said
+    assert "10 jobs of good reported: ConvergenceWarning" in said
     assert "cut searches short (3 of twin)" in said
 
 

@@ -114,7 +114,7 @@ def test_only_finished_runs_of_the_same_study_are_compared_and_trends_keep_their
     assert trend[0]["score"] == pytest.approx(trend[1]["score"])
 
 
-def test_new_failures_are_an_alarm_even_where_guessing_scores_better(runs):
+def test_new_failures_are_an_alarm_even_where_the_baseline_scores_better(runs):
     study = with_mine(replace(STUDY, datasets=("iris",)), error=0.8)
     runs.earlier(study)
     failing = replace(with_mine(study, code="2"), adjust=lambda job: failure() if job["iteration"] else None)

@@ -38,13 +38,15 @@ def random_run(home, seed):
             or happens(crashes, pipeline, job["dataset"])
         ):
             return failure()
-        is_undefined = happens(gaps, job["dataset"], job["iteration"]) or happens(gaps, *job.values(), "auc")
+        is_undefined = happens(undefined, job["dataset"], job["iteration"]) or happens(
+            undefined, *job.values(), "auc"
+        )
         return {"auc": None} if is_undefined else None
 
     def is_asked(job):
         return not happens(narrowing, job["dataset"], job["learner"])
 
-    crashes, gaps, holes, narrowing = (
+    crashes, undefined, holes, narrowing = (
         pick(0, 0.1, 0.3, 0.6),
         pick(0, 0.1),
         pick(0, 0, 0.03, 0.3),
@@ -143,17 +145,17 @@ def check_ranking(stored, rows, beaten, dataset):
 
 
 def check_answer(found, board, verdicts, control):
-    said = {}
+    texts = {}
     for finding in found:
-        said.setdefault(finding.topic, []).append(finding.text)
+        texts.setdefault(finding.topic, []).append(finding.text)
 
     def names(topic, until):
-        return _NAME.findall(said[topic][0].split(until)[0]) if topic in said else []
+        return _NAME.findall(texts[topic][0].split(until)[0]) if topic in texts else []
 
     assert names("Ruled out", " ruled out") == [
         n for n, row in board.items() if row["rank"] and row["among_best"] is False
     ]
-    for text in said.get("Control", []):
+    for text in texts.get("Control", []):
         if claim := re.match(
             r"(?:(Better|Worse|Equivalent) (?:than|to)|(No clear difference) from) .*?: (.*)", text
         ):
@@ -161,7 +163,7 @@ def check_answer(found, board, verdicts, control):
                 (claim[1] or claim[2]).lower()
             }
     for topic in ("Best", "Ruled out", "Control"):
-        text = " ".join(said.get(topic, []))
+        text = " ".join(texts.get(topic, []))
         for name in _NAME.findall(text):
             if name in board:
                 assert not board[name]["failures"] or "failed job" in text
@@ -170,21 +172,21 @@ def check_answer(found, board, verdicts, control):
 
 
 def check_choice(stored, found, verdicts):
-    choice, said = stored.choice, [finding.text for finding in found if finding.topic == "Best"]
-    level = [row.label for row in stored.leaderboard if row.among_best]
+    choice, texts = stored.choice, [finding.text for finding in found if finding.topic == "Best"]
+    tied = [row.label for row in stored.leaderboard if row.among_best]
     if stored.coverage.unasked or stored.coverage.missing:
-        assert (choice.pipeline, "recommends nothing" in said[0]) == (None, True)
+        assert (choice.pipeline, "recommends nothing" in texts[0]) == (None, True)
         return
     taken = stored.ranked[choice.pipeline]
-    assert f"of {taken.label} is {score_text(taken.score)}" in " ".join(said)
+    assert f"of {taken.label} is {score_text(taken.score)}" in " ".join(texts)
     assert stored.coverage.loss(choice.promised) >= stored.coverage.loss(taken.score) - 1e-9
-    assert said[0].startswith("Use") == (choice.reason == "clear_winner")
-    assert said[0].startswith(("Use", "Keep", "No clear winner"))
+    assert texts[0].startswith("Use") == (choice.reason == "clear_winner")
+    assert texts[0].startswith(("Use", "Keep", "No clear winner"))
     if choice.reason == "clear_winner":
-        assert (level, taken.rank, taken.failures) == ([taken.label], 1, 0)
-    if " are level" in said[0]:
-        assert _NAME.findall(said[0]) == level
-        assert _NAME.search(said[1])[0] == taken.label
+        assert (tied, taken.rank, taken.failures) == ([taken.label], 1, 0)
+    if " are statistically tied" in texts[0]:
+        assert _NAME.findall(texts[0]) == tied
+        assert _NAME.search(texts[1])[0] == taken.label
     if stored.control in stored.ranked and choice.reason != "no_skill":
         control = str(stored.control)
         sound = [row.label for row in stored.ranked.values() if not row.failures]

@@ -22,7 +22,7 @@ from bench._report import build
 from bench._report.answer import summary
 from bench._report.figures import canvas
 from bench._report.parts import ReportTable, TableColumn
-from bench._report.sections.papers import table_5
+from bench._report.sections.bischl import table_5
 from bench._report.table_files import as_csv, as_latex
 from bench._report.text import leaderboard_lines
 from bench._store.result_rows import Effect

@@ -67,10 +67,12 @@ def test_an_interval_has_the_gains_that_the_test_allows(test):
 def test_the_pooled_test_is_welchs_on_the_corrected_variances():
     random = np.random.default_rng(0)
     tables = [random.normal(0.2, spread, (3, splits)) for spread, splits in ((0.01, 10), (0.05, 4))]
-    gaps = [table[0] - table[2] for table in tables]
-    variances = [gap.var(ddof=1) * (1 / len(gap) + 1.6 * 0.25) for gap in gaps]
+    differences = [table[0] - table[2] for table in tables]
+    variances = [difference.var(ddof=1) * (1 / len(difference) + 1.6 * 0.25) for difference in differences]
     degrees_of_freedom = sum(variances) ** 2 / (variances[0] ** 2 / 9 + variances[1] ** 2 / 3)
-    expected = stats.t.cdf(sum(gap.mean() for gap in gaps) / np.sqrt(sum(variances)), degrees_of_freedom)
+    expected = stats.t.cdf(
+        sum(difference.mean() for difference in differences) / np.sqrt(sum(variances)), degrees_of_freedom
+    )
     found = multiple_comparison.compare_with_best([losses(table) for table in tables])
     assert (found.p[0, 2], found.p[2, 0]) == pytest.approx((expected, 1 - expected))
     assert found.adjusted_p[0, 2] == pytest.approx(min(1, 3 * min(expected, 1 - expected)))
@@ -90,7 +92,7 @@ def test_identical_losses_decide_nothing():
     assert (set(found.adjusted_p.ravel()), found.among_best.all()) == ({1.0}, True)
 
 
-def test_a_stand_in_never_wins_but_can_lose():
+def test_an_imputed_loss_never_wins_but_can_lose():
     table = [[0.1] * 6, [0.4, 0.41] * 3]
     for failing, kept in ((0, [True, True]), (1, [True, False])):
         imputed = np.repeat((np.arange(2) == failing)[:, None], 6, axis=1)

@@ -25,7 +25,7 @@ def test_wilcoxon_agrees_with_scipys_defaults(n, levels):
         assert paired.SignedRanks(differences, noise).below_p() == pytest.approx(expected, rel=1e-9)
 
 
-def test_float_noise_does_not_split_tied_differences():
+def test_a_rounding_error_does_not_split_tied_differences():
     counts = np.random.default_rng(3).integers(30, size=(20, 4)).astype(float)
     exact, noisy = (paired.wilcoxon_p(*pair_differences(scores)) for scores in (counts, counts / 30))
     assert noisy.tolist() == exact.tolist()

@@ -62,7 +62,7 @@ def test_friedman_is_scipys_and_never_nan(table):
     "pair",
     [(np.mean([0.1, 0.2, 0.3]), np.mean([0.3, 0.2, 0.1])), (0.0, 1 - sum([0.1] * 10)), (0.3, 0.1 + 0.2)],
 )
-def test_float_noise_is_a_tie(pair):
+def test_a_rounding_error_is_a_tie(pair):
     assert pair[0] != pair[1]
     assert ranks.rank_rows(np.array([[*pair, 0.9]])).tolist() == [[1.5, 1.5, 3]]
 

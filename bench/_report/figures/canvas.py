@@ -1,4 +1,4 @@
-"""The look that all figures share, and drawing one as SVG and PDF. matplotlib is imported only then."""
+"""The style that all figures share, and drawing one as SVG and PDF. matplotlib is imported only then."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from bench._report.formatting import short_duration
 from bench._report.parts import Figure
 from bench._wording import shortened
 
@@ -21,11 +22,15 @@ if TYPE_CHECKING:
 Canvas: TypeAlias = "matplotlib.figure.Figure"
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, ORANGE, INK, GREY, FAINT = "#0072b2", "#d55e00", "#1c2430", "#8a929e", "#e6e9ed"
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+INK = "#1c2430"
+GREY = "#8a929e"
+FAINT = "#e6e9ed"
 GREY_TEXT = "#566070"
 _COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", ORANGE, "#56b4e9", "#000000", GREY)
 _MARKERS = "osD^vPX"
-_LONGEST_LABEL = 36
+_MAX_LABEL_LENGTH = 36
 _INCHES_PER_CHARACTER = 0.068
 _STYLE = {
     "font.size": 8.5,
@@ -53,25 +58,26 @@ _STYLE = {
 _CHANGING_METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "pdf": ("CreationDate",)}
 
 
-def short(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """For a label that stands alone. Several go through `shortened`, which keeps them apart."""
+def short(text: str, longest: int = _MAX_LABEL_LENGTH) -> str:
+    """Shorten a label that stands alone. Several go through `shortened`, which keeps them apart."""
     return shortened([text], longest)[0]
 
 
 def footnote(canvas: Canvas, text: str) -> None:
-    """A figure travels without its caption, so it names its test itself."""
+    """Write a line at the bottom. A figure travels without its caption, so it names its test itself."""
     width, height = canvas.get_size_inches()
     canvas.text(0.08 / width, 0.05 / height, text, fontsize=7, color=GREY_TEXT)
 
 
 def label_inches(labels: Iterable[str]) -> float:
+    """Estimate the margin that the longest of these labels needs."""
     return _INCHES_PER_CHARACTER * max(map(len, labels), default=0) + 0.2
 
 
-def framed(
+def new_canvas(
     width: float, height: float, *, left: float, bottom: float, right: float, top: float
 ) -> tuple[Canvas, Any]:
-    """A canvas with one pair of axes. Margins in inches are much quicker than an automatic layout."""
+    """Create a canvas with one pair of axes. Margins in inches are much quicker than an automatic layout."""
     import matplotlib.figure
 
     canvas = matplotlib.figure.Figure((width, height))
@@ -79,20 +85,39 @@ def framed(
     return canvas, canvas.add_axes(box)
 
 
-def series_look(number: int) -> dict[str, Any]:
-    """Colour and marker cycle at different lengths, so 56 series differ."""
+def series_style(number: int) -> dict[str, Any]:
+    """Return a series' colour and marker. They cycle at different lengths, so 56 series differ."""
     return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
 
 
-def drawn(figure: Figure, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
-    """Its files by suffix.
+def log_time_axis(axes: Any, which: str, seconds: list[float]) -> None:
+    """Make the x or y axis logarithmic, and label it in units of time however narrow its range."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    low = min(seconds) / 2.3
+    high = max(seconds) * 2.3
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    if high / low < 30:
+        locator = LogLocator(subs=(1, 2, 5), numticks=99)
+    elif high / low < 300:
+        locator = LogLocator(subs=(1, 3), numticks=99)
+    else:
+        locator = LogLocator(subs=(1,), numticks=6)
+    axis = getattr(axes, f"{which}axis")
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(FuncFormatter(lambda value, _: short_duration(value)))
+    axis.set_minor_formatter(NullFormatter())
+    axes.tick_params(axis=which, which="minor", length=0)
+
+
+def figure_files(figure: Figure, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
+    """Return a figure's files by suffix: from one of these folders if it has not changed, or else drawn.
 
     Drawing is most of a report's cost. The SVG is written last, and ends in a hash of all they depend on.
     """
-    recipe = repr(
-        (figure.paint.func.__name__, figure.paint.args, figure.paint.keywords, figure.is_one_of_many)
-    )
-    key = hashlib.sha256(_drawing_code() + recipe.encode()).hexdigest()
+    plot = figure.plot
+    inputs = repr((plot.func.__name__, plot.args, plot.keywords, figure.is_one_of_many))
+    key = hashlib.sha256(_drawing_code_hash() + inputs.encode()).hexdigest()
     stamp = f"<!-- {key} -->\n".encode()
     suffixes = ("pdf", "svg") if figure.has_pdf else ("svg",)
     for folder in earlier_folders:
@@ -105,7 +130,7 @@ def drawn(figure: Figure, earlier_folders: Sequence[Path]) -> dict[str, bytes]:
 
 
 @cache
-def _drawing_code() -> bytes:
+def _drawing_code_hash() -> bytes:
     sources = sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
@@ -116,11 +141,12 @@ def _render(figure: Figure, suffixes: Sequence[str]) -> dict[str, bytes]:
     # It logs some hundred lines for each font that it embeds.
     logging.getLogger("fontTools").setLevel(logging.WARNING)
     # Many journals refuse Type 3 fonts, but embedding TrueType takes as long as all the rest of a figure.
-    own = {"svg.hashsalt": figure.name, "pdf.fonttype": 3 if figure.is_one_of_many else 42}
+    per_figure = {"svg.hashsalt": figure.name, "pdf.fonttype": 3 if figure.is_one_of_many else 42}
     # Starting from the defaults keeps a user's matplotlibrc out. The salt makes the SVG's ids repeatable.
-    with style.context(["default", _STYLE | own]), warnings.catch_warnings():
+    with style.context(["default", _STYLE | per_figure]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
-        canvas, files = figure.paint(), {suffix: io.BytesIO() for suffix in suffixes}
+        canvas = figure.plot()
+        files = {suffix: io.BytesIO() for suffix in suffixes}
         for suffix, file in files.items():
             canvas.savefig(file, format=suffix, metadata=dict.fromkeys(_CHANGING_METADATA[suffix]))
     return {suffix: file.getvalue() for suffix, file in files.items()}

@@ -1,11 +1,11 @@
-"""The critical-difference diagram. `bars` lists the places of the pipelines that each bar joins."""
+"""The critical-difference diagram. `bars` lists the positions of the pipelines that each bar joins."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, Canvas, footnote, framed, label_inches
+from bench._report.figures.canvas import BLUE, FAINT, GREY, INK, Canvas, footnote, label_inches, new_canvas
 from bench._wording import shortened
 
 # Beyond these, the lines of the classic form run into each other.
@@ -16,31 +16,41 @@ _MAX_CLASSIC_BARS = 10
 def diagram(
     names: list[str], ranks: list[float], bars: list[list[int]], critical: float, test: str
 ) -> Canvas:
+    """Plot the pipelines by mean rank: in Demsar's classic form if that can show the bars, else as a list."""
     fits = len(names) <= _MAX_CLASSIC_PIPELINES and len(bars) <= _MAX_CLASSIC_BARS
     # In the classic form a bar joins all that it crosses, so none may skip a pipeline or a tie in rank.
-    plain = all(sum(ranks[bar[0]] <= rank <= ranks[bar[-1]] for rank in ranks) == len(bar) for bar in bars)
-    canvas = (_classic if fits and plain else _listed)(shortened(names, 36), ranks, bars, critical)
+    is_contiguous = all(
+        sum(ranks[bar[0]] <= rank <= ranks[bar[-1]] for rank in ranks) == len(bar) for bar in bars
+    )
+    draw = _classic if fits and is_contiguous else _as_list
+    canvas = draw(shortened(names, 36), ranks, bars, critical)
     footnote(canvas, f"Bars: no difference by {test}")
     return canvas
 
 
 def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
-    k, half = len(names), math.ceil(len(names) / 2)
+    """Draw an axis of ranks, with the better half of the names at its left and the rest at its right."""
+    k = len(names)
+    half = math.ceil(k / 2)
     first_label = 0.28 + 0.11 * len(bars)
-    depth, side = first_label + 0.22 * half, label_inches(names) + 0.65
-    canvas, axes = framed(4.4 + 2 * side, depth + 0.9, left=side, right=side, bottom=0.15, top=0.75)
+    depth = first_label + 0.22 * half
+    side = label_inches(names) + 0.65
+    canvas, axes = new_canvas(4.4 + 2 * side, depth + 0.9, left=side, right=side, bottom=0.15, top=0.75)
     axes.set(xlim=(1, k), ylim=(depth, 0), xticks=range(1, k + 1), yticks=[])
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
     overhang = 0.03 * (k - 1)
-    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
-        is_left = place < half
-        y = first_label + 0.22 * (place if is_left else k - 1 - place)
-        edge = 1 - overhang if is_left else k + overhang
+    for position, (name, rank) in enumerate(zip(names, ranks, strict=True)):
+        if position < half:
+            y = first_label + 0.22 * position
+            edge = 1 - overhang
+            axes.text(edge - 0.4 * overhang, y, f"{name} · {rank:.2f}", ha="right", va="center")
+        else:
+            y = first_label + 0.22 * (k - 1 - position)
+            edge = k + overhang
+            axes.text(edge + 0.4 * overhang, y, f"{rank:.2f} · {name}", ha="left", va="center")
         axes.plot([rank, rank, edge], [0, y, y], color=INK, linewidth=0.7, clip_on=False)
-        text, align = (f"{name} · {rank:.2f}", "right") if is_left else (f"{rank:.2f} · {name}", "left")
-        axes.text(edge + overhang * (-0.4 if is_left else 0.4), y, text, ha=align, va="center")
     for number, bar in enumerate(bars):
         ends = [ranks[bar[0]] - overhang / 3, ranks[bar[-1]] + overhang / 3]
         axes.plot(ends, [0.15 + 0.11 * number] * 2, color=BLUE, linewidth=3, clip_on=False, zorder=3)
@@ -48,11 +58,14 @@ def _classic(names: list[str], ranks: list[float], bars: list[list[int]], critic
     return canvas
 
 
-def _listed(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
-    k, left = len(names), label_inches(names)
-    joins = min(0.14 * len(bars), 5.0)
-    width, height = left + 4.3 + joins, 0.17 * k + 1.38
-    canvas, axes = framed(width, height, left=left, right=joins + 0.3, bottom=0.63, top=0.75)
+def _as_list(names: list[str], ranks: list[float], bars: list[list[int]], critical: float) -> Canvas:
+    """Draw a row for each pipeline, and at the right a column of joined dots for each bar."""
+    k = len(names)
+    left = label_inches(names)
+    bars_width = min(0.14 * len(bars), 5.0)
+    width = left + 4.3 + bars_width
+    height = 0.17 * k + 1.38
+    canvas, axes = new_canvas(width, height, left=left, right=bars_width + 0.3, bottom=0.63, top=0.75)
     axes.set(xlim=(1 - 0.02 * k, 1.02 * k), ylim=(k - 0.5, -0.5), xlabel="mean rank")
     axes.set_yticks(range(k), names)
     axes.locator_params(axis="x", integer=True)
@@ -62,19 +75,20 @@ def _listed(names: list[str], ranks: list[float], bars: list[list[int]], critica
     _ruler(axes, critical, k, -3.0)
     if bars:
         box = axes.get_position()
-        side = canvas.add_axes((box.x1, box.y0, (joins + 0.2) / width, box.height))
+        side = canvas.add_axes((box.x1, box.y0, (bars_width + 0.2) / width, box.height))
         side.set(xlim=(-1.5, len(bars)), ylim=axes.get_ylim())
         side.set_axis_off()
         side.hlines(range(k), -1.5, len(bars), color=FAINT, linewidth=0.8)
         side.vlines(
             range(len(bars)), [bar[0] for bar in bars], [bar[-1] for bar in bars], BLUE, linewidth=0.8
         )
-        dots = [(number, place) for number, bar in enumerate(bars) for place in bar]
-        side.plot(*zip(*dots, strict=True), "o", color=BLUE, markersize=min(4.5, 55 * joins / len(bars)))
+        dots = [(number, position) for number, bar in enumerate(bars) for position in bar]
+        side.plot(*zip(*dots, strict=True), "o", color=BLUE, markersize=min(4.5, 55 * bars_width / len(bars)))
     return canvas
 
 
 def _ruler(axes: Any, critical: float, k: int, y: float) -> None:
+    """Show the length of the critical difference above the axis."""
     fits = critical <= k - 1
     if fits:
         axes.plot([1, 1 + critical], [y, y], "|-", color=GREY, clip_on=False)

@@ -6,86 +6,105 @@ from collections.abc import Iterator
 from functools import partial
 
 from bench._analysis.stored import StoredRun
-from bench._report.figures.lines import curves, residuals
-from bench._report.formatting import gain_text, whole
-from bench._report.parts import Part, ReportTable, grouped
-from bench._report.sections.columns import add_names, file_name, gallery
-from bench._report.sentences.reasons import of_the_choice
+from bench._report.figures.predictions import curves, residuals
+from bench._report.formatting import gain_text, integer
+from bench._report.parts import Gallery, Part, ReportTable
+from bench._report.rows import grouped, of_the_choice
+from bench._report.sections.shared import add_dataset_and_pipeline, file_name, gallery
 from bench._store.result_rows import Confusion, Curve, Residuals
 from bench._wording import counted, percent, score_text
 
 _MAX_CLASSES = 30
+_MAX_LISTED_MISTAKES = 30
 
 
 def predictions(stored: StoredRun) -> Iterator[Part]:
-    lines = grouped(stored.rows(Curve), lambda row: row.dataset)
+    yield from _curves(stored)
+    matrices = grouped(stored.rows(Confusion), lambda row: row.dataset)
+    for dataset, entries in matrices.items():
+        yield _confusion_table(file_name(stored, "confusion", dataset), entries, folded=len(matrices) > 1)
+    if stored.rows(Residuals):
+        yield from _residuals(stored)
+
+
+def _curves(stored: StoredRun) -> Iterator[Gallery]:
     caption = (
         "The best variant of each data set's first three learners, where it gives probabilities, with "
         "the test rows of several splits together. In the first two panels, higher is better and the "
-        "dashed line is guessing. In the third, probabilities on the dashed line mean what they say."
+        "dashed line is the baseline. In the third, probabilities on the dashed line are calibrated: they "
+        "mean what they say."
     )
-    painters = {name: partial(curves, rows) for name, rows in lines.items()}
-    yield from gallery(stored, "curves", "Curves of the leaders", caption, painters)
-    confusions = grouped(stored.rows(Confusion), lambda row: row.dataset)
-    for name, cells in confusions.items():
-        yield _confusion(file_name(stored, "confusion", name), cells, folded=len(confusions) > 1)
-    if misses := stored.rows(Residuals):
-        yield from _residuals(stored, misses)
+    by_dataset = grouped(stored.rows(Curve), lambda row: row.dataset)
+    plots = {dataset: partial(curves, rows) for dataset, rows in by_dataset.items()}
+    return gallery(stored, "curves", "Curves of the leaders", caption, plots)
 
 
-def _residuals(stored: StoredRun, misses: list[Residuals]) -> Iterator[Part]:
-    painters = {
-        name: partial(residuals, row, stored.datasets[name].target or "value")
-        for name, [row] in of_the_choice(stored, Residuals).items()
+def _residuals(stored: StoredRun) -> Iterator[Part]:
+    plots = {
+        dataset: partial(residuals, row, stored.datasets[dataset].target or "value")
+        for dataset, [row] in of_the_choice(stored, Residuals).items()
     }
     caption = (
         "A sample of each data set's test rows. A perfect prediction lies on the dashed line. "
         "Residuals that fan out or bend show where the model is less sure, or wrong in a steady way."
     )
-    yield from gallery(stored, "residuals", "Predicted against true values", caption, painters)
+    yield from gallery(stored, "residuals", "Predicted against true values", caption, plots)
+
     caption = (
-        "In the target's own unit, for each data set's first three learners. A bias above 0 "
-        "predicts too much."
+        "In the target's own unit, for each data set's first three learners. MAE is the mean absolute "
+        "error. A bias above 0 predicts too much."
     )
-    table = ReportTable("misses", "How far the predictions miss", caption, misses, folded=len(painters) > 1)
-    add_names(table)
-    table.column("On average", lambda row: row.mean_miss, score_text)
-    table.column("Always answering the median", lambda row: row.guessing_miss, score_text)
+    rows = stored.rows(Residuals)
+    table = ReportTable("prediction-errors", "Prediction errors", caption, rows, folded=len(plots) > 1)
+    add_dataset_and_pipeline(table)
+    table.column("MAE", lambda row: row.mean_miss, score_text)
+    table.column("MAE of the median", lambda row: row.guessing_miss, score_text)
     table.column("9 in 10 rows within", lambda row: row.usual_miss, score_text)
     table.column("Bias", lambda row: row.bias, gain_text)
     yield table
 
 
-def _confusion(name: str, cells: list[Confusion], *, folded: bool) -> Part:
-    labels = sorted({label for cell in cells for label in (cell.truth, cell.predicted)})
-    caption = (
-        f"Test rows, summed over up to {counted(max(cell.iterations for cell in cells), 'split')}: a row "
-        "counts once for each split that tests it."
-    )
-    table = ReportTable(name, f"Confusion matrix on {cells[0].dataset}", caption, cells, folded=folded)
-    table.name_by("Pipeline", lambda row: row.label)
-    table.name_by("True class", lambda row: row.truth)
+def _confusion_table(name: str, entries: list[Confusion], *, folded: bool) -> Part:
+    """Build the confusion matrices of one data set, or with many classes a list of the mistakes."""
+    splits = counted(max(entry.iterations for entry in entries), "split")
+    caption = f"Test rows, summed over up to {splits}: a row counts once for each split that tests it."
+    table = ReportTable(name, f"Confusion matrix on {entries[0].dataset}", caption, entries, folded=folded)
+    table.key_column("Pipeline", lambda row: row.label)
+    table.key_column("True class", lambda row: row.truth)
+    labels = sorted({label for entry in entries for label in (entry.truth, entry.predicted)})
     if len(labels) > _MAX_CLASSES:
-        table.rows = sorted(
-            (cell for cell in cells if cell.truth != cell.predicted), key=lambda cell: -cell.rows
-        )
-        table.caption += f" With {len(labels)} classes, the mistakes are listed, the commonest first."
-        table.folded, table.most_rows = True, 30
-        table.column("Predicted", lambda row: row.predicted)
-        table.column("Rows", lambda row: row.rows, whole)
-        return table
-    alike = grouped(cells, lambda cell: (cell.pipeline, cell.truth))
-
-    def said(label: str, row: Confusion) -> int:
-        return sum(cell.rows for cell in alike[row.pipeline, row.truth] if cell.predicted == label)
-
-    table.rows = [own[0] for own in alike.values()]
-    table.caption += " Right answers are bold."
-    for label in labels:
-        table.column(f"Predicted {label}", partial(said, label), whole, is_bold=partial(_is_truth, label))
-    table.column("Found", lambda row: said(row.truth, row) / sum(said(each, row) for each in labels), percent)
+        _fill_with_mistakes(table, len(labels))
+    else:
+        _fill_as_matrix(table, labels)
     return table
 
 
-def _is_truth(label: str, row: Confusion) -> bool:
-    return row.truth == label
+def _fill_with_mistakes(table: ReportTable[Confusion], classes: int) -> None:
+    mistakes = [entry for entry in table.rows if entry.truth != entry.predicted]
+    table.rows = sorted(mistakes, key=lambda entry: -entry.rows)
+    table.caption += f" With {classes} classes, the mistakes are listed, the commonest first."
+    table.folded = True
+    table.max_rows = _MAX_LISTED_MISTAKES
+    table.column("Predicted", lambda row: row.predicted)
+    table.column("Rows", lambda row: row.rows, integer)
+
+
+def _fill_as_matrix(table: ReportTable[Confusion], labels: list[str]) -> None:
+    """Give each pipeline and true class one row, and each predicted class a column."""
+    by_true_class = grouped(table.rows, lambda entry: (entry.pipeline, entry.truth))
+
+    def predicted_as(label: str, row: Confusion) -> int:
+        return sum(entry.rows for entry in by_true_class[row.pipeline, row.truth] if entry.predicted == label)
+
+    def is_correct(label: str, row: Confusion) -> bool:
+        return row.truth == label
+
+    def recall(row: Confusion) -> float:
+        return predicted_as(row.truth, row) / sum(predicted_as(label, row) for label in labels)
+
+    table.rows = [entries[0] for entries in by_true_class.values()]
+    table.caption += " Right answers are bold, and recall is their share of the true class."
+    for label in labels:
+        count = partial(predicted_as, label)
+        table.column(f"Predicted {label}", count, integer, is_bold=partial(is_correct, label))
+    table.column("Recall", recall, percent)

@@ -1,25 +1,24 @@
-"""What failed, and where results and data came from. A report is mailed, so it names no place or person."""
+"""Where the results and the data came from. A report is mailed, so it names no folder, host or person."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from bench._analysis.stored import StoredRun
 from bench._errors import InputError
-from bench._report.formatting import in_order, redacted, whole
+from bench._report.formatting import integer, redacted
 from bench._report.parts import Listing, Part, ReportTable
-from bench._store.result_rows import Cause, Costs, FailureCause, LearnerMessage
-from bench._store.tables import DatasetRow
-from bench._wording import duration, listed
+from bench._report.rows import in_leaderboard_order
+from bench._store.result_rows import Costs
+from bench._store.tables import DatasetRow, PipelineRow
+from bench._wording import duration
 from bench._yaml import as_yaml, parse_yaml
 
-_Cause = TypeVar("_Cause", bound=Cause)
-# The parts of a study that its results depend on, and the settings within them that say where something is.
-_SETTINGS = (
+# The keys of a study that its results depend on.
+_SHOWN_KEYS = (
     "datasets",
     "learners",
     "variants",
@@ -31,102 +30,41 @@ _SETTINGS = (
     "explain",
     "seed",
 )
-_FILES = ("path", "url", "model", "test", "train")
-_LEFT_OUT = ("connection", "sql")
-
-
-def failures(stored: StoredRun) -> Iterator[Part]:
-    if failed := stored.rows(FailureCause):
-        caption = (
-            "A failed job is scored as guessing and has no times. The command benchgrid replay, with a job's "
-            "key, shows its traceback."
-        )
-        table = _causes(ReportTable("failures", "Failures", caption, failed))
-        table.column("Status", lambda row: row.status)
-        yield table
-    if warned := stored.rows(LearnerMessage):
-        caption = "These jobs succeeded and are scored as usual, but may not show the learner at its best."
-        yield _causes(ReportTable("warnings", "Warnings", caption, warned))
-
-
-def _causes(table: ReportTable[_Cause]) -> ReportTable[_Cause]:
-    table.column("Learner", lambda row: row.learner)
-    table.column("Jobs", lambda row: row.jobs, whole)
-    table.column("Cause", lambda row: redacted(row.message[:500]))
-    table.column("Data sets", lambda row: listed(row.datasets))
-    table.column("Variants", lambda row: listed(row.variants, 8))
-    table.column("Job key of one", lambda row: row.job_key)
-    return table
+# The keys whose text is a path or an address, and those that are left out wherever they stand.
+_LOCATION_KEYS = ("datasets", "path", "url", "model", "test", "train")
+_PRIVATE_KEYS = ("connection", "sql")
 
 
 def provenance(stored: StoredRun) -> Iterator[Part]:
-    facts = ReportTable(
-        "run", "Provenance", "How these results were made.", [each for each in _facts(stored) if each[1]]
-    )
-    facts.column("Fact", lambda fact: fact[0])
-    facts.column("Value", lambda fact: redacted(fact[1]))
-    yield facts
-    table = ReportTable("datasets", "Data sets", "As they were read.", stored.rows(DatasetRow))
-    table.column("Data set", lambda row: row.dataset)
-    table.column("Rows", lambda row: row.rows, whole)
-    table.column("Numeric", lambda row: row.numeric, whole)
-    table.column("Categorical", lambda row: row.categorical, whole)
-    table.column_if_any("Classes", lambda row: row.classes or None, whole)
-    table.column("Missing cells", lambda row: row.missing_cells, whole)
-    table.column_if_any("Notes", _notes)
-    yield table
-    table = ReportTable("credits", "Data credits", "Who collected and labelled the data.", table.rows)
-    table.column("Data set", lambda row: row.dataset)
-    table.column_if_any("Credit", lambda row: row.credit)
-    table.column_if_any("Licence", lambda row: row.licence)
-    # Data with a licence are public, and their address is part of the credit.
-    table.column(
-        "Source", lambda row: row.source if row.licence and "//" in (row.source or "") else _file(row.source)
-    )
-    yield table
-    pipelines = ReportTable(
-        "pipelines", "Pipelines", "Their settings.", in_order(stored, stored.pipelines.values()), folded=True
-    )
-    pipelines.name_by("Pipeline", lambda row: row.label)
-    pipelines.column("Uses", lambda row: redacted(row.uses))
-    pipelines.column("Fixed", lambda row: _settings(row.fixed))
-    pipelines.column(
-        "Tuned", lambda row: "; ".join(_search(*each) for each in json.loads(row.space or "{}").items())
-    )
-    yield pipelines
-    with suppress(InputError):
-        study = parse_yaml(stored.run.definition.encode(), "")
-        if isinstance(study, dict) and (shown := {name: study[name] for name in _SETTINGS if name in study}):
-            yield Listing("The study's settings", as_yaml(_without_places(shown)))
+    yield _run_table(stored)
+    yield _datasets_table(stored.rows(DatasetRow))
+    yield _credits_table(stored.rows(DatasetRow))
+    yield _pipelines_table(in_leaderboard_order(stored, stored.pipelines.values()))
+    yield from _study_settings(stored.run.definition)
 
 
-def _file(place: str | None) -> str:
-    return redacted(re.split(r"[/\\]", (place or "").partition("?")[0].rstrip("/"))[-1])
-
-
-def _without_places(settings: Any, name: object = None) -> Any:
-    if isinstance(settings, dict):
-        return {key: _without_places(value, key) for key, value in settings.items() if key not in _LEFT_OUT}
-    if isinstance(settings, list):
-        return [_without_places(each, name) for each in settings]
-    if isinstance(settings, str):
-        return _file(settings) if name in (*_FILES, "datasets") else redacted(settings)
-    return settings
+def _run_table(stored: StoredRun) -> Part:
+    facts = [(name, value) for name, value in _facts(stored) if value]
+    table = ReportTable("run", "Provenance", "How these results were made.", facts)
+    table.column("Fact", lambda fact: fact[0])
+    table.column("Value", lambda fact: redacted(fact[1]))
+    return table
 
 
 def _facts(stored: StoredRun) -> Iterator[tuple[str, str | None]]:
-    run, coverage = stored.run, stored.coverage
+    run = stored.run
+    coverage = stored.coverage
     yield "Run", stored.run_id
     yield "State", run.state
-    for name, at in (("Started", run.started_at), ("Ended", run.ended_at)):
-        yield name, f"{at:%Y-%m-%d %H:%M:%S} UTC" if at else None
+    for name, moment in (("Started", run.started_at), ("Ended", run.ended_at)):
+        yield name, f"{moment:%Y-%m-%d %H:%M:%S} UTC" if moment else None
     yield "Ran on", "one machine" if run.cluster == "local" else "a cluster"
     yield "Results", f"{coverage.results:,}, of which {coverage.reused:,} were reused from other runs"
     yield "Seed", str(run.seed)
-    yield "Metric", _settings(run.metric).removeprefix("name: ")
-    yield "Comparison", _settings(run.compare)
-    yield "Resampling", _settings(run.resampling)
-    yield "Tuning, where a learner brings none", _settings(run.tuning)
+    yield "Metric", _settings_text(run.metric).removeprefix("name: ")
+    yield "Comparison", _settings_text(run.compare)
+    yield "Resampling", _settings_text(run.resampling)
+    yield "Tuning, where a learner brings none", _settings_text(run.tuning)
     for costs in stored.rows(Costs):
         seconds = costs.cpu_seconds
         yield "CPU time", f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else duration(seconds)
@@ -141,22 +79,99 @@ def _facts(stored: StoredRun) -> Iterator[tuple[str, str | None]]:
     )
 
 
-def _notes(dataset: DatasetRow) -> str:
-    skipped = [f"Skipped: {dataset.skipped}"] if dataset.skipped else []
-    notes = [*skipped, *(dataset.decisions or []), *(dataset.warnings or []), *(dataset.caveats or [])]
+def _datasets_table(datasets: list[DatasetRow]) -> Part:
+    table = ReportTable("datasets", "Data sets", "As they were read.", datasets)
+    table.column("Data set", lambda row: row.dataset)
+    table.column("Rows", lambda row: row.rows, integer)
+    table.column("Numeric", lambda row: row.numeric, integer)
+    table.column("Categorical", lambda row: row.categorical, integer)
+    table.column_if_any("Classes", lambda row: row.classes or None, integer)
+    table.column("Missing values", lambda row: row.missing_cells, integer)
+    table.column_if_any("Warnings", lambda row: _sentences(row.warnings or []))
+    table.column_if_any("Notes", lambda row: _sentences(_notes(row)))
+    return table
+
+
+def _notes(dataset: DatasetRow) -> list[str]:
+    notes = [*(dataset.decisions or []), *(dataset.caveats or [])]
+    if dataset.skipped:
+        notes.insert(0, f"Skipped: {dataset.skipped}")
     if dataset.copied_rows and dataset.duplicates in ("drop", "group") and not dataset.decisions:
         notes.append(
-            f"{dataset.copied_rows:,} copied rows were handled by `duplicates: {dataset.duplicates}`"
+            f"{dataset.copied_rows:,} duplicate rows were handled by `duplicates: {dataset.duplicates}`"
         )
-    return redacted(" ".join(f"{note.rstrip('.')}." for note in notes))
+    return notes
 
 
-def _settings(text: str | None) -> str:
-    settings = _without_places(json.loads(text or "{}"))
+def _sentences(texts: list[str]) -> str:
+    return redacted(" ".join(f"{text.rstrip('.')}." for text in texts))
+
+
+def _credits_table(datasets: list[DatasetRow]) -> Part:
+    table = ReportTable("credits", "Data credits", "Who collected and labelled the data.", datasets)
+    table.column("Data set", lambda row: row.dataset)
+    table.column_if_any("Credit", lambda row: row.credit)
+    table.column_if_any("Licence", lambda row: row.licence)
+    table.column("Source", _source)
+    return table
+
+
+def _source(dataset: DatasetRow) -> str:
+    source = dataset.source or ""
+    # Data with a licence are public, and their address is part of the credit.
+    return source if dataset.licence and "//" in source else _file_name(source)
+
+
+def _pipelines_table(pipelines: list[PipelineRow]) -> Part:
+    table = ReportTable("pipelines", "Pipelines", "Their hyperparameters.", pipelines, folded=True)
+    table.key_column("Pipeline", lambda row: row.label)
+    table.column("Uses", lambda row: redacted(row.uses))
+    table.column("Fixed", lambda row: _settings_text(row.fixed))
+    table.column("Tuned", lambda row: _search_space_text(row.space))
+    return table
+
+
+def _search_space_text(space: str | None) -> str:
+    texts = []
+    for name, search in json.loads(space or "{}").items():
+        if "values" in search:
+            texts.append(redacted(f"{name} among {', '.join(map(str, search['values']))}"))
+        else:
+            scale = " (log)" if search.get("log") else ""
+            texts.append(f"{name} from {search['low']:g} to {search['high']:g}{scale}")
+    return "; ".join(texts)
+
+
+def _study_settings(definition: str) -> Iterator[Listing]:
+    """Show the study file without its comments and its locations, if it is a mapping in YAML."""
+    try:
+        study = parse_yaml(definition.encode(), "")
+    except InputError:
+        return
+    if not isinstance(study, dict):
+        return
+    if shown := {key: study[key] for key in _SHOWN_KEYS if key in study}:
+        yield Listing("The study's settings", as_yaml(_without_locations(shown)))
+
+
+def _settings_text(json_object: str | None) -> str:
+    settings = _without_locations(json.loads(json_object or "{}"))
     return ", ".join(f"{name}: {value}" for name, value in settings.items() if value is not None)
 
 
-def _search(name: str, search: dict[str, Any]) -> str:
-    if "values" in search:
-        return redacted(f"{name} among {', '.join(map(str, search['values']))}")
-    return f"{name} from {search['low']:g} to {search['high']:g}{' (log)' if search.get('log') else ''}"
+def _without_locations(settings: Any, parent_key: object = None) -> Any:
+    """Drop connections and queries from nested settings, and reduce each path or address to its file name."""
+    if isinstance(settings, dict):
+        return {
+            key: _without_locations(value, key) for key, value in settings.items() if key not in _PRIVATE_KEYS
+        }
+    if isinstance(settings, list):
+        return [_without_locations(item, parent_key) for item in settings]
+    if isinstance(settings, str):
+        return _file_name(settings) if parent_key in _LOCATION_KEYS else redacted(settings)
+    return settings
+
+
+def _file_name(location: str) -> str:
+    without_query = location.partition("?")[0].rstrip("/")
+    return redacted(re.split(r"[/\\]", without_query)[-1])

@@ -1,0 +1,103 @@
+"""The sentences on the chosen pipeline's permutation importances, subgroups and learning curve."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from bench._analysis.stored import StoredRun
+from bench._report.rows import Subject, distinct, subjects
+from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
+from bench._wording import counted, listed, score_text
+
+_MAX_NAMED = 4
+_MAX_CLUSTERS = 2
+# The baseline scores the same by these, whatever the class shares of a subgroup.
+_PREVALENCE_FREE_METRICS = ("auc", "balanced_accuracy")
+
+
+def why(stored: StoredRun) -> Iterator[str]:
+    for subject, importances in subjects(stored, Importance):
+        yield from _importances(subject, importances)
+    for subject, subgroups in subjects(stored, SubgroupScore):
+        yield from _subgroups(subject, subgroups)
+    yield from _missing_subgroups(stored)
+    for subject, curve in subjects(stored, LearningPoint):
+        if len(curve) > 1:
+            yield _learning_curve(subject, curve)
+
+
+def _importances(subject: Subject, rows: list[Importance]) -> Iterator[str]:
+    """Name the columns, and the clusters of correlated ones, whose importance is significant."""
+    name, metric = subject
+    if significant := [row for row in rows if (row.importance_low or 0) > 0]:
+        columns = [f"{row.feature!r} ({score_text(row.importance)})" for row in significant[:_MAX_NAMED]]
+        yield (
+            f"{name} relies most on {listed(columns)}. Its {metric} gets that much worse when the column is "
+            "shuffled (permutation importance), which shows use, not cause."
+        )
+    else:
+        yield (
+            f"No single column is shown to matter to {name}: shuffling any one changes its {metric} by no "
+            "more than chance."
+        )
+    # Each column of a cluster has a row. The most important one, which comes first, represents it.
+    clusters = {
+        frozenset([row.feature, *row.related]): row for row in reversed(rows) if (row.joint_low or 0) > 0
+    }
+    for row in sorted(clusters.values(), key=lambda row: -(row.joint_importance or 0))[:_MAX_CLUSTERS]:
+        columns = [repr(column) for column in (row.feature, *row.related)]
+        yield (
+            f"{listed(columns)} are highly correlated, and hide each other's importance. Shuffled together, "
+            f"they make its {metric} {score_text(row.joint_importance)} worse."
+        )
+
+
+def _subgroups(subject: Subject, rows: list[SubgroupScore]) -> Iterator[str]:
+    """Name the subgroups that score significantly worse, and those that are too small to test."""
+    name, metric = subject
+    overall = rows[0].overall_score or 0.0
+    worse = sorted((row for row in rows if row.is_worse), key=lambda row: -abs((row.score or 0) - overall))
+    if worse:
+        where = [
+            f"where {row.feature} is {row.level} ({score_text(row.score)} on {counted(row.test_rows, 'row')})"
+            for row in worse
+        ]
+        yield (
+            f"Against its {metric} of {score_text(overall)} on all rows, {name} does worse "
+            f"{listed(where, _MAX_NAMED)}."
+        )
+        if rows[0].metric not in _PREVALENCE_FREE_METRICS:
+            yield (
+                f"That need not be the model's fault: {metric} also depends on the target's values in a "
+                "subgroup, such as how much they vary or how rare a class is."
+            )
+    elif not all(row.too_small for row in rows):
+        features = distinct(row.feature for row in rows)
+        yield f"{name} is not shown to do worse in any subgroup by {listed(features)}."
+    small = [f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small]
+    if small:
+        yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."
+
+
+def _missing_subgroups(stored: StoredRun) -> Iterator[str]:
+    asked = json.loads(stored.run.explain or "{}").get("by") or []
+    scored = {row.feature for row in stored.rows(SubgroupScore)}
+    if missing := [repr(feature) for feature in asked if feature not in scored]:
+        yield (
+            f"There are no scores by {listed(missing)}: those need a feature of that name, and stored "
+            "predictions."
+        )
+
+
+def _learning_curve(subject: Subject, curve: list[LearningPoint]) -> str:
+    """Say whether the curve's last step is a significant gain."""
+    name, metric = subject
+    *_, smaller, full = curve
+    last_step = (
+        f"from {smaller.train_rows:,} to {full.train_rows:,} training rows, its {metric} went from "
+        f"{score_text(smaller.score)} to {score_text(full.score)}"
+    )
+    if smaller.is_behind:
+        return f"More rows would probably help {name}: {last_step}."
+    return f"More rows are not shown to help {name}: {last_step}, which could be chance."
