@@ -2,7 +2,9 @@
 
 import html
 import re
+import tarfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,10 +17,10 @@ from bench._runs.driving import closing
 from bench._runs.housekeeping.archive import export_study, import_study
 from bench._store.database import refresh_database
 from benchgrid_airflow._failures import FailureLog, TaskFailure
-from benchgrid_airflow._page import catching_up
+from benchgrid_airflow._page import background_refresh
 from benchgrid_airflow._page.overview import Overview
-from benchgrid_airflow._page.published import published
 from benchgrid_airflow._page.rendering import render
+from benchgrid_airflow._page.stored_results import stored_results
 from tests.support import synthetic
 from tests.support.studies import compute, plan_run, write_study
 
@@ -59,6 +61,18 @@ def test_imported_runs_are_listed(judged_by_auc, home, tmp_path):
     assert text(index(home)).count("an import finished") == 2
 
 
+@pytest.mark.parametrize(
+    ("version", "headline", "choice"),
+    [(1, "ranks first, with a mean error", ", error 0."), (3, "elastic_net", "elastic_net, relative_loss")],
+)
+def test_the_runs_of_a_release_have_their_answer_and_their_choice(tmp_path, version, headline, choice):
+    with tarfile.open(Path(__file__).parents[1] / "store" / f"format-{version}.tar.gz") as archive:
+        archive.extractall(tmp_path / "released", filter="data")
+    page = index(Home.open(tmp_path / "released" / "home"))
+    assert headline in re.search('class="headline">(.*)</p>', page)[1]
+    assert choice in text(page)
+
+
 def test_the_leaderboard_so_far_compares_only_the_splits_that_all_have(home):
     """The slow learner is the better one, but has so far only the splits on which everybody does badly."""
 
@@ -72,10 +86,10 @@ def test_the_leaderboard_so_far_compares_only_the_splits_that_all_have(home):
     run_id = synthetic.add_run(
         home, synthetic.Study(learners, adjust=adjust), lost=lost, state="running", stages=()
     )
-    catching_up.main([run_id])
-    standings = published(home).standings(run_id)
-    assert (standings.metric, standings.splits) == ("error", 2)
-    assert [(row["learner"], row["score"], row["done"]) for row in standings.rows] == [
+    background_refresh.main([run_id])
+    so_far = stored_results(home).provisional_leaderboard(run_id)
+    assert (so_far.metric, so_far.splits) == ("error", 2)
+    assert [(row.pipeline.learner, row.score, row.done) for row in so_far.rows] == [
         ("slow", pytest.approx(0.45), 2),
         ("quick", pytest.approx(0.5), 10),
         ("unstarted", None, 0),
@@ -91,15 +105,15 @@ def test_no_targets_unit_decides_the_leaderboard_so_far(home, tmp_path):
     datasets = [{"path": f"t{number}.csv", "target": "y"} for number in range(3)]
     learners = ["sklearn.linear_model.LinearRegression", "sklearn.tree.DecisionTreeRegressor"]
     run_id = compute(home, write_study(tmp_path, datasets=datasets, learners=learners), workers=1).run_id
-    standings = published(home).standings(run_id)
-    assert standings.metric == "rank"
-    assert [(row["learner"], row["score"]) for row in standings.rows] == [
+    so_far = stored_results(home).provisional_leaderboard(run_id)
+    assert so_far.metric == "rank"
+    assert [(row.pipeline.learner, row.score) for row in so_far.rows] == [
         ("LinearRegression", pytest.approx(4 / 3)),
         ("DecisionTreeRegressor", pytest.approx(5 / 3)),
     ]
 
 
-def test_a_failed_dag_run_is_an_alarm_until_another_run_begins(home):
+def test_a_failed_dag_run_is_shown_until_another_run_begins(home):
     study = write_study(home.studies)
     failure = {"task_id": "plan", "message": "no column 'lefft'", "is_alarm": False}
     FailureLog(home, "tiny").add(TaskFailure(dag_run_id="manual__1", failed_at=time.time(), **failure))

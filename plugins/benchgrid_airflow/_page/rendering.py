@@ -12,15 +12,16 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from bench._store.tables import PipelineName
 from bench._wording import counted, duration, score_text
 
-SPARKLINE_WIDTH, SPARKLINE_HEIGHT = 120, 24
+SPARKLINE_WIDTH = 120
+SPARKLINE_HEIGHT = 24
 # Scores that differ by less than this share of their size are drawn nearly flat, not as a cliff.
-_SMALLEST_DRAWN_RANGE = 0.05
+_MIN_DRAWN_RANGE = 0.05
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    """Render a template as a response that is not cached and allows no other script."""
     nonce = secrets.token_urlsafe(16)
     page = _TEMPLATES.get_template(f"{template}.html.jinja").render(
         root=request.scope["root_path"], nonce=nonce, **values
@@ -34,12 +35,13 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 def sparkline_points(scores: Sequence[float]) -> list[tuple[float, float]]:
+    """Return the coordinates of two or more scores in a sparkline."""
     middle = (min(scores) + max(scores)) / 2
-    span = max(max(scores) - min(scores), _SMALLEST_DRAWN_RANGE * abs(middle)) or 1
+    span = max(max(scores) - min(scores), _MIN_DRAWN_RANGE * abs(middle)) or 1
     step = SPARKLINE_WIDTH / (len(scores) - 1)
     return [
-        (round(place * step, 1), round(SPARKLINE_HEIGHT * (0.5 - (score - middle) / span), 1))
-        for place, score in enumerate(scores)
+        (round(index * step, 1), round(SPARKLINE_HEIGHT * (0.5 - (score - middle) / span), 1))
+        for index, score in enumerate(scores)
     ]
 
 
@@ -52,7 +54,6 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     score=lambda score: "" if score is None else score_text(score),
-    pipeline=lambda row: str(PipelineName(row["learner"], row["variant"])),
     counted=counted,
     sparkline_points=sparkline_points,
     seconds=lambda seconds: "" if seconds is None else duration(seconds),

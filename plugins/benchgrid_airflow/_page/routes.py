@@ -15,7 +15,7 @@ from bench._runs.stages import Stage
 from bench._runs.state import run_states
 from benchgrid_airflow._failures import FailureLog
 from benchgrid_airflow._internals import dag_run_status, login_dependency, may_access_runs
-from benchgrid_airflow._page.catching_up import CatchUp
+from benchgrid_airflow._page.background_refresh import BackgroundRefresh
 from benchgrid_airflow._page.overview import Overview
 from benchgrid_airflow._page.rendering import render
 from benchgrid_airflow._study_summaries import dag_id_of
@@ -47,38 +47,40 @@ class Visitor:
             raise HTTPException(403, "Your permissions in Airflow do not allow this.")
 
     def overview(self) -> Overview:
+        """Read the overview, and have the results of running runs loaded for the next request."""
         overview = Overview(self.home)
-        _catch_up.start_if_behind(overview.states.values())
+        _background_refresh.start_if_behind(overview.states.values())
         return overview
 
     def study_of(self, overview: Overview, run_id: str) -> str:
-        """A run that the user may not see is like one that does not exist."""
+        """Return a run's study. A run that the user may not see is like one that does not exist."""
         study = overview.study_of(run_id)
         if study is None or not self.may_see(study):
             raise HTTPException(404, "There is no such run.")
         return study
 
     def downloads(self, study: str, run_id: str) -> dict[str, Any]:
+        """Return what a template needs to link a run's report and its files."""
         files = report_files(self.home, study, run_id)
-        return {"has_report": REPORT in files, "downloads": grouped(list(files))}
+        return {"has_report": REPORT in files, "downloads": _by_folder_and_stem(list(files))}
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         return render(self._request, template, status, may_stop=self.may_stop, **values)
 
 
 _Visitor = Annotated[Visitor, Depends()]
-_catch_up = CatchUp()
+_background_refresh = BackgroundRefresh()
 app = FastAPI(openapi_url=None, dependencies=[Depends(login_dependency())])
 
 
 @app.exception_handler(HTTPException)
-def _refusal(request: Request, error: HTTPException) -> Response:
+def _http_error_page(request: Request, error: HTTPException) -> Response:
     text = "Log in to Airflow to see this page." if error.status_code == 401 else error.detail
     return render(request, "message", error.status_code, text=text)
 
 
 @app.exception_handler(BenchgridError)
-def _trouble(request: Request, error: BenchgridError) -> Response:
+def _error_page(request: Request, error: BenchgridError) -> Response:
     return render(request, "message", 500, text=str(error))
 
 
@@ -90,12 +92,12 @@ def index(visitor: _Visitor) -> Response:
 @app.get("/studies/{name}")
 def study(visitor: _Visitor, name: str) -> Response:
     visitor.require("GET", name)
-    found = visitor.overview().studies(lambda each: dag_id_of(each) == dag_id_of(name))
-    if not found:
+    matches = visitor.overview().studies(lambda other: dag_id_of(other) == dag_id_of(name))
+    if not matches:
         raise HTTPException(404, f"{name} is not a benchgrid study.")
-    answered = found[0].answered
+    answered = matches[0].answered
     files = visitor.downloads(answered.study, answered.run_id) if answered else {}
-    return visitor.render("study", study=found[0], **files)
+    return visitor.render("study", study=matches[0], **files)
 
 
 @app.get("/runs/{run_id}")
@@ -130,16 +132,16 @@ def stop(visitor: _Visitor, run_id: str, x_requested_with: Annotated[str, Header
 
 @app.get("/report/{dag_id}/{dag_run_id:path}")
 def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
-    """A DAG run's report, and until there is one its progress or its error."""
+    """Show a DAG run's report, and until there is one its progress or its error."""
     visitor.require("GET", dag_id)
     home = visitor.home
     # A user's DAG may hold studies that this visitor must not see.
-    own = (each for each in reversed(run_states(home)) if dag_run_of(each.driver) == (dag_id, dag_run_id))
-    state = next((each for each in own if visitor.may_see(each.study)), None)
+    driven = [state for state in run_states(home) if dag_run_of(state.driver) == (dag_id, dag_run_id)]
+    state = next((state for state in reversed(driven) if visitor.may_see(state.study)), None)
     failure = FailureLog(home, dag_id).of_run(dag_run_id)
     files = report_files(home, state.study, state.run_id) if state else {}
-    is_explained_there = failure is None or failure.stage == Stage.REPORT
-    if state and state.state != "running" and REPORT in files and is_explained_there:
+    report_explains_failure = failure is None or failure.stage == Stage.REPORT
+    if state and state.state != "running" and REPORT in files and report_explains_failure:
         return FileResponse(files[REPORT], headers=_FILE_HEADERS)
     status = dag_run_status(dag_id, dag_run_id)
     return visitor.render(
@@ -153,7 +155,7 @@ def report_tab(visitor: _Visitor, dag_id: str, dag_run_id: str) -> Response:
 
 
 def report_files(home: Home, study: str, run_id: str) -> dict[str, Path]:
-    """By their names in the report's folder. A link that leads out of it is left out.
+    """Return a report's files by their names in its folder. A link that leads out of it is left out.
 
     An address only picks among these; no part of it becomes a path.
     """
@@ -166,8 +168,8 @@ def report_files(home: Home, study: str, run_id: str) -> dict[str, Path]:
     }
 
 
-def grouped(names: list[str]) -> dict[str, dict[str, list[str]]]:
-    """Each folder's tables or figures, with the names of the formats that each comes in."""
+def _by_folder_and_stem(names: list[str]) -> dict[str, dict[str, list[str]]]:
+    """Group the files of the subfolders, so that each table or figure has a list of its formats."""
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in map(PurePosixPath, names):
         if path.parent.name:

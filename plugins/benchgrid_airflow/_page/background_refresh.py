@@ -1,6 +1,7 @@
-"""Publishes the results of running runs while somebody watches them, for the leaderboard so far.
+"""Loads the results of running runs into the database while somebody watches them.
 
-That takes a process of its own: it may run a study's metric, and must not hold up a request.
+The leaderboard so far needs them. Loading takes a process of its own: it may run a study's metric, and must
+not hold up a request.
 """
 
 from __future__ import annotations
@@ -14,23 +15,27 @@ from collections.abc import Iterable
 from bench._home import Home
 from bench._runs.state import RunState
 
-# After publishing, it rests for so many times as long, which leaves most of a core to the jobs.
+# After a refresh, it rests for so many times as long, which leaves most of a core to the jobs.
 _REST_FACTOR = 5
 
 
-class CatchUp:
+class BackgroundRefresh:
+    """Runs at most one refresh at a time."""
+
     def __init__(self) -> None:
         self._busy = threading.Lock()
-        self._published: dict[str, int] = {}
+        # How many jobs of each run were done when the last refresh began.
+        self._loaded: dict[str, int] = {}
 
     def start_if_behind(self, states: Iterable[RunState]) -> None:
+        """Start a refresh if a running run has new results, and none is under way."""
         done = {state.run_id: state.done for state in states if state.state == "running"}
-        behind = [run_id for run_id in done if self._published.get(run_id) != done[run_id]]
+        behind = [run_id for run_id in done if self._loaded.get(run_id) != done[run_id]]
         if behind and self._busy.acquire(blocking=False):
-            self._published = done
-            threading.Thread(target=self._publish, args=(behind,), daemon=True).start()
+            self._loaded = done
+            threading.Thread(target=self._refresh, args=(behind,), daemon=True).start()
 
-    def _publish(self, run_ids: list[str]) -> None:
+    def _refresh(self, run_ids: list[str]) -> None:
         started = time.monotonic()
         try:
             subprocess.run([sys.executable, "-P", "-m", __name__, *run_ids], stdin=subprocess.DEVNULL)
@@ -40,6 +45,7 @@ class CatchUp:
 
 
 def main(run_ids: list[str]) -> None:
+    """Score these runs and refresh the database. This is what the child process runs."""
     from bench._store.database import refresh_database
     from bench._store.scores import score_run
 
