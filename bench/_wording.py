@@ -12,6 +12,14 @@ from typing import Any
 # A callback that shows the user one line of progress.
 Say = Callable[[str], None]
 
+
+class WarningLine(str):
+    """A line for `Say` that is a warning. A display that overwrites its lines keeps these."""
+
+    def __new__(cls, text: object) -> WarningLine:
+        return super().__new__(cls, f"Warning: {text}")
+
+
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 
 

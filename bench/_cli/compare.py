@@ -14,6 +14,13 @@ from bench._cli.terminal import print_table, say
 from bench._errors import InputError
 from bench._wording import counted, listed, p_clause, p_value, posterior_percent
 
+_SETTINGS = (
+    "method|block|score|drop|numeric|member|sheet|encoding|separator|decimal|skip_rows|skip_footer|header"
+)
+_QUOTED_SETTING = re.compile(rf"`(?P<key>{_SETTINGS})(?:: \[?(?P<value>[^`\]]*)\]?)?`")
+# The command has no option for these two settings.
+_ADVICE_WITHOUT_OPTION = re.compile(r", or set `(missing|categorical): [^`]*`")
+
 
 def compare(
     context: typer.Context,
@@ -91,15 +98,15 @@ def compare(
 
 
 def _as_options(message: str) -> str:
-    """The readers name their settings as a study file spells them."""
-    message = message.replace("`header: true`", "--header").replace("`header: false`", "--no-header")
-    message = re.sub(r", or set `(missing|categorical): [^`]*`", "", message)
-    settings = "method|block|score|drop|numeric|member|sheet|encoding|separator|decimal|skip_rows|skip_footer"
-    return re.sub(
-        rf"`({settings})(?::( )\[?([^`\]]*)\]?)?`",
-        lambda found: f"--{found[1].replace('_', '-')}{found[2] or ''}{found[3] or ''}",
-        message,
-    )
+    """Spell the settings that a reader's message quotes, such as `sheet: 2024`, as this command's options."""
+    return _QUOTED_SETTING.sub(_option_of, _ADVICE_WITHOUT_OPTION.sub("", message))
+
+
+def _option_of(setting: re.Match[str]) -> str:
+    option = f"--{setting['key'].replace('_', '-')}"
+    if setting["key"] == "header":
+        return "--no-header" if setting["value"] == "false" else option
+    return option if setting["value"] is None else f"{option} {setting['value']}"
 
 
 def _print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:

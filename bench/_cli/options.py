@@ -52,12 +52,12 @@ def parsed_settings(texts: list[str] | None) -> dict[str, Any]:
 
 @contextmanager
 def pointing_to_set() -> Iterator[None]:
-    """Messages quote the setting that would help, and here there is no study file to put it in."""
+    """Add to an input error how to give a reader's setting, as there is no study file to put it in."""
     from bench._datasets.batch_checks import BrokenBatchError
 
     try:
         yield
+    except BrokenBatchError:
+        raise
     except InputError as error:
-        if isinstance(error, BrokenBatchError) or "`" not in str(error):
-            raise
-        raise InputError(f"{error}\nGive a setting as --set 'KEY: VALUE'.") from None
+        raise InputError(f"{error}\nSettings for reading the table go in --set 'KEY: VALUE'.") from None

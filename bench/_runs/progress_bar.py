@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bench._wording import Say
+from bench._wording import Say, WarningLine
 
 if TYPE_CHECKING:
     from bench._runs.state import RunState
@@ -75,7 +75,7 @@ def _notebook_bar() -> Iterator[Watcher]:
     handle = sys.modules["IPython"].display.display(_bar("preparing"), raw=True, display_id=True)
 
     def show_line(line: str) -> None:
-        if line.startswith("Warning"):
+        if isinstance(line, WarningLine):
             _say(line)
         else:
             handle.update(_bar(line), raw=True)

@@ -76,6 +76,8 @@ class RunState(BaseModel):
     state: State = "running"
     # Why the run stopped, or what it waits for.
     message: str = ""
+    # Why it ended. `message` adds to that while the cluster has not been cleaned up.
+    end_reason: str | None = None
     # What the workers do before their first job, such as compiling. It stands in for the count of jobs.
     preparing: str = ""
     cancel_requested: bool = False

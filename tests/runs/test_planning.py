@@ -1,6 +1,7 @@
 import pytest
 
-from bench._direct_driver import _plan, submit_and_detach
+from bench._direct_driver import submit_and_detach
+from bench._runs.planning import planner
 from bench._runs.request import new_request
 from bench._runs.state import Run
 from bench._study import loading
@@ -14,7 +15,9 @@ def test_planning_reads_the_study_as_often_for_many_data_sets_as_for_one(home, t
     monkeypatch.setattr(loading, "read_yaml", lambda path: reads.append(path.stem) or read_yaml(path))
     for name, count in (("one", 1), ("many", 8)):
         datasets = [{"name": f"iris{number}", "catalog": "sklearn-iris"} for number in range(count)]
-        _plan(home, new_request(home, write_study(tmp_path, name=name, datasets=datasets)), print)
+        request = new_request(home, write_study(tmp_path, name=name, datasets=datasets))
+        planner.check(home, request)
+        planner.plan(home, request, print)
     assert reads.count("many") == reads.count("one") > 0
 
 

@@ -1,8 +1,12 @@
+import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from bench._runs.progress_bar import watching
 from bench._runs.state import Run
+from bench._wording import WarningLine
 from tests.support.studies import plan_run, write_study
 
 
@@ -14,3 +18,20 @@ def test_the_eta_counts_down_while_a_long_job_runs(home, tmp_path, since_last_re
     state.started_at = state.last_result_at - 1000
     state.missing_forecast_seconds = 0.75 * state.forecast_seconds
     assert state.eta_seconds == pytest.approx(eta, abs=60)
+
+
+def test_a_notebook_keeps_warnings_and_shows_other_lines_in_its_bar(monkeypatch, capsys):
+    shown = []
+    handle = SimpleNamespace(update=lambda content, raw: shown.append(content["text/plain"]))
+    ipython = SimpleNamespace(
+        get_ipython=lambda: SimpleNamespace(kernel=None),
+        display=SimpleNamespace(display=lambda *arguments, **options: handle),
+    )
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    with watching(is_wanted=True) as watcher:
+        watcher.say("Warnings.csv is being fetched")
+        watcher.say(WarningLine("the table leaks"))
+    assert (shown[0], capsys.readouterr().err) == (
+        "Warnings.csv is being fetched",
+        "Warning: the table leaks\n",
+    )

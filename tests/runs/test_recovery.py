@@ -168,9 +168,12 @@ def test_purged_files_are_uploaded_again(run, cluster):
 
 def test_a_cancel_that_does_not_get_through_is_tried_again(run, cluster):
     poll(run)
-    cluster.errors["cancel"] = UnreachableError("down")
-    assert closing.cancel(run.home, run.run_id).is_staged
+    for _ in range(2):
+        cluster.errors["cancel"] = UnreachableError("down")
+        state = closing.cancel(run.home, run.run_id)
+        assert (state.is_staged, state.message.count("not cleaned up")) == (True, 1)
     state = closing.cancel(run.home, run.run_id)
+    assert state.message == "The run was cancelled."
     assert (state.state, state.is_staged, cluster.queue.live) == ("cancelled", False, {})
     with pytest.raises(IncompleteRunError, match="was cancelled"):
         poll(run)

@@ -122,7 +122,9 @@ def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mappin
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
     """End the run: cancel what is left of it, take its last results, and only then clean up."""
     state.move_to(outcome)
-    state.message, state.preparing, state.unreachable_since = message, "", None
+    state.message = state.end_reason = message
+    state.preparing = ""
+    state.unreachable_since = None
     if state.is_staged:
         try:
             own = {submission_name(run, number) for number in range(state.submitted)}
@@ -146,7 +148,7 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
 
 def cancel(home: Home, run_id: str) -> RunState:
     """Stop the run's own tasks. Whoever drives the run fails at the next poll."""
-    return _stop(Run(home, run_id), "cancelled", _CANCELLED, tell_driver=True)
+    return _stop(Run(home, run_id), _CANCELLED, tell_driver=True)
 
 
 def ask_to_cancel(home: Home, run_id: str) -> None:
@@ -161,7 +163,7 @@ def ask_to_cancel(home: Home, run_id: str) -> None:
 def release(home: Home, run_id: str, cause: str = "") -> RunState:
     """The driver's last act, however it ends: nothing of the run stays behind in the queue."""
     message = f"The run was stopped before its jobs were done{f': {cause}' if cause else ''}."
-    return _stop(Run(home, run_id), "cancelled", message, tell_driver=False)
+    return _stop(Run(home, run_id), message, tell_driver=False)
 
 
 def detach(home: Home, run_id: str) -> None:
@@ -173,23 +175,22 @@ def detach(home: Home, run_id: str) -> None:
             run.lease.release(state.driver)
 
 
-def _stop(run: Run, outcome: State, message: str, *, tell_driver: bool) -> RunState:
+def _stop(run: Run, message: str, *, tell_driver: bool) -> RunState:
+    """Cancel a run that is running, or clean up after one that has ended."""
     with run.lock():
         state = run.read()
         is_running = state.state == "running"
         if is_running and state.cancel_requested:
             message = _CANCELLED
         state.cancel_requested = tell_driver and (is_running or state.cancel_requested)
-        if is_running or state.is_staged:
+        if is_running:
             with run.backend() as backend:
-                earlier = state.message.partition("\nThe cluster was not")[0]
-                close(
-                    run,
-                    state,
-                    backend,
-                    outcome if is_running else state.state,
-                    message if is_running else earlier,
-                )
+                close(run, state, backend, "cancelled", message)
+        elif state.is_staged:
+            # An older release stored only the message.
+            reason = state.message if state.end_reason is None else state.end_reason
+            with run.backend() as backend:
+                close(run, state, backend, state.state, reason)
         else:
             run.save(state)
         return state

@@ -12,7 +12,7 @@ from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, run_states
 from bench._store.run_tables import read_rows, read_run
 from bench._store.tables import DatasetRow
-from bench._wording import Say
+from bench._wording import Say, WarningLine
 
 
 def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None:
@@ -27,7 +27,7 @@ def rescue_orphans(home: Home, tables: Collection[str | None], say: Say) -> None
             if state.cluster is None or _uses_any(home, state, tables):
                 _collect_or_end_as_superseded(home, state, say)
         except (ClusterError, DamagedFileError) as error:
-            say(f"Warning: what run {state.run_id} has finished may be computed again: {error}")
+            say(WarningLine(f"what run {state.run_id} has finished may be computed again: {error}"))
 
 
 def _uses_any(home: Home, state: RunState, tables: Collection[str | None]) -> bool:
@@ -45,7 +45,7 @@ def _collect_or_end_as_superseded(home: Home, state: RunState, say: Say) -> None
     try:
         PendingJobs.read(Run(home, state.run_id))
     except DamagedFileError as error:
-        say(f"Warning: {error}")
+        say(WarningLine(error))
         closing.release(home, state.run_id, "its plan is damaged")
     else:
         reconciling.refresh(home, state.run_id)
@@ -62,12 +62,13 @@ def settle_orphans(home: Home, new: RunState, computing: Collection[str], say: S
             if not state.missing:
                 _end_as_superseded(run, new.run_id)
             elif state.driver is None and any(job.key in computing for job in PendingJobs.read(run).jobs):
-                say(
-                    f"Warning: the detached run {state.run_id} has unfinished jobs that this run computes "
-                    f"too. `benchgrid cancel {state.run_id}` stops it."
+                warning = (
+                    f"the detached run {state.run_id} has unfinished jobs that this run computes too. "
+                    f"`benchgrid cancel {state.run_id}` stops it."
                 )
+                say(WarningLine(warning))
         except DamagedFileError as error:
-            say(f"Warning: {error}")
+            say(WarningLine(error))
 
 
 def _end_as_superseded(run: Run, successor: str) -> None:

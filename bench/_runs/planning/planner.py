@@ -51,7 +51,7 @@ from bench._study.loading import StudyFile, load_study
 from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
-from bench._wording import Say
+from bench._wording import Say, WarningLine
 from bench._worker.environment import is_file_entry
 from bench._worker.plan import Job, Plan
 
@@ -159,7 +159,7 @@ def plan(home: Home, request: Request, say: Say) -> str:
     for note in _notes(datasets):
         say(f"Note: {note}")
     for warning in warnings:
-        say(f"Warning: {warning}")
+        say(WarningLine(warning))
     with closing(site.connect(Run(home, "").workspace, "", None)) as backend:
         versions = _probe_versions(backend, _libraries(home, pipelines))
         resolved = _with_spare_gpus(resolved, backend)
