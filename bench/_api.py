@@ -51,12 +51,12 @@ def run(
     from bench._notebook.dict_study import note_run
     from bench._report.answer import answer
     from bench._runs.driving.finishing import require_success
-    from bench._runs.progress_bar import watching
+    from bench._runs.progress_bar import progress_callbacks
     from bench._runs.request import new_request
     from bench._runs.state import Run
 
     opened = Home.open(home)
-    with watching(is_wanted=progress) as watcher, _reference(opened, study) as reference:
+    with progress_callbacks(is_wanted=progress) as callbacks, _reference(opened, study) as reference:
         request = new_request(
             opened,
             reference,
@@ -70,7 +70,7 @@ def run(
             variants=variants,
             iterations=iterations,
         )
-        run_id, path, publish_error = run_directly(opened, request, watcher.say, watcher.on_progress)
+        run_id, path, publish_error = run_directly(opened, request, callbacks.say, callbacks.on_progress)
         if publish_error:
             raise publish_error
     if isinstance(study, Mapping):
@@ -138,10 +138,10 @@ def fit(
     from bench._model.from_study import plan_fit
 
     opened = Home.open(home)
-    found: list[str] = []
+    messages: list[str] = []
     with _reference(opened, study) as reference:
-        model = plan_fit(opened, reference, dataset, learner, variant, found.append).fit()
-    for text in found:
+        model = plan_fit(opened, reference, dataset, learner, variant, messages.append).fit()
+    for text in messages:
         warnings.warn(text, stacklevel=2)
     return model
 
@@ -188,7 +188,7 @@ def compare(
 
 @contextmanager
 def _reference(home: Home, study: _Study) -> Iterator[_Path]:
-    """A name or a file. A dict becomes a file in the home."""
+    """Yield a study's name or file. A dict becomes a file in the home."""
     if isinstance(study, str | os.PathLike):
         yield study
     elif isinstance(study, Mapping):

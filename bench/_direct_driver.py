@@ -67,6 +67,7 @@ class _DirectDriver:
         self._cleanup.enter_context(Run(self._home, self._run_id).lease.held_by(self._request.driver))
 
     def _wait(self) -> None:
+        """Reconcile until the run ends. On an error, stop its tasks and keep what they finished."""
         try:
             reconciling.advance(self._home, self._run_id, math.inf, self._on_progress)
         except BaseException:
@@ -77,6 +78,7 @@ class _DirectDriver:
             raise
 
     def _publish(self) -> None:
+        """Publish the run's choice if its study has `publish`, and keep any error for the caller."""
         if not Run(self._home, self._run_id).read().publishes:
             return
         from bench._publishing.stage import publish_choice

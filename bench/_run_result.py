@@ -61,6 +61,7 @@ class RunResult:
         return "\n".join([*answer, "", table, "", f"{self._more()}Report: {self.report}"])
 
     def _repr_html_(self) -> str:
+        """Render the answer and the leaderboard for a notebook."""
         paragraphs = [
             f'<p style="{_WARNING_STYLE if is_warning else ""}"><b>{escape(topic)}.</b> '
             f"{escape(' '.join(finding.text for finding in group))}</p>"

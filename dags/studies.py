@@ -12,9 +12,9 @@ def study_dag(study: KnownStudy) -> DAG:
     return dag
 
 
-for found in discover():
+for known in discover():
     try:
-        globals()[f"study:{found.dag_id}"] = study_dag(found)
+        globals()[f"study:{known.dag_id}"] = study_dag(known)
     except Exception as error:
         # What Airflow refuses in one study must not take the others' DAGs away.
-        globals()[f"study:{found.dag_id}"] = study_dag(found.refused(error))
+        globals()[f"study:{known.dag_id}"] = study_dag(known.refused(error))

@@ -69,6 +69,7 @@ def _options(
 
 
 def main() -> None:
+    """Run the command, and turn benchgrid's errors into a message and an exit code."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # Nothing is left to do but to free memory, and looking through it takes longer than a short command.
     atexit.register(gc.freeze)

@@ -64,22 +64,22 @@ def compare(
     from bench._formats.detect import read_file
     from bench._settings import validate
 
-    reading = validate(ScoreOptions, options.given(context, ScoreOptions), file)
-    about_file, about_scores = Diagnostics(), Diagnostics()
+    read_options = validate(ScoreOptions, options.given(context, ScoreOptions), file)
+    file_diagnostics, score_diagnostics = Diagnostics(), Diagnostics()
     try:
-        cells = read_file(file, reading, about_file)
-        scores = read_scores(cells, reading, about_scores)
+        raw = read_file(file, read_options, file_diagnostics)
+        scores = read_scores(raw, read_options, score_diagnostics)
         if higher_is_better is None:
             higher_is_better = is_higher_better(
                 scores, "Add --higher-is-better or --lower-is-better.", file.stem
             )
     except InputError as error:
         raise InputError(_as_options(str(error))) from None
-    for note in about_scores.notes:
+    for note in score_diagnostics.notes:
         say(_as_options(note))
-    for note in about_file.notes:
+    for note in file_diagnostics.notes:
         say(f"Note: {_as_options(note)}")
-    for warning in about_scores.warnings:
+    for warning in score_diagnostics.warnings:
         say(f"Warning: {_as_options(warning)}")
     try:
         result = compare_scores(
@@ -110,6 +110,7 @@ def _option_of(setting: re.Match[str]) -> str:
 
 
 def _print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:
+    """Print the verdict, the ranking, the comparison with the control, and the tests of all pairs."""
     ranks, friedman = result["mean_ranks"], result["friedman"]
     print(
         f"{len(ranks)} methods over {result['blocks']:,} blocks; "
@@ -140,6 +141,7 @@ def _print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:
 
 
 def _verdict(result: dict[str, Any]) -> str:
+    """Say which method ranks first, and which are ruled out as the best."""
     ranks, among_best = result["mean_ranks"], result["among_best"]
     first = [name for name, rank in ranks.items() if rank == min(ranks.values())]
     lead = f"{first[0]} ranks first." if len(first) == 1 else f"{listed(first)} tie for first place."
@@ -154,6 +156,7 @@ def _verdict(result: dict[str, Any]) -> str:
 
 
 def _print_ranking(result: dict[str, Any]) -> None:
+    """Print each method's mean rank and, where they exist, its verdict and its Elo rating."""
     names = list(result["mean_ranks"])
     columns = {"Method": names, "Mean rank": [f"{rank:.2f}" for rank in result["mean_ranks"].values()]}
     if result["among_best"] is not None:
@@ -167,6 +170,7 @@ def _print_ranking(result: dict[str, Any]) -> None:
 
 
 def _print_control(control: dict[str, Any]) -> None:
+    """Print each method's gain over the control, with its test and its posterior probabilities."""
     print(
         f"\nAgainst {control['name']}, by the same test. The chances are from the "
         f"Bayesian signed-rank test,\nin which differences of up to {control['rope']:g} count as equal."

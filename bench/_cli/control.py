@@ -16,13 +16,14 @@ from bench._secrets import masked
 if TYPE_CHECKING:
     from bench._runs.state import RunState
 
-_Which = Annotated[
+_StudyOrRun = Annotated[
     str | None, typer.Argument(metavar="[STUDY]", help="A study's name or file, or a run's id.")
 ]
 _FAILURES_SHOWN = 5
 
 
 def _states(home: Home, which: str | None) -> list[RunState]:
+    """Return the states of all runs, of one run, or of one study's runs."""
     from bench._runs.state import run_states
 
     states = run_states(home)
@@ -37,7 +38,7 @@ def _states(home: Home, which: str | None) -> list[RunState]:
 
 
 def status(
-    which: _Which = None, output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table"
+    which: _StudyOrRun = None, output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table"
 ) -> None:
     """Show the progress, failures and open alarms of active runs, and of each study's newest run."""
     home = Home.open()
@@ -61,21 +62,25 @@ def status(
     columns = ("study", "run_id", "cluster", "state", "progress")
     print_table(columns, [[row[name] for name in columns] for row in rows])
     for row in rows:
-        if row["state"] in ("incomplete", "cancelled"):
-            print(f"\n{row['study']}: {row['message']}")
-        if row["alarms"]:
-            print(f"\nOpen alarms of {row['study']}, which `benchgrid accept {row['study']}` closes:")
-            print(
-                *(f"{each['message']} Since run {each['since_run_id']}." for each in row["alarms"]), sep="\n"
-            )
-        if row["failures"]:
-            print(f"\nLearner failures in {row['study']}:")
-            print_table(
-                list(row["failures"][0]), [list(each.values()) for each in row["failures"][:_FAILURES_SHOWN]]
-            )
+        _print_problems(row)
+
+
+def _print_problems(row: dict[str, Any]) -> None:
+    """Print why a run stopped, its study's open alarms, and its learners' failures."""
+    study, failures = row["study"], row["failures"]
+    if row["state"] in ("incomplete", "cancelled"):
+        print(f"\n{study}: {row['message']}")
+    if row["alarms"]:
+        print(f"\nOpen alarms of {study}, which `benchgrid accept {study}` closes:")
+        for alarm in row["alarms"]:
+            print(f"{alarm['message']} Since run {alarm['since_run_id']}.")
+    if failures:
+        print(f"\nLearner failures in {study}:")
+        print_table(list(failures[0]), [list(failure.values()) for failure in failures[:_FAILURES_SHOWN]])
 
 
 def _status_row(home: Home, state: RunState) -> dict[str, Any]:
+    """Describe a run. One that has no driver has its results collected first."""
     from bench._cluster.backend import ClusterError
     from bench._runs.progress import observe
 
@@ -98,6 +103,7 @@ def _status_row(home: Home, state: RunState) -> dict[str, Any]:
 
 
 def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
+    """Return the learners' failures in each of these runs."""
     from bench._runs.progress import failures_so_far
     from bench._store.database import connect, refresh_database
 
@@ -109,17 +115,18 @@ def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]
 
 
 def _alarms(home: Home, study: str) -> list[dict[str, Any]]:
+    """Return the study's open alarms."""
     from bench._store.database import connect
     from bench._store.database_file import literal
 
     with connect(home) as database:
         columns = "kind, dataset, learner, feature, since_run_id, message"
-        found = database.execute(f"SELECT {columns} FROM alarms WHERE study = {literal(study)}").fetchall()
-    return [dict(zip(columns.split(", "), row, strict=True)) for row in found]
+        rows = database.execute(f"SELECT {columns} FROM alarms WHERE study = {literal(study)}").fetchall()
+    return [dict(zip(columns.split(", "), row, strict=True)) for row in rows]
 
 
 def accept(study: Annotated[str, typer.Argument(help="A study's name or file.")]) -> None:
-    """Close a study's alarms, and hold its later runs against the newest one."""
+    """Close a study's alarms, and compare its later runs with the newest one."""
     from bench._runs.driving import finishing
     from bench._runs.stored_studies import stored_study
 
@@ -132,7 +139,7 @@ def accept(study: Annotated[str, typer.Argument(help="A study's name or file.")]
 
 
 def cancel(
-    which: _Which = None,
+    which: _StudyOrRun = None,
     every: Annotated[bool, typer.Option("--all", help="Cancel every active run.")] = False,
 ) -> None:
     """Stop a run and its tasks. Finished results are kept."""
@@ -157,10 +164,10 @@ def replay(job_key: Annotated[str, typer.Argument(help="A job's key, or its star
     """Run one job in the foreground, and show its traceback if it fails. Nothing is stored."""
     from bench._runs.housekeeping import replay as replaying
 
-    named, plan, cell, job = replaying.find_job(Home.open(), job_key)
-    say("Replaying {dataset}, {learner}, {variant}, split {iteration}".format(**named))
+    job_row, plan, split, job = replaying.find_job(Home.open(), job_key)
+    say("Replaying {dataset}, {learner}, {variant}, split {iteration}".format(**job_row))
     try:
-        record = replaying.replay(plan, cell, job)
+        record = replaying.replay(plan, split, job)
     except Exception:
         say(masked(traceback.format_exc()))
         raise typer.Exit(1) from None

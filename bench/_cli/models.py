@@ -33,10 +33,12 @@ def fit(
     from bench._study.resampling import first_after
 
     output = output.expanduser()
-    (require_replaceable_folder if form == "mlflow" else require_replaceable)(output)
+    require_output = require_replaceable_folder if form == "mlflow" else require_replaceable
+    save = save_for_mlflow if form == "mlflow" else save_model
+    require_output(output)
     plan = plan_fit(Home.open(), study, dataset, learner, variant, lambda text: say(f"Warning: {text}"))
     model = plan.fit()
-    (save_for_mlflow if form == "mlflow" else save_model)(model, output)
+    save(model, output)
     until = f", up to {moment_text(first_after(plan.trained_until))}" if plan.trained_until else ""
     print(f"Fitted {model.recipe!r}, on {len(plan.rows):,} rows{until}.")
     if model.params_:
@@ -52,7 +54,8 @@ def fit(
 def _estimate_line(estimate: dict[str, Any]) -> str:
     line = f"Expected {estimate['metric']} on new rows: {score_text(estimate['score'])}"
     if estimate["score_low"] is not None:
-        line += f" (95% interval {score_text(estimate['score_low'])} to {score_text(estimate['score_high'])})"
+        low, high = score_text(estimate["score_low"]), score_text(estimate["score_high"])
+        line += f" (95% confidence interval {low} to {high})"
     return f"{line}, by the benchmark."
 
 
@@ -69,7 +72,7 @@ def predict(
         bool, typer.Option("--force", help="Predict a batch in which a column looks blank or recoded.")
     ] = False,
 ) -> None:
-    """Print CSV with each row's prediction, and its probabilities or its 90% interval."""
+    """Print CSV with each row's prediction, and its probabilities or its 90% prediction interval."""
     from bench._model.files import load_model
     from bench._model.predicting import predictions_csv
 

@@ -37,7 +37,7 @@ Header = Annotated[bool | None, setting("Whether the first row holds names.")]
 
 
 def given(context: typer.Context, settings: type[Settings]) -> dict[str, Any]:
-    """The command's options that are keys of these settings."""
+    """Return those of the command's options that are keys of these settings."""
     return {
         name: value for name, value in context.params.items() if name in settings.model_fields and value != ()
     }

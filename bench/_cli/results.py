@@ -6,6 +6,7 @@ import csv
 import json
 import math
 import sys
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -39,16 +40,25 @@ def sql(
             return
         every_row = (row for batch in iter(lambda: result.fetchmany(_ROWS_AT_ONCE), []) for row in batch)
         if output == "csv":
-            writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(map(escape_formula, names))
-            writer.writerows(map(escape_formula, row) for row in every_row)
-            return
-        sys.stdout.write("[")
-        for number, row in enumerate(every_row):
-            if number:
-                sys.stdout.write(",\n")
-            sys.stdout.write(json.dumps(_plain(dict(zip(names, row, strict=True))), default=str))
-        print("]")
+            _print_csv(names, every_row)
+        else:
+            _print_json(names, every_row)
+
+
+def _print_csv(names: list[str], rows: Iterable[Sequence[Any]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(escape_formula, names))
+    writer.writerows(map(escape_formula, row) for row in rows)
+
+
+def _print_json(names: list[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Print an array with an object for each row, without holding the rows in memory."""
+    sys.stdout.write("[")
+    for number, row in enumerate(rows):
+        if number:
+            sys.stdout.write(",\n")
+        sys.stdout.write(json.dumps(_json_value(dict(zip(names, row, strict=True))), default=str))
+    print("]")
 
 
 def dashboard(
@@ -63,12 +73,12 @@ def dashboard(
     print(set_up_dashboard(home, folder))
 
 
-def _plain(value: Any) -> Any:
-    """JSON has neither decimals, nor NaN and infinity."""
+def _json_value(value: Any) -> Any:
+    """Convert a value for JSON, which has neither decimals, nor NaN and infinity."""
     if isinstance(value, dict):
-        return {str(name): _plain(part) for name, part in value.items()}
+        return {str(name): _json_value(part) for name, part in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
+        return [_json_value(part) for part in value]
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     return value
@@ -113,8 +123,8 @@ def import_(
 
     imported = import_study(Home.open(), file, name)
     print(f"Imported {imported.runs:,} new runs and {imported.records:,} new results of {imported.study}.")
-    for remark in imported.diagnostics:
-        print(remark)
+    for message in imported.diagnostics:
+        print(message)
     print(f"Its study file is in {imported.folder}. Read it before you run it: a study can run any code.")
 
 
@@ -130,16 +140,16 @@ def prune(
 
     home = Home.open()
     studies = [] if study is None else [stored_study(home, study)[0]]
-    going = pruning.what_goes(home, keep, studies)
-    if not going.runs:
+    planned = pruning.plan_pruning(home, keep, studies)
+    if not planned.runs:
         print("Nothing to prune.")
         return
-    print_table(("study", "run_id"), [(name, run) for run, name in going.runs.items()])
-    print(f"{len(going.runs):,} runs and {len(going.records):,} results would go.")
+    print_table(("study", "run_id"), [(name, run) for run, name in planned.runs.items()])
+    print(f"{len(planned.runs):,} runs and {len(planned.records):,} results would go.")
     if dry_run:
         return
     if not yes and not sys.stdin.isatty():
         raise InputError("Nothing was dropped. Add --yes to drop these.")
     if yes or typer.confirm("Drop them?"):
-        gone = pruning.prune(home, keep, studies)
-        print(f"Dropped {len(gone.runs):,} runs and {len(gone.records):,} results.")
+        pruned = pruning.prune(home, keep, studies)
+        print(f"Dropped {len(pruned.runs):,} runs and {len(pruned.records):,} results.")

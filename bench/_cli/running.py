@@ -60,7 +60,7 @@ def run(
     fresh: _Fresh = False,
     retry_failed: _RetryFailed = False,
     skip_unavailable: Annotated[
-        bool, typer.Option("--skip-unavailable", help="Go on without data sets that cannot be had.")
+        bool, typer.Option("--skip-unavailable", help="Go on without data sets that are unavailable.")
     ] = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Submit and return. The same run attaches again.")
@@ -115,6 +115,7 @@ def run(
 
 
 def _print_answer(home: Home, run_id: str) -> None:
+    """Print a run's answer and leaderboard, and the label for its report's path."""
     from bench._analysis.stored import StoredRun
     from bench._report.answer import answer
     from bench._report.text import answer_lines, leaderboard_lines

@@ -14,7 +14,9 @@ def say(line: str) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Never cut or wrapped, whatever the terminal's width; text that looks like a number stays text."""
+    """Print a table that is never cut or wrapped. Text that looks like a number stays text."""
     rows = [list(row) for row in rows]
-    texts = [place for place in range(len(headers)) if any(isinstance(row[place], str) for row in rows)]
-    print(tabulate(rows, headers, disable_numparse=texts, floatfmt=".6g", missingval=""))
+    text_columns = [
+        column for column in range(len(headers)) if any(isinstance(row[column], str) for row in rows)
+    ]
+    print(tabulate(rows, headers, disable_numparse=text_columns, floatfmt=".6g", missingval=""))

@@ -1,4 +1,4 @@
-"""The verbs that a place to run jobs must offer. Nothing outside this package knows of Slurm."""
+"""The interface of a back end, on which jobs run. Nothing outside this package knows of Slurm."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SUBMISSION_PREFIX = "benchgrid-"
 
 
 class ClusterError(BenchgridError):
-    """A fault that waiting will not mend."""
+    """A fault of a back end. Apart from the subclasses that say otherwise, waiting will not fix it."""
 
 
 class UnreachableError(ClusterError):
@@ -39,6 +39,8 @@ class PurgedError(ClusterError):
 
 
 class Resources(NamedTuple):
+    """The time and memory that a task asks for."""
+
     seconds: float
     megabytes: float
 
@@ -72,11 +74,15 @@ class SubmitRequest:
 
 
 class ArrayTask(NamedTuple):
+    """One task of a submission."""
+
     submission: str
     number: int
 
 
 class ExitReason(StrEnum):
+    """Why a task ended before its jobs were done. The value continues "its task ..."."""
+
     OUT_OF_TIME = "ran out of time"
     OUT_OF_MEMORY = "ran out of memory"
     INTERRUPTED = "was preempted or lost its node"
@@ -85,14 +91,16 @@ class ExitReason(StrEnum):
 
 @dataclass(frozen=True)
 class Queue:
+    """What one poll shows of the tasks."""
+
     # Tasks that wait or run, with the scheduler's word for their state if there is a scheduler.
     live: dict[ArrayTask, str] = field(default_factory=dict)
     # Live tasks that will never start, with the reason.
     blocked: dict[ArrayTask, str] = field(default_factory=dict)
-    # Live tasks that wait for a reason that is lasting at some sites, and passes at others.
+    # Live tasks that wait for a reason that is permanent at some sites, and transient at others.
     doubtful: dict[ArrayTask, str] = field(default_factory=dict)
-    # Live tasks that the scheduler failed to start, and has put aside.
-    parked: set[ArrayTask] = field(default_factory=set)
+    # Live tasks that the scheduler failed to start, and has put on hold.
+    held: set[ArrayTask] = field(default_factory=set)
     # Tasks whose end the scheduler still remembers.
     ended: dict[ArrayTask, str] = field(default_factory=dict)
     # What workers are doing before their first job.
@@ -103,37 +111,45 @@ class Queue:
 
 @dataclass(frozen=True)
 class ExitInfo:
+    """How a lost chunk's task ended, with the ends of its journal and its log."""
+
     reason: ExitReason
     journal: str
     log: str
-    # The likely mend, if the end looks like a fault of the set-up.
+    # The likely fix, if the end looks like a fault of the set-up.
     hint: str = ""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """What a site allows, and what packing aims at there."""
+
+    # What a task asks for at first, and the most that a retry may ask for.
     usual: Resources
     caps: Resources
     array_size: int
     queued: int
     jobs_per_chunk: int
+    # In seconds: how long a result may take to show, and how long a run waits for a site that stalls.
     result_delay: float
     patience: float
-    # How many chunks keep the place busy, and the shortest one that is worth starting.
+    # How many chunks keep the site busy, and the shortest one that is worth starting.
     wanted_chunks: int
     shortest_chunk_seconds: float
     workers_per_task: int = 1
 
     def chunks_per_task(self, hardware: Hardware) -> int:
-        """A task's GPUs serve one job at a time."""
+        """Return how many chunks a task runs side by side. A task's GPUs serve one job at a time."""
         return 1 if hardware.gpus else max(1, self.workers_per_task // hardware.cores)
 
 
 class Backend(Protocol):
+    """Runs chunks of jobs. tests/cluster/test_backends.py holds every back end to this contract."""
+
     limits: Limits
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
-        """The installed versions where jobs run."""
+        """Return the versions that are installed where jobs run."""
 
     def has_gpus(self) -> bool:
         """Whether a job that asked for a GPU would get one."""
@@ -141,24 +157,28 @@ class Backend(Protocol):
     def stage(self, tables: Collection[str]) -> None:
         """Bring code, plan and the tables with these hashes to where jobs run."""
 
-    def submit(self, request: SubmitRequest) -> None: ...
+    def submit(self, request: SubmitRequest) -> None:
+        """Start the chunks of a submission, or queue them."""
 
-    def poll(self) -> Queue: ...
+    def poll(self) -> Queue:
+        """List the tasks. A back end that cannot tell raises, and never returns an empty queue."""
 
     def collect(self) -> list[Path]:
-        """Local copies of the results that have appeared. They come again until they are acknowledged."""
+        """Fetch the result files that have appeared. They come again until they are acknowledged."""
 
-    def acknowledge(self) -> None: ...
+    def acknowledge(self) -> None:
+        """Drop the files that `collect` returned, now that they are stored."""
 
     def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[ExitInfo]:
-        """What became of these chunks, each given with its task. Raises PurgedError."""
+        """Find out what became of these chunks, each given with its task. Raises PurgedError."""
 
-    def cancel(self, submissions: Collection[str]) -> None: ...
+    def cancel(self, submissions: Collection[str]) -> None:
+        """Stop the tasks of these submissions."""
 
     def clean(self) -> None:
         """Remove the run's files from where jobs ran."""
 
     def pause(self, seconds: float) -> None:
-        """Wait between polls; less, if the back end can tell that there is news."""
+        """Wait between polls; less, if the back end can tell that its tasks have ended."""
 
     def close(self) -> None: ...

@@ -20,17 +20,20 @@ from bench._study.resampling import Resampling
 from bench._worker.clock import SHORT_SECONDS
 
 _JOB_SECONDS = 0.006
-_POINT_SECONDS = 2e-5
-# Per class, step and point.
+_TRIAL_SECONDS = 2e-5
+# Per class, step and trial.
 _STEP_SECONDS = 2e-5
-# The share of the folds after the first that a point still runs under `drop_losers`.
+# The share of the folds after the first that a trial still runs under `drop_losers`.
 _SURVIVING = 0.45
 
 
 def modelled_seconds(
     dataset: DatasetSummary, pipeline: Pipeline, resampling: Resampling, sharers: int
 ) -> float:
-    """`sharers` is the number of learners among which the steps' work is divided."""
+    """Model a job's CPU time: its search, its final fit, and a fixed overhead.
+
+    `sharers` is the number of learners among which the steps' work is divided.
+    """
     held_out = {"subsample": resampling.test_fraction, "time": 0.5}.get(resampling.kind, 1 / resampling.folds)
     variables = max(dataset.numeric + dataset.categorical, 1)
     width = variables if pipeline.input == "frame" else dataset.bounded_width or dataset.coded_width
@@ -40,7 +43,11 @@ def modelled_seconds(
         pipeline.learner() if pipeline.builtin else registry.learner_with_similar_cost(pipeline.estimator)
     )
     typical = {name: value for name, value in pipeline.fixed.items() if isinstance(value, int | float)}
-    typical |= {name: sum(each.bounds) / 2 for name, each in pipeline.space.items() if each.values is None}
+    typical |= {
+        name: sum(values_range.bounds) / 2
+        for name, values_range in pipeline.space.items()
+        if values_range.values is None
+    }
 
     searching = 0.0
     if pipeline.is_tuned:
@@ -62,38 +69,43 @@ def modelled_seconds(
 def _search_seconds(
     shape: Shape, pipeline: Pipeline, variant: str, learner: Learner, fit: float, sharers: int
 ) -> float:
+    """Model the time of one variant's hyperparameter search. `fit` is the time of one inner fit."""
     space, tuning = pipeline.space_of(variant), pipeline.tuning
-    points = (
-        min(sum(tuning.budget(len(space))), math.prod(each.size for each in space.values())) if space else 1
-    )
+    trials: float = 1
+    if space:
+        trials = min(
+            sum(tuning.budget(len(space))), math.prod(values_range.size for values_range in space.values())
+        )
     # How many different tables the steps so far make of one fold, and how far other learners meet the same.
-    tables, overlap, per_fold = 1.0, 1.0, points * _POINT_SECONDS
+    tables = overlap = 1.0
+    per_fold = trials * _TRIAL_SECONDS
     for name, step in pipeline.steps(variant).items():
         tuned = step_part(space, name)
-        outcomes = min(points, tables * step.outcomes(shape, tuned))
-        own_share = 1 / (1 + overlap * (sharers - 1))
-        per_fold += (tables if step.learns_once else outcomes) * step.seconds(shape) * own_share
-        per_fold += points * _STEP_SECONDS * shape.classes
-        tables, overlap = outcomes, overlap * step.overlap(shape, tuned)
-    own = learner_part(space).keys()
-    if own - set(learner.free_parameters):
-        per_fold += points * fit
-    elif own:
+        outcomes = min(trials, tables * step.outcomes(shape, tuned))
+        share = 1 / (1 + overlap * (sharers - 1))
+        per_fold += (tables if step.learns_once else outcomes) * step.seconds(shape) * share
+        per_fold += trials * _STEP_SECONDS * shape.classes
+        tables = outcomes
+        overlap *= step.overlap(shape, tuned)
+    learner_parameters = learner_part(space).keys()
+    if learner_parameters - set(learner.free_parameters):
+        per_fold += trials * fit
+    elif learner_parameters:
         # One fit serves every value, so it is made for the largest of those that a table meets. Of k even
         # draws, that is 2k / (k + 1) times the typical one.
-        draws = points / tables
+        draws = trials / tables
         per_fold += tables * fit * 2 * draws / (draws + 1)
     else:
         per_fold += tables * fit
     folds = 1 + (tuning.folds - 1) * _SURVIVING if tuning.drop_losers else tuning.folds
-    return folds * per_fold + points * registry.tuner(tuning.tuner).step_seconds
+    return folds * per_fold + trials * registry.tuner(tuning.tuner).step_seconds
 
 
 class Correction:
-    """How measured times have related to the model: for this very shape, or else for this method."""
+    """Scales modelled times by the ratio of measured to modelled: on this shape, or else for the method."""
 
     def __init__(self, measured: Iterable[tuple[str, float, float, int]]) -> None:
-        """Rows of method, modelled seconds, and the sum and count of the measured seconds."""
+        """Take rows of method, modelled seconds, and the sum and count of the measured seconds."""
         self._sums: dict[object, list[float]] = defaultdict(lambda: [0.0, 0.0])
         for method, modelled, seconds, count in measured:
             for key in ((method, modelled), method):

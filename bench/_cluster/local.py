@@ -41,6 +41,7 @@ _STOP_SECONDS = 10
 
 
 def local_limits(workers: int | None) -> Limits:
+    """Return the limits of this machine, which has none on time, memory or the queue."""
     workers = workers or available_cores()
     return Limits(
         usual=UNLIMITED,
@@ -65,15 +66,19 @@ class _Pool(NamedTuple):
 
 
 class LocalBackend:
-    """A submission is one pool process. It holds a file lock while it lives, which no reused id can fake.
+    """Runs each submission as one pool process.
 
-    The jobs of a pool need the same hardware. A run's pools take turns, so that each has the whole machine.
-    A pool may be on any host that shares the home, so it is watched and stopped through files.
+    A pool holds a file lock while it lives, which no reused id can fake.
+
+    The jobs of a pool need the same hardware. A run's pools take turns, so that each has the whole machine. A
+    pool may be on any host that shares the home, so it is watched and stopped through files.
     """
 
     def __init__(self, home: Home, workspace: Workspace, workers: int | None, owner: int | None) -> None:
         self._home, self._workspace, self._owner = home, workspace, owner
-        self._workers, self._shares = workers or available_cores(), workers is None
+        self._workers = workers or available_cores()
+        # Unless the user has fixed the number of workers, other runs on the machine get their share.
+        self._shares = workers is None
         self.limits = local_limits(workers)
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
@@ -91,20 +96,10 @@ class LocalBackend:
             link.symlink_to(os.path.relpath(self._home.table(content_hash), link.parent))
 
     def submit(self, request: SubmitRequest) -> None:
+        """Start a pool, which inherits the lock that shows it alive."""
         workspace, name = self._workspace, request.submission
-        command = [sys.executable, "-P", "-m", "bench._worker", str(workspace.root), name]
-        command += self._seating(request.hardware)
-        if request.hardware.gpus:
-            # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
-            command.append(f"--turn={self._home.lock(f'gpus-{machine_id()}').lock_file}")
-        command += [f"--turn={workspace.logs / 'turn.lock'}", f"--news={self._news_file(name)}"]
-        command.append(f"--pools={self._home.scratch / 'pools' / machine_id()}")
-        if self._shares:
-            command.append("--shares")
+        command = self._pool_command(name, request.hardware)
         self._wanted_file(name).touch()
-        command.append(f"--while-exists={self._wanted_file(name)}")
-        if self._owner is not None:
-            command.append(f"--owner={self._owner}")
         search_path = [str(Path(bench.__file__).parents[1]), os.environ.get("PYTHONPATH")]
         with self._pool_file(name).open("w") as lock, workspace.log(name, "pool").open("w") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -120,8 +115,28 @@ class LocalBackend:
             lock.write(f"{pool.pid} {request.chunks} {host_id()}")
         threading.Thread(target=pool.wait, daemon=True).start()
 
-    def _seating(self, hardware: Hardware) -> list[str]:
-        """Options for as many workers as the cores and GPUs have room for."""
+    def _pool_command(self, submission: str, hardware: Hardware) -> list[str]:
+        """Build the command line of a submission's pool."""
+        command = [sys.executable, "-P", "-m", "bench._worker", str(self._workspace.root), submission]
+        command += self._worker_options(hardware)
+        if hardware.gpus:
+            # Two jobs on one GPU can exhaust its memory, so other runs of this home wait too.
+            gpu_lock = self._home.lock(f"gpus-{machine_id()}")
+            command.append(f"--turn={gpu_lock.lock_file}")
+        command += [
+            f"--turn={self._workspace.logs / 'turn.lock'}",
+            f"--status-file={self._status_file(submission)}",
+            f"--pools={self._home.scratch / 'pools' / machine_id()}",
+            f"--while-exists={self._wanted_file(submission)}",
+        ]
+        if self._shares:
+            command.append("--shares")
+        if self._owner is not None:
+            command.append(f"--owner={self._owner}")
+        return command
+
+    def _worker_options(self, hardware: Hardware) -> list[str]:
+        """Return the options for as many workers as the cores and GPUs have room for."""
         if lacking := shortfall(hardware, self._workers):
             raise RefusedError(f"a learner {lacking}")
         workers = max(1, self._workers // hardware.cores)
@@ -135,14 +150,11 @@ class LocalBackend:
 
     def poll(self) -> Queue:
         pools = self._live_pools()
+        heartbeats = [path for name in pools for path in self._workspace.logs.glob(f"{name}-*.alive")]
         return Queue(
             live={ArrayTask(name, index): "" for name, pool in pools.items() for index in range(pool.chunks)},
-            preparing="".join(_text(self._news_file(name)) for name in pools),
-            running=running_jobs(
-                "".join(
-                    _text(path) for name in pools for path in self._workspace.logs.glob(f"{name}-*.alive")
-                )
-            ),
+            preparing="".join(_text(self._status_file(name)) for name in pools),
+            running=running_jobs("".join(map(_text, heartbeats))),
         )
 
     def collect(self) -> list[Path]:
@@ -164,6 +176,8 @@ class LocalBackend:
         return exit_infos
 
     def cancel(self, submissions: Collection[str]) -> None:
+        """Tell the pools to stop, and kill those on this host that do not."""
+
         def pools() -> list[_Pool]:
             return [pool for name, pool in self._live_pools().items() if name in submissions]
 
@@ -193,15 +207,15 @@ class LocalBackend:
     def _pool_file(self, submission: str) -> Path:
         return self._workspace.logs / f"{submission}.pool"
 
-    def _news_file(self, submission: str) -> Path:
+    def _status_file(self, submission: str) -> Path:
         return self._workspace.logs / f"{submission}.news"
 
     def _wanted_file(self, submission: str) -> Path:
-        """The pool stops when this file is removed."""
+        """Return the file whose removal stops the pool."""
         return self._workspace.logs / f"{submission}.wanted"
 
     def _live_pools(self) -> dict[str, _Pool]:
-        """The pools that hold their locks, by submission."""
+        """Return the pools that hold their locks, by submission."""
         live = {}
         for path in self._workspace.logs.glob("*.pool"):
             with suppress(FileNotFoundError, ValueError), path.open() as lock:
@@ -232,7 +246,7 @@ def available_cores() -> int:
 
 
 def available_gpus() -> list[str]:
-    """As CUDA names them: those that the user's environment allows, or else all that the driver lists."""
+    """List the GPUs by CUDA's names: those that the environment allows, or else all that the driver has."""
     if GPU_VARIABLE in os.environ:
         named = [name.strip() for name in os.environ[GPU_VARIABLE].split(",")]
         return [name for name in named if name not in ("", "-1")]
@@ -245,7 +259,10 @@ def available_gpus() -> list[str]:
 
 
 def shortfall(hardware: Hardware, workers: int | None) -> str | None:
-    """Why this machine cannot run such a job. Asking for more workers than cores overrides their count."""
+    """Say why this machine cannot run such a job.
+
+    Asking for more workers than cores overrides their count.
+    """
     cores = max(available_cores(), workers or 1)
     if hardware.cores > cores:
         return (

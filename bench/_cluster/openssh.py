@@ -38,7 +38,10 @@ _USUAL_KEYS = ("id_rsa", "id_ecdsa", "id_ed25519")
 
 
 class OpenSshShell:
-    """All commands share one connection: the user's own if it is open, as a second factor needs, or ours."""
+    """Runs commands through `ssh`.
+
+    All commands share one connection: the user's own if it is open, as a second factor needs, or ours.
+    """
 
     def __init__(self, settings: SshSettings) -> None:
         self._settings = settings
@@ -47,6 +50,7 @@ class OpenSshShell:
         self._user_shares_connections = False
 
     def run(self, command: str, stdin: IO[bytes] | None, stdout: IO[bytes]) -> str:
+        """Run a command line on the login node, and return its standard error."""
         with tempfile.TemporaryFile() as stderr:
             try:
                 code = _call([*self._ssh(), command], stdin, stdout, stderr)
@@ -61,6 +65,7 @@ class OpenSshShell:
         return errors
 
     def close(self) -> None:
+        """End our own shared connection, and leave the user's open."""
         if self._folder is not None:
             if (self._folder / "socket").exists():
                 _control(
@@ -70,6 +75,7 @@ class OpenSshShell:
         self._folder, self._command = None, []
 
     def _ssh(self) -> list[str]:
+        """Return the `ssh` command up to the host, with the options that share one connection."""
         if not self._command:
             # Not in TMPDIR, since a socket's path is limited to about 100 characters.
             self._folder = Path(tempfile.mkdtemp(prefix="benchgrid-ssh-", dir="/tmp"))
@@ -86,6 +92,7 @@ class OpenSshShell:
         return self._command
 
     def _options(self, settings: SshSettings, folder: Path, jumps: int = 0) -> list[str]:
+        """Return the options for one host, with a ProxyCommand for its jump host."""
         configured = ssh_config.configured(settings)
         self._user_shares_connections |= "controlpath" in configured
         options = [f"-o{name}={value}" for name, value in _ALWAYS.items()]
@@ -103,6 +110,10 @@ class OpenSshShell:
         return options
 
     def _explained(self, errors: str) -> ClusterError:
+        """Turn ssh's standard error into an error with a hint.
+
+        Its exit code is 255 whatever the cause, so only the text can tell.
+        """
         address = self._settings.host
         if re.search(r"HOST IDENTIFICATION HAS CHANGED|REVOKED HOST KEY", errors):
             return ssh_config.changed_host_key(
@@ -126,7 +137,10 @@ class OpenSshShell:
 
 
 def _known_hosts_options(settings: SshSettings, configured: dict[str, list[str]]) -> list[str]:
-    """Further files join the system's list, which ssh never writes to."""
+    """Return the option that adds further known_hosts files.
+
+    Further files join the system's list, which ssh never writes to.
+    """
     files = [str(settings.known_hosts)] if settings.known_hosts else []
     if folder := ssh_config.moved_folder():
         files.append(str(folder / "known_hosts"))
@@ -136,6 +150,7 @@ def _known_hosts_options(settings: SshSettings, configured: dict[str, list[str]]
 
 
 def _key_options(settings: SshSettings, folder: Path) -> list[str]:
+    """Return the options that name the private keys to try."""
     if settings.key_file:
         try:
             keys, options = [_private(settings.key_file, folder)], ["-oIdentitiesOnly=yes"]
@@ -148,7 +163,10 @@ def _key_options(settings: SshSettings, folder: Path) -> list[str]:
 
 
 def _private(key: Path, folder: Path) -> Path:
-    """ssh ignores a key that others may read, as a container's mounted secret often is, so it gets a copy."""
+    """Return a key file that only its owner can read.
+
+    ssh ignores a key that others may read, as a container's mounted secret often is, so it gets a copy.
+    """
     if not key.stat().st_mode & 0o077:
         return key
     descriptor, copy = tempfile.mkstemp(dir=folder)
@@ -158,6 +176,8 @@ def _private(key: Path, folder: Path) -> Path:
 
 
 def _call(command: list[str], stdin: IO[bytes] | None, stdout: IO[bytes], stderr: IO[bytes]) -> int:
+    """Run ssh and return its exit code. Raises UnreachableError once no byte has moved for long."""
+
     def traffic() -> list[int]:
         return [
             os.lseek(file.fileno(), 0, os.SEEK_CUR) for file in (stdin, stdout, stderr) if file is not None
@@ -181,15 +201,15 @@ def _call(command: list[str], stdin: IO[bytes] | None, stdout: IO[bytes], stderr
 
 
 def _control(request: str, arguments: list[str]) -> bool:
-    """Ask a shared connection's master process."""
+    """Send a request to a shared connection's master process, and return whether it succeeded."""
     command = ["ssh", "-O", request, *arguments]
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
 
 
 def _named_host(pattern: str, errors: str, otherwise: str) -> str:
-    """The fault may be a jump host's."""
-    found = re.search(pattern, errors)
-    return found[1] if found else otherwise
+    """Return the host that ssh's error names, which may be a jump host."""
+    match = re.search(pattern, errors)
+    return match[1] if match else otherwise
 
 
 def _no_tokens(text: str) -> str:

@@ -41,6 +41,8 @@ _Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class SshSettings(Settings):
+    """A cluster file's `ssh` block, or a jump host's."""
+
     host: _Line
     user: str | None = None
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -60,12 +62,15 @@ class SshSettings(Settings):
         return given
 
     def anchored(self, folder: Path) -> SshSettings:
+        """Return a copy whose relative paths start from `folder`."""
         paths = {name: getattr(self, name) for name in ("key_file", "known_hosts")}
         update: dict[str, Any] = {name: folder / path.expanduser() for name, path in paths.items() if path}
         return self.model_copy(update=update | {"jump": self.jump and self.jump.anchored(folder)})
 
 
 class Cluster(Settings):
+    """A validated cluster file."""
+
     ssh_connection: str | None = None
     ssh: SshSettings | None = None
     workdir: _Line
@@ -107,6 +112,7 @@ class Cluster(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        """Refuse keys that contradict each other, and values that Slurm would misread."""
         if self.ssh and self.ssh_connection:
             raise ValueError("give either ssh or ssh_connection")
         if not self.workdir.startswith(("/", "~/")):
@@ -144,7 +150,7 @@ class Cluster(Settings):
         return self.max_memory or _DEFAULT_CAP * self.task_memory
 
     def as_written(self) -> dict[str, Any]:
-        """Settings that validate to the same cluster again."""
+        """Return settings that validate to the same cluster again."""
         written = self.model_dump(mode="json")
         for name, amount in (("memory", self.task_memory), ("max_memory", self.max_memory)):
             written[name] = None if amount is None else f"{amount}M"
@@ -160,6 +166,7 @@ def cluster_names(home: Home) -> list[str]:
 
 
 def load_cluster(home: Home, name: str) -> Cluster:
+    """Read and validate the home's cluster file of this name."""
     path = settings_files(home.clusters).get(name)
     if path is None:
         raise InputError(
@@ -172,7 +179,7 @@ def load_cluster(home: Home, name: str) -> Cluster:
 
 
 def words(options: Sequence[str]) -> list[str]:
-    """`--name=a b` is one word, and `-C a b` two."""
+    """Split options into shell words: `--name=a b` is one word, and `-C a b` two."""
     split = []
     for option in options:
         split += [option] if "=" in option.split()[0] else option.split(maxsplit=1)
@@ -180,11 +187,11 @@ def words(options: Sequence[str]) -> list[str]:
 
 
 def last_value(options: Sequence[str], *names: str) -> str | None:
-    """The value that sbatch takes for the option with these spellings, if it is given."""
+    """Return the value that sbatch takes for the option with these spellings, if it is given."""
     for option in reversed(options):
         for name in names:
             rest = option.removeprefix(name)
-            # Only a short option's value may follow without a gap, as in -Mname.
+            # Only a short option's value may follow without a separator, as in -Mname.
             if rest != option and (rest.startswith(("=", " ")) or not name.startswith("--")):
                 return rest.lstrip("= ").strip()
     return None

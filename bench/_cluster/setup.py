@@ -48,16 +48,16 @@ def set_up(home: Home, cluster: Cluster, extra: list[str], say: Say) -> None:
             f"The cluster file names its own `python`, {cluster.python}. Remove that line first."
         )
     names = list(dict.fromkeys([*WORKER_LIBRARIES, *OCCASIONAL_LIBRARIES, *extra]))
-    versions, own_python = installed_versions(names), (sys.version_info[0], sys.version_info[1])
+    versions, local_python = installed_versions(names), (sys.version_info[0], sys.version_info[1])
     with closing(SlurmBackend(home, Workspace(home.scratch), "setup", cluster)) as backend:
-        python = _environment(backend.remote, quote_path(f"{cluster.workdir}/env"), own_python, say)
-        if python != own_python:
-            say(f"note: Python is {_dotted(python)} there and {_dotted(own_python)} here")
-        for bound in _bounds(python, own_python):
+        python = _environment(backend.remote, quote_path(f"{cluster.workdir}/env"), local_python, say)
+        if python != local_python:
+            say(f"note: Python is {_dotted(python)} there and {_dotted(local_python)} here")
+        for bound in _bounds(python, local_python):
             packages = [f"{name}{bound}{versions[name]}" if name in versions else name for name in names]
             say(f"Installing {', '.join(packages)}")
             # Another Python may lack a wheel, and compiling SciPy on a login node is no way out.
-            wheels = "" if python == own_python else f"--only-binary={','.join(WORKER_LIBRARIES)}"
+            wheels = "" if python == local_python else f"--only-binary={','.join(WORKER_LIBRARIES)}"
             code, _, errors = backend.remote.attempt(
                 f"{backend.python} -m pip install --no-input {wheels} -- {shlex.join(packages)} >&2"
             )
@@ -68,14 +68,17 @@ def set_up(home: Home, cluster: Cluster, extra: list[str], say: Say) -> None:
 
 
 def _bounds(there: _Version, here: _Version) -> list[str]:
-    """How versions there relate to those here, in the order to try. pip takes the newest that fits."""
+    """Return the version operators to try in turn, from the two Pythons. pip takes the newest that fits."""
     if there == here:
         return ["=="]
     return ["<="] if there < here else ["==", ">="]
 
 
-def _environment(remote: Remote, folder: str, own_python: _Version, say: Say) -> _Version:
-    """The environment's Python. One that is unfinished, or that a purge has broken, is made anew."""
+def _environment(remote: Remote, folder: str, local_python: _Version, say: Say) -> _Version:
+    """Make sure that the venv works, and return its Python's version.
+
+    One that is unfinished, or that a purge has broken, is made anew.
+    """
     code, output, _ = remote.attempt(f"{folder}/bin/python -c '{_IMPORT_ALL}; {_SHOW_VERSION}'")
     if code == 0:
         remote.run("adding pip", f"[ -x {folder}/bin/pip ] || {folder}/bin/python -m ensurepip >&2")
@@ -87,15 +90,17 @@ def _environment(remote: Remote, folder: str, own_python: _Version, say: Say) ->
             version=$($name -c 'import ensurepip, venv; {_SHOW_VERSION}' 2>/dev/null) && echo $name $version
         done; true""",
     )
-    found = {line.split()[0]: _version(line) for line in listing.splitlines()}
-    usable = [name for name in found if found[name] >= _OLDEST_PYTHON]
+    versions = {line.split()[0]: _version(line) for line in listing.splitlines()}
+    usable = [name for name in versions if versions[name] >= _OLDEST_PYTHON]
     if not usable:
         raise ClusterError(
             "the cluster has no Python 3.11 or newer with venv. "
             "Load one in a `setup` line of the cluster file."
         )
     # A newer Python can usually take this machine's versions, and an older one often cannot.
-    name = min(usable, key=lambda name: (found[name] < own_python, abs(found[name][1] - own_python[1])))
+    name = min(
+        usable, key=lambda name: (versions[name] < local_python, abs(versions[name][1] - local_python[1]))
+    )
     # pip would take a package that has lost files for installed. A user may have added to the old one.
     moved = remote.run(
         "building the environment",
@@ -106,7 +111,7 @@ def _environment(remote: Remote, folder: str, own_python: _Version, say: Say) ->
     )
     if moved:
         say(f"note: the old environment did not work. It is now in {moved.strip()}, and can be deleted.")
-    return found[name]
+    return versions[name]
 
 
 def _version(line: str) -> _Version:
@@ -119,7 +124,7 @@ def _dotted(version: _Version) -> str:
 
 
 def check_links(home: Home, cluster: Cluster, say: Say) -> None:
-    """Every link up to Slurm's controller. Raises ClusterError that names the first broken one."""
+    """Test every link up to Slurm's controller. Raises ClusterError that names the first broken one."""
     with closing(SlurmBackend(home, Workspace(home.scratch), "check", cluster)) as backend:
         remote, workdir = backend.remote, quote_path(cluster.workdir)
         with link("login and setup lines", say):
@@ -160,6 +165,7 @@ def note_idle_cores(home: Home, cluster: Cluster, submission: str, say: Say) -> 
 
 @contextmanager
 def link(name: str, say: Say) -> Iterator[None]:
+    """Report the block as a working link, or name it in the ClusterError that it raises."""
     try:
         yield
     except ClusterError as error:

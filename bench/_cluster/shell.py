@@ -26,6 +26,8 @@ _SETUP_FAILED = 97
 
 
 class Shell(Protocol):
+    """Runs command lines on a login node."""
+
     def run(self, command: str, stdin: IO[bytes] | None, stdout: IO[bytes]) -> str:
         """Run a command line and return its standard error. Raises UnreachableError or ClusterError."""
 
@@ -33,7 +35,7 @@ class Shell(Protocol):
 
 
 class LoginNodeShell:
-    """For a benchgrid that runs on the login node itself."""
+    """The shell for a benchgrid that runs on the login node itself."""
 
     def run(self, command: str, stdin: IO[bytes] | None, stdout: IO[bytes]) -> str:
         finished = subprocess.run(
@@ -46,6 +48,7 @@ class LoginNodeShell:
 
 
 def open_shell(home: Home, cluster: Cluster) -> Shell:
+    """Choose the cluster's shell: the local one, OpenSSH, or Airflow's ssh provider."""
     if cluster.ssh is None and cluster.ssh_connection is None:
         return LoginNodeShell()
     if cluster.ssh is not None and shutil.which("ssh"):
@@ -56,18 +59,20 @@ def open_shell(home: Home, cluster: Cluster) -> Shell:
 
 
 def quote_path(path: str) -> str:
-    """A path as shell text. Only a leading ~/ keeps its meaning."""
+    """Quote a path as shell text. Only a leading ~/ keeps its meaning."""
     return f'"$HOME"/{shlex.quote(path[2:])}' if path.startswith("~/") else shlex.quote(path)
 
 
 def setup_script(lines: Sequence[str], *, strict: bool = True) -> str:
-    """The site's own lines. They must neither read our input nor write into our replies."""
+    """Wrap the `setup` lines, so that they can neither read our input nor write into our replies."""
     on_failure = f"exit {_SETUP_FAILED}" if strict else "true"
     return "".join(f"{{ {line}\n}} </dev/null >&2 || {on_failure}\n" for line in lines)
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A script's exit code, output and standard error."""
+
     code: int
     # Positioned at the start of what the script wrote, and cut at its end.
     output: IO[bytes]
@@ -82,6 +87,7 @@ class Remote:
 
     @contextmanager
     def reply(self, script: str, stdin: IO[bytes] | None = None, *, strict: bool = True) -> Iterator[Reply]:
+        """Run a script, and yield its reply with the output in a file."""
         marker = f"benchgrid-{secrets.token_hex(8)}"
         # What we create there holds users' rows, on a file system that many share.
         framed = (
@@ -103,11 +109,12 @@ class Remote:
     def attempt(
         self, script: str, stdin: IO[bytes] | None = None, *, strict: bool = True
     ) -> tuple[int, str, str]:
-        """Exit code, output and errors."""
+        """Run a script, and return its exit code, output and standard error."""
         with self.reply(script, stdin, strict=strict) as reply:
             return reply.code, reply.output.read().decode(errors="replace"), reply.errors
 
     def run(self, purpose: str, script: str, stdin: IO[bytes] | None = None) -> str:
+        """Run a script and return its output. If it fails, raise ClusterError that names its `purpose`."""
         code, output, errors = self.attempt(script, stdin)
         if code:
             raise ClusterError(f"{purpose} failed on the cluster: {errors[-2000:] or f'exit code {code}'}")
@@ -122,6 +129,10 @@ class Remote:
 
 
 def _unframe(received: IO[bytes], marker: bytes) -> int | None:
+    """Cut the file down to what lies between the markers.
+
+    Returns the exit code, or None if it was cut off.
+    """
     received.flush()
     if received.seek(0, 2) == 0:
         return None

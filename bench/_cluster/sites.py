@@ -1,4 +1,4 @@
-"""The kinds of place where jobs run. No other module chooses between them."""
+"""Sites: this machine, or a Slurm cluster. No other module chooses between them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from bench._worker.workspace import Workspace
 
 
 class Site:
-    """All that is known of a place without connecting to it."""
+    """All that is known of a site without connecting to it."""
 
     def __init__(self, home: Home, name: str, settings: dict[str, Any] | None, workers: int | None) -> None:
         """A run stores `settings`, which outlast the cluster's file. This machine has none."""
@@ -27,17 +27,17 @@ class Site:
         self.limits = local_limits(workers) if self._cluster is None else limits_of(self._cluster)
 
     def connect(self, workspace: Workspace, run_id: str, owner: int | None) -> Backend:
-        """Where it can, the back end stops its work when the process `owner` ends."""
+        """Open the site's back end. Where it can, that stops its work when the process `owner` ends."""
         if self._cluster is None:
             return LocalBackend(self._home, workspace, self._workers, owner)
         return SlurmBackend(self._home, workspace, run_id, self._cluster)
 
     def shortfall(self, hardware: Hardware) -> str | None:
-        """Why such a job cannot run there, to follow its learner's name. Slurm says so later."""
+        """Say why such a job cannot run there, to follow its learner's name. Slurm says so later."""
         return shortfall(hardware, self._workers) if self._cluster is None else None
 
     def known_versions(self, libraries: Collection[str]) -> dict[str, str]:
-        """The libraries' versions there, as far as is known here."""
+        """Return the libraries' versions at the site, as far as they are known here."""
         versions = installed_versions(libraries)
         # The next run on the cluster writes the file again.
         with suppress(FileNotFoundError, ValueError):
@@ -50,5 +50,5 @@ class Site:
 
 
 def load_site(home: Home, name: str, workers: int | None = None) -> Site:
-    """This machine, or the cluster whose file has this name."""
+    """Return this machine, or the cluster whose file has this name."""
     return Site(home, name, None if name == LOCAL else load_cluster(home, name).as_written(), workers)

@@ -41,10 +41,10 @@ from bench._worker.journal import ALIVE_MINUTES, running_jobs
 from bench._worker.workspace import Workspace
 
 # The remote workspace's files, as seen from its own folder.
-_THERE = Workspace(Path())
+_REMOTE = Workspace(Path())
 # Names all that was uploaded, so that a purge of the scratch file system shows.
 _INVENTORY = "inventory"
-_SHORTEST_POLL_SECONDS = 1.0
+_MIN_POLL_SECONDS = 1.0
 _FULL_BELOW_KILOBYTES = 1024
 _PURGED = 96
 # A script travels as one argument, which Linux limits to 128 KB.
@@ -52,7 +52,10 @@ _NAMES_PER_COMMAND = 200
 
 
 class SlurmBackend:
-    """Watching and stopping tasks go on after a failed `setup` line, whose files may have been purged."""
+    """Runs each submission as a Slurm array.
+
+    Watching and stopping tasks go on after a failed `setup` line, whose files may have been purged.
+    """
 
     def __init__(self, home: Home, workspace: Workspace, run_id: str, cluster: Cluster) -> None:
         self._home, self._workspace, self._cluster = home, workspace, cluster
@@ -63,6 +66,7 @@ class SlurmBackend:
         self._has_arrays = cluster.max_array_size > 1
 
     def versions(self, libraries: Collection[str]) -> dict[str, str]:
+        """Run `environment.py` with the cluster's Python, and return the versions that it prints."""
         with Path(environment.__file__).open("rb") as program:
             code, output, errors = self.remote.attempt(f"{self.python} - {shlex.join(libraries)}", program)
         if code:
@@ -73,6 +77,7 @@ class SlurmBackend:
         return dict(json.loads(output.splitlines()[-1]))
 
     def has_gpus(self) -> bool:
+        """Ask `sbatch --test-only` whether a task with a GPU would be taken."""
         request = SubmitRequest("gpu-probe", 1, 1, self.limits.usual, Hardware(1, 1))
         code, _, errors = self.remote.attempt(slurm_commands.trial_sbatch(self._cluster, request))
         if not code:
@@ -86,6 +91,7 @@ class SlurmBackend:
         return False
 
     def stage(self, tables: Collection[str]) -> None:
+        """Upload benchgrid's source, the plan, the user's code and the tables, with an inventory of them."""
         # cachetools is plain Python, and travels along so that no cluster's environment has to have it.
         packages = [Path(package.__path__[0]) for package in (bench, cachetools)]
         sources = {
@@ -99,16 +105,16 @@ class SlurmBackend:
         # One folder per release, shared by all runs, so that its kernels are compiled once.
         shared = quote_path(f"{self._cluster.workdir}/code/{release}")
         user_code = [path for path in self._workspace.user_code.rglob("*") if path.is_file()]
-        inputs = {str(_THERE.table(name)): self._home.table(name) for name in tables}
+        inputs = {str(_REMOTE.table(name)): self._home.table(name) for name in tables}
         inputs |= self._local_files(self._workspace.plan, *user_code)
         inventory = self._workspace.root / _INVENTORY
-        names = [str(_THERE.logs), *inputs, *(f"{slurm_commands.CODE_LINK}/{name}" for name in sources)]
+        names = [str(_REMOTE.logs), *inputs, *(f"{slurm_commands.CODE_LINK}/{name}" for name in sources)]
         inventory.write_text("".join(f"{name}\0" for name in names))
         self._upload(
             {f"library/{name}": path for name, path in sources.items()}
             | inputs
             | self._local_files(inventory),
-            f"""mkdir -p {_THERE.results} {_THERE.outbox} {_THERE.logs} "$(dirname {shared})" || exit
+            f"""mkdir -p {_REMOTE.results} {_REMOTE.outbox} {_REMOTE.logs} "$(dirname {shared})" || exit
             if [ -d {shared} ] || ! mv -T library {shared}; then
                 # Other runs may be using it, so only what a purge took is put back.
                 tar -cf - -C library . | tar -xmof - --skip-old-files -C {shared} || exit
@@ -117,9 +123,10 @@ class SlurmBackend:
         )
 
     def submit(self, request: SubmitRequest) -> None:
+        """Upload the chunks, and submit them as an array or, where the site has none, as a plain job."""
         self._upload(
             self._local_files(self._workspace.chunks(request.submission), *request.files),
-            f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_THERE.chunks(request.submission)} >>{_INVENTORY}",
+            f"[ ! -e {_INVENTORY} ] || printf '%s\\0' {_REMOTE.chunks(request.submission)} >>{_INVENTORY}",
         )
         try:
             self._sbatch(request, as_array=self._has_arrays or request.tasks > 1)
@@ -139,8 +146,11 @@ class SlurmBackend:
             raise slurm_replies.submission_error(errors)
 
     def poll(self) -> Queue:
-        signs = f"find {self._folder}/{_THERE.logs} -name '*.alive' -mmin -{ALIVE_MINUTES} -exec cat {{}} +"
-        script = f"{slurm_commands.squeue(self._cluster)}\n{signs} 2>/dev/null; true"
+        """List the tasks with squeue, and read the running jobs' heartbeats in the same command."""
+        heartbeats = (
+            f"find {self._folder}/{_REMOTE.logs} -name '*.alive' -mmin -{ALIVE_MINUTES} -exec cat {{}} +"
+        )
+        script = f"{slurm_commands.squeue(self._cluster)}\n{heartbeats} 2>/dev/null; true"
         code, listing, errors = self.remote.attempt(script, strict=False)
         if code:
             # The shell's own codes say that there is no such command; any other failure may pass.
@@ -148,13 +158,14 @@ class SlurmBackend:
         return replace(slurm_replies.parse_queue(listing), running=running_jobs(listing))
 
     def collect(self) -> list[Path]:
+        """Move finished results to the remote outbox, and download all of it as a tar stream."""
         inbox = self._workspace.outbox
         shutil.rmtree(inbox, ignore_errors=True)
         inbox.mkdir(parents=True)
         script = f"""cd {self._folder} 2>/dev/null || exit 0
-            mkdir -p {_THERE.outbox} || exit
-            find {_THERE.results} -name '[!.]*.parquet' -exec mv -t {_THERE.outbox} {{}} + 2>/dev/null
-            tar -cf - -C {_THERE.outbox} ."""
+            mkdir -p {_REMOTE.outbox} || exit
+            find {_REMOTE.results} -name '[!.]*.parquet' -exec mv -t {_REMOTE.outbox} {{}} + 2>/dev/null
+            tar -cf - -C {_REMOTE.outbox} ."""
         with self.remote.reply(script, strict=False) as reply:
             if reply.code:
                 raise UnreachableError(f"fetching results failed: {reply.errors}")
@@ -171,10 +182,11 @@ class SlurmBackend:
 
     def acknowledge(self) -> None:
         # What stays comes again, and is known at home by then.
-        self.remote.attempt(f"find {self._folder}/{_THERE.outbox} -type f -delete", strict=False)
+        self.remote.attempt(f"find {self._folder}/{_REMOTE.outbox} -type f -delete", strict=False)
         shutil.rmtree(self._workspace.outbox)
 
     def examine(self, lost: Sequence[tuple[ArrayTask, int]], queue: Queue) -> list[ExitInfo]:
+        """Read the ends of the chunks' journals and logs, after checking for a purge and a full disk."""
         script = f"""cd {self._folder} && xargs -0 ls -d <{_INVENTORY} >/dev/null || exit {_PURGED}
             while read -r file; do
                 tail -c 2000 "$file" | tr -d '\\0'; printf '\\0'
@@ -183,8 +195,8 @@ class SlurmBackend:
         with self.remote.scratch_file() as names:
             for (name, number), chunk in lost:
                 files = (
-                    _THERE.journal(name, chunk),
-                    _THERE.log(name, chunk),
+                    _REMOTE.journal(name, chunk),
+                    _REMOTE.log(name, chunk),
                     slurm_commands.log(name, number),
                 )
                 names.write("".join(f"{file}\n" for file in files).encode())
@@ -198,8 +210,8 @@ class SlurmBackend:
         if free.strip().isdigit() and int(free) < _FULL_BELOW_KILOBYTES:
             raise ClusterError(f"the cluster's disk is full at {self._cluster.workdir}. Free some space.")
         return [
-            slurm_replies.exit_info(queue.ended.get(task, ""), *texts[3 * place : 3 * place + 3])
-            for place, (task, _) in enumerate(lost)
+            slurm_replies.exit_info(queue.ended.get(task, ""), *texts[3 * index : 3 * index + 3])
+            for index, (task, _) in enumerate(lost)
         ]
 
     def cancel(self, submissions: Collection[str]) -> None:
@@ -215,7 +227,7 @@ class SlurmBackend:
         self.remote.attempt(f"rm -rf {self._folder}", strict=False)
 
     def pause(self, seconds: float) -> None:
-        time.sleep(max(seconds, _SHORTEST_POLL_SECONDS))
+        time.sleep(max(seconds, _MIN_POLL_SECONDS))
 
     def close(self) -> None:
         self.remote.close()
@@ -224,6 +236,7 @@ class SlurmBackend:
         return {str(path.relative_to(self._workspace.root)): path for path in paths}
 
     def _upload(self, files: Mapping[str, Path], then: str) -> None:
+        """Unpack these files in the run's remote folder, and run the script `then` there."""
         with self.remote.scratch_file() as stream:
             with tarfile.open(fileobj=stream, mode="w", dereference=True) as archive:
                 for name, path in files.items():
@@ -234,6 +247,7 @@ class SlurmBackend:
 
 
 def limits_of(cluster: Cluster) -> Limits:
+    """Return the limits that a cluster file sets."""
     workers = cluster.workers_per_task
     return Limits(
         # Slurm rounds limits up to minutes.

@@ -27,16 +27,18 @@ _MEMORY_OPTIONS = ("--mem", "--mem-per-cpu", "--mem-per-gpu")
 
 
 def log(submission: str, task: int | str) -> Path:
-    """Where Slurm writes a task's output, within the run's folder. Each chunk has a log of its own too."""
+    """Return where Slurm writes a task's output, within the run's folder. Each chunk has its own log too."""
     return Workspace(Path()).log(submission, f"task-{task}")
 
 
 def sbatch(cluster: Cluster, request: SubmitRequest, folder: str, python: str, *, as_array: bool) -> str:
-    """`folder` and `python` are shell text."""
-    options, first_chunk, task = _options(cluster, request), "0", "0"
+    """Return the script that submits the request. `folder` and `python` are shell text."""
+    options = _options(cluster, request)
+    first_chunk = task = "0"
     if as_array:
         options.append(f"--array=0-{request.tasks - 1}")
-        first_chunk, task = f"$((SLURM_ARRAY_TASK_ID * {request.chunks_per_task}))", "%a"
+        first_chunk = f"$((SLURM_ARRAY_TASK_ID * {request.chunks_per_task}))"
+        task = "%a"
     worker = f"{python} -P -m bench._worker . {request.submission} --chunk={first_chunk}"
     worker += f" --workers={request.chunks_per_task}"
     if request.hardware.cores > 1:
@@ -55,12 +57,12 @@ def sbatch(cluster: Cluster, request: SubmitRequest, folder: str, python: str, *
 
 
 def trial_sbatch(cluster: Cluster, request: SubmitRequest) -> str:
-    """Fails unless Slurm would take the order, and queues nothing."""
+    """Return a script that fails unless Slurm would take the request, and that queues nothing."""
     return f"{_WITHOUT_LOGIN_DEFAULTS}sbatch --test-only {shlex.join(_options(cluster, request))} --wrap=true"
 
 
 def generic_resources(cluster: Cluster) -> str:
-    """Prints the generic resources of the partitions that tasks with GPUs would go to."""
+    """Return a script that prints the generic resources of the partitions that GPU tasks would go to."""
     given = (*cluster.sbatch_options, *cluster.gpu_sbatch_options)
     partitions = last_value(given, "--partition", "-p") or cluster.partition
     if partitions:
@@ -70,11 +72,15 @@ def generic_resources(cluster: Cluster) -> str:
 
 
 def _options(cluster: Cluster, request: SubmitRequest) -> list[str]:
-    """Of two options with one name sbatch takes the later, so ours stand before or after the user's."""
+    """Return sbatch's options for the request, merged with the user's.
+
+    Of two options with one name sbatch takes the later, so ours stand before or after the user's.
+    """
     cores, gpus = request.hardware
     if not gpus:
         cores = max(cluster.workers_per_task, cores)
-    given, for_gpus = list(cluster.sbatch_options), cluster.gpu_sbatch_options if gpus else ()
+    given = list(cluster.sbatch_options)
+    for_gpus = cluster.gpu_sbatch_options if gpus else ()
     if last_value(for_gpus, *_MEMORY_OPTIONS) is not None:
         given = _without(given, *_MEMORY_OPTIONS)
     given = _with_cores([*given, *for_gpus], Hardware(cores, gpus))
@@ -91,7 +97,7 @@ def _options(cluster: Cluster, request: SubmitRequest) -> list[str]:
 
 
 def _with_cores(given: Sequence[str], hardware: Hardware) -> list[str]:
-    """The user's options, raised to the cores that a task needs.
+    """Return the user's options, raised to the cores that a task needs.
 
     Slurm has three ways to ask for cores, and refuses a mix of them. So the user's way is kept.
     """
@@ -110,7 +116,7 @@ def _with_cores(given: Sequence[str], hardware: Hardware) -> list[str]:
 
 
 def _count(value: str | None) -> int:
-    """The number in an option's value such as `4` or `a100:4`, or 0."""
+    """Return the number in an option's value such as `4` or `a100:4`, or 0."""
     number = (value or "").rpartition(":")[2]
     return int(number) if number.isdecimal() else 0
 
@@ -120,9 +126,10 @@ def _without(options: Sequence[str], *names: str) -> list[str]:
 
 
 def _with_gpus(requested: str | None, gpus: int) -> str:
-    """The user's --gres with this many GPUs, of the model that it names."""
+    """Return the user's --gres with this many GPUs, of the model that it names."""
+    entries = requested.split(",") if requested else []
     kept, model = [], "gpu"
-    for entry in requested.split(",") if requested else ():
+    for entry in entries:
         if entry.split(":")[0] == "gpu":
             model = re.sub(r":\d+$", "", entry)
         else:
@@ -131,7 +138,7 @@ def _with_gpus(requested: str | None, gpus: int) -> str:
 
 
 def squeue(cluster: Cluster) -> str:
-    return _on_each_cluster(cluster, [_own_tasks(SQUEUE_FORMAT)])
+    return _on_each_cluster(cluster, [_list_users_tasks(SQUEUE_FORMAT)])
 
 
 def scancel(cluster: Cluster, submissions: Collection[str]) -> str:
@@ -141,8 +148,8 @@ def scancel(cluster: Cluster, submissions: Collection[str]) -> str:
 
 
 def granted_cpus(cluster: Cluster, submission: str) -> str:
-    """Prints the CPUs that a submission's only task was given, and then its node's threads per core."""
-    task = f"{_own_tasks('%C %N')} --name={shlex.quote(submission)}"
+    """Return a script that prints the CPUs of a submission's only task, and its node's threads per core."""
+    task = f"{_list_users_tasks('%C %N')} --name={shlex.quote(submission)}"
     return f"""granted() {{
         read -r cpus node < <({task} "$@" | grep -v ^CLUSTER)
         [ -z "$node" ] || echo "$cpus" "$(sinfo -h -a -n "$node" -o %Z "$@" | tail -n 1)"
@@ -150,12 +157,15 @@ def granted_cpus(cluster: Cluster, submission: str) -> str:
     {_on_each_cluster(cluster, ["granted"])}"""
 
 
-def _own_tasks(fields: str) -> str:
+def _list_users_tasks(fields: str) -> str:
     return f'squeue -u "$(id -un)" -a -h -r -t all -o {shlex.quote(fields)}'
 
 
 def _on_each_cluster(cluster: Cluster, commands: Sequence[str]) -> str:
-    """One login may serve several clusters. They are asked one by one, as scancel takes only the first."""
+    """Return a script that runs the commands for each cluster that the options name.
+
+    One login may serve several clusters. They are asked one by one, as scancel takes only the first.
+    """
     names: list[str] = []
     for given in (cluster.sbatch_options, (*cluster.sbatch_options, *cluster.gpu_sbatch_options)):
         listed = last_value(given, "--clusters", "--cluster", "-M")

@@ -1,4 +1,7 @@
-"""What Slurm's commands and logs mean."""
+"""Parses the output of Slurm's commands, and tasks' logs.
+
+Slurm's exit codes do not tell its errors apart, so their text is all that there is to read.
+"""
 
 from __future__ import annotations
 
@@ -40,9 +43,9 @@ _NEVER_STARTS = re.compile(
 )
 # Slurm 23.11 without accounting calls healthy tasks' accounts invalid until its backfill starts them.
 # A partition is also short of nodes while they are down, and may be closed only for maintenance.
-_MAY_PASS = re.compile(r"Invalid(Account|QOS)|Partition(NodeLimit|Inactive)|ReservationInvalid")
+_MAYBE_TRANSIENT = re.compile(r"Invalid(Account|QOS)|Partition(NodeLimit|Inactive)|ReservationInvalid")
 # Holds that Slurm itself puts on a task after its node failed to start it.
-_PARKED = re.compile(r"JobHoldMaxRequeue|.*requeued[ _]held")
+_HELD = re.compile(r"JobHoldMaxRequeue|.*requeued[ _]held")
 _NO_ANSWER = re.compile(
     r"Socket timed out|Unable to contact|Unexpected message|Zero Bytes|Connection (refused|reset|timed out)"
     r"|temporarily una|Transport endpoint|[Cc]ommunication|standby mode|Protocol authentication error"
@@ -55,6 +58,7 @@ _OUT_OF_MEMORY = re.compile(r"OUT_OF_MEMORY|oom[-_]kill|[Ee]xceeded (job )?memor
 
 
 def parse_queue(listing: str) -> Queue:
+    """Parse squeue's listing in `SQUEUE_FORMAT`, and keep benchgrid's tasks."""
     queue = Queue()
     for line in listing.splitlines():
         fields = line.strip().split("|")
@@ -72,18 +76,24 @@ def parse_queue(listing: str) -> Queue:
 
 
 def _note_pending(queue: Queue, task: ArrayTask, reason: str, *, has_choice: bool) -> None:
-    """A task with a choice of partitions shows the reason of one, and may yet start in another."""
+    """Add a pending task to the queue, classified by its reason.
+
+    A task with a choice of partitions shows the reason of one, and may yet start in another.
+    """
     queue.live[task] = f"PENDING ({reason})"
     if _NEVER_STARTS.fullmatch(reason) and not has_choice:
         queue.blocked[task] = reason
-    elif _NEVER_STARTS.fullmatch(reason) or _MAY_PASS.fullmatch(reason):
+    elif _NEVER_STARTS.fullmatch(reason) or _MAYBE_TRANSIENT.fullmatch(reason):
         queue.doubtful[task] = reason
-    elif _PARKED.fullmatch(reason):
-        queue.parked.add(task)
+    elif _HELD.fullmatch(reason):
+        queue.held.add(task)
 
 
 def _indices(text: str) -> list[int]:
-    """One index, as `squeue -r` gives. Tasks that were cancelled before they started can stay a range."""
+    """Parse squeue's array indices.
+
+    `squeue -r` gives one index. Tasks that were cancelled before they started can stay a range.
+    """
     if text == "N/A":
         # A job that is no array is its submission's only task.
         return [0]
@@ -92,6 +102,7 @@ def _indices(text: str) -> list[int]:
 
 
 def submission_error(errors: str) -> ClusterError:
+    """Return the error that sbatch's standard error stands for."""
     if "Invalid job array specification" in errors:
         return ArrayTooLargeError(errors)
     if _QUEUE_FULL.search(errors):
@@ -105,7 +116,10 @@ def submission_error(errors: str) -> ClusterError:
 
 
 def exit_info(state: str, journal: str, chunk_log: str, task_log: str) -> ExitInfo:
-    """`state` is empty if Slurm has forgotten the task, as it does within minutes. The logs tell it too."""
+    """Work out why a task ended, from its state and its logs.
+
+    `state` is empty if Slurm has forgotten the task, as it does within minutes. The logs tell it too.
+    """
     log = chunk_log + task_log.rpartition(f"{TASK_STARTED}\n")[2]
     hint = ""
     if not task_log and not chunk_log and state != "CANCELLED":
@@ -113,10 +127,10 @@ def exit_info(state: str, journal: str, chunk_log: str, task_log: str) -> ExitIn
     elif absent := re.search(r"ModuleNotFoundError: No module named '(\w+)", log):
         hint = f"The cluster lacks {absent[1]}. `benchgrid cluster setup NAME --with PACKAGE` adds a package."
     last_event = journal.rstrip().rpartition("\n")[2]
-    return ExitInfo(_ending(state, last_event, log), journal, log, hint)
+    return ExitInfo(_exit_reason(state, last_event, log), journal, log, hint)
 
 
-def _ending(state: str, last_event: str, log: str) -> ExitReason:
+def _exit_reason(state: str, last_event: str, log: str) -> ExitReason:
     if state in _INTERRUPTED_STATES or _INTERRUPTED_LOG.search(log):
         return ExitReason.INTERRUPTED
     if state == "TIMEOUT" or "DUE TO TIME LIMIT" in log:

@@ -15,13 +15,13 @@ MAX_JUMPS = 5
 
 
 def moved_folder() -> Path | None:
-    """~/.ssh, if HOME leads elsewhere than the account's entry, which alone OpenSSH goes by."""
+    """Return ~/.ssh if HOME differs from the account's home folder, which is the only one OpenSSH reads."""
     folder = Path.home() / ".ssh"
     return folder if folder.is_dir() and Path.home() != Path(pwd.getpwuid(os.getuid()).pw_dir) else None
 
 
 def destination(settings: SshSettings) -> list[str]:
-    """The last arguments of an `ssh` command, up to the host."""
+    """Return the last arguments of an `ssh` command, up to the host."""
     arguments = []
     if (folder := moved_folder()) and (folder / "config").is_file():
         arguments += ["-F", str(folder / "config")]
@@ -33,7 +33,7 @@ def destination(settings: SshSettings) -> list[str]:
 
 
 def configured(settings: SshSettings) -> dict[str, list[str]]:
-    """The values of each option that applies to this host, by its name in lower case."""
+    """Return the values of each ssh option that applies to this host, by its name in lower case."""
     shown = subprocess.run(
         ["ssh", "-G", *destination(settings)], stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -47,7 +47,7 @@ def configured(settings: SshSettings) -> dict[str, list[str]]:
 
 
 def jump_host(settings: SshSettings, proxy_jump: str | None) -> SshSettings | None:
-    """The host before this one: the cluster file's, which inherits its login, or else that of ProxyJump."""
+    """Return the host before this one: the cluster file's, which inherits its login, or else ProxyJump's."""
     jump = settings.jump
     if jump is not None:
         names = ("user", "key_file", "known_hosts")

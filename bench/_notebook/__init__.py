@@ -1,1 +1,1 @@
-"""Studies that are given in Python, with their frames and objects, and how a notebook shows their runs."""
+"""Studies that are given in Python, with their frames and objects."""

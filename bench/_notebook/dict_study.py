@@ -27,7 +27,10 @@ _KEPT_VERSIONS = 5
 
 @contextmanager
 def as_study_file(home: Home, given: Mapping[str, Any]) -> Iterator[Path]:
-    """Messages from inside the block speak of the dict, and not of the files that stand for it."""
+    """Store the dict as a study file, and yield its path.
+
+    Messages from inside the block speak of the dict, and not of the files that stand for it.
+    """
     files: dict[str, bytes] = {}
     content = _content(given, files)
     path = _store(home, plain_name(str(content["name"])), content, files)
@@ -40,12 +43,12 @@ def as_study_file(home: Home, given: Mapping[str, Any]) -> Iterator[Path]:
 
 
 def note_run(path: Path, run_id: str) -> None:
-    """Lets `fit` find the dict behind a study's name."""
+    """Record which version of the dict a run came from, so that `fit` finds it by the study's name."""
     write_text(path.parent.parent / _LAST_RUN, f"{run_id} {path.parent.name}")
 
 
 def file_of_run(home: Home, study: str, run_id: str) -> Path | None:
-    """The file that stands for the dict, if this is the study's last run from one."""
+    """Return the file that stands for the dict, if this is the study's last run from one."""
     folder = home.from_python / plain_name(study)
     last_run, version = _last_run(folder)
     return folder / version / _FILE_NAME if last_run == run_id else None
@@ -58,8 +61,10 @@ def _last_run(folder: Path) -> tuple[str, str]:
 
 
 def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any]:
-    def declared(entry: Any, place: str) -> Any:
-        serializer = SpecSerializer(place)
+    """Serialise the dict as a study's settings, and add its frames and pickles to `files`."""
+
+    def serialised(entry: Any, location: str) -> Any:
+        serializer = SpecSerializer(location)
         written = serializer.entry(entry)
         files.update(serializer.objects.to_files())
         return written
@@ -73,51 +78,61 @@ def _content(given: Mapping[str, Any], files: dict[str, bytes]) -> dict[str, Any
         if key == "datasets":
             content[key] = [_dataset(entry, number, files) for number, entry in enumerate(value)]
         elif key == "learners":
-            content[key] = [declared(entry, f"learners[{number}]") for number, entry in enumerate(value)]
+            content[key] = [serialised(entry, f"learners[{number}]") for number, entry in enumerate(value)]
         elif key == "steps" and isinstance(value, Mapping):
-            content[key] = {name: declared(entry, f"steps: {name}") for name, entry in value.items()}
+            content[key] = {name: serialised(entry, f"steps: {name}") for name, entry in value.items()}
         elif key == "metric":
-            content[key] = declared(value, key)
+            content[key] = serialised(value, key)
         elif key == "tuning" and isinstance(value, Mapping) and value.get("metric") is not None:
             rest = plain({name: value[name] for name in value if name != "metric"}, key)
-            content[key] = rest | {"metric": declared(value["metric"], "tuning: metric")}
+            content[key] = rest | {"metric": serialised(value["metric"], "tuning: metric")}
         else:
             content[key] = plain(value, key)
-    for learner in content.get("learners", ()):
-        if isinstance(learner, dict) and isinstance(learner.get("model"), str):
-            learner["model"] = str(Path(learner["model"]).expanduser().absolute())
-    if isinstance(content.get("extends"), str) and Path(content["extends"]).expanduser().is_file():
-        content["extends"] = str(Path(content["extends"]).expanduser().absolute())
-    if isinstance(places := content.get("publish"), dict) and str(places.get("path") or "${")[:2] != "${":
-        places["path"] = str(Path(places["path"]).expanduser().absolute())
+    _make_paths_absolute(content)
     return content
 
 
+def _make_paths_absolute(content: dict[str, Any]) -> None:
+    """Anchor the paths of models, `extends` and `publish` here, as the study's file lies elsewhere."""
+    for learner in content.get("learners", ()):
+        if isinstance(learner, dict) and isinstance(learner.get("model"), str):
+            learner["model"] = _absolute(learner["model"])
+    if isinstance(content.get("extends"), str) and Path(content["extends"]).expanduser().is_file():
+        content["extends"] = _absolute(content["extends"])
+    publish = content.get("publish")
+    if isinstance(publish, dict) and publish.get("path") and not str(publish["path"]).startswith("${"):
+        publish["path"] = _absolute(publish["path"])
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
 def _dataset(entry: Any, number: int, files: dict[str, bytes]) -> Any:
-    place = f"datasets[{number}]"
+    """Serialise one entry of `datasets`. A frame goes into `files`, and a path is made absolute."""
+    location = f"datasets[{number}]"
     if hasattr(entry, "columns"):
-        raise InputError(f"{place}: give a frame as {{'frame': frame, 'target': COLUMN}}")
+        raise InputError(f"{location}: give a frame as {{'frame': frame, 'target': COLUMN}}")
     if isinstance(entry, Mapping) and "frame" in entry:
         from bench._notebook.frame_files import frame_entry
 
         name = f"frame-{number}.parquet"
-        written, files[name] = frame_entry(entry, place, name)
+        written, files[name] = frame_entry(entry, location, name)
         return written
-    written = plain(entry, place)
-    if (
-        isinstance(written, dict)
-        and isinstance(written.get("path"), str)
-        and not re.match(r"\$\{|\w+://", written["path"])
-    ):
-        written["path"] = str(Path(written["path"]).expanduser().absolute())
-    if isinstance(written, dict) and isinstance(written.get("connection"), str):
+    written = plain(entry, location)
+    if not isinstance(written, dict):
+        return written
+    if isinstance(written.get("path"), str) and not re.match(r"\$\{|\w+://", written["path"]):
+        written["path"] = _absolute(written["path"])
+    if isinstance(written.get("connection"), str):
         written["connection"] = sqlite_anchored(written["connection"], Path.cwd())
     return written
 
 
 def _store(home: Home, name: str, content: dict[str, Any], files: dict[str, bytes]) -> Path:
+    """Write this version of the study into the home, drop old versions, and return the file's path."""
     # The user's modules are copied, so that a later process needs neither this folder nor this search path.
-    files = files | _own_modules(content, files) | {_FILE_NAME: as_yaml(content).encode()}
+    files = files | _user_modules(content, files) | {_FILE_NAME: as_yaml(content).encode()}
     # Equal objects can have different pickles, and their modules already hold their fingerprints.
     folder = home.from_python / name / UserCode(files).hash()[:16]
     with home.lock(f"from-python-{name}"):
@@ -130,19 +145,25 @@ def _store(home: Home, name: str, content: dict[str, Any], files: dict[str, byte
     return folder / _FILE_NAME
 
 
-def _own_modules(content: dict[str, Any], files: dict[str, bytes]) -> dict[str, bytes]:
+def _user_modules(content: dict[str, Any], files: dict[str, bytes]) -> dict[str, bytes]:
     names = [name for name in _dotted_names(content) if f"{name.partition('.')[0]}.py" not in files]
     names += [module for name, file in files.items() if name.endswith(".py") for module in imported_by(file)]
     return trace_imports(names, [Path.cwd()]).files
 
 
-def _dotted_names(content: dict[str, Any]) -> Iterator[str]:
-    def below(value: Any) -> Iterator[str]:
-        if isinstance(value, dict) and isinstance(value.get("use"), str):
-            yield value["use"]
-        for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-            yield from below(part)
-
+def _dotted_names(content: dict[str, Any]) -> list[str]:
+    """List the module.Name references in a study, whether an entry is just a name or has `use`."""
     steps = content["steps"].values() if isinstance(content.get("steps"), dict) else ()
-    short = [*content.get("learners", ()), *steps, content.get("metric")]
-    return (name for name in [*short, *below(content)] if isinstance(name, str) and "." in name)
+    entries = [*content.get("learners", ()), *steps, content.get("metric")]
+    return [name for name in [*entries, *_uses_in(content)] if isinstance(name, str) and "." in name]
+
+
+def _uses_in(value: Any) -> Iterator[str]:
+    """Yield the value of every `use`, at any depth."""
+    if isinstance(value, dict):
+        if isinstance(value.get("use"), str):
+            yield value["use"]
+        value = list(value.values())
+    if isinstance(value, list):
+        for part in value:
+            yield from _uses_in(part)

@@ -59,11 +59,14 @@ def is_importable(module: str | None) -> bool:
 
 
 class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles by value every class and function whose module a worker could not import."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self._is_importable = functools.cache(is_importable)
 
     def reducer_override(self, value: Any) -> Any:
+        """Reduce classes and functions, cached ones too, as cloudpickle does for a module of its list."""
         if not isinstance(value, type | FunctionType | _CACHED_FUNCTION):
             return NotImplemented
         module = getattr(value, "__module__", None)
@@ -78,7 +81,8 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         # with methods that see a frozen copy of its globals. Later edits would then have no effect.
         build, arguments, *rest = reduced
         untracked = (
-            None if isinstance(each, str) and _TRACKING_ID.fullmatch(each) else each for each in arguments
+            None if isinstance(argument, str) and _TRACKING_ID.fullmatch(argument) else argument
+            for argument in arguments
         )
         return (build, tuple(untracked), *rest)
 
@@ -90,11 +94,13 @@ def pickled(value: object) -> bytes:
 
 
 def _cached(function: Any, settings: dict[str, Any]) -> Any:
+    """Rebuild a cached function. Stored pickles name this function, so it must keep its name and module."""
     return functools.lru_cache(**settings)(function)
 
 
 @contextmanager
 def _by_value(name: str | None) -> Iterator[None]:
+    """Have cloudpickle pickle this module by value within the block."""
     module = sys.modules.get(name or "")
     if module is None or module.__name__ != name or name in cloudpickle.list_registry_pickle_by_value():
         yield
@@ -108,25 +114,30 @@ def _by_value(name: str | None) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """A hash of an object, and the modules that it uses."""
+
     hash: str
     # What it takes from modules counts by name here. Their source or version must be added.
     modules: frozenset[str]
 
 
 def fingerprint(value: object) -> Fingerprint:
-    """Raises what pickling the value would, or PicklingError if a worker could not load it."""
-    walk = _Walk(CodePickler(io.BytesIO()), set(), {})
-    walk.add(value)
-    return Fingerprint(walk.hash.hexdigest()[:32], frozenset(walk.modules))
+    """Fingerprint a value. Raises what pickling it would, or PicklingError if a worker could not load it."""
+    hasher = _Hasher(CodePickler(io.BytesIO()), set(), {})
+    hasher.add(value)
+    return Fingerprint(hasher.hash.hexdigest()[:32], frozenset(hasher.modules))
 
 
-class _Walk:
-    def __init__(self, pickler: CodePickler, modules: set[str], seen: dict[int, tuple[int, object]]) -> None:
+class _Hasher:
+    """Hashes an object graph by the steps that pickling it would take."""
+
+    def __init__(self, pickler: CodePickler, modules: set[str], memo: dict[int, tuple[int, object]]) -> None:
         self.hash, self.modules = hashlib.sha256(), modules
         # Holds on to each object, so that no other gets its id.
-        self._pickler, self._seen = pickler, seen
+        self._pickler, self._memo = pickler, memo
 
     def add(self, value: Any) -> None:
+        """Hash a value. An object that has been met before counts by its number in the memo."""
         kind = type(value)
         if kind in _PLAIN:
             self._write(kind.__name__, hex(value) if kind is int else repr(value))
@@ -135,18 +146,19 @@ class _Walk:
         elif kind is tuple:
             self._add_all("tuple", value)
         elif kind in (set, frozenset):
-            self._write(kind.__name__, *sorted(map(self._apart, value)))
+            self._write(kind.__name__, *sorted(map(self._hash_apart, value)))
         elif kind is CodeType:
             self._add_code(value)
         elif isinstance(value, np.dtype):
             self._write("dtype", repr(value))
-        elif id(value) in self._seen:
-            self._write("seen", str(self._seen[id(value)][0]))
+        elif id(value) in self._memo:
+            self._write("seen", str(self._memo[id(value)][0]))
         else:
-            self._seen[id(value)] = (len(self._seen), value)
+            self._memo[id(value)] = (len(self._memo), value)
             self._add_object(value)
 
     def _add_object(self, value: Any) -> None:
+        """Hash a mutable container, a module or any other object."""
         if type(value) is list:
             self._add_all("list", value)
         elif type(value) is dict:
@@ -158,6 +170,7 @@ class _Walk:
             self._add_reduced(value)
 
     def _add_reduced(self, value: Any) -> None:
+        """Hash an object by what it reduces to for pickle."""
         reduced = self._pickler.reducer_override(value)
         if reduced is NotImplemented and isinstance(value, type | FunctionType):
             reduced = value.__qualname__
@@ -169,7 +182,8 @@ class _Walk:
             return
         # The fourth and fifth parts are iterators over a list's or a mapping's items.
         self._add_all(
-            "object", [tuple(part or ()) if place in (3, 4) else part for place, part in enumerate(reduced)]
+            "object",
+            [tuple(part or ()) if position in (3, 4) else part for position, part in enumerate(reduced)],
         )
 
     def _add_name(self, module: str, name: str) -> None:
@@ -187,10 +201,11 @@ class _Walk:
         imported = (step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
         self.modules.update(module for module in imported if is_importable(module))
 
-    def _apart(self, value: object) -> str:
-        walk = _Walk(self._pickler, self.modules, dict(self._seen) if type(value) not in _PLAIN else {})
-        walk.add(value)
-        return walk.hash.hexdigest()
+    def _hash_apart(self, value: object) -> str:
+        """Hash a set's element on its own, so that the order of the elements cannot matter."""
+        hasher = _Hasher(self._pickler, self.modules, dict(self._memo) if type(value) not in _PLAIN else {})
+        hasher.add(value)
+        return hasher.hash.hexdigest()
 
     def _add_all(self, kind: str, parts: Any) -> None:
         self._write(kind, str(len(parts)))

@@ -23,17 +23,18 @@ from bench._sources.spec import SOURCES
 _DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
 
 
-def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[dict[str, Any], bytes]:
+def frame_entry(given: Mapping[str, Any], location: str, file_name: str) -> tuple[dict[str, Any], bytes]:
+    """Return the data set's entry, with a `path` for its `frame`, and the content of that Parquet file."""
     if others := [key for key in SOURCES if key in given]:
         raise InputError(
-            f"{place}: has frame and {others[0]}, but a data set has one source. Keep one of them"
+            f"{location}: has frame and {others[0]}, but a data set has one source. Keep one of them"
         )
     if np.ndim(given.get("target", "")):
         raise InputError(
-            f"{place}: target: expected a column's name. Add the labels with frame.assign(label=y)"
+            f"{location}: target: expected a column's name. Add the labels with frame.assign(label=y)"
         )
-    entry = {"name": "data", **plain({key: given[key] for key in given if key != "frame"}, place)}
-    table = as_arrow(given["frame"], f"{place}: frame")
+    entry = {"name": "data", **plain({key: given[key] for key in given if key != "frame"}, location)}
+    table = as_arrow(given["frame"], f"{location}: frame")
     declared = {
         normalise_name(str(name))
         for key in _DECLARING
@@ -47,11 +48,11 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
         if normalise_name(name) == normalise_name(str(entry.get("target"))):
             if _could_pass_for_numbers(column):
                 texts.append(name)
-        elif is_string(column.type) and not _holds_amounts(column):
+        elif is_string(column.type) and not _holds_fractions(column):
             strings.append(name)
         elif pa.types.is_dictionary(column.type) and column.type.ordered:
             orders[name] = _levels(column)
-    # Without these, the reader would go by what the cells look like, as it must in a text file.
+    # Without these, the reader would judge by what the values look like, as it must in a text file.
     if texts and isinstance(entry.get("text", []), list):
         entry["text"] = list(dict.fromkeys([*entry.get("text", []), *texts]))
     if orders and isinstance(entry.get("ordered", {}), dict):
@@ -61,20 +62,23 @@ def frame_entry(given: Mapping[str, Any], place: str, file_name: str) -> tuple[d
     try:
         pq.write_table(table.replace_schema_metadata(metadata), file)
     except pa.ArrowException as error:
-        raise InputError(f"{place}: frame: has a column that Parquet cannot hold: {error}") from None
+        raise InputError(f"{location}: frame: has a column that Parquet cannot hold: {error}") from None
     return entry | {"path": file_name}, file.getvalue().to_pybytes()
 
 
 def _could_pass_for_numbers(labels: pa.ChunkedArray) -> bool:
-    """Labels such as "0" or "true" must come back from a model as the strings that they are."""
+    """Whether these are strings that all read as numbers or booleans.
+
+    Labels such as "0" or "true" must come back from a model as the strings that they are.
+    """
     if not is_string(getattr(labels.type, "value_type", labels.type)):
         return False
     texts = pc.unique(labels.cast(pa.string())).drop_null()
     return bool((matches(texts, PLAIN_NUMBER) | matches(texts, "(?i)^(true|false)$")).all())
 
 
-def _holds_amounts(column: pa.ChunkedArray) -> bool:
-    """One blank cell makes pandas read a column of fractions as strings."""
+def _holds_fractions(column: pa.ChunkedArray) -> bool:
+    """Whether these strings are numbers, not all whole. One blank cell makes pandas read such as strings."""
     texts = pc.unique(pc.utf8_trim_whitespace(column)).drop_null()
     texts = texts.filter(pc.invert(pc.is_in(texts, pa.array(["", "?"]))))
     if not len(texts) or np.isnan(parse(texts[:100]).point).any():

@@ -33,39 +33,48 @@ _objects = _pickle.loads(_pathlib.Path(__file__).with_suffix("{suffix}").read_by
 def _what_they_import():
     import {modules}
 '''
-_AS_IT_IS = "\n\n{name} = _objects[{place}]\n"
-_FROM_A_FACTORY = "\n\ndef {name}():\n    return _copy.deepcopy(_objects[{place}])\n"
+_AS_IT_IS = "\n\n{name} = _objects[{index}]\n"
+_FROM_A_FACTORY = "\n\ndef {name}():\n    return _copy.deepcopy(_objects[{index}])\n"
 
 
 class PickledObjects:
-    def __init__(self, place: str) -> None:
-        """`place` names the entry of the study, for messages."""
-        self._place = place
+    """Collects one entry's objects, and writes the module and the pickle that stand for them."""
+
+    def __init__(self, location: str) -> None:
+        """`location` names the entry of the study, for messages."""
+        self._location = location
         self._objects: list[Any] = []
         self._definitions: list[str] = []
         self._references: dict[str, dict[str, Any]] = {}
 
     def callable(self, value: Any) -> dict[str, Any]:
-        """{use: NAME} for a class or a function. NAME is filled in by `sealed`."""
+        """Add a class or a function, and return {use: NAME} for it. `to_files` completes NAME."""
         return self._add(value, getattr(value, "__name__", ""), _AS_IT_IS)
 
     def value(self, value: Any) -> dict[str, Any]:
-        """{use: NAME} for a function that returns a copy of the value."""
+        """Add any value, and return {use: NAME} for a function that returns a copy of it."""
         return self._add(value, getattr(value, "__name__", type(value).__name__), _FROM_A_FACTORY)
 
     def to_files(self) -> dict[str, bytes]:
-        """The files, by name."""
+        """Return the module and the pickle by their file names, and complete the references to them."""
         if not self._objects:
             return {}
         try:
-            content, mark = pickled(self._objects), fingerprint(self._objects)
+            content, objects_fingerprint = pickled(self._objects), fingerprint(self._objects)
         except (pickle.PicklingError, TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise InputError(
-                f"{self._place}: cannot be sent to a worker process: {error}. Look at the globals that its "
-                "code uses: open files, connections and locks must be made inside a function."
+                f"{self._location}: cannot be sent to a worker process: {error}. Look at the globals that "
+                f"its code uses: open files, connections and locks must be made inside a function."
             ) from None
-        identity = digest(mark.hash, self._definitions, sys.version_info[:2], _our_sources(mark.modules))
-        modules = {module.partition(".")[0] for module in mark.modules} - set(sys.stdlib_module_names)
+        identity = digest(
+            objects_fingerprint.hash,
+            self._definitions,
+            sys.version_info[:2],
+            _our_sources(objects_fingerprint.modules),
+        )
+        modules = {module.partition(".")[0] for module in objects_fingerprint.modules} - set(
+            sys.stdlib_module_names
+        )
         source = _LOADER.format(
             fingerprint=identity,
             version=sys.version_info[:2],
@@ -81,17 +90,18 @@ class PickledObjects:
         }
 
     def _add(self, value: Any, name: object, template: str) -> dict[str, Any]:
+        """Add an object under a unique name, defined in the module by `template`."""
         name = str(name).strip("_")
         name = name if name.isidentifier() and name.isascii() else "function"
         if name in self._references:
             name = f"{name}_{len(self._objects)}"
-        self._definitions.append(template.format(name=name, place=len(self._objects)))
+        self._definitions.append(template.format(name=name, index=len(self._objects)))
         self._objects.append(value)
         self._references[name] = {"use": name}
         return self._references[name]
 
 
 def _our_sources(modules: frozenset[str]) -> list[str]:
-    """A built-in method among the objects has its revision in its source file."""
+    """Hash the source files of the built-in methods among the objects, which hold their revisions."""
     ours = sorted(name for name in modules if name.startswith("bench._methods."))
     return [hashlib.sha256(Path(str(sys.modules[name].__file__)).read_bytes()).hexdigest() for name in ours]

@@ -1,7 +1,7 @@
-"""From Python objects to the words of a study file.
+"""Serialises Python objects as the settings of a study file.
 
-`SVC(C=2)` becomes {use: sklearn.svm.SVC, params: {C: 2}}, and so has the keys and results of that file.
-What has no such words goes into the entry's parcel.
+`SVC(C=2)` becomes {use: sklearn.svm.SVC, params: {C: 2}}, and so has the keys and results of that file. What
+no setting can express goes into the entry's `PickledObjects`.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from bench._notebook.fingerprint import fingerprint, is_importable
 from bench._notebook.pickled_objects import PickledObjects
 
 # A longer list would drown the study's text, in the report and in SQL.
-_LONGEST_WRITTEN = 100
+_MAX_WRITTEN_LENGTH = 100
 # In a study file, mappings with these keys stand for something else.
 _RESERVED_KEYS = {"use", "tuple", "__items__"}
 _MAIN = "__main__."
@@ -31,13 +31,14 @@ _LISTS = (list, tuple, range, np.ndarray)
 
 
 class SpecSerializer:
-    """For one learner, step or metric."""
+    """Serialises one learner, step or metric. `location` names that entry in messages."""
 
-    def __init__(self, place: str) -> None:
-        self._place = place
-        self.objects = PickledObjects(place)
+    def __init__(self, location: str) -> None:
+        self._location = location
+        self.objects = PickledObjects(location)
 
     def entry(self, given: Any) -> Any:
+        """Return the entry as a study file would have it."""
         if isinstance(given, str) and not given.startswith(_MAIN):
             return given
         settings = dict(given) if isinstance(given, Mapping) else {"use": given}
@@ -47,57 +48,62 @@ class SpecSerializer:
             return self._settings(settings)
         if isinstance(settings["use"], (int, float, *_LISTS, Mapping)):
             raise InputError(
-                f"{self._place}: expected a name, a class or an estimator, but got {settings['use']!r}"
+                f"{self._location}: expected a name, a class or an estimator, but got {settings['use']!r}"
             )
         if type(settings["use"]).__module__ == "sklearn.metrics._scorer":
             raise InputError(
-                f"{self._place}: give a scorer's name, or its function as in "
+                f"{self._location}: give a scorer's name, or its function as in "
                 "{'use': fbeta_score, 'params': {'beta': 2}, 'higher_is_better': True}"
             )
         chosen = [settings.get(key) for key in ("params", *_CHOICES)]
-        overridden = {name for each in chosen if isinstance(each, Mapping) for name in each}
+        overridden = {name for block in chosen if isinstance(block, Mapping) for name in block}
         reference = self._reference(settings.pop("use"), overridden)
         written = self._settings(settings)
         if "params" in reference and isinstance(written.get("params") or {}, dict):
             written["params"] = reference["params"] | (written.get("params") or {})
-        # Changed in place, because the parcel fills in `use` later.
+        # Changed in place, because `PickledObjects` fills in `use` later.
         reference.update(written)
         return reference
 
     def _from_main(self, name: str) -> Any:
         defined = vars(sys.modules["__main__"])
         if name not in defined:
-            raise InputError(f"{self._place}: {unknown_name('name in __main__:', name, defined)}")
+            raise InputError(f"{self._location}: {unknown_name('name in __main__:', name, defined)}")
         return defined[name]
 
     def _settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Serialise an entry's keys other than `use`."""
         written = {}
         for key, value in settings.items():
             if key == "params" and isinstance(value, Mapping):
-                written[key] = {name: self._value(each, is_typed=True) for name, each in value.items()}
+                written[key] = {name: self._value(part, is_from_study=True) for name, part in value.items()}
             elif key in _CHOICES and isinstance(value, Mapping):
-                written[key] = {name: self._choices(each, f"{key}: {name}") for name, each in value.items()}
+                written[key] = {
+                    name: self._choices(choices, f"{key}: {name}") for name, choices in value.items()
+                }
             else:
-                written[key] = plain(value, f"{self._place}: {key}")
+                written[key] = plain(value, f"{self._location}: {key}")
         return written
 
-    def _choices(self, given: Any, place: str) -> Any:
+    def _choices(self, given: Any, location: str) -> Any:
+        """Serialise the values or the range of one hyperparameter in `tune` or `grid`."""
         if isinstance(given, _LISTS):
-            return [self._value(each, is_typed=True) for each in given]
+            return [self._value(choice, is_from_study=True) for choice in given]
         if isinstance(given, Mapping) and isinstance(given.get("values"), _LISTS):
             others = {key: value for key, value in given.items() if key != "values"}
             return {
-                "values": self._choices(given["values"], place),
-                **plain(others, f"{self._place}: {place}"),
+                "values": self._choices(given["values"], location),
+                **plain(others, f"{self._location}: {location}"),
             }
         if hasattr(given, "rvs"):
             raise InputError(
-                f"{self._place}: {place}: write a distribution as {{'low': 0.01, 'high': 10, 'log': True}}"
+                f"{self._location}: {location}: write a distribution as "
+                f"{{'low': 0.01, 'high': 10, 'log': True}}"
             )
-        return plain(given, f"{self._place}: {place}")
+        return plain(given, f"{self._location}: {location}")
 
     def _reference(self, used: Any, overridden: set[str]) -> dict[str, Any]:
-        """What `use` names: a class, a function or an estimator."""
+        """Serialise a class, a function or an estimator as {use, params}, without `overridden` params."""
         if isinstance(used, type | FunctionType) or not (hasattr(used, "fit") or hasattr(used, "get_params")):
             name = _public_name(used)
             return {"use": name} if name else self.objects.callable(used)
@@ -111,31 +117,31 @@ class SpecSerializer:
             reference["params"] = kept
         return reference
 
-    def _value(self, value: Any, *, is_typed: bool = False) -> Any:
-        """`is_typed` says that the user wrote the value into the study, where {use: ...} has its meaning."""
-        value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    def _value(self, value: Any, *, is_from_study: bool = False) -> Any:
+        """Serialise a hyperparameter's value, or else pickle it.
+
+        `is_from_study` says that the user wrote the value into the study, where {use: ...} has its meaning.
+        """
+        if isinstance(value, np.number | np.bool_ | np.str_):
+            value = value.item()
         if (
             value is None
             or type(value) in (bool, int, str)
             or (type(value) is float and math.isfinite(value))
         ):
             return value
-        if type(value) in (list, tuple) and len(value) <= _LONGEST_WRITTEN:
-            parts = [self._value(part, is_typed=is_typed) for part in value]
+        if type(value) in (list, tuple) and len(value) <= _MAX_WRITTEN_LENGTH:
+            parts = [self._value(part, is_from_study=is_from_study) for part in value]
             return parts if type(value) is list else {"tuple": parts}
-        if type(value) is dict and is_typed and "use" in value:
-            return self.entry(value)
-        if (
-            type(value) is dict
-            and len(value) <= _LONGEST_WRITTEN
-            and (is_typed or not _RESERVED_KEYS & set(value))
-        ):
+        if type(value) is dict:
+            if is_from_study and "use" in value:
+                return self.entry(value)
             keys = [key.item() if isinstance(key, np.generic) else key for key in value]
-            if all(type(key) in (bool, int, float, str) for key in keys):
-                return {
-                    key: self._value(part, is_typed=is_typed)
-                    for key, part in zip(keys, value.values(), strict=True)
-                }
+            has_plain_keys = all(type(key) in (bool, int, float, str) for key in keys)
+            is_unambiguous = is_from_study or not _RESERVED_KEYS & set(value)
+            if has_plain_keys and is_unambiguous and len(value) <= _MAX_WRITTEN_LENGTH:
+                parts = [self._value(part, is_from_study=is_from_study) for part in value.values()]
+                return dict(zip(keys, parts, strict=True))
         if hasattr(value, "get_params") and not isinstance(value, type):
             return self._reference(value, set())
         name = _public_name(value) if _needs_arguments(value) else None
@@ -143,7 +149,10 @@ class SpecSerializer:
 
 
 def _needs_arguments(value: Any) -> bool:
-    """In a study file, the name of a function without any stands for what the function returns."""
+    """Whether this is a function that cannot be called without arguments.
+
+    In a study file, the name of a function that can stands for what the function returns.
+    """
     if not isinstance(value, FunctionType):
         return False
     try:
@@ -154,7 +163,7 @@ def _needs_arguments(value: Any) -> bool:
 
 
 def _public_name(used: Any) -> str | None:
-    """The shortest name that imports it: sklearn.svm.SVC, and not sklearn.svm._classes.SVC."""
+    """Return the shortest name that imports it: sklearn.svm.SVC, and not sklearn.svm._classes.SVC."""
     module, name = getattr(used, "__module__", None), getattr(used, "__qualname__", "")
     if not isinstance(module, str) or not is_importable(module):
         return None
@@ -167,6 +176,7 @@ def _public_name(used: Any) -> str | None:
 
 
 def _unfitted(estimator: Any) -> Any:
+    """Clone an estimator, with this process's `transform_output` set on it."""
     from sklearn import clone, get_config
 
     try:
@@ -182,7 +192,10 @@ def _unfitted(estimator: Any) -> Any:
 
 
 def _changed_parameters(estimator: Any) -> dict[str, Any] | None:
-    """None if they do not describe the estimator in full, as after `set_output`."""
+    """Return the parameters that differ from their defaults.
+
+    Returns None if they do not describe the estimator in full, as after `set_output`.
+    """
     # Any failure just means that the estimator travels whole.
     with suppress(Exception):
         declared = declared_parameters(type(estimator))
@@ -201,14 +214,14 @@ def _is_default(value: Any, default: Any) -> bool:
     return value is default or (is_simple and type(value) is type(default) and repr(value) == repr(default))
 
 
-def plain(value: Any, place: str) -> Any:
-    """`place` names the setting, for messages."""
+def plain(value: Any, location: str) -> Any:
+    """Convert a setting to what YAML can hold. `location` names the setting in messages."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping):
-        return {plain(key, place): plain(part, f"{place}: {key}") for key, part in value.items()}
+        return {plain(key, location): plain(part, f"{location}: {key}") for key, part in value.items()}
     if isinstance(value, list | tuple | range | set | frozenset):
         parts = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        return [plain(part, place) for part in parts]
+        return [plain(part, location) for part in parts]
     if hasattr(value, "__fspath__"):
         return value.__fspath__()
     if hasattr(value, "total_seconds"):
@@ -218,6 +231,6 @@ def plain(value: Any, place: str) -> Any:
             return str.__str__(value) if isinstance(value, str) else kind(value)
     if value is not None:
         raise InputError(
-            f"{place}: expected text, a number, a list or a dict, but got a {type(value).__name__}"
+            f"{location}: expected text, a number, a list or a dict, but got a {type(value).__name__}"
         )
     return None

@@ -1,4 +1,4 @@
-"""`cluster check`: every link, the last being a real job in a one-task array."""
+"""`cluster check`: tests each link to a cluster, and last runs a real job in a one-task array."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from bench._runs.request import new_request
 from bench._runs.state import Run
 from bench._wording import Say
 
-_TRIAL_STUDY = """name: cluster-check
+_CHECK_STUDY = """name: cluster-check
 datasets: [sklearn-iris]
 learners: [lda]
 resampling: {iterations: 1}
 """
-_LONGEST_WAIT_SECONDS = 900
+_MAX_WAIT_SECONDS = 900
 
 
 @dataclass(frozen=True)
-class _TrialHome(Home):
-    """Keeps the trial's result out of the user's database, and uses their clusters and connections."""
+class _TemporaryHome(Home):
+    """Keeps the check's result out of the user's database, and uses their clusters and connections."""
 
     real: Home
 
@@ -47,22 +47,25 @@ def slurm_cluster(home: Home, name: str) -> Cluster:
 
 
 def check_cluster(home: Home, name: str, say: Say) -> None:
+    """Test each link to the cluster, and raise ClusterError for the first that is broken."""
     cluster = slurm_cluster(home, name)
     check_links(home, cluster, say)
     with tempfile.TemporaryDirectory(dir=home.scratch) as folder, link("a one-job array", say):
-        trial = _TrialHome(Path(folder), home)
-        (trial.root / "trial.yaml").write_text(_TRIAL_STUDY)
+        temporary = _TemporaryHome(Path(folder), home)
+        (temporary.root / "check.yaml").write_text(_CHECK_STUDY)
         run_id = planner.plan(
-            trial, new_request(trial, trial.root / "trial.yaml", cluster=name), lambda line: None
+            temporary, new_request(temporary, temporary.root / "check.yaml", cluster=name), lambda line: None
         )
         try:
-            state = reconciling.advance(trial, run_id, _LONGEST_WAIT_SECONDS, lambda state: None)
+            state = reconciling.advance(temporary, run_id, _MAX_WAIT_SECONDS, lambda state: None)
         except IncompleteRunError as error:
             raise ClusterError(str(error)) from None
         finally:
-            closing.release(trial, run_id)
+            closing.release(temporary, run_id)
         if state.state == "running":
-            raise ClusterError(f"not done after {_LONGEST_WAIT_SECONDS // 60} minutes: {state.message}")
+            raise ClusterError(f"not done after {_MAX_WAIT_SECONDS // 60} minutes: {state.message}")
         if state.state != "finished":
             raise ClusterError(state.message)
-        note_idle_cores(home, cluster, closing.submission_name(Run(trial, run_id), state.submitted - 1), say)
+        note_idle_cores(
+            home, cluster, closing.submission_name(Run(temporary, run_id), state.submitted - 1), say
+        )

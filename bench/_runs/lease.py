@@ -28,6 +28,8 @@ _liveness_locks: dict[Path, int] = {}
 
 
 class Lease(BaseModel):
+    """Says which driver is taking a run to its end."""
+
     model_config = ConfigDict(frozen=True)
 
     # A driver: a command or a DAG run.
@@ -59,7 +61,9 @@ class LeaseFile:
 
     @property
     def is_held(self) -> bool:
-        """A command's lease ends with its process.
+        """Whether a live driver holds the lease.
+
+        A command's lease ends with its process.
 
         A DAG run's never lapses, as its scheduler may come back. The watchdog releases it instead.
         """
@@ -127,5 +131,5 @@ class LeaseFile:
         write_text(self.path, lease.model_dump_json())
 
     def _lock(self) -> BaseFileLock:
-        """Not the run's lock, which a poll may hold for minutes."""
+        """Return the lease's own lock. A poll may hold the run's lock for minutes."""
         return self._home.lock(f"lease-{self._run_id}")

@@ -1,4 +1,4 @@
-"""What a run came to, for those who are told of it: other DAGs, and people."""
+"""A run's outcome, as other DAGs and notifications get it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from bench._wording import counted
 
 
 class Outcome(BaseModel):
-    """It is the `extra` of the Asset benchgrid-STUDY-answer."""
+    """A finished run's answer, choice and alarms: the `extra` of the Asset benchgrid-STUDY-answer."""
 
     study: str
     run_id: str
@@ -24,7 +24,7 @@ class Outcome(BaseModel):
     report: str
     model: str | None
     publication: str | None
-    # Since the last run with a choice: another one was made, or its alarms have ended.
+    # Whether, since the last run with a choice, the choice has changed or its alarms have ended.
     has_changed: bool
     alarms_ended: bool
 
@@ -38,23 +38,29 @@ class Outcome(BaseModel):
 
 
 def outcome_of(home: Home, run_id: str) -> Outcome:
-    """Of a run whose report is written."""
+    """Return the outcome of a run whose report is written."""
     stored = StoredRun(home, run_id)
     published = next(iter(stored.rows(Publication)), None)
-    alarms, choice = [alarm.message for alarm in stored.alarms], _choice_of(stored)
-    earlier = (StoredRun(home, each) for each in reversed(runs_by_study(home)[stored.study]) if each < run_id)
-    before = next((each for each in earlier if _choice_of(each)), None)
+    alarms = [alarm.message for alarm in stored.alarms]
+    choice = _choice_of(stored)
+    earlier = (
+        StoredRun(home, other) for other in reversed(runs_by_study(home)[stored.study]) if other < run_id
+    )
+    before = next((run for run in earlier if _choice_of(run)), None)
     alarms_ended = bool(choice and before and before.alarms and not alarms)
     return Outcome(
         study=stored.study,
         run_id=run_id,
-        answer=" ".join(each.text for each in answer(home, run_id) if each.topic != "Alarms" or not alarms),
+        answer=" ".join(
+            finding.text for finding in answer(home, run_id) if finding.topic != "Alarms" or not alarms
+        ),
         choice=choice,
         alarms=alarms,
         report=str(home.report(stored.study, run_id)),
         model=published and published.model,
         publication=published and published.reason,
-        has_changed=choice is not None and (before is None or alarms_ended or _differ(before, stored)),
+        has_changed=choice is not None
+        and (before is None or alarms_ended or _choices_differ(before, stored)),
         alarms_ended=alarms_ended,
     )
 
@@ -66,9 +72,10 @@ def _choice_of(stored: StoredRun) -> dict[str, str] | None:
     return {"learner": choice.learner, "variant": str(choice.variant), "reason": choice.reason}
 
 
-def _differ(before: StoredRun, now: StoredRun) -> bool:
-    """A lead that is clear in one run and unclear in the next is no news."""
-    old, new = (
-        (each.choice.pipeline, each.choice.reason == "no_skill") for each in (before, now) if each.choice
-    )
+def _choices_differ(before: StoredRun, now: StoredRun) -> bool:
+    """Whether two runs chose different pipelines, or only one of them found no skill.
+
+    A lead that is clear in one run and unclear in the next is no news.
+    """
+    old, new = ((run.choice.pipeline, run.choice.reason == "no_skill") for run in (before, now) if run.choice)
     return old != new

@@ -22,22 +22,25 @@ from bench._worker.plan import Job, Plan
 
 @dataclass(frozen=True)
 class PendingJobs:
+    """The jobs that a run set out to compute. The list never changes; the records say which are done."""
+
     jobs: Sequence[Job]
     forecast_seconds: Sequence[float]
     pipelines: Sequence[Pipeline]
 
     def __post_init__(self) -> None:
         # Whoever drives the run must know its secrets, to mask them in what it quotes from workers' logs.
-        masked_settings([each.fixed for each in self.pipelines], are_parameters=True)
+        masked_settings([pipeline.fixed for pipeline in self.pipelines], are_parameters=True)
 
     def write(self, run: Run) -> None:
-        columns = {name: [job[place] for job in self.jobs] for place, name in enumerate(Job._fields)}
+        columns = {name: [job[position] for job in self.jobs] for position, name in enumerate(Job._fields)}
         write_checksummed(
             run.pending_jobs_path, pa.table(columns | {"forecast_seconds": self.forecast_seconds})
         )
 
     @classmethod
     def read(cls, run: Run) -> PendingJobs:
+        """Read a run's jobs and plan, or raise DamagedFileError."""
         table = (
             read_checksummed(run.pending_jobs_path.read_bytes()) if run.pending_jobs_path.exists() else None
         )
@@ -48,12 +51,17 @@ class PendingJobs:
         return cls(jobs, columns["forecast_seconds"], read_plan(run).pipelines)
 
     def estimates(self, measured: Mapping[str, float]) -> list[float]:
-        """Each job's CPU time: as measured, or its forecast corrected by similar jobs that are done."""
+        """Return each job's CPU time: as measured, or its forecast scaled by how similar jobs met theirs.
+
+        Similar jobs are those of its pipeline on its data set, or else those of its pipeline.
+        """
+        # The measured and the forecast seconds of each group's finished jobs.
         sums: dict[object, list[float]] = defaultdict(lambda: [0.0, 0.0])
         for job, forecast in zip(self.jobs, self.forecast_seconds, strict=True):
-            for kind in ((job.pipeline, job.view), job.pipeline) if job.key in measured else ():
-                sums[kind][0] += measured[job.key]
-                sums[kind][1] += forecast
+            if job.key in measured:
+                for group in ((job.pipeline, job.view), job.pipeline):
+                    sums[group][0] += measured[job.key]
+                    sums[group][1] += forecast
 
         def estimate(job: Job, forecast: float) -> float:
             taken, expected = sums.get((job.pipeline, job.view)) or sums.get(job.pipeline) or (1, 1)
@@ -66,20 +74,27 @@ class PendingJobs:
         return Hardware(pipeline.cores, pipeline.gpus or pipeline.spare_gpus)
 
     def pack(
-        self, places: Iterable[int], limits: Limits, time_limit: float, max_jobs: int
+        self, positions: Iterable[int], limits: Limits, time_limit: float, max_jobs: int
     ) -> list[list[Job]]:
-        """Chunks whose jobs need the same hardware."""
-        alike = defaultdict(list)
-        for place in places:
-            alike[self.hardware(self.jobs[place])].append(place)
-        return [chunk for each in alike.values() for chunk in self._pack(each, limits, time_limit, max_jobs)]
+        """Pack the jobs at these positions into chunks, each of jobs that need the same hardware."""
+        by_hardware = defaultdict(list)
+        for position in positions:
+            by_hardware[self.hardware(self.jobs[position])].append(position)
+        return [
+            chunk
+            for group in by_hardware.values()
+            for chunk in self._pack(group, limits, time_limit, max_jobs)
+        ]
 
-    def _pack(self, places: list[int], limits: Limits, time_limit: float, max_jobs: int) -> list[list[Job]]:
-        jobs = [self.jobs[place] for place in places]
+    def _pack(
+        self, positions: list[int], limits: Limits, time_limit: float, max_jobs: int
+    ) -> list[list[Job]]:
+        """Pack jobs that need the same hardware, keeping together those that share work."""
+        jobs = [self.jobs[position] for position in positions]
         # What is worth sharing is the tuning of steps on one split's inner folds.
         shares = [pipeline.is_tuned and pipeline.variant != "none" for pipeline in self.pipelines]
         groups = [(job.table, job.iteration) if shares[job.pipeline] else job.key for job in jobs]
-        seconds = [self.forecast_seconds[place] for place in places]
+        seconds = [self.forecast_seconds[position] for position in positions]
         return [
             [jobs[index] for index in chunk] for chunk in pack(seconds, groups, limits, time_limit, max_jobs)
         ]

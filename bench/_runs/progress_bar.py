@@ -22,14 +22,16 @@ _PLAIN_PROGRESS_SECONDS = 15
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[RunState], None]]:
-    """A bar on a terminal; an occasional line elsewhere."""
+    """Yield a callback that shows a run's state: as a bar on a terminal, elsewhere as occasional lines."""
     if not sys.stderr.isatty():
         last, preparing = time.monotonic(), ""
 
         def print_line(state: RunState) -> None:
             nonlocal last, preparing
-            is_news = state.preparing not in ("", preparing)
-            if state.state == "running" and (is_news or time.monotonic() - last > _PLAIN_PROGRESS_SECONDS):
+            is_new_step = state.preparing not in ("", preparing)
+            if state.state == "running" and (
+                is_new_step or time.monotonic() - last > _PLAIN_PROGRESS_SECONDS
+            ):
                 last, preparing = time.monotonic(), state.preparing
                 print(state.progress_line(), file=sys.stderr, flush=True)
 
@@ -43,21 +45,24 @@ def progress_display() -> Iterator[Callable[[RunState], None]]:
         )
 
 
-class Watcher(NamedTuple):
+class ProgressCallbacks(NamedTuple):
+    """Where a run's messages and states go."""
+
     say: Say
     on_progress: Callable[[RunState], None]
 
 
 @contextmanager
-def watching(*, is_wanted: bool) -> Iterator[Watcher]:
+def progress_callbacks(*, is_wanted: bool) -> Iterator[ProgressCallbacks]:
+    """Yield the callbacks of `bench.run`: a bar in a notebook or on a terminal, and elsewhere silence."""
     if is_wanted and _is_in_notebook():
-        with _notebook_bar() as watcher:
-            yield watcher
+        with _notebook_bar() as callbacks:
+            yield callbacks
     elif is_wanted and sys.stderr is not None and sys.stderr.isatty():
         with progress_display() as show:
-            yield Watcher(_say, show)
+            yield ProgressCallbacks(_say, show)
     else:
-        yield Watcher(lambda line: None, lambda state: None)
+        yield ProgressCallbacks(lambda line: None, lambda state: None)
 
 
 def _say(line: str) -> None:
@@ -70,8 +75,8 @@ def _is_in_notebook() -> bool:
 
 
 @contextmanager
-def _notebook_bar() -> Iterator[Watcher]:
-    """Plain HTML, which needs no widget extension."""
+def _notebook_bar() -> Iterator[ProgressCallbacks]:
+    """Show a bar as plain HTML, which needs no widget extension."""
     handle = sys.modules["IPython"].display.display(_bar("preparing"), raw=True, display_id=True)
 
     def show_line(line: str) -> None:
@@ -84,7 +89,7 @@ def _notebook_bar() -> Iterator[Watcher]:
         handle.update(_bar(state.progress_line(), f' value="{state.done}" max="{state.jobs}"'), raw=True)
 
     try:
-        yield Watcher(show_line, show_state)
+        yield ProgressCallbacks(show_line, show_state)
     finally:
         handle.update({"text/plain": "", "text/html": ""}, raw=True)
 

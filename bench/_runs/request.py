@@ -20,6 +20,8 @@ _AIRFLOW = "airflow"
 
 
 class Request(BaseModel):
+    """A study's file with the options of one run."""
+
     model_config = ConfigDict(frozen=True)
 
     study: Path
@@ -43,23 +45,25 @@ class Request(BaseModel):
 
 
 def process_driver() -> str:
+    """Make a driver id for this process: its pid, a random token, its start time and its host."""
     return f"{_PROCESS}:{os.getpid()}:{secrets.token_hex(4)}:{_start_of(os.getpid())}:{host_id()}"
 
 
 def new_request(home: Home, study: str | os.PathLike[str], **options: object) -> Request:
-    """A request that this process drives."""
+    """Validate the options of a run that this process drives."""
     return validate(
         Request, {"study": find_study(home, study), "driver": process_driver(), **options}, "options"
     )
 
 
 def airflow_driver(dag_id: str, dag_run_id: str, group_id: str | None = None) -> str:
-    """A user's DAG may run several studies, each in a group of tasks."""
-    return f"{_AIRFLOW}:{dag_id}{f'/{group_id}' if group_id else ''}:{dag_run_id}"
+    """Return a DAG run's driver id. A user's DAG may run several studies, each in a group of tasks."""
+    scope = f"{dag_id}/{group_id}" if group_id else dag_id
+    return f"{_AIRFLOW}:{scope}:{dag_run_id}"
 
 
 def dag_run_of(driver: str | None) -> tuple[str, str] | None:
-    """The ids of the DAG and of its run, if the driver is an Airflow run."""
+    """Return the ids of the DAG and of its run, if the driver is a DAG run."""
     if driver is None or not driver.startswith(f"{_AIRFLOW}:"):
         return None
     _, dag_id, dag_run_id = driver.split(":", 2)
@@ -67,6 +71,7 @@ def dag_run_of(driver: str | None) -> tuple[str, str] | None:
 
 
 def process_of(driver: str | None) -> int | None:
+    """Return the pid, if the driver is a command."""
     return int(driver.split(":")[1]) if driver and driver.startswith(f"{_PROCESS}:") else None
 
 
@@ -82,18 +87,19 @@ def is_running_here(driver: str) -> bool:
 
 
 def driver_folder(home: Home, driver: str) -> Path:
-    """For what the stages hand on before the run has a folder of its own."""
+    """Return the folder for what the stages hand on before the run has a folder of its own."""
     return home.scratch / "drivers" / digest(driver)
 
 
 def _start_of(pid: int) -> str | None:
-    """Tells a process from a later one with its id. Counted from boot, as the clock may be set."""
+    """Return a live process's start time, which tells it from a later one with its id.
+
+    It is counted from boot, as the clock may be set.
+    """
     try:
         process = psutil.Process(pid)
-        return (
-            None
-            if process.status() == psutil.STATUS_ZOMBIE
-            else f"{process.create_time() - psutil.boot_time():.2f}"
-        )
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        return f"{process.create_time() - psutil.boot_time():.2f}"
     except psutil.Error:
         return None

@@ -1,4 +1,4 @@
-"""A run's folder: its mutable state, and the jobs that it must compute."""
+"""A run's mutable state, and the folder that holds it."""
 
 from __future__ import annotations
 
@@ -30,11 +30,13 @@ _STORED_BY_ALIAS = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
 class Submission(BaseModel):
+    """One array of tasks on a cluster, or one local pool."""
+
     name: str
     # None where there are no limits.
     seconds: float | None
     megabytes: float | None
-    # Chunks that have neither delivered all their jobs nor been written off.
+    # Chunks that have neither delivered all their jobs nor been found lost.
     open_chunks: list[int]
     # False until Slurm has been seen to have it.
     confirmed: bool = False
@@ -42,15 +44,16 @@ class Submission(BaseModel):
     missed_since: dict[int, float] = {}
     # The chunks that each task runs side by side.
     chunks_per_task: int = 1
-    # Since when it waits for a reason that may or may not pass.
+    # Since when it has been pending for a reason that may be permanent.
     doubtful_since: float | None = None
 
 
 class RetryState(BaseModel):
-    """What a job's earlier losses mean for its next try."""
+    """How a job is submitted again, after tasks that held it were lost."""
 
     model_config = _STORED_BY_ALIAS
 
+    # The size of the largest chunk that it may be packed into.
     max_jobs: Annotated[int, Field(alias="most_jobs")]
     time_doublings: int = 0
     memory_doublings: int = 0
@@ -60,13 +63,15 @@ class RetryState(BaseModel):
 
 
 class RunState(BaseModel):
+    """The content of state.json."""
+
     model_config = _STORED_BY_ALIAS
 
     run_id: str
     study: str
     # Who planned the run or last attached to it; None once it is detached. Its lease says who is at work.
     driver: str | None
-    # Runs with the same one compute the same jobs in the same place.
+    # Runs with the same one compute the same jobs on the same cluster.
     fingerprint: str
     cluster_name: str
     cluster: dict[str, Any] | None
@@ -85,7 +90,9 @@ class RunState(BaseModel):
     is_narrowed: bool = False
     # Whether the study had `publish` when the run was planned.
     publishes: bool = False
+    # Whether it has files where its jobs run, which must be cleaned up.
     is_staged: bool = False
+    # The number of submissions so far, and those that still have open chunks.
     submitted: int = 0
     submissions: list[Submission] = []
     retries: Annotated[dict[str, RetryState], Field(alias="setbacks")] = {}
@@ -94,7 +101,7 @@ class RunState(BaseModel):
     # Ceilings that the site turned out to have.
     largest_array: int | None = None
     max_doublings: Annotated[tuple[int, int], Field(alias="most_doublings")] = (64, 64)
-    # The size of the next array while the site's limit on submissions is felt.
+    # The size of the next array once the site's limit on submissions has been hit.
     next_array: int | None = None
     # Since when the site has taken no task, though none of ours is in its queue.
     turned_away_since: float | None = None
@@ -113,7 +120,7 @@ class RunState(BaseModel):
     budget: Budget | None = None
 
     def move_to(self, state: State) -> None:
-        """The one way to change the state."""
+        """Change the state, if the transition is allowed. Nothing else may change it."""
         require_transition(self.state, state)
         self.state = state
 
@@ -123,7 +130,7 @@ class RunState(BaseModel):
 
     @property
     def eta_seconds(self) -> float | None:
-        """The estimate of what is missing, at the pace that the run had at its last result.
+        """The estimated time to the end, at the pace that the run had at its last result.
 
         It counts down while a long job runs. A run that is overdue is expected to take its delay once more.
         """
@@ -134,6 +141,7 @@ class RunState(BaseModel):
         return abs(self.last_result_at + pace * self.missing_forecast_seconds - time.time())
 
     def progress_line(self) -> str:
+        """Describe the progress in one line, such as "40 of 90 jobs, ETA 2 min"."""
         if self.state == "running" and self.preparing:
             return self.preparing
         eta = self.eta_seconds
@@ -151,6 +159,8 @@ def utc(timestamp: float) -> datetime:
 
 
 class Run:
+    """The files of one run in a home."""
+
     def __init__(self, home: Home, run_id: str) -> None:
         self.home, self.run_id = home, run_id
         self.folder = home.runs / run_id
@@ -172,13 +182,14 @@ class Run:
 
     @property
     def was_planned_here(self) -> bool:
-        """An imported run has tables, but no state."""
+        """False for an imported run, which has tables but no state."""
         return self.state_path.exists()
 
     def lock(self) -> BaseFileLock:
         return self.home.lock(f"run-{self.run_id}")
 
     def read(self) -> RunState:
+        """Read the state, and rebuild it if its file is damaged."""
         try:
             return RunState.model_validate_json(self.state_path.read_bytes())
         except ValidationError:
@@ -204,7 +215,7 @@ class Run:
 
 
 def run_states(home: Home) -> list[RunState]:
-    """The runs that this home planned, oldest first. Imported runs have no state."""
+    """Return the states of the runs that this home planned, oldest first. Imported runs have none."""
     states = []
     for path in sorted(home.runs.glob("*/state.json")):
         try:

@@ -147,6 +147,7 @@ def _as_inherited(content: dict[str, Any], base_folder: Path, folder: Path) -> d
     to_base = Path(os.path.relpath(base_folder, folder.resolve()))
 
     def moved(entry: Any) -> Any:
+        """Rewrite the relative paths in one entry of `datasets`."""
         if isinstance(entry, Mapping) and isinstance(entry.get("connection"), str):
             entry = {**entry, "connection": with_file_in(entry["connection"], to_base)}
         if not isinstance(entry, Mapping) or entry.get("path") is None or "://" in str(entry["path"]):

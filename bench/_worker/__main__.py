@@ -18,6 +18,7 @@ from bench._worker.environment import GPU_VARIABLE, installed_environment, threa
 
 
 def _options() -> argparse.Namespace:
+    """Parse the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=Path)
     parser.add_argument("submission")
@@ -30,19 +31,23 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--holds", type=int, help="the descriptor of a lock that shows this process alive")
     parser.add_argument("--turn", type=Path, action="append", help="wait until no other pool holds this lock")
     parser.add_argument("--pools", type=Path, help="a folder with a lock for each pool that is at work")
-    parser.add_argument("--shares", action="store_true", help="leave seats free for those other pools")
-    parser.add_argument("--news", type=Path, help="say in this file what is being compiled")
+    parser.add_argument("--shares", action="store_true", help="leave slots free for those other pools")
+    parser.add_argument("--status-file", type=Path, help="say in this file what is being compiled")
     return parser.parse_args()
 
 
-def _keep_from_children(lock: IO[str]) -> IO[str]:
-    """A lock is held while any process has it open, and a learner's child may outlive the pool."""
+def _close_in_children(lock: IO[str]) -> IO[str]:
+    """Keep a lock's descriptor from being inherited.
+
+    A lock is held while any process has it open, and a learner's child may outlive the pool.
+    """
     os.set_inheritable(lock.fileno(), False)
     os.register_at_fork(after_in_child=lock.close)
     return lock
 
 
 def _live_pools(folder: Path) -> int:
+    """Count the pools that hold a lock in this folder, and remove the locks of those that have died."""
     live = 0
     for path in folder.glob("*.lock"):
         with suppress(FileNotFoundError), path.open() as lock:
@@ -54,19 +59,20 @@ def _live_pools(folder: Path) -> int:
     return max(live, 1)
 
 
-def _tell(news: Path | None, text: str) -> None:
-    """The run shows this text in place of its count of jobs, until it is emptied."""
-    if news is not None:
-        write_text(news, text)
+def _report_status(status_file: Path | None, text: str) -> None:
+    """Write the text that the run shows in place of its count of jobs, until it is emptied."""
+    if status_file is not None:
+        write_text(status_file, text)
 
 
 def _work(options: argparse.Namespace) -> bool:
+    """Load the plan, warm up the kernels, and run this process's chunks. Returns whether all were done."""
     # Libraries read their thread limits when they load, so they are imported only now.
     os.environ.update(thread_limits(options.cores))
     gc.disable()
     from bench._worker.plan import Plan, chunk_from_line
     from bench._worker.supervisor import supervise
-    from bench._worker.warmup import most_rows_among, warm_up
+    from bench._worker.warmup import max_rows_among, warm_up
     from bench._worker.workspace import Workspace
 
     workspace = Workspace(options.workspace.resolve())
@@ -76,7 +82,9 @@ def _work(options: argparse.Namespace) -> bool:
     if options.chunk is not None:
         indices = indices[options.chunk : options.chunk + options.workers]
     chunks = {index: chunk_from_line(lines[index]) for index in indices}
-    used = [plan.pipelines[place] for place in {job.pipeline for jobs in chunks.values() for job in jobs}]
+    used = [
+        plan.pipelines[position] for position in {job.pipeline for jobs in chunks.values() for job in jobs}
+    ]
 
     if plan.explain.importance or plan.explain.curve:
         # Otherwise an ensemble's job has its members' records, and seldom fits one.
@@ -89,22 +97,26 @@ def _work(options: argparse.Namespace) -> bool:
     tables = {workspace.table(job.table) for jobs in chunks.values() for job in jobs}
     warm_up(
         used,
-        lambda: most_rows_among(tables),
-        lambda name: _tell(options.news, f"compiling the kernels of {name} (first run only)"),
+        lambda: max_rows_among(tables),
+        lambda name: _report_status(options.status_file, f"compiling the kernels of {name} (first run only)"),
     )
-    _tell(options.news, "")
+    _report_status(options.status_file, "")
     for pipeline in used:
         # Cached here, or each fork would look the versions up again.
         installed_environment(pipeline.libraries)
     # What is loaded by now stays. The collector would look through it, and so copy it, in each fork.
     gc.freeze()
     gc.enable()
-    seats = [{GPU_VARIABLE: own} for own in options.gpus] if options.gpus else [{}] * options.workers
-    share = (lambda: 1 / _live_pools(options.pools)) if options.shares else lambda: 1.0
-    return supervise(workspace, plan, options.submission, chunks, seats, share)
+    slots = [{GPU_VARIABLE: gpus} for gpus in options.gpus] if options.gpus else [{}] * options.workers
+
+    def share() -> float:
+        return 1 / _live_pools(options.pools) if options.shares else 1.0
+
+    return supervise(workspace, plan, options.submission, chunks, slots, share)
 
 
 def main() -> int:
+    """Take the pool's locks, do its work, and return the exit code."""
     options = _options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     if options.while_exists is not None:
@@ -113,13 +125,13 @@ def main() -> int:
 
         stop_when_unwanted(options.while_exists, options.owner)
     if options.holds is not None:
-        _keep_from_children(os.fdopen(options.holds, "w"))
+        _close_in_children(os.fdopen(options.holds, "w"))
     for turn in options.turn or ():
-        fcntl.flock(_keep_from_children(turn.open("w")), fcntl.LOCK_EX)
+        fcntl.flock(_close_in_children(turn.open("w")), fcntl.LOCK_EX)
     if options.pools is not None:
         # Locked before it gets its name, since one that is not locked is taken for a dead pool's.
         with replacing(options.pools / f"{options.submission}.lock", durable=False) as draft:
-            fcntl.flock(_keep_from_children(draft.open("w")), fcntl.LOCK_EX)
+            fcntl.flock(_close_in_children(draft.open("w")), fcntl.LOCK_EX)
     return 0 if _work(options) else 1
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 # A supervisor looks many times a second. After a longer silence it has been suspended, with its jobs.
-_LONGEST_SILENCE_SECONDS = 1.0
+_MAX_SILENCE_SECONDS = 1.0
 # A call is repeated at least three times if it is short, and up to five while all fit in the budget.
 SHORT_SECONDS = 0.02
 _BUDGET_SECONDS = 0.005
@@ -24,21 +24,23 @@ _Value = TypeVar("_Value")
 
 
 class _Readings(ctypes.Structure):
+    """A clock's state, in memory that is shared with forks."""
+
     _fields_ = (("last_tick", ctypes.c_double), ("paused", ctypes.c_double))
 
 
 class AwakeClock:
-    """The supervisor ticks it, and the processes that it forks read it."""
+    """Counts the time for which a job was suspended. The supervisor ticks it, and its forks read it."""
 
     def __init__(self) -> None:
         self._shared = _Readings.from_buffer(mmap.mmap(-1, ctypes.sizeof(_Readings)))
         self._shared.last_tick = time.monotonic()
 
     def tick(self, *, is_stopped: bool) -> float:
-        """The seconds for which the job has been awake since the last tick."""
+        """Return the seconds for which the job has been awake since the last tick."""
         now = time.monotonic()
         elapsed = now - self._shared.last_tick
-        was_paused = is_stopped or elapsed > _LONGEST_SILENCE_SECONDS
+        was_paused = is_stopped or elapsed > _MAX_SILENCE_SECONDS
         if was_paused:
             self._shared.paused += elapsed
         self._shared.last_tick = now
@@ -47,20 +49,20 @@ class AwakeClock:
     def paused_seconds(self) -> float:
         # The job may wake before its supervisor has counted the pause.
         silence = time.monotonic() - self._shared.last_tick
-        return float(self._shared.paused + (silence if silence > _LONGEST_SILENCE_SECONDS else 0.0))
+        return float(self._shared.paused + (silence if silence > _MAX_SILENCE_SECONDS else 0.0))
 
 
-_own: AwakeClock | None = None
+_process_clock: AwakeClock | None = None
 
 
 def follow(clock: AwakeClock) -> None:
     """Make this the clock of the process, and of those that it forks."""
-    global _own
-    _own = clock
+    global _process_clock
+    _process_clock = clock
 
 
 def queued_seconds(process: int | str = "thread-self") -> float:
-    """How long a process's main thread, or this thread, has waited for a core. Only Linux tells."""
+    """Return how long a process's main thread, or this thread, has waited for a core. Only Linux tells."""
     try:
         return int(Path(f"/proc/{process}/schedstat").read_bytes().split()[1]) / 1e9
     except (OSError, IndexError):
@@ -68,24 +70,26 @@ def queued_seconds(process: int | str = "thread-self") -> float:
 
 
 def paused_seconds() -> float:
-    """How long this process has been held up in all. Only a supervisor can tell of a suspension."""
-    return queued_seconds() + (0.0 if _own is None else _own.paused_seconds())
+    """Return how long this process has been held up in all. Only a supervisor can tell of a suspension."""
+    return queued_seconds() + (0.0 if _process_clock is None else _process_clock.paused_seconds())
 
 
 def awake_seconds() -> float:
-    """Like time.monotonic, without the time spent held up."""
+    """Return `time.monotonic`, less the time spent held up."""
     return time.monotonic() - paused_seconds()
 
 
 @dataclass(frozen=True)
 class Timing:
+    """The median wall and CPU time of a call's repeats, and the range of the wall times."""
+
     seconds: float
     cpu_seconds: float
     spread_seconds: float | None
 
 
 def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
-    """The call's value and median time. Unless the code is `warm`, the first call does not count."""
+    """Time a call, and repeat it if it is short. Unless the code is `warm`, the first call does not count."""
     walls: list[float] = []
     cpus: list[float] = []
     while True:

@@ -39,21 +39,24 @@ _THREAD_VARIABLES = (
 
 
 def thread_limits(cores: int) -> dict[str, str]:
-    """Environment variables that hold libraries to a worker's cores, if set before the libraries load."""
+    """Return the variables that hold libraries to a worker's cores, if set before the libraries load."""
     return dict.fromkeys(_THREAD_VARIABLES, str(cores))
 
 
 def installed_versions(libraries: Iterable[str]) -> dict[str, str]:
-    """An absolute path stands for a file, whose version is a hash of its content."""
+    """Return the version of each of these libraries that is installed.
+
+    An absolute path stands for a file, whose version is a hash of its content.
+    """
     versions = {}
     for library in libraries:
         if is_file_entry(library):
             with suppress(OSError), Path(library).open("rb") as file:
                 versions[library] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
             continue
-        for name in (_OTHER_BUILD.get(library), library):
+        for name in filter(None, (_OTHER_BUILD.get(library), library)):
             with suppress(metadata.PackageNotFoundError):
-                versions |= {library: metadata.version(name)} if name else {}
+                versions[library] = metadata.version(name)
     return versions
 
 
@@ -71,12 +74,12 @@ def installed_environment(libraries: tuple[str, ...]) -> str:
 
 
 class ReadFiles:
-    """The files that this process reads from now on, apart from code, libraries and what it wrote itself."""
+    """Tracks the files that this process reads from now on, apart from code and what it wrote itself."""
 
     def __init__(self, workspace: Path) -> None:
         ours = (workspace, Path(__file__).parents[1], sys.prefix, sys.base_prefix, site.getusersitepackages())
         self._ignored = (*_SYSTEM_FOLDERS, *(f"{os.path.realpath(folder)}/" for folder in ours))
-        self._seen: set[str] = set()
+        self._handled: set[str] = set()
         self._versions: dict[str, str] = {}
         self._absent: set[str] = set()
         self._has_unidentified_file = False
@@ -114,13 +117,13 @@ class ReadFiles:
             return
         path = _absolute(arguments[0])
         if arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self._seen.add(path)
+            self._handled.add(path)
             self._versions.pop(path, None)
             self._absent.discard(path)
-        elif path in self._seen or _CODE.search(path):
+        elif path in self._handled or _CODE.search(path):
             return
         elif os.path.isfile(path):  # noqa: PTH113
-            self._seen.add(path)
+            self._handled.add(path)
             if not self._is_ignored(path):
                 self._versions |= installed_versions([path])
         elif not os.path.exists(path):  # noqa: PTH110
@@ -137,6 +140,7 @@ def _absolute(path: str | bytes) -> str:
 
 @cache
 def processor() -> str:
+    """Return the name of the CPU's model."""
     with suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

@@ -30,8 +30,8 @@ from bench._worker.clock import awake_seconds, timed
 from bench._worker.environment import installed_environment, processor
 from bench._worker.plan import Job, Plan
 
-_LONGEST_MESSAGE = 2000
-_LONGEST_WARNING = 300
+_MAX_MESSAGE_LENGTH = 2000
+_MAX_WARNING_LENGTH = 300
 _MAX_WARNINGS = 5
 # These are for the authors of the code, and say nothing of the fit.
 _IGNORED_WARNINGS = (
@@ -41,12 +41,13 @@ _IGNORED_WARNINGS = (
     ImportWarning,
     ResourceWarning,
 )
-# These go by what is not stored: decision values, and probabilities too small for 32 bits.
-_EXACT = ("auc", "cross_entropy")
+# These need what is not stored: decision values, and probabilities too small for 32 bits.
+_METRICS_ON_EXACT_OUTPUT = ("auc", "cross_entropy")
 _TIMES = ("train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds")
 
 
 def context_of_job(plan: Plan, table: Table, job: Job, cache: Cache) -> SplitContext:
+    """Return the context of the job's split, which the jobs on that split share."""
     view = plan.views[job.view]
     return SplitContext(
         replace(table, schema=view.table_schema or table.schema),
@@ -62,26 +63,26 @@ def context_of_job(plan: Plan, table: Table, job: Job, cache: Cache) -> SplitCon
 def run_job(
     plan: Plan, split: SplitContext, job: Job, *, warm: bool, members: Mapping[str, Record] | None = None
 ) -> Record:
-    """Raises whatever the learner raises.
+    """Run one job, and return its record. Raises whatever the learner raises.
 
     `warm` says that this process has run the pipeline before. `members` has the stored records of an
     ensemble's members, by their names.
     """
     started, pipeline = time.process_time(), plan.pipelines[job.pipeline]
     if pipeline.members:
-        choices, predictions, record = _mixed(split, pipeline, members or {})
-        record["member_runs"] = " ".join(each["run_id"] for each in (members or {}).values())
-        fitted = Fitter(split, pipeline, choices).fit() if plan.explain.importance else None
+        search, predictions, record = _run_ensemble(split, pipeline, members or {})
+        record["member_runs"] = " ".join(member["run_id"] for member in (members or {}).values())
+        fitted = Fitter(split, pipeline, search).fit() if plan.explain.importance else None
     else:
-        is_member = any(pipeline in each.members.values() for each in plan.ensembles)
-        choices, predictions, record, fitted = _fitted(split, pipeline, warm=warm, as_member=is_member)
-    record |= _scored(plan, split, job, predictions) | _of_choices(plan, split, pipeline, choices)
+        is_member = any(pipeline in ensemble.members.values() for ensemble in plan.ensembles)
+        search, predictions, record, fitted = _run_pipeline(split, pipeline, warm=warm, as_member=is_member)
+    record |= _result_columns(plan, split, job, predictions) | _search_columns(plan, split, pipeline, search)
     with warnings.catch_warnings(action="ignore"):
-        record |= _explained(plan, split, pipeline, fitted)
+        record |= _explanation_columns(plan, split, pipeline, fitted)
     return record | {
         "status": "ok",
         "warnings": [
-            _plain(text, _LONGEST_WARNING) for text in (*choices.tuned.warnings, *record["warnings"])
+            _truncated(text, _MAX_WARNING_LENGTH) for text in (*search.tuned.warnings, *record["warnings"])
         ],
         "attributes": split.shared.get("attributes", lambda: _attributes(split)),
         "job_cpu_seconds": time.process_time() - started,
@@ -91,29 +92,31 @@ def run_job(
 def failure_record(
     plan: Plan, split: SplitContext, job: Job, status: str, message: str, cpu_seconds: float
 ) -> Record:
-    """The learner's failure, scored as a guess."""
+    """Return the record of a failed job. It is scored as the baseline, a constant prediction."""
     task, pipeline = split.task, plan.pipelines[job.pipeline]
     loss = pipeline.rule_for.method().loss_of if pipeline.rule_for else None
     summary = task.summary(*split.targets(split.train_rows))
-    guess = task.baseline_predictions(
+    baseline = task.baseline_predictions(
         summary, *split.targets(split.test_rows), loss, pipeline.objective or "squared"
     )
-    return _scored(plan, split, job, guess) | {
+    return _result_columns(plan, split, job, baseline) | {
         "status": status,
-        "message": _plain(message, _LONGEST_MESSAGE),
+        "message": _truncated(message, _MAX_MESSAGE_LENGTH),
         "warnings": [],
         "job_cpu_seconds": cpu_seconds,
     }
 
 
-def _fitted(
+def _run_pipeline(
     split: SplitContext, pipeline: Pipeline, *, warm: bool, as_member: bool
 ) -> tuple[SearchResult, Predictions, Record, FittedPipeline]:
+    """Tune, fit and predict with one pipeline, and time the final fit and the prediction."""
     started = awake_seconds()
-    choices = choose(split, pipeline, as_member=as_member)
-    has_folds = pipeline.is_tuned or choices.out_of_fold is not None
+    search = choose(split, pipeline, as_member=as_member)
+    has_folds = pipeline.is_tuned or search.out_of_fold is not None
     record: Record = {"tuning_seconds": max(0.0, awake_seconds() - started) if has_folds else 0.0}
-    fitter, test = Fitter(split, pipeline, choices), prepared_for(pipeline, split.raw.take(split.test_rows))
+    fitter = Fitter(split, pipeline, search)
+    test = prepared_for(pipeline, split.raw.take(split.test_rows))
     with warnings.catch_warnings(record=True, action="always") as caught:
         fitted, training = timed(fitter.fit, warm=warm)
         fitted.finish()
@@ -122,66 +125,75 @@ def _fitted(
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
     notes = list(fitted.notes)
-    if choices.tuned.trace and choices.tuned.loss is None:
-        notes.append("no point could be scored on the inner folds, so the first one was used")
-    record |= {"notes": "; ".join(notes) or None, "warnings": _distinct(caught)}
-    if as_member and choices.out_of_fold is not None:
-        record["out_of_fold"] = choices.out_of_fold.ravel()
-    return choices, predictions, record, fitted
+    if search.tuned.trace and search.tuned.loss is None:
+        notes.append("no trial could be scored on the inner folds, so the first one was used")
+    record |= {"notes": "; ".join(notes) or None, "warnings": _warning_texts(caught)}
+    if as_member and search.out_of_fold is not None:
+        record["out_of_fold"] = search.out_of_fold.ravel()
+    return search, predictions, record, fitted
 
 
-def _mixed(
+def _run_ensemble(
     split: SplitContext, pipeline: Pipeline, stored: Mapping[str, Record]
 ) -> tuple[SearchResult, Predictions, Record]:
-    """An ensemble, from its members' records. Its times are theirs and its own."""
+    """Build an ensemble's predictions from its members' records. Its times are theirs and its own."""
     records: dict[str, Record] = {}
     chosen: dict[str, SearchResult | str] = {}
     for name, member in pipeline.members.items():
         try:
-            chosen[name], records[name] = _member(split, member, stored.get(name))
+            chosen[name], records[name] = _member_result(split, member, stored.get(name))
         except Exception as error:
             chosen[name] = str(error)
     started = awake_seconds()
-    choices = fit_ensemble(split, pipeline, chosen)
-    used = {name: records[name] for name in choices.members}
+    search = fit_ensemble(split, pipeline, chosen)
+    used = {name: records[name] for name in search.members}
     output = sum(
         weight
         * np.asarray(used[name][split.task.output_column], np.float64).reshape(len(split.test_rows), -1)
-        for name, (_, weight) in choices.members.items()
+        for name, (_, weight) in search.members.items()
     )
     y_true, weights = split.targets(split.test_rows)
-    predictions = split.task.predictions(y_true, choices.decision.calibrated(np.asarray(output)), weights)
-    if choices.decision.sets_classes:
-        predictions = predictions.with_y_pred(choices.decision.classes(np.asarray(predictions.probabilities)))
-    record: Record = {column: sum(each[column] for each in used.values()) for column in _TIMES}
-    searching = sum(each["tuning_seconds"] for each in records.values()) + max(0.0, awake_seconds() - started)
-    return choices, predictions, record | {"tuning_seconds": searching, "warnings": []}
+    predictions = split.task.predictions(y_true, search.decision.calibrated(np.asarray(output)), weights)
+    if search.decision.sets_classes:
+        predictions = predictions.with_y_pred(search.decision.classes(np.asarray(predictions.probabilities)))
+    record: Record = {
+        column: sum(member_record[column] for member_record in used.values()) for column in _TIMES
+    }
+    searching = sum(member_record["tuning_seconds"] for member_record in records.values()) + max(
+        0.0, awake_seconds() - started
+    )
+    return search, predictions, record | {"tuning_seconds": searching, "warnings": []}
 
 
-def _member(split: SplitContext, member: Pipeline, record: Record | None) -> tuple[SearchResult, Record]:
-    """What its record lacks is computed here."""
+def _member_result(
+    split: SplitContext, member: Pipeline, record: Record | None
+) -> tuple[SearchResult, Record]:
+    """Restore a member's search result from its record, and compute what the record lacks."""
     if record is not None and record["status"] != "ok":
         raise ValueError(record["message"])
     if record is None or record[split.task.output_column] is None:
-        choices, predictions, record, _ = _fitted(split, member, warm=True, as_member=True)
-        return choices, record | split.task.to_record(predictions)
-    started, known = awake_seconds(), record["out_of_fold"]
-    known = None if known is None else np.reshape(known, (len(split.train_rows), -1))
-    choices = restore(split, member, json.loads(record["params"]), known)
-    is_added = known is None and not (member.is_tuned or member.decides)
-    return choices, record | {
-        "tuning_seconds": record["tuning_seconds"] + is_added * (awake_seconds() - started)
-    }
+        search, predictions, record, _ = _run_pipeline(split, member, warm=True, as_member=True)
+        return search, record | split.task.to_record(predictions)
+    started = awake_seconds()
+    out_of_fold = record["out_of_fold"]
+    if out_of_fold is not None:
+        out_of_fold = np.reshape(out_of_fold, (len(split.train_rows), -1))
+    search = restore(split, member, json.loads(record["params"]), out_of_fold)
+    if out_of_fold is None and not (member.is_tuned or member.decides):
+        # The member's own job had no inner folds, so their time is the ensemble's to add.
+        record = record | {"tuning_seconds": record["tuning_seconds"] + awake_seconds() - started}
+    return search, record
 
 
 def _attributes(split: SplitContext) -> int:
-    """The training rows' columns after one-hot coding, whether or not the learner takes them so."""
+    """Count the training rows' columns after one-hot coding, whether or not the learner takes them so."""
     is_categorical = np.array([levels is not None for levels in split.table.levels])
     return int(np.maximum(Coding.learn(split.table.values[split.train_rows], is_categorical).levels, 1).sum())
 
 
-def _of_choices(plan: Plan, split: SplitContext, pipeline: Pipeline, choices: SearchResult) -> Record:
-    metric, tuned, rule = pipeline.tuned_by.method(), choices.tuned, choices.decision.rule
+def _search_columns(plan: Plan, split: SplitContext, pipeline: Pipeline, search: SearchResult) -> Record:
+    """Return a record's columns on the search: hyperparameters, trials, calibration and decision rule."""
+    metric, tuned, rule = pipeline.tuned_by.method(), search.tuned, search.decision.rule
 
     def as_score(loss: float | None) -> float | None:
         return None if loss is None else metric.loss(loss)
@@ -192,30 +204,33 @@ def _of_choices(plan: Plan, split: SplitContext, pipeline: Pipeline, choices: Se
         "tuned_by": metric.name if pipeline.is_tuned or pipeline.members else None,
         "inner_score": as_score(tuned.loss),
         "cut_short": tuned.cut_short,
-        "calibrated": choices.decision.calibration is not None,
+        "calibrated": search.decision.calibration is not None,
         "threshold": rule and rule.threshold(split.task),
         "decision_rule": rule and json.dumps(rule.describe(split.task)),
         "ensemble_weights": json.dumps(tuned.chosen["weights"]) if pipeline.members else None,
     }
     if "traces" in plan.outputs and tuned.trace:
-        record["trace_params"] = [json.dumps(each.parameters) for each in tuned.trace]
-        record["trace_score"] = [as_score(each.score) for each in tuned.trace]
+        record["trace_params"] = [json.dumps(trial.parameters) for trial in tuned.trace]
+        record["trace_score"] = [as_score(trial.score) for trial in tuned.trace]
     return record
 
 
-def _explained(plan: Plan, split: SplitContext, pipeline: Pipeline, fitted: FittedPipeline | None) -> Record:
+def _explanation_columns(
+    plan: Plan, split: SplitContext, pipeline: Pipeline, fitted: FittedPipeline | None
+) -> Record:
+    """Return a record's permutation importances and learning curve, where the study asks for them."""
     explain, metric = plan.explain, plan.metrics[split.task.name].method()
     features = split.table.columns
     record: Record = {
         "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(split.positive), features)]
     }
     if explain.importance and fitted is not None:
-        found = importances(split, fitted, metric)
+        results = importances(split, fitted, metric)
         record["importance_features"] = [
-            json.dumps([features[place] for place in each.columns]) for each in found
+            json.dumps([features[column] for column in importance.columns]) for importance in results
         ]
-        record["importance_values"] = [each.value for each in found]
-        record["importance_errors"] = [each.error for each in found]
+        record["importance_values"] = [importance.value for importance in results]
+        record["importance_errors"] = [importance.error for importance in results]
     if explain.curve and pipeline.builtin != registry.FITTED_MODEL:
         points = [score_with_share(split, pipeline, share, metric) for share in explain.curve]
         record |= {
@@ -226,10 +241,11 @@ def _explained(plan: Plan, split: SplitContext, pipeline: Pipeline, fitted: Fitt
     return record
 
 
-def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions) -> Record:
+def _result_columns(plan: Plan, split: SplitContext, job: Job, predictions: Predictions) -> Record:
+    """Return the columns that every record has: identity, scores, provenance and predictions."""
     table, pipeline, task = split.table, plan.pipelines[job.pipeline], split.task
     record: Record = {
-        **_scores(plan, split, predictions),
+        **_score_columns(plan, split, predictions),
         "job_key": job.key,
         "run_id": plan.run_id,
         "train_rows": len(split.train_rows),
@@ -249,7 +265,7 @@ def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions)
     }
     stored = task.to_record(predictions)
     if "predictions" not in plan.outputs:
-        # The score of a guess still needs the truth.
+        # The baseline's score still needs the true values.
         return record | {task.true_column: stored[task.true_column]}
     groups = split.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
     record["test_row"] = split.test_rows.astype(np.int32)
@@ -258,29 +274,32 @@ def _scored(plan: Plan, split: SplitContext, job: Job, predictions: Predictions)
     return record | stored
 
 
-def _scores(plan: Plan, split: SplitContext, predictions: Predictions) -> Record:
-    """From the probabilities as they are stored, so that computing one later gives the same value."""
+def _score_columns(plan: Plan, split: SplitContext, predictions: Predictions) -> Record:
+    """Score by every metric, from the probabilities as they are stored, so that a later score agrees."""
     exact = predictions.probabilities
     stored = None if exact is None else exact.astype(np.float32).astype(np.float64)
-    as_stored, scores = replace(predictions, probabilities=stored, decision_values=None), {}
+    as_stored = replace(predictions, probabilities=stored, decision_values=None)
+    scores = {}
     for metric in (*registry.builtin_metrics(split.task.name), plan.metrics[split.task.name].method()):
         score_id = metric.score_id(split.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:
             with suppress(Exception):
-                scores[score_id] = metric.score(predictions if metric.id in _EXACT else as_stored)
+                scores[score_id] = metric.score(
+                    predictions if metric.id in _METRICS_ON_EXACT_OUTPUT else as_stored
+                )
     return {"score_ids": list(scores), "score_values": list(scores.values())}
 
 
-def _distinct(caught: Iterable[warnings.WarningMessage]) -> list[str]:
-    """Each warning's first paragraph, in one line."""
+def _warning_texts(caught: Iterable[warnings.WarningMessage]) -> list[str]:
+    """Return the first paragraph of each distinct warning, in one line."""
     texts = []
-    for each in caught:
-        if not issubclass(each.category, _IGNORED_WARNINGS):
-            paragraph = str(each.message).strip().partition("\n\n")[0]
-            texts.append(f"{each.category.__name__}: {' '.join(paragraph.split())}")
+    for warning in caught:
+        if not issubclass(warning.category, _IGNORED_WARNINGS):
+            paragraph = str(warning.message).strip().partition("\n\n")[0]
+            texts.append(f"{warning.category.__name__}: {' '.join(paragraph.split())}")
     return list(dict.fromkeys(texts))[:_MAX_WARNINGS]
 
 
-def _plain(text: str, longest: int) -> str:
-    return text[:longest].encode(errors="replace").decode()
+def _truncated(text: str, max_length: int) -> str:
+    return text[:max_length].encode(errors="replace").decode()

@@ -13,7 +13,7 @@ STARTED = "started"
 FINISHED = "finished"
 OUT_OF_MEMORY = "out-of-memory"
 _ALIVE = "alive"
-# An older sign of life was left by a task that has died.
+# An older heartbeat was left by a task that has died.
 ALIVE_MINUTES = 2
 
 
@@ -29,17 +29,18 @@ def finished_jobs(path: Path) -> set[str]:
 
 
 def interrupted_job(text: str) -> str | None:
+    """Return the key of the job that was running when the journal ended, if any was."""
     events = _events(text)
     return events[-1][1] if events and events[-1][0] != FINISHED else None
 
 
-def show_alive(path: Path, job_key: str, seconds: float) -> None:
+def write_heartbeat(path: Path, job_key: str, seconds: float) -> None:
     with suppress(OSError):
         path.write_text(f"{_ALIVE} {job_key} {seconds:.0f}\n")
 
 
 def running_jobs(text: str) -> dict[str, float]:
-    """From signs of life, among whatever else the text holds."""
+    """Parse the heartbeats among whatever else the text holds, into each job's seconds so far."""
     return {
         key: float(seconds) for key, seconds in re.findall(rf"^{_ALIVE} (\w+) (\d+)$", text, re.MULTILINE)
     }

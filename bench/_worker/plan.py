@@ -49,7 +49,7 @@ class Plan(BaseModel):
 
     @cached_property
     def ensembles(self) -> list[Pipeline]:
-        return [each for each in self.pipelines if each.members]
+        return [pipeline for pipeline in self.pipelines if pipeline.members]
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})

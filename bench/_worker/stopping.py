@@ -38,7 +38,10 @@ def stop_when_unwanted(wanted_file: Path, owner_pid: int | None) -> None:
 
 
 def _is_removed(path: Path) -> bool:
-    """Opens the file, as NFS would answer `stat` from its cache for up to a minute."""
+    """Whether the file is gone.
+
+    It is opened, as NFS would answer `stat` from its cache for up to a minute.
+    """
     try:
         path.open().close()
     except OSError as error:
@@ -54,7 +57,10 @@ def _has_ended(process: psutil.Process) -> bool:
 
 
 def _exit_with_descendants() -> NoReturn:
-    """A learner's child may have left its process group, or have lost its parent, so both are killed."""
+    """Kill every descendant and its process group, and exit.
+
+    A learner's child may have left its process group, or have lost its parent, so both are killed.
+    """
     for process in psutil.Process().children(recursive=True):
         with suppress(OSError, psutil.Error):
             group = os.getpgid(process.pid)

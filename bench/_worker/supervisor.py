@@ -18,12 +18,13 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bench._worker import clock, journal
-from bench._worker.chunk import BETWEEN_JOBS, Failure, Pulse, run_chunk
+from bench._worker.chunk import BETWEEN_JOBS, CurrentJob, Failure, run_chunk
 from bench._worker.plan import Job, Plan
 from bench._worker.workspace import Workspace
 
 _WATCH_SECONDS = 0.02
-_FIRST_SIGN_SECONDS, _MAX_SECONDS_BETWEEN_SIGNS = 2.0, 30.0
+_FIRST_HEARTBEAT_SECONDS = 2.0
+_MAX_SECONDS_BETWEEN_HEARTBEATS = 30.0
 # The exit code of a process that leaves the rest of its chunk to a fresh one.
 _MORE_JOBS_LEFT = 75
 _SENT_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -46,12 +47,12 @@ class _Pool:
 class _Worker:
     """One chunk, and the process that works on it now."""
 
-    def __init__(self, pool: _Pool, index: int, jobs: list[Job], seat: Mapping[str, str]) -> None:
-        self._pool, self._jobs, self.seat = pool, jobs, seat
+    def __init__(self, pool: _Pool, index: int, jobs: list[Job], slot: Mapping[str, str]) -> None:
+        self._pool, self._jobs, self.slot = pool, jobs, slot
         self._journal = pool.workspace.journal(pool.submission, index)
-        self._sign_of_life = pool.workspace.sign_of_life(pool.submission, index)
+        self._heartbeat = pool.workspace.heartbeat(pool.submission, index)
         self._log = pool.workspace.log(pool.submission, index)
-        self._pulse = Pulse.from_buffer(mmap.mmap(-1, ctypes.sizeof(Pulse)))
+        self._current = CurrentJob.from_buffer(mmap.mmap(-1, ctypes.sizeof(CurrentJob)))
         self._clock = clock.AwakeClock()
         self._failures: dict[int, Failure] = {}
         self._kills: Counter[int] = Counter()
@@ -59,9 +60,13 @@ class _Worker:
         self._start()
 
     def _start(self) -> None:
-        self._pulse.position = BETWEEN_JOBS
-        self._position, self._job_seconds, self._is_stopped = BETWEEN_JOBS, 0.0, False
-        self._queued_seconds, self._next_sign = 0.0, _FIRST_SIGN_SECONDS
+        """Fork a process for the rest of the chunk."""
+        self._current.position = BETWEEN_JOBS
+        self._position = BETWEEN_JOBS
+        self._job_seconds = 0.0
+        self._queued_seconds = 0.0
+        self._is_stopped = False
+        self._next_heartbeat = _FIRST_HEARTBEAT_SECONDS
         self.group = ProcessGroup(self._pool.lifeline[0])
         self._pid = os.fork()
         if self._pid == 0:
@@ -69,6 +74,7 @@ class _Worker:
         self.group.add(self._pid)
 
     def _work(self) -> NoReturn:
+        """Run the chunk in the forked process, with its output in the chunk's log, and exit."""
         code, pool = 1, self._pool
         try:
             self.group.add(0)
@@ -76,13 +82,13 @@ class _Worker:
                 os.close(end)
             for handled in (signal.SIGTERM, signal.SIGALRM):
                 signal.signal(handled, signal.SIG_DFL)
-            os.environ.update(self.seat)
+            os.environ.update(self.slot)
             clock.follow(self._clock)
             log = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
             os.dup2(log, 1)
             os.dup2(log, 2)
             is_done = run_chunk(
-                pool.workspace, pool.plan, self._jobs, self._journal, self._pulse, self._failures
+                pool.workspace, pool.plan, self._jobs, self._journal, self._current, self._failures
             )
             code = 0 if is_done else _MORE_JOBS_LEFT
         except BaseException:
@@ -93,7 +99,7 @@ class _Worker:
             os._exit(code)
 
     def is_running(self) -> bool:
-        """Look at the process, and start another after a learner took it down."""
+        """Check on the process, enforce `job_timeout`, and start another after a learner took it down."""
         self._count_time()
         pid, status, usage = os.wait4(self._pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
         limit = self._pool.plan.job_timeout or math.inf
@@ -115,19 +121,24 @@ class _Worker:
         return True
 
     def _count_time(self) -> None:
-        awake, position = self._clock.tick(is_stopped=self._is_stopped), self._pulse.position
+        """Add to the running job's time what it was neither suspended nor queued, and write its heartbeat."""
+        awake = self._clock.tick(is_stopped=self._is_stopped)
+        position = self._current.position
         queued = max(clock.queued_seconds(self._pid), self._queued_seconds)
-        awake, self._queued_seconds = awake - (queued - self._queued_seconds), queued
+        awake -= queued - self._queued_seconds
+        self._queued_seconds = queued
         self._job_seconds = self._job_seconds + awake if position == self._position else 0.0
         if position != self._position:
-            self._position, self._next_sign = position, _FIRST_SIGN_SECONDS
-        elif position != BETWEEN_JOBS and self._job_seconds > self._next_sign:
+            self._position = position
+            self._next_heartbeat = _FIRST_HEARTBEAT_SECONDS
+        elif position != BETWEEN_JOBS and self._job_seconds > self._next_heartbeat:
             # Ever less often, as a cluster's file system serves thousands of workers.
-            self._next_sign += min(max(self._next_sign / 10, 1), _MAX_SECONDS_BETWEEN_SIGNS)
-            journal.show_alive(self._sign_of_life, self._jobs[position].key, self._job_seconds)
+            self._next_heartbeat += min(max(self._next_heartbeat / 10, 1), _MAX_SECONDS_BETWEEN_HEARTBEATS)
+            journal.write_heartbeat(self._heartbeat, self._jobs[position].key, self._job_seconds)
 
     def _can_go_on(self, code: int, peak_megabytes: float) -> bool:
-        position = self._pulse.position
+        """Record why the process ended, and return whether another should take over the chunk."""
+        position = self._current.position
         if position == BETWEEN_JOBS:
             self.succeeded = code == 0
             return code == _MORE_JOBS_LEFT
@@ -148,7 +159,7 @@ class _Worker:
 
 
 def _task_megabytes() -> float:
-    """The memory that Slurm grants this task. It gives 0 for all of a node's."""
+    """Return the memory that Slurm grants this task. Its 0, for all of a node's, becomes infinity."""
     per_node, per_cpu, cpus = (
         float(os.environ.get(name) or 0)
         for name in ("SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE")
@@ -161,26 +172,27 @@ def supervise(
     plan: Plan,
     submission: str,
     chunks: Mapping[int, list[Job]],
-    seats: Sequence[Mapping[str, str]],
+    slots: Sequence[Mapping[str, str]],
     share: Callable[[], float],
 ) -> bool:
-    """Run the chunks in order, one in each seat. Returns whether every one came to its end.
+    """Run the chunks in order, one in each slot. Returns whether every one came to its end.
 
-    A seat is the environment variables that give a worker its own part of the machine. `share` tells the part
-    of the seats that other runs leave to this one.
+    A slot is the environment variables that give a worker its own part of the machine. `share` tells the part
+    of the slots that other runs leave to this one.
     """
-    pool = _Pool(workspace, plan, submission, _task_megabytes() / min(len(seats), len(chunks)), os.pipe())
-    waiting, free, succeeded = deque(chunks), deque(seats), True
+    pool = _Pool(workspace, plan, submission, _task_megabytes() / min(len(slots), len(chunks)), os.pipe())
+    waiting, free = deque(chunks), deque(slots)
+    succeeded = True
     running: list[_Worker] = []
     try:
         while waiting or running:
-            while waiting and free and len(running) < max(1, round(len(seats) * share())):
+            while waiting and free and len(running) < max(1, round(len(slots) * share())):
                 index = waiting.popleft()
                 running.append(_Worker(pool, index, chunks[index], free.popleft()))
             time.sleep(_WATCH_SECONDS)
             for worker in [worker for worker in running if not worker.is_running()]:
                 running.remove(worker)
-                free.append(worker.seat)
+                free.append(worker.slot)
                 succeeded &= worker.succeeded
         return succeeded
     finally:
@@ -191,7 +203,7 @@ def supervise(
 
 
 class ProcessGroup:
-    """For a chunk's process and all that its learners start.
+    """The process group of a chunk's process and all that its learners start.
 
     Its leader is a shell that reads from a pipe, whose other end only the supervisor holds. When the
     supervisor dies the pipe closes, and the shell kills the group. Until the shell is reaped, the group's
@@ -206,7 +218,10 @@ class ProcessGroup:
         )
 
     def add(self, pid: int) -> None:
-        """Parent and child both call this after a fork, as either may run first. 0 is the caller."""
+        """Move a process into the group.
+
+        Parent and child both call this after a fork, as either may run first. 0 is the caller.
+        """
         with suppress(ProcessLookupError, PermissionError):
             os.setpgid(pid, self._leader.pid)
 

@@ -23,49 +23,51 @@ from bench._wording import Say
 
 def warm_up(
     pipelines: Iterable[Pipeline],
-    most_rows: Callable[[], int],
+    max_rows: Callable[[], int],
     on_compile: Say = lambda name: None,
 ) -> None:
-    """Of many workers that start together one compiles, and the others wait and then load its work.
+    """Import the pipelines' estimators, and run each of their kernels once.
 
-    A stamp marks finished work, so that later workers do not queue up at the lock.
+    Of many workers that start together one compiles, and the others wait and then load its work. A stamp
+    marks finished work, so that later workers do not queue up at the lock.
     """
     methods = {method.id: method for pipeline in pipelines for method in _methods_of(pipeline)}
     for method in methods.values():
         # Loaded once here, and not again by every process that is forked.
         if isinstance(method, Learner | Step) and method.estimator.startswith(("bench.", "sklearn.")):
             import_object(method.estimator)
-    for method, name, exercise in _exercises(methods.values(), most_rows):
+    for method, name, call in _warm_up_calls(methods.values(), max_rows):
         stamp = _stamp(name) if "numba" in method.libraries else None
         if stamp is not None and not stamp.exists():
             on_compile(method.id.removesuffix(".regression").rpartition(".")[2])
             with FileLock(stamp.with_name("compiling.lock")):
                 if not stamp.exists():
-                    exercise()
+                    call()
                     stamp.touch()
-        exercise()
+        call()
 
 
-def most_rows_among(tables: Iterable[Path]) -> int:
-    most = 0
+def max_rows_among(tables: Iterable[Path]) -> int:
+    """Return the number of rows of the largest table."""
+    largest = 0
     for table in tables:
         # The jobs of a table that cannot be read will report it.
         with suppress(OSError, pa.ArrowInvalid):
-            most = max(most, pq.read_metadata(table).num_rows)
-    return most
+            largest = max(largest, pq.read_metadata(table).num_rows)
+    return largest
 
 
-def _exercises(
-    methods: Iterable[Method], most_rows: Callable[[], int]
+def _warm_up_calls(
+    methods: Iterable[Method], max_rows: Callable[[], int]
 ) -> Iterator[tuple[Method, str, Callable[[], object]]]:
-    """Each with its method, and a name for its stamp."""
-    for method in sorted(methods, key=lambda each: each.id):
+    """Yield each warm-up call that tables of this size need, after its method and a name for its stamp."""
+    for method in sorted(methods, key=lambda method: method.id):
         if method.warm_up:
             yield method, method.id, method.warm_up
         if method.warm_up_beyond:
-            rows, exercise = method.warm_up_beyond
-            if most_rows() > rows:
-                yield method, f"{method.id}-beyond-{rows}", exercise
+            rows, call = method.warm_up_beyond
+            if max_rows() > rows:
+                yield method, f"{method.id}-beyond-{rows}", call
 
 
 def _methods_of(pipeline: Pipeline) -> list[Method]:
@@ -76,7 +78,7 @@ def _methods_of(pipeline: Pipeline) -> list[Method]:
 
 
 def _stamp(name: str) -> Path:
-    """A file beside numba's cache, named after all that makes numba compile again."""
+    """Return the path of a file beside numba's cache, named after all that makes numba compile again."""
     import llvmlite.binding
     import numba
 

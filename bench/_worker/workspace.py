@@ -8,7 +8,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Workspace:
-    """A run's folder where its jobs run. A task is one chunk of one submission."""
+    """A run's folder where its jobs run. Each chunk of a submission has a log and a journal."""
 
     root: Path
 
@@ -49,7 +49,7 @@ class Workspace:
     def log(self, submission: str, index: int | str) -> Path:
         return self.logs / f"{submission}-{index}.log"
 
-    def sign_of_life(self, submission: str, index: int) -> Path:
+    def heartbeat(self, submission: str, index: int) -> Path:
         return self.logs / f"{submission}-{index}.alive"
 
     def journal(self, submission: str, index: int) -> Path:

@@ -27,7 +27,7 @@ _ERRORS = (TransientError, UnavailableError, InputError)
 
 
 def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None, folder: Path) -> Listing:
-    """Of the query's rows, or else of the files at `path`."""
+    """Copy the query's rows, or else the files at `path`, into `folder`."""
     if "airflow" in sys.modules:
         return _take(connection, sql, path, folder)
     helper = subprocess.run(
@@ -46,6 +46,7 @@ def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None
 
 
 def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing:
+    """Take the snapshot in this process, which has imported Airflow."""
     from airflow.sdk import BaseHook
     from airflow.sdk.exceptions import AirflowNotFoundException
     from airflow.sdk.io.fs import get_fs
@@ -65,7 +66,7 @@ def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing
 
 
 def _sql_hook(connection: Any) -> Any:
-    """The hook that Airflow's SQL operators would use."""
+    """Return the hook that Airflow's SQL operators would use."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
     from airflow.sdk.exceptions import AirflowException
 
@@ -92,7 +93,7 @@ def _sql_hook(connection: Any) -> Any:
 
 
 def _connect(hook: Any) -> Any:
-    """A DB-API connection. Only `get_conn` heeds all of a connection's extras; the hook's engine does not."""
+    """Open a DB-API connection. Only `get_conn` heeds all of a connection's extras; the engine does not."""
     from airflow.providers.common.sql.hooks.sql import DbApiHook
 
     if type(hook).get_conn is DbApiHook.get_conn and hook.connector is None:
@@ -108,11 +109,15 @@ def _reply(name: str, sql: str | None, path: str | None, folder: Path) -> dict[s
     try:
         return _take(name, sql, path, folder).model_dump()
     except _ERRORS as error:
-        kind = next(index for index, each in enumerate(_ERRORS) if isinstance(error, each))
+        kind = next(index for index, error_type in enumerate(_ERRORS) if isinstance(error, error_type))
         return {"error": kind, "message": str(error)}
 
 
+def _answer_request() -> None:
+    """In the helper process, read the request from standard input, and write the reply into its folder."""
+    name, sql, path, folder = json.load(sys.stdin)
+    Path(folder, _REPLY).write_text(json.dumps(_reply(name, sql, path, Path(folder))))
+
+
 if __name__ == "__main__":
-    *asked, given_folder = json.load(sys.stdin)
-    answer = _reply(asked[0], asked[1], asked[2], Path(given_folder))
-    Path(given_folder, _REPLY).write_text(json.dumps(answer))
+    _answer_request()

@@ -1,4 +1,4 @@
-"""What a task needs from its surroundings: the request, and a way to be heard."""
+"""What a task needs from its surroundings: the request, and where its messages and errors go."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _log = logging.getLogger("airflow.task")
 
 
 def command_request() -> Request | None:
-    """The request of the `benchgrid run` that started this process, if one did."""
+    """Return the request of the `benchgrid run` that started this process, if one did."""
     ipc = _ipc_folder()
     return ipc.read_request() if ipc else None
 
@@ -49,16 +49,18 @@ def current_scope() -> TaskScope:
 
 
 def current_driver() -> str:
-    command, dag_run = command_request(), get_current_context()["dag_run"]
-    return (
-        command.driver
-        if command
-        else airflow_driver(dag_run.dag_id, dag_run.run_id, current_scope().group_id)
-    )
+    """Return the id of the command that started this DAG run, or else that of the DAG run."""
+    if command := command_request():
+        return command.driver
+    dag_run = get_current_context()["dag_run"]
+    return airflow_driver(dag_run.dag_id, dag_run.run_id, current_scope().group_id)
 
 
 def current_request() -> Request:
-    """The form only chooses among names. The study is the one that the DAG was made from."""
+    """Return the command's request, or else build one from the trigger form.
+
+    The form only chooses among names. The study is the one that the DAG was made from.
+    """
     command, context = command_request(), get_current_context()
     if command:
         return command
@@ -77,6 +79,7 @@ def current_request() -> Request:
 
 
 def say(line: str) -> None:
+    """Log a line, and hand it to the command if there is one."""
     _log.info("%s", line)
     ipc = _ipc_folder()
     if ipc:
@@ -85,8 +88,11 @@ def say(line: str) -> None:
 
 
 @contextmanager
-def stage() -> Iterator[Home]:
-    """benchgrid's own errors fail the task at once: they have been retried where that could help."""
+def running_stage() -> Iterator[Home]:
+    """Open the home for a task, and record its failure for the command or the pages.
+
+    benchgrid's own errors fail the task at once: they have been retried where that could help.
+    """
     ipc = _ipc_folder()
     try:
         with explained_os_errors():
@@ -108,7 +114,7 @@ def stage() -> Iterator[Home]:
 
 
 def earlier_failure() -> str | None:
-    """Why a task of this study failed in this DAG run. An alarm is no failure."""
+    """Return why a task of this study failed in this DAG run. An alarm is no failure."""
     if ipc := _ipc_folder():
         error = ipc.read_error()
         return None if error is None or isinstance(error, RegressionError) else str(error)
@@ -118,7 +124,7 @@ def earlier_failure() -> str | None:
 
 
 def _forget_earlier_failure() -> None:
-    """It no longer holds once its task, or one that leads to it, is tried again."""
+    """Drop this DAG run's recorded failure if its task, or one that leads to it, is tried again."""
     context = get_current_context()
     dag_run, task = context["dag_run"], context["task"]
     for failures in _failure_logs():
@@ -128,12 +134,13 @@ def _forget_earlier_failure() -> None:
 
 
 def _failure_logs() -> list[FailureLog]:
-    """The DAG's, for the run's note, and the study's, for its page. In a study's own DAG they are one."""
+    """Return the DAG's log, for the run's note, and the study's, for its page. They may be one."""
     names = {get_current_context()["ti"].dag_id, dag_id_of(current_scope().study.name)}
     return [FailureLog(Home.locate(), name) for name in names]
 
 
 def _record_failure(message: str, *, is_alarm: bool = False) -> None:
+    """Record why this task failed, unless the disk refuses."""
     ti = get_current_context()["ti"]
     failure = TaskFailure(
         dag_run_id=ti.run_id,

@@ -17,13 +17,16 @@ from benchgrid_airflow._context import command_request
 from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, study_summaries, summaries_for_dag
 from benchgrid_airflow._task_group import retrying
 
-_LONGEST_TITLE = 200
-_LONGEST_DESCRIPTION = 1000
+_MAX_TITLE_LENGTH = 200
+_MAX_DESCRIPTION_LENGTH = 1000
 
 
 @dataclass(frozen=True)
 class KnownStudy:
-    """A broken study keeps its tasks, form and schedule: a run goes on, and a new one fails in plain view."""
+    """A study, with the clusters that its form offers.
+
+    A broken study keeps its tasks, form and schedule: a run goes on, and a new one fails in plain view.
+    """
 
     summary: StudySummary
     clusters: list[str]
@@ -33,12 +36,14 @@ class KnownStudy:
         return dag_id_of(self.summary.name)
 
     def refused(self, error: Exception) -> KnownStudy:
+        """Return the study as broken, after Airflow has refused its DAG with this error."""
         path = self.summary.path
         return KnownStudy(
             StudySummary(name=self.summary.name, path=path, error=f"{path}: {error}"), self.clusters
         )
 
     def dag_options(self) -> dict[str, Any]:
+        """Return the arguments of the study's DAG."""
         owner = self.summary.labels.owner
         return {
             **self._captions(),
@@ -52,11 +57,12 @@ class KnownStudy:
     def _schedule(self) -> Any:
         schedule = self.summary.schedule
         if isinstance(schedule, AssetSchedule):
-            return [Asset(name=each.name, uri=each.uri or each.name) for each in schedule.assets]
+            return [Asset(name=asset.name, uri=asset.uri or asset.name) for asset in schedule.assets]
         interval = schedule and schedule_interval(schedule)
         return timedelta(seconds=interval) if interval else schedule
 
     def _captions(self) -> dict[str, Any]:
+        """Return the DAG's title, description and tags, which show a broken study's error."""
         study = self.summary
         if study.error is None:
             return {
@@ -67,19 +73,20 @@ class KnownStudy:
         # The title is the only text that both the list of DAGs and a DAG's page show without a click.
         cause = study.error.removeprefix(f"{study.path}:")
         return {
-            "dag_display_name": textwrap.shorten(f"{study.name} is broken: {cause}", _LONGEST_TITLE),
-            "description": f"Broken: {study.error}"[:_LONGEST_DESCRIPTION],
+            "dag_display_name": textwrap.shorten(f"{study.name} is broken: {cause}", _MAX_TITLE_LENGTH),
+            "description": f"Broken: {study.error}"[:_MAX_DESCRIPTION_LENGTH],
             "doc_md": f"This study's file has an error:\n\n{textwrap.indent(study.error, '    ')}",
             "tags": ["benchgrid", "broken", *study.labels.tags],
         }
 
     def _form(self) -> dict[str, Param]:
+        """Return the fields of the trigger form."""
         study = self.summary
         clusters = list(dict.fromkeys([*self.clusters, study.cluster]))
         return {
-            "datasets": _some_of("Data sets", study.datasets, are_all_known=not study.has_suite),
-            "learners": _some_of("Learners", study.learners),
-            "variants": _some_of("Variants", study.variants),
+            "datasets": _multi_select("Data sets", study.datasets, are_all_known=not study.has_suite),
+            "learners": _multi_select("Learners", study.learners),
+            "variants": _multi_select("Variants", study.variants),
             "iterations": Param(
                 None,
                 type=["integer", "null"],
@@ -105,16 +112,18 @@ class KnownStudy:
 
 
 def discover() -> list[KnownStudy]:
+    """Return the studies to define DAGs for: a command's, the one that a task needs, or all."""
     home, request, wanted = Home.locate(), command_request(), get_parsing_context().dag_id
     if request:
-        found = [StudySummary.of(request.study)]
+        summaries = [StudySummary.of(request.study)]
     else:
-        found = summaries_for_dag(home, wanted) if wanted else study_summaries(home)
+        summaries = summaries_for_dag(home, wanted) if wanted else study_summaries(home)
     clusters = cluster_names(home)
-    return [KnownStudy(summary, clusters) for summary in found]
+    return [KnownStudy(summary, clusters) for summary in summaries]
 
 
-def _some_of(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:
+def _multi_select(title: str, names: Sequence[str], *, are_all_known: bool = True) -> Param:
+    """Return a form field that narrows the run to some of these names."""
     return Param(
         None,
         type=["array", "null"],

@@ -42,24 +42,21 @@ _SERVICES = {
 }
 _START_SECONDS = 300
 # A service that stops again so soon after a restart will go on doing so.
-_SHORTEST_LIFE_SECONDS = 60
+_MIN_LIFE_SECONDS = 60
 _COMMAND_LOGS_KEPT = 20
 
 
 class EmbeddedAirflow:
+    """The Airflow in the home, which commands reach through an entry point."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
 
     def run(self, request: Request, say: Say, on_progress: Callable[[RunState], None]) -> tuple[str, Path]:
-        home, ipc = self._home, IpcFolder(driver_folder(self._home, request.driver))
-        log = (
-            home.airflow
-            / "logs"
-            / "commands"
-            / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(request.driver)[:6]}.log"
-        )
-        for old in sorted(log.parent.glob("????????T??????-??????.log"))[:-_COMMAND_LOGS_KEPT]:
-            old.unlink(missing_ok=True)
+        """Run the study's DAG once, and return the run's id and its report."""
+        home = self._home
+        ipc = IpcFolder(driver_folder(home, request.driver))
+        log = _new_command_log(home, request.driver)
         try:
             ipc.folder.mkdir(mode=0o700, parents=True)
             write_text(ipc.request, request.model_dump_json())
@@ -75,19 +72,17 @@ class EmbeddedAirflow:
 
                 release(home, state.run_id)
                 load(home, state.run_id)
-        # With a report the command goes on to show it, and then finds the error by itself.
-        if (
-            state is not None
-            and home.report(state.study, state.run_id).exists()
-            and state.state != "cancelled"
-            and not _has_failed_to_publish(home, state)
-        ):
-            return state.run_id, home.report(state.study, state.run_id)
+        if state is not None and state.state != "cancelled":
+            report = home.report(state.study, state.run_id)
+            # With a report the command goes on to show it, and then finds the error by itself.
+            if report.exists() and not _has_failed_to_publish(home, state):
+                return state.run_id, report
         raise error or IncompleteRunError(f"The DAG failed. Airflow's log is {log}")
 
     def _run_dag(
         self, request: Request, ipc: IpcFolder, log: Path, say: Say, on_progress: Callable[[RunState], None]
     ) -> None:
+        """Run the DAG in a child process, and relay its messages and progress until it ends."""
         environment = airflow_environment(self._home, database=ipc.database) | {
             REQUEST_VARIABLE: str(ipc.request)
         }
@@ -112,6 +107,7 @@ class EmbeddedAirflow:
                     dag.wait(0.25)
 
     def serve(self, port: int, say: Say) -> None:
+        """Run the scheduler and the web UI until interrupted."""
         try:
             with self._home.lock("up").acquire(timeout=0), suppress(KeyboardInterrupt):
                 _require_free(port)
@@ -120,49 +116,66 @@ class EmbeddedAirflow:
             raise InputError(f"`benchgrid up` is running already for {self._home.root}.") from None
 
     def _serve(self, port: int, say: Say) -> None:
+        """Start the services, say when they are ready, and restart one that stops after that."""
         home, url = self._home, f"http://127.0.0.1:{port}"
         say("Starting Airflow ...")
         home.studies.mkdir(exist_ok=True)
         ensure_database(home)
-        environment = airflow_environment(home, own_dags=True) | {
-            "AIRFLOW__API__PORT": str(port),
-            "AIRFLOW__API__BASE_URL": url,
-            "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
-            # This is the only scheduler, so the tasks of an earlier one need not wait five minutes.
-            "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
-            "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
-        }
-        # Elsewhere it is not safe to fork after those libraries have been loaded.
-        if sys.platform == "linux":
-            environment[PRELOAD_VARIABLE] = "1"
+        environment = _service_environment(home, port, url)
         logs = {name: home.airflow / "logs" / f"{name}.log" for name in _SERVICES}
         with children(signal.SIGTERM) as processes:
-            services = {
-                name: processes.start([*AIRFLOW, *arguments], environment, logs[name])
-                for name, arguments in _SERVICES.items()
-            }
+
+            def start(name: str) -> subprocess.Popen[bytes]:
+                return processes.start([*AIRFLOW, *_SERVICES[name]], environment, logs[name])
+
+            services = {name: start(name) for name in _SERVICES}
             may_restart_at: dict[str, float] = {}
-            deadline: float | None = time.monotonic() + _START_SECONDS
+            deadline = time.monotonic() + _START_SECONDS
+            is_ready = False
             while True:
                 for name, service in services.items():
                     if service.poll() is None:
                         continue
-                    if deadline is not None or time.monotonic() < may_restart_at.get(name, 0):
+                    if not is_ready or time.monotonic() < may_restart_at.get(name, 0):
                         raise BenchgridError(f"Airflow's {name} has stopped. Its log is {logs[name]}")
                     # On SQLite, deleting a DAG in the middle of its run can crash the scheduler.
-                    last_words = logs[name].replace(logs[name].with_suffix(".stopped.log"))
-                    say(f"Airflow's {name} has stopped, and is started again. Its log was {last_words}")
-                    services[name] = processes.start([*AIRFLOW, *_SERVICES[name]], environment, logs[name])
-                    may_restart_at[name] = time.monotonic() + _SHORTEST_LIFE_SECONDS
-                if deadline is not None and _is_healthy(url):
-                    deadline = None
+                    old_log = logs[name].replace(logs[name].with_suffix(".stopped.log"))
+                    say(f"Airflow's {name} has stopped, and is started again. Its log was {old_log}")
+                    services[name] = start(name)
+                    may_restart_at[name] = time.monotonic() + _MIN_LIFE_SECONDS
+                if not is_ready and _is_healthy(url):
+                    is_ready = True
                     password = json.loads(password_file(home).read_text())[USER]
                     say(f"Airflow is ready at {url}\nuser: {USER}\npassword: {password}")
                     say(f"Studies in {home.studies} appear as DAGs. Ctrl-C stops Airflow.")
-                if deadline is not None and time.monotonic() > deadline:
+                if not is_ready and time.monotonic() > deadline:
                     raise BenchgridError(f"Airflow did not start. Its logs are in {home.airflow / 'logs'}")
                 processes.reap_adopted()
                 time.sleep(1)
+
+
+def _new_command_log(home: Home, driver: str) -> Path:
+    """Return the path for a command's Airflow log, and delete the oldest such logs."""
+    folder = home.airflow / "logs" / "commands"
+    for old in sorted(folder.glob("????????T??????-??????.log"))[:-_COMMAND_LOGS_KEPT]:
+        old.unlink(missing_ok=True)
+    return folder / f"{time.strftime('%Y%m%dT%H%M%S')}-{digest(driver)[:6]}.log"
+
+
+def _service_environment(home: Home, port: int, url: str) -> dict[str, str]:
+    """Return the environment of the services that `up` starts."""
+    environment = airflow_environment(home, user_dags=True) | {
+        "AIRFLOW__API__PORT": str(port),
+        "AIRFLOW__API__BASE_URL": url,
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
+        # This is the only scheduler, so the tasks of an earlier one need not wait five minutes.
+        "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "20",
+        "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "90",
+    }
+    # Elsewhere it is not safe to fork after the tasks' libraries have been loaded.
+    if sys.platform == "linux":
+        environment[PRELOAD_VARIABLE] = "1"
+    return environment
 
 
 def _has_failed_to_publish(home: Home, state: RunState) -> bool:
@@ -178,6 +191,7 @@ def _has_failed_to_publish(home: Home, state: RunState) -> bool:
 
 
 def _require_free(port: int) -> None:
+    """Raise InputError unless the port can be bound on loopback."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -189,6 +203,7 @@ def _require_free(port: int) -> None:
 
 
 def _is_healthy(url: str) -> bool:
+    """Whether the API server answers, and reports its database, scheduler and DAG processor healthy."""
     import httpx
 
     try:

@@ -26,7 +26,7 @@ AIRFLOW = (sys.executable, "-P", "-m", "airflow")
 
 _AUTH_MANAGER = "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager"
 _STUDIES_BUNDLE = {"name": "benchgrid", "classpath": "benchgrid_airflow.bundle.StudiesBundle", "kwargs": {}}
-_OWN_DAGS_BUNDLE = {
+_USER_DAGS_BUNDLE = {
     "name": "dags-folder",
     "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle",
     "kwargs": {},
@@ -34,13 +34,13 @@ _OWN_DAGS_BUNDLE = {
 
 
 def dags_folder() -> Path:
-    """Inside the package when installed from a wheel, and at the top of a checkout."""
+    """Return the folder of our DAG file: inside the package in a wheel, and at the top of a checkout."""
     package = Path(__file__).parent
     return package / "dags" if (package / "dags").is_dir() else package.parents[1] / "dags"
 
 
 def this_airflow() -> str:
-    """Tells an Airflow from another that uses the same home. A scheduler shares it with its local tasks."""
+    """Return an id that tells this Airflow from another on the same home. Local tasks share it."""
     return f"{socket.gethostname()}:{os.environ.get('AIRFLOW_HOME', '')}"
 
 
@@ -53,9 +53,12 @@ def password_file(home: Home) -> Path:
 
 
 def airflow_environment(
-    home: Home, *, database: Path | None = None, own_dags: bool = False
+    home: Home, *, database: Path | None = None, user_dags: bool = False
 ) -> dict[str, str]:
-    """These win over airflow.cfg in the home, and over what the user has set for another Airflow."""
+    """Return the variables that configure the embedded Airflow.
+
+    These win over airflow.cfg in the home, and over what the user has set for another Airflow.
+    """
     keys = _secrets(home)
     settings = {
         "api__host": "127.0.0.1",
@@ -72,7 +75,7 @@ def airflow_environment(
         "core__simple_auth_manager_passwords_file": str(password_file(home)),
         "core__simple_auth_manager_users": f"{USER}:admin",
         "dag_processor__dag_bundle_config_list": json.dumps(
-            [_STUDIES_BUNDLE, _OWN_DAGS_BUNDLE] if own_dags else [_STUDIES_BUNDLE]
+            [_STUDIES_BUNDLE, _USER_DAGS_BUNDLE] if user_dags else [_STUDIES_BUNDLE]
         ),
         "dag_processor__min_file_process_interval": "15",
         "dag_processor__refresh_interval": "30",
@@ -87,7 +90,10 @@ def airflow_environment(
 
 
 def helper_environment(home: Home, *, needs_database: bool) -> dict[str, str]:
-    """Connections come from the Airflow that AIRFLOW_HOME names, or else from the embedded one."""
+    """Return the environment of a helper process that reads Airflow's connections.
+
+    Connections come from the Airflow that AIRFLOW_HOME names, or else from the embedded one.
+    """
     environment = dict(os.environ)
     if "AIRFLOW_HOME" not in environment:
         if needs_database:
@@ -114,6 +120,7 @@ def ensure_database(home: Home) -> None:
 
 
 def _secrets(home: Home) -> dict[str, str]:
+    """Return the embedded Airflow's keys. The first call creates them, with its folder and password."""
     path = home.airflow / "secrets.json"
     with home.lock("airflow-secrets"):
         if not path.exists():

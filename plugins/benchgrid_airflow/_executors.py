@@ -27,7 +27,7 @@ def is_on_scheduler_host() -> bool:
 
 
 def seconds_to_stay_with_workers() -> float:
-    """How long a task waits for its local workers, before it leaves them to the sensor's next poke.
+    """Return how long a task waits for its local workers, before it leaves them to the sensor's next poke.
 
     A pod ends with its task, and an idle Celery worker may be scaled away, with all their processes.
     """

@@ -15,6 +15,8 @@ _KEPT_PER_DAG = 100
 
 
 class TaskFailure(BaseModel):
+    """Why one task of a DAG run failed."""
+
     dag_run_id: str
     task_id: str
     message: str

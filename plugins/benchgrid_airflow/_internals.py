@@ -20,6 +20,8 @@ SERVER_CONTEXT = {"_AIRFLOW_PROCESS_CONTEXT": "server"}
 
 @dataclass(frozen=True)
 class DagRunStatus:
+    """The state of a DAG run, and of its DAG."""
+
     state: str
     is_paused: bool
     # The DAG is no longer defined, so the scheduler leaves its runs as they are.
@@ -31,7 +33,10 @@ class DagRunStatus:
 
 
 def dag_run_status(dag_id: str, dag_run_id: str) -> DagRunStatus | None:
-    """None if there is no such run. The public way, the REST API, would need a user's credentials."""
+    """Read a DAG run's status from Airflow's database, or return None if there is no such run.
+
+    The public way, the REST API, would need a user's credentials.
+    """
     from airflow.models.dag import DagModel
     from airflow.models.dagrun import DagRun
     from airflow.utils.session import create_session
@@ -43,12 +48,12 @@ def dag_run_status(dag_id: str, dag_run_id: str) -> DagRunStatus | None:
         .where(DagRun.dag_id == dag_id, DagRun.run_id == dag_run_id)
     )
     with create_session(scoped=False) as session:
-        found = session.execute(query).first()
-    return None if found is None else DagRunStatus(*found)
+        row = session.execute(query).first()
+    return None if row is None else DagRunStatus(*row)
 
 
 def task_states(dag_id: str, dag_run_id: str) -> set[tuple[str, str | None]]:
-    """The id and the state of each task of the DAG run."""
+    """Return the id and the state of each task of the DAG run."""
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
     from sqlalchemy import select
@@ -59,7 +64,7 @@ def task_states(dag_id: str, dag_run_id: str) -> set[tuple[str, str | None]]:
 
 
 def fail_dag_run(dag_id: str, dag_run_id: str) -> None:
-    """What "Mark as failed" does in the UI."""
+    """Do what "Mark as failed" does in the UI."""
     from airflow.api.common.mark_tasks import set_dag_run_state_to_failed
     from airflow.models.serialized_dag import SerializedDagModel
     from airflow.utils.session import create_session
@@ -71,20 +76,21 @@ def fail_dag_run(dag_id: str, dag_run_id: str) -> None:
 
 
 def bundle_storage_folder() -> Path:
-    """Where this host keeps its copies of remote DAG bundles, such as Git clones."""
+    """Return where this host keeps its copies of remote DAG bundles, such as Git clones."""
     from airflow.dag_processing.bundles.base import get_bundle_storage_root_path
 
     return Path(get_bundle_storage_root_path())  # type: ignore[no-untyped-call]
 
 
 def login_dependency() -> Callable[..., Any]:
-    """A FastAPI dependency that gives the logged-in user, and refuses a request without one."""
+    """Return a FastAPI dependency that gives the logged-in user, and refuses a request without one."""
     from airflow.api_fastapi.core_api.security import get_user
 
     return get_user
 
 
 def may_access_runs(user: Any, method: Literal["GET", "PUT"], dag_id: str) -> bool:
+    """Ask Airflow's auth manager whether the user may read, or change, this DAG's runs."""
     from airflow.api_fastapi.app import get_auth_manager
     from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
     from airflow.models.dag import DagModel
@@ -109,7 +115,7 @@ def serve_only_the_newest_task_api() -> None:
 
 
 def mask_secrets_in_logs() -> None:
-    """A scheduler's tasks log through a masker, but those of `DAG.test` do not."""
+    """Mask secrets in the logs of `DAG.test`, as a scheduler does for its tasks."""
     import structlog
     from airflow.sdk._shared.secrets_masker import _secrets_masker
     from airflow.sdk.log import mask_logs

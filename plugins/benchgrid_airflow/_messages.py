@@ -19,6 +19,8 @@ _MAX_LENGTH_BY_PROVIDER = {"discord": 2000, "pagerduty": 1024}
 
 @dataclass(frozen=True)
 class Message:
+    """The parts of a notification."""
+
     headline: str
     alarms: Sequence[str]
     # What follows the alarms, such as the answer.
@@ -30,7 +32,7 @@ class Message:
         return _cut(self.headline, _MAX_TITLE_LENGTH)
 
     def text_for(self, notifier: str, *, is_mail: bool = False) -> str:
-        """The message for the notifier with this dotted name, with its headline and link always whole."""
+        """Return the text for the notifier with this dotted name, with its headline and link whole."""
         packages = notifier.split(".")
         limits = (limit for name, limit in _MAX_LENGTH_BY_PROVIDER.items() if name in packages)
         limit = math.inf if is_mail else next(limits, _MAX_LENGTH)
@@ -38,7 +40,10 @@ class Message:
         return self._shortened(limit, partial(escape, quote=False) if "slack" in packages else str)
 
     def _shortened(self, limit: float, quoted: Callable[[str], str]) -> str:
-        """Later alarms give way to their count first. Then the longest lines are cut."""
+        """Fit the text into `limit` characters.
+
+        Later alarms give way to their count first. Then the longest lines are cut.
+        """
 
         def text(alarms_shown: int, longest_line: float) -> str:
             hidden = len(self.alarms) - alarms_shown

@@ -36,6 +36,6 @@ def require_lasting_model_path(home: Home, study: Path) -> None:
 
 def _is_stored_with(home: Home, path: Path) -> bool:
     """Whether the path is inside the home or on its file system, which all workers share."""
-    folder = next(each for each in path.parents if each.exists())
+    folder = next(parent for parent in path.parents if parent.exists())
     in_home = path.is_relative_to(home.root) or path.is_relative_to(home.studies.resolve())
     return in_home or folder.stat().st_dev == home.root.stat().st_dev

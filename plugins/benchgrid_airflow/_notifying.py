@@ -1,4 +1,4 @@
-"""Telling people of a run through Airflow's notifiers."""
+"""Sends a run's outcome through Airflow's notifiers."""
 
 from __future__ import annotations
 
@@ -28,40 +28,51 @@ _log = logging.getLogger("airflow.task")
 
 
 @dataclass(frozen=True)
-class News:
+class RunNotice:
+    """A run's message, and the occasions on which it is due."""
+
     occasions: set[Occasion]
     message: Message
     outcome: Outcome | None = None
 
     @classmethod
-    def of(cls, outcome: Outcome | None, failure: str | None) -> News:
+    def of(cls, outcome: Outcome | None, failure: str | None) -> RunNotice:
+        """Build the notice of a run that has an outcome, a failure or both."""
         study = current_scope().study.name
-        base = str(conf.get("api", "base_url", fallback="") or "").rstrip("/")
-        page = f"{base}/benchgrid/" + (
-            f"runs/{outcome.run_id}" if outcome else f"studies/{quote(dag_id_of(study))}"
-        )
-        # A command has no web server, and Airflow may not know its own address.
-        link = page if base and not command_request() else outcome.report if outcome else ""
+        link = _link(study, outcome)
         occasions: set[Occasion] = {"always", "failure"} if failure else {"always"}
         if outcome is None:
             return cls(occasions, Message(f"benchgrid: {study} has failed", [], [str(failure)], link))
-        occasions |= {"alarm"} if outcome.alarms else set()
-        occasions |= {"change"} if outcome.has_changed else set()
-        mend = f"If this is the new normal: benchgrid accept {study}" if outcome.alarms else None
-        lines = list(filter(None, [mend, outcome.answer, outcome.publication, failure]))
+        hint = None
+        if outcome.alarms:
+            occasions.add("alarm")
+            hint = f"If this is the new normal: benchgrid accept {study}"
+        if outcome.has_changed:
+            occasions.add("change")
+        lines = list(filter(None, [hint, outcome.answer, outcome.publication, failure]))
         return cls(occasions, Message(outcome.headline, outcome.alarms, lines, link), outcome)
 
 
-def notify_all(news: News) -> None:
-    """Each notifier is tried whatever becomes of the others. A retry leaves out those that have succeeded."""
+def _link(study: str, outcome: Outcome | None) -> str:
+    """Return the address of the run's or the study's page, or else the report's path."""
+    base = str(conf.get("api", "base_url", fallback="") or "").rstrip("/")
+    # A command has no web server, and Airflow may not know its own address.
+    if not base or command_request():
+        return outcome.report if outcome else ""
+    page = f"runs/{outcome.run_id}" if outcome else f"studies/{quote(dag_id_of(study))}"
+    return f"{base}/benchgrid/{page}"
+
+
+def notify_all(notice: RunNotice) -> None:
+    """Call every notifier that is due, whatever becomes of the others. A retry skips those that succeeded."""
     context: Any = get_current_context()
     sent, failed = context["task_state_store"], []
-    for place, notification in enumerate(current_scope().study.notify):
-        key = f"sent-{digest(place, notification.use, news.message.text_for(notification.use))}"
-        if news.occasions.isdisjoint(notification.when) or sent.get(key):
+    for position, notification in enumerate(current_scope().study.notify):
+        key = f"sent-{digest(position, notification.use, notice.message.text_for(notification.use))}"
+        if notice.occasions.isdisjoint(notification.when) or sent.get(key):
             continue
         try:
-            _send(notification, news, context)
+            _send(notification, notice, context)
         except Exception as error:
             # Its text may quote a connection's secret, which only Airflow's log masks.
             _log.error("%s: %s", notification.use, masked(repr(error)))
@@ -76,19 +87,20 @@ def notify_all(news: News) -> None:
         raise RuntimeError(message)
 
 
-def _send(notification: Notification, news: News, context: Any) -> None:
+def _send(notification: Notification, notice: RunNotice, context: Any) -> None:
+    """Call one notifier, with the message and the title in the parameters that it has for them."""
     params = expanded_settings(notification.params)
     for name, shown in masked_settings(params, are_parameters=True).items():
         if shown != params[name]:
             mask_secret(params[name])
     with imported(notification.use, [current_scope().study.path.parent]) as notifier:
-        taken, message = inspect.signature(notifier).parameters, news.message
+        accepted, message = inspect.signature(notifier).parameters, notice.message
         # Users' text reaches a notifier as a template's value, so it is never rendered itself.
-        text = message.text_for(notification.use, is_mail="html_content" in taken)
+        text = message.text_for(notification.use, is_mail="html_content" in accepted)
         values = {"message": text, "headline": message.title, "link": message.link}
-        values |= news.outcome.model_dump() if news.outcome else {}
+        values |= notice.outcome.model_dump() if notice.outcome else {}
         for names, value in ((_BODY_NAMES, "message"), (_TITLE_NAMES, "headline")):
-            name = next((each for each in names if each in taken), None)
+            name = next((candidate for candidate in names if candidate in accepted), None)
             if name is not None and name not in params:
                 is_template = name in notifier.template_fields
                 text = f"{{{{ benchgrid.{value} }}}}" if is_template else values[value]

@@ -15,13 +15,17 @@ _PAGES = urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/
 
 
 async def _pages(scope: Any, receive: Any, send: Any) -> None:
-    """Every Airflow process loads plugins, and only the API server needs the pages."""
+    """Serve the pages, which are imported at the first request.
+
+    Every Airflow process loads plugins, and only the API server needs the pages.
+    """
     from benchgrid_airflow._page.routes import app
 
     await app(scope, receive, send)
 
 
 def _podium_icon(colour: str) -> str:
+    """Return the menu's icon as a data URL."""
     drawing = (
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'>"
         f"<path d='M2 21V11h6.5V4h7v10H22v7zM8.5 11v10m7-7v7' fill='none' stroke='{colour}' stroke-width='2' "
@@ -31,6 +35,8 @@ def _podium_icon(colour: str) -> str:
 
 
 class BenchgridPlugin(AirflowPlugin):
+    """Registers the pages, their links in Airflow's UI, and the listener."""
+
     name = "benchgrid"
     listeners: ClassVar[list[Any]] = [SchedulerListener()]  # type: ignore[misc]
     fastapi_apps: ClassVar[list[Any]] = [{"app": _pages, "url_prefix": _PREFIX, "name": "benchgrid"}]  # type: ignore[misc]

@@ -20,6 +20,8 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *argumen
 
 
 class Children:
+    """Starts child processes that, on Linux, are signalled when this process dies."""
+
     def __init__(self, stop_with: signal.Signals) -> None:
         self._stop_with = stop_with
         self._started: list[subprocess.Popen[bytes]] = []
@@ -27,6 +29,7 @@ class Children:
     def start(
         self, command: Sequence[str], environment: Mapping[str, str], log: Path
     ) -> subprocess.Popen[bytes]:
+        """Start a command in a session of its own, with its output in `log`."""
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("w") as output:
             child = subprocess.Popen(
@@ -43,16 +46,17 @@ class Children:
         return child
 
     def reap_adopted(self) -> None:
-        own = {child.pid for child in self._started}
+        """Reap the orphans that this process has adopted, so that they do not stay as zombies."""
+        started = {child.pid for child in self._started}
         for child in psutil.Process().children():
-            if child.pid not in own:
+            if child.pid not in started:
                 with suppress(ChildProcessError):
                     os.waitpid(child.pid, os.WNOHANG)
 
 
 @contextmanager
 def children(stop_with: signal.Signals) -> Iterator[Children]:
-    """On leaving, every descendant has ended, also those whose own parent went first."""
+    """Yield a starter of child processes. On leaving, every descendant has ended, orphans too."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     try:
         yield Children(stop_with)

@@ -22,7 +22,10 @@ _ALLOCATIONS_PER_COLLECTION = 500_000
 
 
 def _prepare(ipc: IpcFolder) -> None:
-    """Mistakes in the study are found first, so that nobody waits for Airflow to hear of them."""
+    """Check the study, and give the run its own copy of Airflow's database.
+
+    Mistakes in the study are found first, so that nobody waits for Airflow to hear of them.
+    """
     from bench._runs.planning import planner
 
     home = Home.open()
@@ -37,6 +40,7 @@ def _copy_database(source: Path, target: Path) -> None:
 
 
 def _run_dag() -> bool:
+    """Run the DAG with `DAG.test`, and return whether it succeeded."""
     from airflow.sdk import DAG
 
     serve_only_the_newest_task_api()
@@ -47,6 +51,7 @@ def _run_dag() -> bool:
 
 
 def main(ipc: IpcFolder) -> bool:
+    """Run the command's DAG, and hand any error of ours back to the command."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     try:
         with explained_os_errors():

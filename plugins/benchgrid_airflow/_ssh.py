@@ -23,6 +23,8 @@ from benchgrid_airflow._environment import helper_environment
 
 
 class SshShell:
+    """Uses the provider directly where Airflow is imported, and elsewhere through a helper process."""
+
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self._shell = _provider_shell(cluster) if "airflow" in sys.modules else _HelperShell(home, cluster)
 
@@ -40,7 +42,10 @@ def _provider_shell(cluster: Cluster) -> Shell:
 
 
 class _HelperShell:
-    """A request is the command's open files and then a line of JSON. The answer is a line of JSON."""
+    """Sends commands to the helper process over a socket.
+
+    A request is the command's open files and then a line of JSON. The answer is a line of JSON.
+    """
 
     def __init__(self, home: Home, cluster: Cluster) -> None:
         self._home, self._cluster = home, cluster
@@ -48,6 +53,7 @@ class _HelperShell:
         self._cleanup = ExitStack()
 
     def run(self, command: str, stdin: IO[bytes] | None, stdout: IO[bytes]) -> str:
+        """Run a command line through the helper, and return its standard error."""
         helper, answer = self._socket or self._start(), ""
         try:
             with suppress(ConnectionError), helper.makefile() as answers:
@@ -75,6 +81,7 @@ class _HelperShell:
         self._cleanup.close()
 
     def _start(self) -> socket.socket:
+        """Start the helper, and return the socket to it."""
         environment = helper_environment(self._home, needs_database=self._cluster.ssh_connection is not None)
         self._log = self._cleanup.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         self._socket, theirs = socket.socketpair()

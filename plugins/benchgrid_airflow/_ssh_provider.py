@@ -36,7 +36,7 @@ class _QuietHook(SSHHook):
 
 
 class ProviderShell:
-    """For Airflow connections, and for `ssh` blocks on a machine without OpenSSH."""
+    """The shell for Airflow connections, and for `ssh` blocks on a machine without OpenSSH."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -45,6 +45,7 @@ class ProviderShell:
         self._clients: list[Any] = []
 
     def run(self, command: str, stdin: IO[bytes] | None, stdout: IO[bytes]) -> str:
+        """Run a command line on the login node, and return its standard error."""
         try:
             with self._transport().open_session(timeout=CONNECT_SECONDS) as channel:
                 channel.exec_command(command)
@@ -69,6 +70,7 @@ class ProviderShell:
         return self._clients[-1].get_transport()
 
     def _connect(self, hook: Any, settings: SshSettings | None, jumps: int = 0) -> None:
+        """Connect to a host, after connecting to its jump hosts."""
         address = f"{hook.username}@{hook.remote_host}:{hook.port}"
         settings = settings or SshSettings(host=hook.remote_host)
         jump = ssh_config.jump_host(settings, _configured(settings).get("proxyjump"))
@@ -76,15 +78,9 @@ class ProviderShell:
         try:
             if jump and jumps < ssh_config.MAX_JUMPS:
                 self._connect(_hook_for(jump), jump, jumps + 1)
-                hook.host_proxy = (
-                    self._clients[-1]
-                    .get_transport()
-                    .open_channel(
-                        "direct-tcpip",
-                        (hook.remote_host, hook.port),
-                        ("127.0.0.1", 0),
-                        timeout=CONNECT_SECONDS,
-                    )
+                through_jump = self._clients[-1].get_transport()
+                hook.host_proxy = through_jump.open_channel(
+                    "direct-tcpip", (hook.remote_host, hook.port), ("127.0.0.1", 0), timeout=CONNECT_SECONDS
                 )
             self._clients.append(hook.get_conn())
         except (paramiko.SSHException, OSError, EOFError, ValueError) as error:
@@ -93,6 +89,10 @@ class ProviderShell:
 
 
 def _explained(address: str, error: Exception) -> ClusterError:
+    """Turn a failed connection into an error with a hint.
+
+    paramiko raises a plain SSHException for most causes, so only its text can tell those apart.
+    """
     text = str(error)
     if isinstance(error, paramiko.BadHostKeyException):
         return ssh_config.changed_host_key(address)
@@ -110,6 +110,7 @@ def _explained(address: str, error: Exception) -> ClusterError:
 
 
 def _new_hook(**options: Any) -> Any:
+    """Create a hook that checks host keys and makes one attempt to connect."""
     try:
         # Reconciling tries again by itself, and knows which faults are worth it.
         hook = _QuietHook(conn_timeout=CONNECT_SECONDS, conn_retry_attempts=1, **options)
@@ -121,6 +122,7 @@ def _new_hook(**options: Any) -> Any:
 
 
 def _hook_from_connection(cluster: Cluster) -> Any:
+    """Create the hook for the cluster's Airflow connection, and refuse one that checks no host keys."""
     name = str(cluster.ssh_connection)
     try:
         hook = _new_hook(ssh_conn_id=name)
@@ -142,7 +144,7 @@ def _hook_from_connection(cluster: Cluster) -> Any:
 
 
 def _hook_for(settings: SshSettings) -> Any:
-    """The hook ignores most of ~/.ssh/config, so aliases are resolved here."""
+    """Create the hook for an `ssh` block. It ignores most of ~/.ssh/config, so aliases are resolved here."""
     configured = _configured(settings)
     keys = (Path(path).expanduser() for path in configured.get("identityfile", []))
     identities = [str(path) for path in keys if path.exists()]
@@ -159,7 +161,7 @@ def _hook_for(settings: SshSettings) -> Any:
 
 
 def _configured(settings: SshSettings) -> dict[str, Any]:
-    """In paramiko's form. Its own reading of ~/.ssh/config skips every Include."""
+    """Return the host's ssh options in paramiko's form. Its own reading of ~/.ssh/config skips Include."""
     if shutil.which("ssh") is None:
         path = Path("~/.ssh/config").expanduser()
         return dict(paramiko.SSHConfig.from_path(str(path)).lookup(settings.host)) if path.is_file() else {}
@@ -199,7 +201,7 @@ def _pin_host_key(hook: Any, address: str) -> None:
 
 
 def _known_key(hook: Any, known_hosts: str | Path) -> Any:
-    """The host's key, from the lines of this file that paramiko can read."""
+    """Return the host's key, from the lines of this file that paramiko can read."""
     path = Path(known_hosts).expanduser()
     lines = path.read_text(errors="replace").splitlines() if path.is_file() else []
     revoked = {word for line in lines if line.startswith("@revoked") for word in line.split()[3:4]}
@@ -223,8 +225,9 @@ def _send(stdin: IO[bytes] | None, channel: Any) -> None:
 
 
 def _receive(channel: Any, stdout: IO[bytes]) -> str:
-    errors, heard = bytearray(), time.monotonic()
-    while time.monotonic() - heard < SILENCE_SECONDS:
+    """Copy a command's output to `stdout` until it ends, and return its standard error."""
+    errors, last_received = bytearray(), time.monotonic()
+    while time.monotonic() - last_received < SILENCE_SECONDS:
         has_ended = channel.eof_received or channel.closed
         if channel.recv_ready():
             stdout.write(channel.recv(_BLOCK_BYTES))
@@ -235,5 +238,5 @@ def _receive(channel: Any, stdout: IO[bytes]) -> str:
         else:
             select.select([channel], [], [], 0.2)
             continue
-        heard = time.monotonic()
+        last_received = time.monotonic()
     raise TimeoutError(f"silent for {SILENCE_SECONDS} s")

@@ -23,6 +23,8 @@ from bench._yaml import read_yaml
 
 
 class StudySummary(BaseModel):
+    """The settings of a study that shape its DAG."""
+
     name: str
     path: Path
     description: str = ""
@@ -36,11 +38,12 @@ class StudySummary(BaseModel):
     has_suite: bool = False
     learners: list[str] = []
     variants: list[str] = []
-    # What is wrong with the file. The other fields are then those of its last sound version.
+    # What is wrong with the file. The other fields are then those of its last valid version.
     error: str | None = None
 
     @classmethod
     def of(cls, path: Path) -> StudySummary:
+        """Load a study file and summarise it."""
         study = load_study(path).study
         return cls(
             name=study.name,
@@ -51,23 +54,23 @@ class StudySummary(BaseModel):
             notify=study.notify,
             publishes=study.publish is not None,
             cluster=study.cluster,
-            datasets=[each.name for each in study.datasets],
-            has_suite=any(each.openml_suite is not None for each in study.datasets),
-            learners=[each.name for each in study.learners],
+            datasets=[dataset.name for dataset in study.datasets],
+            has_suite=any(dataset.openml_suite is not None for dataset in study.datasets),
+            learners=[learner.name for learner in study.learners],
             variants=list(study.variants),
         )
 
 
 def dag_id_of(study: str) -> str:
-    """The study's name. Airflow refuses the combining marks of scripts such as Thai, so those are spelled."""
+    """Return the study's name, with the combining marks that Airflow refuses, as in Thai, in hex."""
     return re.sub(r"[^\w.-]", lambda mark: f"_{ord(mark[0]):x}", study)
 
 
 def study_summaries(home: Home) -> list[StudySummary]:
-    """One for each study file, under distinct names. A sound study keeps its name against a broken one."""
-    found = [_load_summary(home, path) for path in study_paths(home).values()]
+    """Summarise every study file, under distinct names. A valid study keeps its name against a broken one."""
+    summaries = [_load_summary(home, path) for path in study_paths(home).values()]
     named: dict[str, StudySummary] = {}
-    for summary in sorted(found, key=lambda summary: summary.error is not None):
+    for summary in sorted(summaries, key=lambda summary: summary.error is not None):
         if summary.name in named:
             error = f"{summary.path}: name: {named[summary.name].path} is called {summary.name} too"
             summary = StudySummary(
@@ -80,16 +83,23 @@ def study_summaries(home: Home) -> list[StudySummary]:
 
 
 def summaries_for_dag(home: Home, dag_id: str) -> list[StudySummary]:
-    """A task parses the DAG file again, and other studies' files must not hold it up."""
-    known = {path: _remembered(home, path) for path in study_paths(home).values()}
+    """Return the summary of the study behind a DAG, in a list that is empty if there is none.
+
+    A task parses the DAG file again, and other studies' files must not hold it up.
+    """
+    known = {path: _cached(home, path) for path in study_paths(home).values()}
     paths = [path for path, summary in known.items() if summary and dag_id_of(summary.name) == dag_id]
-    own = [_load_summary(home, path) for path in paths]
-    is_clear = len(own) == 1 and dag_id_of(own[0].name) == dag_id
-    return own if is_clear else [each for each in study_summaries(home) if dag_id_of(each.name) == dag_id]
+    matching = [_load_summary(home, path) for path in paths]
+    is_clear = len(matching) == 1 and dag_id_of(matching[0].name) == dag_id
+    return (
+        matching
+        if is_clear
+        else [summary for summary in study_summaries(home) if dag_id_of(summary.name) == dag_id]
+    )
 
 
 def summary_of(home: Home, reference: str | os.PathLike[str], folder: Path) -> StudySummary:
-    """Of a name, or of a file as seen from `folder`."""
+    """Summarise a study by its name, or by its file as seen from `folder`."""
     try:
         is_file = Path(reference).suffix in (".yaml", ".yml")
         return _load_summary(
@@ -99,39 +109,40 @@ def summary_of(home: Home, reference: str | os.PathLike[str], folder: Path) -> S
         return StudySummary(name=plain_name(str(reference)), path=folder / reference, error=str(error))
 
 
-def _memory(home: Home, path: Path) -> Path:
+def _cache_path(home: Home, path: Path) -> Path:
     return home.scratch / "dag-outlines" / f"{digest(str(path))}.json"
 
 
-def _remembered(home: Home, path: Path) -> StudySummary | None:
+def _cached(home: Home, path: Path) -> StudySummary | None:
     try:
-        return StudySummary.model_validate_json(_memory(home, path).read_bytes())
+        return StudySummary.model_validate_json(_cache_path(home, path).read_bytes())
     except (OSError, ValidationError):
         return None
 
 
 def _load_summary(home: Home, path: Path) -> StudySummary:
-    remembered = _remembered(home, path)
+    """Summarise a file, and cache that. A broken file gets its cached summary, with the error."""
+    cached = _cached(home, path)
     try:
         summary = StudySummary.of(path)
     except Exception as error:
         cause = str(error) if isinstance(error, BenchgridError) else masked(f"{path}: {error!r}")
-        return (remembered or _salvaged(path)).model_copy(update={"error": cause})
+        return (cached or _salvaged(path)).model_copy(update={"error": cause})
     shareable = masked_settings(summary.model_dump(mode="json"))
-    if remembered is None or remembered.model_dump(mode="json") != shareable:
+    if cached is None or cached.model_dump(mode="json") != shareable:
         # A full disk must not take the DAGs away.
         with suppress(OSError):
-            write_text(_memory(home, path), json.dumps(shareable))
+            write_text(_cache_path(home, path), json.dumps(shareable))
     return summary
 
 
 def _salvaged(path: Path) -> StudySummary:
-    """The name and schedule of a file that has never been sound, as far as they are valid themselves."""
+    """Return the name and schedule of a file that has never been valid, as far as they are themselves."""
     summary = StudySummary(name=plain_name(path.stem), path=path)
     with suppress(Exception):
         content = read_yaml(path)
         for key in content.keys() & {"name", "schedule"}:
             with suppress(ValidationError):
-                least = {"name": "any", "datasets": ["sklearn-iris"], "learners": ["lda"]}
-                setattr(summary, key, getattr(Study.model_validate(least | {key: content[key]}), key))
+                minimal = {"name": "any", "datasets": ["sklearn-iris"], "learners": ["lda"]}
+                setattr(summary, key, getattr(Study.model_validate(minimal | {key: content[key]}), key))
     return summary

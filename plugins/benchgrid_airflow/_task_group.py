@@ -20,7 +20,10 @@ from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, summary_
 
 
 def retrying() -> dict[str, Any]:
-    """Every task can be repeated safely. A command has a user watching, who should hear at once."""
+    """Return the tasks' retry settings.
+
+    Every task can be repeated safely. A command has a user watching, who should hear of an error at once.
+    """
     return {"retries": 0 if command_request() else 3, "retry_delay": timedelta(seconds=20)}
 
 

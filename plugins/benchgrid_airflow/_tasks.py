@@ -19,15 +19,15 @@ from benchgrid_airflow._context import (
     current_request,
     current_scope,
     earlier_failure,
+    running_stage,
     say,
-    stage,
 )
 from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._executors import seconds_to_stay_with_workers
 
 # Airflow's scheduler can fail a task that comes back sooner than about 5 s.
 _POKE_INTERVAL_SECONDS = 15
-_LONGEST_POKE_INTERVAL_SECONDS = 120
+_MAX_POKE_INTERVAL_SECONDS = 120
 # A short run is waited for at once, which spares it the sensor's interval.
 _SHORT_WAIT_SECONDS = 6
 _YEAR_SECONDS = 365 * 86400
@@ -35,10 +35,11 @@ _YEAR_SECONDS = 365 * 86400
 
 @task
 def choose_datasets() -> list[int]:
+    """Check the study, and list the data sets to fetch."""
     from bench._runs.planning import fetching, planner
     from benchgrid_airflow._model_path import require_lasting_model_path
 
-    with stage() as home:
+    with running_stage() as home:
         request = current_request()
         planner.check(home, request)
         if not command_request():
@@ -48,9 +49,10 @@ def choose_datasets() -> list[int]:
 
 @task(map_index_template="{{ dataset }}", max_active_tis_per_dagrun=2)
 def fetch(position: int) -> None:
+    """Fetch one entry of the study's `datasets`."""
     from bench._runs.planning import fetching
 
-    with stage() as home:
+    with running_stage() as home:
         context: Any = get_current_context()
         has_retries_left = context["ti"].try_number <= context["ti"].max_tries
         context["dataset"], problem = fetching.fetch(
@@ -63,10 +65,11 @@ def fetch(position: int) -> None:
 
 @task(trigger_rule="none_failed_min_one_success")
 def plan() -> str:
+    """Plan the run, and return its id."""
     from bench._runs.driving import closing
     from bench._runs.planning import planner
 
-    with stage() as home:
+    with running_stage() as home:
         request = current_request()
         run_id = planner.plan(home, request, say)
         # Clearing a DAG run after an edit gives it a new run, and nobody would be left to poll the old one.
@@ -77,6 +80,7 @@ def plan() -> str:
 
 
 def _advance(home: Home, run_id: str, seconds: float) -> RunState:
+    """Reconcile for `seconds`, or for as long as this task must stay with its local workers."""
     from bench._runs.driving.reconciling import advance
 
     run = Run(home, run_id)
@@ -91,7 +95,8 @@ def _advance(home: Home, run_id: str, seconds: float) -> RunState:
 
 @task
 def submit(benchgrid_run: str) -> None:
-    with stage() as home:
+    """Submit the jobs, and wait a few seconds if they are short."""
+    with running_stage() as home:
         state = Run(home, benchgrid_run).read()
         seconds = _SHORT_WAIT_SECONDS if state.missing_forecast_seconds < _POKE_INTERVAL_SECONDS else 0
         _advance(home, benchgrid_run, seconds)
@@ -109,12 +114,13 @@ class WaitForJobs(BaseSensorOperator):
         self.benchgrid_run = benchgrid_run
 
     def poke(self, context: Context) -> bool:
+        """Reconcile, and poke less often the longer the run has left."""
         # Under a command there is no scheduler to give the slot to, and it would poke without a pause.
         seconds = math.inf if command_request() else 0
-        with stage() as home:
+        with running_stage() as home:
             state = _advance(home, self.benchgrid_run, seconds)
         self.poke_interval = min(
-            max(_POKE_INTERVAL_SECONDS, (state.eta_seconds or 0) / 10), _LONGEST_POKE_INTERVAL_SECONDS
+            max(_POKE_INTERVAL_SECONDS, (state.eta_seconds or 0) / 10), _MAX_POKE_INTERVAL_SECONDS
         )
         return state.state != "running"
 
@@ -123,9 +129,10 @@ class WaitForJobs(BaseSensorOperator):
 # counts the skipped tasks as a success. The watchdog stops the work of a run that was marked.
 @task(trigger_rule="all_done")
 def cancel_leftovers() -> None:
+    """Cancel whatever the run still has in the queue, however its other tasks have ended."""
     from bench._runs.driving import closing, finishing
 
-    with stage() as home:
+    with running_stage() as home:
         state = run_of_driver(home, current_driver())
         if state is not None and closing.release(home, state.run_id).state != "finished":
             finishing.load(home, state.run_id)
@@ -135,10 +142,11 @@ def cancel_leftovers() -> None:
 
 @task
 def load(benchgrid_run: str) -> None:
+    """Load the results into the database, and update the study's Asset."""
     from bench._runs.driving import finishing
 
     context = get_current_context()
-    with stage() as home:
+    with running_stage() as home:
         loaded = finishing.load(home, benchgrid_run)
     for asset in context["outlets"]:
         context["outlet_events"][asset].extra = {**loaded, "database": str(home.database)}
@@ -146,26 +154,29 @@ def load(benchgrid_run: str) -> None:
 
 @task
 def statistics(benchgrid_run: str) -> None:
+    """Run the statistical tests, and compare the run with earlier ones."""
     from bench import _analysis_stages
 
-    with stage() as home:
+    with running_stage() as home:
         _analysis_stages.statistics(home, benchgrid_run)
 
 
 @task
 def time_analysis(benchgrid_run: str) -> None:
+    """Analyse the pipelines' times."""
     from bench import _analysis_stages
 
-    with stage() as home:
+    with running_stage() as home:
         _analysis_stages.time_analysis(home, benchgrid_run)
 
 
 @task
 def publish(benchgrid_run: str) -> None:
+    """Publish the run's choice, if it passes the gate."""
     from bench._publishing.stage import publish_choice
     from bench._runs.driving import finishing
 
-    with stage() as home:
+    with running_stage() as home:
         finishing.analyse(home, benchgrid_run)
         publish_choice(home, current_scope().study.path, benchgrid_run, say)
 
@@ -182,13 +193,14 @@ def _write_report(home: Home, run_id: str) -> None:
 # Whatever became of `publish`, the verdict stands. An alarm fails only `report`, so the Asset has it too.
 @task(trigger_rule="all_done")
 def answer() -> None:
+    """Write the report, and update the Asset that carries the answer."""
     from bench._runs.outcome import outcome_of
 
     state = run_of_driver(Home.locate(), current_driver())
     if state is None or state.state != "finished":
         raise AirflowSkipException("The run did not finish, so it has no answer.")
     context = get_current_context()
-    with stage() as home:
+    with running_stage() as home:
         _write_report(home, state.run_id)
         outcome = outcome_of(home, state.run_id)
     for asset in context["outlets"]:
@@ -197,10 +209,11 @@ def answer() -> None:
 
 @task(trigger_rule="none_failed_min_one_success")
 def report(benchgrid_run: str) -> str:
+    """Log the answer and release the lease, and fail if the run has no answer or has regressed."""
     from bench._report.answer import summary
     from bench._runs.driving import finishing
 
-    with stage() as home:
+    with running_stage() as home:
         run = Run(home, benchgrid_run)
         path = home.report(run.read().study, benchgrid_run)
         if run.read().state != "finished" or not path.exists():
@@ -213,15 +226,16 @@ def report(benchgrid_run: str) -> str:
 
 @task(trigger_rule="all_done")
 def notify() -> None:
+    """Send the run's outcome or its failure to the study's notifiers."""
     from bench._runs.outcome import outcome_of
-    from benchgrid_airflow._notifying import News, notify_all
+    from benchgrid_airflow._notifying import RunNotice, notify_all
 
-    with stage() as home:
+    with running_stage() as home:
         state, failure = run_of_driver(home, current_driver()), earlier_failure()
         has_answer = state and state.state == "finished" and home.report(state.study, state.run_id).exists()
         outcome = outcome_of(home, state.run_id) if state and has_answer else None
         if state and not outcome:
-            failure = failure or state.message or "A task ended without a word. Its log may say why."
+            failure = failure or state.message or "A task ended without a message. Its log may say why."
         # Without either, a task before the study's was skipped or has failed.
         if outcome or failure:
-            notify_all(News.of(outcome, failure))
+            notify_all(RunNotice.of(outcome, failure))

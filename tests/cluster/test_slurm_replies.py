@@ -25,7 +25,7 @@ def test_a_state_that_is_not_known_counts_as_alive():
         ("PartitionTimeLimit", "short", "blocked"),
         ("PartitionTimeLimit", "short,long", "doubtful"),
         ("InvalidQOS", "main", "doubtful"),
-        ("JobHoldMaxRequeue", "main", "parked"),
+        ("JobHoldMaxRequeue", "main", "held"),
         ("QOSMaxCpuPerUserLimit", "main", None),
         ("ReqNodeNotAvail, Reserved for maintenance", "main", None),
     ],
@@ -33,7 +33,7 @@ def test_a_state_that_is_not_known_counts_as_alive():
 def test_only_a_lasting_reason_blocks_a_task(reason, partitions, kind):
     queue = parse_queue(f"CLUSTER: big\nbenchgrid-a|3|PENDING|{reason}|{partitions}")
     assert queue.live == {ArrayTask("benchgrid-a", 3): f"PENDING ({reason})"}
-    assert [name for name in ("blocked", "doubtful", "parked") if getattr(queue, name)] == (
+    assert [name for name in ("blocked", "doubtful", "held") if getattr(queue, name)] == (
         [kind] if kind else []
     )
 

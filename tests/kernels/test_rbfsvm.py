@@ -46,5 +46,5 @@ def test_the_large_solver_is_compiled_for_large_tables_only(tmp_path, rows, is_n
     pq.write_table(pa.table({"target": np.zeros(rows)}), tmp_path / "whole")
     (tmp_path / "damaged").write_text("no table")
     tables = [tmp_path / name for name in ("missing", "damaged", "whole")]
-    exercises = warmup._exercises([rbfsvm.METHOD], lambda: warmup.most_rows_among(tables))
+    exercises = warmup._warm_up_calls([rbfsvm.METHOD], lambda: warmup.max_rows_among(tables))
     assert (large_smo.warm_up in [exercise for *_, exercise in exercises]) == is_needed

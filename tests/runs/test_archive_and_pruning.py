@@ -7,7 +7,7 @@ import bench
 from bench._home import Home
 from bench._runs.housekeeping import pruning
 from bench._runs.housekeeping.archive import export_study, import_study
-from bench._runs.housekeeping.pruning import what_goes
+from bench._runs.housekeeping.pruning import plan_pruning
 from bench._runs.request import process_driver
 from bench._runs.state import Run
 from bench._store.run_tables import runs_by_study
@@ -127,11 +127,11 @@ def test_prune_shows_what_goes_and_keeps_what_is_in_use(stored):
     assert rows("SELECT count(*) FROM records") == [(4,)]
     assert rows("SELECT run_id FROM runs WHERE study = 'tiny'") == [(newest,)]
     assert len(list(home.runs.iterdir())) == 2
-    assert not pruning.what_goes(home, 1, []).runs
+    assert not pruning.plan_pruning(home, 1, []).runs
 
 
 def test_prune_leaves_a_run_that_is_still_being_analysed(stored):
     compute(stored.home, stored.tiny)
     with Run(stored.home, stored.tiny_run).lease.held_by(process_driver()):
-        assert stored.tiny_run not in what_goes(stored.home, 1, ()).runs
-    assert stored.tiny_run in what_goes(stored.home, 1, ()).runs
+        assert stored.tiny_run not in plan_pruning(stored.home, 1, ()).runs
+    assert stored.tiny_run in plan_pruning(stored.home, 1, ()).runs

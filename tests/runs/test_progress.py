@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench._runs.progress_bar import watching
+from bench._runs.progress_bar import progress_callbacks
 from bench._runs.state import Run
 from bench._wording import WarningLine
 from tests.support.studies import plan_run, write_study
@@ -28,9 +28,9 @@ def test_a_notebook_keeps_warnings_and_shows_other_lines_in_its_bar(monkeypatch,
         display=SimpleNamespace(display=lambda *arguments, **options: handle),
     )
     monkeypatch.setitem(sys.modules, "IPython", ipython)
-    with watching(is_wanted=True) as watcher:
-        watcher.say("Warnings.csv is being fetched")
-        watcher.say(WarningLine("the table leaks"))
+    with progress_callbacks(is_wanted=True) as callbacks:
+        callbacks.say("Warnings.csv is being fetched")
+        callbacks.say(WarningLine("the table leaks"))
     assert (shown[0], capsys.readouterr().err) == (
         "Warnings.csv is being fetched",
         "Warning: the table leaks\n",

@@ -22,7 +22,7 @@ from bench._cluster.backend import (
 )
 from bench._cluster.sites import Site
 from bench._worker import journal
-from bench._worker.chunk import Pulse, run_chunk
+from bench._worker.chunk import CurrentJob, run_chunk
 from bench._worker.environment import installed_versions
 from bench._worker.plan import Plan, chunk_from_line
 from bench._worker.workspace import Workspace
@@ -111,7 +111,7 @@ class FakeCluster:
                 if crash_at(job):
                     journal.note(path, journal.STARTED, job.key)
                     return False
-                run_chunk(workspace, plan, [job], path, Pulse(), {})
+                run_chunk(workspace, plan, [job], path, CurrentJob(), {})
         return True
 
 

@@ -1,4 +1,4 @@
-"""Bringing results home, and the ways in which a run ends."""
+"""Collects a run's results, and ends a run in each of the ways that it can end."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from bench._cluster.backend import SUBMISSION_PREFIX, Backend, ClusterError
 from bench._errors import DamagedFileError
 from bench._home import Home
-from bench._runs.budget import costliest, rounds_of_keys, rounds_of_rows
+from bench._runs.budget import Budget, costliest, rounds_of_keys, rounds_of_rows
 from bench._runs.pending_jobs import PendingJobs
 from bench._runs.state import Run, RunState, utc
 from bench._runs.transitions import State
@@ -33,8 +33,11 @@ def submission_name(run: Run, number: int) -> str:
     return f"{SUBMISSION_PREFIX}{run.run_id}-{number}"
 
 
-def take_results(run: Run, backend: Backend) -> None:
-    """A damaged file is dropped, so its jobs count as missing."""
+def collect_results(run: Run, backend: Backend) -> None:
+    """Move the results that have appeared into the home's records.
+
+    A damaged file is dropped, so its jobs count as missing.
+    """
     files = backend.collect()
     if files:
         gather(run.home, (records for records in map(read_records, files) if records is not None))
@@ -42,30 +45,44 @@ def take_results(run: Run, backend: Backend) -> None:
 
 
 def count_results(run: Run, state: RunState, pending: PendingJobs) -> dict[str, int]:
-    """Update the state's counts, estimates and budget. Returns the places of the jobs to run, by key."""
+    """Update the state's counts, estimates and budget. Returns the positions of the jobs to run, by key."""
     index = read_index(run.home, ["job_key", "run_id", "status", "job_cpu_seconds"])
-    own = index.filter(pc.equal(index["run_id"], run.run_id))
-    done = dict(zip(own["job_key"].to_pylist(), own["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
-    seconds = pending.estimates(done)
-    expected = allowed = list(range(len(pending.jobs)))
+    records = index.filter(pc.equal(index["run_id"], run.run_id))
+    measured = records["job_cpu_seconds"].fill_null(0).to_pylist()
+    done = dict(zip(records["job_key"].to_pylist(), measured, strict=True))
+    jobs, seconds = pending.jobs, pending.estimates(done)
+    # The jobs that the run is expected to reach, and those that may be submitted by now.
+    expected = released = list(range(len(jobs)))
     if budget := state.budget:
-        turns = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
-        by_turn: dict[int, float] = defaultdict(float)
-        for job, each in zip(pending.jobs, seconds, strict=True):
-            by_turn[turns.setdefault(job.key, len(budget.jobs))] += each
-        open_turns = (turns[job.key] for job in pending.jobs if job.key not in done)
-        budget.revise(by_turn, min(open_turns, default=len(budget.jobs)), is_measured=bool(done))
-        allowed = [place for place in expected if turns[pending.jobs[place].key] < budget.released]
-        expected = [place for place in expected if turns[pending.jobs[place].key] < budget.reach]
-        state.jobs = sum(budget.jobs[: budget.reach])
-    missing = [place for place in expected if pending.jobs[place].key not in done]
+        rounds = _revise_budget(run, budget, jobs, seconds, done)
+        released = [position for position in expected if rounds[position] < budget.released]
+        expected = [position for position in expected if rounds[position] < budget.reach]
+        state.jobs = budget.expected_jobs
+    missing = [position for position in expected if jobs[position].key not in done]
     if len(expected) - len(missing) > state.to_compute - state.missing:
         state.last_result_at = time.time()
-    state.to_compute, state.missing = len(expected), len(missing)
-    state.failed = len(own.filter(pc.not_equal(own["status"], "ok")))
-    state.forecast_seconds = sum(seconds[place] for place in expected)
-    state.missing_forecast_seconds = sum(seconds[place] for place in missing)
-    return {pending.jobs[place].key: place for place in allowed if pending.jobs[place].key not in done}
+    state.to_compute = len(expected)
+    state.missing = len(missing)
+    state.failed = len(records.filter(pc.not_equal(records["status"], "ok")))
+    state.forecast_seconds = sum(seconds[position] for position in expected)
+    state.missing_forecast_seconds = sum(seconds[position] for position in missing)
+    return {jobs[position].key: position for position in released if jobs[position].key not in done}
+
+
+def _revise_budget(
+    run: Run, budget: Budget, jobs: Sequence[Job], seconds: Sequence[float], done: Mapping[str, float]
+) -> list[int]:
+    """Revise the budget by the jobs' latest times, and return each job's round."""
+    by_key = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+    # A job that `close_at_budget` has dropped from the manifest lies beyond every round.
+    beyond_last = len(budget.jobs)
+    rounds = [by_key.get(job.key, beyond_last) for job in jobs]
+    seconds_by_round: dict[int, float] = defaultdict(float)
+    for number, job_seconds in zip(rounds, seconds, strict=True):
+        seconds_by_round[number] += job_seconds
+    open_rounds = (number for number, job in zip(rounds, jobs, strict=True) if job.key not in done)
+    budget.revise(seconds_by_round, min(open_rounds, default=beyond_last), is_measured=bool(done))
+    return rounds
 
 
 def _jobs_of(run: Run) -> dict[str, list[Any]]:
@@ -73,12 +90,15 @@ def _jobs_of(run: Run) -> dict[str, list[Any]]:
 
 
 def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Sequence[Job]) -> bool:
-    """Once the time is up, stop all but the ensembles of splits that lack nothing else. False if none do."""
+    """Once the time is up, cancel all but the ensembles of splits that lack nothing else.
+
+    Returns False if there are no such ensembles.
+    """
     budget = state.budget
     assert budget is not None
-    turns = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
-    reach = min((turns[job.key] for job in missing if not job.members), default=budget.released)
-    if budget.is_stopped or all(turns[job.key] >= reach for job in missing):
+    rounds = rounds_of_keys(_jobs_of(run), is_newest_first=budget.is_newest_first)
+    reach = min((rounds[job.key] for job in missing if not job.members), default=budget.released)
+    if budget.is_stopped or all(rounds[job.key] >= reach for job in missing):
         return False
     backend.cancel([submission.name for submission in state.submissions])
     state.submissions = []
@@ -92,17 +112,17 @@ def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mappin
     assert budget is not None
     index = read_index(run.home, ["job_key", "run_id", "job_cpu_seconds"])
     measured = dict(zip(identities(index), index["job_cpu_seconds"].fill_null(0).to_pylist(), strict=True))
-    turns = rounds_of_rows(jobs, is_newest_first=budget.is_newest_first)
-    rows = list(
-        zip(turns, zip(jobs["job_key"], jobs["computed_by"], strict=True), jobs["learner"], strict=True)
+    rounds = rounds_of_rows(jobs, is_newest_first=budget.is_newest_first)
+    rows = list(zip(rounds, jobs["job_key"], jobs["computed_by"], jobs["learner"], strict=True))
+    open_rounds = (
+        number for number, key, source, _ in rows if number is not None and (key, source) not in measured
     )
-    complete = min(
-        (turn for turn, job, _ in rows if turn is not None and job not in measured), default=len(budget.jobs)
-    )
+    complete = min(open_rounds, default=len(budget.jobs))
     if not complete:
         spent: dict[str, float] = defaultdict(float)
-        for _, job, learner in (row for row in rows if row[0] == 0):
-            spent[learner] += measured.get(job, running.get(job[0], 0))
+        for number, key, source, learner in rows:
+            if number == 0:
+                spent[learner] += measured.get((key, source), running.get(key, 0))
         message = (
             f"The budget of {budget} ran out before the first split was done, mostly for {costliest(spent)}. "
             "Raise it, or leave out the costly learners. Finished results are kept."
@@ -111,27 +131,27 @@ def close_at_budget(run: Run, state: RunState, backend: Backend, running: Mappin
         return
     budget.stop_at(complete)
     state.abandoned = {}
-    # Saved first, so that a run that is cut off here does not look for the turns that it has dropped.
+    # Saved first, so that a run that is cut off here does not look for the rounds that it has dropped.
     run.save(state)
-    is_kept = [turn is None or turn < complete for turn in turns]
+    is_kept = [number is None or number < complete for number in rounds]
     write_run_table(run.home, run.run_id, "run_jobs", pa.table(jobs).filter(is_kept))
     further = " A larger one goes on from there." if complete < len(budget.jobs) else ""
     close(run, state, backend, "finished", budget.sentence("paid for") + further)
 
 
 def close(run: Run, state: RunState, backend: Backend, outcome: State, message: str) -> None:
-    """End the run: cancel what is left of it, take its last results, and only then clean up."""
+    """End the run: cancel what is left of it, collect its last results, and only then clean up."""
     state.move_to(outcome)
     state.message = state.end_reason = message
     state.preparing = ""
     state.unreachable_since = None
     if state.is_staged:
         try:
-            own = {submission_name(run, number) for number in range(state.submitted)}
-            alive = own & {task.submission for task in backend.poll().live}
+            submitted = {submission_name(run, number) for number in range(state.submitted)}
+            alive = submitted & {task.submission for task in backend.poll().live}
             if alive:
                 backend.cancel(sorted(alive))
-            take_results(run, backend)
+            collect_results(run, backend)
             # A damaged file must not keep a run from ending.
             with suppress(DamagedFileError):
                 count_results(run, state, PendingJobs.read(run))
@@ -142,7 +162,9 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
             state.message += f"\nThe cluster was not cleaned up ({error}); `benchgrid cancel` tries again."
     run.save(state)
     row = read_run(run.home, run.run_id)
-    row.state, row.message, row.ended_at = outcome, masked(state.message.strip()) or None, utc(time.time())
+    row.state = outcome
+    row.message = masked(state.message.strip()) or None
+    row.ended_at = utc(time.time())
     write_rows(run.home, run.run_id, RunRow, [row])
 
 
@@ -161,12 +183,14 @@ def ask_to_cancel(home: Home, run_id: str) -> None:
 
 
 def release(home: Home, run_id: str, cause: str = "") -> RunState:
-    """The driver's last act, however it ends: nothing of the run stays behind in the queue."""
-    message = f"The run was stopped before its jobs were done{f': {cause}' if cause else ''}."
+    """Leave nothing of the run in the queue. It is the driver's last act, however the driver ends."""
+    ending = f": {cause}." if cause else "."
+    message = f"The run was stopped before its jobs were done{ending}"
     return _stop(Run(home, run_id), message, tell_driver=False)
 
 
 def detach(home: Home, run_id: str) -> None:
+    """Leave the run without a driver, so that its jobs go on and a later command can attach."""
     run = Run(home, run_id)
     with run.lock():
         state = run.read()
@@ -197,6 +221,7 @@ def _stop(run: Run, message: str, *, tell_driver: bool) -> RunState:
 
 
 def abandoned_message(run: Run, state: RunState) -> str:
+    """Describe the jobs that were given up, grouped by their reason."""
     if not state.abandoned:
         return ""
     jobs = defaultdict(list)
@@ -206,5 +231,6 @@ def abandoned_message(run: Run, state: RunState) -> str:
     lines = [f"{len(state.abandoned):,} jobs were given up; the others are done."]
     for reason, (first, *others) in list(jobs.items())[:_MAX_REASONS_SHOWN]:
         named = "{job_key} ({dataset}, {learner}, {variant}, split {iteration})".format(**first)
-        lines.append(f"Job {named}{f' and {len(others):,} more' if others else ''}: {reason}")
+        more = f" and {len(others):,} more" if others else ""
+        lines.append(f"Job {named}{more}: {reason}")
     return "\n".join([*lines, "`benchgrid replay JOB_KEY` runs a job in the foreground."])

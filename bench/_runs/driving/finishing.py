@@ -1,4 +1,4 @@
-"""The stages after the jobs: load and report."""
+"""The stages after the jobs: load, analyse and report."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from bench._store.scores import score_run
 
 
 def load(home: Home, run_id: str) -> dict[str, str | int]:
-    """Publish the database. Returns what a DAG that follows it is told."""
+    """Score the run and refresh the database. Returns what a DAG that follows it is told."""
     score_run(home, run_id)
     refresh_database(home)
     state = Run(home, run_id).read()
@@ -29,6 +29,7 @@ def load(home: Home, run_id: str) -> dict[str, str | int]:
 
 
 def analyse(home: Home, run_id: str) -> None:
+    """Analyse a loaded run unless its verdicts are final, and refresh the database."""
     from bench import _analysis_stages
 
     _analysis_stages.analyse(home, run_id)
@@ -40,7 +41,7 @@ def report(home: Home, run_id: str) -> Path:
 
 
 def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, list[Finding]]:
-    """Analyse a loaded run unless its verdicts are final, write its report, and publish both."""
+    """Analyse a loaded run unless its verdicts are final, write its report, and refresh the database."""
     # These take long to import, and most commands neither analyse nor draw.
     from bench import _analysis_stages
     from bench._report.build import build_report
@@ -53,19 +54,22 @@ def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, 
 
 
 def require_success(home: Home, run_id: str) -> None:
-    """Checked after the report is written, so that there is one to look at."""
+    """Raise unless the run has an answer and, with `fail_on_regression`, no open alarm.
+
+    This is checked after the report is written, so that there is one to look at.
+    """
     state = Run(home, run_id).read()
     if state.state != "finished":
         raise IncompleteRunError(state.message)
     stored = StoredRun(home, run_id)
     if stored.comparison() is None:
         raise IncompleteRunError(" ".join(no_answer(stored)))
-    if state.fail_on_regression and (found := list(alarms(stored))):
-        raise RegressionError("Alarms are open: " + "\n".join(found))
+    if state.fail_on_regression and (messages := list(alarms(stored))):
+        raise RegressionError("Alarms are open: " + "\n".join(messages))
 
 
 def accept(home: Home, runs: list[str]) -> tuple[str, list[str]]:
-    """Close the alarms of the study with these runs. Returns its new reference, and what they said."""
+    """Close the alarms of the study with these runs. Returns its new reference, and their messages."""
     from bench import _analysis_stages
 
     analysed = [run for run in (StoredRun(home, run_id) for run_id in runs) if run.rows(Coverage)]

@@ -18,9 +18,9 @@ from bench._runs.driving.closing import (
     abandoned_message,
     close,
     close_at_budget,
+    collect_results,
     count_results,
     stop_for_ensembles,
-    take_results,
 )
 from bench._runs.driving.recovery import review
 from bench._runs.driving.submitting import Submitter
@@ -29,7 +29,7 @@ from bench._runs.state import Run, RunState
 from bench._store.run_tables import read_run_table
 from bench._wording import wait_text
 
-_LONGEST_PAUSE_SECONDS = 30
+_MAX_PAUSE_SECONDS = 30
 _MAX_PURGES = 3
 _LONG_JOB_SECONDS = 10
 
@@ -49,23 +49,24 @@ def advance(home: Home, run_id: str, seconds: float, on_progress: Callable[[RunS
             if state.state != "running" or waited >= seconds:
                 return state
             # Each poll can leave a file, so a long run asks less often.
-            backend.pause(min(0.5 + waited / 20, _LONGEST_PAUSE_SECONDS))
+            backend.pause(min(0.5 + waited / 20, _MAX_PAUSE_SECONDS))
 
 
 def refresh(home: Home, run_id: str) -> RunState:
-    """Bring home the results that have appeared, and submit nothing."""
+    """Collect the results that have appeared, and submit nothing."""
     run = Run(home, run_id)
     with run.lock():
         state = run.read()
         if state.state == "running" and state.is_staged:
             with run.backend() as backend:
-                take_results(run, backend)
+                collect_results(run, backend)
             count_results(run, state, PendingJobs.read(run))
             run.save(state)
     return state
 
 
 def _reconcile(run: Run, backend: Backend) -> RunState:
+    """Take one step under the run's lock. A cluster that does not answer is given `patience`."""
     with run.lock():
         state = run.read()
         if state.cancel_requested:
@@ -94,11 +95,13 @@ def _reconcile(run: Run, backend: Backend) -> RunState:
 
 
 def _take_step(run: Run, state: RunState, backend: Backend) -> None:
-    pending, queue = PendingJobs.read(run), Queue()
+    """Collect results, review the lost chunks, and then end the run or submit what is missing."""
+    pending = PendingJobs.read(run)
+    queue = Queue()
     # The queue comes first: a task that is gone from it has written all that it ever will.
     if state.is_staged:
         queue = backend.poll()
-        take_results(run, backend)
+        collect_results(run, backend)
     missing = count_results(run, state, pending)
     state.abandoned = {key: reason for key, reason in state.abandoned.items() if key in missing}
     try:
@@ -106,35 +109,44 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     except PurgedError as error:
         _start_afresh(state, backend, error)
         under_way, queue = set(), Queue()
-    waiting = [place for key, place in missing.items() if key not in under_way and key not in state.abandoned]
+    waiting = [
+        position for key, position in missing.items() if key not in under_way and key not in state.abandoned
+    ]
     running = {key: seconds for key, seconds in queue.running.items() if key in under_way}
     spent = state.forecast_seconds - state.missing_forecast_seconds + sum(running.values())
     if state.budget and (not missing or state.budget.is_overrun(spent)):
-        if not stop_for_ensembles(run, state, backend, [pending.jobs[place] for place in missing.values()]):
+        if not stop_for_ensembles(
+            run, state, backend, [pending.jobs[position] for position in missing.values()]
+        ):
             close_at_budget(run, state, backend, running)
         return
     if not waiting and not under_way:
         close(run, state, backend, "incomplete" if missing else "finished", abandoned_message(run, state))
         return
-    own = {submission.name for submission in state.submissions}
-    tasks = Counter(text.lower() for task, text in queue.live.items() if text and task.submission in own)
-    state.message = ", ".join(
-        [*(f"{count} {text}" for text, count in tasks.items()), *_long_job(run, running)]
-    )
+    state.message = ", ".join([*_task_counts(state, queue), *_long_job(run, running)])
     state.preparing = queue.preparing
     if waiting and not state.is_staged:
-        backend.stage({pending.jobs[place].table for place in waiting})
+        backend.stage({pending.jobs[position].table for position in waiting})
         state.is_staged = True
         queue = backend.poll()
     # An ensemble's job is short and reads its members' records, so all of them go last, in one submission.
-    if any(not pending.jobs[place].members for key, place in missing.items() if key not in state.abandoned):
-        waiting = [place for place in waiting if not pending.jobs[place].members]
+    if any(
+        not pending.jobs[position].members for key, position in missing.items() if key not in state.abandoned
+    ):
+        waiting = [position for position in waiting if not pending.jobs[position].members]
     if waiting:
-        Submitter(run, state, backend, pending, queue).feed(waiting)
+        Submitter(run, state, backend, pending, queue).submit(waiting)
+
+
+def _task_counts(state: RunState, queue: Queue) -> list[str]:
+    """Count the run's live tasks by their state in the scheduler, such as "3 running"."""
+    names = {submission.name for submission in state.submissions}
+    counts = Counter(text.lower() for task, text in queue.live.items() if text and task.submission in names)
+    return [f"{count} {text}" for text, count in counts.items()]
 
 
 def _long_job(run: Run, running: dict[str, float]) -> list[str]:
-    """Shows that the run is alive while no result arrives."""
+    """Name the job that has run longest, if any has run long, to show that the run is alive."""
     if max(running.values(), default=0) < _LONG_JOB_SECONDS:
         return []
     key = max(running, key=running.__getitem__)
@@ -147,7 +159,7 @@ def _start_afresh(state: RunState, backend: Backend, purge: PurgedError) -> None
     if state.purges >= _MAX_PURGES:
         raise ClusterError(f"{purge}\nThis has happened {state.purges + 1} times. Choose another `workdir`.")
     backend.cancel([submission.name for submission in state.submissions])
-    # Fails, with the mend, if the purge took the workers' Python too.
+    # Fails, with a hint, if the purge took the workers' Python too.
     backend.versions([])
     state.submissions, state.is_staged = [], False
     state.purges += 1

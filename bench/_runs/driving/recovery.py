@@ -1,4 +1,4 @@
-"""What has become of the chunks that were submitted, and what a lost one means for its jobs' next try."""
+"""Finds the chunks that were lost, and decides how their jobs are retried."""
 
 from __future__ import annotations
 
@@ -25,11 +25,13 @@ from bench._worker.journal import interrupted_job
 from bench._worker.plan import Job, chunk_from_line
 
 MAX_ATTEMPTS = 3
-# Ends the run of a job that is too long for the gaps between preemptions, or that brings nodes down.
+# Ends the run of a job that is too long for the time between preemptions, or that brings nodes down.
 MAX_INTERRUPTIONS = 20
 
 
 class _LostChunk(NamedTuple):
+    """A chunk whose task has ended without all its results."""
+
     submission: Submission
     task: ArrayTask
     chunk: int
@@ -39,7 +41,8 @@ class _LostChunk(NamedTuple):
 
 def review(run: Run, state: RunState, backend: Backend, queue: Queue, missing: Container[str]) -> set[str]:
     """Close the chunks that delivered or are lost. Returns the keys that the others may still bring."""
-    now, live = time.time(), defaultdict(list)
+    now = time.time()
+    live = defaultdict(list)
     for task in queue.live:
         live[task.submission].append(task)
     under_way: set[str] = set()
@@ -48,10 +51,8 @@ def review(run: Run, state: RunState, backend: Backend, queue: Queue, missing: C
         _drop_if_stuck(state, backend, submission, live[submission.name], queue)
         lines = run.workspace.chunks(submission.name).read_text().splitlines()
         for chunk in list(submission.open_chunks):
-            task, jobs = (
-                ArrayTask(submission.name, chunk // submission.chunks_per_task),
-                chunk_from_line(lines[chunk]),
-            )
+            task = ArrayTask(submission.name, chunk // submission.chunks_per_task)
+            jobs = chunk_from_line(lines[chunk])
             absent = [job for job in jobs if job.key in missing]
             if task in queue.live or task in queue.ended or len(absent) < len(jobs):
                 submission.confirmed = True
@@ -66,27 +67,29 @@ def review(run: Run, state: RunState, backend: Backend, queue: Queue, missing: C
                 lost.append(_LostChunk(submission, task, chunk, absent, len(jobs) - len(absent)))
     if lost:
         # If a site hides tasks from our listing, they must not stay queued beside their replacements.
-        unlisted = {each.task.submission for each in lost if each.task not in queue.ended}
+        unlisted = {loss.task.submission for loss in lost if loss.task not in queue.ended}
         if vanished := sorted(name for name in unlisted if not live[name]):
             backend.cancel(vanished)
-        _write_off(state, backend, lost, queue)
+        _close_lost(state, backend, lost, queue)
     state.submissions = [submission for submission in state.submissions if submission.open_chunks]
     return under_way
 
 
-def _write_off(state: RunState, backend: Backend, lost: list[_LostChunk], queue: Queue) -> None:
-    exit_infos = backend.examine([(each.task, each.chunk) for each in lost], queue)
-    for each, exit_info in zip(lost, exit_infos, strict=True):
-        each.submission.open_chunks.remove(each.chunk)
+def _close_lost(state: RunState, backend: Backend, lost: list[_LostChunk], queue: Queue) -> None:
+    """Close the lost chunks, and update their jobs' retry states by how each task ended."""
+    exit_infos = backend.examine([(loss.task, loss.chunk) for loss in lost], queue)
+    for loss, exit_info in zip(lost, exit_infos, strict=True):
+        loss.submission.open_chunks.remove(loss.chunk)
         # A submission that never reached Slurm is nothing to hold against its jobs.
-        if each.submission.confirmed or exit_info.journal or exit_info.log:
-            _set_back(state, each.absent, each.delivered, exit_info, backend.limits)
+        if loss.submission.confirmed or exit_info.journal or exit_info.log:
+            _plan_retries(state, loss.absent, loss.delivered, exit_info, backend.limits)
 
 
 def _drop_if_stuck(
     state: RunState, backend: Backend, submission: Submission, live: list[ArrayTask], queue: Queue
 ) -> None:
-    if live and all(task in queue.parked for task in live):
+    """Cancel a submission that will never start, and ask for less or raise RefusedError."""
+    if live and all(task in queue.held for task in live):
         # The next poll finds them lost, and their jobs go back.
         backend.cancel([submission.name])
         return
@@ -106,6 +109,7 @@ def _drop_if_stuck(
 def _lasting_reason(
     submission: Submission, live: list[ArrayTask], queue: Queue, patience: float
 ) -> str | None:
+    """Say why a submission's tasks will never start, or have not started within `patience`."""
     for task in live:
         if task in queue.blocked:
             return f"will never start these jobs: {queue.blocked[task]}"
@@ -120,11 +124,12 @@ def _lasting_reason(
 
 
 def resources_for(state: RunState, retry: RetryState | None, limits: Limits) -> Resources:
+    """Return the time and memory for a job: the usual amounts, doubled as its retries need, within caps."""
     if retry is None:
         return limits.usual
-    time_doublings, memory_doublings = map(
-        min, (retry.time_doublings, retry.memory_doublings), state.max_doublings
-    )
+    max_time_doublings, max_memory_doublings = state.max_doublings
+    time_doublings = min(retry.time_doublings, max_time_doublings)
+    memory_doublings = min(retry.memory_doublings, max_memory_doublings)
     return Resources(
         min(limits.usual.seconds * 2**time_doublings, limits.caps.seconds),
         min(limits.usual.megabytes * 2**memory_doublings, limits.caps.megabytes),
@@ -132,17 +137,17 @@ def resources_for(state: RunState, retry: RetryState | None, limits: Limits) -> 
 
 
 def needs_own_task(retry: RetryState | None) -> bool:
-    """The last try is made alone, since a neighbour in the task may have been to blame so far."""
+    """Whether this is a job's last attempt, which is made alone, as a neighbour may have been to blame."""
     return retry is not None and retry.failed_attempts == MAX_ATTEMPTS - 1
 
 
-def _set_back(
+def _plan_retries(
     state: RunState, missing: Sequence[Job], delivered: int, exit_info: ExitInfo, limits: Limits
 ) -> None:
-    """The missing jobs go back in chunks of half the size, with more of what ran out.
+    """Retry a lost chunk's missing jobs in chunks of half the size, with more of what ran out.
 
-    Unless more can be given, the job that was running gets a strike and runs alone from now on.
-    If no job was running and none arrived, every job gets one. The scheduler's own doing is no strike.
+    Unless more can be given, the job that was running has used an attempt and runs alone from now on. If no
+    job was running and none arrived, every job has used one. A preemption or a lost node uses none.
     """
     culprit = interrupted_job(exit_info.journal)
     if exit_info.reason is ExitReason.INTERRUPTED:
@@ -170,6 +175,7 @@ def _set_back(
 
 
 def _count_interruption(state: RunState, running: Sequence[Job], exit_info: ExitInfo) -> None:
+    """Count a preemption or a lost node against the job that was running, and give it up after many."""
     for job in running:
         retry = state.retries.setdefault(job.key, RetryState(max_jobs=state.to_compute))
         retry.interruptions += 1
@@ -178,7 +184,7 @@ def _count_interruption(state: RunState, running: Sequence[Job], exit_info: Exit
 
 
 def lower_ceiling(state: RunState, refused: Resources, limits: Limits) -> bool:
-    """After the site refused more time or memory, ask for one step less. False if nothing was raised."""
+    """Ask for one doubling less, after the site refused more time or memory. False if none was made."""
     steps = [
         math.ceil(math.log2(asked / usual)) if asked > usual else 0
         for asked, usual in zip(refused, limits.usual, strict=True)

@@ -1,4 +1,4 @@
-"""Submitting the jobs that wait, as far as the queue has room for them."""
+"""Submits the waiting jobs, as far as the queue has room for them."""
 
 from __future__ import annotations
 
@@ -42,21 +42,24 @@ class _TaskShape(NamedTuple):
 
 
 class Submitter:
+    """Packs jobs into arrays and submits them, within the limits that the site turns out to have."""
+
     def __init__(
         self, run: Run, state: RunState, backend: Backend, pending: PendingJobs, queue: Queue
     ) -> None:
-        self._run, self._state, self._backend, self._todo = run, state, backend, pending
+        self._run, self._state, self._backend, self._pending = run, state, backend, pending
         self._limits = backend.limits
-        unseen = [
-            ArrayTask(each.name, chunk // each.chunks_per_task)
-            for each in state.submissions
-            if not each.confirmed
-            for chunk in each.open_chunks
+        unconfirmed = [
+            ArrayTask(submission.name, chunk // submission.chunks_per_task)
+            for submission in state.submissions
+            if not submission.confirmed
+            for chunk in submission.open_chunks
         ]
-        self._queued = len(queue.live.keys() | unseen)
+        self._queued = len(queue.live.keys() | unconfirmed)
         self._was_turned_away = False
 
-    def feed(self, waiting: list[int]) -> None:
+    def submit(self, waiting: list[int]) -> None:
+        """Submit the pending jobs at these positions. Those that find no room wait for the next poll."""
         if self._queued >= self._limits.queued:
             return
         for shape, chunks in self._pack(waiting).items():
@@ -64,22 +67,24 @@ class Submitter:
                 return
 
     def _pack(self, waiting: list[int]) -> dict[_TaskShape, list[list[Job]]]:
+        """Pack jobs into chunks, grouped by the resources that their tasks ask for."""
         state, limits = self._state, self._limits
-        alike: dict[tuple[int, _TaskShape], list[int]] = defaultdict(list)
-        for place in waiting:
-            job = self._todo.jobs[place]
-            retry, hardware = state.retries.get(job.key), self._todo.hardware(job)
+        groups: dict[tuple[int, _TaskShape], list[int]] = defaultdict(list)
+        for position in waiting:
+            job = self._pending.jobs[position]
+            retry = state.retries.get(job.key)
+            hardware = self._pending.hardware(job)
             max_jobs = min(limits.jobs_per_chunk, retry.max_jobs) if retry else limits.jobs_per_chunk
             per_task = 1 if recovery.needs_own_task(retry) else limits.chunks_per_task(hardware)
             shape = _TaskShape(recovery.resources_for(state, retry, limits), hardware, per_task)
-            alike[max_jobs, shape].append(place)
+            groups[max_jobs, shape].append(position)
         chunks: dict[_TaskShape, list[list[Job]]] = defaultdict(list)
-        for (max_jobs, shape), places in sorted(alike.items()):
-            chunks[shape] += self._todo.pack(places, limits, limits.usual.seconds, max_jobs)
+        for (max_jobs, shape), positions in sorted(groups.items()):
+            chunks[shape] += self._pending.pack(positions, limits, limits.usual.seconds, max_jobs)
         return chunks
 
     def _submit_all(self, shape: _TaskShape, chunks: list[list[Job]]) -> bool:
-        """False if the rest must wait for the next poll."""
+        """Submit chunks in arrays that shrink when they are rejected. Returns whether all were taken."""
         state, limits = self._state, self._limits
         while chunks and (room := limits.queued - self._queued) > 0:
             wanted = math.ceil(len(chunks) / shape.chunks_per_task)
@@ -88,13 +93,14 @@ class Submitter:
             )
             started = time.monotonic()
             try:
-                self._submit(shape, chunks[: tasks * shape.chunks_per_task])
+                self._submit_array(shape, chunks[: tasks * shape.chunks_per_task])
             except ArrayTooLargeError:
                 if tasks == 1:
                     raise
                 state.largest_array = tasks // 2
             except QueueFullError as error:
-                self._was_turned_away, state.next_array = True, max(1, tasks // 2)
+                self._was_turned_away = True
+                state.next_array = max(1, tasks // 2)
                 if tasks == 1 or time.monotonic() - started > _SLOW_REFUSAL_SECONDS:
                     self._wait_for_room(error)
                     return False
@@ -112,6 +118,7 @@ class Submitter:
         return not chunks
 
     def _wait_for_room(self, refusal: QueueFullError) -> None:
+        """Say that the queue is full, and raise once the site has taken no task for `patience`."""
         state, now = self._state, time.time()
         if self._queued:
             state.turned_away_since = None
@@ -123,7 +130,8 @@ class Submitter:
         if waited >= self._limits.patience:
             raise RefusedError(state.message)
 
-    def _submit(self, shape: _TaskShape, chunks: list[list[Job]]) -> None:
+    def _submit_array(self, shape: _TaskShape, chunks: list[list[Job]]) -> None:
+        """Record one submission in the state, and hand it to the back end."""
         run, state = self._run, self._state
         name = submission_name(run, state.submitted)
         seconds, megabytes = (None if math.isinf(amount) else amount for amount in shape.resources)
@@ -153,14 +161,14 @@ class Submitter:
         submission.confirmed = True
 
     def _member_records(self, ensembles: list[Job]) -> tuple[Path, ...]:
-        """A file for each ensemble's job, with its members' records, of this run or an earlier one."""
+        """Write a file for each ensemble's job with its members' records, and return the paths."""
         if not ensembles:
             return ()
         run, keys = self._run, {key for job in ensembles for key in job.members}
         jobs = read_run_table(run.home, run.run_id, "run_jobs").select(["job_key", "computed_by"]).to_pydict()
-        wanted = {each for each in zip(*jobs.values(), strict=True) if each[0] in keys}
+        wanted = {(key, source) for key, source in zip(*jobs.values(), strict=True) if key in keys}
         records = {key: record for (key, _), record in find_records(run.home, wanted, MEMBER_COLUMNS)}
         for job in ensembles:
-            own = records_table([records[key] for key in job.members if key in records])
-            write_records(run.workspace.member_records(job.key), own, durable=False)
+            members = records_table([records[key] for key in job.members if key in records])
+            write_records(run.workspace.member_records(job.key), members, durable=False)
         return tuple(run.workspace.member_records(job.key) for job in ensembles)

@@ -1,4 +1,4 @@
-"""A study with its results and provenance as one zip file, which merges into another home."""
+"""Exports a study with its results and provenance as one zip file, and imports one into another home."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from bench._checksums import checksummed_bytes
 from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._runs.housekeeping import exported_files
-from bench._runs.housekeeping.archive_reader import ABOUT_MEMBER, ArchiveReader, is_export, reading
+from bench._runs.housekeeping.archive_reader import HEADER_MEMBER, ArchiveReader, is_export, open_archive
 from bench._runs.planning.name_collisions import stored_signatures
 from bench._runs.state import Run
 from bench._settings import require_plain_name
@@ -35,6 +35,8 @@ from bench._store.tables import MANIFEST
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import has added."""
+
     study: str
     runs: int
     records: int
@@ -44,18 +46,19 @@ class Imported:
 
 
 def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
-    """Returns the number of records. The data sets themselves stay out: they have their own terms."""
+    """Write the archive, and return its number of records. Data sets stay out: they have their own terms."""
     _require_replaceable(path)
     # It masks the secrets of runs that an earlier release stored.
     refresh_database(home)
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(ABOUT_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))
+        archive.writestr(HEADER_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))
         for name, content in exported_files.of_run(home, study, runs[-1]).items():
             archive.writestr(f"study/{name}", content)
         tables = run_table_files(home)
         for run in runs:
-            for name in [each.stem for each in tables[run]] if run in tables else MANIFEST:
+            names = [file.stem for file in tables[run]] if run in tables else MANIFEST
+            for name in names:
                 archive.writestr(
                     f"runs/{run}/{name}.parquet", checksummed_bytes(read_run_table(home, run, name))
                 )
@@ -71,6 +74,7 @@ def _require_replaceable(path: Path) -> None:
 
 
 def _write_records(home: Home, archive: zipfile.ZipFile, wanted: set[tuple[str, str]]) -> int:
+    """Copy the wanted records into the archive, and return their number."""
     count = 0
     with home.lock("records"):
         for file in record_files(home):
@@ -85,9 +89,12 @@ def _write_records(home: Home, archive: zipfile.ZipFile, wanted: set[tuple[str, 
 
 
 def import_study(home: Home, path: Path, name: str | None = None) -> Imported:
-    """Nothing is changed unless the whole archive is sound. Its study file and code are never run."""
+    """Merge an archive into the home, optionally under another name.
+
+    Nothing is changed unless the whole archive is intact. Its study file and code are never run.
+    """
     # Pruning drops records that no run refers to, and must not come between the records and the runs.
-    with reading(path) as archive, home.lock("planning"):
+    with open_archive(path) as archive, home.lock("planning"):
         stored = runs_by_study(home)
         archive.study = _name_for(home, archive, stored, name)
         earlier = [run for run in stored.get(archive.study, []) if not Run(home, run).was_planned_here]
@@ -102,6 +109,7 @@ def import_study(home: Home, path: Path, name: str | None = None) -> Imported:
 
 
 def _name_for(home: Home, archive: ArchiveReader, stored: dict[str, list[str]], asked: str | None) -> str:
+    """Choose the name to import under, and refuse one that an unrelated study has here."""
     for known, runs in stored.items():
         if not set(runs).isdisjoint(archive.runs):
             if asked not in (None, known):
@@ -120,6 +128,7 @@ def _name_for(home: Home, archive: ArchiveReader, stored: dict[str, list[str]], 
 
 
 def _continues(home: Home, archive: ArchiveReader, name: str) -> bool:
+    """Whether the archive's runs belong to the lineage of this home's study of that name."""
     with duckdb.connect() as database:
         for table in ("runs", "run_datasets", "run_pipelines"):
             database.register(table, pa.concat_tables(archive.table(run, table) for run in archive.runs))
@@ -130,7 +139,7 @@ def _continues(home: Home, archive: ArchiveReader, name: str) -> bool:
 
 
 def _store_run(home: Home, run: str, tables: dict[str, pa.Table]) -> bool:
-    """Whether anything changed. What this home knows better, it keeps."""
+    """Store an imported run's tables, and return whether anything changed. Newer local ones are kept."""
     if Run(home, run).was_planned_here or _is_further_here(home, run, tables["runs"]):
         changed = [name for name in MANIFEST if not len(read_run_table(home, run, name, missing_ok=True))]
     else:
@@ -147,7 +156,10 @@ def _store_run(home: Home, run: str, tables: dict[str, pa.Table]) -> bool:
 
 
 def _is_further_here(home: Home, run: str, arriving: pa.Table) -> bool:
-    """The archive may have been made while the run was under way, and a later one imported since."""
+    """Whether this home has a later state of the run than the archive does.
+
+    The archive may have been made while the run was under way, and a later one imported since.
+    """
     stored = read_run_table(home, run, "runs", missing_ok=True)["ended_at"].drop_null().to_pylist()
     ended_there = arriving["ended_at"][0].as_py()
     return bool(stored) and (ended_there is None or ended_there < stored[0])

@@ -22,29 +22,41 @@ from bench._store.schema import RUN_TABLES
 from bench._store.tables import MANIFEST
 from bench._yaml import as_yaml, parse_yaml
 
-ABOUT_MEMBER = "benchgrid.json"
+HEADER_MEMBER = "benchgrid.json"
 _RUN_TABLE = re.compile(r"runs/(\d{8}T\d{9}-[0-9a-f]{4})/\w+\.parquet")
 _MODULE = re.compile(r"study/((?:\w[\w .-]*/)*\w[\w .-]*\.py)")
-_LARGEST_MEMBER_BYTES = 2**30
+_MAX_MEMBER_BYTES = 2**30
 # zipfile raises the last two for a flipped bit that reads as encryption or an unknown compression.
-_UNSOUND = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, OSError, RuntimeError)
+_DAMAGE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    OSError,
+    RuntimeError,
+)
 
 
 class ArchiveReader:
+    """Reads and validates the members of an export."""
+
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self.path, self._archive = path, archive
-        about = json.loads(self._read(ABOUT_MEMBER))
-        require_known_format(about["format_version"], path)
+        header = json.loads(self._read(HEADER_MEMBER))
+        require_known_format(header["format_version"], path)
         try:
-            self._exported_as: str = require_plain_name(about["study"])
+            self._exported_as: str = require_plain_name(header["study"])
         except ValueError:
-            raise ValueError(f"{short_repr(about['study'])} is no study name") from None
+            raise ValueError(f"{short_repr(header['study'])} is no study name") from None
         # Set it to read the study under another name.
         self.study = self._exported_as
         self._members = set(archive.namelist())
         self.runs = sorted({match[1] for match in map(_RUN_TABLE.fullmatch, self._members) if match})
 
     def check(self) -> None:
+        """Read every member once, so that any damage raises before anything is imported."""
         if not self.runs:
             raise ValueError("it has no run")
         # Opening a member compares its two stored names, so that a damaged name cannot hide it.
@@ -61,6 +73,7 @@ class ArchiveReader:
         return {name: self.table(run, name) for name in names}
 
     def table(self, run: str, name: str) -> pa.Table:
+        """Read one table of a run, and check that it belongs to that run."""
         member = _member(run, name)
         table = run_table_from_bytes(name, self._read(member))
         if table is None:
@@ -70,7 +83,8 @@ class ArchiveReader:
             raise ValueError(f"{member} belongs to another run")
         # A content hash becomes a file's name.
         if name == "run_datasets" and not all(
-            re.fullmatch("[0-9a-f]*", each or "") for each in table["content_hash"].to_pylist()
+            re.fullmatch("[0-9a-f]*", content_hash or "")
+            for content_hash in table["content_hash"].to_pylist()
         ):
             raise ValueError(f"{member} has a content hash that is none")
         return table if self.study == self._exported_as else self._renamed(table)
@@ -84,7 +98,7 @@ class ArchiveReader:
                 yield records
 
     def study_files(self) -> dict[str, bytes]:
-        """The study file and the modules of the newest run, by their path."""
+        """Return the study file and the modules of the newest run, by their path."""
         matches = filter(None, map(_MODULE.fullmatch, sorted(self._members)))
         definition = self.table(self.runs[-1], "runs")["definition"][0].as_py() or ""
         modules = {match[1]: self._read(match[0]) for match in matches}
@@ -99,34 +113,35 @@ class ArchiveReader:
         return pa.table(columns, table.schema)
 
     def _read(self, member: str) -> bytes:
-        if self._archive.getinfo(member).file_size > _LARGEST_MEMBER_BYTES:
+        if self._archive.getinfo(member).file_size > _MAX_MEMBER_BYTES:
             raise ValueError(f"{member} is larger than 1 GB")
         return self._archive.read(member)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[ArchiveReader]:
-    """The export, once all of it has been found sound."""
+def open_archive(path: Path) -> Iterator[ArchiveReader]:
+    """Open an export, and raise InputError unless all of it is intact."""
     with ExitStack() as stack:
         try:
             reader = ArchiveReader(path, stack.enter_context(zipfile.ZipFile(path)))
             reader.check()
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
-        except _UNSOUND as error:
+        except _DAMAGE_ERRORS as error:
             raise InputError(f"{path} is not a whole benchgrid export: {error}") from None
         yield reader
 
 
 def is_export(path: Path) -> bool:
+    """Whether the file is an export with nothing else in it, and so may be overwritten."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-    except _UNSOUND:
+    except _DAMAGE_ERRORS:
         return False
     # An export to which the user has added files is no longer only ours.
-    return ABOUT_MEMBER in names and all(
-        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet", name) or name == ABOUT_MEMBER
+    return HEADER_MEMBER in names and all(
+        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet", name) or name == HEADER_MEMBER
         for name in names
     )
 

@@ -19,14 +19,14 @@ def study_file_name(study: str) -> str:
 
 
 def of_run(home: Home, study: str, run_id: str) -> dict[str, bytes]:
-    """The files as the run used them, by their path. Only source is taken, and so never a pickle."""
+    """Return the files as the run used them, by their path. Only source is taken, and so never a pickle."""
     run = Run(home, run_id)
     if run.was_planned_here:
         folder = run.workspace.user_code
     elif (run.folder / IMPORTED_CODE).exists():
         folder = run.folder / IMPORTED_CODE
     else:
-        # Format 1 kept an import's modules in this place only.
+        # Format 1 kept an import's modules in this folder only.
         folder = home.imported / study
     return _definition(home, study, run_id) | _modules_in(folder)
 
@@ -34,7 +34,7 @@ def of_run(home: Home, study: str, run_id: str) -> dict[str, bytes]:
 def unpack(
     home: Home, study: str, run_id: str, files: Mapping[str, bytes], earlier: Sequence[str]
 ) -> list[str]:
-    """Put the files of an export, whose newest run is `run_id`, in the study's folder. Returns remarks.
+    """Put the files of an export, whose newest run is `run_id`, in the study's folder. Returns messages.
 
     `earlier` are the study's imported runs. A file is replaced only while it is as one of them brought it.
     """
@@ -68,6 +68,7 @@ def unpack(
 
 
 def _keep_with_run(run: Run, files: Mapping[str, bytes]) -> None:
+    """Keep an imported run's modules with it, so that a later import can tell the user's edits."""
     folder = run.folder / IMPORTED_CODE
     if run.was_planned_here:
         return

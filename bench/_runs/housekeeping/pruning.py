@@ -38,66 +38,81 @@ _OLD_MARKERS = ("attendant", "heartbeat", "paused", "published.json")
 
 @dataclass(frozen=True)
 class Pruning:
+    """What `prune` deletes."""
+
     # Run to study.
     runs: dict[str, str]
     records: set[tuple[str, str]]
     tables: set[str]
 
 
-def what_goes(home: Home, keep: int, studies: Collection[str]) -> Pruning:
-    """Of `studies`, or of all if none is named, everything older than the newest `keep` finished runs."""
+def plan_pruning(home: Home, keep: int, studies: Collection[str]) -> Pruning:
+    """Select what is older than the newest `keep` finished runs of `studies`, or of all if none is named."""
     active = {state.run_id for state in run_states(home) if state.state == "running" or state.is_staged}
     stored = runs_by_study(home)
-    going = {
+    dropped = {
         run: study
         for study, runs in stored.items()
         if (study in studies or not studies) and len(runs) > keep
         for run in _old_runs(home, study, keep)
         if run not in active and not Run(home, run).lease.is_held
     }
-    staying = [run for runs in stored.values() for run in runs if run not in going]
-    if len(going) + len(staying) < len(planned_runs(home)):
+    kept = [run for runs in stored.values() for run in runs if run not in dropped]
+    if len(dropped) + len(kept) < len(planned_runs(home)):
         warn("No results are dropped while a run is damaged, as it may use any of them.")
-        return Pruning(going, set(), set())
-    unused = set(identities(read_index(home, ["job_key", "run_id"]))) - used_records(home, staying)
-    return Pruning(going, unused, _tables_of(home, going) - _tables_of(home, staying))
+        return Pruning(dropped, set(), set())
+    unused = set(identities(read_index(home, ["job_key", "run_id"]))) - used_records(home, kept)
+    return Pruning(dropped, unused, _tables_of(home, dropped) - _tables_of(home, kept))
 
 
 def _old_runs(home: Home, study: str, keep: int) -> list[str]:
-    """Unrelated studies of one name count apart, and each file that still has the name keeps a run."""
+    """List a study's runs that are older than those to keep, and that nothing else needs.
+
+    Unrelated studies of one name count apart, and each file that still has the name keeps a run.
+    """
     signatures = stored_signatures(home, study)
-    states = {run: read_run(home, run).state for run in signatures}
+    finished = {run for run in signatures if read_run(home, run).state == "finished"}
 
     def newest(runs: list[str], count: int) -> list[str]:
-        return ([run for run in runs if states[run] == "finished"] or runs)[-count:]
+        return ([run for run in runs if run in finished] or runs)[-count:]
 
-    old = {run for line in lineages(signatures) for run in line if run < newest(line, keep)[0]}
-    # Alarms go by these runs.
-    for line in lineages(signatures):
-        analysed = (StoredRun(home, run) for run in reversed(line) if states[run] == "finished")
-        if last := next((run for run in analysed if run.rows(Coverage)), None):
-            needed = [last.coverage.reference_run_id, *(alarm.reference_run_id for alarm in last.alarms)]
-            # The rows of runs with an alarm are judged again, against the last run before them.
-            needed += [
-                max((run for run in line if run < each.since_run_id), default=None) for each in last.alarms
-            ]
-            old -= set() if last.is_accepted else set(needed)
-    old -= _publishing_runs(home, list(signatures))
-    for file in files_in_use(study, (each.origin for each in signatures.values())):
-        old -= set(newest([run for run in signatures if signatures[run].origin == file], 1))
-    return sorted(old)
+    old: set[str] = set()
+    needed = _publishing_runs(home, list(signatures))
+    for lineage in lineages(signatures):
+        oldest_kept = newest(lineage, keep)[0]
+        old.update(run for run in lineage if run < oldest_kept)
+        needed |= _reference_runs(home, lineage, finished)
+    for file in files_in_use(study, (signature.origin for signature in signatures.values())):
+        needed.update(newest([run for run in signatures if signatures[run].origin == file], 1))
+    return sorted(old - needed)
+
+
+def _reference_runs(home: Home, lineage: list[str], finished: set[str]) -> set[str]:
+    """Return the runs that the lineage's next run will be compared with, to raise or end its alarms."""
+    stored_runs = (StoredRun(home, run) for run in reversed(lineage) if run in finished)
+    last = next((stored for stored in stored_runs if stored.rows(Coverage)), None)
+    if last is None or last.is_accepted:
+        return set()
+    references = {last.coverage.reference_run_id}
+    for alarm in last.alarms:
+        references.add(alarm.reference_run_id)
+        # The rows of runs with an alarm are judged again, against the last run before them.
+        references.add(max((run for run in lineage if run < alarm.since_run_id), default=None))
+    return {run for run in references if run is not None}
 
 
 def _publishing_runs(home: Home, runs: list[str]) -> set[str]:
-    """The runs whose model no later one has replaced: it is in place, or must stay rolled back."""
-    standing: dict[str | None, str] = {}
+    """Return the runs whose model no later one has replaced: it is deployed, or must stay rolled back."""
+    run_of_model: dict[str | None, str] = {}
     for run in runs:
         for row in read_rows(home, run, Publication):
             if row.published:
-                standing = {key: each for key, each in standing.items() if key not in row.replaced}
+                run_of_model = {
+                    key: publisher for key, publisher in run_of_model.items() if key not in row.replaced
+                }
             if row.card is not None:
-                standing[row.identity] = run
-    return set(standing.values())
+                run_of_model[row.identity] = run
+    return set(run_of_model.values())
 
 
 def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
@@ -106,9 +121,10 @@ def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
 
 
 def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
+    """Delete the old runs with their reports, and the records and tables that only they use."""
     # No run may be planned around a record that is about to go.
     with home.lock("planning"):
-        pruning = what_goes(home, keep, studies)
+        pruning = plan_pruning(home, keep, studies)
         with home.lock("publish"):
             for run, study in pruning.runs.items():
                 remove_report(home.report(study, run))
@@ -121,20 +137,18 @@ def prune(home: Home, keep: int, studies: Collection[str]) -> Pruning:
 
 
 def _remove_run(run: Run) -> None:
-    """A file of the user's stays, with its folder."""
+    """Delete the files that benchgrid wrote for a run. A file of the user's stays, with its folder."""
     # The state and the first table make the run unknown, so an interruption leaves no half of one in view.
     tables = [run_table_path(run.home, run.run_id, name) for name in RUN_TABLES]
-    marks = (
-        run.lease.path,
-        *(run.folder / name for name in _OLD_MARKERS),
-        run.summaries_path,
-    )
+
     for path in (
         run.state_path,
         inventory_path(run.home, run.run_id),
         *tables,
         run.pending_jobs_path,
-        *marks,
+        run.summaries_path,
+        run.lease.path,
+        *(run.folder / name for name in _OLD_MARKERS),
     ):
         path.unlink(missing_ok=True)
     for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):

@@ -25,11 +25,14 @@ from bench._worker.warmup import warm_up
 
 
 def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, SplitContext, Job]:
-    """The job whose key starts with `key`, as the newest run that has it planned it."""
+    """Find the job whose key starts with `key`, as the newest run that has it planned it.
+
+    Returns its row of `run_jobs`, and the arguments of `replay`.
+    """
     if not re.fullmatch("[0-9a-f]{6,32}", key):
         raise InputError(f"{key!r} is no job key. Give at least 6 characters of one from the results view.")
-    sound = run_table_files(home)
-    for state in reversed([state for state in run_states(home) if state.run_id in sound]):
+    intact = run_table_files(home)
+    for state in reversed([state for state in run_states(home) if state.run_id in intact]):
         jobs = read_run_table(home, state.run_id, "run_jobs")
         matches = jobs.filter(pc.starts_with(jobs["job_key"], key)).to_pylist()
         if len({match["job_key"] for match in matches}) > 1:
@@ -39,26 +42,32 @@ def find_job(home: Home, key: str) -> tuple[dict[str, Any], Plan, SplitContext, 
     raise InputError(f"No run of this home has a job {key}.")
 
 
-def replay(plan: Plan, cell: SplitContext, job: Job) -> dict[str, Any]:
-    """Nothing is stored, and nothing that the learner raises is caught."""
+def replay(plan: Plan, split: SplitContext, job: Job) -> dict[str, Any]:
+    """Run the job, and return its record.
+
+    Nothing is stored, and nothing that the learner raises is caught.
+    """
     pipeline = plan.pipelines[job.pipeline]
     # Makes its secrets known, to be masked in the traceback.
     masked_settings(pipeline.fixed, are_parameters=True)
     with threadpool_limits(pipeline.cores):
-        warm_up([pipeline], lambda: len(cell.table.target))
-        return run_job(plan, cell, job, warm=False)
+        warm_up([pipeline], lambda: len(split.table.target))
+        return run_job(plan, split, job, warm=False)
 
 
-def _set_up(run: Run, named: dict[str, Any]) -> tuple[Plan, SplitContext, Job]:
+def _set_up(run: Run, job_row: dict[str, Any]) -> tuple[Plan, SplitContext, Job]:
+    """Rebuild what a worker would have for the job with this row of `run_jobs`."""
     datasets = read_rows(run.home, run.run_id, DatasetRow)
-    view = [row.dataset for row in datasets].index(named["dataset"])
+    view = [row.dataset for row in datasets].index(job_row["dataset"])
     content_hash = datasets[view].content_hash
     if content_hash is None or not run.home.table(content_hash).exists():
-        raise InputError(f"Data set {named['dataset']} is not at hand. Run the study to fetch it.")
+        raise InputError(f"Data set {job_row['dataset']} is not at hand. Run the study to fetch it.")
     sys.path.insert(0, str(run.workspace.user_code))
     plan = read_plan(run)
-    of_task = [place for place, each in enumerate(plan.pipelines) if each.task == datasets[view].task]
+    of_task = [
+        position for position, pipeline in enumerate(plan.pipelines) if pipeline.task == datasets[view].task
+    ]
     positions = {row.pipeline: row.position for row in read_rows(run.home, run.run_id, PipelineRow)}
-    place = of_task[positions[PipelineName(named["learner"], named["variant"])]]
-    job = Job(named["job_key"], content_hash, named["iteration"], place, 0.0, view)
+    position = of_task[positions[PipelineName(job_row["learner"], job_row["variant"])]]
+    job = Job(job_row["job_key"], content_hash, job_row["iteration"], position, 0.0, view)
     return plan, context_of_job(plan, Table.read(run.home.table(content_hash)), job, Cache()), job

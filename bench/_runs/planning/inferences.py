@@ -69,6 +69,7 @@ def with_earlier_inferences(
             ) from None
 
     def with_inferences(summary: DatasetSummary) -> DatasetSummary:
+        """Apply the earlier inferences, and store this run's in the summary."""
         if summary.name in earlier:
             summary = _with_earlier(summary, earlier[summary.name], contradicted.get(summary.name))
         if summary.name not in settings:
