@@ -45,6 +45,7 @@ _BINARY = {
     "an Arrow or Feather file": rb"(ARROW1|FEA1)\0",
     "an ORC or Avro file": rb"ORC[\0-\x08\x0a\x11]|Obj\x01",
 }
+_DATABASES = {"SQLite": rb"SQLite format 3\0", "DuckDB": rb"(?s).{8}DUCK.{4}\0{4}"}
 _TEXT = {
     "JSON": r'\[\s*[\[{]|\{\s*"',
     "XML": r"<\?xml",
@@ -144,6 +145,13 @@ def is_web_page(head: str) -> bool:
 
 def _refuse_unsupported_bytes(head: bytes, origin: str) -> None:
     """Raise InputError, naming the format, for a binary file that has no reader."""
+    for name, start in _DATABASES.items():
+        if re.match(start, head):
+            file = origin if Path(origin).is_file() else "FILE"
+            raise InputError(
+                f"{origin} is a {name} database. In place of `path`, give a query, as in "
+                f'{{sql: "select * from TABLE", connection: "{name.lower()}:///{file}"}}.'
+            )
     for name, start in _BINARY.items():
         if re.match(start, head):
             raise InputError(f"{origin} is {name}, which benchgrid does not read. {_SAVE_AS}")

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bench._errors import InputError
-from bench._formats.parquet import to_raw_values
+from bench._formats.parquet import is_string, to_raw_values
 from bench._formats.raw_table import NoRowsError, RawTable, normalise_text
 
 
@@ -53,10 +53,6 @@ def as_arrow(frame: Any, origin: str) -> pa.Table:
         for position, column in enumerate(table.columns):
             table = table.set_column(position, table.column_names[position], _storable(column))
     return table
-
-
-def is_string(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
 @contextmanager

@@ -54,6 +54,7 @@ def from_arrow(table: pa.Table, origin: str, options: ReadOptions) -> RawTable:
     dictionaries = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
     raw.nominal = raw.find_present(map(normalise_text, pandas_categories + dictionaries))
     raw.strings = raw.find_present(json.loads((table.schema.metadata or {}).get(FRAME_STRINGS, "[]")))
+    raw.stored_as_text = frozenset(index for index, kind in enumerate(table.schema.types) if is_string(kind))
     unused = raw.find_all(options.drop, "drop") | raw.ignored
     for index, (name, column) in enumerate(zip(raw.names, table.columns, strict=True)):
         try:
@@ -66,6 +67,10 @@ def from_arrow(table: pa.Table, origin: str, options: ReadOptions) -> RawTable:
                 ) from None
             raw.columns.append(pa.chunked_array([pa.nulls(len(column), pa.string())]))
     return raw
+
+
+def is_string(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
 def to_raw_values(column: pa.ChunkedArray) -> pa.ChunkedArray:

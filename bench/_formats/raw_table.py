@@ -41,8 +41,10 @@ class RawTable:
     stores_numbers: bool = False
     # Positions of the columns that the file itself declares to be categories.
     nominal: frozenset[int] = frozenset()
-    # Positions of the columns that were strings in a data frame.
+    # Positions of the columns that hold no numbers whatever they look like, such as a data frame's strings.
     strings: frozenset[int] = frozenset()
+    # Positions of the columns that have the type text in a source with types. They may still hold numbers.
+    stored_as_text: frozenset[int] = frozenset()
     # Positions of the columns that the file's publisher says are no features.
     ignored: frozenset[int] = frozenset()
     # Positions of the columns that the file itself declares to be what is predicted.
@@ -54,6 +56,26 @@ class RawTable:
 
     def filter_rows(self, rows: Bools) -> RawTable:
         return replace(self, columns=[column.filter(rows) for column in self.columns], lines=self.lines[rows])
+
+    def with_column_order(self, names: list[str]) -> RawTable:
+        """Return the table with its columns in the order of `names`, which are all of its own."""
+        if names == self.names:
+            return self
+        order = list(map(self.names.index, names))
+
+        def moved(positions: frozenset[int]) -> frozenset[int]:
+            return frozenset(new for new, old in enumerate(order) if old in positions)
+
+        return replace(
+            self,
+            names=list(names),
+            columns=[self.columns[index] for index in order],
+            nominal=moved(self.nominal),
+            strings=moved(self.strings),
+            stored_as_text=moved(self.stored_as_text),
+            ignored=moved(self.ignored),
+            targets=moved(self.targets),
+        )
 
     def location(self, row: int) -> str:
         """Name a row's file and line, for a message."""
@@ -114,18 +136,9 @@ def stack(parts: Sequence[RawTable], origin: str) -> RawTable:
         return first
     by_column: list[list[pa.ChunkedArray]] = [[] for _ in first.names]
     for part in parts:
-        if sorted(part.names) != sorted(first.names):
-            differences = {
-                "lacks": Counter(first.names) - Counter(part.names),
-                "also has": Counter(part.names) - Counter(first.names),
-            }
-            difference = " and ".join(
-                f"{verb} {quoted(list(names))}" for verb, names in differences.items() if names
-            )
-            raise InputError(f"{part.origin} has other columns than {first.origin}: it {difference}.")
-        order = range(len(by_column)) if part.names == first.names else map(part.names.index, first.names)
-        for columns, index in zip(by_column, order, strict=True):
-            columns.append(part.columns[index])
+        require_same_columns(part, first)
+        for columns, column in zip(by_column, part.with_column_order(first.names).columns, strict=True):
+            columns.append(column)
     return replace(
         first,
         origin=origin,
@@ -133,6 +146,19 @@ def stack(parts: Sequence[RawTable], origin: str) -> RawTable:
         lines=np.concatenate([part.lines + index * _LINES_PER_PART for index, part in enumerate(parts)]),
         parts=tuple(part.origin for part in parts),
     )
+
+
+def require_same_columns(part: RawTable, usual: RawTable) -> None:
+    """Raise InputError unless two parts have the same columns, in any order."""
+    if sorted(part.names) != sorted(usual.names):
+        differences = {
+            "lacks": Counter(usual.names) - Counter(part.names),
+            "also has": Counter(part.names) - Counter(usual.names),
+        }
+        difference = " and ".join(
+            f"{verb} {quoted(list(names))}" for verb, names in differences.items() if names
+        )
+        raise InputError(f"{part.origin} has other columns than {usual.origin}: it {difference}.")
 
 
 def _concatenated(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:

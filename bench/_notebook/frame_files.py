@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bench._errors import InputError
-from bench._formats.frames import as_arrow, is_string
+from bench._formats.frames import as_arrow
 from bench._formats.numbers import PLAIN_NUMBER, matches, parse
-from bench._formats.parquet import FRAME_STRINGS
+from bench._formats.parquet import FRAME_STRINGS, is_string
 from bench._formats.raw_table import normalise_name, normalise_text, number_as_text
 from bench._notebook.spec_serializer import plain
 from bench._sources.spec import SOURCES

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from fsspec.utils import glob_translate
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from bench._errors import InputError
 from bench._formats.unpack import is_documentation
@@ -22,7 +22,13 @@ from bench._wording import counted, quoted
 
 # Hidden files and Office's lock files, what Hadoop hides or leaves beside its parts, backups and settings.
 _SKIPPED_NAME = re.compile(
-    r"(?i)[._~].*|.*(~|\.(crc|ya?ml|tmp|bak)|_\$folder\$)|thumbs\.db|desktop\.ini|lost\+found"
+    r"(?i)[._~].*|.*(~|\.(crc|ya?ml|bak)|_\$folder\$)|thumbs\.db|desktop\.ini|lost\+found"
+)
+# What Hadoop, Flink, browsers, WinSCP, rclone, gsutil and others call a file until it is whole. Dask's
+# finished parts are 0.part, 1.part and so on.
+_UNFINISHED = re.compile(
+    r"(?i)(?!\d+\.part$)[^._~].*\.(_copying_|(file)?part|partial|(cr|op)?download|in-?progress(\.[-\da-f]+)?"
+    r"|incomplete|uploading|te?mp|gstmp)"
 )
 # Spark and Hadoop write here, and then move the parts into place one by one.
 _STAGING = re.compile(r"_temporary|\.spark-staging-.*")
@@ -35,6 +41,8 @@ _PARALLEL_REQUESTS = 16
 
 class Part(BaseModel):
     """One file of a table."""
+
+    model_config = ConfigDict(frozen=True)
 
     # Its path within the folder.
     name: str
@@ -202,9 +210,17 @@ class _FolderWalk:
         folders = {str(folder) for name in names for folder in PurePosixPath(name).parents[:-1]}
         for folder in sorted(folders | {""}):
             table_formats.refuse(self._files, self._full(folder), self._shown(folder), self._folders[folder])
-        if any(".parquet" in name for name in names):
-            for folder in map(str, PurePosixPath(self._base).parents[:-1]):
-                table_formats.refuse(self._files, folder, _shown(self._files, folder), None)
+        for folder in self._folders_above(names):
+            table_formats.refuse(self._files, folder, _shown(self._files, folder), None)
+
+    def _folders_above(self, names: list[str]) -> list[str]:
+        """Return the folders that hold the Parquet files and were not listed, as where a link leads."""
+        paths = [self._full(name) for name in names]
+        if getattr(self._files, "local_file", False):
+            paths += map(os.path.realpath, list(paths))
+        parents = {PurePosixPath(path).parent for path in paths if ".parquet" in PurePosixPath(path).name}
+        above = {str(folder) for parent in parents for folder in (parent, *parent.parents) if folder.name}
+        return sorted(above - set(map(self._full, self._folders)))
 
     def _require_finished(self, names: list[str]) -> None:
         """Raise TransientError if a writer is still at work in the folder."""
@@ -238,10 +254,15 @@ def _natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
+def is_unfinished(name: str) -> bool:
+    """Return whether a path's last name is the one that a file or folder has while it is being written."""
+    return bool(_UNFINISHED.fullmatch(PurePosixPath(name).name))
+
+
 def _is_skipped(name: str, *, is_folder: bool) -> bool:
-    """Return whether a name is that of a hidden file, a marker, a backup or documentation."""
+    """Return whether a name is that of a hidden or unfinished file, a marker, a backup or documentation."""
     if is_folder:
         # As in Spark, `_date=2026-01-05` is a partition.
         is_partition = "=" in name and not name.startswith(".")
-        return not is_partition and bool(_SKIPPED_NAME.fullmatch(name))
-    return bool(_SKIPPED_NAME.fullmatch(name)) or is_documentation(name)
+        return not is_partition and (bool(_SKIPPED_NAME.fullmatch(name)) or is_unfinished(name))
+    return bool(_SKIPPED_NAME.fullmatch(name)) or is_unfinished(name) or is_documentation(name)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,12 @@ import pyarrow.parquet as pq
 from bench import _limits as limits
 from bench._errors import BenchgridError, InputError
 from bench._secrets import register_secret
+from bench._sources.drivers import MYSQL_DRIVERS, Session, package_of
 from bench._sources.errors import TransientError, UnavailableError, cause_of, missing_package
 from bench._sources.listing import Listing, Part
+from bench._sources.sql_text import single_query
 from bench._sources.sql_values import arrow_column
+from bench._sources.stop_signals import cancelled_on_stop
 from bench._wording import quoted
 
 _FIRST_BATCH_ROWS = 100
@@ -28,8 +30,6 @@ _TRANSIENT_STATES = ("40", "53", "55P03", "57", "58", "72", "HYT")
 _CONNECTION_STATES = "08"
 # Too many connections, a shutdown, lock timeouts and deadlocks, a killed or timed-out query, a lost server.
 _TRANSIENT_MYSQL_ERRORS = {1040, 1053, 1203, 1205, 1213, 1317, 1927, 1969, 2002, 2003, 2006, 2013, 2055, 3024}
-_MYSQL_DRIVERS = ("MySQLdb", "pymysql", "mysql")
-_CAPITALISING_DRIVERS = ("snowflake", "oracledb", "cx_Oracle")
 _TRANSIENT_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED")
 # Drivers share no base class, only the names that PEP 249 gives their errors.
 _TRANSIENT_CLASSES = {"OperationalError", "InterfaceError", "ConnectionError", "TimeoutError", "RequestError"}
@@ -42,19 +42,22 @@ def copy_rows(connect: Callable[[], Any], sql: str, folder: Path, subject: str) 
     """
     parts: list[Part] = []
     rows = 0
-    with _connecting(subject):
-        connection = connect()
-    try:
-        for batch in _batches(connection, sql):
+    with ExitStack() as stack:
+        with _connecting(subject):
+            connection = connect()
+        stack.callback(_close, connection)
+        session = Session(connection, connect)
+        query = single_query(sql, session.dialect)
+        with _querying():
+            cursor = session.read_only_cursor()
+        stack.callback(_close, cursor)
+        stack.enter_context(cancelled_on_stop(lambda: session.cancel(cursor)))
+        for batch in _batches(session, cursor, query):
             rows += batch.num_rows
             limits.require_cells(rows, batch.num_columns, "The query's result")
             name = f"batch {len(parts) + 1}"
             parts.append(Part(name=name, origin=name, file=str(folder / str(len(parts)))))
             pq.write_table(batch, parts[-1].file)
-    finally:
-        # A connection that was lost may not close, which would hide why.
-        with suppress(Exception):
-            connection.close()
     if not parts:
         raise InputError(f"The query gave no rows: {sql[:200]}")
     return Listing(parts=parts)
@@ -93,59 +96,33 @@ def _engine(url: str) -> Any:
     return engine
 
 
-def _batches(connection: Any, sql: str) -> Iterator[pa.Table]:
+def _close(connection_or_cursor: Any) -> None:
+    # A connection that was lost may not close, which would hide why.
+    with suppress(Exception):
+        connection_or_cursor.close()
+
+
+def _batches(session: Session, cursor: Any, sql: str) -> Iterator[pa.Table]:
     """Run the query, and yield its result as Arrow tables of bounded size."""
     with _querying():
-        cursor = _streaming_cursor(connection)
-    try:
+        # Without parameters, so that % and : mean what they do in SQL.
+        cursor.execute(sql)
+        # psycopg2 describes a server-side cursor only after the first fetch.
+        rows = cursor.fetchmany(_FIRST_BATCH_ROWS)
+        description = list(cursor.description or ())
+    names = [session.column_name(str(column[0])) for column in description]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"The query gives several columns called {quoted(repeated)}. Rename them with AS.")
+    while rows:
+        columns = zip(description, zip(*map(_row_values, rows), strict=True), strict=True)
+        yield pa.table([arrow_column(values, entry[0], entry[1]) for entry, values in columns], names)
         with _querying():
-            # Without parameters, so that % and : mean what they do in SQL.
-            cursor.execute(sql)
-            # psycopg2 describes a server-side cursor only after the first fetch.
-            rows = cursor.fetchmany(_FIRST_BATCH_ROWS)
-            description = list(cursor.description or ())
-        names = [_normalised_name(str(column[0]), connection) for column in description]
-        if repeated := sorted({name for name in names if names.count(name) > 1}):
-            raise InputError(
-                f"The query gives several columns called {quoted(repeated)}. Rename them with AS."
-            )
-        while rows:
-            columns = zip(description, zip(*map(_row_values, rows), strict=True), strict=True)
-            yield pa.table([arrow_column(values, entry[0], entry[1]) for entry, values in columns], names)
-            with _querying():
-                rows = cursor.fetchmany(1 + _BATCH_CELLS // len(names))
-    finally:
-        with suppress(Exception):
-            cursor.close()
+            rows = cursor.fetchmany(1 + _BATCH_CELLS // len(names))
 
 
 def _row_values(row: Sequence[Any] | Mapping[str, Any]) -> Sequence[Any]:
     """Return a row's values, also where a connection's extras ask for rows as dicts."""
     return row if type(row) is tuple or not isinstance(row, Mapping) else tuple(row.values())
-
-
-def _streaming_cursor(connection: Any) -> Any:
-    """Open a server-side cursor where the default one would hold the whole result in memory."""
-    driver = _driver_of(connection)
-    if driver in ("psycopg", "psycopg2"):
-        return connection.cursor(name="benchgrid")
-    if driver in ("MySQLdb", "pymysql"):
-        return connection.cursor(sys.modules[f"{driver}.cursors"].SSCursor)
-    return connection.cursor()
-
-
-def _normalised_name(name: str, connection: Any) -> str:
-    """Lower-case a column name that Snowflake or Oracle has turned into capitals, as SQLAlchemy does."""
-    is_folded = _driver_of(connection) in _CAPITALISING_DRIVERS and name.isupper() and name.isidentifier()
-    return name.lower() if is_folded else name
-
-
-def _driver_of(connection: Any) -> str:
-    return _package_of(getattr(connection, "dbapi_connection", connection))
-
-
-def _package_of(value: object) -> str:
-    return type(value).__module__.partition(".")[0]
 
 
 @contextmanager
@@ -183,11 +160,11 @@ def _is_transient(error: BaseException) -> bool:
     OperationalError.
     """
     is_transient_class = any(base.__name__ in _TRANSIENT_CLASSES for base in type(error).__mro__)
-    driver = _package_of(error)
+    driver = package_of(error)
     first_argument = error.args[0] if error.args else None
     if driver == "sqlite3":
         return getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE_ERRORS)
-    if driver in _MYSQL_DRIVERS:
+    if driver in MYSQL_DRIVERS:
         return getattr(error, "errno", first_argument) in _TRANSIENT_MYSQL_ERRORS
     state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
     if driver == "pyodbc":

@@ -6,11 +6,10 @@ They are read once for a run, into a table with a hash. Workers get that table, 
 from __future__ import annotations
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 
-import numpy as np
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
@@ -22,14 +21,16 @@ from bench._secrets import masked
 from bench._sources.delta import DeltaFolder
 from bench._sources.downloads import file_hash
 from bench._sources.errors import TransientError
-from bench._sources.folders import copy_files, read_parts, store_errors
+from bench._sources.folders import copy_files, store_errors
 from bench._sources.listing import Listing, list_parts
-from bench._sources.order_by import SortKey, sort_keys
+from bench._sources.order_by import sort_keys
+from bench._sources.parts import read_batches, read_parts
 from bench._sources.queries import copy_rows_from_url
 from bench._sources.requirements import SplitRequirements
 from bench._sources.row_order import sorted_rows
 from bench._sources.source import Source, address_of
 from bench._sources.spec import DatasetSpec
+from bench._sources.text_codes import keep_codes_apart
 from bench._sources.transfer import retrying
 from bench._wording import Say
 
@@ -74,22 +75,28 @@ def snapshot_source(
                 f"{spec.name}: the splits take the order of rows for time, but a Delta table has no order. "
                 f"{_NAME_THE_TIME}."
             )
-        table = DeltaFolder(Path(listing.delta_table), address_of(spec))
-        return Source(
-            table.fingerprint(), spec, lambda _, diagnostics: sorted_rows(table.read(spec, diagnostics), spec)
-        )
+        return _delta_source(spec, DeltaFolder(Path(listing.delta_table), address_of(spec)))
 
     def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
-        raw = read_parts(listing, spec, scratch, diagnostics)
         if address.sql:
-            raw = replace(raw, origin=spec.name, parts=(), lines=np.arange(1, len(raw.lines) + 1))
-            return _in_query_order(raw, spec, keys, diagnostics) if keys else sorted_rows(raw, spec)
+            raw = read_batches(listing, spec, scratch, diagnostics)
+            return _in_query_order(raw, spec, address.sql, diagnostics) if keys else sorted_rows(raw, spec)
+        raw = read_parts(listing, spec, scratch, diagnostics)
         # Plain files follow each other by name. A partitioned table is written anew in any order.
         is_partitioned = any(part.partitions for part in listing.parts)
         return sorted_rows(raw, spec) if is_partitioned and not is_order_time else raw
 
     parts = [[part.name, file_hash(Path(part.file))] for part in listing.parts]
-    return Source([parts, listing.skipped, keys], spec, load)
+    return Source([parts, listing.skipped, keys and address.sql], spec, load)
+
+
+def _delta_source(spec: DatasetSpec, table: DeltaFolder) -> Source:
+    def load(scratch: Path, diagnostics: Diagnostics) -> RawTable:
+        raw = table.read(spec, diagnostics)
+        keep_codes_apart([raw], spec, diagnostics)
+        return sorted_rows(raw, spec)
+
+    return Source(table.fingerprint(), spec, load)
 
 
 def _take_with_retries(name: str, address: Address, home: Home, folder: Path, report: Say | None) -> Listing:
@@ -120,22 +127,20 @@ def _take(address: Address, home: Home, folder: Path) -> Listing:
         return copy_files(url_to_fs(path, skip_instance_cache=True)[0], path, folder)
 
 
-def _in_query_order(
-    raw: RawTable, spec: DatasetSpec, keys: list[SortKey], diagnostics: Diagnostics
-) -> RawTable:
+def _in_query_order(raw: RawTable, spec: DatasetSpec, sql: str, diagnostics: Diagnostics) -> RawTable:
     """Keep the query's ORDER BY, and break its ties in a way that does not depend on the database."""
+    keys = sort_keys(sql)
     if keys[0].is_descending:
         diagnostics.warnings.append(
             f"The splits take the order of rows for time, and the query orders by {keys[0].expression} DESC. "
             "If that puts the newest row first, learners are trained on the future. Remove DESC."
         )
-    matches = [key.position_in(raw.names) for key in keys]
-    positions = [position for position in matches if position is not None]
-    if len(positions) == len(keys):
-        return sorted_rows(raw, spec, positions)
+    matches = [key.position_in(sql, raw.names) for key in keys]
+    if None not in matches:
+        return sorted_rows(raw, spec, [position for position in matches if position is not None])
     diagnostics.notes.append(
-        "The rows are in the order that the database gave. The query orders by what is not among its "
-        f"columns, so rows that tie in it may come in another order next time. {_NAME_THE_TIME}, or end "
-        "ORDER BY with a unique key."
+        f"The rows are in the order that the database gave. The query orders by "
+        f"{keys[matches.index(None)].expression}, which it does not select, so rows that tie in it may come "
+        f"in another order next time. {_NAME_THE_TIME}, or select what the query orders by."
     )
     return raw

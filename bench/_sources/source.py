@@ -19,6 +19,7 @@ from bench._secrets import masked
 from bench._sources.catalog import TableShape, load_catalog
 from bench._sources.downloads import File
 from bench._sources.spec import DatasetSpec
+from bench._sources.text_codes import keep_codes_apart
 from bench._sources.transfer import shown
 from bench._wording import quoted
 
@@ -83,6 +84,7 @@ def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
         # Alternative targets usually leak each other.
         if len(roles.targets) > 1:
             raw.ignored |= raw.find_present(roles.targets)
+        keep_codes_apart([raw], spec, diagnostics)
         return raw
 
     return Source([file.sha256, asdict(roles)], spec, load)

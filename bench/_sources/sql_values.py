@@ -14,6 +14,7 @@ import pyarrow as pa
 from bench._errors import InputError
 from bench._formats.long_integers import LARGEST_EXACT
 
+_DECIMAL_DIGITS = 76
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
@@ -35,17 +36,19 @@ def arrow_column(values: Sequence[Any], name: str, type_code: object) -> pa.Arra
 def _numbers(values: Sequence[Any], *, are_integers: bool) -> pa.Array:
     """Convert numbers to int64 or float64.
 
-    Integers that neither holds exactly are usually ids, and become digit strings so that they stay distinct.
+    Integers that neither holds exactly are usually ids, and become decimals so that they stay distinct.
     """
     present = [value for value in values if value is not None]
     if are_integers and min(present) >= -(2**63) and max(present) < 2**63:
         return pa.array(values, pa.int64())
     floats = list(map(float, present))
-    is_long = max(map(abs, floats)) >= LARGEST_EXACT
+    is_long = LARGEST_EXACT <= max(map(abs, floats)) < 10.0**_DECIMAL_DIGITS
     if is_long and all(
         number.is_integer() and value == int(value) for number, value in zip(floats, present, strict=True)
     ):
-        return pa.array([None if value is None else str(int(value)) for value in values])
+        return pa.array(
+            [None if value is None else int(value) for value in values], pa.decimal256(_DECIMAL_DIGITS)
+        )
     return pa.array([None if value is None else float(value) for value in values])
 
 
@@ -56,10 +59,26 @@ def _text(value: Any, name: str) -> str:
         return f"\\x{value.hex()}"
     if isinstance(value, set | frozenset):
         return ",".join(sorted(map(str, value)))
-    text = str(value)
+    text = str(_in_utc(value))
     if not isinstance(value, str | dict) and _MEMORY_ADDRESS.search(text):
         raise InputError(
             f"The query's column {name!r} holds values that are neither numbers nor text, such as "
             f"{text[:60]}. Cast it to text in the query, or leave it out."
         )
     return text
+
+
+def _in_utc(value: Any) -> Any:
+    """Convert times with a zone to UTC, also in arrays and ranges. Drivers use the session's zone."""
+    if isinstance(value, datetime) and value.tzinfo is not None:
+        try:
+            return value.astimezone(UTC)
+        except OverflowError:
+            # The first and last days that Python has stand for infinity.
+            return value.replace(tzinfo=UTC)
+    if isinstance(value, list):
+        return list(map(_in_utc, value))
+    if hasattr(value, "lower_inc") and not value.isempty:
+        bounds = "(["[value.lower_inc] + ")]"[value.upper_inc]
+        return type(value)(_in_utc(value.lower), _in_utc(value.upper), bounds)
+    return value

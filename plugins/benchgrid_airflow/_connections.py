@@ -19,6 +19,7 @@ from bench._sources.errors import TransientError, UnavailableError, cause_of
 from bench._sources.folders import copy_files, store_errors
 from bench._sources.listing import Listing
 from bench._sources.queries import copy_rows
+from bench._sources.stop_signals import cancelled_on_stop
 from benchgrid_airflow._environment import helper_environment
 
 _REPLY = "reply.json"
@@ -30,19 +31,31 @@ def take_snapshot(home: Home, connection: str, sql: str | None, path: str | None
     """Copy the query's rows, or else the files at `path`, into `folder`."""
     if "airflow" in sys.modules:
         return _take(connection, sql, path, folder)
-    helper = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
-        input=json.dumps([connection, sql, path, str(folder)]),
         env=helper_environment(home, needs_database=True),
-        capture_output=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         text=True,
-    )
+    ) as helper:
+        try:
+            with cancelled_on_stop(lambda: _stop(helper)):
+                _, errors = helper.communicate(json.dumps([connection, sql, path, str(folder)]))
+        finally:
+            helper.kill()
     if not (folder / _REPLY).exists():
-        raise UnavailableError(f"Airflow failed on connection {connection!r}: {helper.stderr[-2000:]}")
+        raise UnavailableError(f"Airflow failed on connection {connection!r}: {errors[-2000:]}")
     reply = json.loads((folder / _REPLY).read_bytes())
     if "error" in reply:
         raise _ERRORS[reply["error"]](reply["message"])
     return Listing.model_validate(reply)
+
+
+def _stop(helper: subprocess.Popen[str]) -> None:
+    """End the helper, and give it the time to cancel its query."""
+    helper.terminate()
+    helper.wait()
 
 
 def _take(name: str, sql: str | None, path: str | None, folder: Path) -> Listing:

@@ -147,7 +147,7 @@ FOREIGN = {
     "pickle": lambda: pickle.dumps(FRAME),
     "NumPy": lambda: written(lambda file: np.savez(file, np.eye(2))),
     "MATLAB": lambda: written(lambda file: savemat(file, {"x": np.eye(2)})),
-    ".sqlite": database,
+    "a SQLite database": database,
     "R data": lambda: gzip.compress(b"X\n\0\0\0\3\0\4\6\1"),
     "JSON": lambda: FRAME.to_json(orient="records", lines=True),
     "Markdown": FRAME.to_markdown,

@@ -4,13 +4,15 @@ The warehouses cannot be reached, so their hooks run up to the call that would l
 """
 
 import getpass
+import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.hooks import through_airflow
+from tests.support.hooks import querying, through_airflow
 from tests.support.needs import ROOT, program
 from tests.support.slurm_lab import free_port, is_listening
 from tests.support.studies import wait_for
@@ -70,6 +72,8 @@ def mariadb(tmp_path):
         f"create database shop;\ncreate user me@'127.0.0.1' identified by '{PASSWORD}';\n"
         "grant all on shop.* to me@'127.0.0.1';\n"
         "create table shop.t (id bigint unsigned, wait time, tags set('b', 'a'));\n"
+        "create table shop.log (a int) engine = MyISAM;\n"
+        "create function shop.logged() returns int begin insert into shop.log values (1); return 1; end;\n"
         "insert into shop.t values (18446744073709551615, '00:01:30', 'a');\n"
     )
     options = ["--no-defaults", f"--datadir={tmp_path}/data", f"--user={getpass.getuser()}"]
@@ -102,6 +106,25 @@ def test_mysql_takes_any_password_and_tells_its_faults_apart(python, mariadb, tm
     assert got["down"].startswith("TransientError")
     got = through_airflow(connections, "select idd from t", tmp_path, python=python)
     assert got["default"].startswith("InputError: The database refused the query")
+
+
+@pytest.mark.parametrize("client", ["mysqlclient", "mysql-connector-python"])
+def test_mysql_is_only_read_and_its_query_ends_with_the_command(python, mariadb, tmp_path, client):
+    login = {"host": "127.0.0.1", "port": mariadb, "login": "me", "password": PASSWORD, "schema": "shop"}
+    shop = {"conn_type": "mysql", "extra": {"client": client}} | login
+    # MyISAM has no rollback.
+    assert "READ ONLY" in through_airflow({"shop": shop}, "select logged()", tmp_path, python=python)["shop"]
+
+    def is_running():
+        client = [program("mariadb"), "--no-defaults", "-h127.0.0.1", f"-P{mariadb}", "-ume", f"-p{PASSWORD}"]
+        return b"benchmark" in subprocess.check_output([*client, "-e", "show processlist"])
+
+    variables = {"AIRFLOW_HOME": str(tmp_path / "airflow"), "AIRFLOW_CONN_SHOP": json.dumps(shop)}
+    with querying("shop", "select benchmark(1e11, md5(1))", tmp_path, python=python, **variables) as process:
+        wait_for(is_running)
+        process.terminate()
+        assert process.wait(10) == -signal.SIGTERM
+        wait_for(lambda: not is_running(), 10)
 
 
 def test_the_hooks_of_warehouses_get_their_extras(python, tmp_path):

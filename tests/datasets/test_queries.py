@@ -109,18 +109,11 @@ def test_sql_types_keep_their_meaning(home, postgres, driver, monkeypatch):
 
 
 def test_values_that_only_some_drivers_give():
-    assert arrow_column([2**64 - 1, None, 1], "id", 8).to_pylist() == [str(2**64 - 1), None, "1"]
+    assert arrow_column([2**64 - 1, None, 1], "id", 8).to_pylist() == [2**64 - 1, None, 1]
     assert arrow_column([{"b", "a", "c"}], "tags", 248).to_pylist() == ["a,b,c"]
     assert arrow_column([86400.5], "at", "TIMESTAMP").to_pylist() == ["1970-01-02 00:00:00.500000+00:00"]
     with pytest.raises(InputError, match=r"column 'blobs' .* Cast it to text"):
         arrow_column([[memoryview(b"a")]], "blobs", 1001)
-
-
-def test_a_query_commits_nothing(home, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
-        database.executescript("create table t (x, label); insert into t values (1, 'a'), (2, 'b')")
-        table_of(home, "delete from t returning *", f"sqlite:///{tmp_path}/shop.db")
-        assert database.execute("select count(*) from t").fetchone() == (2,)
 
 
 def test_a_connection_that_is_cut_in_the_result_is_tried_again(home, postgres, monkeypatch):

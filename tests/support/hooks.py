@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,6 +29,24 @@ def through_airflow(connections, sql, folder, *, python=sys.executable, prelude=
     return json.loads((folder / "rows.json").read_bytes())
 
 
+@contextmanager
+def querying(connection, sql, folder, *, prelude="", python=sys.executable, **variables):
+    """A process that takes a snapshot."""
+    script = (
+        f"import signal, sys, pathlib\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{prelude}\n"
+        "from bench._sources.snapshots import Address, _take\n"
+        "_take(Address(sys.argv[1], None, sys.argv[2]), None, pathlib.Path(sys.argv[3]))"
+    )
+    command = [python, "-c", script, sql, connection, folder / "snapshot"]
+    with subprocess.Popen(
+        command, cwd=ROOT, env=os.environ | variables, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def _main():
     import airflow  # noqa: F401
     import pyarrow.parquet as pq
@@ -43,4 +62,4 @@ def _main():
             got[name] = [row for part in parts for row in pq.read_table(part.file).to_pylist()]
         except BenchgridError as error:
             got[name] = f"{type(error).__name__}: {error}"
-    Path(folder, "rows.json").write_text(json.dumps(got))
+    Path(folder, "rows.json").write_text(json.dumps(got, default=str))
