@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from bench._arrays import Array
 from bench._diagnostics import Diagnostics
 from bench._formats.options import ReadOptions
 from bench._formats.raw_table import RawTable
-from bench._sources.row_order import row_hashes
+from bench._sources.row_order import value_hashes
 from bench._wording import counted, listed
 
 # A part that is no exact copy must share this much of its distinct rows, and more than chance explains.
@@ -22,7 +23,7 @@ def report_copies(
     raw: RawTable, names: Sequence[str], sizes: Sequence[int], options: ReadOptions, diagnostics: Diagnostics
 ) -> None:
     """Warn of copies among the parts of `raw`, which have these names and numbers of rows."""
-    hashes = np.split(row_hashes(raw, range(len(raw.names))), np.cumsum(sizes)[:-1])
+    hashes = np.split(_telling_hashes(raw), np.cumsum(sizes)[:-1])
     if not (copies := list(_copies(hashes, names))):
         return
     finding = f"Some files repeat the rows of others: {listed(copies, 10)}."
@@ -33,6 +34,24 @@ def report_copies(
             f"{finding} All were read, so those rows count more than once. Move the copies out of the "
             "folder, or set `path` to a glob that leaves them out. If they belong, set `duplicates: keep`."
         )
+
+
+def _telling_hashes(raw: RawTable) -> Array:
+    """Hash each row by as many of its values as it takes to tell it from all others.
+
+    Most rows are unique after a few columns, and text, which is slow to hash, comes last.
+    """
+    hashes, undecided = np.zeros(len(raw.lines), np.uint64), np.arange(len(raw.lines))
+    columns = sorted(raw.columns, key=lambda column: pa.types.is_string(column.type))
+    for number, column in enumerate(columns, 1):
+        hashes[undecided] += value_hashes(column.take(undecided), salt=number)
+        # After 1, 2, 4, 8 and so on, since this takes a sort.
+        if number.bit_count() == 1:
+            _, inverse, counts = np.unique(hashes[undecided], return_inverse=True, return_counts=True)
+            undecided = undecided[counts[inverse] > 1]
+        if not len(undecided):
+            break
+    return hashes
 
 
 def _copies(hashes: Sequence[Array], names: Sequence[str]) -> Iterator[str]:

@@ -7,7 +7,7 @@ read. Two rows' order depends on those two alone, so rows that are added later m
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -45,8 +45,11 @@ def sorted_rows(raw: RawTable, options: ReadOptions, ordered_by: Sequence[int] =
     id_position = _id_column(raw, options)
     if id_position is not None:
         keys += [_as_numbers(raw.columns[id_position]), raw.columns[id_position]]
+    hashes = np.zeros(len(raw.lines), np.uint64)
+    for index in used:
+        hashes += value_hashes(raw.columns[index], salt=_text_hash(normalise_name(raw.names[index])))
     # The values themselves decide between rows that are only written differently.
-    keys += [row_hashes(raw, used), *(raw.columns[index] for index in used)]
+    keys += [hashes, *(raw.columns[index] for index in used)]
     table = pa.table(keys, [str(number) for number in range(len(keys))])
     order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     del keys, table
@@ -54,14 +57,6 @@ def sorted_rows(raw: RawTable, options: ReadOptions, ordered_by: Sequence[int] =
     for index in range(len(raw.columns)):
         raw.columns[index] = raw.columns[index].take(order)
     return replace(raw, lines=raw.lines[order.to_numpy()])
-
-
-def row_hashes(raw: RawTable, positions: Iterable[int]) -> Array:
-    """Hash each row's values in these columns, the same however they are written or ordered."""
-    hashes = np.zeros(len(raw.lines), np.uint64)
-    for index in positions:
-        hashes += value_hashes(raw.columns[index], salt=_text_hash(normalise_name(raw.names[index])))
-    return hashes
 
 
 def _id_column(raw: RawTable, options: ReadOptions) -> int | None:

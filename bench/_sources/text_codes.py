@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from bench._diagnostics import Diagnostics
+from bench._formats.numbers import parse
 from bench._formats.options import ReadOptions
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
+
+_FIRST_LOOK = 100
 
 
 def keep_codes_apart(parts: Sequence[RawTable], options: ReadOptions, diagnostics: Diagnostics) -> None:
@@ -50,6 +53,9 @@ def keep_codes_apart(parts: Sequence[RawTable], options: ReadOptions, diagnostic
 def _equal_as_numbers(column: RawColumn, options: ReadOptions) -> list[str] | None:
     """Return two distinct texts that are one number, if the column would be read as numbers."""
     column = column.among_numbers
+    # Most columns of text show at once that they hold no numbers.
+    if not parse(column.distinct[:_FIRST_LOOK], known_numeric=True).is_number.all():
+        return None
     # With a currency or percent sign they are no codes.
     if not column.parsed.is_number.all() or column.parsed.units:
         return None
