@@ -52,7 +52,7 @@ def test_it_mixes_its_learners_and_explains_a_table_that_is_not_too_wide(init, c
     assert "explain: {importance: true}" in path.read_text()
 
 
-def test_ids_go_and_the_copies_that_they_hid_are_grouped(init):
+def test_ids_go_and_the_duplicates_that_they_hid_are_grouped(init):
     study, path = init(pd.concat([table()] * 2).assign(row_id=range(2 * ROWS)))
     assert (study.datasets[0].drop, study.datasets[0].duplicates) == (("row_id",), "group")
     assert "200 rows are copies" in path.read_text()
@@ -91,7 +91,7 @@ def test_a_leak_is_dropped_with_its_reason(init):
     ],
     ids=["prices", "counts", "numbered classes"],
 )
-def test_amounts_get_a_study_of_regression(init, amounts, metric):
+def test_a_continuous_target_gets_a_study_of_regression(init, amounts, metric):
     study, _ = init(table().assign(y=amounts))
     assert (study.metric.name, study.resampling.stratify) == (metric, metric != "rmse")
 

@@ -62,7 +62,7 @@ def test_memory_is_asked_for_only_where_nothing_else_settles_it(trial, lab, sett
     assert lab.queue("%m") == [memory]
 
 
-def test_a_clash_over_memory_names_the_mend(trial, lab, home):
+def test_a_clash_over_memory_names_the_fix(trial, lab, home):
     trial.plan(partition="whole")
     step_until_stopped(trial, "--mem is not allowed here(.|\n)*`memory: null`")
     lab.write_cluster(home, memory="2G", sbatch_options=["--mem-per-cpu=1G"])
@@ -150,7 +150,7 @@ def test_a_suspension_is_neither_a_time_out_nor_training_time(home, lab, gate, t
 
 
 @pytest.mark.slow_fault
-def test_a_preemption_is_no_strike(trial, lab):
+def test_a_preemption_uses_no_attempt(trial, lab):
     held = trial.start_and_hold()
     lab.slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true")
     wait_for(lambda: has_ended(held))

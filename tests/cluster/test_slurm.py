@@ -20,7 +20,7 @@ from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, benchgrid, compute, plan_run, rows, scores, wait_for, write_study
 
 
-def test_the_dag_on_slurm_gives_the_local_scores_and_explanations_for_classes_and_amounts(
+def test_the_dag_on_slurm_gives_the_local_scores_and_explanations_for_both_tasks(
     home, lab, tmp_path, monkeypatch
 ):
     secret = "correct-horse-battery"

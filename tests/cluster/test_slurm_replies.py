@@ -39,7 +39,7 @@ def test_only_a_lasting_reason_blocks_a_task(reason, partitions, kind):
 
 
 @pytest.mark.parametrize(
-    ("state", "log", "ending"),
+    ("state", "log", "exit_reason"),
     [
         ("NODE_FAIL", "", ExitReason.INTERRUPTED),
         ("", f"{CANCELLED} PREEMPTION ***", ExitReason.INTERRUPTED),
@@ -52,12 +52,12 @@ def test_only_a_lasting_reason_blocks_a_task(reason, partitions, kind):
         ("FAILED", f"{CANCELLED} JOB REQUEUE ***\n{TASK_STARTED}\n", ExitReason.OTHER),
     ],
 )
-def test_a_task_is_judged_by_its_last_start(state, log, ending):
+def test_a_task_is_judged_by_its_last_start(state, log, exit_reason):
     journal = "started a\nout-of-memory a\nstarted a\n"
-    assert exit_info(state, journal, "", f"{TASK_STARTED}\n{log}").reason is ending
+    assert exit_info(state, journal, "", f"{TASK_STARTED}\n{log}").reason is exit_reason
 
 
-def test_a_missing_library_names_the_mend():
+def test_a_missing_library_names_the_fix():
     log = f"{TASK_STARTED}\nModuleNotFoundError: No module named 'lightgbm'\n"
     assert "lacks lightgbm" in exit_info("FAILED", "", "", log).hint
 

@@ -358,7 +358,7 @@ def test_the_sensor_cleared_and_then_airflow_killed_and_restarted(stage, tmp_pat
     scene.assert_no_worker_is_left()
 
 
-def test_a_scheduler_that_crashes_is_started_again_with_one_warden(stage):
+def test_a_scheduler_that_crashes_is_started_again_with_one_watchdog(stage):
     up, _ = stage
 
     def children(parent, word):

@@ -14,7 +14,7 @@ def summary_of(home, path):
 
 
 @pytest.mark.parametrize("typo", ["learners: [lda\n", "sedd: 1\n", "\0"])
-def test_the_name_schedule_and_form_of_its_last_sound_version(home, typo):
+def test_the_name_schedule_and_form_of_its_last_valid_version(home, typo):
     path = write_study(home.studies, name="declared", schedule="@daily").rename(home.studies / "file.yaml")
     sound = summary_of(home, path)
     path.write_text(path.read_text() + typo)
@@ -25,7 +25,7 @@ def test_the_name_schedule_and_form_of_its_last_sound_version(home, typo):
 
 
 @pytest.mark.parametrize(("schedule", "kept"), [("@daily", "@daily"), ("0 0 31 2 *", None), ([1], None)])
-def test_a_file_that_was_never_sound_keeps_a_valid_schedule(home, schedule, kept):
+def test_a_file_that_was_never_valid_keeps_a_valid_schedule(home, schedule, kept):
     summary = summary_of(home, write_study(home.studies, learners=["lad"], schedule=schedule))
     assert (summary.name, summary.schedule, "Did you mean 'lda'" in summary.error) == ("tiny", kept, True)
 

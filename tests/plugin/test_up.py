@@ -173,7 +173,7 @@ def test_the_form_only_chooses_among_known_names(up):
     assert "Did you mean 'learners'?" in up.log(run, "choose_datasets")
 
 
-def test_errors_and_their_mends_are_in_plain_view(up, page):
+def test_errors_and_their_fixes_are_in_plain_view(up, page):
     page.goto(f"{up.url}/dags/typo")
     expect(page.get_by_text("Did you mean 'lda'?").first).to_be_visible(**SOON)
     assert up.outcome(up.column_run) == "failed"

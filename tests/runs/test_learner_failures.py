@@ -46,7 +46,7 @@ def test_a_failure_is_reused_until_it_is_retried_or_gets_more_time(home, gate, t
     assert rows("SELECT status FROM results") == [("ok",)] * 2
 
 
-def test_a_failing_point_does_not_fail_its_job(home, tmp_path):
+def test_a_failing_trial_does_not_fail_its_job(home, tmp_path):
     tune = {"kind": ["a", "bad"], "depth": {"low": 1, "high": 2}}
     compute(
         home, write_study(tmp_path, learners=[{"use": "troubled.Troubled", "tune": tune}], resampling=ONCE)

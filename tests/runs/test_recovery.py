@@ -90,24 +90,24 @@ def test_a_job_that_keeps_killing_its_task_is_given_up_until_the_run_is_polled_a
 
 
 @pytest.mark.parametrize(
-    ("ending", "most"),
+    ("exit_reason", "most"),
     [(ExitReason.OUT_OF_TIME, Resources(14400, 1000)), (ExitReason.OUT_OF_MEMORY, Resources(3600, 4000))],
 )
-def test_what_ran_out_is_doubled_up_to_its_cap(run, cluster, is_third, ending, most):
-    state = run_to_end(run, cluster, crash_at=is_third, ending=ending)
-    asked = [order.resources for order in cluster.orders.values()]
+def test_what_ran_out_is_doubled_up_to_its_cap(run, cluster, is_third, exit_reason, most):
+    state = run_to_end(run, cluster, crash_at=is_third, exit_reason=exit_reason)
+    asked = [order.resources for order in cluster.requests.values()]
     assert (len(set(asked)), max(asked), state.missing) == (3, most, 1)
 
 
 def test_more_time_than_the_site_allows_is_taken_back(run, cluster, is_third):
     cluster.max_seconds = 3600
     poll(run)
-    cluster.run_tasks(crash_at=is_third, ending=ExitReason.OUT_OF_TIME)
+    cluster.run_tasks(crash_at=is_third, exit_reason=ExitReason.OUT_OF_TIME)
     assert assert_finishes(run, cluster).max_doublings[0] == 0
 
 
-def test_preemption_is_no_strike_but_has_its_own_limit(run, cluster, is_third):
-    state = run_to_end(run, cluster, crash_at=is_third, ending=ExitReason.INTERRUPTED)
+def test_preemption_uses_no_attempt_but_has_its_own_limit(run, cluster, is_third):
+    state = run_to_end(run, cluster, crash_at=is_third, exit_reason=ExitReason.INTERRUPTED)
     [retry] = state.retries.values()
     assert (state.missing, retry.failed_attempts, retry.interruptions) == (1, 0, MAX_INTERRUPTIONS)
 
@@ -148,7 +148,7 @@ def test_arrays_shrink_to_what_the_site_takes(run, cluster, rule):
     cluster.set_limits(jobs_per_chunk=1)
     setattr(cluster, rule, 2)
     assert not assert_finishes(run, cluster).retries
-    assert sum(order.tasks for order in cluster.orders.values()) == JOBS
+    assert sum(order.tasks for order in cluster.requests.values()) == JOBS
 
 
 def test_a_task_that_can_never_start_ends_the_run(run, cluster):
@@ -190,7 +190,7 @@ def test_after_any_transient_faults_each_job_has_one_record(run, cluster, seed):
         cluster.lost_replies = {"submit": UnreachableError("down")} if chance.random() < 0.3 else {}
         if poll(run).state != "running":
             break
-        cluster.run_tasks(crash_at=lambda job: chance.random() < 0.5, ending=ExitReason.INTERRUPTED)
+        cluster.run_tasks(crash_at=lambda job: chance.random() < 0.5, exit_reason=ExitReason.INTERRUPTED)
     cluster.errors, cluster.lost_replies = {}, {}
     closing.release(run.home, run.run_id)
     assert_finishes(run, cluster)

@@ -1,4 +1,4 @@
-"""Splits that the data dictates: by time, by a fixed holdout, by copies, and a publisher's own."""
+"""Splits that the data dictates: by time, by a fixed holdout, by duplicate rows, and a publisher's own."""
 
 import numpy as np
 import pandas as pd
@@ -163,7 +163,7 @@ def test_released_settings_keep_their_identity():
         {"kind": "predefined", "column": "fold"},
     ],
 )
-def test_grouped_copies_never_straddle_a_split(settings):
+def test_grouped_duplicates_never_straddle_a_split(settings):
     random = np.random.default_rng(0)
     copies, sites = random.integers(300, size=120), np.arange(120) // 2
     table = blank(120, **{DUPLICATES: copies, "site": sites, "fold": np.arange(120) % 3})
@@ -200,7 +200,7 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
 
 
 @pytest.mark.slow_fault
-def test_grouping_copies_takes_a_perfect_score_on_noise_back_to_chance(tmp_path, home):
+def test_grouping_duplicates_takes_a_perfect_score_on_noise_back_to_chance(tmp_path, home):
     path = str(shared("cases/duplicate-rows/data.csv"))
     datasets = [{"name": way, "path": path, "duplicates": way} for way in ("keep", "group")]
     learner = {"use": "sklearn.neighbors.KNeighborsClassifier", "params": {"n_neighbors": 1}}

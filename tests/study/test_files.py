@@ -34,7 +34,7 @@ PLAIN = "description: café\ndatasets: [sklearn-iris]\nlearners: [lda]\n"
     ],
     ids=str,
 )
-def test_a_mistake_names_the_file_the_field_and_the_mend(tmp_path, settings, message):
+def test_a_mistake_names_the_file_the_field_and_the_fix(tmp_path, settings, message):
     path = write_study(tmp_path / "studies", **settings)
     with pytest.raises(bench.InputError, match=message) as raised:
         bench.plan(path)

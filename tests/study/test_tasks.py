@@ -49,7 +49,7 @@ def test_imbalanced_classes_are_not_ranked_by_error_unless_the_study_says_so(
     assert rows("SELECT metric->>'name' FROM runs") == [(metric,)]
 
 
-def test_ratings_are_amounts_for_a_metric_of_amounts(study):
+def test_ratings_are_continuous_for_a_regression_metric(study):
     assert "taken as classes" in bench.plan(study("stars", learners=["baseline"])).notes[0]
     assert (
         "The task is regression" in bench.plan(study("stars", learners=["baseline"], metric="mae")).notes[0]

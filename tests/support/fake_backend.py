@@ -51,13 +51,13 @@ class FakeCluster:
     max_queued: float = math.inf
     max_seconds: float = math.inf
     # Every order that was taken, by its submission.
-    orders: dict = field(default_factory=dict)
+    requests: dict = field(default_factory=dict)
     queue: Queue = field(default_factory=Queue)
     # Errors that the next call of a verb raises: before it takes effect, or after.
     errors: dict = field(default_factory=dict)
     lost_replies: dict = field(default_factory=dict)
     _workspaces: dict = field(default_factory=dict)
-    _endings: dict = field(default_factory=dict)
+    _exit_reasons: dict = field(default_factory=dict)
 
     def install(self, monkeypatch):
         """From now on, it stands for every site."""
@@ -74,25 +74,25 @@ class FakeCluster:
             raise QueueFullError("too many tasks in the queue")
         if request.resources.seconds > self.max_seconds:
             raise RefusedError("too much time")
-        self.orders[request.submission], self._workspaces[request.submission] = request, workspace
+        self.requests[request.submission], self._workspaces[request.submission] = request, workspace
         self.queue.live.update(
             {ArrayTask(request.submission, number): "PENDING" for number in range(request.tasks)}
         )
 
-    def run_tasks(self, crash_at=None, ending=ExitReason.OTHER):
+    def run_tasks(self, crash_at=None, exit_reason=ExitReason.OTHER):
         """Run every queued task to its end, or until it dies in the first job for which `crash_at` holds."""
         for task in list(self.queue.live):
             if self._run(task, crash_at or (lambda job: False)):
                 self.end(task, "COMPLETED")
             else:
-                self.end(task, "FAILED", ending)
+                self.end(task, "FAILED", exit_reason)
 
-    def end(self, task, state, ending=ExitReason.OTHER):
+    def end(self, task, state, exit_reason=ExitReason.OTHER):
         del self.queue.live[task]
-        self.queue.ended[task], self._endings[task] = state, ending
+        self.queue.ended[task], self._exit_reasons[task] = state, exit_reason
 
-    def ending_of(self, task):
-        return self._endings.get(task, ExitReason.OTHER)
+    def exit_reason_of(self, task):
+        return self._exit_reasons.get(task, ExitReason.OTHER)
 
     def purge(self):
         """As a site cleans its scratch space. The tasks fail for lack of their files."""
@@ -101,7 +101,7 @@ class FakeCluster:
             self.end(task, "FAILED")
 
     def _run(self, task, crash_at):
-        request, workspace = self.orders[task.submission], self._workspaces[task.submission]
+        request, workspace = self.requests[task.submission], self._workspaces[task.submission]
         plan = Plan.model_validate_json(workspace.plan.read_bytes())
         lines = workspace.chunks(task.submission).read_text().splitlines()
         first = task.number * request.chunks_per_task
@@ -166,7 +166,7 @@ class FakeBackend:
             raise PurgedError("the run's files are gone")
         journals = [self._there.journal(task.submission, chunk) for task, chunk in lost]
         return [
-            ExitInfo(self._cluster.ending_of(task), path.read_text() if path.exists() else "", "")
+            ExitInfo(self._cluster.exit_reason_of(task), path.read_text() if path.exists() else "", "")
             for (task, _), path in zip(lost, journals, strict=True)
         ]
 

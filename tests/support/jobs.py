@@ -25,17 +25,17 @@ def table_of(values, target, categorical=(), **set_aside):
     """Whole numbers are classes, and floats a target of numbers."""
     values = np.array(values, float)
     levels = tuple(
-        tuple(map(str, range(int(np.nanmax(column)) + 1))) if place in categorical else None
-        for place, column in enumerate(values.T)
+        tuple(map(str, range(int(np.nanmax(column)) + 1))) if position in categorical else None
+        for position, column in enumerate(values.T)
     )
-    names = tuple(f"x{place}" for place in range(values.shape[1]))
+    names = tuple(f"x{position}" for position in range(values.shape[1]))
     target = np.asarray(target)
     classes = () if target.dtype.kind == "f" else tuple(map(str, range(target.max() + 1)))
     return Table(values, Schema.plain(names, levels), levels, target, classes, set_aside)
 
 
 def mixed_table(rows=90, seed=0):
-    """Three classes; four numbers with outliers and gaps, and a category."""
+    """Three classes; four numbers with outliers and missing values, and a category."""
     random = np.random.default_rng(seed)
     target = np.arange(rows) % 3
     numbers = random.standard_t(3, (rows, 4)) + target[:, None] * [1, 0.5, 0, 0]
@@ -63,11 +63,12 @@ def cell_for(plan, table, iteration=0, cache=None, positive=None):
 
 
 def run_cell(plan, table, iteration=0, order=None, cache=None, positive=None):
-    """The records, by the pipeline's place. The jobs share one cache, as in a chunk."""
-    cell = cell_for(plan, table, iteration, cache or Cache(), positive)
+    """The records, by the pipeline's position. The jobs share one cache, as in a chunk."""
+    split = cell_for(plan, table, iteration, cache or Cache(), positive)
     order = range(len(plan.pipelines)) if order is None else order
     return {
-        place: _attempt(plan, cell, Job("key", "table", iteration, place, 0), warm=True) for place in order
+        position: _attempt(plan, split, Job("key", "table", iteration, position, 0), warm=True)
+        for position in order
     }
 
 

@@ -84,7 +84,7 @@ def test_a_category_seen_only_in_test_rows_is_predicted():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_only_constant_features_give_a_guess_or_a_recorded_failure():
+def test_only_constant_features_give_the_baseline_or_a_recorded_failure():
     plan = plan_of(learners=["gaussian_nb", *PAPER_LEARNERS], variants=["none", "ro+pca+fil"])
     first, *others = run_cell(plan, table_of(np.ones((40, 2)), np.arange(40) % 2)).values()
     assert (first["status"], first["message"]) == ("failed", "ValueError: the learner's output is not finite")

@@ -88,7 +88,7 @@ def test_the_short_cuts_of_tuning_give_what_a_plain_fit_does(learner, metric, mo
     assert run_cell(plan, table)[0][trace] == quick
 
 
-def test_the_budget_is_ten_plus_forty_points_a_parameter():
+def test_the_budget_is_ten_plus_forty_trials_a_parameter():
     records = run_cell(plan_of(learners=["lda", "rpart"], variants=["none", "fil"], tuning={}), mixed_table())
     assert [record["evaluations"] for record in records.values()] == [0, 50, 100, 150]
     tuned = records[3]
