@@ -3,11 +3,27 @@ BIN := .venv/bin
 # A 1.x release with a wheel for this Python.
 OLD_DUCKDB = $(shell $(BIN)/python -c 'import sys; print("1.1.3" if sys.version_info < (3, 14) else "1.4.2")')
 TEST_EXTRAS := boosting,celery,delta,dev,mlflow,postgres,s3
-# Those that start no server, cluster or browser, and few processes.
-QUICK_TESTS := tests/stats tests/tuning tests/worker tests/cluster/test_packing.py tests/cluster/test_slurm_replies.py \
-	$(addprefix tests/study/test_,extends.py files.py job_keys.py splits.py yaml.py) \
-	$(addprefix tests/datasets/test_,columns.py delimited.py folders.py formats.py spec.py) \
-	tests/learners/test_composites.py tests/runs/test_hosts.py
+# Some tests of every package of the source. They start no Airflow, cluster or browser, and few processes.
+test-files = $(patsubst %,tests/$(1)/test_%.py,$(2))
+QUICK_TESTS := tests/stats tests/tuning \
+	$(call test-files,analysis,blocks compare time_scores) \
+	$(call test-files,cli,checking init) \
+	$(call test-files,cluster,packing slurm_replies) \
+	$(call test-files,datasets,columns delimited downloads folders formats new_rows spec) \
+	$(call test-files,kernels,compiled trees) \
+	$(call test-files,learners,composites) \
+	$(call test-files,methods,metrics pins) \
+	$(call test-files,model,labels saved_models) \
+	$(call test-files,monitoring,data_alarms) \
+	$(call test-files,notebook,fingerprint given_studies) \
+	$(call test-files,pipeline,deciding) \
+	$(call test-files,plugin,environment executors internals ipc messages study_summaries) \
+	tests/publishing/test_gate.py::test_a_model_is_fitted_on_tested_rows_and_a_rollback_holds \
+	$(call test-files,report,consistency) \
+	$(call test-files,runs,hosts lease recovery reuse_rules) \
+	$(call test-files,store,database) \
+	$(call test-files,study,extends files job_keys splits yaml) \
+	tests/worker
 
 .PHONY: install bytecode demo check test test-faults lint speed speed-boosting
 
