@@ -25,6 +25,9 @@ from bench._report.sentences import (
 from bench._store.result_rows import Sentence
 from bench._store.run_tables import write_rows
 
+# Stored sentences carry it, so it stays as it is.
+_ALARMS_TOPIC = "Alarms"
+
 
 class Finding(NamedTuple):
     """One sentence of the answer, under its heading."""
@@ -33,6 +36,10 @@ class Finding(NamedTuple):
     text: str
     is_warning: bool = False
 
+    @property
+    def is_about_alarms(self) -> bool:
+        return self.topic == _ALARMS_TOPIC
+
 
 def findings(stored: StoredRun) -> list[Finding]:
     """Compose the whole answer, in the order in which a reader needs it."""
@@ -40,12 +47,12 @@ def findings(stored: StoredRun) -> list[Finding]:
     if comparison is None:
         why_none = {
             "Best": warnings.no_answer(stored),
-            "Alarms": warnings.alarms(stored),
+            _ALARMS_TOPIC: warnings.alarms(stored),
             "Incomplete": warnings.incomplete(stored),
         }
         return _as_findings(why_none, are_warnings=True)
     warning_topics = {
-        "Alarms": warnings.alarms(stored),
+        _ALARMS_TOPIC: warnings.alarms(stored),
         "No skill": warnings.no_skill(stored),
         "Unproven": warnings.unproven(stored),
         "Rare class": warnings.rare_class(stored),

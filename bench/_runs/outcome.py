@@ -52,7 +52,7 @@ def outcome_of(home: Home, run_id: str) -> Outcome:
         study=stored.study,
         run_id=run_id,
         answer=" ".join(
-            finding.text for finding in answer(home, run_id) if finding.topic != "Alarms" or not alarms
+            finding.text for finding in answer(home, run_id) if not (alarms and finding.is_about_alarms)
         ),
         choice=choice,
         alarms=alarms,
