@@ -59,7 +59,7 @@ def check_run(run: Run, file: StudyFile, stored: StoredRun) -> tuple[str, Pipeli
     if choice.pipeline in stored.champions:
         raise Withheld("control_stays", f"{choice.pipeline}, which is fitted already, stays")
     for finding in findings(stored):
-        if finding.is_warning and finding.topic != "Alarms":
+        if finding.is_warning and not finding.is_about_alarms:
             raise Withheld("warning", f"the answer has a warning: {finding.text}")
     if failures := stored.ranked[choice.pipeline].failures:
         raise Withheld("warning", f"{counted(failures, 'job')} of {choice.pipeline} failed")

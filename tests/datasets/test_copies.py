@@ -22,17 +22,17 @@ def text_of(*frames):
 def test_copies_stay_together_unless_the_study_parts_them(read, columns):
     content = text_of(*[distinct_rows(columns=columns)] * 4)
     assert read(content).hash == read(content, duplicates="group").hash
-    assert read(content).notes.startswith("180 of 240 rows are copies")
+    assert read(content).notes.startswith("180 of 240 rows are duplicates")
     summary = read(content, duplicates="keep").summary
     assert summary.copied_rows == 180
     [doubt] = summary.warnings
-    assert doubt.startswith("180 of 240 rows are copies")
+    assert doubt.startswith("180 of 240 rows are duplicates")
     assert doubt in summary.warnings
 
 
 def test_an_oversampled_rare_class_is_noticed(read):
     frame = distinct_rows(1000, 5).assign(label=["rare"] * 10 + ["common"] * 990)
-    assert "20 of 1,020 rows are copies" in read(text_of(frame, frame[:10], frame[:10])).notes
+    assert "20 of 1,020 rows are duplicates" in read(text_of(frame, frame[:10], frame[:10])).notes
 
 
 @pytest.mark.parametrize(
