@@ -14,6 +14,7 @@ ARCHIVE_DEPTH = 5
 # A category with more levels is coded sparsely for the learners that can take that. For the others, its
 # rarest levels become one.
 MAX_LEVELS = 300
+MAX_CELL_LENGTH = 1_000_000
 CODED_WIDTH = 100_000
 # Rows times coded width: 8 GB as the matrix that a learner is given.
 CODED_CELLS = 1_000_000_000

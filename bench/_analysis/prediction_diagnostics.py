@@ -71,6 +71,14 @@ def _leaders(ranking: Ranking, choice: PipelineName | None) -> Iterator[SplitGro
             yield replace(group, members=[member], iterations=group.iterations[succeeded][:max_splits])
 
 
+def _precision_and_recall(splits: list[Predictions], positive: int) -> tuple[float | None, float | None]:
+    """Pool the splits' test rows. None where no row is flagged, or none has the class."""
+    correct = sum(float(split.correct_counts[positive]) for split in splits)
+    flagged = sum(float(split.predicted_counts[positive]) for split in splits)
+    present = sum(float(split.true_counts[positive]) for split in splits)
+    return correct / flagged if flagged else None, correct / present if present else None
+
+
 def _decision_rule(key: PooledSplits, leader: SplitGroup, splits: list[Predictions]) -> DecisionRule | None:
     """Describe how the pipeline turns probabilities into classes. None if it takes the likeliest."""
     rules = leader.recorded("decision_rule")
@@ -90,6 +98,7 @@ def _decision_rule(key: PooledSplits, leader: SplitGroup, splits: list[Predictio
         row.positive = task.labels[task.positive]
         row.thresholds = _THRESHOLDS
         row.threshold_low, row.threshold, row.threshold_high = np.quantile(thresholds, [0, 0.5, 1])
+        row.precision, row.recall = _precision_and_recall(splits, task.positive)
         if metric.needs == "labels":
             row.scores = [
                 _mean_score(metric, splits, partial(_apply_threshold, task.positive, threshold))

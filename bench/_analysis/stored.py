@@ -26,6 +26,7 @@ from bench._store.result_rows import (
 from bench._store.run_tables import read_table_of, run_table_path
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow, RunRow
+from bench._study.resampling import Resampling
 
 if TYPE_CHECKING:
     from bench._datasets.table import Table
@@ -65,7 +66,6 @@ class StoredRun:
         self.control_name: str | None = compare.get("control")
         # It is in the units of the study's own metric.
         self.rope: float | None = None if is_by_another_metric else compare.get("rope")
-        self.resampling_kind: str | None = json.loads(self.run.resampling or "{}").get("kind")
 
     def table(self, kind: type[Row]) -> pa.Table:
         if kind.schema.name in self._unsaved:
@@ -113,6 +113,11 @@ class StoredRun:
     def champions(self) -> list[PipelineName]:
         """The pipelines that are fitted already: those with a `model`."""
         return [name for name, row in self.pipelines.items() if row.uses == registry.FITTED_MODEL]
+
+    def resampling_of(self, dataset: str) -> Resampling:
+        return Resampling.model_validate_json(
+            self.datasets[dataset].resampling or self.run.resampling or "{}"
+        )
 
     def prepared(self, dataset: str) -> Table | None:
         """Read the data set's prepared table. None if the home lacks it, as after an import."""

@@ -66,6 +66,13 @@ def show(
     ] = None,
     categorical: Annotated[list[str] | None, options.setting("Read as categories.", "COLUMN")] = None,
     numeric: Annotated[list[str] | None, options.setting("Read as numbers.", "COLUMN")] = None,
+    dates: Annotated[list[str] | None, options.setting("Read as dates.", "COLUMN")] = None,
+    text: Annotated[list[str] | None, options.setting("Read as text.", "COLUMN")] = None,
+    encode: Annotated[
+        str | None, options.setting("plain makes no features from dates, text and units.")
+    ] = None,
+    subtotals: Annotated[str | None, options.setting("drop or keep rows that sum up others.")] = None,
+    splits: Annotated[str | None, options.setting("official, if a column marks the test rows.")] = None,
     letters: Annotated[
         list[str] | None, options.setting("Split into one category per letter.", "COLUMN")
     ] = None,
@@ -95,8 +102,14 @@ def show(
     spec = validate(DatasetSpec, _source_keys(source) | settings, source)
 
     from bench._datasets.prepare import fetch_in_detail
+    from bench._sources.requirements import SplitRequirements
 
-    [prepared] = fetch_in_detail(spec, Home.open(), on_progress=lambda line: typer.echo(line, err=True))
+    [prepared] = fetch_in_detail(
+        spec,
+        Home.open(),
+        SplitRequirements(guesses_target=True),
+        on_progress=lambda line: typer.echo(line, err=True),
+    )
     if output == "json":
         _print_json(_facts(prepared))
     else:
@@ -130,9 +143,13 @@ def _source_keys(source: str) -> dict[str, object]:
 
 
 def _features(prepared: Prepared, *, are_numbers: bool) -> list[str]:
-    schema = prepared.summary.table_schema
-    kinds = zip(schema.names, schema.types, strict=True)
-    return [name for name, column_type in kinds if (column_type.kind == "number") == are_numbers]
+    return [
+        each.name for each in prepared.summary.table_schema.inputs if (each.kind == "number") == are_numbers
+    ]
+
+
+def _of_kind(prepared: Prepared, *kinds: str) -> list[str]:
+    return [each.name for each in prepared.summary.table_schema.inputs if each.kind in kinds]
 
 
 def _facts(prepared: Prepared) -> dict[str, object]:
@@ -144,6 +161,15 @@ def _facts(prepared: Prepared) -> dict[str, object]:
         "target": summary.target,
         "numeric": _features(prepared, are_numbers=True),
         "categorical": _features(prepared, are_numbers=False),
+        "columns": [
+            {
+                "name": each.name,
+                "kind": each.kind,
+                "role": each.role,
+                "reason": each.reason,
+            }
+            for each in summary.table_schema.columns
+        ],
         "classes": summary.class_counts,
         "missing": summary.missing_cells,
         "notes": prepared.format,
@@ -175,7 +201,9 @@ def _print_for_people(prepared: Prepared) -> None:
         "Range": " to ".join(map(number_text, summary.target_range or ())),
         "Weights": summary.weights or "",
         "Numeric": _some(_features(prepared, are_numbers=True)),
-        "Categorical": _some(_features(prepared, are_numbers=False)),
+        "Categorical": _some(_of_kind(prepared, "category", "boolean")),
+        "Dates": _some(dates) if (dates := _of_kind(prepared, "date")) else "",
+        "Text": _some(texts) if (texts := _of_kind(prepared, "text")) else "",
         "Coded width": f"{summary.coded_width:,}",
         "Missing values": f"{summary.missing_cells:,}",
         "Official splits": f"{summary.official_splits:,}" if summary.official_splits else "",

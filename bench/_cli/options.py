@@ -46,7 +46,9 @@ def given(context: typer.Context, settings: type[Settings]) -> dict[str, Any]:
 def parsed_settings(texts: list[str] | None) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for text in texts or ():
-        settings |= parse_yaml(text.encode(errors="replace"), f"--set {text!r}")
+        for key, value in parse_yaml(text.encode(errors="replace"), f"--set {text!r}").items():
+            are_lists = isinstance(value, list) and isinstance(settings.get(key), list)
+            settings[key] = settings[key] + value if are_lists else value
     return settings
 
 
@@ -54,10 +56,11 @@ def parsed_settings(texts: list[str] | None) -> dict[str, Any]:
 def pointing_to_set() -> Iterator[None]:
     """Add to an input error how to give a reader's setting, as there is no study file to put it in."""
     from bench._datasets.batch_checks import BrokenBatchError
+    from bench._questions import QuestionError
 
     try:
         yield
-    except BrokenBatchError:
+    except (BrokenBatchError, QuestionError):
         raise
     except InputError as error:
         raise InputError(f"{error}\nSettings for reading the table go in --set 'KEY: VALUE'.") from None

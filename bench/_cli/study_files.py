@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench._cli.options import SetOption, parsed_settings, pointing_to_set
+from bench._cli.options import Drop, SetOption, parsed_settings, pointing_to_set
 from bench._cli.terminal import say
 from bench._errors import InputError
 from bench._home import Home
@@ -24,17 +25,30 @@ if TYPE_CHECKING:
 def init(
     file: Annotated[Path, typer.Argument(help="A table: CSV, Excel, Parquet, ARFF, packed or not.")],
     target: Annotated[str | None, typer.Option(help="The column to predict.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Use as a feature. Repeat for several.")
+    ] = None,
+    drop: Drop = None,
     output: Annotated[Path | None, typer.Option(help="The study file. Default: beside the table.")] = None,
     settings: SetOption = None,
 ) -> None:
     """Write a commented study for a table, and print its path last."""
-    from bench._starter import write_starter
+    from bench._cli.questions import ask_at_terminal, with_options
+    from bench._questions import Answer, QuestionError
+    from bench._starter import with_answer, write_starter
 
     given = parsed_settings(settings)
     if target is not None:
         given["target"] = target
-    with pointing_to_set():
-        starter = write_starter(Home.open(), file.expanduser(), given, output)
+    for key, columns in (("keep", keep), ("drop", drop)):
+        if columns:
+            given = with_answer(given, Answer("", key, columns))
+    ask = ask_at_terminal if sys.stdin.isatty() else None
+    try:
+        with pointing_to_set():
+            starter = write_starter(Home.open(), file.expanduser(), given, output, ask)
+    except QuestionError as error:
+        raise with_options(error) from None
     print(starter.text, flush=True)
     for warning in starter.warnings:
         say(f"Warning: {warning}")

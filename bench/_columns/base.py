@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -16,27 +16,33 @@ from bench._errors import InputError
 from bench._formats.options import DateOrder, DecimalMark
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
-from bench._wording import quoted
+from bench._questions import Answer, question
+from bench._wording import counted, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # A column's distinct labels, which its values index. Numbers have none.
 Levels = tuple[str, ...]
+# The ways in which `_features` can encode a column.
+EncodingName = Literal["date", "clock", "text", "levels", "code"]
 _SAMPLED_LEVELS = 200
+_MAX_STRAY_WORDS, _MAX_WORD_LENGTH = 20, 60
 
 
 @dataclass(frozen=True)
 class Declaration:
     """What the study, or the file itself, says of a column."""
 
-    kind: Literal["number", "category", "text"] | None = None
+    kind: Literal["number", "category", "text", "date"] | None = None
     # A category's levels, lowest first.
     order: Sequence[str] | None = None
     # Spellings such as Oslo and oslo stay apart.
     keeps_spellings: bool = False
     # It is a frame's column of strings: it holds no numbers, and returns to a frame as strings.
     is_strings: bool = False
+    # The study has `encode: plain`, so units and times of day are categories.
+    is_plain: bool = False
 
 
 @dataclass
@@ -145,8 +151,6 @@ class ColumnType(BaseModel):
 
     #: What SQL and messages call the kind.
     kind: str
-    #: Whether its values can drift. Those of a date are new by their nature.
-    can_drift: ClassVar[bool] = True
 
     profile: TrainingProfile = TrainingProfile()
 
@@ -173,6 +177,30 @@ class ColumnType(BaseModel):
     def for_trees(self, values: Floats, levels: Levels | None) -> TreeColumn:
         """Convert values for a learner that takes categories and missing values as they are."""
         return TreeColumn(values)
+
+    @property
+    def can_drift(self) -> bool:
+        """False for dates, which are new by their nature."""
+        return not {"date", "clock"} & set(self.encodings)
+
+    @property
+    def is_feature_itself(self) -> bool:
+        """Whether learners get its values beside the features that its `encodings` make."""
+        return self.can_drift
+
+    @property
+    def is_plain_number(self) -> bool:
+        """Whether it holds numbers without a unit that are no dates."""
+        return False
+
+    @property
+    def encodings(self) -> tuple[EncodingName, ...]:
+        """The encodings that are tried on it. They must not depend on the target."""
+        return ()
+
+    def days(self, values: Floats, levels: Levels | None) -> Floats:
+        """For the encodings `date` and `clock`: convert values to days since 1970, or since midnight."""
+        raise NotImplementedError
 
     def profile_of(self, values: Floats) -> TrainingProfile:
         raise NotImplementedError
@@ -205,3 +233,20 @@ def share_of(levels: Sequence[str], test: Callable[[str], object]) -> float:
     """Estimate the share of the levels that pass a test, from an even sample of them."""
     sample = levels[:: 1 + len(levels) // _SAMPLED_LEVELS]
     return sum(bool(test(level)) for level in sample) / max(1, len(sample))
+
+
+def stray_words(raw: RawColumn, is_stray: Bools, held: str, context: ReadContext) -> InputError:
+    """Describe the few distinct values that do not fit what the column `held`, with the settings for them."""
+    row = raw.first_occurrence(is_stray)[0]
+    words = [text for text, stray in zip(raw.texts, is_stray.tolist(), strict=True) if stray]
+    listed = quoted(words, _MAX_STRAY_WORDS)
+    header = " If this row is the real header, set `skip_rows`." if row == 0 else ""
+    return question(
+        f"{context.table.location(row)}: column {raw.name!r} has {held} and "
+        f"{counted(raw.counts[is_stray].sum(), 'other cell')}: {listed}. If these are slips, correct the "
+        f"file.{header}",
+        Answer(
+            "they mean no value", "missing", [each[:_MAX_WORD_LENGTH] for each in words[:_MAX_STRAY_WORDS]]
+        ),
+        Answer("the column holds categories", "categorical", [raw.name]),
+    )

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from bench._arrays import Floats, Ints
-from bench._columns.base import Declaration, Levels, ReadContext, TreeColumn
+from bench._columns.base import Declaration, EncodingName, Levels, ReadContext, TreeColumn
 from bench._columns.labels import find_label
-from bench._columns.levelled import LevelIndex, LevelledType, indexed, meaning_of, shared_settings
+from bench._columns.levelled import (
+    MANY_LEVELS,
+    LevelIndex,
+    LevelledType,
+    indexed,
+    meaning_of,
+    shared_settings,
+)
 from bench._errors import InputError
 from bench._formats.raw_column import RawColumn
 from bench._wording import quoted
@@ -24,12 +31,14 @@ class Category(LevelledType):
     is_numbered: bool = False
     # If its levels have an order: the levels, lowest first.
     order: tuple[str, ...] = ()
+    has_many_levels: bool = False
 
     @classmethod
     def recognise(cls, raw: RawColumn, declared: Declaration, context: ReadContext) -> Self:
         """Any column can be a category, so this kind is tried last."""
         found = cls(
             is_numbered=declared.kind == "category" and not raw.is_text,
+            has_many_levels=declared.order is None and len(raw.distinct) > MANY_LEVELS,
             **shared_settings(raw, declared, context),
         )
         if declared.order is None:
@@ -41,6 +50,12 @@ class Category(LevelledType):
                 f"ordered: {raw.name}: the list lacks {quoted(absent)}. Name every level of the column."
             )
         return found.model_copy(update={"order": order})
+
+    @property
+    def encodings(self) -> tuple[EncodingName, ...]:
+        if not self.has_many_levels:
+            return ()
+        return ("levels",) if self.is_numbered else ("levels", "text")
 
     def _matched(
         self, raw: RawColumn, labels: list[str], known: LevelIndex, context: ReadContext

@@ -7,11 +7,29 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 import numpy as np
 
 from bench._arrays import Array, Floats, Ints
-from bench._columns.base import ColumnValues, Declaration, Levels, ReadContext, TreeColumn
-from bench._columns.levelled import LevelIndex, LevelledType, indexed, shared_settings
-from bench._formats.dates import date_interpretations, has_zone, parse_dates, require_one_kind_of_time
+from bench._columns.base import (
+    ColumnValues,
+    Declaration,
+    EncodingName,
+    Levels,
+    ReadContext,
+    TreeColumn,
+    share_of,
+    stray_words,
+)
+from bench._columns.levelled import LevelIndex, LevelledType, per_level, shared_settings
+from bench._formats.dates import (
+    ORDER_NAMES,
+    date_interpretations,
+    has_zone,
+    looks_like_date,
+    parse_dates,
+    require_one_kind_of_time,
+)
 from bench._formats.options import DateOrder
 from bench._formats.raw_column import RawColumn
+from bench._questions import Answer, question
+from bench._wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,19 +38,21 @@ if TYPE_CHECKING:
 _SERIAL_START = np.datetime64("1899-12-30", "us")
 _SERIAL_RANGE = (10_000, 80_000)
 _MICROSECONDS_A_DAY = 86_400e6
+# Among at least so many distinct dates, this share of other values are slips.
+_MIN_DATES, _MAX_STRAY_SHARE = 10, 0.1
 _NO_DATE = np.datetime64("NaT", "us")
 
 
 class Date(LevelledType):
     kind: Literal["date"] = "date"
-    can_drift = False
     date_order: DateOrder
 
     @classmethod
     def recognise(cls, raw: RawColumn, declared: Declaration, context: ReadContext) -> Self | None:
-        if declared.kind is not None:
+        if declared.kind not in (None, "date"):
             return None
-        settings, labels = shared_settings(raw, declared, context), raw.as_labels.labels
+        raw, settings = raw.among_numbers, shared_settings(raw, declared, context)
+        labels = raw.labels
         orders = list(date_interpretations(labels, context.date_order))
         if declared.is_strings and len({has_zone(label) for label in labels} - {None}) > 1:
             return None
@@ -40,18 +60,37 @@ class Date(LevelledType):
             require_one_kind_of_time(labels, f"Column {raw.name!r}")
             return cls(date_order=orders[0], **settings)
         if orders:
-            context.diagnostics.notes.append(
-                f"Column {raw.name!r} has dates such as {min(labels)!r}, which can be read in several ways, "
-                f"so they stay categories. Set {' or '.join(f'`date_order: {order}`' for order in orders)}."
-            )
+            text = f"Column {raw.name!r} has dates such as {min(labels)!r}, which can be read in several ways"
+            if not declared.is_plain:
+                raise question(
+                    f"{context.table.origin}: {text}.",
+                    *(Answer(ORDER_NAMES[each], "date_order", each) for each in orders),
+                    Answer("they are no dates", "categorical", [raw.name]),
+                )
+            ways = " or ".join(f"`date_order: {order}`" for order in orders)
+            context.diagnostics.notes.append(f"{text}, so they stay categories. Set {ways}.")
+        elif declared.kind == "date" or (not declared.is_plain and _are_mostly_dates(labels)):
+            tried = [context.date_order] if context.date_order else get_args(DateOrder)
+            is_stray = min((np.isnat(parse_dates(labels, each, every=True)) for each in tried), key=np.sum)
+            if declared.kind == "date" or is_stray.mean() <= _MAX_STRAY_SHARE:
+                raise stray_words(raw, is_stray, counted(raw.counts[~is_stray].sum(), "date"), context)
         return None
+
+    def learn_levels(self, raw: RawColumn) -> Levels:
+        return super().learn_levels(raw.among_numbers)
+
+    @property
+    def encodings(self) -> tuple[EncodingName, ...]:
+        return ("date",)
 
     def moments(self, levels: Levels) -> Array:
         """Parse the levels, and append NaT for a missing value."""
-        memo = indexed(levels).memo
-        if "moments" not in memo:
-            memo["moments"] = np.append(parse_dates(levels, self.date_order), _NO_DATE)
-        return np.asarray(memo["moments"])
+        moments = per_level(levels, "moments", lambda labels: parse_dates(labels, self.date_order))
+        return np.append(moments, _NO_DATE)
+
+    def days(self, values: Floats, levels: Levels | None) -> Floats:
+        moments = self.moments(levels or ())[np.fmax(values, -1).astype(np.int64)]
+        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / _MICROSECONDS_A_DAY)
 
     def _matched(
         self, raw: RawColumn, labels: list[str], known: LevelIndex, context: ReadContext
@@ -93,15 +132,17 @@ class Date(LevelledType):
         return pd.Series(self.moments(levels)[codes])
 
     def _typed_for_trees(self, values: Floats, levels: Levels) -> TreeColumn:
-        """It is the number of days since 1970."""
-        moments = self.moments(levels)[np.fmax(values, -1).astype(np.int64)]
-        return TreeColumn(np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / _MICROSECONDS_A_DAY))
+        return TreeColumn(self.days(values, levels))
 
     def outliers(self, column: ColumnValues, levels: Levels | None) -> None:
         """New rows have new dates."""
 
     def _typed_identity(self) -> dict[str, Any]:
         return {"kind": self.kind, "date_order": self.date_order}
+
+
+def _are_mostly_dates(labels: list[str]) -> bool:
+    return len(labels) >= _MIN_DATES and share_of(labels, looks_like_date) >= 1 - _MAX_STRAY_SHARE
 
 
 def _serial_dates(raw: RawColumn, context: ReadContext) -> Array:

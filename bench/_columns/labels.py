@@ -35,6 +35,9 @@ def positive_class(typed: str | None, class_counts: Mapping[str, int], dataset: 
     if len(labels) != 2:
         return None
     affirmative = [label for label in labels if _meaning(label) in _AFFIRMATIVE]
+    # Beside 2, the label 1 is no yes.
+    if not {0.0, -1.0} & set(map(_meaning, labels)):
+        affirmative = [label for label in affirmative if _meaning(label) != 1.0]
     return min(reversed(affirmative or labels), key=class_counts.__getitem__)
 
 

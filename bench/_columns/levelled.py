@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bench._arrays import Floats, Ints
+from bench._arrays import Array, Floats, Ints
 from bench._columns.base import (
     ColumnType,
     ColumnValues,
@@ -23,8 +24,10 @@ from bench._columns.base import (
     TreeColumn,
 )
 from bench._columns.labels import usual_spellings
+from bench._errors import InputError
 from bench._formats.raw_column import MISSING_AMONG_NUMBERS, RawColumn
 from bench._formats.raw_table import normalise_name
+from bench._limits import MAX_CELL_LENGTH
 from bench._wording import counted, quoted
 
 if TYPE_CHECKING:
@@ -34,10 +37,22 @@ if TYPE_CHECKING:
 _PANDAS_MISSING = ("NA", "N/A", "n/a", "#N/A", "None", "NULL", "null", "NaN", "nan", "<NA>")
 # With more distinct values than this share of the rows, a column is like an id, in which letter case counts.
 _MAX_VARIETY_TO_MERGE = 0.9
+# Unseen levels matter if they are twice as common as is usual, and less likely than this.
+_CHANCE = 0.01
+# A category with more levels gets target and frequency encodings.
+MANY_LEVELS = 30
 
 
 class LevelIndex(tuple[str, ...]):
     """Levels with their look-up tables, so that reading one row takes no longer for many levels."""
+
+    #: For the levels of new rows: those of training, which come first.
+    base: LevelIndex | None = None
+
+    def extended(self, unseen: Sequence[str]) -> LevelIndex:
+        longer = LevelIndex((*self, *unseen))
+        longer.base = self
+        return longer
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -72,6 +87,19 @@ def indexed(levels: Levels | None) -> LevelIndex:
     return levels if isinstance(levels, LevelIndex) else LevelIndex(levels or ())
 
 
+def per_level(levels: Levels | None, key: str, compute: Callable[[Levels], Array]) -> Array:
+    """Compute a value for each level. Those of the training levels are computed only once."""
+    index = indexed(levels)
+    if key not in index.memo:
+        if index.base is None:
+            index.memo[key] = compute(index)
+        else:
+            index.memo[key] = np.append(
+                per_level(index.base, key, compute), compute(index[len(index.base) :])
+            )
+    return np.asarray(index.memo[key])
+
+
 class LevelledType(ColumnType):
     # The spellings that stand for a commoner one, as oslo for Oslo.
     spellings: dict[str, str] = {}  # noqa: RUF012
@@ -82,6 +110,7 @@ class LevelledType(ColumnType):
         return LevelIndex(sorted({self.spellings.get(label, label) for label in raw.as_labels.labels}))
 
     def read(self, raw: RawColumn, levels: Levels | None, context: ReadContext) -> ColumnValues:
+        _require_short(raw, context)
         known = indexed(levels)
         if not known.has_missing_word:
             raw = raw.among_numbers
@@ -94,7 +123,7 @@ class LevelledType(ColumnType):
         unseen = [label for label in dict.fromkeys(labels) if label not in positions]
         later = {label: len(known) + number for number, label in enumerate(unseen)}
         meanings = np.array([positions.get(label, later.get(label)) for label in labels], np.int64)
-        return ColumnValues(self, raw, meanings, (*known, *unseen) if unseen else known)
+        return ColumnValues(self, raw, meanings, known.extended(unseen) if unseen else known)
 
     def _matched(
         self, raw: RawColumn, labels: list[str], known: LevelIndex, context: ReadContext
@@ -134,13 +163,16 @@ class LevelledType(ColumnType):
         return TrainingProfile(missing_share=1 - len(known) / len(values), singleton_share=singletons)
 
     def outliers(self, column: ColumnValues, levels: Levels | None) -> Outliers | None:
-        trained = len(levels or ())
+        """Find unseen levels. Among many, only more than training's rare levels foretell (Good-Turing)."""
+        trained, usual = len(levels or ()), self.profile.singleton_share
         if len(column.levels or ()) == trained:
             return None
-        rows, unseen = (
-            int(column.raw.counts[column.meanings >= trained].sum()),
-            (column.levels or ())[trained:],
-        )
+        rows, total = int(column.raw.counts[column.meanings >= trained].sum()), len(column.raw.codes)
+        # A profile from before format 3 does not know its rare levels, and has the share 1.
+        is_expected = rows <= 2 * usual * total or usual**rows > _CHANCE
+        if is_expected and usual < 1 and trained > MANY_LEVELS:
+            return None
+        unseen = (column.levels or ())[trained:]
         text = f"has levels that training did not have, in {counted(rows, 'row')}: {quoted(unseen)}"
         return Outliers(rows, self.profile.singleton_share, text)
 
@@ -189,3 +221,15 @@ def _with_missing_as(raw: RawColumn, level: str) -> RawColumn:
         return raw
     distinct = pa.array([*raw.labels, level], pa.string())
     return replace(raw, distinct=distinct, codes=np.where(raw.codes < 0, len(raw.labels), raw.codes))
+
+
+def _require_short(raw: RawColumn, context: ReadContext) -> None:
+    if not raw.is_text or raw.distinct.nbytes <= MAX_CELL_LENGTH:
+        return
+    is_long = np.asarray(pc.utf8_length(raw.distinct)) > MAX_CELL_LENGTH
+    if is_long.any():
+        raise InputError(
+            f"{context.table.location(raw.first_occurrence(is_long)[0])}: the cell in column {raw.name!r} "
+            f"has more than {MAX_CELL_LENGTH:,} characters, the limit. Shorten it, or look for a quote that "
+            f"is not closed."
+        )

@@ -11,6 +11,7 @@ from bench._errors import InputError
 from bench._formats.numbers import matches
 from bench._formats.options import DecimalMark
 from bench._formats.raw_column import RawColumn
+from bench._questions import Answer, question
 from bench._wording import quoted
 
 
@@ -81,17 +82,21 @@ def _settle_mark(raw: RawColumn, context: ReadContext) -> DecimalMark:
     row, text = raw.first_occurrence(point != comma)
     separator, seen = context.table.separator, context.marks_seen
     # Semicolons are the sign of a locale with decimal commas, so they leave the question open.
-    if seen == {"point"} or (not seen and separator != ";" and "," not in text):
+    # So does 937 beside 1.607: a program that writes three decimals would write them for both.
+    has_bare_numbers = ((point == comma) & (np.abs(point) >= 10)).any()
+    if seen == {"point"} or not (seen or separator == ";" or "," in text or has_bare_numbers):
         return "point"
     if seen == {"comma"} and ("," in text or separator in (";", "\t")):
         return "comma"
-    if not seen and separator == ",":
+    if not seen and separator == "," and "," in text:
         context.diagnostics.notes.append(
             f"In column {raw.name!r}, the comma of {text!r} is taken to separate thousands. "
             "If it is a decimal mark, set `decimal: comma`."
         )
         return "point"
-    raise InputError(
+    raise question(
         f"{context.table.location(row)}: {text!r} in column {raw.name!r} may have decimals or a thousands "
-        "separator. Set `decimal: point` or `decimal: comma`."
+        f"separator.",
+        Answer("a point marks decimals, and a comma thousands", "decimal", "point"),
+        Answer("a comma marks decimals, and a point thousands", "decimal", "comma"),
     )

@@ -13,15 +13,19 @@ from bench._columns.base import (
     ColumnType,
     ColumnValues,
     Declaration,
+    EncodingName,
     Levels,
     Outliers,
     ReadContext,
     TrainingProfile,
+    stray_words,
 )
 from bench._columns.notation import Notation, notation_of
 from bench._errors import InputError
+from bench._formats.dates import DateFormat, date_format_of, numbers_as_days
 from bench._formats.numbers import UNITS, Parsed, matches, open_end, parse
 from bench._formats.raw_column import RawColumn
+from bench._level_effects import MIN_CODES
 from bench._wording import counted, number_text, quoted
 
 if TYPE_CHECKING:
@@ -47,15 +51,24 @@ class Number(ColumnType):
     # All are whole, and the source does not store them as floats.
     is_integer: bool = False
     notation: Notation = Notation()
+    # Whole numbers that repeat may name a kind, such as a store. Each fit finds out from its training rows.
+    may_be_code: bool = False
+    # How the numbers count time, if they are dates.
+    date_format: DateFormat | None = None
 
     @classmethod
     def recognise(cls, raw: RawColumn, declared: Declaration, context: ReadContext) -> Self | None:
         """Where a few words stand among numbers, only the user knows what they mean, so that is an error."""
-        if declared.kind not in (None, "number") or declared.is_strings:
+        if declared.kind not in (None, "number", "date") or declared.is_strings:
             return None
         raw, is_stated = raw.among_numbers, declared.kind == "number"
         if raw.parsed.is_number.all():
-            return None if not is_stated and _has_leading_zeros(raw, context) else cls._of(raw, context)
+            if declared.kind is None and _has_leading_zeros(raw, context):
+                return None
+            found = cls._of(raw, context)
+            return found if is_stated or declared.is_plain else found._with_meaning(raw, declared, context)
+        if declared.kind == "date":
+            return None
         if (closed := _with_closed_ends(raw, context)) is not None:
             return cls._of(closed, context, is_open_ended=True)
         _require_categories(raw, context, is_stated=is_stated)
@@ -67,6 +80,33 @@ class Number(ColumnType):
         is_whole = ((numbers == np.round(numbers)) & (np.abs(numbers) <= _MAX_EXACT)).all()
         return cls(is_integer=is_whole and not pa.types.is_floating(raw.distinct.type), notation=notation)
 
+    def _with_meaning(self, raw: RawColumn, declared: Declaration, context: ReadContext) -> Self:
+        """Find out whether the numbers are dates, or may be codes."""
+        numbers = raw.parsed.with_mark(self.notation.decimal)
+        date_format = date_format_of(numbers, is_stated=declared.kind == "date")
+        if declared.kind == "date" and date_format is None:
+            raise InputError(
+                f"{context.table.origin}: dates: the numbers in column {raw.name!r} are neither like "
+                f"20241231, nor a spreadsheet's days, nor Unix times."
+            )
+        repeats = len(numbers) >= MIN_CODES and raw.counts.sum() >= 2 * len(numbers)
+        may_be_code = repeats and not (date_format or self.notation.unit) and (numbers % 1 == 0).all()
+        return self.model_copy(update={"date_format": date_format, "may_be_code": bool(may_be_code)})
+
+    @property
+    def is_plain_number(self) -> bool:
+        return not (self.date_format or self.notation.unit)
+
+    @property
+    def encodings(self) -> tuple[EncodingName, ...]:
+        if self.date_format:
+            return ("date",)
+        return ("code",) if self.may_be_code else ()
+
+    def days(self, values: Floats, levels: Levels | None) -> Floats:
+        assert self.date_format is not None
+        return numbers_as_days(values, self.date_format)
+
     def read(self, raw: RawColumn, levels: Levels | None, context: ReadContext) -> ColumnValues:
         raw = raw.among_numbers
         if raw.is_text:
@@ -75,6 +115,8 @@ class Number(ColumnType):
         else:
             texts, parsed, numbers = raw.distinct, raw.parsed, raw.parsed.point
         context.require(raw, np.isfinite(numbers), "held numbers")
+        if self.date_format is not None:
+            context.require(raw, np.isfinite(self.days(numbers, None)), "held dates")
         if self.notation.unit is not None and (self.notation.unit or parsed.units):
             numbers = self._in_its_unit(raw, texts, parsed, numbers, context)
         return ColumnValues(self, raw, numbers, None)
@@ -154,7 +196,7 @@ class Number(ColumnType):
         A constant had no effect on the model.
         """
         lowest, highest, numbers = self.profile.lowest, self.profile.highest, column.meanings
-        if lowest is None or highest is None or lowest == highest:
+        if lowest is None or highest is None or lowest == highest or self.date_format:
             return None
         is_far = np.abs(numbers - (lowest + highest) / 2) > 1.5 * (highest - lowest)
         if not is_far.any():
@@ -213,25 +255,20 @@ def _with_closed_ends(raw: RawColumn, context: ReadContext) -> RawColumn | None:
 def _require_categories(raw: RawColumn, context: ReadContext, *, is_stated: bool) -> None:
     """A column with words among its numbers must be a plausible category. `is_stated` rules that out."""
     is_number, notes = raw.parsed.is_number, context.diagnostics.notes
-    row, word = raw.first_occurrence(~is_number)
+    word = raw.first_occurrence(~is_number)[1]
     if not is_stated and is_number.any() and _has_many_codes(raw):
-        notes.append(
-            f"Column {raw.name!r} mixes numbers with codes such as {quoted([word])} and is read as "
-            f"categories."
-        )
+        if raw.counts[is_number].sum() >= _FEW_CODES_SHARE * raw.counts.sum():
+            notes.append(
+                f"Column {raw.name!r} mixes numbers with codes such as {quoted([word])} and is read as "
+                f"categories."
+            )
         return
     number_rows, word_rows = raw.counts[is_number].sum(), raw.counts[~is_number]
     is_mostly_numbers = number_rows >= word_rows.sum() or is_number.sum() > len(word_rows)
     common = max(_SCALE_WORD_ROWS, _SCALE_WORD_SHARE * len(raw.codes))
     is_scale = len(is_number) <= _SCALE_VALUES and word_rows.min() >= common
     if is_stated or (is_mostly_numbers and not is_scale):
-        raise InputError(
-            f"{context.table.location(row)}: column {raw.name!r} has {counted(number_rows, 'number')} and "
-            f"{counted(word_rows.sum(), 'other cell')}, such as {quoted([word])}. Correct the file, or "
-            f"set `missing: [{quoted([word])}]` if that means no value, or "
-            f"`categorical: [{raw.name}]` if the column holds categories."
-            + (" If this row is the real header, set `skip_rows`." if row == 0 else "")
-        )
+        raise stray_words(raw, ~is_number, counted(number_rows, "number"), context)
     if is_number.any():
         notes.append(
             f"Column {raw.name!r} mixes numbers with words such as {quoted([word])} and is read as "

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from bench._columns.base import ColumnType, ColumnValues, Declaration, ReadContext
 from bench._columns.boolean import Boolean
 from bench._columns.category import Category
+from bench._columns.clock import Clock
 from bench._columns.date import Date
 from bench._columns.number import Number
+from bench._columns.quantity import Quantity
 from bench._columns.text import Text
 from bench._diagnostics import Diagnostics
 from bench._formats.options import DateOrder, DecimalMark
@@ -16,13 +18,19 @@ from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
 
 # The first that recognises a column takes it.
-KINDS: tuple[type[ColumnType], ...] = (Number, Boolean, Date, Text, Category)
+KINDS: tuple[type[ColumnType], ...] = (Quantity, Number, Boolean, Clock, Date, Text, Category)
 
 
 def type_from_json(given: object) -> object:
     if not isinstance(given, dict):
         return given
-    [kind] = [each for each in KINDS if each.model_fields["kind"].default == given["kind"]]
+    # Some types share a `kind`. The one with the fewest fields that has all of these is meant.
+    fitting = [
+        each
+        for each in KINDS
+        if each.model_fields["kind"].default == given["kind"] and given.keys() <= each.model_fields.keys()
+    ]
+    kind = min(fitting, key=lambda each: len(each.model_fields))
     return kind.model_validate(given)
 
 

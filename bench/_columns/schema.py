@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny
 
 from bench._arrays import Floats
-from bench._columns.base import ColumnType, Levels
+from bench._columns.base import ColumnType, EncodingName, Levels
 from bench._columns.category import Category
 from bench._columns.number import Number
 from bench._columns.registry import type_from_json
@@ -31,6 +31,16 @@ class Column(BaseModel):
     is_input: bool = True
     # For one letter of a column of strings, that column's name.
     part_of: str | None = None
+    # False for the splits' time column, which a learner that takes the raw frame gets only under `keep`.
+    is_in_frames: bool = True
+    # It is read as numbers, which seem to name kinds.
+    is_code: bool = False
+
+    @property
+    def kind(self) -> str | None:
+        if self.type is None:
+            return None
+        return "category" if self.is_code else self.type.kind
 
 
 class Schema(BaseModel):
@@ -44,6 +54,8 @@ class Schema(BaseModel):
     missing: tuple[str, ...] = ()
     encoding: str | None = None
     decimal: DecimalMark | None = None
+    # Whether features are made from its columns. False under `encode: plain`.
+    is_encoded: bool = False
 
     @classmethod
     def plain(cls, names: Sequence[str], levels: Sequence[Levels | None]) -> Schema:
@@ -74,6 +86,12 @@ class Schema(BaseModel):
     def needed(self) -> tuple[str, ...]:
         """The source's columns that the inputs are made from."""
         return tuple(dict.fromkeys(each.part_of or each.name for each in self.inputs))
+
+    @cached_property
+    def encodings(self) -> dict[int, tuple[EncodingName, ...]]:
+        """By the position of each input from which features are made, the ways that are tried."""
+        types = self.types if self.is_encoded else ()
+        return {position: each.encodings for position, each in enumerate(types) if each.encodings}
 
     def with_role(self, role: Role) -> list[str]:
         return [each.name for each in self.columns if each.role == role]

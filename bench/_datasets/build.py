@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from bench import _limits as limits
-from bench._arrays import Array, Floats, Ints
+from bench._arrays import Array, Floats
 from bench._columns.base import ColumnType, ColumnValues
 from bench._columns.category import Category
 from bench._columns.date import Date
@@ -20,21 +20,23 @@ from bench._columns.schema import Column, Schema
 from bench._datasets.duplicates import with_duplicates_handled
 from bench._datasets.far_dates import without_far_dates
 from bench._datasets.features import AS_TYPED, Features, read_features
-from bench._datasets.inspection import ColumnIssue, Inspection, inspect_columns, marked_test_rows, test_levels
+from bench._datasets.inspection.decisions import Inspection, Protocol, inspect_columns
+from bench._datasets.inspection.marked_splits import marked_test_rows, marks_of_test_rows
 from bench._datasets.roles import StatedRoles, stated_roles
 from bench._datasets.row_reader import RowReader
 from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
 from bench._datasets.snapshot import snapshot_of
+from bench._datasets.subtotals import without_subtotals
 from bench._datasets.summary import DatasetSummary
-from bench._datasets.table import DUPLICATES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table, is_nested
+from bench._datasets.table import DUPLICATES, GROUPS, HELD_OUT, TEST, TIME, TRAINING, Table
 from bench._datasets.target import read_target
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._formats.options import ReadOptions
 from bench._formats.raw_column import RawColumn, has_totals_row
 from bench._formats.raw_table import RawTable, are_numbered, unique_names
+from bench._questions import QuestionError
 from bench._sources.requirements import SplitRequirements
-from bench._wording import quoted
 
 # In `set_aside` for a moment, so that the rows' dates follow them through sorting and deduplication.
 _MOMENTS = "(moments)"
@@ -46,12 +48,13 @@ class Prepared(BaseModel):
     summary: DatasetSummary
     # How the file was parsed.
     format: tuple[str, ...]
-    # The columns that each issue concerns.
-    found: dict[ColumnIssue, list[str]]
-    # The id whose rows stay together, if a study's `groups` could name it instead.
-    named_groups: str | None
-    # Whether the target's numbers could be classes as well as a continuous target.
-    could_be_either: bool
+
+
+class TimeFound(Exception):
+    """The splits should go forward by this column, so the table must be read again with that requirement."""
+
+    def __init__(self, column: str, notes: list[str]) -> None:
+        self.column, self.notes = column, notes
 
 
 def build_table(
@@ -61,10 +64,31 @@ def build_table(
 
     It empties `raw.columns` as it goes, so that a large file is not in memory twice.
     """
+    try:
+        return _build(raw, options, requirements, diagnostics)
+    except QuestionError as error:
+        raise QuestionError([*diagnostics.questions, *error.questions]) from None
+
+
+def _build(
+    raw: RawTable, options: ReadOptions, requirements: SplitRequirements, diagnostics: Diagnostics
+) -> tuple[Table, Table, Prepared]:
     if not raw.splits and has_totals_row(raw):
         diagnostics.notes.append(f"The last {raw.unit} is left out, as it sums up the others.")
         raw = replace(raw, columns=[each[:-1] for each in raw.columns], lines=raw.lines[:-1])
+    if requirements.protocol_of is None:
+        raw = without_subtotals(raw, options, diagnostics)
     names, roles = unique_names(raw.names, diagnostics), stated_roles(raw, options, requirements, diagnostics)
+    if roles.target is None:
+        every_column = _take_columns(
+            raw, names, roles, np.ones(len(raw.lines), bool), options, reads_target=False
+        )
+        filled = read_features(raw, every_column, roles, options, diagnostics).filled
+        kept = [names[index] for index in roles.kept]
+        inspect_columns(
+            filled, None, Protocol(raw.origin, requirements, kept, splits=options.splits), diagnostics
+        )
+        raise QuestionError([])
     moments = None
     if requirements.time is not None:
         raw, moments = without_far_dates(raw, roles.for_splits[requirements.time], options, diagnostics)
@@ -81,40 +105,46 @@ def build_table(
     outcomes = read_numbers(columns[roles.target], context).values() if target.codes is None else target.codes
     weights = None if roles.weights is None else row_weights(columns[roles.weights], context)
 
-    if official_splits is not None or options.splits:
-        requirements = requirements._replace(
-            states_splits=official_splits is not None or options.splits == "study"
-        )
-    keep = {
-        each.name for index in roles.kept | features.lettered for each in features.by_position.get(index, [])
+    given_split = set_aside.get(HELD_OUT, set_aside.get(requirements.folds or ""))
+    stated_time = set() if requirements.is_time_inferred else {roles.time}
+    vouched = {
+        each.name
+        for index, parts in features.by_position.items()
+        for each in parts
+        if index in {*roles.kept, *features.lettered, *stated_time}
     }
-    try:
-        inspection = inspect_columns(
-            features.filled,
-            outcomes,
-            keep,
-            requirements,
-            set_aside.get(requirements.groups or ""),
-            diagnostics,
-        )
-    except InputError as error:
-        raise InputError(f"{raw.origin}: {error}") from None
+    protocol = Protocol(
+        origin=raw.origin,
+        requirements=requirements,
+        kept=vouched,
+        groups=set_aside.get(requirements.groups or ""),
+        given_split=given_split if official_splits is None else official_splits[0].astype(np.int64),
+        splits=options.splits,
+        roles=options.earlier_roles,
+    )
+    inspection = inspect_columns(features.filled, outcomes, protocol, diagnostics)
+    if inspection.time_column is not None:
+        raise TimeFound(inspection.time_column, diagnostics.notes[-1:])
+    if diagnostics.questions:
+        raise QuestionError([])
     is_test = inspection.is_test
     if requirements.folds and not requirements.test:
         marks = infer_and_read(for_splits[requirements.folds], AS_TYPED, context)
-        is_test = marked_test_rows(marks, diagnostics) if test_levels(marks) else is_test
+        is_test = marked_test_rows(marks, diagnostics) if marks_of_test_rows(marks) else is_test
     if is_test is not None:
         official_splits = np.where(is_test, TEST, TRAINING).astype(np.int8)[None]
     elif official_splits is None and options.splits == "official":
         raise InputError(f"{raw.origin} has no column that marks training and test rows. Remove `splits`.")
     if inspection.groups is not None:
         set_aside[GROUPS] = inspection.groups
-        given = set_aside.get(HELD_OUT, set_aside.get(requirements.folds or ""))
-        _warn_of_parted_groups(
-            inspection, given if official_splits is None else official_splits[0], diagnostics
-        )
+    if official_splits is not None:
+        given_split = official_splits[0].astype(np.int64)
 
-    inputs = [each for each in features.filled if each.name not in inspection.left_out]
+    inputs = [
+        each
+        for each in features.filled
+        if each.name not in inspection.roles or each.name in inspection.inputs
+    ]
     other_types: dict[str, ColumnType] = {
         "target": Category() if target.classes else Number(),
         "weight": Number(),
@@ -123,11 +153,14 @@ def build_table(
         "fold": Category(),
     }
     schema = Schema(
-        columns=tuple(_columns(names, roles, features, inspection, other_types)),
+        columns=tuple(
+            _columns(names, roles, features, inspection, other_types, requirements.is_time_inferred)
+        ),
         has_header=not (options.header is False or options.columns or are_numbered(names)),
         missing=options.missing,
         encoding=options.encoding,
         decimal=context.file_mark,
+        is_encoded=options.encode != "plain",
     )
     if moments is not None:
         set_aside[_MOMENTS] = moments[target.kept]
@@ -138,13 +171,16 @@ def build_table(
     if requirements.time_scale == "calendar" and (np.diff(set_aside[TIME]) < 0).any():
         # A period's rows are then the same, wherever the source puts new ones.
         table = table.only(np.argsort(set_aside[TIME], kind="stable"))
-    table, copied_rows, duplicates = with_duplicates_handled(table, options.duplicates or "auto", diagnostics)
+    table, copied_rows, duplicates = with_duplicates_handled(
+        table, options.duplicates or "auto", diagnostics, given_split
+    )
     table = replace(table, schema=schema.profiled(table.values))
     labelled_moments = table.set_aside.pop(_MOMENTS, None)
 
     unlabelled, unlabelled_problem = _read_unlabelled(table, unlabelled_cells)
     unlabelled_moments = None if moments is None else moments[target.is_unlabelled]
     snapshot = snapshot_of(table, labelled_moments, unlabelled, unlabelled_moments)
+    open_names = {each.name for each in features.filled}
     summary = _shape_of(table, inputs).model_copy(
         update={
             "copied_rows": copied_rows,
@@ -157,6 +193,15 @@ def build_table(
             "dropped_columns": tuple(
                 names[index] for index in roles.others.keys() - roles.candidates - {roles.target}
             ),
+            "inferred_roles": {
+                each.name: each.role for each in schema.columns if each.name in open_names - vouched
+            },
+            "inferred_time": requirements.time if requirements.is_time_inferred else None,
+            "inferred_groups": inspection.group_column,
+            "is_stratified": bool(target.classes)
+            and official_splits is None
+            and requirements.protocol_of != "paper",
+            "contradiction": next(iter(diagnostics.contradictions), None),
             "unlabelled_rows": int(target.is_unlabelled.sum()),
             "unlabelled_problem": unlabelled_problem,
             "newest_time": None if labelled_moments is None else str(labelled_moments.max()),
@@ -168,9 +213,6 @@ def build_table(
     prepared = Prepared(
         summary=summary.with_target(table.target, table.classes, table.weights),
         format=tuple(dict.fromkeys(diagnostics.format)),
-        found=inspection.found,
-        named_groups=inspection.named_groups,
-        could_be_either=target.could_be_either,
     )
     return table, snapshot, prepared
 
@@ -199,23 +241,13 @@ def _take_columns(
     return columns
 
 
-def _warn_of_parted_groups(
-    inspection: Inspection, given_split: Ints | None, diagnostics: Diagnostics
-) -> None:
-    assert inspection.groups is not None
-    if given_split is not None and not is_nested(inspection.groups, given_split.astype(np.int64)):
-        diagnostics.warnings.append(
-            f"The given split has rows with one {quoted(inspection.group_columns)} on both sides, so its "
-            "scores hold for known ones and may flatter for new ones."
-        )
-
-
 def _columns(
     names: list[str],
     roles: StatedRoles,
     features: Features,
     inspection: Inspection,
     other_types: dict[str, ColumnType],
+    is_time_inferred: bool,
 ) -> Iterator[Column]:
     """Describe every column. `other_types` are those of columns that are no features, by their roles."""
     for index, name in enumerate(names):
@@ -227,15 +259,27 @@ def _columns(
         elif index in roles.others:
             role, reason = roles.others[index]
             own_type = parts[0].type if parts else other_types.get(role)
-            yield Column(name=name, role=role, reason=reason, type=own_type, is_input=bool(parts))
+            is_in_frames = index != roles.time or index in roles.kept or is_time_inferred
+            yield Column(
+                name=name,
+                role=role,
+                reason=reason,
+                type=own_type,
+                is_input=bool(parts),
+                is_in_frames=is_in_frames,
+            )
         elif not len(parts[0].meanings):
             yield Column(name=name, role="dropped", reason="It is empty", is_input=False)
-        elif name in inspection.left_out:
-            role, reason = inspection.left_out[name]
-            yield Column(name=name, role=role, reason=reason, type=parts[0].type, is_input=False)
+        elif name in inspection.roles:
+            role, reason = inspection.roles[name]
+            yield Column(
+                name=name, role=role, reason=reason, type=parts[0].type, is_input=name in inspection.inputs
+            )
         else:
             reason = "The study lists it under `keep`" if index in roles.kept else "It has no other role"
-            yield Column(name=name, type=parts[0].type, reason=reason)
+            is_code = name in inspection.codes
+            reason += ". Its whole numbers name kinds" * is_code
+            yield Column(name=name, type=parts[0].type, reason=reason, is_code=is_code)
 
 
 def _values(inputs: list[ColumnValues], raw: RawTable) -> Floats:

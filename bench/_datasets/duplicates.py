@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench._arrays import Array, Bools, Ints
-from bench._datasets.table import DUPLICATES, TIME, Table
+from bench._datasets.table import DUPLICATES, TIME, Table, is_nested
 from bench._diagnostics import Diagnostics
 from bench._formats.cell_hashes import cell_hashes
 from bench._formats.options import Duplicates
@@ -27,12 +27,21 @@ _SAMPLED_COLUMNS = 100
 
 
 def with_duplicates_handled(
-    table: Table, asked: Duplicates, diagnostics: Diagnostics
+    table: Table, asked: Duplicates, diagnostics: Diagnostics, given_split: Ints | None = None
 ) -> tuple[Table, int, Duplicates]:
     """Group or drop duplicate rows. Return the table, their number, and what was done with them."""
     duplicates = _Duplicates(table)
     count = int(duplicates.repeats.sum())
     finding = f"{count:,} of {len(table.target):,} rows are duplicates of other rows"
+    if asked == "auto" and given_split is not None:
+        # Splits that come with the data lose no row to a default.
+        groups = duplicates.groups()
+        if groups is not None and duplicates.inflate_scores() and not is_nested(groups, given_split):
+            diagnostics.warnings.append(
+                f"{finding}, and the given splits part some of them, which favours learners that overfit. "
+                "`duplicates: group` takes a test row's duplicates out of training."
+            )
+        return table, count, "keep"
     done = ("group" if duplicates.inflate_scores() else "keep") if asked == "auto" else asked
     if done == "drop" and count:
         table = table.only(~duplicates.repeats)
@@ -46,7 +55,7 @@ def with_duplicates_handled(
             )
         else:
             diagnostics.format.append(f"{finding}. {kept}.")
-    elif asked == "keep" and duplicates.inflate_scores():
+    elif asked == "keep" and given_split is None and duplicates.inflate_scores():
         diagnostics.warnings.append(
             f"{finding}. Under `duplicates: keep`, learners are tested on rows that they were trained on, "
             "which favours those that overfit."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench._columns.base import ColumnValues, Declaration, ReadContext
 from bench._columns.registry import infer_and_read, training_context
@@ -13,6 +13,7 @@ from bench._errors import InputError
 from bench._formats.options import ReadOptions
 from bench._formats.raw_column import RawColumn, split_letters
 from bench._formats.raw_table import RawTable
+from bench._questions import QuestionError
 from bench._wording import counted, quoted
 
 AS_TYPED = Declaration("category", keeps_spellings=True)
@@ -55,28 +56,43 @@ def read_features(
             if index in lettered:
                 letters = split_letters(columns[index], raw)
                 by_position[index] = [infer_and_read(each, AS_TYPED, context) for each in letters]
+            elif index == roles.time:
+                by_position[index] = _time_feature(columns[index], declarations[index], context)
             else:
                 by_position[index] = [infer_and_read(columns[index], declarations[index], context)]
+        except QuestionError as error:
+            diagnostics.questions += error.questions
         except InputError as error:
             problems.append(str(error))
     if problems:
-        raise InputError("\n".join(problems[:_MAX_PROBLEMS_SHOWN]))
+        raise InputError("\n".join([*problems[:_MAX_PROBLEMS_SHOWN], *map(str, diagnostics.questions)]))
     features = Features(context, by_position, lettered & roles.candidates)
     if empty := [each.name for parts in by_position.values() for each in parts if not len(each.meanings)]:
         diagnostics.notes.append(f"Left out {counted(len(empty), 'empty column')}: {quoted(empty)}.")
+    if not features.filled and diagnostics.questions:
+        raise QuestionError([])
     if not features.filled:
         raise InputError(f"{raw.origin} has no column besides the target. Check `separator` and `drop`.")
     return features
 
 
+def _time_feature(raw: RawColumn, declared: Declaration, context: ReadContext) -> list[ColumnValues]:
+    """Read the splits' time column. Labels such as 2024Q1 are no feature, as every test row has a new one."""
+    values = infer_and_read(raw, declared, context)
+    return [values] if values.levels is None or values.type.encodings == ("date",) else []
+
+
 def _declarations(raw: RawTable, roles: StatedRoles, options: ReadOptions) -> list[Declaration]:
     numbers, texts = raw.find_all(options.numeric, "numeric"), raw.find_all(options.text, "text")
+    dates = raw.find_all(options.dates, "dates")
     orders = {raw.find_one(name, "ordered"): order for name, order in options.ordered.items()}
     categories = raw.find_all(options.categorical, "categorical") | orders.keys() | raw.nominal
 
     def declared(index: int) -> Declaration:
         if index in numbers:
             return Declaration("number")
+        if index in dates:
+            return Declaration("date")
         if index in texts:
             return Declaration("text", keeps_spellings=True)
         if index in categories:
@@ -84,4 +100,5 @@ def _declarations(raw: RawTable, roles: StatedRoles, options: ReadOptions) -> li
         is_strings = index in raw.strings
         return Declaration(None, None, is_strings or index in roles.kept, is_strings)
 
-    return [declared(index) for index in range(len(raw.names))]
+    is_plain = options.encode == "plain"
+    return [replace(declared(index), is_plain=is_plain) for index in range(len(raw.names))]

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from bench._atomic import write_text
 from bench._checksums import checksum_holds
 from bench._columns.labels import positive_class
-from bench._datasets.build import Prepared, build_table
+from bench._datasets.build import Prepared, TimeFound, build_table
 from bench._datasets.summary import DatasetSummary
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
@@ -35,7 +35,7 @@ from bench._sources.uci import uci_source
 from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 11
+READER_REVISION = 12
 
 _NO_REQUIREMENTS = SplitRequirements()
 
@@ -111,6 +111,14 @@ class _Preparer:
     online: bool
     report: Say
 
+    @property
+    def _requirements(self) -> SplitRequirements:
+        entry = self.entry
+        if entry.catalog_name:
+            return self.requirements._replace(protocol_of="paper", guesses_target=True)
+        is_published = entry.openml_suite or entry.openml_task
+        return self.requirements._replace(protocol_of="publisher") if is_published else self.requirements
+
     def members(self) -> list[tuple[DatasetSpec, str | None]]:
         """Each with the reason to leave it out. Any entry but a suite is its own only member."""
         try:
@@ -149,7 +157,7 @@ class _Preparer:
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
         source = self._locate(spec)
-        key = digest(READER_REVISION, source.fingerprint, source.options.non_defaults(), self.requirements)
+        key = digest(READER_REVISION, source.fingerprint, source.options.non_defaults(), self._requirements)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
             with self.home.lock(f"prepare-{key}"):
@@ -159,7 +167,9 @@ class _Preparer:
         self.downloads.keep()
         summary, typed = prepared.summary, source.options.positive
         if typed is not None and summary.task == "regression":
-            raise InputError(f"{spec.name}: `positive` names a class, but {summary.target!r} holds amounts.")
+            raise InputError(
+                f"{spec.name}: `positive` names a class, but {summary.target!r} holds numbers to predict."
+            )
         about = _expected(spec).model_dump(include={"name", "source", "credit", "licence", "caveats"})
         about |= source.provenance | {
             "notes": (*summary.notes, *self.downloads.warnings),
@@ -201,10 +211,19 @@ class _Preparer:
         return prepared if is_whole else None
 
     def _read(self, source: Source) -> Prepared:
-        diagnostics = Diagnostics()
-        table, snapshot, prepared = build_table(
-            source.load(self.scratch, diagnostics), source.options, self.requirements, diagnostics
-        )
+        requirements, diagnostics = self._requirements, Diagnostics()
+        try:
+            built = build_table(
+                source.load(self.scratch, diagnostics), source.options, requirements, diagnostics
+            )
+        except TimeFound as found:
+            requirements = requirements._replace(time=found.column, is_timed=True, is_time_inferred=True)
+            diagnostics, built = Diagnostics(notes=found.notes), None
+        if built is None:
+            built = build_table(
+                source.load(self.scratch, diagnostics), source.options, requirements, diagnostics
+            )
+        table, snapshot, prepared = built
         shape = TableShape(**prepared.summary.model_dump(include=set(TableShape.model_fields)))
         if source.shape and not self.requirements.columns and shape != source.shape:
             raise UnavailableError(

@@ -18,8 +18,10 @@ from bench._wording import quoted
 class StatedRoles:
     """All columns are given by their positions."""
 
-    target: int
+    # None while that is a question.
+    target: int | None
     weights: int | None
+    time: int | None
     # The columns that splits are made from, by their names in the study.
     for_splits: dict[str, int]
     # The columns that learners may get. Inspection can still drop some.
@@ -39,14 +41,14 @@ def stated_roles(
     }
     weights = None if options.weights is None else raw.find_one(options.weights, "weights")
     taken = {*for_splits.values(), *(() if weights is None else (weights,))}
-    target = find_target(raw, options, dropped | taken, diagnostics)
-    name = raw.names[target]
-    if target in taken:
+    target = find_target(raw, options, dropped | taken, diagnostics, guesses=requirements.guesses_target)
+    if target is not None and target in taken:
         raise InputError(
-            f"{raw.origin}: {name!r} is the target, so it cannot define folds, groups or weights."
+            f"{raw.origin}: {raw.names[target]!r} is the target, so it cannot define folds, groups or "
+            f"weights."
         )
-    if target in dropped:
-        raise InputError(f"{raw.origin}: {name!r} is the target. Take it out of `drop`.")
+    if target is not None and target in dropped:
+        raise InputError(f"{raw.origin}: {raw.names[target]!r} is the target. Take it out of `drop`.")
     ignored = sorted(raw.ignored - kept - {target, *taken})
     if ignored:
         marked = quoted([raw.names[index] for index in ignored])
@@ -64,10 +66,23 @@ def stated_roles(
     for column, role in split_roles:
         if column is not None:
             others[for_splits[column]] = (role, "The study's `resampling` names it")
+    if requirements.is_time_inferred:
+        others[for_splits[str(requirements.time)]] = ("time", "The target, or a model's errors, depend on it")
     if weights is not None:
         others[weights] = ("weight", "The study names it as `weights`")
-    others[target] = ("target", "The study names it" if options.target else "The source has it as the target")
+    if target is not None:
+        others[target] = (
+            "target",
+            "The study names it" if options.target else "The source has it as the target",
+        )
     candidates = set(range(len(raw.names))) - others.keys()
     # A column of weights, such as an exposure, is a feature too only under `keep`.
     candidates |= kept & (taken - set(for_splits.values()))
-    return StatedRoles(target, weights, for_splits, candidates, kept, others)
+    time = for_splits.get(requirements.time or "")
+    if (
+        time is not None
+        and time not in dropped
+        and (time in kept or requirements.is_time_inferred or options.encode != "plain")
+    ):
+        candidates.add(time)
+    return StatedRoles(target, weights, time, for_splits, candidates, kept, others)

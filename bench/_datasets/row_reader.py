@@ -18,7 +18,7 @@ from bench._columns.registry import infer_and_read, training_context
 from bench._columns.schema import Schema
 from bench._datasets.batch_checks import check_batch
 from bench._datasets.duplicates import with_duplicates_handled
-from bench._datasets.ids import groups_of
+from bench._datasets.inspection.groups import group_codes
 from bench._datasets.set_aside import row_weights, set_aside_codes
 from bench._datasets.table import GROUPS, Table, joined
 from bench._diagnostics import Diagnostics
@@ -41,7 +41,13 @@ class RowReader:
 
     @classmethod
     def of(cls, table: Table) -> RowReader:
-        levels = tuple(None if each is None else indexed(each) for each in table.levels)
+        # A model needs no texts that are no categories, and should not hold them.
+        levels = tuple(
+            None
+            if each is None
+            else indexed(() if table.schema.encodings.get(position) == ("text",) else each)
+            for position, each in enumerate(table.levels)
+        )
         return cls(table.schema.profiled(table.values), levels)
 
     def read(self, raw: RawTable, diagnostics: Diagnostics, given: ReadOptions = AS_IN_TRAINING) -> Table:
@@ -94,8 +100,8 @@ class RowReader:
         set_aside = set_aside_codes(requirements, named, raw, options.date_order)
         for index in raw.find_present(ids):
             as_typed = Declaration("category", keeps_spellings=True)
-            if groups := groups_of(infer_and_read(column(raw.names[index]), as_typed, context)):
-                set_aside[GROUPS] = joined(groups[0], set_aside.get(GROUPS, groups[0]))
+            groups = group_codes(infer_and_read(column(raw.names[index]), as_typed, context))
+            set_aside[GROUPS] = joined(groups, set_aside.get(GROUPS, groups))
         weights = None if options.weights is None else row_weights(column(options.weights), context)
         table = replace(
             self.read(raw, Diagnostics()),

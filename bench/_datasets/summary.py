@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, computed_field
 
 from bench import _limits as limits
 from bench._arrays import Array
-from bench._columns.schema import Schema
+from bench._columns.schema import Role, Schema
 from bench._errors import InputError
 from bench._formats.options import Duplicates
 from bench._settings import TaskName
@@ -58,6 +58,13 @@ class DatasetSummary(BaseModel):
     inferred: str | None = None
     was_imbalanced: bool | None = None
     contradiction: str | None = None
+    # The roles that the inspection gave to the columns which the study leaves open.
+    inferred_roles: dict[str, Role] = {}
+    # The column by which the splits go forward, and the one whose whole values are the groups.
+    inferred_time: str | None = None
+    inferred_groups: str | None = None
+    # Whether random splits keep the class shares, unless the study says otherwise.
+    is_stratified: bool = False
     # The columns that the study drops, or uses for its splits or weights.
     dropped_columns: tuple[str, ...] = ()
     # The table that data alarms go by, where that is another one than the learners'.
@@ -96,6 +103,11 @@ class DatasetSummary(BaseModel):
     @property
     def class_rows(self) -> list[int]:
         return list(self.class_counts.values())
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def is_time_a_feature(self) -> bool:
+        return any(column.role == "time" for column in self.table_schema.inputs)
 
     @property
     def class_sizes(self) -> dict[str, float]:

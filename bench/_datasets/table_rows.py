@@ -21,6 +21,10 @@ class TableRows:
     table: Table
     #: If these are some rows of others: those, and the positions among them.
     part_of: tuple[TableRows, Ints] | None = None
+    #: Where several pipelines predict these rows at once: the features that they share, by their encoder.
+    memo: dict[object, list[Floats]] | None = None
+    #: Rows of an inner fold are not timed, so they may use work that was done for the whole table.
+    is_validation: bool = False
 
     def take(self, rows: Ints) -> TableRows:
         return replace(self, part_of=(self, rows))
@@ -47,6 +51,9 @@ class TableRows:
         schema = self.table.schema
         columns = zip(schema.names, schema.types, self.values.T, self.table.levels, strict=True)
         return pd.DataFrame({name: each.to_series(values, levels) for name, each, values, levels in columns})
+
+    def days(self, position: int) -> Floats:
+        return self.table.schema.types[position].days(self.values[:, position], self.table.levels[position])
 
     def for_trees(self) -> list[TreeColumn]:
         columns = zip(self.table.schema.types, self.values.T, self.table.levels, strict=True)

@@ -1,4 +1,4 @@
-"""The target column: which it is, whether it holds classes or amounts, and the rows that have one."""
+"""The target column: which it is, whether it holds classes or numbers, and the rows that have one."""
 
 from __future__ import annotations
 
@@ -9,19 +9,17 @@ import numpy as np
 
 from bench._arrays import Bools, Ints
 from bench._columns.labels import find_label, usual_spellings
+from bench._datasets.task_inference import infer_task
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError, unknown_name
-from bench._formats.numbers import matches
 from bench._formats.options import ReadOptions
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable, normalise_name
+from bench._questions import Answer, Question
 from bench._settings import TaskName
 from bench._wording import counted, quoted
 
 _USUAL_NAMES = ("class", "target", "label")
-# Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.
-_FEW_CLASSES = 20
-_MAX_NUMBERED_CLASSES = 100
 # Below this, a test set of a fifth expects fewer than two rows of the class.
 _TINY_CLASS_ROWS = 10
 
@@ -31,16 +29,16 @@ class Target:
     # Per row of the file, whether it has a target.
     kept: Bools
     is_unlabelled: Bools
-    # Empty for amounts, which are read with the features because they share their decimal mark.
+    # Empty for numbers, which are read with the features because they share their decimal mark.
     classes: tuple[str, ...] = ()
     # Per kept row, the index of its class.
     codes: Ints | None = None
-    # Whether these are numbers that could be classes as well as amounts.
-    could_be_either: bool = False
 
 
-def find_target(raw: RawTable, options: ReadOptions, taken: set[int], diagnostics: Diagnostics) -> int:
-    """The target's position. Unless it is named, the columns in `taken` are out of the question."""
+def find_target(
+    raw: RawTable, options: ReadOptions, taken: set[int], diagnostics: Diagnostics, *, guesses: bool
+) -> int | None:
+    """Find the target's position. None if that is a question. The columns in `taken` have other roles."""
     if options.target is not None:
         return raw.find_one(options.target, "target")
     if declared := sorted(raw.targets - taken):
@@ -53,11 +51,18 @@ def find_target(raw: RawTable, options: ReadOptions, taken: set[int], diagnostic
     free = [index for index in range(len(raw.names)) if index not in taken | raw.ignored]
     if not free:
         raise InputError(f"{raw.origin}: no column is left for the target. Shorten `drop`.")
+    if not guesses:
+        listed = quoted([raw.names[each] for each in free], 30)
+        text = f"{raw.origin}: which column is the target? It has {listed}."
+        diagnostics.questions.insert(
+            0, Question(text, (Answer("COLUMN is to be predicted", "target", None),))
+        )
+        return None
     usual = [index for index in free if normalise_name(raw.names[index]) in _USUAL_NAMES]
     if len(usual) == 1:
         return usual[0]
     diagnostics.notes.append(
-        f"The last column, {raw.names[free[-1]]!r}, is taken as the target. Set `target` to be sure."
+        f"The last column, {raw.names[free[-1]]!r}, is shown as the target. A study must state its `target`."
     )
     return free[-1]
 
@@ -66,14 +71,13 @@ def read_target(
     raw: RawTable, position: int, options: ReadOptions, leaning: TaskName | None, diagnostics: Diagnostics
 ) -> Target:
     """`leaning` is the task that the study's metric and learners are for, if they tell."""
-    column = RawColumn.of(raw.names[position], raw.columns[position], options.missing).as_labels
+    column = RawColumn.of(raw.names[position], raw.columns[position], options.missing)
+    # NA is no label, unless `classes` says that it is one.
+    column = column.as_labels if options.classes else column.among_numbers
     is_nominal = options.classes or position in raw.nominal | raw.find_all(options.categorical, "categorical")
     task = options.task or ("classification" if is_nominal else None)
-    could_be_either = False
     if task is None:
-        task, could_be_either = _infer_task(column, raw, leaning, diagnostics)
-    if task == "regression":
-        column = column.among_numbers
+        task = infer_task(raw, position, column, leaning, diagnostics)
     unlabelled = column.codes < 0
     if unlabelled.any():
         lines = f"{raw.unit} {quoted(raw.lines[unlabelled].tolist())}"
@@ -84,7 +88,7 @@ def read_target(
     if task == "regression":
         if len(column.distinct) < 2:
             raise InputError(f"{raw.origin}: the target {column.name!r} never varies. Check `target`.")
-        return Target(~unlabelled, unlabelled, could_be_either=could_be_either)
+        return Target(~unlabelled, unlabelled)
     labels = _gather(column, raw, options, diagnostics) if options.classes else _merge(column, diagnostics)
     ranks = {label: rank for rank, label in enumerate(sorted({each for each in labels if each is not None}))}
     if len(ranks) < 2:
@@ -96,41 +100,7 @@ def read_target(
     codes = np.array([*(-1 if label is None else ranks[label] for label in labels), -1])[column.codes]
     kept = codes >= 0
     _warn_of_classes(dict(zip(ranks, np.bincount(codes[kept]).tolist(), strict=True)), diagnostics)
-    return Target(kept, unlabelled, tuple(ranks), codes[kept].astype(np.int64), could_be_either)
-
-
-def _infer_task(
-    column: RawColumn, raw: RawTable, leaning: TaskName | None, diagnostics: Diagnostics
-) -> tuple[TaskName, bool]:
-    """The task, and whether the other one would do as well."""
-    count, rows, is_number = len(column.distinct), int(column.counts.sum()), column.parsed.is_number
-    is_scattered = count > max(_FEW_CLASSES, rows / 2)
-    are_codes = column.is_text and matches(column.distinct, r"^0\d+$").any()
-    if not count or is_number.mean() <= 0.9 or are_codes:
-        if is_scattered:
-            raise InputError(
-                f"{raw.origin}: the target {column.name!r} has {count:,} distinct labels in {rows:,} rows, "
-                "like an id or free text. Choose another `target`, or set `task: classification` if they "
-                "really are classes."
-            )
-        return "classification", False
-    numbers = np.unique(np.fmin(column.parsed.point, column.parsed.comma)[is_number])
-    has = f"The target {column.name!r} has {len(numbers):,} distinct numbers"
-    most = _MAX_NUMBERED_CLASSES if (numbers == np.round(numbers)).all() else _FEW_CLASSES
-    if is_scattered or count > most:
-        diagnostics.notes.append(f"{has}, so the task is regression.")
-        return "regression", False
-    if leaning == "regression":
-        diagnostics.notes.append(
-            f"{has}. The task is regression, as the study's metric or learners are for that. To take them "
-            "as classes, set `task: classification`."
-        )
-        return "regression", True
-    if len(numbers) > 2:
-        diagnostics.notes.append(
-            f"{has}, which are taken as classes. To predict them as amounts, set `task: regression`."
-        )
-    return "classification", len(numbers) > 2
+    return Target(kept, unlabelled, tuple(ranks), codes[kept].astype(np.int64))
 
 
 def _merge(column: RawColumn, diagnostics: Diagnostics) -> list[str | None]:

@@ -67,6 +67,8 @@ def read_arff(file: TextIO, origin: str, missing: Sequence[str], diagnostics: Di
     inputs = table.find_present(roles.get("input", names))
     if table.targets and len(inputs) == len(roles.get("input", names)):
         table.ignored = frozenset(range(len(names))) - inputs - table.targets
+    # By Weka's convention, it is the last attribute, unless one is called class.
+    table.targets = table.targets or table.find_present(["class"]) or frozenset([len(names) - 1])
     return table
 
 

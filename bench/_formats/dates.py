@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from bench._arrays import Array
+from bench._arrays import Array, Floats
 from bench._errors import InputError
 from bench._formats.options import DateOrder
 
@@ -58,6 +58,17 @@ _SHAPES = (
     rf"\d\d?[-./ ]*{_MONTH}[-,/ ]*\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{4}}|\d{{4}}-{_MONTH}-\d\d?",
 )
 _DATE = re.compile(rf"(?i)([a-z]{{3,9}}, )?({'|'.join(_SHAPES)})([T ,]+\d\d?:\d\d.*)?")
+
+
+ORDER_NAMES = {"ymd": "the year comes first", "dmy": "the day comes first", "mdy": "the month comes first"}
+DateFormat = Literal["digits", "spreadsheet", "seconds", "milliseconds"]
+# For counts of time: the units in a day, the day since 1970 that 0 stands for, and their plausible range.
+_COUNTS: dict[DateFormat, tuple[float, float, float, float]] = {
+    "spreadsheet": (1, -25569, 3_000, 80_000),
+    "seconds": (86_400, 0, 1e8, 5e9),
+    "milliseconds": (86_400e3, 0, 1e11, 5e12),
+}
+_MIN_DIGIT_DATES = 10
 
 
 def looks_like_date(text: str) -> bool:
@@ -147,3 +158,34 @@ def _fits(text: str, pattern: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def date_format_of(numbers: Floats, *, is_stated: bool) -> DateFormat | None:
+    """Tell how distinct numbers count time.
+
+    Unless they are stated to be dates, only 20241231 is taken for one.
+    """
+    if not len(numbers):
+        return None
+    if (is_stated or len(numbers) >= _MIN_DIGIT_DATES) and np.isfinite(
+        numbers_as_days(numbers, "digits")
+    ).all():
+        return "digits"
+    for name, (_, _, lowest, highest) in _COUNTS.items() if is_stated else ():
+        if lowest <= numbers.min() and numbers.max() <= highest:
+            return name
+    return None
+
+
+def numbers_as_days(numbers: Floats, date_format: DateFormat) -> Floats:
+    """Convert numbers to days since 1970. NaN for one that is no date."""
+    if date_format != "digits":
+        per_day, origin, _, _ = _COUNTS[date_format]
+        return numbers / per_day + origin
+    is_in_range = (numbers >= 1900_01_01) & (numbers <= 2100_12_31) & (numbers % 1 == 0)
+    digits = np.where(is_in_range, numbers, 0).astype(np.int64)
+    month, day = digits // 100 % 100, digits % 100
+    months = (12 * (digits // 10_000 - 1970) + month - 1).astype("datetime64[M]")
+    dates = months.astype("datetime64[D]") + (day - 1)
+    is_date = is_in_range & (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
+    return np.where(is_date, dates.astype(np.int64), np.nan)

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Literal, Self
 
 from pydantic import NonNegativeInt, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from bench._settings import Settings, TaskName
 
@@ -49,12 +50,19 @@ class ReadOptions(Settings):
     letters: tuple[str, ...] = ()
     # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
     text: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    # With `plain`, no features are made from dates, text, units, codes and large categories.
+    encode: Literal["auto", "plain"] | None = None
     # Categories whose levels have an order, lowest first.
     ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     missing: tuple[str, ...] = ()
     # Each class with the labels that it gathers. Rows with other labels are left out.
     classes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
     duplicates: Duplicates | None = None
+    # What to do with rows that sum up others.
+    subtotals: Literal["drop", "keep"] | None = None
+    # The roles that the study's earlier runs inferred, by column. Planning sets it, and no user.
+    earlier_roles: SkipJsonSchema[dict[str, str]] = {}  # noqa: RUF012
     # Whose splits apply, where the source brings its own or a column marks the test rows.
     splits: Literal["official", "study"] | None = None
 
@@ -131,7 +139,7 @@ class ReadOptions(Settings):
     def overridden_by(self, by: ReadOptions) -> ReadOptions:
         """Merge in a user's settings. Lists of columns and markers add up, and the rest is replaced."""
         merged = self.non_defaults() | by.non_defaults()
-        for key in ("drop", "keep", "categorical", "numeric", "letters", "missing"):
+        for key in ("drop", "keep", "categorical", "numeric", "letters", "missing", "dates"):
             merged[key] = getattr(self, key) + getattr(by, key)
         if by.target is not None or by.classes or by.task == "regression":
             for key in {"task", "classes", "positive"} - by.non_defaults().keys():

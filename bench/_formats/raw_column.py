@@ -20,7 +20,8 @@ _MISSING_ANYWHERE = ("", "?")
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 MISSING_AMONG_NUMBERS = ("na", "n/a", "<na>", "nan", "null", *_SPREADSHEET_ERRORS)
 _AMONG_NUMBERS = pc.SetLookupOptions(pa.array(MISSING_AMONG_NUMBERS))
-_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*)\b.{0,20}")
+TOTAL_WORDS = r"((grand|sub|zwischen) ?)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt\w*)"
+_TOTAL = re.compile(rf"(?i){TOTAL_WORDS}\b.{{0,20}}")
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ class RawColumn:
         )
         texts, numbers = _missing_markers(tuple(markers))
         if column.is_text:
-            column = column._without(pc.is_in(column.distinct, options=texts))
+            column = column.without(pc.is_in(column.distinct, options=texts))
         elif pa.types.is_floating(values.type):
-            column = column._without(np.isnan(column.parsed.point))
+            column = column.without(np.isnan(column.parsed.point))
         if len(numbers):
             # The marker -999 also means -999.0.
-            column = column._without(
+            column = column.without(
                 np.isin(column.parsed.point, numbers) | np.isin(column.parsed.comma, numbers)
             )
         return column
@@ -96,7 +97,7 @@ class RawColumn:
         """The column with NA, #N/A and their like as missing values."""
         if not self.is_text:
             return self
-        return self._without(pc.is_in(pc.ascii_lower(self.distinct), options=_AMONG_NUMBERS))
+        return self.without(pc.is_in(pc.ascii_lower(self.distinct), options=_AMONG_NUMBERS))
 
     @cached_property
     def as_labels(self) -> RawColumn:
@@ -113,7 +114,7 @@ class RawColumn:
         ranks = {level: rank for rank, level in enumerate(sorted(set(self.labels)))}
         return tuple(ranks), np.array([ranks[label] for label in self.labels], dtype=np.int64)
 
-    def _without(self, missing: Bools | pa.Array) -> RawColumn:
+    def without(self, missing: Bools | pa.Array) -> RawColumn:
         """Return the column with the marked distinct values turned into missing values."""
         kept = ~np.asarray(missing, dtype=bool)
         if kept.all():

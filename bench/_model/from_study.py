@@ -120,7 +120,7 @@ def plan_fit(
     """Choose the pipeline and the rows. With `run_id`, by that run's verdict and its stored table."""
     file = load_study(_study_path(home, reference))
     spec, summary = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
-    study = file.study
+    study = file.study.model_copy(update={"resampling": file.study.resampling.applied_to(summary)})
     download_checkpoints(study, [summary.task])
     resolved = resolved_for_one(home, file, summary)
     asked = candidates_of(resolved, learner, variant)
@@ -169,7 +169,7 @@ def plan_fit(
     if study.resampling.kind == "time" and not summary.official_splits:
         snapshot = Table.read(home.table(summary.snapshot_hash)) if summary.snapshot_hash else whole
         table = without_newest_gap(table, study.resampling, int(times_of(snapshot).max()))
-    recipe = _recipe(file, resolved, named, spec, summary, table)
+    recipe = _recipe(replace(file, study=study), resolved, named, spec, summary, table)
     return FitPlan(recipe, table, estimate, trained_until, _allowed_seconds(study, whole, named))
 
 

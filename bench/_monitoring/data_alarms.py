@@ -131,7 +131,7 @@ class _Comparison:
         has, dropped = now.profile.source_columns, now.profile.dropped_columns
         # Format 3 knew only the features.
         had = {*(before.profile.source_columns or set(has) - now.columns.keys()), *before.columns}
-        added = [name for name in has if name not in had and name not in dropped]
+        added = [name for name in has if name not in (*had, *dropped, now.profile.time_column)]
         missing = [name for name in before.columns if name not in now.columns and name not in dropped]
         for name in missing:
             if name in now.profile.empty_columns:

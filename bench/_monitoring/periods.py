@@ -11,7 +11,10 @@ from bench._store.result_rows import PeriodScore
 
 
 def goes_by_time(grid: ResultGrid, dataset: str) -> bool:
-    return grid.stored.resampling_kind == "time" and not grid.stored.datasets[dataset].official_splits
+    return (
+        grid.stored.resampling_of(dataset).kind == "time"
+        and not grid.stored.datasets[dataset].official_splits
+    )
 
 
 def period_scores(grid: ResultGrid) -> list[PeriodScore]:

@@ -84,7 +84,7 @@ def keep_snapshot(home: Home, run_id: str, snapshot: str) -> None:
 
 
 def profile_of(table: Table, summary: DatasetSummary, study: Study, previous: Profile | None) -> Profile:
-    resampling, now = study.resampling, time.time()
+    resampling, now = study.resampling.applied_to(summary), time.time()
     sizes, all_rows = previous.sizes if previous else [], summary.rows + summary.unlabelled_rows
     profile = Profile(
         target_name=summary.target,

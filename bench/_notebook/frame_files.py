@@ -20,7 +20,7 @@ from bench._notebook.spec_serializer import plain
 from bench._sources.spec import SOURCES
 
 # The settings by which the user says what a column is.
-_DECLARING = ("drop", "categorical", "numeric", "letters", "ordered")
+_DECLARING = ("drop", "categorical", "numeric", "letters", "ordered", "dates")
 
 
 def frame_entry(given: Mapping[str, Any], location: str, file_name: str) -> tuple[dict[str, Any], bytes]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,27 @@ import numpy as np
 from bench._arrays import Array, Floats
 from bench._datasets.table_rows import TableRows
 from bench._methods import registry
-from bench._methods.cache import Scope
+from bench._methods.cache import Cache, Scope
 from bench._methods.encoder import Encoder
 from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
-from bench._pipeline.preprocessing import Training, encoded, prepared_for, preprocess, transformed
+from bench._pipeline.preprocessing import (
+    FeatureStage,
+    Training,
+    encoded,
+    prepared_for,
+    preprocess,
+    transformed,
+)
 from bench._pipeline.selection import SearchResult
 from bench._pipeline.split_context import SplitContext
 from bench._pipeline.thresholds import Decision
 from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.base import Predictions, Task
+
+# Room for the features of any table, which an ensemble's members must share.
+_SHARED_BYTES = 2**40
 
 
 @dataclass
@@ -37,6 +47,8 @@ class FittedPipeline:
     notes: list[str] = field(default_factory=list)
     #: What the model was fitted on, until it is finished.
     rows: Rows | None = None
+    #: What comes before the encoder, if the table has dates, text, codes or large categories.
+    features: FeatureStage | None = None
 
     @property
     def builds_frames(self) -> bool:
@@ -87,7 +99,7 @@ class FittedPipeline:
     def _input(self, raw: TableRows) -> Any:
         if self.encoder is None:
             return raw
-        return transformed(encoded(self.encoder, raw), self.steps)
+        return transformed(encoded(self.features, self.encoder, raw), self.steps)
 
     def _output(self, data: Any) -> Floats | None:
         output = self.model._output(data)
@@ -103,7 +115,8 @@ class _Mixture(Model):
     columns: list[int]
 
     def _output(self, features: Any) -> Floats:
-        mixed = sum(weight * np.asarray(member.output(features)) for member, weight in self.members)
+        rows = replace(features, memo={})
+        mixed = sum(weight * np.asarray(member.output(rows)) for member, weight in self.members)
         return np.asarray(mixed)[:, self.columns]
 
 
@@ -119,17 +132,21 @@ class Fitter:
         self._raw = prepared_for(pipeline, split.raw.take(split.train_rows))
         self._targets = split.targets(split.train_rows)
 
-    def fit(self) -> FittedPipeline:
-        """Fit on the raw training rows, without any cache. This is what `train_seconds` measures."""
+    def fit(self, shared: Scope | None = None) -> FittedPipeline:
+        """Fit on the raw training rows, as `train_seconds` measures it.
+
+        An ensemble's members have `shared`.
+        """
         split, pipeline, decision = self._split, self._pipeline, self._choices.decision
         if pipeline.members:
             task, _ = split.task.for_training(self._targets[0])
+            shared = Scope(Cache(_SHARED_BYTES))
             members = [
-                (Fitter(split, pipeline.members[name], choices).fit().finish(), weight)
+                (Fitter(split, pipeline.members[name], choices).fit(shared).finish(), weight)
                 for name, (choices, weight) in self._choices.members.items()
             ]
             return FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]), decision)
-        training = Training.learn(self._raw, *self._targets, split.task, pipeline)
+        training = Training.learn(split, self._raw, OUTER_FOLD, pipeline, shared or Scope())
         task = training.task
         if pipeline.builtin == registry.FITTED_MODEL:
             # It may know a class that these training rows have lost.
@@ -147,5 +164,12 @@ class Fitter:
         model = self._learner.model(learner_part(self._values), context)
         model._fit(rows.data, rows.target, len(task.trained), rows.weights)
         return FittedPipeline(
-            task, training.encoder, steps.transformations, model, decision, steps.notes, rows
+            task,
+            training.encoder,
+            steps.transformations,
+            model,
+            decision,
+            steps.notes,
+            rows,
+            training.features,
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ import numpy as np
 
 from bench._arrays import Array, Floats
 from bench._datasets.table_rows import TableRows
+from bench._features.base import Form
+from bench._features.encoder import FeatureEncoder
 from bench._limits import MAX_LEVELS
 from bench._methods.base import InputKind
 from bench._methods.cache import Scope
@@ -19,14 +21,23 @@ from bench._methods.features import Features
 from bench._methods.steps.base import Rows, Step, StepResult, Transformation
 from bench._methods.steps.on_frames import coded, learn_on_frame
 from bench._methods.third_party import Context
+from bench._pipeline.split_context import SplitContext
 from bench._study.protocol import NONE, Pipeline, step_part
 from bench._task.base import Task
+
+
+class FeatureStage(NamedTuple):
+    """Learned encodings, which an ensemble's members share, and the form in which one learner takes them."""
+
+    encoder: FeatureEncoder
+    form: Form
 
 
 @dataclass(frozen=True)
 class Training:
     """Training rows after the encoder, and before any step."""
 
+    features: FeatureStage | None
     encoder: Encoder
     # Features, or a frame.
     data: Any
@@ -37,25 +48,61 @@ class Training:
 
     @classmethod
     def learn(
-        cls, raw: TableRows, target: Array, weights: Floats | None, task: Task, pipeline: Pipeline
+        cls, split: SplitContext, raw: TableRows, fold: int, pipeline: Pipeline, shared: Scope
     ) -> Training:
+        """`raw` are some rows of the split's table. Pipelines with one `shared` learn their features once."""
+        assert raw.part_of is not None
+        rows, features = raw.part_of[1], None
+        if makes_features(pipeline, raw):
+            learned, made = shared.get("features", lambda: split.learn_features(rows, fold))
+            features = FeatureStage(learned, _form_for(pipeline))
+            raw = learned.joined(raw, made, features.form)
         if takes_table_rows(pipeline):
             encoder = Encoder("table", None, {})
         elif pipeline.reads_frames:
-            encoder = Encoder.to_frame(raw.frame)
+            encoder = Encoder.to_frame(raw.frame[_frame_columns(pipeline, raw)])
         else:
             encoder = Encoder.of_values(
                 raw.values,
                 np.array([levels is not None for levels in raw.table.levels]),
                 None if pipeline.takes_sparse else MAX_LEVELS,
             )
-        return cls(encoder, encoded(encoder, raw), *task.for_training(target), weights)
+        target, weights = split.targets(rows)
+        return cls(features, encoder, encoded(None, encoder, raw), *split.task.for_training(target), weights)
 
 
-def encoded(encoder: Encoder, raw: TableRows) -> Any:
+def input_form(pipeline: Pipeline, raw: TableRows) -> tuple[Hashable, ...]:
+    """Identify what `Training.learn` makes of a table for this pipeline."""
+    columns = len(_frame_columns(pipeline, raw))
+    return pipeline.reads_frames, _form_for(pipeline), makes_features(pipeline, raw), columns
+
+
+def makes_features(pipeline: Pipeline, raw: TableRows) -> bool:
+    return bool(raw.table.schema.encodings) and pipeline.takes_made_features
+
+
+def _form_for(pipeline: Pipeline) -> Form:
+    if takes_table_rows(pipeline):
+        return "trees"
+    return "sparse" if pipeline.takes_sparse else "dense"
+
+
+def _frame_columns(pipeline: Pipeline, raw: TableRows) -> list[str]:
+    asked = pipeline.learner().needed_columns(pipeline.fixed)
+    return [each.name for each in raw.table.schema.inputs if each.is_in_frames or each.name in asked]
+
+
+def encoded(features: FeatureStage | None, encoder: Encoder, raw: TableRows) -> Any:
+    """Take rows that were not trained on through the features and the encoder."""
+    if features is not None:
+        raw = features.encoder.apply(raw, features.form)
     if encoder.form == "table":
         return raw
-    return encoder.apply(raw.values if encoder.columns is None else raw.frame)
+    if encoder.columns is None:
+        return encoder.apply(raw.values)
+    return encoder.apply(
+        raw.frame if raw.frame.shape[1] == len(encoder.columns) else raw.frame[encoder.columns]
+    )
 
 
 def takes_table_rows(pipeline: Pipeline) -> bool:
@@ -65,7 +112,8 @@ def takes_table_rows(pipeline: Pipeline) -> bool:
 
 def prepared_for(pipeline: Pipeline, raw: TableRows) -> TableRows:
     """Make the form of the rows that the pipeline reads, so that making it is not timed."""
-    getattr(raw, "frame" if pipeline.reads_frames and not takes_table_rows(pipeline) else "values")
+    takes_frame = pipeline.reads_frames and not (takes_table_rows(pipeline) or makes_features(pipeline, raw))
+    getattr(raw, "frame" if takes_frame else "values")
     return raw
 
 

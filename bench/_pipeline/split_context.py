@@ -11,11 +11,13 @@ import numpy as np
 from bench._arrays import Array, Floats, Ints
 from bench._datasets.table import Table
 from bench._datasets.table_rows import TableRows
+from bench._features.base import TrainingRows
+from bench._features.encoder import FeatureEncoder
 from bench._methods.cache import Scope
 from bench._methods.third_party import Context
 from bench._study.identity import method_seed
 from bench._study.resampling import Resampling
-from bench._study.splits import inner_folds, outer_split
+from bench._study.splits import cross_fitting_folds, inner_folds, outer_split
 from bench._task import task_of
 from bench._task.base import Objective, Task
 
@@ -57,6 +59,11 @@ class SplitContext:
             return [(train, test) for train, test in found if np.ptp(table.target[train])]
 
         return self.shared.get(("folds", count), folds)
+
+    def learn_features(self, rows: Ints, fold: int) -> tuple[FeatureEncoder, list[Floats]]:
+        """Learn the encodings from these training rows, and return them with those rows' new features."""
+        folds = cross_fitting_folds(self.table, self.resampling, rows, self.seed(fold, "features"))
+        return FeatureEncoder.learn(TrainingRows(self.raw.take(rows), *self.targets(rows), folds))
 
     def seed(self, fold: int | None, user: str) -> int:
         return method_seed(self.study_seed, self.resampling.seed_number(self.iteration), fold, user)

@@ -18,7 +18,7 @@ from bench._methods.tuners.race import Race
 from bench._methods.tuners.search import Trial, best_trial, search
 from bench._methods.tuners.space import Space
 from bench._pipeline.calibration import Calibration
-from bench._pipeline.preprocessing import Training, encoded, preprocess, takes_table_rows, transformed
+from bench._pipeline.preprocessing import Training, encoded, input_form, preprocess, transformed
 from bench._pipeline.split_context import SplitContext
 from bench._study.identity import learner_hash, seeded_as
 from bench._study.protocol import AUTO, Pipeline, learner_part
@@ -48,7 +48,7 @@ class NestedSearch:
         self._learner_scope = (learner_hash(pipeline), pipeline.cores, self._metric.id, pipeline.calibration)
         self._steps = {variant: pipeline.steps(variant) for variant in pipeline.candidates}
         self._folds = split.inner_folds(self._tuning.folds)
-        form = pipeline.reads_frames, pipeline.takes_sparse, takes_table_rows(pipeline)
+        form = input_form(pipeline, split.raw)
         self._scopes = [
             split.shared.within(self._tuning.folds, fold, *form) for fold in range(len(self._folds))
         ]
@@ -185,8 +185,10 @@ class NestedSearch:
 
     def _coded_fold(self, fold: int) -> tuple[Training, Any, Any]:
         split, (train, test) = self._split, self._folds[fold]
-        training = Training.learn(split.raw.take(train), *split.targets(train), split.task, self._pipeline)
-        return training, encoded(training.encoder, split.raw.take(test)), split.targets(test)
+        shared = split.shared.within(self._tuning.folds, fold)
+        training = Training.learn(split, split.raw.take(train), fold, self._pipeline, shared)
+        validation = replace(split.raw.take(test), is_validation=True)
+        return training, encoded(training.features, training.encoder, validation), split.targets(test)
 
     def _warnings(self, trace: list[Trial], best: Trial) -> tuple[str, ...]:
         if not self._errors:

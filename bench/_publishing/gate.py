@@ -173,7 +173,7 @@ def check_fitted_model(
         ).fetchall()
     table = stored.prepared(dataset)
     assert table is not None
-    _, rows = outer_split(table, file.study.resampling, file.study.seed, iteration)
+    _, rows = outer_split(table, stored.resampling_of(dataset), file.study.seed, iteration)
     try:
         score = metric.score(model._predictions_for(table.only(rows)))
     except Exception as error:

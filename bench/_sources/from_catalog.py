@@ -36,7 +36,9 @@ def catalog_source(spec: DatasetSpec, downloads: Downloads) -> Source:
     else:
         raise UnavailableError("no public source is known.")
     shape = None if spec.non_defaults() else entry.shape
-    return Source(fingerprint, entry.recipe.overridden_by(spec), load, {"source": entry.source}, shape)
+    # The papers gave their learners the columns as they are.
+    options = ReadOptions(encode="plain").overridden_by(entry.recipe).overridden_by(spec)
+    return Source(fingerprint, options, load, {"source": entry.source}, shape)
 
 
 def _download(entry: Entry, downloads: Downloads) -> tuple[Entry, list[File]]:

@@ -22,6 +22,14 @@ class SplitRequirements(NamedTuple):
     is_timed: bool = False
     # If the study says nothing of its splits, a column that marks test rows gives them.
     states_splits: bool = False
+    # It names their `kind`, so random splits are its choice.
+    states_kind: bool = False
+    # No study names `time`: the inspection of the table has found it.
+    is_time_inferred: bool = False
+    # Whose protocol the table comes with, if anyone's. A paper's settles the role of every column.
+    protocol_of: Literal["paper", "publisher"] | None = None
+    # For a look at a file: without `target`, take the likeliest column and do not ask.
+    guesses_target: bool = False
     # The task that its metric and learners are for, if they tell.
     task: TaskName | None = None
 

@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import duckdb
 
-_DATASET_COLUMNS = ("dataset", "content_hash", "source", "numeric", "categorical", "classes")
+_DATASET_COLUMNS = (
+    "dataset",
+    "content_hash",
+    "source",
+    "numeric",
+    "categorical",
+    "classes",
+    "is_time_a_feature",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class StudySignature:
         """Build a signature. `datasets` are rows of run_datasets."""
         contents = {row["content_hash"] for row in datasets if row["content_hash"]}
         sources = {(row["dataset"], row["source"]) for row in datasets}
-        shapes = {(row["dataset"], row["numeric"], row["categorical"], row["classes"]) for row in datasets}
+        shapes = {(row["dataset"], _width(row), row["classes"]) for row in datasets}
         return cls(origin, frozenset(learners), frozenset(contents | sources), frozenset(shapes))
 
     def surely_continues(self, earlier: StudySignature) -> bool:
@@ -54,6 +62,11 @@ class StudySignature:
         if self.surely_continues(earlier):
             return True
         return bool(earlier.origin and self.learners & earlier.learners and self.shapes & earlier.shapes)
+
+
+def _width(row: Mapping[str, Any]) -> int:
+    """Count a data set's features in a way that `encode` does not change."""
+    return int((row["numeric"] or 0) + (row["categorical"] or 0) - bool(row["is_time_a_feature"]))
 
 
 def signatures_of_runs(database: duckdb.DuckDBPyConnection, study: str) -> dict[str, StudySignature]:

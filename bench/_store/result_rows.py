@@ -344,6 +344,10 @@ class DecisionRule(PooledSplits, table="run_decisions"):
     score: Annotated[float | None, "The score with the rule"]
     likeliest_score: Annotated[float | None, "The score with the likeliest class instead"]
     positive: Annotated[str | None, "The class that the threshold is about"] = None
+    precision: Annotated[float | None, "The share of that class among the test rows that the rule flags"] = (
+        None
+    )
+    recall: Annotated[float | None, "The share of that class's test rows that the rule flags"] = None
     threshold: Annotated[float | None, "The median of the splits' thresholds"] = None
     threshold_low: Annotated[float | None, "The lowest"] = None
     threshold_high: Annotated[float | None, "The highest"] = None

@@ -215,6 +215,8 @@ class DatasetRow(OfDataset, table="run_datasets"):
     weight_shares: Annotated[list[float] | None, "Each class's share of the row weights; NULL without any"]
     copied_rows: Annotated[int | None, "Rows of the source that repeat an earlier row, label included"]
     duplicates: Annotated[str | None, "What was done with duplicate rows: keep, drop or group"]
+    is_time_a_feature: Annotated[bool | None, "Whether the splits' time column is among the features"]
+    resampling: Annotated[str | None, "Its resampling as a JSON object, with what the study leaves open"]
     official_splits: Annotated[int | None, "Splits that came with the data, and replace the study's; else 0"]
 
 

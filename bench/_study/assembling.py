@@ -22,6 +22,7 @@ from bench._study.traits import Traits
 from bench._study.user_code import UserCode
 
 _ALWAYS_USED = ("numpy", "scipy", "scikit-learn")
+_MACRO_F1 = ResolvedMetric(name="f1_macro")
 _LOG_LOSS = ResolvedMetric(name="cross_entropy")
 # Raise it when a change alters the results of learners with class weights.
 _CLASS_WEIGHTS_REVISION = 1
@@ -48,6 +49,8 @@ def assemble(
     tuned_by: ResolvedMetric | None,
     task: TaskName,
     members: dict[str, Pipeline],
+    *,
+    fits_threshold: bool,
 ) -> Pipeline:
     """Build the pipeline of one learner and one variant.
 
@@ -69,6 +72,9 @@ def assemble(
             or (members and metric.method().needs != "probabilities")
         )
         tuned_by = _LOG_LOSS if is_by_probabilities and task == "classification" else metric
+    gives_probabilities = "calibration" in deciding and spec.threshold is None and spec.use != "baseline"
+    if fits_threshold and gives_probabilities and metric.method().needs != "labels":
+        deciding["rule_for"] = _MACRO_F1
 
     parts = {"source": learner} | {f"source of {step}": part for step, part in steps.items()}
     methods = [part.method for part in parts.values()]

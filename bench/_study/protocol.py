@@ -195,6 +195,15 @@ class Pipeline(BaseModel):
             return any(member.reads_frames for member in self.members.values())
         return self.input == "frame" or any(step.input == "frame" for step in self.own_steps.values())
 
+    @property
+    def takes_made_features(self) -> bool:
+        """False for the baseline, and where the user's own code takes the table's columns as a frame."""
+        if any(step.input == "frame" for step in self.own_steps.values()):
+            return False
+        if self.builtin is None:
+            return self.input != "frame"
+        return self.builtin not in (registry.FITTED_MODEL, "baseline")
+
     def learner(self) -> Learner:
         learner = registry.learner(self.builtin or self.estimator).for_task(self.task, self.tuned_by.name)
         return learner if learner.id == self.estimator else learner.untuned()

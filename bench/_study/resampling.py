@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
 from bench._settings import Settings, seconds
 from bench._sources.requirements import SplitRequirements
+
+if TYPE_CHECKING:
+    from bench._datasets.summary import DatasetSummary
 
 _KEYS_OF_KIND = {
     "subsample": ("iterations", "test_fraction", "stratify", "groups"),
@@ -153,7 +156,15 @@ class Resampling(Settings):
             time_scale=self._time_scale,
             is_timed=is_timed,
             states_splits=bool(self.model_fields_set),
+            states_kind="kind" in self.model_fields_set,
         )
+
+    def applied_to(self, dataset: DatasetSummary) -> Resampling:
+        """Fill in what the study leaves to the data set: splits in time, and stratification."""
+        if dataset.inferred_time is not None:
+            return Resampling(kind="time", column=dataset.inferred_time)
+        is_open = self.kind in ("subsample", "cv") and "stratify" not in self.model_fields_set
+        return self.model_copy(update={"stratify": True}) if is_open and dataset.is_stratified else self
 
     @property
     def splits(self) -> int:

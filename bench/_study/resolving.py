@@ -107,6 +107,8 @@ class _Resolver:
     def __init__(self, file: StudyFile, task: TaskName, default_metric: str) -> None:
         self._file, self._study, self._task = file, file.study, task
         self._default_metric = MetricSpec(name=default_metric)
+        is_for_rare_class = default_metric != TASKS[task].default_metric
+        self._fits_threshold = is_for_rare_class if file.study.threshold is None else file.study.threshold
         self._files: dict[str, bytes] = {}
         self._problems: list[Problem] = []
 
@@ -176,7 +178,18 @@ class _Resolver:
             members = _members(spec, variant, others) if spec.use == "ensemble" else ()
             used = {} if members else {step: steps[step] for step in steps_of(variant)}
             by_name = {member.learner: member.pipeline for member in members}
-            pipeline = assemble(spec, learner, variant, used, tuning, metric, tuned_by, self._task, by_name)
+            pipeline = assemble(
+                spec,
+                learner,
+                variant,
+                used,
+                tuning,
+                metric,
+                tuned_by,
+                self._task,
+                by_name,
+                fits_threshold=self._fits_threshold,
+            )
             needs = pipeline.tuned_by.method().needs
             if learner.traits.has_only_labels and needs != "labels":
                 raise ValueError(

@@ -78,6 +78,9 @@ class Study(Settings):
     learners: tuple[LearnerSpec, ...]
     # The default depends on the task and on class imbalance.
     metric: MetricSpec | MetricByTask = MetricByTask()
+    # Fit a threshold by F1 where the metric asks for none. By default, if benchgrid chose AUC for a rare
+    # class.
+    threshold: bool | None = None
     compare: Compare = Compare()
     explain: Explain = Explain()
     # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.

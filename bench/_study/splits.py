@@ -22,6 +22,10 @@ from bench._study.time_splits import (
 )
 from bench._wording import moment_text
 
+_CROSS_FITTING_FOLDS = 5
+# Forward in time, the first of these blocks of rows has nothing to be encoded from.
+_CROSS_FITTING_PERIODS = 8
+
 
 def outer_split(table: Table, resampling: Resampling, seed: int, iteration: int) -> tuple[Ints, Ints]:
     """Return the training rows and the test rows of one outer split.
@@ -78,6 +82,30 @@ def inner_folds(
     )
     used = np.unique(folds)
     return [(train[folds != fold], train[folds == fold]) for fold in used] if len(used) > 1 else []
+
+
+def cross_fitting_folds(
+    table: Table, resampling: Resampling, rows: Ints, seed: int
+) -> list[tuple[Ints, Ints]]:
+    """Divide training rows for encodings that use the target, by the study's groups and time order.
+
+    Returns positions among `rows`. They are not stratified, so that no label has a say in them.
+    """
+    if resampling.kind == "time":
+        order = np.argsort(rows)
+        splits = inner_folds(table, resampling, rows, _CROSS_FITTING_PERIODS, seed, 0)
+        return [
+            (
+                order[np.searchsorted(rows, known, sorter=order)],
+                order[np.searchsorted(rows, later, sorter=order)],
+            )
+            for known, later in splits
+        ]
+    groups = groups_of_rows(table, resampling)
+    groups = None if groups is None else groups[rows]
+    folds = random_folds(rows, groups, _CROSS_FITTING_FOLDS, seed, stratify=False)
+    used = np.unique(folds)
+    return [(np.flatnonzero(folds != each), np.flatnonzero(folds == each)) for each in used if len(used) > 1]
 
 
 def groups_of_rows(table: Table, resampling: Resampling) -> Ints | None:

@@ -18,6 +18,9 @@ _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 # If the weights are not counts, the baseline's class is chosen on this many rows with the same class shares.
 _BASELINE_ROWS = 10_000
 
+# The default metric where a class is rare.
+IMBALANCED_METRIC = "auc"
+
 
 class OneClassError(ValueError):
     """The training rows hold a single class, which is the fault of the split and not of the learner."""

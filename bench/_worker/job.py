@@ -51,7 +51,7 @@ def context_of_job(plan: Plan, table: Table, job: Job, cache: Cache) -> SplitCon
     view = plan.views[job.view]
     return SplitContext(
         replace(table, schema=view.table_schema or table.schema),
-        plan.resampling,
+        view.resampling or plan.resampling,
         plan.seed,
         job.iteration,
         Scope(cache),
@@ -267,7 +267,7 @@ def _result_columns(plan: Plan, split: SplitContext, job: Job, predictions: Pred
     if "predictions" not in plan.outputs:
         # The baseline's score still needs the true values.
         return record | {task.true_column: stored[task.true_column]}
-    groups = split.shared.get("groups", lambda: groups_of_rows(table, plan.resampling))
+    groups = split.shared.get("groups", lambda: groups_of_rows(table, split.resampling))
     record["test_row"] = split.test_rows.astype(np.int32)
     if groups is not None:
         record["test_groups"] = groups[split.test_rows].astype(np.int32)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_serializer
 
 from bench._columns.schema import Schema
 from bench._study.metric import ERROR, ResolvedMetric
@@ -28,6 +28,12 @@ class TableView(BaseModel):
 
     table_schema: Schema | None = None
     positive: str | None = None
+    # The study's, with what it leaves to the data set. None stands for the plan's.
+    resampling: Resampling | None = None
+
+    @field_serializer("resampling")
+    def _only_keys_of_its_kind(self, resampling: Resampling | None) -> dict[str, Any] | None:
+        return None if resampling is None else resampling.describe()
 
 
 class Plan(BaseModel):

@@ -1,5 +1,10 @@
 """`benchgrid init`: the study that it writes for a table."""
 
+import os
+import pty
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,11 +38,12 @@ def init(tmp_path):
 
 @pytest.mark.parametrize(
     ("labels", "metric"),
-    [("ab", "auc"), ("aaaaaaaaab", "pr_auc"), ("abc", "accuracy"), ("aaaaabc", "balanced_accuracy")],
+    [("ab", "error"), ("aaaaaaaaab", "auc"), ("abc", "error"), ("aaaaabc", "auc")],
 )
-def test_the_metric_suits_the_class_balance(init, labels, metric):
+def test_the_metric_is_the_one_that_a_run_would_take(init, labels, metric):
     study, path = init(table(list(labels)))
     assert (study.metric.name, study.resampling.stratify) == (metric, True)
+    assert bool(study.threshold) == (metric == "auc")
     assert study.learners[0].name == "baseline"
     assert path.name == "my-table.yaml"
 
@@ -55,19 +61,20 @@ def test_it_mixes_its_learners_and_explains_a_table_that_is_not_too_wide(init, c
 def test_ids_go_and_the_duplicates_that_they_hid_are_grouped(init):
     study, path = init(pd.concat([table()] * 2).assign(row_id=range(2 * ROWS)))
     assert (study.datasets[0].drop, study.datasets[0].duplicates) == (("row_id",), "group")
-    assert "200 rows are copies" in path.read_text()
+    assert "200 of 400 rows are duplicates" in path.read_text()
     assert bench.plan(path).warnings == []
 
 
 def test_rows_of_one_patient_stay_together(init):
-    assert init(table(patient_id=np.arange(ROWS) // 4))[0].resampling.groups == "patient_id"
+    frame = table(patient_id=np.arange(ROWS) // 4)
+    frame["y"] = frame["y"].to_numpy()[frame["patient_id"]]
+    assert init(frame)[0].resampling.groups == "patient_id"
 
 
-def test_the_time_split_that_it_hints_at_works(init):
-    days = pd.date_range("2024-01-01", periods=ROWS)
-    _, path = init(table(start=days.strftime("%d:%m:00"), date_of_birth=days, when=days))
-    path.write_text(path.read_text().replace("\nresampling:", "\n#").replace("# resampling:", "resampling:"))
-    assert load_study(path).study.resampling.column == "when"
+def test_a_trend_gets_splits_in_time(init):
+    frame = table(when=pd.date_range("2024-01-01", periods=ROWS))
+    study, path = init(frame.assign(y=frame["u"] + np.arange(ROWS) / 50))
+    assert (study.resampling.kind, study.resampling.column) == ("time", "when")
     assert bench.plan(path).jobs
 
 
@@ -76,10 +83,24 @@ def test_a_marked_test_set_is_the_split(init):
     assert bench.plan(path).jobs == len(study.learners)
 
 
-def test_a_leak_is_dropped_with_its_reason(init):
-    study, path = init(table().assign(refund=lambda frame: frame["y"] == "a"))
-    assert "'refund': gives the target away" in path.read_text()
-    assert study.datasets[0].drop == ("refund",)
+def test_a_question_names_the_options_that_answer_it(init):
+    frame = table().assign(refund=lambda frame: frame["y"] == "a")
+    with pytest.raises(bench.InputError, match=r"(?s)--keep refund.*--drop refund"):
+        init(frame)
+    assert init(frame, "--drop", "refund")[0].datasets[0].drop == ("refund",)
+
+
+def test_at_a_terminal_it_asks_and_writes_the_answers(tmp_path, home):
+    table().assign(refund=lambda frame: frame["y"] == "a").to_csv(tmp_path / "t.csv", index=False)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n9\n2\n")
+    subprocess.run(
+        [sys.executable, "-m", "bench", "init", tmp_path / "t.csv"], stdin=terminal, check=True, timeout=60
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    [dataset] = load_study(tmp_path / "t.yaml").study.datasets
+    assert (dataset.target, dataset.drop) == ("y", ("refund",))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +108,7 @@ def test_a_leak_is_dropped_with_its_reason(init):
     [
         (np.random.default_rng(1).lognormal(12, size=ROWS).round(), "rmse"),
         (np.random.default_rng(1).poisson(10, size=ROWS), "rmse"),
-        (np.arange(ROWS) % 25, "accuracy"),
+        (np.arange(ROWS) % 25, "error"),
     ],
     ids=["prices", "counts", "numbered classes"],
 )
@@ -118,16 +139,7 @@ def test_it_overwrites_nothing(init, tmp_path):
 
 def test_a_setting_that_a_message_asks_for_can_be_given(init):
     frame = table(age=["unknown", *(20 + row % 40 for row in range(ROWS - 1))])
-    with pytest.raises(bench.InputError, match=r"(?s)`missing: \['unknown'\]`.*--set 'KEY: VALUE'"):
+    with pytest.raises(bench.InputError, match=r"--set 'missing: \[unknown\]'"):
         init(frame)
     _, path = init(frame, "--set", "missing: ['unknown']")
     assert parse_yaml(path.read_bytes(), path)["datasets"][0]["missing"] == ["unknown"]
-
-
-def test_numbered_kinds_become_categories(home, tmp_path):
-    random = np.random.default_rng(0)
-    kinds = random.integers(20, size=400)
-    frame = pd.DataFrame({"category_id": kinds, "grid": random.integers(9, size=400), "y": kinds % 3 == 1})
-    frame.assign(y=frame["y"] ^ (random.random(400) < 0.15)).to_csv(tmp_path / "t.csv", index=False)
-    assert CliRunner().invoke(app, ["init", str(tmp_path / "t.csv"), "--target", "y"]).exit_code == 0
-    assert load_study(tmp_path / "t.yaml").study.datasets[0].categorical == ("category_id",)

@@ -43,7 +43,9 @@ def read(tmp_path, home):
         path = tmp_path / f"file{next(numbers)}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         [prepared] = fetch_in_detail(
-            DatasetSpec(path=path, **settings), home, requirements or SplitRequirements()
+            DatasetSpec(path=path, **settings),
+            home,
+            (requirements or SplitRequirements())._replace(guesses_target=True),
         )
         return Read(prepared, home)
 

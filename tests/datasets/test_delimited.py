@@ -132,7 +132,8 @@ def test_row_numbers_without_a_name_do_not_shift_the_header(read):
     [
         ("x;class\n1.234;a\n2.500;b\n", "line 2: '1.234'.*decimal: point", {"decimal": "comma"}),
         ("x\tclass\n7\ta\n2,500\tb\n", "line 3: '2,500'.*decimal: point", {"decimal": "point"}),
-        ("x,class\n1,a\n\n2,b\nlost,a\n", r"line 5.*missing: \['lost'\]", {"missing": ["lost"]}),
+        ("x,class\n1,a\n\n2,b\nlost,a\n", r"line 5.*missing: \[lost\]", {"missing": ["lost"]}),
+        ("x\tclass\n937\ta\n1.607\tb\n", "line 3: '1.607'.*decimal: point", {"decimal": "comma"}),
         ("x,class\n1,a\n2,b\nlost,a\n", r"categorical: \[x\]", {"categorical": ["x"]}),
         ("x,class\n1,a\n2,b\ninf,a\n", "line 4: 'inf'.*infinite", {"missing": ["inf"]}),
         ("x,class\n1,a\n2,b\nSource: us\n", "line 4: 1 cell.*skip_footer", {"skip_footer": 1}),
@@ -143,7 +144,7 @@ def test_row_numbers_without_a_name_do_not_shift_the_header(read):
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_setting_that_resolves_it(content, message, settings, read):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"(?s){message}"):
         read(content)
     assert read(content, **settings).table.classes == ("a", "b")
 

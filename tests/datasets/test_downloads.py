@@ -15,9 +15,9 @@ from bench._sources.errors import UnavailableError
 from bench._sources.spec import DatasetSpec
 
 URL = "https://data.test/set.csv"
-BODY = b"x,z,class\n" + b"1,5,a\n2,6,b\n3,6,a\n4,5,b\n" * 10
-PINNED = DatasetSpec(url=URL, sha256=hashlib.sha256(BODY).hexdigest())
-UNPINNED = DatasetSpec(url=URL)
+BODY = b"x,z,class\n" + b"1,5,a\n2,6,b\n2,6,a\n1,5,b\n" * 10
+PINNED = DatasetSpec(target="class", url=URL, sha256=hashlib.sha256(BODY).hexdigest())
+UNPINNED = DatasetSpec(target="class", url=URL)
 
 
 def stall(request):
@@ -106,7 +106,12 @@ def test_a_redirect_loop_ends(home, site):
 def test_a_gzip_file_keeps_its_hash_when_it_is_sent_as_an_encoding(home, site):
     packed = gzip.compress(BODY)
     site.answer(f"{URL}.gz", (200, packed, {"Content-Encoding": "gzip"}))
-    assert fetch(DatasetSpec(url=f"{URL}.gz", sha256=hashlib.sha256(packed).hexdigest()), home)[0].rows == 40
+    assert (
+        fetch(DatasetSpec(target="class", url=f"{URL}.gz", sha256=hashlib.sha256(packed).hexdigest()), home)[
+            0
+        ].rows
+        == 40
+    )
 
 
 def test_progress_names_the_file_and_the_bytes(home, site, monkeypatch):
@@ -120,7 +125,7 @@ def test_progress_names_the_file_and_the_bytes(home, site, monkeypatch):
 def test_a_token_in_the_url_is_not_shown_or_stored(home, site):
     site.answer(f"{URL}?token=hush", BODY)
     lines = []
-    [summary] = fetch(DatasetSpec(url=f"{URL}?token=hush"), home, on_progress=lines.append)
+    [summary] = fetch(DatasetSpec(target="class", url=f"{URL}?token=hush"), home, on_progress=lines.append)
     assert "hush" not in f"{summary} {lines} {[path.read_bytes() for path in files_in(home)]}"
 
 

@@ -13,10 +13,11 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from bench._datasets.prepare import describe, fetch, fetch_in_detail
-from bench._datasets.table import GROUPS, Table
+from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._sources import transfer
 from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.requirements import SplitRequirements
 from bench._sources.spec import DatasetSpec
 
 
@@ -47,7 +48,7 @@ def folder(tmp_path):
 
 
 def prepared(home, path):
-    return fetch_in_detail(DatasetSpec(path=path), home)[0]
+    return fetch_in_detail(DatasetSpec(path=path, target="label", keep=["x"]), home)[0]
 
 
 def test_a_table_is_read_whatever_its_name_starts_with_and_every_other_file_is_named(home, folder):
@@ -99,18 +100,18 @@ def test_a_folder_that_spark_is_writing_is_waited_for(home, folder):
     path = folder("part-0.parquet", "_temporary/0/task_1/part-1.parquet")
     for each in (path, path / "*.parquet"):
         with pytest.raises(TransientError, match="is still being written"):
-            fetch(DatasetSpec(path=each), home)
-    assert describe(DatasetSpec(path=path), home)[0].content_hash is None
+            fetch(DatasetSpec(path=each, target="label"), home)
+    assert describe(DatasetSpec(path=path, target="label"), home)[0].content_hash is None
 
     def commit(line):
         (path / "_temporary/0/task_1/part-1.parquet").rename(path / "part-1.parquet")
         (path / "_SUCCESS").touch()
 
-    assert fetch(DatasetSpec(path=path), home, on_progress=commit)[0].rows == 40
+    assert fetch(DatasetSpec(path=path, target="label"), home, on_progress=commit)[0].rows == 40
     # A later job has begun to append.
     os.utime(path / "_SUCCESS", (0, 0))
     with pytest.raises(TransientError, match="is still being written"):
-        fetch(DatasetSpec(path=path), home)
+        fetch(DatasetSpec(path=path, target="label"), home)
 
 
 def test_links_are_followed_and_give_no_row_twice(home, folder, tmp_path):
@@ -227,8 +228,8 @@ def test_long_ids_stay_apart_across_parts(home, tmp_path, kinds):
         column = pa.array(map(Decimal, ids)).cast(kind)
         table = pa.Table.from_pandas(rows(part, 40)).append_column("customer_id", column)
         pq.write_table(table, path / f"{part}.parquet")
-    table = Table.read(home.table(prepared(home, path).summary.content_hash))
-    assert len(set(table.set_aside[GROUPS])) == 20
+    [summary] = fetch(DatasetSpec(path=path, target="label"), home, SplitRequirements(groups="customer_id"))
+    assert len(set(Table.read(home.table(summary.content_hash)).set_aside["customer_id"])) == 20
 
 
 def test_durations_are_seconds_in_whatever_unit_they_are_stored(home, tmp_path):

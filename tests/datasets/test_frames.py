@@ -87,10 +87,10 @@ def test_other_texts_are_no_dates(texts):
     assert not date_interpretations(texts)
 
 
-def test_ambiguous_dates_are_never_guessed(read):
+def test_ambiguous_dates_are_never_guessed(read, refusal):
     content = "day,label\n01/02/2024,a\n03/04/2024,b\n"
-    assert "`date_order: dmy` or `date_order: mdy`" in read(content).notes
-    assert frame_of(read(content))["day"].dtype == "category"
+    assert "`date_order: mdy`" in refusal(content)
+    assert frame_of(read(content, encode="plain"))["day"].dtype == "category"
     assert frame_of(read(content, date_order="mdy"))["day"].dt.month.tolist() == [1, 3]
 
 

@@ -15,6 +15,7 @@ from bench._datasets.table_rows import TableRows
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._formats.options import ReadOptions
+from bench._sources.requirements import SplitRequirements
 from bench._sources.spec import DatasetSpec
 
 TRAINING = """zip,amount,plan,member,joined,label
@@ -28,7 +29,9 @@ TRAINING = """zip,amount,plan,member,joined,label
 def trained(tmp_path, home):
     def trained(content=TRAINING, **settings):
         (tmp_path / "training").write_text(content)
-        [prepared] = fetch_in_detail(DatasetSpec(path=tmp_path / "training", **settings), home)
+        [prepared] = fetch_in_detail(
+            DatasetSpec(path=tmp_path / "training", **settings), home, SplitRequirements(guesses_target=True)
+        )
         table = Table.read(home.table(prepared.summary.content_hash), prepared.summary.table_schema)
         return RowReader.of(table), table
 

@@ -9,6 +9,7 @@ import csv
 import gzip
 import hashlib
 import json
+import re
 
 import numpy as np
 import pytest
@@ -204,7 +205,7 @@ def test_members_that_arrived_are_used_if_others_may_be_skipped(home, tmp_path, 
 
 def test_a_member_too_wide_for_the_learners_is_left_out(home, tmp_path, site, suite, monkeypatch):
     monkeypatch.setattr(limits, "CODED_WIDTH", 10)
-    offer_data(site, 4, "Last", ARFF.replace("x numeric", "x string").replace(".", " of "))
+    offer_data(site, 4, "Last", re.sub(r"(\d)\.(\d)\d*", r"\1_of_\2", ARFF.replace("x numeric", "x string")))
     offer_task(site, 12, 2, "Clustering")
     fetch(DatasetSpec(**suite), home)
     forecast = bench.plan(write_study(tmp_path / "study", datasets=[suite]))

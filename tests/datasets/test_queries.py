@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import make_url
 
 from bench._datasets.prepare import fetch, fetch_in_detail
-from bench._datasets.table import GROUPS, Table
+from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._runs.planning import fetching
 from bench._runs.request import Request
@@ -97,7 +97,14 @@ def test_sql_types_keep_their_meaning(home, postgres, driver, monkeypatch):
     for long in (2**53, 10**30):
         ids = f"(case when n < 10 or n = 120 then 12345678901 else {long} + n % 20 end)::numeric"
         sql = SERIES.format(f"{ids} as customer_id")
-        assert len(set(table_of(home, sql, url).set_aside[GROUPS])) == 21
+        assert (
+            len(
+                set(
+                    table_of(home, sql, url, SplitRequirements(groups="customer_id")).set_aside["customer_id"]
+                )
+            )
+            == 21
+        )
         assert (
             len(
                 set(
@@ -122,7 +129,9 @@ def test_a_connection_that_is_cut_in_the_result_is_tried_again(home, postgres, m
     with relay_to(make_url(postgres).port) as relay:
         relay.cut_after["down"] = 4000
         url = postgres.replace(str(relay.target_port), str(relay.port))
-        [summary] = fetch(DatasetSpec(sql=sql, connection=url), home, on_progress=lines.append)
+        [summary] = fetch(
+            DatasetSpec(sql=sql, connection=url, target="label"), home, on_progress=lines.append
+        )
     assert (summary.rows, relay.cuts, len(lines)) == (120, 1, 1)
     assert "the query was interrupted" in lines[0]
 
@@ -130,7 +139,7 @@ def test_a_connection_that_is_cut_in_the_result_is_tried_again(home, postgres, m
 def test_a_cancelled_query_is_not_blamed_on_its_text(home, postgres):
     url = f"{postgres}?options=-cstatement_timeout%3D20"
     with pytest.raises(TransientError, match=r"interrupted: .*statement timeout \(5 attempts\)"):
-        fetch(DatasetSpec(sql="select pg_sleep(5), 1 as label", connection=url), home)
+        fetch(DatasetSpec(sql="select pg_sleep(5), 1 as label", connection=url, target="label"), home)
 
 
 def test_a_locked_file_is_waited_for_and_a_wrong_query_is_not(home, tmp_path):
@@ -139,10 +148,12 @@ def test_a_locked_file_is_waited_for_and_a_wrong_query_is_not(home, tmp_path):
         writer.executescript(
             "create table t (x, label); begin exclusive; insert into t values (1, 0), (2, 1)"
         )
-        spec = DatasetSpec(sql="select * from t", connection=url)
+        spec = DatasetSpec(sql="select * from t", connection=url, target="label")
         assert fetch(spec, home, on_progress=lambda line: writer.commit())[0].rows == 2
     with pytest.raises(InputError, match="refused the query: no such column: y"):
-        fetch(DatasetSpec(sql="select y from t", connection=url), home, on_progress=pytest.fail)
+        fetch(
+            DatasetSpec(sql="select y from t", connection=url, target="label"), home, on_progress=pytest.fail
+        )
 
 
 def test_a_task_with_retries_left_fails_for_a_transient_fault_alone(home, tmp_path, postgres):

@@ -61,7 +61,7 @@ def test_postgres_delta_and_hive_give_one_table(home, tmp_path, dropped):
     frame, by_day = sales().drop(columns=dropped), SplitRequirements(time="day", is_timed=True)
 
     def content(**entry):
-        return fetch(DatasetSpec(target="label", **entry), home, by_day)[0].content_hash
+        return fetch(DatasetSpec(target="label", drop=["day"], **entry), home, by_day)[0].content_hash
 
     with running_postgres("made-up-pass") as url:
         engine = create_engine(url)
@@ -115,7 +115,7 @@ def test_a_number_s_spelling_does_not_move_its_row(query):
 def test_a_query_ordered_by_its_id_gives_the_table_that_it_always_gave(home, tmp_path, query):
     frame = sales()[["price", "store", "id", "label"]].rename(columns={"store": "store_id"})
     frame.to_csv(tmp_path / "by-id.csv", index=False)
-    [expected] = fetch(DatasetSpec(path=tmp_path / "by-id.csv"), home)
+    [expected] = fetch(DatasetSpec(path=tmp_path / "by-id.csv", target="label"), home)
     assert query(shuffled(frame), "select * from t order by id").content_hash == expected.content_hash
 
 
@@ -162,13 +162,13 @@ def test_rows_without_an_order_cannot_stand_for_time(home, tmp_path, query):
         query(sales(), "select * from (select * from t order by id)", BY_ROW_ORDER)
     pytest.importorskip("deltalake").write_deltalake(tmp_path / "delta", sales())
     with pytest.raises(InputError, match="a Delta table has no order"):
-        fetch(DatasetSpec(path=tmp_path / "delta"), home, BY_ROW_ORDER)
+        fetch(DatasetSpec(path=tmp_path / "delta", target="label"), home, BY_ROW_ORDER)
 
 
 def test_where_the_order_is_time_partitions_follow_their_names(home, tmp_path):
     frame = sales()[["price", "label"]].assign(week=np.arange(280) // 20)
     frame.to_parquet(tmp_path / "hive", partition_cols=["week"], index=False)
-    [summary] = fetch(DatasetSpec(path=tmp_path / "hive"), home, BY_ROW_ORDER)
+    [summary] = fetch(DatasetSpec(path=tmp_path / "hive", target="label"), home, BY_ROW_ORDER)
     assert Table.read(home.table(summary.content_hash)).values[:, 0].tolist() == frame["price"].tolist()
 
 

@@ -41,7 +41,7 @@ QUERY = "select * from churn where plan like '%' and ':x' <> '' order by id"
 
 
 def content(home, **entry):
-    [summary] = fetch(DatasetSpec(**entry), home)
+    [summary] = fetch(DatasetSpec(**{"target": "label"} | entry), home)
     return summary.content_hash
 
 
@@ -179,7 +179,7 @@ def test_folders_that_are_called_after_a_value_give_a_column(home, tmp_path, exp
 
 
 def test_a_plan_goes_by_the_last_snapshot_and_a_run_takes_a_new_one(home, sqlite):
-    spec = DatasetSpec(sql=QUERY, connection=sqlite)
+    spec = DatasetSpec(sql=QUERY, connection=sqlite, target="label")
     assert describe(spec, home)[0].content_hash is None
     first = fetch(spec, home)
     FRAME.to_sql("churn", sqlite, index=False, if_exists="append")

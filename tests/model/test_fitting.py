@@ -62,7 +62,7 @@ def benchmarked(tmp_path_factory):
     (folder / "factors.py").write_text("FACTOR = 2")
     study = write_study(
         folder,
-        datasets=[{"path": "customers.csv"}],
+        datasets=[{"path": "customers.csv", "target": "label"}],
         learners=LEARNERS,
         steps={"clip": {"use": "mine.clipping", "input": "frame"}},
         variants=["none", "scale+clip"],
@@ -107,7 +107,7 @@ def test_so_do_compiled_learners_presets_and_samplers_going_forward_in_time(tmp_
     learners, variants = ["rpart", "randomForest", "lightgbm"], ["fil", "more"]
     study = write_study(
         tmp_path,
-        datasets=[{"path": "customers.csv", "duplicates": "group"}],
+        datasets=[{"path": "customers.csv", "target": "label", "duplicates": "group"}],
         learners=learners,
         steps={"more": {"use": "imblearn.over_sampling.RandomOverSampler"}},
         variants=variants,

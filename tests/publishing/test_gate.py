@@ -250,7 +250,7 @@ def test_labels_within_the_gap_are_neither_judged_nor_trained_on(weekly):
     for days in (49, 56):
         assert weekly.run(known_after_a_week(days)).published
         assert weekly.card["rows"] == 420
-        assert abs(load_model(weekly.model).predict(deliveries(100, seed=5)).mean() - 60) < 1
+        assert clean_rmse(weekly.model) < 2.3
 
 
 def test_a_renamed_learner_keeps_its_score_alarm(weekly):

@@ -27,7 +27,7 @@ def test_another_metric_turns_the_answer_round_and_changes_nothing_that_is_store
     resampling = {"kind": "cv", "stratify": True}
     study = write_study(
         tmp_path,
-        datasets=[{"path": "rare.csv"}],
+        datasets=[{"path": "rare.csv", "target": "y"}],
         learners=["logistic", weighted],
         resampling=resampling,
         metric="error",

@@ -10,6 +10,7 @@ from sklearn.metrics import matthews_corrcoef
 import bench
 from bench._home import Home
 from bench._runs.housekeeping.archive import import_study
+from bench._yaml import as_yaml, parse_yaml
 from tests.support.studies import rows
 
 
@@ -92,7 +93,7 @@ def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tm
     assert rows("SELECT learner, reason FROM choices", home) == [("elastic_net", "control_stays")]
     assert rows("SELECT count(threshold) FROM results", home) == [(6,)]
     study = saved / "home" / "studies" / "released.yaml"
-    study.write_text(study.read_text() + "reuse: any-version\n")
+    _edit_datasets(study, encode="plain")
     result = bench.run(study, home=home.root)
     assert (result.computed, "relies most on 'size'" in " ".join(result.answer)) == (4, True)
     # These are the ensemble's, which the example holds in an older revision.
@@ -100,12 +101,20 @@ def test_format_3_opens_with_both_tasks_its_choice_and_its_explanations(home, tm
     assert records == {"elastic_net": 4, "randomForest": 4, "ensemble": 8}
 
 
-def test_a_weekly_study_of_format_3_keeps_its_alarm_and_its_model(tmp_path):
+def _edit_datasets(path, **settings):
+    study = parse_yaml(path.read_bytes(), path)
+    datasets = [each | settings for each in study["datasets"]]
+    path.write_text(as_yaml(study | {"datasets": datasets, "reuse": "any-version"}))
+
+
+@pytest.mark.parametrize("encode", ["plain", "auto"])
+def test_a_weekly_study_of_format_3_keeps_its_alarm_and_its_model(encode, tmp_path):
     saved = unpacked("3-weekly", tmp_path)
     home = Home.open(saved / "home")
+    _edit_datasets(home.studies / "eta.yaml", encode=encode)
     old = (home.studies / "eta.model").read_bytes()
     [(since,)] = rows("SELECT since_run_id FROM alarms", home)
-    assert bench.run("eta", home=home.root, workers=1).computed == 0
+    assert bench.run("eta", home=home.root, workers=1).computed == 0 or encode == "auto"
     assert rows("SELECT kind, feature, since_run_id FROM alarms", home) == [("blank", "rain", since)]
     (saved / "repaired.csv").replace(home.studies / "deliveries.csv")
     bench.run("eta", home=home.root, workers=1)

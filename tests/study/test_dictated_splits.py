@@ -36,7 +36,7 @@ def splits(tmp_path, home):
         frame = pd.DataFrame({"x": np.arange(len(column)) / 7, "when": column})
         frame.assign(label=frame.index % 2).to_csv(tmp_path / "data.csv", index=False)
         resampling = Resampling(**resampling)
-        spec = DatasetSpec(path=tmp_path / "data.csv", **(dataset or {}))
+        spec = DatasetSpec(path=tmp_path / "data.csv", **{"target": "label"} | (dataset or {}))
         [summary] = fetch(spec, home, resampling.requirements)
         table, count = (
             Table.read(home.table(summary.content_hash)),
@@ -180,7 +180,7 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
         columns = [pa.chunked_array([[1, 2, 3, 4, 5]]), pa.chunked_array([["a", None, "b", "a", "b"]])]
         given = tuple((np.array(train), np.array(test)) for train, test in splits)
         cells = RawTable("task", ["x", "label"], columns, np.arange(5), splits=given)
-        return build_table(cells, ReadOptions(), SplitRequirements(), Diagnostics())[0]
+        return build_table(cells, ReadOptions(target="label"), SplitRequirements(), Diagnostics())[0]
 
     written = table_with(([0, 1, 2], [4]), ([3, 4], [0, 2]))
     written.write(tmp_path / "table")
@@ -202,7 +202,9 @@ def test_official_splits_follow_their_rows_past_unlabelled_ones(tmp_path):
 @pytest.mark.slow_fault
 def test_grouping_duplicates_takes_a_perfect_score_on_noise_back_to_chance(tmp_path, home):
     path = str(shared("cases/duplicate-rows/data.csv"))
-    datasets = [{"name": way, "path": path, "duplicates": way} for way in ("keep", "group")]
+    datasets = [
+        {"name": way, "path": path, "target": "label", "duplicates": way} for way in ("keep", "group")
+    ]
     learner = {"use": "sklearn.neighbors.KNeighborsClassifier", "params": {"n_neighbors": 1}}
     compute(home, write_study(tmp_path, datasets=datasets, learners=[learner], resampling={"kind": "cv"}))
     accuracy = dict(rows("SELECT dataset, avg(accuracy) FROM results GROUP BY ALL"))

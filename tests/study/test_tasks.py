@@ -23,7 +23,9 @@ def study(tmp_path):
             pd.DataFrame({"x": RANDOM.normal(size=80), "target": TARGETS[name]}).to_csv(
                 tmp_path / name, index=False
             )
-        return write_study(tmp_path, datasets=[{"path": name} for name in names], **settings)
+        return write_study(
+            tmp_path, datasets=[{"path": name, "target": "target"} for name in names], **settings
+        )
 
     return study
 
@@ -50,7 +52,7 @@ def test_imbalanced_classes_are_not_ranked_by_error_unless_the_study_says_so(
 
 
 def test_ratings_are_continuous_for_a_regression_metric(study):
-    assert "taken as classes" in bench.plan(study("stars", learners=["baseline"])).notes[0]
+    assert "The task is classification" in bench.plan(study("stars", learners=["baseline"])).notes[0]
     assert (
         "The task is regression" in bench.plan(study("stars", learners=["baseline"], metric="mae")).notes[0]
     )

@@ -121,7 +121,11 @@ def add_run(
         "description": study.description,
         "definition": f"name: {study.name}\n# {study.description}\n",
         "seed": study.seed,
-        "resampling": json.dumps(study.resampling | {"iterations": study.iterations}),
+        "resampling": json.dumps(
+            study.resampling | {"iterations": study.iterations}
+            if study.resampling["kind"] == "subsample"
+            else study.resampling
+        ),
         "metric": json.dumps({"name": study.metric}),
         "compare": json.dumps(study.compare),
         "tuning": json.dumps(study.tuning),

@@ -98,6 +98,10 @@ class Learner(Method):
         """Return the checkpoint for a study that names none, or None if it has not been downloaded."""
         return None
 
+    def needed_columns(self, parameters: Mapping[str, Any]) -> Sequence[str]:
+        """The columns that its frame must have, even if a frame would not by default."""
+        return ()
+
     def untuned(self) -> Learner:
         """Return the learner that `tune: false` stands for. It needs another id if it fits differently."""
         return replace(self, space={})

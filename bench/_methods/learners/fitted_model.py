@@ -75,6 +75,9 @@ class _AsItIs(Model):
 class _Fitted(Learner):
     """The learner that loads the model file in its parameter `file`."""
 
+    def needed_columns(self, parameters: Mapping[str, Any]) -> list[str]:
+        return list(getattr(_loaded(parameters["file"]), "feature_names_in_", ()))
+
     def model(self, parameters: Mapping[str, Any], context: Context) -> Model:
         return _AsItIs(parameters["file"], context)
 

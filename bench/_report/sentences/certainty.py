@@ -20,9 +20,13 @@ def certainty(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
             "baseline's loss on its data set: 1 is no skill, and lower is better."
         )
     with_official_splits = [name for name in comparison.datasets if stored.datasets[name].official_splits]
-    uses_study_splits = with_official_splits != comparison.datasets
-    if stored.resampling_kind == "time" and uses_study_splits and comparison.most_iterations > 1:
-        yield from _splits_in_time(stored, comparison)
+    timed = [
+        name
+        for name in comparison.datasets
+        if stored.resampling_of(name).kind == "time" and name not in with_official_splits
+    ]
+    if timed and comparison.most_iterations > 1:
+        yield from _splits_in_time(stored, comparison, timed)
     if with_official_splits:
         yield (
             f"The splits that came with {listed(with_official_splits)} are used, in place of the study's "
@@ -48,10 +52,11 @@ def _claim(comparison: Comparison) -> Iterator[str]:
         yield "One split gives a verdict only from stored predictions, with several test rows of each class."
 
 
-def _splits_in_time(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
+def _splits_in_time(stored: StoredRun, comparison: Comparison, timed: list[str]) -> Iterator[str]:
+    whose = "" if timed == comparison.datasets else f" of {listed(timed)}"
     yield (
-        "The splits go forward in time, and the verdicts are about the periods tested: a later one may "
-        "differ."
+        f"The splits{whose} go forward in time, and the verdicts are about the periods tested: a later one "
+        f"may differ."
     )
     if len(comparison.datasets) == 1:
         leader = stored.dataset_scores[comparison.datasets[0]][0]

@@ -25,6 +25,11 @@ def decision_rule(stored: StoredRun) -> Iterator[str]:
             low, high = f"{row.threshold_low:.2g}", f"{row.threshold_high:.2g}"
             varies = f" (from split to split, {low} to {high})" if low != high else ""
             yield f"{name} predicts {row.positive!r} from a probability of {row.threshold:.2g}{varies}."
+        if row.precision is not None and row.recall is not None:
+            yield (
+                f"That finds {row.recall:.0%} of the {row.positive!r} rows (recall), and {row.precision:.0%} "
+                f"of the rows that it flags are right (precision)."
+            )
         if row.likeliest_score is not None and score_text(row.likeliest_score) != score_text(row.score):
             yield (
                 f"Its {metric} is {score_text(row.score)} with this rule, and would be "

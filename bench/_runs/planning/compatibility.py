@@ -10,6 +10,7 @@ import numpy as np
 
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
+from bench._features.encoder import REVISION as FEATURES_REVISION
 from bench._limits import MAX_LEVELS
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
@@ -99,7 +100,8 @@ def _notes_on_merged_levels(summary: DatasetSummary, pipelines: list[NamedPipeli
     merging = [
         named.learner
         for named in pipelines
-        if _takes_matrix(named.pipeline) and not named.pipeline.takes_sparse
+        if _takes_matrix(named.pipeline)
+        and not (named.pipeline.takes_sparse or _makes_features(summary, named.pipeline))
     ]
     if not merging or summary.widest_column_levels <= MAX_LEVELS:
         return []
@@ -146,6 +148,11 @@ def dataset_key_inputs(
             {"name": name, **column_type.identity()}
             for name, column_type in zip(summary.features, summary.table_schema.types, strict=True)
         ]
+        if hidden := [column.name for column in summary.table_schema.inputs if not column.is_in_frames]:
+            inputs["not in frames"] = hidden
+    if _makes_features(summary, pipeline) and not pipeline.members:
+        encodings = list(summary.table_schema.encodings.items())
+        inputs["features"] = [FEATURES_REVISION, encodings, _date_readings(summary)]
     metrics = [spec.method() for spec in (pipeline.tuned_by, pipeline.rule_for) if spec is not None]
     if pipeline.threshold or pipeline.rule_for or any(metric.positive != "ignored" for metric in metrics):
         inputs["positive"] = summary.positive
@@ -166,7 +173,7 @@ def dataset_key_inputs(
     if names and (absent := [name for name in named.traits.needed_columns if name not in names]):
         raise ValueError(
             f"{named.learner}: its model needs {listed(absent)}, which the data set lacks or leaves out. "
-            "`keep` takes in a column that looks like an id or a leak"
+            "`keep` takes in a column that looks like an id"
         )
     if not labels:
         return inputs
@@ -180,6 +187,16 @@ def dataset_key_inputs(
             if indices != keys:
                 inputs[parameter] = indices
     return inputs
+
+
+def _makes_features(summary: DatasetSummary, pipeline: Pipeline) -> bool:
+    return bool(summary.table_schema.encodings) and pipeline.takes_made_features
+
+
+def _date_readings(summary: DatasetSummary) -> list[dict[str, Any]]:
+    """A table stores its dates as they are written, so its hash does not tell how they are read."""
+    dates = [each for each in summary.table_schema.types if "date" in each.encodings]
+    return [each.model_dump(include={"date_order", "date_format"}) for each in dates]
 
 
 def _inner_folds_may_lack_a_class(summary: DatasetSummary, resampling: Resampling) -> bool:

@@ -54,17 +54,19 @@ class StudyDataset:
 
 
 def requirements_of(file: StudyFile) -> SplitRequirements:
-    """Return what the study needs of its tables.
-
-    A target of numbers that could be classes is taken as continuous if the study can run on nothing else.
-    """
+    """A target of few numbers gets the task that the study's metric and learners are for, if they tell."""
     study = file.study
     if all(spec.task or spec.catalog_name for spec in study.datasets):
         return study.resampling.requirements
     [task] = resolve(file).metrics
     by_task = study.metric if isinstance(study.metric, MetricByTask) else MetricByTask()
-    is_for_regression = task == "regression" or (by_task.regression and not by_task.classification)
-    return study.resampling.requirements._replace(task="regression" if is_for_regression else None)
+    if task == "regression" or (by_task.regression and not by_task.classification):
+        return study.resampling.requirements._replace(task="regression")
+    try:
+        resolve(file, "regression")
+    except InputError:
+        return study.resampling.requirements._replace(task="classification")
+    return study.resampling.requirements
 
 
 def narrowed_names(kind: str, wanted: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -133,7 +133,7 @@ class _GridBuilder:
     def add_dataset(self, view: int, dataset: StudyDataset) -> None:
         """Add the jobs of the data set at position `view` in the study."""
         study, summary, splits = self._study, dataset.summary, self._grid.splits[view]
-        resampling = study.resampling
+        resampling = study.resampling.applied_to(dataset.summary)
         keys_of: dict[tuple[str, str], list[str]] = {}
         # Members first, as an ensemble's jobs name theirs.
         for position, named in sorted(enumerate(self._pipelines), key=lambda item: bool(item[1].members)):
@@ -222,6 +222,12 @@ def _correction(index: pa.Table) -> Correction:
 
 def _plan_splits(home: Home, request: Request, study: Study, dataset: StudyDataset) -> Splits:
     try:
-        return plan_splits(home, study.resampling, study.seed, dataset.summary, check=dataset.selected)
+        return plan_splits(
+            home,
+            study.resampling.applied_to(dataset.summary),
+            study.seed,
+            dataset.summary,
+            check=dataset.selected,
+        )
     except ValueError as error:
         raise InputError(f"{request.study}: resampling: data set {dataset.summary.name} {error}") from None

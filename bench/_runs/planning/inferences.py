@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -32,6 +33,9 @@ class Inferences(BaseModel):
     positive: str | None
     # It decides the default metric.
     is_imbalanced: bool
+    # Of the columns that the study leaves open, with a hash of the settings that can change them.
+    roles: dict[str, str] = {}
+    role_settings: str = ""
 
 
 def with_earlier_inferences(
@@ -54,14 +58,23 @@ def with_earlier_inferences(
         for summary in summaries
         if summary.name in earlier and summary.task != earlier[summary.name].task
     }
-    if contradicted:
-        stated = [
-            spec.model_copy(update={"task": earlier[spec.name].task}) if spec.name in contradicted else spec
-            for spec in file.study.datasets
-        ]
+    role_settings = {each.name: _role_settings_hash(specs[each.name], file) for each in summaries}
+    roles = {name: each.roles for name, each in earlier.items() if each.role_settings == role_settings[name]}
+    changes: dict[str, dict[str, object]] = defaultdict(dict)
+    for name in contradicted:
+        changes[name]["task"] = earlier[name].task
+    for each in summaries:
+        if any(
+            roles.get(each.name, {}).get(name, role) != role for name, role in each.inferred_roles.items()
+        ):
+            changes[each.name]["earlier_roles"] = roles[each.name]
+    if changes:
+        stated = [spec.model_copy(update=changes.get(spec.name)) for spec in file.study.datasets]
         try:
             datasets = read(replace(file, study=file.study.model_copy(update={"datasets": tuple(stated)})))
         except InputError as error:
+            if not contradicted:
+                raise
             name = next(iter(contradicted))
             raise InputError(
                 f"{error}\nThe task of {name} is {earlier[name].task}, as in the study's earlier runs. "
@@ -79,6 +92,8 @@ def with_earlier_inferences(
             task=summary.task,
             positive=summary.positive,
             is_imbalanced=summary.is_imbalanced,
+            roles=dict(summary.inferred_roles),
+            role_settings=role_settings[summary.name],
         )
         return summary.model_copy(update={"inferred": inferences.model_dump_json()})
 
@@ -87,6 +102,12 @@ def with_earlier_inferences(
 
 def _settings_hash(spec: DatasetSpec, preferred_task: TaskName | None) -> str:
     return digest(spec.model_dump(mode="json", include=_SETTINGS), preferred_task)
+
+
+def _role_settings_hash(spec: DatasetSpec, file: StudyFile) -> str:
+    return digest(
+        spec.model_dump(mode="json", include={"splits", "encode"}), file.study.resampling.requirements
+    )
 
 
 def _last_inferences(

@@ -49,6 +49,7 @@ def plan_of(run_id: str, study: Study, resolved: Resolved, datasets: Sequence[St
             TableView(
                 table_schema=dataset.summary.table_schema,
                 positive=dataset.summary.positive,
+                resampling=study.resampling.applied_to(dataset.summary),
             )
             for dataset in datasets
         ),
@@ -92,6 +93,7 @@ def write_manifest(
             "decisions": (*dataset.summary.notes, *splits.notes),
             "metric": metrics[dataset.summary.task] if len(metrics) > 1 else None,
             "profile": profile,
+            "resampling": json.dumps(study.resampling.applied_to(dataset.summary).describe()),
             "features": dataset.summary.features,
         }
         for dataset, splits, profile in zip(
@@ -119,6 +121,7 @@ def write_manifest(
     if study.publish is not None:
         pending = Publication.to_arrow([Publication.pending()], state.study, run.run_id)
         write_run_table(home, run.run_id, Publication.schema.name, pending)
+    applied = {row["resampling"] for row in dataset_rows}
     # Last, because this table is what makes the run known to the database.
     run_row = {
         "state": state.state,
@@ -128,7 +131,7 @@ def write_manifest(
         "definition": file.text,
         "origin": file.origin,
         "seed": study.seed,
-        "resampling": json.dumps(study.resampling.describe()),
+        "resampling": next(iter(applied)) if len(applied) == 1 else json.dumps(study.resampling.describe()),
         "tuning": json.dumps(study.tuning.describe()),
         "metric": metrics[first_task],
         "compare": study.compare.model_dump_json(),
@@ -176,7 +179,7 @@ def _column_rows(dataset: str, schema: Schema) -> list[ColumnRow]:
             dataset=dataset,
             position=position,
             name=column.name,
-            kind=column.type.kind if column.type else None,
+            kind=column.kind,
             role=column.role,
             reason=column.reason,
         )

@@ -15,6 +15,7 @@ from bench._settings import TaskName
 from bench._study.loading import StudyFile
 from bench._study.metric import MetricByTask
 from bench._study.resolving import Resolved, resolve
+from bench._task.classification import IMBALANCED_METRIC
 
 _METRIC_STAYS = (
     "The class {!r} is only {}, but the metric stays error, as in earlier runs. `metric` sets another."
@@ -31,7 +32,7 @@ def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Res
     has_default_metric = isinstance(metric, MetricByTask) and metric.classification is None
     if has_default_metric and "classification" in by_task and any(map(_imbalance, datasets)):
         has_only_labels = any(named.traits.has_only_labels for named in by_task["classification"].pipelines)
-        name = "balanced_accuracy" if has_only_labels else "auc"
+        name = "balanced_accuracy" if has_only_labels else IMBALANCED_METRIC
         by_task["classification"] = resolve(file, "classification", name)
         datasets = [_with_note_on_new_metric(dataset, name) for dataset in datasets]
     elif has_default_metric:
