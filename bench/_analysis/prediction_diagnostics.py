@@ -17,7 +17,7 @@ from bench._store.result_rows import Confusion, Curve, DecisionRule, PooledSplit
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName
-from bench._task.base import Predictions
+from bench._task.base import Objective, Predictions
 from bench._task.regression import quantile
 
 _LEADERS = 3
@@ -49,7 +49,9 @@ def prediction_diagnostics(
         if pooled.task.labels:
             yield from _confusion_matrix(key, pooled)
         else:
-            yield _residuals(key, pooled, splits, [training_summaries[job] for job in jobs])
+            yield _residuals(
+                key, pooled, splits, [training_summaries[job] for job in jobs], leader.metric.objective
+            )
         if rule := _decision_rule(key, leader, splits):
             yield rule
 
@@ -161,7 +163,11 @@ def _confusion_matrix(key: PooledSplits, pooled: Predictions) -> Iterator[Confus
 
 
 def _residuals(
-    key: PooledSplits, pooled: Predictions, splits: list[Predictions], training_summaries: list[Floats]
+    key: PooledSplits,
+    pooled: Predictions,
+    splits: list[Predictions],
+    training_summaries: list[Floats],
+    objective: Objective,
 ) -> Residuals:
     """Summarise the errors of a regression, beside those of always predicting the training median."""
     errors = pooled.y_pred - pooled.y_true
@@ -177,6 +183,8 @@ def _residuals(
         guessing_miss=pooled.mean(np.abs(pooled.y_true - np.concatenate(training_medians))),
         usual_miss=quantile(np.abs(errors), 0.9, pooled.weights),
         bias=pooled.mean(errors),
+        quantile=objective if isinstance(objective, float) else None,
+        coverage=pooled.mean(errors >= 0),
         truth=pooled.y_true[sample].tolist(),
         predicted=pooled.y_pred[sample].tolist(),
     )

@@ -11,6 +11,7 @@ from bench._columns.schema import Role, Schema
 from bench._errors import InputError
 from bench._formats.options import Duplicates
 from bench._settings import TaskName
+from bench._task.regression import USUAL_REACH, usual_range
 
 # Where one class is more than this many times another, error rewards ignoring the rare one.
 _IMBALANCE = 3
@@ -37,6 +38,8 @@ class DatasetSummary(BaseModel):
     target_range: tuple[float, float] | None = None
     target_mean: float | None = None
     target_sd: float | None = None
+    # Whether some training set may have outliers that a fit by the median must pass over.
+    has_far_targets: bool = False
     classes: int = 0
     # Empty until the set has been downloaded.
     class_counts: dict[str, int] = {}
@@ -155,6 +158,7 @@ class DatasetSummary(BaseModel):
                 "target_range": (float(target.min()), float(target.max())),
                 "target_mean": float(target.mean()),
                 "target_sd": float(target.std()),
+                "has_far_targets": bool((target != target.clip(*usual_range(target, USUAL_REACH / 2))).any()),
             }
         )
 

@@ -11,9 +11,11 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from bench._arrays import Floats
 from bench._columns.base import ColumnType, TrainingProfile
 from bench._columns.boolean import Boolean
 from bench._columns.category import Category
@@ -27,6 +29,7 @@ from bench._datasets.row_reader import RowReader
 from bench._methods.encoder import Encoder
 from bench._methods.learners.boosting.model import BoostedTrees
 from bench._methods.standalone import InputCoding
+from bench._model.intervals import Bounds, Intervals
 from bench._model.recipe import Recipe
 from bench._pipeline.fitted import FittedPipeline
 from bench._task.classification import Classification
@@ -174,7 +177,22 @@ def upgraded(old: _State) -> _State:
     state = _from_format_1(old) if "_trained" in old else old
     if "_fitted" in state:
         _skip_frames(state["_fitted"])
+    if "_margins" in state:
+        state["_bounds"] = Bounds(state.pop("_floor"))
+        knots, spreads = state.pop("_typical_miss")
+        is_log = state["_used"].pipeline.objective == "log"
+        state["_intervals"] = _intervals(knots, spreads, state.pop("_margins"), is_log=is_log)
     return state
+
+
+def _intervals(knots: Floats, spreads: Floats, margins: Floats, *, is_log: bool) -> Intervals:
+    """Format 2 had two margins, times a spread by prediction. Under `rmsle` all were logarithms."""
+    if not is_log:
+        return Intervals(knots, np.zeros(len(knots)), margins[0] * spreads, margins[1] * spreads)
+    logarithms = np.union1d(knots, np.linspace(0, knots[-1] + 10, 5000))
+    predicted = np.expm1(logarithms)
+    lows, highs = np.expm1(logarithms + np.outer(margins, np.interp(logarithms, knots, spreads))) - predicted
+    return Intervals(predicted, np.zeros(len(predicted)), lows, highs)
 
 
 def _from_format_1(old: _State) -> _State:

@@ -282,6 +282,8 @@ class Residuals(PooledSplits, table="run_residuals"):
     guessing_miss: Annotated[float, "The same for always predicting the training rows' median"]
     usual_miss: Annotated[float, "The absolute error that 90% of the rows stay within"]
     bias: Annotated[float, "Mean of the predicted minus the true value"]
+    quantile: Annotated[float | None, "The quantile that is predicted, under the pinball loss"] = None
+    coverage: Annotated[float | None, "The share of true values that are at most their prediction"] = None
     truth: Annotated[list[float], "The true values of a sample of test rows"]
     predicted: Annotated[list[float], "What was predicted for them"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -22,6 +22,8 @@ class MetricSpec(Settings):
 
     name: str
     cost: dict[str, dict[str, float]] | None = None
+    # The level of a quantile to predict, such as 0.9.
+    pinball: Annotated[float, Field(gt=0, lt=1)] | None = None
     use: str | None = None
     params: dict[str, JsonValue] = Field(default_factory=dict)
     needs: Literal["labels", "probabilities"] = "labels"
@@ -37,6 +39,8 @@ class MetricSpec(Settings):
             return given
         if isinstance(given.get("cost"), Mapping):
             return {"name": "cost", **given, "cost": _keyed_by_text(given["cost"])}
+        if "pinball" in given:
+            return {"name": "pinball", **given}
         if isinstance(given.get("use"), str):
             return {"name": given["use"].rpartition(".")[2], **given}
         return given
@@ -44,6 +48,10 @@ class MetricSpec(Settings):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         """Refuse a mix of the keys of a built-in metric, a cost matrix and a function."""
+        if self.pinball is not None and (self.cost is not None or self.use is not None):
+            raise ValueError("give only one of pinball, cost and use")
+        if self.name == "pinball" and self.pinball is None and self.use is None:
+            raise ValueError("give the quantile too, as in {pinball: 0.9}")
         if self.use is None:
             if self.params or self.needs != "labels" or self.higher_is_better is not None:
                 raise ValueError("params, needs and higher_is_better describe a function, which `use` names")
@@ -78,9 +86,12 @@ class ResolvedMetric(MetricSpec):
         """
         from bench._methods import registry
         from bench._methods.metrics.custom import cost_metric, function_metric
+        from bench._methods.metrics.of_numbers import pinball_metric
 
         if self.cost is not None:
             return cost_metric(self.name, self.cost)
+        if self.pinball is not None:
+            return pinball_metric(self.pinball)
         if self.use is None:
             return registry.metric(self.name)
         dotted = self.use

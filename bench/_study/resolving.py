@@ -267,7 +267,7 @@ class _Resolver:
 
     def _metric(self, spec: MetricSpec) -> ResolvedMetric:
         """Validate a metric. A user's function gets a hash of its source and its libraries' versions."""
-        if spec.use is None and spec.cost is None:
+        if spec.use is None and spec.cost is None and spec.pinball is None:
             return ResolvedMetric(name=registry.metric(spec.name).name)
         if any(spec.name in (builtin.name, *builtin.aliases) for builtin in registry.builtin_metrics()):
             raise ValueError(f"a built-in metric is called {spec.name}. Give this one another `name`")

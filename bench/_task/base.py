@@ -14,7 +14,9 @@ from bench._settings import TaskName
 
 # The loss that a regressor minimises. `relative` is the absolute error as a share of the true value, and
 # `log` the squared error of log(1 + value).
-Objective = Literal["squared", "absolute", "relative", "log", "poisson"]
+NamedObjective = Literal["squared", "absolute", "relative", "log", "poisson"]
+# A number stands for the pinball loss of that quantile.
+Objective = NamedObjective | float
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class Task:
         y_true, y_pred = record[self.true_column], record[self.predicted_column]
         return Predictions(self, y_true, y_pred, weights=record["test_weights"])
 
-    def summary(self, target: Array, weights: Floats | None) -> Floats:
+    def summary(self, target: Array, weights: Floats | None, objective: Objective | None = None) -> Floats:
         """Summarise the training target with the statistics that `baseline_predictions` needs."""
         raise NotImplementedError
 

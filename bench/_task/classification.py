@@ -92,7 +92,7 @@ class Classification(Task):
             return predictions
         return replace(predictions, probabilities=flat.astype(np.float64).reshape(-1, len(self.labels)))
 
-    def summary(self, target: Array, weights: Floats | None) -> Floats:
+    def summary(self, target: Array, weights: Floats | None, objective: Objective | None = None) -> Floats:
         """Return the weighted number of rows in each class."""
         return np.bincount(target, weights, len(self.labels)).astype(np.float64)
 

@@ -95,7 +95,7 @@ def failure_record(
     """Return the record of a failed job. It is scored as the baseline, a constant prediction."""
     task, pipeline = split.task, plan.pipelines[job.pipeline]
     loss = pipeline.rule_for.method().loss_of if pipeline.rule_for else None
-    summary = task.summary(*split.targets(split.train_rows))
+    summary = task.summary(*split.targets(split.train_rows), pipeline.objective)
     baseline = task.baseline_predictions(
         summary, *split.targets(split.test_rows), loss, pipeline.objective or "squared"
     )
@@ -251,7 +251,7 @@ def _result_columns(plan: Plan, split: SplitContext, job: Job, predictions: Pred
         "train_rows": len(split.train_rows),
         "test_rows": len(split.test_rows),
         "classes": table.classes,
-        "training_summary": task.summary(*split.targets(split.train_rows)),
+        "training_summary": task.summary(*split.targets(split.train_rows), pipeline.objective),
         "test_weights": predictions.weights,
         "modelled_seconds": job.modelled_seconds,
         "method": method_hash(pipeline),

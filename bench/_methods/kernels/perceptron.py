@@ -35,6 +35,7 @@ class Training(NamedTuple):
     units: int
     loss: int
     dropout: float
+    tilt: float  # added to the slope of the absolute error: 1 - 2q for the quantile q
 
 
 @vectorised
@@ -57,7 +58,9 @@ def _activate(sums: Array, biases: Array, slopes: Array, dropout: float, noise: 
 
 
 @vectorised
-def _output_errors(scores: Array, biases: Array, y_true: Array, weights: Array, loss: int) -> None:
+def _output_errors(
+    scores: Array, biases: Array, y_true: Array, weights: Array, loss: int, tilt: float
+) -> None:
     """Replace the output layer's scores with the gradient of the batch's mean loss."""
     rows, outputs = scores.shape
     for row in range(rows):
@@ -76,7 +79,9 @@ def _output_errors(scores: Array, biases: Array, y_true: Array, weights: Array, 
             elif loss == POISSON:
                 prediction = np.exp(min(prediction, np.float32(20)))
             error = prediction - y_true[row, output]
-            scores[row, output] = (np.sign(error) if loss == ABSOLUTE else error) * weights[row] / rows
+            scores[row, output] = (
+                (np.sign(error) + np.float32(tilt) if loss == ABSOLUTE else error) * weights[row] / rows
+            )
 
 
 @vectorised
@@ -127,7 +132,7 @@ def train(
             hidden2, parameters[ends[3] : ends[4]], slopes[1], state.dropout, noise[offsets[batch, 1] :]
         )
         errors = np.dot(hidden2, last)
-        _output_errors(errors, parameters[ends[5] :], y_true, weights, state.loss)
+        _output_errors(errors, parameters[ends[5] :], y_true, weights, state.loss, state.tilt)
 
         # The backward pass.
         _backpropagate(errors, ones, gradient[ends[5] :])

@@ -23,7 +23,7 @@ class _Constant(Model):
         self._objective: Objective = objective
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
-        self._summary = Regression().summary(target, weights)
+        self._summary = Regression().summary(target, weights, self._objective)
 
     def _output(self, features: Features) -> Floats:
         placeholder = np.empty(len(features))

@@ -76,7 +76,10 @@ class CatBoostTrees(BoostedTrees):
         if self._context.objective is None:
             return adapt(catboost.CatBoostClassifier(**parameters), self._context)
         if all(parameters.get(name) is None for name in _LOSS_NAMES):
-            parameters = parameters | {"loss_function": _OBJECTIVES[self._loss]}
+            loss = (
+                f"Quantile:alpha={self._loss}" if isinstance(self._loss, float) else _OBJECTIVES[self._loss]
+            )
+            parameters = parameters | {"loss_function": loss}
         return adapt(catboost.CatBoostRegressor(**parameters), self._context)
 
     def _predicted(self, trees: Any, pool: Any) -> Floats:

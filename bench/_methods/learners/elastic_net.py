@@ -157,13 +157,13 @@ class ElasticNetLogistic(ClassifierMixin, _ElasticNet):
 
 
 class ElasticNetRegressor(RegressorMixin, _ElasticNet):
-    """Linear regression whose `loss` is squared, absolute or poisson. The last uses a log link."""
+    """Linear regression. `loss` is squared, absolute, poisson (with a log link), or a quantile."""
 
     def __init__(
         self,
         C: float = 1.0,
         l1_ratio: float = 0.5,
-        loss: str = "squared",
+        loss: str | float = "squared",
         tol: float = 1e-5,
         max_iter: int = 1000,
     ) -> None:
@@ -185,6 +185,9 @@ class ElasticNetRegressor(RegressorMixin, _ElasticNet):
             if self.loss == "squared":
                 return errors[0] ** 2 / 2, errors
             lengths = np.hypot(errors, _SMOOTHING)
+            if isinstance(self.loss, float):
+                tilt = 1 - 2 * self.loss
+                return (lengths + tilt * errors)[0], errors / lengths + tilt
             return lengths[0], errors / lengths
 
         self._solve(X, 1, _check_sample_weight(sample_weight, X), loss, sample_weight)
@@ -196,8 +199,10 @@ class ElasticNetRegressor(RegressorMixin, _ElasticNet):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.loss not in ("squared", "absolute", "poisson"):
-            raise ValueError(f"loss must be squared, absolute or poisson, but is {self.loss!r}")
+        if isinstance(self.loss, float):
+            require_between("loss", self.loss, 0, 1, above=True)
+        elif self.loss not in ("squared", "absolute", "poisson"):
+            raise ValueError(f"loss must be squared, absolute, poisson or a quantile, but is {self.loss!r}")
 
 
 METHOD = Learner(

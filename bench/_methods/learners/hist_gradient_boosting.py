@@ -83,9 +83,11 @@ class HistogramTrees(BoostedTrees):
         given = {"categorical_features": train.categories or None} | parameters
         if train.classes:
             return adapt(HistGradientBoostingClassifier(**given), self._context)
-        return adapt(
-            HistGradientBoostingRegressor(**{"loss": _OBJECTIVES[self._loss]} | given), self._context
-        )
+        if isinstance(self._loss, float):
+            loss: dict[str, object] = {"loss": "quantile", "quantile": self._loss}
+        else:
+            loss = {"loss": _OBJECTIVES[self._loss]}
+        return adapt(HistGradientBoostingRegressor(**loss | given), self._context)
 
 
 def _without_empty_columns(train: EncodedRows) -> Floats:

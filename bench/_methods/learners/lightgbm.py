@@ -103,10 +103,11 @@ class LightGBMTrees(BoostedTrees):
 
     def _library_parameters(self, parameters: dict[str, Any], train: EncodedRows) -> dict[str, Any]:
         """Translate the parameters of LightGBM's scikit-learn class for its native interface."""
-        objective = _OBJECTIVES[self._loss]
+        objective = "quantile" if isinstance(self._loss, float) else _OBJECTIVES[self._loss]
         if train.classes:
             objective = "binary" if train.classes == 2 else "multiclass"
         settings = {
+            **({"alpha": self._loss} if objective == "quantile" else {}),
             "objective": objective,
             "num_class": 1 if train.classes <= 2 else train.classes,
             "metric": "None",

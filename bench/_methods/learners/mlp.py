@@ -185,6 +185,9 @@ class _Training:
         self._random = random
         self.steps = 0
         self._noise = random.random(2**15 + _BATCH * units, np.float32)
+        loss, tilt = (
+            ("absolute", 1 - 2 * model._loss) if isinstance(model._loss, float) else (model._loss, 0.0)
+        )
         self._state = perceptron.Training(
             inputs=inputs,
             y_true=np.ascontiguousarray(
@@ -198,7 +201,8 @@ class _Training:
             variance=np.zeros_like(start),
             average=start.copy(),
             units=int(units),
-            loss=perceptron.LOG_LOSS if classes else perceptron.REGRESSION_LOSSES[model._loss],
+            loss=perceptron.LOG_LOSS if classes else perceptron.REGRESSION_LOSSES[loss],
+            tilt=tilt,
             dropout=float(model.dropout),
         )
 

@@ -15,11 +15,12 @@ from bench._methods.metrics.base import Metric
 from bench._methods.metrics.of_labels import ERROR
 from bench._task.base import Objective, Predictions, Task, require_finite
 from bench._task.classification import Classification
-from bench._task.regression import Regression, relative_weights
+from bench._task.regression import Regression, pinball_losses, relative_weights
 
 # The loss that a regressor minimises, once its target is scaled and its rows are weighted for the objective.
-RegressionLoss = Literal["squared", "absolute", "poisson"]
-LOSSES: dict[Objective, RegressionLoss] = {
+# A number stands for the pinball loss of that quantile.
+RegressionLoss = Literal["squared", "absolute", "poisson"] | float
+_LOSSES: dict[Objective, RegressionLoss] = {
     "squared": "squared",
     "log": "squared",
     "absolute": "absolute",
@@ -146,7 +147,7 @@ class ScaledTarget(Model):
     def __init__(self, model: Model, objective: Objective) -> None:
         self.model = model
         self.objective = objective
-        model._loss = LOSSES[objective]
+        model._loss = training_loss(objective)
 
     def _fit(self, features: Features, target: Array, classes: int, weights: Floats | None = None) -> None:
         self.scaling = self._scaling_for(target, weights)
@@ -180,6 +181,10 @@ class ScaledTarget(Model):
         return relative_weights(target, weights) if self.objective == "relative" else weights
 
 
+def training_loss(objective: Objective) -> RegressionLoss:
+    return objective if isinstance(objective, float) else _LOSSES[objective]
+
+
 def stopping_loss(
     target: Array, weights: Floats | None, classes: int, loss: RegressionLoss
 ) -> Callable[[Floats], float]:
@@ -194,6 +199,8 @@ def stopping_loss(
     shares = shares / (shares.sum() or 1)
     if classes:
         return lambda output: -float(shares @ np.log(output[rows, y_true] + 1e-15))
+    if isinstance(loss, float):
+        return lambda output: float(shares @ pinball_losses(y_true - output[:, 0], loss))
     if loss == "poisson":
         saturated = y_true * np.log(y_true + 1e-15) - y_true
         return lambda output: float(

@@ -180,10 +180,17 @@ class RBFRegressor(Regressor):
         given = weights = np.ones(len(target)) if weights is None else weights / weights.mean()
         self._mean = float(np.average(target, weights=given))
         centre_kernel = self._kernel(self._centres)
-        for _ in range(4 if self._loss == "absolute" else 0):
+        level = self._loss if isinstance(self._loss, float) else 0.5
+        for _ in range(8 if isinstance(self._loss, float) else 4 if self._loss == "absolute" else 0):
             self._coefficients = self._solve(points, centre_kernel, target - self._mean, weights)
-            errors = np.abs(target - self._values(points))
-            weights = given / np.maximum(errors / (errors.mean() or 1), 0.2)
+            residuals = target - self._values(points)
+            errors = np.abs(residuals)
+            weights = (
+                given
+                * 2
+                * np.where(residuals > 0, level, 1 - level)
+                / np.maximum(errors / (errors.mean() or 1), 0.2)
+            )
         self._coefficients = self._solve(points, centre_kernel, target - self._mean, weights)
 
     def _solve(self, points: Floats, centre_kernel: Floats, target: Floats, weights: Floats) -> Floats:

@@ -59,6 +59,8 @@ class RegressionForest(Regressor):
         leaves = np.empty((self.ntree, features.rows))
         for tree, means in zip(self._trees, leaves, strict=True):
             walk(tree, values, means)
+        if isinstance(self._loss, float):
+            return np.asarray(np.quantile(leaves, self._loss, axis=0))[:, None]
         y_pred = np.median(leaves, axis=0) if self._loss == "absolute" else leaves.mean(axis=0)
         return np.asarray(y_pred)[:, None]
 

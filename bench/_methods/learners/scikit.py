@@ -14,7 +14,7 @@ from bench._methods.boosters import compatible_frame, is_from
 from bench._methods.building import nested_estimators
 from bench._methods.features import Features
 from bench._methods.learners.estimators import Estimator
-from bench._methods.learners.model import LOSSES, Model, ScaledTarget
+from bench._methods.learners.model import Model, ScaledTarget, training_loss
 from bench._methods.third_party import Context, adapt, in_class_order, seed_global_generators
 from bench._task.base import require_finite
 
@@ -39,7 +39,7 @@ def as_model(estimator: Any, context: Context) -> Model:
         return ScikitModel(estimator, context)
     else:
         if _is_ours(estimator) and estimator.loss == "squared":
-            estimator.loss = LOSSES[objective]
+            estimator.loss = training_loss(objective)
         elif _is_ours(estimator) and estimator.loss == "poisson":
             # The study's own choice, under which a standardised target would be negative.
             objective = "poisson"

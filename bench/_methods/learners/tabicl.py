@@ -84,6 +84,10 @@ class _InContext(Model):
         values = self._encoder.apply(features)
         if self._context.objective is None:
             return np.asarray(self._estimator.predict_proba(values), np.float64)
+        if isinstance(level := self._context.objective, float):
+            return np.asarray(
+                self._estimator.predict(values, output_type="quantiles", alphas=[level]), np.float64
+            )
         statistic = "median" if self._context.objective == "absolute" else "mean"
         return np.asarray(self._estimator.predict(values, output_type=statistic), np.float64).reshape(-1, 1)
 

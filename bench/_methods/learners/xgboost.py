@@ -95,7 +95,9 @@ class XGBoostTrees(BoostedTrees):
     def _library_parameters(self, parameters: dict[str, Any], train: EncodedRows) -> dict[str, Any]:
         """Translate the parameters of XGBoost's scikit-learn class for its native interface."""
         settings: dict[str, Any] = {"random_state": self._context.seed, "n_jobs": self._context.cores}
-        if train.classes <= 2:
+        if isinstance(self._loss, float):
+            settings |= {"objective": "reg:quantileerror", "quantile_alpha": self._loss}
+        elif train.classes <= 2:
             settings["objective"] = "binary:logistic" if train.classes else _OBJECTIVES[self._loss]
         else:
             settings |= {"objective": "multi:softprob", "num_class": train.classes}

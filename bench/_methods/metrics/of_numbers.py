@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from bench._arrays import Floats
-from bench._methods.metrics.base import builtin
+from bench._methods.metrics.base import Metric, builtin
 from bench._task.base import Predictions
+from bench._task.regression import pinball_losses
 
 
 def _rmse(predictions: Predictions) -> float:
@@ -113,3 +114,12 @@ METRICS = (
         aliases=("neg_mean_poisson_deviance",),
     ),
 )
+
+
+def pinball_metric(level: float) -> Metric:
+    """Define the mean pinball loss, which the quantile of this level minimises."""
+
+    def compute(predictions: Predictions) -> float:
+        return predictions.mean(pinball_losses(predictions.y_true - predictions.y_pred, level))
+
+    return _error("pinball", f"pinball loss at {level:g}", compute, id=f"pinball-{level!r}", objective=level)

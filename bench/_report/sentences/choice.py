@@ -162,7 +162,14 @@ def _score(
 
 def _absolute_errors(stored: StoredRun, dataset: str, chosen: LeaderboardRow) -> Iterator[str]:
     for row in stored.rows(Residuals):
-        if row.dataset == dataset and row.pipeline == chosen.pipeline:
+        if row.dataset != dataset or row.pipeline != chosen.pipeline:
+            continue
+        if row.quantile is not None and row.coverage is not None:
+            yield (
+                f"Its predictions are at or above {row.coverage:.0%} of the true values, for a quantile of "
+                f"{100 * row.quantile:g}%."
+            )
+        else:
             yield (
                 f"Its mean absolute error (MAE) on {stored.datasets[dataset].target!r} is "
                 f"{score_text(row.mean_miss)}, and in 9 rows of 10 the error is at most "

@@ -24,6 +24,7 @@ from bench._study.resampling import Resampling, first_after
 from bench._study.resolving import NamedPipeline, Resolved
 from bench._study.traits import Traits
 from bench._task import task_of
+from bench._task.regression import is_robust
 from bench._wording import listed, moment_text
 
 # With this many rows, a class is all but sure to lie on both sides of every random inner fold.
@@ -150,6 +151,8 @@ def dataset_key_inputs(
         ]
         if hidden := [column.name for column in summary.table_schema.inputs if not column.is_in_frames]:
             inputs["not in frames"] = hidden
+    if summary.has_far_targets and is_robust(pipeline.objective) and pipeline.builtin:
+        inputs["robust scale"] = 1
     if _makes_features(summary, pipeline) and not pipeline.members:
         encodings = list(summary.table_schema.encodings.items())
         inputs["features"] = [FEATURES_REVISION, encodings, _date_readings(summary)]
