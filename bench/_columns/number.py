@@ -25,6 +25,7 @@ from bench._errors import InputError
 from bench._formats.dates import DateFormat, date_format_of, numbers_as_days
 from bench._formats.numbers import UNITS, Parsed, matches, open_end, parse
 from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import words_of
 from bench._level_effects import MIN_CODES
 from bench._wording import counted, number_text, quoted
 
@@ -38,6 +39,9 @@ _SCALE_VALUES = 7
 _SCALE_WORD_SHARE = 0.15
 _SCALE_WORD_ROWS = 3
 _MAX_OPEN_ENDS = 4
+# Only its name tells a spreadsheet's days, or Unix times, from other numbers. They must lie in 1990 to 2049.
+_DATE_WORDS = {"date", "day", "datum", "fecha", "datetime", "time", "timestamp", "ts"}
+_RECENT_DAYS = (7305, 29220)
 # Codes such as ticket numbers: more different words than slips and marks for "unknown" would explain.
 _CODE_WORDS = 10
 _FEW_CODE_WORDS = 3
@@ -84,6 +88,14 @@ class Number(ColumnType):
         """Find out whether the numbers are dates, or may be codes."""
         numbers = raw.parsed.with_mark(self.notation.decimal)
         date_format = date_format_of(numbers, is_stated=declared.kind == "date")
+        if date_format is None and _DATE_WORDS & set(words_of(raw.name)):
+            date_format = _recent_date_format(numbers)
+            if date_format is not None:
+                context.diagnostics.notes.append(
+                    f"The numbers in {raw.name!r} are read as dates, from "
+                    f"{np.datetime64(int(numbers_as_days(numbers, date_format).min()), 'D')} on. If they are "
+                    f"none, set `numeric: [{raw.name}]`."
+                )
         if declared.kind == "date" and date_format is None:
             raise InputError(
                 f"{context.table.origin}: dates: the numbers in column {raw.name!r} are neither like "
@@ -217,6 +229,15 @@ def read_numbers(raw: RawColumn, context: ReadContext) -> ColumnValues:
     found = Number.recognise(raw, Declaration("number"), context)
     assert found is not None
     return found.read(raw, None, context)
+
+
+def _recent_date_format(numbers: Floats) -> DateFormat | None:
+    """Tell how numbers count time, if they are all dates of recent decades in that way."""
+    date_format = date_format_of(numbers, is_stated=True)
+    if date_format is None:
+        return None
+    days = numbers_as_days(numbers, date_format)
+    return date_format if _RECENT_DAYS[0] <= days.min() and days.max() <= _RECENT_DAYS[1] else None
 
 
 def _has_leading_zeros(raw: RawColumn, context: ReadContext) -> bool:

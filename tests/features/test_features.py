@@ -49,6 +49,11 @@ def digit_dates(random):
     return {"c": columns["c"].strftime("%Y%m%d")}, y
 
 
+def serial_dates(random):
+    columns, y = season(random)
+    return {"order date": (columns["c"] - pd.Timestamp("1899-12-30")).days}, y
+
+
 def distance(random):
     start, nights = days(random), random.integers(15, size=ROWS)
     return {"c": start, "d": start + pd.to_timedelta(nights, "D")}, nights
@@ -101,7 +106,20 @@ def codes(random):
     return {"c": 100 + store}, random.normal(size=15)[store]
 
 
-SIGNALS = [season, digit_dates, distance, births, clock, text, chinese, titles, durations, masses, codes]
+SIGNALS = [
+    season,
+    digit_dates,
+    serial_dates,
+    distance,
+    births,
+    clock,
+    text,
+    chinese,
+    titles,
+    durations,
+    masses,
+    codes,
+]
 
 
 def fitted(tmp_path, train, learner, resampling=None, **settings):
