@@ -32,7 +32,7 @@ def test_the_dag_on_slurm_gives_the_local_scores_and_explanations_for_both_tasks
     (tmp_path / "prices.csv").write_text("rooms,floor,price\n" + "".join(prices))
     study = write_study(
         tmp_path,
-        datasets=["sklearn-iris", {"path": "prices.csv", "target": "price"}],
+        datasets=["sklearn-iris", {"path": "prices.csv", "target": "price", "keep": ["rooms"]}],
         learners=["elastic_net", {"use": "randomForest", "tune": False}, "ensemble"],
         metric={"classification": "error", "regression": "rmse"},
         explain={"importance": True, "curve": [0.5]},
