@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import lru_cache
 
 import duckdb
@@ -36,8 +35,8 @@ from bench._monitoring.history import History
 from bench._monitoring.periods import period_scores
 from bench._stats import ALPHA
 from bench._store.database import connect, refresh_database
-from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Acceptance, Comparison, Costs, Coverage
-from bench._store.run_tables import ANALYSIS_TABLES, damaged_tables, was_written, write_rows, write_run_table
+from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Comparison, Costs, Coverage
+from bench._store.run_tables import ANALYSIS_TABLES, damaged_tables, was_written, write_run_table
 from bench._store.schema import Row
 from bench._store.scores import run_metrics, score_run
 from bench._store.tables import SCORE_TABLES, MetricRow
@@ -97,11 +96,6 @@ def analysed_run(home: Home, run_id: str, metric_name: str | None = None) -> Sto
     stored = StoredRun(home, run_id, is_by_another_metric=is_other_metric)
     tables = _compute_tables(stored, metrics, with_times=not is_current_format)
     return StoredRun(home, run_id, tables, is_by_another_metric=is_other_metric)
-
-
-def accept(home: Home, run_id: str) -> None:
-    """Close the run's alarms, and make it the reference for the runs after it."""
-    write_rows(home, run_id, Acceptance, [Acceptance(accepted_at=datetime.now(UTC).replace(tzinfo=None))])
 
 
 def _is_final(stored: StoredRun) -> bool:

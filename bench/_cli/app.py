@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from bench._cli import clusters, compare, control, datasets, models, results, running, study_files
+from bench._cli import clusters, compare, control, datasets, models, publishing, results, running, study_files
 from bench._errors import BenchgridError, explained_os_errors
 from bench._secrets import masked
 
@@ -38,6 +38,8 @@ for command in (
     running.up,
     control.status,
     control.accept,
+    publishing.models,
+    publishing.rollback,
     control.cancel,
     control.replay,
     results.sql,

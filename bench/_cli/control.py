@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 import traceback
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from bench._cli.options import Comment
 from bench._cli.terminal import print_table, say
 from bench._errors import BenchgridError, DamagedFileError, InputError
 from bench._home import Home
 from bench._secrets import masked
 
 if TYPE_CHECKING:
+    from bench._runs.planning.unplanned import UnplannedRun
     from bench._runs.state import RunState
 
 _StudyOrRun = Annotated[
@@ -22,19 +25,38 @@ _StudyOrRun = Annotated[
 _FAILURES_SHOWN = 5
 
 
-def _states(home: Home, which: str | None) -> list[RunState]:
-    """Return the states of all runs, of one run, or of one study's runs."""
+def _runs(home: Home, which: str | None) -> tuple[list[RunState], list[UnplannedRun]]:
+    """Return all runs, one run, or one study's runs: those that have a plan, and those that have none yet."""
+    from bench._runs.planning.unplanned import unplanned_runs
     from bench._runs.state import run_states
 
-    states = run_states(home)
+    # In this order, a run that is being planned just now is in at least one of the two.
+    unplanned, states = unplanned_runs(home), run_states(home)
+    running = {state.driver for state in states if state.state == "running"}
+    unplanned = [run for run in unplanned if run.driver not in running]
     if which is None:
-        return states
+        return states, unplanned
     if any(state.run_id == which for state in states):
-        return [state for state in states if state.run_id == which]
-    from bench._runs.stored_studies import stored_study
+        return [state for state in states if state.run_id == which], []
+    name = _study_name(home, which, {run.study for run in unplanned})
+    return [state for state in states if state.study == name], [run for run in unplanned if run.study == name]
 
-    name, _ = stored_study(home, which)
-    return [state for state in states if state.study == name]
+
+def _study_name(home: Home, reference: str, unplanned_studies: set[str]) -> str:
+    """Return the name of a study that has been run, or whose first run is fetching."""
+    from bench._runs.stored_studies import stored_study
+    from bench._study.loading import find_study, name_in
+
+    try:
+        return stored_study(home, reference)[0]
+    except InputError:
+        name: str | None = reference
+        if reference not in unplanned_studies:
+            with suppress(InputError):
+                name = name_in(find_study(home, reference))
+        if name is None or name not in unplanned_studies:
+            raise
+        return name
 
 
 def status(
@@ -42,7 +64,7 @@ def status(
 ) -> None:
     """Show the progress, failures and open alarms of active runs, and of each study's newest run."""
     home = Home.open()
-    states = _states(home, which)
+    states, unplanned = _runs(home, which)
     newest = {state.study: state.run_id for state in states}
     rows = [
         _status_row(home, state)
@@ -53,6 +75,7 @@ def status(
     for row in rows:
         row["failures"] = failures[row["run_id"]]
         row["alarms"] = _alarms(home, row["study"])
+    rows += map(_unplanned_row, unplanned)
     if output == "json":
         print(json.dumps(rows))
         return
@@ -60,7 +83,7 @@ def status(
         print("No study has been run yet.")
         return
     columns = ("study", "run_id", "cluster", "state", "progress")
-    print_table(columns, [[row[name] for name in columns] for row in rows])
+    print_table(columns, [[row[name] or "" for name in columns] for row in rows])
     for row in rows:
         _print_problems(row)
 
@@ -102,6 +125,19 @@ def _status_row(home: Home, state: RunState) -> dict[str, Any]:
     }
 
 
+def _unplanned_row(run: UnplannedRun) -> dict[str, Any]:
+    """Describe a run that has no plan yet, with the keys of one that has."""
+    return {
+        **dict.fromkeys(("run_id", "jobs", "done", "eta_seconds", "cluster")),
+        "study": run.study,
+        "state": "fetching",
+        "message": run.progress_line,
+        "progress": run.progress_line,
+        "failures": [],
+        "alarms": [],
+    }
+
+
 def _failures(home: Home, run_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
     """Return the learners' failures in each of these runs."""
     from bench._runs.progress import failures_so_far
@@ -125,14 +161,17 @@ def _alarms(home: Home, study: str) -> list[dict[str, Any]]:
     return [dict(zip(columns.split(", "), row, strict=True)) for row in rows]
 
 
-def accept(study: Annotated[str, typer.Argument(help="A study's name or file.")]) -> None:
+def accept(
+    study: Annotated[str, typer.Argument(help="A study's name or file.")], comment: Comment = None
+) -> None:
     """Close a study's alarms, and compare its later runs with the newest one."""
     from bench._runs.driving import finishing
+    from bench._runs.sign_off import SignOff
     from bench._runs.stored_studies import stored_study
 
     home = Home.open()
     name, runs = stored_study(home, study)
-    reference, closed = finishing.accept(home, runs)
+    reference, closed = finishing.accept(home, runs, SignOff.of(comment))
     for message in closed:
         print(f"Closed: {message}")
     print(f"Run {reference} is now the reference of {name}.")
@@ -144,14 +183,25 @@ def cancel(
 ) -> None:
     """Stop a run and its tasks. Finished results are kept."""
     from bench._runs.driving import closing, finishing
+    from bench._runs.planning.unplanned import ask_to_cancel
+    from bench._runs.state import run_of_driver
 
     home = Home.open()
-    active = [state for state in _states(home, which) if state.state == "running" or state.is_staged]
-    if len(active) > 1 and which is None and not every:
-        listed = ", ".join(f"{state.run_id} ({state.study})" for state in active)
-        raise InputError(f"Several runs are active: {listed}. Name one, or use --all.")
-    if not active:
+    states, unplanned = _runs(home, which)
+    active = [state for state in states if state.state == "running" or state.is_staged]
+    names = [f"{state.run_id} ({state.study})" for state in active]
+    names += [f"{run.study} (fetching)" for run in unplanned]
+    if len(names) > 1 and which is None and not every:
+        raise InputError(f"Several runs are active: {', '.join(names)}. Name one, or use --all.")
+    if not names:
         print("No run is active.")
+    for run in unplanned:
+        ask_to_cancel(home, run.driver)
+        just_planned = run_of_driver(home, run.driver)
+        if just_planned is not None and just_planned.state == "running":
+            active.append(just_planned)
+        else:
+            print(f"Cancelled the run of {run.study}, which was fetching its data.")
     for state in active:
         state = closing.cancel(home, state.run_id)
         finishing.load(home, state.run_id)

@@ -24,6 +24,7 @@ def setting(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reader settings", show_default=False)
 
 
+Comment = Annotated[str | None, typer.Option(help="Why. It is kept with your name and the time.")]
 Output = Annotated[Literal["table", "json"], typer.Option("--format", help="For people, or for programs.")]
 Drop = Annotated[list[str] | None, setting("Leave out. Repeat for several.", "COLUMN")]
 Member = Annotated[str | None, setting("The file inside an archive.")]

@@ -118,7 +118,7 @@ def plan_fit(
     run_id: str | None = None,
 ) -> FitPlan:
     """Choose the pipeline and the rows. With `run_id`, by that run's verdict and its stored table."""
-    file = load_study(_study_path(home, reference))
+    file = load_study(study_path(home, reference))
     spec, summary = _dataset(home, file, dataset) if run_id is None else _as_run(home, file, dataset, run_id)
     study = file.study.model_copy(update={"resampling": file.study.resampling.applied_to(summary)})
     download_checkpoints(study, [summary.task])
@@ -196,7 +196,7 @@ def _allowed_seconds(study: Study, table: Table, named: NamedPipeline) -> float 
     return _COMPILING_SECONDS + study.job_timeout * jobs * growth**2
 
 
-def _study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
+def study_path(home: Home, reference: str | os.PathLike[str]) -> Path:
     """The name of a study that has been run stands for the file or the dict that it was run from."""
     for run_id in reversed(runs_by_study(home).get(str(reference), [])):
         origin = read_run(home, run_id).origin

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from pydantic import BaseModel
 
-from bench._model.estimator import FittedModel
+if TYPE_CHECKING:
+    from bench._model.estimator import FittedModel
 
 
 class ModelCard(BaseModel):
@@ -49,3 +50,9 @@ class Destination(Protocol):
 
     def put(self, model: FittedModel, content: bytes, card: ModelCard) -> str:
         """Put the model in place in one step, and return its address. `content` is its pickle."""
+
+    def restore(self, content: bytes, card: ModelCard) -> str:
+        """Put a kept model's file in place in one step, and return its address."""
+
+    def content(self) -> bytes | None:
+        """Return the file of the model in place, or None if it is not stored as one file."""

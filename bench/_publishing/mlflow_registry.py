@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import pickle
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,6 +65,13 @@ class MlflowRegistry:
             client.set_terminated(run.run_id)
             version = client.create_model_version(name, f"{run.artifact_uri}/model", run.run_id, tags=tags)
         return f"{self.name}/{version.version}"
+
+    def restore(self, content: bytes, card: ModelCard) -> str:
+        """Register the model again, as the newest version. No version is deleted."""
+        return self.put(pickle.loads(content), content, card)
+
+    def content(self) -> bytes | None:
+        return None
 
     def _is_registered(self) -> bool:
         try:

@@ -73,6 +73,12 @@ class ModelFile:
             )
 
     def put(self, model: FittedModel, content: bytes, card: ModelCard) -> str:
+        return self.restore(content, card)
+
+    def content(self) -> bytes | None:
+        return self._path.read_bytes()
+
+    def restore(self, content: bytes, card: ModelCard) -> str:
         before = self.current()
         if before is not None:
             if not is_model_file(self._path):

@@ -9,23 +9,33 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from filelock import BaseFileLock
+
 from bench._analysis.stored import StoredRun
-from bench._errors import BenchgridError
+from bench._errors import BenchgridError, DamagedFileError
 from bench._hashing import digest
 from bench._home import Home
 from bench._model.estimator import FittedModel
 from bench._model.from_study import FitPlan, StudyChangedError, plan_fit
 from bench._publishing import gate
 from bench._publishing.destination import Destination, ModelCard
+from bench._publishing.kept_models import keep_model, kept_models
 from bench._publishing.model_file import ModelFile
-from bench._runs.state import Run
+from bench._runs.state import Run, run_states
 from bench._store import database
 from bench._store.result_rows import Acceptance, Publication
-from bench._store.run_tables import read_rows, runs_by_study, write_rows
+from bench._store.run_tables import (
+    read_rows,
+    read_run_table,
+    run_table_path,
+    runs_by_study,
+    was_written,
+    write_rows,
+)
 from bench._store.scores import run_metrics
 from bench._study.identity import method_hash
 from bench._study.loading import StudyFile, load_study
-from bench._wording import Say
+from bench._wording import Say, WarningLine
 
 _HASHED_ROWS = 1000
 
@@ -36,7 +46,9 @@ def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:
     if not run.read().publishes:
         return
     stored = StoredRun(home, run_id)
-    with home.lock(f"publish-model-{stored.study}"):
+    with publishing_lock(home, stored.study):
+        # Recording an outcome would replace a damaged table, and with it the trace of what was published.
+        _own_publications(home, run_id)
         attempt = _Attempt(run, stored, say)
         try:
             attempt.publish(load_study(study))
@@ -47,6 +59,11 @@ def publish_choice(home: Home, study: Path, run_id: str, say: Say) -> None:
             raise
         finally:
             database.refresh_database(home)
+
+
+def publishing_lock(home: Home, study: str) -> BaseFileLock:
+    """Return the lock that whoever changes the study's model in place holds."""
+    return home.lock(f"publish-model-{study}")
 
 
 class _Attempt:
@@ -65,8 +82,9 @@ class _Attempt:
             self._say(row.reason)
 
     def publish(self, file: StudyFile) -> None:
-        stored, destinations = self._stored, _destinations(self._home, file)
-        history = _recovered_history(self._home, stored.study, destinations)
+        stored, destinations = self._stored, destinations_of(self._home, file)
+        history = recovered_history(self._home, stored.study, destinations)
+        runs = runs_by_study(self._home)[stored.study]
         dataset, pipeline = gate.check_run(self._run, file, stored)
         try:
             plan = plan_fit(self._home, file.path, dataset, *pipeline, self._warn, run_id=stored.run_id)
@@ -80,12 +98,15 @@ class _Attempt:
         sentences = [f"{address} has this model already." for address, _ in done.values()]
         due = [each for each in destinations if each.name not in done]
         if not due:
+            keep_models_in_place(self._run, runs, destinations)
             address, current = done[destinations[0].name]
             self.record(outcome="in_place", reason=" ".join(sentences), model=address, sha256=current.sha256)
             return
         for destination in due:
             destination.require_replaceable(stored.study)
         to_replace = {name: current for name, (_, current) in in_place.items() if name not in done}
+        if to_replace:
+            _require_whole_history(self._home, stored.study)
         accepted = [
             (run_id, row) for run_id, row in history.items() if read_rows(self._home, run_id, Acceptance)
         ]
@@ -100,6 +121,7 @@ class _Attempt:
         card.predictions_hash = _predictions_hash(model, plan)
         for name, current in to_replace.items():
             gate.check_not_rolled_back(card, name, current, list(history.values()))
+        keep_models_in_place(self._run, runs, due)
         content = pickle.dumps(model)
         card.sha256 = hashlib.sha256(content).hexdigest()
         card.published_at = datetime.now(UTC).isoformat(timespec="seconds")
@@ -117,6 +139,11 @@ class _Attempt:
             model=addresses[destinations[0].name],
             destinations=list(addresses),
         )
+        try:
+            keep_model(self._run, content, card, "published")
+        except OSError as error:
+            # The model is in place all the same, and a file is copied again before it is replaced.
+            self._say(WarningLine(f"The home keeps no copy of the model: {error}"))
 
     def _own_rows(self) -> list[Publication]:
         return read_rows(self._home, self._run.run_id, Publication)
@@ -125,7 +152,7 @@ class _Attempt:
         raise gate.Withheld("warning", f"the fit has a warning: {text}")
 
 
-def _destinations(home: Home, file: StudyFile) -> list[Destination]:
+def destinations_of(home: Home, file: StudyFile) -> list[Destination]:
     wanted = file.study.publish
     destinations: list[Destination] = []
     if wanted and wanted.path:
@@ -138,10 +165,51 @@ def _destinations(home: Home, file: StudyFile) -> list[Destination]:
     return destinations
 
 
-def _recovered_history(home: Home, study: str, destinations: Sequence[Destination]) -> dict[str, Publication]:
+def keep_models_in_place(run: Run, runs: Sequence[str], destinations: Sequence[Destination]) -> None:
+    """Copy each model in place that none of the study's `runs` keeps yet, such as a user's own champion."""
+    for destination in destinations:
+        current = destination.current()
+        if current is None or any(kept.sha256 == current[1].sha256 for kept in kept_models(run.home, runs)):
+            continue
+        card, content = current[1], destination.content()
+        if content is not None and card.run_id in runs:
+            keep_model(Run(run.home, str(card.run_id)), content, card, "published")
+        elif content is not None:
+            keep_model(run, content, card, "found")
+
+
+def _own_publications(home: Home, run_id: str) -> list[Publication]:
+    """Read a run's outcome. Raises DamagedFileError where other readers would find no row."""
+    name = Publication.schema.name
+    if not was_written(home, run_id, name):
+        return []
+    try:
+        return Publication.from_arrow(read_run_table(home, run_id, name))
+    except DamagedFileError:
+        raise DamagedFileError(
+            f"{run_table_path(home, run_id, name)} is damaged or missing, so the gate cannot tell whether "
+            f"that run's model was rolled back, and replaces no model. Restore the file from a backup, or "
+            f"delete {home.runs / run_id}."
+        ) from None
+
+
+def _runs_with_outcomes(home: Home, study: str) -> list[str]:
+    """List the study's runs, oldest first, with those that are left out for a damaged manifest."""
+    planned = (state.run_id for state in run_states(home) if state.study == study and state.publishes)
+    return sorted({*runs_by_study(home).get(study, []), *planned})
+
+
+def _require_whole_history(home: Home, study: str) -> None:
+    for run_id in _runs_with_outcomes(home, study):
+        _own_publications(home, run_id)
+
+
+def recovered_history(home: Home, study: str, destinations: Sequence[Destination]) -> dict[str, Publication]:
     """Read the outcomes of the study's runs, oldest first, and complete any whose model did arrive."""
     history = {
-        run_id: row for run_id in runs_by_study(home)[study] for row in read_rows(home, run_id, Publication)
+        run_id: row
+        for run_id in _runs_with_outcomes(home, study)
+        for row in read_rows(home, run_id, Publication)
     }
     for run_id, row in history.items():
         if row.published or row.card is None:

@@ -41,8 +41,11 @@ def observe(home: Home, state: RunState) -> Progress:
     is_idle = state.cluster is None and state.is_staged and state.missing > 0 and not _has_live_pool(run)
     if state.cancel_requested:
         message = "stopping"
+    elif is_idle and why_unattended:
+        message = f"no worker is running, and {why_unattended}"
     elif is_idle:
-        message = f"no worker is running, and {why_unattended or 'the next poll looks into it'}"
+        # Workers end when their jobs are done, which the state learns only at the next poll.
+        message = "the next poll collects what the workers have finished"
     elif why_unattended:
         message = why_unattended
     else:

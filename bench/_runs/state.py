@@ -181,6 +181,11 @@ class Run:
         return self.folder / "datasets.json"
 
     @property
+    def models_folder(self) -> Path:
+        """Where the copies lie of the models that it published or replaced."""
+        return self.folder / "models"
+
+    @property
     def was_planned_here(self) -> bool:
         """False for an imported run, which has tables but no state."""
         return self.state_path.exists()

@@ -568,9 +568,22 @@ class Alarm(Row, table="run_alarms"):
 
 
 class Acceptance(Row, table="run_acceptances"):
-    """The runs whose alarms were closed by `benchgrid accept`, and that became the reference."""
+    """The runs whose alarms someone has accepted, and that became the reference."""
 
     accepted_at: Annotated[datetime, "When, in UTC"]
+    accepted_by: Annotated[str | None, "The user of Airflow or of the system; NULL before format 4"] = None
+    comment: Annotated[str | None, "What they said of it"] = None
+
+
+class Rollback(Row, table="run_rollbacks"):
+    """Each time that a command or a page put an earlier model back, under the run whose model went."""
+
+    rolled_back_at: Annotated[datetime, "When, in UTC"]
+    rolled_back_by: Annotated[str, "The user of Airflow or of the system"]
+    comment: Annotated[str | None, "What they said of it"]
+    removed_sha256: Annotated[str | None, "Hash of the model that was taken out"]
+    restored_sha256: Annotated[str, "Hash of the model that was put back"]
+    restored_run_id: Annotated[str, "The run that published that one, or found it in place"]
 
 
 class Publication(Row, table="run_publications"):

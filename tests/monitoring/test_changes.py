@@ -5,6 +5,7 @@ import pytest
 
 from bench._report.answer import summary
 from bench._runs.driving.finishing import accept
+from bench._runs.sign_off import SignOff
 from tests.support.synthetic import Learner, Study, alarms, failure
 
 STUDY = Study({"mine": Learner(0.1, fixed={"depth": 5}), "other": Learner(0.2)}, ("iris", "wine"))
@@ -162,7 +163,7 @@ def test_an_accepted_run_has_no_alarms_and_becomes_the_reference(runs):
     first = runs.earlier(study)
     broken = with_mine(study, error=0.4, code="2")
     accepted = runs.analysed(broken)
-    assert accept(runs.home, [first, accepted])[0] == accepted
+    assert accept(runs.home, [first, accepted], SignOff.of())[0] == accepted
     assert runs.query("FROM alarms WHERE {study}") == []
     assert "got worse" not in runs.said(accepted)
     assert alarms(runs.home, runs.analysed(broken)) == []

@@ -45,7 +45,7 @@ def lose_the_workers(run):
     [
         (fall_silent, "Airflow has not polled it for 10 min"),
         (lambda run: run.lease.set_pause_reason("its DAG is paused"), "its DAG is paused"),
-        (lose_the_workers, "no worker is running"),
+        (lose_the_workers, "the next poll collects"),
     ],
 )
 def test_a_stalled_run_has_a_reason_in_its_place(run, capsys, mishap, words):

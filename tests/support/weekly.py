@@ -10,6 +10,7 @@ import yaml
 from bench._model.files import load_model
 from bench._publishing.stage import publish_choice
 from bench._runs.driving import finishing
+from bench._runs.sign_off import SignOff
 from bench._store.result_rows import Publication
 from bench._store.run_tables import read_rows
 from tests.support.studies import compute
@@ -66,9 +67,7 @@ class Weekly:
         return self.publish(self.analyse(frame, options, **settings))
 
     def accept(self):
-        from bench import _analysis_stages
-
-        _analysis_stages.accept(self.home, self.run_id)
+        finishing.record_acceptance(self.home, self.run_id, SignOff.of())
 
     def roll_back(self):
         for suffix in ("", ".json"):

@@ -20,8 +20,9 @@ from bench._store.database import refresh_database
 from bench._store.inventory import inventory_path
 from bench._store.lineage import lineages
 from bench._store.records import identities, read_index, retain
-from bench._store.result_rows import Coverage, Publication
+from bench._store.result_rows import Coverage, Publication, Rollback
 from bench._store.run_tables import (
+    damaged_tables,
     planned_runs,
     read_rows,
     read_run,
@@ -102,17 +103,26 @@ def _reference_runs(home: Home, lineage: list[str], finished: set[str]) -> set[s
 
 
 def _publishing_runs(home: Home, runs: list[str]) -> set[str]:
-    """Return the runs whose model no later one has replaced: it is deployed, or must stay rolled back."""
+    """Return the runs that the gate or a rollback needs.
+
+    A model that no later one has replaced is deployed, or must stay rolled back, and a damaged outcome may be
+    of such a model. The model before the newest is kept too, and so is the last one that was put back.
+    """
     run_of_model: dict[str | None, str] = {}
+    publishers = []
     for run in runs:
         for row in read_rows(home, run, Publication):
             if row.published:
+                publishers.append(run)
                 run_of_model = {
                     key: publisher for key, publisher in run_of_model.items() if key not in row.replaced
                 }
             if row.card is not None:
                 run_of_model[row.identity] = run
-    return set(run_of_model.values())
+    rollbacks = [row for run in runs for row in read_rows(home, run, Rollback)]
+    restored = [row.restored_run_id for row in sorted(rollbacks, key=lambda row: row.rolled_back_at)]
+    damaged = damaged_tables(home, runs, [Publication.schema.name])
+    return {*run_of_model.values(), *publishers[-2:], *restored[-1:], *damaged}
 
 
 def _tables_of(home: Home, runs: Collection[str]) -> set[str]:
@@ -151,7 +161,7 @@ def _remove_run(run: Run) -> None:
         *(run.folder / name for name in _OLD_MARKERS),
     ):
         path.unlink(missing_ok=True)
-    for folder in (run.workspace.root, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):
+    for folder in (run.workspace.root, run.models_folder, run.folder / IMPORTED_CODE, run.folder / SNAPSHOTS):
         shutil.rmtree(folder, ignore_errors=True)
     for folder in (tables[0].parent, run.folder):
         remove_drafts(folder)

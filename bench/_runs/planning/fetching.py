@@ -13,6 +13,7 @@ from bench._datasets.summary import DatasetSummary
 from bench._errors import BenchgridError, IncompleteRunError, InputError, unknown_name
 from bench._hashing import digest
 from bench._home import Home
+from bench._runs.planning import unplanned
 from bench._runs.request import Request, driver_folder
 from bench._sources.errors import TransientError, UnavailableError
 from bench._sources.requirements import SplitRequirements
@@ -95,7 +96,8 @@ def fetch(
     if position >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")
     spec = study.datasets[position]
-    result = _fetch(home, request, requirements_of(file), spec, say)
+    with unplanned.cancellable(home, request.driver, study.name):
+        result = _fetch(home, request, requirements_of(file), spec, say)
     if result.is_transient and has_retries_left:
         raise RetryFetch(result.problem)
     return spec.name, result.problem

@@ -22,7 +22,9 @@ from bench._hashing import digest
 from bench._home import Home
 from bench._run_result import Forecast
 from bench._runs.budget import Budget, planned_budget, rounds_of_keys
+from bench._runs.driving.closing import cancel
 from bench._runs.pending_jobs import PendingJobs
+from bench._runs.planning import unplanned
 from bench._runs.planning.compatibility import validate_datasets
 from bench._runs.planning.fetching import (
     StudyDataset,
@@ -109,7 +111,7 @@ def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget |
 
 
 def check(home: Home, request: Request) -> None:
-    """Find mistakes in the study and the request before anything is downloaded."""
+    """Find mistakes in the study and the request before anything is downloaded, and announce the run."""
     file = _load(home, request)
     load_site(home, request.cluster or file.study.cluster)
     resolved = resolve(file)
@@ -120,6 +122,7 @@ def check(home: Home, request: Request) -> None:
     record_files(home)
     run_table_files(home)
     run_states(home)
+    unplanned.announce(home, request.driver, file.study.name)
 
 
 def _notes(datasets: Sequence[StudyDataset]) -> list[str]:
@@ -147,14 +150,26 @@ def _warnings(datasets: Sequence[StudyDataset]) -> list[str]:
 
 def plan(home: Home, request: Request, say: Say) -> str:
     """Plan a run, and return its id. An unfinished run that does the same and has no driver is resumed."""
+    try:
+        run_id = _plan(home, request, say)
+    finally:
+        unplanned.withdraw(home, request.driver)
+    # Whoever cancels looks for the run's state afterwards, so one of the two sees the other.
+    if unplanned.is_cancelled(home, request.driver):
+        cancel(home, run_id)
+    return run_id
+
+
+def _plan(home: Home, request: Request, say: Say) -> str:
     file = _load(home, request)
     study = file.study
     if study.publish is not None:
         study.publish.require_registry()
     site = load_site(home, request.cluster or study.cluster, request.workers)
-    datasets = with_earlier_inferences(home, file, partial(fetched_datasets, home, request, say=say))
-    download_checkpoints(study, {dataset.summary.task for dataset in datasets if dataset.summary.rows})
-    resolved, datasets, warnings = _resolve_and_validate(home, file, datasets)
+    with unplanned.cancellable(home, request.driver, study.name):
+        datasets = with_earlier_inferences(home, file, partial(fetched_datasets, home, request, say=say))
+        download_checkpoints(study, {dataset.summary.task for dataset in datasets if dataset.summary.rows})
+        resolved, datasets, warnings = _resolve_and_validate(home, file, datasets)
     pipelines = resolved.pipelines
     for note in _notes(datasets):
         say(f"Note: {note}")
