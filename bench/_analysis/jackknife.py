@@ -25,11 +25,12 @@ def is_proportion(metric: Metric) -> bool:
 def loss_deviations(metric: Metric, tested: StoredPredictions, n_parts: int = JACKKNIFE_PARTS) -> Floats:
     """Return the loss's `jackknife_deviations`, or an empty array if some replicate is undefined.
 
-    A group's rows are left out together. All jobs of a split have the same parts, so their deviations can be
-    subtracted to give those of a difference.
+    A group's rows are left out together.
     """
     parts = np.unique(tested.groups, return_inverse=True)[1] % n_parts
-    replicates = np.array([_loss(metric, tested.take(parts != part)) for part in np.unique(parts)])
+    replicates = np.array(
+        [metric.loss_or_nan(tested.predictions.take(parts != part)) for part in np.unique(parts)]
+    )
     if len(replicates) < 2 or np.isnan(replicates).any():
         return np.empty(0)
     return jackknife_deviations(replicates)
@@ -38,7 +39,7 @@ def loss_deviations(metric: Metric, tested: StoredPredictions, n_parts: int = JA
 def estimate_loss(metric: Metric, tested: StoredPredictions, *, is_precise: bool = False) -> Estimate:
     """Estimate the loss on these rows. Its mean or its variance is NaN where they leave it undefined."""
     rows = len(np.unique(tested.rows))
-    loss = np.array([_loss(metric, tested)])
+    loss = np.array([metric.loss_or_nan(tested.predictions)])
     n_parts = _PRECISE_PARTS if is_precise and rows <= _MAX_ROWS_FOR_PRECISE else JACKKNIFE_PARTS
     deviations = loss_deviations(metric, tested, n_parts)
     variance = np.array([(deviations**2).sum() if len(deviations) else np.nan])
@@ -66,12 +67,3 @@ def scores_with_intervals(metric: Metric, loss: Estimate) -> Floats:
     limits = np.sort(sign * np.array(loss.confidence_interval()), axis=0)
     # Adding 0 turns -0.0 into 0.0.
     return np.vstack([sign * loss.mean + 0.0, np.clip(limits, *metric.bounds)])
-
-
-def _loss(metric: Metric, tested: StoredPredictions) -> float:
-    try:
-        loss = metric.loss_of(tested.predictions)
-    except Exception:
-        # A user's function may refuse these rows, or be absent from an imported study.
-        return np.nan
-    return np.nan if loss is None else loss

@@ -100,6 +100,10 @@ class Tuning(Settings):
         )
 
 
+# An entry of `stored_outputs`. A record without it has another method's importances, so its job runs again.
+IMPORTANCE_REVISION = "importance revision 2"
+
+
 class Explain(Settings):
     """A study's `explain` block: permutation importance, scores by subgroup, and the learning curve."""
 
@@ -118,7 +122,7 @@ class Explain(Settings):
         """Return entries of a record's `stored_outputs`. Each hashes what it depends on beside the key."""
         outputs = []
         if self.importance:
-            outputs.append(f"importance {digest(score_id, list(features))[:12]}")
+            outputs += [f"importance {digest(score_id, list(features))[:12]}", IMPORTANCE_REVISION]
         if self.curve:
             outputs.append(f"curve {digest(score_id, self.curve)[:12]}")
         return outputs

@@ -74,6 +74,15 @@ class Metric(Method):
         score = self.score(predictions)
         return None if score is None else self.loss(score)
 
+    def loss_or_nan(self, predictions: Predictions) -> float:
+        """Return the loss, or NaN where it is undefined or the metric refuses these predictions."""
+        try:
+            loss = self.loss_of(predictions)
+        except Exception:
+            # A user's function may raise anything, or be absent from an imported study.
+            return math.nan
+        return math.nan if loss is None else loss
+
     def baseline_predictions(
         self, task: Task, summary: Floats, y_true: Array, weights: Floats | None = None
     ) -> Predictions:
