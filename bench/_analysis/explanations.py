@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,13 +15,17 @@ from bench._analysis.ranking import Ranking
 from bench._analysis.subgroups import subgroup_scores, subgroups_by
 from bench._arrays import Floats
 from bench._stats import ALPHA
+from bench._stats.estimates import Estimate
+from bench._stats.row_jackknife import mean_over_periods
 from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record
 from bench._store.result_rows import Importance, LearningPoint
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
-from bench._study.protocol import Explain
+from bench._study.protocol import IMPORTANCE_REVISION, Explain
 
+# The fewest that a job's standard error of an importance has, under splits in time.
+_DEGREES_OF_FREEDOM_A_PERIOD = 3
 _OUTPUTS = ("importance_features", "importance_values", "importance_errors", "curve_rows", "curve_scores")
 
 
@@ -39,6 +44,8 @@ def _explain_dataset(group: SplitGroup, settings: Explain) -> Iterator[Row]:
     subgroups = subgroups_by(grid.stored, group.name, settings.by)
     # A job that this run left out may hold explanations by another metric, or for other training sizes.
     needed = set(settings.outputs(group.metric.score_id(dataset.positive), dataset.features or []))
+    # An earlier run keeps the importances that it has.
+    needed.discard(IMPORTANCE_REVISION)
     for member, succeeded in zip(group.members, group.succeeded, strict=True):
         pipeline = replace(group, members=[member], iterations=group.iterations[succeeded])
         if needed and all(needed <= set(outputs) for outputs in pipeline.recorded("stored_outputs")):
@@ -66,36 +73,65 @@ def _on_same_splits(pipeline: SplitGroup, values: Floats, row_variance: Floats |
 def _importances(pipeline: SplitGroup, records: list[Record]) -> Iterator[Importance]:
     """Yield each column's mean permutation importance, the largest first.
 
-    A record lists what was permuted: first each column alone, and then each cluster of correlated ones.
+    A record lists what was permuted: first columns alone, and then each cluster of correlated ones. Of very
+    many columns it has only the most used ones, and the others count as 0 on that split.
     """
-    records = [record for record in records if np.isfinite(record["importance_values"]).all()]
-    if not records:
+    is_defined = [bool(np.isfinite(record["importance_values"]).all()) for record in records]
+    if not any(is_defined):
         return
-    permuted = [json.loads(text) for text in records[0]["importance_features"]]
-    features = [columns[0] for columns in permuted if len(columns) == 1]
-    # Clusters come last, so a feature gets the index of its cluster if it has one.
-    cluster_index = {feature: index for index, columns in enumerate(permuted) for feature in columns}
+    records = list(compress(records, is_defined))
+    pipeline = replace(pipeline, iterations=pipeline.iterations[is_defined])
+    permuted = [[json.loads(text) for text in record["importance_features"]] for record in records]
+    features = list(dict.fromkeys(name for split in permuted for columns in split for name in columns))
+    index_of = {feature: index for index, feature in enumerate(features)}
 
-    values = np.column_stack([record["importance_values"] for record in records])
-    standard_errors = np.column_stack([record["importance_errors"] for record in records])
-    estimate = _on_same_splits(pipeline, values, nanmean(standard_errors**2)).means()
-    low, high = estimate.confidence_interval()
-    for index in np.argsort(-estimate.mean[: len(features)], kind="stable").tolist():
-        feature = features[index]
-        cluster = cluster_index[feature]
-        related = [other for other in permuted[cluster] if other != feature]
+    # Shape (alone or with its cluster, features, splits).
+    values, errors = np.zeros((2, 2, len(features), len(records)))
+    related: dict[str, dict[str, None]] = {feature: {} for feature in features}
+    for split, record in enumerate(records):
+        measured = zip(permuted[split], record["importance_values"], record["importance_errors"], strict=True)
+        for columns, value, error in measured:
+            # A column alone stands for its cluster too, until one follows.
+            where = slice(int(len(columns) > 1), None), [index_of[name] for name in columns], split
+            values[where], errors[where] = value, error
+            for name in columns:
+                related[name] |= dict.fromkeys(other for other in columns if other != name)
+
+    alone, joint = (_mean_importances(pipeline, *each) for each in zip(values, errors**2, strict=True))
+    low, high = alone.confidence_interval()
+    joint_low, _ = joint.confidence_interval()
+    for index in np.argsort(-alone.mean, kind="stable").tolist():
+        others = list(related[features[index]])
         yield Importance(
             **pipeline.pipelines[0]._asdict(),
             dataset=pipeline.name,
-            feature=feature,
+            feature=features[index],
             metric=pipeline.metric.name,
-            importance=estimate.mean[index],
+            importance=alone.mean[index],
             importance_low=low[index],
             importance_high=high[index],
-            related=related,
-            joint_importance=estimate.mean[cluster] if related else None,
-            joint_low=low[cluster] if related else None,
+            related=others,
+            joint_importance=joint.mean[index] if others else None,
+            joint_low=joint_low[index] if others else None,
         )
+
+
+def _mean_importances(pipeline: SplitGroup, values: Floats, variances: Floats) -> Estimate:
+    """Average importances over the splits. Both arrays have shape (columns, splits)."""
+    if not pipeline.grid.stored.goes_by_time(pipeline.name) or np.isnan(variances).any():
+        return _on_same_splits(pipeline, values, nanmean(variances)).means()
+    losses = pipeline.split_losses
+    estimate = mean_over_periods(
+        values,
+        variances,
+        _DEGREES_OF_FREEDOM_A_PERIOD * losses.n_splits,
+        losses.sizes(losses.losses + np.maximum(values, 0.0)),
+        rescale=losses.is_unbounded,
+    )
+    # The test goes by relative importances, and the interval keeps its relative width.
+    means = values.mean(axis=1)
+    ratio = np.divide(means, estimate.mean, out=np.ones(len(means)), where=estimate.mean > 0)
+    return replace(estimate, mean=means, variance=estimate.variance * np.maximum(ratio, 1.0) ** 2)
 
 
 def _learning_curve(pipeline: SplitGroup, records: list[Record]) -> Iterator[LearningPoint]:

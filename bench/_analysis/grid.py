@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,18 +14,23 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from bench._analysis.jackknife import JACKKNIFE_PARTS, is_proportion, loss_deviations
+from bench._analysis.jackknife import is_proportion
+from bench._analysis.split_jackknife import SplitJackknifer, n_parts_for
 from bench._analysis.stored import StoredRun
 from bench._arrays import Array, Bools, Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import proportion_variance
+from bench._stats.row_jackknife import RowJackknife
 from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record, find_records
 from bench._store.scores import PREDICTION_COLUMNS, StoredPredictions, have_several_units
 from bench._store.tables import NoSkillScore, PipelineName
+from bench._study.time_splits import times_of
 
 # A job's index along the three axes.
 JobIndex = tuple[int, int, int]
+# A data set with more jobs is judged by its splits, which is much quicker, unless those cannot tell.
+_MAX_JOBS_FOR_JACKKNIFE = 1000
 
 
 def history_with_score(history: str, metrics: Mapping[str, Metric]) -> tuple[str, list[list[str]]]:
@@ -188,17 +194,68 @@ class ResultGrid:
                 yield job, StoredPredictions.of(record, dataset.positive)
 
     @cached_property
-    def jackknife(self) -> Array:
-        """Each job's `loss_deviations` along a fourth axis, for the pipelines with too few splits."""
-        has_few_splits = self.is_comparable.sum(axis=2, keepdims=True) < MIN_SPLITS_FOR_T
-        parts = JACKKNIFE_PARTS if has_few_splits.any() else 1
-        deviations = np.full((*self.is_comparable.shape, parts), np.nan, dtype=np.float32)
-        deviations[has_few_splits & self.is_comparable & ~self.succeeded] = 0.0
-        jobs = [tuple(job) for job in np.argwhere(has_few_splits & self.succeeded)]
-        for job, predictions in self.predictions(jobs):
-            of_job = loss_deviations(self.metrics[job[0]], predictions)
-            deviations[job][: len(of_job)] = of_job
-        return deviations
+    def jackknives(self) -> dict[int, RowJackknife | None]:
+        """The jackknife of each data set's jobs, with the baseline after the pipelines.
+
+        A data set without stored predictions has none, nor has one with very many jobs.
+        """
+        is_needed = np.array([self._needs_jackknife(dataset) for dataset in range(len(self.datasets))])
+        jobs = [tuple(job) for job in np.argwhere(self.succeeded & is_needed[:, None, None]).tolist()]
+        jackknifers = {
+            dataset: self._jackknifer(dataset, baselines)
+            for dataset, baselines in self._baseline_predictions(jobs).items()
+        }
+        for (dataset, pipeline, split), tested in self.predictions(
+            job for job in jobs if job[0] in jackknifers
+        ):
+            jackknifers[dataset].add(pipeline, split, tested.predictions)
+        is_imputed = self.is_comparable & ~self.succeeded
+        return {
+            dataset: jackknifer.result(is_imputed[dataset], float(np.nanmean(self["train_rows"][dataset])))
+            for dataset, jackknifer in jackknifers.items()
+        }
+
+    def _needs_jackknife(self, dataset: int) -> bool:
+        is_comparable = self.is_comparable[dataset]
+        return bool(
+            is_comparable.sum() <= _MAX_JOBS_FOR_JACKKNIFE
+            or is_comparable.any(axis=0).sum() < MIN_SPLITS_FOR_T
+            or self.stored.goes_by_time(self.datasets[dataset])
+            # Stratified splits hide the luck of the class shares, which is most of a cost's variance.
+            or self.metrics[dataset].costs
+        )
+
+    def _jackknifer(self, dataset: int, baselines: dict[int, StoredPredictions]) -> SplitJackknifer:
+        name, metric = self.datasets[dataset], self.metrics[dataset]
+        times = None
+        if self.stored.goes_by_time(name):
+            table = self.stored.prepared(name)
+            # Without the table, as after an import, the order of the rows is all that is known of their time.
+            last_row = max(split.rows.max() for split in baselines.values())
+            times = np.arange(last_row + 1) if table is None else times_of(table)
+        n_parts = n_parts_for(metric, list(baselines.values()), len(self.datasets))
+        in_order = dict(sorted(baselines.items()))
+        return SplitJackknifer(metric, in_order, self.succeeded[dataset].shape, n_parts, times)
+
+    def _baseline_predictions(self, jobs: list[JobIndex]) -> dict[int, dict[int, StoredPredictions]]:
+        """Predict the baseline's constant, by data set and split, for the test rows that these jobs stored."""
+        one_job_a_split = {(job[0], job[2]): job for job in jobs}.values()
+        columns = (*PREDICTION_COLUMNS, "training_summary")
+        baselines: dict[int, dict[int, StoredPredictions]] = defaultdict(dict)
+        for (dataset, _, split), record in self.outputs(one_job_a_split, columns):
+            if record["test_row"] is None:
+                continue
+            tested = StoredPredictions.of(record, self.stored.datasets[self.datasets[dataset]].positive)
+            task, y_true, weights = tested.predictions.task, tested.predictions.y_true, record["test_weights"]
+            summary = record["training_summary"]
+            if summary is None:
+                # An older record lacks it. Its training rows were much like its test rows.
+                summary = task.summary(y_true, weights)
+            # A user's function may be absent from an imported study.
+            with suppress(Exception):
+                constant = self.metrics[dataset].baseline_predictions(task, summary, y_true, weights)
+                baselines[dataset][split] = tested._replace(predictions=constant)
+        return baselines
 
     @property
     def all_pipelines(self) -> list[int]:
@@ -272,34 +329,78 @@ class SplitGroup:
 
     @cached_property
     def split_losses(self) -> SplitLosses:
-        """The group's losses for the tests. With few splits, they carry the variance from the test rows."""
-        losses = self.select(self.grid.losses)
-        test_rows = self.mean_of("test_rows")
-        resolution = self._resolution(losses, test_rows)
-        split_losses = SplitLosses(losses, test_rows, self.mean_of("train_rows"), resolution, ~self.succeeded)
+        """The members' losses for the tests."""
+        return self.with_baseline.only(range(len(self.members)))
+
+    @cached_property
+    def with_baseline(self) -> SplitLosses:
+        """The members' losses and after them the baseline's, with what the test rows say of their variance."""
+        split_losses = self._plain_with_baseline
+        methods = [*self.members, -1]
+        jackknife = self.grid.jackknives.get(self.dataset)
+        jackknife = jackknife and jackknife.only(methods, self.iterations.tolist(), split_losses.test_rows)
         if len(self.iterations) >= MIN_SPLITS_FOR_T:
-            return split_losses
+            return replace(split_losses, jackknife=jackknife)
 
-        deviations = self.select(self.grid.jackknife).astype(float)
-        is_unknown = np.isnan(deviations[:, :, 0])
-        variance = np.where(is_unknown, np.nan, np.nansum(deviations**2, axis=2)).mean(axis=1)
+        variance = jackknife.split_variances.mean(axis=1) if jackknife else np.full(len(methods), np.nan)
         if is_proportion(self.metric):
-            variance = np.fmax(variance, proportion_variance(np.abs(losses.mean(axis=1)), test_rows))
+            proportions = np.abs(split_losses.losses.mean(axis=1))
+            variance = np.fmax(variance, proportion_variance(proportions, split_losses.test_rows))
         # A perfect score does not vary over the rows that were tested, but one more row could move it.
-        variance = np.where(variance == 0, resolution**2, variance)
-        has_deviations = np.isfinite(deviations[self.succeeded]).any()
-        return replace(split_losses, row_variance=variance, jackknife=deviations if has_deviations else None)
+        variance = np.where(variance == 0, split_losses.resolution**2, variance)
+        if not jackknife:
+            # The baseline's loss is then taken as given.
+            variance[-1] = 0.0
+        return replace(split_losses, row_variance=variance, jackknife=jackknife)
 
-    def _resolution(self, losses: Floats, test_rows: float) -> float:
-        """Return how far one test row can move the metric: its range over the rarest class's test rows."""
-        if is_proportion(self.metric):
-            return 1 / test_rows
-        low, high = self.metric.bounds
-        span = high - low
-        if not math.isfinite(span):
-            span = float(np.abs(losses).max()) or 1.0
-        class_rows = self.grid.stored.datasets[self.name].class_rows or [1]
-        return float(span / max(1.0, test_rows * min(class_rows) / sum(class_rows)))
+    @property
+    def for_other_runs(self) -> SplitLosses:
+        """The members' losses for a test against another run, which reads predictions only for few splits."""
+        if len(self.iterations) < MIN_SPLITS_FOR_T:
+            return self.split_losses
+        return self._plain_with_baseline.only(range(len(self.members)))
+
+    @property
+    def _plain_with_baseline(self) -> SplitLosses:
+        return losses_by_metric(
+            self.metric,
+            np.vstack([self.select(self.grid.losses), self.baseline_losses]),
+            np.vstack([~self.succeeded, np.zeros(len(self.iterations), dtype=bool)]),
+            self.mean_of("test_rows"),
+            self.mean_of("train_rows"),
+            self.grid.stored.datasets[self.name].class_rows,
+        )
+
+
+def losses_by_metric(
+    metric: Metric,
+    losses: Floats,
+    imputed: Bools,
+    test_rows: float,
+    train_rows: float,
+    class_rows: Sequence[int] | None,
+) -> SplitLosses:
+    """Describe losses, with what the tests need to know of their metric."""
+    low, high = metric.bounds
+    is_unbounded = not math.isfinite(high - low)
+    # The median, since one learner that diverges says nothing of the others' precision.
+    span = (float(np.nanmedian(np.abs(losses))) or 1.0) if is_unbounded else high - low
+    is_discrete = is_proportion(metric) or metric.costs is not None
+    # Other metrics of classes may rest on the rarest class's rows alone.
+    share = 1.0 if is_discrete or not class_rows else min(class_rows) / sum(class_rows)
+    perfect_loss = metric.min_loss if math.isfinite(metric.min_loss) else None
+    if perfect_loss is None and not (losses < 0).any():
+        perfect_loss = 0.0
+    return SplitLosses(
+        losses,
+        test_rows,
+        train_rows,
+        resolution=span / max(1.0, test_rows * share),
+        imputed=imputed,
+        perfect_loss=perfect_loss,
+        is_unbounded=is_unbounded,
+        is_discrete=is_discrete,
+    )
 
 
 def nanmean(values: Floats, axis: int = -1) -> Floats:

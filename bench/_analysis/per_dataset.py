@@ -66,7 +66,7 @@ def baseline(ranking: Ranking) -> Baseline:
     counts = class_rows(stored.home, stored.run_id, dataset)
     shares = dataset.weight_shares or [count / sum(counts.values()) for count in counts.values()]
     is_imbalanced = bool(shares) and max(shares) >= max(0.5, _IMBALANCE_RATIO * min(shares))
-    leader_minus_baseline = group.split_losses.with_reference(group.baseline_losses).differences(0)[-1]
+    leader_minus_baseline = group.with_baseline.differences(0)[-1]
     _, unit = ranking.grid.scale(group.dataset)
     return Baseline(
         dataset=group.name,

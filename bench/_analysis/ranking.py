@@ -35,7 +35,8 @@ class Ranking:
     # These three have an entry for each data set.
     groups: list[SplitGroup]
     split_losses: list[SplitLosses]
-    baseline_losses: list[Floats]
+    # The same with the baseline as one more method.
+    with_baseline: list[SplitLosses]
     metric: Metric
     rope: float
     # From 1. Ties share one.
@@ -58,12 +59,11 @@ class Ranking:
             return None
         groups = [group.only(members.tolist()) for group in groups]
 
-        split_losses = []
-        baseline_losses = []
+        with_baseline = []
         for group in groups:
             origin, unit = grid.scale(group.dataset) if is_overall else (0.0, 1.0)
-            split_losses.append(group.split_losses.rescaled(origin, unit))
-            baseline_losses.append((group.baseline_losses - origin) / unit)
+            with_baseline.append(group.with_baseline.rescaled(origin, unit))
+        split_losses = [dataset.only(range(len(members))) for dataset in with_baseline]
         # The study's rope is on the scale for pooling.
         rope = grid.stored.rope or 0.0
         if not is_overall:
@@ -79,7 +79,7 @@ class Ranking:
         return cls(
             groups=[group.only(members[order].tolist()) for group in groups],
             split_losses=[dataset.only(order) for dataset in split_losses],
-            baseline_losses=baseline_losses,
+            with_baseline=[dataset.only([*order, -1]) for dataset in with_baseline],
             metric=grid.metric if is_overall else groups[0].metric,
             rope=rope,
             ranks=ranks.competition_ranks(sort_key[order]),
@@ -115,7 +115,7 @@ class Ranking:
     @property
     def baseline_loss(self) -> float:
         """The baseline's mean loss; NaN if it is unknown."""
-        return float(np.mean([losses.mean() for losses in self.baseline_losses]))
+        return float(np.mean([dataset.losses[-1].mean() for dataset in self.with_baseline]))
 
     @property
     def baseline_score(self) -> float:
@@ -124,20 +124,18 @@ class Ranking:
 
     @cached_property
     def beats_baseline(self) -> Bools | None:
-        """Which pipelines are significantly better than the baseline. None without a test.
+        """Which pipelines are significantly better than the baseline, whatever the rope. None without a test.
 
         A pipeline with the baseline's very losses represents it, so that the two cannot get other verdicts.
         """
         if np.isnan(self.baseline_loss):
             return None
         is_baseline = np.ones(len(self.pipelines), dtype=bool)
-        with_baseline = []
-        for dataset, baseline in zip(self.split_losses, self.baseline_losses, strict=True):
-            is_baseline &= np.isclose(dataset.losses, baseline, rtol=1e-6, atol=0).all(axis=1)
-            with_baseline.append(dataset.with_reference(baseline))
+        for dataset in self.with_baseline:
+            is_baseline &= np.isclose(dataset.losses[:-1], dataset.losses[-1], rtol=1e-6, atol=0).all(axis=1)
         if self.tests and is_baseline.any():
-            return np.asarray(self.tests.beats[:, is_baseline].any(axis=1))
-        return beats_reference(with_baseline, self.rope)
+            return np.asarray(self.tests.leads[:, is_baseline].any(axis=1))
+        return beats_reference(self.with_baseline)
 
     def pairwise(self, a: PipelineName, b: PipelineName) -> PairwiseResult:
         """Return how a does against b. It is empty if one of them is not ranked here."""

@@ -13,7 +13,7 @@ from bench._analysis.jackknife import scores_with_intervals
 from bench._analysis.ranking import Ranking
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import Estimate, pooled
-from bench._stats.selection_bias import bias_corrected_losses
+from bench._stats.selection_bias import expected_losses
 from bench._store.result_rows import (
     SAME_SPEED_RATIO,
     Baseline,
@@ -61,26 +61,19 @@ def _fill_expected_scores(
     ranking: Ranking, position: int, choice: Choice, baselines: dict[str, Baseline]
 ) -> None:
     """Correct the chosen pipeline's scores for selection bias. They never become better than observed."""
-    estimates = [dataset.only([position]).means() for dataset in ranking.split_losses]
-    observed = np.array([estimate.mean[0] for estimate in estimates])
-    expected = observed
     # A control that stays was not selected for its score.
-    if ranking.pipelines[position] != ranking.grid.stored.control:
-        expected = bias_corrected_losses(ranking.split_losses)
-    if expected.mean() < observed.mean():
-        expected = observed
-    _set_expected_score(choice, ranking.metric, pooled(estimates), expected.mean())
-    for group, loss in zip(ranking.groups, np.maximum(expected, observed), strict=True):
+    was_selected = ranking.pipelines[position] != ranking.grid.stored.control
+    overall, by_dataset = expected_losses(ranking.split_losses, position, was_selected=was_selected)
+    _set_expected_score(choice, ranking.metric, overall)
+    for group, loss in zip(ranking.groups, by_dataset, strict=True):
         if group.name in baselines:
             origin, unit = ranking.grid.scale(group.dataset)
-            estimate = group.split_losses.only([position]).means()
-            _set_expected_score(baselines[group.name], group.metric, estimate, origin + unit * loss)
+            in_own_unit = replace(loss, mean=origin + unit * loss.mean, variance=unit**2 * loss.variance)
+            _set_expected_score(baselines[group.name], group.metric, in_own_unit)
 
 
-def _set_expected_score(row: ExpectedScore, metric: Metric, observed: Estimate, loss: float) -> None:
-    """Give the row this loss as its score, with a confidence interval as wide as the observed one."""
-    scores = scores_with_intervals(metric, replace(observed, mean=np.array([loss])))
-    row.promised, row.promised_low, row.promised_high = scores[:, 0]
+def _set_expected_score(row: ExpectedScore, metric: Metric, loss: Estimate) -> None:
+    row.promised, row.promised_low, row.promised_high = scores_with_intervals(metric, loss)[:, 0]
 
 
 def _select(ranking: Ranking, leaderboard: list[LeaderboardRow]) -> tuple[Reason, int]:

@@ -119,6 +119,10 @@ class StoredRun:
             self.datasets[dataset].resampling or self.run.resampling or "{}"
         )
 
+    def goes_by_time(self, dataset: str) -> bool:
+        """Return whether the data set's splits go forward in time."""
+        return self.resampling_of(dataset).kind == "time" and not self.datasets[dataset].official_splits
+
     def prepared(self, dataset: str) -> Table | None:
         """Read the data set's prepared table. None if the home lacks it, as after an import."""
         from bench._datasets.table import Table

@@ -13,7 +13,6 @@ from bench._analysis.grid import ResultGrid
 from bench._monitoring.changes import FAILURES, MIN_SECONDS, changes
 from bench._monitoring.earlier import recomputed_cases
 from bench._monitoring.history import CLOSING_SHARE, AlarmKey, History, alarm_key
-from bench._monitoring.periods import goes_by_time
 from bench._monitoring.score_alarms import ScoreAlarms
 from bench._monitoring.table_alarms import table_alarms
 from bench._store.result_rows import TIME_NAMES, Alarm, Change
@@ -89,7 +88,7 @@ class AlarmEvaluator:
 
         Renaming a learner must not close such an alarm.
         """
-        if alarm.kind != "score" or not goes_by_time(self._grid, alarm.dataset):
+        if alarm.kind != "score" or not self._grid.stored.goes_by_time(alarm.dataset):
             return False
         stored = self._grid.stored
         reference = stored.earlier(alarm.reference_run_id)

@@ -12,7 +12,6 @@ from bench._analysis.jackknife import is_proportion
 from bench._arrays import Array
 from bench._monitoring.earlier import Case
 from bench._monitoring.edits import edits_between, json_difference
-from bench._monitoring.periods import goes_by_time
 from bench._stats.between_runs import loss_shift_p, ratio_beyond_p
 from bench._stats.paired import holm
 from bench._stats.ranks import difference
@@ -130,14 +129,14 @@ def _score_difference(old: SplitGroup, new: SplitGroup) -> _Difference | None:
     if not len(scored):
         return None
     before, after = (
-        SplitGroup(each.grid, each.dataset, each.members, scored).split_losses for each in (old, new)
+        SplitGroup(each.grid, each.dataset, each.members, scored).for_other_runs for each in (old, new)
     )
     if not difference(after.losses, before.losses)[0].any():
         return None
     then, now, metric = before.losses.mean(), after.losses.mean(), new.metric
     # With other rows, a split in time tests another period. The alarms judge the newest rows instead.
     has_moved_on = (
-        goes_by_time(new.grid, new.name)
+        new.grid.stored.goes_by_time(new.name)
         and len({each.grid.stored.datasets[new.name].content_hash for each in (old, new)}) > 1
     )
     are_proportions = is_proportion(metric) and not new.grid.stored.datasets[new.name].weights

@@ -10,17 +10,12 @@ from bench._stats.estimates import Estimate
 from bench._store.result_rows import PeriodScore
 
 
-def goes_by_time(grid: ResultGrid, dataset: str) -> bool:
-    return (
-        grid.stored.resampling_of(dataset).kind == "time"
-        and not grid.stored.datasets[dataset].official_splits
-    )
-
-
 def period_scores(grid: ResultGrid) -> list[PeriodScore]:
     """Score each job, with a confidence interval from the sampling noise of its test rows."""
     jobs = [
-        (d, p, i) for d, p, i in np.argwhere(grid.succeeded).tolist() if goes_by_time(grid, grid.datasets[d])
+        (d, p, i)
+        for d, p, i in np.argwhere(grid.succeeded).tolist()
+        if grid.stored.goes_by_time(grid.datasets[d])
     ]
     estimates = {job: estimate_loss(grid.metrics[job[0]], tested) for job, tested in grid.predictions(jobs)}
     columns = ["period_start", "period_end", "period_unfinished"]

@@ -12,7 +12,6 @@ from bench._analysis.grid import ResultGrid, nanmean
 from bench._arrays import Ints
 from bench._monitoring import degradation
 from bench._monitoring.history import CLOSING_SHARE, History, as_datetime, calendar_column
-from bench._monitoring.periods import goes_by_time
 from bench._monitoring.profile import Profile
 from bench._store.result_rows import Alarm
 from bench._store.scores import StoredPredictions
@@ -48,7 +47,7 @@ class ScoreAlarms:
     def _of_dataset(self, name: str, profile: Profile) -> Iterator[Alarm]:
         """Compare each pipeline with the first run since the reference that has it."""
         stored = self._grid.stored
-        table = stored.prepared(name) if goes_by_time(self._grid, name) else None
+        table = stored.prepared(name) if stored.goes_by_time(name) else None
         if table is None:
             return
         times, waiting = times_of(table), set(self._grid.pipelines)

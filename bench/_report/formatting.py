@@ -14,6 +14,8 @@ TEST_NAMES = {
     "corrected_t": "corrected t-test",
     "wilcoxon": "Wilcoxon signed-rank test",
     "paired_rows": "paired t-test over the test rows (jackknife)",
+    "paired_blocks": "paired t-test over blocks of test rows in time",
+    "pooled_t": "pooled paired t-test",
 }
 _SEGMENT = r"""[^\s/\\'"<>,;()]+"""
 # A folder's name may have a space.
@@ -70,7 +72,7 @@ def describe_test(test: str | None) -> str:
 def describe_dataset_tests(stored: StoredRun) -> str:
     """Name the tests behind the verdicts within data sets."""
     tests = {row.verdict_by for row in stored.baselines.values() if row.verdict_by}
-    return "; on a single split, ".join(map(describe_test, sorted(tests)))
+    return "; on other data sets, ".join(map(describe_test, sorted(tests)))
 
 
 def dataset_metric_label(stored: StoredRun) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from bench._arrays import Floats
+from bench._arrays import Bools, Floats
 from bench._stats import ALPHA
 
 
@@ -23,6 +23,14 @@ class Estimate:
 
     def negated(self) -> Estimate:
         return replace(self, mean=-self.mean)
+
+    def where(self, condition: Bools, other: Estimate) -> Estimate:
+        """Keep the estimates where the condition holds, and take the other's elsewhere."""
+        return Estimate(
+            np.where(condition, self.mean, other.mean),
+            np.where(condition, self.variance, other.variance),
+            np.where(condition, self.degrees_of_freedom, other.degrees_of_freedom),
+        )
 
     def probability_below(self, limit: float) -> Floats:
         """Return the t distribution's mass below the limit, which is 0 or 1 where the variance is 0."""
@@ -52,16 +60,26 @@ class Estimate:
         return 2 * self.mean - high, high
 
 
+def from_components(mean: Floats, *components: tuple[Floats, float]) -> Estimate:
+    """Add up variances, each with its degrees of freedom, by Satterthwaite's approximation."""
+    total = np.sum([variance for variance, _ in components], axis=0)
+    spread = np.sum([variance**2 / max(degrees, 1) for variance, degrees in components], axis=0)
+    return Estimate(
+        mean, total, np.divide(total**2, spread, out=np.full(len(mean), np.inf), where=spread > 0)
+    )
+
+
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """Return the mean of independent estimates, with Welch and Satterthwaite's degrees of freedom."""
     variances = np.array([estimate.variance for estimate in estimates])
     degrees_of_freedom = np.array([estimate.degrees_of_freedom for estimate in estimates])
     total = variances.sum(axis=0)
     shares = np.divide(variances, total, out=np.ones(variances.shape), where=total > 0)
+    spread = (shares**2 / degrees_of_freedom).sum(axis=0)
     return Estimate(
         mean=np.mean([estimate.mean for estimate in estimates], axis=0),
         variance=total / len(estimates) ** 2,
-        degrees_of_freedom=1 / (shares**2 / degrees_of_freedom).sum(axis=0),
+        degrees_of_freedom=np.divide(1, spread, out=np.full(len(total), np.inf), where=spread > 0),
     )
 
 

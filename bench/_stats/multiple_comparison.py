@@ -20,13 +20,14 @@ from bench._stats import ALPHA
 from bench._stats.estimates import Estimate, pooled
 from bench._stats.paired import SignedRanks
 from bench._stats.ranks import float_tolerance
-from bench._stats.split_losses import SplitLosses
+from bench._stats.split_losses import PairedTest, SplitLosses
 
 # The sign patterns with a signed-rank sum of at most 3: a method wins no block, one or both of the two with
 # the smallest differences, or the third smallest alone.
 _EXTREME_SIGN_PATTERNS = 5
-# Wilcoxon's test generalises to other data sets like these. The other two are about these, pooled.
-Test = Literal["wilcoxon", "corrected_t", "paired_rows"]
+# Wilcoxon's test generalises to other data sets like these. The others are about these, pooled, and
+# `pooled_t` stands for data sets whose paired tests differ.
+Test = Literal["wilcoxon", "pooled_t"] | PairedTest
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ class MultipleComparison:
         gains = np.empty((k, k))
         for method in range(k):
             differences = _differences(test, datasets, method)
-            p[method] = differences.below_p()
-            gains[method] = -differences.mean
+            gains[method] = _gains(datasets, method)
+            p[method] = _one_sided_p(differences, gains[method])
             if rope:
-                non_inferiority_p[method] = differences.below_p(rope)
+                non_inferiority_p[method] = _one_sided_p(differences, gains[method], rope)
         return cls(test, datasets, rope, p, non_inferiority_p, gains)
 
     def reordered(self, order: Sequence[int]) -> MultipleComparison:
@@ -90,12 +91,16 @@ class MultipleComparison:
         return np.asarray(tost_p * self._divisor <= ALPHA)
 
     @cached_property
+    def leads(self) -> Bools:
+        """Whether the row is significantly better than the column, by however little."""
+        return np.asarray((self.adjusted_p <= ALPHA) & (self.p < self.p.T))
+
+    @cached_property
     def beats(self) -> Bools:
         """Whether the row is significantly better than the column, and by more than the rope."""
-        beats = (self.adjusted_p <= ALPHA) & (self.p < self.p.T)
-        if self.rope:
-            beats &= (self.gains > self.rope) & ~self.equivalent
-        return np.asarray(beats)
+        if not self.rope:
+            return self.leads
+        return np.asarray(self.leads & (self.gains > self.rope) & ~self.equivalent)
 
     @cached_property
     def among_best(self) -> Bools:
@@ -110,11 +115,14 @@ class MultipleComparison:
         return "equivalent" if self.equivalent[method, other] else "tie"
 
     def gain_interval(self, method: int, other: int) -> tuple[float, float]:
-        """Return the confidence interval of the gain of `method` over `other`, by inverting the test."""
+        """Return the confidence interval of the gain of `method` over `other`, by inverting the test.
+
+        Its level is `interval_level`. It is widened to hold the plain mean, which a test need not go by.
+        """
         pair = [dataset.only([method, other]) for dataset in self.datasets]
         alpha = ALPHA / self._divisor
-        largest_deficit = _differences(self.test, pair, 0).upper_limit(alpha)[1]
-        largest_gain = _differences(self.test, pair, 1).upper_limit(alpha)[0]
+        largest_deficit = max(_differences(self.test, pair, 0).upper_limit(alpha)[1], -_gains(pair, 0)[1])
+        largest_gain = max(_differences(self.test, pair, 1).upper_limit(alpha)[0], -_gains(pair, 1)[0])
         # Subtracting from 0 avoids -0.0.
         return 0.0 - float(largest_deficit), float(largest_gain)
 
@@ -127,6 +135,25 @@ def _differences(test: Test, datasets: Sequence[SplitLosses], method: int) -> Es
     tolerance = float_tolerance(magnitudes)
     differences = np.column_stack([dataset.differences(method).mean(axis=1) for dataset in datasets])
     return SignedRanks(differences, np.maximum(tolerance[method], tolerance))
+
+
+def _gains(datasets: Sequence[SplitLosses], method: int) -> Floats:
+    """Return by how much the method's mean loss is lower than each method's."""
+    return np.asarray(-np.mean([dataset.differences(method).mean(axis=1) for dataset in datasets], axis=0))
+
+
+def _one_sided_p(differences: Estimate | SignedRanks, gains: Floats, limit: float = 0.0) -> Floats:
+    """Return the p-values that the differences are below the limit.
+
+    A t-test may weigh rows or periods otherwise than the mean scores do. It must not contradict those.
+    """
+    p = differences.below_p(limit)
+    return p if isinstance(differences, SignedRanks) else np.where(-gains < limit, p, np.maximum(p, 0.5))
+
+
+def interval_level(k: int) -> float:
+    """Return the confidence level of a gain's interval in a comparison of k methods."""
+    return 1 - 2 * ALPHA / bonferroni_divisor(k)
 
 
 def bonferroni_divisor(k: int) -> int:
@@ -154,7 +181,8 @@ def choose_test(datasets: Sequence[SplitLosses]) -> Test | None:
         return "wilcoxon"
     if not can_pool:
         return None
-    return "corrected_t" if has_several_splits else "paired_rows"
+    tests = {dataset.test for dataset in datasets}
+    return tests.pop() if len(tests) == 1 else "pooled_t"
 
 
 def compare_with_best(datasets: Sequence[SplitLosses], rope: float = 0.0) -> MultipleComparison | None:
@@ -165,7 +193,7 @@ def compare_with_best(datasets: Sequence[SplitLosses], rope: float = 0.0) -> Mul
     return None if test is None else MultipleComparison.of(test, datasets, rope)
 
 
-def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | None:
+def beats_reference(datasets: Sequence[SplitLosses]) -> Bools | None:
     """Return whether each method beats the last one, at the level of a comparison of them all.
 
     The result has no entry for the last method, and is None if the data support no test.
@@ -178,7 +206,6 @@ def beats_reference(datasets: Sequence[SplitLosses], rope: float) -> Bools | Non
     beats = np.empty(reference, dtype=bool)
     for method in range(reference):
         pair = [dataset.only([method, reference]) for dataset in datasets]
-        differences = _differences(test, pair, 0)
-        is_significant = differences.below_p()[1] * bonferroni_divisor(k) <= ALPHA
-        beats[method] = is_significant and (not rope or -differences.mean[1] > rope)
+        p = _one_sided_p(_differences(test, pair, 0), _gains(pair, 0))
+        beats[method] = p[1] * bonferroni_divisor(k) <= ALPHA
     return beats

@@ -1,27 +1,28 @@
 """The losses of several methods on the same splits of one data set, and the variances of their means.
 
-Splits share training rows, so their losses are correlated. Nadeau and Bengio's correction allows for that.
-With few splits, a jackknife over the test rows gives the part of the variance that those rows cause.
+The variances come from the test rows where their predictions are known: see `row_jackknife`. Otherwise they
+come from the splits, with Nadeau and Bengio's correction for the training rows that those share.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from bench._arrays import Array, Bools, Floats
-from bench._stats.estimates import Estimate
+from bench._arrays import Bools, Floats
+from bench._stats.estimates import Estimate, from_components
 from bench._stats.ranks import difference
+from bench._stats.row_jackknife import BlockJackknife, RowJackknife, mean_over_periods
 
 # Fewer splits say too little about their own variance for a t-test to notice even a broken learner.
 MIN_SPLITS_FOR_T = 5
 # An unstable learner's splits are more correlated than Nadeau and Bengio's correction assumes. With their
 # overlap counted so many times, the tests keep their level for a nearest-neighbour learner too.
 _OVERLAP_WEIGHT = 1.6
-_OPTIONAL_ARRAYS = ("imputed", "row_variance", "jackknife")
+PairedTest = Literal["corrected_t", "paired_rows", "paired_blocks"]
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,33 @@ class SplitLosses:
     imputed: Bools | None = None
     # Shape (k,): the variance that the sampling of test rows gives one split's loss. Only few splits need it.
     row_variance: Floats | None = None
-    # Shape (k, n, parts): `jackknife_deviations` on each split, which give that variance for a difference
-    # too. NaN where they are unknown, and past the last part of a split that has fewer.
-    jackknife: Floats | None = None
+    jackknife: RowJackknife | None = None
+    # The loss of perfect predictions, if it is known, and whether no loss is the worst possible.
+    perfect_loss: float | None = None
+    is_unbounded: bool = False
+    # Whether a loss is the mean of a few values, one for each row, as an error rate or a cost is.
+    is_discrete: bool = False
 
     @property
     def n_splits(self) -> int:
         return int(self.losses.shape[1])
 
+    @property
+    def test(self) -> PairedTest:
+        """The test that `mean_differences` serves."""
+        if isinstance(self.jackknife, BlockJackknife):
+            return "paired_blocks"
+        return "paired_rows" if self.jackknife or self.n_splits == 1 else "corrected_t"
+
     def only(self, methods: Sequence[int]) -> SplitLosses:
         """Select these methods, in this order."""
         index = list(methods)
-        return self._with_methods(self.losses[index], lambda array: array[index])
-
-    def with_reference(self, losses: Floats) -> SplitLosses:
-        """Append one more method, whose loss on each split is taken as given and has no row variance."""
-        return self._with_methods(
-            np.vstack([self.losses, losses]), lambda array: np.concatenate([array, np.zeros_like(array[:1])])
+        return replace(
+            self,
+            losses=self.losses[index],
+            imputed=None if self.imputed is None else self.imputed[index],
+            row_variance=None if self.row_variance is None else self.row_variance[index],
+            jackknife=self.jackknife and self.jackknife.mapped(lambda array: array[index]),
         )
 
     def rescaled(self, origin: float, unit: float) -> SplitLosses:
@@ -64,22 +75,38 @@ class SplitLosses:
             losses=(self.losses - origin) / unit,
             resolution=self.resolution / unit,
             row_variance=None if self.row_variance is None else self.row_variance / unit**2,
-            jackknife=None if self.jackknife is None else self.jackknife / unit,
+            jackknife=self.jackknife and self.jackknife.mapped(lambda array: array / unit),
+            perfect_loss=None if self.perfect_loss is None else (self.perfect_loss - origin) / unit,
         )
 
     def means(self) -> Estimate:
-        """Estimate each method's mean loss, with Nadeau and Bengio's variance."""
-        if self.n_splits == 1:
-            return self._estimate(self.losses, np.zeros(len(self.losses)), self._row_variance, 1.0)
-        split_variance = self.losses.var(axis=1, ddof=1)
-        return self._estimate(self.losses, split_variance, self._row_variance, self._variance_factor(1.0))
+        """Estimate each method's mean loss."""
+        split_variance = self._variance_between_splits(self.losses)
+        by_splits = self._estimate(self.losses, split_variance, self._row_variance, overlap_weight=1.0)
+        if self.jackknife is None:
+            return by_splits
+        by_rows = self.jackknife.estimate(self.losses.mean(axis=1), split_variance)
+        variance = by_rows.variance * self.jackknife.design_effect
+        step = self._step_of_mean(self.jackknife)
+        # A rare error may not have come up yet. As in Agresti and Coull's interval, two more are allowed for.
+        variance = variance + 2 * step**2 if self.is_discrete else np.maximum(variance, step**2 / 3)
+        return replace(by_rows, variance=variance).where(np.isfinite(variance), by_splits)
+
+    def on_new_rows(self) -> Estimate:
+        """Return `means`, but for splits in time with the variance of one more period added."""
+        means = self.means()
+        if not isinstance(self.jackknife, BlockJackknife):
+            return means
+        from_rows = self.jackknife.split_variances.mean(axis=1)
+        of_a_period = np.fmax(self._variance_between_splits(self.losses), from_rows)
+        # A trend in the losses would take the next period one step further from their mean than the newest.
+        drift = (self.losses[:, -1] - means.mean) * (self.n_splits + 1) / max(self.n_splits - 1, 1)
+        return replace(means, variance=means.variance + of_a_period + drift**2)
 
     def differences(self, method: int) -> Floats:
         """Return the method's losses minus each method's, shape (k, n). Its imputed losses never win."""
         differences, _ = difference(self.losses[method], self.losses)
-        if self.imputed is None:
-            return differences
-        return np.where(self.imputed[method], np.maximum(differences, 0), differences)
+        return self._without_imputed_wins(differences, method)
 
     def gains_over(self, method: int) -> Floats:
         """Return each method's gain over this one, shape (k, n). Their imputed losses gain nothing."""
@@ -92,53 +119,69 @@ class SplitLosses:
         """Estimate the means of `differences`, for the paired t-tests of the method against each other."""
         differences = self.differences(method)
         split_variance = self._split_variance(differences, self._centred_by_imputation(differences))
-        row_variance = self._paired_row_variance(method)
-        factor = self._variance_factor(_OVERLAP_WEIGHT)
-        return self._estimate(differences, split_variance, row_variance, factor)
+        row_variance = np.full(len(differences), np.nan)
+        if self.n_splits == 1:
+            row_variance = self._row_variance[method] + self._row_variance
+        by_splits = self._estimate(differences, split_variance, row_variance, _OVERLAP_WEIGHT)
+        if self.jackknife is None:
+            return by_splits
+        by_rows = self._mean_differences_by_rows(method, self.jackknife)
+        # Two that agree on every tested row could still differ on the next.
+        variance = np.maximum(by_rows.variance, self._step_of_mean(self.jackknife) ** 2 / 3)
+        return replace(by_rows, variance=variance).where(np.isfinite(variance), by_splits)
 
     def corrected_mean(self, differences: Floats) -> Estimate:
         """Estimate the mean of each row of paired differences as Nadeau and Bengio do. Needs two splits."""
         split_variance = self._split_variance(differences, differences)
         unknown = np.full(len(differences), np.nan)
-        return self._estimate(differences, split_variance, unknown, self._variance_factor(1.0))
+        return self._estimate(differences, split_variance, unknown, overlap_weight=1.0)
 
     def covariance_factor(self) -> Floats:
         """Return a matrix A of shape (k, m), such that A @ A.T is the covariance of the mean losses."""
-        factor = 1.0 if self.n_splits == 1 else self._variance_factor(_OVERLAP_WEIGHT)
-        if self.jackknife is not None:
-            deviations = np.nan_to_num(self.jackknife).reshape(len(self.losses), -1)
-            return np.asarray(deviations * np.sqrt(factor / self.n_splits))
+        if self.jackknife and np.isfinite(factor := self.jackknife.covariance_factor()).all():
+            return factor
         if self.n_splits == 1:
             return np.diag(np.sqrt(np.nan_to_num(self._row_variance)))
         centred = self.losses - self.losses.mean(axis=1, keepdims=True)
-        return np.asarray(centred * np.sqrt(factor / (self.n_splits - 1)))
+        return np.asarray(centred * np.sqrt(self._variance_factor(_OVERLAP_WEIGHT) / (self.n_splits - 1)))
 
-    def _with_methods(self, losses: Floats, adapt: Callable[[Array], Array]) -> SplitLosses:
-        """Replace the losses by those of other methods, and adapt each further array over methods."""
-        arrays: dict[str, Any] = {}
-        for name in _OPTIONAL_ARRAYS:
-            array = getattr(self, name)
-            if array is not None:
-                arrays[name] = adapt(array)
-        return replace(self, losses=losses, **arrays)
+    def sizes(self, losses: Floats) -> Floats | None:
+        """Return the distances of these losses from a perfect score, or None if that is unknown."""
+        return None if self.perfect_loss is None else np.maximum(losses - self.perfect_loss, 0.0)
+
+    def _mean_differences_by_rows(self, method: int, jackknife: RowJackknife) -> Estimate:
+        if isinstance(jackknife, BlockJackknife):
+            return self._mean_differences_in_time(method, jackknife)
+        paired = jackknife.against(method)
+        differences = self._without_imputed_wins(self.differences(method) + paired.shifts, method)
+        residuals = self._centred_by_imputation(differences)
+        return paired.estimate(differences.mean(axis=1), self._variance_between_splits(residuals))
+
+    def _mean_differences_in_time(self, method: int, jackknife: BlockJackknife) -> Estimate:
+        sizes = self.sizes(self.losses)
+        paired = jackknife.against(method)
+        if sizes is not None and self.is_unbounded:
+            paired = jackknife.relative_to(method, sizes)
+        return mean_over_periods(
+            self.differences(method),
+            paired.period_variances,
+            paired.degrees_of_freedom,
+            None if sizes is None else np.maximum(sizes[method], sizes),
+            rescale=self.is_unbounded,
+        )
+
+    def _step_of_mean(self, jackknife: RowJackknife) -> float:
+        """Return how far one row can move the mean over all splits."""
+        return self.resolution * self.test_rows / jackknife.tested_rows
+
+    def _without_imputed_wins(self, differences: Floats, method: int) -> Floats:
+        if self.imputed is None:
+            return differences
+        return np.where(self.imputed[method], np.maximum(differences, 0), differences)
 
     @property
     def _row_variance(self) -> Floats:
         return np.full(len(self.losses), np.nan) if self.row_variance is None else self.row_variance
-
-    def _paired_row_variance(self, method: int) -> Floats:
-        """Return the variance that the test rows give the method's difference to each other, or NaN."""
-        variance = np.full(len(self.losses), np.nan)
-        if self.jackknife is not None:
-            paired = np.nansum((self.jackknife[method] - self.jackknife) ** 2, axis=2).mean(axis=1)
-            is_unknown = np.asarray(np.isnan(self.jackknife[:, :, 0]).any(axis=1))
-            # Two that agree on every tested row could still differ on the next.
-            paired = np.maximum(paired, self.resolution**2)
-            variance = np.where(is_unknown | is_unknown[method], np.nan, paired)
-        if self.n_splits == 1:
-            unpaired = self._row_variance[method] + self._row_variance
-            variance = np.where(np.isnan(variance), unpaired, variance)
-        return variance
 
     def _centred_by_imputation(self, differences: Floats) -> Floats:
         """Centre the differences to each rival apart: on its imputed splits, and on its other ones.
@@ -154,6 +197,9 @@ class SplitLosses:
             count = np.maximum(1, in_group.sum(axis=1, keepdims=True))
             means += in_group * total / count
         return differences - means
+
+    def _variance_between_splits(self, values: Floats) -> Floats:
+        return np.asarray(values.var(axis=1, ddof=1)) if self.n_splits > 1 else np.zeros(len(values))
 
     def _split_variance(self, differences: Floats, residuals: Floats) -> Floats:
         """Return the variance of the differences between splits, as their `residuals` show it."""
@@ -173,16 +219,17 @@ class SplitLosses:
         return 1 / self.n_splits + overlap_weight * ratio
 
     def _estimate(
-        self, values: Floats, split_variance: Floats, row_variance: Floats, factor: float
+        self, values: Floats, split_variance: Floats, row_variance: Floats, overlap_weight: float
     ) -> Estimate:
-        """Estimate each row's mean from two variance components, with Satterthwaite's degrees of freedom.
+        """Estimate each row's mean from the variance between the splits.
 
-        The test rows explain part of the variance between splits, and tell that part much more precisely.
+        A known `row_variance` explains part of that, and tells that part much more precisely.
         """
         from_rows = row_variance if self.n_splits == 1 else np.nan_to_num(row_variance)
         remainder = np.maximum(split_variance - from_rows, 0.0)
-        total = from_rows + remainder
-        parts = self.test_rows if self.jackknife is None else np.isfinite(self.jackknife).sum(axis=2).max()
-        denominator = from_rows**2 / max(parts - 1, 1) + remainder**2 / max(self.n_splits - 1, 1)
-        degrees_of_freedom = np.divide(total**2, denominator, out=np.ones(len(values)), where=denominator > 0)
-        return Estimate(values.mean(axis=1), total * factor, degrees_of_freedom)
+        factor = self._variance_factor(overlap_weight)
+        return from_components(
+            values.mean(axis=1),
+            (from_rows * factor, self.test_rows - 1),
+            (remainder * factor, self.n_splits - 1),
+        )

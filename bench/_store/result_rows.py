@@ -43,7 +43,9 @@ _High = Annotated[float | None, "Upper limit of that interval"]
 _Failures = Annotated[int, "Jobs behind this row that failed or timed out"]
 _Family = Annotated[str, "Who is compared: all pipelines, the basic learners, or one learner's variants"]
 _Iterations = Annotated[int | None, "Splits that all pipelines of the family have"]
-_Test = Annotated[str | None, "The test behind the verdicts: wilcoxon, corrected_t or paired_rows"]
+_Test = Annotated[
+    str | None, "The test behind the verdicts: paired_rows, paired_blocks, corrected_t, pooled_t or wilcoxon"
+]
 _Processors = Annotated[list[str], "The processor models behind the times"]
 _TuningSeconds = Annotated[float | None, "Mean tuning time of the jobs that did not fail"]
 

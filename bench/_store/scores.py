@@ -71,20 +71,25 @@ class StoredPredictions(NamedTuple):
 
     @classmethod
     def joined(cls, splits: Sequence[StoredPredictions]) -> StoredPredictions:
-        """Concatenate those of several splits. Probabilities and weights stay only if all have them."""
-        arrays = {}
-        for name in ("y_true", "y_pred", "probabilities", "weights"):
-            of_splits = [getattr(split.predictions, name) for split in splits]
-            if all(array is not None for array in of_splits):
-                arrays[name] = np.concatenate(of_splits)
+        """Concatenate those of several splits."""
         return cls(
-            predictions=Predictions(splits[0].predictions.task, **arrays),
+            predictions=joined_predictions([split.predictions for split in splits]),
             rows=np.concatenate([split.rows for split in splits]),
             groups=np.concatenate([split.groups for split in splits]),
         )
 
     def take(self, kept: Bools) -> StoredPredictions:
         return StoredPredictions(self.predictions.take(kept), self.rows[kept], self.groups[kept])
+
+
+def joined_predictions(splits: Sequence[Predictions]) -> Predictions:
+    """Concatenate stored predictions. Probabilities and weights stay only if all have them."""
+    arrays = {}
+    for name in ("y_true", "y_pred", "probabilities", "weights"):
+        of_splits = [getattr(split, name) for split in splits]
+        if all(array is not None for array in of_splits):
+            arrays[name] = np.concatenate(of_splits)
+    return Predictions(splits[0].task, **arrays)
 
 
 def run_metrics(home: Home, run_id: str, name: str | None = None) -> dict[str, Metric]:

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from bench._store.database import refresh_database
 from bench._store.scores import score_run
 from tests.monitoring.weeks import alarm_weeks
 from tests.speed.harness import measured
+from tests.stats import in_time, promises
 from tests.stats.equal_learners import false_verdict_rates
-from tests.stats.simulation import Rates, rates
+from tests.stats.simulation import Rates, oracle_power, rates
 from tests.support.synthetic import Learner, Study, add_run, paper_sized_study
 
 _PRINT_PEAK = "import tests.speed.reading as t; print(f'{t.peak_megabytes():6,.0f} MB', end='  ')"
@@ -71,6 +73,24 @@ def best(studies):
                 print(f"{learner:9}{datasets:5}{splits:7} {metric:7}{text}", flush=True)
 
 
+def bound(studies):
+    for learner in ("stable", "unstable"):
+        print(learner, {name: f"{share:.1%}" for name, share in oracle_power(studies, learner).items()})
+
+
+def periods(studies):
+    print("world           periods learner " + "".join(f"{name:>21}" for name in in_time.Rates._fields))
+    for name, world in in_time.WORLDS.items():
+        for count, learner in product((3, 5), ("stable", "unstable")):
+            text = "".join(f"{share:21.1%}" for share in in_time.rates(studies, world, count, learner))
+            print(f"{name:16}{count:7} {learner:8}{text}", flush=True)
+
+
+def promised(studies):
+    for name, design in promises.DESIGNS.items():
+        print(f"{name:36}{promises.coverage(studies, design):7.1%}", flush=True)
+
+
 def alarms(studies):
     calm = [alarm_weeks(seed, [0] * 50) for seed in range(studies // 5)]
     is_open = np.array([[False, *map(bool, weeks)] for weeks in calm])
@@ -92,17 +112,16 @@ def verdicts(datasets):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["timing", "wide", "best", "alarms", "verdicts"])
+    simulations = {each.__name__: each for each in (best, bound, periods, promised, alarms)}
+    parser.add_argument("what", choices=["timing", "wide", "verdicts", *simulations])
     parser.add_argument("--home", help="keep the made-up results and the report here")
     parser.add_argument("--datasets", type=int, default=2000)
     parser.add_argument("--studies", type=int, default=300)
     arguments = parser.parse_args()
     if arguments.what == "verdicts":
         verdicts(arguments.datasets)
-    elif arguments.what == "alarms":
-        alarms(arguments.studies)
-    elif arguments.what == "best":
-        best(arguments.studies)
+    elif arguments.what in simulations:
+        simulations[arguments.what](arguments.studies)
     else:
         study = (
             wide_study() if arguments.what == "wide" else replace(paper_sized_study(), has_predictions=True)

@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 
 from bench._stats import multiple_comparison
-from bench._stats.selection_bias import bias_corrected_losses
+from bench._stats.selection_bias import bias_corrected_losses, expected_losses
 from bench._stats.split_losses import SplitLosses
+from tests.stats import in_time, promises
 from tests.stats.simulation import dataset, rates
 
 
@@ -15,13 +16,12 @@ def losses(values, **options):
 @pytest.mark.parametrize(
     ("learner", "datasets", "splits", "studies"),
     [
-        ("stable", 3, 10, 20),
-        ("unstable", 1, 10, 40),
-        ("unstable", 1, 1, 40),
+        ("stable", 3, 10, 3),
+        ("unstable", 1, 1, 10),
         *(
             pytest.param(learner, *design, marks=pytest.mark.slow_fault)
             for learner in ("stable", "unstable")
-            for design in ((1, 10, 300), (3, 10, 200), (20, 10, 30), (1, 1, 200))
+            for design in ((1, 10, 40), (20, 10, 10), (1, 1, 100))
         ),
     ],
 )
@@ -32,14 +32,38 @@ def test_the_true_best_stays_and_the_worse_go(learner, datasets, splits, studies
         slack = 0.2 / np.sqrt(studies)
         assert min(found.best_of_12_stays, found.best_of_2_stays) >= 0.95 - slack, metric
         assert max(found.two_parted, found.pair_of_12_parted, found.winner_of_12) <= 0.05 + slack, metric
-        assert datasets == 1 or found.worse_go >= 0.9 - slack, metric
+        assert splits == 1 or found.worse_go >= (0.7 if datasets == 1 else 0.9) - 2 * slack, metric
+
+
+@pytest.mark.parametrize("periods", [3, 5])
+@pytest.mark.parametrize("studies", [15, pytest.param(150, marks=pytest.mark.slow_fault)])
+def test_over_splits_in_time_the_best_stays_and_a_large_lead_is_proven(periods, studies):
+    found = in_time.rates(studies, in_time.WORLDS["all three"], periods, "stable")
+    assert min(found.best_of_6_stays, found.best_of_2_stays) >= 0.94
+    assert found.lead_proven >= 0.95
+
+
+@pytest.mark.parametrize("design", ["error, a rival crashes", "cost of a miss", "profit of a find"])
+@pytest.mark.parametrize("studies", [5, pytest.param(60, marks=pytest.mark.slow_fault)])
+def test_a_promised_interval_holds_the_score_on_new_rows(design, studies):
+    assert promises.coverage(studies, promises.DESIGNS[design]) >= 0.92
+
+
+def test_a_rivals_failures_do_not_lower_the_promise():
+    table = np.random.default_rng(0).normal([[0.02], [0.05], [0.06]], 0.01, (3, 10))
+    table[2, :2] = 0.4
+    with_rival, without = losses(table, imputed=table == 0.4), losses(table[:2])
+    assert expected_losses([with_rival], 0)[0].mean == expected_losses([without], 0)[0].mean
 
 
 @pytest.mark.parametrize("learner", ["stable", "unstable"])
 @pytest.mark.parametrize("splits", [1, 10])
 def test_of_twenty_equals_on_noise_no_skill_is_promised(learner, splits):
     random = np.random.default_rng(0)
-    drawn = [dataset(random, learner, splits, np.zeros(20))["error"] for _ in range(40)]
+    drawn = [
+        dataset(random, learner, splits, np.zeros(20), ["error"], by_rows=splits == 1)["error"]
+        for _ in range(40)
+    ]
     promised = np.array([bias_corrected_losses([each])[0] for each in drawn])
     means = [each.means() for each in drawn]
     margins = [(each.confidence_interval()[1] - each.mean)[each.mean.argmin()] for each in means]

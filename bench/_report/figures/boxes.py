@@ -17,6 +17,7 @@ from bench._report.figures.canvas import (
     new_canvas,
     short,
 )
+from bench._report.formatting import TEST_NAMES
 from bench._store.result_rows import Baseline, DatasetScore
 from bench._wording import shortened
 
@@ -54,8 +55,8 @@ def box_plot(scores: list[DatasetScore], baseline: Baseline, *, title: str, is_w
     axes.ticklabel_format(axis="x", useOffset=False)
     axes.grid(axis="x")
     canvas.text(0.02, 1 - 0.2 / height, title, fontsize=10.5)
-    if baseline.verdict_by == "corrected_t":
-        footnote(canvas, "Blue: not ruled out by the corrected t-test against the best")
+    if baseline.verdict_by:
+        footnote(canvas, f"Blue: not ruled out by the {TEST_NAMES[baseline.verdict_by]}")
     return canvas
 
 

@@ -41,7 +41,7 @@ def _claim(comparison: Comparison) -> Iterator[str]:
     if test == "wilcoxon":
         yield f"The verdicts hold for other data sets like these {datasets}. {risk}"
     elif test and datasets == 1:
-        source = "its splits" if test == "corrected_t" else "the test rows of its one split"
+        source = "its splits" if test == "corrected_t" else "its rows"
         yield f"The verdicts hold for this data set, and allow for the random variation of {source}. {risk}"
     elif test:
         yield (
