@@ -22,7 +22,7 @@ from bench._store.records import Record
 from bench._store.result_rows import Importance, LearningPoint
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
-from bench._study.protocol import IMPORTANCE_REVISION, Explain
+from bench._study.protocol import Explain
 
 # The fewest that a job's standard error of an importance has, under splits in time.
 _DEGREES_OF_FREEDOM_A_PERIOD = 3
@@ -44,8 +44,6 @@ def _explain_dataset(group: SplitGroup, settings: Explain) -> Iterator[Row]:
     subgroups = subgroups_by(grid.stored, group.name, settings.by)
     # A job that this run left out may hold explanations by another metric, or for other training sizes.
     needed = set(settings.outputs(group.metric.score_id(dataset.positive), dataset.features or []))
-    # An earlier run keeps the importances that it has.
-    needed.discard(IMPORTANCE_REVISION)
     for member, succeeded in zip(group.members, group.succeeded, strict=True):
         pipeline = replace(group, members=[member], iterations=group.iterations[succeeded])
         if needed and all(needed <= set(outputs) for outputs in pipeline.recorded("stored_outputs")):

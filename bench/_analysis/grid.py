@@ -200,7 +200,7 @@ class ResultGrid:
         A data set without stored predictions has none, nor has one with very many jobs.
         """
         is_needed = np.array([self._needs_jackknife(dataset) for dataset in range(len(self.datasets))])
-        jobs = [tuple(job) for job in np.argwhere(self.succeeded & is_needed[:, None, None]).tolist()]
+        jobs = [(d, p, i) for d, p, i in np.argwhere(self.succeeded & is_needed[:, None, None]).tolist()]
         jackknifers = {
             dataset: self._jackknifer(dataset, baselines)
             for dataset, baselines in self._baseline_predictions(jobs).items()
@@ -238,7 +238,7 @@ class ResultGrid:
         return SplitJackknifer(metric, in_order, self.succeeded[dataset].shape, n_parts, times)
 
     def _baseline_predictions(self, jobs: list[JobIndex]) -> dict[int, dict[int, StoredPredictions]]:
-        """Predict the baseline's constant, by data set and split, for the test rows that these jobs stored."""
+        """Predict the baseline's constant, by data set and split, for these jobs' stored test rows."""
         one_job_a_split = {(job[0], job[2]): job for job in jobs}.values()
         columns = (*PREDICTION_COLUMNS, "training_summary")
         baselines: dict[int, dict[int, StoredPredictions]] = defaultdict(dict)
@@ -334,7 +334,7 @@ class SplitGroup:
 
     @cached_property
     def with_baseline(self) -> SplitLosses:
-        """The members' losses and after them the baseline's, with what the test rows say of their variance."""
+        """The members' losses and after them the baseline's, with their variances from the test rows."""
         split_losses = self._plain_with_baseline
         methods = [*self.members, -1]
         jackknife = self.grid.jackknives.get(self.dataset)

@@ -144,7 +144,7 @@ class SplitJackknifer:
         self._deviations[pipeline, split] = part_deviations(self._metric, predictions, parts, self._n_parts)
 
     def result(self, imputed: Bools, train_rows: float) -> RowJackknife | None:
-        """Return the jackknife, with the baseline last. `imputed` marks the jobs that count as the baseline."""
+        """Return the jackknife, with the baseline last. `imputed` marks the jobs that count as it."""
         if not self._degrees_of_freedom or np.isnan(self._deviations[:-1]).all():
             return None
         self._deviations[:-1] = np.where(imputed[:, :, None], self._deviations[-1], self._deviations[:-1])
@@ -164,7 +164,7 @@ class SplitJackknifer:
         )
 
     def _refit_deviations(self, retested: Mapping[int, Predictions], changed_share: float) -> Floats:
-        """Compare two splits' predictions for the same rows. Their training rows differ in `changed_share`."""
+        """Compare two splits' predictions for the same rows. `changed_share` of their training differs."""
         n_pairs = len(self._pair_parts)
         if n_pairs < _MIN_PAIRS or len(retested) < len(self._splits):
             return np.full(JACKKNIFE_PARTS, np.nan)

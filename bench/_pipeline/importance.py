@@ -103,7 +103,7 @@ class _Shuffler:
     donors: Ints
 
     def predictions(self, column_sets: Sequence[list[int]]) -> Iterator[Predictions]:
-        """Yield the predictions with each set of columns shuffled. Several sets share one call of the model."""
+        """Yield the predictions with each set of columns shuffled. Several share one call of the model."""
         table, size = self.split.table, len(self.rows)
         width = sum(min(len(levels or ()), 1000) or 1 for levels in table.levels) + len(table.classes)
         at_once = max(_CELLS_AT_ONCE // (width * size), 1)
@@ -112,7 +112,7 @@ class _Shuffler:
             taken = np.tile(self.rows, len(batch))
             values = table.values[taken]
             for block, columns in zip(np.split(values, len(batch)), batch, strict=True):
-                block[:, columns] = table.values[np.ix_(self.donors, columns)]
+                block[:, columns] = table.values[self.donors[:, None], columns]
             predictions = self.fitted.predictions(
                 TableRows(replace(table, values=values)), *self.split.targets(taken)
             )

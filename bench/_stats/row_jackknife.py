@@ -134,7 +134,7 @@ class BlockJackknife(RowJackknife):
     @property
     def _deviations_of_mean(self) -> Floats:
         k, n, _ = self.deviations.shape
-        return self.deviations.reshape(k, -1) / n
+        return np.asarray(self.deviations.reshape(k, -1) / n)
 
     @property
     def _refit_weights(self) -> Floats:

@@ -100,8 +100,9 @@ class Tuning(Settings):
         )
 
 
-# An entry of `stored_outputs`. A record without it has another method's importances, so its job runs again.
-IMPORTANCE_REVISION = "importance revision 2"
+# An entry of `stored_outputs`. A record without it measured importances on so many test rows at most, which
+# may be too few for a rare class.
+_GROWING_SAMPLE, _FIXED_SAMPLE_ROWS = "importance on a growing sample", 2000
 
 
 class Explain(Settings):
@@ -118,11 +119,16 @@ class Explain(Settings):
     def _in_order(cls, given: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(given)))
 
-    def outputs(self, score_id: str, features: Sequence[str]) -> list[str]:
-        """Return entries of a record's `stored_outputs`. Each hashes what it depends on beside the key."""
+    def outputs(self, score_id: str, features: Sequence[str], labelled_rows: int = 0) -> list[str]:
+        """Return entries of a record's `stored_outputs`. Each hashes what it depends on beside the key.
+
+        `labelled_rows` are the rows of a table of classes.
+        """
         outputs = []
         if self.importance:
-            outputs += [f"importance {digest(score_id, list(features))[:12]}", IMPORTANCE_REVISION]
+            outputs.append(f"importance {digest(score_id, list(features))[:12]}")
+            if labelled_rows > _FIXED_SAMPLE_ROWS:
+                outputs.append(_GROWING_SAMPLE)
         if self.curve:
             outputs.append(f"curve {digest(score_id, self.curve)[:12]}")
         return outputs

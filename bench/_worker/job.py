@@ -221,9 +221,9 @@ def _explanation_columns(
     """Return a record's permutation importances and learning curve, where the study asks for them."""
     explain, metric = plan.explain, plan.metrics[split.task.name].method()
     features = split.table.columns
-    record: Record = {
-        "stored_outputs": [*plan.outputs, *explain.outputs(metric.score_id(split.positive), features)]
-    }
+    labelled_rows = len(split.table.target) if split.table.classes else 0
+    explained = explain.outputs(metric.score_id(split.positive), features, labelled_rows)
+    record: Record = {"stored_outputs": [*plan.outputs, *explained]}
     if explain.importance and fitted is not None:
         results = importances(split, fitted, metric)
         record["importance_features"] = [

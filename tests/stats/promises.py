@@ -1,4 +1,4 @@
-"""How often the promised interval holds the score that the chosen learner, fitted on all rows, has on new ones.
+"""How often the promised interval holds the chosen learner's score on new rows, once fitted on all rows.
 
 Six nearest-centroid learners each see one feature of their own, and a seventh may crash.
 """

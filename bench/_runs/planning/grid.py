@@ -179,7 +179,8 @@ class _GridBuilder:
 
     def _record_requirements(self, position: int, summary: DatasetSummary) -> RecordRequirements:
         score_id = self._metrics[summary.task].score_id(summary.positive)
-        explanations = self._study.explain.outputs(score_id, summary.features)
+        labelled_rows = summary.rows if summary.classes else 0
+        explanations = self._study.explain.outputs(score_id, summary.features, labelled_rows)
         pipeline = self._pipelines[position].pipeline
         return RecordRequirements(pipeline, self._environments[position], score_id, explanations)
 
