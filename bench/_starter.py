@@ -31,8 +31,7 @@ _FOLDS = 5
 # None leaves those to the presets, which have 12 to 15.
 _BUDGETS = ((1_000, 3, None), (3_000, 2, None), (100_000, 1, 8))
 _LARGEST_BUDGET = (1, 4)
-# Beyond these, the forest and the network, or shuffling each column, would take most of the time.
-_MAX_ROWS_FOR_ALL = 100_000
+# Beyond this, shuffling each column would take most of the time.
 _MAX_EXPLAINED_COLUMNS = 100
 
 
@@ -145,6 +144,8 @@ def _lines(summary: DatasetSummary, entry: list[str]) -> list[str]:
     ]
     slower = {"xgboost": "other boosted trees", "catboost": "slower, and good with many categories"}
     lines += [f"  # - {name:<34}# {reason}" for name, reason in slower.items() if find_spec(name)]
+    reason = "`fit` takes this learner, unless another is significantly better."
+    lines += ["", *_setting("compare", _Choice({"control": "portfolio"}, reason))]
     is_narrow = len(summary.features) <= _MAX_EXPLAINED_COLUMNS
     lines += ["", f"# Which columns the scores rest on{'.' if is_narrow else ', which is slow for so many:'}"]
     lines.append(f"{'' if is_narrow else '# '}explain: {{importance: true}}")
@@ -196,13 +197,8 @@ def _learners(summary: DatasetSummary) -> list[_Choice]:
     if summary.is_codable:
         kind = "logistic" if summary.classes else "linear"
         learners.append(_Choice("elastic_net", f"{kind} regression: simple, and often enough"))
-        if summary.rows <= _MAX_ROWS_FOR_ALL:
-            learners.append(_Choice({"use": "randomForest", "tune": False}, "strong without tuning"))
-            learners.append(_Choice("mlp", "a small neural network, which errs in other ways than trees"))
-    booster = "lightgbm" if find_spec("lightgbm") else "hist_gradient_boosting"
-    learners.append(_Choice(booster, "boosted trees, which win on most tables"))
-    if summary.is_codable:
-        learners.append(_Choice("ensemble", "the best mix of the others, from their own fits"))
+    learners.append(_Choice("lightgbm", "boosted trees: strong, and quick to predict"))
+    learners.append(_Choice("portfolio", "a mix of boosted trees, networks and more: usually the best"))
     return learners
 
 

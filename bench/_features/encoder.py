@@ -69,6 +69,10 @@ class FeatureEncoder:
         values = np.array(columns or [np.zeros(len(rows))]).T
         return TableRows(Table(values, layout.schema, levels or (None,), np.zeros(len(rows)), ()))
 
+    def made_count(self, form: Form) -> int:
+        """Count the new features of this form. They are its last columns."""
+        return len(self._layouts[form].made)
+
     @cached_property
     def _layouts(self) -> dict[Form, _Layout]:
         features = [feature for each in self.encodings for feature in each.features]

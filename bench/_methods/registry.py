@@ -42,6 +42,7 @@ LEARNERS = {
     "hist_gradient_boosting": "hist_gradient_boosting",
     "elastic_net": "elastic_net",
     "mlp": "mlp",
+    "portfolio": "portfolio.learner",
     "tabicl": "tabicl",
     "baseline": "baseline",
     "ensemble": "ensemble",

@@ -16,6 +16,7 @@ from bench._columns.labels import find_label
 from bench._errors import unknown_name
 from bench._methods.boosters import adapt_catboost, is_from
 from bench._methods.building import nested_estimators
+from bench._methods.row_splitter import RowSplitter
 from bench._task.base import Objective
 
 _KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
@@ -33,6 +34,10 @@ class Context:
     trained: tuple[int, ...]
     #: The loss that a regressor should minimise. None for classification.
     objective: Objective | None = None
+    #: For a learner that validates itself: how to divide its rows, and how many of its last columns were
+    #: made from dates, text, codes and large categories.
+    splitter: RowSplitter | None = None
+    made_features: int = 0
 
 
 def adapt(estimator: Any, context: Context) -> Any:

@@ -23,7 +23,8 @@ from bench._formats.options import ReadOptions
 from bench._formats.raw_table import RawTable
 from bench._model.files import dumps, loads
 from bench._model.recipe import Recipe
-from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.fitted import FittedPipeline
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.selection import SearchResult, choose
 from bench._pipeline.split_context import SplitContext
 from bench._study.user_code import UserCode

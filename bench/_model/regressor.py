@@ -14,9 +14,11 @@ from bench._diagnostics import Diagnostics
 from bench._errors import InputError
 from bench._formats.options import ReadOptions
 from bench._formats.raw_table import RawTable
+from bench._methods.cache import Scope
 from bench._model.estimator import FittedModel
 from bench._model.intervals import Bounds, Intervals
-from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.fitted import FittedPipeline
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.selection import SearchResult
 from bench._pipeline.split_context import SplitContext
 from bench._study.splits import groups_of_rows
@@ -71,9 +73,13 @@ class FittedRegressor(RegressorMixin, FittedModel):  # type: ignore[misc]
 
     def _out_of_fold(self, split: SplitContext, choices: SearchResult) -> tuple[Ints, Floats]:
         """Predict some training rows by the same fit without them. In time, the newest folds come first."""
+        if choices.fitted is not None and choices.out_of_fold is not None:
+            is_scored = ~np.isnan(choices.out_of_fold[:, 0])
+            return split.train_rows[is_scored], choices.out_of_fold[is_scored, 0]
         pipeline, rows, y_pred = self.recipe.pipeline, np.empty(0, np.int64), np.empty(0)
         for train, test in reversed(split.inner_folds(INTERVAL_FOLDS)):
-            fitted = Fitter(replace(split, rows=(train, test)), pipeline, choices).fit().finish()
+            fold = replace(split, rows=(train, test), shared=Scope())
+            fitted = Fitter(fold, pipeline, choices).fit().finish()
             rows, y_pred = np.append(rows, test), np.append(y_pred, fitted.predict(split.raw.take(test)))
             if len(rows) >= _ENOUGH_RESIDUALS:
                 break

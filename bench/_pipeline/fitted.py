@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from bench._arrays import Array, Floats
 from bench._datasets.table_rows import TableRows
 from bench._methods import registry
-from bench._methods.cache import Cache, Scope
+from bench._methods.cache import Scope
 from bench._methods.encoder import Encoder
 from bench._methods.learners.model import Model
 from bench._methods.steps.base import Rows, Transformation
@@ -18,19 +19,14 @@ from bench._pipeline.preprocessing import (
     FeatureStage,
     Training,
     encoded,
-    prepared_for,
     preprocess,
     transformed,
 )
-from bench._pipeline.selection import SearchResult
-from bench._pipeline.split_context import SplitContext
+from bench._pipeline.split_context import SplitContext, StudySplitter
 from bench._pipeline.thresholds import Decision
 from bench._study.identity import OUTER_FOLD, seeded_as
 from bench._study.protocol import AUTO, Pipeline, learner_part
 from bench._task.base import Predictions, Task
-
-# Room for the features of any table, which an ensemble's members must share.
-_SHARED_BYTES = 2**40
 
 
 @dataclass
@@ -120,56 +116,31 @@ class _Mixture(Model):
         return np.asarray(mixed)[:, self.columns]
 
 
-class Fitter:
-    """The final fit, with what the inner folds chose."""
-
-    def __init__(self, split: SplitContext, pipeline: Pipeline, choices: SearchResult) -> None:
-        self._split, self._pipeline, self._choices = split, pipeline, choices
-        self._values = pipeline.fixed | choices.tuned.chosen
-        is_auto = pipeline.variant == AUTO and not pipeline.members
-        self._steps = pipeline.steps(self._values.pop("variant") if is_auto else pipeline.variant)
-        self._learner, self._seeded_as = pipeline.learner(), seeded_as(pipeline)
-        self._raw = prepared_for(pipeline, split.raw.take(split.train_rows))
-        self._targets = split.targets(split.train_rows)
-
-    def fit(self, shared: Scope | None = None) -> FittedPipeline:
-        """Fit on the raw training rows, as `train_seconds` measures it.
-
-        An ensemble's members have `shared`.
-        """
-        split, pipeline, decision = self._split, self._pipeline, self._choices.decision
-        if pipeline.members:
-            task, _ = split.task.for_training(self._targets[0])
-            shared = Scope(Cache(_SHARED_BYTES))
-            members = [
-                (Fitter(split, pipeline.members[name], choices).fit(shared).finish(), weight)
-                for name, (choices, weight) in self._choices.members.items()
-            ]
-            return FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]), decision)
-        training = Training.learn(split, self._raw, OUTER_FOLD, pipeline, shared or Scope())
-        task = training.task
-        if pipeline.builtin == registry.FITTED_MODEL:
-            # It may know a class that these training rows have lost.
-            task, _ = split.task.for_training(split.table.target)
-        steps = preprocess(
-            training,
-            self._steps,
-            self._values,
-            pipeline.input,
-            lambda step: split.context(OUTER_FOLD, step, task, 1, pipeline.objective),
-            Scope(),
-        )
-        context = split.context(OUTER_FOLD, self._seeded_as, task, pipeline.cores, pipeline.objective)
-        rows = steps.rows
-        model = self._learner.model(learner_part(self._values), context)
-        model._fit(rows.data, rows.target, len(task.trained), rows.weights)
-        return FittedPipeline(
-            task,
-            training.encoder,
-            steps.transformations,
-            model,
-            decision,
-            steps.notes,
-            rows,
-            training.features,
-        )
+def fit_learner(
+    split: SplitContext, pipeline: Pipeline, raw: TableRows, chosen: Mapping[str, Any], shared: Scope
+) -> FittedPipeline:
+    """Fit one learner, after its features and steps, on the split's training rows `raw`."""
+    values, learner = pipeline.fixed | dict(chosen), pipeline.learner()
+    training = Training.learn(split, raw, OUTER_FOLD, pipeline, shared)
+    task = training.task
+    if pipeline.builtin == registry.FITTED_MODEL:
+        # It may know a class that these training rows have lost.
+        task, _ = split.task.for_training(split.table.target)
+    steps = preprocess(
+        training,
+        pipeline.steps(values.pop("variant") if pipeline.variant == AUTO else pipeline.variant),
+        values,
+        pipeline.input,
+        lambda step: split.context(OUTER_FOLD, step, task, 1, pipeline.objective),
+        Scope(),
+    )
+    context = split.context(OUTER_FOLD, seeded_as(pipeline), task, pipeline.cores, pipeline.objective)
+    if learner.validates_itself:
+        made = training.features.encoder.made_count(training.features.form) if training.features else 0
+        context = replace(context, splitter=StudySplitter(split), made_features=made)
+    rows = steps.rows
+    model = learner.model(learner_part(values), context)
+    model._fit(rows.data, rows.target, len(task.trained), rows.weights)
+    return FittedPipeline(
+        task, training.encoder, steps.transformations, model, Decision(), steps.notes, rows, training.features
+    )

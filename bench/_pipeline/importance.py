@@ -13,7 +13,8 @@ from bench._datasets.table import Table
 from bench._datasets.table_rows import TableRows
 from bench._methods.cache import Cache, Scope
 from bench._methods.metrics.base import Metric
-from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.fitted import FittedPipeline
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.selection import choose
 from bench._pipeline.split_context import SplitContext
 from bench._stats.estimates import jackknife_deviations

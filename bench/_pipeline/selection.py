@@ -5,22 +5,28 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench._arrays import Bools, Floats
+from bench._arrays import Bools, Floats, Ints
+from bench._methods.cache import Scope
+from bench._methods.greedy_selection import greedy_weights
 from bench._methods.metrics.base import Metric
 from bench._pipeline.calibration import Calibration
+from bench._pipeline.fitted import FittedPipeline, fit_learner
 from bench._pipeline.split_context import SplitContext
 from bench._pipeline.thresholds import Decision, DecisionRule
 from bench._pipeline.tuning import NestedSearch, Tuned
 from bench._study.protocol import Pipeline
 from bench._task.base import Predictions
 
-_ROUNDS = 40
-# The pseudo-count of a uniform prior on an ensemble's weights, at so many rows. It falls with their root.
-_PRIOR_ROUNDS, _PRIOR_AT_ROWS = 10, 1000
+
+class SelfValidatedFit(NamedTuple):
+    """The final fit of a learner that validates itself, and the rows that it learned from."""
+
+    pipeline: FittedPipeline
+    rows: Ints
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class SearchResult:
     out_of_fold: Floats | None = None
     #: For an ensemble: each member's choices and weight, by its name.
     members: Mapping[str, tuple[SearchResult, float]] = field(default_factory=dict)
+    fitted: SelfValidatedFit | None = None
 
 
 def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) -> SearchResult:
@@ -46,6 +53,8 @@ def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) 
     table = split.table
     if reason := pipeline.beyond_limits(len(table.values), len(table.levels), len(table.classes)):
         raise ValueError(reason)
+    if pipeline.learner().validates_itself:
+        return _self_validated(split, pipeline)
     if not (pipeline.is_tuned or pipeline.decides or as_member):
         return SearchResult(Tuned())
     # The search tries bad settings on purpose, so only the final fit's warnings mean anything.
@@ -60,10 +69,23 @@ def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) 
         )
 
 
+def _self_validated(split: SplitContext, pipeline: Pipeline) -> SearchResult:
+    """Fit a learner that has its own inner folds. Their output serves the calibration and the rule."""
+    fitted = fit_learner(split, pipeline, split.raw.take(split.train_rows), {}, Scope())
+    results = fitted.model._pop_inner_results()
+    assert results is not None
+    output, weights = results.decoded(fitted.task)
+    out_of_fold = None if np.isnan(output).all() else output
+    choices = _with_decision(split, pipeline, Tuned(chosen={"weights": weights}), out_of_fold)
+    return replace(choices, fitted=SelfValidatedFit(fitted, split.train_rows))
+
+
 def restore(
     split: SplitContext, pipeline: Pipeline, chosen: dict[str, Any], out_of_fold: Floats | None
 ) -> SearchResult:
     """Rebuild a member's search result from what its job stored. No search runs again."""
+    if out_of_fold is None and pipeline.learner().validates_itself:
+        return _self_validated(split, pipeline)
     if out_of_fold is None:
         with warnings.catch_warnings(action="ignore"):
             out_of_fold = NestedSearch(split, pipeline).out_of_fold(chosen)
@@ -100,28 +122,13 @@ def fit_ensemble(
 
 
 def _greedy_weights(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
-    """Find ensemble weights, and their loss, by greedy selection with replacement (Caruana et al. 2004).
-
-    On few rows it fits their noise, so it starts from an even mix of the members that are near the best.
-    """
+    """Find ensemble weights by a metric, and their loss."""
 
     def loss(output: Floats) -> float:
         value = metric.loss_of(rows.task.predictions(rows.y_true, output, rows.weights))
         return np.inf if value is None else value
 
-    single_losses = np.array([loss(each) for each in outputs])
-    if np.isinf(single_losses).all():
-        return np.full(len(outputs), 1 / len(outputs)), None
-    # From a perfect score, since an R² of 0.9 is not near one of 0.99.
-    perfect = metric.min_loss if np.isfinite(metric.min_loss) else 0.0
-    is_near = single_losses <= single_losses.min() + 0.1 * abs(single_losses.min() - perfect)
-    counts = is_near / is_near.sum() * _PRIOR_ROUNDS * (_PRIOR_AT_ROWS / len(rows.y_true)) ** 0.5
-    total = np.tensordot(counts, outputs, 1)
-    for _ in range(_ROUNDS):
-        best = int(np.argmin([loss((total + each) / (counts.sum() + 1)) for each in outputs]))
-        counts[best] += 1
-        total += outputs[best]
-    return counts / counts.sum(), loss(total / counts.sum())
+    return greedy_weights(outputs, loss, metric.min_loss if np.isfinite(metric.min_loss) else 0.0)
 
 
 def _calibrated(choices: SearchResult) -> Floats:

@@ -14,6 +14,7 @@ from bench._datasets.table_rows import TableRows
 from bench._features.base import TrainingRows
 from bench._features.encoder import FeatureEncoder
 from bench._methods.cache import Scope
+from bench._methods.row_splitter import Folds
 from bench._methods.third_party import Context
 from bench._study.identity import method_seed
 from bench._study.resampling import Resampling
@@ -70,3 +71,24 @@ class SplitContext:
 
     def context(self, fold: int, user: str, task: Task, cores: int, objective: Objective | None) -> Context:
         return Context(self.seed(fold, user), cores, task.labels, task.trained, objective)
+
+
+@dataclass(frozen=True)
+class StudySplitter:
+    """Divides a split's training rows by the study's groups and time, for a learner that validates itself."""
+
+    split: SplitContext
+
+    @property
+    def is_forward(self) -> bool:
+        return self.split.resampling.kind == "time"
+
+    def inner_folds(self, count: int) -> Folds:
+        positions = np.empty(len(self.split.table.target), np.int64)
+        positions[self.split.train_rows] = np.arange(len(self.split.train_rows))
+        return [(positions[train], positions[test]) for train, test in self.split.inner_folds(count)]
+
+    def cross_fitting_folds(self, rows: Ints) -> Folds:
+        split = self.split
+        seed = split.seed(None, "crosses")
+        return cross_fitting_folds(split.table, split.resampling, split.train_rows[rows], seed)

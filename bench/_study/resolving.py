@@ -173,8 +173,10 @@ class _Resolver:
         learner = self._learner(method, spec, spec.params | point)
         tuning = Tuning(**method.tuning).overridden(self._study.tuning).overridden(spec.tuning)
         tuning = tuning.model_copy(update={"metric": None})
+        if method.validates_itself and NONE not in self._study.variants:
+            raise ValueError("it prepares its columns itself and takes no steps, so `variants` needs `none`")
         # A model that is fitted already has its own steps.
-        for variant in (NONE,) if spec.model else self._study.variants:
+        for variant in (NONE,) if spec.model or method.validates_itself else self._study.variants:
             members = _members(spec, variant, others) if spec.use == "ensemble" else ()
             used = {} if members else {step: steps[step] for step in steps_of(variant)}
             by_name = {member.learner: member.pipeline for member in members}

@@ -16,7 +16,8 @@ from bench._datasets.table import Table
 from bench._methods import registry
 from bench._methods.cache import Cache, Scope
 from bench._methods.features import Coding
-from bench._pipeline.fitted import FittedPipeline, Fitter
+from bench._pipeline.fitted import FittedPipeline
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.importance import importances, score_with_share
 from bench._pipeline.preprocessing import prepared_for
 from bench._pipeline.selection import SearchResult, choose, fit_ensemble, restore
@@ -111,14 +112,19 @@ def _run_pipeline(
     split: SplitContext, pipeline: Pipeline, *, warm: bool, as_member: bool
 ) -> tuple[SearchResult, Predictions, Record, FittedPipeline]:
     """Tune, fit and predict with one pipeline, and time the final fit and the prediction."""
-    started = awake_seconds()
-    search = choose(split, pipeline, as_member=as_member)
-    has_folds = pipeline.is_tuned or search.out_of_fold is not None
-    record: Record = {"tuning_seconds": max(0.0, awake_seconds() - started) if has_folds else 0.0}
+    started, training = awake_seconds(), None
+    record: Record = {"tuning_seconds": 0.0}
+    if pipeline.learner().validates_itself:
+        # Its inner folds are part of its fit.
+        search, training = timed(lambda: choose(split, pipeline), warm=True)
+    else:
+        search = choose(split, pipeline, as_member=as_member)
+        if pipeline.is_tuned or search.out_of_fold is not None:
+            record["tuning_seconds"] = max(0.0, awake_seconds() - started)
     fitter = Fitter(split, pipeline, search)
     test = prepared_for(pipeline, split.raw.take(split.test_rows))
     with warnings.catch_warnings(record=True, action="always") as caught:
-        fitted, training = timed(fitter.fit, warm=warm)
+        fitted, training = (fitter.fit(), training) if training else timed(fitter.fit, warm=warm)
         fitted.finish()
         _, predicting = timed(lambda: fitted.predict(test), warm=warm)
         predictions = fitted.predictions(test, *split.targets(split.test_rows))
@@ -207,7 +213,9 @@ def _search_columns(plan: Plan, split: SplitContext, pipeline: Pipeline, search:
         "calibrated": search.decision.calibration is not None,
         "threshold": rule and rule.threshold(split.task),
         "decision_rule": rule and json.dumps(rule.describe(split.task)),
-        "ensemble_weights": json.dumps(tuned.chosen["weights"]) if pipeline.members else None,
+        "ensemble_weights": json.dumps(tuned.chosen["weights"])
+        if pipeline.members or search.fitted
+        else None,
     }
     if "traces" in plan.outputs and tuned.trace:
         record["trace_params"] = [json.dumps(trial.parameters) for trial in tuned.trace]

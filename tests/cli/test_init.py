@@ -49,11 +49,11 @@ def test_the_metric_is_the_one_that_a_run_would_take(init, labels, metric):
 
 
 @pytest.mark.parametrize("columns", [3, 101])
-def test_it_mixes_its_learners_and_explains_a_table_that_is_not_too_wide(init, columns):
+def test_it_writes_the_portfolio_and_explains_a_table_that_is_not_too_wide(init, columns):
     study, path = init(
         table(**{f"x{place}": np.random.default_rng(place + 1).random(ROWS) for place in range(columns - 3)})
     )
-    assert {"mlp", "ensemble"} <= {each.use for each in study.learners}
+    assert study.learners[-1].use == study.compare.control == "portfolio"
     assert study.explain.importance == (columns == 3)
     assert "explain: {importance: true}" in path.read_text()
 

@@ -21,7 +21,7 @@ from bench._methods.learners.boosting.schedule import Schedule
 from bench._methods.learners.elastic_net import ElasticNetLogistic
 from bench._methods.learners.model import stopping_loss
 from bench._methods.third_party import Context
-from bench._pipeline.fitted import Fitter
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.selection import choose
 from bench._study.splits import outer_split
 from tests.support.jobs import (

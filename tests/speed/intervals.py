@@ -11,10 +11,10 @@ import pandas as pd
 from lightgbm import LGBMRegressor
 from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor, SplitConformalRegressor
 from scipy.stats import gmean
+from tests.speed.automl import REGRESSION, frame_of
 
 import bench
 from tests.model.test_intervals import TARGETS, table
-from tests.speed.automl import REGRESSION, frame_of
 from tests.speed.harness import scratch_home
 
 FOLDS, MAX_ROWS = 3, 6000

@@ -42,6 +42,8 @@ class Learner(Method):
     input: InputKind = "matrix"
     #: Whether its model hands its input to an Encoder of the form `native`, and so needs no data frame.
     takes_table_rows: ClassVar[bool] = False
+    #: Whether its fit has inner folds of its own, and yields out-of-fold output. It takes no steps.
+    validates_itself: ClassVar[bool] = False
     #: The cost of one fit and prediction, given typical values of the numeric parameters.
     fit_seconds: Callable[[Shape, Mapping[str, Any]], float] = scikit_forest_seconds
     #: Other classes that cost about as much, by their dotted names.

@@ -156,7 +156,6 @@ METHOD = BoostingPreset(
     id="bench.presets.lightgbm",
     revision=1,
     estimator="lightgbm.LGBMClassifier",
-    extra="boosting",
     trees=LightGBMTrees,
     fixed={
         "subsample": 0.85,

@@ -45,6 +45,22 @@ class Validation:
         return 0 if self.output is None else self.output.nbytes
 
 
+class InnerResults(NamedTuple):
+    """What the inner folds gave, in a model that validates itself."""
+
+    #: Each training row's output from the fold that left it out. NaN where none did.
+    out_of_fold: Floats
+    #: Its members' weights, by their names.
+    weights: dict[str, float]
+
+    def decoded(self, task: Task) -> InnerResults:
+        is_scored = ~np.isnan(self.out_of_fold[:, 0])
+        scored = task.decoded_output(self.out_of_fold[is_scored])
+        output = np.full((len(is_scored), scored.shape[1]), np.nan)
+        output[is_scored] = scored
+        return InnerResults(output, self.weights)
+
+
 class Fold(NamedTuple):
     """An inner fold after the steps. A learner that takes frames finds frames in place of the features."""
 
@@ -119,6 +135,10 @@ class Model:
         """Return the scores that AUC ranks by, where those are not the probabilities."""
         return None
 
+    def _pop_inner_results(self) -> InnerResults | None:
+        """Hand over what the inner folds gave, if it validates itself. The model does not keep that."""
+        return None
+
     def _validate(self, fold: Fold) -> Validation:
         """Fit on an inner fold and score it. An override may take a short cut to the same loss."""
         self._fit(fold.train, fold.target, fold.class_count, fold.weights)
@@ -158,6 +178,10 @@ class ScaledTarget(Model):
 
     def _output(self, features: Features) -> Floats:
         return self.scaling.decoded(self.model._predict(features))[:, None]
+
+    def _pop_inner_results(self) -> InnerResults | None:
+        results = self.model._pop_inner_results()
+        return results and results.decoded(self.scaling)
 
     def _validate(self, fold: Fold) -> Validation:
         scaling = self._scaling_for(fold.target, fold.weights)

@@ -1,0 +1,1 @@
+"""The learner `portfolio`: a weighted mean of diverse models, each bagged over the inner folds."""
