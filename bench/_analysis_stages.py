@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from bench._analysis.control_tests import control_tests
 from bench._analysis.coverage import run_coverage
+from bench._analysis.effort import efforts
 from bench._analysis.ensemble_weights import ensemble_weights
 from bench._analysis.explanations import explanations
+from bench._analysis.external import against_external
 from bench._analysis.grid import ResultGrid
 from bench._analysis.job_messages import job_messages
 from bench._analysis.leaderboard import leaderboard, overall_ranking
@@ -21,9 +23,12 @@ from bench._analysis.per_dataset import baseline, dataset_rankings, dataset_scor
 from bench._analysis.prediction_diagnostics import prediction_diagnostics
 from bench._analysis.preprocessing_effects import preprocessing_effects
 from bench._analysis.recommendation import choose
+from bench._analysis.reproduction import reproduction
 from bench._analysis.search_diagnostics import boundary_hits, convergence
+from bench._analysis.seeds import seed_spreads
 from bench._analysis.stored import StoredRun
 from bench._analysis.time_scores import time_scores
+from bench._analysis.trials import hyperparameter_importances, tuning_curves
 from bench._errors import InputError, warn
 from bench._home import FORMAT_VERSION, Home
 from bench._methods.metrics.base import Metric
@@ -155,6 +160,8 @@ def _within_run(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     yield from job_messages(grid)
     yield from period_scores(grid)
     yield from ensemble_weights(grid)
+    yield from seed_spreads(grid)
+    yield from efforts(grid)
     yield from explanations(grid, by_dataset)
 
     overall = overall_ranking(grid, "all")
@@ -162,6 +169,7 @@ def _within_run(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     overall_rows = leaderboard(grid, "all", overall)
     yield from overall_rows
     yield from leaderboard(grid, "basic", basic)
+    yield from against_external(overall, overall_rows)
 
     baselines = {name: baseline(ranking) for name, ranking in by_dataset.items()}
     choice = choose(overall, overall_rows, coverage, baselines)
@@ -205,12 +213,14 @@ def _against_earlier_runs(
     yield from AlarmEvaluator(database, grid, history, grid_of).alarms(recent)
     if earlier_runs:
         yield from edits_between(stored.earlier(earlier_runs[0]), stored)
+    yield from reproduction(database, grid, earlier_runs)
     recent_runs = [stored.run_id, *earlier_runs][: earlier.MAX_RUNS_IN_TRENDS]
     yield from earlier.trends(database, grid, recent_runs, ranked_datasets)
 
 
 def _time_tables(database: duckdb.DuckDBPyConnection, grid: ResultGrid) -> _Tables:
     rows = [*time_scores(grid.for_times()), *convergence(database, grid), *boundary_hits(grid)]
+    rows += [*tuning_curves(database, grid), *hyperparameter_importances(database, grid)]
     return _as_tables(grid.stored, TIME_ANALYSIS, rows)
 
 

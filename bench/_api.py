@@ -77,6 +77,7 @@ def run(
         note_run(request.study, run_id)
     require_success(opened, run_id)
     state, findings = Run(opened, run_id).read(), answer(opened, run_id)
+    stored = StoredRun(opened, run_id)
     return RunResult(
         run_id=run_id,
         jobs=state.jobs,
@@ -84,7 +85,7 @@ def run(
         leaderboard=pd.DataFrame(
             [
                 {"study": state.study, "run_id": run_id} | vars(row)
-                for row in StoredRun(opened, run_id).leaderboard
+                for row in stored.with_external or stored.leaderboard
             ]
         ),
         report=path,

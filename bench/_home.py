@@ -95,6 +95,10 @@ class Home:
     def reports(self) -> Path:
         return self.root / "reports"
 
+    def run_state(self, run_id: str) -> Path:
+        """Return the path of a run's state. An imported run has none."""
+        return self.runs / run_id / "state.json"
+
     def report(self, study: str, run_id: str) -> Path:
         return self.reports / study / run_id / "report.html"
 

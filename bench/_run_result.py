@@ -48,8 +48,9 @@ class RunResult:
         """This run's rows as in the SQL view `scores`: one for each job and metric."""
         from bench._store.database import querying
 
-        query = """SELECT study, run_id, job_key, dataset, learner, variant, iteration, metric, value
-            FROM scores_history WHERE run_id = ? ORDER BY dataset, learner, variant, iteration, metric"""
+        query = """SELECT study, run_id, job_key, dataset, learner, variant, iteration, metric, value, seed
+            FROM scores_history WHERE run_id = ?
+            ORDER BY dataset, learner, variant, iteration, seed, metric"""
         with querying(self._home or Home.open(), query, [self.run_id]) as result:
             return result.df()
 
@@ -76,7 +77,12 @@ class RunResult:
 
     def _shown(self) -> pd.DataFrame:
         metric = next(iter(self.leaderboard.get("metric", ())), "score")
-        shown = self.leaderboard.reindex(columns=_COLUMNS.split()).head(_MAX_ROWS)
+        shown = self.leaderboard.reindex(columns=[*_COLUMNS.split(), "is_external"])
+        is_external = shown["is_external"].eq(True)
+        if is_external.any():
+            # The study's own pipelines must not drop out of view behind the published methods.
+            shown = shown[~is_external | (is_external.cumsum() <= _MAX_ROWS - (~is_external).sum())]
+        shown = shown.head(_MAX_ROWS).drop(columns=[] if is_external.any() else "is_external")
         return shown.rename(columns={"score": metric, "score_low": "low", "score_high": "high"})
 
     def _more(self) -> str:

@@ -38,14 +38,15 @@ def history_with_score(history: str, metrics: Mapping[str, Metric]) -> tuple[str
     sql = f"""SELECT h.*, s.value AS score FROM {history} h LEFT JOIN (
             FROM scores_history JOIN (SELECT unnest(?) AS dataset, unnest(?) AS metric_id)
             USING (dataset, metric_id)
-        ) s USING (run_id, dataset, learner, variant, iteration)"""
+        ) s USING (run_id, dataset, learner, variant, iteration, seed)"""
     return sql, [list(metrics), [metric.id for metric in metrics.values()]]
 
 
 class ResultGrid:
     """The results of one run, scored by the metric that `metrics` gives for each data set's name.
 
-    `jobs` is a frame with a row for each result. `grid[column]` is one of its numeric columns as an array.
+    `jobs` is a frame with a row for each result. `grid[column]` is one of its numeric columns as an array,
+    averaged over the seeds.
     """
 
     def __init__(
@@ -60,8 +61,9 @@ class ResultGrid:
         scored, parameters = history_with_score("standardised_history", stored.by_stored_names(metrics))
         self.jobs = database.execute(
             f"""SELECT *, status <> 'ok' AS failed, train_seconds / train_rows AS train_seconds_per_row,
-                predict_seconds / test_rows AS predict_seconds_per_row
-            FROM ({scored}) WHERE run_id = ? ORDER BY dataset, learner, variant, iteration""",
+                predict_seconds / test_rows AS predict_seconds_per_row,
+                tuning_seconds / train_rows AS tuning_seconds_per_row
+            FROM ({scored}) WHERE run_id = ? ORDER BY dataset, learner, variant, iteration, seed""",
             [*parameters, stored.run_id],
         ).df()
         if stored.new_names:
@@ -84,9 +86,13 @@ class ResultGrid:
     def __getitem__(self, column: str) -> Floats:
         if column not in self._arrays:
             iterations = self._job_indices[2].max(initial=-1) + 1
-            array = np.full((len(self.datasets), len(self.pipelines), iterations), np.nan)
-            array[self._job_indices] = self.jobs[column].to_numpy(dtype=float, na_value=np.nan)
-            self._arrays[column] = array
+            seeds = self.jobs["seed"].to_numpy(dtype=np.int64)
+            shape = (len(self.datasets), len(self.pipelines), iterations, seeds.max(initial=0) + 1)
+            array = np.full(shape, np.nan)
+            array[(*self._job_indices, seeds)] = self.jobs[column].to_numpy(dtype=float, na_value=np.nan)
+            # A split fails if one of its seeds does, and its first seed's record has its predictions.
+            reduce = {"failed": np.fmax.reduce, "row": np.fmin.reduce}.get(column, nanmean)
+            self._arrays[column] = reduce(array, axis=-1)
         return self._arrays[column]
 
     @cached_property

@@ -25,6 +25,7 @@ _AVERAGED = (
     "train_seconds_per_row",
     "predict_seconds_per_row",
     "tuning_seconds",
+    "tuning_seconds_per_row",
 )
 
 
@@ -61,7 +62,8 @@ def _ranked_rows(ranking: Ranking, family: str) -> list[LeaderboardRow]:
     timed_datasets = np.sum([(group["failed"] == 0).any(axis=1) for group in groups], axis=0)
     cores = np.max([np.nan_to_num(group["cores"], nan=1).max(axis=1) for group in groups], axis=0)
     always_succeeded = np.all([group.succeeded.all(axis=1) for group in groups], axis=0)
-    on_train_front = pareto_front(ranking.losses, means["train_seconds_per_row"], always_succeeded)
+    fitting = means["train_seconds_per_row"] + np.nan_to_num(means["tuning_seconds_per_row"])
+    on_train_front = pareto_front(ranking.losses, fitting, always_succeeded)
     on_predict_front = pareto_front(ranking.losses, means["predict_seconds_per_row"], always_succeeded)
 
     rows = []

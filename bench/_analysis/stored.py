@@ -13,6 +13,7 @@ from bench._analysis.renamed_datasets import earlier_names
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
 from bench._methods import registry
+from bench._store.research_rows import ExternalDatasetScore
 from bench._store.result_rows import (
     Acceptance,
     Alarm,
@@ -148,6 +149,16 @@ class StoredRun:
     def leaderboard(self) -> list[LeaderboardRow]:
         """All pipelines, best first. Those without a rank come last."""
         return [row for row in self.rows(LeaderboardRow) if row.family == "all"]
+
+    @cached_property
+    def with_external(self) -> list[LeaderboardRow]:
+        """The pipelines and the published methods in one ranking. Empty without `external_scores`."""
+        return [row for row in self.rows(LeaderboardRow) if row.family == "external"]
+
+    @cached_property
+    def external_datasets(self) -> list[str]:
+        """The data sets behind that ranking."""
+        return list(dict.fromkeys(row.dataset for row in self.rows(ExternalDatasetScore) if row.is_ranked))
 
     @cached_property
     def ranked(self) -> dict[PipelineName, LeaderboardRow]:

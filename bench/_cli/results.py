@@ -102,7 +102,14 @@ def report(
 
 
 def export(
-    study: Study, file: Annotated[Path, typer.Argument(dir_okay=False, help="The archive to write.")]
+    study: Study,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="The archive to write.")],
+    anonymous: Annotated[
+        bool,
+        typer.Option(
+            "--anonymous", help="For review: the newest run with its folds and versions, and no name."
+        ),
+    ] = False,
 ) -> None:
     """Write a study with its runs, results and provenance to one archive."""
     from bench._runs.housekeeping.archive import export_study
@@ -110,8 +117,15 @@ def export(
 
     home = Home.open()
     name, runs = stored_study(home, study)
-    records = export_study(home, name, runs, file)
-    print(f"Exported {len(runs):,} runs and {records:,} results of {name} to {file}")
+    records = export_study(home, name, runs, file, is_anonymous=anonymous)
+    print(
+        f"Exported {'the newest run' if anonymous else f'{len(runs):,} runs'} and {records:,} results of "
+        f"{name} to {file}"
+    )
+    if anonymous:
+        print(
+            "Your own modules are in it as they are, under study/. Check them for names before you send it."
+        )
 
 
 def import_(

@@ -25,14 +25,22 @@ _TRIAL_SECONDS = 2e-5
 _STEP_SECONDS = 2e-5
 # The share of the folds after the first that a trial still runs under `drop_losers`.
 _SURVIVING = 0.45
+# How many trials an ensemble of them typically has.
+_ENSEMBLED_TRIALS = 4
 
 
 def modelled_seconds(
-    dataset: DatasetSummary, pipeline: Pipeline, resampling: Resampling, sharers: int
+    dataset: DatasetSummary,
+    pipeline: Pipeline,
+    resampling: Resampling,
+    sharers: int,
+    *,
+    has_search: bool = False,
 ) -> float:
     """Model a job's CPU time: its search, its final fit, and a fixed overhead.
 
-    `sharers` is the number of learners among which the steps' work is divided.
+    `sharers` is the number of learners among which the steps' work is divided. With `has_search`, another
+    job runs the search.
     """
     held_out = {"subsample": resampling.test_fraction, "time": 0.5}.get(resampling.kind, 1 / resampling.folds)
     variables = max(dataset.numeric + dataset.categorical, 1)
@@ -50,7 +58,7 @@ def modelled_seconds(
     }
 
     searching = 0.0
-    if pipeline.is_tuned:
+    if pipeline.is_tuned and not has_search:
         fit = learner.fit_seconds(inner, typical)
         searching = sum(
             _search_seconds(inner, pipeline, variant, learner, fit, sharers)
@@ -58,6 +66,10 @@ def modelled_seconds(
         )
     final = learner.fit_seconds(outer, typical) + 2e-8 * outer.entries + 3e-4
     final += sum(step.seconds(outer) for step in pipeline.steps(pipeline.variant).values())
+    if pipeline.form == "ensembled":
+        searching += _ENSEMBLED_TRIALS * final
+    if pipeline.scores_trials and not has_search:
+        searching += sum(pipeline.tuning.budget(len(pipeline.space))) * final
     # Short fits are timed several times.
     return (
         _JOB_SECONDS

@@ -86,7 +86,7 @@ def _build(
         filled = read_features(raw, every_column, roles, options, diagnostics).filled
         kept = [names[index] for index in roles.kept]
         inspect_columns(
-            filled, None, Protocol(raw.origin, requirements, kept, splits=options.splits), diagnostics
+            filled, None, Protocol(raw.origin, requirements, kept, splits=options.whose_splits), diagnostics
         )
         raise QuestionError([])
     moments = None
@@ -119,7 +119,7 @@ def _build(
         kept=vouched,
         groups=set_aside.get(requirements.groups or ""),
         given_split=given_split if official_splits is None else official_splits[0].astype(np.int64),
-        splits=options.splits,
+        splits=options.whose_splits,
         roles=options.earlier_roles,
     )
     inspection = inspect_columns(features.filled, outcomes, protocol, diagnostics)

@@ -25,6 +25,7 @@ from bench._secrets import expanded, expanded_url
 from bench._sources.catalog import TableShape, load_catalog
 from bench._sources.downloads import Downloads, File, Link, file_hash
 from bench._sources.errors import TransientError, UnavailableError
+from bench._sources.fold_files import with_fold_file
 from bench._sources.from_catalog import catalog_source
 from bench._sources.openml import openml_source, suite_members
 from bench._sources.requirements import SplitRequirements
@@ -116,7 +117,7 @@ class _Preparer:
         entry = self.entry
         if entry.catalog_name:
             return self.requirements._replace(protocol_of="paper", guesses_target=True)
-        is_published = entry.openml_suite or entry.openml_task
+        is_published = entry.openml_suite or entry.openml_task or isinstance(entry.splits, Path)
         return self.requirements._replace(protocol_of="publisher") if is_published else self.requirements
 
     def members(self) -> list[tuple[DatasetSpec, str | None]]:
@@ -156,7 +157,7 @@ class _Preparer:
         return prepared
 
     def _prepare(self, spec: DatasetSpec) -> Prepared:
-        source = self._locate(spec)
+        source = self._source(spec)
         key = digest(READER_REVISION, source.fingerprint, source.options.non_defaults(), self._requirements)
         record = self.home.data / "prepared" / f"{key}.json"
         if (prepared := self._recall(record)) is None:
@@ -175,8 +176,19 @@ class _Preparer:
             "notes": (*summary.notes, *self.downloads.warnings),
             "positive": positive_class(typed, summary.class_counts, spec.name),
         }
+        stated = {"credit": spec.citation, "licence": spec.licence}
+        about |= {key: text for key, text in stated.items() if text}
         self.downloads.warnings.clear()
         return prepared.model_copy(update={"summary": summary.model_copy(update=about)})
+
+    def _source(self, spec: DatasetSpec) -> Source:
+        if not isinstance(spec.splits, Path):
+            return self._locate(spec)
+        try:
+            folds = _local_file(Path(expanded(str(spec.splits))), None, key="splits")
+        except ValueError as error:
+            raise InputError(f"{spec.name}: {error}.") from None
+        return with_fold_file(self._locate(spec.model_copy(update={"splits": "study"})), folds)
 
     def _locate(self, spec: DatasetSpec) -> Source:
         try:
@@ -271,15 +283,15 @@ def _is_remote(spec: DatasetSpec) -> bool:
     return spec.sql is not None or isinstance(spec.path, str)
 
 
-def _local_file(path: Path, expected: str | None) -> File:
+def _local_file(path: Path, expected: str | None, key: str = "path") -> File:
     try:
         if not path.exists():
             beside = [other.name for other in path.parent.glob("*")]
             nearest = get_close_matches(path.name, beside, n=1)
-            hint = f"Did you mean {nearest[0]!r}?" if nearest else "Check `path`."
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Check `{key}`."
             raise InputError(f"{path} does not exist. {hint}")
         if not path.is_file():
-            raise InputError(f"{path} is not a file. Set `path` to the file that holds the table.")
+            raise InputError(f"{path} is not a file. Set `{key}` to the file that holds the table.")
         sha256 = file_hash(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from bench._settings import Settings, TaskName
@@ -63,8 +64,9 @@ class ReadOptions(Settings):
     subtotals: Literal["drop", "keep"] | None = None
     # The roles that the study's earlier runs inferred, by column. Planning sets it, and no user.
     earlier_roles: SkipJsonSchema[dict[str, str]] = {}  # noqa: RUF012
-    # Whose splits apply, where the source brings its own or a column marks the test rows.
-    splits: Literal["official", "study"] | None = None
+    # Whose splits apply, where the source brings its own or a column marks the test rows. Or a file of
+    # folds, with a row for each row of the table and a column for each repeat.
+    splits: Literal["official", "study"] | Path | None = Field(None, union_mode="left_to_right")
 
     member: str | None = None
     sheet: str | None = None
@@ -81,6 +83,13 @@ class ReadOptions(Settings):
     @classmethod
     def _label_as_text(cls, given: object) -> object:
         return given if given is None or isinstance(given, list | tuple | dict) else str(given)
+
+    @field_validator("splits", mode="before")
+    @classmethod
+    def _word_or_file(cls, given: object) -> object:
+        if given not in (None, "official", "study") and not {".", "/", "$"} & set(str(given)):
+            raise ValueError(f"expected official, study or a file such as folds.csv, but got {given!r}")
+        return given
 
     @field_validator("separator")
     @classmethod
@@ -131,6 +140,10 @@ class ReadOptions(Settings):
         if self.task == "regression" and (self.classes or self.positive):
             raise ValueError("classes and positive do not apply to task regression")
         return self
+
+    @property
+    def whose_splits(self) -> Literal["official", "study"] | None:
+        return "official" if isinstance(self.splits, Path) else self.splits
 
     def non_defaults(self) -> dict[str, object]:
         """Return the reader settings that differ from their defaults."""

@@ -53,7 +53,7 @@ def last_benchmark(home: Home, runs: list[str], dataset: str) -> Benchmark | Non
             "run_id": stored.run_id,
         }
     jobs = read_run_table(home, stored.run_id, "run_jobs").filter(pc.field("dataset") == dataset)
-    firsts = jobs.sort_by([("iteration", "descending")]).to_pylist()
+    firsts = jobs.sort_by([("iteration", "descending"), ("seed", "descending")]).to_pylist()
     return Benchmark(
         run_id=stored.run_id,
         metric=baseline.metric if baseline else stored.coverage.metric,

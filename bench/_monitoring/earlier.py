@@ -50,7 +50,7 @@ def recomputed_cases(
         SELECT run_id, dataset, learner, variant FROM (
             SELECT old.run_id, dataset, learner, variant, count(*) AS splits,
                 bool_or(old.job_key <> new.job_key OR old.computed_by <> new.computed_by) AS differs
-            FROM history new JOIN old USING (dataset, learner, variant, iteration)
+            FROM history new JOIN old USING (dataset, learner, variant, iteration, seed)
             WHERE new.run_id = $1 AND list_contains($2, old.run_id) GROUP BY ALL
         )
         QUALIFY row_number() OVER (

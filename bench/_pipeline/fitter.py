@@ -26,11 +26,12 @@ class Fitter:
         An ensemble's members have `shared`.
         """
         split, pipeline, choices = self._split, self._pipeline, self._choices
-        if pipeline.members:
+        if choices.members:
             task, _ = split.task.for_training(split.targets(split.train_rows)[0])
             shared = Scope(Cache(_SHARED_BYTES))
             members = [
-                (Fitter(split, pipeline.members[name], chosen).fit(shared).finish(), weight)
+                # The members of an ensemble of trials are the pipeline itself, with other hyperparameters.
+                (Fitter(split, pipeline.members.get(name, pipeline), chosen).fit(shared).finish(), weight)
                 for name, (chosen, weight) in choices.members.items()
             ]
             fitted = FittedPipeline(task, None, [], _Mixture(members, list(task.trained) or [0]))

@@ -11,12 +11,12 @@ import numpy as np
 
 from bench._arrays import Bools, Floats, Ints
 from bench._methods.cache import Scope
-from bench._methods.greedy_selection import greedy_weights
-from bench._methods.metrics.base import Metric
+from bench._methods.tuners.search import Trial
 from bench._pipeline.calibration import Calibration
 from bench._pipeline.fitted import FittedPipeline, fit_learner
 from bench._pipeline.split_context import SplitContext
 from bench._pipeline.thresholds import Decision, DecisionRule
+from bench._pipeline.trials import TrialEnsemble, ensemble_of_trials, mixture_weights
 from bench._pipeline.tuning import NestedSearch, Tuned
 from bench._study.protocol import Pipeline
 from bench._task.base import Predictions
@@ -38,6 +38,10 @@ class SearchResult:
     #: For an ensemble: each member's choices and weight, by its name.
     members: Mapping[str, tuple[SearchResult, float]] = field(default_factory=dict)
     fitted: SelfValidatedFit | None = None
+    #: For a learner with `forms`: the search, from which its other trials can be fitted.
+    search: NestedSearch | None = None
+    #: For the form `ensembled`: the trials that it has chosen.
+    trials: TrialEnsemble | None = None
 
 
 def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) -> SearchResult:
@@ -61,12 +65,32 @@ def choose(split: SplitContext, pipeline: Pipeline, *, as_member: bool = False) 
     with warnings.catch_warnings(action="ignore"):
         search = NestedSearch(split, pipeline)
         tuned = search.run() if pipeline.is_tuned else Tuned()
-        return _with_decision(
-            split,
-            pipeline,
-            tuned,
-            search.out_of_fold(tuned.chosen) if pipeline.decides or as_member else None,
-        )
+        if pipeline.form == "ensembled":
+            trials = ensemble_of_trials(split, pipeline, search, tuned)
+            return replace(from_trials(split, pipeline, tuned, trials), search=search)
+        out_of_fold = search.out_of_fold(tuned.chosen) if pipeline.decides or as_member else None
+        choices = _with_decision(split, pipeline, tuned, out_of_fold)
+        return replace(choices, search=search) if pipeline.scores_trials else choices
+
+
+def from_trials(split: SplitContext, pipeline: Pipeline, tuned: Tuned, trials: TrialEnsemble) -> SearchResult:
+    """Return the choices of the form `ensembled`. Its members are calibrated together, and not one by one."""
+    weights = {name: weight for name, (_, weight) in trials.members.items()}
+    members = {
+        name: (SearchResult(Tuned(chosen=chosen)), weight)
+        for name, (chosen, weight) in trials.members.items()
+    }
+    chosen = {"weights": weights, "trials": {name: chosen for name, (chosen, _) in trials.members.items()}}
+    tuned = replace(tuned, chosen=chosen, loss=trials.loss)
+    return replace(_with_decision(split, pipeline, tuned, trials.out_of_fold), members=members, trials=trials)
+
+
+def choices_of_trial(
+    split: SplitContext, pipeline: Pipeline, search: NestedSearch, trial: Trial
+) -> SearchResult:
+    """Return what the pipeline would have chosen if this trial had won its search."""
+    out_of_fold = search.out_of_fold(trial.parameters) if pipeline.decides else None
+    return _with_decision(split, pipeline, Tuned(chosen=search.final_parameters(trial)), out_of_fold)
 
 
 def _self_validated(split: SplitContext, pipeline: Pipeline) -> SearchResult:
@@ -107,28 +131,14 @@ def fit_ensemble(
     ]
     if not outputs:
         raise ValueError(f"no member is left. {problems[0]}")
-    stacked, metric = np.array(list(outputs.values())), pipeline.tuned_by.method()
-    is_scored = ~np.isnan(stacked).any(axis=(0, 2))
-    y_true, row_weights = split.targets(split.train_rows[is_scored])
-    weights, loss = _greedy_weights(
-        stacked[:, is_scored], Predictions(split.task, y_true, y_true, weights=row_weights), metric
-    )
+    stacked = np.array(list(outputs.values()))
+    weights, loss = mixture_weights(split, stacked, pipeline.tuned_by.method())
     by_name = dict(zip(outputs, weights.tolist(), strict=True))
     tuned = Tuned(chosen={"weights": by_name}, loss=loss, warnings=tuple(problems))
     choices = _with_decision(split, pipeline, tuned, np.tensordot(weights, stacked, 1))
     return replace(
         choices, members={name: (usable[name], weight) for name, weight in by_name.items() if weight}
     )
-
-
-def _greedy_weights(outputs: Floats, rows: Predictions, metric: Metric) -> tuple[Floats, float | None]:
-    """Find ensemble weights by a metric, and their loss."""
-
-    def loss(output: Floats) -> float:
-        value = metric.loss_of(rows.task.predictions(rows.y_true, output, rows.weights))
-        return np.inf if value is None else value
-
-    return greedy_weights(outputs, loss, metric.min_loss if np.isfinite(metric.min_loss) else 0.0)
 
 
 def _calibrated(choices: SearchResult) -> Floats:

@@ -33,7 +33,7 @@ class SplitContext:
     positive: str | None = None
     # Training and test rows, if they are not those of the study's split.
     rows: tuple[Ints, Ints] | None = None
-    # What a search's `time_limit` goes by.
+    # What the time of a search, and its `time_limit`, go by.
     clock: Callable[[], float] = time.monotonic
 
     def __post_init__(self) -> None:
@@ -42,6 +42,10 @@ class SplitContext:
         )
         self.task = task_of(self.table.classes, self.positive)
         self.raw = TableRows(self.table)
+
+    def seconds(self) -> float:
+        """Read the clock, which also counts the work that other jobs have left in the cache for this one."""
+        return self.clock() + self.shared.cache.saved_seconds
 
     def targets(self, rows: Ints) -> tuple[Array, Floats | None]:
         """The target and the weights of these rows."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,6 +39,8 @@ class Tuned:
     loss: float | None = None
     cut_short: bool = False
     warnings: tuple[str, ...] = ()
+    # The time of each trial, with that of proposing it.
+    trial_seconds: list[float] = field(default_factory=list)
 
 
 class NestedSearch:
@@ -56,7 +59,9 @@ class NestedSearch:
         self._fit_infos: dict[str, list[Mapping[str, Any]]] = {}
         self._races = {variant: Race() for variant in pipeline.candidates}
         self._errors: list[Exception] = []
-        self._started = self._split.clock()
+        self._started = self._split.seconds()
+        # When each trial ended, by a clock that is quick to read.
+        self._trial_ends = [self._quick_seconds()]
         self._has_a_score = self._cut_short = False
 
     def run(self) -> Tuned:
@@ -68,30 +73,64 @@ class NestedSearch:
             trace += [Trial(each.parameters | label, each.score) for each in self._search(variant)]
         best = best_trial(trace)
         problems = self._warnings(trace, best)
-        setting = dict(best.parameters)
-        best_variant = setting.pop("variant") if is_auto else self._pipeline.variant
-        fit_infos = self._fit_infos.get(_trial_key(best_variant, setting), [])
-        final = self._learner.final_parameters(learner_part(setting), fit_infos)
-        return Tuned(trace, best.parameters | final, best.score, self._cut_short, problems)
+        spans = np.diff(self._trial_ends)
+        seconds = spans / spans.sum() * (self._split.seconds() - self._started)
+        # The best trial ran on every fold, unless all failed.
+        chosen = (
+            self.final_parameters(best) if best.score is not None else self._with_final(best.parameters, [])
+        )
+        return Tuned(trace, chosen, best.score, self._cut_short, problems, seconds.tolist())
+
+    def final_parameters(self, trial: Trial) -> dict[str, Any]:
+        """Return the hyperparameters with which a trial is fitted on all training rows.
+
+        A trial that was pruned first runs on its remaining folds.
+        """
+        setting = dict(trial.parameters)
+        variant = setting.pop("variant") if self._pipeline.variant == AUTO else self._pipeline.variant
+        fit_infos = self._fit_infos.get(_trial_key(variant, setting))
+        if fit_infos is None:
+            values = self._pipeline.fixed | setting
+            fit_infos = [self._validate(fold, variant, values).fit_info for fold in range(len(self._folds))]
+        return self._with_final(trial.parameters, fit_infos)
+
+    def _with_final(self, parameters: dict[str, Any], fit_infos: list[Mapping[str, Any]]) -> dict[str, Any]:
+        setting = learner_part(parameters)
+        if self._pipeline.variant == AUTO:
+            del setting["variant"]
+        return parameters | self._learner.final_parameters(setting, fit_infos)
 
     def _search(self, variant: str) -> list[Trial]:
-        space = Space(self._pipeline.space_of(variant), self._learner.initial_values)
+        space = Space(
+            self._pipeline.space_of(variant), {**self._learner.initial_values, **self._pipeline.start}
+        )
         if not space.dimensions:
-            return [] if self._is_out_of_time() else [Trial({}, self.loss(variant, {}))]
+            return [] if self._is_out_of_time() else [Trial({}, self._timed_loss(variant, {}))]
+        tuner = registry.tuner(self._tuning.tuner)
+        # Random search has one seed for all learners, so that the arms of an ablation try the same trials.
+        seeded = f"random search {self._pipeline.seed}" if tuner.design is None else self._seeded_as
         return search(
-            partial(self.loss, variant),
+            partial(self._timed_loss, variant),
             space,
-            registry.tuner(self._tuning.tuner),
+            tuner,
             *self._tuning.budget(space.dimensions),
-            self._split.seed(None, self._seeded_as),
+            self._split.seed(None, seeded),
             self._is_out_of_time,
         )
+
+    def _timed_loss(self, variant: str, setting: dict[str, Any]) -> float | None:
+        loss = self.loss(variant, setting)
+        self._trial_ends.append(self._quick_seconds())
+        return loss
+
+    def _quick_seconds(self) -> float:
+        return time.perf_counter() + self._split.shared.cache.saved_seconds
 
     def _is_out_of_time(self) -> bool:
         """Check the time limit. It never ends a search before a trial has a score."""
         limit = self._tuning.time_limit
         if limit is not None and self._has_a_score:
-            self._cut_short |= self._split.clock() - self._started > limit
+            self._cut_short |= self._split.seconds() - self._started > limit
         return self._cut_short
 
     def loss(self, variant: str, setting: dict[str, Any]) -> float | None:

@@ -168,7 +168,7 @@ def check_fitted_model(
         [(iteration, job_score)] = database.execute(
             """SELECT iteration, value FROM scores_history
             WHERE (run_id, dataset, learner, variant, metric_id) = (?, ?, ?, ?, ?) AND value IS NOT NULL
-            ORDER BY iteration DESC LIMIT 1""",
+            ORDER BY iteration DESC, seed LIMIT 1""",
             [stored.run_id, dataset, card.learner, card.variant, metric.id],
         ).fetchall()
     table = stored.prepared(dataset)

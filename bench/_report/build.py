@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -16,13 +15,17 @@ from bench._report.answer import Finding, findings, store_answer
 from bench._report.figures.canvas import figure_files
 from bench._report.folder import path_by_metric, write_report
 from bench._report.formatting import redacted
-from bench._report.parts import Figure, Gallery, Part, ReportTable, TableColumn
+from bench._report.latex import as_latex
+from bench._report.paper.files import paper_files
+from bench._report.parts import Figure, Gallery, Part, ReportTable
+from bench._report.printing import printed_bands
 from bench._report.sections import (
     changes,
     control,
     datasets,
     decisions,
     explanations,
+    external,
     failures,
     leaderboard,
     papers,
@@ -30,19 +33,22 @@ from bench._report.sections import (
     predictions,
     preprocessing,
     provenance,
+    strengths,
     times,
     tuning,
 )
-from bench._report.table_files import as_csv, as_latex, bands, column_width
+from bench._report.table_files import as_csv
 
 # Each section's anchor, its title, and what builds its parts.
 SECTIONS = (
     ("leaderboard", "Leaderboard", leaderboard.leaderboard),
     ("control", "Against the control", control.control),
+    ("published", "Among published methods", external.among_published),
     ("periods", "By period", periods.periods),
     ("why", "Why", explanations.why),
     ("decisions", "Decisions", decisions.decisions),
     ("datasets", "Per data set", datasets.per_dataset),
+    ("strengths", "Strengths and spread", strengths.strengths),
     ("predictions", "Predictions", predictions.predictions),
     ("preprocessing", "Pre-processing", preprocessing.preprocessing),
     ("time", "Time", times.times),
@@ -52,10 +58,6 @@ SECTIONS = (
     ("papers", "Replicating the papers", papers.papers),
     ("provenance", "Provenance", provenance.provenance),
 )
-# What a printed A4 page holds, in the units of `bands`.
-_PRINTED_WIDTH = 480.0
-# A browser wraps text more tightly than LaTeX, where it has to.
-_MAX_PRINTED_COLUMN = 80.0
 
 
 def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, list[Finding]]:
@@ -82,7 +84,7 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
     runs = [run_id, coverage.previous_run_id] if coverage.previous_run_id else [run_id]
     reports = [path, *(home.report(stored.study, run) for run in runs)]
     figure_folders = [report.parent / "figures" for report in reports]
-    files = {}
+    files = paper_files(stored)
     for _, _, parts in sections:
         for part in parts:
             files.update(_files(part, figure_folders))
@@ -109,15 +111,6 @@ def _files(part: Part, figure_folders: list[Path]) -> dict[str, bytes]:
     return files
 
 
-def _printed_bands(table: ReportTable[Any]) -> list[list[TableColumn[Any]]]:
-    """Cut a table's columns into bands that each fit a printed page."""
-    shown = table.rows[: table.max_rows]
-    widths = [min(column_width(column, shown), _MAX_PRINTED_COLUMN) for column in table.columns]
-    return [
-        [table.columns[index] for index in band] for band in bands(widths, table.key_columns, _PRINTED_WIDTH)
-    ]
-
-
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
@@ -128,5 +121,5 @@ def _template() -> jinja2.Template:
     )
     environment.filters["kind"] = lambda part: type(part).__name__
     environment.filters["redacted"] = redacted
-    environment.filters["printed_bands"] = _printed_bands
+    environment.filters["printed_bands"] = printed_bands
     return environment.get_template("report.html.jinja")

@@ -172,7 +172,9 @@ def planned_budget(
         is_newest_first=is_newest_first,
         jobs=[counts[number] for number in range(size)],
         stored_seconds=stored,
-        has_ensemble=any(learner.use == "ensemble" for learner in study.learners),
+        has_ensemble=any(
+            learner.use == "ensemble" or "ensembled" in learner.forms for learner in study.learners
+        ),
     )
     budget.revise(to_compute, min((rounds[key] for key in forecasts), default=size), is_measured=False)
     if not budget.reach:

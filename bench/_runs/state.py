@@ -169,7 +169,7 @@ class Run:
 
     @property
     def state_path(self) -> Path:
-        return self.folder / "state.json"
+        return self.home.run_state(self.run_id)
 
     @property
     def pending_jobs_path(self) -> Path:

@@ -76,6 +76,9 @@ class DatasetSpec(ReadOptions):
     openml: _Id | None = None
     openml_task: _Id | None = None
     openml_suite: _Id | None = None
+    # Who collected the data, and its terms of use, for the report's credits and its bibliography.
+    citation: str | None = None
+    licence: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -137,6 +140,11 @@ class DatasetSpec(ReadOptions):
             raise ValueError(
                 f"{', '.join(for_one_set)} cannot apply to a whole suite. List the set as {{openml: ID}}"
             )
+        if isinstance(self.splits, Path) and (self.openml_suite or self.sql is not None):
+            raise ValueError(
+                "a file of `splits` goes by the order of one table's rows, which a suite or a query lacks. "
+                "For a query, select a column of folds and set `resampling: {kind: predefined, column: ...}`"
+            )
         if self.catalog_name is not None:
             _require_in_catalog(self.catalog_name)
             if fixed := [key for key in LAYOUT_SETTINGS if key in self.non_defaults()]:
@@ -151,13 +159,20 @@ class DatasetSpec(ReadOptions):
         return self.name if all(getattr(self, key) is None for key in SOURCES) else self.catalog
 
     def anchored(self, folder: Path) -> DatasetSpec:
-        """Return the same entry, with a relative `path` or SQLite file resolved against `folder`."""
+        """Return the same entry, with its relative paths and SQLite file resolved against `folder`."""
         if self.sql is not None:
             return self.model_copy(update={"connection": sqlite_anchored(str(self.connection), folder)})
-        if not isinstance(self.path, Path) or str(self.path).startswith("${"):
-            return self
-        path = self.path.expanduser() if self.path.parts[:1] == ("~",) else self.path
-        return self.model_copy(update={"path": (folder / path).absolute()})
+        paths = {"path": self.path, "splits": self.splits}
+        return self.model_copy(
+            update={key: anchored_path(path, folder) for key, path in paths.items() if isinstance(path, Path)}
+        )
+
+
+def anchored_path(path: Path, folder: Path) -> Path:
+    """Resolve a relative path against `folder`. One that starts with a variable stays as it is."""
+    if str(path).startswith("${"):
+        return path
+    return (folder / (path.expanduser() if path.parts[:1] == ("~",) else path)).absolute()
 
 
 def _require_in_catalog(name: str) -> None:

@@ -8,6 +8,14 @@ import math
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
+from bench._store.research_rows import (
+    Effort,
+    ExternalDatasetScore,
+    HyperparameterImportance,
+    Reproduction,
+    SeedSpread,
+    TuningPoint,
+)
 from bench._store.schema import Row
 from bench._store.tables import LearnerName, OfDataset, OfPipeline, PipelineName
 
@@ -41,7 +49,11 @@ _Score = Annotated[float | None, "Its mean, with failed jobs at the baseline; NU
 _Low = Annotated[float | None, "Lower limit of its 95% confidence interval"]
 _High = Annotated[float | None, "Upper limit of that interval"]
 _Failures = Annotated[int, "Jobs behind this row that failed or timed out"]
-_Family = Annotated[str, "Who is compared: all pipelines, the basic learners, or one learner's variants"]
+_Family = Annotated[
+    str,
+    "Who is compared: all pipelines, the basic learners, one learner's variants, or all with the external "
+    "methods",
+]
 _Iterations = Annotated[int | None, "Splits that all pipelines of the family have"]
 _Test = Annotated[
     str | None, "The test behind the verdicts: paired_rows, paired_blocks, corrected_t, pooled_t or wilcoxon"
@@ -413,8 +425,16 @@ class LeaderboardRow(TimedPerRow, ScoreSummary, table="run_rankings"):
     )
     elo_low: _Low = None
     elo_high: _High = None
-    on_train_front: Annotated[bool, "None is both better and faster to train; never with a failure"] = False
+    on_train_front: Annotated[
+        bool, "None is both better and faster to tune and train; never with a failure"
+    ] = False
     on_predict_front: Annotated[bool, "The same for prediction"] = False
+    tuning_seconds_per_row: Annotated[float | None, "Mean tuning time for a training row"] = None
+    is_external: Annotated[bool, "Its scores are published ones, from the study's `external_scores`"] = False
+
+    def cost_per_row(self, phase: Phase) -> float:
+        """Return the time that the Pareto front goes by. For training, that includes tuning."""
+        return (self.per_row(phase) or 0.0) + (self.tuning_seconds_per_row or 0.0) * (phase == "train")
 
 
 class OverallTest(Pair, table="run_overall_tests"):
@@ -710,6 +730,10 @@ STATISTICS: tuple[type[Row], ...] = (
     OverallTest,
     DiagramBar,
     ControlTest,
+    ExternalDatasetScore,
+    SeedSpread,
+    Effort,
+    Reproduction,
     Choice,
     Sentence,
     FailureCause,
@@ -720,4 +744,12 @@ STATISTICS: tuple[type[Row], ...] = (
     Trend,
     Coverage,
 )
-TIME_ANALYSIS: tuple[type[Row], ...] = (TimeScore, DatasetTime, Convergence, BoundaryHit, Costs)
+TIME_ANALYSIS: tuple[type[Row], ...] = (
+    TimeScore,
+    DatasetTime,
+    Convergence,
+    TuningPoint,
+    HyperparameterImportance,
+    BoundaryHit,
+    Costs,
+)

@@ -60,7 +60,10 @@ RECORDS = TableSchema(
         "message": ("VARCHAR", "Why the learner failed"),
         "train_seconds": ("DOUBLE", "Wall time of an uncached fit of steps and learner; NULL on failure"),
         "predict_seconds": ("DOUBLE", "Wall time to predict all test rows; NULL on failure"),
-        "tuning_seconds": ("DOUBLE", "Wall time of the search, with shared work; NULL on failure"),
+        "tuning_seconds": (
+            "DOUBLE",
+            "Wall time of the search, as if no job had shared work; NULL on failure",
+        ),
         "train_rows": ("BIGINT", "Training rows, before the steps"),
         "test_rows": ("BIGINT", "Test rows"),
         "attributes": ("BIGINT", "Columns after one-hot encoding, before the steps"),
@@ -102,6 +105,11 @@ RECORDS = TableSchema(
             "VARCHAR",
             "The runs whose records an ensemble was built from, in its members' order",
         ),
+        "peak_memory_bytes": (
+            "BIGINT",
+            "The worker's peak resident memory in the job, with Python and the table",
+        ),
+        "model_bytes": ("BIGINT", "Size of the fitted pipeline as a pickle; NULL if it cannot be pickled"),
         "score_ids": ("VARCHAR[]", "The metrics that score_values holds; the view scores is easier to read"),
         "score_values": ("DOUBLE[]", "The job's scores"),
     },
@@ -135,6 +143,14 @@ RECORD_FILE = pa.schema(
         ("curve_scores", pa.list_(pa.float64())),
         ("trace_params", pa.list_(pa.string())),
         ("trace_score", pa.list_(pa.float64())),
+        ("trace_seconds", pa.list_(pa.float64())),
+        # For a learner with `forms`: each trial's score on the test rows, by the study's metric.
+        ("trace_test_score", pa.list_(pa.float64())),
+        # Whether the trial was better on the inner folds than all before it.
+        ("trace_is_leader", pa.list_(pa.bool_())),
+        # For the job of the form `ensembled`: the trials that the search selected, and their mixed output.
+        ("selected_trials", pa.string()),
+        ("selected_out_of_fold", pa.list_(pa.float64())),
     ]
 )
 
@@ -146,6 +162,7 @@ RUN_JOBS = run_table(
         **_DATASET,
         **_PIPELINE,
         "iteration": ("BIGINT", "Number of the outer split, from 0"),
+        "seed": ("BIGINT", "Which of the study's `seeds` the learner had, from 0"),
         "selected": ("BOOLEAN", "False if the run was narrowed and left this job out"),
         "computed_by": ("VARCHAR", "The run whose record is used; NULL if left out and never computed"),
         "period_start": ("TIMESTAMP", "Start of the tested period; NULL if the study has no `period`"),
@@ -166,6 +183,7 @@ class RunRow(Row, table="runs"):
     description: Annotated[str | None, "The study's own description"]
     definition: Annotated[str, "Text of the study file"]
     seed: Annotated[int | None, "The study's seed"]
+    seeds: Annotated[int | None, "How many seeds of its learner each job runs with; NULL means one"]
     resampling: Annotated[str | None, "The resampling settings as a JSON object"]
     tuning: Annotated[str | None, "The tuning settings as a JSON object"]
     fresh: Annotated[bool | None, "Whether stored results were ignored"]
@@ -173,6 +191,7 @@ class RunRow(Row, table="runs"):
     metric: Annotated[str, "The study's metric as a JSON object"]
     compare: Annotated[str | None, "The study's control and rope as a JSON object"]
     explain: Annotated[str | None, "What the study asks to have explained, as a JSON object"]
+    external_citation: Annotated[str | None, "Who published the study's `external_scores`"]
     origin: Annotated[str | None, "The study's file, built-in, or a text that starts with python:"]
 
 
@@ -235,6 +254,7 @@ class PipelineRow(OfPipeline, table="run_pipelines"):
 
     position: Annotated[int, "Position in the study's order, from 0"]
     uses: Annotated[str, "The built-in learner or the class behind the name"]
+    form: Annotated[str | None, "default, tuned or ensembled, for a learner with `forms`"]
     fixed: Annotated[str | None, "Fixed hyperparameters of learner and steps as a JSON object"]
     space: Annotated[str | None, "The search space as JSON: name to {low, high, log, integer} or {values}"]
     code: Annotated[str | None, "Hash of a user's own source and of the revisions of built-in methods"]
@@ -265,6 +285,15 @@ class LaterScore(Row, table="run_later_scores"):
     job_key: Annotated[str, _JOB_KEY["job_key"][1]]
     score_id: _ScoreId
     value: _Value
+
+
+class ExternalScore(OfDataset, table="run_external_scores"):
+    """The published scores that a run's study lists under `external_scores`, in its own metrics."""
+
+    method: Annotated[str, "Name of the method in the file"]
+    iteration: Annotated[int | None, "Number of the split; NULL for a mean over all splits"]
+    metric: MetricName
+    value: Annotated[float, "The score"]
 
 
 class NoSkillScore(OfDataset, table="run_no_skill"):

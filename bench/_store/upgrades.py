@@ -26,7 +26,11 @@ _SOURCES = {
     "truth": ("test_class_rows",),
 }
 # What was the only possibility before a run's table had the column.
-_IMPLIED_VALUES = {"runs": ("metric", '{"name": "error"}'), "run_datasets": ("task", "classification")}
+_IMPLIED_VALUES = {
+    "runs": ("metric", '{"name": "error"}'),
+    "run_datasets": ("task", "classification"),
+    "run_jobs": ("seed", 0),
+}
 # For each of today's columns of scores, the column that held it while error was the only metric.
 _ERROR_COLUMNS = {
     f"score{suffix}": f"error{suffix}"
@@ -98,7 +102,7 @@ def upgraded_run_table(name: str, table: pa.Table) -> pa.Table:
     if name == "run_datasets" and "inferred" not in columns:
         columns |= _two_kinds_of_remark(table)
     column, implied = _IMPLIED_VALUES[name]
-    stated = columns.get(column, pa.nulls(len(table), pa.string()))
+    stated = columns.get(column, pa.nulls(len(table), pa.scalar(implied).type))
     return pa.table(columns | {column: stated.fill_null(implied)})
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from bench._store import research_rows
 from bench._store import result_rows as rows
 from bench._store.schema import Row
 from bench._store.tables import RECORDS, RUN_JOBS, ColumnRow, DatasetRow, LaterScore, MetricRow
@@ -95,7 +96,7 @@ RESULT_VIEWS = (
     View(
         "current_jobs",
         "Each study's current whole grid, with the record that the study last used for each job.",
-        f"""SELECT j.study, j.run_id, {_NAMES}, u.computed_by, u.used_by, {_PERIOD}
+        f"""SELECT j.study, j.run_id, {_NAMES}, u.computed_by, u.used_by, {_PERIOD}, j.seed
         FROM run_jobs j JOIN latest_runs l ON l.run_id = j.run_id
         JOIN (
             SELECT h.study, h.job_key, arg_max(h.computed_by, h.run_id) AS computed_by,
@@ -113,7 +114,7 @@ RESULT_VIEWS = (
     View(
         "results",
         "The study's newest result for each job of its current whole grid. No other study changes it.",
-        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}, {_PERIOD}
+        f"""SELECT j.study, r.run_id, {_NAMES}, {_MEASURES}, {_PERIOD}, j.seed
         FROM current_jobs j JOIN records r ON r.job_key = j.job_key AND r.run_id = j.computed_by""",
         _RESULT_COMMENTS,
     ),
@@ -150,7 +151,7 @@ RESULT_VIEWS = (
         "scores_history",
         "A row for each job of every run and each of the run's metrics. A failed job has baseline scores.",
         f"""SELECT j.study, j.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
-            {_SCORE}, m.metric_id, m.score_id, j.computed_by
+            {_SCORE}, m.metric_id, m.score_id, j.computed_by, j.seed
         FROM run_jobs j {_RECORDS_AND_METRICS}
         LEFT JOIN run_later_scores l
             ON l.run_id = j.run_id AND l.job_key = j.job_key AND l.score_id = m.score_id""",
@@ -160,7 +161,7 @@ RESULT_VIEWS = (
         "scores",
         "A row for each job in results and each metric: the built-in ones and the study's own.",
         f"""SELECT j.study, r.run_id, j.job_key, j.dataset, j.learner, j.variant, j.iteration, m.metric,
-            {_SCORE}
+            {_SCORE}, j.seed
         FROM current_jobs j {_RECORDS_AND_METRICS}
         LEFT JOIN run_later_scores l
             ON l.run_id = j.used_by AND l.job_key = j.job_key AND l.score_id = m.score_id""",
@@ -189,8 +190,10 @@ ANALYSIS_VIEWS = (
     _newest(
         "leaderboard",
         rows.LeaderboardRow,
-        "* EXCLUDE (family)",
-        "AND family = 'all' ORDER BY study, rank, learner, variant",
+        "* EXCLUDE (family) REPLACE (coalesce(is_external, false) AS is_external)",
+        # With published scores, it is the ranking that has them too.
+        """AND family IN ('all', 'external')
+        QUALIFY family = max(family) OVER (PARTITION BY run_id) ORDER BY study, rank, learner, variant""",
     ),
     _newest("choices", rows.Choice),
     _newest("alarms", rows.Alarm, clauses="AND run_id NOT IN (SELECT run_id FROM run_acceptances)"),
@@ -212,6 +215,10 @@ ANALYSIS_VIEWS = (
     _newest("subgroup_scores", rows.SubgroupScore),
     _newest("learning_curves", rows.LearningPoint),
     _newest("ensemble_weights", rows.EnsembleWeight),
+    _newest("external_scores", research_rows.ExternalDatasetScore),
+    _newest("seed_spreads", research_rows.SeedSpread),
+    _newest("tuning_curves", research_rows.TuningPoint),
+    _newest("hyperparameter_importances", research_rows.HyperparameterImportance),
     _newest("changes", rows.Change),
     _newest("time_scores", rows.TimeScore),
     _newest("dataset_time_scores", rows.DatasetTime),
@@ -234,13 +241,16 @@ def output_views(record_files: str) -> tuple[View, ...]:
         "evaluation": "Number of the trial in the search, from 1",
         "params": "The trial's hyperparameters as a JSON object",
         "inner_score": "Its cross-validated value of the metric that the search went by; NULL if it failed",
+        "seconds": "The time that the trial took on the inner folds",
+        "test_score": "For a learner with `forms`: the study's metric on the test rows, had this trial won",
     }
     return (
         View(
             "record_outputs",
             "Each record's predictions and tuning trace as lists, read from the Parquet files.",
             f"""SELECT job_key, run_id, classes, test_row, truth, predicted, probabilities, trace_params,
-                {TRACE_SCORE} AS trace_score, true_values, predicted_values, test_weights
+                {TRACE_SCORE} AS trace_score, true_values, predicted_values, test_weights,
+                trace_seconds, trace_test_score, trace_is_leader
                 FROM {record_files}""",
             comments
             | {
@@ -253,6 +263,9 @@ def output_views(record_files: str) -> tuple[View, ...]:
                 "test_weights": "Per test row, its weight; NULL if all rows count alike",
                 "trace_params": "The hyperparameters of the tuner's trials, in order, as JSON objects",
                 "trace_score": "Their cross-validated scores; NULL for a trial that failed",
+                "trace_seconds": "Their times",
+                "trace_test_score": "For a learner with `forms`, their scores on the test rows",
+                "trace_is_leader": "For such a learner, whether each was the best so far on the inner folds",
             },
         ),
         View(
@@ -262,9 +275,9 @@ def output_views(record_files: str) -> tuple[View, ...]:
                 classes[truth + 1] AS truth,
                 classes[predicted + 1] AS predicted, classes,
                 flat[(ordinal - 1) * len(classes) + 1 : ordinal * len(classes)] AS probabilities,
-                true_value, predicted_value, weight
+                true_value, predicted_value, weight, seed
             FROM (
-                SELECT {names}, o.classes, o.probabilities AS flat, unnest(o.test_row) AS test_row,
+                SELECT {names}, r.seed, o.classes, o.probabilities AS flat, unnest(o.test_row) AS test_row,
                     unnest(o.truth) AS truth, unnest(o.predicted) AS predicted,
                     unnest(range(1, len(o.test_row) + 1)) AS ordinal, unnest(o.true_values) AS true_value,
                     unnest(o.predicted_values) AS predicted_value, unnest(o.test_weights) AS weight
@@ -276,7 +289,8 @@ def output_views(record_files: str) -> tuple[View, ...]:
             "traces",
             "One row per trial of the tuner, for each job in results.",
             f"""SELECT {names}, unnest(range(1, len(o.trace_params) + 1)) AS evaluation,
-                unnest(o.trace_params) AS params, unnest(o.trace_score) AS inner_score
+                unnest(o.trace_params) AS params, unnest(o.trace_score) AS inner_score,
+                unnest(o.trace_seconds) AS seconds, unnest(o.trace_test_score) AS test_score, r.seed
             FROM record_outputs o {join}""",
             comments,
         ),

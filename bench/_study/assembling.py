@@ -118,6 +118,7 @@ def assemble(
         },
         input=learner.input,
         varied=tuple(sorted(spec.grid)),
+        start=spec.start,
         cores=max([spec.resources.cores, *(member.cores for member in members.values())]),
         gpus=max([spec.resources.gpus, *(member.gpus for member in members.values())]),
         members=members,

@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from bench._errors import unknown_name
 from bench._methods import registry
@@ -17,8 +26,8 @@ from bench._methods.base import InputKind
 from bench._methods.building import is_reference, to_json_value
 from bench._methods.ranges import Range
 from bench._secrets import masked_settings
-from bench._settings import Settings
-from bench._study.protocol import Tuning
+from bench._settings import OneOrMany, Settings, TaskName
+from bench._study.protocol import Form, Tuning
 from bench._study.resampling import first_after
 
 _MAX_NAME_LENGTH = 100
@@ -35,12 +44,18 @@ class LearnerResources(Settings):
 
 
 class LearnerSpec(Settings):
-    """One entry of `learners`. With a `grid` it stands for several learners."""
+    """One entry of `learners`. With a `grid` or `forms` it stands for several learners."""
 
     name: str
     use: str
+    # Written as `use: {classification: ..., regression: ...}`.
+    regressor: SkipJsonSchema[str | None] = None
     params: dict[str, _Value] = Field(default_factory=dict)
     tune: dict[str, Range] = Field(default_factory=dict)
+    # The first trial's values of tuned hyperparameters. A preset has its own.
+    start: dict[str, _Value] = Field(default_factory=dict)
+    # The learner untuned, tuned, and as the ensemble of its trials. Each is a learner, such as svm[tuned].
+    forms: Annotated[tuple[Form, ...], OneOrMany] = ()
     # Written as `tune: false`.
     untuned: bool = False
     grid: dict[str, Annotated[list[_Value], Field(min_length=1)]] = Field(default_factory=dict)
@@ -69,6 +84,13 @@ class LearnerSpec(Settings):
             return given
         if isinstance(given.get("tune"), bool):
             given = {**given, "tune": {}, "untuned": not given["tune"]}
+        if isinstance(given.get("use"), Mapping):
+            by_task = given["use"]
+            if set(by_task) != {"classification", "regression"}:
+                raise ValueError("use: expected module.Class, or {classification: ..., regression: ...}")
+            if "name" not in given:
+                raise ValueError("a learner with a class for each task needs a `name`")
+            given = {**given, "use": by_task["classification"], "regressor": by_task["regression"]}
         if isinstance(given.get("model"), str) and "use" not in given:
             return {"name": PurePath(given["model"]).stem, "use": registry.FITTED_MODEL, **given}
         if isinstance(given.get("use"), str):
@@ -77,9 +99,21 @@ class LearnerSpec(Settings):
             return {"use": given["name"], **given}
         return given
 
+    @field_validator("use", mode="before", json_schema_input_type=str | dict[TaskName, str])
+    @classmethod
+    def _one_or_by_task(cls, given: Any) -> Any:
+        """Tell the JSON schema of the form that `_fill_in` has expanded."""
+        return given
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_keys_of_its_kind()
+        if len(set(self.forms)) < len(self.forms):
+            raise ValueError("forms: one is listed twice")
+        if self.forms and self.untuned:
+            raise ValueError(
+                "`tune: false` leaves no search for `forms`. The form `default` is the untuned one"
+            )
         if not (self.name.strip() and self.name.isprintable() and len(self.name) <= _MAX_NAME_LENGTH):
             raise ValueError(
                 f"name must be one line of 1 to {_MAX_NAME_LENGTH} characters, but is {self.name!r}"
@@ -117,15 +151,30 @@ class LearnerSpec(Settings):
                 )
         elif self.of is not None:
             raise ValueError("`of` lists the members of an ensemble, which needs `use: ensemble`")
-        elif self.use not in registry.LEARNERS and not _is_dotted(self.use):
-            raise ValueError(
-                f"{unknown_name('learner', self.use, registry.LEARNERS)} Or name a class as module.Class"
-            )
+        for used in (self.use, self.regressor) if self.model is None else ():
+            if used is not None and used not in registry.LEARNERS and not _is_dotted(used):
+                raise ValueError(
+                    f"{unknown_name('learner', used, registry.LEARNERS)} Or name a class as module.Class"
+                )
+        if self.regressor == "ensemble":
+            raise ValueError("an ensemble serves both tasks. Write `use: ensemble`")
+
+    def for_task(self, task: TaskName) -> LearnerSpec:
+        """Return the entry with the class that it names for this task."""
+        if task == "regression" and self.regressor is not None:
+            return self.model_copy(update={"use": self.regressor})
+        return self
+
+    @property
+    def learner_names(self) -> list[str]:
+        """The names of the learners that this stands for."""
+        names = [name for name, _ in self.grid_points()]
+        return [form_name(name, form) for name in names for form in self.forms] or names
 
     @property
     def size(self) -> int:
         """The number of learners that this stands for."""
-        return math.prod(map(len, self.grid.values()))
+        return math.prod(map(len, self.grid.values())) * max(len(self.forms), 1)
 
     def renamed(self, canonical_name: Callable[[str], str]) -> LearnerSpec:
         """Return a copy with one name for each hyperparameter that its library knows by several."""
@@ -136,7 +185,7 @@ class LearnerSpec(Settings):
                 raise ValueError(f"{other} and {name} are the same parameter. Keep one of them")
         blocks = {
             block: {canonical_name(name): value for name, value in getattr(self, block).items()}
-            for block in ("params", "tune", "grid")
+            for block in ("params", "tune", "grid", "start")
         }
         return self.model_copy(update=blocks)
 
@@ -172,6 +221,10 @@ class StepSpec(Settings):
             raise ValueError(f"use: expected module.Class, but got {self.use!r}")
         _check_parameter_names({"params": self.params, "tune": self.tune})
         return self
+
+
+def form_name(learner: str, form: Form) -> str:
+    return f"{learner}[{form}]"
 
 
 def _is_dotted(name: str) -> bool:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # In every key. It covers splits, coding and the scores that have a column in `records`.
 JOB_REVISION = 1
+# Raise it when a change alters the results of the form `ensembled`.
+_TRIAL_ENSEMBLE_REVISION = 1
 # The fold of the final fit.
 OUTER_FOLD = -1
 
@@ -27,6 +29,7 @@ _OPTIONS = {
     "own_steps",
     "input",
     "varied",
+    "start",
     "cores",
     "gpus",
     "objective",
@@ -57,6 +60,8 @@ def method_hash(pipeline: Pipeline) -> str:
     for name, metric in (("tuned_by", pipeline.tuned_by), ("rule_for", pipeline.rule_for)):
         if metric is not None and (metric.cost is not None or metric.use is not None):
             del used[name]["name"]
+    if pipeline.form == "ensembled":
+        used["ensemble of trials"] = _TRIAL_ENSEMBLE_REVISION
     if pipeline.decides:
         used["folds"] = pipeline.tuning.folds
     if pipeline.members:
@@ -107,7 +112,7 @@ def seeded_as(pipeline: Pipeline) -> str:
     shared = {
         name: value for name, value in learner_part(pipeline.fixed).items() if name not in pipeline.varied
     }
-    return digest(pipeline.estimator, shared)
+    return digest(pipeline.estimator, shared, *([pipeline.seed] if pipeline.seed else []))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from bench._hashing import digest
 from bench._methods.building import import_object
-from bench._settings import Settings
+from bench._settings import Settings, TaskName
 from bench._study.user_code import importable, settings_restored, trace_imports
 
 if TYPE_CHECKING:
@@ -66,11 +66,47 @@ class MetricSpec(Settings):
         return self
 
 
+# What has a metric of its own. `classification` covers any number of classes, unless the study gives two
+# classes and more each their metric: then `multiclass` stands beside it.
+ProblemType = Literal["classification", "multiclass", "regression"]
+
+
 class MetricByTask(Settings):
     """A `metric` with one entry for each task. A missing one gets its task's default."""
 
+    # The metric for any number of classes.
     classification: MetricSpec | None = None
+    # The metric for two classes, in place of `classification`.
+    binary: MetricSpec | None = None
+    # The metric for three classes or more, in place of `classification`.
+    multiclass: MetricSpec | None = None
+    # The metric for a numeric target.
     regression: MetricSpec | None = None
+
+
+def stated_metric(stated: MetricSpec | MetricByTask, problem_type: ProblemType) -> MetricSpec | None:
+    """Return the metric that a study's `metric` gives a problem type, or None if it leaves that open."""
+    if isinstance(stated, MetricSpec):
+        return stated
+    if problem_type == "regression":
+        return stated.regression
+    return (stated.multiclass if problem_type == "multiclass" else stated.binary) or stated.classification
+
+
+def problem_types_of(stated: MetricSpec | MetricByTask) -> tuple[ProblemType, ...]:
+    """List the problem types that a study's `metric` tells apart."""
+    if isinstance(stated, MetricByTask) and (stated.binary or stated.multiclass):
+        return ("classification", "multiclass", "regression")
+    return ("classification", "regression")
+
+
+def problem_type_of(task: TaskName, classes: int, known: Collection[ProblemType]) -> ProblemType:
+    """Return which of the `known` problem types a data set has."""
+    return "multiclass" if task == "classification" and classes > 2 and "multiclass" in known else task
+
+
+def task_of_problem(problem_type: ProblemType) -> TaskName:
+    return "regression" if problem_type == "regression" else "classification"
 
 
 class ResolvedMetric(MetricSpec):

@@ -20,6 +20,7 @@ from bench._task.base import Objective
 NONE, AUTO, ALL = "none", "auto", "all"
 # The eight of Bischl et al., which `all` stands for and `auto` chooses among.
 PAPER_VARIANTS = (NONE, "ro", "pca", "fil", "ro+pca", "ro+fil", "pca+fil", "ro+pca+fil")
+Form = Literal["default", "tuned", "ensembled"]
 if TYPE_CHECKING:
     from bench._methods.learners.base import Learner
     from bench._methods.steps.base import Step
@@ -164,6 +165,14 @@ class Pipeline(BaseModel):
     input: InputKind = "matrix"
     # The parameters of a `grid`, which stay out of the seed.
     varied: tuple[str, ...] = ()
+    # The first trial's values, where the study gives them.
+    start: dict[str, Any] = {}
+    # Which of its learner's `forms` it is. Only `ensembled` changes its results.
+    form: Form | None = None
+    # Whether its search also chooses an ensemble of the trials, for the form `ensembled`.
+    selects_trials: bool = False
+    # Which of the study's `seeds` it has. A job sets it.
+    seed: int = 0
     cores: int = 1
     gpus: int = 0
     # The loss that a regressor minimises. None where the target has classes.
@@ -189,6 +198,31 @@ class Pipeline(BaseModel):
     @property
     def is_tuned(self) -> bool:
         return bool(self.space) or (self.variant == AUTO and not self.members)
+
+    @property
+    def scores_trials(self) -> bool:
+        """Whether each trial is also fitted on all training rows, and scored on the test rows."""
+        return self.form in ("tuned", "ensembled")
+
+    @property
+    def mixed_by(self) -> ResolvedMetric:
+        """The metric that weights an ensemble of its trials.
+
+        A step-shaped loss would mislead the selection.
+        """
+        is_smooth = self.task == "regression" or self.tuned_by.method().needs == "probabilities"
+        return self.tuned_by if is_smooth else ResolvedMetric(name="cross_entropy")
+
+    def trial_outputs(self, score_id: str) -> list[str]:
+        """Return the entries of a record's `stored_outputs` that its learner's `forms` call for."""
+        outputs = [f"trial scores {digest(score_id)[:12]}"] if self.scores_trials else []
+        return [*outputs, "selected trials"] if self.selects_trials else outputs
+
+    def with_seed(self, seed: int) -> Pipeline:
+        if seed == self.seed:
+            return self
+        members = {name: member.with_seed(seed) for name, member in self.members.items()}
+        return self.model_copy(update={"seed": seed, "members": members})
 
     @property
     def decides(self) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from bench._atomic import replacing
 from bench._errors import unknown_name
@@ -18,16 +19,27 @@ from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
 from bench._settings import TaskName
 from bench._study.assembling import CheckedPart, assemble
-from bench._study.entries import LearnerSpec, StepSpec
+from bench._study.entries import LearnerSpec, StepSpec, form_name
 from bench._study.loading import StudyFile
-from bench._study.metric import ERROR, MetricByTask, MetricSpec, ResolvedMetric
+from bench._study.metric import (
+    ERROR,
+    MetricSpec,
+    ProblemType,
+    ResolvedMetric,
+    problem_type_of,
+    stated_metric,
+    task_of_problem,
+)
 from bench._study.model_files import checked_model, with_checkpoint
 from bench._study.parameters import Parameters, check_values
 from bench._study.problems import MetricTaskError, Problem, ResolutionError, WrongTaskError, likeliest_error
-from bench._study.protocol import NONE, Pipeline, Tuning, steps_of
+from bench._study.protocol import NONE, Pipeline, Tuning, learner_part, steps_of
 from bench._study.traits import Traits, require_estimator, require_library, require_step
 from bench._study.user_code import UserCode, importable, installation, settings_restored, trace_imports
 from bench._task import TASKS
+
+if TYPE_CHECKING:
+    from bench._datasets.summary import DatasetSummary
 
 
 @dataclass(frozen=True)
@@ -42,29 +54,42 @@ class NamedPipeline:
     # The learner's traits, and each step's by its name.
     traits: Traits
     step_traits: dict[str, Traits]
+    problem_type: ProblemType
     # An ensemble's members.
     members: tuple[NamedPipeline, ...] = ()
+    # For an ensemble of trials: the learner whose jobs run the search, if the study lists that form.
+    searched_by: str | None = None
 
     @property
-    def task(self) -> TaskName:
-        return self.pipeline.task
+    def needed_learners(self) -> list[str]:
+        """The learners whose records its jobs read, and which therefore run first."""
+        return [self.searched_by] if self.searched_by else [member.learner for member in self.members]
 
 
 @dataclass(frozen=True)
 class Resolved:
     """A study's pipelines and metrics, with the user's code that they need."""
 
-    # In the study's order, for one task after the other.
+    # In the study's order, for one problem type after the other.
     pipelines: list[NamedPipeline]
-    metrics: dict[TaskName, ResolvedMetric]
+    metrics: dict[ProblemType, ResolvedMetric]
     # The user's own modules, by their paths below the import root.
     files: dict[str, bytes]
 
+    def problem_type(self, summary: DatasetSummary) -> ProblemType:
+        return problem_type_of(summary.task, summary.classes, self.metrics)
 
-def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str | None = None) -> Resolved:
-    """Resolve a study for `task`, or else for the first task that its metric and learners serve."""
-    if task is not None:
-        return _resolve_cached(file, task, default_metric or TASKS[task].default_metric)
+    def pipelines_for(self, summary: DatasetSummary) -> list[NamedPipeline]:
+        return [named for named in self.pipelines if named.problem_type == self.problem_type(summary)]
+
+
+def resolve(
+    file: StudyFile, problem_type: ProblemType | None = None, default_metric: str | None = None
+) -> Resolved:
+    """Resolve a study for `problem_type`, or else for the first task that its metric and learners serve."""
+    if problem_type is not None:
+        default_metric = default_metric or TASKS[task_of_problem(problem_type)].default_metric
+        return _resolve_cached(file, problem_type, default_metric)
     errors = []
     for candidate in TASKS:
         try:
@@ -74,14 +99,14 @@ def resolve(file: StudyFile, task: TaskName | None = None, default_metric: str |
     raise likeliest_error(errors)
 
 
-def _resolve_cached(file: StudyFile, task: TaskName, default_metric: str) -> Resolved:
+def _resolve_cached(file: StudyFile, problem_type: ProblemType, default_metric: str) -> Resolved:
     """Resolve a study, or load the result from its cache.
 
     Checking the learners imports their libraries, which takes longer than all the rest of a rerun.
     """
     if file.cache_folder is None:
-        return _Resolver(file, task, default_metric).resolve()
-    path = file.cache_folder / f"{digest(file.study.name, task, default_metric)}.pickle"
+        return _Resolver(file, problem_type, default_metric).resolve()
+    path = file.cache_folder / f"{digest(file.study.name, problem_type, default_metric)}.pickle"
     # A module that appears beside the study would take the place of a library.
     modules = sorted(
         entry.name for folder in file.folders for entry in folder.glob("*") if entry.suffix in (".py", "")
@@ -90,7 +115,7 @@ def _resolve_cached(file: StudyFile, task: TaskName, default_metric: str) -> Res
     with suppress(Exception):
         if (content := path.read_bytes()).startswith(cache_key):
             return cast(Resolved, pickle.loads(content.removeprefix(cache_key)))
-    resolved = _Resolver(file, task, default_metric).resolve()
+    resolved = _Resolver(file, problem_type, default_metric).resolve()
     # A hash stands for something outside the study and the installation, such as a user's file.
     has_hash = any(
         isinstance(part, str) for named in resolved.pipelines for part in named.pipeline.code.values()
@@ -104,8 +129,9 @@ def _resolve_cached(file: StudyFile, task: TaskName, default_metric: str) -> Res
 class _Resolver:
     """Resolves a study for one task, and collects every problem before it raises."""
 
-    def __init__(self, file: StudyFile, task: TaskName, default_metric: str) -> None:
-        self._file, self._study, self._task = file, file.study, task
+    def __init__(self, file: StudyFile, problem_type: ProblemType, default_metric: str) -> None:
+        self._file, self._study, self._problem_type = file, file.study, problem_type
+        self._task = task = task_of_problem(problem_type)
         self._default_metric = MetricSpec(name=default_metric)
         is_for_rare_class = default_metric != TASKS[task].default_metric
         self._fits_threshold = is_for_rare_class if file.study.threshold is None else file.study.threshold
@@ -131,7 +157,11 @@ class _Resolver:
             for spec in specs:
                 for name, point in spec.grid_points():
                     with self._collecting_problems(f"learners: {name}"):
-                        pipelines += list(self._pipelines(name, spec, point, steps, metric, pipelines))
+                        of_task = spec.for_task(self._task)
+                        build = partial(
+                            self._pipelines, name, point=point, steps=steps, metric=metric, others=pipelines
+                        )
+                        pipelines += _forms(of_task, build) if spec.forms else list(build(of_task))
             self._raise_problems()
         positions = {spec.name: position for position, spec in enumerate(study.learners)}
         pipelines.sort(key=lambda named: positions[named.entry])
@@ -139,13 +169,11 @@ class _Resolver:
         with self._collecting_problems("compare: control"):
             _require_control(study.compare.control, pipelines)
         self._raise_problems()
-        return Resolved(pipelines, {self._task: metric}, self._files)
+        return Resolved(pipelines, {self._problem_type: metric}, self._files)
 
     def _study_metric(self) -> ResolvedMetric:
         """Return the metric that the study states for this task, or else the default."""
-        stated = self._study.metric
-        spec = getattr(stated, self._task) if isinstance(stated, MetricByTask) else stated
-        metric = self._metric(spec or self._default_metric)
+        metric = self._metric(stated_metric(self._study.metric, self._problem_type) or self._default_metric)
         metric_task = metric.method().task
         if metric_task not in (None, self._task):
             raise MetricTaskError(f"{metric.name} is for {metric_task}", self._task)
@@ -171,8 +199,7 @@ class _Resolver:
         spec = spec.renamed(method.canonical_name)
         point = {method.canonical_name(parameter): value for parameter, value in point.items()}
         learner = self._learner(method, spec, spec.params | point)
-        tuning = Tuning(**method.tuning).overridden(self._study.tuning).overridden(spec.tuning)
-        tuning = tuning.model_copy(update={"metric": None})
+        tuning = self._tuning(method, spec, learner)
         if method.validates_itself and NONE not in self._study.variants:
             raise ValueError("it prepares its columns itself and takes no steps, so `variants` needs `none`")
         # A model that is fitted already has its own steps.
@@ -199,7 +226,34 @@ class _Resolver:
                     f"{pipeline.tuned_by.name}. Give it `tuning: {{metric: error}}`"
                 )
             traits = {step: part.traits for step, part in used.items()}
-            yield NamedPipeline(name, spec.name, spec.use, pipeline, learner.traits, traits, members)
+            yield NamedPipeline(
+                name, spec.name, spec.use, pipeline, learner.traits, traits, self._problem_type, members
+            )
+
+    def _tuning(self, method: Learner, spec: LearnerSpec, learner: CheckedPart) -> Tuning:
+        """Merge the preset's, the study's and the entry's `tuning`, and check `start` against the result."""
+        stated = self._study.tuning.overridden(spec.tuning)
+        is_random = registry.tuner(stated.tuner).design is None
+        # Random search is for equal budgets, so a preset brings neither a budget nor pruning of its own.
+        preset = Tuning() if is_random else Tuning(**method.tuning)
+        if spec.start and is_random:
+            raise ValueError("under `tuner: random` every trial is drawn, so it takes no `start`")
+        for name, value in spec.start.items():
+            if name not in learner.parameters.space:
+                raise ValueError(
+                    f"start: {unknown_name('tuned hyperparameter', name, learner.parameters.space)}"
+                )
+            searched = learner.parameters.space[name]
+            if searched.values is not None:
+                is_inside = value in searched.describe()["values"]
+            else:
+                is_inside = (
+                    isinstance(value, int | float) and searched.bounds[0] <= value <= searched.bounds[1]
+                )
+            if not is_inside:
+                raise ValueError(f"start: {name} is {value!r}, which is outside its range")
+        tuning = preset.overridden(self._study.tuning).overridden(spec.tuning)
+        return tuning.model_copy(update={"metric": None})
 
     def _learner(self, method: Learner, spec: LearnerSpec, given: dict[str, Any]) -> CheckedPart:
         """Validate a learner's fixed hyperparameters and its search space."""
@@ -302,6 +356,30 @@ class _Resolver:
             raise ResolutionError(self._problems)
 
 
+def _forms(spec: LearnerSpec, build: Callable[[LearnerSpec], Iterator[NamedPipeline]]) -> list[NamedPipeline]:
+    """Return the pipelines of a learner's `forms`. `build` gives an entry's pipeline for each variant."""
+    searched = list(build(spec))
+    if spec.forms != ("default",) and not learner_part(searched[0].pipeline.space):
+        raise ValueError("forms: it has no hyperparameter to tune. Give it `tune`, or remove `forms`")
+    if "ensembled" in spec.forms and searched[0].traits.has_only_labels:
+        raise ValueError("forms: it gives no probabilities, so its trials cannot be ensembled")
+    pipelines = []
+    for form in spec.forms:
+        untuned = spec.model_copy(update={"tune": {}, "start": {}, "untuned": True})
+        for named in build(untuned) if form == "default" else searched:
+            settings = {"form": form, "selects_trials": form != "default" and "ensembled" in spec.forms}
+            has_searcher = form == "ensembled" and "tuned" in spec.forms
+            pipelines.append(
+                replace(
+                    named,
+                    learner=form_name(named.learner, form),
+                    pipeline=named.pipeline.model_copy(update=settings),
+                    searched_by=form_name(named.learner, "tuned") if has_searcher else None,
+                )
+            )
+    return pipelines
+
+
 def _members(spec: LearnerSpec, variant: str, others: list[NamedPipeline]) -> tuple[NamedPipeline, ...]:
     """Return an ensemble's members in this variant: those that `of` names, or else all that can be."""
 
@@ -309,7 +387,8 @@ def _members(spec: LearnerSpec, variant: str, others: list[NamedPipeline]) -> tu
         named = [other for other in others if name in (other.learner, other.entry)]
         if not named:
             raise ValueError(f"of: {unknown_name('learner', name, [other.entry for other in others])}")
-        if reason := _reason_against_member(named[0]):
+        if all(reasons := list(map(_reason_against_member, named))):
+            reason = reasons[0]
             raise ValueError(f"of: {name} cannot be a member, as {reason}")
     members = tuple(
         other
@@ -328,7 +407,7 @@ def _reason_against_member(named: NamedPipeline) -> str | None:
         return "it is fitted already, and may have seen the rows on which the weights are chosen"
     if named.traits.has_only_labels:
         return "it gives no probabilities"
-    return "it is an ensemble itself" if named.members else None
+    return "it is an ensemble itself" if named.members or named.pipeline.form == "ensembled" else None
 
 
 def _require_control(control: str | None, pipelines: list[NamedPipeline]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -20,7 +21,7 @@ from pydantic import (
 from bench._errors import unknown_name
 from bench._methods import registry
 from bench._methods.ranges import Range
-from bench._settings import PlainName, Seconds, Settings, short_repr
+from bench._settings import OneOrMany, PlainName, Seconds, Settings, short_repr
 from bench._sources.spec import DatasetSpec
 from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.metric import MetricByTask, MetricSpec
@@ -55,6 +56,27 @@ class Compare(Settings):
     rope: Annotated[float, Field(ge=0)] | None = None
 
 
+class ExternalScores(Settings):
+    """A study's `external_scores` block: a file with a row for each data set and method."""
+
+    # The file, in any format that a data set may have.
+    path: Path
+    # The column of scores. One called `error` holds 1 - AUC, and likewise for other metrics whose best is 1.
+    score: str = "score"
+    # The number of the split that the scores are from. Without it, and without a column `iteration`, they are
+    # means over all splits.
+    iteration: Annotated[StrictInt, Field(ge=0)] | None = None
+    # The methods to take. By default, all.
+    methods: Annotated[tuple[str, ...], OneOrMany] = ()
+    # Who published the scores, for the bibliography.
+    citation: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | Path) else given
+
+
 class Outputs(Settings):
     """A study's `store` block: what its records keep beside scores and times."""
 
@@ -74,6 +96,8 @@ class Study(Settings):
     # Merged when the file is read: see `loading`.
     extends: str | None = None
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 1
+    # Each job runs with this many seeds of its learner, on the same splits. Their scores are averaged.
+    seeds: Annotated[StrictInt, Field(ge=1, le=100)] = 1
     datasets: tuple[DatasetSpec, ...]
     learners: tuple[LearnerSpec, ...]
     # The default depends on the task and on class imbalance.
@@ -82,6 +106,8 @@ class Study(Settings):
     # class.
     threshold: bool | None = None
     compare: Compare = Compare()
+    # A file of published scores, whose methods join the leaderboard.
+    external_scores: ExternalScores | None = None
     explain: Explain = Explain()
     # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
     steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)
@@ -142,7 +168,7 @@ class Study(Settings):
     @field_validator("learners")
     @classmethod
     def _distinct_grid_points(cls, given: tuple[LearnerSpec, ...]) -> tuple[LearnerSpec, ...]:
-        require_distinct(name for entry in given for name, _ in entry.grid_points())
+        require_distinct(name for entry in given for name in entry.learner_names)
         return given
 
     @field_validator("datasets", "learners")
@@ -170,7 +196,9 @@ class Study(Settings):
     @model_validator(mode="after")
     def _few_enough_jobs(self) -> Self:
         learners = sum(entry.size for entry in self.learners)
-        require_few_enough(len(self.datasets) * learners * len(self.variants) * self.resampling.splits)
+        require_few_enough(
+            len(self.datasets) * learners * len(self.variants) * self.resampling.splits * self.seeds
+        )
         return self
 
     @model_validator(mode="after")

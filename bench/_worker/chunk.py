@@ -23,10 +23,11 @@ from bench._pipeline.split_context import SplitContext
 from bench._secrets import expanded_settings, masked, masked_settings
 from bench._store.records import Record, as_dicts, read_records, records_table, write_records
 from bench._study.identity import learner_hash
+from bench._study.metric import task_of_problem
 from bench._study.protocol import Pipeline, step_part
 from bench._worker import journal
 from bench._worker.environment import ReadFiles
-from bench._worker.job import context_of_job, failure_record, run_job
+from bench._worker.job import SEARCH, context_of_job, failure_record, run_job
 from bench._worker.plan import Job, Plan
 from bench._worker.workspace import Workspace
 
@@ -144,7 +145,8 @@ def _first_isolation_group(plan: Plan, jobs: dict[int, Job]) -> dict[int, Job]:
 
 def _has_user_code(plan: Plan, pipeline: Pipeline) -> bool:
     """Whether the pipeline's jobs run a user's code, which the study's metric may be too."""
-    metrics = (pipeline.tuned_by, plan.metrics[pipeline.task])
+    of_task = (metric for kind, metric in plan.metrics.items() if task_of_problem(kind) == pipeline.task)
+    metrics = (pipeline.tuned_by, *of_task)
     return any(metric.use for metric in metrics) or any(name.startswith("source") for name in pipeline.code)
 
 
@@ -152,7 +154,8 @@ def _members(workspace: Workspace, plan: Plan, job: Job) -> dict[str, Record]:
     """Read the records of an ensemble's members, by their names, as far as the run had them."""
     stored = read_records(workspace.member_records(job.key)) if job.members else None
     by_key = {} if stored is None else {record["job_key"]: record for record in as_dicts(stored)}
-    names = zip(plan.pipelines[job.pipeline].members, job.members, strict=True)
+    # An ensemble of trials has no members in the study, and reads the record of its search if there is one.
+    names = zip(plan.pipelines[job.pipeline].members or [SEARCH], job.members, strict=False)
     return {name: by_key[key] for name, key in names if key in by_key}
 
 
@@ -210,7 +213,9 @@ def _attempt(
 
 
 def _without_secrets(record: Record) -> Record:
-    texts = {name: masked(record[name]) for name in ("notes", "params") if record.get(name)}
+    texts = {
+        name: masked(record[name]) for name in ("notes", "params", "selected_trials") if record.get(name)
+    }
     listed = ("warnings", "trace_params")
     lists = {name: list(map(masked, record[name])) for name in listed if record.get(name)}
     return record | texts | lists

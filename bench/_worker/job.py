@@ -29,8 +29,12 @@ from bench._study.splits import groups_of_rows
 from bench._task.base import Predictions
 from bench._worker.clock import awake_seconds, timed
 from bench._worker.environment import installed_environment, processor
+from bench._worker.footprint import peak_memory_bytes, pickled_bytes, reset_peak_memory
+from bench._worker.forms import restore_trials, trial_columns
 from bench._worker.plan import Job, Plan
 
+# The name by which an ensemble of trials gets the record of its search.
+SEARCH = "search"
 _MAX_MESSAGE_LENGTH = 2000
 _MAX_WARNING_LENGTH = 300
 _MAX_WARNINGS = 5
@@ -69,17 +73,32 @@ def run_job(
     `warm` says that this process has run the pipeline before. `members` has the stored records of an
     ensemble's members, by their names.
     """
-    started, pipeline = time.process_time(), plan.pipelines[job.pipeline]
+    started, planned = time.process_time(), plan.pipelines[job.pipeline]
+    pipeline = planned.with_seed(job.seed)
+    split.shared.cache.start_job()
+    reset_peak_memory()
     if pipeline.members:
         search, predictions, record = _run_ensemble(split, pipeline, members or {})
-        record["member_runs"] = " ".join(member["run_id"] for member in (members or {}).values())
         fitted = Fitter(split, pipeline, search).fit() if plan.explain.importance else None
     else:
-        is_member = any(pipeline in ensemble.members.values() for ensemble in plan.ensembles)
-        search, predictions, record, fitted = _run_pipeline(split, pipeline, warm=warm, as_member=is_member)
-    record |= _result_columns(plan, split, job, predictions) | _search_columns(plan, split, pipeline, search)
+        is_member = any(planned in ensemble.members.values() for ensemble in plan.ensembles)
+        search, predictions, record, fitted = _run_pipeline(
+            split, pipeline, warm=warm, as_member=is_member, searched=(members or {}).get(SEARCH)
+        )
+    if pipeline.members or members:
+        record["member_runs"] = " ".join(member["run_id"] for member in (members or {}).values())
+    record["peak_memory_bytes"] = peak_memory_bytes()
+    record = (
+        _search_columns(plan, split, pipeline, search)
+        | record
+        | _result_columns(plan, split, job, predictions)
+    )
     with warnings.catch_warnings(action="ignore"):
         record |= _explanation_columns(plan, split, pipeline, fitted)
+        if search.search is not None:
+            metric = plan.metric_for(split.task).method()
+            record |= trial_columns(split, pipeline, search, metric, with_scores="traces" in plan.outputs)
+            record["stored_outputs"] += pipeline.trial_outputs(metric.score_id(split.positive))
     return record | {
         "status": "ok",
         "warnings": [
@@ -109,18 +128,24 @@ def failure_record(
 
 
 def _run_pipeline(
-    split: SplitContext, pipeline: Pipeline, *, warm: bool, as_member: bool
+    split: SplitContext, pipeline: Pipeline, *, warm: bool, as_member: bool, searched: Record | None = None
 ) -> tuple[SearchResult, Predictions, Record, FittedPipeline]:
-    """Tune, fit and predict with one pipeline, and time the final fit and the prediction."""
-    started, training = awake_seconds(), None
+    """Tune, fit and predict with one pipeline, and time the final fit and the prediction.
+
+    For the form `ensembled`, `searched` is the record of the job that has run the search, if one has.
+    """
+    started, training = split.seconds(), None
     record: Record = {"tuning_seconds": 0.0}
     if pipeline.learner().validates_itself:
         # Its inner folds are part of its fit.
         search, training = timed(lambda: choose(split, pipeline), warm=True)
     else:
-        search = choose(split, pipeline, as_member=as_member)
+        if searched is None:
+            search = choose(split, pipeline, as_member=as_member)
+        else:
+            search, record = restore_trials(split, pipeline, searched)
         if pipeline.is_tuned or search.out_of_fold is not None:
-            record["tuning_seconds"] = max(0.0, awake_seconds() - started)
+            record["tuning_seconds"] += max(0.0, split.seconds() - started)
     fitter = Fitter(split, pipeline, search)
     test = prepared_for(pipeline, split.raw.take(split.test_rows))
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -130,6 +155,7 @@ def _run_pipeline(
         predictions = fitted.predictions(test, *split.targets(split.test_rows))
     for phase, timing in (("train", training), ("predict", predicting)):
         record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
+    record["model_bytes"] = pickled_bytes(fitted)
     notes = list(fitted.notes)
     if search.tuned.trace and search.tuned.loss is None:
         notes.append("no trial could be scored on the inner folds, so the first one was used")
@@ -165,6 +191,8 @@ def _run_ensemble(
     record: Record = {
         column: sum(member_record[column] for member_record in used.values()) for column in _TIMES
     }
+    sizes = [member_record["model_bytes"] for member_record in used.values()]
+    record["model_bytes"] = None if None in sizes else sum(sizes)
     searching = sum(member_record["tuning_seconds"] for member_record in records.values()) + max(
         0.0, awake_seconds() - started
     )
@@ -208,7 +236,10 @@ def _search_columns(plan: Plan, split: SplitContext, pipeline: Pipeline, search:
         "evaluations": len(tuned.trace),
         "params": json.dumps(tuned.chosen),
         "tuned_by": metric.name if pipeline.is_tuned or pipeline.members else None,
-        "inner_score": as_score(tuned.loss),
+        # The weights of trials may go by another metric than their search did.
+        "inner_score": None
+        if search.trials and pipeline.mixed_by != pipeline.tuned_by
+        else as_score(tuned.loss),
         "cut_short": tuned.cut_short,
         "calibrated": search.decision.calibration is not None,
         "threshold": rule and rule.threshold(split.task),
@@ -220,6 +251,7 @@ def _search_columns(plan: Plan, split: SplitContext, pipeline: Pipeline, search:
     if "traces" in plan.outputs and tuned.trace:
         record["trace_params"] = [json.dumps(trial.parameters) for trial in tuned.trace]
         record["trace_score"] = [as_score(trial.score) for trial in tuned.trace]
+        record["trace_seconds"] = tuned.trial_seconds
     return record
 
 
@@ -227,7 +259,7 @@ def _explanation_columns(
     plan: Plan, split: SplitContext, pipeline: Pipeline, fitted: FittedPipeline | None
 ) -> Record:
     """Return a record's permutation importances and learning curve, where the study asks for them."""
-    explain, metric = plan.explain, plan.metrics[split.task.name].method()
+    explain, metric = plan.explain, plan.metric_for(split.task).method()
     features = split.table.columns
     labelled_rows = len(split.table.target) if split.table.classes else 0
     explained = explain.outputs(metric.score_id(split.positive), features, labelled_rows)
@@ -288,7 +320,7 @@ def _score_columns(plan: Plan, split: SplitContext, predictions: Predictions) ->
     stored = None if exact is None else exact.astype(np.float32).astype(np.float64)
     as_stored = replace(predictions, probabilities=stored, decision_values=None)
     scores = {}
-    for metric in (*registry.builtin_metrics(split.task.name), plan.metrics[split.task.name].method()):
+    for metric in (*registry.builtin_metrics(split.task.name), plan.metric_for(split.task).method()):
         score_id = metric.score_id(split.positive)
         # A metric that raises is no failure of the learner. The run tries it again, and says why.
         if score_id not in scores:

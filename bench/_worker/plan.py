@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, field_serializer
 
 from bench._columns.schema import Schema
-from bench._study.metric import ERROR, ResolvedMetric
+from bench._study.metric import ERROR, ProblemType, ResolvedMetric, problem_type_of
 from bench._study.protocol import Explain, Pipeline
 from bench._study.resampling import Resampling
+from bench._task.base import Task
 
 # What an ensemble's job reads of its members' records.
 MEMBER_COLUMNS = (
     *("job_key", "run_id", "status", "message", "params", "probabilities", "predicted_values", "out_of_fold"),
     *("tuning_seconds", "train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds"),
+    *("model_bytes", "evaluations", "cut_short", "selected_trials", "selected_out_of_fold"),
 )
 
 
@@ -47,8 +49,7 @@ class Plan(BaseModel):
     pipelines: tuple[Pipeline, ...]
     job_timeout: float | None
     outputs: tuple[str, ...]
-    # By task.
-    metrics: dict[str, ResolvedMetric] = {"classification": ERROR}
+    metrics: dict[ProblemType, ResolvedMetric] = {"classification": ERROR}
     explain: Explain = Explain()
     # One for each of the study's data sets.
     views: tuple[TableView, ...] = (TableView(),)
@@ -56,6 +57,9 @@ class Plan(BaseModel):
     @cached_property
     def ensembles(self) -> list[Pipeline]:
         return [pipeline for pipeline in self.pipelines if pipeline.members]
+
+    def metric_for(self, task: Task) -> ResolvedMetric:
+        return self.metrics[problem_type_of(task.name, len(task.labels), self.metrics)]
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(mode="json") | {"resampling": self.resampling.describe()})
@@ -73,8 +77,10 @@ class Job(NamedTuple):
     modelled_seconds: float
     # Position in the plan's views.
     view: int = 0
-    # For an ensemble, the keys of its members' jobs, in their order. It runs after them.
+    # For an ensemble, the keys of the jobs whose records it reads, in their order. It runs after them.
     members: Sequence[str] = ()
+    # Which of the study's `seeds` the learner has, from 0.
+    seed: int = 0
 
     @property
     def split(self) -> tuple[str, int, int]:

@@ -21,9 +21,10 @@ from bench._home import Home
 from bench._report import build
 from bench._report.answer import summary
 from bench._report.figures import canvas
+from bench._report.latex import as_latex
 from bench._report.parts import ReportTable, TableColumn
 from bench._report.sections.bischl import table_5
-from bench._report.table_files import as_csv, as_latex
+from bench._report.table_files import as_csv
 from bench._report.text import leaderboard_lines
 from bench._store.result_rows import Effect
 from bench._wording import score_text, shortened
@@ -208,7 +209,7 @@ def test_latex_is_escaped():
     assert lines[0] == "% a b"
     assert lines[4:7] == [
         r"50\% \\",
-        r"\hline",
+        r"\midrule",
         r"{[}1] \textbackslash{}x\{\} \& \$a\_b\textasciicircum{}c\$ \#\textasciitilde{}   \\",
     ]
 
@@ -216,8 +217,14 @@ def test_latex_is_escaped():
 @small_and_large
 def test_every_latex_table_compiles_and_fits_an_a4_article(report, tmp_path):
     # pdfLaTeX has no Chinese.
-    tables = [file.read_text().replace("猫", "") for file in report.parent.glob("*/*.tex")]
-    document = [r"\documentclass[a4paper]{article}\begin{document}", *tables, r"\end{document}"]
+    tables = [
+        file.read_text().replace("猫", "") for file in report.parent.glob("*/*.tex") if file.stem != "paper"
+    ]
+    document = [
+        r"\documentclass[a4paper]{article}\usepackage{booktabs,graphicx}\sloppy\begin{document}",
+        *tables,
+        r"\end{document}",
+    ]
     (tmp_path / "all.tex").write_text("\n".join(document))
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "all.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -28,5 +28,5 @@ class Tuner(Method):
     proposer: Callable[[Space, np.random.Generator], Proposer]
     #: The cost of proposing one trial.
     step_seconds: float
-    #: Whether it starts from a Latin hypercube, or from one point.
-    needs_design: bool = True
+    #: The trials that it starts from. A tuner without any draws its points whatever the scores are.
+    design: Literal["latin hypercube", "first point"] | None = "latin hypercube"

@@ -82,4 +82,4 @@ def quick_tuning(trials_per_parameter: int) -> dict[str, Any]:
     }
 
 
-METHOD = Tuner(id="compass", revision=1, proposer=Compass, step_seconds=1e-4, needs_design=False)
+METHOD = Tuner(id="compass", revision=1, proposer=Compass, step_seconds=1e-4, design="first point")

@@ -74,7 +74,9 @@ def best_trial(trace: list[Trial]) -> Trial:
 
 def _initial_design(space: Space, tuner: Tuner, points: int, random: np.random.Generator) -> Floats:
     """Return the first points: a Latin hypercube that starts with the initial values, or only those."""
-    if not tuner.needs_design:
+    if tuner.design is None:
+        return np.empty((0, space.dimensions))
+    if tuner.design == "first point":
         return space.first_point()[None]
     design = space.latin_hypercube(points, random)
     if space.initial_values:

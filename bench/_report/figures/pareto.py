@@ -25,7 +25,7 @@ def pareto_plot(scores: list[LeaderboardRow], phase: Phase, axis_label: str, met
     """Plot each pipeline's score against its time per row, with the names in a column at the right."""
 
     def seconds(row: LeaderboardRow) -> float:
-        return row.per_row(phase) or 0.0
+        return row.cost_per_row(phase)
 
     timed = sorted(scores, key=seconds)
     front = [row for row in timed if (row.on_train_front if phase == "train" else row.on_predict_front)]

@@ -30,6 +30,36 @@ class TrendPoint(NamedTuple):
     has_failures: bool
 
 
+class TuningCurve(NamedTuple):
+    # Seconds and test score after each trial.
+    points: list[tuple[float, float]]
+    default_score: float | None
+    # The tuning time and the score of the ensemble of all trials.
+    ensembled: tuple[float | None, float | None] | None
+
+
+def tuning_curves(curves: dict[str, TuningCurve], metric: str) -> Canvas:
+    """Plot the test score against tuning time, for each learner with `forms`."""
+    labels = shortened(list(curves), 26)
+    canvas, axes = new_canvas(6.0, 3.0, left=0.75, bottom=0.5, right=label_inches(labels) + 0.45, top=0.1)
+    lines, seconds = [], []
+    for number, curve in enumerate(curves.values()):
+        style = series_style(number)
+        lines += axes.plot(
+            *zip(*curve.points, strict=True), drawstyle="steps-post", markevery=[-1], markersize=4, **style
+        )
+        seconds += [time for time, _ in curve.points]
+        if curve.default_score is not None:
+            axes.axhline(curve.default_score, color=style["color"], linestyle="--", linewidth=0.8)
+        if curve.ensembled:
+            axes.plot(*curve.ensembled, "*", color=style["color"], markersize=10)
+            seconds.append(curve.ensembled[0] or seconds[-1])
+    log_time_axis(axes, "x", seconds)
+    axes.set(xlabel="tuning time", ylabel=short(f"test {metric}"))
+    _add_grid_and_legend(axes, lines, labels)
+    return canvas
+
+
 def convergence(title: str, rows: list[Convergence], all_variants: list[str]) -> Canvas:
     """Plot one learner's best inner score by trial, for each of its variants.
 

@@ -10,8 +10,9 @@ from bench._report.formatting import describe_test, integer, short_duration, thr
 from bench._report.parts import Paragraph, Part, ReportTable
 from bench._report.sections.shared import add_pair, add_score, add_verdict
 from bench._report.sentences.scope import left_out
+from bench._store.research_rows import Effort
 from bench._store.result_rows import Comparison, LeaderboardRow, OverallTest
-from bench._wording import counted
+from bench._wording import counted, listed
 
 
 def leaderboard(stored: StoredRun) -> Iterator[Part]:
@@ -22,6 +23,12 @@ def leaderboard(stored: StoredRun) -> Iterator[Part]:
     yield _leaderboard_table(stored, comparison, test)
     for text in left_out(comparison):
         yield Paragraph(text, is_caveat=True)
+    if calibrated := [row for row in stored.rows(Effort) if row.calibrated]:
+        counts = [f"{row.label} ({row.calibrated:,} of {counted(row.jobs, 'job')})" for row in calibrated]
+        yield Paragraph(
+            f"Probabilities were calibrated on the inner folds for {listed(counts, 10)}. `calibrate: false` "
+            "scores a learner's own."
+        )
     if test:
         yield _pairs_table(stored, test)
 

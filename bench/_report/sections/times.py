@@ -7,10 +7,11 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.pareto import pareto_plot
-from bench._report.formatting import capitalised, integer, short_duration
+from bench._report.formatting import capitalised, integer, short_duration, three_digits
 from bench._report.parts import Figure, Gallery, Paragraph, Part, ReportTable
 from bench._report.rows import grouped, in_leaderboard_order
 from bench._report.sections.shared import MAX_UNFOLDED_ROWS, PHASE_NOUNS, add_dataset_and_pipeline
+from bench._store.research_rows import Effort
 from bench._store.result_rows import Costs, DatasetTime, EnsembleWeight
 from bench._wording import counted, duration, listed
 
@@ -24,6 +25,8 @@ def times(stored: StoredRun) -> Iterator[Part]:
         yield Paragraph(text, is_caveat=True)
     yield from _pareto_fronts(stored)
     yield _times_table(stored, rows)
+    if efforts := [row for row in stored.rows(Effort) if row.peak_memory_bytes or row.model_bytes]:
+        yield _memory_table(in_leaderboard_order(stored, efforts))
 
 
 def _caveats(stored: StoredRun, datasets: list[DatasetTime]) -> Iterator[str]:
@@ -49,13 +52,16 @@ def _pareto_fronts(stored: StoredRun) -> Iterator[Gallery]:
     if len(timed) < 2:
         return
     metric = stored.coverage.metric_label
+    nouns = PHASE_NOUNS
+    if any(row.tuning_seconds for row in timed):
+        nouns = nouns | {"train": "tuning and training"}
     figures = [
         Figure(
             f"pareto-{phase}",
             f"{capitalised(metric)} against {noun} time",
             partial(pareto_plot, timed, phase, f"{noun} time per row", metric),
         )
-        for phase, noun in PHASE_NOUNS.items()
+        for phase, noun in nouns.items()
     ]
     caption = (
         "Means over the leaderboard's data sets. Blue is the Pareto front: no pipeline is both faster and "
@@ -84,3 +90,19 @@ def _times_table(stored: StoredRun, rows: list[DatasetTime]) -> Part:
         table.column("Tuning", lambda row: row.tuning_seconds, duration, unit="s")
     table.column_if_any("Failed", lambda row: row.failures, integer)
     return table
+
+
+def _memory_table(rows: list[Effort]) -> Part:
+    caption = (
+        "The peak is the worker's resident memory in its most demanding job, with Python, the libraries and "
+        "the table. A model's size is that of its pickle, as a mean over the jobs."
+    )
+    table = ReportTable("memory", "Memory", caption, rows, folded=True)
+    table.key_column("Pipeline", lambda row: row.label)
+    table.column("Peak memory", lambda row: row.peak_memory_bytes, _size, unit="bytes")
+    table.column("Model", lambda row: row.model_bytes, _size, unit="bytes")
+    return table
+
+
+def _size(size: float) -> str:
+    return f"{three_digits(size / 1e6)} MB" if size >= 1e6 else f"{three_digits(size / 1e3)} kB"

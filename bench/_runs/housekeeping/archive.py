@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
+from bench._analysis.stored import StoredRun
 from bench._atomic import replacing
 from bench._checksums import checksummed_bytes
 from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
-from bench._runs.housekeeping import exported_files
+from bench._runs.housekeeping import anonymous, exported_files
 from bench._runs.housekeeping.archive_reader import HEADER_MEMBER, ArchiveReader, is_export, open_archive
+from bench._runs.housekeeping.without_folders import FolderRemover
 from bench._runs.planning.name_collisions import stored_signatures
 from bench._runs.state import Run
 from bench._settings import require_plain_name
@@ -23,6 +27,8 @@ from bench._store.database import refresh_database
 from bench._store.lineage import signatures_of_runs
 from bench._store.records import gather, identities, read_records, record_files, records_as_bytes
 from bench._store.run_tables import (
+    read_rows,
+    read_run,
     read_run_table,
     run_table_files,
     run_table_path,
@@ -30,7 +36,8 @@ from bench._store.run_tables import (
     used_records,
     write_run_table,
 )
-from bench._store.tables import MANIFEST
+from bench._store.tables import MANIFEST, DatasetRow, PipelineRow
+from bench._wording import listed
 
 
 @dataclass(frozen=True)
@@ -41,28 +48,51 @@ class Imported:
     runs: int
     records: int
     folder: Path
-    # What became of the files of an earlier import.
+    # What became of the files of an earlier import, and which results the study here does not list.
     diagnostics: list[str]
 
 
-def export_study(home: Home, study: str, runs: list[str], path: Path) -> int:
-    """Write the archive, and return its number of records. Data sets stay out: they have their own terms."""
+def export_study(home: Home, study: str, runs: list[str], path: Path, *, is_anonymous: bool = False) -> int:
+    """Write the archive, and return its number of records. Data sets stay out: they have their own terms.
+
+    An anonymous one has the newest run alone, and what a reviewer needs to check it.
+    """
     _require_replaceable(path)
     # It masks the secrets of runs that an earlier release stored.
     refresh_database(home)
+    runs = runs[-1:] if is_anonymous else runs
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
+        remover = FolderRemover(_known_folders(home, runs))
+
+        def cleaned(name: str, table: pa.Table) -> pa.Table:
+            return remover.table(anonymous.anonymised(name, table) if is_anonymous else table)
+
         archive.writestr(HEADER_MEMBER, json.dumps({"format_version": FORMAT_VERSION, "study": study}))
-        for name, content in exported_files.of_run(home, study, runs[-1]).items():
+        definition = cleaned("runs", read_run_table(home, runs[-1], "runs"))["definition"][0].as_py()
+        files = exported_files.of_run(home, study, runs[-1]) | {
+            exported_files.study_file_name(study): definition.encode()
+        }
+        for name, content in files.items():
             archive.writestr(f"study/{name}", content)
+        if is_anonymous:
+            for name, text in anonymous.review_files(StoredRun(home, runs[-1])).items():
+                archive.writestr(name, text, zipfile.ZIP_DEFLATED)
         tables = run_table_files(home)
         for run in runs:
             names = [file.stem for file in tables[run]] if run in tables else MANIFEST
             for name in names:
-                archive.writestr(
-                    f"runs/{run}/{name}.parquet", checksummed_bytes(read_run_table(home, run, name))
-                )
-        return _write_records(home, archive, used_records(home, runs))
+                if name in anonymous.TABLES or not is_anonymous:
+                    table = cleaned(name, read_run_table(home, run, name))
+                    archive.writestr(f"runs/{run}/{name}.parquet", checksummed_bytes(table))
+        return _write_records(home, archive, used_records(home, runs), partial(cleaned, "records"))
+
+
+def _known_folders(home: Home, runs: list[str]) -> set[Path]:
+    """Return the folders of the home, the user, the study's files and its data sets."""
+    files = [read_run(home, run).origin for run in runs]
+    files += [row.source for run in runs for row in read_rows(home, run, DatasetRow)]
+    return {home.root, Path.home(), *(Path(file).parent for file in files if file and file.startswith("/"))}
 
 
 def _require_replaceable(path: Path) -> None:
@@ -73,7 +103,12 @@ def _require_replaceable(path: Path) -> None:
         )
 
 
-def _write_records(home: Home, archive: zipfile.ZipFile, wanted: set[tuple[str, str]]) -> int:
+def _write_records(
+    home: Home,
+    archive: zipfile.ZipFile,
+    wanted: set[tuple[str, str]],
+    cleaned: Callable[[pa.Table], pa.Table],
+) -> int:
     """Copy the wanted records into the archive, and return their number."""
     count = 0
     with home.lock("records"):
@@ -83,7 +118,7 @@ def _write_records(home: Home, archive: zipfile.ZipFile, wanted: set[tuple[str, 
                 raise DamagedFileError(f"{file} is damaged. Restore it or move it away, and export again.")
             kept = [identity in wanted for identity in identities(records)]
             if any(kept):
-                archive.writestr(f"records/{file.name}", records_as_bytes(records.filter(kept)))
+                archive.writestr(f"records/{file.name}", records_as_bytes(cleaned(records.filter(kept))))
                 count += sum(kept)
     return count
 
@@ -104,8 +139,28 @@ def import_study(home: Home, path: Path, name: str | None = None) -> Imported:
             home, archive.study, archive.runs[-1], archive.study_files(), earlier
         )
         runs = sum(_store_run(home, run, archive.tables(run)) for run in archive.runs)
+        diagnostics += _unlisted(home, archive, stored.get(archive.study, []))
     refresh_database(home)
     return Imported(archive.study, runs, records, home.imported / archive.study, diagnostics)
+
+
+def _unlisted(home: Home, archive: ArchiveReader, runs_before: list[str]) -> list[str]:
+    """Name the imported learners and data sets that the study's last run in this home does not have."""
+    own = [run for run in runs_before if Run(home, run).was_planned_here]
+    if not own:
+        return []
+
+    def names(run: str) -> set[str]:
+        pipelines = {row.label for row in read_rows(home, run, PipelineRow)}
+        return pipelines | {f"data set {row.dataset}" for row in read_rows(home, run, DatasetRow)}
+
+    unlisted = sorted(names(archive.runs[-1]) - names(own[-1]))
+    if not unlisted:
+        return []
+    return [
+        f"The export has results for {listed(unlisted, 20)}, which your study does not list. Its next run "
+        f"leaves them out of its report, unless you add them to it."
+    ]
 
 
 def _name_for(home: Home, archive: ArchiveReader, stored: dict[str, list[str]], asked: str | None) -> str:

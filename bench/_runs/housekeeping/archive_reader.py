@@ -139,9 +139,12 @@ def is_export(path: Path) -> bool:
             names = archive.namelist()
     except _DAMAGE_ERRORS:
         return False
+    own = {HEADER_MEMBER}
+    if any(name.startswith("folds/") for name in names):
+        own |= {"README.md", "requirements.txt", "datasets.csv"}
     # An export to which the user has added files is no longer only ours.
     return HEADER_MEMBER in names and all(
-        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet", name) or name == HEADER_MEMBER
+        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet|folds/.*\.csv", name) or name in own
         for name in names
     )
 

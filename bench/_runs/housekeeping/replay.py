@@ -19,6 +19,7 @@ from bench._runs.state import Run, run_states
 from bench._secrets import masked_settings
 from bench._store.run_tables import read_rows, read_run_table, run_table_files
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow
+from bench._study.metric import problem_type_of
 from bench._worker.job import context_of_job, run_job
 from bench._worker.plan import Job, Plan
 from bench._worker.warmup import warm_up
@@ -64,10 +65,12 @@ def _set_up(run: Run, job_row: dict[str, Any]) -> tuple[Plan, SplitContext, Job]
         raise InputError(f"Data set {job_row['dataset']} is not at hand. Run the study to fetch it.")
     sys.path.insert(0, str(run.workspace.user_code))
     plan = read_plan(run)
-    of_task = [
-        position for position, pipeline in enumerate(plan.pipelines) if pipeline.task == datasets[view].task
-    ]
     positions = {row.pipeline: row.position for row in read_rows(run.home, run.run_id, PipelineRow)}
-    position = of_task[positions[PipelineName(job_row["learner"], job_row["variant"])]]
-    job = Job(job_row["job_key"], content_hash, job_row["iteration"], position, 0.0, view)
+    # The plan has all pipelines for one problem type, and then all for the next.
+    problem_type = problem_type_of(datasets[view].task, datasets[view].classes or 0, plan.metrics)
+    position = list(plan.metrics).index(problem_type) * len(positions)
+    position += positions[PipelineName(job_row["learner"], job_row["variant"])]
+    job = Job(
+        job_row["job_key"], content_hash, job_row["iteration"], position, 0.0, view, seed=job_row["seed"]
+    )
     return plan, context_of_job(plan, Table.read(run.home.table(content_hash)), job, Cache()), job

@@ -18,7 +18,7 @@ from bench._methods.third_party import class_indices
 from bench._runs.planning.fetching import StudyDataset
 from bench._settings import Settings
 from bench._study.loading import StudyFile
-from bench._study.metric import MetricByTask
+from bench._study.metric import stated_metric
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling, first_after
 from bench._study.resolving import NamedPipeline, Resolved
@@ -39,9 +39,11 @@ def validate_datasets(
     methods: dict[str, Metric] = {}
     checked = []
     for dataset in datasets:
-        task = dataset.summary.task
-        pipelines = [named for named in resolved.pipelines if named.task == task]
-        specs = (resolved.metrics[task], *(named.pipeline.tuned_by for named in pipelines))
+        pipelines = resolved.pipelines_for(dataset.summary)
+        specs = (
+            resolved.metrics[resolved.problem_type(dataset.summary)],
+            *(named.pipeline.tuned_by for named in pipelines),
+        )
         used = {spec.model_dump_json(): spec for spec in specs}
         methods |= {text: spec.method(file.folders) for text, spec in used.items() if text not in methods}
         metrics = [methods[text] for text in used]
@@ -221,7 +223,7 @@ def _takes_matrix(pipeline: Pipeline) -> bool:
 def _require_clear_f1(file: StudyFile, summary: DatasetSummary) -> None:
     """Refuse the metric `f1` for two classes, where it is ambiguous."""
     study = file.study
-    stated = study.metric.classification if isinstance(study.metric, MetricByTask) else study.metric
+    stated = stated_metric(study.metric, "classification")
     written = [stated, study.tuning.metric, *(learner.tuning.metric for learner in study.learners)]
     if len(summary.class_counts) == 2 and any(spec and spec.name == "f1" for spec in written):
         raise ValueError(

@@ -61,7 +61,8 @@ def requirements_of(file: StudyFile) -> SplitRequirements:
         return study.resampling.requirements
     [task] = resolve(file).metrics
     by_task = study.metric if isinstance(study.metric, MetricByTask) else MetricByTask()
-    if task == "regression" or (by_task.regression and not by_task.classification):
+    is_for_classes = by_task.classification or by_task.binary or by_task.multiclass
+    if task == "regression" or (by_task.regression and not is_for_classes):
         return study.resampling.requirements._replace(task="regression")
     try:
         resolve(file, "regression")

@@ -28,7 +28,7 @@ from bench._worker.environment import environment_text
 from bench._worker.plan import Job
 
 _COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
-_JOB_COLUMNS = ("job_key", "dataset", "learner", "variant", "iteration", "selected", "computed_by")
+_JOB_COLUMNS = ("job_key", "dataset", "learner", "variant", "iteration", "seed", "selected", "computed_by")
 _PERIOD_COLUMNS = ("period_start", "period_end", "period_unfinished")
 
 
@@ -58,9 +58,7 @@ def selected_pipelines(request: Request, study: Study, pipelines: Sequence[Named
         raise InputError(str(error)) from None
     names = dict.fromkeys(name for named in pipelines for name in (named.entry, named.learner))
     learners = set(narrowed_names("learner", request.learners, list(names)))
-    learners |= {
-        member.learner for named in pipelines if named.learner in learners for member in named.members
-    }
+    learners |= {name for named in pipelines if named.learner in learners for name in named.needed_learners}
     return {
         position
         for position, named in enumerate(pipelines)
@@ -81,7 +79,7 @@ def build_grid(
     splits = [_plan_splits(home, request, study, dataset) for dataset in datasets]
     split_count = sum(len(dataset_splits.contents) for dataset_splits in splits)
     try:
-        require_few_enough(split_count * len(resolved.pipelines) // len(resolved.metrics))
+        require_few_enough(split_count * study.seeds * len(resolved.pipelines) // len(resolved.metrics))
     except ValueError as error:
         raise InputError(f"{request.study}: {error}") from None
     builder = _GridBuilder(home, request, study, resolved, versions, splits)
@@ -115,7 +113,8 @@ class _GridBuilder:
         splits: list[Splits],
     ) -> None:
         self._request, self._study, self._pipelines = request, study, resolved.pipelines
-        self._metrics = {task: metric.method() for task, metric in resolved.metrics.items()}
+        self._problem_type = resolved.problem_type
+        self._metrics = {problem_type: metric.method() for problem_type, metric in resolved.metrics.items()}
         self.selected = selected_pipelines(request, study, self._pipelines)
         self._learner_count = len({self._pipelines[position].learner for position in self.selected})
         index = read_index(home, [*Reuse.COLUMNS, *_COSTS])
@@ -132,15 +131,22 @@ class _GridBuilder:
 
     def add_dataset(self, view: int, dataset: StudyDataset) -> None:
         """Add the jobs of the data set at position `view` in the study."""
+        for seed in range(self._study.seeds):
+            self._add_seed(view, dataset, seed)
+
+    def _add_seed(self, view: int, dataset: StudyDataset, seed: int) -> None:
         study, summary, splits = self._study, dataset.summary, self._grid.splits[view]
         resampling = study.resampling.applied_to(dataset.summary)
         keys_of: dict[tuple[str, str], list[str]] = {}
         # Members first, as an ensemble's jobs name theirs.
-        for position, named in sorted(enumerate(self._pipelines), key=lambda item: bool(item[1].members)):
-            if named.task != summary.task:
+        for position, named in sorted(
+            enumerate(self._pipelines), key=lambda item: bool(item[1].needed_learners)
+        ):
+            if named.problem_type != self._problem_type(summary):
                 continue
             pipeline = named.pipeline
-            inputs = dataset_key_inputs(summary, named, resampling)
+            # The first seed's keys are those of a study without `seeds`.
+            inputs = dataset_key_inputs(summary, named, resampling) | ({"seed": seed} if seed else {})
             keys = job_keys(splits.contents, study.seed, resampling, self._methods[position], inputs)
             keys_of[named.learner, pipeline.variant] = keys
             if beyond_limits(summary, named):
@@ -149,22 +155,32 @@ class _GridBuilder:
             if dataset.selected and position in self.selected:
                 wanted = min(len(keys), self._request.iterations or len(keys))
             # Only when needed, since the cost model imports the learner.
-            modelled = cache(partial(modelled_seconds, summary, pipeline, resampling, self._learner_count))
+            modelled = cache(
+                partial(
+                    modelled_seconds,
+                    summary,
+                    pipeline,
+                    resampling,
+                    self._learner_count,
+                    has_search=bool(named.searched_by),
+                )
+            )
             requirements = self._record_requirements(position, summary)
             table = summary.content_hash or f"not fetched: {summary.name}"
             for iteration, key in enumerate(keys):
                 if iteration >= wanted:
                     source = self._reuse.for_left_out_job(key)
                 else:
-                    members = [keys_of[name, pipeline.variant][iteration] for name in pipeline.members]
+                    members = [keys_of[name, pipeline.variant][iteration] for name in named.needed_learners]
                     source = self._reusable_run(key, requirements, members)
                     if source is None:
-                        self._plan(Job(key, table, iteration, position, modelled(), view, members))
+                        self._plan(Job(key, table, iteration, position, modelled(), view, members, seed))
                     else:
                         self._grid.finished += 1
                 self._grid.columns["computed_by"].append(source)
                 self._computed_by[key] = source
             self._add_rows(summary, named, splits, keys, wanted)
+            self._grid.columns["seed"] += [seed] * len(keys)
 
     def finish(self, run_id: str) -> JobGrid:
         """Enter `run_id` for the jobs to compute, and list those in the order that workers take them."""
@@ -178,10 +194,13 @@ class _GridBuilder:
         return grid
 
     def _record_requirements(self, position: int, summary: DatasetSummary) -> RecordRequirements:
-        score_id = self._metrics[summary.task].score_id(summary.positive)
+        score_id = self._metrics[self._problem_type(summary)].score_id(summary.positive)
         labelled_rows = summary.rows if summary.classes else 0
         explanations = self._study.explain.outputs(score_id, summary.features, labelled_rows)
-        pipeline = self._pipelines[position].pipeline
+        named = self._pipelines[position]
+        pipeline = named.pipeline
+        if not named.searched_by:
+            explanations += pipeline.trial_outputs(score_id)
         return RecordRequirements(pipeline, self._environments[position], score_id, explanations)
 
     def _reusable_run(self, key: str, requirements: RecordRequirements, members: list[str]) -> str | None:
@@ -193,12 +212,17 @@ class _GridBuilder:
 
     def _plan(self, job: Job) -> None:
         forecast = self._correction().apply(self._methods[job.pipeline], job.modelled_seconds)
-        self._planned.setdefault(job.key, (job, min(forecast, self._study.job_timeout or np.inf)))
+        # Two names can share a key. The job of the one that asks for more serves both.
+        if job.key not in self._planned or self._pipelines[job.pipeline].pipeline.form == "tuned":
+            self._planned[job.key] = (job, min(forecast, self._study.job_timeout or np.inf))
 
     def _add_rows(
         self, summary: DatasetSummary, named: NamedPipeline, splits: Splits, keys: list[str], wanted: int
     ) -> None:
-        """Add one pipeline's rows on one data set, but for `computed_by`. The first `wanted` are selected."""
+        """Add one pipeline's rows on one data set, but for `computed_by` and `seed`.
+
+        The first `wanted` are selected.
+        """
         columns, count = self._grid.columns, len(keys)
         self._grid.selected += wanted
         columns["job_key"] += keys

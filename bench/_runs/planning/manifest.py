@@ -24,7 +24,7 @@ from bench._secrets import masked_settings
 from bench._store.result_rows import Publication
 from bench._store.run_tables import read_rows, runs_by_study, write_run_table
 from bench._store.scores import metric_rows
-from bench._store.tables import ColumnRow, DatasetRow
+from bench._store.tables import ColumnRow, DatasetRow, ExternalScore
 from bench._study.identity import options
 from bench._study.loading import StudyFile
 from bench._study.resolving import NamedPipeline, Resolved
@@ -73,6 +73,7 @@ def write_manifest(
     resolved: Resolved,
     grid: JobGrid,
     versions: dict[str, str],
+    published: Sequence[ExternalScore],
 ) -> None:
     """Write the tables that describe the run: its jobs, data sets, columns, pipelines and metrics."""
     home, study = run.home, file.study
@@ -81,8 +82,8 @@ def write_manifest(
     jobs = pa.table({name: pa.repeat(value, size) for name, value in run_columns.items()} | grid.columns)
     write_run_table(home, run.run_id, "run_jobs", jobs)
     metrics = {
-        task: json.dumps(masked_settings(metric.model_dump(mode="json", exclude_defaults=True)))
-        for task, metric in resolved.metrics.items()
+        problem_type: json.dumps(masked_settings(metric.model_dump(mode="json", exclude_defaults=True)))
+        for problem_type, metric in resolved.metrics.items()
     }
     dataset_rows = [
         run_columns
@@ -91,7 +92,7 @@ def write_manifest(
             "dataset": dataset.summary.name,
             "skipped": dataset.skipped,
             "decisions": (*dataset.summary.notes, *splits.notes),
-            "metric": metrics[dataset.summary.task] if len(metrics) > 1 else None,
+            "metric": metrics[resolved.problem_type(dataset.summary)] if len(metrics) > 1 else None,
             "profile": profile,
             "resampling": json.dumps(study.resampling.applied_to(dataset.summary).describe()),
             "features": dataset.summary.features,
@@ -101,7 +102,7 @@ def write_manifest(
         )
     ]
     # A learner that serves both tasks is described by the first.
-    first_task = next(iter(metrics))
+    first_type = next(iter(metrics))
     write_run_table(home, run.run_id, "run_datasets", dataset_rows)
     column_rows = [
         run_columns | vars(row)
@@ -112,12 +113,16 @@ def write_manifest(
     pipeline_rows: list[dict[str, object]] = [
         run_columns | _pipeline_row(named, position, versions)
         for position, named in enumerate(resolved.pipelines)
-        if named.task == first_task
+        if named.problem_type == first_type
     ]
     write_run_table(home, run.run_id, "run_pipelines", pipeline_rows)
     write_run_table(
         home, run.run_id, "run_metrics", [run_columns | row for row in _metric_rows(datasets, resolved)]
     )
+    if published:
+        write_run_table(
+            home, run.run_id, ExternalScore.schema.name, [run_columns | vars(row) for row in published]
+        )
     if study.publish is not None:
         pending = Publication.to_arrow([Publication.pending()], state.study, run.run_id)
         write_run_table(home, run.run_id, Publication.schema.name, pending)
@@ -131,11 +136,13 @@ def write_manifest(
         "definition": file.text,
         "origin": file.origin,
         "seed": study.seed,
+        "seeds": study.seeds,
         "resampling": next(iter(applied)) if len(applied) == 1 else json.dumps(study.resampling.describe()),
         "tuning": json.dumps(study.tuning.describe()),
-        "metric": metrics[first_task],
+        "metric": metrics[first_type],
         "compare": study.compare.model_dump_json(),
         "explain": study.explain.model_dump_json(),
+        "external_citation": study.external_scores and study.external_scores.citation,
         "fresh": request.fresh,
         "benchgrid_version": metadata.version("benchgrid"),
     }
@@ -150,6 +157,7 @@ def _pipeline_row(named: NamedPipeline, position: int, versions: dict[str, str])
         "variant": pipeline.variant,
         "position": position,
         "uses": named.uses,
+        "form": pipeline.form,
         "fixed": _masked_json(pipeline.fixed),
         "space": _masked_json(pipeline.described_space()),
         "code": digest(pipeline.code),
@@ -161,14 +169,13 @@ def _pipeline_row(named: NamedPipeline, position: int, versions: dict[str, str])
 
 def _metric_rows(datasets: Sequence[StudyDataset], resolved: Resolved) -> list[dict[str, object]]:
     """List the metrics that each data set is scored by: its task's built-in ones, and the study's."""
-    by_task = {
-        task: {metric.id: metric for metric in (*registry.builtin_metrics(task), study_metric.method())}
-        for task, study_metric in resolved.metrics.items()
-    }
+    study_metrics = {problem_type: metric.method() for problem_type, metric in resolved.metrics.items()}
     rows: list[dict[str, object]] = []
     for dataset in datasets:
         summary = dataset.summary
-        rows += map(vars, metric_rows(summary.name, summary.positive, by_task[summary.task].values()))
+        metrics = (*registry.builtin_metrics(summary.task), study_metrics[resolved.problem_type(summary)])
+        by_id = {metric.id: metric for metric in metrics}
+        rows += map(vars, metric_rows(summary.name, summary.positive, by_id.values()))
     return rows
 
 

@@ -26,6 +26,7 @@ from bench._runs.driving.closing import cancel
 from bench._runs.pending_jobs import PendingJobs
 from bench._runs.planning import unplanned
 from bench._runs.planning.compatibility import validate_datasets
+from bench._runs.planning.external_scores import external_scores
 from bench._runs.planning.fetching import (
     StudyDataset,
     datasets_to_fetch,
@@ -72,6 +73,7 @@ def forecast(home: Home, request: Request) -> Forecast:
     datasets = with_earlier_inferences(home, file, partial(described_datasets, home, request))
     resolved, datasets, warnings = _resolve_and_validate(home, file, datasets)
     pipelines = resolved.pipelines
+    external_scores(file, resolved, datasets)
     versions = site.known_versions(_libraries(home, pipelines))
     grid = build_grid(home, "", request, file.study, datasets, resolved, versions)
     warnings = [*warnings, *_shortfalls(site, pipelines, grid.pending)]
@@ -171,6 +173,7 @@ def _plan(home: Home, request: Request, say: Say) -> str:
         download_checkpoints(study, {dataset.summary.task for dataset in datasets if dataset.summary.rows})
         resolved, datasets, warnings = _resolve_and_validate(home, file, datasets)
     pipelines = resolved.pipelines
+    published = external_scores(file, resolved, datasets)
     for note in _notes(datasets):
         say(f"Note: {note}")
     for warning in warnings:
@@ -195,7 +198,10 @@ def _plan(home: Home, request: Request, say: Say) -> str:
             run_id=run.run_id,
             study=study.name,
             driver=request.driver,
-            fingerprint=_fingerprint(study, worker_plan, datasets, grid, request, site, versions),
+            fingerprint=digest(
+                _fingerprint(study, worker_plan, datasets, grid, request, site, versions),
+                list(map(vars, published)),
+            ),
             cluster_name=site.name,
             cluster=site.settings,
             workers=request.workers,
@@ -216,7 +222,7 @@ def _plan(home: Home, request: Request, say: Say) -> str:
             return attached
         try:
             write_worker_files(run, worker_plan, resolved, grid)
-            write_manifest(run, state, request, file, datasets, resolved, grid, versions)
+            write_manifest(run, state, request, file, datasets, resolved, grid, versions, published)
             summaries = [dataset.summary.model_dump(mode="json") for dataset in datasets]
             write_text(run.summaries_path, json.dumps(summaries))
             run.lease.acquire(request.driver)

@@ -44,7 +44,7 @@ class RecordRequirements(NamedTuple):
     pipeline: Pipeline
     environment: str
     score_id: str
-    # What `explain` asks for, as a record lists it.
+    # What `explain` and `forms` ask for, as a record lists it.
     explanations: list[str]
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
@@ -13,7 +14,7 @@ from bench._runs.planning.fetching import StudyDataset, requirements_of, summari
 from bench._runs.planning.inferences import with_earlier_inferences
 from bench._settings import TaskName
 from bench._study.loading import StudyFile
-from bench._study.metric import MetricByTask
+from bench._study.metric import ProblemType, problem_type_of, problem_types_of, stated_metric, task_of_problem
 from bench._study.resolving import Resolved, resolve
 from bench._task.classification import IMBALANCED_METRIC
 
@@ -24,23 +25,17 @@ _METRIC_STAYS = (
 
 def resolved_for(file: StudyFile, datasets: Sequence[StudyDataset]) -> tuple[Resolved, list[StudyDataset]]:
     """Return the pipelines for each task among the data sets, and the data sets with notes on the outcome."""
-    by_task, datasets = _resolve_each_task(file, datasets)
+    by_type, datasets = _resolve_each_type(file, datasets)
     skipped = [dataset.skipped for dataset in datasets if dataset.skipped]
     if skipped and not any(dataset.selected for dataset in datasets):
         raise InputError("\n".join([*skipped, "No data set is left to run on."]))
-    metric = file.study.metric
-    has_default_metric = isinstance(metric, MetricByTask) and metric.classification is None
-    if has_default_metric and "classification" in by_task and any(map(_imbalance, datasets)):
-        has_only_labels = any(named.traits.has_only_labels for named in by_task["classification"].pipelines)
-        name = "balanced_accuracy" if has_only_labels else IMBALANCED_METRIC
-        by_task["classification"] = resolve(file, "classification", name)
-        datasets = [_with_note_on_new_metric(dataset, name) for dataset in datasets]
-    elif has_default_metric:
-        datasets = [_with_note_on_kept_metric(dataset) for dataset in datasets]
-    parts = by_task.values()
+    for problem_type in by_type:
+        if problem_type != "regression" and stated_metric(file.study.metric, problem_type) is None:
+            by_type[problem_type], datasets = _with_default_metric(file, by_type[problem_type], datasets)
+    parts = by_type.values()
     resolved = Resolved(
         [named for part in parts for named in part.pipelines],
-        {task: part.metrics[task] for task, part in by_task.items()},
+        {problem_type: part.metrics[problem_type] for problem_type, part in by_type.items()},
         {name: source for part in parts for name, source in part.files.items()},
     )
     return resolved, list(datasets)
@@ -60,40 +55,67 @@ def resolved_for_one(home: Home, file: StudyFile, summary: DatasetSummary) -> Re
 
     others = with_earlier_inferences(home, file, other_datasets)
     resolved, _ = resolved_for(file, [StudyDataset(summary, True), *others])
-    pipelines = [named for named in resolved.pipelines if named.task == summary.task]
-    return Resolved(pipelines, {summary.task: resolved.metrics[summary.task]}, resolved.files)
+    problem_type = resolved.problem_type(summary)
+    return Resolved(
+        resolved.pipelines_for(summary), {problem_type: resolved.metrics[problem_type]}, resolved.files
+    )
 
 
-def _resolve_each_task(
+def _problem_type(file: StudyFile, dataset: StudyDataset) -> ProblemType:
+    return problem_type_of(dataset.summary.task, dataset.summary.classes, problem_types_of(file.study.metric))
+
+
+def _with_default_metric(
+    file: StudyFile, resolved: Resolved, datasets: list[StudyDataset]
+) -> tuple[Resolved, list[StudyDataset]]:
+    """Give one type of classification the metric for a rare class if a data set has one, and note that."""
+    [problem_type] = resolved.metrics
+    with_note: Callable[[StudyDataset], StudyDataset] = _with_note_on_kept_metric
+    if any(_imbalance(dataset) for dataset in datasets if _problem_type(file, dataset) == problem_type):
+        has_only_labels = any(named.traits.has_only_labels for named in resolved.pipelines)
+        name = "balanced_accuracy" if has_only_labels else IMBALANCED_METRIC
+        resolved = resolve(file, problem_type, name)
+        with_note = partial(_with_note_on_new_metric, metric=name)
+    return resolved, [
+        with_note(dataset) if _problem_type(file, dataset) == problem_type else dataset
+        for dataset in datasets
+    ]
+
+
+def _resolve_each_type(
     file: StudyFile, datasets: Sequence[StudyDataset]
-) -> tuple[dict[TaskName, Resolved], list[StudyDataset]]:
-    """Resolve the study once for each task among the data sets.
+) -> tuple[dict[ProblemType, Resolved], list[StudyDataset]]:
+    """Resolve the study once for each problem type among the data sets.
 
     A data set whose task the study does not serve is an error, unless it is a suite's or is not selected.
     """
     default = resolve(file)
-    [default_task] = default.metrics
+    [default_type] = default.metrics
+    default_task = task_of_problem(default_type)
     # Until a data set has been read, it is taken to have the task that the study is for.
     datasets = [
         dataset if dataset.summary.rows else dataset.with_summary(task=default_task) for dataset in datasets
     ]
-    by_task: dict[TaskName, Resolved] = {}
-    for task in dict.fromkeys(dataset.summary.task for dataset in datasets):
+    by_type: dict[ProblemType, Resolved] = {}
+    for problem_type in dict.fromkeys(_problem_type(file, dataset) for dataset in datasets):
         try:
-            by_task[task] = default if task == default_task else resolve(file, task)
+            by_type[problem_type] = default if problem_type == default_type else resolve(file, problem_type)
         except InputError as error:
+            task = task_of_problem(problem_type)
             for dataset in datasets:
-                if dataset.summary.task == task and dataset.selected and not dataset.in_suite:
+                if _problem_type(file, dataset) == problem_type and dataset.selected and not dataset.in_suite:
                     raise InputError(
                         f"{error}\nThe task of data set {dataset.summary.name} is {task}. `task` sets it."
                     ) from None
             reason = f"its task is {task}, and the study's metric or learners are not for that"
             datasets = [
-                _left_out(dataset, reason, default_task) if dataset.summary.task == task else dataset
+                _left_out(dataset, reason, default_task)
+                if _problem_type(file, dataset) == problem_type
+                else dataset
                 for dataset in datasets
             ]
-            by_task.setdefault(default_task, default)
-    return by_task, datasets
+            by_type.setdefault(default_type, default)
+    return by_type, datasets
 
 
 def _left_out(dataset: StudyDataset, reason: str, task: TaskName) -> StudyDataset:

@@ -20,7 +20,7 @@ _QUERY = """
         WHERE run_id = {run} AND value IS NOT NULL
     ), shared_splits AS (
         SELECT dataset, iteration FROM scored GROUP BY ALL
-        HAVING count(*) = (SELECT count(DISTINCT (learner, variant)) FROM scored)
+        HAVING count(DISTINCT (learner, variant)) = (SELECT count(DISTINCT (learner, variant)) FROM scored)
     ), means AS (
         SELECT learner, variant, avg({averaged}) AS score FROM (
             SELECT learner, variant, avg(value) AS value,

@@ -1,0 +1,1 @@
+"""The files for a paper: the table of results, the protocol and the bibliography."""
