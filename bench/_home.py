@@ -108,6 +108,11 @@ class Home:
         return self.root / "from-python"
 
     @property
+    def uploads(self) -> Path:
+        """The tables of studies that were made in the browser, with their models."""
+        return self.root / "uploads"
+
+    @property
     def airflow(self) -> Path:
         return self.root / "airflow"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bench._errors import InputError
@@ -43,3 +43,12 @@ class QuestionError(InputError):
 
 def question(text: str, *answers: Answer) -> QuestionError:
     return QuestionError([Question(text, answers)])
+
+
+def with_answer(settings: Mapping[str, Any], answer: Answer) -> dict[str, Any]:
+    """Add an answer to a data set's settings. Lists of columns and markers grow."""
+    known = settings.get(answer.key, [])
+    if not isinstance(answer.value, list):
+        return {**settings, answer.key: answer.value}
+    known = list(known) if isinstance(known, list | tuple) else [known]
+    return {**settings, answer.key: list(dict.fromkeys([*known, *answer.value]))}

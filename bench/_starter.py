@@ -17,7 +17,7 @@ from bench._datasets.prepare import fetch_in_detail
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._home import Home
-from bench._questions import Answer, Question, QuestionError
+from bench._questions import Answer, Question, QuestionError, with_answer
 from bench._settings import validate
 from bench._sources.spec import DatasetSpec
 from bench._task import TASKS
@@ -44,7 +44,7 @@ class _Choice(NamedTuple):
 class Starter:
     path: Path
     text: str
-    warnings: tuple[str, ...]
+    summary: DatasetSummary
 
 
 def write_starter(
@@ -53,8 +53,14 @@ def write_starter(
     settings: Mapping[str, Any],
     output: Path | None,
     ask: Callable[[Question], Answer] | None = None,
+    *,
+    with_control: bool = True,
 ) -> Starter:
-    """`settings` are the user's keys for the data set. Without `ask`, any question raises QuestionError."""
+    """Write a first study. `settings` are the user's keys for the data set.
+
+    Without `ask`, any question raises QuestionError. A study that is to publish its first model can have no
+    control, since a control that stays is not published.
+    """
     spec = validate(DatasetSpec, {**settings, "path": table_file}, table_file)
     path = output or table_file.with_name(f"{spec.name}.yaml")
     if os.path.lexists(path):
@@ -67,20 +73,11 @@ def write_starter(
         entry += [*_comment(choice.reason, "    "), f"    {key}: {as_flow(choice.value)}"]
     for remark in (*summary.notes, *(f"Check: {warning}" for warning in summary.warnings)):
         entry += _comment(remark, "    ")
-    text = "\n".join(_lines(summary, entry)) + "\n"
+    text = "\n".join(_lines(summary, entry, with_control)) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
-    return Starter(path, text, summary.warnings)
-
-
-def with_answer(settings: Mapping[str, Any], answer: Answer) -> dict[str, Any]:
-    """Add an answer to a data set's settings. Lists of columns and markers grow."""
-    known = settings.get(answer.key, [])
-    if not isinstance(answer.value, list):
-        return {**settings, answer.key: answer.value}
-    known = list(known) if isinstance(known, list | tuple) else [known]
-    return {**settings, answer.key: list(dict.fromkeys([*known, *answer.value]))}
+    return Starter(path, text, summary)
 
 
 def _read(
@@ -123,7 +120,7 @@ def _dataset_settings(summary: DatasetSummary, stated: Mapping[str, Any]) -> dic
     return choices
 
 
-def _lines(summary: DatasetSummary, entry: list[str]) -> list[str]:
+def _lines(summary: DatasetSummary, entry: list[str], with_control: bool) -> list[str]:
     shape = f"{counted(summary.rows, 'row')}, {counted(len(summary.features), 'feature')}"
     aim = f"{summary.classes} classes" if summary.classes else "a number to predict"
     lines = [*_comment(f"A first study of {shape} and {aim}. Edit it as you like."), "datasets:", *entry, ""]
@@ -144,8 +141,9 @@ def _lines(summary: DatasetSummary, entry: list[str]) -> list[str]:
     ]
     slower = {"xgboost": "other boosted trees", "catboost": "slower, and good with many categories"}
     lines += [f"  # - {name:<34}# {reason}" for name, reason in slower.items() if find_spec(name)]
-    reason = "`fit` takes this learner, unless another is significantly better."
-    lines += ["", *_setting("compare", _Choice({"control": "portfolio"}, reason))]
+    if with_control:
+        reason = "`fit` takes this learner, unless another is significantly better."
+        lines += ["", *_setting("compare", _Choice({"control": "portfolio"}, reason))]
     is_narrow = len(summary.features) <= _MAX_EXPLAINED_COLUMNS
     lines += ["", f"# Which columns the scores rest on{'.' if is_narrow else ', which is slow for so many:'}"]
     lines.append(f"{'' if is_narrow else '# '}explain: {{importance: true}}")
@@ -212,4 +210,6 @@ def _setting(key: str, choice: _Choice) -> list[str]:
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
+    # A table's text may hold characters that end a line in YAML, and with it the comment.
+    text = "".join(character if character.isprintable() else " " for character in text)
     return textwrap.wrap(text, _WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")

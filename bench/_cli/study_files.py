@@ -34,8 +34,8 @@ def init(
 ) -> None:
     """Write a commented study for a table, and print its path last."""
     from bench._cli.questions import ask_at_terminal, with_options
-    from bench._questions import Answer, QuestionError
-    from bench._starter import with_answer, write_starter
+    from bench._questions import Answer, QuestionError, with_answer
+    from bench._starter import write_starter
 
     given = parsed_settings(settings)
     if target is not None:
@@ -50,7 +50,7 @@ def init(
     except QuestionError as error:
         raise with_options(error) from None
     print(starter.text, flush=True)
-    for warning in starter.warnings:
+    for warning in starter.summary.warnings:
         say(f"Warning: {warning}")
     print(f"Next: benchgrid run {shlex.quote(str(starter.path))}\n\nStudy:\n{starter.path}")
 

@@ -23,6 +23,14 @@ _CHANCE = 1e-4
 class BrokenBatchError(InputError):
     """A column of the rows to predict has gone blank, or has been recoded."""
 
+    def __init__(self, finding: str) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        how = "To predict it all the same, use `--force`, or `force=True` as a parameter of the model."
+        return f"{super().__str__()} {how}"
+
 
 def check_batch(
     columns: Sequence[ColumnValues],
@@ -42,8 +50,7 @@ def check_batch(
             emptied.append(column.name)
     if faults and not force:
         raise BrokenBatchError(
-            f"{origin} looks broken, so nothing was predicted: {'; '.join(faults[:5])}. Check its source. To "
-            "predict it all the same, use `--force`, or `force=True` as a parameter of the model."
+            f"{origin} looks broken, so nothing was predicted: {'; '.join(faults[:5])}. Check its source."
         )
     rows = len(columns[0].raw.codes) if columns else 0
     if rows >= _MIN_BATCH_ROWS and len(columns) > 1 and all(len(each.meanings) <= 1 for each in columns):

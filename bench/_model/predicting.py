@@ -16,7 +16,7 @@ from bench._formats.numbers import PLAIN_NUMBER, matches
 from bench._formats.options import LAYOUT_SETTINGS, ReadOptions
 from bench._model.estimator import FittedModel
 from bench._settings import validate
-from bench._wording import Say, escape_formula
+from bench._wording import Say, WarningLine, escape_formula
 
 # The other settings of a data set say what its columns mean, which training has fixed.
 _SETTINGS = (*LAYOUT_SETTINGS, "missing", "decimal", "drop", "date_order")
@@ -24,19 +24,24 @@ _ROWS_AT_ONCE = 10_000
 
 
 def predictions_csv(
-    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str], say: Say
+    model: FittedModel, path: Path, settings: dict[str, Any], keep: Sequence[str] | None, say: Say
 ) -> Iterator[str]:
-    """Yield the CSV text in pieces. Every row has been predicted when the first one comes."""
+    """Yield the CSV text in pieces. Every row has been predicted when the first one comes.
+
+    `keep` names the file's columns to copy before the predictions. None copies all.
+    """
     if unknown := [key for key in settings if key not in _SETTINGS]:
         raise InputError(f"--set: {unknown_name('key', unknown[0], _SETTINGS)}")
     options, diagnostics = validate(ReadOptions, settings, "--set"), Diagnostics()
     raw_table = model._used.columns.file_cells(path, options, diagnostics)
-    kept = [raw_table.find_one(name, "--keep") for name in keep]
+    kept = (
+        range(len(raw_table.names)) if keep is None else [raw_table.find_one(name, "--keep") for name in keep]
+    )
     outputs = model._output_columns(raw_table, diagnostics, options)
     for note in dict.fromkeys(diagnostics.notes):
         say(f"Note: {note}")
     for warning in dict.fromkeys(diagnostics.warnings):
-        say(f"Warning: {warning}")
+        say(WarningLine(warning))
     yield _as_csv([_escaped([*(raw_table.names[index] for index in kept), *outputs])])
     for start in range(0, len(raw_table.lines), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)

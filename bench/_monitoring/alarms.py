@@ -12,7 +12,7 @@ import pandas as pd
 from bench._analysis.grid import ResultGrid
 from bench._monitoring.changes import FAILURES, MIN_SECONDS, changes
 from bench._monitoring.earlier import recomputed_cases
-from bench._monitoring.history import CLOSING_SHARE, AlarmKey, History, alarm_key
+from bench._monitoring.history import CLOSING_SHARE, AlarmKey, History
 from bench._monitoring.score_alarms import ScoreAlarms
 from bench._monitoring.table_alarms import table_alarms
 from bench._store.result_rows import TIME_NAMES, Alarm, Change
@@ -45,9 +45,9 @@ class AlarmEvaluator:
 
         by_key: dict[AlarmKey, Alarm] = {}
         for alarm in raised:
-            if (known := history.open_alarms.get(alarm_key(alarm))) is not None:
+            if (known := history.open_alarms.get(alarm.key)) is not None:
                 alarm = replace(known, message=alarm.message, began_at=known.began_at or alarm.began_at)
-            by_key.setdefault(alarm_key(alarm), alarm)
+            by_key.setdefault(alarm.key, alarm)
         # New failures stand for whatever else they did to their pipeline.
         failing = {key[1:] for key in by_key if key[0] == FAILURES}
         return [alarm for key, alarm in by_key.items() if key[0] == FAILURES or key[1:] not in failing]
@@ -77,7 +77,7 @@ class AlarmEvaluator:
             # At the level 1, any change for the worse is reported.
             for change in self._changes([reference], 1.0):
                 now = self._of_change(change)
-                known = alarms.get(alarm_key(now))
+                known = alarms.get(now.key)
                 if known is None or change.verdict != "worse":
                     continue
                 if (now.gap or 0) > (0 if known.kind == FAILURES else CLOSING_SHARE * (known.gap or 0)):

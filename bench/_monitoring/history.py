@@ -39,7 +39,7 @@ class History:
             if run.rows(Coverage):
                 known_runs = {*earlier_runs, run.run_id}
                 self.open_alarms = {
-                    alarm_key(alarm): alarm for alarm in run.alarms if alarm.reference_run_id in known_runs
+                    alarm.key: alarm for alarm in run.alarms if alarm.reference_run_id in known_runs
                 }
                 reference = run.coverage.reference_run_id or run.run_id
                 break
@@ -58,11 +58,6 @@ class History:
                 if row.profile and name in waiting:
                     reference, current = map(Profile.model_validate_json, (row.profile, waiting.pop(name)))
                     yield ProfilePair(name, run_id, reference, current)
-
-
-def alarm_key(alarm: Alarm) -> AlarmKey:
-    """Identify an alarm from run to run."""
-    return alarm.kind, alarm.dataset, alarm.learner, alarm.variant, alarm.feature
 
 
 def calendar_column(run: StoredRun) -> str | None:

@@ -90,7 +90,7 @@ class _Attempt:
             plan = plan_fit(self._home, file.path, dataset, *pipeline, self._warn, run_id=stored.run_id)
         except StudyChangedError:
             raise gate.Withheld("study_changed", "the study was changed after this run") from None
-        card, metric = _card(stored, plan), run_metrics(self._home, stored.run_id)[dataset]
+        card, metric = model_card(stored, plan), run_metrics(self._home, stored.run_id)[dataset]
         self._row = replace(self._row, identity=card.identity, method=card.method)
 
         in_place = {each.name: found for each in destinations if (found := each.current())}
@@ -235,7 +235,8 @@ def _predictions_hash(model: FittedModel, plan: FitPlan) -> str:
     return digest(plan.rows_hash, hashlib.sha256(outputs.tobytes()).hexdigest())
 
 
-def _card(stored: StoredRun, plan: FitPlan) -> ModelCard:
+def model_card(stored: StoredRun, plan: FitPlan) -> ModelCard:
+    """Describe the model that this plan for the run's choice would give."""
     recipe, estimate, choice = plan.recipe, plan.estimate or {}, stored.choice
     assert choice is not None
     with database.connect(stored.home) as connection:

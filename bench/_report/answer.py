@@ -27,7 +27,7 @@ from bench._store.result_rows import Sentence
 from bench._store.run_tables import write_rows
 
 # Stored sentences carry it, so it stays as it is.
-_ALARMS_TOPIC = "Alarms"
+ALARMS_TOPIC = "Alarms"
 
 
 class Finding(NamedTuple):
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
 
     @property
     def is_about_alarms(self) -> bool:
-        return self.topic == _ALARMS_TOPIC
+        return self.topic == ALARMS_TOPIC
 
 
 def findings(stored: StoredRun) -> list[Finding]:
@@ -48,12 +48,12 @@ def findings(stored: StoredRun) -> list[Finding]:
     if comparison is None:
         why_none = {
             "Best": warnings.no_answer(stored),
-            _ALARMS_TOPIC: warnings.alarms(stored),
+            ALARMS_TOPIC: warnings.alarms(stored),
             "Incomplete": warnings.incomplete(stored),
         }
         return _as_findings(why_none, are_warnings=True)
     warning_topics = {
-        _ALARMS_TOPIC: warnings.alarms(stored),
+        ALARMS_TOPIC: warnings.alarms(stored),
         "No skill": warnings.no_skill(stored),
         "Unproven": warnings.unproven(stored),
         "Rare class": warnings.rare_class(stored),

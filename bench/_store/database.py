@@ -185,14 +185,16 @@ def _create(home: Home, database: duckdb.DuckDBPyConnection) -> None:
     for table in _TABLES:
         columns = ", ".join(f'"{name}" {kind}' for name, (kind, _) in table.columns.items())
         database.execute(f'CREATE TABLE "{table.name}" ({columns})')
-        _comment(database, "TABLE", table)
+        comment_on(database, table)
     for view in _views(home):
         database.execute(f'CREATE VIEW "{view.name}" AS {view.sql}')
-        _comment(database, "VIEW", view)
+        comment_on(database, view)
     database.execute("INSERT INTO about VALUES (?, ?)", [FORMAT_VERSION, _layout(home)])
 
 
-def _comment(database: duckdb.DuckDBPyConnection, kind: str, described: TableSchema | View) -> None:
+def comment_on(database: duckdb.DuckDBPyConnection, described: TableSchema | View) -> None:
+    """Store the comments of a table or a view, and of its columns."""
+    kind = "VIEW" if isinstance(described, View) else "TABLE"
     statements = [f'COMMENT ON {kind} "{described.name}" IS {literal(described.comment)}']
     for column, *_ in database.execute(f'DESCRIBE "{described.name}"').fetchall():
         comment = literal(described.column_comments[column])

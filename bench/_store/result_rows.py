@@ -588,6 +588,11 @@ class Alarm(Row, table="run_alarms"):
     def is_about_data(self) -> bool:
         return self.learner is None
 
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        """What identifies it from run to run."""
+        return self.kind, self.dataset, self.learner, self.variant, self.feature
+
 
 class Acceptance(Row, table="run_acceptances"):
     """The runs whose alarms someone has accepted, and that became the reference."""

@@ -143,6 +143,8 @@ def _record_failure(message: str, *, is_alarm: bool = False) -> None:
     """Record why this task failed, unless the disk refuses."""
     ti = get_current_context()["ti"]
     failure = TaskFailure(
+        study=current_scope().study.name,
+        dag_id=ti.dag_id,
         dag_run_id=ti.run_id,
         task_id=ti.task_id,
         message=message,

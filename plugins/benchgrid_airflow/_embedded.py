@@ -39,6 +39,8 @@ _SERVICES = {
     # Its log server would listen on every interface.
     "scheduler": ["scheduler", "--skip-serve-logs"],
     "dag-processor": ["dag-processor"],
+    # For deferred tasks in the user's own DAGs. Without one, Airflow's home page shows a fault.
+    "triggerer": ["triggerer", "--skip-serve-logs"],
 }
 _START_SECONDS = 300
 # A service that stops again so soon after a restart will go on doing so.
@@ -203,7 +205,7 @@ def _require_free(port: int) -> None:
 
 
 def _is_healthy(url: str) -> bool:
-    """Whether the API server answers, and reports its database, scheduler and DAG processor healthy."""
+    """Whether the API server answers, and reports its database and the other services healthy."""
     import httpx
 
     try:
@@ -213,4 +215,5 @@ def _is_healthy(url: str) -> bool:
         health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).json()
     except (httpx.HTTPError, ValueError):
         return False
-    return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))
+    parts = ("metadatabase", "scheduler", "dag_processor", "triggerer")
+    return all(health[part]["status"] == "healthy" for part in parts)

@@ -17,6 +17,9 @@ _KEPT_PER_DAG = 100
 class TaskFailure(BaseModel):
     """Why one task of a DAG run failed."""
 
+    # These two are None in what an older release recorded.
+    study: str | None = None
+    dag_id: str | None = None
     dag_run_id: str
     task_id: str
     message: str
@@ -39,8 +42,9 @@ class FailureLog:
     def of_run(self, dag_run_id: str) -> TaskFailure | None:
         return _read(self._path(dag_run_id))
 
-    def newest(self) -> TaskFailure | None:
-        return next(map(_read, reversed(self._oldest_first())), None)
+    def all(self) -> list[TaskFailure]:
+        """Return the failures that are kept, newest first."""
+        return [failure for path in reversed(self._oldest_first()) if (failure := _read(path))]
 
     def add(self, failure: TaskFailure) -> None:
         if self.of_run(failure.dag_run_id) is None:

@@ -52,6 +52,55 @@ def dag_run_status(dag_id: str, dag_run_id: str) -> DagRunStatus | None:
     return None if row is None else DagRunStatus(*row)
 
 
+@dataclass(frozen=True)
+class DagStatus:
+    """Whether a DAG is paused, and whether one of its runs is queued or running."""
+
+    is_paused: bool
+    is_active: bool
+
+
+def dag_status(dag_id: str) -> DagStatus | None:
+    """Read a DAG's status from Airflow's database, or return None if it has never had such a DAG."""
+    from airflow.models.dag import DagModel
+    from airflow.models.dagrun import DagRun
+    from airflow.utils.session import create_session
+    from sqlalchemy import select
+
+    active = select(DagRun.id).where(DagRun.dag_id == dag_id, DagRun.state.in_(["queued", "running"]))
+    with create_session(scoped=False) as session:
+        row = session.execute(select(DagModel.is_paused, active.exists()).filter_by(dag_id=dag_id)).first()
+    return None if row is None else DagStatus(*row)
+
+
+def trigger_dag_run(dag_id: str, dag_run_id: str, user: str, conf: dict[str, str], unpauses: bool) -> bool:
+    """Do what "Trigger" does in the UI, unless that run exists. Returns False if the DAG does not yet."""
+    from airflow.api.common.trigger_dag import trigger_dag
+    from airflow.exceptions import DagNotFound, DagRunAlreadyExists
+    from airflow.models.dag import DagModel
+    from airflow.utils.session import create_session
+    from airflow.utils.types import DagRunTriggeredByType
+    from sqlalchemy import update
+
+    try:
+        with create_session(scoped=False) as session:
+            trigger_dag(
+                dag_id,
+                triggered_by=DagRunTriggeredByType.UI,
+                triggering_user_name=user,
+                run_id=dag_run_id,
+                conf=conf,
+                session=session,
+            )
+            if unpauses:
+                session.execute(update(DagModel).filter_by(dag_id=dag_id).values(is_paused=False))
+    except DagNotFound:
+        return False
+    except DagRunAlreadyExists:
+        pass
+    return True
+
+
 def task_states(dag_id: str, dag_run_id: str) -> set[tuple[str, str | None]]:
     """Return the id and the state of each task of the DAG run."""
     from airflow.models.taskinstance import TaskInstance
@@ -89,8 +138,8 @@ def login_dependency() -> Callable[..., Any]:
     return get_user
 
 
-def may_access_runs(user: Any, method: Literal["GET", "PUT"], dag_id: str) -> bool:
-    """Ask Airflow's auth manager whether the user may read, or change, this DAG's runs."""
+def may_access_runs(user: Any, method: Literal["GET", "PUT", "POST"], dag_id: str) -> bool:
+    """Ask Airflow's auth manager whether the user may read, change or start this DAG's runs."""
     from airflow.api_fastapi.app import get_auth_manager
     from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
     from airflow.models.dag import DagModel
@@ -99,6 +148,13 @@ def may_access_runs(user: Any, method: Literal["GET", "PUT"], dag_id: str) -> bo
     return get_auth_manager().is_authorized_dag(
         method=method, access_entity=DagAccessEntity.RUN, details=details, user=user
     )
+
+
+def may_edit_every_dag(user: Any) -> bool:
+    """Ask Airflow's auth manager whether the user may edit DAGs in general, and not only named ones."""
+    from airflow.api_fastapi.app import get_auth_manager
+
+    return get_auth_manager().is_authorized_dag(method="PUT", user=user)
 
 
 def serve_only_the_newest_task_api() -> None:

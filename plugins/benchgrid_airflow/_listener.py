@@ -1,4 +1,4 @@
-"""The listener in Airflow's scheduler: it starts the watchdog, and notes on a DAG run why it failed."""
+"""The listener in Airflow's scheduler: it starts the watchdog, and writes the notes of DAG runs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
+from bench._runs.stages import Stage
 from benchgrid_airflow._environment import PRELOAD_VARIABLE
 from benchgrid_airflow._executors import mark_as_scheduler
 from benchgrid_airflow._internals import SERVER_CONTEXT
@@ -49,21 +50,20 @@ class SchedulerListener:
 
     @hookimpl
     def on_dag_run_running(self, dag_run: Any, msg: str) -> None:
-        _drop_failure_note(dag_run)
+        _write_note(dag_run, [])
 
     @hookimpl
     def on_dag_run_success(self, dag_run: Any, msg: str) -> None:
-        _drop_failure_note(dag_run)
+        _write_note(dag_run, _publications(dag_run))
 
     @hookimpl
     def on_dag_run_failed(self, dag_run: Any, msg: str) -> None:
-        """Put the recorded failure in the DAG run's note, unless a user has written one."""
+        """Put the recorded failure first in the DAG run's note."""
         from bench._home import Home
         from benchgrid_airflow._failures import FailureLog
 
         failure = FailureLog(Home.locate(), dag_run.dag_id).of_run(dag_run.run_id)
-        if failure is not None and (not dag_run.note or dag_run.note.startswith(_NOTE_START)):
-            dag_run.note = failure_note(failure.message)
+        _write_note(dag_run, [*([failure.message] if failure else []), *_publications(dag_run)])
 
 
 def _preload() -> None:
@@ -75,13 +75,43 @@ def _preload() -> None:
         import_module(module)
 
 
-def failure_note(message: str) -> str:
-    """Format a message as a note. Notes are Markdown, of which the run's header shows the first line."""
-    first, _, rest = message.partition("\n")
-    code = first.replace("`", "'")[: _MAX_NOTE_LENGTH - len(_NOTE_START) - 2]
-    return f"{_NOTE_START}`{code}`\n\n{textwrap.indent(rest, '    ')}".rstrip()[:_MAX_NOTE_LENGTH]
+def _publications(dag_run: Any) -> list[str]:
+    """Say for each study of the DAG run whether it has published, and why."""
+    # The scheduler calls this for every DAG, and most have nothing to do with benchgrid.
+    if dag_run.dag and Stage.PUBLISH not in {task_id.rpartition(".")[2] for task_id in dag_run.dag.task_ids}:
+        return []
+    from bench._home import Home
+    from bench._runs.request import dag_run_of
+    from bench._runs.state import run_states
+    from bench._store.result_rows import Publication
+    from bench._store.run_tables import read_rows
+
+    home = Home.locate()
+    # A DAG run that was cleared may have had several runs of one study. The last one counts.
+    runs = {
+        state.driver: state.run_id
+        for state in run_states(home)
+        if dag_run_of(state.driver) == (dag_run.dag_id, dag_run.run_id)
+    }
+    return [row.reason for run_id in runs.values() for row in read_rows(home, run_id, Publication)]
 
 
-def _drop_failure_note(dag_run: Any) -> None:
-    if (dag_run.note or "").startswith(_NOTE_START):
-        dag_run.note = ""
+def note_of(messages: list[str]) -> str:
+    """Format messages as a note, in which each gets its share of the room.
+
+    Notes are Markdown, of which the run's header shows the first line. As code, a message stays text.
+    """
+    room = (_MAX_NOTE_LENGTH - len(_NOTE_START)) // len(messages) - len("\n\n")
+    parts = []
+    for message in messages:
+        first, _, rest = message.partition("\n")
+        code = first.replace("`", "'")[: room - len("``")]
+        parts.append(f"`{code}`\n\n{textwrap.indent(rest, '    ')}"[:room].rstrip())
+    return _NOTE_START + "\n\n".join(parts)
+
+
+def _write_note(dag_run: Any, messages: list[str]) -> None:
+    """Write or drop our note, unless a user has written one."""
+    is_ours = (dag_run.note or "").startswith(_NOTE_START)
+    if is_ours or (messages and not dag_run.note):
+        dag_run.note = note_of(messages) if messages else ""

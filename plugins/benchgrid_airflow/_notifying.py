@@ -46,7 +46,9 @@ class RunNotice:
         hint = None
         if outcome.alarms:
             occasions.add("alarm")
-            hint = f"If this is the new normal: benchgrid accept {study}"
+            hint = (
+                f"If this is the new normal, accept it on the run's page, or with: benchgrid accept {study}"
+            )
         if outcome.has_changed:
             occasions.add("change")
         lines = list(filter(None, [hint, outcome.answer, outcome.publication, failure]))

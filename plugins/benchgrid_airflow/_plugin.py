@@ -19,7 +19,7 @@ async def _pages(scope: Any, receive: Any, send: Any) -> None:
 
     Every Airflow process loads plugins, and only the API server needs the pages.
     """
-    from benchgrid_airflow._page.routes import app
+    from benchgrid_airflow._page.app import app
 
     await app(scope, receive, send)
 

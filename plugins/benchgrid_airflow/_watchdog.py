@@ -1,6 +1,7 @@
 """A process beside the scheduler that keeps benchgrid's runs and Airflow's DAG runs in agreement.
 
-No task can do that: Airflow starts none for a DAG run that was marked by hand, paused or deleted.
+No task can do that: Airflow starts none for a DAG run that was marked by hand, paused or deleted. The
+process also starts the DAG runs that the pages ask for.
 """
 
 from __future__ import annotations
@@ -11,17 +12,23 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from bench._home import Home
 from bench._runs.request import airflow_driver, dag_run_of, driver_folder
 from bench._runs.stages import Stage
 from bench._runs.state import Run, RunState, run_states
+from benchgrid_airflow._actions.store import remove_old_files
 from benchgrid_airflow._environment import this_airflow
 from benchgrid_airflow._internals import DagRunStatus, dag_run_status, fail_dag_run, task_states
 from benchgrid_airflow._study_summaries import summaries_for_dag
+from benchgrid_airflow._trigger_queue import start_queued
 
 _CHECK_SECONDS = 3
+# A user on a page waits for this one.
+_QUEUE_SECONDS = 0.5
+_TIDY_SECONDS = 600
 _CLUSTER_CONTACT_SECONDS = 60
 # Another Airflow may use the same home. Its runs are unknown here, but its tasks keep polling them.
 _MAX_FOREIGN_SILENCE_SECONDS = 600
@@ -77,7 +84,7 @@ class Watchdog:
         if state.cancel_requested and (status.is_paused or status.is_stale):
             # The next poll would fail the DAG run, but a paused DAG gets none.
             return partial(fail_dag_run, *dag_run)
-        return self._handle_pause(state, _pause_reason(status) if state.state == "running" else None)
+        return self._handle_pause(state, _pause_reason(status))
 
     def _is_removed(self, state: RunState, dag_id: str, dag_run_id: str) -> bool:
         """Whether the study behind a stale DAG has been removed.
@@ -110,7 +117,7 @@ class Watchdog:
             # It was damaged, or an older release planned the run. A paused DAG would never repair that.
             lease.acquire(str(state.driver), airflow=this_airflow())
         lease.set_pause_reason(reason)
-        if reason is None:
+        if reason is None or state.state != "running":
             return None
         return partial(self._collect, state) if state.missing and self._is_due(state) else None
 
@@ -173,19 +180,41 @@ def _was_marked_as_failed(state: RunState, dag_id: str, dag_run_id: str) -> bool
     return (Stage.REPORT, "skipped") in tasks and any(task_state == "failed" for _, task_state in tasks)
 
 
-def main(scheduler: int) -> None:
-    """Check the runs every few seconds, for as long as the scheduler with this pid is the parent."""
-    watchdog, last_error = Watchdog(Home.locate()), ""
-    while os.getppid() == scheduler:
+@dataclass
+class _Chore:
+    """Something to do again and again, whatever became of it the last time."""
+
+    work: Callable[[], None]
+    interval_seconds: float
+    due_at: float = 0
+    last_error: str = ""
+
+    def do_if_due(self) -> None:
+        if time.monotonic() < self.due_at:
+            return
         try:
-            watchdog.check()
-            last_error = ""
+            self.work()
+            self.last_error = ""
         except Exception as error:
             # Airflow's database may be away for a moment, and nobody would start the watchdog again.
-            if repr(error) != last_error:
+            if repr(error) != self.last_error:
                 print(f"benchgrid's watchdog will try again after {error!r}", file=sys.stderr, flush=True)
-            last_error = repr(error)
-        time.sleep(_CHECK_SECONDS)
+            self.last_error = repr(error)
+        self.due_at = time.monotonic() + self.interval_seconds
+
+
+def main(scheduler: int) -> None:
+    """Check the runs every few seconds, for as long as the scheduler with this pid is the parent."""
+    home = Home.locate()
+    chores = [
+        _Chore(Watchdog(home).check, _CHECK_SECONDS),
+        _Chore(partial(start_queued, home), 0),
+        _Chore(partial(remove_old_files, home), _TIDY_SECONDS),
+    ]
+    while os.getppid() == scheduler:
+        for chore in chores:
+            chore.do_if_due()
+        time.sleep(_QUEUE_SECONDS)
 
 
 if __name__ == "__main__":

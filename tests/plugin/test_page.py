@@ -26,9 +26,11 @@ from tests.support.studies import compute, plan_run, write_study
 
 
 def index(home):
-    request = Request({"type": "http", "root_path": "/benchgrid"})
+    request = Request({"type": "http", "root_path": "/benchgrid", "headers": []})
     studies = Overview(home).studies(lambda name: True)
-    return render(request, "index", studies=studies, may_stop=lambda name: True).body.decode()
+    return render(
+        request, "index", studies=studies, may_edit=lambda name: True, may_create=True
+    ).body.decode()
 
 
 def text(page):
@@ -113,13 +115,14 @@ def test_no_targets_unit_decides_the_leaderboard_so_far(home, tmp_path):
     ]
 
 
-def test_a_failed_dag_run_is_shown_until_another_run_begins(home):
+def test_a_failed_dag_run_is_an_alert_until_another_run_begins_and_stays_among_the_runs(home):
     study = write_study(home.studies)
     failure = {"task_id": "plan", "message": "no column 'lefft'", "is_alarm": False}
     FailureLog(home, "tiny").add(TaskFailure(dag_run_id="manual__1", failed_at=time.time(), **failure))
     assert "DAG run manual__1 failed in plan. no column 'lefft'" in text(index(home))
     run_id = plan_run(home, study)
-    assert "lefft" not in index(home)
+    assert "failed in plan" not in index(home)
+    assert "It failed before it had a plan: no column 'lefft'" in text(index(home))
     closing.cancel(home, run_id)
     refresh_database(home)
     assert "The newest run is cancelled." in text(index(home))

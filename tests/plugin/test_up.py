@@ -21,7 +21,8 @@ from tests.support.studies import Gate, rows, troubled, write_study
 SOON = {"timeout": PATIENCE_SECONDS * 1000}
 # Read from the source, so that a new route is tried too and this process need not import Airflow.
 ROUTES = re.findall(
-    r'@app\.(get|post|put|patch|delete)\("(.*)"\)', Path(_page.__file__).with_name("routes.py").read_text()
+    r'@router\.(get|post|put|patch|delete)\("([^"]*)"',
+    "".join(path.read_text() for path in Path(_page.__file__).parent.glob("*routes.py")),
 )
 FOLLOWER = """
 from airflow.sdk import DAG, Asset, task
@@ -232,12 +233,19 @@ def test_a_user_triggers_from_the_form_and_watches_the_run_finish(up, page):
 def test_without_a_login_every_route_refuses(up, terminal_run):
     known = {"name": "report.html", "run_id": terminal_run, "dag_id": "rest"}
     known["dag_run_id"] = quote(up.rest_run.rpartition("/")[2])
-    assert len(ROUTES) >= 6
+    known |= {"sha256": "0" * 64, "action_id": "0" * 32}
+    assert len(ROUTES) >= 20
     for method, path in ROUTES:
         address = path.replace("/studies/{name}", "/studies/rest").replace(":path", "").format(**known)
         reply = httpx.request(method, f"{up.url}/benchgrid{address}", headers={"X-Requested-With": "test"})
         assert (reply.status_code, "lda" in reply.text) == (401, False), address
-        assert up.pages.request(method, address, headers={"X-Requested-With": "test"}).is_success, address
+        # With a login it is answered, though a change without its form or file is turned down.
+        reply = up.pages.request(method, address, headers={"X-Requested-With": "test"})
+        has_all_it_needs = not re.search("sha256|action_id|accept|fit|csv", path) and (method, path) != (
+            "post",
+            "/new",
+        )
+        assert reply.status_code in ((200, 204) if has_all_it_needs else (400, 404, 409)), address
 
 
 def test_no_address_reaches_a_file_outside_the_reports(up, terminal_run):

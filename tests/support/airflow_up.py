@@ -20,6 +20,14 @@ from tests.support.slurm_lab import free_port
 from tests.support.studies import COMMAND, wait_for
 
 PATIENCE_SECONDS = 900
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--disable-quic",
+    "--disable-gpu",
+]
 
 
 def eventually(condition):
@@ -103,8 +111,7 @@ class AirflowApi:
     def browser(self):
         """A Chromium page that is logged in, and can reach nothing but this Airflow."""
         with sync_playwright() as playwright:
-            arguments = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-            chromium = playwright.chromium.launch(executable_path=program("chromium"), args=arguments)
+            chromium = playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS)
             context = chromium.new_context()
             context.set_default_timeout(180_000)
             context.route(lambda url: not url.startswith(self.url), lambda route: route.abort())

@@ -6,19 +6,24 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import ClassVar, Literal
 
 from bench._home import Home
+from bench._runs.planning.unplanned import unplanned_runs
 from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
 from bench._runs.stages import Stage
-from bench._runs.state import Run, RunState, run_states, utc
+from bench._runs.state import Run, run_states, utc
+from bench._store.result_rows import Publication, Rollback
 from benchgrid_airflow._failures import FailureLog, TaskFailure
+from benchgrid_airflow._page.alarm_history import RunAlarms
 from benchgrid_airflow._page.provisional import ProvisionalLeaderboard
 from benchgrid_airflow._page.stored_results import Answer, RunSummary, stored_results
 from benchgrid_airflow._study_summaries import StudySummary, dag_id_of, study_summaries
 
 # The tasks that fail because their run was stopped.
 _AFTER_PLANNING = (Stage.SUBMIT, Stage.WAIT, Stage.REPORT)
+_UNTIL_PLANNED = (Stage.CHOOSE_DATASETS, Stage.FETCH, Stage.PLAN)
 
 
 @dataclass
@@ -45,6 +50,11 @@ class RunEntry:
     is_narrowed: bool = False
     # Whether its driver is still at work, though its jobs may be done.
     is_lease_held: bool = False
+    # Why Airflow starts no task of its DAG run for now.
+    pause_reason: str | None = None
+    # The ids of the DAG and of the DAG run that drove it.
+    dag_run: tuple[str, str] | None = None
+    is_planned: ClassVar[bool] = True
 
     @property
     def badge(self) -> str:
@@ -53,6 +63,8 @@ class RunEntry:
             return "running" if self.progress.is_attended else "stalled"
         if self.state != "finished":
             return self.state
+        if not self.has_answer and self.pause_reason:
+            return "stalled"
         if not self.has_answer:
             return "analysing" if self.is_lease_held else "not analysed"
         return "narrowed" if self.is_narrowed else "finished"
@@ -60,6 +72,26 @@ class RunEntry:
     @property
     def has_answer(self) -> bool:
         return bool(self.stored and self.stored.has_answer) and self.progress is None
+
+    @property
+    def alarms(self) -> RunAlarms | None:
+        return self.stored.alarms if self.stored else None
+
+    @property
+    def publication(self) -> Publication | None:
+        return self.stored.publication if self.stored else None
+
+
+@dataclass(frozen=True)
+class UnplannedEntry:
+    """A run that has no plan and no id: it is fetching its data, or has failed before it had a plan."""
+
+    badge: Literal["fetching", "failed"]
+    message: str
+    started_at: datetime
+    origin: str
+    dag_run: tuple[str, str] | None
+    is_planned: ClassVar[bool] = False
 
 
 @dataclass
@@ -73,6 +105,7 @@ class StudyEntry:
     runs: list[RunEntry]
     # The newest DAG run's failure, unless a run has begun since.
     failure: TaskFailure | None = None
+    unplanned: list[UnplannedEntry] = field(default_factory=list)
     running: list[RunEntry] = field(init=False)
     # The newest run that has an answer.
     answered: RunEntry | None = field(init=False)
@@ -80,6 +113,31 @@ class StudyEntry:
     def __post_init__(self) -> None:
         self.running = [run for run in self.runs if run.progress]
         self.answered = next((run for run in self.runs if run.has_answer), None)
+
+    @property
+    def dag_id(self) -> str:
+        return dag_id_of(self.name)
+
+    @property
+    def attempts(self) -> list[RunEntry | UnplannedEntry]:
+        """Its runs with and without a plan, newest first."""
+        attempts: list[RunEntry | UnplannedEntry] = [*self.runs, *self.unplanned]
+        return sorted(attempts, key=lambda attempt: attempt.started_at, reverse=True)
+
+    @property
+    def fetching(self) -> list[UnplannedEntry]:
+        return [entry for entry in self.unplanned if entry.badge == "fetching"]
+
+    @property
+    def rollbacks(self) -> list[Rollback]:
+        """Newest first."""
+        rows = (row for run in self.runs if run.stored for row in run.stored.rollbacks)
+        return sorted(rows, key=lambda row: row.rolled_back_at, reverse=True)
+
+    @property
+    def alarmed(self) -> RunEntry | None:
+        """The run whose alarms are the study's open ones."""
+        return next((run for run in self.runs if run.alarms and run.alarms.can_be_accepted), None)
 
     @property
     def description(self) -> str:
@@ -112,8 +170,8 @@ class StudyEntry:
     @property
     def needs_attention(self) -> bool:
         answer = self.answered.answer if self.answered else None
-        is_stalled = any(run.progress and not run.progress.is_attended for run in self.running)
-        return bool(self.problems or is_stalled or (answer and answer.warnings))
+        is_stalled = any(run.badge == "stalled" for run in self.runs)
+        return bool(self.problems or is_stalled or self.alarmed or (answer and answer.warnings))
 
 
 class Overview:
@@ -122,6 +180,8 @@ class Overview:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._results = stored_results(home)
+        # In this order, a run that is being planned just now is in at least one of the two.
+        self._fetching = unplanned_runs(home)
         self.states = {state.run_id: state for state in run_states(home)}
 
     def studies(self, is_shown: Callable[[str], bool]) -> list[StudyEntry]:
@@ -132,7 +192,7 @@ class Overview:
             run_ids[str(self.study_of(run_id))].append(run_id)
         studies = [
             self._study(name, files.get(name), run_ids.get(name, []))
-            for name in sorted(files.keys() | run_ids.keys())
+            for name in sorted(files.keys() | run_ids.keys() | {run.study for run in self._fetching})
             if is_shown(name)
         ]
         self._add_answers([study.answered for study in studies if study.answered])
@@ -151,10 +211,34 @@ class Overview:
 
     def _study(self, name: str, summary: StudySummary | None, run_ids: list[str]) -> StudyEntry:
         runs = [self._entry(run_id) for run_id in run_ids]
-        failure = FailureLog(self._home, dag_id_of(name)).newest()
+        failures = FailureLog(self._home, dag_id_of(name)).all()
+        failure = next(iter(failures), None)
         if failure and runs and utc(failure.failed_at) < runs[0].started_at:
             failure = None
-        return StudyEntry(name, summary, runs, failure)
+        return StudyEntry(name, summary, runs, failure, self._unplanned(name, failures))
+
+    def _unplanned(self, study: str, failures: list[TaskFailure]) -> list[UnplannedEntry]:
+        """List the study's runs that are fetching, and its DAG runs that have failed before their plan."""
+        planned = {state.driver for state in self.states.values() if state.state == "running"}
+        entries = [
+            UnplannedEntry(
+                "fetching",
+                run.progress_line,
+                utc(run.started_at),
+                _origin(study, dag_run_of(run.driver)),
+                dag_run_of(run.driver),
+            )
+            for run in self._fetching
+            if run.study == study and run.driver not in planned
+        ]
+        # A fetch that has failed may be tried again.
+        under_way = {entry.dag_run for entry in entries}
+        for failure in failures:
+            dag_run = (failure.dag_id or dag_id_of(study), failure.dag_run_id)
+            if failure.stage in _UNTIL_PLANNED and dag_run not in under_way:
+                when, origin = utc(failure.failed_at), _origin(study, dag_run)
+                entries.append(UnplannedEntry("failed", failure.message, when, origin, dag_run))
+        return entries
 
     def _entry(self, run_id: str) -> RunEntry:
         state = self.states.get(run_id)
@@ -166,6 +250,8 @@ class Overview:
         if stored and stored.has_answer and stored.coverage and not is_running:
             # The state counts only the failures that the run computed itself.
             failures = stored.coverage.failures
+        lease_file = Run(self._home, run_id).lease
+        lease = lease_file.read()
         return RunEntry(
             run_id=run_id,
             study=state.study,
@@ -173,12 +259,14 @@ class Overview:
             message=state.message,
             started_at=utc(state.started_at),
             cluster=state.cluster_name,
-            origin=_origin(state),
+            origin=_origin(state.study, dag_run_of(state.driver)),
+            dag_run=dag_run_of(state.driver),
             jobs=state.jobs,
             done=state.done,
             failures=failures,
             is_narrowed=state.is_narrowed,
-            is_lease_held=Run(self._home, run_id).lease.is_held,
+            is_lease_held=lease_file.is_held,
+            pause_reason=lease.pause_reason if lease else None,
             stored=stored,
             progress=observe(self._home, state) if is_running else None,
             provisional=self._results.provisional_leaderboard(run_id) if is_running else None,
@@ -210,13 +298,12 @@ def _imported_entry(run_id: str, stored: RunSummary) -> RunEntry:
     )
 
 
-def _origin(state: RunState) -> str:
-    """Say who started the run."""
-    dag_run = dag_run_of(state.driver)
+def _origin(study: str, dag_run: tuple[str, str] | None) -> str:
+    """Say who started a run."""
     if dag_run is None:
         return "a terminal or Python"
     dag_id, dag_run_id = dag_run
-    if dag_id != dag_id_of(state.study):
+    if dag_id != dag_id_of(study):
         return f"the DAG {dag_id}"
     kinds = {"scheduled": "Airflow's schedule", "asset_triggered": "an Asset's update"}
     run_type, _, _ = dag_run_id.partition("__")
@@ -225,7 +312,7 @@ def _origin(state: RunState) -> str:
 
 def _urgency(study: StudyEntry) -> tuple[bool, bool, datetime]:
     return (
-        bool(study.running),
+        bool(study.running or study.fetching),
         study.needs_attention,
         study.runs[0].started_at if study.runs else datetime.min,
     )

@@ -12,7 +12,9 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from bench._wording import counted, duration, score_text
+from bench._limits import size
+from bench._runs.state import utc
+from bench._wording import counted, duration, p_value, score_text
 
 SPARKLINE_WIDTH = 120
 SPARKLINE_HEIGHT = 24
@@ -24,14 +26,24 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     """Render a template as a response that is not cached and allows no other script."""
     nonce = secrets.token_urlsafe(16)
     page = _TEMPLATES.get_template(f"{template}.html.jinja").render(
-        root=request.scope["root_path"], nonce=nonce, **values
+        root=request.scope["root_path"],
+        airflow_root=airflow_root(request),
+        nonce=nonce,
+        # An open page asks only for its content. Its policy would refuse a style with another nonce.
+        is_refresh=request.headers.get("X-Requested-With") == "refresh",
+        **values,
     )
     # The page shares Airflow's origin, so only its own script may run.
     policy = (
         f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; "
-        "img-src data:; frame-ancestors 'self'"
+        "img-src data:; frame-src 'self'; frame-ancestors 'self'; form-action 'self'; base-uri 'none'"
     )
     return HTMLResponse(page, status, {"Content-Security-Policy": policy, "Cache-Control": "no-store"})
+
+
+def airflow_root(request: Request) -> str:
+    """Return the path under which Airflow's own UI is served, without a slash at its end."""
+    return str(request.scope["root_path"]).rpartition("/")[0]
 
 
 def sparkline_points(scores: Sequence[float]) -> list[tuple[float, float]]:
@@ -55,6 +67,9 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(
     score=lambda score: "" if score is None else score_text(score),
     counted=counted,
+    size=size,
+    utc=utc,
+    p_value=p_value,
     sparkline_points=sparkline_points,
     seconds=lambda seconds: "" if seconds is None else duration(seconds),
     number=lambda number: "" if number is None else f"{number:,}",

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
 import duckdb
 
 from bench._home import Home
+from bench._report.answer import ALARMS_TOPIC
 from bench._store.database import connect
 from bench._store.queries import rows_by_run, studies_by_run
-from bench._store.result_rows import Choice, Coverage, LeaderboardRow, Sentence, Trend
+from bench._store.result_rows import (
+    Acceptance,
+    Alarm,
+    Choice,
+    Coverage,
+    LeaderboardRow,
+    Publication,
+    Rollback,
+    Sentence,
+    Trend,
+)
 from bench._store.tables import PipelineName, RunRow
+from benchgrid_airflow._page.alarm_history import RunAlarms, alarms_of
 from benchgrid_airflow._page.provisional import ProvisionalLeaderboard, provisional_leaderboard
 
 
@@ -26,6 +39,10 @@ class RunSummary:
     has_answer: bool
     # Older releases made no choice, so there it is the leader.
     choice: Choice | LeaderboardRow | None
+    alarms: RunAlarms | None
+    # None unless its study had `publish`.
+    publication: Publication | None
+    rollbacks: list[Rollback]
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,8 @@ class Answer:
 
     @property
     def warnings(self) -> list[str]:
-        return [row.text for row in self.sentences if row.is_warning]
+        """Its warnings, without the alarms: what became of those is known only to later runs."""
+        return [row.text for row in self.sentences if row.is_warning and row.topic != ALARMS_TOPIC]
 
     @property
     def leader(self) -> LeaderboardRow | None:
@@ -111,13 +129,29 @@ def _read_summaries(database: duckdb.DuckDBPyConnection) -> dict[str, RunSummary
         if leaders := [row for row in _leaderboard(rows) if row.rank == 1]:
             choices[run_id] = leaders[0]
 
+    alarms, acceptances = rows_by_run(database, Alarm), rows_by_run(database, Acceptance)
+    publications, rollbacks = rows_by_run(database, Publication), rows_by_run(database, Rollback)
+    analysed: defaultdict[str, list[str]] = defaultdict(list)
+    for run_id in sorted(coverages.keys() & studies.keys()):
+        analysed[studies[run_id]].append(run_id)
+
     summaries = {}
     for run_id, [run] in rows_by_run(database, RunRow).items():
         coverage = coverages.get(run_id)
         # Formats 1 and 2 stored no sentences, so their answer is the leaderboard.
         is_older_format = coverage is not None and coverage.format_version is None
         has_answer = run_id in with_sentences or is_older_format
-        summaries[run_id] = RunSummary(studies[run_id], run, coverage, has_answer, choices.get(run_id))
+        later_runs = [other for other in analysed[studies[run_id]] if other > run_id]
+        summaries[run_id] = RunSummary(
+            study=studies[run_id],
+            run=run,
+            coverage=coverage,
+            has_answer=has_answer,
+            choice=choices.get(run_id),
+            alarms=alarms_of(run_id, later_runs, alarms, acceptances),
+            publication=next(iter(publications[run_id]), None),
+            rollbacks=rollbacks[run_id],
+        )
     return summaries
 
 

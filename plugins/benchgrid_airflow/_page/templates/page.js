@@ -1,5 +1,6 @@
 const LIVE_MILLISECONDS = 2000;
 const IDLE_MILLISECONDS = 6000;
+const FOCUSABLE = "a, button, input, select, summary, textarea";
 const offline = document.getElementById("offline");
 let shown = document.querySelector("main").innerHTML;
 
@@ -9,18 +10,35 @@ function followTheme() {
   document.documentElement.style.colorScheme = ["light", "dark"].includes(theme) ? theme : "";
 }
 
+// A form that the user has begun to fill in stays as it is, so that what they send is about what they read.
+function isFormInUse() {
+  return document.querySelector("form[data-edited]") || document.activeElement.matches("input, select, textarea");
+}
+
 async function refresh() {
-  const reply = await fetch(location.href);
+  const reply = await fetch(location.href, { headers: { "X-Requested-With": "refresh" } });
   const isReport = (reply.headers.get("Content-Security-Policy") ?? "").startsWith("sandbox");
   if (isReport) return location.reload();
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("main");
-  if (fresh.innerHTML === shown) return;
+  if (fresh.innerHTML === shown || isFormInUse()) return;
   shown = fresh.innerHTML;
   for (const open of document.querySelectorAll("details[open]")) {
     fresh.ownerDocument.getElementById(open.id)?.setAttribute("open", "");
   }
-  document.querySelector("main").replaceWith(fresh);
+  const old = document.querySelector("main");
+  const focused = old.contains(document.activeElement) ? document.activeElement : null;
+  const position = focused && alike(old, focused).indexOf(focused);
+  old.replaceWith(fresh);
   labelStopButtons();
+  if (focused) alike(fresh, focused)[position]?.focus({ preventScroll: true });
+  const next = fresh.querySelector("[data-next]");
+  if (next) location.replace(next.href);
+}
+
+// The controls that could be this one, so that the keyboard keeps its place when the content is replaced.
+function alike(main, control) {
+  const key = (each) => each.getAttribute("href") ?? each.dataset.stop ?? each.textContent;
+  return [...main.querySelectorAll(FOCUSABLE)].filter((each) => key(each) === key(control));
 }
 
 async function follow() {
@@ -35,40 +53,23 @@ async function follow() {
 }
 
 function wait() {
+  if (document.querySelector("main[data-static]")) return;
   setTimeout(follow, document.querySelector("[data-live]") ? LIVE_MILLISECONDS : IDLE_MILLISECONDS);
 }
 
-// Airflow's frame allows no dialog, so the button itself asks.
-let stopToConfirm = null;
-document.addEventListener("click", async ({ target }) => {
-  const address = target.dataset.stop;
-  if (!address || address !== stopToConfirm) {
-    stopToConfirm = address;
-    labelStopButtons();
-    return;
-  }
-  stopToConfirm = null;
-  target.disabled = true;
-  const reply = await fetch(address, { method: "POST", headers: { "X-Requested-With": "fetch" } });
-  target.textContent = reply.ok ? "Stopping" : "Airflow refused to stop it";
-});
-
-// Airflow's frame allows downloads only from 3.3.2 on. Before that, the page around it follows the link.
+// Airflow's frame may not leave its page, and allows downloads only from 3.3.2 on. So the page around it
+// follows those links.
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[download]");
+  const link = event.target.closest("a[download], a[data-airflow]");
   const sandbox = window.frameElement?.sandbox;
-  if (!link || !sandbox?.length || sandbox.contains("allow-downloads")) return;
+  if (!link || !sandbox?.length || event.ctrlKey || event.metaKey) return;
+  const isDownload = link.hasAttribute("download");
+  if (isDownload && sandbox.contains("allow-downloads")) return;
   event.preventDefault();
-  Object.assign(parent.document.createElement("a"), { href: link.href, download: "" }).click();
+  Object.assign(parent.document.createElement("a"), { href: link.href }, isDownload && { download: "" }).click();
 });
-
-function labelStopButtons() {
-  for (const button of document.querySelectorAll("[data-stop]:enabled")) {
-    const asks = button.dataset.stop === stopToConfirm;
-    button.textContent = asks ? "Really stop? Finished results are kept" : "Stop";
-  }
-}
 
 addEventListener("storage", followTheme);
 followTheme();
 wait();
+
