@@ -176,12 +176,12 @@ def compare(
     others with, and `rope` is the largest difference in score that counts as equal.
     """
     from bench._analysis.compare import compare as compare_scores
-    from bench._analysis.score_file import frame_scores, has_units, is_higher_better
+    from bench._analysis.score_file import frame_scores, has_units, with_direction
 
     roles = {"method": method, "block": block, "score": score}
     scores = frame_scores(scores, roles)
     if higher_is_better is None:
-        higher_is_better = is_higher_better(scores, "Set higher_is_better to True or False.")
+        scores, higher_is_better = with_direction(scores, "Set higher_is_better to True or False.")
     return compare_scores(
         scores, higher_is_better=higher_is_better, control=control, rope=rope, has_units=has_units(scores)
     )

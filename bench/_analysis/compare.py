@@ -20,6 +20,9 @@ from bench._stats.ranks import difference
 from bench._stats.split_losses import SplitLosses
 from bench._wording import counted
 
+# A score of this size is no share or percentage, and so has another unit than one below 1.
+_MIN_AMOUNT = 101
+
 
 def compare(
     scores: pd.DataFrame,
@@ -39,10 +42,11 @@ def compare(
         raise InputError(f"control: {unknown_name('method', control, names)}")
     if rope is not None and not 0 <= rope < math.inf:
         raise InputError(f"rope must be 0 or a positive number, but is {rope}.")
-    # A rope says that all blocks share a unit.
-    is_relative = has_units and rope is None
+    magnitudes = np.abs(values).mean(axis=1, keepdims=True)
+    mixes_shares_and_amounts = magnitudes.min() <= 1 and magnitudes.max() >= _MIN_AMOUNT
+    # A rope says that all blocks share a unit, unless the table names several metrics.
+    is_relative = "metrics" in scores.attrs or (rope is None and bool(has_units or mixes_shares_and_amounts))
     if is_relative:
-        magnitudes = np.abs(values).mean(axis=1, keepdims=True)
         values = values / np.where(magnitudes, magnitudes, 1.0)
     losses = -values if higher_is_better else values
 

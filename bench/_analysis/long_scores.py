@@ -69,7 +69,10 @@ def is_long(table: RawTable, options: ScoreOptions) -> bool:
 
 
 def read_long(table: RawTable, options: ScoreOptions, diagnostics: Diagnostics) -> pd.DataFrame:
-    """Pivot the table to blocks by methods, averaging repeated runs. `attrs` has the name of the score."""
+    """Pivot the table to blocks by methods, averaging repeated runs.
+
+    `attrs` has the name of the `score`, and each block's `metrics` where those differ.
+    """
     roles = _assign_roles(table, options)
     _infer_method_and_block(table, roles, diagnostics)
     table = without_summaries(table, roles.block[0], diagnostics)
@@ -96,6 +99,10 @@ def read_long(table: RawTable, options: ScoreOptions, diagnostics: Diagnostics) 
     )
     _describe_repeats(grouped.size().unstack(), diagnostics)
     scores.attrs["score"] = score_name
+    for key in roles.keys:
+        if name_means(table.names[key], "metric_name") and count_distinct(table, key) > 1:
+            metric_of = dict(zip(runs["block"], text_values(table, key), strict=True))
+            scores.attrs["metrics"] = [metric_of[name] for name in scores.index]
     return scores
 
 

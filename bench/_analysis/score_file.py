@@ -68,15 +68,24 @@ def _as_text_table(frame: pd.DataFrame) -> RawTable:
     return RawTable("scores", list(map(str, flat.columns)), columns, np.arange(1, len(flat) + 1), "row")
 
 
-def is_higher_better(scores: pd.DataFrame, hint: str, file_stem: str = "") -> bool:
-    """Infer the direction from the name of the score, of every column, or else of the file.
+def with_direction(scores: pd.DataFrame, hint: str, file_stem: str = "") -> tuple[pd.DataFrame, bool]:
+    """Return the scores, and whether higher is better.
 
-    If none of them tells, the error ends with `hint`, which says how to state it.
+    That goes by the name of the score, of every column or of the file, or else by each block's metric. Scores
+    that differ in direction are turned into losses. If no name tells, the error ends with `hint`, which says
+    how to state it.
     """
     for names in _score_names(scores, file_stem):
         directions = {direction_of(name) for name in names}
         if directions in ({True}, {False}):
-            return True in directions
+            return scores, True in directions
+    by_block = [direction_of(metric) for metric in scores.attrs.get("metrics", [])]
+    if by_block and None not in by_block:
+        if all(by_block):
+            return scores, True
+        losses = scores.mul(np.where(np.array(by_block), -1, 1), axis=0)
+        losses.attrs = scores.attrs
+        return losses, False
     name = scores.attrs.get("score")
     subject = f"{name!r} is" if name else "the scores are"
     raise InputError(f"Nothing says whether {subject} better when higher or when lower. {hint}")

@@ -59,7 +59,7 @@ def compare(
     """Test which methods differ in any table of scores: Friedman, Nemenyi, and Wilcoxon with Holm."""
     from bench._analysis.compare import compare as compare_scores
     from bench._analysis.long_scores import ScoreOptions
-    from bench._analysis.score_file import has_units, is_higher_better, read_scores
+    from bench._analysis.score_file import has_units, read_scores, with_direction
     from bench._diagnostics import Diagnostics
     from bench._formats.detect import read_file
     from bench._settings import validate
@@ -70,7 +70,7 @@ def compare(
         raw = read_file(file, read_options, file_diagnostics)
         scores = read_scores(raw, read_options, score_diagnostics)
         if higher_is_better is None:
-            higher_is_better = is_higher_better(
+            scores, higher_is_better = with_direction(
                 scores, "Add --higher-is-better or --lower-is-better.", file.stem
             )
     except InputError as error:
@@ -91,6 +91,8 @@ def compare(
         )
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+    if output != "json" and "metrics" in scores.attrs:
+        print(f"The blocks have different metrics: {listed(sorted(set(scores.attrs['metrics'])))}.")
     if output == "json":
         typer.echo(json.dumps(result, indent=2))
     else:
@@ -117,7 +119,7 @@ def _print_comparison(result: dict[str, Any], higher_is_better: bool) -> None:
         f"{'higher' if higher_is_better else 'lower'} scores are better."
     )
     if result["relative"]:
-        print("Each score counts as a share of its block's mean, so that no target's unit decides.")
+        print("Each score counts as a share of its block's mean, so that no block's unit decides.")
     print(_verdict(result), end="\n\n")
     _print_ranking(result)
     if result["control"]:

@@ -164,3 +164,18 @@ def test_a_direction_that_no_name_gives_is_asked_for(name, run):
         run(table, "scores.csv")
     with pytest.raises(InputError, match="Set higher_is_better"):
         bench.compare(table)
+
+
+def test_dollars_are_not_averaged_with_auc():
+    is_price = LONG.dataset.isin(["set 0", "set 1", "set 2"])
+    mixed = LONG.drop(columns="error").assign(metric=np.where(is_price, "rmse", "auc"))
+    results = [
+        bench.compare(mixed.assign(value=np.where(is_price, unit * LONG.error, 1 - LONG.error)), rope=0.01)
+        for unit in (1, 1e6)
+    ]
+    assert results[0]["relative"]
+    assert results[0]["mean_ranks"] == EXPECTED["mean_ranks"]
+    gains = [[row["gain"] for row in result["control"]["comparisons"]] for result in results]
+    assert gains[0] == pytest.approx(gains[1])
+    unnamed = WIDE.mul(np.where(np.arange(9) < 3, 1e6, 1), axis=0)
+    assert bench.compare(unnamed, higher_is_better=False)["relative"]
