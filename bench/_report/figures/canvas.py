@@ -47,6 +47,7 @@ _STYLE = {
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
     "grid.color": FAINT,
     "legend.frameon": False,
     "xtick.color": GREY,
@@ -135,6 +136,22 @@ def _drawing_code_hash() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
+def _write_amounts_in_full(canvas: Canvas) -> bool:
+    """Label axes as 1,200,000, and not as 1.2 with a power in a corner. Returns whether labels are long."""
+    from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
+
+    has_long_labels = False
+    for axes in canvas.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            largest = max(map(abs, axis.get_view_interval()))
+            if isinstance(axis.get_major_formatter(), ScalarFormatter) and 1000 <= largest < 1e15:
+                axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:z,.15g}"))
+                if largest >= 1e5:
+                    axis.set_major_locator(MaxNLocator(3 if largest >= 1e7 else 4, steps=[1, 2, 5, 10]))
+                has_long_labels |= largest >= 1e4
+    return has_long_labels
+
+
 def _render(figure: Figure, suffixes: Sequence[str]) -> dict[str, bytes]:
     from matplotlib import style
 
@@ -146,7 +163,10 @@ def _render(figure: Figure, suffixes: Sequence[str]) -> dict[str, bytes]:
     with style.context(["default", _STYLE | per_figure]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         canvas = figure.plot()
+        # Long labels may not fit the margins. Measuring them takes a second drawing.
+        bounds = "tight" if _write_amounts_in_full(canvas) else None
         files = {suffix: io.BytesIO() for suffix in suffixes}
         for suffix, file in files.items():
-            canvas.savefig(file, format=suffix, metadata=dict.fromkeys(_CHANGING_METADATA[suffix]))
+            metadata = dict.fromkeys(_CHANGING_METADATA[suffix])
+            canvas.savefig(file, format=suffix, metadata=metadata, bbox_inches=bounds)
     return {suffix: file.getvalue() for suffix, file in files.items()}
