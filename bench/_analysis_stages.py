@@ -162,7 +162,6 @@ def _within_run(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     yield from ensemble_weights(grid)
     yield from seed_spreads(grid)
     yield from efforts(grid)
-    yield from explanations(grid, by_dataset)
 
     overall = overall_ranking(grid, "all")
     basic = overall if grid.basic_pipelines == grid.all_pipelines else overall_ranking(grid, "basic")
@@ -175,6 +174,7 @@ def _within_run(grid: ResultGrid, coverage: Coverage) -> Iterator[Row]:
     choice = choose(overall, overall_rows, coverage, baselines)
     yield choice
     yield from baselines.values()
+    yield from explanations(grid, by_dataset, choice.pipeline)
     yield from prediction_diagnostics(grid, by_dataset, choice.pipeline)
 
     if overall is None:

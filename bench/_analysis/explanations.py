@@ -12,16 +12,17 @@ import numpy as np
 from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
 from bench._analysis.jackknife import scores_with_intervals
 from bench._analysis.ranking import Ranking
-from bench._analysis.subgroups import subgroup_scores, subgroups_by
+from bench._analysis.subgroups import subgroup_scores, subgroups_by, worst_subgroups
 from bench._arrays import Floats
 from bench._stats import ALPHA
 from bench._stats.estimates import Estimate
 from bench._stats.row_jackknife import mean_over_periods
 from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
 from bench._store.records import Record
-from bench._store.result_rows import Importance, LearningPoint
+from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
+from bench._store.tables import PipelineName
 from bench._study.protocol import Explain
 
 # The fewest that a job's standard error of an importance has, under splits in time.
@@ -29,13 +30,33 @@ _DEGREES_OF_FREEDOM_A_PERIOD = 3
 _OUTPUTS = ("importance_features", "importance_values", "importance_errors", "curve_rows", "curve_scores")
 
 
-def explanations(grid: ResultGrid, rankings: dict[str, Ranking]) -> Iterator[Row]:
-    """Explain every ranked pipeline on every data set, from its successful jobs."""
+def explanations(
+    grid: ResultGrid, rankings: dict[str, Ranking], choice: PipelineName | None
+) -> Iterator[Row]:
+    """Explain every ranked pipeline on every data set, from its successful jobs.
+
+    With importances and no `by`, the choice's worst subgroups are searched for.
+    """
     settings = Explain.model_validate_json(grid.stored.run.explain or "{}")
     if settings == Explain():
         return
     for ranking in rankings.values():
-        yield from _explain_dataset(ranking.groups[0], settings)
+        group = ranking.groups[0]
+        rows = list(_explain_dataset(group, settings))
+        yield from rows
+        if settings.importance and not settings.by:
+            yield from _worst_subgroups(group, ranking.positions.get(choice, 0) if choice else 0, rows)
+
+
+def _worst_subgroups(group: SplitGroup, position: int, explained: list[Row]) -> list[SubgroupScore]:
+    pipeline = replace(
+        group, members=[group.members[position]], iterations=group.iterations[group.succeeded[position]]
+    )
+    by_importance = [
+        row.feature for row in explained if isinstance(row, Importance) and row.pipeline in pipeline.pipelines
+    ]
+    splits = [tested for _, tested in sorted(group.grid.predictions(pipeline.jobs), key=lambda each: each[0])]
+    return worst_subgroups(pipeline, StoredPredictions.joined(splits), by_importance) if splits else []
 
 
 def _explain_dataset(group: SplitGroup, settings: Explain) -> Iterator[Row]:

@@ -16,6 +16,7 @@ from bench._methods.metrics.base import Metric
 from bench._stats import ALPHA
 from bench._store.result_rows import SubgroupScore
 from bench._store.scores import StoredPredictions
+from bench._store.tables import ColumnRow
 from bench._wording import number_text
 
 _MIN_ROWS = 30
@@ -24,6 +25,8 @@ _MIN_MINORITY_ROWS = 5
 _MAX_LEVELS = 20
 # A numeric feature with more distinct values is binned.
 _MAX_UNBINNED_VALUES = 8
+# These bound the search where the study names no column.
+_MAX_SEARCHED_FEATURES, _MAX_SEARCHED_ROWS, _MAX_KEPT_FEATURES = 20, 100_000, 3
 
 
 class Subgroups(NamedTuple):
@@ -111,6 +114,31 @@ def subgroup_scores(
                 too_small=too_small,
                 is_worse=not too_small and bool(p * n_tests <= ALPHA),
             )
+
+
+def worst_subgroups(
+    pipeline: SplitGroup, tested: StoredPredictions, by_importance: Sequence[str]
+) -> list[SubgroupScore]:
+    """Search the most important features for subgroups that score worse, and keep the few worst features.
+
+    The correction counts every subgroup that was searched.
+    """
+    stored = pipeline.grid.stored
+    kinds = {row.name: row.kind for row in stored.rows(ColumnRow) if row.dataset == pipeline.name}
+    features = [name for name in by_importance if kinds.get(name) in ("number", "category", "boolean")]
+    if len(tested.rows) > _MAX_SEARCHED_ROWS:
+        is_drawn = np.random.default_rng(0).random(tested.rows.max() + 1) < _MAX_SEARCHED_ROWS / len(
+            tested.rows
+        )
+        tested = tested.take(is_drawn[tested.rows])
+    subgroups = subgroups_by(stored, pipeline.name, features[:_MAX_SEARCHED_FEATURES])
+    rows = list(subgroup_scores(pipeline, tested, subgroups))
+    worst_first = sorted(
+        (row for row in rows if not row.too_small),
+        key=lambda row: (not row.is_worse, -pipeline.metric.loss(row.score or 0.0)),
+    )
+    kept = list(dict.fromkeys(row.feature for row in worst_first))[:_MAX_KEPT_FEATURES]
+    return [row for feature in kept for row in rows if row.feature == feature]
 
 
 def _has_too_few_rows(metric: Metric, subgroup: StoredPredictions) -> bool:

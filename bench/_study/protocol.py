@@ -110,7 +110,7 @@ class Explain(Settings):
     """A study's `explain` block: permutation importance, scores by subgroup, and the learning curve."""
 
     importance: bool = False
-    # Columns whose levels, or ranges of values, are scored apart.
+    # Columns whose levels, or ranges of values, are scored apart. Without any, `importance` finds some.
     by: Annotated[tuple[str, ...], OneOrMany] = ()
     # Shares of the training rows.
     curve: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(max_length=20), OneOrMany] = ()

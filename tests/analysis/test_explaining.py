@@ -78,6 +78,30 @@ def test_explanations_agree_with_scikit_learn_and_leave_the_scores_alone(home, t
     assert (by_another.rows(Importance), len(by_another.rows(SubgroupScore))) == ([], 3)
 
 
+def test_a_growing_business_has_a_proven_lead_its_main_column_and_its_worst_subgroup(home, tmp_path):
+    random = np.random.default_rng(0)
+    day = np.arange(600)
+    visits = random.gamma(4, 10, 600) * 6 ** (day / 600)
+    is_noisy = random.random(600) < 0.25
+    frame = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+            "visits": visits.round(1),
+            "shop": np.where(is_noisy, "pier", "town"),
+            "sales": (visits * (2 + random.normal(0, np.where(is_noisy, 0.8, 0.15)))).round(2),
+        }
+    )
+    frame.to_csv(tmp_path / "sales.csv", index=False)
+    (tmp_path / "sales.yaml").write_text(
+        "datasets: [{path: sales.csv, target: sales}]\nlearners: [sklearn.linear_model.Ridge]\n"
+        "resampling: {kind: time, column: day, folds: 5}\nexplain: {importance: true}\n"
+    )
+    said = " ".join(bench.run(tmp_path / "sales.yaml", workers=1).answer)
+    assert said.startswith("Use Ridge")
+    for part in ("relies most on 'visits'", "where shop is pier", "In the next period, expect"):
+        assert part in said
+
+
 def test_the_rule_and_the_ensemble_are_reported(home, tmp_path, table):
     study = write_study(
         tmp_path,

@@ -17,11 +17,12 @@ _PREVALENCE_FREE_METRICS = ("auc", "balanced_accuracy")
 
 
 def why(stored: StoredRun) -> Iterator[str]:
+    asked = json.loads(stored.run.explain or "{}").get("by") or []
     for subject, importances in subjects(stored, Importance):
         yield from _importances(subject, importances)
     for subject, subgroups in subjects(stored, SubgroupScore):
-        yield from _subgroups(subject, subgroups)
-    yield from _missing_subgroups(stored)
+        yield from _subgroups(subject, subgroups, were_asked=bool(asked))
+    yield from _missing_subgroups(stored, asked)
     for subject, curve in subjects(stored, LearningPoint):
         if len(curve) > 1:
             yield _learning_curve(subject, curve)
@@ -30,17 +31,26 @@ def why(stored: StoredRun) -> Iterator[str]:
 def _importances(subject: Subject, rows: list[Importance]) -> Iterator[str]:
     """Name the columns, and the clusters of correlated ones, whose importance is significant."""
     name, metric = subject
-    if significant := [row for row in rows if (row.importance_low or 0) > 0]:
-        columns = [f"{row.feature!r} ({score_text(row.importance)})" for row in significant[:_MAX_NAMED]]
+    significant = [row for row in rows if (row.importance_low or 0) > 0]
+    if significant:
+        # A larger importance is never passed over for being less certain.
+        leading = rows[: rows.index(significant[-1]) + 1][:_MAX_NAMED]
+        columns = [
+            f"{row.feature!r} ({score_text(row.importance)}{'' if row in significant else ', uncertain'})"
+            for row in leading
+        ]
         yield (
             f"{name} relies most on {listed(columns)}. Its {metric} gets that much worse when the column is "
             "shuffled (permutation importance), which shows use, not cause."
         )
     else:
-        yield (
-            f"No single column is shown to matter to {name}: shuffling any one changes its {metric} by no "
-            "more than chance."
-        )
+        text = f"No single column is shown to matter to {name}"
+        if rows[0].importance > 0:
+            text += (
+                f": shuffling {rows[0].feature!r} harms its {metric} most, by "
+                f"{score_text(rows[0].importance)}, and that could be chance"
+            )
+        yield f"{text}."
     # Each column of a cluster has a row. The most important one, which comes first, represents it.
     clusters = {
         frozenset([row.feature, *row.related]): row for row in reversed(rows) if (row.joint_low or 0) > 0
@@ -53,7 +63,7 @@ def _importances(subject: Subject, rows: list[Importance]) -> Iterator[str]:
         )
 
 
-def _subgroups(subject: Subject, rows: list[SubgroupScore]) -> Iterator[str]:
+def _subgroups(subject: Subject, rows: list[SubgroupScore], *, were_asked: bool) -> Iterator[str]:
     """Name the subgroups that score significantly worse, and those that are too small to test."""
     name, metric = subject
     overall = rows[0].overall_score or 0.0
@@ -74,14 +84,14 @@ def _subgroups(subject: Subject, rows: list[SubgroupScore]) -> Iterator[str]:
             )
     elif not all(row.too_small for row in rows):
         features = distinct(row.feature for row in rows)
-        yield f"{name} is not shown to do worse in any subgroup by {listed(features)}."
+        by = f" by {listed(features)}" if were_asked else " by one of its main columns"
+        yield f"{name} is not shown to do worse in any subgroup{by}."
     small = [f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small]
-    if small:
+    if small and were_asked:
         yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."
 
 
-def _missing_subgroups(stored: StoredRun) -> Iterator[str]:
-    asked = json.loads(stored.run.explain or "{}").get("by") or []
+def _missing_subgroups(stored: StoredRun, asked: list[str]) -> Iterator[str]:
     scored = {row.feature for row in stored.rows(SubgroupScore)}
     if missing := [repr(feature) for feature in asked if feature not in scored]:
         yield (
