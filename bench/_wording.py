@@ -71,6 +71,14 @@ def score_text(value: float | None) -> str:
     return f"{value:#.2g}" if 1e-15 < abs(value) < 0.00995 else f"{value:z.3f}"
 
 
+def message_summary(message: str) -> str:
+    """Return the part of a job's message that is safe to pass on: an error's type, or the worker's own words.
+
+    Whatever a learner or a library wrote comes after the first colon.
+    """
+    return message.partition(":")[0]
+
+
 def number_text(value: float, digits: int = 6) -> str:
     """Format a value of a user's column without an exponent: 1200000, not 1.2e+06."""
     return f"{float(f'{value:.{digits}g}'):.15g}"

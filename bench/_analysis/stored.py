@@ -56,7 +56,7 @@ class StoredRun:
         self.run_id = run_id
         self.is_reanalysed = unsaved is not None
         self.is_by_another_metric = is_by_another_metric
-        self._unsaved = unsaved or {}
+        self.unsaved = unsaved
         #: Today's name of each of its data sets that has been renamed since. See `earlier`.
         self.new_names: dict[str, str] = {}
         self._rows: dict[type[Row], list[Any]] = {}
@@ -69,8 +69,8 @@ class StoredRun:
         self.rope: float | None = None if is_by_another_metric else compare.get("rope")
 
     def table(self, kind: type[Row]) -> pa.Table:
-        if kind.schema.name in self._unsaved:
-            return self._unsaved[kind.schema.name]
+        if self.unsaved and kind.schema.name in self.unsaved:
+            return self.unsaved[kind.schema.name]
         return read_table_of(self.home, self.run_id, kind)
 
     def rows(self, kind: type[_Row]) -> list[_Row]:

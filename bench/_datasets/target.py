@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import numpy as np
 
@@ -81,9 +82,11 @@ def read_target(
     unlabelled = column.codes < 0
     if unlabelled.any():
         lines = f"{raw.unit} {quoted(raw.lines[unlabelled].tolist())}"
+        if raw.parts:
+            # Notes go into the report, which names no folder.
+            lines = f"first {PurePath(raw.location(int(unlabelled.argmax()))).name}"
         diagnostics.notes.append(
-            f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: "
-            f"{f'first {raw.location(int(unlabelled.argmax()))}' if raw.parts else lines}."
+            f"Left out {counted(int(unlabelled.sum()), 'row')} without a label in {column.name!r}: {lines}."
         )
     if task == "regression":
         if len(column.distinct) < 2:

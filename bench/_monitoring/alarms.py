@@ -17,7 +17,7 @@ from bench._monitoring.score_alarms import ScoreAlarms
 from bench._monitoring.table_alarms import table_alarms
 from bench._store.result_rows import TIME_NAMES, Alarm, Change
 from bench._store.tables import PipelineName
-from bench._wording import counted, duration, p_clause, score_text
+from bench._wording import counted, duration, message_summary, p_clause, score_text
 
 # The significance level of changes split by split. It is strict, as every run meets the reference again.
 LEVEL = 0.01
@@ -106,7 +106,7 @@ class AlarmEvaluator:
             start = its_jobs["period_start"].min()
             began_at = None if pd.isna(start) else start.to_pydatetime()
             when = f" in the period from {began_at:%Y-%m-%d}" if began_at else ""
-            cause = str(its_jobs["message"].iloc[0]).partition("\n")[0].rstrip(".")
+            cause = message_summary(str(its_jobs["message"].iloc[0])).rstrip(".")
             yield Alarm(
                 kind=FAILURES,
                 dataset=dataset,
@@ -116,7 +116,7 @@ class AlarmEvaluator:
                 since_run_id=stored.run_id,
                 reference_run_id=self._history.reference_run_id or stored.run_id,
                 message=f"{learner} failed on {dataset}{when}, so nothing could be compared with it: "
-                f"{cause}.",
+                f"{cause} (job {its_jobs['job_key'].iloc[0]}).",
             )
 
     def _is_accepted_failure(self, dataset: str, learner: str) -> bool:

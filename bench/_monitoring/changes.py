@@ -116,7 +116,7 @@ def _cause(edits: list[Edit], old: _Jobs, new: _Jobs) -> str | None:
         causes = causes or [("protocol", "the definition of its jobs")]
     # The records know which libraries computed them; a run that reuses any version does not.
     versions = sorted(set(zip(old["environment"], new["environment"], strict=True)), key=str)
-    if library := next(filter(None, (json_difference(*pair) for pair in versions)), ""):
+    if library := next(filter(None, (json_difference(*pair, are_versions=True) for pair in versions)), ""):
         causes.append(("library version", library))
     timed_out = (old["status"] == "timeout") != (new["status"] == "timeout")
     if (old["timeout_seconds"] != new["timeout_seconds"])[timed_out].any():

@@ -8,6 +8,7 @@ from typing import Any
 
 from bench._analysis.stored import StoredRun
 from bench._store.result_rows import Edit
+from bench._study.safe_settings import safe_value
 from bench._wording import listed
 
 _SIZES = ("rows", "numeric", "categorical", "classes", "missing_cells")
@@ -38,17 +39,25 @@ def edits_between(before: StoredRun, after: StoredRun) -> list[Edit]:
     ]
 
 
-def json_difference(before: str | None, after: str | None) -> str:
-    """Describe how two JSON objects differ, such as "cp 0.01 to 0.5". Empty if they are equal."""
+def json_difference(before: str | None, after: str | None, *, are_versions: bool = False) -> str:
+    """Describe how two JSON objects differ, such as "cp 0.01 to 0.5". Empty if they are equal.
+
+    It goes into alarms, which are mailed, so it quotes only values that are known to be safe.
+    """
     old, new = json.loads(before or "{}") or {}, json.loads(after or "{}") or {}
-    keys = [key for key in sorted({*old, *new}) if (key in old, old.get(key)) != (key in new, new.get(key))]
-    return listed([f"{key} {_value_text(old, key)} to {_value_text(new, key)}" for key in keys])
+    texts = []
+    for key in sorted({*old, *new}):
+        if (key in old, old.get(key)) != (key in new, new.get(key)):
+            then, now = (_value_text(values, key, are_versions) for values in (old, new))
+            texts.append(f"another {key}" if then == now else f"{key} {then} to {now}")
+    return listed(texts)
 
 
-def _value_text(values: dict[str, Any], key: str) -> str:
+def _value_text(values: dict[str, Any], key: str, is_version: bool) -> str:
     if key not in values:
         return "unset"
-    return str(values[key]) if isinstance(values[key], str) else json.dumps(values[key], ensure_ascii=False)
+    value = values[key] if is_version else safe_value(values[key], key=key)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _dataset_edits(before: StoredRun, after: StoredRun) -> Iterator[tuple[str, str, str]]:
@@ -85,6 +94,6 @@ def _pipeline_edits(before: StoredRun, after: StoredRun) -> Iterator[tuple[str, 
                 "protocol",
                 f"tuning: {tuning}" if tuning and (now.tuning or json.loads(now.space or "{}")) else "",
             ),
-            ("library", json_difference(then.environment, now.environment)),
+            ("library", json_difference(then.environment, now.environment, are_versions=True)),
         ]
         yield from ((kind, detail, str(name)) for kind, detail in details if detail)

@@ -14,11 +14,11 @@ from bench._methods import registry
 from bench._report.answer import Finding, findings, store_answer
 from bench._report.figures.canvas import figure_files
 from bench._report.folder import path_by_metric, write_report
-from bench._report.formatting import redacted
 from bench._report.latex import as_latex
 from bench._report.paper.files import paper_files
 from bench._report.parts import Figure, Gallery, Part, ReportTable
 from bench._report.printing import printed_bands
+from bench._report.privacy import MailableRun
 from bench._report.sections import (
     changes,
     control,
@@ -76,21 +76,22 @@ def build_report(home: Home, run_id: str, metric: str | None = None) -> tuple[Pa
     elif not stored.is_reanalysed:
         store_answer(stored, answer)
 
+    mailable = MailableRun(stored)
     sections = []
     for anchor, title, build_section in SECTIONS:
-        if parts := list(build_section(stored)):
+        if parts := list(build_section(mailable)):
             sections.append((anchor, title, parts))
     # A figure that has not changed is copied from an earlier report.
     runs = [run_id, coverage.previous_run_id] if coverage.previous_run_id else [run_id]
     reports = [path, *(home.report(stored.study, run) for run in runs)]
     figure_folders = [report.parent / "figures" for report in reports]
-    files = paper_files(stored)
+    files = paper_files(mailable)
     for _, _, parts in sections:
         for part in parts:
             files.update(_files(part, figure_folders))
 
-    topics = [list(group) for _, group in groupby(answer, key=lambda finding: finding.topic)]
-    page = _template().render(stored=stored, answer=topics, sections=sections, files=files)
+    topics = [list(group) for _, group in groupby(findings(mailable), key=lambda finding: finding.topic)]
+    page = _template().render(stored=mailable, answer=topics, sections=sections, files=files)
     with home.lock(f"report-{run_id}"):
         write_report(path, page, files)
     return path, answer
@@ -120,6 +121,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda part: type(part).__name__
-    environment.filters["redacted"] = redacted
     environment.filters["printed_bands"] = printed_bands
     return environment.get_template("report.html.jinja")

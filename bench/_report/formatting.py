@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import re
+import math
 from collections.abc import Sequence
 
 from bench._analysis.stored import StoredRun
-from bench._store.result_rows import Baseline, ScoreSummary
+from bench._stats import ALPHA, interval_level
+from bench._store.result_rows import Baseline, PairwiseResult, ScoreSummary
 from bench._wording import counted, duration, listed, percent, score_text
 
 _MAX_CLASSES = 4
 TEST_NAMES = {
     "corrected_t": "corrected t-test",
     "wilcoxon": "Wilcoxon signed-rank test",
-    "paired_rows": "paired t-test over the test rows (jackknife)",
+    "paired_rows": "paired t-test over the test rows",
     "paired_blocks": "paired t-test over blocks of test rows in time",
     "pooled_t": "pooled paired t-test",
 }
-_SEGMENT = r"""[^\s/\\'"<>,;()]+"""
-# A folder's name may have a space.
-_FOLDER = rf"{_SEGMENT}(?: {_SEGMENT})?[/\\]"
-_URL_START = rf"\b[a-z][a-z0-9+]*://{_SEGMENT}/?"
-_PATH_START = rf"(?<![\w/<])(?:~|\.\.?|[A-Z]:)?[/\\](?={_FOLDER})"
-_LOGIN = r"\b[\w.-]+@[a-zA-Z][\w.-]*"
-_LOCATION = re.compile(rf"(?:{_URL_START}|{_PATH_START})(?:{_FOLDER})*|{_LOGIN}")
 
 
 def three_decimals(value: float) -> str:
@@ -62,6 +56,27 @@ def short_duration(seconds: float) -> str:
 
 def verdict_text(verdict: str | None) -> str:
     return {"tie": "no clear difference", None: "no verdict"}.get(verdict, str(verdict))
+
+
+def is_within_rope(result: PairwiseResult) -> bool:
+    """Return whether a difference is significant, and only the rope keeps it from being a verdict."""
+    is_significant = result.adjusted_p is not None and result.adjusted_p <= ALPHA
+    return is_significant and result.verdict in ("equivalent", "tie")
+
+
+def pairwise_text(result: PairwiseResult) -> str:
+    if not is_within_rope(result):
+        return verdict_text(result.verdict)
+    return (
+        "equivalent, though the difference is real"
+        if result.verdict == "equivalent"
+        else "real, but within the rope"
+    )
+
+
+def gain_level(stored: StoredRun) -> str:
+    """Format the confidence level of the intervals of gains over the control, rounded down."""
+    return f"{math.floor(1000 * interval_level(len(stored.ranked))) / 10:g}%"
 
 
 def describe_test(test: str | None) -> str:
@@ -106,8 +121,3 @@ def class_shares(baseline: Baseline) -> str:
 def first_line(message: str) -> str:
     """Shorten a message so that it can end a sentence."""
     return message.strip().splitlines()[0][:200].rstrip(".")
-
-
-def redacted(text: str | None) -> str:
-    """Remove folders, hosts and logins. A file keeps its name."""
-    return _LOCATION.sub("…/", text or "")

@@ -122,7 +122,9 @@ class Downloads:
             error.args = (f"{name}: {str(error).rstrip('.')}{tried}.",)
             if cached is None:
                 raise
-            self.warnings.append(f"{error} The copy from an earlier download is used.")
+            self._report(str(error))
+            # This goes into the report, which names no host.
+            self.warnings.append("The download failed, so the copy from an earlier download is used.")
             return cached
 
     def _download(self, link: Link, check: _Check | None, cached: File | None, etag: str | None) -> File:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -72,9 +73,11 @@ def _unify_booleans(
     spellings = dict(enumerate(usual)) | dict(zip(first_truths, first_column.texts, strict=True))
     for part, column, _, truths in others:
         _replace_values(part, index, column, pa.array([spellings[truth] for truth in truths]))
+    # Notes go into the report, which names no folder.
+    first_name, other_name = (PurePath(part.origin).name for part in (first, others[0][0]))
     diagnostics.notes.append(
-        f"Column {first.names[index]!r} has {' and '.join(others[0][2])} in {others[0][0].origin}, which are "
-        f"read as the {spellings[0]} and {spellings[1]} of {first.origin}."
+        f"Column {first.names[index]!r} has {' and '.join(others[0][2])} in {other_name}, "
+        f"which are read as the {spellings[0]} and {spellings[1]} of {first_name}."
     )
 
 

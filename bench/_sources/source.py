@@ -90,6 +90,12 @@ def file_source(spec: DatasetSpec, file: File, roles: Roles) -> Source:
     return Source([file.sha256, asdict(roles)], spec, load)
 
 
+def is_public_address(address: str) -> bool:
+    """Return whether an `address_of` is that of a set in the catalog, or of a public repository's page."""
+    is_page = address.rpartition("/")[0] in _PAGES.values()
+    return is_page or any(entry.source == address for entry in load_catalog().values())
+
+
 def address_of(spec: DatasetSpec) -> str:
     """Describe where a data set comes from, without secrets. Empty for a catalog set without a source."""
     if spec.catalog_name is not None:

@@ -6,3 +6,13 @@ data set. Distributions come from scipy.special, since scipy.stats takes five ti
 
 # The significance level of every test.
 ALPHA = 0.05
+
+
+def bonferroni_divisor(k: int) -> int:
+    """Return among how many one-sided tests ALPHA is divided, when k methods are compared with the best."""
+    return max(3, k - 1)
+
+
+def interval_level(k: int) -> float:
+    """Return the confidence level of a gain's interval in such a comparison."""
+    return 1 - 2 * ALPHA / bonferroni_divisor(k)

@@ -16,7 +16,7 @@ from typing import Literal
 import numpy as np
 
 from bench._arrays import Bools, Floats
-from bench._stats import ALPHA
+from bench._stats import ALPHA, bonferroni_divisor
 from bench._stats.estimates import Estimate, pooled
 from bench._stats.paired import SignedRanks
 from bench._stats.ranks import float_tolerance
@@ -149,16 +149,6 @@ def _one_sided_p(differences: Estimate | SignedRanks, gains: Floats, limit: floa
     """
     p = differences.below_p(limit)
     return p if isinstance(differences, SignedRanks) else np.where(-gains < limit, p, np.maximum(p, 0.5))
-
-
-def interval_level(k: int) -> float:
-    """Return the confidence level of a gain's interval in a comparison of k methods."""
-    return 1 - 2 * ALPHA / bonferroni_divisor(k)
-
-
-def bonferroni_divisor(k: int) -> int:
-    """Return among how many one-sided tests ALPHA is divided."""
-    return max(3, k - 1)
 
 
 def min_blocks(k: int) -> int:

@@ -42,6 +42,51 @@ def test_only_a_clear_winner_gets_use(runs):
     assert not {"Wilcoxon's", "t-test", "paper", "Holm", "expect"} & set(runs.said(run).split())
 
 
+@pytest.mark.parametrize(
+    ("rival", "rope", "sentences"),
+    [
+        (0.25, None, ["error of good is 0.050 worse than that of twin (96.6% confidence interval: from 0.0"]),
+        (0.15, 0.01, ["0.050 better than", "corrected t-test). That difference is real, and larger than"]),
+        (0.195, 0.01, ["0.0050 better than", "That difference is real, but within the rope"]),
+    ],
+)
+def test_a_difference_to_the_control_is_called_better_or_worse(runs, rival, rope, sentences):
+    def adjust(job):
+        return {"error": (rival if job["learner"] == "good" else 0.2) + 0.001 * (job["iteration"] % 3 - 1)}
+
+    learners = {"good": Learner(), "twin": Learner()}
+    said = runs.said(runs.analysed(Study(learners, compare={"control": "twin", "rope": rope}, adjust=adjust)))
+    assert [sentence for sentence in sentences if sentence not in said] == []
+
+
+def test_a_control_that_is_beaten_on_some_data_sets_is_not_simply_kept(runs):
+    def adjust(job):
+        gain = 0.1 if job["dataset"] in "abcde" else -0.001
+        sign = 1 if job["learner"] == "good" else 0
+        return {"error": 0.3 - sign * (gain + 0.02 * (-1) ** job["iteration"])}
+
+    learners = {"good": Learner(), "twin": Learner()}
+    run = runs.analysed(Study(learners, tuple("abcdefghij"), compare={"control": "twin"}, adjust=adjust))
+    said = runs.said(run)
+    assert "keep" not in said.lower()
+    assert "better than twin on 5 data sets (a, b, c, d and e), and significantly worse on none" in said
+
+
+def test_each_failed_learner_has_its_own_cause(runs):
+    def adjust(job):
+        causes = {"poor": "MemoryError: too large", "twin": "ValueError: a gap"}
+        return failure(causes[job["learner"]]) if job["learner"] in causes else {}
+
+    said = runs.said(runs.analysed(Study(THREE, adjust=adjust)))
+    assert "The cause for poor: MemoryError: too large." in said
+    assert "The cause for twin: ValueError: a gap." in said
+
+
+def test_a_rope_does_not_decide_who_beats_the_baseline(runs):
+    study = Study({"good": Learner()}, compare={"rope": 0.2}, adjust=with_errors(good=0.4))
+    assert board(runs, runs.analysed(study), "beats_no_skill") == [("good", True)]
+
+
 def test_of_tied_pipelines_the_cheaper_is_taken_and_less_is_promised(runs):
     run = runs.analysed(Study(THREE, adjust=with_errors(good=0.1, twin=0.102, poor=0.4)))
     first, why = (finding.text for finding in answer(runs.home, run)[:2])
@@ -108,9 +153,8 @@ def test_failures_do_not_carry_a_pipeline_to_first_place(runs):
 
 def test_a_run_without_a_success_says_just_that(runs):
     run = runs.analysed(Study(THREE, variants=("none", "pca"), adjust=lambda job: failure("No luck")))
-    assert (
-        runs.said(run)
-        == "No job succeeded: 60 jobs failed, so nothing is ranked. The commonest cause: No luck."
+    assert runs.said(run) == (
+        "No job succeeded: 60 jobs failed, so nothing is ranked. The cause for good, poor and twin: No luck."
     )
     assert {row[1:] for row in board(runs, run, "rank", "among_best")} == {(None, False)}
 

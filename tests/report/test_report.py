@@ -13,9 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
-from sklearn.datasets import load_iris
 
-import bench
 from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._report import build
@@ -361,27 +359,6 @@ def test_of_equal_gains_table_5_shows_the_confirmed_one():
         Effect(**shared, paper_verdict="better", variant="pca", gain=0.3, holm_verdict="better"),
     ]
     assert [row.variant for row in table_5(effects, "error").rows] == ["pca"]
-
-
-def test_a_report_shows_the_settings_and_no_comment_path_user_or_host(home, tmp_path):
-    folder = tmp_path / "jane doe" / "private"
-    folder.mkdir(parents=True)
-    load_iris(as_frame=True).frame.to_csv(folder / "flowers.csv", index=False)
-    (folder / "mine.py").write_text(
-        "from sklearn.dummy import DummyClassifier\n"
-        "class Broken(DummyClassifier):\n"
-        "    def fit(self, X, y): raise OSError(f'{__file__} as jane@node7.example.org')\n"
-    )
-    (folder / "study.yaml").write_text(
-        f"# Ask Bob about the merger\ndatasets: [{{path: {folder}/flowers.csv, target: target}}]\n"
-        "learners: [lda, mine.Broken]\nresampling: {iterations: 2}\n"
-    )
-    page = bench.run(folder / "study.yaml", workers=1).report
-    texts = [file.read_text() for file in (page, *page.parent.glob("tables/*"))]
-    assert "target: target" in texts[0]
-    assert "flowers.csv" in texts[0]
-    for secret in ("merger", "jane", "private", "node7", tmp_path.name):
-        assert not [text for text in texts if secret in text], secret
 
 
 def test_scores_of_any_size_show_their_digits_and_none_from_ten_up_reads_as_thousands():

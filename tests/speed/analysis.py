@@ -68,14 +68,16 @@ def best(studies):
     print("learner   sets splits metric " + "".join(f"{name:>19}" for name in Rates._fields))
     for learner in ("stable", "unstable"):
         for datasets, splits in ((1, 1), (1, 10), (3, 10), (20, 10)):
-            for metric, shares in rates(studies, datasets, learner, splits).items():
+            for metric, shares in rates(
+                studies if datasets == 1 else studies // 8, datasets, learner, splits
+            ).items():
                 text = "".join(f"{share:19.1%}" for share in shares)
                 print(f"{learner:9}{datasets:5}{splits:7} {metric:7}{text}", flush=True)
 
 
 def bound(studies):
     for learner in ("stable", "unstable"):
-        print(learner, {name: f"{share:.1%}" for name, share in oracle_power(studies, learner).items()})
+        print(learner, {name: f"{share:.1%}" for name, share in oracle_power(5 * studies, learner).items()})
 
 
 def periods(studies):

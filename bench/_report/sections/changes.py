@@ -7,7 +7,7 @@ from functools import partial
 
 from bench._analysis.stored import StoredRun
 from bench._report.figures.series import TrendPoint, trend
-from bench._report.formatting import capitalised, integer, redacted, three_digits
+from bench._report.formatting import capitalised, integer, three_digits
 from bench._report.parts import Figure, Gallery, Paragraph, Part, ReportTable
 from bench._report.rows import distinct, grouped, in_leaderboard_order
 from bench._report.sentences.warnings import how_alarms_end
@@ -58,7 +58,7 @@ def changes(stored: StoredRun) -> Iterator[Part]:
 def _alarms_table(stored: StoredRun) -> Part:
     table = ReportTable("alarms", "Open alarms", how_alarms_end(stored), stored.alarms)
     table.column("Kind", lambda row: row.kind.replace("_", " "))
-    table.column("What happened", lambda row: redacted(row.message))
+    table.column("What happened", lambda row: row.message)
     table.column("Since run", lambda row: row.since_run_id)
     return table
 
@@ -66,7 +66,7 @@ def _alarms_table(stored: StoredRun) -> Part:
 def _edits_table(edits: list[Edit]) -> Part:
     table = ReportTable("edits", "What changed", "Differences in what defines the study.", edits)
     table.column("Kind", lambda row: row.kind)
-    table.column("Change", lambda row: redacted(row.detail))
+    table.column("Change", lambda row: row.detail)
     table.column("Data set", lambda row: row.dataset or "all")
     table.column("Pipelines", lambda row: listed(row.pipelines) or "all")
     return table
@@ -83,7 +83,7 @@ def _changes_table(name: str, title: str, caption: str, rows: list[Change], *, f
     table.column("After", lambda row: row.after, three_digits)
     table.column("p (Holm)", lambda row: row.holm_p, p_value)
     table.column("Verdict", lambda row: row.verdict)
-    table.column("Cause", lambda row: redacted(row.cause))
+    table.column("Cause", lambda row: row.cause)
     table.column("Compared with run", lambda row: row.previous_run_id, is_minor=True)
     return table
 

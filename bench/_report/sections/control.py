@@ -9,9 +9,10 @@ from bench._report.formatting import (
     TEST_NAMES,
     describe_dataset_tests,
     describe_test,
+    gain_level,
     gain_text,
     integer,
-    verdict_text,
+    pairwise_text,
 )
 from bench._report.parts import Part, ReportTable
 from bench._report.rows import overall_control_tests
@@ -38,8 +39,9 @@ def control(stored: StoredRun) -> Iterator[Part]:
 def _overall_table(stored: StoredRun, rows: list[ControlTest]) -> Part:
     first = rows[0]
     caption = (
-        f"A gain is the difference in {stored.coverage.metric_label}, positive where the pipeline is ahead "
-        f"of {first.control}. Its confidence interval, of at least 95%, has the gains that the test allows."
+        f"A gain is the difference in {stored.coverage.metric_label}, positive where the pipeline is better "
+        f"than {first.control}. From and To are the ends of its {gain_level(stored)} confidence interval, "
+        "whose level allows for the number of rivals."
     )
     if first.rope:
         caption += (
@@ -74,7 +76,7 @@ def _add_gains(table: ReportTable[ControlTest], stored: StoredRun) -> None:
     table.column("Gain", lambda row: row.gain, gain_text)
     table.column("From", lambda row: row.gain_low, gain_text)
     table.column("To", lambda row: row.gain_high, gain_text)
-    table.column("Verdict", lambda row: verdict_text(row.verdict))
+    table.column("Verdict", pairwise_text)
     table.column("Adjusted p", lambda row: row.adjusted_p, p_value)
     table.column_if_any("By", lambda row: TEST_NAMES.get(row.verdict_by or ""), is_minor=True)
     table.column_if_any("Failed", failures, integer)

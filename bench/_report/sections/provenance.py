@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
-from typing import Any
 
 from bench._analysis.stored import StoredRun
 from bench._errors import InputError
-from bench._report.formatting import integer, redacted
+from bench._report.formatting import integer
 from bench._report.parts import Listing, Part, ReportTable
+from bench._report.privacy import shown_names
 from bench._report.rows import in_leaderboard_order
 from bench._store.result_rows import Costs
 from bench._store.tables import DatasetRow, PipelineRow
+from bench._study.safe_settings import safe_settings, safe_value
 from bench._wording import duration
 from bench._yaml import as_yaml, parse_yaml
 
@@ -30,28 +30,26 @@ _SHOWN_KEYS = (
     "explain",
     "seed",
 )
-# The keys whose text is a path or an address, and those that are left out wherever they stand.
-_LOCATION_KEYS = ("datasets", "path", "url", "model", "test", "train")
-_PRIVATE_KEYS = ("connection", "sql")
 
 
 def provenance(stored: StoredRun) -> Iterator[Part]:
-    yield _run_table(stored)
+    known = shown_names(stored)
+    yield _run_table(stored, known)
     yield _datasets_table(stored.rows(DatasetRow))
     yield _credits_table(stored.rows(DatasetRow))
-    yield _pipelines_table(in_leaderboard_order(stored, stored.pipelines.values()))
-    yield from _study_settings(stored.run.definition)
+    yield _pipelines_table(in_leaderboard_order(stored, stored.pipelines.values()), known)
+    yield from _study_settings(stored.run.definition, known)
 
 
-def _run_table(stored: StoredRun) -> Part:
-    facts = [(name, value) for name, value in _facts(stored) if value]
+def _run_table(stored: StoredRun, known: set[str]) -> Part:
+    facts = [(name, value) for name, value in _facts(stored, known) if value]
     table = ReportTable("run", "Provenance", "How these results were made.", facts)
     table.column("Fact", lambda fact: fact[0])
-    table.column("Value", lambda fact: redacted(fact[1]))
+    table.column("Value", lambda fact: fact[1])
     return table
 
 
-def _facts(stored: StoredRun) -> Iterator[tuple[str, str | None]]:
+def _facts(stored: StoredRun, known: set[str]) -> Iterator[tuple[str, str | None]]:
     run = stored.run
     coverage = stored.coverage
     yield "Run", stored.run_id
@@ -61,10 +59,10 @@ def _facts(stored: StoredRun) -> Iterator[tuple[str, str | None]]:
     yield "Ran on", "one machine" if run.cluster == "local" else "a cluster"
     yield "Results", f"{coverage.results:,}, of which {coverage.reused:,} were reused from other runs"
     yield "Seed", str(run.seed)
-    yield "Metric", _settings_text(run.metric).removeprefix("name: ")
-    yield "Comparison", _settings_text(run.compare)
-    yield "Resampling", _settings_text(run.resampling)
-    yield "Tuning, where a learner brings none", _settings_text(run.tuning)
+    yield "Metric", _settings_text(run.metric, known).removeprefix("name: ")
+    yield "Comparison", _settings_text(run.compare, known)
+    yield "Resampling", _settings_text(run.resampling, known)
+    yield "Tuning, where a learner brings none", _settings_text(run.tuning, known)
     for costs in stored.rows(Costs):
         seconds = costs.cpu_seconds
         yield "CPU time", f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else duration(seconds)
@@ -104,7 +102,7 @@ def _notes(dataset: DatasetRow) -> list[str]:
 
 
 def _sentences(texts: list[str]) -> str:
-    return redacted(" ".join(f"{text.rstrip('.')}." for text in texts))
+    return " ".join(f"{text.rstrip('.')}." for text in texts)
 
 
 def _credits_table(datasets: list[DatasetRow]) -> Part:
@@ -112,38 +110,33 @@ def _credits_table(datasets: list[DatasetRow]) -> Part:
     table.column("Data set", lambda row: row.dataset)
     table.column_if_any("Credit", lambda row: row.credit)
     table.column_if_any("Licence", lambda row: row.licence)
-    table.column("Source", _source)
+    table.column("Source", lambda row: row.source or "the study's own")
     return table
 
 
-def _source(dataset: DatasetRow) -> str:
-    source = dataset.source or ""
-    # Data with a licence are public, and their address is part of the credit.
-    return source if dataset.licence and "//" in source else _file_name(source)
-
-
-def _pipelines_table(pipelines: list[PipelineRow]) -> Part:
-    table = ReportTable("pipelines", "Pipelines", "Their hyperparameters.", pipelines, folded=True)
+def _pipelines_table(pipelines: list[PipelineRow], known: set[str]) -> Part:
+    caption = "Their hyperparameters. A text that could be private is not shown."
+    table = ReportTable("pipelines", "Pipelines", caption, pipelines, folded=True)
     table.key_column("Pipeline", lambda row: row.label)
-    table.column("Uses", lambda row: redacted(row.uses))
-    table.column("Fixed", lambda row: _settings_text(row.fixed))
-    table.column("Tuned", lambda row: _search_space_text(row.space))
+    table.column("Uses", lambda row: row.uses)
+    table.column("Fixed", lambda row: _settings_text(row.fixed, known))
+    table.column("Tuned", lambda row: _search_space_text(row.space, known))
     return table
 
 
-def _search_space_text(space: str | None) -> str:
+def _search_space_text(space: str | None, known: set[str]) -> str:
     texts = []
     for name, search in json.loads(space or "{}").items():
         if "values" in search:
-            texts.append(redacted(f"{name} among {', '.join(map(str, search['values']))}"))
+            texts.append(f"{name} among {', '.join(map(str, safe_value(search['values'], known)))}")
         else:
             scale = " (log)" if search.get("log") else ""
             texts.append(f"{name} from {search['low']:g} to {search['high']:g}{scale}")
     return "; ".join(texts)
 
 
-def _study_settings(definition: str) -> Iterator[Listing]:
-    """Show the study file without its comments and its locations, if it is a mapping in YAML."""
+def _study_settings(definition: str, known: set[str]) -> Iterator[Listing]:
+    """Show what is safe of the study file, if it is a mapping in YAML."""
     try:
         study = parse_yaml(definition.encode(), "")
     except InputError:
@@ -151,27 +144,9 @@ def _study_settings(definition: str) -> Iterator[Listing]:
     if not isinstance(study, dict):
         return
     if shown := {key: study[key] for key in _SHOWN_KEYS if key in study}:
-        yield Listing("The study's settings", as_yaml(_without_locations(shown)))
+        yield Listing("The study's settings", as_yaml(safe_settings(shown, known)))
 
 
-def _settings_text(json_object: str | None) -> str:
-    settings = _without_locations(json.loads(json_object or "{}"))
+def _settings_text(json_object: str | None, known: set[str]) -> str:
+    settings = safe_settings(json.loads(json_object or "{}"), known)
     return ", ".join(f"{name}: {value}" for name, value in settings.items() if value is not None)
-
-
-def _without_locations(settings: Any, parent_key: object = None) -> Any:
-    """Drop connections and queries from nested settings, and reduce each path or address to its file name."""
-    if isinstance(settings, dict):
-        return {
-            key: _without_locations(value, key) for key, value in settings.items() if key not in _PRIVATE_KEYS
-        }
-    if isinstance(settings, list):
-        return [_without_locations(item, parent_key) for item in settings]
-    if isinstance(settings, str):
-        return _file_name(settings) if parent_key in _LOCATION_KEYS else redacted(settings)
-    return settings
-
-
-def _file_name(location: str) -> str:
-    without_query = location.partition("?")[0].rstrip("/")
-    return redacted(re.split(r"[/\\]", without_query)[-1])

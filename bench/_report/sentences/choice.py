@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import class_shares, pipeline_list, score_with_interval
 from bench._report.rows import overall_control_tests
+from bench._report.sentences.control import wins_on_some_datasets
 from bench._store.result_rows import SAME_SPEED_RATIO, Choice, Comparison, LeaderboardRow, Residuals
 from bench._wording import counted, listed, score_text
 
@@ -47,7 +49,7 @@ def _opening(
     elif choice.reason == "no_skill":
         yield f"No clear winner: no pipeline is shown to beat the baseline {where}."
     elif choice.reason == "control_stays":
-        yield _control_stays(stored, comparison, chosen)
+        yield from _control_stays(stored, comparison, chosen)
     elif choice.reason == "clear_winner":
         wins = _wins(stored, comparison)
         if _is_withheld_by_warnings(stored, comparison):
@@ -76,16 +78,27 @@ def _why_control_is_unranked(stored: StoredRun) -> str:
     return "its jobs gave no score"
 
 
-def _control_stays(stored: StoredRun, comparison: Comparison, control: LeaderboardRow) -> str:
-    if _among_best(stored) == [control] and len(stored.ranked) > 1 and not control.failures:
-        return f"Keep {control.label}, the control: it {_wins(stored, comparison)}."
+def _control_stays(stored: StoredRun, comparison: Comparison, control: LeaderboardRow) -> Iterator[str]:
+    is_winner = _among_best(stored) == [control] and len(stored.ranked) > 1 and not control.failures
+    exceptions = list(wins_on_some_datasets(stored))
+    if is_winner:
+        yield f"Keep {control.label}, the control: it {_wins(stored, comparison)}."
+        yield from exceptions
+        return
     is_beaten = any(row.verdict == "better" for row in overall_control_tests(stored))
     who = "no pipeline without failed jobs" if is_beaten else "no pipeline"
     margin = f" by more than the rope of {stored.rope:g}" if stored.rope else ""
-    return (
-        f"No clear winner over the control, so keep {pipeline_list([control])}: {who} is shown to beat "
-        f"it{margin} {_where(comparison)}."
-    )
+    if exceptions:
+        yield (
+            f"It depends on the data set: the control, {pipeline_list([control])}, is beaten on some, but "
+            f"{who} is shown to beat it{margin} {_where(comparison)} taken together."
+        )
+        yield from exceptions
+    else:
+        yield (
+            f"No clear winner over the control, so keep {pipeline_list([control])}: {who} is shown to beat "
+            f"it{margin} {_where(comparison)}."
+        )
 
 
 def _no_clear_winner(stored: StoredRun, comparison: Comparison) -> str:
@@ -150,14 +163,29 @@ def _score(
     if comparison.no_skill is not None:
         text += f", against {score_text(comparison.no_skill)} for the baseline (a constant prediction)"
     yield f"{text}; {'higher' if coverage.higher_is_better else 'lower'} is better."
+    yield from _unit_of_a_cost(stored, chosen)
     if chosen.failures:
         yield f"That includes {counted(chosen.failures, 'failed job')}, scored as the baseline."
-    if choice.promised is not None and score_text(choice.promised) != score_text(chosen.score):
-        expected = score_with_interval(choice.promised, choice.promised_low, choice.promised_high)
+    if choice.promised is None:
+        return
+    expected = score_with_interval(choice.promised, choice.promised_low, choice.promised_high)
+    if all(map(stored.goes_by_time, comparison.datasets)):
+        yield f"In the next period, expect {expected}, which allows for how much the periods differ."
+    elif score_text(choice.promised) != score_text(chosen.score):
         yield (
             f"On new data, expect {expected}: the best of {comparison.pipelines} scores tends to look better "
             "than it is (selection bias)."
         )
+
+
+def _unit_of_a_cost(stored: StoredRun, chosen: LeaderboardRow) -> Iterator[str]:
+    metric = json.loads(stored.run.metric)
+    if not metric.get("cost") or metric.get("name", "cost") != stored.coverage.metric:
+        return
+    if chosen.score is not None and chosen.score < 0:
+        yield f"That is a cost per row, and a negative cost is a gain: {score_text(-chosen.score)} per row."
+    else:
+        yield "That is a cost per row."
 
 
 def _absolute_errors(stored: StoredRun, dataset: str, chosen: LeaderboardRow) -> Iterator[str]:

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import first_line
-from bench._report.rows import distinct
+from bench._report.rows import distinct, grouped
 from bench._store.result_rows import Cause, EnsembleWeight, FailureCause, LearnerMessage
 from bench._wording import counted, listed
 
+_MAX_CAUSES = 8
+
 
 def failures(stored: StoredRun) -> Iterator[str]:
-    """Count the failed jobs by learner, and quote the commonest cause."""
+    """Count the failed jobs by learner, and quote each one's commonest cause."""
     causes = stored.rows(FailureCause)
     if not causes:
         yield "No job failed."
@@ -26,7 +28,18 @@ def failures(stored: StoredRun) -> Iterator[str]:
         f"{coverage.failures:,} of {counted(coverage.results, 'job')} failed: {_jobs_by_learner(causes)}. "
         "A failed job is scored as the baseline, and never counts as a win."
     )
-    yield f"The commonest cause: {first_line(causes[0].message)}."
+    yield from failure_causes(stored)
+
+
+def failure_causes(stored: StoredRun) -> Iterator[str]:
+    """Quote each learner's commonest cause. Learners that share one are named together."""
+    by_learner = grouped(stored.rows(FailureCause), lambda row: row.learner)
+    by_cause = grouped(by_learner, lambda learner: first_line(by_learner[learner][0].message))
+    for cause, learners in list(by_cause.items())[:_MAX_CAUSES]:
+        is_only = all(len(by_learner[learner]) == 1 for learner in learners)
+        yield f"The {'cause' if is_only else 'commonest cause'} for {listed(learners)}: {cause}."
+    if len(by_cause) > _MAX_CAUSES:
+        yield "The report lists the causes for the other learners under Failures and messages."
 
 
 def learner_messages(stored: StoredRun) -> Iterator[str]:

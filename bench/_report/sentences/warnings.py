@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bench._analysis.stored import StoredRun
-from bench._report.formatting import first_line
-from bench._store.result_rows import Baseline, Confusion, DatasetScore, FailureCause
+from bench._report.sentences.jobs import failure_causes
+from bench._store.result_rows import Baseline, Confusion, DatasetScore
 from bench._wording import counted, listed, percent, score_text
 
 _MAX_QUOTED = 5
@@ -63,7 +63,7 @@ def no_answer(stored: StoredRun) -> Iterator[str]:
         yield "There are no results to compare yet."
     elif coverage.failures == coverage.results:
         yield f"No job succeeded: {counted(coverage.failures, 'job')} failed, so nothing is ranked."
-        yield f"The commonest cause: {first_line(stored.rows(FailureCause)[0].message)}."
+        yield from failure_causes(stored)
     else:
         yield (
             f"No job has a value for {coverage.metric_label}, so nothing is ranked. Either the predictions "

@@ -163,7 +163,8 @@ def close(run: Run, state: RunState, backend: Backend, outcome: State, message: 
     run.save(state)
     row = read_run(run.home, run.run_id)
     row.state = outcome
-    row.message = masked(state.message.strip()) or None
+    # A finished run's message is part of its report, which must not quote the cluster's errors.
+    row.message = masked((message if outcome == "finished" else state.message).strip()) or None
     row.ended_at = utc(time.time())
     write_rows(run.home, run.run_id, RunRow, [row])
 
