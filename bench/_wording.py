@@ -11,6 +11,7 @@ from typing import Any
 
 # A callback that shows the user one line of progress.
 Say = Callable[[str], None]
+_SEARCH_MESSAGE = re.compile(r"(?:SearchError: )?([^:]* failed on the inner folds\. The first: \w+):")
 
 
 class WarningLine(str):
@@ -74,9 +75,11 @@ def score_text(value: float | None) -> str:
 def message_summary(message: str) -> str:
     """Return the part of a job's message that is safe to pass on: an error's type, or the worker's own words.
 
-    Whatever a learner or a library wrote comes after the first colon.
+    Whatever a learner or a library wrote comes after the first colon. Only a search's message goes on, with
+    the type of its first trial's error.
     """
-    return message.partition(":")[0]
+    of_a_search = _SEARCH_MESSAGE.match(message)
+    return of_a_search[1] if of_a_search else message.partition(":")[0]
 
 
 def number_text(value: float, digits: int = 6) -> str:

@@ -70,14 +70,15 @@ class MailableRun(StoredRun):
             keys = json.loads(row.options or "{}").get("varied")
             if not keys:
                 continue
-            base, *pieces = re.split(rf"([\[ ](?:{'|'.join(map(re.escape, keys))})=)", row.learner[:-1])
+            name = row.learner.removesuffix(f"[{row.form}]")
+            base, *pieces = re.split(rf"([\[ ](?:{'|'.join(map(re.escape, keys))})=)", name[:-1])
             alias = base
             for key, label in zip(pieces[::2], pieces[1::2], strict=True):
                 seen = numbers.setdefault((base, key), {})
                 number = seen.setdefault(label, len(seen) + 1)
                 is_shown = all(is_safe(word, known) for word in re.findall(r"[^\[\]{}: ]+", label))
                 alias += key + (label if is_shown else f"#{number}")
-            aliases[row.learner] = f"{alias}]"
+            aliases[name] = f"{alias}]"
         # Of a learner that the study has lost, only the name is left, and not which parts of it are values.
         current = {str(name) for pipeline in stored.pipelines for name in (pipeline, pipeline.learner)}
         for number, name in enumerate(sorted(set(_learners_of_earlier_runs(stored)) - current), 1):

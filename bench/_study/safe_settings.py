@@ -22,7 +22,7 @@ _QUANTITY = re.compile(
 )
 _CODE_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
 # The keys within these are names in code: of hyperparameters, or of steps.
-_BLOCKS_OF_NAMES = ("params", "tune", "grid", "steps")
+_BLOCKS_OF_NAMES = ("params", "tune", "grid", "start", "steps")
 # The usual choices of hyperparameters in scikit-learn and the boosting libraries, and of periods.
 _CHOICES = """
     true false null none auto default balanced balanced_subsample best random uniform distance sqrt log2
@@ -49,6 +49,8 @@ def safe_settings(settings: Mapping[Any, Any], known: Collection[str] = ()) -> d
 
 def safe_value(value: Any, known: Collection[str] = (), key: object = None) -> Any:
     """Return a setting's value, with `HIDDEN` for each part that is not known to be safe."""
+    if isinstance(value, Mapping) and key == "use":
+        return {task: safe_value(used, known, key) for task, used in value.items() if is_safe(task)}
     if isinstance(value, Mapping):
         has_safe_keys = key in _BLOCKS_OF_NAMES or all(is_safe(name, known) for name in value)
         return safe_settings(value, known) if has_safe_keys else HIDDEN

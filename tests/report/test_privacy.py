@@ -13,6 +13,7 @@ import bench
 from bench._report.answer import summary
 from bench._study.safe_settings import safe_settings
 from bench._study.spec import Study
+from bench._wording import message_summary
 
 SHAPES = ["{}", "/home/{}/x y/z.csv", "{}.example.org", "me@{}", "C:\\{}\\x", "a=b {}: c", "[{}]", "7d {}"]
 LEARNERS = """
@@ -53,22 +54,38 @@ def test_planted_texts_reach_the_terminal_but_not_the_page(home, tmp_path, seed)
     flowers.loc[0, "target"] = None
     for part in (0, 1):
         flowers[part::2].to_csv(folder / "parts" / f"{part}.csv", index=False)
+    folds, published = (folder / f"{word()}.csv" for _ in range(2))
+    folds.write_text("fold\n" + "0\n1\n" * 75)
+    published.write_text("dataset,method,error\nflowers,theirs,0.1\n")
     (folder / f"mine{seed}.py").write_text(LEARNERS)
     quiet, noisy, broken = (f"mine{seed}.{name}" for name in ("Quiet", "Noisy", "Broken"))
 
+    flowers_entry = dict(name="flowers", path=str(folder / "parts"), target="target", splits=str(folds))
+
     # The second run changes every text, and so has edits, removed learners and an alarm.
     for depth in (1, 2):
+        notes = [private(), private()]
         learners = [
             {"name": "svm@v2", "use": quiet, "params": {"note": private(), "other": {word(): [private()]}}},
             {"name": "gridded", "use": noisy, "grid": {"note": [private(), private()], "kernel": ["rbf"]}},
             {"name": "broken", "use": broken, "params": {"note": private(), "depth": depth}},
-            {"name": "tuned", "use": quiet, "tune": {"note": [private(), private()]}},
+            {
+                "name": "searched",
+                "use": {"classification": quiet, "regression": "sklearn.linear_model.Ridge"},
+                "params": {"kernel": {"password": 97531}},
+                "tune": {"note": notes},
+                "start": {"note": notes[1]},
+                "grid": {"other": [private()]},
+                "forms": ["default", "tuned", "ensembled"],
+            },
+            {"name": "half", "use": broken, "params": {"note": private()}, "tune": {"depth": [1, 2]}},
             {"use": "ensemble", "params": {}},
         ]
         study = {
-            "datasets": [{"name": "flowers", "path": str(folder / "parts"), "target": "target"}],
+            "datasets": [flowers_entry | {"citation": "Fisher (1936)"}],
+            "metric": "error",
+            "external_scores": {"path": str(published), "score": "error", "citation": "Theirs (2020)"},
             "learners": learners,
-            "resampling": {"iterations": 2},
             "tuning": {"evaluations": 2, "folds": 2},
         }
         (folder / "study.yaml").write_text(f"# {private()}\n{json.dumps(study)}")
@@ -76,12 +93,19 @@ def test_planted_texts_reach_the_terminal_but_not_the_page(home, tmp_path, seed)
 
     page = result.report
     files = [page, *page.parent.glob("tables/*"), *page.parent.glob("figures/*.svg")]
+    files += page.parent.glob("paper/*")
     leaks = [line for file in files for line in file.read_text().splitlines() if "zq" in line]
     assert leaks == []
+    assert "password: 97531" not in page.read_text()
+    # A citation is written to be printed, and stands only where data are credited.
+    citing = {file.name for file in files if "Fisher (1936)" in file.read_text()}
+    assert citing == {"report.html", "credits.csv", "credits.tex", "references.bib"}
     for shown in (
         "svm@v2",
         "gridded[note=#2 kernel=rbf]",
-        "OSError",
+        "searched[other=#1][tuned]",
+        "regression: sklearn.linear_model.Ridge",
+        "trials failed on the inner folds. The first: OSError",
         "UserWarning",
         "depth 1 to 2",
         "Alarms",
@@ -106,6 +130,12 @@ VALUES = st.recursive(
 @given(KEYS, VALUES)
 def test_no_setting_shows_a_text(key, value):
     assert "zq" not in json.dumps(safe_settings({key: value}))
+
+
+@given(TEXTS, st.sampled_from(["", "1 of 2 trials failed on the inner folds. The first: "]))
+def test_of_an_error_only_the_type_is_passed_on(text, start):
+    assert message_summary(f"{start}OSError: {text}") == f"{start}OSError"
+    assert message_summary(f"OSError: {text} on the inner folds. The first: {text}") == "OSError"
 
 
 def test_an_address_is_no_number():

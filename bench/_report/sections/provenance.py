@@ -28,7 +28,10 @@ _SHOWN_KEYS = (
     "tuning",
     "compare",
     "explain",
+    "external_scores",
+    "threshold",
     "seed",
+    "seeds",
 )
 
 
@@ -115,7 +118,10 @@ def _credits_table(datasets: list[DatasetRow]) -> Part:
 
 
 def _pipelines_table(pipelines: list[PipelineRow], known: set[str]) -> Part:
-    caption = "Their hyperparameters. A text that could be private is not shown."
+    caption = (
+        "Their hyperparameters. A text that could be private is not shown. In a learner's name, #2 stands "
+        "for the second such text of its grid."
+    )
     table = ReportTable("pipelines", "Pipelines", caption, pipelines, folded=True)
     table.key_column("Pipeline", lambda row: row.label)
     table.column("Uses", lambda row: row.uses)
