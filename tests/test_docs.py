@@ -36,6 +36,7 @@ def written(home):
     for block in examples:
         (home.root / file_name(block)).parent.mkdir(parents=True, exist_ok=True)
         (home.root / file_name(block)).write_text(block)
+    (home.root / "examples").symlink_to(ROOT / "examples")
     spent = np.random.default_rng(0).normal(50, 10, 80)
     lines = [f"{row},0{row % 3}1,{value:.2f},{value + row % 9 > 54}\n" for row, value in enumerate(spent)]
     (home.root / "churn.csv").write_text("id,zip,spent,left\n" + "".join(lines))
