@@ -12,6 +12,7 @@ import typer
 from bench._cli import options
 from bench._cli.terminal import print_table, say
 from bench._errors import InputError
+from bench._stats import ALPHA
 from bench._wording import counted, listed, p_clause, p_value, posterior_percent
 
 _SETTINGS = (
@@ -171,6 +172,12 @@ def _print_ranking(result: dict[str, Any]) -> None:
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
+def _verdict_against_control(row: dict[str, Any]) -> str:
+    if row["verdict"] == "tie":
+        return "real, but within the rope" if row["adjusted_p"] <= ALPHA else "no clear difference"
+    return row["verdict"] or "too few blocks"
+
+
 def _print_control(control: dict[str, Any]) -> None:
     """Print each method's gain over the control, with its test and its posterior probabilities."""
     print(
@@ -183,7 +190,7 @@ def _print_control(control: dict[str, Any]) -> None:
             f"{row['gain']:+.4g}",
             "" if row["verdict"] is None else "{gain_low:+.3g} to {gain_high:+.3g}".format(**row),
             p_value(row["adjusted_p"]),
-            {"tie": "no clear difference", None: "too few blocks"}.get(row["verdict"], row["verdict"]),
+            _verdict_against_control(row),
             *(posterior_percent(row[f"chance_{outcome}"]) for outcome in ("better", "equal", "worse")),
         ]
         for row in control["comparisons"]

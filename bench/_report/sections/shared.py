@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from bench._analysis.stored import StoredRun
-from bench._report.formatting import capitalised, gain_text, verdict_text
+from bench._report.formatting import capitalised, gain_text, pairwise_text
 from bench._report.parts import Figure, Gallery, ReportTable
 from bench._store.result_rows import Pair, PairwiseResult, Phase, ScoreEstimate, ScoreSummary
 from bench._wording import p_value, score_text, shortened
@@ -59,7 +59,7 @@ def add_pair(table: ReportTable[_Pair]) -> None:
 
 def add_verdict(table: ReportTable[_Tested]) -> None:
     table.column("Gain", lambda row: row.gain, gain_text)
-    table.column("Verdict", lambda row: verdict_text(row.verdict))
+    table.column("Verdict", pairwise_text)
     table.column("Adjusted p", lambda row: row.adjusted_p, p_value)
 
 

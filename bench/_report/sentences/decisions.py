@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
-from bench._report.formatting import first_line, verdict_text
+from bench._report.formatting import first_line, pairwise_text
 from bench._report.rows import grouped, subjects
 from bench._store.result_rows import DecisionRule, EnsembleWeight, LeaderboardRow, LearnerMessage, OverallTest
 from bench._wording import counted, listed, percent, score_text
@@ -60,7 +60,7 @@ def _against_single_learner(
         if pair.family != "all" or {pair.a, pair.b} != {ensemble.pipeline, single.pipeline}:
             continue
         gain = stored.coverage.loss(single.score) - stored.coverage.loss(ensemble.score)
-        verdict = pair.verdict
+        verdict = pairwise_text(pair)
         if verdict in ("better", "worse"):
             # The ensemble may be the pair's second.
             verdict = "better" if gain > 0 else "worse"
@@ -69,7 +69,7 @@ def _against_single_learner(
         yield (
             f"The {stored.coverage.metric_label} of {ensemble.label} is {score_text(abs(gain))} "
             f"{'better' if gain >= 0 else 'worse'} than that of {single.label}, the best single learner "
-            f"({verdict_text(verdict)}). It takes {times} times as long to predict."
+            f"({verdict}). It takes {times} times as long to predict."
         )
 
 

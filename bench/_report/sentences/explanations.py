@@ -83,9 +83,8 @@ def _subgroups(subject: Subject, rows: list[SubgroupScore], *, were_asked: bool)
                 "subgroup, such as how much they vary or how rare a class is."
             )
     elif not all(row.too_small for row in rows):
-        features = distinct(row.feature for row in rows)
-        by = f" by {listed(features)}" if were_asked else " by one of its main columns"
-        yield f"{name} is not shown to do worse in any subgroup{by}."
+        by = listed(distinct(row.feature for row in rows)) if were_asked else "its most important columns"
+        yield f"{name} is not shown to do worse in any subgroup by {by}."
     small = [f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small]
     if small and were_asked:
         yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."
