@@ -8,7 +8,7 @@ from typing import Any
 
 from bench._analysis.stored import StoredRun
 from bench._store.result_rows import Edit
-from bench._study.safe_settings import safe_value
+from bench._study.safe_settings import is_library, safe_value
 from bench._wording import listed
 
 _SIZES = ("rows", "numeric", "categorical", "classes", "missing_cells")
@@ -47,10 +47,14 @@ def json_difference(before: str | None, after: str | None, *, are_versions: bool
     old, new = json.loads(before or "{}") or {}, json.loads(after or "{}") or {}
     texts = []
     for key in sorted({*old, *new}):
-        if (key in old, old.get(key)) != (key in new, new.get(key)):
-            then, now = (_value_text(values, key, are_versions) for values in (old, new))
+        if (key in old, old.get(key)) == (key in new, new.get(key)):
+            continue
+        then, now = (_value_text(values, key, are_versions) for values in (old, new))
+        if are_versions and not is_library(key):
+            texts.append("a file that the learner reads")
+        else:
             texts.append(f"another {key}" if then == now else f"{key} {then} to {now}")
-    return listed(texts)
+    return listed(list(dict.fromkeys(texts)))
 
 
 def _value_text(values: dict[str, Any], key: str, is_version: bool) -> str:

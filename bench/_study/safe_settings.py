@@ -65,6 +65,11 @@ def is_safe(value: object, known: Collection[str] = ()) -> bool:
     return value is None or isinstance(value, int | float | date)
 
 
+def is_library(name: str) -> bool:
+    """Return whether an entry of a job's environment is a library, and not a file that its code has read."""
+    return bool(re.fullmatch(r"\w[\w.-]*", name))
+
+
 def _is_code_name(value: object) -> bool:
     return isinstance(value, str) and bool(_CODE_NAME.fullmatch(value))
 

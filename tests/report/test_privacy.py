@@ -18,6 +18,7 @@ from bench._wording import message_summary
 SHAPES = ["{}", "/home/{}/x y/z.csv", "{}.example.org", "me@{}", "C:\\{}\\x", "a=b {}: c", "[{}]", "7d {}"]
 LEARNERS = """
 import warnings
+from pathlib import Path
 from sklearn.naive_bayes import GaussianNB
 
 class Quiet(GaussianNB):
@@ -34,6 +35,11 @@ class Broken(Quiet):
     def fit(self, X, y):
         if self.depth > 1:
             raise OSError(f"{self.note} in {__file__}")
+        return super().fit(X, y)
+
+class Reader(Quiet):
+    def fit(self, X, y):
+        Path(self.note).read_text()
         return super().fit(X, y)
 """
 
@@ -60,10 +66,12 @@ def test_planted_texts_reach_the_terminal_but_not_the_page(home, tmp_path, seed)
     (folder / f"mine{seed}.py").write_text(LEARNERS)
     quiet, noisy, broken = (f"mine{seed}.{name}" for name in ("Quiet", "Noisy", "Broken"))
 
-    flowers_entry = dict(name="flowers", path=str(folder / "parts"), target="target", splits=str(folds))
+    entry = {"name": "flowers", "path": str(folder / "parts"), "target": "target", "splits": str(folds)}
+    read_by_a_learner = tmp_path / f"{word()}.txt"
 
     # The second run changes every text, and so has edits, removed learners and an alarm.
     for depth in (1, 2):
+        read_by_a_learner.write_text(private())
         notes = [private(), private()]
         learners = [
             {"name": "svm@v2", "use": quiet, "params": {"note": private(), "other": {word(): [private()]}}},
@@ -79,10 +87,11 @@ def test_planted_texts_reach_the_terminal_but_not_the_page(home, tmp_path, seed)
                 "forms": ["default", "tuned", "ensembled"],
             },
             {"name": "half", "use": broken, "params": {"note": private()}, "tune": {"depth": [1, 2]}},
+            {"name": "reader", "use": f"mine{seed}.Reader", "params": {"note": str(read_by_a_learner)}},
             {"use": "ensemble", "params": {}},
         ]
         study = {
-            "datasets": [flowers_entry | {"citation": "Fisher (1936)"}],
+            "datasets": [entry | {"citation": "Fisher (1936)"}],
             "metric": "error",
             "external_scores": {"path": str(published), "score": "error", "citation": "Theirs (2020)"},
             "learners": learners,
@@ -108,6 +117,7 @@ def test_planted_texts_reach_the_terminal_but_not_the_page(home, tmp_path, seed)
         "trials failed on the inner folds. The first: OSError",
         "UserWarning",
         "depth 1 to 2",
+        "a file that the learner reads",
         "Alarms",
     ):
         assert shown in page.read_text()

@@ -13,7 +13,7 @@ from bench._report.privacy import shown_names
 from bench._report.rows import in_leaderboard_order
 from bench._store.result_rows import Costs
 from bench._store.tables import DatasetRow, PipelineRow
-from bench._study.safe_settings import safe_settings, safe_value
+from bench._study.safe_settings import is_library, safe_settings, safe_value
 from bench._wording import duration
 from bench._yaml import as_yaml, parse_yaml
 
@@ -71,7 +71,10 @@ def _facts(stored: StoredRun, known: set[str]) -> Iterator[tuple[str, str | None
         yield "CPU time", f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else duration(seconds)
         yield "Processors", "; ".join(costs.processors)
         versions = {pair for text in costs.environments for pair in json.loads(text).items()}
-        yield "Libraries", ", ".join(f"{name} {version}" for name, version in sorted(versions))
+        yield (
+            "Libraries",
+            ", ".join(f"{name} {version}" for name, version in sorted(versions) if is_library(name)),
+        )
     yield "benchgrid", run.benchgrid_version
     yield (
         "Methods",
