@@ -98,7 +98,7 @@ def test_a_growing_business_has_a_proven_lead_its_main_column_and_its_worst_subg
     )
     said = " ".join(bench.run(tmp_path / "sales.yaml", workers=1).answer)
     assert said.startswith("Use Ridge")
-    for part in ("relies most on 'visits'", "where shop is pier", "In the next period, expect"):
+    for part in ("relies most on 'visits'", "where shop is pier", "in the next one (95% prediction"):
         assert part in said
 
 

@@ -55,7 +55,7 @@ def test_one_split_gives_a_verdict_from_its_rows(runs, metric, has_predictions):
     assert [row["among_best"] for row in board] == [True, True, False]
     assert all(0.01 < row["score"] - row["score_low"] < 0.15 for row in board)
     assert runs.rows(run, "run_comparisons")[0]["among_best_by"] == "paired_rows"
-    assert "the test rows of its one split" in runs.said(run)
+    assert "the random variation of its rows" in runs.said(run)
 
 
 @pytest.mark.parametrize("datasets", [1, 7])
@@ -195,6 +195,7 @@ def test_convergence_carries_the_best_forward_and_bounds_are_found(runs):
         params = '{"edge": 0.0011, "middle": 1.0, "kind": "a", "fil.percentage": 1.0}'
         return {
             "params": params,
+            "trace_params": [params] * len(traces[job["iteration"]]),
             "trace_score": [None if np.isnan(e) else e for e in traces[job["iteration"]]],
         }
 

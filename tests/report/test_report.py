@@ -266,6 +266,7 @@ def test_on_a_phone_the_names_stay_in_view(awkward, visit):
     page.locator("#table-leaderboard").evaluate("table => table.parentElement.scrollLeft = 9999")
     box = page.locator("#table-leaderboard td", has_text=MARKUP).first.bounding_box()
     assert 0 <= box["x"] < box["x"] + box["width"] < 200
+    page.locator("section > .picture.cut-off").first.wait_for()
 
 
 @given(st.lists(st.text("ab\n", max_size=30), unique=True, max_size=6), st.integers(8, 20))

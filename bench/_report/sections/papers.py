@@ -25,12 +25,16 @@ _DIAGRAM_TESTS = {
 
 def papers(stored: StoredRun) -> Iterator[Part]:
     overall = stored.comparison()
-    if overall is None:
+    if overall is None or not (analyses := list(_analyses(stored, overall))):
         return
     yield Paragraph(
         "This section replicates the analyses of published benchmarks, with their own tests. Those ask other "
         "questions, so a pair can come out differently here. To choose a pipeline, go by the sections above."
     )
+    yield from analyses
+
+
+def _analyses(stored: StoredRun, overall: Comparison) -> Iterator[Part]:
     basic = stored.comparison("basic")
     has_variants = any(pipeline.variant != "none" for pipeline in stored.pipelines)
     if basic and basic.pipelines > 1 and has_variants:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.rows import distinct
-from bench._store.result_rows import Comparison
+from bench._store.result_rows import Comparison, PeriodScore
 from bench._wording import listed, score_text
 
 
@@ -60,7 +60,11 @@ def _splits_in_time(stored: StoredRun, comparison: Comparison, timed: list[str])
     )
     if len(comparison.datasets) == 1:
         leader = stored.dataset_scores[comparison.datasets[0]][0]
+        periods = [row for row in stored.rows(PeriodScore) if row.pipeline == leader.pipeline]
+        newest = max(periods, key=lambda row: row.iteration, default=None)
         yield (
             f"From period to period, the {stored.coverage.metric_label} of {leader.label} ranges from "
             f"{score_text(leader.score_min)} to {score_text(leader.score_max)}."
         )
+        if newest and newest.score is not None:
+            yield f"In the newest period with a score, it is {score_text(newest.score)}."

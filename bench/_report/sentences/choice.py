@@ -170,7 +170,11 @@ def _score(
         return
     expected = score_with_interval(choice.promised, choice.promised_low, choice.promised_high)
     if all(map(stored.goes_by_time, comparison.datasets)):
-        yield f"In the next period, expect {expected}, which allows for how much the periods differ."
+        if choice.promised_low is not None:
+            yield (
+                f"Given how much the periods differ, expect from {score_text(choice.promised_low)} to "
+                f"{score_text(choice.promised_high)} in the next one (95% prediction interval)."
+            )
     elif score_text(choice.promised) != score_text(chosen.score):
         yield (
             f"On new data, expect {expected}: the best of {comparison.pipelines} scores tends to look better "

@@ -65,11 +65,15 @@ def _against_single_learner(
             # The ensemble may be the pair's second.
             verdict = "better" if gain > 0 else "worse"
         _, slowdown = single.speed_ups(ensemble)
-        times = f"{slowdown:,.1f}" if slowdown < 10 else f"{slowdown:,.0f}"
+        factor = max(slowdown, 1 / slowdown)
+        times = f"{factor:,.1f}" if factor < 10 else f"{factor:,.0f}"
+        speed = (
+            f"takes {times} times as long to predict" if slowdown >= 1 else f"predicts {times} times as fast"
+        )
         yield (
             f"The {stored.coverage.metric_label} of {ensemble.label} is {score_text(abs(gain))} "
             f"{'better' if gain >= 0 else 'worse'} than that of {single.label}, the best single learner "
-            f"({verdict}). It takes {times} times as long to predict."
+            f"({verdict}). It {speed}."
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.rows import Subject, distinct, subjects
-from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
+from bench._store.result_rows import Baseline, Importance, LearningPoint, SubgroupScore
 from bench._wording import counted, listed, score_text
 
 _MAX_NAMED = 4
@@ -21,7 +21,8 @@ def why(stored: StoredRun) -> Iterator[str]:
     for subject, importances in subjects(stored, Importance):
         yield from _importances(subject, importances)
     for subject, subgroups in subjects(stored, SubgroupScore):
-        yield from _subgroups(subject, subgroups, were_asked=bool(asked))
+        baseline = stored.baselines[subgroups[0].dataset]
+        yield from _subgroups(subject, subgroups, baseline, were_asked=bool(asked))
     yield from _missing_subgroups(stored, asked)
     for subject, curve in subjects(stored, LearningPoint):
         if len(curve) > 1:
@@ -63,16 +64,14 @@ def _importances(subject: Subject, rows: list[Importance]) -> Iterator[str]:
         )
 
 
-def _subgroups(subject: Subject, rows: list[SubgroupScore], *, were_asked: bool) -> Iterator[str]:
-    """Name the subgroups that score significantly worse, and those that are too small to test."""
+def _subgroups(
+    subject: Subject, rows: list[SubgroupScore], baseline: Baseline, *, were_asked: bool
+) -> Iterator[str]:
+    """Name the subgroups that score significantly worse, or else the worst, and those too small to test."""
     name, metric = subject
     overall = rows[0].overall_score or 0.0
-    worse = sorted((row for row in rows if row.is_worse), key=lambda row: -abs((row.score or 0) - overall))
-    if worse:
-        where = [
-            f"where {row.feature} is {row.level} ({score_text(row.score)} on {counted(row.test_rows, 'row')})"
-            for row in worse
-        ]
+    judged = sorted((row for row in rows if not row.too_small), key=lambda row: -baseline.loss(row.score))
+    if where := [_where(row) for row in judged if row.is_worse]:
         yield (
             f"Against its {metric} of {score_text(overall)} on all rows, {name} does worse "
             f"{listed(where, _MAX_NAMED)}."
@@ -82,12 +81,22 @@ def _subgroups(subject: Subject, rows: list[SubgroupScore], *, were_asked: bool)
                 f"That need not be the model's fault: {metric} also depends on the target's values in a "
                 "subgroup, such as how much they vary or how rare a class is."
             )
-    elif not all(row.too_small for row in rows):
+    elif judged:
         by = listed(distinct(row.feature for row in rows)) if were_asked else "its most important columns"
-        yield f"{name} is not shown to do worse in any subgroup by {by}."
+        if baseline.loss(judged[0].score) > baseline.loss(overall):
+            yield (
+                f"Of the subgroups by {by}, {name} does worst {_where(judged[0])}, against its {metric} of "
+                f"{score_text(overall)} on all rows. That could be chance."
+            )
+        else:
+            yield f"{name} is not shown to do worse in any subgroup by {by}."
     small = [f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small]
     if small and were_asked:
         yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."
+
+
+def _where(row: SubgroupScore) -> str:
+    return f"where {row.feature} is {row.level} ({score_text(row.score)} on {counted(row.test_rows, 'row')})"
 
 
 def _missing_subgroups(stored: StoredRun, asked: list[str]) -> Iterator[str]:
