@@ -26,7 +26,7 @@ QUICK_TESTS := tests/stats tests/tuning \
 	$(call test-files,study,extends files job_keys splits yaml) \
 	tests/worker
 
-.PHONY: install bytecode demo check test test-faults lint speed speed-boosting
+.PHONY: install bytecode demo docs check test test-faults lint speed speed-boosting
 
 # Installs $(1) at the pinned versions. uv only makes it quick; pip gives the same.
 install-pinned = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c requirements.txt -e '$(1)' \
@@ -45,6 +45,10 @@ install: .venv/installed-extras
 	$(call install-pinned,.[$(TEST_EXTRAS)])
 	touch $@
 
+.venv/installed-docs: .venv/installed
+	$(call install-pinned,.[docs])
+	touch $@
+
 .venv/installed-peers: .venv/installed-extras
 	$(call install-pinned,.[benchmarks])
 	touch $@
@@ -56,7 +60,12 @@ install: .venv/installed-extras
 
 # The demo needs no extra, so it does not wait for them.
 demo: .venv/installed
-	$(BIN)/benchgrid run quickstart
+	$(BIN)/benchgrid run examples/demo.yaml
+
+# The manual as a site, in site/. A broken link fails it.
+docs: .venv/installed-docs
+	$(BIN)/python docs/generate_reference.py
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --keep-going --nitpicky docs site
 
 # An old client, with which a test reads the database.
 .venv/duckdb-1: | .venv/installed

@@ -29,12 +29,15 @@ _number = partial(number_text, digits=4)
 class RunResult:
     """A finished run. A notebook displays its answer and leaderboard, and so does `print`."""
 
+    #: The run's id, as in SQL.
     run_id: str
+    #: The number of jobs in the run.
     jobs: int
     #: The jobs that this run computed; stored results stood for the others.
     computed: int
     #: The study's rows of the SQL view `leaderboard`, best first.
     leaderboard: pd.DataFrame
+    #: The path of the HTML report.
     report: Path
     #: The study's name, which `fit` and `report` take.
     study: str = ""
@@ -94,6 +97,7 @@ class RunResult:
 class Forecast:
     """What running a study would take."""
 
+    #: The study's name.
     study: str
     #: Jobs in the grid, or in the part of it that was asked for.
     jobs: int
@@ -103,6 +107,7 @@ class Forecast:
     chunks: int
     #: Their forecast CPU time.
     cpu_hours: float
+    #: What may make the result wrong.
     warnings: list[str]
     #: What the study's `budget` should pay for, as a sentence. The numbers above are for that part.
     budget: str | None = None

@@ -53,6 +53,10 @@ app.command("import")(results.import_)
 app.command()(results.prune)
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(clusters.app, name="cluster")
+# Unless it is given as such, a command's summary is cut off to fit one line.
+for group in (app, datasets.app, clusters.app):
+    for registered in group.registered_commands:
+        registered.short_help = registered.callback.__doc__
 
 
 def _print_version(is_asked: bool) -> None:

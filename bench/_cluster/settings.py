@@ -43,13 +43,16 @@ _Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 class SshSettings(Settings):
     """A cluster file's `ssh` block, or a jump host's."""
 
-    host: _Line
-    user: str | None = None
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    key_file: Path | None = None
-    # Beside ~/.ssh/known_hosts.
-    known_hosts: Path | None = None
-    jump: SshSettings | None = None
+    host: _Line = Field(description="The login node, or an alias from `~/.ssh/config`.")
+    user: str | None = Field(default=None, description="Your login there.")
+    port: Annotated[int, Field(ge=1, le=65535)] | None = Field(default=None, description="Its SSH port.")
+    key_file: Path | None = Field(
+        default=None, description="A private key. By default, those of your agent and of `~/.ssh/config`."
+    )
+    known_hosts: Path | None = Field(
+        default=None, description="A file of host keys, beside `~/.ssh/known_hosts`."
+    )
+    jump: SshSettings | None = Field(default=None, description="A jump host, in any form that `ssh` takes.")
 
     @model_validator(mode="before")
     @classmethod
@@ -71,29 +74,67 @@ class SshSettings(Settings):
 class Cluster(Settings):
     """A validated cluster file."""
 
-    ssh_connection: str | None = None
-    ssh: SshSettings | None = None
-    workdir: _Line
-    python: _Line | None = None
-    partition: _Line | None = None
-    account: _Line | None = None
-    qos: _Line | None = None
-    sbatch_options: tuple[_Line, ...] = ()
-    # Added for learners that need a GPU.
-    gpu_sbatch_options: tuple[_Line, ...] = ()
-    workers_per_task: _Count = 1
-    setup: tuple[str, ...] = ()
-    time_limit: Seconds = 4 * 3600
-    memory: Annotated[int | None, BeforeValidator(_megabytes_or_none)] = 4096
-    max_time_limit: Seconds | None = None
-    max_memory: _Megabytes | None = None
-    max_array_size: _Count = 1000
-    max_queued: _Count = 2000
-    max_jobs_per_chunk: _Count | None = None
-    # How long a file may take to show on the login node after its task has ended.
-    result_delay: Seconds = 60
-    # How long the cluster may stay out of reach, or start nothing, before a run gives up.
-    patience: Seconds = 6 * 3600
+    ssh_connection: str | None = Field(
+        default=None,
+        description="An Airflow connection, in place of `ssh`. With neither, benchgrid is on the login node.",
+    )
+    ssh: SshSettings | None = Field(
+        default=None, description="How to log in: an alias, `user@host:port`, or a block."
+    )
+    workdir: _Line = Field(
+        description="A folder of your own that login and compute nodes see. It starts with `/` or `~/`."
+    )
+    python: _Line | None = Field(
+        default=None,
+        description="The Python of an environment that is ready. By default, the one that `cluster setup` "
+        "builds.",
+    )
+    partition: _Line | None = Field(default=None, description="The partition, for `sbatch`.")
+    account: _Line | None = Field(default=None, description="The account, for `sbatch`.")
+    qos: _Line | None = Field(default=None, description="The quality of service, for `sbatch`.")
+    sbatch_options: tuple[_Line, ...] = Field(
+        default=(), description="Further options for `sbatch`, such as `[--constraint=avx2]`."
+    )
+    gpu_sbatch_options: tuple[_Line, ...] = Field(
+        default=(), description="Further options for learners with GPUs, such as `[--partition=gpu]`."
+    )
+    workers_per_task: _Count = Field(
+        default=1, description="The cores of each array task, which run jobs side by side."
+    )
+    setup: tuple[str, ...] = Field(
+        default=(),
+        description="Shell lines that run before every command and task, such as `module load python`.",
+    )
+    time_limit: Seconds = Field(
+        default=4 * 3600, description="Wall time for each array task. By default, `4h`."
+    )
+    memory: Annotated[int | None, BeforeValidator(_megabytes_or_none)] = Field(
+        default=4096,
+        description="Memory for each array task. `null` leaves it to the site. By default `4G`, for a task "
+        "with one worker.",
+    )
+    max_time_limit: Seconds | None = Field(
+        default=None,
+        description="The most time that a task gets after running out of it. By default, 8 times "
+        "`time_limit`.",
+    )
+    max_memory: _Megabytes | None = Field(
+        default=None,
+        description="The most memory that a task gets after running out of it. By default, 8 times `memory`.",
+    )
+    max_array_size: _Count = Field(default=1000, description="The most tasks in one array.")
+    max_queued: _Count = Field(default=2000, description="The most tasks of benchgrid in the queue.")
+    max_jobs_per_chunk: _Count | None = Field(
+        default=None, description="The most jobs that one worker is given at a time. By default, 5,000."
+    )
+    result_delay: Seconds = Field(
+        default=60, description="How long a file may take to show on the login node. By default, `60s`."
+    )
+    patience: Seconds = Field(
+        default=6 * 3600,
+        description="How long the cluster may be out of reach, or start nothing, before the run gives up. "
+        "By default, `6h`.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -37,47 +37,108 @@ class ReadOptions(Settings):
     A column is given by its name, its position from 1, or a range such as 2-10.
     """
 
-    target: str | None = None
-    task: TaskName | None = None
-    # The class that precision and recall are about.
-    positive: str | None = None
-    weights: str | None = None
-    drop: tuple[str, ...] = ()
-    # Features to take as they are, though they look like an id or target leakage.
-    keep: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    # Columns of equally long strings, such as DNA, that become one category per letter.
-    letters: tuple[str, ...] = ()
-    # Columns that a frame holds as plain strings, whatever they look like. A matrix has them as categories.
-    text: tuple[str, ...] = ()
-    dates: tuple[str, ...] = ()
-    # With `plain`, no features are made from dates, text, units, codes and large categories.
-    encode: Literal["auto", "plain"] | None = None
-    # Categories whose levels have an order, lowest first.
-    ordered: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    missing: tuple[str, ...] = ()
-    # Each class with the labels that it gathers. Rows with other labels are left out.
-    classes: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    duplicates: Duplicates | None = None
-    # What to do with rows that sum up others.
-    subtotals: Literal["drop", "keep"] | None = None
+    target: str | None = Field(
+        default=None, description="The column to predict. By default, the one that the file declares."
+    )
+    task: TaskName | None = Field(
+        default=None, description="The kind of target. By default, it is inferred from the target's values."
+    )
+    positive: str | None = Field(
+        default=None,
+        description="The class that precision and recall are about. By default `yes`, `true` or their "
+        "like, and else the rarer of two.",
+    )
+    weights: str | None = Field(
+        default=None,
+        description="A column that says how much each row counts in fitting and in scores. It is no "
+        "feature, unless it is under `keep` too.",
+    )
+    drop: tuple[str, ...] = Field(
+        default=(), description="Columns to leave out, such as those that are not known when you predict."
+    )
+    keep: tuple[str, ...] = Field(
+        default=(),
+        description="Features to take as they are, though they look like an id, a group or target leakage.",
+    )
+    categorical: tuple[str, ...] = Field(default=(), description="Columns to read as categories.")
+    numeric: tuple[str, ...] = Field(
+        default=(), description="Columns to read as numbers. It wins over `categorical`."
+    )
+    letters: tuple[str, ...] = Field(
+        default=(),
+        description="Columns of equally long strings, such as DNA, that become one category for each letter.",
+    )
+    text: tuple[str, ...] = Field(default=(), description="Columns to read as text.")
+    dates: tuple[str, ...] = Field(default=(), description="Columns to read as dates.")
+    encode: Literal["auto", "plain"] | None = Field(
+        default=None,
+        description="With `plain`, no features are made from dates, text, units, codes and large "
+        "categories. By default, `auto`.",
+    )
+    ordered: dict[str, tuple[str, ...]] = Field(
+        default={}, description="Categories whose levels have an order, lowest first: `{size: [S, M, L]}`."
+    )
+    missing: tuple[str, ...] = Field(
+        default=(), description="More texts that mean a missing value, in every column: `[unknown, -999]`."
+    )
+    classes: dict[str, tuple[str, ...]] = Field(
+        default={},
+        description="Classes and the labels that they gather: `{well: [0], ill: [1, 2]}`. Rows with other "
+        "labels are left out.",
+    )
+    duplicates: Duplicates | None = Field(
+        default=None,
+        description="What to do with duplicate rows. By default `auto`, which keeps them on one side of "
+        "each split if there are more than chance gives.",
+    )
+    subtotals: Literal["drop", "keep"] | None = Field(
+        default=None, description="What to do with rows that sum up others. By default, benchgrid asks."
+    )
     # The roles that the study's earlier runs inferred, by column. Planning sets it, and no user.
     earlier_roles: SkipJsonSchema[dict[str, str]] = {}  # noqa: RUF012
-    # Whose splits apply, where the source brings its own or a column marks the test rows. Or a file of
-    # folds, with a row for each row of the table and a column for each repeat.
-    splits: Literal["official", "study"] | Path | None = Field(None, union_mode="left_to_right")
+    splits: Literal["official", "study"] | Path | None = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="A file of folds, with a row for each row of the table and a column for each repeat. "
+        "Or `official` or `study`: whose splits apply where the data bring their own.",
+    )
 
-    member: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: DecimalMark | None = None
-    date_order: DateOrder | None = None
-    skip_rows: NonNegativeInt | None = None
-    skip_footer: NonNegativeInt = 0
-    header: bool | None = None
-    columns: tuple[str, ...] = ()
+    member: str | None = Field(
+        default=None,
+        description="The file inside an archive; `inner.zip/data.csv` for a nested one. By default, the "
+        "only table.",
+    )
+    sheet: str | None = Field(
+        default=None,
+        description="A sheet's name or position. By default, the only one with a table or with the target.",
+    )
+    encoding: str | None = Field(
+        default=None,
+        description="The text encoding, such as `utf-8` or `cp1250`. By default, it is detected.",
+    )
+    separator: str | None = Field(
+        default=None, description="A character, `tab` or `whitespace`. By default, it is detected."
+    )
+    decimal: DecimalMark | None = Field(
+        default=None, description="The decimal mark. By default, it is detected."
+    )
+    date_order: DateOrder | None = Field(
+        default=None,
+        description="The order of day, month and year in dates such as `01/02/2024`. By default, it is "
+        "detected.",
+    )
+    skip_rows: NonNegativeInt | None = Field(
+        default=None, description="Lines above the table. By default, they are detected."
+    )
+    skip_footer: NonNegativeInt = Field(
+        default=0, description="Lines under the table, not counting blank ones."
+    )
+    header: bool | None = Field(
+        default=None, description="Whether the first row holds the names. By default, it is detected."
+    )
+    columns: tuple[str, ...] = Field(
+        default=(), description="Names for all columns. By default the header's, or `column 1` and so on."
+    )
 
     @field_validator("positive", mode="before")
     @classmethod

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from bench._methods.building import to_json_value
 from bench._settings import Settings
@@ -18,14 +18,21 @@ class Range(Settings):
     `{low, high}` with `log` and `integer` as options, or `{values}`, or a plain list of values.
     """
 
-    low: int | float | None = None
-    high: int | float | None = None
-    log: bool = False
-    # Unless it is given, two whole bounds mean whole numbers.
-    integer: bool | None = None
-    values: tuple[JsonValue, ...] | None = None
-    # The parameter is set only where each of these others has one of the values listed for it.
-    when: dict[str, list[JsonValue]] | None = None
+    low: int | float | None = Field(default=None, description="The lowest value.")
+    high: int | float | None = Field(default=None, description="The highest value.")
+    log: bool = Field(default=False, description="Search on a logarithmic scale.")
+    integer: bool | None = Field(
+        default=None,
+        description="Search whole numbers only. By default, if both bounds are whole and the estimator "
+        "does not show that it takes real numbers.",
+    )
+    values: tuple[JsonValue, ...] | None = Field(
+        default=None, description="The choices, in place of bounds. A plain list is short for this."
+    )
+    when: dict[str, list[JsonValue]] | None = Field(
+        default=None,
+        description="Set it only where other hyperparameters have these values, such as `{kernel: poly}`.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -63,22 +63,43 @@ def _default_name(given: Mapping[str, Any]) -> str | None:
 class DatasetSpec(ReadOptions):
     """A source, and how to read it. With no source, `name` is a name in the catalog."""
 
-    name: PlainName
-    catalog: str | None = None
-    # A file, folder or glob; as text, in an object store.
-    path: _InStore | Path | None = Field(None, union_mode="left_to_right")
-    sql: str | None = None
-    # An Airflow connection, or for `sql` a SQLAlchemy URL.
-    connection: str | None = None
-    url: str | None = None
-    sha256: str | None = None
-    uci: _Id | None = None
-    openml: _Id | None = None
-    openml_task: _Id | None = None
-    openml_suite: _Id | None = None
-    # Who collected the data, and its terms of use, for the report's credits and its bibliography.
-    citation: str | None = None
-    licence: str | None = None
+    name: PlainName = Field(
+        description="What results call it. By default, the file's name or the source's id."
+    )
+    catalog: str | None = Field(
+        default=None, description="A data set of the catalog, to give it another name or further settings."
+    )
+    path: _InStore | Path | None = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="A file, folder, glob or Delta table: relative to the study file, or in an object "
+        "store such as `s3://bucket/key`.",
+    )
+    sql: str | None = Field(default=None, description="A query that gives the rows. It needs `connection`.")
+    connection: str | None = Field(
+        default=None,
+        description="An Airflow connection for `sql` or an object store, or a SQLAlchemy URL for `sql`.",
+    )
+    url: str | None = Field(default=None, description="A file to download over HTTP or HTTPS.")
+    sha256: str | None = Field(
+        default=None, description="The hash that the file under `url` or `path` must have."
+    )
+    uci: _Id | None = Field(
+        default=None, description="The id of a data set at the UCI Machine Learning Repository."
+    )
+    openml: _Id | None = Field(default=None, description="The id of a data set at OpenML.")
+    openml_task: _Id | None = Field(
+        default=None, description="The id of an OpenML task, which brings its target and splits."
+    )
+    openml_suite: _Id | None = Field(
+        default=None, description="The id of an OpenML suite, which stands for all its members."
+    )
+    citation: str | None = Field(
+        default=None, description="Who collected the data, for the report's credits and the bibliography."
+    )
+    licence: str | None = Field(
+        default=None, description="The data's terms of use, for the report's credits."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -39,41 +39,82 @@ _Value = Annotated[JsonValue, BeforeValidator(to_json_value)]
 class LearnerResources(Settings):
     """The hardware that one job of a learner needs."""
 
-    cores: Annotated[StrictInt, Field(ge=1, le=4096)] = 1
-    gpus: Annotated[StrictInt, Field(ge=0, le=64)] = 0
+    cores: Annotated[StrictInt, Field(ge=1, le=4096)] = Field(
+        default=1, description="Cores for each job. An `n_jobs` that is not set gets them."
+    )
+    gpus: Annotated[StrictInt, Field(ge=0, le=64)] = Field(default=0, description="GPUs for each job.")
 
 
 class LearnerSpec(Settings):
     """One entry of `learners`. With a `grid` or `forms` it stands for several learners."""
 
-    name: str
-    use: str
+    name: str = Field(description="What results call it. By default, the last part of `use`.")
+    use: str = Field(
+        description="A built-in name, a class as `module.Class`, or a function that returns an estimator. "
+        "Or one for each task: `{classification: ..., regression: ...}`."
+    )
     # Written as `use: {classification: ..., regression: ...}`.
     regressor: SkipJsonSchema[str | None] = None
-    params: dict[str, _Value] = Field(default_factory=dict)
-    tune: dict[str, Range] = Field(default_factory=dict)
-    # The first trial's values of tuned hyperparameters. A preset has its own.
-    start: dict[str, _Value] = Field(default_factory=dict)
-    # The learner untuned, tuned, and as the ensemble of its trials. Each is a learner, such as svm[tuned].
-    forms: Annotated[tuple[Form, ...], OneOrMany] = ()
-    # Written as `tune: false`.
-    untuned: bool = False
-    grid: dict[str, Annotated[list[_Value], Field(min_length=1)]] = Field(default_factory=dict)
-    tuning: Tuning = Tuning()
-    # By default the learner's own, which is a matrix for all but some presets.
-    input: InputKind | None = None
-    resources: LearnerResources = LearnerResources()
-    # By default it is chosen for the metric. `false` takes the likeliest class.
-    threshold: Annotated[float, Field(gt=0, lt=1)] | Literal[False] | None = None
-    # By default, where the metric uses probabilities, or the learner's are shifted on purpose.
-    calibrate: StrictBool | None = None
-    # An ensemble's members. By default, the study's other learners.
-    of: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
-    # The file of a model that is fitted already, and the last day or moment that it was trained on.
-    model: str | None = None
-    trained_until: Annotated[str | None, BeforeValidator(lambda given: given and str(given))] = None
-    # The user's assurance that the model was trained on none of the table's rows.
-    unseen_rows: bool = False
+    params: dict[str, _Value] = Field(
+        default_factory=dict, description="Fixed hyperparameters. They leave the search space."
+    )
+    tune: dict[str, Range] = Field(
+        default_factory=dict,
+        description="Hyperparameters to search, each with a range. `false` turns a built-in learner's "
+        "search off.",
+    )
+    start: dict[str, _Value] = Field(
+        default_factory=dict,
+        description="The first trial's values of tuned hyperparameters. A preset has its own. Not under "
+        "`tuner: random`.",
+    )
+    forms: Annotated[tuple[Form, ...], OneOrMany] = Field(
+        default=(),
+        description="Enter the learner untuned, tuned, or as the ensemble of its trials. Each form is a "
+        "learner, such as `svm[tuned]`.",
+    )
+    untuned: bool = Field(default=False, description="The same as `tune: false`.")
+    grid: dict[str, Annotated[list[_Value], Field(min_length=1)]] = Field(
+        default_factory=dict,
+        description="Hyperparameters with a list of values each. Every combination is a learner, such as "
+        "`knn[n_neighbors=5]`, and all share one seed. At most 1,000.",
+    )
+    tuning: Tuning = Field(
+        default=Tuning(), description="Keys that override the study's `tuning` for this learner."
+    )
+    input: InputKind | None = Field(
+        default=None,
+        description="Whether it gets a numeric matrix or a pandas frame of the raw columns. By default a "
+        "matrix, except for some presets.",
+    )
+    resources: LearnerResources = Field(
+        default=LearnerResources(), description="The cores and GPUs of each of its jobs."
+    )
+    threshold: Annotated[float, Field(gt=0, lt=1)] | Literal[False] | None = Field(
+        default=None,
+        description="Predict the positive class from this probability. `false` predicts the likeliest "
+        "class. By default, it is chosen for the metric.",
+    )
+    calibrate: StrictBool | None = Field(
+        default=None,
+        description="Calibrate its probabilities. By default, where class weights or a sampler shift them, "
+        "or where the metric uses them and calibration helps.",
+    )
+    of: Annotated[tuple[str, ...], Field(min_length=2)] | None = Field(
+        default=None, description="The members of an `ensemble`. By default, the study's other learners."
+    )
+    model: str | None = Field(
+        default=None,
+        description="In place of `use`: the file of a model that is fitted already. Loading it runs its "
+        "code.",
+    )
+    trained_until: Annotated[str | None, BeforeValidator(lambda given: given and str(given))] = Field(
+        default=None,
+        description="The last day or moment that the `model` was trained on. Only later rows are tested.",
+    )
+    unseen_rows: bool = Field(
+        default=False, description="States that the `model` was trained on none of the table's rows."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -205,10 +246,15 @@ class LearnerSpec(Settings):
 class StepSpec(Settings):
     """A user's transformer or sampler."""
 
-    use: str
-    params: dict[str, _Value] = Field(default_factory=dict)
-    tune: dict[str, Range] = Field(default_factory=dict)
-    input: InputKind = "matrix"
+    use: str = Field(description="A transformer or an imbalanced-learn sampler, as `module.Class`.")
+    params: dict[str, _Value] = Field(default_factory=dict, description="Fixed hyperparameters.")
+    tune: dict[str, Range] = Field(
+        default_factory=dict,
+        description="Hyperparameters to search together with the learner's, each with a range.",
+    )
+    input: InputKind = Field(
+        default="matrix", description="Whether it gets a numeric matrix or a pandas frame of the raw columns."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -27,7 +27,8 @@ class _SchemaWithShortForms(GenerateJsonSchema):
         block = super().model_schema(schema)
         # A key whose entries are all commented out means its default.
         block["properties"] = {
-            key: {"anyOf": [value, {"type": "null"}]} for key, value in block["properties"].items()
+            key: {"description": value.pop("description"), "anyOf": [value, {"type": "null"}]}
+            for key, value in block["properties"].items()
         }
         validators = schema["cls"].__pydantic_decorators__.model_validators.values()
         if sum(validator.info.mode == "before" for validator in validators) <= 1:

@@ -20,14 +20,30 @@ if TYPE_CHECKING:
 class MetricSpec(Settings):
     """A name, a cost matrix from true to predicted class, or a function."""
 
-    name: str
-    cost: dict[str, dict[str, float]] | None = None
-    # The level of a quantile to predict, such as 0.9.
-    pinball: Annotated[float, Field(gt=0, lt=1)] | None = None
-    use: str | None = None
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    needs: Literal["labels", "probabilities"] = "labels"
-    higher_is_better: bool | None = None
+    name: str = Field(
+        description="A built-in metric or a scikit-learn scorer. For a cost or a function, what the report "
+        "calls it."
+    )
+    cost: dict[str, dict[str, float]] | None = Field(
+        default=None,
+        description="The cost of each mistake, by true class and then by predicted class. One that is not "
+        "listed costs 1.",
+    )
+    pinball: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        default=None, description="A quantile to predict, such as 0.9, scored by the pinball loss."
+    )
+    use: str | None = Field(
+        default=None, description="A function of the true and the predicted values, as `module.function`."
+    )
+    params: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Further arguments of the function."
+    )
+    needs: Literal["labels", "probabilities"] = Field(
+        default="labels", description="Whether the function takes predicted labels or probabilities."
+    )
+    higher_is_better: bool | None = Field(
+        default=None, description="The function's direction. It must be stated."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -74,14 +90,16 @@ ProblemType = Literal["classification", "multiclass", "regression"]
 class MetricByTask(Settings):
     """A `metric` with one entry for each task. A missing one gets its task's default."""
 
-    # The metric for any number of classes.
-    classification: MetricSpec | None = None
-    # The metric for two classes, in place of `classification`.
-    binary: MetricSpec | None = None
-    # The metric for three classes or more, in place of `classification`.
-    multiclass: MetricSpec | None = None
-    # The metric for a numeric target.
-    regression: MetricSpec | None = None
+    classification: MetricSpec | None = Field(
+        default=None, description="The metric for any number of classes."
+    )
+    binary: MetricSpec | None = Field(
+        default=None, description="The metric for two classes, in place of `classification`."
+    )
+    multiclass: MetricSpec | None = Field(
+        default=None, description="The metric for three classes or more, in place of `classification`."
+    )
+    regression: MetricSpec | None = Field(default=None, description="The metric for a numeric target.")
 
 
 def stated_metric(stated: MetricSpec | MetricByTask, problem_type: ProblemType) -> MetricSpec | None:

@@ -21,8 +21,8 @@ Occasion = Literal["alarm", "change", "failure", "always"]
 class AssetSpec(Settings):
     """An Airflow Asset, by its name and optionally its URI."""
 
-    name: _AssetText
-    uri: _AssetText | None = None
+    name: _AssetText = Field(description="The Asset's name.")
+    uri: _AssetText | None = Field(default=None, description="Its URI, if the DAG that updates it gives one.")
 
     @model_validator(mode="before")
     @classmethod
@@ -33,7 +33,9 @@ class AssetSpec(Settings):
 class AssetSchedule(Settings):
     """A schedule that runs the study whenever its Assets have been updated."""
 
-    assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1), OneOrMany]
+    assets: Annotated[tuple[AssetSpec, ...], Field(min_length=1), OneOrMany] = Field(
+        description="The Airflow Assets whose updates start a run: names, or blocks."
+    )
 
 
 def _known_schedule(given: Any) -> str | AssetSchedule:
@@ -78,27 +80,36 @@ def schedule_interval(schedule: str) -> float | None:
 class AirflowLabels(Settings):
     """A study's `airflow` block: the owner and tags of its DAG."""
 
-    owner: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    tags: Annotated[tuple[Annotated[str, Field(min_length=1, max_length=100)], ...], OneOrMany] = ()
+    owner: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
+        default=None, description="The DAG's owner."
+    )
+    tags: Annotated[tuple[Annotated[str, Field(min_length=1, max_length=100)], ...], OneOrMany] = Field(
+        default=(), description="Tags by which Airflow's UI filters DAGs."
+    )
 
 
 class Notification(Settings):
     """One entry of `notify`."""
 
-    # An Airflow notifier, as module.Class.
-    use: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    when: Annotated[tuple[Occasion, ...], Field(min_length=1), OneOrMany] = ("alarm", "change", "failure")
+    use: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")] = Field(
+        description="An Airflow notifier, as `module.Class`."
+    )
+    params: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Its arguments, such as the id of its connection."
+    )
+    when: Annotated[tuple[Occasion, ...], Field(min_length=1), OneOrMany] = Field(
+        default=("alarm", "change", "failure"), description="The occasions for a message."
+    )
 
 
 class Publishing(Settings):
     """A study's `publish` block: the destinations of its model."""
 
-    path: str | None = None
-    # A name in MLflow's model registry.
-    mlflow: str | None = None
-    # The data set to fit on, if the study has several.
-    dataset: str | None = None
+    path: str | None = Field(default=None, description="A model file, relative to the study file.")
+    mlflow: str | None = Field(
+        default=None, description="A name in MLflow's model registry, which `MLFLOW_TRACKING_URI` locates."
+    )
+    dataset: str | None = Field(default=None, description="The data set to fit on, if the study has several.")
 
     @model_validator(mode="after")
     def _has_a_destination(self) -> Self:

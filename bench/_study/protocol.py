@@ -59,16 +59,37 @@ class Tuning(Settings):
     A key that is added here enters job keys only where it differs from its default.
     """
 
-    tuner: str = "kriging"
-    folds: Annotated[StrictInt, Field(ge=2, le=100)] = 3
-    initial_per_parameter: Annotated[StrictInt, Field(ge=1, le=1000)] = 10
-    steps_per_parameter: Annotated[StrictInt, Field(ge=0, le=1000)] = 40
-    # Trials in all, in place of the two numbers above.
-    evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
-    time_limit: Seconds | None = None
-    drop_losers: bool = False
-    # By default the study's.
-    metric: MetricSpec | None = None
+    tuner: str = Field(
+        default="kriging",
+        description="How trials are proposed: `kriging` or `skopt` (Bayesian optimisation), `random` or "
+        "`compass`. Presets use `compass`.",
+    )
+    folds: Annotated[StrictInt, Field(ge=2, le=100)] = Field(
+        default=3, description="The inner folds that score each trial."
+    )
+    initial_per_parameter: Annotated[StrictInt, Field(ge=1, le=1000)] = Field(
+        default=10, description="Trials of the initial design, for each tuned hyperparameter."
+    )
+    steps_per_parameter: Annotated[StrictInt, Field(ge=0, le=1000)] = Field(
+        default=40, description="Trials that the tuner then proposes, for each tuned hyperparameter."
+    )
+    evaluations: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = Field(
+        default=None,
+        description="Trials in all, in place of the two numbers for each hyperparameter. Presets bring "
+        "their own.",
+    )
+    time_limit: Seconds | None = Field(
+        default=None, description="Start no trial after this long. The result then depends on the clock."
+    )
+    drop_losers: bool = Field(
+        default=False,
+        description="Prune a trial once its first inner folds show that it is losing. Presets do.",
+    )
+    metric: MetricSpec | None = Field(
+        default=None,
+        description="What the search goes by. By default the study's metric, or log loss where a threshold "
+        "is fitted afterwards.",
+    )
 
     @field_validator("tuner")
     @classmethod
@@ -109,11 +130,15 @@ _GROWING_SAMPLE, _FIXED_SAMPLE_ROWS = "importance on a growing sample", 2000
 class Explain(Settings):
     """A study's `explain` block: permutation importance, scores by subgroup, and the learning curve."""
 
-    importance: bool = False
-    # Columns whose levels, or ranges of values, are scored apart. Without any, `importance` finds some.
-    by: Annotated[tuple[str, ...], OneOrMany] = ()
-    # Shares of the training rows.
-    curve: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(max_length=20), OneOrMany] = ()
+    importance: bool = Field(default=False, description="Measure each column's permutation importance.")
+    by: Annotated[tuple[str, ...], OneOrMany] = Field(
+        default=(), description="Columns whose levels, or ranges of values, are scored apart. By default, `importance` finds some."
+    )
+    curve: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(max_length=20), OneOrMany] = (
+        Field(
+            default=(), description="Shares of the training rows for a learning curve, such as `[0.25, 0.5]`."
+        )
+    )
 
     @field_validator("curve")
     @classmethod

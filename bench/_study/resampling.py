@@ -45,25 +45,61 @@ class Span(NamedTuple):
 class Resampling(Settings):
     """A study's `resampling` block: subsampling, cross-validation, predefined folds, or splits in time."""
 
-    kind: Literal["subsample", "cv", "predefined", "time"] = "subsample"
-    iterations: Annotated[StrictInt, Field(ge=1)] = 30
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    folds: Annotated[StrictInt, Field(ge=2)] = 5
-    repeats: Annotated[StrictInt, Field(ge=1)] = 1
-    stratify: bool = False
-    groups: str | None = None
-    column: str | None = None
-    # The values of `column` that mark the test rows of a single, fixed split.
-    test: tuple[str, ...] = ()
-    # The embargo between training and test rows: a number of rows, or a duration such as 7d.
-    gap: int | str = 0
-    # In place of `folds`: test each of the `last` periods of this length.
-    period: str | None = None
-    last: Annotated[StrictInt, Field(ge=1)] = 5
-    # Train on no more than this many rows, or this length of time.
-    train_window: Annotated[StrictInt, Field(ge=1)] | str | None = None
-    # Rows up to this day or moment are never tested.
-    test_after: str | None = None
+    kind: Literal["subsample", "cv", "predefined", "time"] = Field(
+        default="subsample",
+        description="Random subsamples, k-fold cross-validation, folds that a column gives, or splits "
+        "forward in time.",
+    )
+    iterations: Annotated[StrictInt, Field(ge=1)] = Field(
+        default=30, description="For `subsample`: the number of splits."
+    )
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = Field(
+        default=0.2, description="For `subsample`: the share of the rows that each split tests."
+    )
+    folds: Annotated[StrictInt, Field(ge=2)] = Field(
+        default=5, description="For `cv` and `time`: the number of test folds."
+    )
+    repeats: Annotated[StrictInt, Field(ge=1)] = Field(
+        default=1, description="For `cv`: how often it is repeated, with new folds."
+    )
+    stratify: bool = Field(
+        default=False,
+        description="Keep the class shares in each fold. By default, true for `subsample` and `cv`, except "
+        "on the catalog's data sets. For `predefined`, it concerns the inner folds.",
+    )
+    groups: str | None = Field(
+        default=None,
+        description="A column, such as a patient's id, whose rows stay on one side of every split. It is "
+        "no feature.",
+    )
+    column: str | None = Field(
+        default=None,
+        description="For `time`: the column of dates, without which the order of rows is their time. For "
+        "`predefined`: the column of folds.",
+    )
+    test: tuple[str, ...] = Field(
+        default=(),
+        description="For `predefined`: the values of `column` that mark the test rows of a single split.",
+    )
+    gap: int | str = Field(
+        default=0,
+        description="For `time`: the embargo between training and test rows, as a number of rows or a "
+        "duration such as `7d`.",
+    )
+    period: str | None = Field(
+        default=None,
+        description="For `time`, in place of `folds`: test calendar periods of this length, such as `7d` "
+        "or `1mo`.",
+    )
+    last: Annotated[StrictInt, Field(ge=1)] = Field(
+        default=5, description="With `period`: how many of the newest periods are tested."
+    )
+    train_window: Annotated[StrictInt, Field(ge=1)] | str | None = Field(
+        default=None, description="For `time`: train on no more than this many rows, or this length of time."
+    )
+    test_after: str | None = Field(
+        default=None, description="For `time`: test no row up to this day or moment."
+    )
 
     @field_validator("period", "train_window")
     @classmethod

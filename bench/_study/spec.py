@@ -50,26 +50,39 @@ _USER_STEPS = TypeAdapter(dict[str, StepSpec])
 class Compare(Settings):
     """A study's `compare` block."""
 
-    # A learner's name, or a pipeline as the report calls it.
-    control: str | None = None
-    # The region of practical equivalence: differences in the metric up to this size count as none.
-    rope: Annotated[float, Field(ge=0)] | None = None
+    control: str | None = Field(
+        default=None,
+        description="The learner that the others are compared with. It stays the choice unless another is "
+        "significantly better. A pipeline can be named as in the report.",
+    )
+    rope: Annotated[float, Field(ge=0)] | None = Field(
+        default=None,
+        description="The region of practical equivalence: differences in the metric up to this size count "
+        "as none.",
+    )
 
 
 class ExternalScores(Settings):
     """A study's `external_scores` block: a file with a row for each data set and method."""
 
-    # The file, in any format that a data set may have.
-    path: Path
-    # The column of scores. One called `error` holds 1 - AUC, and likewise for other metrics whose best is 1.
-    score: str = "score"
-    # The number of the split that the scores are from. Without it, and without a column `iteration`, they are
-    # means over all splits.
-    iteration: Annotated[StrictInt, Field(ge=0)] | None = None
-    # The methods to take. By default, all.
-    methods: Annotated[tuple[str, ...], OneOrMany] = ()
-    # Who published the scores, for the bibliography.
-    citation: str | None = None
+    path: Path = Field(
+        description="A file with the columns `dataset`, `method` and the score, in any format that a data "
+        "set may have."
+    )
+    score: str = Field(
+        default="score",
+        description="The column of scores. One called `error` holds 1 - AUC where the metric is AUC, and "
+        "likewise for other metrics whose best is 1.",
+    )
+    iteration: Annotated[StrictInt, Field(ge=0)] | None = Field(
+        default=None,
+        description="The split that the scores are from, counted from 0. Without it, and without a column "
+        "`iteration`, they are means over all splits.",
+    )
+    methods: Annotated[tuple[str, ...], OneOrMany] = Field(
+        default=(), description="The methods to take. By default, all."
+    )
+    citation: str | None = Field(default=None, description="Who published the scores, for the bibliography.")
 
     @model_validator(mode="before")
     @classmethod
@@ -80,8 +93,12 @@ class ExternalScores(Settings):
 class Outputs(Settings):
     """A study's `store` block: what its records keep beside scores and times."""
 
-    predictions: bool = True
-    traces: bool = True
+    predictions: bool = Field(
+        default=True,
+        description="Keep the prediction for each test row. Other metrics, subgroups and most intervals "
+        "need them.",
+    )
+    traces: bool = Field(default=True, description="Keep each tuning trial.")
 
     @property
     def wanted(self) -> list[str]:
@@ -91,40 +108,92 @@ class Outputs(Settings):
 class Study(Settings):
     """A validated study file."""
 
-    name: PlainName
-    description: str = ""
-    # Merged when the file is read: see `loading`.
-    extends: str | None = None
-    seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 1
-    # Each job runs with this many seeds of its learner, on the same splits. Their scores are averaged.
-    seeds: Annotated[StrictInt, Field(ge=1, le=100)] = 1
-    datasets: tuple[DatasetSpec, ...]
-    learners: tuple[LearnerSpec, ...]
-    # The default depends on the task and on class imbalance.
-    metric: MetricSpec | MetricByTask = MetricByTask()
-    # Fit a threshold by F1 where the metric asks for none. By default, if benchgrid chose AUC for a rare
-    # class.
-    threshold: bool | None = None
-    compare: Compare = Compare()
-    # A file of published scores, whose methods join the leaderboard.
-    external_scores: ExternalScores | None = None
-    explain: Explain = Explain()
-    # A user's steps, and the parameters of built-in ones: each a number, a range or the word `tune`.
-    steps: dict[str, StepSpec | dict[str, Any]] = Field(default_factory=dict)
-    variants: tuple[str, ...] = (NONE,)
-    resampling: Resampling = Resampling()
-    tuning: Tuning = Tuning()
-    job_timeout: Seconds | None = None
-    # CPU time for the whole run.
-    budget: Seconds | None = None
-    store: Outputs = Outputs()
-    reuse: Literal["exact", "any-version"] = "exact"
-    cluster: PlainName = "local"
-    schedule: Schedule | None = None
-    airflow: AirflowLabels = AirflowLabels()
-    notify: tuple[Notification, ...] = ()
-    publish: Publishing | None = None
-    fail_on_regression: bool = False
+    name: PlainName = Field(
+        description="Names the study in SQL and in Airflow: letters, digits, `-`, `_` and `.`. By default, "
+        "the file's name."
+    )
+    description: str = Field(default="", description="Shown in Airflow and in the report.")
+    extends: str | None = Field(
+        default=None,
+        description="Another study file, or a built-in study, whose settings this one starts from.",
+    )
+    seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = Field(
+        default=1, description="Seeds the splits, steps, learners and tuner."
+    )
+    seeds: Annotated[StrictInt, Field(ge=1, le=100)] = Field(
+        default=1,
+        description="Run each job with this many seeds of its learner, on the same splits, and average the "
+        "scores.",
+    )
+    datasets: tuple[DatasetSpec, ...] = Field(
+        description="The tables to learn from: names from the catalog, or blocks."
+    )
+    learners: tuple[LearnerSpec, ...] = Field(
+        description="The learners to compare: built-in names, classes as `module.Class`, or blocks."
+    )
+    metric: MetricSpec | MetricByTask = Field(
+        default=MetricByTask(),
+        description="What ranks and tunes the learners: a name, a block, or one for each task. By default "
+        "`error`; `auc` if a class is over three times as large as another; `rmse` for "
+        "regression.",
+    )
+    threshold: bool | None = Field(
+        default=None,
+        description="Fit a decision threshold by F1, though the metric needs none. By default, only where "
+        "benchgrid chose AUC for a rare class.",
+    )
+    compare: Compare = Field(default=Compare(), description="Compare every learner with a control.")
+    external_scores: ExternalScores | None = Field(
+        default=None, description="Published scores, whose methods join the leaderboard: a file, or a block."
+    )
+    explain: Explain = Field(
+        default=Explain(), description="Column importances, scores by subgroup, and learning curves."
+    )
+    steps: dict[str, StepSpec | dict[str, Any]] = Field(
+        default_factory=dict,
+        description="Pre-processing steps of your own by name, and the hyperparameters of built-in ones: "
+        "each a number, a range or the word `tune`.",
+    )
+    variants: tuple[str, ...] = Field(
+        default=(NONE,), description="The chains of steps to compare, such as `[none, scale, scale+pca]`."
+    )
+    resampling: Resampling = Field(
+        default=Resampling(),
+        description="How rows are split into training and test rows. By default 30 random subsamples, "
+        "unless dates or groups are found to matter.",
+    )
+    tuning: Tuning = Field(
+        default=Tuning(), description="How hyperparameters are searched, for all learners."
+    )
+    job_timeout: Seconds | None = Field(
+        default=None, description="The most wall time for one job, tuning included, such as `30m`."
+    )
+    budget: Seconds | None = Field(
+        default=None, description="The most CPU time for the whole run, such as `10m`."
+    )
+    store: Outputs = Field(default=Outputs(), description="What is kept beside scores and times.")
+    reuse: Literal["exact", "any-version"] = Field(
+        default="exact",
+        description="Whether stored results must come from the same library versions to be reused.",
+    )
+    cluster: PlainName = Field(
+        default="local", description="Where jobs run: `local`, or the name of a cluster file."
+    )
+    schedule: Schedule | None = Field(
+        default=None,
+        description='When Airflow runs the study: `"@weekly"`, a cron line, a duration, or `{assets: '
+        "[NAME]}`.",
+    )
+    airflow: AirflowLabels = Field(
+        default=AirflowLabels(), description="The owner and tags of the study's DAG."
+    )
+    notify: tuple[Notification, ...] = Field(
+        default=(), description="Airflow notifiers that send messages about runs."
+    )
+    publish: Publishing | None = Field(
+        default=None, description="Where the chosen model goes after each run, if it passes the gate."
+    )
+    fail_on_regression: bool = Field(default=False, description="Fail every run while an alarm is open.")
 
     @field_validator("steps", mode="plain", json_schema_input_type=dict[str, StepSpec | dict[str, Any]])
     @classmethod

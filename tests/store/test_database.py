@@ -36,7 +36,7 @@ def test_results_has_the_promised_columns(stored):
     assert " ".join(bench.sql("FROM results", home=stored.root).columns) == (
         "study run_id job_key dataset learner variant iteration status message error accuracy f1 auc "
         "cross_entropy train_seconds predict_seconds tuning_seconds train_rows test_rows attributes "
-        "evaluations params threshold rmse mae r2 period_start period_end period_unfinished"
+        "evaluations params threshold rmse mae r2 period_start period_end period_unfinished seed"
     )
 
 
