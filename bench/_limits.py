@@ -1,4 +1,4 @@
-"""Sizes beyond which a data set is refused. docs/data.md states them."""
+"""Sizes beyond which a data set is refused. docs/reference/formats.md states them."""
 
 from bench._errors import InputError
 

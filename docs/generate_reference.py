@@ -184,7 +184,8 @@ def views() -> Iterator[str]:
         yield about
         described = rows[["column_name", "data_type", "comment"]].itertuples(index=False)
         yield _table(
-            ("Column", "Type", "Meaning"), [(f"`{column}`", f"`{kind}`", text) for column, kind, text in described]
+            ("Column", "Type", "Meaning"),
+            [(f"`{column}`", f"`{kind}`", text) for column, kind, text in described],
         )
 
 

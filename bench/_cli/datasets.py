@@ -204,7 +204,6 @@ def _print_for_people(prepared: Prepared) -> None:
         "Categorical": _some(_of_kind(prepared, "category", "boolean")),
         "Dates": _some(dates) if (dates := _of_kind(prepared, "date")) else "",
         "Text": _some(texts) if (texts := _of_kind(prepared, "text")) else "",
-        "Coded width": f"{summary.coded_width:,}",
         "Missing values": f"{summary.missing_cells:,}",
         "Official splits": f"{summary.official_splits:,}" if summary.official_splits else "",
         "Credit": summary.credit,

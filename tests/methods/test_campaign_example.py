@@ -1,4 +1,4 @@
-"""The example of docs/metrics.md, with the figures that it quotes."""
+"""The example of docs/decisions.md, with the figures that it quotes."""
 
 import pytest
 

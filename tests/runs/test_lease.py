@@ -83,6 +83,6 @@ def test_only_the_listed_transitions_are_possible(stored):
 
 def test_the_docs_list_the_same_transitions():
     listed = re.findall(
-        r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs" / "clusters.md").read_text(), re.MULTILINE
+        r"^\| `(\w+)` \| `(\w+)` \|", (ROOT / "docs" / "reference" / "slurm.md").read_text(), re.MULTILINE
     )
     assert set(listed) == set(TRANSITIONS)

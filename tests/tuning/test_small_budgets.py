@@ -36,11 +36,18 @@ def test_compass_walks_downhill_one_parameter_at_a_time():
         assert sum(centre[name] != value for name, value in each.parameters.items()) == 1
 
 
-@pytest.mark.parametrize("tuner", ["compass", "random"])
-def test_a_search_starts_as_near_to_the_initial_values_as_its_ranges_allow(tuner):
+def test_a_search_starts_as_near_to_the_initial_values_as_its_ranges_allow():
     space = Space(RANGES, {"share": 0.25, "depth": 500, "kind": "a", "fixed elsewhere": 1})
-    trace = search(bowl, space, registry.tuner(tuner), 3, 0, seed=0)
+    trace = search(bowl, space, COMPASS, 3, 0, seed=0)
     assert trace[0].parameters == {"depth": 64, "kind": "a", "share": 0.25}
+
+
+def test_random_search_ignores_the_initial_values():
+    with_start, without = (
+        [trial.parameters for trial in search(bowl, space, registry.tuner("random"), 3, 0, seed=0)]
+        for space in (Space(RANGES, {"share": 0.25, "depth": 5, "kind": "a"}), Space(RANGES))
+    )
+    assert with_start == without
 
 
 def test_parameters_without_a_first_value_are_moved_first():
