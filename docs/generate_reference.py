@@ -134,7 +134,7 @@ def _commands(group: Any, parent: Any) -> Iterator[str]:
 
 def python_api() -> Iterator[str]:
     yield "# Python API"
-    yield "These names are public. Any that starts with `_` may change. [Notebooks](../python.md) has examples."
+    yield "These names are public, and no others. [In a notebook](../python.md) has examples."
     for module in (bench, bench.learners, bench.steps):
         yield f"## `{module.__name__}`"
         yield from _members(module)

@@ -1,4 +1,4 @@
-"""Write trips.csv and new-trips.csv: made-up deliveries, with dates, text, units, codes and missing values."""
+"""Write trips.csv and new-trips.csv: made-up deliveries with dates, text, units and codes."""
 
 from pathlib import Path
 

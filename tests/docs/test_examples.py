@@ -1,7 +1,7 @@
 """Every example of the manual runs on the shipped files, and prints what its page shows.
 
-A `console` or `pycon` block is run and compared. A `sh` block needs a server, a cluster or a package index, so
-test_pages.py checks only its options.
+A `console` or `pycon` block is run and compared. A `sh` block needs a server, a cluster or a package index,
+so test_pages.py checks only its options.
 """
 
 import doctest
@@ -56,7 +56,7 @@ def path_of(name, folder, home):
 
 
 def run_console(block):
-    """Yield each command whose output is not as shown. Airflow has its own tests, and calls the same stages."""
+    """Yield each command whose output is not as shown. Airflow calls the same stages."""
     for command, shown in commands(block):
         direct = re.sub(r"^benchgrid run", "benchgrid run --no-airflow", command)
         ended = subprocess.run(
