@@ -11,6 +11,7 @@ QUICK_TESTS := tests/stats tests/tuning \
 	$(call test-files,cluster,packing slurm_replies) \
 	$(call test-files,datasets,columns delimited downloads folders formats new_rows spec) \
 	tests/features/test_features.py::test_no_rows_own_label_changes_its_features \
+	tests/docs/test_pages.py \
 	$(call test-files,kernels,compiled trees) \
 	$(call test-files,learners,composites) \
 	$(call test-files,methods,metrics pins) \

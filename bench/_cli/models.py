@@ -43,7 +43,8 @@ def fit(
     print(f"Fitted {model.recipe!r}, on {len(plan.rows):,} rows{until}.")
     if model.params_:
         shown = masked_settings(model.params_, are_parameters=True)
-        print(f"Parameters: {json.dumps(shown, ensure_ascii=False)}")
+        rounded = json.loads(json.dumps(shown), parse_float=lambda text: float(f"{float(text):.4g}"))
+        print(f"Parameters: {json.dumps(rounded, ensure_ascii=False)}")
     if model.estimate_ is not None:
         print(_estimate_line(model.estimate_))
     print(

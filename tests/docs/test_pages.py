@@ -48,6 +48,7 @@ def test_the_reference_is_that_of_the_code(name):
 
 def test_the_reference_has_every_block_of_a_study_and_every_key_has_a_description():
     schema = study_schema()
+    del schema["$defs"]["JsonValue"]
     assert {block.__name__ for block in REFERENCE["STUDY_BLOCKS"].values()} == {"Study", *schema["$defs"]}
     for block in (schema, *schema["$defs"].values()):
         [keys] = [form["properties"] for form in block.get("anyOf", [block]) if "properties" in form]

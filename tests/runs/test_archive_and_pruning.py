@@ -33,7 +33,11 @@ def test_an_import_gives_the_same_answers_and_a_second_changes_nothing(home, sto
     archive = export(stored.home, "tiny", tmp_path / "tiny.zip")
     assert import_study(home, archive).records == 4
     import_study(home, export(stored.home, "other", tmp_path / "other.zip"))
-    assert everything(home) == everything(stored.home)
+    [(origin,)] = rows("SELECT origin FROM runs WHERE study = 'tiny' LIMIT 1", stored.home)
+    folder = origin.removesuffix("tiny.yaml")
+    assert everything(home) == {
+        name: text.replace(folder, "") for name, text in everything(stored.home).items()
+    }
     before = files(home)
     assert import_study(home, archive).records == 0
     assert files(home) == before
