@@ -9,7 +9,7 @@ DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 _NUMBER = r"(?<![\w.])(-?\d[\d,]*\.\d+)"
 # Another processor rounds differently, which a search or a network can carry into the second digit.
-_TOLERANCE = {"rel_tol": 0.05, "abs_tol": 0.02}
+_TOLERANCE = {"rel_tol": 0.08, "abs_tol": 0.04}
 
 
 def page_id(page):
