@@ -23,7 +23,10 @@ from tests.support.needs import ROOT
 from tests.support.studies import benchgrid, compute
 
 # What a block of keys is completed with.
-STUDY = {"datasets": [{"path": "churn.csv", "target": "left"}], "learners": [{"use": "elastic_net", "tune": False}]}
+STUDY = {
+    "datasets": [{"path": "churn.csv", "target": "left"}],
+    "learners": [{"use": "elastic_net", "tune": False}],
+}
 RUNNABLE = "console|pycon|python|yaml|sql"
 
 
