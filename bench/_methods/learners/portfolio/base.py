@@ -141,8 +141,10 @@ class Member:
     columns: ColumnSet
     #: How many models are fitted on all rows at the end.
     refits: int = 1
-    #: Whether the folds' models are averaged with those.
-    keeps_folds: bool = False
+
+    def keeps_folds(self, fits: Sequence[Fit]) -> bool:
+        """Whether these models of the folds are averaged with those of all rows."""
+        return False
 
     def needs_link(self, problem: Problem) -> bool:
         """Whether it minimises another loss than the problem's, so that its predictions must be adapted."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from bench._methods.learners.portfolio.base import Fit, Inputs, Job, Member, Pro
 
 _OBJECTIVES = {"squared": "l2", "absolute": "l1", "poisson": "poisson"}
 _PATIENCE = 30
+_FEW_ROUNDS = 140
 # The rounds of a fit that has no validation rows to go by, and of one on all rows against a fold's.
 _DEFAULT_ROUNDS, _FOR_MORE_ROWS = 50, 1.15
 
@@ -42,6 +43,10 @@ class Boosting(Member):
     #: Any others, by LightGBM's names.
     parameters: Mapping[str, Any] = field(default_factory=dict)
     max_rounds: int = 1200
+
+    def keeps_folds(self, fits: Sequence[Fit]) -> bool:
+        """Trees that stop early have met noise, which averaging evens out. Others gain more from all rows."""
+        return bool(np.mean([each.settings for each in fits]) < _FEW_ROUNDS) if fits else False
 
     def fit(self, job: Job) -> Fit:
         import lightgbm

@@ -115,7 +115,8 @@ class GaussianProcess(Member):
             likelihood = _Likelihood(points, coordinates.columns, outcomes, weights)
             is_warm = bool(job.earlier) and len(points) >= _MIN_ROWS_TO_REUSE
             start = job.earlier[-1] if is_warm else likelihood.initial_settings()
-            settings = likelihood.maximise(start, self.steps, self.batch, 0.06 if is_warm else 0.25, random)
+            steps, rate = (self.steps // 5, 0.06) if is_warm else (self.steps, 0.25)
+            settings = likelihood.maximise(start, steps, self.batch, rate, random)
 
         scales, noise, amplitude, smoothness = _unpacked(settings, coordinates.columns)
         # Single precision is twice as fast, and enough beside this much noise.

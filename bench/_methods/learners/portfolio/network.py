@@ -8,6 +8,7 @@ moving average of the parameters.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -72,7 +73,9 @@ class Network(Member):
     embedding_rate: float = 0.04
     scale_rate: float = 0.02
     rate: float = 0.002
-    keeps_folds: bool = True
+
+    def keeps_folds(self, fits: Sequence[Fit]) -> bool:
+        return True
 
     def fit(self, job: Job) -> Fit:
         training = _Training(self, job)

@@ -91,10 +91,11 @@ def _networks(rows: int, problem: Problem) -> list[Network]:
     # Classes are noisier than a continuous target, and need more regularisation.
     dropout, decay, embedding_decay = (0.15, 0.6, 0.05) if problem.classes else (0.03, 0.15, 0.015)
     batch = int(np.clip(rows // 100, 192, 1024))
+    width = 64 if rows <= _FEW_ROWS else 96 if rows <= 12_000 else 128
     network = Network(
         name="network",
         columns="formulas",
-        units=(64, 64),
+        units=(width, width),
         batch=batch,
         max_steps=int(np.clip(48 * rows // batch, min(1500, 5 * rows), 8000)),
         dropout=dropout,

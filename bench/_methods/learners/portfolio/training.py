@@ -143,6 +143,6 @@ class Training:
         """Fit a member on all rows. No fold that goes forward in time has learned from the newest."""
         member = candidate.member
         fits = [self._fit(candidate, rows, None, repeat) for repeat in range(member.refits)]
-        if member.keeps_folds and not self._is_forward:
+        if member.keeps_folds(candidate.fits) and not self._is_forward:
             fits += candidate.fits
         return FittedMember(weight, member.columns, [each.predictor for each in fits], link)
