@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from enum import Enum
 
 from bench._datasets.summary import DatasetSummary
 from bench._methods import registry
@@ -27,6 +28,25 @@ _STEP_SECONDS = 2e-5
 _SURVIVING = 0.45
 # How many trials an ensemble of them typically has.
 _ENSEMBLED_TRIALS = 4
+
+
+class Basis(Enum):
+    """What a job's forecast rests on. The value is the share of the forecast that the job takes at least."""
+
+    #: Stored times of its pipeline, on a table of this shape.
+    MEASURED = 0.8
+    #: Its methods' cost models, or stored times on another shape.
+    MODELLED = 0.2
+    #: Nothing: a user's own code has not been timed yet.
+    GUESSED = 0.0
+
+
+def has_cost_model(pipeline: Pipeline) -> bool:
+    """Whether the pipeline's learner and steps are built in, or are known to cost about as much as those."""
+    is_known = bool(pipeline.builtin) or (
+        registry.learner_with_similar_cost(pipeline.estimator) != registry.learner(pipeline.estimator)
+    )
+    return is_known and not pipeline.own_steps
 
 
 def modelled_seconds(
@@ -129,3 +149,8 @@ class Correction:
             if key in self._sums:
                 return modelled * self._sums[key][0] / self._sums[key][1]
         return modelled
+
+    def basis(self, method: str, modelled: float, pipeline: Pipeline) -> Basis:
+        if (method, modelled) in self._sums:
+            return Basis.MEASURED
+        return Basis.MODELLED if method in self._sums or has_cost_model(pipeline) else Basis.GUESSED

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -31,6 +31,13 @@ _OVERRUN, _LAST_OVERRUN = 0.15, 0.2
 # The share that goes out on forecasts alone, and the share of the rest that follows the first measurements.
 _FIRST_WAVE, _SECOND_WAVE = 0.1, 2 / 3
 _MIN_WAVE_SECONDS = 60
+
+
+class JobForecast(NamedTuple):
+    """A job's forecast CPU time, and the share of that which it takes at least. A mere guess has 0."""
+
+    seconds: float
+    sure_share: float
 
 
 class Budget(BaseModel):
@@ -135,11 +142,11 @@ def rounds_of_keys(jobs: Mapping[str, Sequence[Any]], *, is_newest_first: bool) 
 
 
 def planned_budget(
-    home: Home, study: Study, jobs: Mapping[str, Sequence[Any]], forecasts: Mapping[str, float]
+    home: Home, study: Study, jobs: Mapping[str, Sequence[Any]], forecasts: Mapping[str, JobForecast]
 ) -> Budget | None:
-    """Set up the study's budget for a new run, or raise InputError if it cannot pay for one split.
+    """Set up the study's budget for a new run, or raise InputError if it surely cannot pay for one split.
 
-    `forecasts` has the seconds of the jobs to compute, by key.
+    `forecasts` has the jobs to compute, by key.
     """
     if study.budget is None:
         return None
@@ -158,15 +165,17 @@ def planned_budget(
     stored = [0.0] * size
     to_compute = dict.fromkeys(range(size), 0.0)
     first_round: dict[str, float] = defaultdict(float)
+    least_of_first_round = 0.0
     for key, number in rounds.items():
         if key in forecasts:
-            seconds = forecasts[key]
+            seconds, sure_share = forecasts[key]
             to_compute[number] += seconds
         else:
-            seconds = measured.get((key, sources[key]), 0.0)
+            seconds, sure_share = measured.get((key, sources[key]), 0.0), 1.0
             stored[number] += seconds
-        if number == 0:
+        if number == 0 and sure_share:
             first_round[learners[key]] += seconds
+            least_of_first_round += sure_share * seconds
     budget = Budget(
         seconds=study.budget,
         is_newest_first=is_newest_first,
@@ -176,13 +185,18 @@ def planned_budget(
             learner.use == "ensemble" or "ensembled" in learner.forms for learner in study.learners
         ),
     )
-    budget.revise(to_compute, min((rounds[key] for key in forecasts), default=size), is_measured=False)
-    if not budget.reach:
+    complete = min((rounds[key] for key in forecasts), default=size)
+    budget.revise(to_compute, complete, is_measured=False)
+    if not budget.reach and least_of_first_round > budget.for_jobs:
         raise InputError(
             f"budget: {budget} leaves {duration(budget.for_jobs)} for jobs, and a single split is forecast "
             f"to take {duration(sum(first_round.values()))}, mostly for {costliest(first_round)}. Raise the "
             f"budget, or leave out the costly learners or tune them less."
         )
+    if not budget.reach or not all(each.sure_share for each in forecasts.values()):
+        # One split is timed, and the rest go by that.
+        budget.released = complete + 1
+        budget.reach = max(budget.reach, budget.released)
     return budget
 
 

@@ -50,17 +50,18 @@ class PendingJobs:
         jobs = list(map(Job, *(columns[name] for name in Job._fields)))
         return cls(jobs, columns["forecast_seconds"], read_plan(run).pipelines)
 
-    def estimates(self, measured: Mapping[str, float]) -> list[float]:
+    def estimates(self, measured: Mapping[str, float], cold: Mapping[str, float]) -> list[float]:
         """Return each job's CPU time: as measured, or its forecast scaled by how similar jobs met theirs.
 
-        Similar jobs are those of its pipeline on its data set, or else those of its pipeline.
+        Similar jobs are those of its pipeline on its data set, or else those of its pipeline. `cold` has the
+        part of a measured time that only a worker's first job takes.
         """
         # The measured and the forecast seconds of each group's finished jobs.
         sums: dict[object, list[float]] = defaultdict(lambda: [0.0, 0.0])
         for job, forecast in zip(self.jobs, self.forecast_seconds, strict=True):
             if job.key in measured:
                 for group in ((job.pipeline, job.view), job.pipeline):
-                    sums[group][0] += measured[job.key]
+                    sums[group][0] += measured[job.key] - cold[job.key]
                     sums[group][1] += forecast
 
         def estimate(job: Job, forecast: float) -> float:

@@ -75,6 +75,7 @@ RECORDS = TableSchema(
         "train_spread_seconds": ("DOUBLE", "Slowest minus fastest repeated fit; NULL if timed once"),
         "predict_spread_seconds": ("DOUBLE", "Slowest minus fastest repeated prediction; NULL if timed once"),
         "job_cpu_seconds": ("DOUBLE", "CPU time of the whole job"),
+        "cold_cpu_seconds": ("DOUBLE", "The part of it for the untimed calls of a worker's first job"),
         "modelled_seconds": ("DOUBLE", "The cost model's figure for the job, before correction"),
         "method": ("VARCHAR", "Hash of learner, variant and tuning protocol, the same on every data set"),
         "timeout_seconds": ("DOUBLE", "The job_timeout that was in force"),

@@ -86,12 +86,15 @@ class Timing:
     seconds: float
     cpu_seconds: float
     spread_seconds: float | None
+    #: The CPU time of a first call that did not count.
+    cold_cpu_seconds: float
 
 
 def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
     """Time a call, and repeat it if it is short. Unless the code is `warm`, the first call does not count."""
     walls: list[float] = []
     cpus: list[float] = []
+    cold_cpu = 0.0
     while True:
         paused = paused_seconds()
         cpu, wall = time.process_time(), time.perf_counter()
@@ -100,11 +103,11 @@ def timed(call: Callable[[], _Value], *, warm: bool) -> tuple[_Value, Timing]:
         # Being held up does not count. If the supervisor alone was, the CPU time shows it.
         wall = min(wall, max(wall - (paused_seconds() - paused), cpu))
         if not warm and wall < _COLD_MATTERS_SECONDS:
-            warm = True
+            warm, cold_cpu = True, cpu
             continue
         walls.append(wall)
         cpus.append(cpu)
         enough = len(walls) >= _MIN_CALLS and sum(walls) >= _BUDGET_SECONDS
         if enough or walls[0] >= SHORT_SECONDS or len(walls) == _MAX_CALLS:
             spread = max(walls) - min(walls) if len(walls) > 1 else None
-            return value, Timing(statistics.median(walls), statistics.median(cpus), spread)
+            return value, Timing(statistics.median(walls), statistics.median(cpus), spread, cold_cpu)

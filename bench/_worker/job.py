@@ -48,6 +48,7 @@ _IGNORED_WARNINGS = (
 )
 # These need what is not stored: decision values, and probabilities too small for 32 bits.
 _METRICS_ON_EXACT_OUTPUT = ("auc", "cross_entropy")
+_TIMINGS = ("seconds", "cpu_seconds", "spread_seconds")
 _TIMES = ("train_seconds", "train_cpu_seconds", "predict_seconds", "predict_cpu_seconds")
 
 
@@ -154,7 +155,8 @@ def _run_pipeline(
         _, predicting = timed(lambda: fitted.predict(test), warm=warm)
         predictions = fitted.predictions(test, *split.targets(split.test_rows))
     for phase, timing in (("train", training), ("predict", predicting)):
-        record |= {f"{phase}_{name}": value for name, value in vars(timing).items()}
+        record |= {f"{phase}_{name}": getattr(timing, name) for name in _TIMINGS}
+    record["cold_cpu_seconds"] = training.cold_cpu_seconds + predicting.cold_cpu_seconds
     record["model_bytes"] = pickled_bytes(fitted)
     notes = list(fitted.notes)
     if search.tuned.trace and search.tuned.loss is None:

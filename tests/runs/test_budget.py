@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import bench
 from bench._runs.budget import Budget
 from bench._runs.driving import finishing, reconciling
+from bench._runs.state import Run
 from tests.support.studies import compute, plan_run, rows, write_study
 
 # Its forecast is that of any unknown learner, far from what it takes.
@@ -15,11 +16,15 @@ import time
 from sklearn.naive_bayes import GaussianNB
 
 class Burner(GaussianNB):
-    def __init__(self, seconds=0.0, var_smoothing=1e-9, priors=None):
-        self.seconds, self.var_smoothing, self.priors = seconds, var_smoothing, priors
+    fits = 0
+
+    def __init__(self, seconds=0.0, free_fits=0, var_smoothing=1e-9, priors=None):
+        self.seconds, self.free_fits = seconds, free_fits
+        self.var_smoothing, self.priors = var_smoothing, priors
 
     def fit(self, X, y):
-        end = time.process_time() + self.seconds
+        Burner.fits += 1
+        end = time.process_time() + self.seconds * (Burner.fits > self.free_fits)
         while time.process_time() < end:
             pass
         return super().fit(X, y)
@@ -54,6 +59,32 @@ def test_a_budget_below_one_split_is_refused_with_the_costly_learner(tmp_path):
         bench.plan(study)
 
 
+def test_an_own_learner_is_timed_before_a_budget_goes_by_its_cost(home, tmp_path):
+    settings = {"datasets": ["sklearn-digits"], "resampling": {"iterations": 3}}
+    guessed = bench.plan(burning(tmp_path, 0.1, **settings))
+    assert any("The CPU time of Burner is a guess" in note for note in guessed.notes)
+    too_little = f"{guessed.cpu_hours * 3600 / 3:.3f}s"
+    assert (
+        "One split will be timed" in bench.plan(burning(tmp_path, 0.1, budget=too_little, **settings)).budget
+    )
+
+    compute(home, burning(tmp_path, 0.1, **settings), iterations=1)
+    measured = bench.plan(burning(tmp_path, 0.1, **settings))
+    assert not any("guess" in note for note in measured.notes)
+    # The first job has also made a call that was not timed, which later ones do not.
+    [(first, cold)] = rows("SELECT sum(job_cpu_seconds), sum(cold_cpu_seconds) FROM records")
+    assert cold > 0.1
+    assert measured.cpu_hours * 3600 == pytest.approx(2 * (first - cold))
+    with pytest.raises(bench.InputError, match="mostly for Burner"):
+        bench.plan(burning(tmp_path, 0.1, budget="0.1s", seed=7, **settings))
+
+
+def test_only_one_split_goes_out_on_a_guess(home, tmp_path):
+    assert Run(home, plan_run(home, burning(tmp_path, 0, budget="1h"))).read().budget.released == 1
+    known = burning(tmp_path, 0, learners=["gaussian_nb"], budget="1h")
+    assert Run(home, plan_run(home, known)).read().budget.released == 50
+
+
 @given(st.lists(st.floats(0.01, 20), min_size=1, max_size=60), st.floats(30, 1000))
 def test_known_costs_never_pass_the_budget_and_leave_little_of_it(costs, seconds):
     budget = Budget(
@@ -82,12 +113,13 @@ def test_a_job_that_outlasts_the_budget_shows_that_it_lives_and_is_stopped_unsco
 
 @pytest.mark.slow_fault
 def test_when_the_time_is_up_the_whole_splits_still_get_their_ensemble(home, tmp_path):
-    learners = ["lda", {"use": "burner.Burner", "params": {"seconds": 0.2}}, "ensemble"]
-    # The first jobs go out on forecasts, which are far too low for these 150.
+    learners = ["lda", {"use": "burner.Burner", "params": {"seconds": 0.2, "free_fits": 15}}, "ensemble"]
+    # The first split is quick, so that all others go out on estimates that are far too low.
     study = burning(tmp_path, 0, learners=learners, budget="6s", resampling={"iterations": 50})
     state = compute(home, study, workers=1)
     [(splits,)] = rows(SPLITS)
     assert (state.state, state.jobs, state.failed) == ("finished", 3 * len(splits), 0)
+    assert 1 < len(splits) < 50
     assert rows("SELECT sum(job_cpu_seconds) FROM records")[0][0] < 1.2 * 6
 
 

@@ -28,7 +28,9 @@ STUDIES = {
     "basic learners": {"learners": PAPER_LEARNERS, "datasets": ["king-rook-vs-king-pawn"]},
     "untuned learners": {
         "learners": [
-            name for name in LEARNERS if name not in (*PAPER_LEARNERS, *PRESETS, "baseline", "portfolio", "tabicl")
+            name
+            for name in LEARNERS
+            if name not in (*PAPER_LEARNERS, *PRESETS, "baseline", "portfolio", "tabicl")
         ],
         "datasets": ["sklearn-wdbc"],
     },

@@ -7,7 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,13 +45,22 @@ def collect_results(run: Run, backend: Backend) -> None:
         backend.acknowledge()
 
 
-def count_results(run: Run, state: RunState, pending: PendingJobs) -> dict[str, int]:
-    """Update the state's counts, estimates and budget. Returns the positions of the jobs to run, by key."""
-    index = read_index(run.home, ["job_key", "run_id", "status", "job_cpu_seconds"])
+class Counted(NamedTuple):
+    #: The positions of the jobs to run, by key.
+    missing: dict[str, int]
+    #: The jobs, with the measured or estimated times in place of their forecasts.
+    estimated: PendingJobs
+
+
+def count_results(run: Run, state: RunState, pending: PendingJobs) -> Counted:
+    """Update the state's counts, estimates and budget."""
+    index = read_index(run.home, ["job_key", "run_id", "status", "job_cpu_seconds", "cold_cpu_seconds"])
     records = index.filter(pc.equal(index["run_id"], run.run_id))
-    measured = records["job_cpu_seconds"].fill_null(0).to_pylist()
-    done = dict(zip(records["job_key"].to_pylist(), measured, strict=True))
-    jobs, seconds = pending.jobs, pending.estimates(done)
+    done, cold = (
+        dict(zip(records["job_key"].to_pylist(), records[column].fill_null(0).to_pylist(), strict=True))
+        for column in ("job_cpu_seconds", "cold_cpu_seconds")
+    )
+    jobs, seconds = pending.jobs, pending.estimates(done, cold)
     # The jobs that the run is expected to reach, and those that may be submitted by now.
     expected = released = list(range(len(jobs)))
     if budget := state.budget:
@@ -66,7 +76,8 @@ def count_results(run: Run, state: RunState, pending: PendingJobs) -> dict[str, 
     state.failed = len(records.filter(pc.not_equal(records["status"], "ok")))
     state.forecast_seconds = sum(seconds[position] for position in expected)
     state.missing_forecast_seconds = sum(seconds[position] for position in missing)
-    return {jobs[position].key: position for position in released if jobs[position].key not in done}
+    to_run = {jobs[position].key: position for position in released if jobs[position].key not in done}
+    return Counted(to_run, replace(pending, forecast_seconds=seconds))
 
 
 def _revise_budget(

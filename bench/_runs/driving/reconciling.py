@@ -102,7 +102,7 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     if state.is_staged:
         queue = backend.poll()
         collect_results(run, backend)
-    missing = count_results(run, state, pending)
+    missing, pending = count_results(run, state, pending)
     state.abandoned = {key: reason for key, reason in state.abandoned.items() if key in missing}
     try:
         under_way = review(run, state, backend, queue, missing.keys())

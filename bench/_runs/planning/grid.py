@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bench._cluster.forecast import Correction, modelled_seconds
+from bench._cluster.forecast import Basis, Correction, modelled_seconds
 from bench._datasets.summary import DatasetSummary
 from bench._errors import InputError
 from bench._home import Home
@@ -27,7 +28,7 @@ from bench._study.splits import Splits, plan_splits
 from bench._worker.environment import environment_text
 from bench._worker.plan import Job
 
-_COSTS = ("method", "modelled_seconds", "job_cpu_seconds")
+_COSTS = ("method", "modelled_seconds", "job_cpu_seconds", "cold_cpu_seconds")
 _JOB_COLUMNS = ("job_key", "dataset", "learner", "variant", "iteration", "seed", "selected", "computed_by")
 _PERIOD_COLUMNS = ("period_start", "period_end", "period_unfinished")
 
@@ -43,6 +44,8 @@ class JobGrid:
     # What must be computed, each key once, with its forecast time.
     pending: list[Job] = field(default_factory=list)
     forecast_seconds: list[float] = field(default_factory=list)
+    # What those times rest on, by the positions of the pipeline and the data set.
+    bases: dict[tuple[int, int], Basis] = field(default_factory=dict)
     # The number of jobs that the run asks for, and of those that have a stored result.
     selected: int = 0
     finished: int = 0
@@ -211,7 +214,11 @@ class _GridBuilder:
         return self._reuse.for_wanted_job(key, requirements, member_runs)
 
     def _plan(self, job: Job) -> None:
-        forecast = self._correction().apply(self._methods[job.pipeline], job.modelled_seconds)
+        correction, method = self._correction(), self._methods[job.pipeline]
+        forecast = correction.apply(method, job.modelled_seconds)
+        if (job.pipeline, job.view) not in self._grid.bases:
+            basis = correction.basis(method, job.modelled_seconds, self._pipelines[job.pipeline].pipeline)
+            self._grid.bases[job.pipeline, job.view] = basis
         # Two names can share a key. The job of the one that asks for more serves both.
         if job.key not in self._planned or self._pipelines[job.pipeline].pipeline.form == "tuned":
             self._planned[job.key] = (job, min(forecast, self._study.job_timeout or np.inf))
@@ -239,9 +246,12 @@ class _GridBuilder:
 
 def _correction(index: pa.Table) -> Correction:
     """Fit the correction of the cost model to the stored records' times."""
-    times = index.select(_COSTS).drop_null().group_by(["method", "modelled_seconds"])
-    sums = times.aggregate([("job_cpu_seconds", "sum"), ("job_cpu_seconds", "count")])
-    columns = ("method", "modelled_seconds", "job_cpu_seconds_sum", "job_cpu_seconds_count")
+    warm = pc.subtract(index["job_cpu_seconds"], index["cold_cpu_seconds"].fill_null(0))
+    times = index.select(["method", "modelled_seconds"]).append_column("seconds", warm).drop_null()
+    sums = times.group_by(["method", "modelled_seconds"]).aggregate(
+        [("seconds", "sum"), ("seconds", "count")]
+    )
+    columns = ("method", "modelled_seconds", "seconds_sum", "seconds_count")
     return Correction(zip(*(sums[name].to_pylist() for name in columns), strict=True))
 
 

@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 
 from bench._atomic import write_text
 from bench._cluster.backend import Backend, Hardware, UnreachableError
+from bench._cluster.forecast import Basis
 from bench._cluster.sites import Site, load_site
 from bench._errors import InputError
 from bench._hashing import digest
 from bench._home import Home
 from bench._run_result import Forecast
-from bench._runs.budget import Budget, planned_budget, rounds_of_keys
+from bench._runs.budget import Budget, JobForecast, planned_budget, rounds_of_keys
 from bench._runs.driving.closing import cancel
 from bench._runs.pending_jobs import PendingJobs
 from bench._runs.planning import unplanned
@@ -54,7 +55,7 @@ from bench._study.loading import StudyFile, load_study
 from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
-from bench._wording import Say, WarningLine
+from bench._wording import Say, WarningLine, listed
 from bench._worker.environment import is_file_entry
 from bench._worker.plan import Job, Plan
 
@@ -90,9 +91,24 @@ def forecast(home: Home, request: Request) -> Forecast:
         chunks=len(chunks),
         cpu_hours=hours,
         warnings=warnings,
-        budget=budget.sentence("should pay for") if budget else None,
-        notes=_notes(datasets),
+        budget=_budget_sentence(budget, grid) if budget else None,
+        notes=[*_notes(datasets), *_guessed_times(grid, pipelines)],
     )
+
+
+def _guessed_times(grid: JobGrid, pipelines: Sequence[NamedPipeline]) -> list[str]:
+    """Name the learners whose forecast rests on nothing, if there are any."""
+    guessed = {position for (position, _), basis in grid.bases.items() if basis is Basis.GUESSED}
+    names = list(dict.fromkeys(pipelines[position].learner for position in sorted(guessed)))
+    if not names:
+        return []
+    return [f"The CPU time of {listed(names)} is a guess. `benchgrid run --iterations 1` measures it."]
+
+
+def _budget_sentence(budget: Budget, grid: JobGrid) -> str:
+    if Basis.GUESSED in grid.bases.values():
+        return f"One split will be timed, to see how many the budget of {budget} pays for."
+    return budget.sentence("should pay for")
 
 
 def _load(home: Home, request: Request) -> StudyFile:
@@ -101,7 +117,10 @@ def _load(home: Home, request: Request) -> StudyFile:
 
 def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
     """Return the study's budget, and the positions of the pending jobs that it is expected to pay for."""
-    forecasts = {job.key: seconds for job, seconds in zip(grid.pending, grid.forecast_seconds, strict=True)}
+    forecasts = {
+        job.key: JobForecast(seconds, grid.bases[job.pipeline, job.view].value)
+        for job, seconds in zip(grid.pending, grid.forecast_seconds, strict=True)
+    }
     try:
         budget = planned_budget(home, file.study, grid.columns, forecasts)
     except InputError as error:
@@ -232,7 +251,7 @@ def _plan(home: Home, request: Request, say: Say) -> str:
             raise
     say(f"Run {run.run_id}: {state.jobs:,} jobs, {state.to_compute:,} to compute.")
     if budget:
-        say(budget.sentence("should pay for"))
+        say(_budget_sentence(budget, grid))
     settle_orphans(home, state, {job.key for job in grid.pending}, say)
     return run.run_id
 
