@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bench._arrays import Array, Bools, Ints
 from bench._datasets.table import DUPLICATES, TIME, Table, is_nested
@@ -72,15 +73,12 @@ class _Duplicates:
         # The same values at another time are another event.
         if TIME in table.set_aside:
             self._features += cell_hashes(table.set_aside[TIME], -2)
-        self.repeats: Bools = np.ones(len(table.target), bool)
-        self.repeats[np.unique(self._features + cell_hashes(table.target, -3), return_index=True)[1]] = False
+        self.repeats: Bools = pd.Index(self._features + cell_hashes(table.target, -3)).duplicated()
 
     def groups(self) -> Ints | None:
         """Per row, a number that it shares with rows of the same features. None if all rows differ."""
-        _, firsts, groups = np.unique(self._features, return_index=True, return_inverse=True)
-        if len(firsts) == len(groups):
-            return None
-        return np.asarray(np.argsort(np.argsort(firsts))[groups], dtype=np.int64)
+        groups, distinct = pd.factorize(self._features)
+        return None if len(distinct) == len(groups) else np.asarray(groups, dtype=np.int64)
 
     def inflate_scores(self) -> bool:
         """Whether there are many, splits can part them, and they are no natural feature of the table."""

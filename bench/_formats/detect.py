@@ -130,6 +130,9 @@ def _choose_encoding(path: Path, origin: str, given: str | None, diagnostics: Di
 
 
 def _detect_encoding(content: bytes) -> str:
+    # UTF-16 without a byte order mark can be all ASCII too, but has NULs.
+    if content.isascii() and b"\0" not in content:
+        return "utf_8"
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MAX_MESS, preemptive_behaviour=False)
     fitting = {name for match in matches for name in match.could_be_from_charset}
     return min(fitting, key=_ENCODINGS.index, default="utf_8")
