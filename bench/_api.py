@@ -50,7 +50,7 @@ def run(
     from bench._direct_driver import run_directly
     from bench._notebook.dict_study import note_run
     from bench._report.answer import answer
-    from bench._runs.driving.finishing import require_success
+    from bench._runs.outcome import require_success
     from bench._runs.progress_bar import progress_callbacks
     from bench._runs.request import new_request
     from bench._runs.state import Run

@@ -72,7 +72,7 @@ def run(
     iterations: _Iterations = None,
 ) -> None:
     """Run a study, and print its answer, its leaderboard and its report's path."""
-    from bench._runs.driving import finishing
+    from bench._runs.outcome import require_success
     from bench._runs.request import new_request
 
     home = Home.open()
@@ -111,7 +111,7 @@ def run(
     print(report, flush=True)
     if publish_error:
         raise publish_error
-    finishing.require_success(home, run_id)
+    require_success(home, run_id)
 
 
 def _print_answer(home: Home, run_id: str) -> None:

@@ -1,12 +1,15 @@
-"""A run's outcome, as other DAGs and notifications get it."""
+"""A run's outcome, as its driver, other DAGs and notifications get it."""
 
 from __future__ import annotations
 
 from pydantic import BaseModel
 
 from bench._analysis.stored import StoredRun
+from bench._errors import IncompleteRunError, RegressionError
 from bench._home import Home
 from bench._report.answer import answer
+from bench._report.sentences.warnings import alarms, no_answer
+from bench._runs.state import Run
 from bench._store.result_rows import Publication
 from bench._store.run_tables import runs_by_study
 from bench._wording import counted
@@ -79,3 +82,18 @@ def _choices_differ(before: StoredRun, now: StoredRun) -> bool:
     """
     old, new = ((run.choice.pipeline, run.choice.reason == "no_skill") for run in (before, now) if run.choice)
     return old != new
+
+
+def require_success(home: Home, run_id: str) -> None:
+    """Raise unless the run has an answer and, with `fail_on_regression`, no open alarm.
+
+    This is checked after the report is written, so that there is one to look at.
+    """
+    state = Run(home, run_id).read()
+    if state.state != "finished":
+        raise IncompleteRunError(state.message)
+    stored = StoredRun(home, run_id)
+    if stored.comparison() is None:
+        raise IncompleteRunError(" ".join(no_answer(stored)))
+    if state.fail_on_regression and (messages := list(alarms(stored))):
+        raise RegressionError("Alarms are open: " + "\n".join(messages))

@@ -211,7 +211,7 @@ def answer() -> None:
 def report(benchgrid_run: str) -> str:
     """Log the answer and release the lease, and fail if the run has no answer or has regressed."""
     from bench._report.answer import summary
-    from bench._runs.driving import finishing
+    from bench._runs.outcome import require_success
 
     with running_stage() as home:
         run = Run(home, benchgrid_run)
@@ -220,7 +220,7 @@ def report(benchgrid_run: str) -> str:
             _write_report(home, benchgrid_run)
         print(*summary(home, benchgrid_run), path, sep="\n")
         run.lease.release(current_driver())
-        finishing.require_success(home, benchgrid_run)
+        require_success(home, benchgrid_run)
     return str(path)
 
 

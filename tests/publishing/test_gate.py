@@ -17,8 +17,8 @@ from bench._model.files import load_model
 from bench._model.time_limit import OutOfTime, time_limit
 from bench._publishing.stage import publish_choice
 from bench._report.answer import summary
-from bench._runs.driving.finishing import require_success
 from bench._runs.housekeeping.pruning import prune
+from bench._runs.outcome import require_success
 from tests.support.killing import call_and_kill
 from tests.support.studies import plan_run, rows, write_study
 from tests.support.weekly import RIDGE, STUMP, Weekly, clean_rmse, deliveries

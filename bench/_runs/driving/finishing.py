@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench._analysis.stored import StoredRun
-from bench._errors import IncompleteRunError, InputError, RegressionError
+from bench._errors import InputError
 from bench._home import Home
 from bench._report.answer import Finding
-from bench._report.sentences.warnings import alarms, no_answer
 from bench._runs.sign_off import SignOff
 from bench._runs.state import Run
 from bench._store.database import refresh_database
@@ -54,21 +53,6 @@ def conclude(home: Home, run_id: str, metric: str | None = None) -> tuple[Path, 
         return build_report(home, run_id, metric)
     finally:
         refresh_database(home)
-
-
-def require_success(home: Home, run_id: str) -> None:
-    """Raise unless the run has an answer and, with `fail_on_regression`, no open alarm.
-
-    This is checked after the report is written, so that there is one to look at.
-    """
-    state = Run(home, run_id).read()
-    if state.state != "finished":
-        raise IncompleteRunError(state.message)
-    stored = StoredRun(home, run_id)
-    if stored.comparison() is None:
-        raise IncompleteRunError(" ".join(no_answer(stored)))
-    if state.fail_on_regression and (messages := list(alarms(stored))):
-        raise RegressionError("Alarms are open: " + "\n".join(messages))
 
 
 def accept(home: Home, runs: list[str], sign_off: SignOff, seen: str | None = None) -> tuple[str, list[str]]:

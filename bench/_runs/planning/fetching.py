@@ -54,6 +54,11 @@ class StudyDataset:
         return replace(self, summary=self.summary.model_copy(update=changes))
 
 
+def requested_study(home: Home, request: Request) -> StudyFile:
+    """Load the request's study, with the home's cache of checked learners."""
+    return replace(load_study(request.study), cache_folder=home.scratch / "checked" / "learners")
+
+
 def requirements_of(file: StudyFile) -> SplitRequirements:
     """A target of few numbers gets the task that the study's metric and learners are for, if they tell."""
     study = file.study
@@ -92,7 +97,7 @@ def fetch(
     A problem is only recorded, so that planning can name every data set that has one. While the calling task
     `has_retries_left`, a transient problem raises RetryFetch instead.
     """
-    file = load_study(request.study)
+    file = requested_study(home, request)
     study = file.study
     if position >= len(study.datasets):
         raise InputError(f"{request.study} lost a data set while it was being fetched. Run it again.")

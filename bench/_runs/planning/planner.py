@@ -33,6 +33,7 @@ from bench._runs.planning.fetching import (
     datasets_to_fetch,
     described_datasets,
     fetched_datasets,
+    requested_study,
 )
 from bench._runs.planning.grid import JobGrid, build_grid, selected_pipelines
 from bench._runs.planning.inferences import with_earlier_inferences
@@ -51,7 +52,7 @@ from bench._store.run_tables import (
 )
 from bench._store.tables import DatasetRow
 from bench._study.identity import method_hash
-from bench._study.loading import StudyFile, load_study
+from bench._study.loading import StudyFile
 from bench._study.model_files import download_checkpoints
 from bench._study.resolving import NamedPipeline, Resolved, resolve
 from bench._study.spec import Study, require_distinct
@@ -69,7 +70,7 @@ _OPERATIONAL_SETTINGS = {"description", "cluster", "airflow", "notify", "publish
 
 def forecast(home: Home, request: Request) -> Forecast:
     """Check the study and forecast its work. Neither the network nor a cluster is touched."""
-    file = _load(home, request)
+    file = requested_study(home, request)
     site = load_site(home, request.cluster or file.study.cluster, request.workers)
     datasets = with_earlier_inferences(home, file, partial(described_datasets, home, request))
     resolved, datasets, warnings = _resolve_and_validate(home, file, datasets)
@@ -111,10 +112,6 @@ def _budget_sentence(budget: Budget, grid: JobGrid) -> str:
     return budget.sentence("should pay for")
 
 
-def _load(home: Home, request: Request) -> StudyFile:
-    return replace(load_study(request.study), cache_folder=home.scratch / "checked" / "learners")
-
-
 def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget | None, list[int]]:
     """Return the study's budget, and the positions of the pending jobs that it is expected to pay for."""
     forecasts = {
@@ -133,7 +130,7 @@ def _within_budget(home: Home, file: StudyFile, grid: JobGrid) -> tuple[Budget |
 
 def check(home: Home, request: Request) -> None:
     """Find mistakes in the study and the request before anything is downloaded, and announce the run."""
-    file = _load(home, request)
+    file = requested_study(home, request)
     load_site(home, request.cluster or file.study.cluster)
     resolved = resolve(file)
     pipelines = resolved.pipelines
@@ -182,7 +179,7 @@ def plan(home: Home, request: Request, say: Say) -> str:
 
 
 def _plan(home: Home, request: Request, say: Say) -> str:
-    file = _load(home, request)
+    file = requested_study(home, request)
     study = file.study
     if study.publish is not None:
         study.publish.require_registry()
