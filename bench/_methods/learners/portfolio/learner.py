@@ -92,7 +92,7 @@ def _warm_up() -> None:
 
 METHOD = _Preset(
     id="bench.presets.portfolio",
-    revision=1,
+    revision=2,
     libraries=("lightgbm", "numba"),
     estimator=f"{__name__}.PortfolioClassifier",
     input="frame",
