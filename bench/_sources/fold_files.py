@@ -85,7 +85,9 @@ def _splits_of(repeat: RawColumn, folds: RawTable) -> list[tuple[Ints, Ints]]:
     labels = [str(label).lower() for label in repeat.distinct.to_pylist()]
     if sorted(labels) == ["test", "train"]:
         tested = [repeat.codes == labels.index("test")]
-    elif repeat.parsed.is_number.all() and (repeat.parsed.point % 1 == 0).all():
+    elif repeat.parsed.is_number.all() and all(
+        number.is_integer() for number in repeat.parsed.point.tolist()
+    ):
         numbers = repeat.parsed.point[repeat.codes]
         # As in scikit-learn's PredefinedSplit, a row of fold -1 is only ever trained on.
         tested = [numbers == fold for fold in np.unique(numbers) if fold != -1]

@@ -133,7 +133,8 @@ class Explain(Settings):
     importance: bool = Field(default=False, description="Measure each column's permutation importance.")
     by: Annotated[tuple[str, ...], OneOrMany] = Field(
         default=(),
-        description="Columns whose levels, or ranges of values, are scored apart. By default, `importance` finds some.",
+        description="Columns whose levels, or ranges of values, are scored apart. By default, `importance` "
+        "finds some.",
     )
     curve: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(max_length=20), OneOrMany] = (
         Field(

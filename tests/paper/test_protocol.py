@@ -85,7 +85,7 @@ three,mixed,3
 number,mixed,1000
 two,only classes,0.2
 three,only classes,0.2
-number,only classes,
+number,only classes,NA
 elsewhere,strong,0.3
 """
 

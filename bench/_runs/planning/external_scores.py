@@ -27,7 +27,7 @@ from bench._study.resolving import Resolved
 from bench._wording import quoted
 
 _COMPLEMENT = re.compile(r"1\s*[-\u2212]\s*(.+)")
-_NO_SCORE = ("-", "\N{EN DASH}", "\N{EM DASH}")
+_NO_SCORE = ("NA", "N/A", "n/a", "NaN", "nan", "null", "#N/A", "-", "\N{EN DASH}", "\N{EM DASH}")
 
 
 def external_scores(
@@ -114,6 +114,8 @@ class _Reader:
             # The metric of a data set that has not been read is unknown.
             if summary is None or not summary.rows or not is_wanted:
                 continue
+            if not method:
+                raise ValueError(f"{self._table.location(row)}: the method is empty. Fill it in.")
             if (summary.name, method, iteration) in scores:
                 raise ValueError(
                     f"{self._table.location(row)}: {method} has a second score on {name}. Keep one, or "
