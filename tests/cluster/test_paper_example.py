@@ -32,5 +32,6 @@ def test_the_example_lands_near_the_published_lightgbm_and_ranks_as_by_hand(home
     errors = everyone.pivot(index="dataset", columns="method", values="error").loc[ours.dataset.unique()]
     assert 0.9 < np.exp(np.log(errors["lightgbm[tuned]"] / errors["LightGBM (tuned)"]).mean()) < 1.1
     ranks = bench.sql("SELECT learner, mean_rank FROM leaderboard WHERE rank IS NOT NULL")
-    by_hand = errors.dropna(axis=1).rank(axis=1).mean()
+    # Equal AUCs were published with differences of 1e-16, and are ties.
+    by_hand = errors.dropna(axis=1).round(12).rank(axis=1).mean()
     assert dict(ranks.to_numpy()) == pytest.approx(by_hand.to_dict())
