@@ -109,7 +109,7 @@ class Home:
 
     @property
     def uploads(self) -> Path:
-        """The tables of studies that were made in the browser, with their models."""
+        """The tables of studies that were made in the browser."""
         return self.root / "uploads"
 
     @property

@@ -53,14 +53,8 @@ def write_starter(
     settings: Mapping[str, Any],
     output: Path | None,
     ask: Callable[[Question], Answer] | None = None,
-    *,
-    with_control: bool = True,
 ) -> Starter:
-    """Write a first study. `settings` are the user's keys for the data set.
-
-    Without `ask`, any question raises QuestionError. A study that is to publish its first model can have no
-    control, since a control that stays is not published.
-    """
+    """`settings` are the user's keys for the data set. Without `ask`, any question raises QuestionError."""
     spec = validate(DatasetSpec, {**settings, "path": table_file}, table_file)
     path = output or table_file.with_name(f"{spec.name}.yaml")
     if os.path.lexists(path):
@@ -73,7 +67,7 @@ def write_starter(
         entry += [*_comment(choice.reason, "    "), f"    {key}: {as_flow(choice.value)}"]
     for remark in (*summary.notes, *(f"Check: {warning}" for warning in summary.warnings)):
         entry += _comment(remark, "    ")
-    text = "\n".join(_lines(summary, entry, with_control)) + "\n"
+    text = "\n".join(_lines(summary, entry)) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
@@ -120,7 +114,7 @@ def _dataset_settings(summary: DatasetSummary, stated: Mapping[str, Any]) -> dic
     return choices
 
 
-def _lines(summary: DatasetSummary, entry: list[str], with_control: bool) -> list[str]:
+def _lines(summary: DatasetSummary, entry: list[str]) -> list[str]:
     shape = f"{counted(summary.rows, 'row')}, {counted(len(summary.features), 'feature')}"
     aim = f"{summary.classes} classes" if summary.classes else "a number to predict"
     lines = [*_comment(f"A first study of {shape} and {aim}. Edit it as you like."), "datasets:", *entry, ""]
@@ -141,9 +135,8 @@ def _lines(summary: DatasetSummary, entry: list[str], with_control: bool) -> lis
     ]
     slower = {"xgboost": "other boosted trees", "catboost": "slower, and good with many categories"}
     lines += [f"  # - {name:<34}# {reason}" for name, reason in slower.items() if find_spec(name)]
-    if with_control:
-        reason = "`fit` takes this learner, unless another is significantly better."
-        lines += ["", *_setting("compare", _Choice({"control": "portfolio"}, reason))]
+    reason = "`fit` takes this learner, unless another is significantly better."
+    lines += ["", *_setting("compare", _Choice({"control": "portfolio"}, reason))]
     is_narrow = len(summary.features) <= _MAX_EXPLAINED_COLUMNS
     lines += ["", f"# Which columns the scores rest on{'.' if is_narrow else ', which is slow for so many:'}"]
     lines.append(f"{'' if is_narrow else '# '}explain: {{importance: true}}")

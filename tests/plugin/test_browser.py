@@ -12,13 +12,14 @@ import yaml
 from playwright.sync_api import expect
 
 from bench._home import Home
+from bench._model.files import load_model
 from benchgrid_airflow._actions.store import ACTIONS_DAG
-from tests.support.airflow_up import Up, eventually, run_path
+from tests.support.airflow_up import PATIENCE_SECONDS, Up, eventually, run_path
 from tests.support.weekly import Weekly, deliveries
 
 pytestmark = pytest.mark.slow_fault
 
-SOON = {"timeout": 300_000}
+SOON = {"timeout": PATIENCE_SECONDS * 1000}
 BY_SCRIPT = {"X-Requested-With": "test"}
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
 
@@ -97,10 +98,10 @@ def test_from_a_csv_file_to_downloaded_predictions(up, page, tmp_path):
     name.fill("churn")
     create.click()
 
-    expect(view.locator(".model")).to_contain_text("in place", **SOON)
+    view.get_by_role("button", name="Fit a model").click(**SOON)
+    view.get_by_role("link", name="Back to the study").click()
     model = downloaded(page, view.get_by_role("link", name="Download model"))
-    [published] = up.home.uploads.glob("*/churn.model")
-    assert model.read_bytes() == published.read_bytes()
+    assert list(load_model(model).feature_names_in_) == ["<b>spent</b>", "calls"]
 
     new_rows = customers(200, seed=2)
     new_rows[["customer", "<b>spent</b>", "calls"]].to_csv(tmp_path / "new.csv", index=False)
@@ -153,6 +154,13 @@ def test_an_alarm_its_acceptance_a_promotion_and_a_rollback(up, page):
     view.get_by_title(f"DAG run {alarmed['dag_run_id']}").click()
     page.get_by_role("link", name="Report", exact=True).click()
     expect(page.frame_locator("iframe").locator("main")).to_contain_text("were accepted by admin", **SOON)
+
+    # The report takes Airflow's theme, whatever the system's is.
+    report = page.frame_locator("iframe").frame_locator("iframe").locator("html")
+    for theme, colour in (("dark", "rgb(14, 20, 36)"), ("light", "rgb(255, 255, 255)")):
+        page.evaluate(f"localStorage.setItem('theme', '{theme}')")
+        page.reload()
+        expect(report).to_have_css("background-color", colour, timeout=60_000)
 
     assert "Published ridge" in trigger(up, page, wet)["note"]
     assert in_place.read_bytes() != first_model

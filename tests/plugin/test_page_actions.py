@@ -87,7 +87,7 @@ def test_a_table_cannot_have_its_model_read_the_environment(home, monkeypatch):
     frame = table(("no", "a-label")).rename(columns={"y": name})
     assert performed(home, "create", frame, settings={"target": name}, new_name="mine")[0].error is None
     path = home.studies / "mine.yaml"
-    quick = {"learners": ["lda"], "explain": {}, "resampling": {"iterations": 2}}
+    quick = {"learners": ["lda"], "compare": {}, "explain": {}, "resampling": {"iterations": 2}}
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | quick))
     run_id = compute(home, path, workers=1).run_id
     finishing.analyse(home, run_id)

@@ -112,7 +112,8 @@ class AirflowApi:
         """A Chromium page that is logged in, and can reach nothing but this Airflow."""
         with sync_playwright() as playwright:
             chromium = playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS)
-            context = chromium.new_context()
+            # An emulated colour scheme would keep frames from following Airflow's theme.
+            context = chromium.new_context(color_scheme="null")
             context.set_default_timeout(180_000)
             context.route(lambda url: not url.startswith(self.url), lambda route: route.abort())
             page = context.new_page()

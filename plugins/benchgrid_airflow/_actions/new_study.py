@@ -26,6 +26,17 @@ NAME_TAKEN = "That name is taken. Choose another."
 _EXAMPLES = 3
 _MAX_EXAMPLE_LENGTH = 40
 _MAX_COLUMNS = 2000
+_STARTER_KEYS = {
+    "name",
+    "datasets",
+    "metric",
+    "threshold",
+    "resampling",
+    "learners",
+    "compare",
+    "explain",
+    "tuning",
+}
 
 
 def require_free_name(home: Home, name: str) -> None:
@@ -51,7 +62,7 @@ def inspect_table(home: Home, action: Action, result: Result) -> None:
         return
     table = _uploaded_file(home, action)
     draft = ActionFiles(home, action.id).folder / "study.yaml"
-    starter = write_starter(home, table, action.settings, draft, with_control=False)
+    starter = write_starter(home, table, action.settings, draft)
     summary = starter.summary
     result.notes, result.warnings = list(summary.notes), list(summary.warnings)
     result.columns = [
@@ -63,7 +74,7 @@ def inspect_table(home: Home, action: Action, result: Result) -> None:
 
 
 def create_study(home: Home, action: Action, result: Result) -> None:
-    """Write the study, which publishes its model beside its table, and have its DAG triggered."""
+    """Write the study with a copy of its table, and have its DAG triggered."""
     from bench._starter import write_starter
 
     name = str(action.new_name)
@@ -76,12 +87,8 @@ def create_study(home: Home, action: Action, result: Result) -> None:
         try:
             folder.mkdir(parents=True)
             shutil.copyfile(_uploaded_file(home, action), table)
-            starter = write_starter(home, table, {**action.settings, "name": name}, draft, with_control=False)
-            model = os.path.relpath(folder / f"{name}.model", home.studies.resolve())
-            publish = (
-                f"# Each run that passes the gate puts its model here.\npublish: {as_flow({'path': model})}"
-            )
-            draft.write_text(f"name: {as_flow(name)}\n{starter.text}\n{publish}\n", encoding="utf-8")
+            starter = write_starter(home, table, {**action.settings, "name": name}, draft)
+            draft.write_text(f"name: {as_flow(name)}\n{starter.text}", encoding="utf-8")
             _require_no_code(draft, table)
             draft.rename(home.studies / f"{name}.yaml")
         except BaseException:
@@ -140,6 +147,6 @@ def _require_no_code(path: Path, table: Path) -> None:
     if (
         sources != [table.resolve()]
         or not (has_only_built_in_learners and has_only_built_in_metrics)
-        or study.model_fields_set & {"extends", "steps", "variants", "notify", "schedule", "cluster"}
+        or not study.model_fields_set <= _STARTER_KEYS
     ):
         raise InputError("The table's text does not give a plain study. Rename its columns, and try again.")

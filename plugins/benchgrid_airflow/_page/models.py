@@ -9,7 +9,7 @@ from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._publishing.kept_models import kept_models, sha256_in_place
 from bench._runs.state import Run
-from benchgrid_airflow._actions.store import Action, actions_of
+from benchgrid_airflow._actions.store import Action, ActionFiles, actions_of
 
 if TYPE_CHECKING:
     from bench._publishing.kept_models import KeptModel
@@ -44,8 +44,14 @@ def models_of(home: Home, study: StudyEntry) -> StudyModels:
         sha256_in_place=sha256_in_place(home, runs) if kept else None,
         run_to_fit=study.answered.run_id if study.answered else None,
         datasets_to_fit=_datasets_to_fit(home, study, kept),
-        predictions=[action for action in actions_of(home, study.name) if action.kind == "predict"],
+        predictions=[action for action in actions_of(home, study.name) if _is_worth_a_link(home, action)],
     )
+
+
+def _is_worth_a_link(home: Home, action: Action) -> bool:
+    """Whether the action has predictions, or may still get them."""
+    files = ActionFiles(home, action.id)
+    return action.kind == "predict" and (files.predictions.exists() or files.result() is None)
 
 
 def _datasets_to_fit(home: Home, study: StudyEntry, kept: list[KeptModel]) -> list[str]:

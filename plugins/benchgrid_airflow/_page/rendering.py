@@ -57,6 +57,12 @@ def sparkline_points(scores: Sequence[float]) -> list[tuple[float, float]]:
     ]
 
 
+def rounded(number: str) -> str:
+    """Shorten a number's text to six significant digits, or to its whole part if that is longer."""
+    whole, point, _ = number.lstrip("-").partition(".")
+    return f"{float(number):.{max(6, len(whole))}g}" if point else number
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -68,6 +74,7 @@ _TEMPLATES.filters.update(
     score=lambda score: "" if score is None else score_text(score),
     counted=counted,
     size=size,
+    rounded=rounded,
     utc=utc,
     p_value=p_value,
     sparkline_points=sparkline_points,
