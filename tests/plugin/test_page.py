@@ -17,7 +17,9 @@ from bench._runs.driving import closing
 from bench._runs.housekeeping.archive import export_study, import_study
 from bench._store.database import refresh_database
 from benchgrid_airflow._failures import FailureLog, TaskFailure
+from benchgrid_airflow._internals import DagRunStatus
 from benchgrid_airflow._page import background_refresh
+from benchgrid_airflow._page.comparison import compare_runs
 from benchgrid_airflow._page.overview import Overview
 from benchgrid_airflow._page.rendering import render
 from benchgrid_airflow._page.stored_results import stored_results
@@ -25,16 +27,22 @@ from tests.support import synthetic
 from tests.support.studies import compute, plan_run, write_study
 
 
-def index(home):
+def rendered(template, **values):
     request = Request({"type": "http", "root_path": "/benchgrid", "headers": []})
-    studies = Overview(home).studies(lambda name: True)
-    return render(
-        request, "index", studies=studies, may_edit=lambda name: True, may_create=True
-    ).body.decode()
+    return render(request, template, may_edit=lambda name: True, may_create=True, **values).body.decode()
+
+
+def index(home):
+    return rendered("index", studies=Overview(home).studies(lambda name: True))
+
+
+def compared(home, *run_ids):
+    runs = [Overview(home).run(run_id) for run_id in run_ids]
+    return text(rendered("compare", studies=[], runs=runs, comparison=compare_runs(home, *run_ids)))
 
 
 def text(page):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("<main>")[2])).split())
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page[page.index("<main") :])).split())
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +68,7 @@ def test_imported_runs_are_listed(judged_by_auc, home, tmp_path):
     source, results = judged_by_auc
     export_study(source, "tiny", [result.run_id for result in results], tmp_path / "tiny.zip")
     import_study(home, tmp_path / "tiny.zip")
-    assert text(index(home)).count("an import finished") == 2
+    assert len(re.findall(r"finished \S+ \S+ UTC an import", text(index(home)))) == 2
 
 
 @pytest.mark.parametrize(
@@ -73,6 +81,28 @@ def test_the_runs_of_a_release_have_their_answer_and_their_choice(tmp_path, vers
     page = index(Home.open(tmp_path / "released" / "home"))
     assert headline in re.search('class="headline">(.*)</p>', page)[1]
     assert choice in text(page)
+    home = Home.open(tmp_path / "released" / "home")
+    run_ids = sorted(stored_results(home).runs)
+    assert "Rank in B" in compared(home, run_ids[0], run_ids[-1])
+
+
+def test_two_runs_side_by_side_show_the_data_settings_and_scores_that_differ(home):
+    learners = {"old": synthetic.Learner(), "kept": synthetic.Learner()}
+    first = synthetic.add_run(home, synthetic.Study(learners))
+    learners["new"] = learners.pop("old")
+    second = synthetic.add_run(home, synthetic.Study(learners, rows=2000, seed=2, description="Edited."))
+    page = compared(home, first, second)
+    for expected in ("iris Rows 1,000 2,000", "-# Made-up results. +# Edited.", "seed", "are not tested"):
+        assert expected in page
+    assert re.search(r"kept 0\.\d+ 0\.\d+ [-+]0\.\d+ \d \d", page)
+    assert "The data are the same." in compared(home, first, first)
+
+
+def test_a_dag_that_is_paused_after_its_last_job_says_so(home):
+    run_id = compute(home, write_study(home.studies), workers=1).run_id
+    status = DagRunStatus("running", is_paused=True, is_stale=False)
+    page = rendered("dag_run", run=Overview(home).run(run_id), failure=None, has_report=False, dag_run=status)
+    assert "2 of 2 jobs are done. The DAG is paused. Unpause it to get the report." in text(page)
 
 
 def test_the_leaderboard_so_far_compares_only_the_splits_that_all_have(home):

@@ -79,13 +79,9 @@ def test_an_action_that_has_waited_too_long_changes_nothing(home):
     assert (result.error, list(home.studies.glob("*"))) == (TOO_LATE, [])
 
 
-def test_a_table_cannot_have_its_model_read_the_environment(home, monkeypatch):
-    """A model file stands a variable in for what looks like a secret, and here a label looks like one."""
-    monkeypatch.setattr(_secrets, "_known_secrets", {})
-    monkeypatch.setenv("MADE_UP_TOKEN", "of-the-server")
-    name = "http://127.0.0.1/?made_up_token=a-label"
-    frame = table(("no", "a-label")).rename(columns={"y": name})
-    assert performed(home, "create", frame, settings={"target": name}, new_name="mine")[0].error is None
+def fit_and_predict(home, frame, target):
+    """Make a study of the table, with a quicker learner than its own, and predict the same rows."""
+    assert performed(home, "create", frame, settings={"target": target}, new_name="mine")[0].error is None
     path = home.studies / "mine.yaml"
     quick = {"learners": ["lda"], "compare": {}, "explain": {}, "resampling": {"iterations": 2}}
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | quick))
@@ -95,8 +91,23 @@ def test_a_table_cannot_have_its_model_read_the_environment(home, monkeypatch):
     assert performed(home, "fit", b"", dataset="mine", **of_run)[0].error is None
 
     [model] = kept_models(home, [run_id])
-    result, files = performed(home, "predict", frame, model_sha256=model.sha256, **of_run)
+    return performed(home, "predict", frame, model_sha256=model.sha256, **of_run)
+
+
+def test_a_table_cannot_have_its_model_read_the_environment(home, monkeypatch):
+    """A model file stands a variable in for what looks like a secret, and here a label looks like one."""
+    monkeypatch.setattr(_secrets, "_known_secrets", {})
+    monkeypatch.setenv("MADE_UP_TOKEN", "of-the-server")
+    name = "http://127.0.0.1/?made_up_token=a-label"
+    frame = table(("no", "a-label")).rename(columns={"y": name})
+    result, files = fit_and_predict(home, frame, name)
     assert result.error is None
     predictions = files.predictions.read_text()
     assert "of-the-server" not in predictions
     assert (pd.read_csv(io.StringIO(predictions))["predicted"] == "no").sum() > 30
+
+
+def test_a_model_and_its_predictions_repeat_the_answers_warning(home):
+    frame = table().assign(y=["no", "yes"] * 40)
+    prediction = fit_and_predict(home, frame, "y")[0]
+    assert any("baseline" in warning for warning in prediction.warnings)
