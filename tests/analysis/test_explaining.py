@@ -102,6 +102,24 @@ def test_a_growing_business_has_a_proven_lead_its_main_column_and_its_worst_subg
         assert part in said
 
 
+def test_the_worst_subgroup_is_named_though_one_row_makes_it_so(home, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": np.tile(["pier", "town", "mall"], 50)})
+    frame["sales"] = 10 * (frame.shop == "town") + random.normal(50, 1, 150)
+    frame.loc[0, "sales"] += 60
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    study = write_study(
+        tmp_path,
+        datasets=[{"path": "t.csv", "target": "sales"}],
+        learners=["sklearn.linear_model.Ridge"],
+        resampling={"kind": "cv", "folds": 3},
+        explain={"importance": True},
+    )
+    why = answer_on(home, bench.run(study, workers=1), "Why")
+    assert "does worst where shop is pier" in why
+    assert why.endswith("That could be chance.")
+
+
 def test_the_rule_and_the_ensemble_are_reported(home, tmp_path, table):
     study = write_study(
         tmp_path,

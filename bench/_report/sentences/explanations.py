@@ -81,15 +81,14 @@ def _subgroups(
                 f"That need not be the model's fault: {metric} also depends on the target's values in a "
                 "subgroup, such as how much they vary or how rare a class is."
             )
+    elif judged and baseline.loss(judged[0].score) > baseline.loss(overall):
+        yield (
+            f"{name} does worst {_where(judged[0])}, against its {metric} of {score_text(overall)} on all "
+            "rows. That could be chance."
+        )
     elif judged:
         by = listed(distinct(row.feature for row in rows)) if were_asked else "its most important columns"
-        if baseline.loss(judged[0].score) > baseline.loss(overall):
-            yield (
-                f"Of the subgroups by {by}, {name} does worst {_where(judged[0])}, against its {metric} of "
-                f"{score_text(overall)} on all rows. That could be chance."
-            )
-        else:
-            yield f"{name} is not shown to do worse in any subgroup by {by}."
+        yield f"{name} is not shown to do worse in any subgroup by {by}."
     small = [f"{row.feature} {row.level} ({counted(row.test_rows, 'row')})" for row in rows if row.too_small]
     if small and were_asked:
         yield f"Not judged, for too few rows or a target that hardly varies: {listed(small, _MAX_NAMED)}."
