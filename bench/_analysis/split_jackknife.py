@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench._analysis.jackknife import JACKKNIFE_PARTS
+from bench._analysis.jackknife import JACKKNIFE_PARTS, is_proportion
 from bench._arrays import Bools, Floats, Ints
 from bench._methods import registry
 from bench._methods.metrics.base import Metric
@@ -161,6 +161,7 @@ class SplitJackknifer:
             tested_rows=len(tests),
             split_rows=split_rows,
             design_effect=float((tests**2).mean() / tests.mean() ** 2) if self._is_weighted else 1.0,
+            is_discrete=is_proportion(self._metric) or bool(self._metric.costs),
         )
 
     def _refit_deviations(self, retested: Mapping[int, Predictions], changed_share: float) -> Floats:

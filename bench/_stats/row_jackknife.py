@@ -18,9 +18,9 @@ import numpy as np
 from bench._arrays import Floats
 from bench._stats.estimates import Estimate, from_components
 
-# Two rows' losses are correlated, as each trains the model that predicts the other. That adds this share of
-# the variance that refitting gives a row's loss. It suffices for a nearest-neighbour learner.
-_REFIT_WEIGHT = 0.5
+# Two rows' losses are correlated, as each trains the model that predicts the other. That adds up to the whole
+# variance that refitting gives a row's loss. For an error rate half suffices, even for an unstable fit.
+_REFIT_WEIGHT, _REFIT_WEIGHT_IF_DISCRETE = 1.0, 0.5
 # Where no row is tested twice, nothing measures refitting, and this share of the rows' variance is added.
 _UNMEASURED_REFIT_WEIGHT = 0.8
 # Under splits in time the oldest rows train every model, so their luck does not even out over the periods.
@@ -49,6 +49,8 @@ class RowJackknife:
     split_rows: float
     # How many times the variance of the weighted mean that of the plain mean is (Kish's design effect).
     design_effect: float = 1.0
+    # Whether a row's loss takes a few values, as in an error rate or a cost.
+    is_discrete: bool = False
 
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
         """Apply a function to each array over methods, to select some or to change their unit."""
@@ -105,7 +107,8 @@ class RowJackknife:
         of_one_row = (self._deviations_of_mean**2).sum(axis=1) * self.tested_rows
         of_refit = (self.refit_deviations**2).sum(axis=1)
         share = np.divide(of_refit, of_one_row, out=np.zeros(len(of_refit)), where=of_one_row > 0)
-        return np.asarray(np.fmin(_REFIT_WEIGHT * share, _UNMEASURED_REFIT_WEIGHT))
+        weight = _REFIT_WEIGHT_IF_DISCRETE if self.is_discrete else _REFIT_WEIGHT
+        return np.asarray(np.fmin(weight * share, _UNMEASURED_REFIT_WEIGHT))
 
 
 @dataclass(frozen=True)
