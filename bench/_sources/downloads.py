@@ -124,7 +124,7 @@ class Downloads:
                 raise
             self._report(str(error))
             # This goes into the report, which names no host.
-            self.warnings.append("The download failed, so the copy from an earlier download is used.")
+            self.warnings.append("The download failed. The copy from an earlier download is used.")
             return cached
 
     def _download(self, link: Link, check: _Check | None, cached: File | None, etag: str | None) -> File:
