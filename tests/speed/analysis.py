@@ -2,7 +2,7 @@
 
 python -m tests.speed.analysis timing [--home FOLDER]
 python -m tests.speed.analysis wide [--home FOLDER]
-python -m tests.speed.analysis best [--studies 300]
+python -m tests.speed.analysis best|bound|periods|promised [--studies 300]
 python -m tests.speed.analysis alarms --studies 100
 python -m tests.speed.analysis verdicts [--datasets 2000]
 """
@@ -68,9 +68,8 @@ def best(studies):
     print("learner   sets splits metric " + "".join(f"{name:>19}" for name in Rates._fields))
     for learner in ("stable", "unstable"):
         for datasets, splits in ((1, 1), (1, 10), (3, 10), (20, 10)):
-            for metric, shares in rates(
-                studies if datasets == 1 else studies // 8, datasets, learner, splits
-            ).items():
+            count = studies if datasets == 1 else max(studies // 8, 1)
+            for metric, shares in rates(count, datasets, learner, splits).items():
                 text = "".join(f"{share:19.1%}" for share in shares)
                 print(f"{learner:9}{datasets:5}{splits:7} {metric:7}{text}", flush=True)
 
