@@ -37,6 +37,8 @@ _MIN_SECRET_LENGTH = 6
 # Each secret, with the environment variable that holds it or can stand for it.
 _known_secrets: dict[str, str] = {}
 _read_variables: set[str] = set()
+# The secrets that a study gave, by a variable or among its hyperparameters. An estimator may hold these.
+_given_secrets: set[str] = set()
 _are_variables_read = ContextVar("are_variables_read", default=True)
 
 
@@ -67,6 +69,7 @@ def expanded(text: str, escape: Callable[[re.Match[str], str], str] = lambda mat
         value = escape(match, os.environ[name])
         for form in (os.environ[name], value):
             register_secret(form, name)
+            _given_secrets.add(form)
         return value
 
     if not _are_variables_read.get():
@@ -120,11 +123,15 @@ def masked(text: str) -> str:
 def without_known(text: str, *, as_variables: bool = False) -> str:
     """Replace each registered secret with the variable that it came from, or else with the mask.
 
-    With `as_variables`, a secret that was written out is also replaced by a variable, which can restore it.
+    `as_variables` is for a model, which gets its secrets back from the environment. It replaces only those
+    that the study gave. What merely looked like one, as a URL in a table does, is data, and must not name a
+    variable to be read.
     """
     present = [secret for secret in _known_secrets if secret in text]
     for secret in sorted(present, key=len, reverse=True):
         name = _known_secrets[secret]
+        if as_variables and secret not in _given_secrets:
+            continue
         replacement = f"${{{name}}}" if as_variables or name in _read_variables else MASK
         text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", replacement, text)
     return text
@@ -142,10 +149,19 @@ def masked_settings(value: Any, *, are_parameters: bool = False) -> Any:
                 result[key] = _masked_secret(part, str(key))
             else:
                 result[key] = masked_settings(part, are_parameters=are_parameters or key in _PARAMETER_BLOCKS)
+            if are_parameters and result[key] != part:
+                _given_secrets.update(_known_secrets_in(part))
         return result
     if isinstance(value, list | tuple):
         return [masked_settings(part, are_parameters=are_parameters) for part in value]
     return _masked_by_context(value) if isinstance(value, str) else value
+
+
+def _known_secrets_in(value: Any) -> list[str]:
+    if isinstance(value, Mapping | list | tuple):
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [secret for part in parts for secret in _known_secrets_in(part)]
+    return [secret for secret in _known_secrets if secret in str(value) or secret in unquote(str(value))]
 
 
 def _masked_secret(value: Any, name: str) -> Any:

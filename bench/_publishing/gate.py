@@ -54,8 +54,6 @@ def check_run(run: Run, file: StudyFile, stored: StoredRun) -> tuple[str, Pipeli
         raise Withheld("no_choice", "the run has chosen no pipeline")
     if choice.reason == "no_skill":
         raise Withheld("no_choice", "no pipeline was shown to be better than the baseline")
-    if choice.reason == "control_stays":
-        raise Withheld("control_stays", f"the control, {choice.pipeline}, stays")
     if choice.pipeline in stored.champions:
         raise Withheld("control_stays", f"{choice.pipeline}, which is fitted already, stays")
     for finding in findings(stored):
@@ -96,6 +94,13 @@ def _require_compared(stored: StoredRun, dataset: str, champion: PipelineName) -
     row = next((each for each in stored.dataset_scores.get(dataset, []) if each.pipeline == champion), None)
     if row is None or row.failures or row.unscored:
         raise Withheld("champion_failed", f"{champion} failed or has no score, and could not be compared")
+
+
+def check_has_won(stored: StoredRun, card: ModelCard, current: ModelCard) -> None:
+    """Refuse to replace another pipeline's model by a control that has merely not been beaten."""
+    is_by_default = stored.choice is not None and stored.choice.reason == "control_stays"
+    if is_by_default and (current.learner, current.variant) != (card.learner, card.variant):
+        raise Withheld("control_stays", "no pipeline has beaten the control, so the model in place stays")
 
 
 def check_not_rolled_back(

@@ -111,6 +111,7 @@ class _Attempt:
             (run_id, row) for run_id, row in history.items() if read_rows(self._home, run_id, Acceptance)
         ]
         for name, current in to_replace.items():
+            gate.check_has_won(stored, card, current)
             gate.check_not_rolled_back(card, name, current, list(history.values()))
             # A champion has been compared on the same rows, which says more than its old promise does.
             if not gate.replaces_champion(file, stored):

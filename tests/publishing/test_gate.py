@@ -139,11 +139,18 @@ def test_a_fit_that_is_worse_than_its_jobs_fails_its_trial(weekly, tmp_path):
     assert not weekly.model.exists()
 
 
+def test_a_control_that_stays_is_published_unless_another_pipeline_is_in_place(weekly):
+    twin = RIDGE | {"name": "twin"}
+    assert weekly.run(deliveries(42), learners=[RIDGE, twin], compare={"control": "ridge"}).published
+    assert weekly.run(deliveries(49)).published
+    assert weekly.run(deliveries(56), compare={"control": "twin"}).outcome == "control_stays"
+    assert weekly.card["learner"] == "ridge"
+
+
 @pytest.mark.slow_fault
 def test_nothing_is_published_that_should_not_be(weekly, tmp_path):
     assert weekly.run(deliveries(42), {"iterations": 2}).outcome == "partial_run"
-    assert weekly.run(learners=[RIDGE, STUMP], compare={"control": "ridge"}).outcome == "control_stays"
-    older = weekly.analyse(compare={})
+    older = weekly.analyse(learners=[RIDGE, STUMP])
     newer = weekly.analyse()
     assert weekly.publish(older).outcome == "newer_run"
     weekly.path.write_text(weekly.path.read_text() + "seed: 5\n")

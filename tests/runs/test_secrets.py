@@ -185,3 +185,15 @@ def test_a_new_home_is_private_unless_the_folder_has_other_uses(tmp_path, before
         (root / before).mkdir(parents=True)
         root.chmod(0o755)
     assert stat.S_IMODE(Home.open(root).root.stat().st_mode) == mode
+
+
+def test_text_of_a_table_that_looks_like_a_secret_stays_data_in_a_model(tmp_path, monkeypatch):
+    label = "a-label-of-the-table"
+    link = f"https://example.org/?server_secret={label}"
+    monkeypatch.setenv("SERVER_SECRET", "made-up-secret")
+    frame = pd.DataFrame({"x": [row % 7 for row in range(40)], link: 1, "y": [label, "other"] * 20})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    study = write_study(tmp_path, datasets=[{"path": "t.csv", "target": "y", "drop": [link]}])
+    assert label not in masked(link)
+    model = pickle.loads(pickle.dumps(bench.fit(study, learner="lda")))
+    assert list(model.classes_) == [label, "other"]
