@@ -12,7 +12,8 @@ from bench._errors import InputError, unknown_name
 from bench._home import Home
 from bench._store.run_tables import read_run_table, was_written
 from bench._store.tables import PipelineName
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.named_pipelines import NamedPipeline
+from bench._study.resolving import Resolved
 from bench._wording import Say, counted
 
 

@@ -44,7 +44,8 @@ from bench._store.run_tables import read_run, runs_by_study
 from bench._study.identity import job_keys, method_hash
 from bench._study.loading import StudyFile, find_study, load_study
 from bench._study.model_files import download_checkpoints
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.named_pipelines import NamedPipeline
+from bench._study.resolving import Resolved
 from bench._study.spec import Study
 from bench._study.splits import all_rows, outer_split, plan_splits
 from bench._study.time_splits import times_of, without_newest_gap, without_untested_period

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, cast
@@ -19,7 +19,7 @@ from bench._methods.learners.base import Learner
 from bench._methods.ranges import Range
 from bench._settings import TaskName
 from bench._study.assembling import CheckedPart, assemble
-from bench._study.entries import LearnerSpec, StepSpec, form_name
+from bench._study.entries import LearnerSpec, StepSpec
 from bench._study.loading import StudyFile
 from bench._study.metric import (
     ERROR,
@@ -31,39 +31,21 @@ from bench._study.metric import (
     task_of_problem,
 )
 from bench._study.model_files import checked_model, with_checkpoint
+from bench._study.named_pipelines import (
+    NamedPipeline,
+    ensemble_members,
+    pipelines_of_forms,
+    require_control,
+)
 from bench._study.parameters import Parameters, check_values
 from bench._study.problems import MetricTaskError, Problem, ResolutionError, WrongTaskError, likeliest_error
-from bench._study.protocol import NONE, Pipeline, Tuning, learner_part, steps_of
+from bench._study.protocol import NONE, Tuning, steps_of
 from bench._study.traits import Traits, require_estimator, require_library, require_step
 from bench._study.user_code import UserCode, importable, installation, settings_restored, trace_imports
 from bench._task import TASKS
 
 if TYPE_CHECKING:
     from bench._datasets.summary import DatasetSummary
-
-
-@dataclass(frozen=True)
-class NamedPipeline:
-    """A pipeline with its names in the study, and what planning must know of its estimators."""
-
-    learner: str
-    # The name in the study, which the learners of a grid share.
-    entry: str
-    uses: str
-    pipeline: Pipeline
-    # The learner's traits, and each step's by its name.
-    traits: Traits
-    step_traits: dict[str, Traits]
-    problem_type: ProblemType
-    # An ensemble's members.
-    members: tuple[NamedPipeline, ...] = ()
-    # For an ensemble of trials: the learner whose jobs run the search, if the study lists that form.
-    searched_by: str | None = None
-
-    @property
-    def needed_learners(self) -> list[str]:
-        """The learners whose records its jobs read, and which therefore run first."""
-        return [self.searched_by] if self.searched_by else [member.learner for member in self.members]
 
 
 @dataclass(frozen=True)
@@ -161,13 +143,15 @@ class _Resolver:
                         build = partial(
                             self._pipelines, name, point=point, steps=steps, metric=metric, others=pipelines
                         )
-                        pipelines += _forms(of_task, build) if spec.forms else list(build(of_task))
+                        pipelines += (
+                            pipelines_of_forms(of_task, build) if spec.forms else list(build(of_task))
+                        )
             self._raise_problems()
         positions = {spec.name: position for position, spec in enumerate(study.learners)}
         pipelines.sort(key=lambda named: positions[named.entry])
 
         with self._collecting_problems("compare: control"):
-            _require_control(study.compare.control, pipelines)
+            require_control(study.compare.control, pipelines)
         self._raise_problems()
         return Resolved(pipelines, {self._problem_type: metric}, self._files)
 
@@ -204,7 +188,7 @@ class _Resolver:
             raise ValueError("it prepares its columns itself and takes no steps, so `variants` needs `none`")
         # A model that is fitted already has its own steps.
         for variant in (NONE,) if spec.model or method.validates_itself else self._study.variants:
-            members = _members(spec, variant, others) if spec.use == "ensemble" else ()
+            members = ensemble_members(spec, variant, others) if spec.use == "ensemble" else ()
             used = {} if members else {step: steps[step] for step in steps_of(variant)}
             by_name = {member.learner: member.pipeline for member in members}
             pipeline = assemble(
@@ -354,67 +338,3 @@ class _Resolver:
     def _raise_problems(self) -> None:
         if self._problems:
             raise ResolutionError(self._problems)
-
-
-def _forms(spec: LearnerSpec, build: Callable[[LearnerSpec], Iterator[NamedPipeline]]) -> list[NamedPipeline]:
-    """Return the pipelines of a learner's `forms`. `build` gives an entry's pipeline for each variant."""
-    searched = list(build(spec))
-    if spec.forms != ("default",) and not learner_part(searched[0].pipeline.space):
-        raise ValueError("forms: it has no hyperparameter to tune. Give it `tune`, or remove `forms`")
-    if "ensembled" in spec.forms and searched[0].traits.has_only_labels:
-        raise ValueError("forms: it gives no probabilities, so its trials cannot be ensembled")
-    pipelines = []
-    for form in spec.forms:
-        untuned = spec.model_copy(update={"tune": {}, "start": {}, "untuned": True})
-        for named in build(untuned) if form == "default" else searched:
-            settings = {"form": form, "selects_trials": form != "default" and "ensembled" in spec.forms}
-            has_searcher = form == "ensembled" and "tuned" in spec.forms
-            pipelines.append(
-                replace(
-                    named,
-                    learner=form_name(named.learner, form),
-                    pipeline=named.pipeline.model_copy(update=settings),
-                    searched_by=form_name(named.learner, "tuned") if has_searcher else None,
-                )
-            )
-    return pipelines
-
-
-def _members(spec: LearnerSpec, variant: str, others: list[NamedPipeline]) -> tuple[NamedPipeline, ...]:
-    """Return an ensemble's members in this variant: those that `of` names, or else all that can be."""
-
-    for name in spec.of or ():
-        named = [other for other in others if name in (other.learner, other.entry)]
-        if not named:
-            raise ValueError(f"of: {unknown_name('learner', name, [other.entry for other in others])}")
-        if all(reasons := list(map(_reason_against_member, named))):
-            reason = reasons[0]
-            raise ValueError(f"of: {name} cannot be a member, as {reason}")
-    members = tuple(
-        other
-        for other in others
-        if other.pipeline.variant == variant
-        and not _reason_against_member(other)
-        and ({other.learner, other.entry} & set(spec.of) if spec.of else other.uses != "baseline")
-    )
-    if len(members) < 2:
-        raise ValueError("an ensemble needs two other learners in the study that it can mix")
-    return members
-
-
-def _reason_against_member(named: NamedPipeline) -> str | None:
-    if named.uses == registry.FITTED_MODEL:
-        return "it is fitted already, and may have seen the rows on which the weights are chosen"
-    if named.traits.has_only_labels:
-        return "it gives no probabilities"
-    return "it is an ensemble itself" if named.members or named.pipeline.form == "ensembled" else None
-
-
-def _require_control(control: str | None, pipelines: list[NamedPipeline]) -> None:
-    """Raise ValueError unless the control is a learner's name, or a pipeline's as the report writes it."""
-    known = [named.learner for named in pipelines]
-    known += [
-        f"{named.learner} ({named.pipeline.variant})" for named in pipelines if named.pipeline.variant != NONE
-    ]
-    if control is not None and control not in known:
-        raise ValueError(unknown_name("learner", control, known))

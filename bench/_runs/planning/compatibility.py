@@ -19,9 +19,10 @@ from bench._runs.planning.fetching import StudyDataset
 from bench._settings import Settings
 from bench._study.loading import StudyFile
 from bench._study.metric import stated_metric
+from bench._study.named_pipelines import NamedPipeline
 from bench._study.protocol import Pipeline
 from bench._study.resampling import Resampling, first_after
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.resolving import Resolved
 from bench._study.traits import Traits
 from bench._task import task_of
 from bench._task.regression import is_robust

@@ -21,8 +21,9 @@ from bench._runs.planning.reuse import RecordRequirements, Reuse
 from bench._runs.request import Request
 from bench._store.records import read_index
 from bench._study.identity import job_keys, method_hash
+from bench._study.named_pipelines import NamedPipeline
 from bench._study.protocol import variant_name
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.resolving import Resolved
 from bench._study.spec import Study, require_few_enough
 from bench._study.splits import Splits, plan_splits
 from bench._worker.environment import environment_text

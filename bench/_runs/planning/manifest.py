@@ -27,7 +27,8 @@ from bench._store.scores import metric_rows
 from bench._store.tables import ColumnRow, DatasetRow, ExternalScore
 from bench._study.identity import options
 from bench._study.loading import StudyFile
-from bench._study.resolving import NamedPipeline, Resolved
+from bench._study.named_pipelines import NamedPipeline
+from bench._study.resolving import Resolved
 from bench._study.spec import Study
 from bench._study.user_code import UserCode
 from bench._worker.environment import environment_text

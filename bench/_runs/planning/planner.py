@@ -54,7 +54,8 @@ from bench._store.tables import DatasetRow
 from bench._study.identity import method_hash
 from bench._study.loading import StudyFile
 from bench._study.model_files import download_checkpoints
-from bench._study.resolving import NamedPipeline, Resolved, resolve
+from bench._study.named_pipelines import NamedPipeline
+from bench._study.resolving import Resolved, resolve
 from bench._study.spec import Study, require_distinct
 from bench._wording import Say, WarningLine, listed
 from bench._worker.environment import is_file_entry
