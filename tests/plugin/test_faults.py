@@ -228,7 +228,10 @@ def cleared_after_a_regression(scene):
     assert up.outcome(run) == "failed"
     assert up.api.get(f"{run}/taskInstances/report").json()["try_number"] == 2
     assert [state.run_id for state in scene.states()] == [before.run_id, worse.run_id]
-    report = up.report_tab(run).text
+    # The tab says what has become of the alarm, and frames the report.
+    tab, framed = up.report_tab(run).text, f"/runs/{worse.run_id}/files/report.html"
+    assert ("open alarm" in tab, f'<iframe src="/benchgrid{framed}"' in tab) == (True, True)
+    report = up.pages.get(framed).text
     assert ("Mine got worse" in report, "Nothing changed" in report) == (True, False)
     assert "Mine got worse" in up.pages.get(f"/studies/{scene.name}").text
     scene.assert_no_worker_is_left()
