@@ -23,6 +23,8 @@ from bench._wording import counted, score_text
 
 # The fitted model may fall short of its jobs by this share of their lead over the baseline.
 _TOLERANCE = 0.05
+# The most of that lead that the expected score's interval may excuse.
+_MAX_INTERVAL_SHARE = 0.25
 
 
 class Withheld(Exception):
@@ -188,7 +190,10 @@ def check_fitted_model(
         ) from error
     promised, baseline = metric.loss(card.score or 0.0), stored.baselines[dataset].no_skill
     lead = abs(promised) if baseline is None else abs(metric.loss(baseline) - promised)
-    limit = max(metric.loss(job_score), promised, *_losses(card, metric)) + _TOLERANCE * lead
+    expected = max(metric.loss(job_score), promised)
+    # Where periods differ much, the interval is too wide to catch anything.
+    interval_end = min(max(expected, *_losses(card, metric)), expected + _MAX_INTERVAL_SHARE * lead)
+    limit = interval_end + _TOLERANCE * lead
     if (np.inf if score is None else metric.loss(score)) > limit:
         raise Withheld(
             "failed_trial",
