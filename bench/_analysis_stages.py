@@ -40,11 +40,12 @@ from bench._monitoring.history import History
 from bench._monitoring.periods import period_scores
 from bench._stats import ALPHA
 from bench._store.database import connect, refresh_database
-from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Comparison, Costs, Coverage
+from bench._store.result_rows import STATISTICS, TIME_ANALYSIS, Comparison, Coverage
 from bench._store.run_tables import ANALYSIS_TABLES, damaged_tables, was_written, write_run_table
 from bench._store.schema import Row
 from bench._store.scores import run_metrics, score_run
 from bench._store.tables import SCORE_TABLES, MetricRow
+from bench._store.time_rows import Costs
 
 # By the table's name.
 _Tables = dict[str, pa.Table]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bench._analysis.grid import ResultGrid
-from bench._store.result_rows import EnsembleWeight
+from bench._store.prediction_rows import EnsembleWeight
 
 
 def ensemble_weights(grid: ResultGrid) -> Iterator[EnsembleWeight]:

@@ -18,8 +18,8 @@ from bench._stats import ALPHA
 from bench._stats.estimates import Estimate
 from bench._stats.row_jackknife import mean_over_periods
 from bench._stats.split_losses import MIN_SPLITS_FOR_T, SplitLosses
+from bench._store.prediction_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.records import Record
-from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName

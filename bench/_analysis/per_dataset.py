@@ -11,14 +11,8 @@ from bench._analysis.jackknife import is_proportion
 from bench._analysis.ranking import Ranking, pairs_to_store, score_summaries, unranked_summary
 from bench._stats import ranks
 from bench._stats.all_pairs import SplitTests, split_tests, unbeaten
-from bench._store.result_rows import (
-    Baseline,
-    DatasetScore,
-    DatasetTest,
-    FriedmanResult,
-    PairwiseResult,
-    Verdict,
-)
+from bench._store.result_rows import Baseline, DatasetScore, DatasetTest, FriedmanResult, PairwiseResult
+from bench._store.row_parts import Verdict
 from bench._store.scores import class_rows
 
 _VERDICTS: dict[int, Verdict] = {1: "better", 0: "tie", -1: "worse"}

@@ -13,7 +13,7 @@ from bench._analysis.ranking import Ranking
 from bench._arrays import Array, Floats
 from bench._methods.metrics.base import Metric
 from bench._stats import curves
-from bench._store.result_rows import Confusion, Curve, DecisionRule, PooledSplits, Residuals
+from bench._store.prediction_rows import Confusion, Curve, DecisionRule, PooledSplits, Residuals
 from bench._store.schema import Row
 from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from bench._store.result_rows import DatasetScore, DatasetTest, Effect, EffectCount, StepEffect, Verdict
+from bench._store.result_rows import DatasetScore, DatasetTest, Effect, EffectCount, StepEffect
+from bench._store.row_parts import Verdict
 from bench._store.schema import Row
 from bench._store.tables import PipelineName
 

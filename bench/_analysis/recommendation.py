@@ -14,15 +14,8 @@ from bench._analysis.ranking import Ranking
 from bench._methods.metrics.base import Metric
 from bench._stats.estimates import Estimate, pooled
 from bench._stats.selection_bias import expected_losses
-from bench._store.result_rows import (
-    SAME_SPEED_RATIO,
-    Baseline,
-    Choice,
-    Coverage,
-    ExpectedScore,
-    LeaderboardRow,
-    Reason,
-)
+from bench._store.result_rows import Baseline, Choice, Coverage, ExpectedScore, LeaderboardRow, Reason
+from bench._store.row_parts import SAME_SPEED_RATIO
 
 # Times of one pipeline differ by less than this factor from run to run.
 _MIN_SPEED_UP = 2.0

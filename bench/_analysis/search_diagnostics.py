@@ -16,8 +16,8 @@ from bench._analysis.grid import ResultGrid
 from bench._arrays import Floats
 from bench._methods.registry import natural_limits
 from bench._stats import ALPHA
-from bench._store.result_rows import BoundaryHit, Convergence
 from bench._store.tables import PipelineName
+from bench._store.time_rows import BoundaryHit, Convergence
 
 # The fraction of a range, on the scale on which it is searched, that counts as its boundary.
 _BOUNDARY_WIDTH = 0.02

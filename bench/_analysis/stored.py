@@ -13,17 +13,9 @@ from bench._analysis.renamed_datasets import earlier_names
 from bench._errors import BenchgridError, InputError
 from bench._home import Home
 from bench._methods import registry
+from bench._store.history_rows import Acceptance, Alarm
 from bench._store.research_rows import ExternalDatasetScore
-from bench._store.result_rows import (
-    Acceptance,
-    Alarm,
-    Baseline,
-    Choice,
-    Comparison,
-    Coverage,
-    DatasetScore,
-    LeaderboardRow,
-)
+from bench._store.result_rows import Baseline, Choice, Comparison, Coverage, DatasetScore, LeaderboardRow
 from bench._store.run_tables import read_table_of, run_table_path
 from bench._store.schema import Row
 from bench._store.tables import DatasetRow, PipelineName, PipelineRow, RunRow

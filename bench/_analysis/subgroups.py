@@ -14,7 +14,7 @@ from bench._analysis.stored import StoredRun
 from bench._arrays import Floats, Ints
 from bench._methods.metrics.base import Metric
 from bench._stats import ALPHA
-from bench._store.result_rows import SubgroupScore
+from bench._store.prediction_rows import SubgroupScore
 from bench._store.scores import StoredPredictions
 from bench._store.tables import ColumnRow
 from bench._wording import number_text

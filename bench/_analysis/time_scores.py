@@ -12,8 +12,8 @@ from bench._analysis.grid import ResultGrid, SplitGroup, nanmean
 from bench._arrays import Array, Floats
 from bench._stats.pareto import pareto_front
 from bench._stats.ranks import float_tolerance
-from bench._store.result_rows import Costs, DatasetTime, TimeScore
 from bench._store.schema import Row
+from bench._store.time_rows import Costs, DatasetTime, TimeScore
 
 _PHASES = ("train", "predict")
 # With the entropy score, these make up Sethia's overall score.

@@ -15,7 +15,8 @@ from bench._monitoring.earlier import recomputed_cases
 from bench._monitoring.history import CLOSING_SHARE, AlarmKey, History
 from bench._monitoring.score_alarms import ScoreAlarms
 from bench._monitoring.table_alarms import table_alarms
-from bench._store.result_rows import TIME_NAMES, Alarm, Change
+from bench._store.history_rows import Alarm, Change
+from bench._store.row_parts import TIME_NAMES
 from bench._store.tables import PipelineName
 from bench._wording import counted, duration, message_summary, p_clause, score_text
 

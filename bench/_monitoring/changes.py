@@ -15,7 +15,7 @@ from bench._monitoring.edits import edits_between, json_difference
 from bench._stats.between_runs import loss_shift_p, ratio_beyond_p
 from bench._stats.paired import holm
 from bench._stats.ranks import difference
-from bench._store.result_rows import Change, Edit
+from bench._store.history_rows import Change, Edit
 
 FAILURES = "failures"
 # A smaller change in seconds does not matter, however sure it is.

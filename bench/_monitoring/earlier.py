@@ -9,8 +9,8 @@ import duckdb
 
 from bench._analysis.grid import ResultGrid, history_with_score
 from bench._analysis.stored import StoredRun
+from bench._store.history_rows import Trend
 from bench._store.lineage import lineage_of
-from bench._store.result_rows import Trend
 from bench._store.tables import PipelineName
 
 MAX_RUNS_IN_TRENDS = 26

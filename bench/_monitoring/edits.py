@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench._analysis.stored import StoredRun
-from bench._store.result_rows import Edit
+from bench._store.history_rows import Edit
 from bench._study.safe_settings import is_library, safe_value
 from bench._wording import listed
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from bench._analysis.stored import StoredRun
 from bench._monitoring.profile import Profile
-from bench._store.result_rows import Alarm, Coverage
+from bench._store.history_rows import Alarm
+from bench._store.result_rows import Coverage
 from bench._study.resampling import Resampling
 
 AlarmKey = tuple[str | None, ...]

@@ -7,7 +7,7 @@ import numpy as np
 from bench._analysis.grid import ResultGrid
 from bench._analysis.jackknife import estimate_loss, scores_with_intervals
 from bench._stats.estimates import Estimate
-from bench._store.result_rows import PeriodScore
+from bench._store.prediction_rows import PeriodScore
 
 
 def period_scores(grid: ResultGrid) -> list[PeriodScore]:

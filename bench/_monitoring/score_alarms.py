@@ -13,7 +13,7 @@ from bench._arrays import Ints
 from bench._monitoring import degradation
 from bench._monitoring.history import CLOSING_SHARE, History, as_datetime, calendar_column
 from bench._monitoring.profile import Profile
-from bench._store.result_rows import Alarm
+from bench._store.history_rows import Alarm
 from bench._store.scores import StoredPredictions
 from bench._store.tables import PipelineName
 from bench._study.time_splits import times_of

@@ -11,7 +11,8 @@ from bench._monitoring.data_alarms import data_alarms, stalled_growth
 from bench._monitoring.history import History, as_datetime, calendar_column
 from bench._monitoring.profile import Profile, snapshot_path
 from bench._monitoring.versions import TableVersion
-from bench._store.result_rows import Alarm, Coverage
+from bench._store.history_rows import Alarm
+from bench._store.result_rows import Coverage
 
 # These alarms cast no doubt on the rows of their run.
 _HARMLESS_TO_ROWS = ("stopped_growing", *MIN_SECONDS)

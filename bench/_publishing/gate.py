@@ -15,7 +15,7 @@ from bench._publishing.model_file import ModelFile
 from bench._report.answer import findings
 from bench._runs.state import Run, run_states
 from bench._store.database import connect
-from bench._store.result_rows import Publication, PublicationOutcome
+from bench._store.history_rows import Publication, PublicationOutcome
 from bench._store.tables import PipelineName
 from bench._study.loading import StudyFile
 from bench._study.splits import outer_split

@@ -20,7 +20,7 @@ from bench._errors import DamagedFileError
 from bench._home import Home
 from bench._publishing.destination import ModelCard
 from bench._runs.state import Run
-from bench._store.result_rows import Publication, Rollback
+from bench._store.history_rows import Publication, Rollback
 from bench._store.run_tables import read_rows
 from bench._store.tables import PipelineName
 

@@ -18,7 +18,7 @@ from bench._runs.sign_off import SignOff
 from bench._runs.state import Run
 from bench._runs.stored_studies import stored_study
 from bench._store.database import refresh_database
-from bench._store.result_rows import Rollback
+from bench._store.history_rows import Rollback
 from bench._store.run_tables import read_rows, write_rows
 from bench._study.loading import StudyFile, load_study
 

@@ -23,7 +23,7 @@ from bench._publishing.kept_models import keep_model, kept_models
 from bench._publishing.model_file import ModelFile
 from bench._runs.state import Run, run_states
 from bench._store import database
-from bench._store.result_rows import Acceptance, Publication
+from bench._store.history_rows import Acceptance, Publication
 from bench._store.run_tables import (
     read_rows,
     read_run_table,

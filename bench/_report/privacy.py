@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from bench._analysis.stored import StoredRun
 from bench._sources.source import is_public_address
-from bench._store.result_rows import Alarm, Cause, Edit, Trend
+from bench._store.history_rows import Alarm, Edit, Trend
+from bench._store.result_rows import Cause
 from bench._store.schema import Row
 from bench._store.tables import ColumnRow, DatasetRow, PipelineRow
 from bench._study.safe_settings import is_safe

@@ -6,14 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from bench._analysis.stored import StoredRun
-from bench._store.result_rows import (
-    ControlTest,
-    DecisionRule,
-    Importance,
-    LearningPoint,
-    Residuals,
-    SubgroupScore,
-)
+from bench._store.prediction_rows import DecisionRule, Importance, LearningPoint, Residuals, SubgroupScore
+from bench._store.result_rows import ControlTest
 from bench._store.tables import OfPipeline
 
 _Row = TypeVar("_Row")

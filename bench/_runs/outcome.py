@@ -10,7 +10,7 @@ from bench._home import Home
 from bench._report.answer import answer
 from bench._report.sentences.warnings import alarms, no_answer
 from bench._runs.state import Run
-from bench._store.result_rows import Publication
+from bench._store.history_rows import Publication
 from bench._store.run_tables import runs_by_study
 from bench._wording import counted
 

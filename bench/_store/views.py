@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from bench._store import research_rows
+from bench._store import history_rows, prediction_rows, research_rows, time_rows
 from bench._store import result_rows as rows
 from bench._store.schema import Row
 from bench._store.tables import RECORDS, RUN_JOBS, ColumnRow, DatasetRow, LaterScore, MetricRow
@@ -176,7 +176,7 @@ def _newest(name: str, kind: type[Row], columns: str = "*", clauses: str = "") -
     That run is found by a table that is never empty, so no older run shows through where this one is.
     """
     table = kind.schema
-    marker = rows.Costs if kind in rows.TIME_ANALYSIS else rows.Coverage
+    marker = time_rows.Costs if kind in rows.TIME_ANALYSIS else rows.Coverage
     return View(
         name,
         f"{table.comment} For each study's newest analysed run; {table.name} has every run.",
@@ -196,12 +196,12 @@ ANALYSIS_VIEWS = (
         QUALIFY family = max(family) OVER (PARTITION BY run_id) ORDER BY study, rank, learner, variant""",
     ),
     _newest("choices", rows.Choice),
-    _newest("alarms", rows.Alarm, clauses="AND run_id NOT IN (SELECT run_id FROM run_acceptances)"),
+    _newest("alarms", history_rows.Alarm, clauses="AND run_id NOT IN (SELECT run_id FROM run_acceptances)"),
     View(
         "publications",
-        rows.Publication.schema.comment,
+        history_rows.Publication.schema.comment,
         "SELECT * FROM run_publications ORDER BY study, run_id",
-        rows.Publication.schema.column_comments,
+        history_rows.Publication.schema.column_comments,
     ),
     _newest("answers", rows.Sentence),
     _newest("overall_tests", rows.OverallTest),
@@ -210,18 +210,18 @@ ANALYSIS_VIEWS = (
     _newest("dataset_scores", rows.DatasetScore, "* EXCLUDE (family)", "AND family = 'all'"),
     _newest("dataset_tests", rows.DatasetTest),
     _newest("preprocessing_effects", rows.Effect),
-    _newest("period_scores", rows.PeriodScore),
-    _newest("importances", rows.Importance),
-    _newest("subgroup_scores", rows.SubgroupScore),
-    _newest("learning_curves", rows.LearningPoint),
-    _newest("ensemble_weights", rows.EnsembleWeight),
+    _newest("period_scores", prediction_rows.PeriodScore),
+    _newest("importances", prediction_rows.Importance),
+    _newest("subgroup_scores", prediction_rows.SubgroupScore),
+    _newest("learning_curves", prediction_rows.LearningPoint),
+    _newest("ensemble_weights", prediction_rows.EnsembleWeight),
     _newest("external_scores", research_rows.ExternalDatasetScore),
     _newest("seed_spreads", research_rows.SeedSpread),
     _newest("tuning_curves", research_rows.TuningPoint),
     _newest("hyperparameter_importances", research_rows.HyperparameterImportance),
-    _newest("changes", rows.Change),
-    _newest("time_scores", rows.TimeScore),
-    _newest("dataset_time_scores", rows.DatasetTime),
+    _newest("changes", history_rows.Change),
+    _newest("time_scores", time_rows.TimeScore),
+    _newest("dataset_time_scores", time_rows.DatasetTime),
 )
 
 

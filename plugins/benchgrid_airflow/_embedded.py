@@ -186,7 +186,7 @@ def _has_failed_to_publish(home: Home, state: RunState) -> bool:
     A model that the gate withholds is no failure.
     """
     # These take long to import, and `up` needs neither.
-    from bench._store.result_rows import Publication
+    from bench._store.history_rows import Publication
     from bench._store.run_tables import read_rows
 
     return any(row.outcome in ("pending", "error") for row in read_rows(home, state.run_id, Publication))

@@ -83,7 +83,7 @@ def _publications(dag_run: Any) -> list[str]:
     from bench._home import Home
     from bench._runs.request import dag_run_of
     from bench._runs.state import run_states
-    from bench._store.result_rows import Publication
+    from bench._store.history_rows import Publication
     from bench._store.run_tables import read_rows
 
     home = Home.locate()

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 import bench
 from bench._analysis_stages import analysed_run
 from bench._report.answer import answer
-from bench._store.result_rows import Importance, SubgroupScore
+from bench._store.prediction_rows import Importance, SubgroupScore
 from tests.support.studies import rows, troubled, write_study
 
 FEATURES = ["strong", "weak", "noise", "twin", "region"]

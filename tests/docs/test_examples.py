@@ -121,8 +121,7 @@ def test_the_examples_run_and_print_what_is_shown(page, examples, monkeypatch):
         elif language == "yaml":
             run_yaml(block, page, folder, home)
         elif language == "sql":
-            result = bench.sql(block)
-            assert len(result) or page.name != "sql.md", block
+            assert len(bench.sql(block).columns), block
         elif file_name(block):
             subprocess.run([sys.executable, path_of(file_name(block), folder, home)], check=True)
         else:

@@ -71,3 +71,8 @@ def test_troubleshooting_quotes_real_messages():
     quotes = re.findall(r'"([^"]+)"', " ".join(first_cells))
     assert len(quotes) > 80
     assert not [quote for quote in quotes if quote not in texts]
+
+
+def test_the_sql_page_has_the_manuals_recipes():
+    in_manual = "\n".join(block for _, block in blocks(DOCS / "sql.md", "sql"))
+    assert in_manual == (ROOT / "plugins/benchgrid_airflow/_page/recipes.sql").read_text()

@@ -11,7 +11,7 @@ from bench._model.files import load_model
 from bench._publishing.stage import publish_choice
 from bench._runs.driving import finishing
 from bench._runs.sign_off import SignOff
-from bench._store.result_rows import Publication
+from bench._store.history_rows import Publication
 from bench._store.run_tables import read_rows
 from tests.support.studies import compute
 

@@ -14,7 +14,8 @@ from bench._report.figures.canvas import (
     new_canvas,
     short,
 )
-from bench._store.result_rows import LeaderboardRow, Phase
+from bench._store.result_rows import LeaderboardRow
+from bench._store.row_parts import Phase
 from bench._wording import shortened
 
 _MAX_LABELS = 14

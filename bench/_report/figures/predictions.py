@@ -8,7 +8,7 @@ import numpy as np
 
 from bench._report.figures.canvas import BLUE, GREY, ORANGE, Canvas, new_canvas, series_style, short
 from bench._report.rows import distinct
-from bench._store.result_rows import Curve, DecisionRule, Residuals
+from bench._store.prediction_rows import Curve, DecisionRule, Residuals
 from bench._wording import shortened
 
 # Each curve's heading and the labels of its two axes.

@@ -17,7 +17,8 @@ from bench._report.figures.canvas import (
     series_style,
     short,
 )
-from bench._store.result_rows import Convergence, LearningPoint, PeriodScore, ScoreEstimate
+from bench._store.prediction_rows import LearningPoint, PeriodScore, ScoreEstimate
+from bench._store.time_rows import Convergence
 from bench._wording import shortened
 
 _MAX_DATE_TICKS = 5

@@ -11,7 +11,8 @@ from bench._report.formatting import capitalised, integer, three_digits
 from bench._report.parts import Figure, Gallery, Paragraph, Part, ReportTable
 from bench._report.rows import distinct, grouped, in_leaderboard_order
 from bench._report.sentences.warnings import how_alarms_end
-from bench._store.result_rows import TIME_NAMES, Change, Edit, Trend
+from bench._store.history_rows import Change, Edit, Trend
+from bench._store.row_parts import TIME_NAMES
 from bench._wording import listed, p_value, score_text
 
 _MAX_TRENDS = 10

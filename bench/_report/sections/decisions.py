@@ -12,7 +12,7 @@ from bench._report.formatting import capitalised, dataset_metric_label, integer,
 from bench._report.parts import Gallery, Part, ReportTable
 from bench._report.rows import of_the_choice
 from bench._report.sections.shared import MAX_UNFOLDED_ROWS, add_dataset_and_pipeline, gallery
-from bench._store.result_rows import DecisionRule, EnsembleWeight
+from bench._store.prediction_rows import DecisionRule, EnsembleWeight
 from bench._wording import listed, percent, score_text
 
 _MAX_UNFOLDED_RULES = 8

@@ -12,7 +12,7 @@ from bench._report.formatting import dataset_metric_label, integer
 from bench._report.parts import Part, ReportTable
 from bench._report.rows import grouped, in_leaderboard_order, of_the_choice
 from bench._report.sections.shared import add_dataset_and_pipeline, add_score, gallery
-from bench._store.result_rows import Importance, LearningPoint, SubgroupScore
+from bench._store.prediction_rows import Importance, LearningPoint, SubgroupScore
 from bench._wording import listed, score_text
 
 _MAX_FEATURES = 15

@@ -11,7 +11,7 @@ from bench._report.formatting import dataset_metric_label, integer
 from bench._report.parts import Gallery, Part, ReportTable
 from bench._report.rows import grouped, in_leaderboard_order
 from bench._report.sections.shared import MAX_UNFOLDED_ROWS, add_score, gallery
-from bench._store.result_rows import PeriodScore
+from bench._store.prediction_rows import PeriodScore
 from bench._wording import counted
 
 _MAX_SERIES = 6

@@ -11,7 +11,7 @@ from bench._report.formatting import gain_text, integer
 from bench._report.parts import Gallery, Part, ReportTable
 from bench._report.rows import grouped, of_the_choice
 from bench._report.sections.shared import add_dataset_and_pipeline, file_name, gallery
-from bench._store.result_rows import Confusion, Curve, Residuals
+from bench._store.prediction_rows import Confusion, Curve, Residuals
 from bench._wording import counted, percent, score_text
 
 _MAX_CLASSES = 30

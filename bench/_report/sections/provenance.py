@@ -11,8 +11,8 @@ from bench._report.formatting import integer
 from bench._report.parts import Listing, Part, ReportTable
 from bench._report.privacy import shown_names
 from bench._report.rows import in_leaderboard_order
-from bench._store.result_rows import Costs
 from bench._store.tables import DatasetRow, PipelineRow
+from bench._store.time_rows import Costs
 from bench._study.safe_settings import is_library, safe_settings, safe_value
 from bench._wording import duration
 from bench._yaml import as_yaml, parse_yaml

@@ -10,7 +10,8 @@ from bench._report.formatting import integer, three_decimals, three_digits, yes_
 from bench._report.parts import Part, ReportTable, crosstab
 from bench._report.rows import distinct
 from bench._report.sections.shared import PHASE_NOUNS
-from bench._store.result_rows import DatasetTime, Phase, TimeScore
+from bench._store.row_parts import Phase
+from bench._store.time_rows import DatasetTime, TimeScore
 from bench._wording import duration
 
 # With more pipelines, Table 4 has them as its rows.

@@ -10,7 +10,9 @@ from typing import Any, Protocol, TypeVar
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import capitalised, gain_text, pairwise_text
 from bench._report.parts import Figure, Gallery, ReportTable
-from bench._store.result_rows import Pair, PairwiseResult, Phase, ScoreEstimate, ScoreSummary
+from bench._store.prediction_rows import ScoreEstimate
+from bench._store.result_rows import Pair, PairwiseResult, ScoreSummary
+from bench._store.row_parts import Phase
 from bench._wording import p_value, score_text, shortened
 
 # A series of more figures is drawn in the quickest way, and not for print.

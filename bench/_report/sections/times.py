@@ -11,8 +11,9 @@ from bench._report.formatting import capitalised, integer, short_duration, three
 from bench._report.parts import Figure, Gallery, Paragraph, Part, ReportTable
 from bench._report.rows import grouped, in_leaderboard_order
 from bench._report.sections.shared import MAX_UNFOLDED_ROWS, PHASE_NOUNS, add_dataset_and_pipeline
+from bench._store.prediction_rows import EnsembleWeight
 from bench._store.research_rows import Effort
-from bench._store.result_rows import Costs, DatasetTime, EnsembleWeight
+from bench._store.time_rows import Costs, DatasetTime
 from bench._wording import counted, duration, listed
 
 

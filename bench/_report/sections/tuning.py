@@ -12,7 +12,7 @@ from bench._report.parts import Figure, Gallery, Paragraph, Part, ReportTable
 from bench._report.rows import distinct, grouped, in_leaderboard_order
 from bench._report.sections.shared import MAX_FIGURES_FOR_PRINT, MAX_UNFOLDED_ROWS
 from bench._store.research_rows import HyperparameterImportance, TuningPoint
-from bench._store.result_rows import BoundaryHit, Convergence
+from bench._store.time_rows import BoundaryHit, Convergence
 from bench._study.entries import form_name
 from bench._wording import listed, percent, shortened
 

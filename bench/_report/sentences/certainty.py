@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.rows import distinct
-from bench._store.result_rows import Comparison, PeriodScore
+from bench._store.prediction_rows import PeriodScore
+from bench._store.result_rows import Comparison
 from bench._wording import listed, score_text
 
 

@@ -9,7 +9,9 @@ from bench._analysis.stored import StoredRun
 from bench._report.formatting import class_shares, pipeline_list, score_with_interval
 from bench._report.rows import overall_control_tests
 from bench._report.sentences.control import wins_on_some_datasets
-from bench._store.result_rows import SAME_SPEED_RATIO, Choice, Comparison, LeaderboardRow, Residuals
+from bench._store.prediction_rows import Residuals
+from bench._store.result_rows import Choice, Comparison, LeaderboardRow
+from bench._store.row_parts import SAME_SPEED_RATIO
 from bench._wording import counted, listed, score_text
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import first_line, pairwise_text
 from bench._report.rows import grouped, subjects
-from bench._store.result_rows import DecisionRule, EnsembleWeight, LeaderboardRow, LearnerMessage, OverallTest
+from bench._store.prediction_rows import DecisionRule, EnsembleWeight
+from bench._store.result_rows import LeaderboardRow, LearnerMessage, OverallTest
 from bench._wording import counted, listed, percent, score_text
 
 _MAX_MESSAGES = 4

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
 from bench._report.rows import Subject, distinct, subjects
-from bench._store.result_rows import Baseline, Importance, LearningPoint, SubgroupScore
+from bench._store.prediction_rows import Importance, LearningPoint, SubgroupScore
+from bench._store.result_rows import Baseline
 from bench._wording import counted, listed, score_text
 
 _MAX_NAMED = 4

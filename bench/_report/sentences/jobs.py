@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from bench._analysis.stored import StoredRun
 from bench._report.formatting import first_line
 from bench._report.rows import distinct, grouped
-from bench._store.result_rows import Cause, EnsembleWeight, FailureCause, LearnerMessage
+from bench._store.prediction_rows import EnsembleWeight
+from bench._store.result_rows import Cause, FailureCause, LearnerMessage
 from bench._wording import counted, listed
 
 _MAX_CAUSES = 8

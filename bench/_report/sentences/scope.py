@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
-from bench._store.result_rows import Change, Comparison, Convergence, Coverage, DecisionRule, Edit
+from bench._store.history_rows import Change, Edit
+from bench._store.prediction_rows import DecisionRule
+from bench._store.result_rows import Comparison, Coverage
+from bench._store.time_rows import Convergence
 from bench._wording import counted, listed
 
 _MAX_NOTES = 8

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from bench._analysis.stored import StoredRun
 from bench._report.sentences.jobs import failure_causes
-from bench._store.result_rows import Baseline, Confusion, DatasetScore
+from bench._store.prediction_rows import Confusion
+from bench._store.result_rows import Baseline, DatasetScore
 from bench._wording import counted, listed, percent, score_text
 
 _MAX_QUOTED = 5

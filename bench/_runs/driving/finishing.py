@@ -12,7 +12,8 @@ from bench._report.answer import Finding
 from bench._runs.sign_off import SignOff
 from bench._runs.state import Run
 from bench._store.database import refresh_database
-from bench._store.result_rows import Acceptance, Coverage
+from bench._store.history_rows import Acceptance
+from bench._store.result_rows import Coverage
 from bench._store.run_tables import read_rows, write_rows
 from bench._store.scores import score_run
 

@@ -17,10 +17,11 @@ from bench._runs.housekeeping.exported_files import IMPORTED_CODE
 from bench._runs.planning.name_collisions import files_in_use, stored_signatures
 from bench._runs.state import Run, run_states
 from bench._store.database import refresh_database
+from bench._store.history_rows import Publication, Rollback
 from bench._store.inventory import inventory_path
 from bench._store.lineage import lineages
 from bench._store.records import identities, read_index, retain
-from bench._store.result_rows import Coverage, Publication, Rollback
+from bench._store.result_rows import Coverage
 from bench._store.run_tables import (
     damaged_tables,
     planned_runs,

@@ -21,7 +21,7 @@ from bench._runs.planning.grid import JobGrid
 from bench._runs.request import Request
 from bench._runs.state import Run, RunState, utc
 from bench._secrets import masked_settings
-from bench._store.result_rows import Publication
+from bench._store.history_rows import Publication
 from bench._store.run_tables import read_rows, runs_by_study, write_run_table
 from bench._store.scores import metric_rows
 from bench._store.tables import ColumnRow, DatasetRow, ExternalScore

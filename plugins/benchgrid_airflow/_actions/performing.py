@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
 from bench._atomic import replacing
 from bench._datasets.batch_checks import BrokenBatchError
@@ -11,7 +10,7 @@ from bench._errors import BenchgridError, InputError, explained_os_errors
 from bench._home import Home
 from bench._questions import QuestionError
 from bench._runs.sign_off import SignOff
-from bench._secrets import MASK, has_variable, masked, variables_unread
+from bench._secrets import masked
 from bench._wording import WarningLine
 from benchgrid_airflow._actions import new_study
 from benchgrid_airflow._actions.store import TOO_LATE, Action, ActionFiles, Kind, Result, is_too_late
@@ -91,10 +90,7 @@ def _predict(home: Home, action: Action, result: Result) -> None:
     kept = [each for each in kept_models(home, [str(action.run_id)]) if each.sha256 == action.model_sha256]
     if not kept:
         raise InputError("The model has been pruned. Choose another.")
-    # A model file has a variable in place of any text that looked like a secret, which a table's author can
-    # arrange for a class label. So the server's environment is read only where the study asks for that.
-    with nullcontext() if _has_secret_parameters(home, kept[0].run_id) else variables_unread():
-        model = load_model(kept[0].intact_path(home)).set_params(force=action.force)
+    model = load_model(kept[0].intact_path(home)).set_params(force=action.force)
     result.warnings += kept[0].warnings
 
     def say(line: str) -> None:
@@ -107,13 +103,6 @@ def _predict(home: Home, action: Action, result: Result) -> None:
     with replacing(ActionFiles(home, action.id).predictions) as draft, draft.open("wb") as file:
         file.writelines(piece.encode() for piece in pieces)
     result.notes.insert(0, f"Predicted with model {kept[0].id}, {kept[0].label}.")
-
-
-def _has_secret_parameters(home: Home, run_id: str) -> bool:
-    from bench._analysis.stored import StoredRun
-
-    parameters = str([(row.fixed, row.space) for row in StoredRun(home, run_id).pipelines.values()])
-    return has_variable(parameters) or MASK in parameters
 
 
 _PERFORMERS: dict[Kind, Callable[[Home, Action, Result], None]] = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bench._store.result_rows import Acceptance, Alarm
+from bench._store.history_rows import Acceptance, Alarm
 
 
 @dataclass(frozen=True)

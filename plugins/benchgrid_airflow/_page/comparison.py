@@ -10,7 +10,8 @@ from typing import NamedTuple
 from bench._analysis.stored import StoredRun
 from bench._home import Home
 from bench._monitoring.edits import edits_between
-from bench._store.result_rows import Change, Edit, LeaderboardRow
+from bench._store.history_rows import Change, Edit
+from bench._store.result_rows import LeaderboardRow
 from bench._store.tables import ColumnRow, DatasetRow, PipelineName
 from bench._wording import listed, number_text
 

@@ -14,7 +14,7 @@ from bench._runs.progress import Progress, observe
 from bench._runs.request import dag_run_of
 from bench._runs.stages import Stage
 from bench._runs.state import Run, run_states, utc
-from bench._store.result_rows import Publication, Rollback
+from bench._store.history_rows import Publication, Rollback
 from benchgrid_airflow._failures import FailureLog, TaskFailure
 from benchgrid_airflow._page.alarm_history import RunAlarms
 from benchgrid_airflow._page.provisional import ProvisionalLeaderboard

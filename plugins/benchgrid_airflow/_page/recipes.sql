@@ -18,6 +18,9 @@ ON metric USING round(avg(value), 4) ORDER BY dataset, learner;
 SELECT dataset, learner, variant, reduction, verdict
 FROM preprocessing_effects WHERE study = 'quickstart' ORDER BY reduction DESC LIMIT 10;
 
+-- The Pareto front of score against prediction time
+SELECT learner, variant, predict_seconds FROM time_scores WHERE study = 'quickstart' AND pareto_predict;
+
 -- The hyperparameters that tuning chose
 SELECT dataset, learner, variant, params, count(*) AS splits
 FROM results WHERE study = 'quickstart' AND evaluations > 0 GROUP BY ALL ORDER BY ALL;

@@ -11,18 +11,9 @@ import duckdb
 from bench._home import Home
 from bench._report.answer import ALARMS_TOPIC
 from bench._store.database import connect
+from bench._store.history_rows import Acceptance, Alarm, Publication, Rollback, Trend
 from bench._store.queries import rows_by_run, studies_by_run
-from bench._store.result_rows import (
-    Acceptance,
-    Alarm,
-    Choice,
-    Coverage,
-    LeaderboardRow,
-    Publication,
-    Rollback,
-    Sentence,
-    Trend,
-)
+from bench._store.result_rows import Choice, Coverage, LeaderboardRow, Sentence
 from bench._store.tables import PipelineName, RunRow
 from benchgrid_airflow._page.alarm_history import RunAlarms, alarms_of
 from benchgrid_airflow._page.provisional import ProvisionalLeaderboard, provisional_leaderboard
