@@ -48,7 +48,7 @@ def measure(settings):
         after = 3600 * bench.plan(study).cpu_hours / (SPLITS - 1)
         compute(home, study, workers=1)
         # The third, since the second starts a worker, as few splits of a real study do.
-        [(seconds,)] = rows(f"SELECT sum(job_cpu_seconds) FROM results WHERE iteration = {SPLITS - 1}")
+        [(seconds,)] = rows(f"SELECT sum(job_cpu_seconds) FROM history WHERE iteration = {SPLITS - 1}")
         return before, after, seconds
 
 
