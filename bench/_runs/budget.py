@@ -18,10 +18,11 @@ from bench._home import Home
 from bench._study.spec import Study
 from bench._wording import counted, duration, listed
 
-# Set aside for planning, starting the workers twice, the statistics and the report.
-_OVERHEAD_SECONDS = 18
+# Set aside for planning, starting the workers twice, the statistics and the report. A small study takes
+# about 8, as tests/speed/waits.py shows.
+_OVERHEAD_SECONDS = 9
 # Set aside for starting the workers again for ensembles.
-_ENSEMBLE_OVERHEAD_SECONDS = 3
+_ENSEMBLE_OVERHEAD_SECONDS = 2
 # Of a budget too small for that, jobs still get two thirds, up to this.
 _MIN_FOR_JOBS = 10
 # Once this share is spent, starting the workers again is not worth what is left.

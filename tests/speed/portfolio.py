@@ -32,7 +32,9 @@ def measure(folder, rows):
     table(**USUAL | {"rows": rows}).to_csv(folder / "table.csv", index=False)
     study = write_study(folder, datasets=[{"path": "table.csv", "target": "y"}], learners=["portfolio"])
     environment = os.environ | thread_limits(1) | {"BENCHGRID_HOME": str(folder / "home")}
-    return subprocess.check_output([sys.executable, "-c", FIT, study], cwd=folder, env=environment, text=True)
+    return subprocess.check_output(
+        [sys.executable, "-W", "ignore", "-c", FIT, study], cwd=folder, env=environment, text=True
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tutorial's study, run and run again, and one row predicted: python -m tests.speed.waits [OTHER_PYTHON]
+"""The CPU time of the commands that people wait for: python -m tests.speed.waits [OTHER_PYTHON]
 
 OTHER_PYTHON belongs to another installation of benchgrid, which is timed in turns with this one.
 """
@@ -9,6 +9,10 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from tests.speed.harness import measured
 from tests.support.needs import ROOT
@@ -35,7 +39,28 @@ WAITS = {
     "first run": ["run", "churn.yaml"],
     "again": ["run", "churn.yaml"],
     "again, without Airflow": ["run", "churn.yaml", "--no-airflow"],
+    "plan": ["plan", "churn.yaml"],
+    "report": ["report", "churn"],
+    "sql": ["sql", "FROM leaderboard"],
+    "fit": ["fit", "churn.yaml", "--learner", "lightgbm", "--output", "churn.model"],
+    "predict": ["predict", "churn.model", "churn.csv"],
+    "init": ["init", "churn.csv", "--target", "left", "--output", "new.yaml"],
+    "init, a million rows": ["init", "../long.csv", "--target", "y", "--output", "long.yaml"],
+    "a budget of 30 s, without Airflow": ["run", "budget.yaml", "--no-airflow"],
 }
+
+
+def write_long_table(path, rows=1_000_000):
+    """An id, nine numbers, two categories, a date and the class."""
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(9, rows)).round(3)
+    columns = {"id": np.arange(rows)} | {f"x{position}": each for position, each in enumerate(numbers)}
+    for name, levels in (("town", 500), ("plan", 3)):
+        labels = pa.array([f"{name}{each}" for each in range(levels)])
+        columns[name] = labels.take(random.integers(levels, size=rows))
+    columns["signed_up"] = pa.array(random.integers(18_000, 19_500, rows, np.int32), pa.date32())
+    columns["y"] = (numbers[0] + numbers[1] * numbers[2] + random.logistic(size=rows) > 1).astype(int)
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
 def cpu_seconds(python, folder, arguments):
@@ -58,10 +83,13 @@ def show(name, unit, own, *others):
 
 def main(pythons):
     with tempfile.TemporaryDirectory() as scratch:
+        write_long_table(Path(scratch, "long.csv"))
         folders = {python: Path(tempfile.mkdtemp(dir=scratch)) for python in pythons}
         for python, folder in folders.items():
             shutil.copy(ROOT / "examples" / "churn.csv", folder)
             (folder / "churn.yaml").write_text(STUDY)
+            endless = STUDY.replace("repeats: 3", "repeats: 100")
+            (folder / "budget.yaml").write_text(f"{endless}seed: 7\nbudget: 30s\n")
             cpu_seconds(python, folder, PREPARATION)
             (folder / "home").rename(folder / "prepared")
             (folder / "home").mkdir()
