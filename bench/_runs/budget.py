@@ -19,8 +19,8 @@ from bench._study.spec import Study
 from bench._wording import counted, duration, listed
 
 # Set aside for planning, starting the workers twice, the statistics and the report. A small study takes
-# about 8, as tests/speed/waits.py shows.
-_OVERHEAD_SECONDS = 9
+# 8 to 14, by the load on the machine.
+_OVERHEAD_SECONDS = 11
 # Set aside for starting the workers again for ensembles.
 _ENSEMBLE_OVERHEAD_SECONDS = 2
 # Of a budget too small for that, jobs still get two thirds, up to this.
