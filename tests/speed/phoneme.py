@@ -23,6 +23,7 @@ JOBS = {
     "nnet": ("nnet", "none", None),
     "rpart": ("rpart", "none", None),
     "lda-fil": ("lda", "fil", None),
+    "lda-ro+fil": ("lda", "ro+fil", None),
     "lda-ro+pca+fil": ("lda", "ro+pca+fil", 3),
 }
 
