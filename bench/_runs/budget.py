@@ -27,8 +27,8 @@ _ENSEMBLE_OVERHEAD_SECONDS = 2
 _MIN_FOR_JOBS = 10
 # Once this share is spent, starting the workers again is not worth what is left.
 _SPENT_SHARE = 0.9
-# Jobs that outlast their estimates are stopped this far past the budget, and then their ensembles this far.
-_OVERRUN, _LAST_OVERRUN = 0.15, 0.2
+# Jobs that outlast their estimates are stopped this far past the budget. Their ensembles then get this much.
+_OVERRUN, _FOR_LAST_ENSEMBLES = 0.15, 0.05
 # The share that goes out on forecasts alone, and the share of the rest that follows the first measurements.
 _FIRST_WAVE, _SECOND_WAVE = 0.1, 2 / 3
 _MIN_WAVE_SECONDS = 60
@@ -55,6 +55,8 @@ class Budget(BaseModel):
     released: int = 0
     reach: int = 0
     is_stopped: bool = False
+    # What the run's jobs had taken when they were stopped for the last ensembles.
+    run_seconds_at_stop: float = 0
 
     def __str__(self) -> str:
         units = ((3600, "h"), (60, "min"), (1, "s"))
@@ -98,13 +100,15 @@ class Budget(BaseModel):
             wave_seconds *= _SECOND_WAVE
         self.released = min(self.reach, max(complete + 1, rounds_within(spent + wave_seconds)))
 
-    def stop_at(self, complete: int) -> None:
+    def stop_at(self, complete: int, run_seconds: float = 0) -> None:
         self.released = self.reach = complete
-        self.is_stopped = True
+        self.is_stopped, self.run_seconds_at_stop = True, run_seconds
 
     def is_overrun(self, run_seconds: float) -> bool:
+        if self.is_stopped:
+            return run_seconds > self.run_seconds_at_stop + _FOR_LAST_ENSEMBLES * self.seconds
         spent = sum(self.stored_seconds[: self.released]) + run_seconds
-        return spent > self.for_jobs + (_LAST_OVERRUN if self.is_stopped else _OVERRUN) * self.seconds
+        return spent > self.for_jobs + _OVERRUN * self.seconds
 
     def sentence(self, verb: str) -> str:
         """Say how many splits the budget reaches, with a verb such as "paid for" between the two."""

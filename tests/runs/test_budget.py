@@ -98,6 +98,13 @@ def test_known_costs_never_pass_the_budget_and_leave_little_of_it(costs, seconds
     assert complete == len(costs) or sum(costs[: complete + 1]) > 0.9 * budget.for_jobs
 
 
+def test_the_last_ensembles_get_their_time_however_late_the_jobs_were_stopped():
+    budget = Budget(seconds=100, is_newest_first=False, jobs=[1] * 9, stored_seconds=[0] * 9, released=9)
+    assert budget.is_overrun(150)
+    budget.stop_at(3, 150)
+    assert [budget.is_overrun(seconds) for seconds in (154, 156)] == [False, True]
+
+
 @pytest.mark.slow_fault
 def test_a_job_that_outlasts_the_budget_shows_that_it_lives_and_is_stopped_unscored(home, lab, tmp_path):
     lab.write_cluster(home)

@@ -100,10 +100,12 @@ def _jobs_of(run: Run) -> dict[str, list[Any]]:
     return dict(read_run_table(run.home, run.run_id, "run_jobs").to_pydict())
 
 
-def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Sequence[Job]) -> bool:
+def stop_for_ensembles(
+    run: Run, state: RunState, backend: Backend, missing: Sequence[Job], spent: float
+) -> bool:
     """Once the time is up, cancel all but the ensembles of splits that lack nothing else.
 
-    Returns False if there are no such ensembles.
+    `spent` is the CPU time of the run's jobs so far. Returns False if there are no such ensembles.
     """
     budget = state.budget
     assert budget is not None
@@ -113,7 +115,7 @@ def stop_for_ensembles(run: Run, state: RunState, backend: Backend, missing: Seq
         return False
     backend.cancel([submission.name for submission in state.submissions])
     state.submissions = []
-    budget.stop_at(reach)
+    budget.stop_at(reach, spent)
     return True
 
 

@@ -116,7 +116,7 @@ def _take_step(run: Run, state: RunState, backend: Backend) -> None:
     spent = state.forecast_seconds - state.missing_forecast_seconds + sum(running.values())
     if state.budget and (not missing or state.budget.is_overrun(spent)):
         if not stop_for_ensembles(
-            run, state, backend, [pending.jobs[position] for position in missing.values()]
+            run, state, backend, [pending.jobs[position] for position in missing.values()], spent
         ):
             close_at_budget(run, state, backend, running)
         return
