@@ -36,7 +36,7 @@ class Basis(Enum):
     #: Stored times of its pipeline, on a table of this shape.
     MEASURED = 0.8
     #: Its methods' cost models, or stored times on another shape.
-    MODELLED = 0.2
+    MODELLED = 0.1
     #: Nothing: a user's own code has not been timed yet.
     GUESSED = 0.0
 

@@ -53,8 +53,8 @@ def test_a_budget_ends_with_equal_splits_and_a_larger_one_goes_on(home, tmp_path
     assert rows("SELECT count(*), count(DISTINCT job_key) FROM records") == [(second.jobs, second.jobs)]
 
 
-def test_a_budget_below_one_split_is_refused_with_the_costly_learner(tmp_path):
-    study = write_study(tmp_path, datasets=["sklearn-digits"], learners=["lda", "rbfsvm"], budget="1s")
+def test_a_budget_far_below_one_split_is_refused_with_the_costly_learner(tmp_path):
+    study = write_study(tmp_path, datasets=["sklearn-digits"], learners=["lda", "rbfsvm"], budget="0.2s")
     with pytest.raises(bench.InputError, match=r"a single split .* mostly for rbfsvm \([^)]*\)\. Raise"):
         bench.plan(study)
 
