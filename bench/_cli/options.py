@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from bench._errors import InputError
-from bench._settings import Settings
 from bench._yaml import parse_yaml
+
+if TYPE_CHECKING:
+    from bench._settings import Settings
 
 SetOption = Annotated[
     list[str] | None,

@@ -16,7 +16,6 @@ from bench._cli.terminal import say
 from bench._errors import InputError
 from bench._home import Home
 from bench._secrets import variables_unread
-from bench._settings import settings_files
 
 if TYPE_CHECKING:
     from bench._study.loading import StudyFile
@@ -59,6 +58,7 @@ def check(
     studies: Annotated[list[str], typer.Argument(help="Study files, names, or folders of study files.")],
 ) -> None:
     """Validate study files without their data, connections or cluster. Their classes are imported."""
+    from bench._settings import settings_files
     from bench._study.loading import find_study, load_study
     from bench._study.resolving import resolve
 

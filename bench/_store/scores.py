@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 
 from bench._arrays import Bools, Ints
 from bench._columns.labels import positive_class
-from bench._datasets.table import Table
 from bench._errors import InputError
 from bench._home import Home
 from bench._methods import registry
@@ -159,6 +158,9 @@ def class_rows(home: Home, run_id: str, dataset: DatasetRow) -> dict[str, int]:
     if dataset.class_labels or not dataset.classes:
         return dict(zip(dataset.class_labels or [], dataset.class_rows or [], strict=True))
     if dataset.content_hash and home.table(dataset.content_hash).exists():
+        # It imports pandas, which a query need not wait for.
+        from bench._datasets.table import Table
+
         table = Table.read(home.table(dataset.content_hash))
         return dict(zip(table.classes, np.bincount(table.target).tolist(), strict=True))
     jobs = read_run_table(home, run_id, "run_jobs").filter(pc.field("dataset") == dataset.dataset)
