@@ -57,6 +57,10 @@ class Clock(Category):
         return {"kind": "category"}
 
 
+def is_time_of_day(text: str) -> bool:
+    return bool(_CLOCK.fullmatch(text))
+
+
 def _share_of_day(text: str) -> float:
     found = _CLOCK.fullmatch(text)
     assert found is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from bench._columns.base import (
     Declaration,
     EncodingName,
     Levels,
+    Outliers,
     ReadContext,
     TreeColumn,
     share_of,
@@ -28,8 +30,9 @@ from bench._formats.dates import (
 )
 from bench._formats.options import DateOrder
 from bench._formats.raw_column import RawColumn
+from bench._formats.raw_table import words_of
 from bench._questions import Answer, question
-from bench._wording import counted
+from bench._wording import counted, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +44,11 @@ _MICROSECONDS_A_DAY = 86_400e6
 # Among at least so many distinct dates, this share of other values are slips.
 _MIN_DATES, _MAX_STRAY_SHARE = 10, 0.1
 _NO_DATE = np.datetime64("NaT", "us")
+# The start of a date that does not begin with a year of four digits.
+_SHORT_START = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
+# A new date may lie this far from those of training, or as far as they span.
+_MIN_REACH = np.timedelta64(20 * 365, "D")
+_VERSION, _VERSION_WORDS = re.compile(r"\d\d?\.\d\d?\.\d\d?"), {"version", "ver", "build", "firmware"}
 
 
 class Date(LevelledType):
@@ -53,6 +61,8 @@ class Date(LevelledType):
             return None
         raw, settings = raw.among_numbers, shared_settings(raw, declared, context)
         labels = raw.labels
+        if declared.kind is None and _are_versions(raw.name, labels):
+            return None
         orders = list(date_interpretations(labels, context.date_order))
         if declared.is_strings and len({has_zone(label) for label in labels} - {None}) > 1:
             return None
@@ -107,21 +117,23 @@ class Date(LevelledType):
         )
         if "spellings" not in known.memo:
             known.memo["spellings"] = dict(zip(self.moments(known).tolist(), known, strict=False))
-        moments = self._parse(raw, labels, context).tolist()
+        moments = self._parse(raw, labels, known, context).tolist()
         return [known.memo["spellings"].get(moment, moment.isoformat(" ")) for moment in moments]
 
-    def _parse(self, raw: RawColumn, labels: list[str], context: ReadContext) -> Array:
+    def _parse(self, raw: RawColumn, labels: list[str], known: Levels, context: ReadContext) -> Array:
         order, written = context.date_order or self.date_order, np.array(labels, dtype=object)
         moments = _serial_dates(raw, context)
         is_written = np.isnat(moments)
+        if order == "ymd" and not context.date_order and not (known and _SHORT_START.match(known[0])):
+            # Training showed no order for a date such as 25/12/24, so it must fit only one.
+            is_open = is_written & np.array([bool(_SHORT_START.match(each)) for each in labels], bool)
+            readings = [
+                parse_dates(written[is_open].tolist(), each, every=True) for each in get_args(DateOrder)
+            ]
+            first, last = np.fmin.reduce(readings), np.fmax.reduce(readings)
+            moments[is_open] = np.where(first == last, first, _NO_DATE)
+            is_written &= ~is_open
         moments[is_written] = parse_dates(written[is_written].tolist(), order, every=True)
-        if order == "ymd" and not context.date_order and len(rest := np.flatnonzero(np.isnat(moments))):
-            # Training showed no order of day and month, so a date must show its own, as 25/12/2024 does.
-            first, second = (
-                parse_dates(written[rest].tolist(), each, every=True) for each in get_args(DateOrder)[1:]
-            )
-            is_clear = np.isnat(first) | np.isnat(second) | (first == second)
-            moments[rest[is_clear]] = np.fmin(first, second)[is_clear]
         hint = "Correct it, or set `date_order` for this file"
         context.require(raw, ~np.isnat(moments), f"held dates in the order {order}", hint)
         return moments
@@ -134,11 +146,31 @@ class Date(LevelledType):
     def _typed_for_trees(self, values: Floats, levels: Levels) -> TreeColumn:
         return TreeColumn(self.days(values, levels))
 
-    def outliers(self, column: ColumnValues, levels: Levels | None) -> None:
-        """New rows have new dates."""
+    def outliers(self, column: ColumnValues, levels: Levels | None) -> Outliers | None:
+        """New rows have new dates. Find those that lie absurdly far off, as the stand-in 1900-01-01 does."""
+        trained = self.moments(levels or ())[:-1]
+        if not len(trained):
+            return None
+        first, last = trained.min(), trained.max()
+        reach = max(last - first, _MIN_REACH)
+        moments = self.moments(column.levels or ())[np.fmax(column.meanings, -1).astype(np.int64)]
+        is_far = (moments < first - reach) | (moments > last + reach)
+        if not is_far.any():
+            return None
+        rows = int(column.raw.counts[is_far].sum())
+        known = " to ".join(str(each.astype("datetime64[D]")) for each in (first, last))
+        example = quoted([column.raw.first_occurrence(is_far)[1]])
+        return Outliers(
+            rows, 0.0, f"has {counted(rows, 'date')} far outside training's {known}, such as {example}"
+        )
 
     def _typed_identity(self) -> dict[str, Any]:
         return {"kind": self.kind, "date_order": self.date_order}
+
+
+def _are_versions(name: str, labels: list[str]) -> bool:
+    """Whether values such as 2.12.22, which may be dates or versions, are named as versions."""
+    return bool(_VERSION_WORDS & set(words_of(name))) and all(map(_VERSION.fullmatch, labels))
 
 
 def _are_mostly_dates(labels: list[str]) -> bool:

@@ -41,6 +41,9 @@ _SCALE_WORD_ROWS = 3
 _MAX_OPEN_ENDS = 4
 # Only its name tells a spreadsheet's days, or Unix times, from other numbers. They must lie in 1990 to 2049.
 _DATE_WORDS = {"date", "day", "datum", "fecha", "datetime", "time", "timestamp", "ts"}
+# These name Unix times only, as in `created_at`. A spreadsheet's days look like any amount.
+_UNIX_WORDS = {"at", "on", "created", "updated", "modified", "epoch", "unix", "utc", "when"}
+_MIN_UNIX_TIME = 1e8
 _RECENT_DAYS = (7305, 29220)
 # Codes such as ticket numbers: more different words than slips and marks for "unknown" would explain.
 _CODE_WORDS = 10
@@ -88,7 +91,8 @@ class Number(ColumnType):
         """Find out whether the numbers are dates, or may be codes."""
         numbers = raw.parsed.with_mark(self.notation.decimal)
         date_format = date_format_of(numbers, is_stated=declared.kind == "date")
-        if date_format is None and _DATE_WORDS & set(words_of(raw.name)):
+        words = _DATE_WORDS | (_UNIX_WORDS if len(numbers) and numbers.min() > _MIN_UNIX_TIME else set())
+        if date_format is None and words & set(words_of(raw.name)):
             date_format = _recent_date_format(numbers)
             if date_format is not None:
                 context.diagnostics.notes.append(

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from bench._arrays import Floats
 from bench._columns.base import ColumnValues, Declaration, Levels, ReadContext, stray_words
+from bench._columns.clock import is_time_of_day
 from bench._columns.notation import notation_of
-from bench._columns.number import Number
+from bench._columns.number import Number, read_numbers
 from bench._formats.raw_column import RawColumn
 from bench._formats.units import DIMENSIONS, Term, normal_unit, terms_of
 from bench._questions import Answer, question
@@ -25,6 +26,7 @@ _MIN_VALUES = 5
 _MAX_STRAY_SHARE = 0.1
 # Units that cannot be converted are missing values in up to this share of the rows.
 _MAX_OTHER_SHARE = 0.05
+_COMMON_SHARE = 0.15
 
 
 class Quantity(Number):
@@ -40,6 +42,9 @@ class Quantity(Number):
             return None
         raw = raw.among_numbers
         if raw.parsed.is_number.all() or not _may_have_units(raw):
+            return None
+        with_colon = [text for text in raw.texts if ":" in text]
+        if with_colon and all(map(is_time_of_day, with_colon)):
             return None
         terms = [terms_of(text) for text in raw.texts]
         rows_by_unit: Counter[str] = Counter()
@@ -120,6 +125,15 @@ class Quantity(Number):
         return stripped, np.array(factors)[~missing]
 
 
+def read_numeric_target(raw: RawColumn, context: ReadContext) -> ColumnValues:
+    """Read a continuous target, with or without units."""
+    quantity = Quantity.recognise(raw, Declaration(kind="number"), context)
+    if quantity is None:
+        return read_numbers(raw, context)
+    context.diagnostics.notes.append(f"{raw.name!r} is predicted in {quantity.unit}.")
+    return quantity.read(raw, None, context)
+
+
 def _may_have_units(raw: RawColumn) -> bool:
     sample = raw.distinct[:_SAMPLED_VALUES].to_pylist()
     return sum(terms_of(text) is not None for text in sample) > len(sample) / 2
@@ -152,6 +166,12 @@ def _factors(unit: str, rows_by_unit: Counter[str]) -> dict[str, float]:
     if len(best) != 1:
         return {unit: 1.0}
     sizes = DIMENSIONS[best[0]]
+    if "mo" in sizes and all(
+        sizes.get(each, 0) >= sizes["d"] for each in rows_by_unit if each not in ("m", "")
+    ):
+        # Beside years, as in 1y 11m, an `m` is a month.
+        has_years = any(sizes.get(each) == sizes["y"] for each in rows_by_unit)
+        sizes = sizes | {"m": sizes["mo"]} if has_years else sizes
     return {each: size / sizes[unit] for each, size in sizes.items()}
 
 
@@ -170,7 +190,8 @@ def _are_plausible(
         for found in terms
         if found
     ]
-    if any(is_unreadable):
+    # Thousands and billions are not both common in one column. 34K beside 34B are codes.
+    if any(is_unreadable) or min(rows_by_unit["k"], rows_by_unit["b"]) > _COMMON_SHARE * rows_by_unit.total():
         return False
     if sum(rows_by_unit[each] for each in others) <= _MAX_OTHER_SHARE * rows_by_unit.total():
         return True

@@ -14,7 +14,8 @@ from bench._arrays import Array, Floats
 from bench._columns.base import ColumnType, ColumnValues
 from bench._columns.category import Category
 from bench._columns.date import Date
-from bench._columns.number import Number, read_numbers
+from bench._columns.number import Number
+from bench._columns.quantity import read_numeric_target
 from bench._columns.registry import infer_and_read
 from bench._columns.schema import Column, Schema
 from bench._datasets.duplicates import with_duplicates_handled
@@ -102,7 +103,9 @@ def _build(
     set_aside = set_aside_codes(requirements, for_splits, raw, options.date_order)
     features = read_features(raw, columns, roles, options, diagnostics)
     context = features.context
-    outcomes = read_numbers(columns[roles.target], context).values() if target.codes is None else target.codes
+    outcomes = (
+        read_numeric_target(columns[roles.target], context).values() if target.codes is None else target.codes
+    )
     weights = None if roles.weights is None else row_weights(columns[roles.weights], context)
 
     given_split = set_aside.get(HELD_OUT, set_aside.get(requirements.folds or ""))

@@ -36,7 +36,7 @@ from bench._sources.uci import uci_source
 from bench._wording import Say
 
 # Raise this when the same file and settings would give another table, note or warning.
-READER_REVISION = 12
+READER_REVISION = 13
 
 _NO_REQUIREMENTS = SplitRequirements()
 

@@ -68,10 +68,19 @@ def _subtotal_rows(raw: RawTable, options: ReadOptions) -> Bools:
     for order in (slice(None), slice(None, None, -1)):
         is_sum = _running_sums(values[order], is_named[order])[order]
         if (is_sum & is_named).any():
-            return np.asarray(is_sum | is_named)
-        if is_sum.sum() >= _MIN_UNNAMED_SUBTOTALS:
+            return _with_last_mean(values, is_sum | is_named)
+        is_grand_total = is_sum[order][-1] and len(values) > _MIN_DISTINCT
+        if is_sum.sum() >= _MIN_UNNAMED_SUBTOTALS or is_grand_total:
             return is_sum
     return np.zeros(len(raw.lines), bool)
+
+
+def _with_last_mean(values: Floats, is_total: Bools) -> Bools:
+    """Add a last row under the total that holds the means of the rows of data."""
+    if is_total[-2] and not is_total[:-1].all():
+        means = values[:-1][~is_total[:-1]].mean(axis=0)
+        is_total[-1] |= (np.isclose(values[-1], means, rtol=0.01) & (means != 0)).any()
+    return is_total
 
 
 def _running_sums(values: Floats, is_named: Bools) -> Bools:

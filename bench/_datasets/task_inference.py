@@ -11,6 +11,7 @@ from bench._errors import InputError
 from bench._formats.numbers import matches
 from bench._formats.raw_column import RawColumn
 from bench._formats.raw_table import RawTable
+from bench._formats.units import DIMENSIONS, terms_of
 from bench._settings import TaskName
 
 # Up to this many values can be classes, whatever they are; and up to the second, if they are whole numbers.
@@ -32,6 +33,11 @@ def infer_task(
     count, rows, is_number = len(column.distinct), int(column.counts.sum()), column.parsed.is_number
     is_scattered = count > max(_FEW_CLASSES, rows / 2)
     are_codes = column.is_text and matches(column.distinct, r"^0\d+$").any()
+    if count > _FEW_CLASSES and not is_number.all() and all(map(_has_known_unit, column.texts)):
+        diagnostics.notes.append(
+            f"The target {column.name!r} has numbers with a unit, so the task is regression."
+        )
+        return "regression"
     if not count or is_number.mean() <= 0.9 or are_codes:
         if is_scattered:
             raise InputError(
@@ -65,6 +71,12 @@ def infer_task(
             f"{has}. The task is {task}, as {reason}. For the other, set `task: {other}`."
         )
     return task
+
+
+def _has_known_unit(text: str) -> bool:
+    # The last dimension has the multiples, such as the B of a code 34B.
+    terms = terms_of(text) or ()
+    return bool(terms) and all(any(term.unit in sizes for sizes in DIMENSIONS[:-1]) for term in terms)
 
 
 def _thin_out(sizes: Ints) -> bool:

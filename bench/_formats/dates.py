@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Literal, get_args
 
 import numpy as np
@@ -27,6 +27,7 @@ _NAMED_MONTH = [
         "MONTH %d %Y",
         "MONTH %Y",
         "MONTH-%Y",
+        "MONTH-%y",
         "%Y-MONTH-%d",
         "%a, %d MONTH %Y",
         "%A, %d MONTH %Y",
@@ -37,10 +38,16 @@ _NAMED_MONTH = [
 # These mean the same under every order.
 _PLAIN_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%m-%Y", *_NAMED_MONTH]
 _DAYS: dict[DateOrder, list[str]] = {
-    "ymd": [*_PLAIN_DAYS, "%y-%m-%d"],
+    "ymd": [*_PLAIN_DAYS, *(f"%y{mark}%m{mark}%d" for mark in "-/.")],
     "dmy": [*_PLAIN_DAYS, *(f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y"))],
     "mdy": [*_PLAIN_DAYS, *(f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y"))],
 }
+# A quarter or an ISO week stands for its first day.
+_PERIOD = re.compile(r"(?i)((?:19|20)\d\d)[- ]?(?:Q([1-4])|W(0?[1-9]|[1-4]\d|5[0-3]))")
+_PERIOD_FORMAT = "period"
+_SHORT_YEAR = re.compile(r"\d\d?[/.]\d\d?[/.]\d\d?\b")
+# Jan-22 is a spreadsheet's month and year. With more numbers than this, they are days of a month.
+_MONTH_AND_NUMBER, _MAX_SHORT_YEARS = re.compile(r"[A-Za-z]+-\d\d"), 20
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p")
 _ZONES = ("", "%z", " %z", " UTC", " GMT")
 _TIMES = [
@@ -61,7 +68,7 @@ _DATE = re.compile(rf"(?i)([a-z]{{3,9}}, )?({'|'.join(_SHAPES)})([T ,]+\d\d?:\d\
 
 
 ORDER_NAMES = {"ymd": "the year comes first", "dmy": "the day comes first", "mdy": "the month comes first"}
-DateFormat = Literal["digits", "spreadsheet", "seconds", "milliseconds"]
+DateFormat = Literal["digits", "months", "spreadsheet", "seconds", "milliseconds"]
 # For counts of time: the units in a day, the day since 1970 that 0 stands for, and their plausible range.
 _COUNTS: dict[DateFormat, tuple[float, float, float, float]] = {
     "spreadsheet": (1, -25569, 3_000, 80_000),
@@ -106,12 +113,19 @@ def date_interpretations(texts: Sequence[str], stated: DateOrder | None = None) 
     Several results mean that the dates are ambiguous.
     """
     by_order: dict[DateOrder, Array] = {}
+    if all(map(_MONTH_AND_NUMBER.fullmatch, texts)) and len({text[-2:] for text in texts}) > _MAX_SHORT_YEARS:
+        return by_order
     for order in (stated,) if stated else get_args(DateOrder):
         moments = parse_dates(texts, order)
         if not np.isnat(moments).any() and not any((moments == other).all() for other in by_order.values()):
             by_order[order] = moments
         if by_order and all(text[:4].isdigit() for text in texts):
             break
+    if len(by_order) > 1 and "ymd" in by_order and _SHORT_YEAR.match(texts[0]):
+        # Nearly every 25/12/24 can be read with the year first. Its days are then years, and lie far apart.
+        spans = {order: np.ptp(moments) for order, moments in by_order.items()}
+        if spans.pop("ymd") >= min(spans.values()):
+            del by_order["ymd"]
     return by_order
 
 
@@ -130,7 +144,18 @@ def require_one_kind_of_time(texts: Sequence[str], subject: str) -> None:
         )
 
 
+def _start_of_period(text: str) -> date | None:
+    if not (found := _PERIOD.fullmatch(text)):
+        return None
+    year, quarter, week = found.groups()
+    if quarter:
+        return date(int(year), 3 * int(quarter) - 2, 1)
+    return date.fromisocalendar(int(year), 1, 1) + timedelta(weeks=int(week) - 1)
+
+
 def _parse(texts: Array, pattern: str) -> Array:
+    if pattern == _PERIOD_FORMAT:
+        return np.array([_start_of_period(text) or "NaT" for text in texts], "datetime64[us]")
     # Imported late, as most tables have no dates and pandas takes half a second to load.
     import pandas as pd
 
@@ -142,6 +167,8 @@ def _format_of(text: str, order: DateOrder) -> str | None:
     """Find the strptime format of a text, or None if it is no date."""
     if not _COULD_BE_DATE.search(text):
         return None
+    if _PERIOD.fullmatch(text):
+        return _PERIOD_FORMAT
     clock = re.search(r"(, | |T)\d\d?:\d\d", text)
     day = text[: clock.start()] if clock else text
     day_format = next((pattern for pattern in _DAYS[order] if _fits(day, pattern)), None)
@@ -163,14 +190,14 @@ def _fits(text: str, pattern: str) -> bool:
 def date_format_of(numbers: Floats, *, is_stated: bool) -> DateFormat | None:
     """Tell how distinct numbers count time.
 
-    Unless they are stated to be dates, only 20241231 is taken for one.
+    Unless they are stated to be dates, only 20241231 and 202412 are taken for one.
     """
     if not len(numbers):
         return None
-    if (is_stated or len(numbers) >= _MIN_DIGIT_DATES) and np.isfinite(
-        numbers_as_days(numbers, "digits")
-    ).all():
-        return "digits"
+    written_out: tuple[DateFormat, ...] = ("digits", "months")
+    for name in written_out if is_stated or len(numbers) >= _MIN_DIGIT_DATES else ():
+        if np.isfinite(numbers_as_days(numbers, name)).all():
+            return name
     for name, (_, _, lowest, highest) in _COUNTS.items() if is_stated else ():
         if lowest <= numbers.min() and numbers.max() <= highest:
             return name
@@ -179,6 +206,8 @@ def date_format_of(numbers: Floats, *, is_stated: bool) -> DateFormat | None:
 
 def numbers_as_days(numbers: Floats, date_format: DateFormat) -> Floats:
     """Convert numbers to days since 1970. NaN for one that is no date."""
+    if date_format == "months":
+        return numbers_as_days(np.where(numbers % 1 == 0, 100 * numbers + 1, np.nan), "digits")
     if date_format != "digits":
         per_day, origin, _, _ = _COUNTS[date_format]
         return numbers / per_day + origin

@@ -48,8 +48,10 @@ _SQUARE_METRES = {
     "ha": 1e4,
     "km2 km²": 1e6,
 }
-_WATTS = {"w": 1, "kw": 1e3, "ps": 735.49875, "hp bhp": 745.69987158227}
-_WATT_HOURS = {"wh": 1, "kwh": 1e3}
+_WATTS = {"mW": 1e-3, "w": 1, "kw": 1e3, "MW": 1e6, "gw": 1e9, "ps": 735.49875, "hp bhp": 745.69987158227}
+_WATT_HOURS = {"mWh": 1e-3, "wh": 1, "kwh": 1e3, "MWh": 1e6, "gwh": 1e9}
+# Only their case tells milli from mega.
+_CASED = ("mW", "MW", "mWh", "MWh")
 _BYTES = {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40}
 _HERTZ = {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _KM_PER_HOUR = {"km/h kmh kph kmph": 1, "m/s": 3.6, "mph": 1.609344, "kn knots": 1.852}
@@ -77,6 +79,8 @@ _CURRENCY_FIRST = re.compile(
 )
 _BARE = re.compile(rf"[-+]?(?:{_NUMBER})")
 _ISO_DURATION = re.compile(r"P(\d+D)?T((?:[\d.]+[HMS]){1,3})")
+# A stopwatch's 51:17 or 26:20:05, and pandas' 1 days 09:48:23.
+_COLON_DURATION = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):(?=\d\d:))?(\d+):([0-5]\d(?:\.\d+)?)")
 _MAX_LENGTH = 40
 
 
@@ -97,6 +101,9 @@ def terms_of(text: str) -> list[Term] | None:
         return [Term(text, "")]
     if found := _CURRENCY_FIRST.fullmatch(text):
         return [Term(found[2], normal_unit(found[1]))]
+    if found := _COLON_DURATION.fullmatch(text):
+        parts = zip(found.groups(), ("d", "h", "min", "s"), strict=True)
+        return [Term(number, unit) for number, unit in parts if number]
     if found := _ISO_DURATION.fullmatch(text):
         text = (found[1] or "") + found[2]
     if not (found := _QUANTITY.fullmatch(text)):
@@ -105,4 +112,5 @@ def terms_of(text: str) -> list[Term] | None:
 
 
 def normal_unit(text: str) -> str:
-    return re.sub(r"[. ]", "", text).lower()
+    unit = re.sub(r"[. ]", "", text)
+    return unit if unit in _CASED else unit.lower()

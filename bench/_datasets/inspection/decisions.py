@@ -19,7 +19,7 @@ from bench._datasets.inspection.ids import can_identify, is_code, why_an_id
 from bench._datasets.inspection.leakage import Leak, find_leaks
 from bench._datasets.inspection.marked_splits import is_flag, marked_test_rows, marks_of_test_rows
 from bench._datasets.inspection.quick_model import Folds, Sample
-from bench._datasets.inspection.time_dependence import find_time
+from bench._datasets.inspection.time_dependence import find_time, may_be_time
 from bench._datasets.table import is_nested, joined
 from bench._diagnostics import Diagnostics
 from bench._errors import InputError
@@ -171,7 +171,7 @@ class _Inspector:
     def _find_time(self) -> None:
         settled = self._protocol.roles
         # A column under `keep` stays a feature, which the splits' time is too.
-        candidates = [each for each in self._features if "date" in each.type.encodings]
+        candidates = [each for each in self._features if may_be_time(each)]
         found = find_time(candidates, self._sample()) if candidates and self._given_split is None else None
         earlier = next((each.name for each in candidates if settled.get(each.name) == "time"), None)
         if earlier and not (found and found.column.name == earlier):
@@ -286,12 +286,10 @@ class _Inspector:
 
     def _find_leaks(self) -> None:
         sample, time = self._sample(), self._requirements.time
-        if not sample.has_classes:
-            sample = sample.without([time or ""])
         groups = self._protocol.groups if self._result.groups is None else self._result.groups
         folds = sample.random_folds(None if groups is None else groups[sample.rows])
         vouched = {*self._protocol.kept, *self._result.roles}
-        leaks = find_leaks(sample, vouched, folds) if len(folds) > 1 else []
+        leaks = find_leaks(sample, vouched, folds, time) if len(folds) > 1 else []
         for leak in leaks:
             others = [name for each in leaks for name in each.columns[:1]]
             text = _described(leak, sample, others, folds)

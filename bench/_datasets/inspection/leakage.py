@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from math import lgamma, log
 
 import numpy as np
@@ -25,6 +26,7 @@ _MIN_BASELINE_ERRORS = 5
 _LOG_CHANCE = log(1e-4)
 _FEW_VALUES = 50
 _MAX_COLUMNS_IN_A_SUM = 100
+_MAX_DATES = 6
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,17 @@ class Leak:
     predicted: Floats | None = None
 
 
-def find_leaks(sample: Sample, kept: Collection[str], folds: Folds) -> list[Leak]:
-    """`kept` are the columns that the user has vouched for."""
+def find_leaks(sample: Sample, kept: Collection[str], folds: Folds, time: str | None = None) -> list[Leak]:
+    """`kept` are the columns that the user has vouched for, and `time` is the one that the splits go by."""
+    with_time = sample
+    if not sample.has_classes:
+        sample = sample.without([time or ""])
     baseline_errors = len(sample) - np.bincount(sample.target).max() if sample.has_classes else len(sample)
-    if len(sample) < MIN_ROWS or baseline_errors < _MIN_BASELINE_ERRORS or len(sample.columns) < 2:
+    if len(sample) < MIN_ROWS or baseline_errors < _MIN_BASELINE_ERRORS or len(with_time.columns) < 2:
+        return []
+    if (distance := _of_a_distance(with_time)) and distance.columns[0] not in kept:
+        return [distance]
+    if len(sample.columns) < 2:
         return []
     alone = [leak for position in range(len(sample.columns)) if (leak := _of_one(sample, position))]
     # Where most of many columns tell the classes apart, those are just far apart.
@@ -65,6 +74,8 @@ def _of_one(sample: Sample, position: int) -> Leak | None:
         rules.append(_by_ranges(sample, ranks(values)))
     elif column.levels is None and column.type.can_drift and not is_missing.all():
         rules.append(_by_curve(sample, values))
+    if sample.has_classes and "text" in column.type.encodings and column.levels:
+        rules.append(_by_word(sample, column.levels, values))
     limit = _ERRORS_OF_ONE if sample.has_classes else _VARIANCE_OF_ONE
     for predicted in rules:
         if predicted is not None and sample.unexplained(predicted) <= limit:
@@ -77,6 +88,43 @@ def _of_one(sample: Sample, position: int) -> Leak | None:
     elif codes.max() < min(_FEW_VALUES, len(sample) / 4) and _is_cut_from(sample.target, codes):
         return Leak(name, "has a range of the target for each of its values, as if it were cut from it")
     return None
+
+
+def _of_a_distance(sample: Sample) -> Leak | None:
+    """Look for two dates, or two times of day, between which the target is the time."""
+    for encoding in ("date", "clock"):
+        positions = [at for at, each in enumerate(sample.columns) if encoding in each.type.encodings]
+        for pair in combinations(positions[:_MAX_DATES], 2):
+            distances = sample.values[:, pair[1]] - sample.values[:, pair[0]]
+            if np.isnan(distances).mean() > 0.5:
+                continue
+            # The later one comes first, as it is the one that is not known in time.
+            if np.nanmedian(distances) < 0:
+                distances, pair = -distances, (pair[1], pair[0])
+            distances = np.round(distances % 1 if encoding == "clock" else distances, 7)
+            predicted = (
+                _by_ranges(sample, ranks(distances)) if sample.has_classes else _by_curve(sample, distances)
+            )
+            limit = _ERRORS_OF_ONE if sample.has_classes else _VARIANCE_OF_ONE
+            if predicted is not None and sample.unexplained(predicted) <= limit:
+                names = (sample.columns[pair[1]].name, sample.columns[pair[0]].name)
+                return Leak(names, "all but determine the target by the time between them", predicted)
+    return None
+
+
+def _by_word(sample: Sample, texts: Sequence[str], values: Floats) -> Floats | None:
+    """Predict the class by whether a text has the most telling word, such as "cancelled"."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    sizes = sample.outcomes.sum(axis=0)
+    # Among many words, one would mark a few rows by chance.
+    if len(sample.classes) != 2 or sizes.min() < MIN_ROWS:
+        return None
+    vectoriser = HashingVectorizer(n_features=2**18, binary=True, norm=None, alternate_sign=False)
+    has_word = vectoriser.transform(["" if np.isnan(each) else texts[int(each)] for each in values])
+    with_word = has_word.T @ sample.outcomes
+    word = (with_word.max(axis=1) + (sizes - with_word).max(axis=1)).argmax()
+    return _by_level(sample, has_word[:, [word]].toarray().ravel().astype(np.int64))
 
 
 def _by_level(sample: Sample, codes: Ints) -> Floats:

@@ -41,3 +41,7 @@ def names_a_person(name: str) -> bool:
 
 def names_a_birth(name: str) -> bool:
     return bool(_BIRTH.search(" ".join(words_of(name))))
+
+
+def names_the_year(name: str) -> bool:
+    return " ".join(words_of(name)) in ("year", "yr", "fiscal year", "calendar year", "jahr", "année", "año")

@@ -40,6 +40,17 @@ class TimeDependence:
     score_at_random: str
 
 
+def may_be_time(column: ColumnValues) -> bool:
+    """Whether it holds dates, or years in whose order the rows are. Unsorted years describe a thing."""
+    if "date" in column.type.encodings:
+        return True
+    if not (column.type.is_plain_number and names.names_the_year(column.name)):
+        return False
+    steps = np.diff(column.values())
+    are_years = ((column.meanings >= 1900) & (column.meanings <= 2100)).all()
+    return bool(are_years and ((steps >= 0).all() or (steps <= 0).all()))
+
+
 def find_time(candidates: Sequence[ColumnValues], sample: Sample) -> TimeDependence | None:
     """Find the column of the rows' times, if anything depends on it."""
     dates = _event_times(candidates) if len(sample) >= _MIN_ROWS else []
@@ -67,7 +78,7 @@ def _event_times(candidates: Sequence[ColumnValues]) -> list[ColumnValues]:
     """Pick the dates that may say when a row happened. Where the rows are in the order of some, those do."""
     ordered, others = [], []
     for column in candidates:
-        if "date" not in column.type.encodings or column.cardinality < _MIN_DATES:
+        if column.cardinality < _MIN_DATES:
             continue
         days = numbers_of(column)
         known = days[~np.isnan(days)]
