@@ -176,12 +176,14 @@ def compare(
     others with, and `rope` is the largest difference in score that counts as equal.
     """
     from bench._analysis.compare import compare as compare_scores
-    from bench._analysis.score_file import frame_scores, has_units, with_direction
+    from bench._analysis.score_file import frame_scores, has_units, require_one_direction, with_direction
 
     roles = {"method": method, "block": block, "score": score}
     scores = frame_scores(scores, roles)
     if higher_is_better is None:
         scores, higher_is_better = with_direction(scores, "Set higher_is_better to True or False.")
+    else:
+        require_one_direction(scores, "Leave out higher_is_better, and each gets its own.")
     return compare_scores(
         scores, higher_is_better=higher_is_better, control=control, rope=rope, has_units=has_units(scores)
     )

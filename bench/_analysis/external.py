@@ -69,7 +69,8 @@ def against_external(ranking: Ranking | None, own_rows: list[LeaderboardRow]) ->
         return
     by_name = {row.pipeline: row for row in own_rows}
     yield from _ranked(grid, block, [*ranking.pipelines, *complete], by_name)
-    for name in external:
+    published = (PipelineName(row.method, "none") for row in grid.stored.rows(ExternalScore))
+    for name in dict.fromkeys([*external, *published]):
         if name not in complete:
             yield _row(grid, name, by_name, datasets=sum(name in each.losses for each in block))
     yield from (_row(grid, name, by_name) for name in by_name if name not in own)

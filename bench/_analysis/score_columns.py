@@ -32,6 +32,7 @@ Meaning = Literal[
     "row_number",
     "metric_name",
     "summary",
+    "size",
     "spread",
     "higher_is_better",
     "lower_is_better",
@@ -45,7 +46,9 @@ _NAME_PATTERNS: dict[Meaning, str] = {
     "repeat": "(fold|split|iteration|repetition|repeat|rep|run|seed|trial)" + _KEY_SUFFIX,
     "row_number": r"(row|index|id)( ?(id|no\.?|number))?|unnamed: 0|#|no\.?|row names",
     "metric_name": "(metric|measure|function)" + _KEY_SUFFIX,
-    "summary": r"((grand )?total|sum|(average|avg\.?|mean|median)( rank)?):?",
+    "summary": r"((grand )?total|sum|(average|avg\.?|mean|median)( rank)?|(# ?)?wins(\W.*)?|w/t/l):?",
+    "size": r"(n|num|number of|#) ?(features|samples|rows|columns|instances|classes|attributes)"
+    r"|features|samples|rows|instances|classes|attributes",
     "spread": r"(.*\W)?(std|stdev|stddev|sd|se|sem|ci)\)?|(std|sd)\W.*",
     "higher_is_better": r"(.*\W)?(accurac(y|ies)|acc|bacc|aucs?|auroc|auprc|f1|f ?score|precision|recall"
     r"|sensitivity|specificity|mcc|kappa|r2|spearman|pearson|ndcg|profit)(\W.*)?",

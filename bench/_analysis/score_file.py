@@ -91,6 +91,15 @@ def with_direction(scores: pd.DataFrame, hint: str, file_stem: str = "") -> tupl
     raise InputError(f"Nothing says whether {subject} better when higher or when lower. {hint}")
 
 
+def require_one_direction(scores: pd.DataFrame, hint: str) -> None:
+    """Refuse a stated direction for blocks whose metrics go both ways."""
+    metrics = scores.attrs.get("metrics", [])
+    if {True, False} <= set(map(direction_of, metrics)):
+        raise InputError(
+            f"The metrics {quoted(sorted(set(metrics)))} are better in opposite directions. {hint}"
+        )
+
+
 def has_units(scores: pd.DataFrame, file_stem: str = "") -> bool:
     """Return whether the score's name says that it is in the unit of each block's own target."""
     return any(
@@ -120,7 +129,16 @@ def _read_wide(table: RawTable, options: ScoreOptions, diagnostics: Diagnostics)
     if keys or inferred_keys:
         groups = [np.array(text_values(table, key)) for key in keys or inferred_keys]
         scores = scores.groupby(groups, sort=False).mean()
-    return scores.T if options.method else scores
+    if options.method:
+        return scores.T
+    for position, name in enumerate(table.names):
+        if name_means(name, "metric_name") and count_distinct(table, position) > 1:
+            if len(scores) != len(table.lines):
+                raise InputError(
+                    f"{table.origin}: column {name!r} has several metrics. Keep the rows of one."
+                )
+            scores.attrs["metrics"] = text_values(table, position)
+    return scores
 
 
 def _score_columns(
@@ -163,6 +181,8 @@ def _why_no_scores(column: RawColumn, *, is_leading: bool) -> str | None:
         return "names the blocks"
     if holds_text(column, 0.5 if is_leading else 0):
         return "holds text"
+    if name_means(column.name, "size"):
+        return "seems to describe the data sets"
     if is_leading:
         return "numbers the rows" if is_row_number(column) else None
     if name_means(column.name, "summary"):

@@ -60,7 +60,7 @@ def compare(
     """Test which methods differ in any table of scores: Friedman, Nemenyi, and Wilcoxon with Holm."""
     from bench._analysis.compare import compare as compare_scores
     from bench._analysis.long_scores import ScoreOptions
-    from bench._analysis.score_file import has_units, read_scores, with_direction
+    from bench._analysis.score_file import has_units, read_scores, require_one_direction, with_direction
     from bench._diagnostics import Diagnostics
     from bench._formats.detect import read_file
     from bench._settings import validate
@@ -74,6 +74,8 @@ def compare(
             scores, higher_is_better = with_direction(
                 scores, "Add --higher-is-better or --lower-is-better.", file.stem
             )
+        else:
+            require_one_direction(scores, "Leave out the direction, and each gets its own.")
     except InputError as error:
         raise InputError(_as_options(str(error))) from None
     for note in score_diagnostics.notes:

@@ -40,6 +40,7 @@ def fit(
     model = plan.fit()
     save(model, output)
     until = f", up to {moment_text(first_after(plan.trained_until))}" if plan.trained_until else ""
+    until += " less the `gap`" if until and plan.recipe.resampling.gap else ""
     print(f"Fitted {model.recipe!r}, on {len(plan.rows):,} rows{until}.")
     if model.params_:
         shown = masked_settings(model.params_, are_parameters=True)

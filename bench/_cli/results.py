@@ -112,8 +112,11 @@ def export(
     ] = False,
 ) -> None:
     """Write a study with its runs, results and provenance to one archive."""
-    from bench._runs.housekeeping.archive import export_study
+    from bench._runs.housekeeping.archive import export_study, locations_among_hyperparameters
+    from bench._runs.housekeeping.without_folders import texts_among_hyperparameters
     from bench._runs.stored_studies import stored_study
+    from bench._store.run_tables import read_run
+    from bench._wording import quoted
 
     home = Home.open()
     name, runs = stored_study(home, study)
@@ -123,9 +126,14 @@ def export(
         f"{name} to {file}"
     )
     if anonymous:
+        texts = texts_among_hyperparameters(read_run(home, runs[-1]).definition)
+        also = f" So are these texts among the hyperparameters: {quoted(texts, 50)}." if texts else ""
         print(
-            "Your own modules are in it as they are, under study/. Check them for names before you send it."
+            f"Your own modules, folds and published scores are in it as they are, under study/.{also} Check "
+            "them for names before you send it."
         )
+    elif locations := locations_among_hyperparameters(home, runs):
+        print(f"It shows these hyperparameters, as the results depend on them: {quoted(locations, 50)}.")
 
 
 def import_(

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from bench._analysis.compare import compare
 from bench._cli import compare as command
 from bench._errors import InputError
+from tests.support.studies import benchgrid
 
 SCORES = pd.DataFrame(
     np.random.default_rng(5).uniform(0.1, 0.2, (12, 3)) + np.array([0.2, 0, 0.01]), columns=[*"abc"]
@@ -138,3 +139,14 @@ def test_the_command_prints_the_verdict_the_ratings_and_the_control(tmp_path):
     printed = run(tmp_path / "scores.csv", "--control", "a", "--rope", "0.01").stdout
     for part in ("a is ruled out", "Elo (95% interval)", "Against a", "up to 0.01 count as equal"):
         assert part in printed
+
+
+def test_counts_of_wins_sizes_and_mixed_metrics_do_not_pass_for_scores(tmp_path):
+    lines = [
+        f"d{n},{'auc' if n % 2 else 'rmse'},{0.8 if n % 2 else 5},{0.7 if n % 2 else 6},{n + 20}"
+        for n in range(8)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["dataset,metric,mine,old,n_features", *lines, "Wins,,8,0,"]))
+    benchgrid("compare", tmp_path / "s.csv", "--higher-is-better", expect=2)
+    result = json.loads(benchgrid("compare", tmp_path / "s.csv", "--format", "json").stdout)
+    assert (result["friedman"]["statistic"], result["mean_ranks"]) == (8, {"mine": 1, "old": 2})

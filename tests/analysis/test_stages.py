@@ -213,4 +213,4 @@ def test_convergence_rises_for_a_search_that_maximises(runs):
     run = runs.analysed(Study({"a": Learner()}, variants=("fil",), iterations=2, adjust=lambda job: search))
     curve = runs.rows(run, "run_convergence")
     assert [row["inner_score"] for row in curve] == [5, 5, 7]
-    assert "The searches tuned for profit, not for error." in runs.said(run)
+    assert "The search of a (fil) tuned for profit, not for error." in runs.said(run)

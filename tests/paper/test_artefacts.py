@@ -120,9 +120,7 @@ def test_no_export_shows_a_folder_and_an_anonymous_one_no_name(home, tmp_path, p
     bench.report("tiny", home=other.root)
     scores = "SELECT learner, rank, score FROM leaderboard"
     assert rows(scores, other) == rows(scores)
-    (folder / "splits").mkdir()
     private_study.with_name("two.csv").rename(folder / "two.csv")
-    private_study.with_name("folds.csv").rename(folder / "splits/folds.csv")
     answer = bench.run(folder / "tiny.yaml", fresh=True, home=other.root).answer
     assert "Reproduced: 12 jobs computed here scored as in the imported run." in answer
 
@@ -148,3 +146,18 @@ def test_import_names_the_results_that_the_study_here_does_not_list(home, tmp_pa
     export_study(other, "tiny", runs_by_study(other)["tiny"], tmp_path / "results.zip")
     [message] = import_study(home, tmp_path / "results.zip").diagnostics
     assert "results for qda, which your study does not list" in message
+
+
+def test_a_path_among_hyperparameters_stays_in_an_export_and_stops_an_anonymous_one(home, tmp_path):
+    arms = {"use": "troubled.Troubled", "grid": {"trouble": ["/data/a/m.bin", "/data/b/m.bin"]}}
+    compute(home, write_study(tmp_path, learners=[arms]))
+    runs = runs_by_study(home)["tiny"]
+    with pytest.raises(bench.InputError, match="/data/a/m"):
+        export_study(home, "tiny", runs, tmp_path / "review.zip", is_anonymous=True)
+    assert not (tmp_path / "review.zip").exists()
+    export_study(home, "tiny", runs, tmp_path / "plain.zip")
+    assert tmp_path.name not in everything_in(tmp_path / "plain.zip")
+    other = Home.open(tmp_path / "other")
+    folder = import_study(other, tmp_path / "plain.zip").folder
+    assert len(rows("SELECT DISTINCT learner FROM results", other)) == 2
+    assert bench.plan(folder / "tiny.yaml", home=other.root).finished == 4

@@ -15,6 +15,7 @@ from bench._report.latex import escaped
 from bench._report.paper.bibliography import Bibliography
 from bench._report.rows import grouped
 from bench._report.sentences.external import shared_splits, unranked_methods
+from bench._report.sentences.scope import other_tuning_metrics
 from bench._store.research_rows import Effort
 from bench._store.result_rows import Comparison
 from bench._store.tables import ColumnRow
@@ -85,7 +86,14 @@ class _Writer:
             return f"the {given}" if count == dataset.official_splits else f"{count} of the {given}"
         splits = counted(count, "split")
         if resampling.kind == "time":
-            return f"{splits} forward in time"
+            gap = counted(resampling.gap, "row") if isinstance(resampling.gap, int) else resampling.gap
+            details = [f"test periods of {resampling.period}"] if resampling.period else []
+            details += [f"a gap of {escaped(gap)}"] if resampling.gap else []
+            if window := resampling.train_window:
+                details.append(
+                    f"a training window of {counted(window, 'row') if isinstance(window, int) else window}"
+                )
+            return f"{splits} forward in time" + (f", with {listed(details, _ALL)}" if details else "")
         if resampling.kind == "predefined":
             return f"{splits} given by a column"
         kind = f"random subsampling with {resampling.test_fraction * 100:g}\\% test rows"
@@ -118,12 +126,14 @@ class _Writer:
         searched = [row for row in self._efforts if row.most_trials]
         for text, rows in grouped(searched, self._search).items():
             yield f"We tuned {_names(row.label for row in rows)} by {text}."
+        for tuned_by, labels in other_tuning_metrics(self._stored).items():
+            yield f"The search of {_names(labels)} went by {escaped(tuned_by)}."
         if searched:
             yield "The searches saw training rows only, and what they chose was fitted again on all of those."
         if cut_short := sum(row.cut_short for row in searched):
             yield f"A time limit ended {cut_short:,} of the searches."
         if calibrated := [row for row in self._efforts if row.calibrated]:
-            counts = [f"{escaped(row.label)} ({row.calibrated:,} of {row.jobs:,} fits)" for row in calibrated]
+            counts = [f"{escaped(row.label)} ({counted(row.calibrated, 'fit')})" for row in calibrated]
             yield f"Probabilities were calibrated on the inner folds for {listed(counts, _ALL)}."
         if ruled := [row.label for row in self._efforts if row.thresholded]:
             yield f"The predicted class of {_names(ruled)} follows a decision threshold."
@@ -141,6 +151,17 @@ class _Writer:
         stored, comparison = self._stored, self._comparison
         labels = {name: escaped(row.metric_label) for name, row in stored.baselines.items()}
         yield f"The metric was {self._by_dataset(lambda name: labels.get(name, 'undefined'))}."
+        if costs := json.loads(stored.run.metric).get("cost"):
+            prices = [
+                f"{price:g} for predicting {escaped(predicted)} where {escaped(truth)} is true"
+                for truth, by_predicted in costs.items()
+                for predicted, price in by_predicted.items()
+            ]
+            yield f"The costs were {listed(prices, _ALL)}; else 1 for a mistake and 0 for none."
+        if stored.control is not None:
+            rope = json.loads(stored.run.compare or "{}").get("rope")
+            within = f", with a region of practical equivalence of {rope:g}" if rope else ""
+            yield f"The control was {escaped(str(stored.control))}{within}."
         if failures := sum(row.jobs_failed for row in self._efforts):
             yield f"{counted(failures, 'fit')} failed, and the split got a constant prediction's score."
         if len(comparison.datasets) > 1:

@@ -239,8 +239,8 @@ def _surprises_in_order(stored: StoredRun, comparison: Comparison) -> Iterator[s
         )
     if by_imputation := [row for row in passed_over if row not in beaten]:
         yield (
-            "Only the baseline's scores, imputed for failed or unscored jobs, would put "
-            f"{pipeline_list(by_imputation)} ahead."
+            f"A better mean does not put {pipeline_list(by_imputation)} first, since it includes failed or "
+            "unscored jobs, which get the baseline's score."
         )
     best_scoring = min(rows, key=lambda row: coverage.loss(row.score))
     looks_better = score_text(best_scoring.score) != score_text(leader.score)

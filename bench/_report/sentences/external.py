@@ -48,7 +48,7 @@ def unranked_methods(stored: StoredRun) -> list[str]:
 def left_out(stored: StoredRun) -> Iterator[str]:
     """Name the published methods and the data sets that the joint ranking does without."""
     if lacking := unranked_methods(stored):
-        yield f"Without a rank, as they lack a score on some of these data sets: {listed(lacking, 20)}."
+        yield f"Without a rank, as they lack some of these data sets or splits: {listed(lacking, 20)}."
     if others := [name for name in stored.dataset_scores if name not in stored.external_datasets]:
         yield f"Left out, as most published methods have no score there: {listed(others, 20)}."
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from bench._analysis.stored import StoredRun
+from bench._report.rows import grouped
 from bench._store.history_rows import Change, Edit
 from bench._store.prediction_rows import DecisionRule
 from bench._store.result_rows import Comparison, Coverage
@@ -35,8 +36,8 @@ def scope(stored: StoredRun, comparison: Comparison) -> Iterator[str]:
         yield _narrowed(stored.coverage)
     yield from left_out(comparison)
     yield from _undefined_scores(stored)
-    if others := _other_tuning_metrics(stored):
-        yield f"The searches tuned for {listed(others)}, not for {metric}."
+    for tuned_by, labels in other_tuning_metrics(stored).items():
+        yield f"The search of {listed(labels)} tuned for {tuned_by}, not for {metric}."
     if stored.is_reanalysed:
         yield (
             f"This report judges the run anew, by {metric}. The database keeps the verdicts that the run "
@@ -82,13 +83,16 @@ def _undefined_scores(stored: StoredRun) -> Iterator[str]:
         yield f"Some jobs of {listed(ranked)} have no value for {metric}, and are scored as the baseline."
 
 
-def _other_tuning_metrics(stored: StoredRun) -> list[str]:
-    """Return the metrics that searches went by, though the ranking goes by another."""
+def other_tuning_metrics(stored: StoredRun) -> dict[str, list[str]]:
+    """Return the metrics that searches went by, though the ranking goes by another, with their pipelines."""
     expected = {row.metric for row in stored.baselines.values()}
     # Where a rule makes the labels, searches are meant to go by the probabilities.
     if stored.rows(DecisionRule) and not stored.is_by_another_metric:
         expected.add("cross_entropy")
-    return sorted({row.tuned_by for row in stored.rows(Convergence)} - expected)
+    others = grouped(
+        [row for row in stored.rows(Convergence) if row.tuned_by not in expected], lambda row: row.tuned_by
+    )
+    return {name: list(dict.fromkeys(row.label for row in others[name])) for name in sorted(others)}
 
 
 def since_last_run(stored: StoredRun) -> Iterator[str]:

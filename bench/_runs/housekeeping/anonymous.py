@@ -5,8 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ import pyarrow.compute as pc
 from bench._analysis.stored import StoredRun
 from bench._errors import InputError
 from bench._runs.housekeeping.exported_files import study_file_name
+from bench._secrets import expanded
+from bench._sources.spec import anchored_path
 from bench._store.run_tables import read_run_table
-from bench._store.tables import MANIFEST, SCORE_TABLES, ExternalScore
+from bench._store.tables import MANIFEST, SCORE_TABLES, ExternalScore, RunRow
 from bench._study.splits import outer_split
 from bench._wording import escape_formula
 from bench._yaml import as_yaml, parse_yaml
@@ -42,7 +44,7 @@ This archive has the study, its own code, and every job's result. It was written
 
 | Path | Holds |
 | --- | --- |
-| `study/` | The study file and the modules that it names |
+| `study/` | The study file, with the modules, folds and published scores that it names |
 | `folds/` | For each data set and split, which rows are for training and which for the test |
 | `datasets.csv` | Each data set's size, credit, licence and hash. The data themselves are not included. |
 | `requirements.txt` | The versions of the libraries that the jobs used |
@@ -80,9 +82,9 @@ def anonymous_definition(text: str) -> str:
     """Reduce a study file to what its results depend on, with bare file names as its sources."""
     settings = parse_yaml(text.encode(), "")
     kept = {key: settings[key] for key in _KEPT_KEYS if key in settings}
-    if isinstance(kept.get("external_scores"), str):
-        kept["external_scores"] = {"path": kept["external_scores"]}
-    for entry in [*kept.get("datasets", []), *kept.get("learners", []), kept.get("external_scores")]:
+    for entry, key, name in _protocol_files(kept):
+        entry[key] = name
+    for entry in [*kept.get("datasets", []), *kept.get("learners", [])]:
         if isinstance(entry, dict):
             _without_location(entry)
     return as_yaml(kept)
@@ -97,9 +99,29 @@ def _without_location(entry: dict[str, Any]) -> None:
     for key in ("path", "model"):
         if key in entry:
             entry[key] = PurePosixPath(entry[key]).name
-    if entry.get("splits") not in (None, "official", "study"):
-        # A table and its folds often have one name, in two folders.
-        entry["splits"] = f"splits/{PurePosixPath(entry['splits']).name}"
+
+
+def _protocol_files(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Yield each entry and key that names a file of folds or of scores, with its name in the archive."""
+    if isinstance(settings.get("external_scores"), str):
+        settings["external_scores"] = {"path": settings["external_scores"]}
+    if entry := settings.get("external_scores"):
+        yield entry, "path", f"published{''.join(PurePosixPath(entry['path']).suffixes)}"
+    for number, entry in enumerate(settings.get("datasets", []), 1):
+        if isinstance(entry, dict) and entry.get("splits") not in (None, "official", "study"):
+            yield entry, "splits", f"splits/{number}{''.join(PurePosixPath(entry['splits']).suffixes)}"
+
+
+def files_of_protocol(run: RunRow) -> dict[str, bytes]:
+    """Return the study's files of folds and of published scores, by the names that its anonymous form has."""
+    folder = Path(run.origin).parent if run.origin and Path(run.origin).is_absolute() else Path.cwd()
+    try:
+        return {
+            name: anchored_path(Path(expanded(entry[key])), folder).read_bytes()
+            for entry, key, name in _protocol_files(parse_yaml(run.definition.encode(), ""))
+        }
+    except (OSError, ValueError) as error:
+        raise InputError(f"The artefact needs the study's files of folds and of scores: {error}") from None
 
 
 def review_files(stored: StoredRun) -> dict[str, str]:

@@ -19,7 +19,7 @@ from bench._errors import DamagedFileError, InputError
 from bench._home import FORMAT_VERSION, Home
 from bench._runs.housekeeping import anonymous, exported_files
 from bench._runs.housekeeping.archive_reader import HEADER_MEMBER, ArchiveReader, is_export, open_archive
-from bench._runs.housekeeping.without_folders import FolderRemover
+from bench._runs.housekeeping.without_folders import FolderRemover, is_location, texts_among_hyperparameters
 from bench._runs.planning.name_collisions import stored_signatures
 from bench._runs.state import Run
 from bench._settings import require_plain_name
@@ -37,7 +37,7 @@ from bench._store.run_tables import (
     write_run_table,
 )
 from bench._store.tables import MANIFEST, DatasetRow, PipelineRow
-from bench._wording import listed
+from bench._wording import listed, quoted
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,13 @@ def export_study(home: Home, study: str, runs: list[str], path: Path, *, is_anon
     runs = runs[-1:] if is_anonymous else runs
     # Pruning must not take a run away halfway.
     with home.lock("planning"), replacing(path.resolve()) as draft, zipfile.ZipFile(draft, "w") as archive:
-        remover = FolderRemover(_known_folders(home, runs))
+        locations = locations_among_hyperparameters(home, runs)
+        if locations and is_anonymous:
+            raise InputError(
+                f"The hyperparameters hold {quoted(locations)}, and the results depend on them as they are "
+                "written. Write a relative path or ${NAME} there, and run the study again."
+            )
+        remover = FolderRemover(_known_folders(home, runs), locations)
 
         def cleaned(name: str, table: pa.Table) -> pa.Table:
             return remover.table(anonymous.anonymised(name, table) if is_anonymous else table)
@@ -73,6 +79,8 @@ def export_study(home: Home, study: str, runs: list[str], path: Path, *, is_anon
         files = exported_files.of_run(home, study, runs[-1]) | {
             exported_files.study_file_name(study): definition.encode()
         }
+        if is_anonymous:
+            files |= anonymous.files_of_protocol(read_run(home, runs[-1]))
         for name, content in files.items():
             archive.writestr(f"study/{name}", content)
         if is_anonymous:
@@ -86,6 +94,12 @@ def export_study(home: Home, study: str, runs: list[str], path: Path, *, is_anon
                     table = cleaned(name, read_run_table(home, run, name))
                     archive.writestr(f"runs/{run}/{name}.parquet", checksummed_bytes(table))
         return _write_records(home, archive, used_records(home, runs), partial(cleaned, "records"))
+
+
+def locations_among_hyperparameters(home: Home, runs: list[str]) -> list[str]:
+    """List the paths and addresses that an export cannot take out, as job keys and seeds rest on them."""
+    texts = (text for run in runs for text in texts_among_hyperparameters(read_run(home, run).definition))
+    return list(dict.fromkeys(filter(is_location, texts)))
 
 
 def _known_folders(home: Home, runs: list[str]) -> set[Path]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,13 @@ _PATH_KEYS = ("path", "splits", "model", "external_scores", "file", "to")
 
 
 class FolderRemover:
-    """Removes folders from tables and study files. Those that are `known` may have spaces in their names."""
+    """Removes folders from tables and study files. Those that are `known` may have spaces in their names.
 
-    def __init__(self, known: Iterable[Path]) -> None:
+    A text that has one of the `kept` paths stays as it is.
+    """
+
+    def __init__(self, known: Iterable[Path], kept: Iterable[str] = ()) -> None:
+        self._kept = list(kept)
         folders = sorted({str(folder) for folder in known if len(folder.parts) > 1}, key=len, reverse=True)
         spaced = [
             re.escape(folder).replace("\\ ", " ") for folder in folders if re.search(r"""[\s'"`]""", folder)
@@ -64,6 +68,9 @@ class FolderRemover:
         except InputError:
             return self._text(text)
         cleaned = self._settings(settings, None)
+        if self._kept:
+            # Written anew, it has no comments with folders in them.
+            return as_yaml(cleaned)
         return self._text(text if cleaned == settings else as_yaml(cleaned))
 
     def _settings(self, value: Any, key: object) -> Any:
@@ -71,6 +78,8 @@ class FolderRemover:
             return {name: self._settings(part, name) for name, part in value.items()}
         if isinstance(value, list):
             return [self._settings(part, key) for part in value]
+        if value in self._kept:
+            return value
         if isinstance(value, str) and key in _PATH_KEYS and value.startswith(("/", "~")):
             return Path(value).name
         return self._text(value) if isinstance(value, str) else value
@@ -79,6 +88,35 @@ class FolderRemover:
         return str(self._texts(pa.array([text]))[0].as_py())
 
     def _texts(self, texts: Any) -> Any:
+        cleaned = texts
         for pattern in self._patterns:
-            texts = pc.replace_substring_regex(texts, pattern, r"\1")
-        return texts
+            cleaned = pc.replace_substring_regex(cleaned, pattern, r"\1")
+        for path in self._kept:
+            cleaned = pc.if_else(pc.match_substring(texts, path), texts, cleaned)
+        return cleaned
+
+
+def texts_among_hyperparameters(definition: str) -> list[str]:
+    """List the strings among a study's hyperparameters, apart from their names and from classes."""
+
+    def texts(value: Any, is_inside: bool) -> Iterator[str]:
+        if isinstance(value, dict):
+            for key, part in value.items():
+                if is_inside and is_location(str(key)):
+                    yield str(key)
+                if key != "use":
+                    yield from texts(part, is_inside or key in ("params", "tune", "grid", "start"))
+        elif isinstance(value, list):
+            for part in value:
+                yield from texts(part, is_inside)
+        elif is_inside and isinstance(value, str):
+            yield value
+
+    settings = parse_yaml(definition.encode(), "")
+    methods = [settings.get(key) for key in ("learners", "steps", "metric")]
+    return list(dict.fromkeys(texts(methods, is_inside=False)))
+
+
+def is_location(text: str) -> bool:
+    """Whether a text has an absolute path or an address in it."""
+    return bool(re.search(rf"{_FOLDERS}|://|\b[A-Za-z]:\\", text))

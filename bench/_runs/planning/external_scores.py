@@ -136,6 +136,11 @@ class _Reader:
         return list(scores.values())
 
     def _require_shared_split(self, summary: DatasetSummary, iteration: int | None) -> None:
+        if iteration and iteration == summary.official_splits and 0 not in self._iterations:
+            raise ValueError(
+                f"{summary.name} has no split {iteration}, as its {iteration} splits are counted from 0. "
+                "Subtract 1 from each `iteration`."
+            )
         is_given = summary.official_splits or self._file.study.resampling.kind in ("predefined", "time")
         if iteration is not None and not is_given:
             raise ValueError(
