@@ -121,7 +121,7 @@ def test_published_scores_are_ranked_on_the_shared_split_as_by_hand(tmp_path, ta
     assert any(
         "linear ranks 2 of 5, going by the first split of 3 data sets" in text for text in result.answer
     )
-    assert "lack a score on some of these data sets: only classes" in result.report.read_text()
+    assert "lack some of these data sets or splits: only classes" in result.report.read_text()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -106,10 +107,16 @@ def _protocol_files(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], 
     if isinstance(settings.get("external_scores"), str):
         settings["external_scores"] = {"path": settings["external_scores"]}
     if entry := settings.get("external_scores"):
-        yield entry, "path", f"published{''.join(PurePosixPath(entry['path']).suffixes)}"
+        yield entry, "path", f"published{_suffixes(entry['path'])}"
     for number, entry in enumerate(settings.get("datasets", []), 1):
         if isinstance(entry, dict) and entry.get("splits") not in (None, "official", "study"):
-            yield entry, "splits", f"splits/{number}{''.join(PurePosixPath(entry['splits']).suffixes)}"
+            yield entry, "splits", f"splits/{number}{_suffixes(entry['splits'])}"
+
+
+def _suffixes(path: str) -> str:
+    """Return a file's ending, such as .csv.gz, without what else may follow a point in its name."""
+    found = re.search(r"(\.[a-z0-9]{1,7}){1,2}$", path)
+    return found[0] if found else ""
 
 
 def files_of_protocol(run: RunRow) -> dict[str, bytes]:

@@ -24,7 +24,9 @@ from bench._yaml import as_yaml, parse_yaml
 
 HEADER_MEMBER = "benchgrid.json"
 _RUN_TABLE = re.compile(r"runs/(\d{8}T\d{9}-[0-9a-f]{4})/\w+\.parquet")
-_MODULE = re.compile(r"study/((?:\w[\w .-]*/)*\w[\w .-]*\.py)")
+# The folds and the published scores of an anonymous export.
+_PROTOCOL_FILE = r"(?:splits/\d+|published)(?:\.\w+)*"
+_STUDY_FILE = re.compile(rf"study/((?:\w[\w .-]*/)*\w[\w .-]*\.py|{_PROTOCOL_FILE})")
 _MAX_MEMBER_BYTES = 2**30
 # zipfile raises the last two for a flipped bit that reads as encryption or an unknown compression.
 _DAMAGE_ERRORS = (
@@ -99,7 +101,7 @@ class ArchiveReader:
 
     def study_files(self) -> dict[str, bytes]:
         """Return the study file and the modules of the newest run, by their path."""
-        matches = filter(None, map(_MODULE.fullmatch, sorted(self._members)))
+        matches = filter(None, map(_STUDY_FILE.fullmatch, sorted(self._members)))
         definition = self.table(self.runs[-1], "runs")["definition"][0].as_py() or ""
         modules = {match[1]: self._read(match[0]) for match in matches}
         return modules | {study_file_name(self.study): definition.encode()}
@@ -144,7 +146,10 @@ def is_export(path: Path) -> bool:
         own |= {"README.md", "requirements.txt", "datasets.csv"}
     # An export to which the user has added files is no longer only ours.
     return HEADER_MEMBER in names and all(
-        re.fullmatch(r"study/.*\.(py|yaml)|(runs|records)/.*\.parquet|folds/.*\.csv", name) or name in own
+        re.fullmatch(
+            rf"study/(.*\.(py|yaml)|{_PROTOCOL_FILE})|(runs|records)/.*\.parquet|folds/.*\.csv", name
+        )
+        or name in own
         for name in names
     )
 
