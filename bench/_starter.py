@@ -154,7 +154,7 @@ def _metric(summary: DatasetSummary) -> _Choice:
         reason = f"The typical error, in the unit of {summary.target!r}; large errors count most."
         return _Choice(usual, f"{reason} With mae, all count by their size.")
     if not summary.is_imbalanced:
-        reason = "The share of wrong predictions, as the classes are of similar size."
+        reason = "The share of wrong predictions, as no class is over three times another."
         return _Choice(usual, f"{reason} If you need probabilities, use auc or log_loss.")
     smallest, share = summary.rarest
     return _Choice(

@@ -9,10 +9,10 @@ from typing import Any
 
 import duckdb
 import numpy as np
-from scipy.stats import rankdata
 
 from bench._analysis.grid import ResultGrid
 from bench._arrays import Floats
+from bench._stats.ranks import rank_rows
 from bench._store.research_rows import HyperparameterImportance, TuningPoint
 from bench._store.tables import PipelineName
 
@@ -86,7 +86,7 @@ def hyperparameter_importances(
             if score is not None
         ]
         # Ranks make the splits comparable, and keep one wild trial from deciding.
-        ranks = (rankdata([score for _, score in scored]) - 0.5) / max(len(scored), 1)
+        ranks = (rank_rows(np.array([score for _, score in scored], float)) - 0.5) / max(len(scored), 1)
         trials[learner][dataset] += zip((setting for setting, _ in scored), ranks.tolist(), strict=True)
     for learner in variants:
         usable = [(shares, len(each)) for each in trials[learner].values() if (shares := _main_effects(each))]

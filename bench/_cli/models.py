@@ -47,17 +47,18 @@ def fit(
         rounded = json.loads(json.dumps(shown), parse_float=lambda text: float(f"{float(text):.4g}"))
         print(f"Parameters: {json.dumps(rounded, ensure_ascii=False)}")
     if model.estimate_ is not None:
-        print(_estimate_line(model.estimate_))
+        print(_estimate_line(model.estimate_, is_timed=plan.recipe.resampling.kind == "time"))
     print(
         f"A model file runs code when it is loaded, so trust it as you would a program.\n\nModel:\n{output}"
     )
 
 
-def _estimate_line(estimate: dict[str, Any]) -> str:
+def _estimate_line(estimate: dict[str, Any], *, is_timed: bool) -> str:
     line = f"Expected {estimate['metric']} on new rows: {score_text(estimate['score'])}"
     if estimate["score_low"] is not None:
         low, high = score_text(estimate["score_low"]), score_text(estimate["score_high"])
-        line += f" (95% confidence interval {low} to {high})"
+        kind = "prediction interval for the next period" if is_timed else "confidence interval"
+        line += f" (95% {kind} {low} to {high})"
     return f"{line}, by the benchmark."
 
 

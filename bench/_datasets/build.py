@@ -25,6 +25,7 @@ from bench._datasets.inspection.decisions import Inspection, Protocol, inspect_c
 from bench._datasets.inspection.marked_splits import marked_test_rows, marks_of_test_rows
 from bench._datasets.roles import StatedRoles, stated_roles
 from bench._datasets.row_reader import RowReader
+from bench._datasets.sentinels import ask_about_sentinel, note_sentinels
 from bench._datasets.set_aside import official_roles, row_weights, set_aside_codes
 from bench._datasets.snapshot import snapshot_of
 from bench._datasets.subtotals import without_subtotals
@@ -103,9 +104,13 @@ def _build(
     set_aside = set_aside_codes(requirements, for_splits, raw, options.date_order)
     features = read_features(raw, columns, roles, options, diagnostics)
     context = features.context
-    outcomes = (
-        read_numeric_target(columns[roles.target], context).values() if target.codes is None else target.codes
-    )
+    numeric_target = read_numeric_target(columns[roles.target], context) if target.codes is None else None
+    outcomes = target.codes if numeric_target is None else numeric_target.values()
+    assert outcomes is not None
+    if requirements.protocol_of is None:
+        note_sentinels(features.filled, diagnostics)
+        if numeric_target is not None and roles.target not in raw.find_all(options.numeric, "numeric"):
+            ask_about_sentinel(numeric_target, raw.origin, diagnostics)
     weights = None if roles.weights is None else row_weights(columns[roles.weights], context)
 
     given_split = set_aside.get(HELD_OUT, set_aside.get(requirements.folds or ""))

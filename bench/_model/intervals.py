@@ -26,6 +26,7 @@ _MIN_ROWS_OF_A_BIN = 15
 _ROWS_FOR_OWN_QUANTILES = 400
 # A value at the end of the target's range that this share of the rows has is a bound, as in a rating.
 _SHARE_AT_A_BOUND = 0.02
+_MIN_MISSING, _MIN_Z_IF_MISSING = 5, 3.0
 
 
 class Bounds(NamedTuple):
@@ -55,6 +56,8 @@ class Intervals:
     # Beyond the last knot, those grow by this share for each unit of the prediction.
     growth: float = 0.0
     forest: SpreadForest | None = None
+    # Columns by position, each with the factor by which a missing value in it widens the interval.
+    if_missing: tuple[tuple[int, float], ...] = ()
 
     @classmethod
     def learn(
@@ -67,6 +70,8 @@ class Intervals:
         line = _spread_line(y_pred, residuals, knots)
         centres, spreads = _centres_and_spreads(residuals, bins, line)
         scores = (residuals - np.interp(y_pred, knots, centres)) / np.interp(y_pred, knots, spreads)
+        if_missing = _factors_if_missing(rows, scores)
+        scores = scores / _widening(rows, if_missing)
         forest, factors = SpreadForest.learn(rows, y_pred, np.abs(scores))
         scores = scores / factors
 
@@ -82,9 +87,8 @@ class Intervals:
         trust = (sizes / (sizes + _ROWS_FOR_OWN_QUANTILES))[:, None]
         ends = (trust * by_bin + (1 - trust) * overall) * _allowance_for_groups(scores, groups)
         growth = max(line[-1] - line[0], 0) / (np.ptp(knots) or 1) / line[-1]
-        return cls(
-            knots, centres, centres + spreads * ends[:, 0], centres + spreads * ends[:, 1], growth, forest
-        )
+        lows, highs = (centres + spreads * each for each in ends.T)
+        return cls(knots, centres, lows, highs, growth, forest, if_missing)
 
     def around(self, predicted: Floats, rows: TableRows, bounds: Bounds) -> Floats:
         """Give each prediction a low and a high end, which hold it between them."""
@@ -92,9 +96,37 @@ class Intervals:
             np.interp(predicted, self.knots, each) for each in (self.centres, self.lows, self.highs)
         )
         factors = 1.0 if self.forest is None else self.forest.factors(rows, predicted)
+        factors = factors * _widening(rows, self.if_missing)
         beyond = 1 + self.growth * (predicted - self.knots[-1]).clip(0)
         low, high = (predicted + beyond * (centres + factors * (each - centres)) for each in (lows, highs))
         return np.column_stack([np.minimum(low, predicted), np.maximum(high, predicted)]).clip(*bounds)
+
+
+def _factors_if_missing(rows: TableRows, scores: Floats) -> tuple[tuple[int, float], ...]:
+    """Find the columns whose missing values go with clearly larger errors. A forest needs more rows."""
+    errors, factors = np.abs(scores), []
+    is_missing = np.isnan(rows.values)
+    counts = is_missing.sum(axis=0)
+    for position in np.flatnonzero(np.minimum(counts, len(errors) - counts) >= _MIN_MISSING).tolist():
+        lacking, others = errors[is_missing[:, position]], errors[~is_missing[:, position]]
+        if not (lacking.any() and others.any()):
+            continue
+        factor = lacking.mean() / others.mean()
+        # The standard error of the ratio's logarithm, by the delta method.
+        error = np.sqrt(
+            sum(max(each.var() / each.mean() ** 2, 0.5) / len(each) for each in (lacking, others))
+        )
+        if np.log(factor) > _MIN_Z_IF_MISSING * error:
+            factors.append((position, float(factor)))
+            errors = np.where(is_missing[:, position], errors / factor, errors)
+    return tuple(factors)
+
+
+def _widening(rows: TableRows, if_missing: tuple[tuple[int, float], ...]) -> Floats:
+    widening = np.ones(len(rows))
+    for position, factor in if_missing:
+        widening[np.isnan(rows.values[:, position])] *= factor
+    return widening
 
 
 def _bins(y_pred: Floats) -> Ints:

@@ -42,7 +42,10 @@ def predictions_csv(
         say(f"Note: {note}")
     for warning in dict.fromkeys(diagnostics.warnings):
         say(WarningLine(warning))
-    yield _as_csv([_escaped([*(raw_table.names[index] for index in kept), *outputs])])
+    copied = [raw_table.names[index] for index in kept]
+    yield _as_csv(
+        [_escaped([*(f"{name} (input)" if name in outputs else name for name in copied), *outputs])]
+    )
     for start in range(0, len(raw_table.lines), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         columns = [_escaped(raw_table.columns[index][rows].cast(pa.string()).to_pylist()) for index in kept]

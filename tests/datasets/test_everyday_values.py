@@ -139,3 +139,13 @@ def test_a_word_that_gives_the_class_away_is_asked_about(read, random):
     assert read({"note": notes, "y": y}).rows == ROWS
     with pytest.raises(QuestionError, match="Is 'note' known"):
         read({"note": [note + " cancelled" * each for note, each in zip(notes, y, strict=True)], "y": y})
+
+
+def test_a_sentinel_is_asked_about_in_the_target_and_named_in_a_feature(read, random):
+    prices = random.integers(50, 500, ROWS)
+    marked = np.where(np.arange(ROWS) % 20, prices, -999)
+    with pytest.raises(QuestionError, match="is -999 in 10 rows"):
+        read({"y": marked})
+    assert (read({"y": marked}, missing=["-999"]).rows, read({"y": marked}, numeric=["y"]).rows) == (190, 200)
+    assert "missing: [-999]" in " ".join(read({"area": marked}).notes)
+    assert "missing" not in " ".join(read({"price": [999] * 5 + list(2 * prices[5:] - 1)}).notes)

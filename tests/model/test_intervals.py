@@ -84,3 +84,13 @@ def test_one_huge_target_does_not_ruin_a_fit_by_mae(learner, home):
     frame.loc[7, "y"] = 99_999_999
     model = bench.fit(study(frame, [{"use": learner, "tune": False}], metric="mae"))
     assert np.abs(model.predict(new) - new["y"]).mean() < 1.05
+
+
+def test_a_missing_value_widens_the_interval_in_a_small_table(home):
+    def with_missing(count, seed):
+        frame = table(count, lambda frame, signal, noise: 3 * signal + noise, seed)
+        return frame.assign(a=frame["a"].mask(np.arange(count) % 10 == 0))
+
+    model, new = bench.fit(study(with_missing(300, 0), [LINEAR])), with_missing(5000, 1)
+    coverage = new["y"].between(*model.predict_interval(new).T).groupby(new["a"].isna()).mean()
+    assert coverage.between(0.8, 0.97).all(), coverage

@@ -74,7 +74,7 @@ def _subgroups(
     judged = sorted((row for row in rows if not row.too_small), key=lambda row: -baseline.loss(row.score))
     if where := [_where(row) for row in judged if row.is_worse]:
         yield (
-            f"Against its {metric} of {score_text(overall)} on all rows, {name} does worse "
+            f"Against its {metric} of {score_text(overall)} on all test rows pooled, {name} does worse "
             f"{listed(where, _MAX_NAMED)}."
         )
         if rows[0].metric not in _PREVALENCE_FREE_METRICS:

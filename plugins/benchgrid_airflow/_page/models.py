@@ -30,6 +30,12 @@ class StudyModels:
     predictions: list[Action]
 
     @property
+    def is_other_in_place(self) -> bool:
+        """Whether the study has published, and what is in place is now none of its models."""
+        published = [model for model in self.kept if model.origin != "fitted"]
+        return bool(published) and all(model.sha256 != self.sha256_in_place for model in self.kept)
+
+    @property
     def for_predictions(self) -> list[KeptModel]:
         """The models that can predict, with the one in place first."""
         usable = (model for model in self.kept if model.is_benchgrid_model)

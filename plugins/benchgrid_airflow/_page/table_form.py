@@ -22,6 +22,9 @@ from benchgrid_airflow._actions.store import Action, Result
 READER_CHOICES = {
     "separator": tuple(SEPARATOR_NAMES.values()),
     "encoding": ("utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "shift_jis", "gb18030"),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "decimal": ("point", "comma"),
+    "missing": ("-1", "-9", "-99", "-999", "-9999", "999", "9999", "-", "unknown"),
 }
 _TASKS = ("classification", "regression")
 # They only choose among what the file holds.
@@ -71,6 +74,8 @@ def _reader_settings(form: QueryParams) -> dict[str, Any]:
     settings: dict[str, Any] = {
         key: form[key] for key, known in READER_CHOICES.items() if form.get(key) in known
     }
+    if "missing" in settings:
+        settings["missing"] = [settings["missing"]]
     settings |= {key: form[key][:_MAX_PART_LENGTH] for key in _PARTS_OF_FILE if form.get(key)}
     if skipped := form.get("skip_rows"):
         if not re.fullmatch("[0-9]{1,6}", skipped):
