@@ -76,5 +76,5 @@ def without_times(record):
     return {
         name: value.tolist() if isinstance(value, np.ndarray) else value
         for name, value in record.items()
-        if not name.endswith(("seconds", "_at"))
+        if not name.endswith(("seconds", "_at", "peak_memory_bytes"))
     }
