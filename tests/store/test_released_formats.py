@@ -9,7 +9,9 @@ from sklearn.metrics import matthews_corrcoef
 
 import bench
 from bench._home import Home
+from bench._publishing.kept_models import kept_models
 from bench._runs.housekeeping.archive import import_study
+from bench._store.run_tables import runs_by_study
 from bench._yaml import as_yaml, parse_yaml
 from tests.support.studies import rows
 
@@ -120,3 +122,18 @@ def test_a_weekly_study_of_format_3_keeps_its_alarm_and_its_model(encode, tmp_pa
     bench.run("eta", home=home.root, workers=1)
     assert rows("SELECT outcome FROM publications", home) == [("alarm",), ("published",)]
     assert (home.studies / "eta.previous.model").read_bytes() == old
+
+
+@pytest.mark.parametrize("source", ["home", "export"])
+def test_format_4_opens_with_its_forms_seeds_published_scores_and_model(home, tmp_path, source):
+    saved = unpacked(4, tmp_path)
+    home = opened(saved, source, home)
+    counts = {"results": 12, "predictions": 1500, "traces": 12, "leaderboard": 5, "external_scores": 5}
+    counts |= {"seed_spreads": 3, "tuning_curves": 3, "columns": 7, "publications": 1, "run_acceptances": 1}
+    assert {view: rows(f"SELECT count(*) FROM {view}", home)[0][0] for view in counts} == counts
+    assert rows("SELECT avg(value) FROM scores WHERE metric = 'rmse'", home) == [(pytest.approx(4.976572),)]
+    kept = kept_models(home, runs_by_study(home)["released"])
+    assert [model.label for model in kept] == ["elastic_net[ensembled]"] * (source == "home")
+    study = saved / "home" / "studies" / "released.yaml"
+    _edit_datasets(study)
+    assert bench.plan(study, home=home.root).finished == 12
