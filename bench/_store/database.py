@@ -214,10 +214,10 @@ def _views(home: Home) -> tuple[View, ...]:
 
 
 def _layout(home: Home) -> str:
-    """Hash the definitions of all tables and views."""
+    """Hash the definitions of all tables and views, by name, as their order is that of the imports."""
     return digest(
-        [(table.name, table.comment, list(table.columns.items())) for table in _TABLES],
-        [(view.name, view.comment, view.sql, view.column_comments) for view in _views(home)],
+        sorted((table.name, table.comment, list(table.columns.items())) for table in _TABLES),
+        sorted((view.name, view.comment, view.sql, view.column_comments) for view in _views(home)),
     )
 
 

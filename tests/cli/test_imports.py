@@ -26,3 +26,10 @@ def test_fetching_again_does_not_import_the_learners(home, tmp_path):
     (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{row % 7},{'ab'[row % 2]}\n" for row in range(50)))
     study = write_study(tmp_path, datasets=[{"path": "t.csv", "target": "y"}], metric="auc")
     assert ["sklearn" in imported_by(FETCH, study) for _ in range(2)] == [True, False]
+
+
+def test_the_order_of_imports_does_not_make_the_database_be_rebuilt(home):
+    code = "from bench._store.database import Home, _layout; print(_layout(Home.open()))"
+    firsts = ("bench._store.database", "bench._runs.outcome", "bench._store.research_rows")
+    layouts = {subprocess.check_output([sys.executable, "-c", f"import {each}; {code}"]) for each in firsts}
+    assert len(layouts) == 1
