@@ -18,8 +18,10 @@ ON metric USING round(avg(value), 4) ORDER BY dataset, learner;
 SELECT dataset, learner, variant, reduction, verdict
 FROM preprocessing_effects WHERE study = 'quickstart' ORDER BY reduction DESC LIMIT 10;
 
--- The Pareto front of score against prediction time
-SELECT learner, variant, predict_seconds FROM time_scores WHERE study = 'quickstart' AND pareto_predict;
+-- The Pareto front of rank against prediction time
+SELECT rank, learner, variant, predict_seconds_per_row FROM leaderboard
+WHERE study = 'quickstart' AND predict_seconds_per_row IS NOT NULL
+QUALIFY predict_seconds_per_row = min(predict_seconds_per_row) OVER (ORDER BY rank) ORDER BY rank;
 
 -- The hyperparameters that tuning chose
 SELECT dataset, learner, variant, params, count(*) AS splits
