@@ -9,9 +9,9 @@ import bench
 from bench._cli.study_files import check, schema
 from bench._study.loading import BUILTIN_FOLDER
 from bench._yaml import parse_yaml, read_yaml
+from tests.docs.pages import PAGES, blocks, file_name
 from tests.support.needs import ROOT
 from tests.support.studies import troubled, write_study
-from tests.test_docs import PAGES, blocks, file_name
 
 
 def test_check_needs_no_data_secret_cluster_or_home(tmp_path, monkeypatch, capsys):
@@ -49,7 +49,10 @@ def test_the_schema_takes_every_shipped_study_and_refuses_typos(capsys):
     validator = jsonschema.Draft202012Validator(described)
     studies = [read_yaml(path) for path in (*BUILTIN_FOLDER.iterdir(), *ROOT.glob("examples/**/*.yaml"))]
     written = [
-        each for page in PAGES for each in blocks(page, "yaml") if "clusters/" not in (file_name(each) or "")
+        each
+        for page in PAGES
+        for _, each in blocks(page, "yaml")
+        if "clusters/" not in (file_name(each) or "")
     ]
     for study in [*studies, *(parse_yaml(each.encode(), each) for each in written)]:
         validator.validate(study)
