@@ -7,7 +7,7 @@ season, and 23:00 lies next to midnight.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from bench._arrays import Floats
 from bench._datasets.table_rows import TableRows
-from bench._features.base import MATRICES, Feature, Learned
+from bench._features.base import MATRICES, Feature, Learned, TrainingRows
 
 _YEAR = 365.2425
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -24,6 +24,10 @@ _MAX_DATES_FOR_ALL_PAIRS = 6
 # Python reads the years 69 to 99 as 1969 to 1999, and 00 to 68 as 2000 to 2068. In days since 1970:
 _TWO_DIGIT_YEARS = (-365.0, 36160.0)
 _CENTURY = 36525
+# Over more days than this, a learner can tell a season from a trend itself.
+_MAX_SPAN_WITHOUT_TREND = 1.5 * _YEAR
+# A season is clear from this statistic (4 degrees of freedom). A trend must add this share to it.
+_MIN_CHI_SQUARE, _MAX_SHARE_OF_TREND = 25.0, 0.05
 
 CycleName = Literal["time of day", "weekday", "day of month", "day of year"]
 
@@ -56,7 +60,7 @@ class Calendar:
 
     position: int
     name: str
-    # The middle of the training dates, in days since 1970. None for times of day, which have no trend.
+    # The middle of the training dates, in days since 1970. None where no trend is used, as for times of day.
     origin: float | None
     # The cycles within which the training rows vary, each with its number of harmonics.
     cycles: dict[CycleName, int]
@@ -143,9 +147,13 @@ class Distance:
         return [np.round(self.second.days(rows) - self.first.days(rows), 7) / self.scale]
 
 
-def learn_dates(rows: TableRows, dates: Sequence[int], clocks: Sequence[int]) -> Iterator[Learned]:
+def learn_dates(training: TrainingRows, dates: Sequence[int], clocks: Sequence[int]) -> Iterator[Learned]:
     """`dates` and `clocks` are the positions of such columns."""
+    rows = training.rows
     calendars = [Calendar.learn(rows, position, has_dates=True) for position in dates]
+    calendars = [
+        replace(each, origin=None) if _is_only_seasonal(each, training) else each for each in calendars
+    ]
     pairs = list(combinations(calendars, 2))
     if len(dates) > _MAX_DATES_FOR_ALL_PAIRS:
         pairs = pairs[: len(dates) - 1]
@@ -155,6 +163,29 @@ def learn_dates(rows: TableRows, dates: Sequence[int], clocks: Sequence[int]) ->
     for first, second in pairs:
         distance = Distance(first, second, _scale_of(Distance(first, second).apply(rows)[0]))
         yield Learned(distance, distance.apply(rows))
+
+
+def _is_only_seasonal(calendar: Calendar, training: TrainingRows) -> bool:
+    """Whether about one year of rows shows a season, to which a linear trend adds next to nothing.
+
+    Within one year, a learner can fit the season by the trend, and would then keep December's level for good.
+    """
+    days = calendar.days(training.rows)
+    is_dated = ~np.isnan(days)
+    if "day of year" not in calendar.cycles or np.ptp(days[is_dated]) > _MAX_SPAN_WITHOUT_TREND:
+        return False
+    days, outcomes = days[is_dated], training.outcomes[is_dated]
+    angles = 2 * np.pi * days / _YEAR
+    season = [wave(number * angles) for number in (1, 2) for wave in (np.sin, np.cos)]
+
+    def unexplained(*columns: Floats) -> float:
+        inputs = np.column_stack([np.ones(len(days)), *columns])
+        return float(np.square(outcomes - inputs @ np.linalg.lstsq(inputs, outcomes)[0]).sum())
+
+    total, after_season = unexplained(), unexplained(*season)
+    is_clear = total - after_season > _MIN_CHI_SQUARE * total / len(days)
+    added = after_season - unexplained(*season, (days - days.mean()) / _YEAR)
+    return is_clear and added < _MAX_SHARE_OF_TREND * (total - after_season)
 
 
 def _scale_of(days: Floats) -> float:

@@ -99,7 +99,7 @@ def _learn_all(training: TrainingRows) -> Iterator[Learned | None]:
     def positions(encoding: EncodingName) -> list[int]:
         return [position for position, each in enumerate(types) if encoding in each.encodings]
 
-    yield from learn_dates(training.rows, positions("date"), positions("clock"))
+    yield from learn_dates(training, positions("date"), positions("clock"))
     for position in positions("levels"):
         yield learn_levels(training, position, is_number=False)
     for position in positions("code"):

@@ -149,3 +149,19 @@ def test_a_sentinel_is_asked_about_in_the_target_and_named_in_a_feature(read, ra
     assert (read({"y": marked}, missing=["-999"]).rows, read({"y": marked}, numeric=["y"]).rows) == (190, 200)
     assert "missing: [-999]" in " ".join(read({"area": marked}).notes)
     assert "missing" not in " ".join(read({"price": [999] * 5 + list(2 * prices[5:] - 1)}).notes)
+
+
+@pytest.mark.filterwarnings("ignore:Nothing is known")
+@pytest.mark.parametrize("is_seasonal", [True, False])
+def test_one_year_of_a_season_repeats_and_one_of_a_trend_does_not(random, is_seasonal):
+    days = np.arange(730)
+    signal = 100 * np.cos(2 * np.pi * days / 365) if is_seasonal else days / 2
+    frame = pd.DataFrame(
+        {"day": pd.date_range("2022-01-01", periods=730), "y": signal + random.normal(0, 5, 730)}
+    )
+    study = {"datasets": [{"name": "t", "frame": frame[:365], "target": "y"}], "learners": ["lightgbm"]}
+    predicted = bench.fit(study, learner="lightgbm").predict(frame[365:])
+    if is_seasonal:
+        assert np.abs(predicted - signal[365:]).mean() < 15
+    else:
+        assert predicted.min() > 0.7 * signal[364]
