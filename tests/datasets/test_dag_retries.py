@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow_fault
 
 def test_the_dag_s_retries_outlast_a_long_outage(home, tmp_path):
     entry = {"sql": "select * from t", "connection": f"sqlite:///{tmp_path}/shop.db?timeout=0"}
-    write_study(home.studies, datasets=[entry])
+    write_study(home.studies, datasets=[entry | {"target": "label"}])
     up = Up(home)
     with closing(sqlite3.connect(tmp_path / "shop.db")) as writer:
         writer.executescript("create table t (x, label); begin exclusive")

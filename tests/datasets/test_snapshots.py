@@ -246,7 +246,7 @@ def test_airflow_s_connections_give_the_same_results_and_leave_no_password(
         {"name": "sqlite", "sql": QUERY, "connection": "sqlite:///../shop.db"},
         {"name": "glob", "path": "../parts/*.parquet"},
     ]
-    study = write_study(tmp_path / "study", datasets=datasets)
+    study = write_study(tmp_path / "study", datasets=[each | {"target": "label"} for each in datasets])
     done = subprocess.run(
         [sys.executable, "-m", "bench", "run", study, *options], capture_output=True, text=True
     )

@@ -82,7 +82,7 @@ def alarm_weeks(seed, drops, blank=None):
     for learner, columns in enumerate(_LEARNERS):
         known.clear()
         splits = [_tested(weeks, number, columns) for number in range(HISTORY - LAST, len(weeks))]
-        with patch.object(degradation, "loss_on", remembered):
+        with patch.object(degradation, "estimate_loss", remembered):
             before = degradation.reference_loss(_METRIC, splits[:LAST], is_accepted=False)
             for week, found in enumerate(raised, start=1):
                 new_rows = np.arange(week * ROWS) + HISTORY * ROWS

@@ -74,8 +74,8 @@ def test_chunking_and_workers_change_no_result(home, lab, tmp_path, monkeypatch)
     other = Home.open(tmp_path / "other")
     compute(other, study, workers=2)
     assert scores(home) == scores(other)
-    for view in ("predictions", "traces"):
-        query = f"SELECT * EXCLUDE (run_id) FROM {view} ORDER BY ALL"
+    for view, varying in (("predictions", "run_id"), ("traces", "run_id, seconds")):
+        query = f"SELECT * EXCLUDE ({varying}) FROM {view} ORDER BY ALL"
         assert str(rows(query, home)) == str(rows(query, other))
 
 
