@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from bench._methods import registry
-from bench._pipeline.fitted import Fitter
+from bench._pipeline.fitter import Fitter
 from bench._pipeline.importance import importances
 from bench._pipeline.selection import choose
 from tests.support.jobs import cell_for, plan_of, table_of

@@ -11,14 +11,20 @@ import pandas as pd
 from lightgbm import LGBMRegressor
 from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor, SplitConformalRegressor
 from scipy.stats import gmean
-from tests.speed.automl import REGRESSION, frame_of
 
 import bench
 from tests.model.test_intervals import TARGETS, table
 from tests.speed.harness import scratch_home
+from tests.support.needs import SHARED
 
+REGRESSION = ("concrete", "energy", "power-plant", "protein", "red-wine", "yacht")
 FOLDS, MAX_ROWS = 3, 6000
 TREES = {"verbose": -1, "n_jobs": 1}
+
+
+def frame_of(name):
+    frame = pd.read_csv(next((SHARED / "data/regression").glob(f"{name}.csv*")))
+    return frame.rename(columns={frame.columns[-1]: "y"})
 
 
 def ours(train, new):
@@ -71,7 +77,7 @@ def measure(name, frame):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with scratch_home() as home:
-        frames = {name: frame_of(name, home) for name in sorted(REGRESSION)}
+        frames = {name: frame_of(name) for name in REGRESSION}
         frames |= {name: table(MAX_ROWS, target, 0) for name, target in TARGETS.items()}
         results = pd.DataFrame([measure(name, frame) for name, frame in frames.items()])
     print(results.to_markdown(index=False, floatfmt=".3f"))
