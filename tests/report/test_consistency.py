@@ -10,6 +10,7 @@ from bench import _analysis_stages
 from bench._analysis.stored import StoredRun
 from bench._report.answer import findings
 from bench._report.build import SECTIONS
+from bench._report.paper.files import paper_files
 from bench._report.parts import ReportTable
 from bench._report.text import leaderboard_lines
 from bench._store.database import refresh_database
@@ -223,5 +224,7 @@ def test_no_two_statements_contradict_each_other(home, seeds):
     verdicts = 0
     for run in runs:
         _analysis_stages.analyse(home, run)
-        verdicts += check(StoredRun(home, run))
+        stored = StoredRun(home, run)
+        verdicts += check(stored)
+        assert bool(dict(paper_files(stored))) == bool(stored.comparison() and stored.ranked)
     assert verdicts > 5 * len(runs), "the grids must give verdicts to check"

@@ -80,7 +80,7 @@ class _Writer:
 
     def _splits(self, name: str) -> str:
         dataset, resampling = self._stored.datasets[name], self._stored.resampling_of(name)
-        count = self._stored.dataset_scores[name][0].iterations or 0
+        count = max((row.iterations or 0 for row in self._stored.dataset_scores.get(name, [])), default=0)
         if dataset.official_splits:
             given = counted(dataset.official_splits, "published split")
             return f"the {given}" if count == dataset.official_splits else f"{count} of the {given}"

@@ -93,7 +93,8 @@ def _dataset_rows(stored: StoredRun, methods: list[PipelineName]) -> list[_Row]:
     comparison = stored.comparison()
     assert comparison is not None
     scores = {
-        name: {row.pipeline: row.score for row in stored.dataset_scores[name]} for name in comparison.datasets
+        name: {row.pipeline: row.score for row in stored.dataset_scores.get(name, [])}
+        for name in comparison.datasets
     }
     if stored.with_external:
         by_dataset = grouped(stored.rows(ExternalDatasetScore), lambda row: row.dataset)

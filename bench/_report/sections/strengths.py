@@ -46,14 +46,13 @@ def _by_kind_of_dataset(stored: StoredRun) -> Iterator[Part]:
     if comparison is None or len(stored.ranked) < 2:
         return
     pipelines = list(stored.ranked)
+    datasets = [name for name in comparison.datasets if name in stored.dataset_scores]
     by_kind: dict[str, list[str]] = {}
     # Kinds of one sort stay together.
-    for kinds in zip(*(_kinds(stored.datasets[name]) for name in comparison.datasets), strict=True):
-        by_kind |= grouped(
-            comparison.datasets, dict(zip(comparison.datasets, kinds, strict=True)).__getitem__
-        )
+    for kinds in zip(*(_kinds(stored.datasets[name]) for name in datasets), strict=True):
+        by_kind |= grouped(datasets, dict(zip(datasets, kinds, strict=True)).__getitem__)
     ranks = {}
-    for name in comparison.datasets:
+    for name in datasets:
         scores = {row.pipeline: row.score for row in stored.dataset_scores[name]}
         baseline = stored.baselines.get(name)
         losses = [baseline.loss(scores.get(pipeline)) if baseline else 0.0 for pipeline in pipelines]
@@ -61,7 +60,7 @@ def _by_kind_of_dataset(stored: StoredRun) -> Iterator[Part]:
     rows = [
         (kind, len(names), np.mean([ranks[name] for name in names], axis=0))
         for kind, names in by_kind.items()
-        if _MIN_DATASETS <= len(names) < len(comparison.datasets)
+        if _MIN_DATASETS <= len(names) < len(datasets)
     ]
     if not rows:
         return
