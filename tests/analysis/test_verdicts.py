@@ -148,7 +148,7 @@ def test_failures_do_not_carry_a_pipeline_to_first_place(runs):
 
     run = runs.analysed(Study({"flaky": Learner(), "steady": Learner()}, adjust=adjust))
     assert board(runs, run, "rank", "among_best") == [("steady", 1, True), ("flaky", 2, True)]
-    assert "would put flaky [9 failed jobs] ahead" in runs.said(run)
+    assert "does not put flaky [9 failed jobs] first" in runs.said(run)
 
 
 def test_a_run_without_a_success_says_just_that(runs):
