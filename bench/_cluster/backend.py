@@ -99,6 +99,8 @@ class Queue:
     blocked: dict[ArrayTask, str] = field(default_factory=dict)
     # Live tasks that wait for a reason that is permanent at some sites, and transient at others.
     doubtful: dict[ArrayTask, str] = field(default_factory=dict)
+    # Those of them whose reason is permanent, unless the scheduler's next pass gives another.
+    unsettled: set[ArrayTask] = field(default_factory=set)
     # Live tasks that the scheduler failed to start, and has put on hold.
     held: set[ArrayTask] = field(default_factory=set)
     # Tasks whose end the scheduler still remembers.

@@ -38,12 +38,14 @@ _FINAL_STATES = {
 }
 # Reasons for which a task stays pending for ever.
 _NEVER_STARTS = re.compile(
-    r"Partition(Config|TimeLimit)|MaxMemPerLimit|BadConstraints|\w+NotAllowed|DependencyNeverSatisfied"
+    r"PartitionTimeLimit|MaxMemPerLimit|BadConstraints|\w+NotAllowed|DependencyNeverSatisfied"
     r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+|ReservationDeleted"
 )
 # Slurm 23.11 without accounting calls healthy tasks' accounts invalid until its backfill starts them.
 # A partition is also short of nodes while they are down, and may be closed only for maintenance.
 _MAYBE_TRANSIENT = re.compile(r"Invalid(Account|QOS)|Partition(NodeLimit|Inactive)|ReservationInvalid")
+# Slurm says this of a new task until its scheduler has looked at it, also where nodes are only short.
+_UNSETTLED = "PartitionConfig"
 # Holds that Slurm itself puts on a task after its node failed to start it.
 _HELD = re.compile(r"JobHoldMaxRequeue|.*requeued[ _]held")
 _NO_ANSWER = re.compile(
@@ -85,6 +87,10 @@ def _note_pending(queue: Queue, task: ArrayTask, reason: str, *, has_choice: boo
         queue.blocked[task] = reason
     elif _NEVER_STARTS.fullmatch(reason) or _MAYBE_TRANSIENT.fullmatch(reason):
         queue.doubtful[task] = reason
+    elif reason == _UNSETTLED:
+        queue.doubtful[task] = reason
+        if not has_choice:
+            queue.unsettled.add(task)
     elif _HELD.fullmatch(reason):
         queue.held.add(task)
 

@@ -194,3 +194,13 @@ def test_after_any_transient_faults_each_job_has_one_record(run, cluster, seed):
     cluster.errors, cluster.lost_replies = {}, {}
     closing.release(run.home, run.run_id)
     assert_finishes(run, cluster)
+
+
+def test_a_reason_that_the_scheduler_may_revise_ends_the_run_only_if_it_lasts(run, cluster, monkeypatch):
+    poll(run)
+    cluster.queue.doubtful.update(dict.fromkeys(cluster.queue.live, "PartitionConfig"))
+    cluster.queue.unsettled.update(cluster.queue.live)
+    poll(run)
+    monkeypatch.setattr("bench._runs.driving.recovery._SECONDS_TO_SETTLE", 0)
+    with pytest.raises(IncompleteRunError, match="PartitionConfig"):
+        poll(run)

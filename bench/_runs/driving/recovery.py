@@ -28,6 +28,9 @@ MAX_ATTEMPTS = 3
 # Ends the run of a job that is too long for the time between preemptions, or that brings nodes down.
 MAX_INTERRUPTIONS = 20
 
+# Two of the passes that Slurm's scheduler makes by default.
+_SECONDS_TO_SETTLE = 120
+
 
 class _LostChunk(NamedTuple):
     """A chunk whose task has ended without all its results."""
@@ -118,7 +121,7 @@ def _lasting_reason(
         return None
     submission.doubtful_since = submission.doubtful_since or time.time()
     waited = time.time() - submission.doubtful_since
-    if waited < patience:
+    if waited < (min(patience, _SECONDS_TO_SETTLE) if queue.unsettled.issuperset(live) else patience):
         return None
     return f"has started none of these jobs for {wait_text(waited)}: {queue.doubtful[live[0]]}"
 
